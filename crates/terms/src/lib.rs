@@ -1,0 +1,23 @@
+//! The words that all crates share (collectives, protocols, data types), source text, and the error type.
+
+mod collective;
+mod dtype;
+mod error;
+mod method;
+mod names;
+mod protocol;
+mod source;
+
+pub use collective::Collective;
+pub use dtype::Dtype;
+pub use error::{Error, Place, Result};
+pub use method::{Blocking, Method};
+pub use names::{same_name, unknown_name};
+pub use protocol::Protocol;
+pub use source::Source;
+
+#[doc(hidden)]
+pub use serde;
+
+/// A participant in a collective, counted from 0.
+pub type Rank = u32;

@@ -1,0 +1,60 @@
+use std::io::Read;
+use std::path::Path;
+
+use collsim_units::Bytes;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::{Error, Place, Result};
+
+/// The text of an input, with the name that errors call it by.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Source {
+    pub name: String,
+    pub text: String,
+}
+
+impl Source {
+    /// The largest input that is read.
+    pub const LIMIT: Bytes = Bytes::mib(256);
+
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { name: name.into(), text: text.into() }
+    }
+
+    /// Reads a file, or standard input for `-`.
+    pub fn read(path: &Path) -> Result<Self> {
+        if path == Path::new("-") {
+            return Self::decode("standard input", std::io::stdin());
+        }
+        let name = path.display().to_string();
+        let file = std::fs::File::open(path).map_err(|cause| Error::new(format!("cannot read {name}: {cause}")))?;
+        Self::decode(&name, file)
+    }
+
+    /// Decodes UTF-8 or, after a byte-order mark, UTF-16.
+    pub fn decode(name: &str, input: impl Read) -> Result<Self> {
+        let mut input = input.take(Self::LIMIT.0 + 1);
+        let mut bytes = Vec::new();
+        let decoded = DecodeReaderBytesBuilder::new().strip_bom(true).build(&mut input).read_to_end(&mut bytes);
+        decoded.map_err(|cause| Error::new(format!("cannot read {name}: {cause}")))?;
+        if input.limit() == 0 {
+            return Err(Error::new(format!("{name} is larger than the limit of {}", Self::LIMIT)));
+        }
+        if bytes.contains(&0) {
+            return Err(Error::new(format!("{name} is not a text file")).with_hint("save it as UTF-8 text"));
+        }
+        Ok(Self::new(name, String::from_utf8_lossy(&bytes)))
+    }
+
+    /// Line `line`, counted from 1.
+    pub fn line(&self, line: usize) -> Place {
+        let text = self.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+        let printable = text.chars().map(|c| if c.is_control() { ' ' } else { c });
+        Place { file: self.name.clone(), line, text: printable.take(160).collect() }
+    }
+
+    /// The line that holds the byte at `offset`.
+    pub fn line_at(&self, offset: usize) -> Place {
+        self.line(1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count())
+    }
+}
