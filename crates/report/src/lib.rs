@@ -1,0 +1,9 @@
+//! Tables, plots, pages and traces. Everything here renders plain data.
+
+mod file;
+mod table;
+mod text;
+
+pub use file::write_atomically;
+pub use table::{Format, Table, json};
+pub use text::{printable, rounded};

@@ -1,0 +1,156 @@
+use collsim_terms::{Error, Result, named_enum};
+use collsim_units::Bytes;
+use comfy_table::{CellAlignment, presets};
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+use crate::text::{printable, rounded};
+
+named_enum! {
+    /// How results are printed.
+    #[derive(Default)]
+    pub enum Format as "format" {
+        #[default]
+        Table = "table",
+        Csv = "csv",
+        Json = "json",
+    }
+}
+
+/// Indented JSON with a final newline. A value that JSON cannot hold gives `null`.
+pub fn json(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).unwrap_or_else(|_| "null".into()) + "\n"
+}
+
+/// Rows under named columns. It serializes as an array of objects that each have every column.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Table {
+    columns: Vec<Column>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Column {
+    pub name: String,
+    cells: Vec<Value>,
+}
+
+impl Table {
+    /// From structs or maps. The columns are the fields of all rows, in order of first appearance.
+    pub fn of(rows: impl IntoIterator<Item = impl Serialize>) -> Result<Self> {
+        Self::with_columns(&[], rows)
+    }
+
+    /// Like [`Table::of`], but `columns` come first and are there even if no row has them.
+    pub fn with_columns(columns: &[&str], rows: impl IntoIterator<Item = impl Serialize>) -> Result<Self> {
+        let mut columns: Vec<_> = columns.iter().map(|&name| Column { name: name.into(), cells: Vec::new() }).collect();
+        for (index, row) in rows.into_iter().enumerate() {
+            let Ok(Value::Object(fields)) = serde_json::to_value(row) else {
+                return Err(Error::new(format!("row {} of a table is not a set of named fields", index + 1)));
+            };
+            for (name, value) in fields {
+                match columns.iter_mut().find(|column| column.name == name) {
+                    Some(column) => column.cells.push(value),
+                    None => columns.push(Column { name, cells: [vec![Value::Null; index], vec![value]].concat() }),
+                }
+            }
+            for column in &mut columns {
+                column.cells.resize(index + 1, Value::Null);
+            }
+        }
+        Ok(Self { columns })
+    }
+
+    #[must_use]
+    pub fn without(mut self, columns: &[&str]) -> Self {
+        self.columns.retain(|column| !columns.contains(&column.name.as_str()));
+        self
+    }
+
+    /// Ends with a newline, unless there is nothing to print. Only [`Format::Table`] rounds.
+    pub fn render(&self, format: Format) -> String {
+        match format {
+            Format::Json => json(self),
+            _ if self.columns.is_empty() => String::new(),
+            Format::Table => self.aligned(),
+            // Rows of equal length, written to memory, cannot fail.
+            Format::Csv => self.csv().unwrap_or_default(),
+        }
+    }
+
+    fn row_count(&self) -> usize {
+        self.columns.first().map_or(0, |column| column.cells.len())
+    }
+
+    /// The cells as people read them.
+    pub(crate) fn readable_rows(&self) -> impl Iterator<Item = Vec<String>> {
+        (0..self.row_count()).map(|row| self.columns.iter().map(|column| column.readable(row)).collect())
+    }
+
+    fn aligned(&self) -> String {
+        let mut table = comfy_table::Table::new();
+        table.load_preset(presets::NOTHING);
+        table.set_header(self.columns.iter().map(|column| printable(&column.name)));
+        table.add_rows(self.readable_rows());
+        for (shown, column) in table.column_iter_mut().zip(&self.columns) {
+            shown.set_padding((0, 2));
+            shown.set_cell_alignment(if column.is_numeric() { CellAlignment::Right } else { CellAlignment::Left });
+        }
+        table.trim_fmt() + "\n"
+    }
+
+    fn csv(&self) -> Option<String> {
+        let mut writer = csv::Writer::from_writer(Vec::new());
+        writer.write_record(self.columns.iter().map(|column| inert(&column.name))).ok()?;
+        for row in 0..self.row_count() {
+            let cells = self.columns.iter().map(|column| match &column.cells[row] {
+                Value::Null => String::new(),
+                Value::String(text) => inert(text),
+                other => other.to_string(),
+            });
+            writer.write_record(cells).ok()?;
+        }
+        String::from_utf8(writer.into_inner().ok()?).ok()
+    }
+}
+
+impl Serialize for Table {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        struct Row<'a>(&'a [Column], usize);
+        impl Serialize for Row<'_> {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_map(self.0.iter().map(|column| (&column.name, &column.cells[self.1])))
+            }
+        }
+        serializer.collect_seq((0..self.row_count()).map(|row| Row(&self.columns, row)))
+    }
+}
+
+impl Column {
+    pub fn is_numeric(&self) -> bool {
+        self.cells.iter().any(Value::is_number)
+    }
+
+    fn readable(&self, row: usize) -> String {
+        match self.cells[row].as_u64() {
+            Some(size) if self.name == "size_bytes" => Bytes(size).to_string(),
+            _ => readable(&self.cells[row]),
+        }
+    }
+}
+
+fn readable(value: &Value) -> String {
+    match value {
+        Value::Null => "-".into(),
+        Value::Bool(yes) => if *yes { "yes" } else { "no" }.into(),
+        Value::Number(number) if number.is_f64() => number.as_f64().map(rounded).unwrap_or_default(),
+        Value::String(text) => printable(text),
+        Value::Array(items) => items.iter().map(readable).collect::<Vec<_>>().join(", "),
+        other => printable(&other.to_string()),
+    }
+}
+
+/// Spreadsheets run a cell that looks like a formula, even a quoted one, unless an apostrophe leads it.
+fn inert(text: &str) -> String {
+    let runs = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
+    if runs { format!("'{text}") } else { text.into() }
+}
