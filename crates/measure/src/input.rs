@@ -1,0 +1,91 @@
+//! What every reader is given: clean text, the user's hints, and a place for notes.
+
+use std::cell::{Cell, RefCell};
+use std::fmt::Display;
+
+use collsim_terms::{Error, Result, Source};
+
+use crate::{Data, Hints, Run, limits};
+
+/// A kind of file.
+pub struct Format {
+    pub name: &'static str,
+    pub recognises: fn(&Input) -> bool,
+    pub read: fn(&Input) -> Result<Data>,
+}
+
+pub struct Input<'a> {
+    /// The source's lines, without terminal codes or carriage returns.
+    pub text: String,
+    pub hints: &'a Hints,
+    source: &'a Source,
+    notes: RefCell<Vec<String>>,
+    unlisted_notes: Cell<usize>,
+}
+
+impl<'a> Input<'a> {
+    pub fn new(source: &'a Source, hints: &'a Hints) -> Self {
+        let mut text = String::with_capacity(source.text.len() + 1);
+        for line in source.text.lines() {
+            // Line by line, so that an unfinished code cannot swallow the rows after it.
+            let pieces = anstream::adapter::strip_str(line.trim_end_matches('\r'));
+            text.extend(pieces.flat_map(str::chars).map(|c| if c == '\r' { '\n' } else { c }));
+            text.push('\n');
+        }
+        Self { text, hints, source, notes: RefCell::default(), unlisted_notes: Cell::default() }
+    }
+
+    /// Each line, trimmed, with its number.
+    pub fn lines(&self) -> impl Iterator<Item = (usize, &str)> {
+        (1..).zip(self.text.lines().map(str::trim))
+    }
+
+    pub fn note(&self, line: usize, cause: impl Display) {
+        let mut notes = self.notes.borrow_mut();
+        if notes.len() < limits::NOTES {
+            notes.push(format!("{}:{line}: {cause}", self.source.name));
+        } else {
+            self.unlisted_notes.update(|count| count + 1);
+        }
+    }
+
+    pub fn leave_out(&self, line: usize, cause: impl Display) {
+        self.note(line, format_args!("left out: {cause}"));
+    }
+
+    pub fn error(&self, line: usize, message: impl Into<String>) -> Error {
+        self.locate(line, Error::new(message))
+    }
+
+    pub fn locate(&self, line: usize, error: Error) -> Error {
+        error.at(self.source.line(line))
+    }
+
+    /// Notes each option that `run` contradicts.
+    pub fn note_unused_hints(&self, run: &Run) {
+        self.note_unused(run.line, "--collective", self.hints.collective, run.collective);
+        self.note_unused(run.line, "--ranks", self.hints.ranks, run.ranks);
+        self.note_unused(run.line, "--nodes", self.hints.nodes, run.nodes);
+    }
+
+    fn note_unused<T: PartialEq + Display>(&self, line: usize, option: &str, hint: Option<T>, shown: Option<T>) {
+        if let (Some(hint), Some(shown)) = (hint, shown)
+            && hint != shown
+        {
+            self.note(line, format_args!("the file shows {shown}, so `{option} {hint}` does not apply to it"));
+        }
+    }
+
+    pub fn into_notes(self) -> Vec<String> {
+        let mut notes = self.notes.into_inner();
+        if self.unlisted_notes.get() > 0 {
+            notes.push(format!("{}: {} more notes are not listed", self.source.name, self.unlisted_notes.get()));
+        }
+        notes
+    }
+}
+
+/// The start of `text`, short enough for a message.
+pub fn excerpt(text: &str) -> &str {
+    &text[..text.floor_char_boundary(200)]
+}

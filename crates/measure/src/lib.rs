@@ -1,0 +1,70 @@
+//! Readers of logs, tables, manifests and profiles.
+//!
+//! [`read`] recognises a text by its content and gives typed data. Nothing here opens a file or simulates.
+
+mod input;
+mod limits;
+mod plain_table;
+mod sip_table;
+mod table;
+mod timings;
+mod training;
+
+use collsim_terms::{Collective, Error, Result, Source};
+
+use input::{Format, Input};
+pub use timings::{Failure, Library, Measurement, Run, Timings, Version, WrongResults};
+pub use training::{RankMemory, RankTrace, StepTime};
+
+/// The first format that recognises a text reads it.
+const FORMATS: &[Format] =
+    &[training::STEP_TRACE, training::PEAK_MEMORY, training::STEP_TIMES, sip_table::FORMAT, plain_table::FORMAT];
+
+/// What a file holds.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Data {
+    Timings(Timings),
+    StepTrace(Vec<RankTrace>),
+    PeakMemory(Vec<RankMemory>),
+    StepTimes(Vec<StepTime>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reading {
+    pub data: Data,
+    /// Every inference made and every row left out, as `file:line: cause`.
+    pub notes: Vec<String>,
+}
+
+/// What the user knows and a file may not say. What a file does say is never overridden.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Hints {
+    /// `--collective`
+    pub collective: Option<Collective>,
+    /// `--ranks`
+    pub ranks: Option<u32>,
+    /// `--nodes`
+    pub nodes: Option<u32>,
+    /// `--column NAME=HEADER`: the column headed `HEADER` is read as if it were headed `NAME`.
+    pub columns: Vec<(String, String)>,
+}
+
+/// Reads `source` in whichever format it is in.
+pub fn read(source: &Source, hints: &Hints) -> Result<Reading> {
+    let input = Input::new(source, hints);
+    if input.text.trim().is_empty() {
+        return Err(Error::new(format!("{} is empty", source.name)));
+    }
+    let format = FORMATS.iter().find(|format| (format.recognises)(&input)).ok_or_else(|| unrecognised(source))?;
+    let data = (format.read)(&input)?;
+    Ok(Reading { data, notes: input.into_notes() })
+}
+
+fn unrecognised(source: &Source) -> Error {
+    let names: Vec<_> = FORMATS.iter().map(|format| format.name).collect();
+    Error::new(format!("{} is in no format that collsim reads", source.name)).with_hint(format!(
+        "for a table of your own, name its columns, as in `--column size_bytes=Length --column time_ms=Latency`. \
+         Formats: {}",
+        names.join(", ")
+    ))
+}

@@ -1,0 +1,94 @@
+//! The measurement table: collsim's own, or any with a size and a time.
+
+use collsim_terms::{Method, Result};
+
+use crate::input::{Format, Input};
+use crate::table::{Cell, Column, Row, Schema};
+use crate::timings::{Setting, blocking};
+use crate::{Data, Measurement, Run, Timings};
+
+pub const FORMAT: Format = Format { name: "measurement table", recognises: |input| SCHEMA.recognises(input), read };
+
+const SIZE: Column = Column::size(&["size", "message_size", "msg_size", "bytes"]);
+const TIME: Column = Column::time(&["time", "latency", "avg_time", "avg_latency", "duration"]);
+const COLLECTIVE: Column = Column::plain(&["collective"]);
+const RANKS: Column = Column::plain(&["ranks", "nranks", "num_ranks", "world_size"]);
+const NODES: Column = Column::plain(&["nodes", "nnodes", "num_nodes"]);
+const ALGORITHM: Column = Column::plain(&["algorithm", "algo"]);
+const PROTOCOL: Column = Column::plain(&["protocol", "proto"]);
+const DTYPE: Column = Column::plain(&["dtype", "datatype"]);
+const CHANNELS: Column = Column::plain(&["channels", "nchannels"]);
+const GPUS_PER_PROCESS: Column = Column::plain(&["gpus_per_process"]);
+const TOPOLOGY: Column = Column::plain(&["topology"]);
+const ITERATIONS: Column = Column::plain(&["iterations", "iterations_n"]);
+const GROUPED: Column = Column::plain(&["grouped"]);
+const BLOCKING: Column = Column::plain(&["blocking", "blocking_z"]);
+const PER_ITERATION_TIMING: Column = Column::plain(&["per_iteration_timing", "per_iteration_timing_I"]);
+const GRAPH_LAUNCHES: Column = Column::plain(&["graph_launches"]);
+
+const SCHEMA: Schema = Schema {
+    required: &[SIZE, TIME],
+    optional: &[
+        COLLECTIVE,
+        RANKS,
+        NODES,
+        ALGORITHM,
+        PROTOCOL,
+        DTYPE,
+        CHANNELS,
+        GPUS_PER_PROCESS,
+        TOPOLOGY,
+        ITERATIONS,
+        GROUPED,
+        BLOCKING,
+        PER_ITERATION_TIMING,
+        GRAPH_LAUNCHES,
+    ],
+};
+
+fn read(input: &Input) -> Result<Data> {
+    let table = SCHEMA.read(input)?;
+    let run = Run::of(table.header_line(), table.rows(|row| measurement(row, input))?);
+    if !table.has(&DTYPE) {
+        input.note(run.line, "there is no dtype column, so f32 is assumed");
+    }
+    input.note_unused_hints(&run);
+    Ok(Data::Timings(Timings { runs: vec![run] }))
+}
+
+fn measurement(row: &Row, input: &Input) -> Result<Measurement> {
+    let (size, time) = (row.get(&SIZE)?.size()?, row.get(&TIME)?.time()?);
+    let chosen = |column| row.optional(column).filter(|cell| !cell.text.eq_ignore_ascii_case("auto"));
+    let count = |column| chosen(column).as_ref().map(Cell::count).transpose();
+    let setting = Setting {
+        collective: chosen(&COLLECTIVE).as_ref().map(Cell::name).transpose()?,
+        ranks: count(&RANKS)?,
+        nodes: count(&NODES)?,
+    };
+    Ok(Measurement {
+        algorithm: chosen(&ALGORITHM).map(|cell| cell.text.to_lowercase()),
+        protocol: chosen(&PROTOCOL).as_ref().map(Cell::name).transpose()?,
+        dtype: chosen(&DTYPE).as_ref().map(Cell::name).transpose()?.unwrap_or_default(),
+        channels: count(&CHANNELS)?,
+        gpus_per_process: count(&GPUS_PER_PROCESS)?,
+        topology: chosen(&TOPOLOGY).map(|cell| cell.text.to_lowercase()),
+        method: method(row)?,
+        ..setting.or(input.hints).measurement(size, time, row.line)?
+    })
+}
+
+fn method(row: &Row) -> Result<Method> {
+    let usual = Method::default();
+    let count = |column, usual| row.optional(column).map_or(Ok(usual), |cell| cell.count());
+    Ok(Method {
+        iterations: count(&ITERATIONS, usual.iterations)?,
+        grouped: count(&GROUPED, usual.grouped)?,
+        blocking: row.optional(&BLOCKING).map_or(Ok(usual.blocking), |cell| blocking(cell.whole()?))?,
+        per_iteration_timing: row.optional(&PER_ITERATION_TIMING).map_or(Ok(false), |cell| cell.flag())?,
+        graph_launches: if row.optional(&GRAPH_LAUNCHES).is_some_and(|cell| cell.whole() == Ok(0)) {
+            0
+        } else {
+            count(&GRAPH_LAUNCHES, usual.graph_launches)?
+        },
+    })
+}

@@ -1,0 +1,149 @@
+//! Finds a table's header, and the columns and units that it names.
+
+use collsim_terms::{Error, Result, unknown_name};
+use csv::StringRecord;
+
+use super::{Schema, reader};
+use crate::input::{Input, excerpt};
+
+const DELIMITERS: [u8; 4] = *b",;\t|";
+/// How far down a header is looked for.
+const TITLE_LINES: usize = 100;
+const LONGEST_HEADER: usize = 1 << 16;
+
+/// A column that a format reads.
+pub struct Column {
+    /// The headings that it goes by, without a unit. The first is its own.
+    names: &'static [&'static str],
+    /// The units that may follow a name.
+    units: &'static [&'static str],
+}
+
+impl Column {
+    pub const fn plain(names: &'static [&'static str]) -> Self {
+        Self { names, units: &[] }
+    }
+
+    pub const fn time(names: &'static [&'static str]) -> Self {
+        Self { names, units: &["ps", "ns", "us", "ms", "s", "nsec", "usec", "msec", "sec", "seconds"] }
+    }
+
+    pub const fn size(names: &'static [&'static str]) -> Self {
+        Self { names, units: &["B", "byte", "bytes", "KiB", "MiB", "GiB", "kB", "MB", "GB"] }
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.names[0]
+    }
+
+    /// If `heading` means this column: by which of its names, and with what unit.
+    fn match_heading(&self, heading: &str) -> Option<(usize, Option<&'static str>)> {
+        let heading_key = key(heading);
+        // `times` is a plural, not a time in seconds.
+        let is_one_word = heading.chars().all(char::is_alphabetic);
+        self.names.iter().enumerate().find_map(|(index, name)| match heading_key.strip_prefix(&key(name))? {
+            "" => Some((index, None)),
+            "s" if is_one_word && !self.units.is_empty() => Some((index, None)),
+            rest => self.units.iter().find(|unit| unit.eq_ignore_ascii_case(rest)).map(|unit| (index, Some(*unit))),
+        })
+    }
+}
+
+/// What is left of a heading without its case and punctuation.
+fn key(heading: &str) -> String {
+    let letters = heading.chars().flat_map(char::to_lowercase).filter(|c| c.is_alphanumeric());
+    letters.map(|c| if matches!(c, 'µ' | 'μ') { 'u' } else { c }).collect()
+}
+
+/// Where a column is in one table.
+pub struct Field {
+    column: &'static str,
+    pub position: usize,
+    pub unit: Option<&'static str>,
+    /// Of several headings that mean one column, the lowest wins: the user's choice, then the order of its names.
+    precedence: usize,
+}
+
+pub struct Header {
+    pub line: usize,
+    /// The offset of the text after it.
+    pub end: usize,
+    pub delimiter: u8,
+    pub cells: StringRecord,
+    /// In order of precedence.
+    fields: Vec<Field>,
+}
+
+impl Header {
+    /// The first line that, split at one of the delimiters, names all the required columns.
+    pub fn find(schema: &Schema, input: &Input) -> Option<Self> {
+        let mut end = 0;
+        (1..=TITLE_LINES).zip(input.text.split_inclusive('\n')).find_map(|(line, text)| {
+            end += text.len();
+            let delimiters = DELIMITERS.into_iter().filter(|delimiter| text.as_bytes().contains(delimiter));
+            delimiters.take_while(|_| text.len() <= LONGEST_HEADER).find_map(|delimiter| {
+                let cells = reader(text, delimiter).into_records().next()?.ok()?;
+                let header = Self { line, end, delimiter, fields: fields(schema, &cells, input), cells };
+                schema.required.iter().all(|column| header.field(column).is_some()).then_some(header)
+            })
+        })
+    }
+
+    pub fn field(&self, column: &Column) -> Option<&Field> {
+        self.fields.iter().find(|field| field.column == column.name())
+    }
+
+    pub fn title(&self, field: &Field) -> &str {
+        excerpt(self.cells.get(field.position).unwrap_or_default())
+    }
+
+    pub fn positions(&self) -> impl Iterator<Item = usize> {
+        self.fields.iter().map(|field| field.position)
+    }
+
+    /// Refuses a header that leaves a choice open, and notes the choices that were made.
+    pub fn check(&self, schema: &Schema, input: &Input) -> Result<()> {
+        let columns = || schema.required.iter().chain(schema.optional);
+        for (name, heading) in &input.hints.columns {
+            if !self.cells.iter().any(|cell| key(cell) == key(heading)) {
+                input.note(self.line, format_args!("no column is headed `{heading}`, so `--column` does not apply"));
+            } else if columns().all(|column| column.match_heading(name).is_none()) {
+                return Err(unknown_name("`--column` name", name, columns().map(Column::name)));
+            }
+        }
+        for column in columns() {
+            let mut fields = self.fields.iter().filter(|field| field.column == column.name());
+            let Some(chosen) = fields.next() else { continue };
+            let title = self.title(chosen);
+            match fields.next() {
+                Some(other) if other.precedence == chosen.precedence => {
+                    let name = chosen.unit.map_or(column.name().into(), |unit| format!("{}_{unit}", column.name()));
+                    let message = format!("both `{title}` and `{}` could be the {}", self.title(other), column.name());
+                    return Err(
+                        Error::new(message).with_hint(format!("rename one, or pass `--column '{name}={title}'`"))
+                    );
+                }
+                Some(other) if chosen.precedence > 0 => {
+                    input.note(self.line, format_args!("`{title}` is read, not `{}`", self.title(other)));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+fn fields(schema: &Schema, cells: &StringRecord, input: &Input) -> Vec<Field> {
+    let field = |(position, cell): (usize, &str)| {
+        let renamed = input.hints.columns.iter().find(|(_, heading)| key(heading) == key(cell));
+        let heading = renamed.map_or(cell, |(name, _)| name);
+        schema.required.iter().chain(schema.optional).find_map(|column| {
+            let (index, unit) = column.match_heading(heading)?;
+            let precedence = if renamed.is_some() { 0 } else { index + 1 };
+            Some(Field { column: column.name(), position, unit, precedence })
+        })
+    };
+    let mut fields: Vec<_> = cells.iter().enumerate().filter(|(_, cell)| !cell.is_empty()).filter_map(field).collect();
+    fields.sort_by_key(|field| field.precedence);
+    fields
+}

@@ -1,0 +1,123 @@
+//! Delimited tables as people save them. The formats that are tables say which columns they want.
+
+mod header;
+mod number;
+mod row;
+
+use collsim_terms::Result;
+use csv::StringRecord;
+
+use crate::input::{Input, excerpt};
+use crate::limits;
+pub use header::Column;
+use header::Header;
+use number::DecimalMark;
+pub use row::{Cell, Row};
+
+/// What a kind of table has in its header.
+pub struct Schema {
+    pub required: &'static [Column],
+    pub optional: &'static [Column],
+}
+
+impl Schema {
+    pub fn recognises(&self, input: &Input) -> bool {
+        Header::find(self, input).is_some()
+    }
+
+    pub fn read<'a>(&self, input: &'a Input) -> Result<Table<'a>> {
+        let header = Header::find(self, input).ok_or_else(|| input.error(1, "the table has no header"))?;
+        header.check(self, input).map_err(|error| input.locate(header.line, error))?;
+        for (line, _) in input.lines().take(header.line - 1).filter(|(_, text)| text.contains(char::is_alphanumeric)) {
+            input.leave_out(line, "it is above the header");
+        }
+        let records = records(self, &header, input)?;
+        if records.is_empty() {
+            return Err(input.error(header.line, "the table has no rows below its header"));
+        }
+        let cells = records.iter().flat_map(|(_, record)| header.positions().filter_map(|at| record.get(at)));
+        let decimal_mark = DecimalMark::shown_by(cells, header.delimiter);
+        Ok(Table { input, header, records, decimal_mark })
+    }
+}
+
+pub struct Table<'a> {
+    input: &'a Input<'a>,
+    header: Header,
+    records: Vec<(usize, StringRecord)>,
+    decimal_mark: Option<DecimalMark>,
+}
+
+impl Table<'_> {
+    pub fn header_line(&self) -> usize {
+        self.header.line
+    }
+
+    pub fn has(&self, column: &Column) -> bool {
+        self.header.field(column).is_some()
+    }
+
+    /// Converts every row, giving an error the line of its row.
+    pub fn rows<T>(&self, mut convert: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>> {
+        let rows = self.records.iter().map(|(line, record)| Row { table: self, line: *line, record });
+        rows.map(|row| convert(&row).map_err(|error| self.input.locate(row.line, error))).collect()
+    }
+}
+
+fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
+    let mut builder = csv::ReaderBuilder::new();
+    builder.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(delimiter).from_reader(text.as_bytes())
+}
+
+/// The data rows below the header, each with its line.
+fn records(schema: &Schema, header: &Header, input: &Input) -> Result<Vec<(usize, StringRecord)>> {
+    let body = &input.text[header.end..];
+    let mut records = Vec::new();
+    for record in reader(body, header.delimiter).into_records() {
+        let record = record.map_err(|cause| input.error(header.line, cause.to_string()))?;
+        let Some(position) = record.position() else { continue };
+        // The reader's position is that of the blank lines before a record.
+        let blank_lines = body.bytes().skip(position.byte() as usize).take_while(|&byte| byte == b'\n').count();
+        let line = header.line + position.line() as usize + blank_lines;
+        if !record.as_slice().contains(char::is_alphanumeric) {
+            continue;
+        }
+        if record.as_slice().contains('\n') {
+            input.note(line, "a quotation mark makes the following lines part of this row");
+        }
+        if let Some(cause) = why_not_data(schema, header, &record) {
+            input.leave_out(line, cause);
+            continue;
+        }
+        if record.iter().skip(header.cells.len()).any(|cell| !cell.is_empty()) {
+            let message = format!("the row has {} cells but the header has {}", record.len(), header.cells.len());
+            return Err(input.error(line, message).with_hint("put a cell that holds the delimiter in double quotes"));
+        }
+        records.push((line, record));
+        limits::rows(records.len()).map_err(|error| input.locate(line, error))?;
+    }
+    Ok(records)
+}
+
+fn why_not_data(schema: &Schema, header: &Header, record: &StringRecord) -> Option<String> {
+    const SUMMARIES: [&str; 6] = ["total", "totals", "sum", "average", "avg", "mean"];
+    const NO_VALUE: [&str; 7] = ["", "-", "n/a", "na", "#n/a", "null", "none"];
+    let is_any = |words: &[&str], cell: &str| words.iter().any(|word| word.eq_ignore_ascii_case(cell));
+    let mut filled = record.iter().filter(|cell| !cell.is_empty());
+    let first = filled.next()?;
+    if record.get(0).is_some_and(|cell| cell.starts_with('#')) {
+        return Some("it is a comment".into());
+    }
+    if record.iter().eq(&header.cells) {
+        return Some("it repeats the header".into());
+    }
+    if is_any(&SUMMARIES, first) {
+        return Some("it sums up other rows".into());
+    }
+    if filled.next().is_none() && first.contains(' ') {
+        return Some(format!("`{}` is not a row of the table", excerpt(first)));
+    }
+    let mut required = schema.required.iter().filter_map(|column| header.field(column));
+    let empty = required.find(|field| record.get(field.position).is_some_and(|cell| is_any(&NO_VALUE, cell)))?;
+    Some(format!("it has no value under `{}`", header.title(empty)))
+}

@@ -1,0 +1,115 @@
+//! The cells of one row as typed values.
+
+use std::str::FromStr;
+
+use collsim_terms::{Error, Result};
+use collsim_units::{Bytes, Micros, Time};
+use csv::StringRecord;
+
+use super::number::number_and_unit;
+use super::{Column, Table};
+use crate::input::excerpt;
+use crate::limits;
+
+pub struct Row<'a> {
+    pub(super) table: &'a Table<'a>,
+    pub(super) record: &'a StringRecord,
+    pub line: usize,
+}
+
+/// A cell that is not empty. Its errors name its column.
+pub struct Cell<'a> {
+    pub text: &'a str,
+    table: &'a Table<'a>,
+    column: &'static str,
+    title: &'a str,
+    heading_unit: Option<&'static str>,
+}
+
+impl Row<'_> {
+    pub fn optional(&self, column: &Column) -> Option<Cell<'_>> {
+        let field = self.table.header.field(column)?;
+        // A quotation mark after a space is no quote to the CSV reader.
+        let text = Some(self.record.get(field.position)?.trim_matches('"')).filter(|text| !text.is_empty())?;
+        let title = self.table.header.title(field);
+        Some(Cell { text, table: self.table, column: column.name(), title, heading_unit: field.unit })
+    }
+
+    pub fn get(&self, column: &Column) -> Result<Cell<'_>> {
+        let missing = || Error::new(format!("the row has no {}", column.name())).with_hint("is the file cut off?");
+        self.optional(column).ok_or_else(missing)
+    }
+}
+
+impl Cell<'_> {
+    pub fn name<T: FromStr<Err = Error>>(&self) -> Result<T> {
+        self.text.parse()
+    }
+
+    pub fn whole(&self) -> Result<u64> {
+        let (number, unit) = self.number_and_unit()?;
+        let whole = number.parse::<f64>().ok().filter(|it| unit.is_empty() && *it >= 0.0 && it.fract() == 0.0);
+        let whole = whole.ok_or_else(|| Error::new(format!("`{}` is not a whole number", excerpt(self.text))));
+        self.titled(whole.map(|whole| whole as u64))
+    }
+
+    /// A number of ranks, nodes or the like.
+    pub fn count(&self) -> Result<u32> {
+        limits::count(self.title, self.whole()?)
+    }
+
+    pub fn flag(&self) -> Result<bool> {
+        match self.text.to_lowercase().as_str() {
+            "true" | "yes" => Ok(true),
+            "false" | "no" => Ok(false),
+            _ => Ok(self.whole()? != 0),
+        }
+    }
+
+    pub fn size(&self) -> Result<Bytes> {
+        self.size_reading_units_as(|unit| unit)
+    }
+
+    /// As [`Self::size`], but memory tools write `MB` for MiB.
+    pub fn memory(&self) -> Result<Bytes> {
+        self.size_reading_units_as(|unit| unit.strip_suffix('B').unwrap_or(unit))
+    }
+
+    fn size_reading_units_as(&self, meant: fn(&str) -> &str) -> Result<Bytes> {
+        let (number, unit) = self.number_and_unit()?;
+        let unit = if unit.is_empty() { self.heading_unit.unwrap_or_default() } else { unit };
+        self.titled(format!("{number} {}", meant(unit)).parse().map_err(Error::from).and_then(limits::size))
+    }
+
+    pub fn time(&self) -> Result<Micros> {
+        self.titled(limits::time(self.time_in(None)?))
+    }
+
+    /// A time that may be zero, and is in microseconds unless the table says otherwise.
+    pub fn micros(&self) -> Result<Micros> {
+        self.titled(limits::time_or_zero(self.time_in(Some("us"))?))
+    }
+
+    fn time_in(&self, usual_unit: Option<&str>) -> Result<Micros> {
+        let (number, unit) = self.number_and_unit()?;
+        let unit =
+            Some(unit).filter(|unit| !unit.is_empty()).or(self.heading_unit).or(usual_unit).ok_or_else(|| {
+                let hint = format!("pass `--column '{}_us={}'`, or the same with ns, ms or s", self.column, self.title);
+                Error::new(format!("column `{}` has no unit", self.title)).with_hint(hint)
+            })?;
+        let symbol = unit.strip_suffix("econds").or(unit.strip_suffix("ec")).unwrap_or(unit);
+        let unit = self.titled(format!("1 {symbol}").parse::<Time>().map_err(Error::from))?;
+        // Moving the decimal point in the text keeps 0.07 ms at exactly 70 us.
+        let (digits, exponent) = number.split_once(['e', 'E']).unwrap_or((&number, "0"));
+        let exponent = exponent.parse().map_or(i64::MAX, |it: i32| i64::from(it) + i64::from(unit.ps().ilog10()) - 6);
+        Ok(Micros(format!("{digits}e{exponent}").parse().unwrap_or(f64::NAN)))
+    }
+
+    fn number_and_unit(&self) -> Result<(String, &str)> {
+        self.titled(number_and_unit(self.text, self.table.decimal_mark))
+    }
+
+    fn titled<T>(&self, result: Result<T>) -> Result<T> {
+        result.map_err(|error| error.about(format_args!("column `{}`", self.title)))
+    }
+}

@@ -1,0 +1,189 @@
+//! Timed collectives, whichever format they came from.
+
+use std::fmt;
+
+use collsim_terms::{Blocking, Collective, Dtype, Error, Method, Protocol, Result};
+use collsim_units::{Bytes, Micros};
+
+use crate::{Hints, limits};
+
+/// The time of one collective at one size.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Measurement {
+    pub collective: Collective,
+    pub ranks: u32,
+    pub nodes: u32,
+    /// In lower case; `None` where the library chose.
+    pub algorithm: Option<String>,
+    /// `None` where the library chose.
+    pub protocol: Option<Protocol>,
+    pub dtype: Dtype,
+    /// As in nccl-tests' size column. May be zero.
+    pub size: Bytes,
+    /// Above zero.
+    pub time: Micros,
+    pub channels: Option<u32>,
+    pub gpus_per_process: Option<u32>,
+    /// Of the outermost level, in lower case.
+    pub topology: Option<String>,
+    pub method: Method,
+    /// Of the file, counted from 1.
+    pub line: usize,
+}
+
+/// One invocation of a benchmark, or one table, with what it says about itself.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Run {
+    pub rows: Vec<Measurement>,
+    /// Where the run starts.
+    pub line: usize,
+    /// `None` if unknown or not the same in all rows; so are `ranks` and `nodes`.
+    pub collective: Option<Collective>,
+    pub ranks: Option<u32>,
+    pub nodes: Option<u32>,
+    /// Each once, in the order of their ranks.
+    pub hosts: Vec<String>,
+    pub gpu: Option<String>,
+    /// `None` for a table.
+    pub library: Option<Library>,
+    /// RCCL's versions follow NCCL's.
+    pub nccl_version: Option<Version>,
+    /// Written by collsim, not measured.
+    pub is_simulated: bool,
+    pub wrong_results: Vec<WrongResults>,
+    pub failure: Option<Failure>,
+}
+
+/// What carried out the collectives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Library {
+    Nccl,
+    Rccl,
+    Mpi,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version {
+    pub major: u32,
+    pub minor: u32,
+    pub patch: u32,
+}
+
+/// A size at which the benchmark's check of the results failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WrongResults {
+    pub size: Bytes,
+    /// Wrong elements, where the log counts them.
+    pub count: Option<u64>,
+    pub line: usize,
+}
+
+/// The first line that reports a run's failure.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    pub line: usize,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Timings {
+    pub runs: Vec<Run>,
+}
+
+impl Timings {
+    pub fn rows(&self) -> impl Iterator<Item = &Measurement> {
+        self.runs.iter().flat_map(|run| &run.rows)
+    }
+}
+
+impl Run {
+    /// The run that a table amounts to.
+    pub(crate) fn of(line: usize, rows: Vec<Measurement>) -> Self {
+        fn shared<T: PartialEq>(rows: &[Measurement], field: impl Fn(&Measurement) -> T) -> Option<T> {
+            rows.first().map(&field).filter(|first| rows.iter().all(|row| field(row) == *first))
+        }
+        Self {
+            line,
+            collective: shared(&rows, |row| row.collective),
+            ranks: shared(&rows, |row| row.ranks),
+            nodes: shared(&rows, |row| row.nodes),
+            rows,
+            ..Self::default()
+        }
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.major, self.minor, self.patch)
+    }
+}
+
+/// The three facts without which a time means nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Setting {
+    pub collective: Option<Collective>,
+    pub ranks: Option<u32>,
+    pub nodes: Option<u32>,
+}
+
+impl Setting {
+    /// Fills the gaps from the user's options.
+    pub fn or(self, hints: &Hints) -> Self {
+        Self {
+            collective: self.collective.or(hints.collective),
+            ranks: self.ranks.or(hints.ranks),
+            nodes: self.nodes.or(hints.nodes),
+        }
+    }
+
+    /// A measurement in this setting, or an error that asks for all the options that are missing.
+    pub fn measurement(self, size: Bytes, time: Micros, line: usize) -> Result<Measurement> {
+        let nodes = self.nodes.or(self.ranks.filter(|&ranks| ranks == 1));
+        let (Some(collective), Some(ranks), Some(nodes)) = (self.collective, self.ranks, nodes) else {
+            return Err(Self { nodes, ..self }.missing());
+        };
+        let (ranks, nodes) = (limits::count("ranks", ranks.into())?, limits::count("nodes", nodes.into())?);
+        if nodes > ranks {
+            return Err(Error::new(format!("{ranks} ranks cannot be on {nodes} nodes")));
+        }
+        Ok(Measurement {
+            collective,
+            ranks,
+            nodes,
+            algorithm: None,
+            protocol: None,
+            dtype: Dtype::default(),
+            size: limits::size(size)?,
+            time: limits::time(time)?,
+            channels: None,
+            gpus_per_process: None,
+            topology: None,
+            method: Method::default(),
+            line,
+        })
+    }
+
+    fn missing(self) -> Error {
+        let facts = [
+            (self.collective.is_none(), "the collective", "--collective NAME"),
+            (self.ranks.is_none(), "the number of ranks", "--ranks N"),
+            (self.nodes.is_none(), "the number of nodes", "--nodes N"),
+        ];
+        let (facts, options): (Vec<_>, Vec<_>) =
+            facts.into_iter().filter(|fact| fact.0).map(|(_, fact, option)| (fact, option)).unzip();
+        Error::new(format!("the file does not show {}", facts.join(" or ")))
+            .with_hint(format!("pass `{}`", options.join(" ")))
+    }
+}
+
+/// The meaning of nccl-tests' `-z`.
+pub(crate) fn blocking(mode: u64) -> Result<Blocking> {
+    match mode {
+        0 => Ok(Blocking::No),
+        1 => Ok(Blocking::WaitAndBarrier),
+        2 => Ok(Blocking::Wait),
+        3 => Ok(Blocking::WaitAndUntimedBarrier),
+        _ => Err(Error::new(format!("the blocking mode must be from 0 to 3, not {mode}"))),
+    }
+}

@@ -1,0 +1,119 @@
+//! Tables of training runs, by parallel layout. A layout is kept as its label, such as `dp1-tp2-pp4-cp1-RC`.
+
+use std::collections::HashSet;
+
+use collsim_terms::{Error, Result};
+use collsim_units::{Bytes, Micros};
+
+use crate::input::{Format, Input};
+use crate::table::{Column, Row, Schema};
+use crate::{Data, limits};
+
+/// How one rank spent one profiled step.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RankTrace {
+    pub layout: String,
+    pub rank: u32,
+    /// A compute kernel is running.
+    pub computing: Micros,
+    /// Communicating, or waiting for a peer, while not computing.
+    pub exposed: Micros,
+    /// Computing and communicating at once.
+    pub overlapped: Micros,
+    /// Doing neither.
+    pub free: Micros,
+    pub line: usize,
+}
+
+impl RankTrace {
+    pub fn communication(&self) -> Micros {
+        Micros(self.exposed.0 + self.overlapped.0)
+    }
+
+    /// From the rank's start to its end. A step takes as long as its longest rank.
+    pub fn span(&self) -> Micros {
+        Micros(self.computing.0 + self.exposed.0 + self.free.0)
+    }
+}
+
+/// The most memory that one rank had allocated.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RankMemory {
+    pub layout: String,
+    pub rank: u32,
+    pub peak: Bytes,
+    pub line: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StepTime {
+    pub layout: String,
+    pub time: Micros,
+    pub line: usize,
+}
+
+pub const STEP_TRACE: Format =
+    Format { name: "step trace", recognises: |input| TRACE_SCHEMA.recognises(input), read: read_trace };
+pub const PEAK_MEMORY: Format =
+    Format { name: "peak memory table", recognises: |input| MEMORY_SCHEMA.recognises(input), read: read_memory };
+pub const STEP_TIMES: Format =
+    Format { name: "step time table", recognises: |input| TIMES_SCHEMA.recognises(input), read: read_times };
+
+const LAYOUT: Column = Column::plain(&["optimization_config", "parallel", "layout"]);
+const RANK: Column = Column::plain(&["rank_id", "rank"]);
+const COMPUTING: Column = Column::time(&["computing"]);
+const EXPOSED: Column = Column::time(&["communication_not_overlapped", "exposed"]);
+const OVERLAPPED: Column = Column::time(&["overlapped"]);
+const FREE: Column = Column::time(&["free"]);
+const PEAK: Column = Column::size(&["peak_memory"]);
+const STEP: Column = Column::time(&["iteration_time", "step_time"]);
+
+const TRACE_SCHEMA: Schema = Schema { required: &[LAYOUT, RANK, COMPUTING, EXPOSED, OVERLAPPED, FREE], optional: &[] };
+const MEMORY_SCHEMA: Schema = Schema { required: &[LAYOUT, RANK, PEAK], optional: &[] };
+const TIMES_SCHEMA: Schema = Schema { required: &[LAYOUT, STEP], optional: &[] };
+
+fn read_trace(input: &Input) -> Result<Data> {
+    let mut seen = HashSet::new();
+    let rows = TRACE_SCHEMA.read(input)?.rows(|row| {
+        let (layout, rank) = layout_and_rank(row, &mut seen, input)?;
+        let trace = RankTrace {
+            layout,
+            rank,
+            computing: row.get(&COMPUTING)?.micros()?,
+            exposed: row.get(&EXPOSED)?.micros()?,
+            overlapped: row.get(&OVERLAPPED)?.micros()?,
+            free: row.get(&FREE)?.micros()?,
+            line: row.line,
+        };
+        limits::time(trace.span()).map(|_| trace)
+    });
+    rows.map(Data::StepTrace)
+}
+
+fn read_memory(input: &Input) -> Result<Data> {
+    let mut seen = HashSet::new();
+    let rows = MEMORY_SCHEMA.read(input)?.rows(|row| {
+        let (layout, rank) = layout_and_rank(row, &mut seen, input)?;
+        let peak = row.get(&PEAK)?.memory()?;
+        if peak.is_zero() {
+            return Err(Error::new("peak memory must be above zero"));
+        }
+        Ok(RankMemory { layout, rank, peak, line: row.line })
+    });
+    rows.map(Data::PeakMemory)
+}
+
+fn read_times(input: &Input) -> Result<Data> {
+    let rows = TIMES_SCHEMA.read(input)?.rows(|row| {
+        Ok(StepTime { layout: row.get(&LAYOUT)?.text.into(), time: row.get(&STEP)?.time()?, line: row.line })
+    });
+    rows.map(Data::StepTimes)
+}
+
+fn layout_and_rank(row: &Row, seen: &mut HashSet<(String, u32)>, input: &Input) -> Result<(String, u32)> {
+    let key = (row.get(&LAYOUT)?.text.to_owned(), limits::rank(row.get(&RANK)?.whole()?)?);
+    if !seen.insert(key.clone()) {
+        input.note(row.line, format_args!("rank {} of this layout has an earlier row too; both are kept", key.1));
+    }
+    Ok(key)
+}
