@@ -1,0 +1,200 @@
+//! Lines and markers against two axes.
+
+use indexmap::IndexSet;
+use plotters::style::text_anchor::HPos;
+
+use super::Plot;
+use super::axis::{Axis, Ruler};
+use super::drawing::{Drawing, MARGIN, Pen, Point};
+use super::font::Font;
+use super::legend::Key;
+use super::palette::{GRID, MUTED, colour};
+
+/// Points that an axis cannot show (not finite, or not positive on a logarithmic one) are left out.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Chart {
+    pub title: String,
+    pub x: Axis,
+    pub y: Axis,
+    pub series: Vec<Series>,
+    /// Draws y = x, and gives both axes the same range on the scale of `x`.
+    pub diagonal: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Series {
+    /// Series of one group share a colour, a marker shape and a legend entry. Colours go in order of appearance.
+    pub group: String,
+    /// What the style means, such as "measured". The legend explains each name once, unless it is empty.
+    pub name: String,
+    pub style: Style,
+    pub points: Vec<(f64, f64)>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Style {
+    #[default]
+    Line,
+    Dashed,
+    Markers,
+}
+
+/// Several charts in one image. A group has the same colour in all of them.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Panels {
+    pub title: String,
+    pub charts: Vec<Chart>,
+}
+
+type Groups<'a> = IndexSet<&'a str>;
+
+impl Series {
+    pub fn new(group: impl Into<String>, style: Style, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
+        Self { group: group.into(), name: String::new(), style, points: points.into_iter().collect() }
+    }
+
+    #[must_use]
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..self }
+    }
+}
+
+impl Plot for Chart {
+    fn draw(&self, width: f64) -> Drawing {
+        let groups = self.groups().collect();
+        let mut drawing = self.without_legend(width, &groups);
+        self.add_legend(&mut drawing, &groups);
+        drawing
+    }
+}
+
+impl Plot for Panels {
+    fn draw(&self, width: f64) -> Drawing {
+        let groups: Groups = self.charts.iter().flat_map(Chart::groups).collect();
+        let keys = |chart| (Chart::group_keys(chart, &groups), Chart::style_keys(chart));
+        let one_legend = self.charts.array_windows().all(|[a, b]| keys(a) == keys(b));
+        let most_columns = if self.charts.len().is_multiple_of(3) || self.charts.len() > 4 { 3 } else { 2 };
+        let columns = ((width / 280.0) as usize).min(most_columns).min(self.charts.len()).max(1);
+        let panel_width = width / columns as f64;
+
+        let mut drawing = Drawing::titled(&self.title, width);
+        for row in self.charts.chunks(columns) {
+            let top = drawing.height;
+            for (column, chart) in row.iter().enumerate() {
+                let mut panel = chart.without_legend(panel_width, &groups);
+                if !one_legend {
+                    chart.add_legend(&mut panel, &groups);
+                }
+                drawing.inset((column as f64 * panel_width, top), panel);
+            }
+        }
+        if let Some(chart) = self.charts.first().filter(|_| one_legend) {
+            chart.add_legend(&mut drawing, &groups);
+        }
+        drawing
+    }
+}
+
+impl Chart {
+    fn groups(&self) -> impl Iterator<Item = &str> {
+        self.series.iter().map(|series| series.group.as_str())
+    }
+
+    fn has(&self, group: &str, style: Style) -> bool {
+        self.series.iter().any(|series| series.group == group && series.style == style)
+    }
+
+    fn without_legend(&self, width: f64, groups: &Groups) -> Drawing {
+        let mut drawing = Drawing::titled(&self.title, width);
+        let y_scale = if self.diagonal { self.x.scale } else { self.y.scale };
+        let can_show = |&(x, y): &Point| self.x.scale.can_show(x) && y_scale.can_show(y);
+        let all_points = self.series.iter().flat_map(|series| series.points.iter().copied());
+        let mut points: Vec<Point> = all_points.filter(can_show).collect();
+        if points.is_empty() {
+            return drawing.excuse("No data to show");
+        }
+        if self.diagonal {
+            points = points.iter().flat_map(|&(x, y)| [(x, y), (y, x)]).collect();
+        }
+        let across = Ruler::fit(self.x.scale, points.iter().map(|point| point.0)).padded();
+        let up = Ruler::fit(y_scale, points.iter().map(|point| point.1)).padded();
+
+        let ((left, top), (right, bottom)) = self.add_axes(&mut drawing, &across, &up);
+        if self.diagonal {
+            drawing.line([(left, bottom), (right, top)], Pen::dashed(MUTED, 1.0));
+        }
+        let place =
+            |&(x, y): &Point| (left + across.fraction(x) * (right - left), bottom - up.fraction(y) * (bottom - top));
+        let (markers, lines): (Vec<_>, Vec<_>) = self.series.iter().partition(|series| series.style == Style::Markers);
+        for series in lines.into_iter().chain(markers) {
+            let index = groups.get_index_of(series.group.as_str()).unwrap_or_default();
+            let mut points = series.points.clone();
+            points.sort_by(|a, b| a.0.total_cmp(&b.0));
+            for unbroken in points.split(|point| !can_show(point)) {
+                self.add_points(&mut drawing, series, index, unbroken.iter().map(place).collect());
+            }
+        }
+        drawing
+    }
+
+    /// Returns the top left and bottom right corners of the data area.
+    fn add_axes(&self, drawing: &mut Drawing, across: &Ruler, up: &Ruler) -> (Point, Point) {
+        drawing.grow(2.0);
+        drawing.paragraph(&self.y.caption(), Font::LABEL);
+        drawing.grow(8.0);
+        let height = (drawing.width * if self.diagonal { 0.75 } else { 0.55 }).clamp(200.0, 380.0).round();
+        let top = drawing.grow(height);
+        let ticks = up.ticks_up(height);
+        let left = MARGIN + Font::TICK.widest(ticks.iter().map(|tick| &tick.label)) + 6.0;
+        let (right, bottom) = (drawing.width - 2.0 * MARGIN, top + height);
+        for tick in ticks {
+            let y = bottom - tick.fraction * height;
+            drawing.line([(left, y), (right, y)], Pen::solid(GRID, 1.0));
+            drawing.text((left - 6.0, y), &tick.label, Font::TICK, HPos::Right);
+        }
+        drawing.axis_across(&across.ticks_across(right - left), &self.x.caption(), (left, right), top);
+        drawing.line([(left, top), (left, bottom)], Pen::solid(MUTED, 1.0));
+        ((left, top), (right, bottom))
+    }
+
+    fn add_points(&self, drawing: &mut Drawing, series: &Series, index: usize, points: Vec<Point>) {
+        let radius = if drawing.width < 500.0 { 2.5 } else { 3.25 };
+        let mut marked = points.clone();
+        if series.style != Style::Markers {
+            // A line carries its group's shape, unless markers mean something of their own there.
+            let plain = series.style == Style::Dashed || self.has(&series.group, Style::Markers);
+            marked.retain(|_| !plain || points.len() == 1);
+            marked.dedup_by(|next, kept| next.0 - kept.0 < 5.0 * radius);
+            drawing.line(points, Pen { colour: colour(index), width: 1.5, dashed: series.style == Style::Dashed });
+        }
+        for point in marked {
+            drawing.marker(point, radius, index, colour(index));
+        }
+    }
+
+    fn add_legend(&self, drawing: &mut Drawing, groups: &Groups) {
+        drawing.legend(&self.group_keys(groups));
+        drawing.legend(&self.style_keys());
+    }
+
+    fn group_keys<'a>(&self, groups: &Groups<'a>) -> Vec<Key<'a>> {
+        let key = |(index, &label): (usize, &&'a str)| {
+            let [line, dashes, markers] = [Style::Line, Style::Dashed, Style::Markers].map(|it| self.has(label, it));
+            let marker = (line || markers).then_some(index);
+            Key { label, colour: colour(index), line, dashes, marker, swatch: false }
+        };
+        let keys = groups.iter().enumerate().map(key);
+        keys.filter(|key| !key.label.is_empty() && (key.dashes || key.marker.is_some())).collect()
+    }
+
+    fn style_keys(&self) -> Vec<Key<'_>> {
+        let named = self.series.iter().filter(|series| !series.name.is_empty() && series.name != series.group);
+        let mut styles: IndexSet<_> = named.map(|series| (series.name.as_str(), series.style)).collect();
+        styles.extend(self.diagonal.then_some(("y = x", Style::Dashed)));
+        let key = |(label, style)| {
+            let (line, dashes) = (style == Style::Line, style == Style::Dashed);
+            Key { label, colour: MUTED, line, dashes, marker: (style == Style::Markers).then_some(0), swatch: false }
+        };
+        styles.into_iter().map(key).collect()
+    }
+}

@@ -1,0 +1,46 @@
+//! A plot lays itself out as a [`Drawing`], which is then painted as SVG or PNG.
+
+mod axis;
+mod chart;
+mod drawing;
+mod font;
+mod legend;
+mod paint;
+mod palette;
+
+use std::path::Path;
+
+use collsim_terms::{Error, Result};
+
+pub use axis::{Axis, Scale};
+pub use chart::{Chart, Panels, Series, Style};
+pub(crate) use drawing::Drawing;
+
+use crate::write_atomically;
+
+/// The width of a plot in CSS pixels. Its height follows from what it shows.
+pub(crate) const WIDTH: f64 = 860.0;
+
+/// What all plots can do. The same data always gives the same bytes.
+pub trait Plot {
+    #[doc(hidden)]
+    fn draw(&self, width: f64) -> Drawing;
+
+    fn svg(&self) -> Result<String> {
+        self.draw(WIDTH).svg()
+    }
+
+    fn png(&self) -> Result<Vec<u8>> {
+        self.draw(WIDTH).png()
+    }
+
+    /// Writes SVG or PNG, as the extension of `path` says.
+    fn save(&self, path: &Path) -> Result<()> {
+        match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("svg") => write_atomically(path, self.svg()?),
+            Some("png") => write_atomically(path, self.png()?),
+            _ => Err(Error::new(format!("cannot tell which image format {} should have", path.display()))
+                .with_hint("end its name with .svg or .png")),
+        }
+    }
+}
