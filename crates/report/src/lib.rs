@@ -1,11 +1,16 @@
 //! Tables, plots, pages and traces. Everything here renders plain data.
 
 mod file;
+mod lanes;
+mod page;
 mod plot;
 mod table;
 mod text;
+mod trace;
 
 pub use file::write_atomically;
-pub use plot::{Axis, Chart, Panels, Plot, Scale, Series, Style};
+pub use page::{Block, KeyNumber, Page, Section};
+pub use plot::{Axis, Bar, Chart, Link, Network, Node, Panels, Plot, Scale, Series, Style, Timeline, Win, WinnerMap};
 pub use table::{Format, Table, json};
 pub use text::{printable, rounded};
+pub use trace::{Slice, Trace};

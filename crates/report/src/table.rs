@@ -25,7 +25,7 @@ pub fn json(value: &impl Serialize) -> String {
 /// Rows under named columns. It serializes as an array of objects that each have every column.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Table {
-    columns: Vec<Column>,
+    pub(crate) columns: Vec<Column>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -3,7 +3,7 @@ use plotters::style::text_anchor::HPos;
 
 use super::drawing::{Drawing, MARGIN, Pen};
 use super::font::Font;
-use super::palette::ink_on;
+use super::palette::{colour, ink_on};
 
 const SAMPLE_WIDTH: f64 = 24.0;
 const ROW_HEIGHT: f64 = 19.0;
@@ -18,6 +18,20 @@ pub struct Key<'a> {
     pub dashes: bool,
     /// The index of the marker's shape.
     pub marker: Option<usize>,
+}
+
+impl<'a> Key<'a> {
+    /// The keys of categories that fill areas.
+    pub fn swatches(categories: impl IntoIterator<Item = &'a str>) -> Vec<Self> {
+        let key = |(index, label)| Self {
+            label,
+            colour: colour(index),
+            swatch: true,
+            marker: Some(index),
+            ..Self::default()
+        };
+        categories.into_iter().enumerate().map(key).collect()
+    }
 }
 
 impl Drawing {

@@ -5,8 +5,11 @@ mod chart;
 mod drawing;
 mod font;
 mod legend;
+mod network;
 mod paint;
 mod palette;
+mod timeline;
+mod winner_map;
 
 use std::path::Path;
 
@@ -15,6 +18,9 @@ use collsim_terms::{Error, Result};
 pub use axis::{Axis, Scale};
 pub use chart::{Chart, Panels, Series, Style};
 pub(crate) use drawing::Drawing;
+pub use network::{Link, Network, Node};
+pub use timeline::{Bar, Timeline};
+pub use winner_map::{Win, WinnerMap};
 
 use crate::write_atomically;
 

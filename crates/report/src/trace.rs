@@ -1,0 +1,72 @@
+//! Timelines in the Chrome trace format, which Perfetto opens.
+
+use std::path::Path;
+
+use collsim_terms::Result;
+use collsim_units::{Bytes, Time};
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use crate::lanes::into_lanes;
+use crate::write_atomically;
+
+/// Processes and threads are numbered in order of appearance.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Trace {
+    pub slices: Vec<Slice>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Slice {
+    pub process: String,
+    pub thread: String,
+    pub name: String,
+    pub category: String,
+    pub start: Time,
+    pub end: Time,
+    pub bytes: Option<Bytes>,
+}
+
+impl Trace {
+    /// Viewers drop slices that overlap on a thread, so those go to further threads: `send`, `send (2)`, and so on.
+    pub fn json(&self) -> String {
+        let mut processes: IndexMap<&str, IndexMap<&str, Vec<&Slice>>> = IndexMap::new();
+        for slice in &self.slices {
+            processes.entry(&slice.process).or_default().entry(&slice.thread).or_default().push(slice);
+        }
+        let mut events = Vec::new();
+        let mut add = |event: Value| events.push(event.to_string());
+        // A thread numbered like a process would be taken for its main thread.
+        let mut tid = processes.len();
+        for (pid, (process, threads)) in (1..).zip(processes) {
+            add(json!({"ph": "M", "name": "process_name", "pid": pid, "args": {"name": process}}));
+            for (thread, slices) in threads {
+                for (number, lane) in (1..).zip(into_lanes(slices, |slice| (slice.start, slice.end))) {
+                    tid += 1;
+                    let name = if number == 1 { thread.into() } else { format!("{thread} ({number})") };
+                    add(json!({"ph": "M", "name": "thread_name", "pid": pid, "tid": tid, "args": {"name": name}}));
+                    lane.iter().for_each(|slice| add(slice.event(pid, tid)));
+                }
+            }
+        }
+        format!("{{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{}\n]}}\n", events.join(",\n"))
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        write_atomically(path, self.json())
+    }
+}
+
+impl Slice {
+    fn event(&self, pid: usize, tid: usize) -> Value {
+        // Perfetto keeps nanoseconds. Rounding both ends before subtracting keeps neighbours from overlapping.
+        let [start, end] = [self.start, self.end].map(|time| time.ps().saturating_add(500) / 1000);
+        let [ts, dur] = [start, end.saturating_sub(start)].map(|ns| ns as f64 / 1e3);
+        let mut event =
+            json!({"ph": "X", "name": self.name, "cat": self.category, "pid": pid, "tid": tid, "ts": ts, "dur": dur});
+        if let Some(bytes) = self.bytes {
+            event["args"] = json!({"bytes": bytes.0});
+        }
+        event
+    }
+}
