@@ -1,0 +1,102 @@
+//! What a lane does.
+
+use collsim_units::{Bytes, Time};
+
+/// How deep loops may nest.
+pub const MAX_DEPTH: usize = 4;
+
+/// An index into a lane's ports. Lanes that differ only in their peers therefore share one code.
+pub type PortId = u32;
+
+/// The caller's label for a pause, handed back in the run's history.
+pub type Tag = u32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Op {
+    Start { port: PortId, bytes: Bytes },
+    Flush,
+    Receive { port: PortId },
+    Pause { time: Time, tag: Tag },
+    Meet,
+    Repeat { depth: u8, times: u32 },
+    Again { depth: u8, body: u32 },
+    Halt,
+}
+
+/// A lane's instructions, under construction.
+#[derive(Clone, Debug, Default)]
+pub struct Code {
+    pub(crate) ops: Vec<Op>,
+    pub(crate) flows: u64,
+    pub(crate) too_deep: bool,
+    /// For each open loop: where it starts, and its count.
+    open: Vec<(usize, u32)>,
+}
+
+impl Code {
+    pub fn clear(&mut self) {
+        self.ops.clear();
+        self.open.clear();
+        (self.flows, self.too_deep) = (0, false);
+    }
+
+    /// Starts a message, once its connection has a free slot, and carries on.
+    pub fn start(&mut self, port: PortId, bytes: Bytes) -> &mut Self {
+        let times = self.open.iter().fold(1u64, |all, &(_, times)| all.saturating_mul(times.into()));
+        self.flows = self.flows.saturating_add(times);
+        self.push(Op::Start { port, bytes })
+    }
+
+    /// Waits until the last byte of every started message has left.
+    pub fn flush(&mut self) -> &mut Self {
+        self.push(Op::Flush)
+    }
+
+    pub fn send(&mut self, port: PortId, bytes: Bytes) -> &mut Self {
+        self.start(port, bytes).flush()
+    }
+
+    /// Waits for the next message, and frees its slot.
+    pub fn receive(&mut self, port: PortId) -> &mut Self {
+        self.push(Op::Receive { port })
+    }
+
+    pub fn pause(&mut self, time: Time, tag: Tag) -> &mut Self {
+        if time.is_zero() { self } else { self.push(Op::Pause { time, tag }) }
+    }
+
+    /// Waits for all lanes of this lane's barrier.
+    pub fn meet(&mut self) -> &mut Self {
+        self.push(Op::Meet)
+    }
+
+    /// Opens a loop, which [`Code::end`] closes.
+    pub fn repeat(&mut self, times: u32) -> &mut Self {
+        let depth = self.depth();
+        self.open.push((self.ops.len(), times));
+        if times == 1 {
+            return self;
+        }
+        self.too_deep |= depth >= MAX_DEPTH;
+        self.push(Op::Repeat { depth: depth as u8, times })
+    }
+
+    pub fn end(&mut self) -> &mut Self {
+        let Some((start, times)) = self.open.pop().filter(|&(_, times)| times != 1) else { return self };
+        let body = self.ops.len() - start - 1;
+        if times == 0 || body == 0 {
+            self.ops.truncate(start);
+            return self;
+        }
+        self.push(Op::Again { depth: self.depth() as u8, body: body as u32 })
+    }
+
+    fn depth(&self) -> usize {
+        self.open.iter().filter(|&&(_, times)| times != 1).count()
+    }
+
+    fn push(&mut self, op: Op) -> &mut Self {
+        self.ops.push(op);
+        self
+    }
+}

@@ -1,0 +1,178 @@
+//! A message's life on its connection: waiting its turn, leaving as a flow, arriving.
+
+use std::collections::VecDeque;
+
+use collsim_units::{Bandwidth, PS_PER_SECOND};
+
+use super::Machine;
+use crate::journal::{Activity, Mark, ORIGIN};
+use crate::program::{ConnectionId, Delivery, LaneId, NONE, Wire};
+use crate::queue::Kind;
+
+/// A connection's constants and state, together because every event needs both.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct WireState {
+    pub latency: u64,
+    pub sender: LaneId,
+    pub receiver: LaneId,
+    pub delivery: Delivery,
+    pub has_slots: bool,
+    /// Its route has a resource that it may have to share. If not, `rate` never changes.
+    shares: bool,
+
+    pub sender_waits: bool,
+    pub receiver_waits: bool,
+    pub free_slots: u16,
+    /// Messages that have arrived and are not yet received.
+    pub arrived: u32,
+    backlog: u32,
+
+    pub busy: bool,
+    /// Zero for a flow that the solver has not yet seen.
+    rate: u64,
+    pub finish: u64,
+    /// The work (bytes times 10^12) by which `finish` was rounded up; before the first rate, the bytes to send.
+    slack: u64,
+}
+
+impl WireState {
+    pub fn new(wire: &Wire) -> Self {
+        let shares = !wire.hops.is_empty();
+        Self {
+            latency: wire.connection.latency.ps(),
+            sender: wire.sender,
+            receiver: wire.receiver,
+            delivery: wire.connection.delivery,
+            has_slots: wire.connection.slots.is_some(),
+            shares,
+            sender_waits: false,
+            receiver_waits: false,
+            free_slots: wire.connection.slots.map_or(0, Into::into),
+            arrived: 0,
+            backlog: NONE,
+            busy: false,
+            rate: if shares { 0 } else { wire.connection.limit.bytes_per_second() },
+            finish: 0,
+            slack: 0,
+        }
+    }
+
+    /// Plans the end of `work` at the present rate, rounding up.
+    #[inline]
+    fn plan(&mut self, work: u128, now: u64) {
+        let duration = match u64::try_from(work) {
+            Ok(work) => work.div_ceil(self.rate),
+            Err(_) => work.div_ceil(self.rate.into()).try_into().unwrap_or(u64::MAX),
+        };
+        self.slack = (u128::from(duration) * u128::from(self.rate)).wrapping_sub(work) as u64;
+        self.finish = now.saturating_add(duration);
+    }
+
+    fn work_left(&self, now: u64) -> u128 {
+        match self.rate {
+            0 => work(self.slack),
+            rate => (u128::from(rate) * u128::from(self.finish - now)).saturating_sub(self.slack.into()),
+        }
+    }
+}
+
+fn work(bytes: u64) -> u128 {
+    u128::from(bytes) * u128::from(PS_PER_SECOND)
+}
+
+impl Machine<'_> {
+    /// Hands a message to a connection. False if it has left already.
+    #[inline]
+    pub(super) fn submit(&mut self, id: ConnectionId, bytes: u64, cause: Mark) -> bool {
+        self.flows += 1;
+        let wire = &mut self.wires[id as usize];
+        if !wire.busy {
+            return self.begin_flow(id, bytes, cause);
+        }
+        if wire.backlog == NONE {
+            wire.backlog = self.backlogs.len() as u32;
+            self.backlogs.push(VecDeque::new());
+        }
+        self.backlogs[wire.backlog as usize].push_back(bytes);
+        true
+    }
+
+    #[inline]
+    fn begin_flow(&mut self, id: ConnectionId, bytes: u64, cause: Mark) -> bool {
+        let (wire, now) = (&mut self.wires[id as usize], self.queue.now());
+        let instant = bytes == 0 || wire.rate == Bandwidth::UNLIMITED.bytes_per_second();
+        if instant || wire.delivery == Delivery::Streamed {
+            self.queue.push(now.saturating_add(wire.latency), Kind::Arrive, id, cause);
+        }
+        if instant {
+            return false;
+        }
+        wire.busy = true;
+        if wire.shares {
+            (wire.slack, wire.finish) = (bytes, u64::MAX);
+            self.solver.add(id);
+        } else {
+            wire.plan(work(bytes), now);
+            self.queue.push(wire.finish, Kind::Leave, id, ORIGIN);
+        }
+        if let Some(journal) = &mut self.journal {
+            journal.flow_begins(id, cause);
+            let rate = Bandwidth::from_bytes_per_second(wire.rate);
+            journal.flow_changes(id, now, Some(Activity::Transfer { connection: id, rate, bottleneck: None }));
+        }
+        true
+    }
+
+    #[inline]
+    pub(super) fn flow_may_end(&mut self, id: ConnectionId) {
+        let (wire, now) = (&mut self.wires[id as usize], self.queue.now());
+        if !wire.busy || wire.finish != now {
+            return;
+        }
+        (wire.busy, wire.finish, wire.slack) = (false, 0, 0);
+        if wire.shares {
+            wire.rate = 0;
+            self.solver.remove(id);
+        }
+        let cause = self.journal.as_mut().map_or(ORIGIN, |journal| journal.flow_changes(id, now, None));
+        if wire.delivery != Delivery::Streamed {
+            self.queue.push(now.saturating_add(wire.latency), Kind::Arrive, id, cause);
+        }
+        let WireState { sender, delivery, backlog, .. } = *wire;
+        let mut left = 1;
+        while let Some(bytes) = self.backlogs.get_mut(backlog as usize).and_then(VecDeque::pop_front) {
+            if self.begin_flow(id, bytes, cause) {
+                break;
+            }
+            left += 1;
+        }
+        if delivery != Delivery::Offloaded {
+            let lane = &mut self.lanes[sender as usize];
+            lane.unsent -= left;
+            if lane.unsent == 0 && lane.flushing {
+                self.resume(sender, cause);
+            }
+        }
+    }
+
+    /// Once an instant: gives every flow its fair rate, and plans its end anew if that changed.
+    #[inline]
+    pub(super) fn pace_flows(&mut self) {
+        self.solver.settle();
+        let now = self.queue.now();
+        while let Some(id) = self.solver.next_affected() {
+            let (wire, rate) = (&mut self.wires[id as usize], self.solver.rate(id).max(1));
+            if rate == wire.rate {
+                continue;
+            }
+            let work = wire.work_left(now);
+            wire.rate = rate;
+            wire.plan(work, now);
+            self.queue.push(wire.finish, Kind::Leave, id, ORIGIN);
+            if let Some(journal) = &mut self.journal {
+                let (rate, bottleneck) = (Bandwidth::from_bytes_per_second(rate), self.solver.bottleneck(id));
+                journal.flow_changes(id, now, Some(Activity::Transfer { connection: id, rate, bottleneck }));
+            }
+        }
+    }
+}

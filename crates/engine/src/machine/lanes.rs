@@ -1,0 +1,110 @@
+//! Running a lane's code until it has to wait.
+
+use super::Machine;
+use crate::code::{MAX_DEPTH, Op};
+use crate::journal::Mark;
+use crate::program::{Delivery, Lane, LaneId, NONE};
+use crate::queue::Kind;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct LaneState {
+    /// The op to run next.
+    pub next: u32,
+    pub ports: u32,
+    /// Messages that hold this lane until they have left.
+    pub unsent: u32,
+    pub flushing: bool,
+    pub at_barrier: bool,
+    /// For each open loop, the rounds left, this one included.
+    pub rounds: [u32; MAX_DEPTH],
+}
+
+impl LaneState {
+    pub fn new(lane: &Lane) -> Self {
+        let rounds = [0; MAX_DEPTH];
+        Self { next: lane.code, ports: lane.ports.start, unsent: 0, flushing: false, at_barrier: false, rounds }
+    }
+}
+
+impl Machine<'_> {
+    pub(super) fn resume(&mut self, id: LaneId, cause: Mark) {
+        let now = self.queue.now();
+        let mut lane = self.lanes[id as usize];
+        lane.at_barrier = false;
+        loop {
+            match self.program.ops[lane.next as usize] {
+                Op::Start { port, bytes } => {
+                    let connection = self.ports[(lane.ports + port) as usize];
+                    let wire = &mut self.wires[connection as usize];
+                    if wire.has_slots {
+                        if wire.free_slots == 0 {
+                            wire.sender_waits = true;
+                            break;
+                        }
+                        wire.free_slots -= 1;
+                    }
+                    let holds = wire.delivery != Delivery::Offloaded;
+                    lane.unsent += u32::from(self.submit(connection, bytes.0, cause) && holds);
+                }
+                Op::Flush => {
+                    lane.flushing = lane.unsent > 0;
+                    if lane.flushing {
+                        break;
+                    }
+                }
+                Op::Receive { port } => {
+                    let connection = self.ports[(lane.ports + port) as usize];
+                    let wire = &mut self.wires[connection as usize];
+                    if wire.arrived == 0 {
+                        wire.receiver_waits = true;
+                        break;
+                    }
+                    wire.arrived -= 1;
+                    if wire.has_slots {
+                        self.queue.push(now.saturating_add(wire.latency), Kind::SlotFreed, connection, cause);
+                    }
+                }
+                Op::Pause { time, .. } => {
+                    self.queue.push(now.saturating_add(time.ps()), Kind::Wake, id, cause);
+                    lane.next += 1;
+                    break;
+                }
+                Op::Meet => {
+                    self.gather(id, cause);
+                    lane.at_barrier = true;
+                    lane.next += 1;
+                    break;
+                }
+                Op::Repeat { depth, times } => lane.rounds[usize::from(depth)] = times,
+                Op::Again { depth, body } => {
+                    lane.rounds[usize::from(depth)] -= 1;
+                    if lane.rounds[usize::from(depth)] > 0 {
+                        lane.next -= body;
+                        continue;
+                    }
+                }
+                Op::Halt => {
+                    self.running -= 1;
+                    self.last_to_end = cause;
+                    break;
+                }
+            }
+            lane.next += 1;
+        }
+        self.lanes[id as usize] = lane;
+    }
+
+    /// The last lane to reach a barrier wakes them all.
+    fn gather(&mut self, lane: LaneId, cause: Mark) {
+        let (barrier, now) = (self.program.lanes[lane as usize].barrier, self.queue.now());
+        if barrier == NONE {
+            return self.queue.push(now, Kind::Wake, lane, cause);
+        }
+        let (members, gathered) = (self.barrier_members.of(barrier), &mut self.gathered[barrier as usize]);
+        *gathered += 1;
+        if *gathered as usize == members.len() {
+            *gathered = 0;
+            members.iter().for_each(|&member| self.queue.push(now, Kind::Wake, member, cause));
+        }
+    }
+}

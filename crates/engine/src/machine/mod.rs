@@ -1,0 +1,204 @@
+//! The event loop.
+
+mod fast_forward;
+mod flows;
+mod lanes;
+
+use std::collections::VecDeque;
+
+use collsim_units::Time;
+
+use crate::code::Op;
+use crate::groups::Groups;
+use crate::journal::{Activity, Journal, Mark, ORIGIN};
+use crate::program::{NONE, Port, Program};
+use crate::queue::{Event, Kind, Queue};
+use crate::solver::Solver;
+use crate::{Awaited, Failure, Options, Outcome, Record, Waiter};
+use fast_forward::FastForward;
+use flows::WireState;
+use lanes::LaneState;
+
+/// Events between two reports of progress, at the least.
+const CHECK_EVERY: u64 = 1 << 21;
+
+pub(crate) struct Machine<'a> {
+    program: &'a Program,
+    /// The connection behind each port.
+    ports: Vec<u32>,
+    barrier_members: Groups,
+    record: Record,
+
+    lanes: Vec<LaneState>,
+    wires: Vec<WireState>,
+    /// The sizes of messages that wait behind a flow.
+    backlogs: Vec<VecDeque<u64>>,
+    /// The lanes that wait at each barrier.
+    gathered: Vec<u32>,
+    queue: Queue,
+    solver: Solver,
+    journal: Option<Journal>,
+
+    running: usize,
+    last_to_end: Mark,
+    events: u64,
+    flows: u64,
+    /// What fast-forward has jumped over. The clock itself never jumps.
+    skipped: Skipped,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Skipped {
+    time: Time,
+    flows: u64,
+}
+
+impl<'a> Machine<'a> {
+    pub fn new(program: &'a Program, record: Record) -> Self {
+        let barrier_members = Groups::new(program.barriers as usize, |add| {
+            let members = program.lanes.iter().zip(0..).filter(|(lane, _)| lane.barrier != NONE);
+            members.for_each(|(lane, id)| add(lane.barrier, id));
+        });
+        Self {
+            program,
+            ports: program.ports.iter().map(|&(Port::Out(wire) | Port::In(wire))| wire).collect(),
+            barrier_members,
+            record,
+            lanes: program.lanes.iter().map(LaneState::new).collect(),
+            wires: program.wires.iter().map(WireState::new).collect(),
+            backlogs: Vec::new(),
+            gathered: vec![0; program.barriers as usize],
+            queue: Queue::new(),
+            solver: Solver::new(program),
+            journal: (record != Record::Nothing)
+                .then(|| Journal::new(program.wires.len(), record == Record::Everything)),
+            running: program.lanes.len(),
+            last_to_end: ORIGIN,
+            events: 0,
+            flows: 0,
+            skipped: Skipped::default(),
+        }
+    }
+
+    pub fn run(mut self, options: &Options) -> Result<Outcome, Failure> {
+        let all_flows = self.program.flows();
+        if all_flows > options.max_flows && !options.fast_forward {
+            return Err(Failure::TooManyFlows(all_flows));
+        }
+        let mut fast_forward = options.fast_forward.then(|| FastForward::new(&self));
+        // Long enough for fast-forward to show whether it can help.
+        let check_every = CHECK_EVERY + 16 * self.size();
+        let (mut next_check, mut at_check) = (check_every, (0, 0));
+
+        (0..self.lanes.len() as u32).for_each(|lane| self.resume(lane, ORIGIN));
+        loop {
+            while let Some(event) = self.queue.pop_due() {
+                self.handle(event);
+            }
+            if self.running == 0 {
+                return self.outcome();
+            }
+            self.pace_flows();
+            if let Some(fast_forward) = &mut fast_forward {
+                fast_forward.watch(&mut self);
+            }
+            if let Some(journal) = self.journal.as_mut().filter(|journal| journal.wants_pruning()) {
+                journal.prune(self.queue.events_mut().map(|event| &mut event.cause));
+            }
+            if self.events >= next_check {
+                let left = all_flows.saturating_sub(self.flows).saturating_sub(self.skipped.flows);
+                // Expect fast-forward to go on saving the share that it has saved since the last check.
+                let (simulated, skipped) = (self.flows - at_check.0, self.skipped.flows - at_check.1);
+                let to_simulate = left as f64 * simulated as f64 / simulated.saturating_add(skipped).max(1) as f64;
+                if to_simulate > options.max_flows as f64 {
+                    return Err(Failure::TooManyFlows(to_simulate as u64));
+                }
+                options.progress.inspect(|report| report(1.0 - left as f64 / all_flows.max(1) as f64));
+                (next_check, at_check) = (self.events + check_every, (self.flows, self.skipped.flows));
+            }
+            if !self.queue.advance() {
+                return Err(Failure::Stuck(self.waiters()));
+            }
+            if self.queue.now() == Time::NEVER.ps() {
+                return Err(Failure::Overflow);
+            }
+        }
+    }
+
+    /// About how many events it costs to look at the whole state.
+    fn size(&self) -> u64 {
+        (self.lanes.len() + self.wires.len()) as u64
+    }
+
+    #[inline]
+    fn handle(&mut self, event: Event) {
+        self.events += 1;
+        let id = event.subject();
+        match event.kind() {
+            Kind::Wake => {
+                let cause = self.note_pause(id, event.cause);
+                self.resume(id, cause);
+            }
+            Kind::Leave => self.flow_may_end(id),
+            Kind::Arrive => {
+                let wire = &mut self.wires[id as usize];
+                wire.arrived += 1;
+                if std::mem::take(&mut wire.receiver_waits) {
+                    let (lane, cause) = (wire.receiver, self.note(Activity::Latency(id), event.cause));
+                    self.resume(lane, cause);
+                }
+            }
+            Kind::SlotFreed => {
+                let wire = &mut self.wires[id as usize];
+                wire.free_slots += 1;
+                if std::mem::take(&mut wire.sender_waits) {
+                    let (lane, cause) = (wire.sender, self.note(Activity::Latency(id), event.cause));
+                    self.resume(lane, cause);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn note(&mut self, activity: Activity, cause: Mark) -> Mark {
+        self.journal.as_mut().map_or(ORIGIN, |journal| journal.record(activity, cause, self.queue.now()))
+    }
+
+    #[inline]
+    fn note_pause(&mut self, lane: u32, cause: Mark) -> Mark {
+        match self.journal.as_ref().map(|_| self.program.ops[self.lanes[lane as usize].next as usize - 1]) {
+            Some(Op::Pause { tag, .. }) => self.note(Activity::Pause { lane, tag }, cause),
+            _ => cause,
+        }
+    }
+
+    fn outcome(&self) -> Result<Outcome, Failure> {
+        let time = Time::from_ps(self.queue.now()) + self.skipped.time;
+        if time == Time::NEVER {
+            return Err(Failure::Overflow);
+        }
+        let journal = self.journal.as_ref();
+        Ok(Outcome {
+            time,
+            lanes_simulated: self.lanes.len(),
+            flows_simulated: self.flows,
+            skipped: self.skipped.time,
+            critical_path: journal.map(|journal| journal.critical_path(self.last_to_end)).unwrap_or_default(),
+            timeline: journal.filter(|_| self.record == Record::Everything).map(Journal::timeline).unwrap_or_default(),
+        })
+    }
+
+    fn waiters(&self) -> Vec<Waiter> {
+        let waiter = |(state, lane): (&LaneState, u32)| {
+            let connection = |port: u32| self.ports[(state.ports + port) as usize];
+            let awaits = match self.program.ops[state.next as usize] {
+                _ if state.at_barrier => Awaited::Barrier,
+                Op::Receive { port } => Awaited::Message(connection(port)),
+                Op::Start { port, .. } => Awaited::Slot(connection(port)),
+                _ => return None,
+            };
+            Some(Waiter { lane, awaits })
+        };
+        self.lanes.iter().zip(0..).filter_map(waiter).collect()
+    }
+}

@@ -1,0 +1,46 @@
+//! What a run returns.
+
+use collsim_units::Time;
+
+use crate::{ConnectionId, LaneId, MAX_DEPTH, Span, Stretch};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Outcome {
+    /// When the last lane ended.
+    pub time: Time,
+    /// The lanes that were left after folding.
+    pub lanes_simulated: usize,
+    /// The flows that were neither folded away nor jumped over.
+    pub flows_simulated: u64,
+    /// The part of `time` that fast-forward jumped over.
+    pub skipped: Time,
+    /// The chain of activities that ends last, summed by activity. It adds up to `time`.
+    pub critical_path: Vec<Stretch>,
+    pub timeline: Vec<Span>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Failure {
+    #[error("the schedule is stuck")]
+    Stuck(Vec<Waiter>),
+    #[error("the simulated time passes the limit of 213 days")]
+    Overflow,
+    #[error("{0} flows are left to simulate")]
+    TooManyFlows(u64),
+    #[error("loops nest more than {MAX_DEPTH} deep")]
+    LoopsTooDeep,
+}
+
+/// A lane that will never go on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Waiter {
+    pub lane: LaneId,
+    pub awaits: Awaited,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Awaited {
+    Message(ConnectionId),
+    Slot(ConnectionId),
+    Barrier,
+}

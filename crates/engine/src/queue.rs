@@ -1,0 +1,128 @@
+//! The event queue: a radix heap that hands out all events of one instant together.
+//!
+//! An event is filed under the highest base-64 digit in which its time differs from the present. Reaching a
+//! bucket refiles its events under lower digits, so each moves a few times, through memory in order, and a crowd of
+//! simultaneous events moves as one vector.
+
+use crate::journal::Mark;
+
+const DIGIT_BITS: u32 = 6;
+const DIGITS: usize = 64usize.div_ceil(DIGIT_BITS as usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Kind {
+    /// A lane's pause ends.
+    Wake,
+    /// A connection's flow may be over. Stale once the flow's rate has changed.
+    Leave,
+    Arrive,
+    SlotFreed,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Event {
+    pub time: u64,
+    pub cause: Mark,
+    /// A lane or connection, and the kind in the low two bits.
+    what: u32,
+}
+
+impl Event {
+    pub fn kind(self) -> Kind {
+        [Kind::Wake, Kind::Leave, Kind::Arrive, Kind::SlotFreed][(self.what & 3) as usize]
+    }
+
+    pub fn subject(self) -> u32 {
+        self.what >> 2
+    }
+}
+
+pub(crate) struct Queue {
+    now: u64,
+    due: Vec<Event>,
+    buckets: Vec<Vec<Event>>,
+    /// For each digit, a bit for each bucket that has events.
+    occupied: [u64; DIGITS],
+    /// Emptied buckets, reused while they are still in the cache.
+    spare: Vec<Vec<Event>>,
+    len: u64,
+    time_sum: u64,
+}
+
+impl Queue {
+    pub fn new() -> Self {
+        let buckets = vec![Vec::new(); DIGITS << DIGIT_BITS];
+        Self { now: 0, due: Vec::new(), buckets, occupied: [0; DIGITS], spare: Vec::new(), len: 0, time_sum: 0 }
+    }
+
+    pub fn now(&self) -> u64 {
+        self.now
+    }
+
+    /// `time` is not in the past.
+    #[inline]
+    pub fn push(&mut self, time: u64, kind: Kind, subject: u32, cause: Mark) {
+        self.len += 1;
+        self.time_sum = self.time_sum.wrapping_add(time);
+        self.file(Event { time, cause, what: subject << 2 | kind as u32 });
+    }
+
+    #[inline]
+    fn file(&mut self, event: Event) {
+        let Some(highest_bit) = (event.time ^ self.now).checked_ilog2() else { return self.due.push(event) };
+        let digit = highest_bit / DIGIT_BITS;
+        let value = (event.time >> (digit * DIGIT_BITS)) & 63;
+        let bucket = &mut self.buckets[((digit as usize) << DIGIT_BITS) + value as usize];
+        if bucket.is_empty() {
+            self.occupied[digit as usize] |= 1 << value;
+            *bucket = self.spare.pop().unwrap_or_default();
+        }
+        bucket.push(event);
+    }
+
+    /// One of the events of the present instant.
+    #[inline]
+    pub fn pop_due(&mut self) -> Option<Event> {
+        let event = self.due.pop()?;
+        self.len -= 1;
+        self.time_sum = self.time_sum.wrapping_sub(event.time);
+        Some(event)
+    }
+
+    /// Moves to the next instant that has events; false if there is none.
+    pub fn advance(&mut self) -> bool {
+        if !self.due.is_empty() {
+            return true;
+        }
+        let Some(digit) = self.occupied.iter().position(|&buckets| buckets != 0) else { return false };
+        let value = self.occupied[digit].trailing_zeros() as usize;
+        self.occupied[digit] &= !(1 << value);
+        let mut events = std::mem::take(&mut self.buckets[(digit << DIGIT_BITS) + value]);
+        let count = events.len();
+        let (first, last) = events.iter().fold((u64::MAX, 0), |(a, b), event| (event.time.min(a), event.time.max(b)));
+        self.now = first;
+        if first == last {
+            std::mem::swap(&mut self.due, &mut events);
+        } else {
+            events.drain(..).for_each(|event| self.file(event));
+        }
+        // Otherwise every bucket would in the end be as large as the largest.
+        if events.capacity() <= 1024.max(8 * count) {
+            self.spare.push(events);
+        }
+        true
+    }
+
+    /// Equal for equal sets of events at equal distances from the present.
+    pub fn fingerprint(&self) -> (u64, u64) {
+        (self.len, self.time_sum.wrapping_sub(self.len.wrapping_mul(self.now)))
+    }
+
+    pub fn events(&self) -> impl Iterator<Item = &Event> {
+        self.buckets.iter().flatten().chain(&self.due)
+    }
+
+    pub fn events_mut(&mut self) -> impl Iterator<Item = &mut Event> {
+        self.buckets.iter_mut().flatten().chain(&mut self.due)
+    }
+}
