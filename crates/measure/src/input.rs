@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use collsim_terms::{Error, Result, Source};
 
-use crate::{Data, Hints, Run, limits};
+use crate::{Data, Hints, Run, Timings, limits};
 
 /// A kind of file.
 pub struct Format {
@@ -33,6 +33,10 @@ impl<'a> Input<'a> {
             text.push('\n');
         }
         Self { text, hints, source, notes: RefCell::default(), unlisted_notes: Cell::default() }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.source.name
     }
 
     /// Each line, trimmed, with its number.
@@ -74,6 +78,15 @@ impl<'a> Input<'a> {
         {
             self.note(line, format_args!("the file shows {shown}, so `{option} {hint}` does not apply to it"));
         }
+    }
+
+    /// The runs of a log, unless none of them has a result or a failure to show.
+    pub fn timings(&self, runs: Vec<Run>) -> Result<Data> {
+        if runs.iter().all(|run| run.rows.is_empty() && run.failure.is_none()) {
+            let cause = self.notes.borrow().last().cloned().unwrap_or("is it cut off?".into());
+            return Err(Error::new(format!("{} has no results that collsim can use", self.name())).with_hint(cause));
+        }
+        Ok(Data::Timings(Timings { runs }))
     }
 
     pub fn into_notes(self) -> Vec<String> {

@@ -3,7 +3,11 @@
 //! [`read`] recognises a text by its content and gives typed data. Nothing here opens a file or simulates.
 
 mod input;
+mod launcher;
 mod limits;
+mod manifest;
+pub mod nccl_tests;
+mod osu;
 mod plain_table;
 mod sip_table;
 mod table;
@@ -13,17 +17,28 @@ mod training;
 use collsim_terms::{Collective, Error, Result, Source};
 
 use input::{Format, Input};
+pub use manifest::{Manifest, NumberedCommand};
 pub use timings::{Failure, Library, Measurement, Run, Timings, Version, WrongResults};
 pub use training::{RankMemory, RankTrace, StepTime};
 
 /// The first format that recognises a text reads it.
-const FORMATS: &[Format] =
-    &[training::STEP_TRACE, training::PEAK_MEMORY, training::STEP_TIMES, sip_table::FORMAT, plain_table::FORMAT];
+const FORMATS: &[Format] = &[
+    nccl_tests::json::FORMAT,
+    nccl_tests::log::FORMAT,
+    osu::FORMAT,
+    manifest::FORMAT,
+    training::STEP_TRACE,
+    training::PEAK_MEMORY,
+    training::STEP_TIMES,
+    sip_table::FORMAT,
+    plain_table::FORMAT,
+];
 
 /// What a file holds.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Data {
     Timings(Timings),
+    Manifest(Manifest),
     StepTrace(Vec<RankTrace>),
     PeakMemory(Vec<RankMemory>),
     StepTimes(Vec<StepTime>),

@@ -1,0 +1,150 @@
+//! Works out the collective, ranks and nodes of a log that does not state them.
+
+use std::ops::RangeInclusive;
+
+use collsim_terms::{Collective, Error, Result};
+
+use super::draft::{Device, Draft};
+use super::row::{Check, Columns, Row};
+use super::words::reduces;
+use crate::input::Input;
+use crate::limits;
+use crate::timings::Setting;
+
+/// As much of the setting as the log and the user's options give.
+pub fn setting(draft: &Draft, named: Option<Collective>, input: &Input) -> Result<Setting> {
+    let listed = draft.devices.last().map(|last| limits::count("ranks", last.rank.saturating_add(1))).transpose()?;
+    let evidence = Evidence { draft, input, listed, blocks: blocks(&draft.rows), bus_factor: bus_factor(&draft.rows) };
+    let collective = if named.is_some() { named } else { evidence.collective()? };
+    let ranks = evidence.ranks(collective);
+    Ok(Setting { collective, ranks, nodes: ranks.and_then(|ranks| evidence.nodes(ranks)) }.or(input.hints))
+}
+
+struct Evidence<'a> {
+    draft: &'a Draft,
+    input: &'a Input<'a>,
+    /// One more than the highest rank among the devices.
+    listed: Option<u32>,
+    blocks: Option<u32>,
+    bus_factor: RangeInclusive<f64>,
+}
+
+impl Evidence<'_> {
+    fn collective(&self) -> Result<Option<Collective>> {
+        let Some(row) = self.draft.rows.first() else { return Ok(None) };
+        let fitting: Vec<_> = Collective::ALL.iter().copied().filter(|it| self.fits(*it, row)).collect();
+        let echoed =
+            self.draft.echoed_test.as_ref().and_then(|test| test.parse().ok()).filter(|it| fitting.contains(it));
+        match (&fitting[..], self.input.hints.collective, echoed) {
+            (&[only], ..) => Ok(self.noted(only, "the collective", "from the table's columns")),
+            ([], Some(hint), _) => Ok(Some(hint)),
+            (_, Some(hint), _) if fitting.contains(&hint) => Ok(Some(hint)),
+            (.., Some(echoed)) => Ok(self.noted(echoed, "the collective", "from the program named before the run")),
+            ([], ..) => Ok(None),
+            _ => {
+                let names: Vec<_> = fitting.iter().map(|collective| collective.name()).collect();
+                Err(Error::new(format!(
+                    "the log does not name its collective, and its table fits {}",
+                    names.join(" or ")
+                ))
+                .with_hint("pass `--collective` with one of these"))
+            }
+        }
+    }
+
+    /// Whether the test of `collective` could have printed this table, of which `row` is one.
+    fn fits(&self, collective: Collective, row: &Row) -> bool {
+        let columns = self.draft.columns.unwrap_or(Columns::CURRENT);
+        let has_all_columns = columns.has_op && columns.has_root;
+        let op_fits = match collective {
+            Collective::SendRecv => has_all_columns || !row.has_op,
+            // Where each test had its own heading, only one of these two had an empty redop column.
+            Collective::AllGather if !has_all_columns => !columns.has_op,
+            Collective::AllToAll if !has_all_columns => columns.has_op && !row.has_op,
+            _ => row.has_op == reduces(collective),
+        };
+        let blocks_fit =
+            self.listed == Some(1) || self.blocks.is_none_or(|blocks| (blocks > 1) == collective.has_block_per_rank());
+        let bus_factor_fits = match collective {
+            Collective::AllReduce => collective.bus_factor(self.listed.unwrap_or(1)) <= *self.bus_factor.end(),
+            Collective::SendRecv => self.bus_factor.contains(&1.0),
+            _ => true,
+        };
+        let never_checks_in_place = matches!(collective, Collective::AllToAll | Collective::SendRecv);
+        let checks_fit = match row.checks {
+            [None | Some(Check::NotRun), _] | [_, None] => true,
+            [_, Some(Check::NotRun)] => never_checks_in_place,
+            _ => !(never_checks_in_place && columns.counts_wrong),
+        };
+        op_fits && row.has_root == collective.has_root() && blocks_fit && bus_factor_fits && checks_fit
+    }
+
+    fn ranks(&self, collective: Option<Collective>) -> Option<u32> {
+        let possible = match self.blocks {
+            Some(blocks) if blocks > 1 => Some((blocks..=blocks, "from size over count")),
+            _ if collective == Some(Collective::AllReduce) => {
+                self.all_reduce_ranks().map(|it| (it, "from busbw over algbw"))
+            }
+            _ => None,
+        };
+        let listed = self.listed.filter(|listed| possible.as_ref().is_none_or(|(range, _)| range.contains(listed)));
+        match (listed, possible) {
+            (Some(listed), _) if listed as usize == self.draft.devices.len() => Some(listed),
+            (_, Some((range, why))) if range.start() == range.end() => {
+                self.noted(*range.start(), "the rank count", why)
+            }
+            _ => {
+                self.input.hints.ranks.or_else(|| self.noted(listed?, "the rank count", "from the last device listed"))
+            }
+        }
+    }
+
+    /// The counts n for which all-reduce's 2(n-1)/n is the bus factor, if there are any.
+    fn all_reduce_ranks(&self) -> Option<RangeInclusive<u32>> {
+        let ranks = |factor: f64| 2.0 / (2.0 - factor).max(0.0);
+        let range = ranks(*self.bus_factor.start()).ceil() as u32..=ranks(*self.bus_factor.end()).floor() as u32;
+        Some(range).filter(|range| !range.is_empty())
+    }
+
+    fn nodes(&self, ranks: u32) -> Option<u32> {
+        let (devices, hosts) = (&self.draft.devices, self.draft.hosts().count() as u32);
+        if devices.len() == ranks as usize {
+            return Some(hosts);
+        }
+        if self.draft.gpus_per_process == Some(ranks) {
+            return self.noted(1, "the node count", "since one process drove all GPUs");
+        }
+        let hides_no_host = |pair: &[Device]| pair[0].rank + 1 == pair[1].rank || pair[0].host == pair[1].host;
+        let spans_all =
+            devices.first()?.rank == 0 && self.listed == Some(ranks) && devices.windows(2).all(hides_no_host);
+        let why = "from the hosts in the shortened list of devices";
+        self.input.hints.nodes.or_else(|| self.noted(spans_all.then_some(hosts)?, "the node count", why))
+    }
+
+    fn noted<T: std::fmt::Display>(&self, value: T, what: &str, why: &str) -> Option<T> {
+        self.input.note(self.draft.run.line, format_args!("{what} is taken to be {value}, {why}"));
+        Some(value)
+    }
+}
+
+/// How many times a row's count goes into its size: the ranks, where each has a block, and otherwise 1.
+fn blocks(rows: &[Row]) -> Option<u32> {
+    let block = |row: &Row| row.count.saturating_mul(row.dtype.size().0);
+    let mut blocks = rows.iter().filter_map(|row| row.size.0.checked_div(block(row)));
+    blocks.next().filter(|first| blocks.all(|other| other == *first))?.try_into().ok()
+}
+
+/// What busbw over algbw can be, given how each row rounded the two.
+fn bus_factor(rows: &[Row]) -> RangeInclusive<f64> {
+    let rounding = |rate: f64| match rate {
+        ..1e3 => 0.00501,
+        ..1e4 => 0.0501,
+        _ => 0.501,
+    };
+    let (mut low, mut high) = (0.0, f64::INFINITY);
+    for Row { algbw, busbw, .. } in rows.iter().filter(|row| row.algbw >= 0.01) {
+        low = f64::max(low, (busbw - rounding(*busbw)) / (algbw + rounding(*algbw)));
+        high = f64::min(high, (busbw + rounding(*busbw)) / (algbw - rounding(*algbw)));
+    }
+    low..=high
+}

@@ -1,0 +1,185 @@
+//! The JSON that nccl-tests writes with `-J`. It holds the whole environment, which is neither read nor quoted.
+
+use collsim_terms::{Blocking, Error, Method, Result};
+use collsim_units::{Bytes, Micros};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::draft::{Device, Draft};
+use super::header::version_from_code;
+use super::row::{Check, Columns, Row};
+use super::words::test_name;
+use super::{Command, Op};
+use crate::input::{Format, Input, excerpt};
+use crate::{Data, Failure, limits};
+
+pub const FORMAT: Format = Format { name: "nccl-tests JSON", recognises, read };
+
+#[derive(Deserialize)]
+struct Output {
+    #[serde(default)]
+    args: Vec<String>,
+    nccl_version: Option<u32>,
+    config: Config,
+    #[serde(default)]
+    results: Vec<Entry>,
+    out_of_bounds: Option<OutOfBounds>,
+    #[serde(default)]
+    errors: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Config {
+    nthreads: u64,
+    ngpus: u64,
+    iterations: u64,
+    aggregated_iterations: Option<u64>,
+    #[serde(default)]
+    graph: u32,
+    #[serde(default)]
+    blocking_collectives: Value,
+    #[serde(default)]
+    per_iter_timing: Value,
+    #[serde(default)]
+    devices: Vec<Process>,
+}
+
+#[derive(Deserialize)]
+struct Process {
+    #[serde(default)]
+    group: u64,
+    hostname: String,
+    #[serde(default)]
+    device_info: String,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    size: u64,
+    count: u64,
+    #[serde(rename = "type")]
+    dtype: String,
+    #[serde(default)]
+    redop: String,
+    #[serde(default)]
+    root: Value,
+    out_of_place: Option<Results>,
+    in_place: Option<Results>,
+}
+
+/// Any of these may be the string `"nan"`.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Results {
+    time: Value,
+    cpu_time: Value,
+    alg_bw: Value,
+    bus_bw: Value,
+    nwrong: Value,
+}
+
+#[derive(Deserialize)]
+struct OutOfBounds {
+    count: f64,
+}
+
+fn recognises(input: &Input) -> bool {
+    let is_object = input.text.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'));
+    is_object && ["\"nccl_version\"", "\"out_of_place\"", "\"env\""].iter().any(|key| input.text.contains(key))
+}
+
+fn read(input: &Input) -> Result<Data> {
+    timings(input).map_err(|error| {
+        // Without the line's text, which may be the environment.
+        let plain = Error::new(error.message()).about(input.name());
+        error.hint().into_iter().fold(plain, Error::with_hint)
+    })
+}
+
+fn timings(input: &Input) -> Result<Data> {
+    let output: Output = serde_json::from_str(&input.text).map_err(|cause| {
+        let hint = if cause.is_eof() { "the file is cut off" } else { "give the file as nccl-tests' `-J` wrote it" };
+        Error::new(excerpt(&cause.to_string())).with_hint(hint)
+    })?;
+    let gpus = limits::count("nthreads times ngpus", output.config.nthreads.saturating_mul(output.config.ngpus))?;
+    let has_cpu_time = output.results.iter().flat_map(|entry| &entry.out_of_place).any(|it| !it.cpu_time.is_null());
+    let mut draft = Draft {
+        test: output.args.first().and_then(|program| test_name(program)).map(Into::into),
+        gpus_per_process: Some(gpus),
+        method: output.method()?,
+        devices: output.config.devices(gpus)?,
+        columns: Some(Columns { has_cpu_time, ..Columns::CURRENT }),
+        ..Draft::at(1)
+    };
+    draft.run.nccl_version = output.nccl_version.map(version_from_code);
+    draft.run.failure = output.failure().map(|text| Failure { line: 1, text });
+    limits::rows(output.results.len())?;
+    for entry in &output.results {
+        match entry.out_of_place.as_ref() {
+            Some(results) => draft.rows.push(entry.row(results)?),
+            None => input.leave_out(1, format_args!("size {} has no out-of-place result", entry.size)),
+        }
+    }
+    input.timings(draft.finish(input)?.into_iter().collect())
+}
+
+impl Output {
+    fn method(&self) -> Result<Method> {
+        let is_on = |flag: &Value| flag == "true" || flag == true || number(flag) > 0.0;
+        let config = &self.config;
+        // The configuration says only whether calls block; the arguments say how.
+        let stated = Command::parse(&self.args).ok().map(|command| command.method.blocking);
+        let mode = stated.filter(|mode| *mode != Blocking::No).unwrap_or(Blocking::WaitAndBarrier);
+        Ok(Method {
+            iterations: limits::count("iterations", config.iterations)?,
+            grouped: limits::count("aggregated_iterations", config.aggregated_iterations.unwrap_or(1))?,
+            blocking: if is_on(&config.blocking_collectives) { mode } else { Blocking::No },
+            per_iteration_timing: is_on(&config.per_iter_timing),
+            graph_launches: config.graph,
+        })
+    }
+
+    fn failure(&self) -> Option<String> {
+        let error = self.errors.iter().map(|error| excerpt(error.trim())).find(|error| !error.is_empty());
+        let wrong = self.out_of_bounds.as_ref().filter(|wrong| wrong.count > 0.0);
+        error.map(Into::into).or(wrong.map(|wrong| format!("{} values are out of bounds", wrong.count)))
+    }
+}
+
+impl Config {
+    /// The file lists processes, each of which has `gpus` ranks.
+    fn devices(&self, gpus: u32) -> Result<Vec<Device>> {
+        limits::rows(self.devices.len().saturating_mul(gpus as usize))?;
+        let processes = self.devices.iter().flat_map(|process| std::iter::repeat_n(process, gpus as usize));
+        let device = |(process, rank): (&Process, u64)| Device {
+            rank,
+            group: process.group,
+            host: excerpt(&process.hostname).into(),
+            gpu: excerpt(&process.device_info).into(),
+        };
+        Ok(processes.zip(0..).map(device).collect())
+    }
+}
+
+impl Entry {
+    fn row(&self, results: &Results) -> Result<Row> {
+        let check = |results: &Results| results.nwrong.as_f64().map_or(Check::NotRun, Check::of_count);
+        Ok(Row {
+            line: 1,
+            size: Bytes(self.size),
+            count: self.count,
+            dtype: self.dtype.parse()?,
+            has_op: self.redop.parse::<Op>().is_ok(),
+            has_root: number(&self.root) >= 0.0,
+            time: Micros(number(&results.time)),
+            algbw: number(&results.alg_bw),
+            busbw: number(&results.bus_bw),
+            checks: [Some(check(results)), self.in_place.as_ref().map(check)],
+        })
+    }
+}
+
+/// A number, quoted or not; NaN for anything else.
+fn number(value: &Value) -> f64 {
+    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).unwrap_or(f64::NAN)
+}

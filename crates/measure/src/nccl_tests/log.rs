@@ -1,0 +1,223 @@
+//! The text that nccl-tests and rccl-tests print, among whatever else a job printed.
+
+use std::collections::HashSet;
+
+use collsim_terms::Result;
+
+use super::draft::Draft;
+use super::header;
+use super::row::{Columns, Pieces, is_field, is_figure};
+use super::words::test_name;
+use super::writer::SIMULATED;
+use crate::input::{Format, Input, excerpt};
+use crate::{Data, Failure, Library, Run, launcher, limits};
+
+pub const FORMAT: Format = Format { name: "nccl-tests or rccl-tests log", recognises, read };
+
+const TEST_FAILURES: [&str; 5] =
+    ["Test NCCL failure", "Test CUDA failure", "Test HIP failure", "Test failure", "Test timeout"];
+/// These fail only a run that has not printed its footer.
+const JOB_FAILURES: [&str; 7] = [
+    "srun: error",
+    "slurmstepd: error",
+    "Segmentation fault",
+    "exited on signal",
+    "non-zero exit code",
+    "exited with non-zero status",
+    "MPI_ABORT",
+];
+
+fn recognises(input: &Input) -> bool {
+    let is_of_table = |(line, text)| {
+        let words = launcher::words(text);
+        // A table of the user's own may have the same headings, but not behind a `#`.
+        (words.first() == Some(&"#") && Columns::parse(&words).is_some())
+            || Pieces::start(line, &words).is_some_and(|row| row.is_whole())
+    };
+    let marks = ["Collective test starting:", "nThread 1 nGpus", " minBytes "];
+    marks.iter().chain(&TEST_FAILURES).any(|mark| input.text.contains(mark))
+        || input.lines().take(1_000).any(is_of_table)
+}
+
+fn read(input: &Input) -> Result<Data> {
+    let mut log = Log { input, runs: Vec::new(), open: None, echoed_test: None, hosts: HashSet::new(), items: 0 };
+    for (line, text) in input.lines() {
+        log.read_line(line, text)?;
+    }
+    log.close_run()?;
+    input.timings(log.runs)
+}
+
+/// The parts of a run's output, in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Part {
+    SimulatedMark,
+    Version,
+    Program,
+    Settings,
+    Devices,
+    Table,
+    Footer,
+}
+
+impl Part {
+    /// Whether this part, met after `last`, belongs to another run.
+    fn starts_run_after(self, last: Self) -> bool {
+        self < last || (self == last && self < Self::Devices)
+    }
+}
+
+struct OpenRun<'a> {
+    draft: Draft,
+    part: Part,
+    row: Option<Pieces<'a>>,
+}
+
+struct Log<'a> {
+    input: &'a Input<'a>,
+    runs: Vec<Run>,
+    open: Option<OpenRun<'a>>,
+    /// The program last named outside a run, as by a script that echoes its commands.
+    echoed_test: Option<&'a str>,
+    hosts: HashSet<String>,
+    /// Runs, devices and rows so far.
+    items: usize,
+}
+
+impl<'a> Log<'a> {
+    fn read_line(&mut self, line: usize, text: &'a str) -> Result<()> {
+        let input = self.input;
+        let words = self.without_debug_message(launcher::words(text));
+        let has = |phrase: &str| text.contains(phrase);
+        if let Some(row) = Pieces::start(line, &words) {
+            if words.first().is_some_and(|word| word.starts_with('#')) {
+                input.leave_out(line, "it is a comment");
+                return Ok(());
+            }
+            let run = self.enter(Part::Table, line)?;
+            run.close_row(input)?;
+            run.row = Some(row);
+        } else if has(SIMULATED) {
+            self.enter(Part::SimulatedMark, line)?.draft.run.is_simulated = true;
+        } else if has("ccl-tests version") {
+            self.enter(Part::Version, line)?;
+        } else if has("Collective test starting:") {
+            self.enter(Part::Program, line)?.draft.test = words.iter().find_map(|word| test_name(word)).map(Into::into);
+        } else if has("nThread") && has("nGpus") {
+            let (gpus, method) = header::settings(&words).map_err(|error| input.locate(line, error))?;
+            let draft = &mut self.enter(Part::Settings, line)?.draft;
+            (draft.gpus_per_process, draft.method) = (Some(gpus), method);
+        } else if let Some(device) = header::device(&words) {
+            self.hosts.insert(device.host.clone());
+            self.enter(Part::Devices, line)?.draft.devices.push(device);
+        } else if let Some(columns) = Columns::parse(&words) {
+            let run = self.enter(Part::Table, line)?;
+            run.close_row(input)?;
+            run.draft.columns = Some(columns);
+        } else if has("Out of bounds values") || has("Avg bus bandwidth") || has("Collective test concluded") {
+            let run = self.enter(Part::Footer, line)?;
+            if has("FAILED") {
+                run.fail(line, text);
+            }
+        } else if TEST_FAILURES.into_iter().any(has) {
+            let part = self.open.as_ref().map_or(Part::Table, |run| run.part.max(Part::Table));
+            self.enter(part, line)?.fail(line, text);
+        } else if let Some(test) = words.iter().find_map(|word| test_name(word)) {
+            self.echoed_test = Some(test);
+        }
+        if let Some(run) = &mut self.open {
+            run.read_aside(line, text, &words, input);
+        }
+        Ok(())
+    }
+
+    /// The run that a line of `part` belongs to.
+    fn enter(&mut self, part: Part, line: usize) -> Result<&mut OpenRun<'a>> {
+        self.items += 1;
+        limits::rows(self.items).map_err(|error| self.input.locate(line, error))?;
+        if self.open.as_ref().is_some_and(|run| part.starts_run_after(run.part)) {
+            self.close_run()?;
+        }
+        let run = self.open.get_or_insert_with(|| {
+            let draft = Draft { echoed_test: self.echoed_test.take().map(Into::into), ..Draft::at(line) };
+            OpenRun { draft, part, row: None }
+        });
+        run.part = part;
+        Ok(run)
+    }
+
+    fn close_run(&mut self) -> Result<()> {
+        let Some(mut run) = self.open.take() else { return Ok(()) };
+        let torn_row = run.close_row(self.input)?;
+        if run.part < Part::Footer && run.draft.run.failure.is_none() {
+            match (torn_row, run.draft.rows.last()) {
+                (_, None) => {
+                    self.input.leave_out(run.draft.run.line, "the run stops before its first result");
+                    return Ok(());
+                }
+                (Some(line), _) => run.fail(line, "the log stops in the middle of a row"),
+                (None, Some(last)) => self.input.note(last.line, "the run has no footer, so it may be cut off"),
+            }
+        }
+        self.runs.extend(run.draft.finish(self.input)?);
+        Ok(())
+    }
+
+    /// Drops `host:pid:tid [device] NCCL INFO …`, and keeps the field of a row that it may be glued to.
+    fn without_debug_message(&self, mut words: Vec<&'a str>) -> Vec<&'a str> {
+        let is_message = |two: &[&str]| two[0] == "NCCL" && matches!(two[1], "INFO" | "WARN" | "TRACE" | "CALL");
+        let Some(at) = words.windows(2).position(is_message) else { return words };
+        words.truncate(at);
+        let glued = words.pop().and_then(|origin| origin.split(':').next()).unwrap_or_default();
+        let cuts = || (0..=12).filter_map(|at| glued.split_at_checked(at));
+        let cut =
+            cuts().find(|(_, host)| self.hosts.contains(*host)).or_else(|| cuts().rfind(|(field, _)| is_field(field)));
+        words.extend(cut.map(|(field, _)| field).filter(|field| !field.is_empty() && !words.is_empty()));
+        words
+    }
+}
+
+impl<'a> OpenRun<'a> {
+    /// Takes what a line says that may stand anywhere in a run.
+    fn read_aside(&mut self, line: usize, text: &str, words: &[&'a str], input: &Input) {
+        let has = |phrase: &str| text.contains(phrase);
+        let draft = &mut self.draft;
+        draft.run.nccl_version = draft.run.nccl_version.or_else(|| header::version(text));
+        if has("rccl-tests") || has("RCCL version") {
+            draft.run.library = Some(Library::Rccl);
+        }
+        if has("Blocking Enabled") {
+            draft.method.blocking = header::blocking(text);
+        }
+        draft.method.per_iteration_timing |= has("Per-Iteration Report");
+        draft.is_steered |= has("NCCL_ALGO set by environment") || has("NCCL_PROTO set by environment");
+        if words == ["#", "in-place"] {
+            input.note(line, "the log has only in-place times, so those are read");
+        }
+        let is_row = self.row.as_ref().is_some_and(|row| row.line == line);
+        if self.part == Part::Table && !is_row && words.first().is_some_and(|word| is_figure(word)) {
+            let columns = draft.columns.unwrap_or(Columns::CURRENT);
+            if !self.row.as_mut().is_some_and(|row| row.resume(words, columns)) {
+                input.leave_out(line, "it is not a size, a count and a known type followed by results");
+            }
+        }
+        if self.part < Part::Footer && JOB_FAILURES.into_iter().any(has) {
+            self.fail(line, text);
+        }
+    }
+
+    fn fail(&mut self, line: usize, text: &str) {
+        self.draft.run.failure.get_or_insert_with(|| Failure { line, text: excerpt(text).into() });
+    }
+
+    /// Gives the row's line if it was cut short.
+    fn close_row(&mut self, input: &Input) -> Result<Option<usize>> {
+        let Some(pieces) = self.row.take() else { return Ok(None) };
+        let Some(row) = pieces.finish(self.draft.columns).map_err(|error| input.locate(pieces.line, error))? else {
+            input.leave_out(pieces.line, "the row stops before its results are complete");
+            return Ok(Some(pieces.line));
+        };
+        self.draft.rows.push(row);
+        Ok(None)
+    }
+}

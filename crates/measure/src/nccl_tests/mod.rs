@@ -1,0 +1,18 @@
+//! nccl-tests and rccl-tests: their command lines, their output, and a writer of that output.
+
+mod command;
+mod draft;
+mod header;
+mod inference;
+pub(crate) mod json;
+mod launch;
+pub(crate) mod log;
+mod row;
+mod sweep;
+mod words;
+mod writer;
+
+pub use command::Command;
+pub use sweep::{Case, Step};
+pub use words::Op;
+pub use writer::SimulatedRun;

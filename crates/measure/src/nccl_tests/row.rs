@@ -1,0 +1,170 @@
+//! The table of a log: its columns, which changed over the years, and its rows.
+
+use collsim_terms::{Dtype, Error, Result};
+use collsim_units::{Bytes, Micros};
+
+use super::Op;
+use crate::input::excerpt;
+
+/// What a table's heading says.
+#[derive(Clone, Copy, Debug)]
+pub struct Columns {
+    pub has_op: bool,
+    pub has_root: bool,
+    /// The check counts wrong elements; older ones give the largest deviation.
+    pub counts_wrong: bool,
+    /// The time is that of the host's enqueueing (`-C 1`).
+    pub has_cpu_time: bool,
+    pub has_iteration_statistics: bool,
+    pub in_milliseconds: bool,
+}
+
+impl Columns {
+    pub const CURRENT: Self = Self {
+        has_op: true,
+        has_root: true,
+        counts_wrong: true,
+        has_cpu_time: false,
+        has_iteration_statistics: false,
+        in_milliseconds: false,
+    };
+
+    pub fn parse(words: &[&str]) -> Option<Self> {
+        let has = |name: &str| words.iter().any(|word| word.eq_ignore_ascii_case(name));
+        (has("algbw") && has("busbw") && has("type")).then(|| Self {
+            has_op: has("redop") || has("op"),
+            has_root: has("root"),
+            counts_wrong: has("#wrong"),
+            has_cpu_time: has("cputime"),
+            has_iteration_statistics: has("i_min"),
+            in_milliseconds: has("bytes"),
+        })
+    }
+
+    /// The results come twice, out-of-place first.
+    fn results_width(self) -> usize {
+        if self.has_iteration_statistics { 8 } else { 4 }
+    }
+}
+
+/// The outcome of checking a collective's results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Check {
+    NotRun,
+    Passed,
+    Failed { count: Option<u64> },
+}
+
+impl Check {
+    pub fn of_count(wrong: f64) -> Self {
+        if wrong == 0.0 { Self::Passed } else { Self::Failed { count: Some(wrong as u64).filter(|&count| count > 0) } }
+    }
+
+    fn parse(field: &str, columns: Columns) -> Self {
+        match field.parse() {
+            _ if field.ends_with('*') => Self::Failed { count: None },
+            Ok(wrong) if columns.counts_wrong => Self::of_count(wrong),
+            Ok(_) => Self::Passed,
+            Err(_) => Self::NotRun,
+        }
+    }
+}
+
+/// A row as printed. Time and bandwidths are out-of-place.
+#[derive(Clone, Debug)]
+pub struct Row {
+    pub line: usize,
+    pub size: Bytes,
+    pub count: u64,
+    pub dtype: Dtype,
+    pub has_op: bool,
+    pub has_root: bool,
+    pub time: Micros,
+    pub algbw: f64,
+    pub busbw: f64,
+    /// Out-of-place and in-place, as far as the row goes.
+    pub checks: [Option<Check>; 2],
+}
+
+/// The fields of a row so far: it is printed in pieces, and other output may come between them.
+pub struct Pieces<'a> {
+    pub line: usize,
+    size_count_type: [&'a str; 3],
+    has_op: bool,
+    figures: Vec<&'a str>,
+}
+
+impl<'a> Pieces<'a> {
+    /// Finds a size, a count and a type, behind whatever prefix.
+    pub fn start(line: usize, words: &[&'a str]) -> Option<Self> {
+        let starts_row =
+            |three: &[&str]| three[..2].iter().all(|word| word.parse::<f64>().is_ok()) && is_dtype(three[2]);
+        let (size_count_type, rest) = words[words.windows(3).position(starts_row)?..].split_first_chunk()?;
+        let op = rest.first().filter(|word| is_op(word));
+        let figures = rest.iter().skip(usize::from(op.is_some())).copied().take_while(|word| is_figure(word)).collect();
+        let has_op = op.is_some_and(|op| !op.eq_ignore_ascii_case("none"));
+        Some(Self { line, size_count_type: *size_count_type, has_op, figures })
+    }
+
+    /// Takes `words` if they are one of the row's missing groups of results.
+    pub fn resume(&mut self, words: &[&'a str], columns: Columns) -> bool {
+        let figures: Vec<_> = words.iter().copied().take_while(|word| is_figure(word)).collect();
+        let resumes = figures.len() >= 4 && self.figures.len() < 2 * columns.results_width();
+        if resumes {
+            self.figures.extend(figures);
+        }
+        resumes
+    }
+
+    /// Whether the row is as long as one with both groups of results.
+    pub fn is_whole(&self) -> bool {
+        self.figures.len() >= 8
+    }
+
+    /// `None` if the row stops before its bandwidths, as its time may then have lost digits.
+    pub fn finish(&self, columns: Option<Columns>) -> Result<Option<Row>> {
+        let columns = columns.unwrap_or(Columns { has_root: self.figures.len() % 4 == 1, ..Columns::CURRENT });
+        let Some((root, results @ [time, algbw, busbw, ..])) = self.figures.split_at_checked(columns.has_root.into())
+        else {
+            return Ok(None);
+        };
+        let [size, count, dtype] = self.size_count_type;
+        let time = if columns.in_milliseconds { format!("{time}e3") } else { (*time).into() };
+        let check = |at: usize| results.get(at).map(|field| Check::parse(field, columns));
+        Ok(Some(Row {
+            line: self.line,
+            size: Bytes(number("size", size)?),
+            count: number("count", count)?,
+            dtype: dtype.parse()?,
+            has_op: self.has_op,
+            has_root: root.first().is_some_and(|root| !root.starts_with('-')),
+            time: Micros(number("time", &time)?),
+            algbw: number("algbw", algbw)?,
+            busbw: number("busbw", busbw)?,
+            checks: [check(3), check(3 + columns.results_width())],
+        }))
+    }
+}
+
+fn number<T: std::str::FromStr>(column: &str, field: &str) -> Result<T> {
+    field.parse().map_err(|_| Error::new(format!("`{}` is not a valid {column}", excerpt(field))))
+}
+
+/// Whether `word` could be any field of a row.
+pub fn is_field(word: &str) -> bool {
+    is_figure(word) || is_op(word) || is_dtype(word)
+}
+
+pub fn is_figure(word: &str) -> bool {
+    word.eq_ignore_ascii_case("N/A") || word.trim_end_matches(['*', '%']).parse::<f64>().is_ok()
+}
+
+fn is_op(word: &str) -> bool {
+    Op::ALL.iter().map(|op| op.name()).chain(["none"]).any(|name| name.eq_ignore_ascii_case(word))
+}
+
+fn is_dtype(word: &str) -> bool {
+    // Most words fail the first test, which is far cheaper than the error of a failed parse.
+    word.starts_with(['f', 'd', 'i', 'u', 'h', 'b', 'c', 'F', 'D', 'I', 'U', 'H', 'B', 'C'])
+        && word.parse::<Dtype>().is_ok()
+}

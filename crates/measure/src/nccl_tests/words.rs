@@ -1,0 +1,63 @@
+//! What nccl-tests calls things.
+
+use collsim_terms::{Collective, Dtype, Error, Result, named_enum};
+
+use crate::input::excerpt;
+
+named_enum! {
+    /// A reduction operation.
+    pub enum Op as "reduction operation" {
+        Sum = "sum",
+        Prod = "prod",
+        Max = "max",
+        Min = "min",
+        Avg = "avg",
+        MulSum = "mulsum",
+    }
+}
+
+/// In the order of `-d all`.
+pub const DTYPES: [(Dtype, &str); 12] = [
+    (Dtype::I8, "int8"),
+    (Dtype::U8, "uint8"),
+    (Dtype::I32, "int32"),
+    (Dtype::U32, "uint32"),
+    (Dtype::I64, "int64"),
+    (Dtype::U64, "uint64"),
+    (Dtype::F16, "half"),
+    (Dtype::F32, "float"),
+    (Dtype::F64, "double"),
+    (Dtype::Bf16, "bfloat16"),
+    (Dtype::F8E4M3, "f8e4m3"),
+    (Dtype::F8E5M2, "f8e5m2"),
+];
+
+pub fn dtype_name(dtype: Dtype) -> &'static str {
+    DTYPES.iter().find(|(known, _)| *known == dtype).map_or(dtype.name(), |(_, name)| name)
+}
+
+pub fn reduces(collective: Collective) -> bool {
+    matches!(collective, Collective::AllReduce | Collective::Reduce | Collective::ReduceScatter)
+}
+
+pub fn program_name(collective: Collective) -> String {
+    match collective {
+        Collective::AllToAll => "alltoall_perf".into(),
+        Collective::SendRecv => "sendrecv_perf".into(),
+        _ => format!("{collective}_perf"),
+    }
+}
+
+/// The test that `path` runs, if it is one of the programs: `all_reduce` for `build/all_reduce_perf`.
+pub fn test_name(path: &str) -> Option<&str> {
+    let program = path.rsplit('/').next()?;
+    program.strip_suffix("_perf").or(program.strip_suffix("_perf_mpi")).filter(|name| !name.contains('='))
+}
+
+pub fn collective_of(test: &str) -> Result<Collective> {
+    test.parse().map_err(|_| {
+        let programs: Vec<_> = Collective::ALL.iter().map(|collective| program_name(*collective)).collect();
+        Error::new(format!("collsim does not model {}_perf", excerpt(test)))
+            .with_hint(format!("it models {}", programs.join(", ")))
+    })
+}

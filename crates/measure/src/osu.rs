@@ -1,0 +1,152 @@
+//! The collective latency tests of the OSU micro-benchmarks.
+
+use std::collections::{BTreeMap, HashSet};
+
+use collsim_terms::{Blocking, Collective, Dtype, Error, Method, Result};
+use collsim_units::{Bytes, Micros};
+
+use crate::input::{Format, Input, excerpt};
+use crate::timings::Setting;
+use crate::{Data, Library, Measurement, Run, WrongResults, launcher, limits};
+
+pub const FORMAT: Format = Format { name: "OSU benchmark log", recognises: |input| input.text.contains("# OSU"), read };
+
+fn read(input: &Input) -> Result<Data> {
+    let mut runs = Vec::new();
+    let mut table: Option<Table> = None;
+    let mut placement = BTreeMap::new();
+    let mut rows = 0;
+    for (line, text) in input.lines() {
+        let words = launcher::words(text);
+        match words[..] {
+            ["#", "OSU", ..] => {
+                runs.extend(table.take().and_then(|table| table.finish(input)));
+                table = Table::start(line, &words, &std::mem::take(&mut placement), input);
+            }
+            // Intel MPI lists rank, process id and host as it starts.
+            ["MPI", "startup():", rank, pid, host, ..] if pid.parse::<u32>().is_ok() => {
+                placement.extend(rank.parse::<u32>().map(|rank| (rank, host)));
+            }
+            _ => {
+                let Some(table) = &mut table else { continue };
+                rows += usize::from(words.first().is_some_and(|word| word.parse::<f64>().is_ok()));
+                let read = limits::rows(rows).and_then(|()| table.read_line(line, &words, input));
+                read.map_err(|error| input.locate(line, error))?;
+            }
+        }
+    }
+    runs.extend(table.and_then(|table| table.finish(input)));
+    input.timings(runs)
+}
+
+struct Table {
+    run: Run,
+    dtype: Dtype,
+    columns: Option<Columns>,
+}
+
+/// Positions in a row.
+#[derive(Clone, Copy)]
+struct Columns {
+    time: usize,
+    iterations: Option<usize>,
+    /// Of the size and the columns that have a unit.
+    width: usize,
+}
+
+impl Table {
+    /// `None` for a test that is not of a collective that collsim models.
+    fn start(line: usize, title: &[&str], placement: &BTreeMap<u32, &str>, input: &Input) -> Option<Self> {
+        let collective = title.iter().take(8).find_map(|word| word.parse::<Collective>().ok());
+        let Some(collective) = collective.filter(|_| title.contains(&"Latency")) else {
+            input.leave_out(line, format_args!("collsim does not model `{}`", excerpt(&title[1..].join(" "))));
+            return None;
+        };
+        let mut seen = HashSet::new();
+        let hosts: Vec<String> =
+            placement.values().filter(|host| seen.insert(**host)).map(|&host| host.into()).collect();
+        let listed =
+            placement.keys().last().map(|last| last.saturating_add(1)).filter(|&ranks| {
+                ranks as usize == placement.len() && input.hints.ranks.is_none_or(|hint| hint == ranks)
+            });
+        if let Some(ranks) = listed {
+            input
+                .note(line, format_args!("{ranks} ranks on {} nodes are taken from MPI's start-up lines", hosts.len()));
+        }
+        let run = Run {
+            line,
+            collective: Some(collective),
+            ranks: listed.or(input.hints.ranks),
+            nodes: listed.map(|_| hosts.len() as u32).or(input.hints.nodes),
+            hosts,
+            library: Some(if title.contains(&"NCCL") { Library::Nccl } else { Library::Mpi }),
+            ..Run::default()
+        };
+        input.note_unused_hints(&run);
+        if is_per_rank(collective) {
+            input.note(line, "sizes are multiplied by the rank count, to mean what they do in nccl-tests");
+        }
+        let moves_bytes = is_per_rank(collective) || collective == Collective::Broadcast;
+        Some(Self { run, dtype: if moves_bytes { Dtype::I8 } else { Dtype::F32 }, columns: None })
+    }
+
+    fn read_line(&mut self, line: usize, words: &[&str], input: &Input) -> Result<()> {
+        match words {
+            ["#", "Datatype:", name, ..] => {
+                self.dtype = name.trim_start_matches("MPI_").trim_end_matches('.').parse()?
+            }
+            ["#", "Size", headings @ ..] => self.columns = Some(Columns::parse(&headings.join(" "))?),
+            [first, ..] if first.parse::<f64>().is_ok() => match self.columns {
+                Some(columns) if words.len() >= columns.width && words[columns.time].parse::<f64>().is_ok() => {
+                    let row = self.measurement(line, words, columns)?;
+                    if words.last() == Some(&"Fail") {
+                        self.run.wrong_results.push(WrongResults { size: row.size, count: None, line });
+                    }
+                    self.run.rows.push(row);
+                }
+                _ => input.leave_out(line, "it does not have the table's columns"),
+            },
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn measurement(&self, line: usize, words: &[&str], columns: Columns) -> Result<Measurement> {
+        let Run { collective, ranks, nodes, .. } = self.run;
+        let size = words[0].parse().map_err(|_| Error::new(format!("`{}` is not a valid size", excerpt(words[0]))))?;
+        let blocks = ranks.filter(|_| collective.is_some_and(is_per_rank)).unwrap_or(1);
+        let time = Micros(words[columns.time].parse().unwrap_or(f64::NAN));
+        let mut method = Method { blocking: Blocking::WaitAndUntimedBarrier, ..Method::default() };
+        if let Some(iterations) = columns.iterations.and_then(|at| words.get(at)?.parse().ok()) {
+            method.iterations = limits::count("iterations", iterations)?;
+        }
+        let measurement = Setting { collective, ranks, nodes }.measurement(Bytes(size) * blocks.into(), time, line)?;
+        Ok(Measurement { dtype: self.dtype, method, ..measurement })
+    }
+
+    fn finish(self, input: &Input) -> Option<Run> {
+        if self.run.rows.is_empty() {
+            input.leave_out(self.run.line, "the run stops before its first result");
+            return None;
+        }
+        Some(self.run)
+    }
+}
+
+impl Columns {
+    /// From the headings after `Size`. They have spaces in them, but end in a unit.
+    fn parse(headings: &str) -> Result<Self> {
+        let position = |name: &str| headings.find(name).map(|at| 1 + headings[..at].matches(')').count());
+        let time = ["Pure Comm.(us)", "Avg Latency(us)", "Latency (us)"].into_iter().find_map(position);
+        Ok(Self {
+            time: time.ok_or_else(|| Error::new("the table has no `Avg Latency(us)` or `Pure Comm.(us)` column"))?,
+            iterations: position("Iterations"),
+            width: 1 + headings.matches(')').count(),
+        })
+    }
+}
+
+/// Whether OSU's size is one rank's block, where nccl-tests' is that of all blocks.
+fn is_per_rank(collective: Collective) -> bool {
+    matches!(collective, Collective::AllGather | Collective::AllToAll)
+}
