@@ -7,6 +7,7 @@ mod method;
 mod names;
 mod protocol;
 mod source;
+mod topology;
 
 pub use collective::Collective;
 pub use dtype::Dtype;
@@ -15,6 +16,7 @@ pub use method::{Blocking, Method};
 pub use names::{same_name, unknown_name};
 pub use protocol::Protocol;
 pub use source::Source;
+pub use topology::Topology;
 
 #[doc(hidden)]
 pub use serde;

@@ -1,0 +1,70 @@
+//! A level as a system file describes it.
+
+use collsim_terms::{Rank, Topology};
+use collsim_units::{Bandwidth, Bytes, Time};
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Level {
+    pub name: String,
+    pub topology: Topology,
+    pub shape: Vec<u32>,
+    /// Nominal, for each link and direction.
+    pub bandwidth: Bandwidth,
+    /// The share of `bandwidth` that traffic achieves.
+    #[serde(default = "whole")]
+    pub efficiency: f64,
+    #[serde(default)]
+    pub latency: Time,
+    /// A link costs `flit_time` more for a message of at least `flit`, and in proportion for a smaller one.
+    pub flit: Option<Bytes>,
+    #[serde(default)]
+    pub flit_time: Time,
+    pub ports: Option<u32>,
+    pub port_ranks: Option<Vec<Rank>>,
+    /// Whether the ports hang on the switch of the level before, and not on ranks.
+    pub uplinks: Option<bool>,
+    /// What all traffic through a `switch` shares.
+    pub shared_bandwidth: Option<Bandwidth>,
+    /// The switches of a `graph`, numbered after its members.
+    #[serde(default)]
+    pub switches: u32,
+    #[serde(default)]
+    pub links: Vec<GraphLink>,
+}
+
+fn whole() -> f64 {
+    1.0
+}
+
+/// A two-way link of a `graph` level. What it leaves out is the level's.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GraphLink {
+    pub between: [u32; 2],
+    pub bandwidth: Option<Bandwidth>,
+    pub latency: Option<Time>,
+}
+
+impl Level {
+    /// What a message of `size` pays on each link for its first flit.
+    pub fn flit_delay(&self, size: Bytes) -> Time {
+        self.flit.map_or(Time::ZERO, |flit| self.flit_time.scaled(size.min(flit).0 as f64 / flit.0 as f64))
+    }
+}
+
+/// The most nearly equal `dimensions` factors of `count`, largest first.
+pub fn squarest(count: u32, dimensions: usize) -> Vec<u32> {
+    if dimensions <= 1 {
+        return vec![count];
+    }
+    let small = (1..=count).take_while(|&side| u64::from(side).saturating_pow(dimensions as u32) <= count.into());
+    let shapes = small.filter(|&side| count.is_multiple_of(side)).map(|side| {
+        let mut shape = squarest(count / side, dimensions - 1);
+        shape.push(side);
+        shape.sort_unstable_by(|a, b| b.cmp(a));
+        shape
+    });
+    shapes.min().unwrap_or_else(|| vec![count])
+}

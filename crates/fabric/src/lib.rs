@@ -1,0 +1,77 @@
+//! The machine's wiring: levels, ports, faults, and routes computed on demand.
+
+mod cuts;
+mod fault;
+mod level;
+mod link;
+mod paths;
+mod ports;
+mod router;
+mod tier;
+
+pub use cuts::Cut;
+pub use fault::Fault;
+pub use level::{GraphLink, Level, squarest};
+pub use link::{Link, Vertex};
+pub use router::{Router, Steering};
+pub use tier::Tier;
+
+use collsim_terms::{Error, Rank};
+
+/// The most ranks that a system may have.
+pub const MAX_RANKS: Rank = 1 << 24;
+const MAX_LEVELS: usize = 16;
+
+/// Levels and faults that have been checked against each other.
+#[derive(Clone, Debug)]
+pub struct Fabric {
+    tiers: Vec<Tier>,
+    faults: Vec<fault::Checked>,
+}
+
+/// A fault in a description, and the dotted key (such as `level.1.ports`) that holds it.
+#[derive(Debug)]
+pub struct Invalid {
+    pub key: String,
+    pub error: Error,
+}
+
+impl Invalid {
+    pub fn new(key: impl Into<String>, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { key: key.into(), error: Error::new(message).with_hint(hint) }
+    }
+
+    fn within(self, table: &str, index: usize) -> Self {
+        Self { key: format!("{table}.{index}.{}", self.key), ..self }
+    }
+}
+
+impl Fabric {
+    pub fn new(levels: &[Level], faults: &[Fault]) -> Result<Self, Invalid> {
+        if !(1..=MAX_LEVELS).contains(&levels.len()) {
+            let message = format!("a system has 1 to {MAX_LEVELS} levels, not {}", levels.len());
+            return Err(Invalid::new("level", message, "write one [[level]] for each, innermost first"));
+        }
+        let mut fabric = Self { tiers: Vec::new(), faults: Vec::new() };
+        for (index, level) in levels.iter().enumerate() {
+            let tier = Tier::new(level, &fabric.tiers).map_err(|invalid| invalid.within("level", index))?;
+            fabric.tiers.push(tier);
+        }
+        let checked = faults.iter().enumerate().map(|(i, it)| it.check(&fabric).map_err(|bad| bad.within("fault", i)));
+        fabric.faults = checked.collect::<Result<_, _>>()?;
+        Ok(fabric)
+    }
+
+    /// Innermost first.
+    pub fn tiers(&self) -> &[Tier] {
+        &self.tiers
+    }
+
+    pub fn ranks(&self) -> Rank {
+        self.tiers.last().map_or(1, Tier::group_ranks)
+    }
+
+    pub fn has_faults(&self) -> bool {
+        !self.faults.is_empty()
+    }
+}

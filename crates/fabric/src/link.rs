@@ -1,0 +1,135 @@
+//! Links, named by their place so that none has to be stored.
+
+use collsim_terms::{Rank, Topology};
+use collsim_units::{Bandwidth, Time};
+
+use crate::Fabric;
+
+/// One direction of a link, between two ends of one group and plane of a level. From a switch to itself, it is the
+/// switch's shared bandwidth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Link {
+    pub level: u32,
+    pub group: u32,
+    pub plane: u32,
+    pub from: u32,
+    pub to: u32,
+}
+
+/// What a link ends at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Vertex {
+    Rank(Rank),
+    Switch { level: u32, group: u32, plane: u32, index: u32 },
+}
+
+impl Link {
+    pub fn reversed(self) -> Self {
+        Self { from: self.to, to: self.from, ..self }
+    }
+}
+
+impl Fabric {
+    /// What traffic achieves on a link, after efficiency and faults. `None` if it is down.
+    pub fn bandwidth(&self, link: Link) -> Option<Bandwidth> {
+        let tier = &self.tiers[link.level as usize];
+        let nominal = match tier.level.shared_bandwidth {
+            Some(shared) if link.from == link.to => shared,
+            _ => tier.graph.get(&(link.from, link.to)).map_or(tier.level.bandwidth, |&(bandwidth, _)| bandwidth),
+        };
+        Some(nominal.scaled(tier.level.efficiency * self.fault_factor(link)?))
+    }
+
+    pub fn latency(&self, link: Link) -> Time {
+        let tier = &self.tiers[link.level as usize];
+        match tier.graph.get(&(link.from, link.to)) {
+            Some(&(_, latency)) => latency,
+            None if link.from == link.to => Time::ZERO,
+            None => tier.level.latency,
+        }
+    }
+
+    pub fn ends(&self, link: Link) -> [Vertex; 2] {
+        [link.from, link.to].map(|end| self.vertex(link.level, link.group, link.plane, end))
+    }
+
+    pub(crate) fn vertex(&self, level: u32, group: u32, plane: u32, end: u32) -> Vertex {
+        let tier = &self.tiers[level as usize];
+        if let Some(index) = end.checked_sub(tier.members) {
+            // With uplinks, the planes of a leaf count as one switch.
+            let pooled = self.tiers.get(level as usize + 1).is_some_and(|above| above.port_rank(0).is_none());
+            return Vertex::Switch { level, group, plane: if pooled { 0 } else { plane }, index };
+        }
+        let member = group * tier.members + end;
+        match tier.port_rank(plane) {
+            Some(port) => Vertex::Rank(member * tier.member_ranks + port),
+            None => Vertex::Switch { level: level - 1, group: member, plane: 0, index: 0 },
+        }
+    }
+
+    /// The links that leave one end of a group, in one plane.
+    pub(crate) fn links_from(&self, level: u32, group: u32, plane: u32, from: u32) -> impl Iterator<Item = Link> {
+        let tier = &self.tiers[level as usize];
+        let mut neighbours = tier.neighbours(from);
+        // A lone member has no use for its switch, unless that leads further.
+        if tier.members == 1 && self.tiers.get(level as usize + 1).is_some_and(|above| above.port_rank(0).is_none()) {
+            neighbours.push(1 - from);
+        }
+        neighbours.into_iter().map(move |to| Link { level, group, plane, from, to })
+    }
+
+    /// The links that leave `rank`, on all levels.
+    pub fn links_of(&self, rank: Rank) -> impl Iterator<Item = Link> {
+        self.tiers.iter().zip(0..).flat_map(move |(tier, level)| {
+            let (group, member) = tier.locate(rank);
+            let planes =
+                (0..tier.planes()).filter(move |&plane| tier.port_rank(plane) == Some(rank % tier.member_ranks));
+            planes.flat_map(move |plane| self.links_from(level, group, plane, member))
+        })
+    }
+
+    /// Both directions of every link. See [`Fabric::link_count`] first.
+    pub fn links(&self) -> impl Iterator<Item = Link> {
+        self.tiers.iter().zip(0..).flat_map(move |(tier, level)| {
+            let copies = (0..self.ranks() / tier.group_ranks()).flat_map(|g| (0..tier.planes()).map(move |p| (g, p)));
+            copies.flat_map(move |(group, plane)| {
+                (0..tier.members + tier.switches()).flat_map(move |from| self.links_from(level, group, plane, from))
+            })
+        })
+    }
+
+    /// At least as many as [`Fabric::links`] gives, found without listing them.
+    pub fn link_count(&self) -> u64 {
+        let of_level = |tier: &crate::Tier| {
+            let members = u64::from(tier.members);
+            let in_plane = match tier.level.topology {
+                Topology::Full => members * (members - 1),
+                Topology::Graph => tier.graph.len() as u64,
+                _ => 2 * members * tier.dimensions.len() as u64,
+            };
+            in_plane.saturating_mul(u64::from(self.ranks() / tier.group_ranks()) * u64::from(tier.planes()))
+        };
+        self.tiers.iter().map(of_level).fold(0, u64::saturating_add)
+    }
+
+    /// Such as `network: rank 8 -> switch 0`.
+    pub fn describe(&self, link: Link) -> String {
+        let level_name = |level: u32| &self.tiers[level as usize].level.name;
+        let [from, to] = self.ends(link).map(|vertex| match vertex {
+            Vertex::Rank(rank) => format!("rank {rank}"),
+            Vertex::Switch { level, group, .. } if level != link.level => format!("{} {group}", level_name(level)),
+            Vertex::Switch { level, group, plane, index } => {
+                let tier = &self.tiers[level as usize];
+                format!(
+                    "switch {}",
+                    (u64::from(group) * u64::from(tier.planes()) + u64::from(plane)) * u64::from(tier.switches())
+                        + u64::from(index)
+                )
+            }
+        });
+        if link.from == link.to {
+            return format!("{}: through {from}", level_name(link.level));
+        }
+        format!("{}: {from} -> {to}", level_name(link.level))
+    }
+}

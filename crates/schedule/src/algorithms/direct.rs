@@ -1,0 +1,45 @@
+//! Every rank sends straight to every other, all sends of a phase at once. All-reduce is the two-shot form.
+
+use collsim_terms::Collective::{self, AllGather, AllToAll, Broadcast, Reduce, ReduceScatter, SendRecv};
+use collsim_terms::{Rank, Result};
+
+use super::Algorithm;
+use crate::{Buffer, Call, Chunks, Lane, Layout, Schedule};
+
+pub const DIRECT: Algorithm =
+    Algorithm::new("direct", "Each block goes straight to the rank that needs it, all at once", Collective::ALL, build);
+
+fn build(call: Call, _: &Layout) -> Result<Schedule> {
+    let blocks = if call.collective.has_root() || call.collective == SendRecv { 1 } else { call.ranks };
+    Ok(Schedule::single(call, blocks, move |lane, rank| write(lane, call, rank)))
+}
+
+fn write(lane: &mut Lane, Call { collective, ranks, root, .. }: Call, rank: Rank) {
+    // Each rank starts with a different peer, so that they do not all hit one receiver.
+    let ahead = (1..ranks).map(|offset| (rank + offset) % ranks);
+    let behind = ahead.clone().rev();
+    let block = |rank: Rank| Chunks::block(rank.into());
+    let output = |rank: Rank| block(rank).in_buffer(Buffer::Output);
+    match collective {
+        AllToAll => {
+            ahead.for_each(|peer| _ = lane.start(peer, block(peer)));
+            lane.flush().copy(block(rank), output(rank));
+            behind.for_each(|peer| _ = lane.receive(peer, output(peer)));
+        }
+        SendRecv => _ = lane.send((rank + 1) % ranks, block(0)).receive((rank + ranks - 1) % ranks, output(0)),
+        Broadcast if rank == root => _ = ahead.fold(lane, |lane, peer| lane.start(peer, block(0))).flush(),
+        Broadcast => _ = lane.receive(root, block(0)),
+        Reduce if rank == root => behind.for_each(|peer| _ = lane.receive_and_add(peer, block(0))),
+        Reduce => _ = lane.send(root, block(0)),
+        _ => {
+            if collective != AllGather {
+                ahead.clone().fold(lane.phase("reduce-scatter"), |lane, peer| lane.start(peer, block(peer))).flush();
+                behind.clone().for_each(|peer| _ = lane.receive_and_add(peer, block(rank)));
+            }
+            if collective != ReduceScatter {
+                ahead.fold(lane.phase("all-gather"), |lane, peer| lane.start(peer, block(rank))).flush();
+                behind.for_each(|peer| _ = lane.receive(peer, block(peer)));
+            }
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! The textbook and package algorithms, a file each. To add one, write its file and list it in [`ALL`].
+
+mod direct;
+mod lrab;
+mod ring;
+mod tree;
+
+use collsim_terms::{Collective, Error, Result};
+
+use crate::{Call, Layout, Schedule};
+
+/// A function from a call and a layout of ranks to a schedule.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Algorithm {
+    pub name: &'static str,
+    pub summary: &'static str,
+    /// Those it has a form for.
+    pub collectives: &'static [Collective],
+    build: fn(Call, &Layout) -> Result<Schedule>,
+}
+
+pub const ALL: &[Algorithm] = &[lrab::LRAB, ring::RING, tree::TREE, direct::DIRECT];
+
+impl Algorithm {
+    pub const fn new(
+        name: &'static str,
+        summary: &'static str,
+        collectives: &'static [Collective],
+        build: fn(Call, &Layout) -> Result<Schedule>,
+    ) -> Self {
+        Self { name, summary, collectives, build }
+    }
+
+    /// The schedule, or the reason why there is none.
+    pub fn schedule(&self, call: Call, layout: &Layout) -> Result<Schedule> {
+        check_form(self.name, self.collectives, call.collective)?;
+        (self.build)(call, layout)
+    }
+}
+
+/// Refuses a collective that is not among an algorithm's `forms`.
+pub fn check_form(algorithm: &str, forms: &[Collective], collective: Collective) -> Result<()> {
+    if forms.contains(&collective) {
+        return Ok(());
+    }
+    let names: Vec<_> = forms.iter().map(|form| form.name()).collect();
+    Err(Error::new(format!("`{algorithm}` has no form for {collective}"))
+        .with_hint(format!("it runs {}", names.join(", "))))
+}

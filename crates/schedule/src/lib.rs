@@ -1,0 +1,19 @@
+//! Schedules as data: what each rank sends, receives and adds, in lanes with loops. Nothing here knows of time.
+//!
+//! A collective's buffer is cut into *stripes*, each an independent small instance of the collective (a channel's
+//! pass, a direction of a ring), and a stripe into *blocks*. Timing and the [verifier](verify) read the same steps.
+
+pub mod algorithms;
+mod chunks;
+mod lane;
+mod layout;
+mod ring_order;
+mod schedule;
+mod verify;
+
+pub use chunks::{Blocks, Buffer, Chunks, Stride};
+pub use lane::{Lane, Peer, Step, Work};
+pub use layout::{Axis, Layout, Tier};
+pub use ring_order::RingOrder;
+pub use schedule::{Call, Schedule, Stripe, even_parts};
+pub use verify::{Flaw, Verdict, verify};

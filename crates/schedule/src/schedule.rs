@@ -1,0 +1,117 @@
+use std::num::NonZeroU16;
+use std::sync::Arc;
+
+use collsim_terms::{Collective, Rank};
+use collsim_units::Bytes;
+
+use crate::{Chunks, Lane};
+
+/// One call of a collective.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Call {
+    pub collective: Collective,
+    pub ranks: Rank,
+    /// The whole buffer: all blocks, for a collective that has one for each rank.
+    pub size: Bytes,
+    pub root: Rank,
+}
+
+impl Call {
+    pub fn new(collective: Collective, ranks: Rank, size: Bytes, root: Rank) -> Self {
+        Self { collective, ranks, size, root }
+    }
+}
+
+/// A part of the buffer on which the whole collective is carried out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stripe {
+    /// Of each copy.
+    pub bytes: Bytes,
+    /// A multiple of the rank count, for a collective with a block for each rank.
+    pub blocks: u32,
+    /// Equal stripes that a loop goes through.
+    pub copies: u32,
+    /// The rank that each share of the blocks belongs to, where they are not in rank order.
+    pub owners: Option<Arc<[Rank]>>,
+}
+
+impl Stripe {
+    pub fn new(bytes: Bytes, blocks: u32) -> Self {
+        Self { bytes, blocks: blocks.max(1), copies: 1, owners: None }
+    }
+
+    #[must_use]
+    pub fn times(self, copies: u32) -> Self {
+        Self { copies, ..self }
+    }
+
+    #[must_use]
+    pub fn owned_by(self, owners: Arc<[Rank]>) -> Self {
+        Self { owners: Some(owners), ..self }
+    }
+}
+
+/// `size` in `parts` parts that differ by at most a byte, the larger first.
+pub fn even_parts(size: Bytes, parts: u32) -> impl Iterator<Item = Bytes> {
+    let parts = u64::from(parts);
+    (0..parts).map(move |part| Bytes(size.0 / parts + u64::from(part < size.0 % parts)))
+}
+
+/// How a call is carried out. A rank's lanes are made when they are asked for, so a schedule for a million ranks
+/// takes no more room than one for two.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Schedule {
+    pub call: Call,
+    pub stripes: Vec<Stripe>,
+    /// Whether results end up in the input buffer or the output buffer.
+    pub in_place: bool,
+    /// The messages that a connection holds before its sender has to wait. `None` for no limit.
+    pub slots: Option<NonZeroU16>,
+    /// Switches that run lanes too, one for each group of the innermost level, numbered after the ranks.
+    pub switches: u32,
+    lanes: Arc<dyn Fn(Rank) -> Vec<Lane> + Send + Sync>,
+}
+
+impl Schedule {
+    /// In place, except for all-to-all and send-receive.
+    pub fn new(call: Call, stripes: Vec<Stripe>, lanes: impl Fn(Rank) -> Vec<Lane> + Send + Sync + 'static) -> Self {
+        let in_place = !matches!(call.collective, Collective::AllToAll | Collective::SendRecv);
+        Self { call, stripes, in_place, slots: None, switches: 0, lanes: Arc::new(lanes) }
+    }
+
+    /// One stripe of `blocks` blocks, and one lane for each rank, which `write` fills.
+    pub fn single(call: Call, blocks: u32, write: impl Fn(&mut Lane, Rank) + Send + Sync + 'static) -> Self {
+        Self::new(call, vec![Stripe::new(call.size, blocks)], move |rank| {
+            let mut lane = Lane::new();
+            write(&mut lane, rank);
+            vec![lane]
+        })
+    }
+
+    /// Ranks and switches.
+    pub fn actors(&self) -> u32 {
+        self.call.ranks + self.switches
+    }
+
+    pub fn lanes(&self, actor: Rank) -> Vec<Lane> {
+        (self.lanes)(actor)
+    }
+
+    /// What `chunks` hold on average, if the stripe's bytes do not divide evenly.
+    pub fn mean_bytes(&self, chunks: &Chunks) -> f64 {
+        let share = |stripe: &Stripe| stripe.bytes.0 as f64 * f64::from(chunks.count()) / f64::from(stripe.blocks);
+        self.stripes.get(chunks.stripe as usize).map_or(0.0, share)
+    }
+
+    /// What a step is timed by: its share of the stripe, rounded up. So it is the same for all rounds of a loop.
+    pub fn bytes(&self, chunks: &Chunks) -> Bytes {
+        let share = |stripe: &Stripe| {
+            let (count, blocks) = (u64::from(chunks.count()), u64::from(stripe.blocks));
+            Bytes(stripe.bytes.0 / blocks) * count + Bytes((stripe.bytes.0 % blocks * count).div_ceil(blocks))
+        };
+        self.stripes.get(chunks.stripe as usize).map_or(Bytes::ZERO, share)
+    }
+}

@@ -1,0 +1,135 @@
+//! The verifier: runs a schedule on symbols, so that each block knows which ranks went into it.
+
+mod run;
+mod sum;
+
+use std::fmt;
+use std::ops::Range;
+
+use collsim_terms::{Collective, Error, Rank, Result};
+use collsim_units::Bytes;
+
+use crate::{Buffer, Schedule, Step, Stripe};
+use run::{Order, Run};
+use sum::Place;
+
+/// The most blocks that the verifier will move.
+const MAX_MOVES: u64 = 50_000_000;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Correct { messages: u64 },
+    Wrong(Flaw),
+}
+
+/// Why a schedule is wrong, in words that name the ranks and blocks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Flaw {
+    /// It names ranks, stripes or connections that cannot be.
+    Malformed(String),
+    /// A send that is never received, or a receive that is never sent to.
+    Unmatched(String),
+    Deadlock(String),
+    /// A missing, doubled or misplaced contribution.
+    WrongResult(String),
+}
+
+impl fmt::Display for Flaw {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Malformed(detail) => write!(f, "malformed: {detail}"),
+            Self::Unmatched(detail) => write!(f, "unmatched: {detail}"),
+            Self::Deadlock(detail) => write!(f, "deadlock: {detail}"),
+            Self::WrongResult(detail) => write!(f, "wrong result: {detail}"),
+        }
+    }
+}
+
+/// Checks that `schedule` finishes with the right result on every rank. An error means that it is too large to check.
+pub fn verify(schedule: &Schedule) -> Result<Verdict> {
+    let (mut moves, mut lanes) = (0u64, Vec::new());
+    for actor in 0..schedule.actors() {
+        let own = schedule.lanes(actor);
+        moves = own.iter().flat_map(|lane| lane.counted_steps()).map(blocks_moved).fold(moves, u64::saturating_add);
+        if moves > MAX_MOVES {
+            let message = format!("the schedule moves more than {MAX_MOVES} blocks, the most that can be verified");
+            return Err(Error::new(message).with_hint("verify it on fewer ranks or at a smaller size"));
+        }
+        lanes.extend(own.into_iter().map(|lane| (actor, lane)));
+    }
+    // Lanes of one rank share its buffers. Two opposite orders expose most races between them.
+    let checked = check_stripes(schedule).and_then(|()| {
+        check_run(Run::new(schedule, &lanes, Order::Ascending)?, schedule)?;
+        check_run(Run::new(schedule, &lanes, Order::Descending)?, schedule)
+    });
+    Ok(checked.map_or_else(Verdict::Wrong, |messages| Verdict::Correct { messages }))
+}
+
+fn blocks_moved((step, runs): (&Step, u64)) -> u64 {
+    match step {
+        Step::Start { chunks, .. } | Step::Copy { from: chunks, .. } => {
+            runs.saturating_mul(chunks.count().max(1).into())
+        }
+        _ => runs.div_ceil(8),
+    }
+}
+
+fn check_stripes(Schedule { call, stripes, .. }: &Schedule) -> Result<(), Flaw> {
+    let covered: Bytes = stripes.iter().map(|stripe| stripe.bytes * stripe.copies.into()).sum();
+    if covered != call.size {
+        return Err(Flaw::Malformed(format!("the blocks add up to {covered}, not {}", call.size)));
+    }
+    let shared_out = |stripe: &Stripe| {
+        let mut owners = stripe.owners.as_ref().map(|owners| owners.to_vec());
+        owners.iter_mut().for_each(|owners| owners.sort_unstable());
+        stripe.blocks.is_multiple_of(call.ranks) && owners.is_none_or(|owners| owners.into_iter().eq(0..call.ranks))
+    };
+    if call.collective.has_block_per_rank() && !stripes.iter().all(shared_out) {
+        return Err(Flaw::Malformed(format!("{} needs the same number of blocks for each rank", call.collective)));
+    }
+    Ok(())
+}
+
+fn check_run(mut run: Run, schedule: &Schedule) -> Result<u64, Flaw> {
+    let messages = run.finish()?;
+    let buffer = if schedule.in_place { Buffer::Input } else { Buffer::Output };
+    for (stripe, index) in schedule.stripes.iter().zip(0..) {
+        let blocks = (0..stripe.copies).flat_map(|copy| (0..stripe.blocks).map(move |block| (copy, block)));
+        for (rank, (copy, block)) in blocks.flat_map(|block| (0..schedule.call.ranks).map(move |rank| (rank, block))) {
+            let place = Place { stripe: index, copy, block };
+            let Some((source, ranks)) = wanted(schedule, stripe, rank, block) else { continue };
+            if let Some(difference) = run.read(rank, buffer, place).difference(Place { block: source, ..place }, ranks)
+            {
+                let part = if schedule.stripes.len() > 1 { format!(" of stripe {index}") } else { String::new() };
+                return Err(Flaw::WrongResult(format!("on rank {rank}, block {block}{part} {difference}")));
+            }
+        }
+    }
+    Ok(messages)
+}
+
+/// The rank that a block of `stripe` belongs to.
+fn owner(stripe: &Stripe, ranks: Rank, block: u32) -> Option<Rank> {
+    let share = block.checked_div(stripe.blocks / ranks)?;
+    stripe.owners.as_ref().map_or(Some(share), |owners| owners.get(share as usize).copied())
+}
+
+/// What `rank` must end up with at `block`: which block of the inputs, summed over which ranks.
+fn wanted(schedule: &Schedule, stripe: &Stripe, rank: Rank, block: u32) -> Option<(u32, Range<Rank>)> {
+    let (ranks, root, only) = (schedule.call.ranks, schedule.call.root, |rank: Rank| rank..rank + 1);
+    match schedule.call.collective {
+        Collective::Broadcast => Some((block, only(root))),
+        Collective::Reduce => (rank == root).then_some((block, 0..ranks)),
+        Collective::AllGather => Some((block, only(owner(stripe, ranks, block)?))),
+        Collective::ReduceScatter => (owner(stripe, ranks, block)? == rank).then_some((block, 0..ranks)),
+        Collective::AllToAll => {
+            let each = stripe.blocks / ranks;
+            let share =
+                stripe.owners.as_ref().map_or(Some(rank as usize), |all| all.iter().position(|&it| it == rank))?;
+            Some((share as u32 * each + block % each, only(owner(stripe, ranks, block)?)))
+        }
+        Collective::SendRecv => Some((block, only((rank + ranks - 1) % ranks))),
+        _ => Some((block, 0..ranks)),
+    }
+}
