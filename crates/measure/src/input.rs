@@ -1,11 +1,12 @@
 //! What every reader is given: clean text, the user's hints, and a place for notes.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::fmt::Display;
 
 use collsim_terms::{Error, Result, Source};
 
-use crate::{Data, Hints, Run, Timings, limits};
+use crate::notes::Notes;
+use crate::{Data, Hints, Run, Timings};
 
 /// A kind of file.
 pub struct Format {
@@ -19,8 +20,7 @@ pub struct Input<'a> {
     pub text: String,
     pub hints: &'a Hints,
     source: &'a Source,
-    notes: RefCell<Vec<String>>,
-    unlisted_notes: Cell<usize>,
+    notes: RefCell<Notes>,
 }
 
 impl<'a> Input<'a> {
@@ -32,7 +32,7 @@ impl<'a> Input<'a> {
             text.extend(pieces.flat_map(str::chars).map(|c| if c == '\r' { '\n' } else { c }));
             text.push('\n');
         }
-        Self { text, hints, source, notes: RefCell::default(), unlisted_notes: Cell::default() }
+        Self { text, hints, source, notes: RefCell::default() }
     }
 
     pub fn name(&self) -> &str {
@@ -45,12 +45,7 @@ impl<'a> Input<'a> {
     }
 
     pub fn note(&self, line: usize, cause: impl Display) {
-        let mut notes = self.notes.borrow_mut();
-        if notes.len() < limits::NOTES {
-            notes.push(format!("{}:{line}: {cause}", self.source.name));
-        } else {
-            self.unlisted_notes.update(|count| count + 1);
-        }
+        self.notes.borrow_mut().add(line, cause.to_string());
     }
 
     pub fn leave_out(&self, line: usize, cause: impl Display) {
@@ -83,18 +78,14 @@ impl<'a> Input<'a> {
     /// The runs of a log, unless none of them has a result or a failure to show.
     pub fn timings(&self, runs: Vec<Run>) -> Result<Data> {
         if runs.iter().all(|run| run.rows.is_empty() && run.failure.is_none()) {
-            let cause = self.notes.borrow().last().cloned().unwrap_or("is it cut off?".into());
+            let cause = self.notes().pop().unwrap_or("is it cut off?".into());
             return Err(Error::new(format!("{} has no results that collsim can use", self.name())).with_hint(cause));
         }
         Ok(Data::Timings(Timings { runs }))
     }
 
-    pub fn into_notes(self) -> Vec<String> {
-        let mut notes = self.notes.into_inner();
-        if self.unlisted_notes.get() > 0 {
-            notes.push(format!("{}: {} more notes are not listed", self.source.name, self.unlisted_notes.get()));
-        }
-        notes
+    pub fn notes(&self) -> Vec<String> {
+        self.notes.borrow().texts(self.name())
     }
 }
 

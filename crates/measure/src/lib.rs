@@ -6,7 +6,10 @@ mod input;
 mod launcher;
 mod limits;
 mod manifest;
+mod mpip;
 pub mod nccl_tests;
+mod node;
+mod notes;
 mod osu;
 mod plain_table;
 mod sip_table;
@@ -18,6 +21,8 @@ use collsim_terms::{Collective, Error, Result, Source};
 
 use input::{Format, Input};
 pub use manifest::{Manifest, NumberedCommand};
+pub use mpip::{CallSite, Profile, RankCalls, Spread, TaskTime};
+pub use node::{Distance, GpuPair, Interconnect, LinkKind, Nic, NodeTopology};
 pub use timings::{Failure, Library, Measurement, Run, Timings, Version, WrongResults};
 pub use training::{RankMemory, RankTrace, StepTime};
 
@@ -26,6 +31,9 @@ const FORMATS: &[Format] = &[
     nccl_tests::json::FORMAT,
     nccl_tests::log::FORMAT,
     osu::FORMAT,
+    mpip::FORMAT,
+    node::nccl_xml::FORMAT,
+    node::nvidia_smi::FORMAT,
     manifest::FORMAT,
     training::STEP_TRACE,
     training::PEAK_MEMORY,
@@ -39,6 +47,8 @@ const FORMATS: &[Format] = &[
 pub enum Data {
     Timings(Timings),
     Manifest(Manifest),
+    Node(NodeTopology),
+    Profile(Profile),
     StepTrace(Vec<RankTrace>),
     PeakMemory(Vec<RankMemory>),
     StepTimes(Vec<StepTime>),
@@ -72,7 +82,7 @@ pub fn read(source: &Source, hints: &Hints) -> Result<Reading> {
     }
     let format = FORMATS.iter().find(|format| (format.recognises)(&input)).ok_or_else(|| unrecognised(source))?;
     let data = (format.read)(&input)?;
-    Ok(Reading { data, notes: input.into_notes() })
+    Ok(Reading { data, notes: input.notes() })
 }
 
 fn unrecognised(source: &Source) -> Error {

@@ -3,9 +3,8 @@
 use collsim_terms::{Error, Result};
 use collsim_units::{Bytes, Micros};
 
-pub const ROWS: usize = 1_000_000;
-pub const NOTES: usize = 1_000;
-pub const RANKS: u32 = 1 << 24;
+const ROWS: usize = 1_000_000;
+const RANKS: u32 = 1 << 24;
 const SIZE: Bytes = Bytes(1 << 50);
 /// About eleven days.
 const TIME: Micros = Micros(1e12);

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashSet};
 
 use collsim_terms::{Blocking, Collective, Dtype, Error, Method, Result};
-use collsim_units::{Bytes, Micros};
+use collsim_units::Bytes;
 
 use crate::input::{Format, Input, excerpt};
-use crate::timings::Setting;
+use crate::timings::{Setting, micros};
 use crate::{Data, Library, Measurement, Run, WrongResults, launcher, limits};
 
 pub const FORMAT: Format = Format { name: "OSU benchmark log", recognises: |input| input.text.contains("# OSU"), read };
@@ -115,7 +115,7 @@ impl Table {
         let Run { collective, ranks, nodes, .. } = self.run;
         let size = words[0].parse().map_err(|_| Error::new(format!("`{}` is not a valid size", excerpt(words[0]))))?;
         let blocks = ranks.filter(|_| collective.is_some_and(is_per_rank)).unwrap_or(1);
-        let time = Micros(words[columns.time].parse().unwrap_or(f64::NAN));
+        let time = micros(words[columns.time], 0);
         let mut method = Method { blocking: Blocking::WaitAndUntimedBarrier, ..Method::default() };
         if let Some(iterations) = columns.iterations.and_then(|at| words.get(at)?.parse().ok()) {
             method.iterations = limits::count("iterations", iterations)?;

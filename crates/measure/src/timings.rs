@@ -177,6 +177,13 @@ impl Setting {
     }
 }
 
+/// `number` times 10^`power` microseconds, or NaN. Moving the point in the text keeps 0.07 ms at exactly 70 us.
+pub(crate) fn micros(number: &str, power: i32) -> Micros {
+    let (digits, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
+    let shifted = exponent.parse().map(|exponent: i32| format!("{digits}e{}", exponent.saturating_add(power)));
+    Micros(shifted.ok().and_then(|shifted| shifted.parse().ok()).unwrap_or(f64::NAN))
+}
+
 /// The meaning of nccl-tests' `-z`.
 pub(crate) fn blocking(mode: u64) -> Result<Blocking> {
     match mode {

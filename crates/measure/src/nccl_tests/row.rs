@@ -5,6 +5,7 @@ use collsim_units::{Bytes, Micros};
 
 use super::Op;
 use crate::input::excerpt;
+use crate::timings::micros;
 
 /// What a table's heading says.
 #[derive(Clone, Copy, Debug)]
@@ -129,7 +130,6 @@ impl<'a> Pieces<'a> {
             return Ok(None);
         };
         let [size, count, dtype] = self.size_count_type;
-        let time = if columns.in_milliseconds { format!("{time}e3") } else { (*time).into() };
         let check = |at: usize| results.get(at).map(|field| Check::parse(field, columns));
         Ok(Some(Row {
             line: self.line,
@@ -138,7 +138,7 @@ impl<'a> Pieces<'a> {
             dtype: dtype.parse()?,
             has_op: self.has_op,
             has_root: root.first().is_some_and(|root| !root.starts_with('-')),
-            time: Micros(number("time", &time)?),
+            time: micros(time, if columns.in_milliseconds { 3 } else { 0 }),
             algbw: number("algbw", algbw)?,
             busbw: number("busbw", busbw)?,
             checks: [check(3), check(3 + columns.results_width())],

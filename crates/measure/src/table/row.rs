@@ -10,6 +10,7 @@ use super::number::number_and_unit;
 use super::{Column, Table};
 use crate::input::excerpt;
 use crate::limits;
+use crate::timings::micros;
 
 pub struct Row<'a> {
     pub(super) table: &'a Table<'a>,
@@ -99,10 +100,7 @@ impl Cell<'_> {
             })?;
         let symbol = unit.strip_suffix("econds").or(unit.strip_suffix("ec")).unwrap_or(unit);
         let unit = self.titled(format!("1 {symbol}").parse::<Time>().map_err(Error::from))?;
-        // Moving the decimal point in the text keeps 0.07 ms at exactly 70 us.
-        let (digits, exponent) = number.split_once(['e', 'E']).unwrap_or((&number, "0"));
-        let exponent = exponent.parse().map_or(i64::MAX, |it: i32| i64::from(it) + i64::from(unit.ps().ilog10()) - 6);
-        Ok(Micros(format!("{digits}e{exponent}").parse().unwrap_or(f64::NAN)))
+        Ok(micros(&number, unit.ps().ilog10() as i32 - 6))
     }
 
     fn number_and_unit(&self) -> Result<(String, &str)> {

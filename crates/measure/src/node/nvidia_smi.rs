@@ -1,0 +1,130 @@
+//! The matrix that `nvidia-smi topo -m` prints.
+
+use collsim_terms::{Error, Result};
+
+use super::{Distance, GpuPair, Interconnect, LinkKind, MOST_DEVICES, Nic, NodeTopology};
+use crate::input::{Format, Input, excerpt};
+use crate::{Data, launcher};
+
+pub const FORMAT: Format = Format { name: "`nvidia-smi topo -m`", recognises: |input| heading(input).is_some(), read };
+
+/// No GPU has more, so a matrix that would need more shows a switch.
+const MOST_NVLINKS: u32 = 18;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Path {
+    Own,
+    NvLinks(u32),
+    Pcie(Distance),
+}
+
+/// The heading's line and the devices that it names.
+fn heading<'a>(input: &'a Input) -> Option<(usize, Vec<&'a str>)> {
+    input.lines().filter(|(_, text)| text.contains("GPU0")).find_map(|(line, text)| {
+        let words = launcher::words(text).into_iter();
+        let devices: Vec<_> = words.take_while(|word| !matches!(*word, "CPU" | "NUMA" | "GPU")).collect();
+        let is_heading = devices.get(1).map_or(text.contains("Affinity"), |second| {
+            *second == "GPU1" || (text.contains("Affinity") && *second != "X")
+        });
+        (devices.first() == Some(&"GPU0") && is_heading).then_some((line, devices))
+    })
+}
+
+fn read(input: &Input) -> Result<Data> {
+    let (line, devices) = heading(input).ok_or_else(|| input.error(1, "the matrix has no heading"))?;
+    if devices.len() > MOST_DEVICES {
+        return Err(input.error(line, format!("the matrix has more than {MOST_DEVICES} devices")));
+    }
+    let gpus = devices.iter().take_while(|name| name.starts_with("GPU")).count();
+    let mut lines = input.lines().skip(line).filter(|(_, text)| !text.is_empty());
+    let mut matrix = Vec::new();
+    for device in &devices {
+        let missing = || input.error(line, format!("the matrix has no row for {}", excerpt(device)));
+        let (line, text) = lines.next().ok_or_else(|| missing().with_hint("is the file cut off?"))?;
+        matrix.push(row(text, device, devices.len()).map_err(|error| input.locate(line, error))?);
+    }
+    let mut legend = Vec::new();
+    for (line, text) in lines {
+        if text.starts_with("GPU0") {
+            input.leave_out(line, "only the first matrix is read");
+            break;
+        }
+        legend
+            .extend(text.split_once(':').filter(|(label, _)| label.starts_with("NIC") && legend.len() < MOST_DEVICES));
+    }
+    let mut nics = Vec::new();
+    for (device, paths) in devices.iter().zip(&matrix).skip(gpus) {
+        let name = legend.iter().find(|(label, _)| label == device).map_or(*device, |(_, name)| name.trim());
+        let distances = paths[..gpus].iter().map(|path| path.distance().unwrap_or(Distance::OneBridge));
+        nics.push(Nic::placed(excerpt(name), distances, &nics));
+    }
+    let pairs = (0..gpus).flat_map(|a| (a + 1..gpus).map(move |b| [a, b]));
+    let pairs: Vec<_> = pairs.map(|[a, b]| ([a as u32, b as u32], matrix[a][b])).collect();
+    let interconnect = interconnect(gpus as u32, &pairs);
+    if let Interconnect::NvSwitch { links_per_gpu, .. } = interconnect {
+        input.note(
+            line,
+            format_args!("NV{links_per_gpu} between all pairs is taken to be each GPU's links to a switch"),
+        );
+    }
+    Ok(Data::Node(NodeTopology {
+        gpus: gpus as u32,
+        compute_capability: None,
+        interconnect,
+        pcie_bandwidth: None,
+        pcie_distance: pairs.iter().filter_map(|(_, path)| path.distance()).max(),
+        nics,
+        cpu_vendor: None,
+    }))
+}
+
+fn row(text: &str, device: &str, width: usize) -> Result<Vec<Path>> {
+    match launcher::words(text).split_first() {
+        Some((name, cells)) if *name == device && cells.len() >= width => {
+            cells[..width].iter().map(|cell| Path::parse(cell)).collect()
+        }
+        _ => Err(Error::new(format!("expected the row of {}, with {width} cells", excerpt(device)))
+            .with_hint("is the matrix cut off, or are its lines wrapped?")),
+    }
+}
+
+fn interconnect(gpus: u32, pairs: &[([u32; 2], Path)]) -> Interconnect {
+    let linked = pairs.iter().filter_map(|&(gpus, path)| match path {
+        Path::NvLinks(links) => Some(GpuPair { gpus, links }),
+        Path::Own | Path::Pcie(_) => None,
+    });
+    let linked: Vec<_> = linked.collect();
+    let Some(links) = linked.first().map(|pair| pair.links) else { return Interconnect::PcieOnly };
+    let is_uniform = pairs.iter().all(|(_, path)| *path == Path::NvLinks(links));
+    if is_uniform && links.saturating_mul(gpus - 1) > MOST_NVLINKS {
+        return Interconnect::NvSwitch { links_per_gpu: links, link_bandwidth: None };
+    }
+    Interconnect::Direct { kind: LinkKind::NvLink, pairs: linked, link_bandwidth: None }
+}
+
+impl Path {
+    fn parse(cell: &str) -> Result<Self> {
+        Ok(match cell {
+            "X" => Self::Own,
+            "PIX" => Self::Pcie(Distance::OneBridge),
+            "PXB" => Self::Pcie(Distance::SeveralBridges),
+            "PHB" => Self::Pcie(Distance::HostBridge),
+            "NODE" => Self::Pcie(Distance::SameNumaNode),
+            "SYS" | "SOC" => Self::Pcie(Distance::OtherNumaNode),
+            _ => {
+                let links =
+                    cell.strip_prefix("NV").and_then(|links| links.parse::<u8>().ok()).filter(|&links| links > 0);
+                let unknown =
+                    || Error::new(format!("`{}` is none of X, NV#, PIX, PXB, PHB, NODE and SYS", excerpt(cell)));
+                Self::NvLinks(links.ok_or_else(unknown)?.into())
+            }
+        })
+    }
+
+    fn distance(self) -> Option<Distance> {
+        match self {
+            Self::Pcie(distance) => Some(distance),
+            Self::Own | Self::NvLinks(_) => None,
+        }
+    }
+}

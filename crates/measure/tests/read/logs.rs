@@ -1,0 +1,140 @@
+use collsim_measure::Library;
+use collsim_terms::{Blocking, Dtype};
+use collsim_units::Bytes;
+
+use crate::*;
+
+fn without(text: &str, phrases: &[&str]) -> String {
+    text.split_inclusive('\n').filter(|line| !phrases.iter().any(|phrase| line.contains(phrase))).collect()
+}
+
+#[test]
+fn a_log_describes_its_run() {
+    let reading = reading(LOG);
+    assert_eq!(reading.notes, [""; 0]);
+    let run = runs(reading).remove(0);
+    assert_eq!((run.collective, run.ranks, run.nodes), (Some(Collective::AllReduce), Some(4), Some(2)));
+    assert_eq!((run.hosts.join(" "), run.gpu.as_deref()), ("alpha 4beta".into(), Some("NVIDIA H100 80GB HBM3")));
+    assert_eq!((run.library, run.nccl_version.unwrap().to_string()), (Some(Library::Nccl), "2.30.7".into()));
+    let row = &run.rows[1];
+    assert_eq!((row.size, row.time.0, row.line, row.gpus_per_process), (Bytes::mib(1), 40.0, 15, Some(2)));
+    assert_eq!((row.method.iterations, row.method.grouped), (50, 2));
+}
+
+#[test]
+fn launchers_terminals_and_debug_lines_change_nothing() {
+    let prefixed = |prefix: &str| LOG.lines().map(|line| format!("{prefix}{line}\r\n")).collect::<String>();
+    for text in [
+        prefixed("[1,0]<stdout>:").replace("-1 ", "-1[1,0]<stdout>: "),
+        prefixed(" 0: "),
+        prefixed("[0] "),
+        prefixed("2026-01-02T03:04:05.678Z "),
+        prefixed("\u{1b}[1;32m"),
+        LOG.replace("   ", "\t"),
+        LOG.replace("-1 ", "-1alpha:11:11 [0] NCCL INFO Launch\n4beta:12:12 [1] NCCL INFO 64 Bytes -> Algo 0\n "),
+        LOG.replace("  0    41.00", "  04beta:12:12 [1] NCCL INFO Launch\n 41.00"),
+    ] {
+        let reading = reading(&text);
+        assert_eq!(reading.notes, [""; 0], "{text}");
+        assert_eq!(runs(reading.clone())[0].wrong_results, []);
+        assert_eq!(rows(reading), rows(crate::reading(LOG)), "{text}");
+    }
+}
+
+#[test]
+fn a_bare_table_gives_collective_and_ranks_but_not_nodes() {
+    for text in [without(LOG, &["Collective", "Rank", "nThread"]), without(LOG, &["#"])] {
+        assert_says(error(&text), "pass `--nodes N`");
+        let reading = reading_with(&text, &Hints { nodes: Some(1), ..Hints::default() });
+        assert_says(reading.notes.concat(), "taken to be 4, from busbw over algbw");
+        assert_eq!(runs(reading)[0].collective, Some(Collective::AllReduce));
+    }
+}
+
+#[test]
+fn an_ambiguous_table_asks_for_its_collective() {
+    let text = "# size count type redop root time algbw busbw #wrong time algbw busbw #wrong\n\
+                1048576 65536 float none -1 40.00 26.21 19.66 N/A 40.00 26.21 19.66 N/A\n";
+    let hints = Hints { nodes: Some(1), ..Hints::default() };
+    assert_says(error_with(text, &hints), "all_gather or all_to_all");
+    let echoed = format!("+ mpirun -np 4 build/alltoall_perf -c 0\n{text}");
+    assert_eq!(runs(reading_with(&echoed, &hints))[0].collective, Some(Collective::AllToAll));
+    let checked = text.replace("N/A", "0");
+    assert_eq!(runs(reading_with(&checked, &hints))[0].collective, Some(Collective::AllGather));
+}
+
+#[test]
+fn the_2017_layout_is_in_milliseconds() {
+    let text = "nThread 1 nGpus 2 minBytes 8 maxBytes 8 step: 2(factor) warmup iters: 5 iters: 20 validation: 1\n\
+                #   Rank  0 on alpha device  0 [0x06] Tesla P100\n\
+                #   Rank  1 on alpha device  1 [0x07] Tesla P100\n\
+                #      bytes        N    type    root     time  algbw  busbw      res\n\
+                1048576   262144   float       0    0.070  14.98  14.98    0e+00\n \
+                Out of bounds values : 0 OK\n";
+    let row = rows(reading(text)).remove(0);
+    assert_eq!((row.collective, row.ranks, row.nodes, row.time.0), (Collective::Broadcast, 2, 1, 70.0));
+}
+
+#[test]
+fn host_time_is_not_taken_for_the_collectives() {
+    let reading = reading(&LOG.replace(" time ", " cputime ").replace("40.00", "3.00"));
+    assert_says(reading.notes.concat(), "file:14: left out");
+    assert!((rows(reading)[0].time.0 - 40.0).abs() < 0.01);
+}
+
+#[test]
+fn concurrent_groups_are_not_added_up() {
+    let run = runs(reading(
+        &LOG.replace("Group  0 Pid     12", "Group  1 Pid     12").replace("39.32", "26.21").replace("0.12", "0.08"),
+    ))
+    .remove(0);
+    assert_eq!((run.ranks, run.nodes), (Some(2), Some(1)));
+}
+
+#[test]
+fn failures_belong_to_their_own_run() {
+    let failed = LOG[..LOG.find("     1048576").unwrap()].to_owned() + "alpha: Test NCCL failure common.cu:1 'error'\n";
+    let wrong = LOG.replace("38.36       0", "38.36 1.04858e+06").replace("0 OK", "1 FAILED");
+    let runs = runs(reading(&format!("{failed}{LOG}srun: error: later step\n{wrong}")));
+    let failures: Vec<_> = runs.iter().map(|run| (run.rows.len(), run.failure.as_ref().map(|it| it.line))).collect();
+    assert_eq!(failures, [(1, Some(15)), (2, None), (2, Some(51))]);
+    assert_eq!((runs[2].wrong_results[0].size, runs[2].wrong_results[0].count), (Bytes::mib(1), Some(1_048_580)));
+}
+
+#[test]
+fn a_cut_off_row_gives_no_time() {
+    let run = runs(reading(&LOG[..LOG.find("0.00   26").unwrap()])).remove(0);
+    assert_eq!((run.rows.len(), run.failure.unwrap().line), (1, 15));
+    assert_says(error(&LOG[..LOG.find("# Using").unwrap()]), "stops before its first result");
+}
+
+#[test]
+fn bad_rows_are_refused_or_noted() {
+    for (good, bad) in [("40.00", "0.00"), ("40.00", "-4"), ("40.00", "nan"), ("40.00", "1e99"), ("1048576  ", "-8 ")] {
+        assert_eq!(error(&LOG.replace(good, bad)).line(), Some(15), "{bad}");
+    }
+    assert_says(reading(&LOG.replace("144     float", "144 quad")).notes.concat(), "file:15: left out");
+    assert_says(error(&LOG.replace("all_reduce_perf", "scatter_perf")), "does not model scatter_perf");
+}
+
+#[test]
+fn json_lists_processes_and_keeps_its_environment_to_itself() {
+    let reading = reading(JSON);
+    assert!(!format!("{reading:?}").contains("hunter2"));
+    let row = rows(reading).remove(0);
+    assert_eq!((row.collective, row.ranks, row.nodes, row.time.0), (Collective::AllGather, 4, 2, 52.5));
+    assert_eq!((row.method.iterations, row.method.blocking), (10, Blocking::Wait));
+    for bad in [&JSON[..100], &JSON.replace("52.5", "\"nan\"")] {
+        assert!(!error(bad).to_string().contains("hunter2"));
+    }
+    assert_says(error(&JSON.replace("52.5", &"[".repeat(100_000))), "recursion limit");
+}
+
+#[test]
+fn osu_sizes_become_those_of_nccl_tests() {
+    assert_says(error(OSU), "--ranks N --nodes N");
+    let rows = rows(reading_with(OSU, &all_reduce_on(4, 2)));
+    assert_eq!((rows[1].collective, rows[1].size, rows[1].time.0), (Collective::AllGather, Bytes(32), 3.15));
+    assert_eq!((rows[1].dtype, rows[1].method.iterations), (Dtype::I8, 1000));
+    assert_says(error(&OSU.replace("Allgather", "Barrier")), "does not model");
+}
