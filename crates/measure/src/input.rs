@@ -16,7 +16,7 @@ pub struct Format {
 }
 
 pub struct Input<'a> {
-    /// The source's lines, without terminal codes or carriage returns.
+    /// The source's lines, without terminal codes, carriage returns or no-break spaces.
     pub text: String,
     pub hints: &'a Hints,
     source: &'a Source,
@@ -26,10 +26,11 @@ pub struct Input<'a> {
 impl<'a> Input<'a> {
     pub fn new(source: &'a Source, hints: &'a Hints) -> Self {
         let mut text = String::with_capacity(source.text.len() + 1);
-        for line in source.text.lines() {
+        let line_end = if source.text.contains('\n') { '\n' } else { '\r' };
+        for line in source.text.split(line_end) {
             // Line by line, so that an unfinished code cannot swallow the rows after it.
             let pieces = anstream::adapter::strip_str(line.trim_end_matches('\r'));
-            text.extend(pieces.flat_map(str::chars).map(|c| if c == '\r' { '\n' } else { c }));
+            text.extend(pieces.flat_map(str::chars).map(|c| if matches!(c, '\r' | '\u{a0}') { ' ' } else { c }));
             text.push('\n');
         }
         Self { text, hints, source, notes: RefCell::default() }

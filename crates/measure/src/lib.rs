@@ -80,6 +80,9 @@ pub fn read(source: &Source, hints: &Hints) -> Result<Reading> {
     if input.text.trim().is_empty() {
         return Err(Error::new(format!("{} is empty", source.name)));
     }
+    if let Some((line, _)) = input.lines().find(|(_, text)| text.len() as u64 > limits::LINE.0) {
+        return Err(Error::new(format!("line {line} of {} is longer than {}", source.name, limits::LINE)));
+    }
     let format = FORMATS.iter().find(|format| (format.recognises)(&input)).ok_or_else(|| unrecognised(source))?;
     let data = (format.read)(&input)?;
     Ok(Reading { data, notes: input.notes() })

@@ -5,6 +5,8 @@ use collsim_units::{Bytes, Micros};
 
 const ROWS: usize = 1_000_000;
 const RANKS: u32 = 1 << 24;
+/// Splitting a line takes many times its length in memory.
+pub const LINE: Bytes = Bytes::mib(16);
 const SIZE: Bytes = Bytes(1 << 50);
 /// About eleven days.
 const TIME: Micros = Micros(1e12);

@@ -23,7 +23,7 @@ const TOPOLOGY: Column = Column::plain(&["topology"]);
 const ITERATIONS: Column = Column::plain(&["iterations", "iterations_n"]);
 const GROUPED: Column = Column::plain(&["grouped"]);
 const BLOCKING: Column = Column::plain(&["blocking", "blocking_z"]);
-const PER_ITERATION_TIMING: Column = Column::plain(&["per_iteration_timing", "per_iteration_timing_I"]);
+const PER_ITERATION_TIMING: Column = Column::plain(&["per_iteration_timing", "per_iteration_timing_i"]);
 const GRAPH_LAUNCHES: Column = Column::plain(&["graph_launches"]);
 
 const SCHEMA: Schema = Schema {
@@ -51,6 +51,9 @@ fn read(input: &Input) -> Result<Data> {
     let run = Run::of(table.header_line(), table.rows(|row| measurement(row, input))?);
     if !table.has(&DTYPE) {
         input.note(run.line, "there is no dtype column, so f32 is assumed");
+    }
+    if let Some(unit @ ("kB" | "MB" | "GB")) = table.unit(&SIZE) {
+        input.note(run.line, format_args!("sizes in {unit} are powers of 1000; KiB, MiB and GiB are powers of 1024"));
     }
     input.note_unused_hints(&run);
     Ok(Data::Timings(Timings { runs: vec![run] }))

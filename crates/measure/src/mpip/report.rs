@@ -59,6 +59,8 @@ fn read(input: &Input) -> Result<Data> {
             columns = text.split_whitespace().take(MOST_COLUMNS).collect();
         } else if section.is_some() && text.chars().all(|c| matches!(c, '.' | '…')) {
             input.note(line, "rows have been cut from the report");
+        } else if section.is_some() && !text.contains(|c: char| c.is_ascii_digit()) {
+            input.leave_out(line, "it is not a row of the report");
         } else if let Some(read_row) = section {
             let row = Row { columns: &columns, cells: text.split_whitespace().collect() };
             let read = limits::rows(report.sites.len()).and_then(|()| read_row(&mut report, &row));

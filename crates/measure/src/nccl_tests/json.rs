@@ -163,6 +163,10 @@ impl Config {
 
 impl Entry {
     fn row(&self, results: &Results) -> Result<Row> {
+        let time = Micros(number(&results.time));
+        if results.cpu_time.is_null() {
+            limits::time_or_zero(time).map_err(|error| error.about(format_args!("size {}", self.size)))?;
+        }
         let check = |results: &Results| results.nwrong.as_f64().map_or(Check::NotRun, Check::of_count);
         Ok(Row {
             line: 1,
@@ -171,7 +175,7 @@ impl Entry {
             dtype: self.dtype.parse()?,
             has_op: self.redop.parse::<Op>().is_ok(),
             has_root: number(&self.root) >= 0.0,
-            time: Micros(number(&results.time)),
+            time,
             algbw: number(&results.alg_bw),
             busbw: number(&results.bus_bw),
             checks: [Some(check(results)), self.in_place.as_ref().map(check)],

@@ -9,11 +9,12 @@ use crate::input::{Input, excerpt};
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// How far down a header is looked for.
 const TITLE_LINES: usize = 100;
-const LONGEST_HEADER: usize = 1 << 16;
+const LONGEST_HEADER: usize = 1 << 14;
+const MOST_COLUMNS: usize = 256;
 
 /// A column that a format reads.
 pub struct Column {
-    /// The headings that it goes by, without a unit. The first is its own.
+    /// The headings that it goes by, in lower case and without a unit. The first is its own.
     names: &'static [&'static str],
     /// The units that may follow a name.
     units: &'static [&'static str],
@@ -37,15 +38,26 @@ impl Column {
     }
 
     /// If `heading` means this column: by which of its names, and with what unit.
-    fn match_heading(&self, heading: &str) -> Option<(usize, Option<&'static str>)> {
-        let heading_key = key(heading);
-        // `times` is a plural, not a time in seconds.
-        let is_one_word = heading.chars().all(char::is_alphabetic);
-        self.names.iter().enumerate().find_map(|(index, name)| match heading_key.strip_prefix(&key(name))? {
-            "" => Some((index, None)),
-            "s" if is_one_word && !self.units.is_empty() => Some((index, None)),
-            rest => self.units.iter().find(|unit| unit.eq_ignore_ascii_case(rest)).map(|unit| (index, Some(*unit))),
+    fn match_heading(&self, heading: &Heading) -> Option<(usize, Option<&'static str>)> {
+        self.names.iter().enumerate().find_map(|(index, name)| {
+            match name.split('_').try_fold(heading.key.as_str(), |rest, word| rest.strip_prefix(word))? {
+                "" => Some((index, None)),
+                // `times` is a plural, not a time in seconds.
+                "s" if heading.is_one_word && !self.units.is_empty() => Some((index, None)),
+                rest => self.units.iter().find(|unit| unit.eq_ignore_ascii_case(rest)).map(|unit| (index, Some(*unit))),
+            }
         })
+    }
+}
+
+struct Heading {
+    key: String,
+    is_one_word: bool,
+}
+
+impl Heading {
+    fn new(text: &str) -> Self {
+        Self { key: key(text), is_one_word: text.chars().all(char::is_alphabetic) }
     }
 }
 
@@ -82,7 +94,8 @@ impl Header {
             end += text.len();
             let delimiters = DELIMITERS.into_iter().filter(|delimiter| text.as_bytes().contains(delimiter));
             delimiters.take_while(|_| text.len() <= LONGEST_HEADER).find_map(|delimiter| {
-                let cells = reader(text, delimiter).into_records().next()?.ok()?;
+                let cells =
+                    reader(text, delimiter).into_records().next()?.ok().filter(|cells| cells.len() <= MOST_COLUMNS)?;
                 let header = Self { line, end, delimiter, fields: fields(schema, &cells, input), cells };
                 schema.required.iter().all(|column| header.field(column).is_some()).then_some(header)
             })
@@ -107,7 +120,7 @@ impl Header {
         for (name, heading) in &input.hints.columns {
             if !self.cells.iter().any(|cell| key(cell) == key(heading)) {
                 input.note(self.line, format_args!("no column is headed `{heading}`, so `--column` does not apply"));
-            } else if columns().all(|column| column.match_heading(name).is_none()) {
+            } else if columns().all(|column| column.match_heading(&Heading::new(name)).is_none()) {
                 return Err(unknown_name("`--column` name", name, columns().map(Column::name)));
             }
         }
@@ -136,14 +149,14 @@ impl Header {
 fn fields(schema: &Schema, cells: &StringRecord, input: &Input) -> Vec<Field> {
     let field = |(position, cell): (usize, &str)| {
         let renamed = input.hints.columns.iter().find(|(_, heading)| key(heading) == key(cell));
-        let heading = renamed.map_or(cell, |(name, _)| name);
+        let heading = Heading::new(renamed.map_or(cell, |(name, _)| name));
         schema.required.iter().chain(schema.optional).find_map(|column| {
-            let (index, unit) = column.match_heading(heading)?;
+            let (index, unit) = column.match_heading(&heading)?;
             let precedence = if renamed.is_some() { 0 } else { index + 1 };
             Some(Field { column: column.name(), position, unit, precedence })
         })
     };
-    let mut fields: Vec<_> = cells.iter().enumerate().filter(|(_, cell)| !cell.is_empty()).filter_map(field).collect();
+    let mut fields: Vec<_> = cells.iter().enumerate().filter_map(field).collect();
     fields.sort_by_key(|field| field.precedence);
     fields
 }

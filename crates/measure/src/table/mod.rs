@@ -57,6 +57,11 @@ impl Table<'_> {
         self.header.field(column).is_some()
     }
 
+    /// The unit in a column's heading.
+    pub fn unit(&self, column: &Column) -> Option<&'static str> {
+        self.header.field(column)?.unit
+    }
+
     /// Converts every row, giving an error the line of its row.
     pub fn rows<T>(&self, mut convert: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>> {
         let rows = self.records.iter().map(|(line, record)| Row { table: self, line: *line, record });

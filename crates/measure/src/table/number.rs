@@ -5,7 +5,7 @@ use collsim_terms::{Error, Result};
 use crate::input::excerpt;
 
 /// Group digits in every locale that uses them.
-const SPACERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
+const SPACERS: [char; 4] = [' ', '\u{202f}', '\'', '’'];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DecimalMark {

@@ -73,7 +73,7 @@ impl Cell<'_> {
 
     /// As [`Self::size`], but memory tools write `MB` for MiB.
     pub fn memory(&self) -> Result<Bytes> {
-        self.size_reading_units_as(|unit| unit.strip_suffix('B').unwrap_or(unit))
+        self.size_reading_units_as(|unit| unit.strip_suffix(['B', 'b']).unwrap_or(unit))
     }
 
     fn size_reading_units_as(&self, meant: fn(&str) -> &str) -> Result<Bytes> {

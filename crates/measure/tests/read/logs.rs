@@ -31,6 +31,7 @@ fn launchers_terminals_and_debug_lines_change_nothing() {
         prefixed("2026-01-02T03:04:05.678Z "),
         prefixed("\u{1b}[1;32m"),
         LOG.replace("   ", "\t"),
+        LOG.replace(' ', "\u{a0}"),
         LOG.replace("-1 ", "-1alpha:11:11 [0] NCCL INFO Launch\n4beta:12:12 [1] NCCL INFO 64 Bytes -> Algo 0\n "),
         LOG.replace("  0    41.00", "  04beta:12:12 [1] NCCL INFO Launch\n 41.00"),
     ] {
