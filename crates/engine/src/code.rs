@@ -11,12 +11,15 @@ pub type PortId = u32;
 /// The caller's label for a pause, handed back in the run's history.
 pub type Tag = u32;
 
+/// The caller's label for a stretch of code, handed back likewise.
+pub type Phase = u8;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Op {
-    Start { port: PortId, bytes: Bytes },
+    Start { port: PortId, bytes: Bytes, phase: Phase },
     Flush,
     Receive { port: PortId },
-    Pause { time: Time, tag: Tag },
+    Pause { time: Time, tag: Tag, phase: Phase },
     Meet,
     Repeat { depth: u8, times: u32 },
     Again { depth: u8, body: u32 },
@@ -29,6 +32,7 @@ pub struct Code {
     pub(crate) ops: Vec<Op>,
     pub(crate) flows: u64,
     pub(crate) too_deep: bool,
+    phase: Phase,
     /// For each open loop: where it starts, and its count.
     open: Vec<(usize, u32)>,
 }
@@ -37,14 +41,20 @@ impl Code {
     pub fn clear(&mut self) {
         self.ops.clear();
         self.open.clear();
-        (self.flows, self.too_deep) = (0, false);
+        (self.flows, self.too_deep, self.phase) = (0, false, 0);
+    }
+
+    /// Labels what follows.
+    pub fn phase(&mut self, phase: Phase) -> &mut Self {
+        self.phase = phase;
+        self
     }
 
     /// Starts a message, once its connection has a free slot, and carries on.
     pub fn start(&mut self, port: PortId, bytes: Bytes) -> &mut Self {
         let times = self.open.iter().fold(1u64, |all, &(_, times)| all.saturating_mul(times.into()));
         self.flows = self.flows.saturating_add(times);
-        self.push(Op::Start { port, bytes })
+        self.push(Op::Start { port, bytes, phase: self.phase })
     }
 
     /// Waits until the last byte of every started message has left.
@@ -62,7 +72,7 @@ impl Code {
     }
 
     pub fn pause(&mut self, time: Time, tag: Tag) -> &mut Self {
-        if time.is_zero() { self } else { self.push(Op::Pause { time, tag }) }
+        if time.is_zero() { self } else { self.push(Op::Pause { time, tag, phase: self.phase }) }
     }
 
     /// Waits for all lanes of this lane's barrier.

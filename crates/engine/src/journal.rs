@@ -5,7 +5,7 @@ use std::ops::Range;
 use collsim_units::{Bandwidth, Time};
 use rustc_hash::FxHashMap;
 
-use crate::{ConnectionId, LaneId, ResourceId, Tag};
+use crate::{ConnectionId, LaneId, Phase, ResourceId, Tag};
 
 /// The entry whose end set something off.
 pub(crate) type Mark = u32;
@@ -33,12 +33,14 @@ pub enum Activity {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stretch {
     pub activity: Activity,
+    pub phase: Phase,
     pub time: Time,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span {
     pub activity: Activity,
+    pub phase: Phase,
     pub start: Time,
     pub end: Time,
 }
@@ -46,6 +48,7 @@ pub struct Span {
 #[derive(Clone, Copy)]
 struct Entry {
     activity: Activity,
+    phase: Phase,
     cause: Mark,
     end: u64,
 }
@@ -54,6 +57,8 @@ pub(crate) struct Journal {
     entries: Vec<Entry>,
     /// For each flow under way, what it is doing and since which entry.
     flows: Vec<(Option<Activity>, Mark)>,
+    /// Of each connection's latest message.
+    phases: Vec<Phase>,
     /// Windows of time that stand for several periods each, and for how many. They nest or are disjoint.
     repeats: Vec<(Range<u64>, u64)>,
     prune_at: usize,
@@ -64,20 +69,34 @@ impl Journal {
 
     pub fn new(connections: usize, keep_all: bool) -> Self {
         Self {
-            entries: vec![Entry { activity: Activity::Latency(0), cause: ORIGIN, end: 0 }],
+            entries: vec![Entry { activity: Activity::Latency(0), phase: 0, cause: ORIGIN, end: 0 }],
             flows: vec![(None, ORIGIN); connections],
+            phases: vec![0; connections],
             repeats: Vec::new(),
             prune_at: if keep_all { usize::MAX } else { Self::SMALL + 4 * connections },
         }
     }
 
     /// Records an activity that began when `cause` ended.
-    pub fn record(&mut self, activity: Activity, cause: Mark, end: u64) -> Mark {
+    pub fn record(&mut self, activity: Activity, phase: Phase, cause: Mark, end: u64) -> Mark {
         if self.entries[cause as usize].end == end {
             return cause;
         }
-        self.entries.push(Entry { activity, cause, end });
+        self.entries.push(Entry { activity, phase, cause, end });
         self.entries.len() as Mark - 1
+    }
+
+    pub fn message_of(&mut self, connection: ConnectionId, phase: Phase) {
+        self.phases[connection as usize] = phase;
+    }
+
+    pub fn latency(&mut self, on: ConnectionId, cause: Mark, end: u64) -> Mark {
+        // The sender may have moved on to its next phase since the message left.
+        let phase = match self.entries[cause as usize] {
+            Entry { activity: Activity::Transfer { connection, .. }, phase, .. } if connection == on => phase,
+            _ => self.phases[on as usize],
+        };
+        self.record(Activity::Latency(on), phase, cause, end)
     }
 
     pub fn flow_begins(&mut self, connection: ConnectionId, cause: Mark) {
@@ -87,7 +106,8 @@ impl Journal {
     /// Records what the flow has been doing; from `now` it does `next`.
     pub fn flow_changes(&mut self, connection: ConnectionId, now: u64, next: Option<Activity>) -> Mark {
         let (activity, cause) = self.flows[connection as usize];
-        let mark = activity.map_or(cause, |activity| self.record(activity, cause, now));
+        let mark =
+            activity.map_or(cause, |activity| self.record(activity, self.phases[connection as usize], cause, now));
         self.flows[connection as usize] = (next, if next.is_some() { mark } else { ORIGIN });
         mark
     }
@@ -127,11 +147,11 @@ impl Journal {
             self.repeats.iter().flat_map(|(window, times)| [(window.start, true, *times), (window.end, false, *times)]);
         let mut edges: Vec<_> = edges.collect();
         edges.sort_unstable();
-        let mut totals = FxHashMap::<Activity, Time>::default();
+        let mut totals = FxHashMap::<(Activity, Phase), Time>::default();
         let (mut mark, mut weight) = (last, 1u64);
         while mark != ORIGIN {
-            let Entry { activity, cause, mut end } = self.entries[mark as usize];
-            let (start, total) = (self.entries[cause as usize].end, totals.entry(activity).or_default());
+            let Entry { activity, phase, cause, mut end } = self.entries[mark as usize];
+            let (start, total) = (self.entries[cause as usize].end, totals.entry((activity, phase)).or_default());
             while let Some((edge, opens, times)) = edges.pop_if(|(edge, ..)| *edge > start) {
                 *total += Time::from_ps(end.saturating_sub(edge)) * weight;
                 end = end.min(edge);
@@ -140,14 +160,16 @@ impl Journal {
             *total += Time::from_ps(end - start) * weight;
             mark = cause;
         }
-        let mut path: Vec<_> = totals.into_iter().map(|(activity, time)| Stretch { activity, time }).collect();
-        path.sort_unstable_by_key(|stretch| stretch.activity);
+        let mut path: Vec<_> =
+            totals.into_iter().map(|((activity, phase), time)| Stretch { activity, phase, time }).collect();
+        path.sort_unstable_by_key(|stretch| (stretch.activity, stretch.phase));
         path
     }
 
     pub fn timeline(&self) -> Vec<Span> {
         let span = |entry: &Entry| Span {
             activity: entry.activity,
+            phase: entry.phase,
             start: Time::from_ps(self.entries[entry.cause as usize].end),
             end: Time::from_ps(entry.end),
         };

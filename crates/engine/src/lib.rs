@@ -14,7 +14,7 @@ mod program;
 mod queue;
 mod solver;
 
-pub use code::{Code, MAX_DEPTH, PortId, Tag};
+pub use code::{Code, MAX_DEPTH, Phase, PortId, Tag};
 pub use journal::{Activity, Span, Stretch};
 pub use outcome::{Awaited, Failure, Outcome, Waiter};
 pub use program::{BarrierId, Connection, ConnectionId, Delivery, LaneId, Port, Program, ProgramBuilder, ResourceId};

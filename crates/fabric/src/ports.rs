@@ -91,7 +91,7 @@ impl Tier {
 
 impl Fabric {
     /// The port of `rank`'s member at `level` that serves it. `choice` picks among several on one rank.
-    pub(crate) fn nearest_port(&self, level: usize, rank: Rank, choice: u32) -> u32 {
+    pub fn nearest_port(&self, level: usize, rank: Rank, choice: u32) -> u32 {
         let tier = &self.tiers[level];
         let own = rank % tier.member_ranks;
         match &tier.ports {

@@ -60,6 +60,11 @@ impl Tier {
         if self.level.topology == Topology::Switch { 1 } else { self.level.switches }
     }
 
+    /// Both directions of a graph's links, with their nominal bandwidths.
+    pub fn graph_links(&self) -> impl Iterator<Item = ([u32; 2], Bandwidth)> {
+        self.graph.iter().map(|(&(from, to), &(bandwidth, _))| ([from, to], bandwidth))
+    }
+
     pub(crate) fn wraps(&self) -> bool {
         matches!(self.level.topology, Topology::Ring | Topology::Torus)
     }

@@ -87,6 +87,9 @@ impl Default for Lane {
 }
 
 impl Lane {
+    /// A longer lane is cut off, and then refused, so that no algorithm can exhaust memory with one.
+    pub const MAX_STEPS: usize = 1 << 21;
+
     pub fn new() -> Self {
         Self { steps: Vec::with_capacity(8) }
     }
@@ -156,7 +159,9 @@ impl Lane {
     }
 
     fn push(&mut self, step: Step) -> &mut Self {
-        self.steps.push(step);
+        if self.steps.len() <= Self::MAX_STEPS {
+            self.steps.push(step);
+        }
         self
     }
 }

@@ -33,7 +33,7 @@ impl Machine<'_> {
         lane.at_barrier = false;
         loop {
             match self.program.ops[lane.next as usize] {
-                Op::Start { port, bytes } => {
+                Op::Start { port, bytes, phase } => {
                     let connection = self.ports[(lane.ports + port) as usize];
                     let wire = &mut self.wires[connection as usize];
                     if wire.has_slots {
@@ -42,6 +42,9 @@ impl Machine<'_> {
                             break;
                         }
                         wire.free_slots -= 1;
+                    }
+                    if let Some(journal) = &mut self.journal {
+                        journal.message_of(connection, phase);
                     }
                     let holds = wire.delivery != Delivery::Offloaded;
                     lane.unsent += u32::from(self.submit(connection, bytes.0, cause) && holds);

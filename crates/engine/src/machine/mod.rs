@@ -144,7 +144,7 @@ impl<'a> Machine<'a> {
                 let wire = &mut self.wires[id as usize];
                 wire.arrived += 1;
                 if std::mem::take(&mut wire.receiver_waits) {
-                    let (lane, cause) = (wire.receiver, self.note(Activity::Latency(id), event.cause));
+                    let (lane, cause) = (wire.receiver, self.note_latency(id, event.cause));
                     self.resume(lane, cause);
                 }
             }
@@ -152,7 +152,7 @@ impl<'a> Machine<'a> {
                 let wire = &mut self.wires[id as usize];
                 wire.free_slots += 1;
                 if std::mem::take(&mut wire.sender_waits) {
-                    let (lane, cause) = (wire.sender, self.note(Activity::Latency(id), event.cause));
+                    let (lane, cause) = (wire.sender, self.note_latency(id, event.cause));
                     self.resume(lane, cause);
                 }
             }
@@ -160,14 +160,17 @@ impl<'a> Machine<'a> {
     }
 
     #[inline]
-    fn note(&mut self, activity: Activity, cause: Mark) -> Mark {
-        self.journal.as_mut().map_or(ORIGIN, |journal| journal.record(activity, cause, self.queue.now()))
+    fn note_latency(&mut self, connection: u32, cause: Mark) -> Mark {
+        self.journal.as_mut().map_or(ORIGIN, |journal| journal.latency(connection, cause, self.queue.now()))
     }
 
     #[inline]
     fn note_pause(&mut self, lane: u32, cause: Mark) -> Mark {
-        match self.journal.as_ref().map(|_| self.program.ops[self.lanes[lane as usize].next as usize - 1]) {
-            Some(Op::Pause { tag, .. }) => self.note(Activity::Pause { lane, tag }, cause),
+        let Some(journal) = &mut self.journal else { return cause };
+        match self.program.ops[self.lanes[lane as usize].next as usize - 1] {
+            Op::Pause { tag, phase, .. } => {
+                journal.record(Activity::Pause { lane, tag }, phase, cause, self.queue.now())
+            }
             _ => cause,
         }
     }

@@ -12,7 +12,8 @@ pub const LRAB: Algorithm = Algorithm::new(
     "Reduce inside each package to its port, all-reduce between the ports, broadcast",
     &[AllReduce],
     build,
-);
+)
+.following_wiring();
 
 const ALL: Chunks = Chunks::block(0);
 

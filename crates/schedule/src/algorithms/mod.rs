@@ -17,6 +17,8 @@ pub struct Algorithm {
     pub summary: &'static str,
     /// Those it has a form for.
     pub collectives: &'static [Collective],
+    /// It finds its way by the machine and not by rank numbers, so a placement does not change it.
+    pub follows_wiring: bool,
     build: fn(Call, &Layout) -> Result<Schedule>,
 }
 
@@ -29,7 +31,12 @@ impl Algorithm {
         collectives: &'static [Collective],
         build: fn(Call, &Layout) -> Result<Schedule>,
     ) -> Self {
-        Self { name, summary, collectives, build }
+        Self { name, summary, collectives, follows_wiring: false, build }
+    }
+
+    #[must_use]
+    pub const fn following_wiring(self) -> Self {
+        Self { follows_wiring: true, ..self }
     }
 
     /// The schedule, or the reason why there is none.

@@ -9,7 +9,7 @@ use std::ops::Range;
 use collsim_terms::{Collective, Error, Rank, Result};
 use collsim_units::Bytes;
 
-use crate::{Buffer, Schedule, Step, Stripe};
+use crate::{Buffer, Lane, Schedule, Step, Stripe};
 use run::{Order, Run};
 use sum::Place;
 
@@ -52,7 +52,7 @@ pub fn verify(schedule: &Schedule) -> Result<Verdict> {
     for actor in 0..schedule.actors() {
         let own = schedule.lanes(actor);
         moves = own.iter().flat_map(|lane| lane.counted_steps()).map(blocks_moved).fold(moves, u64::saturating_add);
-        if moves > MAX_MOVES {
+        if moves > MAX_MOVES || own.iter().any(|lane| lane.steps().len() > Lane::MAX_STEPS) {
             let message = format!("the schedule moves more than {MAX_MOVES} blocks, the most that can be verified");
             return Err(Error::new(message).with_hint("verify it on fewer ranks or at a smaller size"));
         }

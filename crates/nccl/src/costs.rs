@@ -1,0 +1,60 @@
+//! What NCCL's kernels cost on a machine. These are the values that calibration fits; the tuner never sees them.
+
+use collsim_terms::{Protocol, named_enum};
+use collsim_units::{Bandwidth, Time};
+use serde::Deserialize;
+
+use crate::{Algorithm, Settings};
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Costs {
+    /// From the start of the kernel to its first step.
+    pub launch: Time,
+    /// Flags, fences and barriers of one step.
+    pub step: Time,
+    /// The payload that one channel moves.
+    pub bandwidth: Bandwidth,
+    /// The same for one direction of a tree, which has only some of the channel's threads. By default, the same.
+    pub tree_bandwidth: Option<Bandwidth>,
+    /// What the proxy threads and NICs add to a message between nodes.
+    pub network_latency: Time,
+    /// The payload that one channel hands to a NIC.
+    pub network_bandwidth: Bandwidth,
+    /// How long a message keeps its NIC busy, whatever its size.
+    pub network_gap: Time,
+}
+
+named_enum! {
+    /// A family of kernels with its own [`Costs`], named as its table in a system file.
+    pub enum Kernel as "kernel" {
+        Ll = "ll",
+        Ll128 = "ll128",
+        Simple = "simple",
+        Nvls = "nvls",
+        PeerToPeer = "p2p",
+    }
+}
+
+impl Kernel {
+    pub(crate) fn of(algorithm: Algorithm, protocol: Protocol) -> Self {
+        match (algorithm, protocol) {
+            (Algorithm::Nvls | Algorithm::NvlsTree, _) => Self::Nvls,
+            (_, Protocol::Ll) => Self::Ll,
+            (_, Protocol::Ll128) => Self::Ll128,
+            _ => Self::Simple,
+        }
+    }
+}
+
+impl Settings {
+    pub fn costs(&self, kernel: Kernel) -> Costs {
+        match kernel {
+            Kernel::Ll => self.ll,
+            Kernel::Ll128 => self.ll128,
+            Kernel::Simple => self.simple,
+            Kernel::Nvls => self.nvls,
+            Kernel::PeerToPeer => self.p2p,
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! How NCCL runs a collective: it searches the machine for channels, lets its tuner choose an algorithm and a
+//! protocol, and cuts the call into chunks. The result is a [`Schedule`].
+
+mod channels;
+mod costs;
+mod environment;
+mod kernels;
+mod machine;
+mod protocol;
+mod rings;
+mod search;
+mod settings;
+mod tuner;
+
+pub use costs::{Costs, Kernel};
+pub use environment::Environment;
+pub use machine::{Machine, Wiring};
+pub use protocol::wire_factor;
+pub use search::{Graph, Graphs};
+pub use settings::{Settings, Version};
+pub use tuner::Estimate;
+
+use collsim_schedule::algorithms::check_form;
+use collsim_schedule::{Call, Schedule};
+use collsim_terms::Collective::{self, AllGather, AllReduce, AllToAll, Broadcast, Reduce, ReduceScatter, SendRecv};
+use collsim_terms::{Protocol, Result, named_enum};
+use collsim_units::Bytes;
+
+named_enum! {
+    /// NCCL's algorithms, in the order in which its tuner tries them.
+    pub enum Algorithm as "NCCL algorithm" {
+        Tree = "nccl-tree" | "tree",
+        Ring = "nccl-ring" | "ring",
+        Nvls = "nccl-nvls" | "nvls",
+        NvlsTree = "nccl-nvls-tree" | "nvls-tree",
+        Pat = "nccl-pat" | "pat",
+    }
+}
+
+impl Algorithm {
+    pub fn collectives(self) -> &'static [Collective] {
+        match self {
+            Self::Tree | Self::NvlsTree => &[AllReduce],
+            Self::Ring => &[AllReduce, AllGather, ReduceScatter, Broadcast, Reduce],
+            Self::Nvls => &[AllReduce, AllGather, ReduceScatter],
+            Self::Pat => &[AllGather, ReduceScatter],
+        }
+    }
+
+    pub fn summary(self) -> &'static str {
+        match self {
+            Self::Tree => "NCCL's double binary tree between nodes, with a chain inside each",
+            Self::Ring => "NCCL's rings, one for each channel",
+            Self::Nvls => "Reduction and multicast in the NVSwitch of one node",
+            Self::NvlsTree => "NVLS inside each node, double binary trees between them",
+            Self::Pat => "NCCL's parallel aggregated trees, for one GPU a node",
+        }
+    }
+}
+
+/// What the caller fixes; the tuner chooses the rest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Wish {
+    pub algorithm: Option<Algorithm>,
+    pub protocol: Option<Protocol>,
+    /// The switch cannot reduce this call's data type.
+    pub no_switch_reduction: bool,
+}
+
+/// NCCL's way of running one call.
+#[derive(Clone)]
+pub struct Plan {
+    pub schedule: Schedule,
+    /// `None` for sends and receives, which the tuner has no part in.
+    pub choice: Option<Estimate>,
+    pub protocol: Protocol,
+    pub kernel: Kernel,
+    pub channels: u32,
+}
+
+/// NCCL, set up on one machine.
+pub struct Communicator<'a> {
+    settings: &'a Settings,
+    machine: Machine,
+    pub graphs: Graphs,
+}
+
+impl<'a> Communicator<'a> {
+    pub fn new(settings: &'a Settings, machine: Machine) -> Self {
+        Self { settings, graphs: Graphs::search(settings, &machine), machine }
+    }
+
+    pub fn plan(&self, call: Call, wish: Wish) -> Result<Plan> {
+        if let Some(algorithm) = wish.algorithm {
+            check_form(algorithm.name(), algorithm.collectives(), call.collective)?;
+        }
+        if matches!(call.collective, AllToAll | SendRecv) {
+            return kernels::peer_to_peer(self, call, wish.protocol);
+        }
+        let choice = self.choose(call.collective, call.size, wish)?;
+        let Estimate { algorithm, protocol, .. } = choice;
+        let channels = self.channels_for(call, algorithm, protocol);
+        let schedule = kernels::collective(self, call, algorithm, protocol, channels)?;
+        Ok(Plan { schedule, choice: Some(choice), protocol, kernel: Kernel::of(algorithm, protocol), channels })
+    }
+
+    /// What the tuner's formula favours, which need not be what is fastest.
+    pub fn choose(&self, collective: Collective, size: Bytes, wish: Wish) -> Result<Estimate> {
+        tuner::choose(self, collective, size, wish)
+    }
+}

@@ -1,0 +1,85 @@
+//! The machine as NCCL sees it: equal nodes of GPUs and NICs, at their nominal rates.
+
+use collsim_terms::Rank;
+use collsim_units::Bandwidth;
+
+#[derive(Clone, Debug)]
+pub struct Machine {
+    pub gpus: u32,
+    pub nodes: u32,
+    pub wiring: Wiring,
+    /// Of one link between GPUs, or from one to the switch.
+    pub link: Bandwidth,
+    /// For each NIC of a node, the GPU next to it.
+    pub nics: Vec<Rank>,
+    pub nic: Bandwidth,
+}
+
+/// How the GPUs of a node are linked.
+#[derive(Clone, Debug)]
+pub enum Wiring {
+    Switch,
+    /// Every pair.
+    Full,
+    /// Rings through all GPUs that share no link.
+    Rings(Vec<Vec<Rank>>),
+}
+
+impl Machine {
+    pub(crate) fn ranks(&self) -> Rank {
+        self.gpus * self.nodes
+    }
+
+    /// How many rings fit through a node without sharing a link.
+    pub(crate) fn disjoint_rings(&self) -> u32 {
+        match &self.wiring {
+            Wiring::Switch => 1,
+            Wiring::Full => self.gpus.max(2) - 1,
+            Wiring::Rings(rings) => rings.len() as u32,
+        }
+    }
+
+    /// The order in which path number `path` visits a node's GPUs. Across nodes it starts at its NIC.
+    pub(crate) fn path(&self, path: u32) -> Vec<Rank> {
+        let mut order = match &self.wiring {
+            Wiring::Switch => (0..self.gpus).collect(),
+            Wiring::Full => zigzag(self.gpus, path),
+            Wiring::Rings(rings) => rings[path as usize % rings.len()].clone(),
+        };
+        if self.nodes > 1 {
+            let head = self.nics[path as usize % self.nics.len()];
+            let start = order.iter().position(|&gpu| gpu == head).unwrap_or(0);
+            order.rotate_left(start);
+        }
+        order
+    }
+}
+
+/// Walecki's rings: GPU 0, then a zigzag across a circle of the others. Its turns, forwards and then backwards,
+/// cover every link of a full mesh equally often.
+fn zigzag(gpus: u32, ring: u32) -> Vec<Rank> {
+    let circle = gpus - 1;
+    let offset = |step: u32| if step % 2 == 1 { step.div_ceil(2) } else { circle - step / 2 };
+    let mut order: Vec<_> = (0..circle).map(|step| 1 + (ring + offset(step)) % circle).collect();
+    if ring.checked_div(circle).is_some_and(|turn| turn % 2 == 1) {
+        order.reverse();
+    }
+    order.insert(0, 0);
+    order
+}
+
+#[cfg(test)]
+mod tests {
+    use super::zigzag;
+
+    #[test]
+    fn zigzags_cover_a_full_mesh_evenly() {
+        for gpus in 2..=9 {
+            let mut uses = vec![vec![0; gpus]; gpus];
+            for order in (0..2 * (gpus as u32 - 1)).map(|ring| zigzag(gpus as u32, ring)) {
+                (0..gpus).for_each(|at| uses[order[at] as usize][order[(at + 1) % gpus] as usize] += 1);
+            }
+            assert!((0..gpus).all(|a| (0..gpus).all(|b| uses[a][b] == if a == b { 0 } else { 2 })), "{uses:?}");
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! All algorithms under one set of names.
+
+use std::str::FromStr;
+
+use collsim_schedule::algorithms;
+use collsim_system::System;
+use collsim_terms::{Collective, Error, Result, same_name, unknown_name};
+
+#[derive(Clone, Debug)]
+pub enum Algorithm {
+    /// One that needs only the layout of ranks.
+    Generic(algorithms::Algorithm),
+    /// `None` leaves the choice to NCCL's tuner.
+    Nccl(Option<collsim_nccl::Algorithm>),
+}
+
+impl Algorithm {
+    pub fn all() -> impl Iterator<Item = Self> {
+        let nccl = [None].into_iter().chain(collsim_nccl::Algorithm::ALL.iter().copied().map(Some));
+        algorithms::ALL.iter().copied().map(Self::Generic).chain(nccl.map(Self::Nccl))
+    }
+
+    /// Those with a form for `collective`; NCCL's only on a GPU system.
+    pub fn applicable(system: &System, collective: Collective) -> impl Iterator<Item = Self> {
+        Self::all()
+            .filter(move |it| it.collectives().contains(&collective) && (system.has_nccl_section() || !it.is_nccl()))
+    }
+
+    /// The system file's; else NCCL's choice on a GPU system; else the first textbook one that has a form.
+    pub fn default_for(system: &System, collective: Collective) -> Result<Self> {
+        match &system.spec().algorithm {
+            Some(name) => name.parse().map_err(|error: Error| error.about(system.name())),
+            None if system.has_nccl_section() => Ok(Self::Nccl(None)),
+            None => {
+                let plain = ["ring", "tree"].into_iter().filter_map(|name| name.parse::<Self>().ok());
+                plain.into_iter().find(|it| it.collectives().contains(&collective)).map_or_else(|| "direct".parse(), Ok)
+            }
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Generic(algorithm) => algorithm.name,
+            Self::Nccl(algorithm) => algorithm.map_or("nccl", collsim_nccl::Algorithm::name),
+        }
+    }
+
+    pub fn summary(&self) -> &str {
+        match self {
+            Self::Generic(algorithm) => algorithm.summary,
+            Self::Nccl(algorithm) => algorithm.map_or("What NCCL's tuner chooses", collsim_nccl::Algorithm::summary),
+        }
+    }
+
+    /// Those it has a form for.
+    pub fn collectives(&self) -> &[Collective] {
+        match self {
+            Self::Generic(algorithm) => algorithm.collectives,
+            Self::Nccl(algorithm) => algorithm.map_or(Collective::ALL, collsim_nccl::Algorithm::collectives),
+        }
+    }
+
+    pub fn is_nccl(&self) -> bool {
+        matches!(self, Self::Nccl(_))
+    }
+
+    /// Whether it finds its way by the machine and not by rank numbers, so that a placement only moves its root.
+    pub fn follows_wiring(&self) -> bool {
+        match self {
+            Self::Generic(algorithm) => algorithm.follows_wiring,
+            Self::Nccl(_) => true,
+        }
+    }
+}
+
+impl FromStr for Algorithm {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let unknown = || unknown_name("algorithm", name, Self::all().map(|known| known.name().to_owned()));
+        Self::all().find(|known| same_name(known.name(), name)).ok_or_else(unknown)
+    }
+}

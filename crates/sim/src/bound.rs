@@ -1,0 +1,50 @@
+//! The time that no algorithm can beat: the largest of a latency, an injection and a cut bound.
+
+use collsim_fabric::Cut;
+use collsim_system::System;
+use collsim_terms::Collective::{AllGather, AllReduce, AllToAll, ReduceScatter, SendRecv};
+use collsim_terms::Result;
+use collsim_units::Time;
+
+use crate::{Request, communicator};
+
+pub fn lower_bound(system: &System, request: &Request) -> Result<Time> {
+    let (fabric, size) = (system.fabric(), request.size.0 as f64);
+    let ranks = f64::from(fabric.ranks());
+    if request.size.is_zero() || fabric.ranks() == 1 {
+        return Ok(Time::ZERO);
+    }
+    let crossing = |cut: &Cut| {
+        let (inside, outside) = (f64::from(cut.ranks), ranks - f64::from(cut.ranks));
+        let bytes = match request.collective {
+            AllGather | ReduceScatter => size * inside.max(outside) / ranks,
+            AllToAll => size * inside * outside / ranks,
+            _ => size,
+        };
+        bytes / cut.bytes_per_second
+    };
+    let mut seconds = fabric.cuts().iter().filter(|cut| cut.bytes_per_second > 0.0).map(crossing).fold(0.0, f64::max);
+    if request.collective == AllReduce {
+        // Summing m vectors and spreading the sum takes 2(m-1) transfers, unless a switch helps.
+        let switch_helps = request.algorithm.is_nccl() && communicator(system, None)?.graphs.nvls.is_some();
+        let levels = fabric
+            .injection()
+            .into_iter()
+            .filter(|&(members, _)| members > 1 && !(switch_helps && members == fabric.ranks()));
+        seconds = levels.map(|(members, rate)| 2.0 * f64::from(members - 1) * size / rate).fold(seconds, f64::max);
+    }
+    // Queued calls with a root overlap, and a neighbour may be nearer than the farthest rank.
+    let latency = match request.collective {
+        SendRecv => Time::ZERO,
+        collective if collective.has_root() && request.queued.is_some() => Time::ZERO,
+        collective if collective.has_root() => fabric.reach(
+            request
+                .placement
+                .places(fabric)?
+                .and_then(|it| it.get(request.root as usize).copied())
+                .unwrap_or(request.root),
+        ),
+        _ => fabric.reach(0),
+    };
+    Ok(Time::from_ps((seconds * 1e12) as u64).max(latency))
+}

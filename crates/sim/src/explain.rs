@@ -1,0 +1,125 @@
+//! The critical path in the system's terms.
+
+use std::collections::BTreeMap;
+
+use collsim_engine::{Activity, Stretch};
+use collsim_fabric::{Link, Router};
+use collsim_terms::{Result, named_enum};
+use collsim_units::{Bandwidth, Time};
+
+use crate::lower::{Lowered, Pipe};
+use crate::{Cost, KernelCost, LevelCost};
+
+named_enum! {
+    #[non_exhaustive]
+    pub enum Part as "part" {
+        /// Before the first step and after the last, on host or device.
+        Launch = "launch",
+        /// What does not grow with the size of a message.
+        Latency = "latency",
+        /// Moving bytes, at the rate of a message that has its route to itself.
+        Transfer = "transfer",
+        /// What sharing links adds to that.
+        Contention = "contention",
+        Reduction = "reduction",
+    }
+}
+
+/// A piece of the critical path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Share {
+    pub part: Part,
+    /// Empty outside the algorithm's phases.
+    pub phase: &'static str,
+    pub cost: Cost,
+    /// After folding, one of the links that behave alike.
+    pub link: Option<Link>,
+    pub time: Time,
+}
+
+/// A kind of share, and its weight within a stretch.
+type Piece = ((Part, Cost, Option<Link>), f64);
+
+pub(crate) fn shares(lowered: &Lowered, path: &[Stretch]) -> Result<Vec<Share>> {
+    let (mut router, mut totals) = (Router::new(lowered.network.fabric), BTreeMap::<_, Time>::new());
+    for stretch in path {
+        let pieces = match stretch.activity {
+            Activity::Pause { tag, .. } => {
+                let cost = lowered.costs[tag as usize];
+                vec![((part_of(cost), cost, None), 1.0)]
+            }
+            Activity::Latency(connection) => {
+                let pipe = &lowered.pipes[connection as usize];
+                let job = &lowered.jobs[pipe.job as usize];
+                let latencies = lowered.network.latencies(job, pipe, pipe.route(&mut router, job)?);
+                latencies.map(|(cost, link, time)| ((Part::Latency, cost, link), time.us())).collect()
+            }
+            Activity::Transfer { connection, rate, bottleneck } => {
+                let shared = bottleneck.map(|resource| lowered.network.links[resource as usize].0);
+                transfer(lowered, &mut router, &lowered.pipes[connection as usize], rate, shared)?
+            }
+        };
+        for ((part, cost, link), time) in apportion(stretch.time, pieces) {
+            *totals.entry((stretch.phase, part, cost, link)).or_default() += time;
+        }
+    }
+    let share =
+        |((phase, part, cost, link), time)| Share { part, phase: lowered.phases[usize::from(phase)], cost, link, time };
+    Ok(totals.into_iter().map(share).collect())
+}
+
+pub(crate) fn part_of(cost: Cost) -> Part {
+    match cost {
+        Cost::ReduceLatency | Cost::ReduceBandwidth => Part::Reduction,
+        Cost::Kernel(_, KernelCost::Step) => Part::Latency,
+        _ if cost.is_rate() => Part::Transfer,
+        _ => Part::Launch,
+    }
+}
+
+/// Time at `rate`, which the `shared` link may have held below the rate of the pipe alone.
+fn transfer(
+    lowered: &Lowered,
+    router: &mut Router,
+    pipe: &Pipe,
+    rate: Bandwidth,
+    shared: Option<Link>,
+) -> Result<Vec<Piece>> {
+    let (network, job) = (&lowered.network, &lowered.jobs[pipe.job as usize]);
+    let cost_of = |link: Link| {
+        Cost::Level(
+            link.level as usize,
+            if link.from == link.to { LevelCost::SharedBandwidth } else { LevelCost::Bandwidth },
+        )
+    };
+    let links = pipe
+        .route(router, job)?
+        .iter()
+        .filter_map(|&link| Some((network.fabric.bandwidth(link)?, cost_of(link), Some(link))));
+    let sender = network.sender_limit(job, pipe).map(|(rate, cost)| (rate, cost, None));
+    let Some((alone, cost, link)) = links.chain(sender).min_by_key(|&(rate, ..)| rate) else { return Ok(Vec::new()) };
+    let (cost, link) = shared.map_or((cost, link), |link| (cost_of(link), Some(link)));
+
+    let (unshared, gap) =
+        (rate.gb_s() / alone.gb_s(), (network.gap(job, pipe) * pipe.messages / pipe.wire_bytes).min(1.0));
+    let mut pieces = vec![
+        ((Part::Transfer, cost, link), unshared * (1.0 - gap)),
+        ((Part::Contention, cost, link), (1.0 - unshared) * (1.0 - gap)),
+    ];
+    pieces.extend(
+        job.plan.nccl.map(|nccl| ((Part::Latency, Cost::Kernel(nccl.kernel, KernelCost::NetworkGap), link), gap)),
+    );
+    Ok(pieces)
+}
+
+/// Divides `time` by weight, to the picosecond.
+pub(crate) fn apportion<T>(time: Time, weighted: Vec<(T, f64)>) -> impl Iterator<Item = (T, Time)> {
+    let total: f64 = weighted.iter().map(|(_, weight)| weight).sum();
+    let (mut weight_so_far, mut given) = (0.0, Time::ZERO);
+    let parts = weighted.into_iter().map(move |(item, weight)| {
+        weight_so_far += weight;
+        let due = if weight_so_far >= total { time } else { time.scaled(weight_so_far / total).min(time) };
+        (item, due - std::mem::replace(&mut given, due))
+    });
+    parts.filter(|(_, time)| !time.is_zero())
+}

@@ -1,0 +1,136 @@
+//! From a system and a request to a time: plan a schedule, lower it onto the fabric, and run the engine.
+
+mod algorithm;
+mod bound;
+mod cost;
+mod explain;
+mod host;
+mod limits;
+mod lower;
+mod nccl;
+mod placement;
+mod plan;
+mod request;
+mod row;
+mod timeline;
+
+pub use algorithm::Algorithm;
+pub use bound::lower_bound;
+pub use collsim_engine::Record;
+pub use cost::{Cost, KernelCost, LevelCost};
+pub use explain::{Part, Share};
+pub use limits::Limits;
+pub use nccl::communicator;
+pub use placement::Placement;
+pub use plan::{Plan, plan};
+pub use request::{Options, Request};
+pub use row::Row;
+pub use timeline::Event;
+
+use collsim_engine::Outcome;
+use collsim_fabric::Link;
+use collsim_system::System;
+use collsim_terms::{Protocol, Rank, Result};
+use collsim_units::{Bytes, Time};
+
+use host::Batch;
+use lower::{Job, Lowered};
+
+#[derive(Clone, Debug)]
+pub struct Simulation {
+    /// Of one call, or the mean of queued ones.
+    pub time: Time,
+    /// What ran: NCCL's choice, if it had one.
+    pub algorithm: String,
+    pub protocol: Option<Protocol>,
+    pub channels: Option<u32>,
+    /// Payload, by all ranks in one call.
+    pub bytes_sent: Bytes,
+    /// The critical path, which adds up to `time`. This and the next are empty under [`Record::Nothing`].
+    pub shares: Vec<Share>,
+    /// What each link in use carries in one call.
+    pub loads: Vec<(Link, Bytes)>,
+    /// Under [`Record::Everything`].
+    pub timeline: Vec<Event>,
+    pub effort: Effort,
+}
+
+/// How much the shortcuts saved.
+#[derive(Clone, Copy, Debug)]
+pub struct Effort {
+    pub lanes: usize,
+    pub lanes_simulated: usize,
+    pub flows: u64,
+    pub flows_simulated: u64,
+    pub fast_forwarded: bool,
+}
+
+/// Runs `request` on all ranks of `system`.
+pub fn simulate(system: &System, request: &Request, options: &Options) -> Result<Simulation> {
+    options.limits.check_ranks(system.fabric().ranks())?;
+    let places = request.placement.places(system.fabric())?;
+    let mut request = request.clone();
+    let follows_wiring = request.algorithm.follows_wiring();
+    if let Some(&place) =
+        places.as_ref().and_then(|places| places.get(request.root as usize)).filter(|_| follows_wiring)
+    {
+        request.root = place;
+    }
+    let job = Job { plan: plan(system, &request, None)?, places: places.as_deref().filter(|_| !follows_wiring) };
+    execute(system, &request, &[job], options)
+}
+
+/// Runs `request` in each of `groups` at once, so that they compete for links. A group lists ranks of `system`; they
+/// ascend unless the algorithm goes by rank number.
+pub fn simulate_groups(
+    system: &System,
+    request: &Request,
+    groups: &[Vec<Rank>],
+    options: &Options,
+) -> Result<Simulation> {
+    let jobs = groups.iter().map(|group| Ok(Job { plan: plan(system, request, Some(group))?, places: Some(group) }));
+    execute(system, request, &jobs.collect::<Result<Vec<_>>>()?, options)
+}
+
+fn execute(system: &System, request: &Request, jobs: &[Job], options: &Options) -> Result<Simulation> {
+    let plan = &jobs.first().ok_or_else(|| collsim_terms::Error::new("there is no group to run in"))?.plan;
+    options.limits.check_estimate(
+        jobs,
+        options.shortcuts && options.record != Record::Everything,
+        system.fabric().has_faults(),
+    )?;
+    let batch = Batch::new(system, request, plan.schedule.call.ranks);
+    let (program, lowered) = Lowered::new(system, jobs, &batch, options)?;
+    let engine = collsim_engine::Options {
+        fold: options.shortcuts,
+        fast_forward: options.shortcuts,
+        record: options.record,
+        max_flows: options.limits.flows,
+        progress: options.progress,
+    };
+    if options.record == Record::Everything {
+        limits::check_timeline(program.flows())?;
+    }
+    let outcome: Outcome =
+        collsim_engine::run(&program, &engine).map_err(|failure| lowered.error(failure, &options.limits))?;
+    let recorded = options.record != Record::Nothing;
+    let shares = if recorded { explain::shares(&lowered, &outcome.critical_path)? } else { Vec::new() };
+    let (time, shares) = batch.mean(outcome.time, shares)?;
+    Ok(Simulation {
+        time,
+        algorithm: plan.algorithm.clone(),
+        protocol: plan.nccl.map(|nccl| nccl.protocol),
+        channels: plan.nccl.map(|nccl| nccl.channels),
+        bytes_sent: Bytes(lowered.bytes_sent.round() as u64),
+        shares: if recorded { shares } else { Vec::new() },
+        loads: if recorded { lowered.network.loads() } else { Vec::new() },
+        timeline: timeline::events(&lowered, &outcome.timeline),
+        effort: Effort {
+            lanes: lowered.lanes.len(),
+            lanes_simulated: outcome.lanes_simulated,
+            flows: program.flows(),
+            flows_simulated: outcome.flows_simulated,
+            fast_forwarded: !outcome.skipped.is_zero(),
+        },
+    })
+}

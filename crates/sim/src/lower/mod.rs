@@ -1,0 +1,259 @@
+//! Lowering: a schedule's lanes become the engine's, with prices on their steps and routes under their connections.
+
+mod network;
+mod prices;
+
+use collsim_engine::{Awaited, Code, Failure, Phase, Port, Program, ProgramBuilder};
+use collsim_schedule::{Lane, Peer, Step};
+use collsim_system::System;
+use collsim_terms::{Error, Rank, Result};
+use collsim_units::Bytes;
+use rustc_hash::FxHashMap;
+
+use crate::host::Batch;
+use crate::{Cost, Limits, Options, Plan};
+pub(crate) use network::{Network, Pipe};
+use prices::Prices;
+
+/// A plan, and the devices that it runs on.
+pub(crate) struct Job<'a> {
+    pub plan: Plan,
+    /// The device of each rank, unless that is the one of its own number.
+    pub places: Option<&'a [Rank]>,
+}
+
+impl Job<'_> {
+    /// `None` for a switch.
+    pub fn device(&self, actor: Rank) -> Option<Rank> {
+        (actor < self.plan.schedule.call.ranks).then(|| self.places.map_or(actor, |places| places[actor as usize]))
+    }
+
+    pub fn name(&self, actor: Rank) -> String {
+        match actor.checked_sub(self.plan.schedule.call.ranks) {
+            Some(switch) => format!("switch {switch}"),
+            None => format!("rank {actor}"),
+        }
+    }
+}
+
+/// What the engine's numbers stand for.
+pub(crate) struct Lowered<'a> {
+    pub network: Network<'a>,
+    pub jobs: &'a [Job<'a>],
+    /// The job and actor of each lane.
+    pub lanes: Vec<(u32, Rank)>,
+    pub pipes: Vec<Pipe>,
+    /// What each pause tag pays for.
+    pub costs: Vec<Cost>,
+    pub phases: Vec<&'static str>,
+    pub bytes_sent: f64,
+}
+
+/// A connection of which one end has been seen.
+#[derive(Clone, Copy)]
+struct Open {
+    id: u32,
+    /// The lane and port of the sending and the receiving end.
+    ends: [Option<(u32, u32)>; 2],
+}
+
+struct Lowering<'a> {
+    lowered: Lowered<'a>,
+    builder: ProgramBuilder,
+    /// By sender, receiver and channel.
+    open: FxHashMap<(Rank, Rank, u32), Open>,
+    code: Code,
+    ports: Vec<Port>,
+    /// The rounds of the enclosing loops, multiplied up.
+    runs: Vec<f64>,
+}
+
+impl<'a> Lowered<'a> {
+    pub fn new(system: &'a System, jobs: &'a [Job], batch: &Batch, options: &Options) -> Result<(Program, Self)> {
+        let network = Network::new(system.fabric());
+        let lowered = Self {
+            network,
+            jobs,
+            lanes: Vec::new(),
+            pipes: Vec::new(),
+            costs: Vec::new(),
+            phases: vec![""],
+            bytes_sent: 0.0,
+        };
+        let (builder, open) = Default::default();
+        let mut lowering =
+            Lowering { lowered, builder, open, code: Code::default(), ports: Vec::new(), runs: Vec::new() };
+        let mut steps = 0;
+        for (job, index) in jobs.iter().zip(0..) {
+            let prices = Prices::new(system, &job.plan, batch, &mut lowering.lowered.costs)?;
+            lowering.open.clear();
+            for actor in 0..job.plan.schedule.actors() {
+                let lanes = job.plan.schedule.lanes(actor);
+                // The next of several queued calls starts when all lanes of this one have ended.
+                let barrier = (batch.simulated > 1 && lanes.len() > 1).then(|| lowering.builder.barrier());
+                for lane in &lanes {
+                    lowering.lane(index, actor, lane, &prices, batch.simulated, barrier)?;
+                    steps += lane.steps().len() as u64;
+                }
+                options.limits.check_built(lowering.lowered.pipes.len().max(lowering.lowered.lanes.len()), steps)?;
+            }
+        }
+        let Lowering { lowered, builder, .. } = lowering;
+        Ok((builder.finish().map_err(|failure| lowered.error(failure, &options.limits))?, lowered))
+    }
+
+    pub fn error(&self, failure: Failure, limits: &Limits) -> Error {
+        const SHOWN: usize = 4;
+        match failure {
+            Failure::TooManyFlows(flows) => limits.too_many_flows(flows),
+            Failure::Stuck(mut waiters) => {
+                waiters.sort_by_key(|waiter| waiter.awaits == Awaited::Barrier);
+                let waits = waiters.iter().take(SHOWN).map(|waiter| {
+                    let (job, actor) = self.lanes[waiter.lane as usize];
+                    let (job, pipe) = (&self.jobs[job as usize], |id: u32| self.pipes[id as usize]);
+                    let awaited = match waiter.awaits {
+                        Awaited::Message(id) => {
+                            format!("a message from {} on channel {}", job.name(pipe(id).from), pipe(id).to.channel)
+                        }
+                        Awaited::Slot(id) => {
+                            format!("a free slot at {} on channel {}", job.name(pipe(id).to.rank), pipe(id).to.channel)
+                        }
+                        Awaited::Barrier => "its other lanes".into(),
+                    };
+                    format!("{} waits for {awaited}", job.name(actor))
+                });
+                let more = if waiters.len() > SHOWN { "; and more" } else { "" };
+                Error::new(format!("the schedule is stuck: {}{more}", waits.collect::<Vec<_>>().join("; ")))
+                    .with_hint("`collsim verify` finds the cause")
+            }
+            other => Error::new(other.to_string()),
+        }
+    }
+}
+
+impl Lowering<'_> {
+    fn lane(
+        &mut self,
+        job: u32,
+        actor: Rank,
+        lane: &Lane,
+        prices: &Prices,
+        calls: u32,
+        barrier: Option<u32>,
+    ) -> Result<()> {
+        if lane.steps().len() > Lane::MAX_STEPS {
+            return Err(
+                Error::new(format!("a lane has more than {} steps", Lane::MAX_STEPS)).with_hint("reduce the ranks")
+            );
+        }
+        let jobs = self.lowered.jobs;
+        let (schedule, device) = (&jobs[job as usize].plan.schedule, jobs[job as usize].device(actor));
+        self.code.clear();
+        self.ports.clear();
+        self.code.repeat(calls);
+        device.inspect(|&device| prices.start(&mut self.code, device));
+        let mut runs = 1.0;
+        for step in lane.steps() {
+            match step {
+                Step::Start { to, chunks } => {
+                    let (port, id) = self.port(job, actor, *to, true)?;
+                    let (pipe, bytes) = (&mut self.lowered.pipes[id as usize], schedule.bytes(chunks));
+                    let wire = self.lowered.network.on_wire(&jobs[job as usize], pipe, bytes);
+                    pipe.count(bytes, wire, runs);
+                    if device.is_some() && to.rank != actor {
+                        self.lowered.bytes_sent += runs * schedule.mean_bytes(chunks);
+                    }
+                    self.code.start(port, wire);
+                }
+                Step::Receive { from, into, add } => {
+                    let (port, _) = self.port(job, actor, *from, false)?;
+                    self.code.receive(port);
+                    if *add && device.is_some() {
+                        prices.reduce(&mut self.code, schedule.bytes(into));
+                    }
+                }
+                Step::Copy { into, add: true, .. } => prices.reduce(&mut self.code, schedule.bytes(into)),
+                Step::Work(work, chunks) => prices.work(&mut self.code, *work, schedule.bytes(chunks)),
+                Step::Flush => _ = self.code.flush(),
+                Step::Repeat { times, .. } => {
+                    self.runs.push(runs);
+                    runs *= f64::from(*times);
+                    self.code.repeat(*times);
+                }
+                Step::End => {
+                    runs = self.runs.pop().unwrap_or(1.0);
+                    self.code.end();
+                }
+                Step::Phase(name) => _ = self.code.phase(intern(&mut self.lowered.phases, *name) as Phase),
+                _ => {}
+            }
+        }
+        if barrier.is_some() {
+            self.code.meet();
+        }
+        self.builder.lane(self.code.end(), &self.ports, barrier);
+        self.lowered.lanes.push((job, actor));
+        self.close_ports()
+    }
+
+    /// The lane's port for a connection, and that connection.
+    fn port(&mut self, job: u32, actor: Rank, peer: Peer, sends: bool) -> Result<(u32, u32)> {
+        let (from, to) = if sends { (actor, peer) } else { (peer.rank, Peer::on(actor, peer.channel)) };
+        let Lowered { pipes, lanes, jobs, .. } = &mut self.lowered;
+        let open = self.open.entry((from, to.rank, to.channel)).or_insert_with(|| {
+            pipes.push(Pipe::new(job, from, to));
+            Open { id: self.builder.connection(), ends: [None; 2] }
+        });
+        let (lane, port) = match &mut open.ends[usize::from(!sends)] {
+            Some(end) => *end,
+            end @ None => {
+                if peer.rank >= jobs[job as usize].plan.schedule.actors() {
+                    return Err(Error::new(format!("rank {actor} names rank {}, which does not exist", peer.rank)));
+                }
+                if sends {
+                    pipes[open.id as usize].to = to;
+                }
+                self.ports.push(if sends { Port::Out(open.id) } else { Port::In(open.id) });
+                *end.insert((lanes.len() as u32, self.ports.len() as u32 - 1))
+            }
+        };
+        if lane != lanes.len() as u32 {
+            return Err(Error::new(format!("two lanes of rank {actor} share a connection with rank {}", peer.rank)));
+        }
+        Ok((port, open.id))
+    }
+
+    /// Routes what the lane sends on. Connections with both ends known are forgotten, which keeps the map small.
+    fn close_ports(&mut self) -> Result<()> {
+        for &port in &self.ports {
+            let (Port::Out(id) | Port::In(id)) = port;
+            let pipe = &self.lowered.pipes[id as usize];
+            if port == Port::Out(id) {
+                self.lowered.network.lay(&mut self.builder, id, &self.lowered.jobs[pipe.job as usize], pipe)?;
+            }
+            if let std::collections::hash_map::Entry::Occupied(open) =
+                self.open.entry((pipe.from, pipe.to.rank, pipe.to.channel))
+                && open.get().ends.iter().all(Option::is_some)
+            {
+                open.remove();
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The index of `item` in a short list, to which it is added if new.
+fn intern<T: PartialEq>(known: &mut Vec<T>, item: T) -> usize {
+    known.iter().position(|known| *known == item).unwrap_or_else(|| {
+        known.push(item);
+        known.len() - 1
+    })
+}
+
+impl Pipe {
+    fn count(&mut self, payload: Bytes, wire: Bytes, runs: f64) {
+        self.largest = self.largest.max(payload);
+        self.messages += runs;
+        self.wire_bytes += runs * wire.0 as f64;
+    }
+}

@@ -1,0 +1,68 @@
+//! From a request to a schedule: each family of algorithms is shown the machine in its own terms.
+
+use collsim_fabric::Fabric;
+use collsim_schedule::{Call, Layout, Schedule, Tier};
+use collsim_system::System;
+use collsim_terms::{Error, Rank, Result, Topology};
+use collsim_units::Bytes;
+
+use crate::nccl::{self, NcclPlan};
+use crate::{Algorithm, Request};
+
+/// The largest buffer.
+const MAX_SIZE: Bytes = Bytes(1 << 50);
+
+#[derive(Clone)]
+pub struct Plan {
+    pub schedule: Schedule,
+    /// What will run.
+    pub algorithm: String,
+    pub nccl: Option<NcclPlan>,
+}
+
+/// The schedule for `request` among the ranks of `group`, or all.
+pub fn plan(system: &System, request: &Request, group: Option<&[Rank]>) -> Result<Plan> {
+    let ranks = group.map_or(system.fabric().ranks(), |group| group.len() as Rank);
+    if request.root >= ranks {
+        return Err(Error::new(format!("there is no rank {} among {ranks} to be the root", request.root)));
+    }
+    if request.size > MAX_SIZE {
+        return Err(Error::new(format!("the size {} is above the limit of {MAX_SIZE}", request.size)));
+    }
+    let call = Call::new(request.collective, ranks, request.size, request.root);
+    match &request.algorithm {
+        Algorithm::Nccl(algorithm) => nccl::plan(system, request, call, *algorithm, group),
+        other if request.protocol.is_some() => {
+            Err(Error::new(format!("`{}` has no protocols", other.name()))
+                .with_hint("they belong to the nccl algorithms"))
+        }
+        Algorithm::Generic(algorithm) => {
+            let schedule = algorithm.schedule(call, &layout(system.fabric(), group))?;
+            Ok(Plan { schedule, algorithm: algorithm.name.into(), nccl: None })
+        }
+    }
+}
+
+pub(crate) fn layout(fabric: &Fabric, group: Option<&[Rank]>) -> Layout {
+    let tier = |tier: &collsim_fabric::Tier| {
+        Tier::new(tier.level.topology, tier.dimensions.clone(), tier.port_rank(0).unwrap_or(0))
+    };
+    match group.filter(|group| !group.iter().copied().eq(0..fabric.ranks())) {
+        None => Layout::new(fabric.tiers().iter().map(tier).collect()),
+        Some(group) => {
+            let per_node = per_node(fabric, group);
+            Layout::new(
+                [per_node, group.len() as u32 / per_node]
+                    .map(|count| Tier::new(Topology::Switch, vec![count], 0))
+                    .into(),
+            )
+        }
+    }
+}
+
+/// How many consecutive ranks of `group` share each node; one if that varies.
+pub(crate) fn per_node(fabric: &Fabric, group: &[Rank]) -> u32 {
+    let node = |rank: &Rank| rank / fabric.tiers()[0].members;
+    let mut counts = group.chunk_by(|a, b| node(a) == node(b)).map(<[Rank]>::len);
+    counts.next().filter(|&first| counts.all(|count| count == first)).unwrap_or(1) as u32
+}

@@ -1,0 +1,57 @@
+//! What to simulate, and how.
+
+use collsim_engine::Record;
+use collsim_system::System;
+use collsim_terms::{Collective, Dtype, Method, Protocol, Rank, Result};
+use collsim_units::Bytes;
+
+use crate::{Algorithm, Limits, Placement};
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub collective: Collective,
+    /// As in the size column of nccl-tests.
+    pub size: Bytes,
+    pub algorithm: Algorithm,
+    pub protocol: Option<Protocol>,
+    pub dtype: Dtype,
+    pub root: Rank,
+    pub placement: Placement,
+    /// `None` times one call on an idle system.
+    pub queued: Option<Method>,
+    /// Otherwise the system's.
+    pub gpus_per_process: Option<u32>,
+}
+
+impl Request {
+    /// One call, with the system's data type and, unless one is given, its algorithm.
+    pub fn new(system: &System, collective: Collective, size: Bytes, algorithm: Option<Algorithm>) -> Result<Self> {
+        Ok(Self {
+            collective,
+            size,
+            algorithm: algorithm.map_or_else(|| Algorithm::default_for(system, collective), Ok)?,
+            protocol: None,
+            dtype: system.spec().dtype,
+            root: 0,
+            placement: Placement::Packed,
+            queued: None,
+            gpus_per_process: None,
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    /// Folding and fast-forward, which change no result.
+    pub shortcuts: bool,
+    pub record: Record,
+    pub limits: Limits,
+    /// Called now and then during a long run with the share that is done.
+    pub progress: Option<&'a (dyn Fn(f64) + Sync)>,
+}
+
+impl Default for Options<'_> {
+    fn default() -> Self {
+        Self { shortcuts: true, record: Record::Nothing, limits: Limits::default(), progress: None }
+    }
+}

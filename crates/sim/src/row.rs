@@ -1,0 +1,65 @@
+//! A result as users see it.
+
+use collsim_fabric::Tier;
+use collsim_system::System;
+use collsim_terms::{Collective, Dtype, Protocol, Rank, Topology};
+use collsim_units::Micros;
+use serde::Serialize;
+
+use crate::{Request, Simulation};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Row {
+    pub system: String,
+    /// Of the outermost level.
+    pub topology: Topology,
+    pub collective: Collective,
+    /// What ran.
+    pub algorithm: String,
+    pub protocol: Option<Protocol>,
+    pub ranks: Rank,
+    pub size_bytes: u64,
+    pub time_us: Micros,
+    pub algbw_gb_s: f64,
+    pub busbw_gb_s: f64,
+    /// By all ranks.
+    pub bytes_sent: u64,
+    /// Differs from `algorithm` where NCCL's tuner chose.
+    pub requested: String,
+    pub channels: Option<u32>,
+    pub dtype: Dtype,
+    /// The members of the outermost level.
+    pub nodes: u32,
+    /// Such as `4x4 mesh in 3x2 torus`.
+    pub levels: String,
+}
+
+impl Row {
+    pub fn new(system: &System, request: &Request, simulation: &Simulation) -> Self {
+        let (ranks, time) = (system.fabric().ranks(), simulation.time);
+        let algbw_gb_s = if time.is_zero() { 0.0 } else { request.size.0 as f64 / time.ps() as f64 * 1e3 };
+        let describe = |tier: &Tier| {
+            let sides: Vec<_> = tier.dimensions.iter().map(u32::to_string).collect();
+            format!("{} {}", sides.join("x"), tier.level.topology)
+        };
+        Self {
+            system: system.name().into(),
+            topology: system.top().level.topology,
+            collective: request.collective,
+            algorithm: simulation.algorithm.clone(),
+            protocol: simulation.protocol,
+            ranks,
+            size_bytes: request.size.0,
+            time_us: time.into(),
+            algbw_gb_s,
+            busbw_gb_s: algbw_gb_s * request.collective.bus_factor(ranks),
+            bytes_sent: simulation.bytes_sent.0,
+            requested: request.algorithm.name().into(),
+            channels: simulation.channels,
+            dtype: request.dtype,
+            nodes: system.top().members,
+            levels: system.fabric().tiers().iter().map(describe).collect::<Vec<_>>().join(" in "),
+        }
+    }
+}

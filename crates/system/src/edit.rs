@@ -1,0 +1,199 @@
+//! Changing a system by key: `--set` and `--nodes`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use collsim_fabric::squarest;
+use collsim_terms::{Error, Result, Topology, unknown_name};
+use toml::{Table, Value};
+
+use crate::System;
+
+/// Keys whose values are text even where they look like numbers.
+const TEXT_KEYS: [&str; 3] = ["version", "name", "description"];
+/// Tables beside the levels.
+const SECTIONS: [&str; 7] = ["device", "host", "nccl", "fault", "level", "training", "calibration"];
+const HOST_AND_DEVICE_KEYS: [&str; 8] =
+    ["launch", "reduce_latency", "reduce_bandwidth", "gpus_per_process", "call", "peer_call", "sync", "event"];
+
+/// `KEY=VALUE`. A key is dotted, and may start with a level's name. No value removes the key.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Setting {
+    pub key: String,
+    pub value: Option<Value>,
+}
+
+impl Setting {
+    pub fn new(key: impl Into<String>, value: impl Into<Value>) -> Self {
+        Self { key: key.into(), value: Some(value.into()) }
+    }
+
+    pub fn unset(key: impl Into<String>) -> Self {
+        Self { key: key.into(), value: None }
+    }
+}
+
+impl FromStr for Setting {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let malformed =
+            || Error::new(format!("`{text}` is not KEY=VALUE")).with_hint("write it like sip.topology=ring");
+        let (key, value) = text.split_once('=').map(|(key, value)| (key.trim(), value.trim())).ok_or_else(malformed)?;
+        let is_text = TEXT_KEYS.iter().any(|name| key.ends_with(name));
+        let parsed = value.parse::<Value>().ok().filter(|parsed| parsed.is_str() || !is_text);
+        Ok(Self { key: key.into(), value: (!value.is_empty()).then(|| parsed.unwrap_or_else(|| value.into())) })
+    }
+}
+
+impl fmt::Display for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.value {
+            Some(Value::String(text)) => write!(f, "{}={text}", self.key),
+            Some(value) => write!(f, "{}={value}", self.key),
+            None => write!(f, "{}=", self.key),
+        }
+    }
+}
+
+impl System {
+    /// A copy with `settings` applied together.
+    pub fn with(&self, settings: &[Setting]) -> Result<Self> {
+        let (mut document, mut paths) = (Value::Table(self.document.clone()), Vec::new());
+        for setting in settings {
+            let path = self.path_of(&setting.key).map_err(|error| error.about(setting))?;
+            let no_place = || Error::new(format!("there is no `{}` in this system", setting.key)).about(setting);
+            put(&mut document, &path, setting.value.clone()).ok_or_else(no_place)?;
+            paths.push(path.join("."));
+        }
+        let document = document.as_table().cloned().unwrap_or_default();
+        let mut system = Self::check(&self.name, document, self.catalog.clone()).map_err(|invalid| {
+            let culprit = paths.iter().position(|path| path.starts_with(&invalid.key) || invalid.key.starts_with(path));
+            match culprit {
+                Some(index) => invalid.error.about(&settings[index]),
+                None => invalid.error.about(format!("`{}` of {}, once changed", invalid.key, self.name)),
+            }
+        })?;
+        system.edited = self.edited.iter().cloned().chain(settings.iter().map(|it| it.key.clone())).collect();
+        Ok(system)
+    }
+
+    /// A copy whose outermost level has `nodes` members.
+    pub fn with_nodes(&self, nodes: u32) -> Result<Self> {
+        let resized = self.with(&[self.resizing(self.fabric.tiers().len() - 1, nodes)?])?;
+        Ok(Self { edited: self.edited.clone(), ..resized })
+    }
+
+    /// A copy that a job of `ranks` ranks on `nodes` nodes fills. The innermost level is the node; a job
+    /// that uses part of each node keeps that part of its NICs.
+    pub fn for_job(&self, ranks: u32, nodes: u32) -> Result<Self> {
+        let (tiers, top) = (self.fabric.tiers(), self.fabric.tiers().len() - 1);
+        let per_node = ranks.checked_div(nodes).filter(|per_node| per_node * nodes == ranks);
+        let per_node =
+            per_node.ok_or_else(|| Error::new(format!("{ranks} ranks do not spread evenly over {nodes} nodes")))?;
+        let (node, mut settings) = (tiers[0].members, Vec::new());
+        let top_members = match top {
+            0 if nodes == 1 || per_node == 1 => ranks,
+            0 => return Err(Error::new(format!("{} has no level between nodes, for a job on {nodes}", self.name))),
+            _ => {
+                if per_node != node {
+                    let ports = (u64::from(tiers[1].planes()) * u64::from(per_node)).div_ceil(node.into()) as u32;
+                    settings.extend([self.resizing(0, per_node)?, Setting::new("level.1.ports", ports)]);
+                    settings.extend(tiers[1].level.port_ranks.as_ref().map(|_| Setting::unset("level.1.port_ranks")));
+                }
+                // A job smaller than one member of an outer level stays inside it.
+                let mut left = nodes;
+                for (level, tier) in tiers.iter().enumerate().take(top).skip(1) {
+                    if left < tier.members {
+                        settings.push(self.resizing(level, left)?);
+                    } else if !left.is_multiple_of(tier.members) {
+                        return Err(Error::new(format!(
+                            "{nodes} nodes do not fill whole groups of `{}`",
+                            tier.level.name
+                        )));
+                    }
+                    left = left.div_ceil(tier.members);
+                }
+                left
+            }
+        };
+        if top_members != tiers[top].members {
+            settings.push(self.resizing(top, top_members)?);
+        }
+        Ok(Self { edited: self.edited.clone(), ..self.with(&settings)? })
+    }
+
+    /// The setting that gives a level `members` members: on a mesh or torus, in the most nearly square shape.
+    pub fn resizing(&self, level: usize, members: u32) -> Result<Setting> {
+        let spec = &self.fabric.tiers()[level].level;
+        if !(1..=collsim_fabric::MAX_RANKS).contains(&members) {
+            return Err(Error::new(format!(
+                "`{}` can have 1 to {} members, not {members}",
+                spec.name,
+                collsim_fabric::MAX_RANKS
+            )));
+        }
+        if spec.topology == Topology::Graph && members != self.fabric.tiers()[level].members {
+            return Err(Error::new(format!("`{}` is a graph, so it cannot be resized to {members}", spec.name)));
+        }
+        let dimensions = if spec.topology.is_grid() { spec.shape.len().max(2) } else { 1 };
+        Ok(Setting::new(format!("{}.shape", spec.name), squarest(members, dimensions)))
+    }
+
+    /// What the file says of `key` or, in `[nccl]`, what the defaults do.
+    pub fn get(&self, key: &str) -> Option<Value> {
+        let path = self.path_of(key).ok()?;
+        let mut document = self.document.clone();
+        if path[0] == "nccl" {
+            let table = self.catalog.nccl_table(self.spec.nccl.as_ref().unwrap_or(&Table::new())).ok()?;
+            document.insert("nccl".into(), table.into());
+        }
+        let step = |value: Value, part: &String| {
+            part.parse().map_or_else(|_| value.get(part), |at: usize| value.get(at)).cloned()
+        };
+        path.iter().try_fold(Value::Table(document), step)
+    }
+
+    fn path_of(&self, key: &str) -> Result<Vec<String>> {
+        let names = || self.fabric.tiers().iter().map(|tier| tier.level.name.as_str());
+        let in_level = names().enumerate().find_map(|(index, name)| {
+            let rest = key.strip_prefix(name)?.strip_prefix('.')?;
+            // A level may well be called `host` or `device`.
+            (!(SECTIONS.contains(&name) && HOST_AND_DEVICE_KEYS.contains(&rest)))
+                .then(|| format!("level.{index}.{rest}"))
+        });
+        let full = match (in_level, key.split_once('.')) {
+            (Some(full), _) => full,
+            (None, None) if key.starts_with("NCCL_") => format!("nccl.env.{key}"),
+            (None, Some((first, _))) if !SECTIONS.contains(&first) => {
+                return Err(unknown_name("level or section", first, names().chain(SECTIONS)));
+            }
+            _ => key.into(),
+        };
+        Ok(full.splitn(8, '.').map(String::from).collect())
+    }
+}
+
+/// `None` if the path runs through something that is no table or list, or removes what is not there.
+fn put(place: &mut Value, path: &[String], value: Option<Value>) -> Option<()> {
+    let (part, rest) = path.split_first()?;
+    let empty = || if rest[0].parse::<usize>().is_ok() { Value::Array(Vec::new()) } else { Value::Table(Table::new()) };
+    match (place, value) {
+        (Value::Table(table), Some(value)) if rest.is_empty() => _ = table.insert(part.clone(), value),
+        (Value::Table(table), None) if rest.is_empty() => _ = table.remove(part)?,
+        (Value::Table(table), value) => put(table.entry(part).or_insert_with(empty), rest, value)?,
+        (Value::Array(items), value) => {
+            let index = part.parse().ok().filter(|&index| index <= items.len())?;
+            if index == items.len() {
+                items.push(Table::new().into());
+            }
+            match value {
+                Some(value) if rest.is_empty() => items[index] = value,
+                None if rest.is_empty() => _ = items.remove(index),
+                value => put(&mut items[index], rest, value)?,
+            }
+        }
+        _ => return None,
+    }
+    Some(())
+}

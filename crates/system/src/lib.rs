@@ -1,0 +1,127 @@
+//! System files: reading them with exact errors, editing them by key, and writing them.
+//!
+//! A [`System`] keeps its TOML document beside the checked values. An edit changes the document and checks it anew,
+//! so `--set`, sweeps and calibration can reach every key and can never make a system that a file could not hold.
+
+mod catalog;
+pub mod document;
+mod edit;
+mod sections;
+
+pub use catalog::{Catalog, Gpu, TypicalNode};
+pub use edit::Setting;
+pub use sections::{Calibration, Device, Host};
+
+use std::sync::{Arc, OnceLock};
+
+use collsim_fabric::{Fabric, Fault, Invalid, Level};
+use collsim_nccl::Settings;
+use collsim_terms::{Collective, Dtype, Error, Result, Source};
+use serde::Deserialize;
+use toml::Table;
+
+#[derive(Clone, Debug)]
+pub struct System {
+    name: String,
+    document: Table,
+    spec: Spec,
+    fabric: Fabric,
+    nccl: OnceLock<Settings>,
+    catalog: Arc<Catalog>,
+    /// The keys that have been set since the file was read.
+    edited: Vec<String>,
+}
+
+/// The keys of a system file.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Spec {
+    #[serde(default, rename = "format")]
+    _format: Option<u32>,
+    pub name: Option<String>,
+    pub description: Option<String>,
+    pub algorithm: Option<String>,
+    #[serde(default)]
+    pub collective: Collective,
+    #[serde(default)]
+    pub dtype: Dtype,
+    #[serde(default)]
+    pub device: Device,
+    #[serde(default)]
+    pub host: Host,
+    #[serde(default)]
+    level: Vec<Level>,
+    #[serde(default)]
+    fault: Vec<Fault>,
+    nccl: Option<Table>,
+    pub calibration: Option<Calibration>,
+}
+
+impl System {
+    /// The newest format of system files.
+    pub const FORMAT: i64 = 1;
+
+    /// `name` stands unless the file gives one.
+    pub fn parse(name: &str, source: &Source, catalog: Arc<Catalog>) -> Result<Self> {
+        let document = document::parse(source, Self::FORMAT)?;
+        Self::check(name, document, catalog).map_err(|invalid| document::locate(source, invalid))
+    }
+
+    fn check(name: &str, document: Table, catalog: Arc<Catalog>) -> Result<Self, Invalid> {
+        let spec: Spec = document::typed(document.clone())?;
+        let fabric = Fabric::new(&spec.level, &spec.fault)?;
+        let nccl = spec.nccl.as_ref().map(|own| catalog.nccl_settings(own)).transpose()?;
+        let (name, nccl) =
+            (spec.name.clone().unwrap_or_else(|| name.into()), nccl.map(OnceLock::from).unwrap_or_default());
+        Ok(Self { name, document, spec, fabric, nccl, catalog, edited: Vec::new() })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    pub fn fabric(&self) -> &Fabric {
+        &self.fabric
+    }
+
+    pub fn catalog(&self) -> &Arc<Catalog> {
+        &self.catalog
+    }
+
+    /// The outermost level.
+    pub fn top(&self) -> &collsim_fabric::Tier {
+        &self.fabric.tiers()[self.fabric.tiers().len() - 1]
+    }
+
+    pub fn has_nccl_section(&self) -> bool {
+        self.spec.nccl.is_some()
+    }
+
+    /// The catalog's defaults, for a system with no `[nccl]` section.
+    pub fn nccl(&self) -> Result<&Settings> {
+        if let Some(settings) = self.nccl.get() {
+            return Ok(settings);
+        }
+        let defaults = self.catalog.nccl_settings(&Table::new()).map_err(|invalid| invalid.error)?;
+        Ok(self.nccl.get_or_init(|| defaults))
+    }
+
+    pub fn edited_keys(&self) -> &[String] {
+        &self.edited
+    }
+
+    pub fn document(&self) -> &Table {
+        &self.document
+    }
+
+    /// As a system file, which reads back to the same system.
+    pub fn to_toml(&self) -> Result<String> {
+        let mut document = Table::from_iter([("format".into(), Self::FORMAT.into())]);
+        document.extend(self.document.clone());
+        toml::to_string(&document).map_err(|cause| Error::new(format!("cannot write the system: {cause}")))
+    }
+}

@@ -1,0 +1,55 @@
+//! The sections of a system file that are neither wiring nor NCCL's.
+
+use std::num::NonZeroU32;
+
+use collsim_terms::Collective;
+use collsim_units::{Bandwidth, Bytes, Time};
+use serde::{Deserialize, Serialize};
+
+/// What each rank pays. What is absent costs nothing.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Device {
+    /// Once a collective.
+    pub launch: Time,
+    pub reduce_latency: Time,
+    pub reduce_bandwidth: Option<Bandwidth>,
+}
+
+/// The process that queues the calls. What is absent costs nothing.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Host {
+    /// By default one.
+    pub gpus_per_process: Option<NonZeroU32>,
+    /// Queuing one call on one GPU.
+    pub call: Time,
+    /// What each peer of an all-to-all adds to that.
+    pub peer_call: Time,
+    /// Noticing that the queue has run empty.
+    pub sync: Time,
+    /// What timing each iteration (`-I 1`) adds to it.
+    pub event: Time,
+}
+
+/// What a calibration saw, and how wrong it was on the rows that it held out.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Calibration {
+    pub data: Vec<String>,
+    pub rows: usize,
+    pub collectives: Vec<Collective>,
+    /// The least and the greatest, as are the next two.
+    pub sizes: [Bytes; 2],
+    pub nodes: [u32; 2],
+    pub ranks_per_node: [u32; 2],
+    pub hold_out: String,
+    pub held_out_rows: usize,
+    pub mean_abs_error_pct: Option<f64>,
+    pub median_abs_error_pct: Option<f64>,
+    pub max_abs_error_pct: Option<f64>,
+    /// Nine in ten held-out measurements lay within this factor of their prediction.
+    pub interval_factor: Option<f64>,
+    #[serde(default)]
+    pub undetermined: Vec<String>,
+}
