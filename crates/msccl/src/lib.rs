@@ -1,0 +1,1 @@
+//! Schedules to and from MSCCL XML.

@@ -1,0 +1,1 @@
+//! Studies: crossing axes, running their points, and finding the winners.

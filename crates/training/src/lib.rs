@@ -1,0 +1,1 @@
+//! A training step as lanes, and its memory.
