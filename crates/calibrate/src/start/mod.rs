@@ -1,1 +1,89 @@
+//! A system to start from, given only measurements.
 
+mod adjust;
+mod gpu;
+mod machine;
+pub mod wire;
+
+use std::sync::Arc;
+
+use collsim_measure::{Library, Measurement, Run};
+use collsim_sim::Algorithm;
+use collsim_system::{Catalog, System};
+use collsim_terms::{Error, Result, Source};
+
+pub use gpu::Generation;
+pub use machine::{Machine, NodeLinks};
+
+/// For MPI, whose own choice no log shows. The first with a form for every measured collective is taken.
+const TEXTBOOK: [&str; 5] = ["halving-doubling", "recursive-doubling", "bruck", "tree", "ring"];
+
+/// The usual machine for the GPU and job that `runs` show, with other links where their bandwidth rules the usual
+/// ones out, and a sentence for each assumption.
+pub fn assume(runs: &[&Run], catalog: Arc<Catalog>) -> Result<(System, Vec<String>)> {
+    let rows = rows(runs)?;
+    let (mut machine, mut assumed) = usual_machine(runs, &rows, &catalog)?;
+    let changes = [adjust::node_links(&mut machine, &rows), adjust::nics(&mut machine, &rows)];
+    assumed.extend(machine.assumptions());
+    assumed.extend(changes.into_iter().flatten());
+    Ok((system(&machine, catalog)?, assumed))
+}
+
+/// As [`assume`], but blind to the measured bandwidth, so that it can be held against it.
+pub fn assume_typical(runs: &[&Run], catalog: Arc<Catalog>) -> Result<(System, Vec<String>)> {
+    let (machine, mut assumed) = usual_machine(runs, &rows(runs)?, &catalog)?;
+    assumed.extend(machine.assumptions());
+    Ok((system(&machine, catalog)?, assumed))
+}
+
+fn rows<'a>(runs: &[&'a Run]) -> Result<Vec<&'a Measurement>> {
+    let rows: Vec<_> = runs.iter().flat_map(|run| &run.rows).collect();
+    if rows.is_empty() {
+        return Err(Error::new("there is no timed row to assume a system from"));
+    }
+    if rows.iter().any(|row| row.topology.is_some()) {
+        return Err(Error::new("rows that name a topology are not of a GPU cluster, so no system can be assumed")
+            .with_hint("name one to start from; for a SIP table, pass `--system sip6`"));
+    }
+    Ok(rows)
+}
+
+fn usual_machine(runs: &[&Run], rows: &[&Measurement], catalog: &Arc<Catalog>) -> Result<(Machine, Vec<String>)> {
+    let per_node = rows.iter().map(|row| wire::ranks_per_node(row)).max().unwrap_or(1);
+    let nodes = rows.iter().map(|row| row.nodes).max().unwrap_or(1);
+    if runs.iter().all(|run| run.library == Some(Library::Mpi)) {
+        let has_forms = |it: &Algorithm| rows.iter().all(|row| it.collectives().contains(&row.collective));
+        let algorithm = TEXTBOOK.into_iter().find(|name| name.parse().is_ok_and(|it| has_forms(&it)));
+        let name = algorithm.map_or("a textbook algorithm".into(), |name| format!("`{name}`"));
+        let said = format!("MPI does not say which algorithm it used, so {name} is assumed");
+        return Ok((Machine { algorithm, ..Machine::of_cpus(per_node, nodes) }, vec![said]));
+    }
+    let (generation, said) = generation(runs, catalog)?;
+    let mut assumed = vec![said];
+    let version = runs.iter().find_map(|run| run.nccl_version).filter(|version| version.major == 2);
+    if version.is_none() {
+        assumed.push("the data shows no NCCL version, so the default one's tuner is assumed".into());
+    }
+    let gpus_per_process = rows.iter().find_map(|row| row.gpus_per_process).filter(|&gpus| gpus > 1);
+    Ok((Machine { version, gpus_per_process, ..Machine::of_gpus(&generation, per_node, nodes) }, assumed))
+}
+
+fn generation(runs: &[&Run], catalog: &Arc<Catalog>) -> Result<(Generation, String)> {
+    let mut devices = runs.iter().filter_map(|run| run.gpu.as_deref());
+    let Some(device) = devices.next() else {
+        let usual = Generation::usual(catalog)?;
+        let said = format!("the data names no GPU, so NCCL on `{}` is assumed", usual.name);
+        return Ok((usual, said));
+    };
+    let (generation, how) = match Generation::of_device(device, catalog) {
+        Some(known) => (known, "is taken for"),
+        None => (Generation::slowest(catalog)?, "is no GPU that collsim knows, and is taken for"),
+    };
+    let others = if devices.any(|other| other != device) { ", as are the other GPUs in the data" } else { "" };
+    let said = format!("{device} {how} `{}`{others}", generation.name);
+    Ok((generation, said))
+}
+
+fn system(machine: &Machine, catalog: Arc<Catalog>) -> Result<System> {
+    System::parse("assumed", &Source::new("the assumed system", machine.to_string()), catalog)
+}

@@ -1,0 +1,47 @@
+//! What a measured time proves about links: the least that any algorithm must have moved over them.
+
+use collsim_measure::Measurement;
+use collsim_terms::Collective;
+use collsim_units::{Bandwidth, Bytes};
+
+/// From here up, bandwidth and not latency sets a collective's time.
+const LARGE: Bytes = Bytes::mib(64);
+const LARGE_FOR_EACH_RANK: Bytes = Bytes::mib(2);
+
+pub fn is_large(row: &Measurement) -> bool {
+    row.ranks > 1 && row.size >= LARGE.max(LARGE_FOR_EACH_RANK * row.ranks.into())
+}
+
+pub fn ranks_per_node(row: &Measurement) -> u32 {
+    row.ranks.div_ceil(row.nodes.max(1))
+}
+
+pub fn algbw(row: &Measurement) -> Bandwidth {
+    Bandwidth::from_gb_s(row.size.0 as f64 / row.time.0 / 1e3)
+}
+
+pub fn busbw(row: &Measurement) -> Bandwidth {
+    algbw(row).scaled(row.collective.bus_factor(row.ranks))
+}
+
+/// Over all the NICs of a node, one way. A ring sends its whole busbw; the others can reduce inside a node first.
+pub fn through_nics(row: &Measurement) -> Bandwidth {
+    let between_nodes = row.collective.bus_factor(row.nodes);
+    match row.collective {
+        Collective::AllToAll => algbw(row).scaled(between_nodes * f64::from(ranks_per_node(row))),
+        _ if is_ring(row) => busbw(row),
+        _ => algbw(row).scaled(between_nodes),
+    }
+}
+
+/// Over all the links of one GPU, one way, in a job on one node. A switch that reduces (NVLS) takes each buffer
+/// once, and each GPU's share of the result.
+pub fn through_gpu_links(row: &Measurement) -> Bandwidth {
+    let ring = row.collective.bus_factor(row.ranks);
+    let in_switch = 1.0 + 1.0 / f64::from(row.ranks);
+    algbw(row).scaled(if is_ring(row) { ring } else { ring.min(in_switch) })
+}
+
+fn is_ring(row: &Measurement) -> bool {
+    matches!(row.algorithm.as_deref(), Some("ring" | "nccl-ring"))
+}
