@@ -3,7 +3,7 @@ use collsim_sim::Algorithm;
 use collsim_terms::Result;
 use serde_json::{Value, json};
 
-use super::{Answer, console};
+use super::{Answer, console, train};
 use crate::bundled;
 
 /// List what is built in
@@ -17,6 +17,7 @@ pub struct Args {
 enum What {
     Systems,
     Algorithms,
+    Workloads,
 }
 
 impl Args {
@@ -24,6 +25,7 @@ impl Args {
         let rows: Vec<Value> = match self.what {
             What::Systems => bundled::names_in(bundled::SYSTEMS).map(system).collect::<Result<_>>()?,
             What::Algorithms => Algorithm::all().map(|it| algorithm(&it)).collect(),
+            What::Workloads => bundled::names_in(train::WORKLOADS).map(workload).collect::<Result<_>>()?,
         };
         console::print_rows(rows, &[], format).map(|()| Answer::Done)
     }
@@ -43,4 +45,15 @@ fn system(name: &str) -> Result<Value> {
 fn algorithm(algorithm: &Algorithm) -> Value {
     let collectives: Vec<_> = algorithm.collectives().iter().map(|collective| collective.name()).collect();
     json!({ "name": algorithm.name(), "description": algorithm.summary(), "collectives": collectives.join(" ") })
+}
+
+fn workload(name: &str) -> Result<Value> {
+    let workload = train::workload(name)?;
+    Ok(json!({
+        "name": name,
+        "parameters": workload.model.parameters() as u64,
+        "sequence": workload.sequence(),
+        "global_batch": workload.global_batch(),
+        "description": workload.description,
+    }))
 }

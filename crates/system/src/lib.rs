@@ -7,10 +7,12 @@ mod catalog;
 pub mod document;
 mod edit;
 mod sections;
+mod training;
 
 pub use catalog::{Catalog, Gpu, TypicalNode};
 pub use edit::Setting;
 pub use sections::{Calibration, Device, Host};
+pub use training::{FlopRate, Fraction, Rates, Training, TrainingFit, WorkloadRates};
 
 use std::sync::{Arc, OnceLock};
 
@@ -54,6 +56,8 @@ pub struct Spec {
     #[serde(default)]
     fault: Vec<Fault>,
     nccl: Option<Table>,
+    #[serde(default)]
+    pub training: Training,
     pub calibration: Option<Calibration>,
 }
 

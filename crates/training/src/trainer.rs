@@ -1,0 +1,156 @@
+//! A workload on a system, ready to be run in any layout.
+
+use collsim_engine::{Outcome, Record};
+use collsim_sim::{Algorithm, Options, Placement};
+use collsim_system::{Rates, System};
+use collsim_terms::{Collective, Error, Rank, Result};
+use collsim_units::{Bytes, Time};
+
+use crate::stage::{Pricing, Shard};
+use crate::traffic::Traffic;
+use crate::{Breakdown, Defaults, Device, Event, Layout, Memory, Workload, account, pipeline};
+
+const MAX_RANKS: Rank = 1 << 15;
+/// Of stages times micro-batches, which the timeline grows with.
+const MAX_PASSES: u64 = 1 << 18;
+
+/// How to run a step.
+#[derive(Clone)]
+pub struct Setup<'a> {
+    pub defaults: Defaults,
+    /// For the collectives that it has a form for; the system's serves the rest.
+    pub algorithm: Option<Algorithm>,
+    pub placement: Placement,
+    pub options: Options<'a>,
+}
+
+impl Setup<'_> {
+    pub fn new(defaults: Defaults) -> Self {
+        Self { defaults, algorithm: None, placement: Placement::Packed, options: Options::default() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Step {
+    pub layout: Layout,
+    pub time: Time,
+    pub tokens_per_second: f64,
+    /// Whether every rank's peak is within its device's memory.
+    pub fits: bool,
+    /// What lies outside the calibrated range: `nodes`, `dp`, `tp`, `pp`, `cp` or `sequence`.
+    pub extrapolations: Vec<&'static str>,
+    pub stages: Vec<Stage>,
+}
+
+/// What holds for each rank of a pipeline stage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stage {
+    pub time: Breakdown,
+    pub memory: Memory,
+}
+
+impl Step {
+    /// Of the fullest rank.
+    pub fn peak_memory(&self) -> Bytes {
+        self.stages.iter().map(|stage| stage.memory.peak()).max().unwrap_or(Bytes::ZERO)
+    }
+
+    pub fn ranks(&self) -> impl Iterator<Item = (Rank, &Stage)> {
+        (0..self.layout.ranks()).map(|rank| (rank, &self.stages[self.layout.stage_of(rank) as usize]))
+    }
+}
+
+/// One step in one layout. A [`Trainer`] is faster for several.
+pub fn step(system: &System, workload: &Workload, layout: Layout, setup: &Setup) -> Result<Step> {
+    Trainer::new(system, workload, setup)?.step(layout)
+}
+
+/// It remembers the collectives that it has simulated, and threads may share it.
+pub struct Trainer<'a> {
+    system: &'a System,
+    workload: &'a Workload,
+    device: Device,
+    traffic: Traffic<'a>,
+    shortcuts: bool,
+}
+
+impl<'a> Trainer<'a> {
+    pub fn new(system: &'a System, workload: &'a Workload, setup: &Setup<'a>) -> Result<Self> {
+        let ranks = system.fabric().ranks();
+        if ranks > MAX_RANKS {
+            return Err(Error::new(format!("training is limited to {MAX_RANKS} ranks, and the system has {ranks}")));
+        }
+        let (device, traffic) = (Device::of(system, workload, &setup.defaults)?, Traffic::new(system, setup)?);
+        Ok(Self { system, workload, device, traffic, shortcuts: setup.options.shortcuts })
+    }
+
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The one that runs `collective`.
+    pub fn algorithm(&self, collective: Collective) -> Result<Algorithm> {
+        self.traffic.algorithm(collective)
+    }
+
+    /// The innermost level is the node.
+    pub fn nodes(&self) -> u32 {
+        self.system.fabric().ranks() / self.system.fabric().tiers()[0].members
+    }
+
+    pub fn step(&self, layout: Layout) -> Result<Step> {
+        self.step_at(&self.device.rates, layout)
+    }
+
+    /// With other rates than the system's.
+    pub fn step_at(&self, rates: &Rates, layout: Layout) -> Result<Step> {
+        let Outcome { time, timeline, .. } = self.run(rates, layout, Record::Everything)?;
+        let events = account::events(&timeline, layout.pp as usize);
+        let stage = |(events, memory): (&Vec<Event>, Memory)| Stage { time: Breakdown::of(events, time), memory };
+        let stages: Vec<_> = events.iter().zip(self.memory(layout)?).map(stage).collect();
+        Ok(Step {
+            layout,
+            time,
+            tokens_per_second: f64::from(self.workload.global_batch) * f64::from(self.workload.sequence)
+                / time.seconds(),
+            fits: stages.iter().all(|stage| stage.memory.peak() <= self.device.memory),
+            extrapolations: self.device.extrapolations(self.workload, layout, self.nodes()),
+            stages,
+        })
+    }
+
+    /// The time of [`Trainer::step_at`] alone, which the engine finds faster.
+    pub fn time_at(&self, rates: &Rates, layout: Layout) -> Result<Time> {
+        self.run(rates, layout, Record::Nothing).map(|outcome| outcome.time)
+    }
+
+    /// For each stage.
+    pub fn memory(&self, layout: Layout) -> Result<Vec<Memory>> {
+        Ok(self.shards(layout)?.into_iter().map(Memory::of).collect())
+    }
+
+    /// Stage by stage, in order of time.
+    pub fn timeline(&self, layout: Layout) -> Result<Vec<Event>> {
+        let outcome = self.run(&self.device.rates, layout, Record::Everything)?;
+        Ok(account::events(&outcome.timeline, layout.pp as usize).concat())
+    }
+
+    fn shards(&self, layout: Layout) -> Result<Vec<Shard<'a>>> {
+        layout.check(self.workload, self.system.fabric().ranks())?;
+        Ok((0..layout.pp).map(|stage| Shard { workload: self.workload, layout, stage }).collect())
+    }
+
+    fn run(&self, rates: &Rates, layout: Layout, record: Record) -> Result<Outcome> {
+        let shards = self.shards(layout)?;
+        let micro_batches = shards[0].micro_batches();
+        if u64::from(micro_batches) * u64::from(layout.pp) > MAX_PASSES {
+            let message = format!("{layout}: pp × {micro_batches} micro-batches is above the limit of {MAX_PASSES}");
+            return Err(Error::new(message).with_hint("the global batch counts sequences, not tokens"));
+        }
+        let costs = shards.into_iter().map(|shard| Pricing { shard, rates, traffic: &self.traffic }.stage());
+        let costs = costs.collect::<Result<Vec<_>>>();
+        let outcome = costs.and_then(|costs| pipeline::run(&costs, micro_batches, record, self.shortcuts));
+        outcome.map_err(|error| error.about(layout))
+    }
+}

@@ -1,0 +1,144 @@
+//! Workload files: a model, and the settings of its training run.
+
+use std::path::{Path, PathBuf};
+
+use collsim_fabric::Invalid;
+use collsim_system::document;
+use collsim_terms::{Error, Result, Source, named_enum};
+use serde::Deserialize;
+
+use crate::model::{Shape, dimension};
+use crate::{Model, hugging_face};
+
+named_enum! {
+    /// How ranks that each hold a part of the sequence attend to all of it.
+    #[derive(Default)]
+    pub enum ContextParallel as "context parallelism" {
+        /// Keys and values travel round a ring while attention runs.
+        #[default]
+        Ring = "ring",
+        /// All-to-alls trade a part of the sequence for a part of the heads, and back.
+        Ulysses = "ulysses",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Workload {
+    /// What a system file keeps its rates under.
+    pub name: String,
+    pub description: Option<String>,
+    pub model: Model,
+    /// The file that gave the model's shape, if another did.
+    pub config: Option<PathBuf>,
+    pub(crate) sequence: u32,
+    pub(crate) global_batch: u32,
+    pub(crate) micro_batch: u32,
+    /// The optimizer's state is split among the ranks that hold the same weights.
+    pub distributed_optimizer: bool,
+    pub context_parallel: ContextParallel,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(default, rename = "format")]
+    _format: Option<u32>,
+    name: Option<String>,
+    description: Option<String>,
+    sequence: u32,
+    global_batch: u32,
+    micro_batch: Option<u32>,
+    distributed_optimizer: Option<bool>,
+    #[serde(default)]
+    context_parallel: ContextParallel,
+    model: Shape,
+}
+
+impl Workload {
+    /// The newest format of workload files.
+    pub const FORMAT: i64 = 1;
+
+    /// `name` stands unless the file gives one. A `config.json` is looked for beside the file that `source` names.
+    pub fn parse(name: &str, source: &Source) -> Result<Self> {
+        if Self::is_config(source) {
+            let message = format!("{} gives a model's shape, but no sequence length or batch size", source.name);
+            return Err(Error::new(message).with_hint(
+                "give `train` --sequence and --global-batch, or write a workload file with `sequence`, \
+                 `global_batch` and, under [model], config = \"config.json\"",
+            ));
+        }
+        let locate = |invalid| document::locate(source, invalid);
+        let file: File = document::typed(document::parse(source, Self::FORMAT)?).map_err(locate)?;
+        let config = file.model.config.as_ref().map(|path| Path::new(&source.name).with_file_name(path));
+        let base = match &config {
+            Some(path) => {
+                let error = |error: Error| error.with_hint("the path counts from the workload file's folder");
+                let unread = |cause| locate(Invalid { key: "model.config".into(), error: error(cause) });
+                hugging_face::shape(&Source::read(path).map_err(unread)?)?
+            }
+            None => Shape::default(),
+        };
+        let workload = Self {
+            description: file.description,
+            config,
+            distributed_optimizer: file.distributed_optimizer.unwrap_or(true),
+            context_parallel: file.context_parallel,
+            ..Self::of(file.name.as_deref().unwrap_or(name), file.model.over(&base).map_err(locate)?)
+        };
+        workload.batched(file.sequence, file.global_batch, file.micro_batch.unwrap_or(1)).map_err(locate)
+    }
+
+    /// Whether `source` is JSON, as a Hugging Face `config.json` is.
+    pub fn is_config(source: &Source) -> bool {
+        source.text.trim_start().starts_with('{')
+    }
+
+    /// From a Hugging Face `config.json` alone, with a workload file's defaults.
+    pub fn from_config(name: &str, source: &Source, sequence: u32, global_batch: u32) -> Result<Self> {
+        let model = hugging_face::shape(source)?.over(&Shape::default()).map_err(|it| it.error.about(&source.name))?;
+        Self::of(name, model).with_batch(sequence, global_batch, 1)
+    }
+
+    pub fn with_batch(self, sequence: u32, global_batch: u32, micro_batch: u32) -> Result<Self> {
+        self.batched(sequence, global_batch, micro_batch).map_err(|invalid| invalid.error)
+    }
+
+    /// In tokens.
+    pub fn sequence(&self) -> u32 {
+        self.sequence
+    }
+
+    /// The sequences of one step.
+    pub fn global_batch(&self) -> u32 {
+        self.global_batch
+    }
+
+    /// The sequences of one pass.
+    pub fn micro_batch(&self) -> u32 {
+        self.micro_batch
+    }
+
+    fn of(name: &str, model: Model) -> Self {
+        Self {
+            name: name.into(),
+            description: None,
+            model,
+            config: None,
+            sequence: 1,
+            global_batch: 1,
+            micro_batch: 1,
+            distributed_optimizer: true,
+            context_parallel: ContextParallel::default(),
+        }
+    }
+
+    fn batched(self, sequence: u32, global_batch: u32, micro_batch: u32) -> Result<Self, Invalid> {
+        let (sequence, global_batch) = (dimension("sequence", sequence)?, dimension("global_batch", global_batch)?);
+        if !global_batch.is_multiple_of(dimension("micro_batch", micro_batch)?) {
+            let message = format!("micro-batches of {micro_batch} do not make up a global batch of {global_batch}");
+            return Err(Invalid::new("micro_batch", message, "`micro_batch` must divide `global_batch`"));
+        }
+        Ok(Self { sequence, global_batch, micro_batch, ..self })
+    }
+}

@@ -1,0 +1,159 @@
+//! Steps as a table, CSV or JSON.
+
+use collsim_report::{Format, json, printable};
+use collsim_system::System;
+use collsim_terms::{Error, Rank, Result};
+use collsim_training::{Layout, Stage, Step, Workload};
+use collsim_units::{Bytes, Micros, Time};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::cli::console;
+
+const MAX_RANK_ROWS: u64 = 1 << 21;
+
+#[derive(Clone, Copy, Serialize)]
+struct StepRow<'a> {
+    parallel: Layout,
+    step_us: Micros,
+    fits: bool,
+    tokens_per_s: f64,
+    /// Separated by spaces.
+    outside_calibration: &'a str,
+}
+
+#[derive(Serialize)]
+struct RankRow {
+    rank: Rank,
+    peak_memory_mib: f64,
+    computing_us: Micros,
+    communication_us: Micros,
+    overlapped_us: Micros,
+    free_us: Micros,
+    stage: u32,
+    weights_mib: f64,
+    gradients_mib: f64,
+    optimizer_mib: f64,
+    activations_mib: f64,
+    transient_mib: f64,
+}
+
+#[derive(Serialize)]
+struct Nested<'a> {
+    #[serde(flatten)]
+    step: StepRow<'a>,
+    ranks: Vec<RankRow>,
+}
+
+#[derive(Serialize)]
+struct Flat<'a> {
+    #[serde(flatten)]
+    step: StepRow<'a>,
+    #[serde(flatten)]
+    rank: RankRow,
+}
+
+pub fn check_size(layouts: &[Layout], format: Format) -> Result<()> {
+    let rows: u64 = layouts.iter().map(|layout| u64::from(layout.ranks())).sum();
+    if format == Format::Table || rows <= MAX_RANK_ROWS {
+        return Ok(());
+    }
+    Err(Error::new(format!("the result would have {rows} rows of ranks, and the limit is {MAX_RANK_ROWS}"))
+        .with_hint("rank the layouts as a table, then name the best with --parallel"))
+}
+
+/// A table shows each layout's stages only `in_detail`.
+pub fn print(system: &System, workload: &Workload, steps: &[Step], in_detail: bool, format: Format) -> Result<()> {
+    let outside: Vec<_> = steps.iter().map(|step| step.extrapolations.join(" ")).collect();
+    let rows = steps.iter().zip(&outside).map(|(step, outside)| {
+        let row = StepRow {
+            parallel: step.layout,
+            step_us: step.time.into(),
+            fits: step.fits,
+            tokens_per_s: step.tokens_per_second,
+            outside_calibration: outside,
+        };
+        (row, step.ranks().map(|(rank, stage)| rank_row(step.layout, rank, stage)))
+    });
+    match format {
+        Format::Json => {
+            console::print(json(&rows.map(|(step, ranks)| Nested { step, ranks: ranks.collect() }).collect::<Vec<_>>()))
+        }
+        Format::Csv => {
+            console::print_rows(rows.flat_map(|(step, ranks)| ranks.map(move |rank| Flat { step, rank })), &[], format)
+        }
+        Format::Table => {
+            let (billions, ranks) = (workload.model.parameters() / 1e9, system.fabric().ranks());
+            let title = format!("{} ({billions:.2} billion parameters) on {}", workload.name, system.name());
+            console::print(format!("{}: {ranks} ranks\n\n", printable(&title)))?;
+            let unused = outside.iter().all(String::is_empty).then_some("outside_calibration");
+            console::print_rows(steps.iter().map(overview), unused.as_slice(), format)?;
+            steps.iter().filter(|_| in_detail).try_for_each(|step| {
+                console::print(format!("\n{}, each rank of a stage:\n", step.layout))?;
+                let stages = step.stages.iter().zip(0..).map(|(stage, index)| detail(step.layout, index, stage));
+                console::print_rows(stages, &[], format)
+            })
+        }
+    }
+}
+
+pub fn mib(size: Bytes) -> f64 {
+    size.0 as f64 / Bytes::mib(1).0 as f64
+}
+
+fn gib(size: Bytes) -> f64 {
+    mib(size) / 1024.0
+}
+
+fn rank_row(layout: Layout, rank: Rank, Stage { time, memory }: &Stage) -> RankRow {
+    RankRow {
+        rank,
+        peak_memory_mib: mib(memory.peak()),
+        computing_us: time.computing.into(),
+        communication_us: time.communication.into(),
+        overlapped_us: time.overlapped.into(),
+        free_us: time.free.into(),
+        stage: layout.stage_of(rank),
+        weights_mib: mib(memory.weights),
+        gradients_mib: mib(memory.gradients),
+        optimizer_mib: mib(memory.optimizer),
+        activations_mib: mib(memory.activations),
+        transient_mib: mib(memory.transient),
+    }
+}
+
+/// The shares are means over the ranks, and add up to 100.
+fn overview(step: &Step) -> Value {
+    let share = |part: fn(&Stage) -> Time| {
+        let mean = step.stages.iter().map(|stage| part(stage).seconds()).sum::<f64>() / step.stages.len() as f64;
+        (100.0 * mean / step.time.seconds()).round() as u64
+    };
+    json!({
+        "parallel": step.layout,
+        "step_s": step.time.seconds(),
+        "tokens_per_s": step.tokens_per_second.round() as u64,
+        "peak_gib": gib(step.peak_memory()),
+        "fits": step.fits,
+        "computing_pct": share(|stage| stage.time.computing),
+        "exposed_pct": share(|stage| stage.time.communication - stage.time.overlapped),
+        "free_pct": share(|stage| stage.time.free),
+        "outside_calibration": step.extrapolations.join(" "),
+    })
+}
+
+fn detail(layout: Layout, index: u32, Stage { time, memory }: &Stage) -> Value {
+    let ranks = layout.ranks_of(index);
+    json!({
+        "ranks": format!("{}-{}", ranks.start, ranks.end - 1),
+        "computing_s": time.computing.seconds(),
+        "communication_s": time.communication.seconds(),
+        "overlapped_s": time.overlapped.seconds(),
+        "free_s": time.free.seconds(),
+        "peak_gib": gib(memory.peak()),
+        "weights": gib(memory.weights),
+        "gradients": gib(memory.gradients),
+        "optimizer": gib(memory.optimizer),
+        "activations": gib(memory.activations),
+        "transient": gib(memory.transient),
+    })
+}
