@@ -1,8 +1,12 @@
 //! The files of `configs/` and `validation/`, which are built into the binary.
 
+use std::io::Write;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
+use collsim_calibrate::start::file_of_network;
+use collsim_measure::{Data, Hints, Reading, is_astra_network};
+use collsim_report::printable;
 use collsim_system::{Catalog, System};
 use collsim_terms::{Result, Source, unknown_name};
 
@@ -40,5 +44,15 @@ pub const SYSTEMS: &str = "configs/systems/";
 
 pub fn system(name_or_path: &str) -> Result<System> {
     let (name, source) = find("system", SYSTEMS, name_or_path)?;
-    System::parse(&name, &source, catalog()?)
+    System::parse(&name, &as_system_file(source)?, catalog()?)
+}
+
+/// Translates ASTRA-sim's network file. Its rates are not what their label says, which is always worth a note.
+fn as_system_file(source: Source) -> Result<Source> {
+    let reading = is_astra_network(&source).then(|| collsim_measure::read(&source, &Hints::default())).transpose()?;
+    let Some(Reading { data: Data::Network(dimensions), notes }) = reading else { return Ok(source) };
+    for note in notes {
+        _ = writeln!(std::io::stderr(), "note: {}", printable(&note));
+    }
+    Ok(Source::new(format!("{}, as a system file", source.name), file_of_network(&dimensions)))
 }

@@ -1,13 +1,64 @@
+use std::path::PathBuf;
+
+use collsim_measure::{Data, Hints};
 use collsim_report::Format;
-use collsim_terms::{Error, Result};
+use collsim_sim::Row;
+use collsim_terms::{Error, Result, Source};
+use serde::Serialize;
 
-use super::Answer;
+use super::args::{EffortArgs, SystemArgs};
+use super::nccl_tests::{Job, note_once, simulate_jobs};
+use super::{Answer, console};
 
+const MOST_ROWS: usize = 1_000_000;
+const DETAILS: [&str; 8] = ["system", "topology", "bytes_sent", "requested", "channels", "dtype", "nodes", "levels"];
+
+/// Simulate every nccl-tests command of a run manifest; nothing is executed
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(
+    after_help = "Example:\n  collsim replay --system v100x4 validation/v100x4/nccl_tests_manifest.txt --format csv"
+)]
+pub struct Args {
+    #[command(flatten)]
+    system: SystemArgs,
+    /// Lines such as `command_01=all_reduce_perf -b 1M -e 64M -f 2 -g 4`; - is standard input
+    manifest: PathBuf,
+    #[command(flatten)]
+    effort: EffortArgs,
+}
+
+#[derive(Serialize)]
+struct Replayed {
+    #[serde(flatten)]
+    row: Row,
+    command: u32,
+    cycle: u32,
+}
 
 impl Args {
-    pub fn run(self, _: Format) -> Result<Answer> {
-        Err(Error::new("this command is not built yet"))
+    pub fn run(self, format: Format) -> Result<Answer> {
+        let (system, source) = (self.system.load()?, Source::read(&self.manifest)?);
+        let reading = collsim_measure::read(&source, &Hints::default())?;
+        let Data::Manifest(manifest) = reading.data else {
+            return Err(Error::new(format!("{} is no run manifest", source.name))
+                .with_hint("it needs lines such as `command_01=all_reduce_perf -b 1M -e 64M -f 2 -g 4`"));
+        };
+        reading.notes.iter().for_each(console::note);
+        let (mut jobs, mut count) = (Vec::new(), 0);
+        for numbered in &manifest.commands {
+            let here = |error: Error| error.at(source.line(numbered.line));
+            let job = Job::new(&system, &numbered.command, manifest.world_size).map_err(here)?;
+            count += job.cases.len();
+            if count > MOST_ROWS {
+                return Err(here(Error::new(format!("the commands have more than {MOST_ROWS} rows"))));
+            }
+            jobs.push(job);
+        }
+        note_once(&jobs);
+        let rows = simulate_jobs(&jobs.iter().collect::<Vec<_>>(), &self.effort.options())?;
+        let replayed = manifest.commands.iter().zip(&jobs).zip(rows).flat_map(|((numbered, job), rows)| {
+            job.cases.iter().zip(rows).map(|(case, row)| Replayed { row, command: numbered.number, cycle: case.cycle })
+        });
+        console::print_rows(replayed, &DETAILS, format).map(|()| Answer::Done)
     }
 }

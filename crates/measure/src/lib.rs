@@ -2,6 +2,7 @@
 //!
 //! [`read`] recognises a text by its content and gives typed data. Nothing here opens a file or simulates.
 
+mod astra;
 mod input;
 mod launcher;
 mod limits;
@@ -19,6 +20,7 @@ mod training;
 
 use collsim_terms::{Collective, Error, Result, Source};
 
+pub use astra::{Dimension, is_astra_network};
 use input::{Format, Input};
 pub use manifest::{Manifest, NumberedCommand};
 pub use mpip::{CallSite, Profile, RankCalls, Spread, TaskTime};
@@ -28,6 +30,7 @@ pub use training::{RankMemory, RankTrace, StepTime};
 
 /// The first format that recognises a text reads it.
 const FORMATS: &[Format] = &[
+    astra::FORMAT,
     nccl_tests::json::FORMAT,
     nccl_tests::log::FORMAT,
     osu::FORMAT,
@@ -48,6 +51,7 @@ pub enum Data {
     Timings(Timings),
     Manifest(Manifest),
     Node(NodeTopology),
+    Network(Vec<Dimension>),
     Profile(Profile),
     StepTrace(Vec<RankTrace>),
     PeakMemory(Vec<RankMemory>),

@@ -43,7 +43,7 @@ impl Generation {
         Self::of_device(&bare.nccl()?.gpu, catalog).ok_or_else(no_gpu)
     }
 
-    fn new((name, gpu): (&str, &Gpu), catalog: &Catalog) -> Self {
+    pub fn new((name, gpu): (&str, &Gpu), catalog: &Catalog) -> Self {
         Self { name: name.into(), node: gpu.node, has_gpu_links: slowest(catalog).is_some_and(|it| it.0 != name) }
     }
 }

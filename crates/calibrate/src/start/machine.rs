@@ -154,6 +154,7 @@ fn share(whole: Bandwidth, parts: u32) -> Bandwidth {
     Bandwidth::from_gb_s((whole.gb_s() / f64::from(parts) * 1e3).round() / 1e3)
 }
 
-fn in_bits(rate: Bandwidth) -> String {
+/// As NICs are sold.
+pub fn in_bits(rate: Bandwidth) -> String {
     format!("{} Gb/s", rate.bytes_per_second() as f64 * 8.0 / 1e9)
 }

@@ -1,8 +1,10 @@
-//! A system to start from, given only measurements.
+//! A system to start from, given only measurements, the topology of a node, or another simulator's network.
 
 mod adjust;
 mod gpu;
 mod machine;
+mod network;
+mod node;
 pub mod wire;
 
 use std::sync::Arc;
@@ -12,8 +14,11 @@ use collsim_sim::Algorithm;
 use collsim_system::{Catalog, System};
 use collsim_terms::{Error, Result, Source};
 
-pub use gpu::Generation;
-pub use machine::{Machine, NodeLinks};
+use gpu::Generation;
+pub use machine::in_bits;
+use machine::{Machine, NodeLinks};
+pub use network::file_of_network;
+pub use node::file_of_node;
 
 /// For MPI, whose own choice no log shows. The first with a form for every measured collective is taken.
 const TEXTBOOK: [&str; 5] = ["halving-doubling", "recursive-doubling", "bruck", "tree", "ring"];

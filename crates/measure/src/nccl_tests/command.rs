@@ -33,6 +33,8 @@ pub struct Command {
     pub method: Method,
     /// The `NCCL_*` assignments, in order.
     pub variables: Vec<(String, String)>,
+    /// The names of the other assignments. Their values may be secrets, and are not kept.
+    pub other_variables: Vec<String>,
     /// The flags given that cannot affect a simulation, each once, as in `-w (--warmup_iters)`.
     pub ignored_flags: Vec<String>,
 }
@@ -134,6 +136,7 @@ impl Command {
             warmup_iterations: 1,
             method: Method::default(),
             variables: launch.variables,
+            other_variables: launch.other_variables,
             ignored_flags: Vec::new(),
         }
     }

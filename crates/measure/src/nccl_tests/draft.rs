@@ -7,6 +7,7 @@ use collsim_units::Micros;
 
 use super::inference;
 use super::row::{Check, Columns, Row};
+use super::steering::Steering;
 use super::words::collective_of;
 use crate::input::Input;
 use crate::timings::Setting;
@@ -32,8 +33,7 @@ pub struct Draft {
     pub echoed_test: Option<String>,
     pub gpus_per_process: Option<u32>,
     pub method: Method,
-    /// `NCCL_ALGO` or `NCCL_PROTO` was set.
-    pub is_steered: bool,
+    pub steering: Steering,
     pub devices: Vec<Device>,
     pub columns: Option<Columns>,
     pub rows: Vec<Row>,
@@ -98,8 +98,8 @@ impl Draft {
 
     fn note_doubts(&self, input: &Input) {
         let Some(first) = self.rows.first() else { return };
-        if self.is_steered {
-            input.note(self.run.line, "NCCL_ALGO or NCCL_PROTO was set, but the rows are read as NCCL's own choice");
+        if self.steering.leaves_a_choice() {
+            input.note(self.run.line, "NCCL_ALGO or NCCL_PROTO is not one known name, so it is read as NCCL's choice");
         }
         if self.gpus_per_process.is_none() {
             input.note(first.line, "the log lacks its settings, so nccl-tests' default way of timing is assumed");
@@ -132,11 +132,14 @@ impl Draft {
     }
 
     fn measurement(&self, row: &Row, time: Micros, setting: Setting) -> Result<Measurement> {
+        let measurement = setting.measurement(row.size, time, row.line)?;
         Ok(Measurement {
+            algorithm: self.steering.algorithm(measurement.collective),
+            protocol: self.steering.protocol(measurement.collective),
             dtype: row.dtype,
             gpus_per_process: self.gpus_per_process,
             method: self.method,
-            ..setting.measurement(row.size, time, row.line)?
+            ..measurement
         })
     }
 }

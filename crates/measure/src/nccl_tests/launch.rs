@@ -8,6 +8,7 @@ pub struct Launch {
     pub processes: Option<u32>,
     pub nodes: Option<u32>,
     pub variables: Vec<(String, String)>,
+    pub other_variables: Vec<String>,
 }
 
 /// A launcher's names, and its spellings of three counts.
@@ -35,12 +36,16 @@ const LAUNCHERS: [Launcher; 2] = [
 
 impl Launch {
     pub fn parse(words: &[String]) -> Result<Self> {
-        let variables = variables(words);
+        let (variables, others): (Vec<_>, Vec<_>) =
+            variables(words).into_iter().partition(|(name, _)| name.starts_with("NCCL_"));
+        let other_variables = others.into_iter().map(|(name, _)| name).collect();
         let launcher = words.iter().enumerate().find_map(|(at, word)| {
             let program = word.rsplit('/').next()?;
             LAUNCHERS.iter().find(|launcher| launcher.programs.contains(&program)).map(|it| (it, &words[at..]))
         });
-        let Some((launcher, words)) = launcher else { return Ok(Self { processes: None, nodes: None, variables }) };
+        let Some((launcher, words)) = launcher else {
+            return Ok(Self { processes: None, nodes: None, variables, other_variables });
+        };
         let (processes, nodes) = (count(words, launcher.processes)?, count(words, launcher.nodes)?);
         let per_node = count(words, launcher.processes_per_node)?;
         let product = nodes.zip(per_node).map(|(a, b)| limits::count("processes", u64::from(a) * u64::from(b)));
@@ -48,6 +53,7 @@ impl Launch {
             processes: processes.or(product.transpose()?),
             nodes: nodes.or(processes.zip(per_node).map(|(processes, per_node)| processes.div_ceil(per_node))),
             variables,
+            other_variables,
         })
     }
 }
@@ -68,7 +74,7 @@ fn count(words: &[String], options: &[&str]) -> Result<Option<u32>> {
     limits::count(option, number).map(Some)
 }
 
-/// NCCL's variables, however they are passed: `NCCL_X=1`, `-x NCCL_X=1`, `-genv NCCL_X 1`, `--export=ALL,NCCL_X=1`.
+/// Variables, however they are passed: `NCCL_X=1`, `-x NCCL_X=1`, `-genv NCCL_X 1`, `--export=ALL,NCCL_X=1`.
 fn variables(words: &[String]) -> Vec<(String, String)> {
     let mut variables = Vec::new();
     for (at, word) in words.iter().enumerate() {
@@ -82,6 +88,6 @@ fn variables(words: &[String]) -> Vec<(String, String)> {
             _ => variables.extend(word.split_once('=')),
         }
     }
-    let of_nccl = variables.into_iter().filter(|(name, _)| name.starts_with("NCCL_"));
-    of_nccl.map(|(name, value)| (name.into(), value.into())).collect()
+    let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    variables.into_iter().filter(|(name, _)| is_name(name)).map(|(name, value)| (name.into(), value.into())).collect()
 }

@@ -190,7 +190,7 @@ impl<'a> OpenRun<'a> {
             draft.method.blocking = header::blocking(text);
         }
         draft.method.per_iteration_timing |= has("Per-Iteration Report");
-        draft.is_steered |= has("NCCL_ALGO set by environment") || has("NCCL_PROTO set by environment");
+        draft.steering.read(text);
         if words == ["#", "in-place"] {
             input.note(line, "the log has only in-place times, so those are read");
         }

@@ -8,6 +8,7 @@ pub(crate) mod json;
 mod launch;
 pub(crate) mod log;
 mod row;
+mod steering;
 mod sweep;
 mod words;
 mod writer;

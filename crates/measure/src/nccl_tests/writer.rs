@@ -5,6 +5,7 @@ use std::fmt;
 use collsim_terms::{Blocking, Collective};
 use collsim_units::Micros;
 
+use super::steering::{SET_TO, VARIABLES};
 use super::words::{dtype_name, program_name};
 use super::{Case, Command, Op, Step};
 
@@ -57,6 +58,9 @@ impl SimulatedRun<'_> {
         }
         if method.per_iteration_timing {
             writeln!(f, "# Per-Iteration Report: enabled")?;
+        }
+        for (name, value) in self.command.variables.iter().filter(|(name, _)| VARIABLES.contains(&name.as_str())) {
+            writeln!(f, "# {name}{SET_TO}{}", value.escape_debug())?;
         }
         Ok(())
     }

@@ -1,0 +1,48 @@
+//! `NCCL_ALGO` and `NCCL_PROTO`, as NCCL's debug output shows them.
+
+use collsim_terms::{Collective, Protocol};
+
+pub const VARIABLES: [&str; 2] = ["NCCL_ALGO", "NCCL_PROTO"];
+/// Between a variable's name and its value.
+pub const SET_TO: &str = " set by environment to ";
+
+/// Each algorithm's name, in lower case, with the collectives that it is forced on.
+const ALGORITHMS: [(&str, &[Collective]); 5] = {
+    use Collective::{AllGather, AllReduce, Broadcast, Reduce, ReduceScatter};
+    [
+        ("ring", &[AllReduce, AllGather, ReduceScatter, Broadcast, Reduce]),
+        ("tree", &[AllReduce]),
+        ("nvls", &[AllReduce, AllGather, ReduceScatter]),
+        ("nvlstree", &[AllReduce]),
+        ("pat", &[AllGather, ReduceScatter]),
+    ]
+};
+
+/// The values of [`VARIABLES`], in lower case.
+#[derive(Default)]
+pub struct Steering([Option<String>; 2]);
+
+impl Steering {
+    pub fn read(&mut self, text: &str) {
+        let Some((before, after)) = text.split_once(SET_TO) else { return };
+        if let Some(index) = VARIABLES.iter().position(|name| before.ends_with(name)) {
+            self.0[index] = after.split_whitespace().next().map(|value| value.trim_end_matches('.').to_lowercase());
+        }
+    }
+
+    pub fn algorithm(&self, collective: Collective) -> Option<String> {
+        self.0[0].clone().filter(|name| ALGORITHMS.iter().any(|it| it.0 == name && it.1.contains(&collective)))
+    }
+
+    pub fn protocol(&self, collective: Collective) -> Option<Protocol> {
+        let is_point_to_point = matches!(collective, Collective::AllToAll | Collective::SendRecv);
+        self.0[1].as_ref().filter(|_| !is_point_to_point)?.parse().ok()
+    }
+
+    /// Whether a variable is set to something other than one name that collsim models.
+    pub fn leaves_a_choice(&self) -> bool {
+        let [algorithm, protocol] = &self.0;
+        algorithm.as_ref().is_some_and(|name| ALGORITHMS.iter().all(|it| it.0 != name))
+            || protocol.as_ref().is_some_and(|name| name.parse::<Protocol>().is_err())
+    }
+}

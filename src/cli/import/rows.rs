@@ -1,0 +1,110 @@
+//! Each kind of data as rows. Timings and training tables keep the headings that their readers know.
+
+use collsim_measure::{CallSite, Data, Measurement, NumberedCommand, RankMemory, RankTrace, StepTime};
+use collsim_terms::Blocking;
+use collsim_units::Bytes;
+use serde_json::{Value, json};
+
+pub const TIMING_COLUMNS: [&str; 8] =
+    ["collective", "ranks", "nodes", "algorithm", "protocol", "dtype", "size_bytes", "time_us"];
+/// Left out of the terminal table.
+pub const TIMING_DETAILS: [&str; 6] =
+    ["gpus_per_process", "iterations", "grouped", "blocking", "per_iteration_timing", "graph_launches"];
+
+/// `None` for what describes a system.
+pub fn of(data: &Data) -> Option<Vec<Value>> {
+    Some(match data {
+        Data::Timings(timings) => timings.rows().map(timing).collect(),
+        Data::Manifest(manifest) => manifest.commands.iter().map(command).collect(),
+        Data::Profile(profile) => profile.sites.iter().map(|it| site(it, profile.ranks)).collect(),
+        Data::StepTrace(ranks) => ranks.iter().map(trace).collect(),
+        Data::PeakMemory(ranks) => ranks.iter().map(memory).collect(),
+        Data::StepTimes(steps) => steps.iter().map(step).collect(),
+        Data::Node(_) | Data::Network(_) => return None,
+    })
+}
+
+fn timing(row: &Measurement) -> Value {
+    let algbw = row.size.0 as f64 / row.time.0 / 1e3;
+    json!({
+        "collective": row.collective,
+        "ranks": row.ranks,
+        "nodes": row.nodes,
+        "algorithm": row.algorithm.as_deref().unwrap_or("auto"),
+        "protocol": row.protocol.map_or("auto", |protocol| protocol.name()),
+        "dtype": row.dtype,
+        "size_bytes": row.size.0,
+        "time_us": row.time,
+        "channels": row.channels,
+        "gpus_per_process": row.gpus_per_process,
+        "topology": row.topology,
+        "iterations": row.method.iterations,
+        "grouped": row.method.grouped,
+        "blocking": mode(row.method.blocking),
+        "per_iteration_timing": row.method.per_iteration_timing,
+        "graph_launches": row.method.graph_launches,
+        "algbw_gb_s": algbw,
+        "busbw_gb_s": algbw * row.collective.bus_factor(row.ranks),
+    })
+}
+
+/// As nccl-tests' `-z` takes it.
+fn mode(blocking: Blocking) -> u8 {
+    match blocking {
+        Blocking::No => 0,
+        Blocking::WaitAndBarrier => 1,
+        Blocking::Wait => 2,
+        Blocking::WaitAndUntimedBarrier => 3,
+    }
+}
+
+fn command(NumberedCommand { number, command, .. }: &NumberedCommand) -> Value {
+    json!({
+        "command": number,
+        "collective": command.collective,
+        "min_bytes": command.min_bytes.0,
+        "max_bytes": command.max_bytes.0,
+        "ranks": command.ranks(),
+        "gpus_per_process": command.gpus_per_process(),
+        "cycles": command.cycles,
+        "iterations": command.method.iterations,
+        "grouped": command.method.grouped,
+        "blocking": mode(command.method.blocking),
+        "per_iteration_timing": command.method.per_iteration_timing,
+        "graph_launches": command.method.graph_launches,
+    })
+}
+
+fn site(site: &CallSite, ranks: Option<u32>) -> Value {
+    let each = |total: Option<u64>| total.zip(ranks).map(|(total, ranks)| total as f64 / f64::from(ranks));
+    let sent = site.sent.map(|sent| sent.0);
+    json!({
+        "sites": site.ids,
+        "call": site.call,
+        "time_us": site.time,
+        "calls": site.calls,
+        "sent_bytes": sent,
+        "calls_per_rank": each(site.calls),
+        "bytes_per_rank": each(sent),
+        "place": site.stack.first(),
+    })
+}
+
+fn trace(rank: &RankTrace) -> Value {
+    json!({
+        "parallel": rank.layout,
+        "rank": rank.rank,
+        "computing_us": rank.computing,
+        "exposed_us": rank.exposed,
+        "overlapped_us": rank.overlapped,
+        "free_us": rank.free,
+    })
+}
+
+fn memory(rank: &RankMemory) -> Value {
+    json!({ "parallel": rank.layout, "rank": rank.rank, "peak_memory_mib": rank.peak.0 as f64 / Bytes::mib(1).0 as f64 })
+}
+
+fn step(step: &StepTime) -> Value {
+    json!({ "parallel": step.layout, "step_time_us": step.time })
+}
