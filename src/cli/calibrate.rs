@@ -1,13 +1,139 @@
-use collsim_report::Format;
-use collsim_terms::{Error, Result};
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
 
-use super::Answer;
+use collsim_calibrate::{Calibrated, Comparison, HoldOut, Summary, calibrate, error_pct};
+use collsim_measure::{Data, Measurement};
+use collsim_report::{Format, Table, json, printable, write_atomically};
+use collsim_system::System;
+use collsim_terms::{Collective, Result};
+use serde::Serialize;
 
+use super::args::{DataArgs, SystemArgs, parsed};
+use super::validate::{compare_files, runs};
+use super::{Answer, console};
+
+/// Fit a system's physical parameters to measurements, and say how wrong it is on rows held out of the fit
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  collsim calibrate 1-node.log 2-nodes.log 4-nodes.log --out cluster.toml
+  collsim calibrate --system sip6 latencies.csv --hold-out topology --out mine.toml")]
+pub struct Args {
+    #[command(flatten)]
+    system: SystemArgs,
+    #[command(flatten)]
+    data: DataArgs,
+    /// Where to write the calibrated system
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    /// What a first fit is not shown: every other size (sizes), the largest node count or else sizes (largest), each
+    /// topology in turn (topology), or none
+    #[arg(long, default_value = "sizes", value_parser = parsed::<HoldOut>)]
+    hold_out: HoldOut,
+}
 
 impl Args {
-    pub fn run(self, _: Format) -> Result<Answer> {
-        Err(Error::new("this command is not built yet"))
+    pub fn run(self, format: Format) -> Result<Answer> {
+        console::protect_inputs(
+            &self.out,
+            self.data.files.iter().map(PathBuf::as_path).chain(self.system.system.as_deref().map(Path::new)),
+        )?;
+        let files = self.data.read(self.system.nodes)?;
+        let start = self.start(&files)?;
+
+        // Rows that the system cannot run are named here, and left out.
+        let usable = compare_files(&start, &files, collsim_calibrate::check_rows)?;
+        let rows: Vec<&Measurement> = usable.rows.iter().map(|(row, ())| *row).collect();
+        let names: Vec<_> = files
+            .iter()
+            .map(|(name, _)| Path::new(name).file_name().unwrap_or_default().to_string_lossy().into())
+            .collect();
+        let bar = console::progress("calibrating", 100);
+        let calibrated =
+            calibrate(&start, &rows, &names, self.hold_out, &|share| bar.set_position((100.0 * share) as u64))?;
+        drop(bar);
+        write_atomically(&self.out, calibrated.system.to_toml()?.as_bytes())?;
+        if calibrated.folds.is_empty() && self.hold_out != HoldOut::None {
+            console::note("the data has only one size, so nothing could be held out");
+        }
+        self.print(&calibrated, usable.skipped, format).map(|()| Answer::Done)
+    }
+
+    fn start(&self, files: &[(String, Data)]) -> Result<System> {
+        if self.system.system.is_some() {
+            return self.system.load();
+        }
+        let runs: Vec<_> = runs(files)?.into_iter().map(|(_, run)| run).collect();
+        let (system, assumptions) = collsim_calibrate::start::assume(&runs, crate::bundled::catalog()?)?;
+        assumptions.iter().for_each(console::note);
+        self.system.apply(system)
+    }
+
+    fn print(&self, calibrated: &Calibrated, skipped: usize, format: Format) -> Result<()> {
+        let Calibrated { parameters, choices, undetermined, folds, seen, .. } = calibrated;
+        let errors: Vec<_> = folds.iter().flat_map(|fold| Errors::by_collective(&fold.held_out, &fold.rows)).collect();
+        let held_out: Vec<_> = folds.iter().flat_map(|fold| &fold.rows).collect();
+        let (unseen, seen) =
+            (Summary::of(held_out.iter().map(|row| row.error_pct)), Summary::of(seen.iter().map(|row| row.error_pct)));
+        match format {
+            Format::Csv => {
+                choices.iter().chain(undetermined).for_each(console::note);
+                errors.iter().for_each(|it| {
+                    console::note(format!("{} on {}, held out: {}", it.collective, it.held_out, it.summary))
+                });
+                console::print_rows(parameters, &[], format)
+            }
+            Format::Json => console::print(json(&serde_json::json!({
+                "parameters": parameters,
+                "choices": choices,
+                "undetermined": undetermined,
+                "held_out": (!folds.is_empty()).then_some(unseen),
+                "held_out_by_collective": errors,
+                "held_out_rows": held_out,
+                "seen": seen,
+                "skipped": skipped,
+            }))),
+            Format::Table => {
+                let mut text = Table::of(parameters)?.render(format) + "\n";
+                choices.iter().chain(undetermined).for_each(|sentence| _ = writeln!(text, "- {}", printable(sentence)));
+                if !folds.is_empty() {
+                    _ = writeln!(text, "\n{}\nHeld out of the fit: {unseen}.", Table::of(&errors)?.render(format));
+                }
+                _ = writeln!(
+                    text,
+                    "Fitted on all rows, and judged on the same: {seen}.\nWrote {}.",
+                    self.out.display()
+                );
+                console::print(text)
+            }
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Errors<'a> {
+    held_out: &'a str,
+    collective: Collective,
+    #[serde(flatten)]
+    summary: Summary,
+    /// Of NCCL's own formula, with nothing fitted.
+    tuner_mean_pct: Option<f64>,
+}
+
+impl<'a> Errors<'a> {
+    fn by_collective(held_out: &'a str, rows: &[Comparison]) -> impl Iterator<Item = Self> {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        rows.iter().for_each(|row| groups.entry(row.collective).or_default().push(row));
+        groups.into_iter().map(move |(collective, rows)| {
+            let tuner = Summary::of(rows.iter().filter_map(|row| Some(error_pct(row.tuner_us?, row.time_us))));
+            let summary = Summary::of(rows.iter().map(|row| row.error_pct));
+            Self {
+                held_out,
+                collective,
+                summary,
+                tuner_mean_pct: (tuner.count > 0).then_some(tuner.mean_abs_error_pct),
+            }
+        })
     }
 }

@@ -1,7 +1,7 @@
 //! What NCCL's kernels cost on a machine. These are the values that calibration fits; the tuner never sees them.
 
 use collsim_terms::{Protocol, named_enum};
-use collsim_units::{Bandwidth, Time};
+use collsim_units::{Bandwidth, Bytes, Time};
 use serde::Deserialize;
 
 use crate::{Algorithm, Settings};
@@ -13,6 +13,15 @@ pub struct Costs {
     pub launch: Time,
     /// Flags, fences and barriers of one step.
     pub step: Time,
+    /// What a ring's step costs more if it moves at least `ramp_size`, and in proportion for less: until the threads'
+    /// loads overlap, bytes come slower than at `bandwidth`.
+    #[serde(default)]
+    pub ramp: Time,
+    #[serde(default)]
+    pub ramp_size: Bytes,
+    /// What a tree's step costs more, with its several peers.
+    #[serde(default)]
+    pub tree_step: Time,
     /// The payload that one channel moves.
     pub bandwidth: Bandwidth,
     /// The same for one direction of a tree, which has only some of the channel's threads. By default, the same.

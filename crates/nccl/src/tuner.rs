@@ -28,6 +28,12 @@ pub struct Constants {
     nvls_tree_cap: [f32; 2],
     /// How much a ring's Simple latency grows once messages are no longer tiny.
     plateau: f32,
+    /// The least that a ring's hop costs across nodes, with other CPUs and with AMD's. Simple pays it three times.
+    proxy_overhead: [f32; 2],
+    /// The share of a ring's bandwidth that LL gets.
+    ring_ll_share: f32,
+    /// What the network plugin reports for its NICs.
+    nic_latency: f32,
     /// By protocol, for sizes from 64 B, doubling.
     tree_correction: [Vec<f32>; 3],
 }
@@ -45,8 +51,9 @@ struct Latencies {
 impl Constants {
     pub(crate) fn is_sane(&self) -> bool {
         let tables = [&self.ring, &self.tree].into_iter().flat_map(|it| [it.base, it.nvlink, it.pcie, it.network]);
-        let mut latencies = tables.flatten().chain([self.nvls_latency, self.nvls_tree_network_latency]);
-        let single = [self.nvls_efficiency, self.ll_cap, self.ring_ll128_cap, self.plateau];
+        let mut latencies =
+            tables.flatten().chain([self.nvls_latency, self.nvls_tree_network_latency, self.nic_latency]);
+        let single = [self.nvls_efficiency, self.ll_cap, self.ring_ll128_cap, self.ring_ll_share, self.plateau];
         let caps = [
             &self.ll_network_cap_amd[..],
             &self.ll_network_cap,
@@ -56,7 +63,8 @@ impl Constants {
             &single,
         ];
         let mut factors = caps.into_iter().flatten().chain(self.tree_correction.iter().flatten());
-        latencies.all(|latency| latency >= 0.0) && factors.all(|&factor| factor > 0.0)
+        latencies.by_ref().chain(self.proxy_overhead).all(|latency| latency >= 0.0)
+            && factors.all(|&factor| factor > 0.0)
     }
 }
 
@@ -195,7 +203,7 @@ impl Formula<'_> {
                 let ll128_share = if machine.gpus < 2 && !self.is_new() { 0.7 } else { 0.92 };
                 per_rank
                     * match self.protocol {
-                        Protocol::Ll => (total(graphs.ring) / 2.0).min(ll_cap),
+                        Protocol::Ll => (constants.ring_ll_share * total(graphs.ring)).min(ll_cap),
                         Protocol::Ll128 => (ll128_share * total(graphs.ring)).min(paths * constants.ring_ll128_cap),
                         _ => total(graphs.ring),
                     }
@@ -225,16 +233,17 @@ impl Formula<'_> {
         let inside = |row: &Latencies| {
             if self.nccl.settings.nvlink && machine.gpus > 1 { row.nvlink[column] } else { row.pcie[column] }
         };
-        let network = if self.is_new() && machine.gpus == 1 { &constants.tree } else { row }.network[column];
+        let nic = constants.nic_latency * if self.protocol == Protocol::Simple { 2.0 } else { 1.0 };
+        let network = if self.is_new() && machine.gpus == 1 { &constants.tree } else { row }.network[column] + nic;
         let (base, depth) = (row.base[column], machine.nodes.ilog2() as f32);
         let (ranks, nodes) = (machine.ranks() as f32, machine.nodes as f32);
         match self.algorithm {
             Algorithm::Tree => base + 2.0 * ((machine.gpus - 1) as f32 * inside(row) + depth * network),
             Algorithm::Nvls => constants.nvls_latency,
-            Algorithm::NvlsTree => constants.nvls_latency + 2.0 * depth * constants.nvls_tree_network_latency,
+            Algorithm::NvlsTree => constants.nvls_latency + 2.0 * depth * (constants.nvls_tree_network_latency + nic),
             Algorithm::Pat => 8.0 + depth * network / 3.5 + 2.8 * ranks,
             Algorithm::Ring if self.collective.has_root() => {
-                let hop = |row: &Latencies| if machine.nodes == 1 { inside(row) } else { row.network[column] };
+                let hop = |row: &Latencies| if machine.nodes == 1 { inside(row) } else { row.network[column] + nic };
                 if self.channels_share_one_order() {
                     return base + hop(row);
                 }
@@ -247,7 +256,7 @@ impl Formula<'_> {
                     AllReduce => 2.0 * nodes,
                     _ => nodes - 1.0,
                 };
-                let by_cpu = if self.nccl.settings.cpu == Cpu::Amd { 2.0 } else { 1.0 };
+                let by_cpu = constants.proxy_overhead[usize::from(self.nccl.settings.cpu == Cpu::Amd)];
                 let overhead = by_cpu * if self.protocol == Protocol::Simple { 3.0 } else { 1.0 };
                 base + (self.steps() - crossings) * inside(row).max(overhead) + crossings * network
             }

@@ -24,6 +24,8 @@ named_enum! {
     pub enum KernelCost as "kernel cost" {
         Launch = "launch",
         Step = "step",
+        Ramp = "ramp",
+        TreeStep = "tree_step",
         Bandwidth = "bandwidth",
         TreeBandwidth = "tree_bandwidth",
         NetworkLatency = "network_latency",

@@ -45,8 +45,7 @@ pub(crate) fn shares(lowered: &Lowered, path: &[Stretch]) -> Result<Vec<Share>> 
     for stretch in path {
         let pieces = match stretch.activity {
             Activity::Pause { tag, .. } => {
-                let cost = lowered.costs[tag as usize];
-                vec![((part_of(cost), cost, None), 1.0)]
+                lowered.bill.items(tag).iter().map(|&(cost, time)| ((part_of(cost), cost, None), time.us())).collect()
             }
             Activity::Latency(connection) => {
                 let pipe = &lowered.pipes[connection as usize];
@@ -71,7 +70,7 @@ pub(crate) fn shares(lowered: &Lowered, path: &[Stretch]) -> Result<Vec<Share>> 
 pub(crate) fn part_of(cost: Cost) -> Part {
     match cost {
         Cost::ReduceLatency | Cost::ReduceBandwidth => Part::Reduction,
-        Cost::Kernel(_, KernelCost::Step) => Part::Latency,
+        Cost::Kernel(_, KernelCost::Step | KernelCost::Ramp | KernelCost::TreeStep) => Part::Latency,
         _ if cost.is_rate() => Part::Transfer,
         _ => Part::Launch,
     }

@@ -31,7 +31,7 @@ use collsim_engine::Outcome;
 use collsim_fabric::Link;
 use collsim_system::System;
 use collsim_terms::{Protocol, Rank, Result};
-use collsim_units::{Bytes, Time};
+use collsim_units::{Bytes, Micros, Time};
 
 use host::Batch;
 use lower::{Job, Lowered};
@@ -44,6 +44,8 @@ pub struct Simulation {
     pub algorithm: String,
     pub protocol: Option<Protocol>,
     pub channels: Option<u32>,
+    /// What NCCL's own formula expects.
+    pub tuner_time: Option<Micros>,
     /// Payload, by all ranks in one call.
     pub bytes_sent: Bytes,
     /// The critical path, which adds up to `time`. This and the next are empty under [`Record::Nothing`].
@@ -78,6 +80,13 @@ pub fn simulate(system: &System, request: &Request, options: &Options) -> Result
     }
     let job = Job { plan: plan(system, &request, None)?, places: places.as_deref().filter(|_| !follows_wiring) };
     execute(system, &request, &[job], options)
+}
+
+/// Whether `request` has a schedule on `system` that is within the limits, found without running it.
+pub fn admit(system: &System, request: &Request, options: &Options) -> Result<()> {
+    options.limits.check_ranks(system.fabric().ranks())?;
+    let job = Job { plan: plan(system, request, None)?, places: None };
+    options.limits.check_estimate(&[job], options.shortcuts, system.fabric().has_faults())
 }
 
 /// Runs `request` in each of `groups` at once, so that they compete for links. A group lists ranks of `system`; they
@@ -121,6 +130,7 @@ fn execute(system: &System, request: &Request, jobs: &[Job], options: &Options) 
         algorithm: plan.algorithm.clone(),
         protocol: plan.nccl.map(|nccl| nccl.protocol),
         channels: plan.nccl.map(|nccl| nccl.channels),
+        tuner_time: plan.nccl.and_then(|nccl| nccl.tuner_time),
         bytes_sent: Bytes(lowered.bytes_sent.round() as u64),
         shares: if recorded { shares } else { Vec::new() },
         loads: if recorded { lowered.network.loads() } else { Vec::new() },

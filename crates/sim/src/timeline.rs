@@ -33,8 +33,13 @@ pub(crate) fn events(lowered: &Lowered, spans: &[Span]) -> Vec<Event> {
             Activity::Pause { lane, tag } => {
                 let (job, actor) = lowered.lanes[lane as usize];
                 let first = lowered.lanes.partition_point(|&other| other < (job, actor));
+                let main = lowered.bill.items(tag).iter().max_by_key(|(_, time)| time);
                 let track = format!("lane {}", lane as usize - first);
-                ((lowered.jobs[job as usize].name(actor), track), part_of(lowered.costs[tag as usize]), None)
+                (
+                    (lowered.jobs[job as usize].name(actor), track),
+                    main.map_or(Part::Launch, |&(cost, _)| part_of(cost)),
+                    None,
+                )
             }
             Activity::Latency(connection) => (on_connection(connection), Part::Latency, None),
             Activity::Transfer { connection, rate, bottleneck } => {

@@ -78,6 +78,12 @@ impl System {
         Ok(system)
     }
 
+    /// As it would be once written and read again: with no keys counted as changed.
+    #[must_use]
+    pub fn as_saved(self) -> Self {
+        Self { edited: Vec::new(), ..self }
+    }
+
     /// A copy whose outermost level has `nodes` members.
     pub fn with_nodes(&self, nodes: u32) -> Result<Self> {
         let resized = self.with(&[self.resizing(self.fabric.tiers().len() - 1, nodes)?])?;

@@ -39,6 +39,7 @@ pub struct Calibration {
     pub data: Vec<String>,
     pub rows: usize,
     pub collectives: Vec<Collective>,
+    pub algorithms: Vec<String>,
     /// The least and the greatest, as are the next two.
     pub sizes: [Bytes; 2],
     pub nodes: [u32; 2],

@@ -97,7 +97,7 @@ impl Gpu {
 
     /// The end of every step: the threads pass `chunks` on to `peers` or, with none, only store them.
     fn forward(self, lane: &mut Lane, chunks: &Chunks, peers: &[Peer]) {
-        lane.work(Work::Signal, Chunks::NONE);
+        lane.work(Work::Signal, chunks.clone());
         if peers.is_empty() {
             lane.work(Work::Copy, chunks.clone());
             return;

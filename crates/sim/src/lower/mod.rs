@@ -11,9 +11,9 @@ use collsim_units::Bytes;
 use rustc_hash::FxHashMap;
 
 use crate::host::Batch;
-use crate::{Cost, Limits, Options, Plan};
+use crate::{Limits, Options, Plan};
 pub(crate) use network::{Network, Pipe};
-use prices::Prices;
+use prices::{Bill, Prices};
 
 /// A plan, and the devices that it runs on.
 pub(crate) struct Job<'a> {
@@ -43,8 +43,7 @@ pub(crate) struct Lowered<'a> {
     /// The job and actor of each lane.
     pub lanes: Vec<(u32, Rank)>,
     pub pipes: Vec<Pipe>,
-    /// What each pause tag pays for.
-    pub costs: Vec<Cost>,
+    pub bill: Bill,
     pub phases: Vec<&'static str>,
     pub bytes_sent: f64,
 }
@@ -76,7 +75,7 @@ impl<'a> Lowered<'a> {
             jobs,
             lanes: Vec::new(),
             pipes: Vec::new(),
-            costs: Vec::new(),
+            bill: Bill::default(),
             phases: vec![""],
             bytes_sent: 0.0,
         };
@@ -85,7 +84,7 @@ impl<'a> Lowered<'a> {
             Lowering { lowered, builder, open, code: Code::default(), ports: Vec::new(), runs: Vec::new() };
         let mut steps = 0;
         for (job, index) in jobs.iter().zip(0..) {
-            let prices = Prices::new(system, &job.plan, batch, &mut lowering.lowered.costs)?;
+            let prices = Prices::new(system, &job.plan, batch)?;
             lowering.open.clear();
             for actor in 0..job.plan.schedule.actors() {
                 let lanes = job.plan.schedule.lanes(actor);
@@ -151,9 +150,12 @@ impl Lowering<'_> {
         self.code.clear();
         self.ports.clear();
         self.code.repeat(calls);
-        device.inspect(|&device| prices.start(&mut self.code, device));
+        device.inspect(|&device| prices.start(&mut self.lowered.bill, device));
         let mut runs = 1.0;
         for step in lane.steps() {
+            if !matches!(step, Step::Work(..) | Step::Copy { .. }) {
+                self.lowered.bill.pay(&mut self.code);
+            }
             match step {
                 Step::Start { to, chunks } => {
                     let (port, id) = self.port(job, actor, *to, true)?;
@@ -169,11 +171,11 @@ impl Lowering<'_> {
                     let (port, _) = self.port(job, actor, *from, false)?;
                     self.code.receive(port);
                     if *add && device.is_some() {
-                        prices.reduce(&mut self.code, schedule.bytes(into));
+                        prices.reduce(&mut self.lowered.bill, schedule.bytes(into));
                     }
                 }
-                Step::Copy { into, add: true, .. } => prices.reduce(&mut self.code, schedule.bytes(into)),
-                Step::Work(work, chunks) => prices.work(&mut self.code, *work, schedule.bytes(chunks)),
+                Step::Copy { into, add: true, .. } => prices.reduce(&mut self.lowered.bill, schedule.bytes(into)),
+                Step::Work(work, chunks) => prices.work(&mut self.lowered.bill, *work, schedule.bytes(chunks)),
                 Step::Flush => _ = self.code.flush(),
                 Step::Repeat { times, .. } => {
                     self.runs.push(runs);
@@ -188,6 +190,7 @@ impl Lowering<'_> {
                 _ => {}
             }
         }
+        self.lowered.bill.pay(&mut self.code);
         if barrier.is_some() {
             self.code.meet();
         }

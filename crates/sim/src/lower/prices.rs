@@ -6,69 +6,100 @@ use collsim_schedule::Work;
 use collsim_system::System;
 use collsim_terms::{Rank, Result};
 use collsim_units::{Bandwidth, Bytes, Time};
+use rustc_hash::FxHashMap;
 
-use super::intern;
 use crate::host::Batch;
+use crate::nccl::NcclPlan;
 use crate::{Cost, KernelCost, Plan};
 
-#[derive(Clone, Copy)]
-struct Fixed(Time, Tag);
+/// Gathers costs that follow each other into one pause, and so one event, whose tag names what is in it.
+#[derive(Default)]
+pub(crate) struct Bill {
+    due: Vec<(Cost, Time)>,
+    tags: FxHashMap<Vec<(Cost, Time)>, Tag>,
+    paid: Vec<Vec<(Cost, Time)>>,
+}
 
-#[derive(Clone, Copy)]
-struct ByRate(Bandwidth, Tag);
+impl Bill {
+    fn charge(&mut self, cost: Cost, time: Time) {
+        if !time.is_zero() {
+            self.due.push((cost, time));
+        }
+    }
+
+    /// Pauses for what has been charged.
+    pub(super) fn pay(&mut self, code: &mut Code) {
+        if self.due.is_empty() {
+            return;
+        }
+        let tag = self.tags.get(&self.due).copied().unwrap_or_else(|| {
+            self.paid.push(self.due.clone());
+            *self.tags.entry(self.due.clone()).or_insert(self.paid.len() as Tag - 1)
+        });
+        code.pause(self.due.drain(..).map(|(_, time)| time).sum(), tag);
+    }
+
+    pub fn items(&self, tag: Tag) -> &[(Cost, Time)] {
+        &self.paid[tag as usize]
+    }
+}
 
 pub(super) struct Prices<'a> {
     fabric: &'a Fabric,
-    late: Tag,
-    start: Vec<Fixed>,
-    reduce: (Fixed, ByRate),
-    /// A step, a copy and staging. Only NCCL's kernels have them.
-    work: Option<(Fixed, ByRate, ByRate)>,
+    start: Vec<(Cost, Time)>,
+    reduce_latency: Time,
+    reduce_bandwidth: Bandwidth,
+    nccl: Option<NcclPlan>,
 }
 
 impl<'a> Prices<'a> {
-    /// Gives each cost a tag, its index in `costs`.
-    pub fn new(system: &'a System, plan: &Plan, batch: &Batch, costs: &mut Vec<Cost>) -> Result<Self> {
-        let mut tag = |cost: Cost| intern(costs, cost) as Tag;
+    pub fn new(system: &'a System, plan: &Plan, batch: &Batch) -> Result<Self> {
         let device = system.spec().device;
-        let mut start = vec![Fixed(device.launch, tag(Cost::Launch)), Fixed(batch.event, tag(Cost::HostEvent))];
-        let mut work = None;
+        let mut start = vec![(Cost::Launch, device.launch), (Cost::HostEvent, batch.event)];
         if let Some(nccl) = plan.nccl {
-            let (own, (rate, rate_cost)) = (|cost| Cost::Kernel(nccl.kernel, cost), nccl.channel_rate());
-            start.push(Fixed(nccl.costs.launch, tag(own(KernelCost::Launch))));
-            start.push(Fixed(system.nccl()?.channel_launch * (nccl.channels - 1).into(), tag(Cost::ChannelLaunch)));
-            work = Some((
-                Fixed(nccl.costs.step, tag(own(KernelCost::Step))),
-                ByRate(rate, tag(rate_cost)),
-                ByRate(nccl.costs.network_bandwidth, tag(own(KernelCost::NetworkBandwidth))),
-            ));
+            start.push((Cost::Kernel(nccl.kernel, KernelCost::Launch), nccl.costs.launch));
+            start.push((Cost::ChannelLaunch, system.nccl()?.channel_launch * (nccl.channels - 1).into()));
         }
-        start.iter_mut().for_each(|Fixed(time, _)| *time = time.scaled(1.0 / f64::from(batch.grouped)));
-        start.retain(|Fixed(time, _)| !time.is_zero());
-        let reduce = (
-            Fixed(device.reduce_latency, tag(Cost::ReduceLatency)),
-            ByRate(device.reduce_bandwidth.unwrap_or(Bandwidth::UNLIMITED), tag(Cost::ReduceBandwidth)),
-        );
-        Ok(Self { fabric: system.fabric(), late: tag(Cost::Late), start, reduce, work })
+        start.iter_mut().for_each(|(_, time)| *time = time.scaled(1.0 / f64::from(batch.grouped)));
+        let reduce_bandwidth = device.reduce_bandwidth.unwrap_or(Bandwidth::UNLIMITED);
+        Ok(Self {
+            fabric: system.fabric(),
+            start,
+            reduce_latency: device.reduce_latency,
+            reduce_bandwidth,
+            nccl: plan.nccl,
+        })
     }
 
-    pub fn start(&self, code: &mut Code, device: Rank) {
-        code.pause(self.fabric.delay(device), self.late);
-        self.start.iter().for_each(|&Fixed(time, tag)| _ = code.pause(time, tag));
+    pub fn start(&self, bill: &mut Bill, device: Rank) {
+        bill.charge(Cost::Late, self.fabric.delay(device));
+        self.start.iter().for_each(|&(cost, time)| bill.charge(cost, time));
     }
 
-    pub fn reduce(&self, code: &mut Code, bytes: Bytes) {
-        let (Fixed(latency, latency_tag), ByRate(rate, rate_tag)) = self.reduce;
-        code.pause(latency, latency_tag).pause(rate.time_for(bytes), rate_tag);
+    pub fn reduce(&self, bill: &mut Bill, bytes: Bytes) {
+        bill.charge(Cost::ReduceLatency, self.reduce_latency);
+        bill.charge(Cost::ReduceBandwidth, self.reduce_bandwidth.time_for(bytes));
     }
 
-    pub fn work(&self, code: &mut Code, work: Work, bytes: Bytes) {
-        match (self.work, work) {
-            (Some((Fixed(time, tag), ..)), Work::Signal) => code.pause(time, tag),
-            (Some((_, ByRate(rate, tag), _)), Work::Copy) | (Some((.., ByRate(rate, tag))), Work::Stage) => {
-                code.pause(rate.time_for(bytes), tag)
+    /// Only NCCL's kernels have a price for such work.
+    pub fn work(&self, bill: &mut Bill, work: Work, bytes: Bytes) {
+        let Some(nccl @ NcclPlan { kernel, costs, is_tree, .. }) = &self.nccl else { return };
+        let mut charge = |cost: KernelCost, time: Time| bill.charge(Cost::Kernel(*kernel, cost), time);
+        match work {
+            Work::Signal => {
+                charge(KernelCost::Step, costs.step);
+                let ramped = bytes.min(costs.ramp_size).0 as f64 / costs.ramp_size.0.max(1) as f64;
+                if *is_tree {
+                    charge(KernelCost::TreeStep, costs.tree_step)
+                } else {
+                    charge(KernelCost::Ramp, costs.ramp.scaled(ramped))
+                }
             }
-            _ => code,
-        };
+            Work::Stage => charge(KernelCost::NetworkBandwidth, costs.network_bandwidth.time_for(bytes)),
+            _ => {
+                let (rate, cost) = nccl.channel_rate();
+                bill.charge(cost, rate.time_for(bytes));
+            }
+        }
     }
 }

@@ -1,0 +1,111 @@
+//! A whole calibration: fits that are judged on held-out rows, then one on all rows.
+
+use std::collections::BTreeSet;
+
+use collsim_measure::Measurement;
+use collsim_system::{Calibration, Setting, System};
+use collsim_terms::{Error, Result};
+use collsim_units::Bytes;
+
+use crate::fit::{Fitted, fit};
+use crate::{Comparison, HoldOut, Summary, compare};
+
+/// The share of held-out rows that a prediction's interval is made to cover.
+const COVERAGE: f64 = 0.9;
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Calibrated {
+    /// Fitted on all rows, with a record of this calibration.
+    pub system: System,
+    pub parameters: Vec<Fitted>,
+    /// Facts about the machine that the data overruled, in words.
+    pub choices: Vec<String>,
+    /// What the data cannot determine, in words.
+    pub undetermined: Vec<String>,
+    pub folds: Vec<Fold>,
+    /// The final fit on the rows that it saw.
+    pub seen: Vec<Comparison>,
+}
+
+/// Rows that one fit was not shown, against that fit.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Fold {
+    pub held_out: String,
+    pub rows: Vec<Comparison>,
+}
+
+/// `data` names the files that `rows` came from. `done` is told the share of the work that is done.
+pub fn calibrate(
+    start: &System,
+    rows: &[&Measurement],
+    data: &[String],
+    hold_out: HoldOut,
+    done: &dyn Fn(f64),
+) -> Result<Calibrated> {
+    if rows.is_empty() {
+        return Err(Error::new("there are no rows to calibrate on"));
+    }
+    let splits = hold_out.splits(rows)?;
+    let mut folds = Vec::new();
+    for (label, held) in &splits {
+        let pick = |wanted: bool| {
+            rows.iter().zip(held).filter(|(_, held)| **held == wanted).map(|(row, _)| *row).collect::<Vec<_>>()
+        };
+        let compared = compare(&fit(start, &pick(false))?.system, &pick(true), &|| {});
+        folds.push(Fold { held_out: label.clone(), rows: compared.into_iter().collect::<Result<_>>()? });
+        done(folds.len() as f64 / (splits.len() + 1) as f64);
+    }
+    let last = fit(start, rows)?;
+    let seen = compare(&last.system, rows, &|| {}).into_iter().collect::<Result<Vec<_>>>()?;
+    let record = Calibration { data: data.into(), undetermined: last.undetermined.clone(), ..record(&seen, &folds) };
+    let record =
+        toml::Value::try_from(record).map_err(|cause| Error::new(format!("cannot record the calibration: {cause}")))?;
+    let system = last.system.with(&[Setting::new("calibration", record)])?.as_saved();
+    Ok(Calibrated {
+        system,
+        parameters: last.parameters,
+        choices: last.choices,
+        undetermined: last.undetermined,
+        folds,
+        seen,
+    })
+}
+
+fn record(seen: &[Comparison], folds: &[Fold]) -> Calibration {
+    fn range<T: Ord + Default>(values: impl Iterator<Item = T> + Clone) -> [T; 2] {
+        [values.clone().min().unwrap_or_default(), values.max().unwrap_or_default()]
+    }
+    let errors: Vec<_> = folds.iter().flat_map(|fold| &fold.rows).map(|row| row.error_pct).collect();
+    let summary = Some(Summary::of(errors.iter().copied())).filter(|summary| summary.count > 0);
+    let mut factors: Vec<_> = errors.iter().map(|error| (1.0 + error / 100.0).ln().abs().exp()).collect();
+    factors.sort_by(f64::total_cmp);
+    // The conformal rank: it allows for how few rows there are.
+    let rank = ((factors.len() + 1) as f64 * COVERAGE).ceil() as usize;
+    let rounded = |value: f64| (value * 1e3).ceil() / 1e3;
+    Calibration {
+        rows: seen.len(),
+        collectives: seen.iter().map(|row| row.collective).collect::<BTreeSet<_>>().into_iter().collect(),
+        algorithms: seen
+            .iter()
+            .map(|row| row.simulated_algorithm.clone())
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect(),
+        sizes: range(seen.iter().map(|row| Bytes(row.size_bytes))),
+        nodes: range(seen.iter().map(|row| row.nodes)),
+        ranks_per_node: range(seen.iter().map(|row| row.ranks / row.nodes)),
+        hold_out: if folds.is_empty() {
+            "nothing".into()
+        } else {
+            folds.iter().map(|fold| fold.held_out.as_str()).collect::<Vec<_>>().join(", then ")
+        },
+        held_out_rows: errors.len(),
+        mean_abs_error_pct: summary.map(|summary| rounded(summary.mean_abs_error_pct)),
+        median_abs_error_pct: summary.map(|summary| rounded(summary.median_abs_error_pct)),
+        max_abs_error_pct: summary.map(|summary| rounded(summary.max_abs_error_pct)),
+        interval_factor: factors.get(rank - 1).or(factors.last()).map(|&factor| rounded(factor)),
+        ..Calibration::default()
+    }
+}

@@ -1,0 +1,72 @@
+//! Measured against predicted, row by row.
+
+use collsim_measure::Measurement;
+use collsim_sim::Options;
+use collsim_system::System;
+use collsim_terms::{Collective, Dtype, Protocol, Rank, Result};
+use collsim_units::Micros;
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::{Case, cases, error_pct};
+
+/// The columns of a measurement table, and then the prediction.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    pub collective: Collective,
+    pub ranks: Rank,
+    pub nodes: u32,
+    /// `auto` where the library chose, as for the next.
+    pub algorithm: String,
+    pub protocol: String,
+    pub dtype: Dtype,
+    pub size_bytes: u64,
+    pub time_us: Micros,
+    pub channels: Option<u32>,
+    pub gpus_per_process: Option<u32>,
+    pub topology: Option<String>,
+    pub predicted_us: Micros,
+    pub error_pct: f64,
+    pub system: String,
+    pub simulated_algorithm: String,
+    pub simulated_protocol: Option<Protocol>,
+    /// What NCCL's own tuning formula expects, as a baseline.
+    pub tuner_us: Option<Micros>,
+}
+
+/// A comparison for each row, or why `system` cannot run it. `done` is called after each.
+pub fn compare(system: &System, rows: &[&Measurement], done: &(dyn Fn() + Sync)) -> Vec<Result<Comparison>> {
+    let compare = |(case, row): (Result<Case>, &&Measurement)| {
+        let simulation = case.and_then(|case| case.simulate(&Options::default()));
+        done();
+        let simulation = simulation?;
+        Ok(Comparison {
+            collective: row.collective,
+            ranks: row.ranks,
+            nodes: row.nodes,
+            algorithm: row.algorithm.clone().unwrap_or_else(|| "auto".into()),
+            protocol: row.protocol.map_or("auto", Protocol::name).into(),
+            dtype: row.dtype,
+            size_bytes: row.size.0,
+            time_us: row.time,
+            channels: row.channels,
+            gpus_per_process: row.gpus_per_process,
+            topology: row.topology.clone(),
+            predicted_us: simulation.time.into(),
+            error_pct: error_pct(simulation.time.into(), row.time),
+            system: system.name().into(),
+            simulated_algorithm: simulation.algorithm,
+            simulated_protocol: simulation.protocol,
+            tuner_us: simulation.tuner_time,
+        })
+    };
+    cases(system, rows.iter().copied()).into_par_iter().zip(rows).with_max_len(1).map(compare).collect()
+}
+
+/// For each row, whether `system` has a schedule for it. Nothing is simulated.
+pub fn check_rows(system: &System, rows: &[&Measurement]) -> Vec<Result<()>> {
+    let check =
+        |case: Result<Case>| case.and_then(|case| collsim_sim::admit(&case.system, &case.request, &Options::default()));
+    cases(system, rows.iter().copied()).into_par_iter().map(check).collect()
+}

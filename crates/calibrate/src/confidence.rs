@@ -1,0 +1,40 @@
+//! How far a prediction can be trusted, by what its system's calibration saw.
+
+use std::fmt::Display;
+
+use collsim_sim::Request;
+use collsim_system::System;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Confidence {
+    /// Nine in ten held-out measurements lay within this factor of their prediction.
+    pub interval_factor: Option<f64>,
+    /// The ways in which the request leaves the calibration's data.
+    pub warnings: Vec<String>,
+}
+
+pub fn confidence(system: &System, request: &Request) -> Confidence {
+    let Some(seen) = &system.spec().calibration else { return Confidence::default() };
+    let per_node = system.fabric().tiers()[0].members;
+    let algorithm = request.algorithm.name();
+    let family_seen =
+        seen.algorithms.iter().any(|name| name == algorithm || (algorithm == "nccl" && name.starts_with("nccl")));
+    let warnings = [
+        outside(request.size, seen.sizes, "sizes"),
+        outside(system.fabric().ranks() / per_node, seen.nodes, "node counts"),
+        outside(per_node, seen.ranks_per_node, "ranks a node"),
+        (!seen.collectives.contains(&request.collective))
+            .then(|| format!("the calibration saw no {}", request.collective)),
+        (!family_seen).then(|| format!("the calibration saw no `{algorithm}`")),
+        (!system.edited_keys().is_empty())
+            .then(|| format!("the calibration was made without the change to {}", system.edited_keys().join(", "))),
+    ];
+    let warnings = warnings.into_iter().flatten().map(|warning| format!("extrapolating: {warning}")).collect();
+    Confidence { interval_factor: seen.interval_factor.filter(|factor| *factor >= 1.0), warnings }
+}
+
+fn outside<T: PartialOrd + Display>(value: T, [least, most]: [T; 2], what: &str) -> Option<String> {
+    let range = if least == most { format!("of {least}") } else { format!("from {least} to {most}") };
+    (value < least || value > most).then(|| format!("the calibration saw only {what} {range}"))
+}

@@ -1,0 +1,78 @@
+//! Fitting a few physical parameters, one set for all rows, to the logarithms of measured times.
+
+mod descent;
+mod doubts;
+mod guesses;
+mod loss;
+mod parameter;
+mod paths;
+mod seeds;
+
+use collsim_measure::Measurement;
+use collsim_system::System;
+use collsim_terms::Result;
+use serde::Serialize;
+
+use crate::cases;
+use descent::Descent;
+
+/// Of simulating and minimising: for the fit, and to judge a guess.
+const ROUNDS: usize = 8;
+const TRIAL_ROUNDS: usize = 3;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Fitted {
+    pub parameter: String,
+    pub start: String,
+    pub fitted: String,
+    /// If not, it has stayed near its start, or stands in for another.
+    pub determined: bool,
+}
+
+pub(crate) struct Fit {
+    pub system: System,
+    pub parameters: Vec<Fitted>,
+    pub choices: Vec<String>,
+    pub undetermined: Vec<String>,
+}
+
+pub(crate) fn fit(start: &System, rows: &[&Measurement]) -> Result<Fit> {
+    let of_nccl = cases(start, rows.iter().copied()).iter().flatten().any(|case| case.request.algorithm.is_nccl());
+    let seeded = start.with(&seeds::seeds(start, rows, of_nccl))?;
+    let (mut descent, mut choices) = (Descent::new(seeded, rows)?, Vec::new());
+    let guessers: &[_] = if of_nccl { &guesses::OF_NCCL } else { &guesses::OF_OTHERS };
+    let quick = descent.quick_rows();
+    let mut best = Descent::new(descent.start.clone(), &quick)?.descended(TRIAL_ROUNDS)?;
+    for guesser in guessers {
+        let mut chosen = None;
+        for (sentence, settings) in guesser(&best.start)? {
+            // A guess under which some row cannot run is simply wrong.
+            let Ok(trial) = best.start.with(&settings).and_then(|start| Descent::new(start, &quick)) else { continue };
+            if let Some(trial) = trial.differs_from(&best).then(|| trial.descended(TRIAL_ROUNDS)).transpose()?
+                && trial.beats(&best)
+            {
+                (best, chosen) = (trial, Some(sentence));
+            }
+        }
+        choices.extend(chosen.map(|sentence| format!("the data fits better if {sentence}")));
+    }
+    if !choices.is_empty() {
+        descent = Descent::new(best.start, rows)?;
+    }
+    let descent = descent.descended(ROUNDS)?;
+
+    let (system, (determined, undetermined)) = (descent.system()?, doubts::doubts(&descent));
+    let shown =
+        |system: &System, key: &str| system.get(key).map(|value| value.as_str().map_or(value.to_string(), Into::into));
+    let fitted = descent.parameters.iter().zip(determined).map(|(parameter, determined)| Fitted {
+        parameter: parameter.key.clone(),
+        start: shown(start, &parameter.key)
+            .unwrap_or_else(|| if parameter.is_efficiency() { "1" } else { "none" }.into()),
+        fitted: shown(&system, &parameter.key).unwrap_or_default(),
+        determined,
+    });
+    let mut parameters: Vec<_> = fitted.collect();
+    parameters.sort_by(|a, b| a.parameter.cmp(&b.parameter));
+    Ok(Fit { system, parameters, choices, undetermined })
+}

@@ -1,0 +1,64 @@
+//! Taking the rows of data files to a system, with a word for each that is left out.
+
+use std::collections::BTreeMap;
+
+use collsim_measure::{Data, Measurement, Run};
+use collsim_system::System;
+use collsim_terms::{Error, Result};
+
+use crate::cli::console;
+
+/// Each run, with the name of its file.
+pub fn runs(files: &[(String, Data)]) -> Result<Vec<(&str, &Run)>> {
+    let mut runs = Vec::new();
+    for (name, data) in files {
+        let Data::Timings(timings) = data else {
+            let hint = "training tables need --workload; for the rest see `collsim import`, `check` and `replay`";
+            return Err(Error::new(format!("{name} holds no timings of collectives")).with_hint(hint));
+        };
+        runs.extend(timings.runs.iter().map(|run| (name.as_str(), run)));
+    }
+    Ok(runs)
+}
+
+pub struct Usable<'a, T> {
+    pub rows: Vec<(&'a Measurement, T)>,
+    pub skipped: usize,
+}
+
+/// Applies `judge` to all rows. Those it refuses are named on standard error, unless it refuses all.
+pub fn compare_files<'a, T>(
+    system: &System,
+    files: &'a [(String, Data)],
+    judge: impl FnOnce(&System, &[&Measurement]) -> Vec<Result<T>>,
+) -> Result<Usable<'a, T>> {
+    let runs = runs(files)?;
+    for (file, run) in &runs {
+        let caveats = [
+            (run.failure.is_some(), "failed"),
+            (!run.wrong_results.is_empty(), "gave wrong results"),
+            (run.is_simulated, "is itself simulated"),
+        ];
+        caveats
+            .iter()
+            .filter(|(applies, _)| *applies)
+            .for_each(|(_, caveat)| console::note(format!("{file}:{}: this run {caveat}", run.line)));
+    }
+    let (places, rows): (Vec<&str>, Vec<_>) =
+        runs.iter().flat_map(|(file, run)| run.rows.iter().map(move |row| (*file, row))).unzip();
+    let (mut usable, mut refused) = (Vec::new(), BTreeMap::<_, (usize, usize, Error)>::new());
+    for ((file, row), result) in places.into_iter().zip(&rows).zip(judge(system, &rows)) {
+        match result {
+            Ok(value) => usable.push((*row, value)),
+            Err(error) => refused.entry((file, error.message().to_owned())).or_insert((row.line, 0, error)).1 += 1,
+        }
+    }
+    if usable.is_empty() {
+        let first = refused.pop_first().map(|((file, _), (line, _, error))| error.about(format!("{file}:{line}")));
+        return Err(first.unwrap_or_else(|| Error::new("the data has no rows")));
+    }
+    for ((file, reason), (line, count, _)) in refused {
+        console::note(format!("{file}:{line}: skipped {count} rows from here on: {reason}"));
+    }
+    Ok(Usable { skipped: rows.len() - usable.len(), rows: usable })
+}

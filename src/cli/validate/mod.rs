@@ -1,0 +1,176 @@
+mod files;
+mod report;
+
+use std::path::PathBuf;
+
+use collsim_calibrate::{Comparison, Summary, compare};
+use collsim_measure::{Data, Hints};
+use collsim_report::{Format, Table, json};
+use collsim_system::System;
+use collsim_terms::{Error, Result, Source};
+use serde::Serialize;
+
+use super::args::{DataArgs, SystemArgs};
+use super::{Answer, console};
+use crate::bundled;
+pub use files::{compare_files, runs};
+
+/// Compare a system's predictions with measurements; with no arguments, every bundled system with its own
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  collsim validate
+  collsim validate --system abci-v100 --out report
+  collsim validate --system cluster.toml 8-nodes.log --max-error 10")]
+pub struct Args {
+    #[command(flatten)]
+    system: SystemArgs,
+    #[command(flatten)]
+    data: DataArgs,
+    /// Also write a CSV, plots and an HTML report to this folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Exit with 1 if a system's mean absolute error is above this
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    max_error: Option<f64>,
+}
+
+fn percent(text: &str) -> Result<f64> {
+    let value = text.trim().trim_end_matches('%').trim().parse::<f64>().ok().filter(|value| *value >= 0.0);
+    value.ok_or_else(|| Error::new("write a percentage, such as 5"))
+}
+
+/// One system against its data.
+struct Validation {
+    system: System,
+    files: Vec<String>,
+    rows: Vec<Comparison>,
+    skipped: usize,
+}
+
+#[derive(Serialize)]
+struct Overview<'a> {
+    system: &'a str,
+    #[serde(flatten)]
+    summary: Summary,
+    skipped: usize,
+    /// By the names of the files that the system was calibrated on.
+    fit_saw_rows: &'static str,
+    /// From the system's calibration, on rows that were held out of it.
+    held_out_mean_pct: Option<f64>,
+    held_out_median_pct: Option<f64>,
+}
+
+impl Validation {
+    fn new(system: System, files: &[(String, Data)]) -> Result<Self> {
+        let usable = compare_files(&system, files, |system, rows| {
+            let bar = console::progress("validating", rows.len() as u64);
+            compare(system, rows, &|| bar.inc(1))
+        })?;
+        let (files, rows) = (
+            files.iter().map(|(name, _)| name.clone()).collect(),
+            usable.rows.into_iter().map(|(_, row)| row).collect(),
+        );
+        Ok(Self { system, files, rows, skipped: usable.skipped })
+    }
+
+    fn overview(&self) -> Overview<'_> {
+        let calibration = self.system.spec().calibration.as_ref();
+        let was_seen = |file: &&String| {
+            calibration.is_some_and(|it| it.data.iter().any(|seen| std::path::Path::new(file).ends_with(seen)))
+        };
+        Overview {
+            system: self.system.name(),
+            summary: Summary::of(self.rows.iter().map(|row| row.error_pct)),
+            skipped: self.skipped,
+            fit_saw_rows: match self.files.iter().filter(was_seen).count() {
+                0 if calibration.is_some() => "not these files",
+                0 => "not calibrated",
+                count if count == self.files.len() => "yes",
+                _ => "some",
+            },
+            held_out_mean_pct: calibration.and_then(|it| it.mean_abs_error_pct),
+            held_out_median_pct: calibration.and_then(|it| it.median_abs_error_pct),
+        }
+    }
+}
+
+/// The bundled timings of a bundled system.
+fn bundled_timings(name: &str) -> Result<Vec<(String, Data)>> {
+    let folder = format!("validation/{name}/");
+    let tables = bundled::files_in(&folder).filter(|(file, _)| file.ends_with(".csv") && !file.contains('/'));
+    let read = |(file, text): (&str, &str)| {
+        let source = Source::new(format!("{folder}{file}"), text);
+        Ok((source.name.clone(), collsim_measure::read(&source, &Hints::default())?.data))
+    };
+    tables.map(read).collect()
+}
+
+impl Args {
+    pub fn run(self, format: Format) -> Result<Answer> {
+        let validations = self.validations()?;
+        if let Some(folder) = &self.out {
+            report::write(folder, &validations, &self.data.files)?;
+        }
+        print(&validations, format, !self.data.files.is_empty())?;
+        let mut answer = Answer::Done;
+        for Overview { system, summary, .. } in validations.iter().map(Validation::overview) {
+            if let Some(limit) = self.max_error.filter(|&limit| summary.mean_abs_error_pct > limit) {
+                console::say(format!(
+                    "{system}: the mean error of {:.2}% is above {limit}%",
+                    summary.mean_abs_error_pct
+                ));
+                answer = Answer::No;
+            }
+        }
+        Ok(answer)
+    }
+
+    fn validations(&self) -> Result<Vec<Validation>> {
+        if !self.data.files.is_empty() {
+            return Ok(vec![Validation::new(self.system.load()?, &self.data.read(self.system.nodes)?)?]);
+        }
+        let names: Vec<&str> = self
+            .system
+            .system
+            .as_deref()
+            .map_or_else(|| bundled::names_in(bundled::SYSTEMS).collect(), |name| vec![name]);
+        let mut validations = Vec::new();
+        for name in names {
+            let (system, files) = (self.system.apply(bundled::system(name)?)?, bundled_timings(name)?);
+            if !files.is_empty() {
+                validations.push(Validation::new(system, &files)?);
+            }
+        }
+        if validations.is_empty() {
+            return Err(Error::new("no data is given, and none is bundled for this system")
+                .with_hint("name one or more logs or tables"));
+        }
+        Ok(validations)
+    }
+}
+
+fn print(validations: &[Validation], format: Format, with_rows: bool) -> Result<()> {
+    let rows: Vec<_> = validations.iter().flat_map(|validation| &validation.rows).collect();
+    let overviews: Vec<_> = validations.iter().map(Validation::overview).collect();
+    match format {
+        Format::Csv => console::print_rows(rows, &[], format),
+        Format::Json => {
+            let mut summary = serde_json::json!(Summary::of(rows.iter().map(|row| row.error_pct)));
+            summary["skipped"] = validations.iter().map(|validation| validation.skipped).sum::<usize>().into();
+            console::print(json(&serde_json::json!({ "rows": rows, "summary": summary, "systems": overviews })))
+        }
+        Format::Table => {
+            if with_rows {
+                let mut details =
+                    vec!["system", "algorithm", "protocol", "dtype", "channels", "gpus_per_process", "tuner_us"];
+                details.extend(rows.iter().all(|row| row.topology.is_none()).then_some("topology"));
+                console::print(Table::of(&rows)?.without(&details).render(format) + "\n")?;
+            }
+            console::print(report::overview_table(&overviews)?.render(format))?;
+            console::print(
+                "\nErrors are absolute, in % of the measured time. Held-out errors come from the system's calibration,\non rows that its fit was not shown.\n",
+            )
+        }
+    }
+}
