@@ -1,7 +1,9 @@
+use std::path::Path;
+
 use collsim_report::{Format, json};
 use collsim_schedule::{Verdict, verify};
 use collsim_sim::{Algorithm, Request, plan};
-use collsim_terms::{Collective, Protocol, Rank, Result};
+use collsim_terms::{Collective, Protocol, Rank, Result, Source};
 use collsim_units::Bytes;
 use serde::Serialize;
 
@@ -29,6 +31,15 @@ pub struct Args {
     /// The root of a broadcast, a reduce or a binomial tree
     #[arg(long, value_name = "RANK", default_value_t = 0)]
     root: Rank,
+}
+
+/// The algorithm in an MSCCL XML file. One that cannot run to its end is refused, with the place.
+#[allow(dead_code)]
+pub fn schedule_file(path: &Path) -> Result<Algorithm> {
+    let source = Source::read(path)?;
+    let program = collsim_msccl::read(&source)?;
+    program.check_progress(&source)?;
+    Ok(Algorithm::Custom(program.into_algorithm()))
 }
 
 #[derive(Serialize)]

@@ -53,7 +53,9 @@ fn snake(line: &[u32], rows: u32) -> Vec<u32> {
     match (columns, rows) {
         (1, _) => (0..rows).collect(),
         (_, 1) => line.to_vec(),
-        _ if rows % 2 == 1 && columns % 2 == 0 => comb(rows, columns).map(|(row, column)| rank(column, row)).collect(),
+        _ if rows % 2 == 1 && columns.is_multiple_of(2) => {
+            comb(rows, columns).map(|(row, column)| rank(column, row)).collect()
+        }
         _ => comb(columns, rows).map(|(column, row)| rank(column, row)).collect(),
     }
 }

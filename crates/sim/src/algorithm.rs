@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use collsim_schedule::algorithms;
+use collsim_schedule::algorithms::{self, Custom};
 use collsim_system::System;
 use collsim_terms::{Collective, Error, Result, same_name, unknown_name};
 
@@ -12,6 +12,8 @@ pub enum Algorithm {
     Generic(algorithms::Algorithm),
     /// `None` leaves the choice to NCCL's tuner.
     Nccl(Option<collsim_nccl::Algorithm>),
+    /// One that a user brings, such as a schedule file.
+    Custom(Custom),
 }
 
 impl Algorithm {
@@ -26,21 +28,21 @@ impl Algorithm {
             .filter(move |it| it.collectives().contains(&collective) && (system.has_nccl_section() || !it.is_nccl()))
     }
 
-    /// The system file's; else NCCL's choice on a GPU system; else the first textbook one that has a form.
+    /// The system file's; else NCCL's choice on a GPU system; else a plain textbook one.
     pub fn default_for(system: &System, collective: Collective) -> Result<Self> {
         match &system.spec().algorithm {
             Some(name) => name.parse().map_err(|error: Error| error.about(system.name())),
             None if system.has_nccl_section() => Ok(Self::Nccl(None)),
-            None => {
-                let plain = ["ring", "tree"].into_iter().filter_map(|name| name.parse::<Self>().ok());
-                plain.into_iter().find(|it| it.collectives().contains(&collective)).map_or_else(|| "direct".parse(), Ok)
-            }
+            None if collective.has_root() => "tree".parse(),
+            None if matches!(collective, Collective::AllToAll | Collective::SendRecv) => "direct".parse(),
+            None => "ring".parse(),
         }
     }
 
     pub fn name(&self) -> &str {
         match self {
             Self::Generic(algorithm) => algorithm.name,
+            Self::Custom(custom) => custom.name(),
             Self::Nccl(algorithm) => algorithm.map_or("nccl", collsim_nccl::Algorithm::name),
         }
     }
@@ -48,6 +50,7 @@ impl Algorithm {
     pub fn summary(&self) -> &str {
         match self {
             Self::Generic(algorithm) => algorithm.summary,
+            Self::Custom(_) => "A custom schedule",
             Self::Nccl(algorithm) => algorithm.map_or("What NCCL's tuner chooses", collsim_nccl::Algorithm::summary),
         }
     }
@@ -56,6 +59,7 @@ impl Algorithm {
     pub fn collectives(&self) -> &[Collective] {
         match self {
             Self::Generic(algorithm) => algorithm.collectives,
+            Self::Custom(custom) => custom.collectives(),
             Self::Nccl(algorithm) => algorithm.map_or(Collective::ALL, collsim_nccl::Algorithm::collectives),
         }
     }
@@ -68,6 +72,7 @@ impl Algorithm {
     pub fn follows_wiring(&self) -> bool {
         match self {
             Self::Generic(algorithm) => algorithm.follows_wiring,
+            Self::Custom(_) => false,
             Self::Nccl(_) => true,
         }
     }

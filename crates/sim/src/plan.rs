@@ -30,17 +30,15 @@ pub fn plan(system: &System, request: &Request, group: Option<&[Rank]>) -> Resul
         return Err(Error::new(format!("the size {} is above the limit of {MAX_SIZE}", request.size)));
     }
     let call = Call::new(request.collective, ranks, request.size, request.root);
-    match &request.algorithm {
-        Algorithm::Nccl(algorithm) => nccl::plan(system, request, call, *algorithm, group),
-        other if request.protocol.is_some() => {
-            Err(Error::new(format!("`{}` has no protocols", other.name()))
-                .with_hint("they belong to the nccl algorithms"))
-        }
-        Algorithm::Generic(algorithm) => {
-            let schedule = algorithm.schedule(call, &layout(system.fabric(), group))?;
-            Ok(Plan { schedule, algorithm: algorithm.name.into(), nccl: None })
-        }
-    }
+    let schedule =
+        match &request.algorithm {
+            Algorithm::Nccl(algorithm) => return nccl::plan(system, request, call, *algorithm, group),
+            other if request.protocol.is_some() => Err(Error::new(format!("`{}` has no protocols", other.name()))
+                .with_hint("they belong to the nccl algorithms")),
+            Algorithm::Generic(algorithm) => algorithm.schedule(call, &layout(system.fabric(), group)),
+            Algorithm::Custom(custom) => custom.schedule(call, &layout(system.fabric(), group)),
+        };
+    Ok(Plan { schedule: schedule?, algorithm: request.algorithm.name().into(), nccl: None })
 }
 
 pub(crate) fn layout(fabric: &Fabric, group: Option<&[Rank]>) -> Layout {

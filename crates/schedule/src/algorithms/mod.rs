@@ -1,13 +1,19 @@
 //! The textbook and package algorithms, a file each. To add one, write its file and list it in [`ALL`].
 
+mod circuit;
+mod custom;
 mod direct;
+mod halving_doubling;
+mod hierarchical;
 mod lrab;
 mod ring;
+mod survivors;
 mod tree;
 
 use collsim_terms::{Collective, Error, Result};
 
 use crate::{Call, Layout, Schedule};
+pub use custom::Custom;
 
 /// A function from a call and a layout of ranks to a schedule.
 #[derive(Clone, Copy, Debug)]
@@ -22,7 +28,15 @@ pub struct Algorithm {
     build: fn(Call, &Layout) -> Result<Schedule>,
 }
 
-pub const ALL: &[Algorithm] = &[lrab::LRAB, ring::RING, tree::TREE, direct::DIRECT];
+pub const ALL: &[Algorithm] = &[
+    lrab::LRAB,
+    ring::RING,
+    ring::BIDIRECTIONAL_RING,
+    tree::TREE,
+    halving_doubling::HALVING_DOUBLING,
+    direct::DIRECT,
+    hierarchical::HIERARCHICAL,
+];
 
 impl Algorithm {
     pub const fn new(

@@ -1,0 +1,59 @@
+//! An algorithm that is made at run time, for one collective on a fixed number of ranks.
+
+use std::fmt;
+use std::sync::Arc;
+
+use collsim_terms::{Collective, Error, Rank, Result};
+
+use super::check_form;
+use crate::{Call, Layout, Schedule};
+
+type Build = dyn Fn(Call, &Layout) -> Schedule + Send + Sync;
+
+#[derive(Clone)]
+pub struct Custom {
+    name: Arc<str>,
+    collective: Collective,
+    ranks: Rank,
+    build: Arc<Build>,
+}
+
+impl Custom {
+    pub fn new(
+        name: &str,
+        collective: Collective,
+        ranks: Rank,
+        build: impl Fn(Call, &Layout) -> Schedule + Send + Sync + 'static,
+    ) -> Self {
+        Self { name: name.into(), collective, ranks, build: Arc::new(build) }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The one it has a form for.
+    pub fn collectives(&self) -> &[Collective] {
+        std::slice::from_ref(&self.collective)
+    }
+
+    pub fn ranks(&self) -> Rank {
+        self.ranks
+    }
+
+    /// The schedule, or the reason why there is none.
+    pub fn schedule(&self, call: Call, layout: &Layout) -> Result<Schedule> {
+        check_form(&self.name, self.collectives(), call.collective)?;
+        if call.ranks != self.ranks {
+            let message = format!("`{}` is for {} ranks, and the system has {}", self.name, self.ranks, call.ranks);
+            return Err(Error::new(message).with_hint("resize the system with --nodes or --set"));
+        }
+        Ok((self.build)(call, layout))
+    }
+}
+
+impl fmt::Debug for Custom {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Custom").field("name", &self.name).finish_non_exhaustive()
+    }
+}
