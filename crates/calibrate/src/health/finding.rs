@@ -1,0 +1,59 @@
+//! One reason for a verdict.
+
+use std::collections::BTreeMap;
+
+use collsim_units::{Bandwidth, Micros};
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// Makes the data unhealthy.
+    Problem,
+    /// Worth a look, but no proof of a fault.
+    Warning,
+    Note,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Finding {
+    pub severity: Severity,
+    pub kind: &'static str,
+    pub file: String,
+    pub line: Option<usize>,
+    pub message: String,
+    /// The numbers of the message, unrounded. Their names end in their units.
+    #[serde(flatten)]
+    pub figures: BTreeMap<&'static str, f64>,
+}
+
+impl Finding {
+    pub(super) fn new(severity: Severity, kind: &'static str, file: &str, message: String) -> Self {
+        Self { severity, kind, file: file.into(), line: None, message, figures: BTreeMap::new() }
+    }
+
+    pub(super) fn at(self, line: usize) -> Self {
+        Self { line: Some(line), ..self }
+    }
+
+    pub(super) fn with(mut self, name: &'static str, figure: f64) -> Self {
+        self.figures.insert(name, figure);
+        self
+    }
+}
+
+pub(super) fn rate(bandwidth: Bandwidth) -> String {
+    format!("{} GB/s", three_digits(bandwidth.gb_s()))
+}
+
+pub(super) fn duration(time: Micros) -> String {
+    match time.0 {
+        us if us >= 1e6 => format!("{} s", three_digits(us / 1e6)),
+        us if us >= 1e3 => format!("{} ms", three_digits(us / 1e3)),
+        us => format!("{} us", three_digits(us)),
+    }
+}
+
+fn three_digits(value: f64) -> String {
+    format!("{value:.*}", (2.0 - value.log10().floor()).clamp(0.0, 6.0) as usize)
+}

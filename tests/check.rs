@@ -1,0 +1,134 @@
+//! `collsim check`, and the system that is assumed for logs.
+#![allow(clippy::unwrap_used)]
+
+mod common;
+
+use collsim_calibrate::start::assume;
+use collsim_measure::{Data, Hints, Run};
+use collsim_system::System;
+use collsim_terms::Source;
+use common::{Folder, Output, catalog, collsim, shared};
+use serde_json::Value;
+
+const A100: &str = "--system $ROOT/configs/nominal/sophia-a100.toml";
+
+/// An all-reduce log with a row for each busbw, from 256 MiB up.
+fn log(gpu: &str, hosts: &[&str], gpus: usize, busbw: &[f64]) -> String {
+    let ranks = hosts.len() * gpus;
+    let mut text = "# Collective test starting: all_reduce_perf\n".to_owned();
+    for rank in 0..ranks {
+        text += &format!(
+            "# Rank {rank} Group 0 Pid {rank} on {} device {} [0x01] {gpu}\n",
+            hosts[rank / gpus],
+            rank % gpus
+        );
+    }
+    text += "# size count type redop root time algbw busbw #wrong time algbw busbw #wrong\n";
+    for (index, busbw) in busbw.iter().enumerate() {
+        let (size, algbw) = (1_u64 << (28 + index), busbw * ranks as f64 / (2 * ranks - 2) as f64);
+        let results = format!("{:.2} {algbw:.2} {busbw:.2} 0", size as f64 / algbw / 1e3);
+        text += &format!("{size} {} float sum -1 {results} {results}\n", size / 4);
+    }
+    text + "# Out of bounds values : 0 OK\n"
+}
+
+fn check(options: &str, log: String) -> Output {
+    Folder::new().write("log", log).collsim(&format!("check {options} log --format json"))
+}
+
+#[track_caller]
+fn finding(output: &Output, kind: &str) -> Value {
+    let found = output.json()["findings"].as_array().unwrap().iter().find(|it| it["kind"] == kind).cloned();
+    found.unwrap_or_else(|| panic!("no {kind} in {output:?}"))
+}
+
+fn figure(output: &Output, kind: &str, name: &str) -> f64 {
+    finding(output, kind)[name].as_f64().unwrap().round()
+}
+
+fn assumed(text: String) -> System {
+    let reading = collsim_measure::read(&Source::new("log", text), &Hints::default()).unwrap();
+    let Data::Timings(timings) = reading.data else { panic!("not timings") };
+    assume(&timings.runs.iter().collect::<Vec<&Run>>(), catalog()).unwrap().0
+}
+
+fn nics_gb_s(system: &System) -> f64 {
+    system.top().level.bandwidth.gb_s() * f64::from(system.top().planes())
+}
+
+#[test]
+fn busbw_above_the_nic_is_explained_and_fits_no_faster_one() {
+    let log = log("NVIDIA A100", &["a", "b"], 8, &[23.0]);
+    let output = check(&format!("{A100} --set network.ports=1 --set 'network.bandwidth=12.5 GB/s'"), log.clone());
+    assert_eq!((output.status, figure(&output, "busbw", "wire_gb_s")), (0, 12.0));
+    assert_eq!(finding(&output, "busbw")["severity"], "note");
+    assert_eq!(nics_gb_s(&assumed(log)), 12.5);
+}
+
+#[test]
+fn nvls_moves_less_than_its_busbw() {
+    let log = log("NVIDIA H100", &["a"], 8, &[480.0]);
+    let output = check("", log.clone());
+    assert_eq!((output.status, figure(&output, "busbw", "wire_gb_s")), (0, 309.0));
+    assert_eq!(assumed(log).fabric().tiers()[0].level.bandwidth.gb_s(), 450.0);
+}
+
+#[test]
+fn half_of_what_four_nics_carry_is_unhealthy_if_they_are_known() {
+    let log = |busbw| log("NVIDIA A100", &["a", "b", "c", "d"], 8, &[busbw; 3]);
+    let four_nics = format!("{A100} --set network.ports=4");
+    assert_eq!(check(&four_nics, log(96.0)).json()["healthy"], true);
+    let slow = check(&four_nics, log(48.0));
+    assert!(slow.status == 1 && (85.0..100.0).contains(&figure(&slow, "bandwidth", "expected_gb_s")), "{slow:?}");
+    let guessed = check("", log(48.0));
+    assert!(guessed.status == 0 && guessed.out.contains("NICs are a guess"), "{guessed:?}");
+}
+
+#[test]
+fn the_assumed_system_follows_the_gpu_and_the_bandwidth() {
+    for (device, gpu) in [("NVIDIA GH200 120GB", "gh200"), ("Tesla V100-PCIE-16GB", "pcie"), ("Unheard Of", "pcie")] {
+        assert_eq!(assumed(log(device, &["a"], 4, &[20.0])).nccl().unwrap().gpu, gpu);
+    }
+    assert_eq!(nics_gb_s(&assumed(log("NVIDIA A100", &["a", "b"], 8, &[190.0]))), 200.0);
+    assert_eq!(nics_gb_s(&assumed(log("NVIDIA A100", &["a", "b"], 4, &[250.0]))), 200.0);
+}
+
+#[test]
+fn dips_sinking_and_wrong_results_are_problems() {
+    let log = |busbw| log("NVIDIA A100", &["a"], 8, busbw);
+    let wrong = log(&[230.0]).replace("230.00 0", "230.00 7");
+    let cases =
+        [(log(&[230.0, 90.0, 230.0]), "outlier"), (log(&[230.0, 150.0, 90.0]), "sinking"), (wrong, "wrong_results")];
+    for (log, kind) in cases {
+        assert_eq!(finding(&check("", log), kind)["severity"], "problem");
+    }
+}
+
+#[test]
+fn the_host_that_slow_pairs_share_is_named() {
+    let pairs = [(["a", "b"], 190.0), (["a", "sick"], 100.0), (["b", "sick"], 95.0)];
+    let output = check("", pairs.map(|(hosts, busbw)| log("NVIDIA A100", &hosts, 8, &[busbw])).concat());
+    assert!(finding(&output, "suspect_host")["message"].as_str().unwrap().starts_with("sick is in 2 of the 2"));
+    assert_eq!((output.status, output.out.matches("suspect_host").count()), (1, 1));
+}
+
+#[test]
+fn only_the_failed_sample_logs_are_unhealthy() {
+    let Some(samples) = shared("data/samples") else { return };
+    for path in std::fs::read_dir(samples).unwrap().map(|entry| entry.unwrap().path().display().to_string()) {
+        if path.ends_with(".log") {
+            let output = collsim(&format!("check '{path}' --nodes 2"));
+            assert_eq!(output.status, i32::from(path.contains("_failed_")), "{path}: {output:?}");
+            assert!(!path.contains("h100x16") || output.out.contains("only 260 GB/s on the wire"), "{output:?}");
+        }
+    }
+}
+
+#[test]
+fn a_profile_is_split_into_waiting_and_transfer() {
+    let folder = Folder::new();
+    folder.write("s.toml", common::level("node", "switch", &[2], "10 GB/s", "1 us"));
+    let output = folder.collsim("check --system s.toml $ROOT/validation/mpip/mpip_allreduce.txt --format json");
+    assert!(output.out.contains("87-98%") && output.out.contains("rank 0 arrives late at Barrier"), "{output:?}");
+    assert_eq!((output.out.matches("simulated_us").count(), figure(&output, "collective", "simulated_us")), (3, 4.0));
+}
