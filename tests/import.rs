@@ -33,6 +33,15 @@ fn timing_samples_give_their_listed_rows() {
 }
 
 #[test]
+fn profile_samples_give_their_listed_sites() {
+    for (path, _, listed) in samples().into_iter().filter(|it| it.1 == "mpiP") {
+        let rows = collsim(&format!("import '{path}' --format json")).json();
+        let sites = rows.as_array().unwrap().iter().filter(|row| row["in_aggregate_time"] == true);
+        assert_eq!(sites.count().to_string(), listed[1], "{path}");
+    }
+}
+
+#[test]
 fn topology_samples_become_systems_that_run() {
     for (path, ..) in samples().into_iter().filter(|it| it.1.contains("topo") || it.1.contains("yaml")) {
         let folder = Folder::new();

@@ -86,6 +86,7 @@ fn site(site: &CallSite, ranks: Option<u32>) -> Value {
         "sent_bytes": sent,
         "calls_per_rank": each(site.calls),
         "bytes_per_rank": each(sent),
+        "in_aggregate_time": site.in_aggregate_time,
         "place": site.stack.first(),
     })
 }
