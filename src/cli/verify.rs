@@ -1,9 +1,9 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use collsim_report::{Format, json};
-use collsim_schedule::{Verdict, verify};
+use collsim_report::{Format, json, printable, write_atomically};
+use collsim_schedule::{Call, Layout, Schedule, Verdict, verify};
 use collsim_sim::{Algorithm, Request, plan};
-use collsim_terms::{Collective, Protocol, Rank, Result, Source};
+use collsim_terms::{Collective, Error, Protocol, Rank, Result, Source};
 use collsim_units::Bytes;
 use serde::Serialize;
 
@@ -12,10 +12,20 @@ use super::{Answer, console};
 
 /// Prove that a schedule gives every rank the right result, or name its flaw
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  collsim verify --system abci-v100 --nodes 3 --algorithm nccl-tree")]
+#[command(after_help = "\
+Examples:
+  collsim verify --system abci-v100 --nodes 3 --algorithm nccl-tree
+  collsim verify --system v100x4 --algorithm ring --export ring.xml
+  collsim verify --schedule ring.xml")]
 pub struct Args {
     #[command(flatten)]
     system: SystemArgs,
+    /// Check this MSCCL XML file, and not an algorithm on a system
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["system", "nodes", "set", "algorithm", "collective", "protocol", "export"])]
+    schedule: Option<PathBuf>,
+    /// Write the schedule, if it is right, to this file as MSCCL XML
+    #[arg(long, value_name = "FILE")]
+    export: Option<PathBuf>,
     /// By default the system's
     #[arg(long, value_parser = parsed::<Algorithm>)]
     algorithm: Option<Algorithm>,
@@ -55,17 +65,23 @@ struct Finding {
 
 impl Args {
     pub fn run(self, format: Format) -> Result<Answer> {
-        let system = self.system.load()?;
-        let request =
-            Request::new(&system, self.collective.unwrap_or(system.spec().collective), self.size, self.algorithm)?;
-        let plan = plan(&system, &Request { protocol: self.protocol, root: self.root, ..request }, None)?;
-        let (messages, flaw) = match verify(&plan.schedule)? {
-            Verdict::Correct { messages } => (Some(messages), None),
-            Verdict::Wrong(flaw) => (None, Some(flaw.to_string())),
+        let (algorithm, schedule, stall) = match &self.schedule {
+            Some(path) => self.read(path)?,
+            None => self.planned()?,
         };
-        let (call, correct) = (plan.schedule.call, flaw.is_none());
+        let (messages, flaw) = match stall {
+            Some(stall) => (None, Some(stall.to_string())),
+            None => match verify(&schedule)? {
+                Verdict::Correct { messages } => (Some(messages), None),
+                Verdict::Wrong(flaw) => (None, Some(flaw.to_string())),
+            },
+        };
+        if let Some(path) = self.export.as_ref().filter(|_| flaw.is_none()) {
+            self.export_to(path, &algorithm, &schedule)?;
+        }
+        let (call, correct) = (schedule.call, flaw.is_none());
         let finding = Finding {
-            algorithm: plan.algorithm,
+            algorithm,
             collective: call.collective,
             ranks: call.ranks,
             size_bytes: call.size.0,
@@ -80,11 +96,42 @@ impl Args {
         }
         Ok(if correct { Answer::Done } else { Answer::No })
     }
+
+    /// A name, its schedule, and the place at which that stalls, if it does.
+    fn read(&self, path: &Path) -> Result<(String, Schedule, Option<Error>)> {
+        let source = Source::read(path)?;
+        let program = collsim_msccl::read(&source)?;
+        let (stall, custom) = (program.check_progress(&source).err(), program.into_algorithm());
+        let ranks = custom.ranks();
+        if self.root >= ranks {
+            return Err(Error::new(format!("there is no rank {} among {ranks} to be the root", self.root)));
+        }
+        let call = Call::new(custom.collectives()[0], ranks, self.size, self.root);
+        Ok((custom.name().into(), custom.schedule(call, &Layout::flat(ranks))?, stall))
+    }
+
+    fn planned(&self) -> Result<(String, Schedule, Option<Error>)> {
+        let system = self.system.load()?;
+        let collective = self.collective.unwrap_or(system.spec().collective);
+        let request = Request::new(&system, collective, self.size, self.algorithm.clone())?;
+        let plan = plan(&system, &Request { protocol: self.protocol, root: self.root, ..request }, None)?;
+        Ok((plan.algorithm, plan.schedule, None))
+    }
+
+    fn export_to(&self, path: &Path, name: &str, schedule: &Schedule) -> Result<()> {
+        console::protect_inputs(path, &self.system.system)?;
+        let program = collsim_msccl::export(name, schedule)?;
+        write_atomically(path, program.to_string())?;
+        for excess in program.exceeded_limits() {
+            console::note(format!("MSCCL's runtime would refuse {}: it has {excess}", path.display()));
+        }
+        Ok(())
+    }
 }
 
 impl Finding {
     fn sentence(&self) -> String {
-        let subject = format!("{} {} on {} ranks", self.algorithm, self.collective, self.ranks);
+        let subject = format!("{} {} on {} ranks", printable(&self.algorithm), self.collective, self.ranks);
         match &self.flaw {
             Some(flaw) => format!("{subject} is wrong. {flaw}\n"),
             None => format!(

@@ -2,10 +2,13 @@
 //!
 //! Both ways go through a [`Program`], which mirrors the file: GPUs hold thread blocks, which hold instructions.
 
+mod export;
 mod lanes;
 mod program;
 mod progress;
 mod read;
+mod write;
 
+pub use export::export;
 pub use program::Program;
 pub use read::read;

@@ -1,5 +1,6 @@
 //! Naming the data that a step moves.
 
+use std::fmt;
 use std::sync::Arc;
 
 /// A rank's buffers. Each has a place for every block of every stripe.
@@ -20,6 +21,26 @@ pub enum Blocks {
     Run { first: i64, count: u32, step: u32, window: Option<(u32, u32)> },
     /// Just these, whatever the loops.
     List(Arc<[u32]>),
+    /// A list that is never written out, since timing needs only its length.
+    Computed { count: u32, block: Numbering },
+}
+
+/// The block at each index of a list.
+#[derive(Clone)]
+pub struct Numbering(Arc<dyn Fn(u32) -> u32 + Send + Sync>);
+
+impl PartialEq for Numbering {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Numbering {}
+
+impl fmt::Debug for Numbering {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_tuple("Numbering").finish_non_exhaustive()
+    }
 }
 
 /// Some blocks of one stripe of one buffer.
@@ -79,6 +100,11 @@ impl Chunks {
         Self { buffer: Buffer::Input, stripe: 0, blocks: Blocks::List(blocks.into_iter().collect()) }
     }
 
+    /// The blocks `block(0)` to `block(count - 1)`.
+    pub fn computed(count: u32, block: impl Fn(u32) -> u32 + Send + Sync + 'static) -> Self {
+        Self { buffer: Buffer::Input, stripe: 0, blocks: Blocks::Computed { count, block: Numbering(Arc::new(block)) } }
+    }
+
     #[must_use]
     pub fn of_stripe(self, stripe: u32) -> Self {
         Self { stripe, ..self }
@@ -91,7 +117,7 @@ impl Chunks {
 
     pub fn count(&self) -> u32 {
         match &self.blocks {
-            Blocks::Run { count, .. } => *count,
+            Blocks::Run { count, .. } | Blocks::Computed { count, .. } => *count,
             Blocks::List(blocks) => blocks.len() as u32,
         }
     }
@@ -108,6 +134,7 @@ impl Chunks {
                 start.saturating_add(offset as u32)
             }
             Blocks::List(list) => list[index as usize],
+            Blocks::Computed { block, .. } => block.0(index),
         })
     }
 }

@@ -9,9 +9,10 @@ mod lane;
 mod layout;
 mod ring_order;
 mod schedule;
+pub mod synthesis;
 mod verify;
 
-pub use chunks::{Blocks, Buffer, Chunks, Stride};
+pub use chunks::{Blocks, Buffer, Chunks, Numbering, Stride};
 pub use lane::{Lane, Peer, Step, Work};
 pub use layout::{Axis, Layout, Tier};
 pub use ring_order::RingOrder;

@@ -65,7 +65,7 @@ fn blocks_in_the_wrong_place_are_caught() {
 
 #[test]
 fn every_algorithm_is_right_on_awkward_layouts() {
-    let grids = [[2, 2], [1, 8], [2, 4], [3, 3], [5, 3], [4, 3]]
+    let grids = [[2, 2], [1, 8], [2, 4], [3, 3], [5, 3], [4, 3], [6, 5], [7, 4]]
         .into_iter()
         .flat_map(|shape| [Topology::Mesh, Topology::Torus].map(|topology| Tier::new(topology, shape.into(), 1)));
     let layouts = (1..=33).map(Layout::flat).chain(grids.flat_map(|grid| {

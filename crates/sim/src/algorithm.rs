@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use collsim_schedule::algorithms::{self, Custom};
+use collsim_schedule::synthesis;
 use collsim_system::System;
 use collsim_terms::{Collective, Error, Result, same_name, unknown_name};
 
@@ -12,6 +13,8 @@ pub enum Algorithm {
     Generic(algorithms::Algorithm),
     /// `None` leaves the choice to NCCL's tuner.
     Nccl(Option<collsim_nccl::Algorithm>),
+    /// Made for the links of the system.
+    Synthesized,
     /// One that a user brings, such as a schedule file.
     Custom(Custom),
 }
@@ -19,7 +22,7 @@ pub enum Algorithm {
 impl Algorithm {
     pub fn all() -> impl Iterator<Item = Self> {
         let nccl = [None].into_iter().chain(collsim_nccl::Algorithm::ALL.iter().copied().map(Some));
-        algorithms::ALL.iter().copied().map(Self::Generic).chain(nccl.map(Self::Nccl))
+        algorithms::ALL.iter().copied().map(Self::Generic).chain([Self::Synthesized]).chain(nccl.map(Self::Nccl))
     }
 
     /// Those with a form for `collective`; NCCL's only on a GPU system.
@@ -43,6 +46,7 @@ impl Algorithm {
         match self {
             Self::Generic(algorithm) => algorithm.name,
             Self::Custom(custom) => custom.name(),
+            Self::Synthesized => synthesis::NAME,
             Self::Nccl(algorithm) => algorithm.map_or("nccl", collsim_nccl::Algorithm::name),
         }
     }
@@ -51,6 +55,7 @@ impl Algorithm {
         match self {
             Self::Generic(algorithm) => algorithm.summary,
             Self::Custom(_) => "A custom schedule",
+            Self::Synthesized => "A greedy schedule made for the system's own links, faults included",
             Self::Nccl(algorithm) => algorithm.map_or("What NCCL's tuner chooses", collsim_nccl::Algorithm::summary),
         }
     }
@@ -60,6 +65,7 @@ impl Algorithm {
         match self {
             Self::Generic(algorithm) => algorithm.collectives,
             Self::Custom(custom) => custom.collectives(),
+            Self::Synthesized => synthesis::FORMS,
             Self::Nccl(algorithm) => algorithm.map_or(Collective::ALL, collsim_nccl::Algorithm::collectives),
         }
     }
@@ -73,7 +79,7 @@ impl Algorithm {
         match self {
             Self::Generic(algorithm) => algorithm.follows_wiring,
             Self::Custom(_) => false,
-            Self::Nccl(_) => true,
+            Self::Nccl(_) | Self::Synthesized => true,
         }
     }
 }

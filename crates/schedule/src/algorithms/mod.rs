@@ -1,13 +1,18 @@
 //! The textbook and package algorithms, a file each. To add one, write its file and list it in [`ALL`].
 
+mod bruck;
+mod bucket;
 mod circuit;
 mod custom;
 mod direct;
 mod halving_doubling;
 mod hierarchical;
 mod lrab;
+mod pairwise;
+mod recursive_doubling;
 mod ring;
 mod survivors;
+mod swing;
 mod tree;
 
 use collsim_terms::{Collective, Error, Result};
@@ -33,9 +38,15 @@ pub const ALL: &[Algorithm] = &[
     ring::RING,
     ring::BIDIRECTIONAL_RING,
     tree::TREE,
+    recursive_doubling::RECURSIVE_DOUBLING,
     halving_doubling::HALVING_DOUBLING,
     direct::DIRECT,
+    bucket::BUCKET,
+    swing::SWING,
+    swing::SWING_LATENCY,
     hierarchical::HIERARCHICAL,
+    pairwise::PAIRWISE,
+    bruck::BRUCK,
 ];
 
 impl Algorithm {
