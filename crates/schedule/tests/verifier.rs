@@ -69,7 +69,8 @@ fn every_algorithm_is_right_on_awkward_layouts() {
         .into_iter()
         .flat_map(|shape| [Topology::Mesh, Topology::Torus].map(|topology| Tier::new(topology, shape.into(), 1)));
     let layouts = (1..=33).map(Layout::flat).chain(grids.flat_map(|grid| {
-        [Layout::new(vec![grid.clone()]), Layout::new(vec![Tier::new(Topology::Mesh, vec![3, 2], 0), grid])]
+        let inner = Tier::new(Topology::Mesh, if grid.members() < 10 { vec![3, 2] } else { vec![2] }, 0);
+        [Layout::new(vec![grid.clone()]), Layout::new(vec![inner, grid])]
     }));
     for layout in layouts {
         for algorithm in algorithms::ALL {

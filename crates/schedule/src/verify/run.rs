@@ -127,7 +127,7 @@ impl<'a> Run<'a> {
                 }
                 connection.messages.push_back(values);
                 self.ready.extend(connection.receiver);
-                self.messages += 1;
+                self.messages += u64::from(to.rank != actor);
             }
             Step::Receive { from, into, add } => {
                 let connection = self.connections.entry((from.rank, actor, from.channel)).or_default();
