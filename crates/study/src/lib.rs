@@ -1,1 +1,29 @@
-//! Studies: crossing axes, running their points, and finding the winners.
+//! Studies: crossing axes, running their points, finding the winners, and saying why they win.
+//!
+//! A [`Study`] numbers its points. Running them appends their rows to a journal, and every file that users read is
+//! made from the journals alone, so that neither threads, kills nor shards can change it.
+
+mod axis;
+mod contest;
+mod curves;
+mod explain;
+mod file;
+mod journal;
+mod outcome;
+mod point;
+mod report;
+mod results;
+mod shard;
+mod slurm;
+mod study;
+mod sweep;
+mod tuner;
+
+pub use curves::curves;
+pub use explain::{Explanation, explain, trace};
+pub use file::Library;
+pub use results::{Results, Summary};
+pub use shard::Shard;
+pub use slurm::Submission;
+pub use study::Study;
+pub use sweep::{Sweep, Work};

@@ -1,0 +1,56 @@
+//! What a study varies.
+
+use collsim_sim::{Algorithm, Placement};
+use collsim_system::Setting;
+use collsim_terms::{Collective, Protocol};
+use collsim_units::Bytes;
+use serde_json::Value;
+
+/// The columns of the axes that are no keys of the system.
+pub mod column {
+    pub const SYSTEM: &str = "system";
+    pub const VARIANT: &str = "variant";
+    pub const NODES: &str = "nodes";
+    pub const FAULT: &str = "fault";
+    pub const PLACEMENT: &str = "placement";
+    pub const COLLECTIVE: &str = "collective";
+    pub const ALGORITHM: &str = "requested";
+    pub const PROTOCOL: &str = "protocol";
+    pub const SIZE: &str = "size_bytes";
+}
+
+pub struct Axis {
+    /// As the study file calls it.
+    pub key: String,
+    pub column: String,
+    /// Each with what the column shows for it. Never empty.
+    pub choices: Vec<(Value, Choice)>,
+}
+
+pub enum Choice {
+    /// An index into the study's systems.
+    System(usize),
+    Settings(Vec<Setting>),
+    Nodes(u32),
+    Faults(Vec<toml::Value>),
+    Placement(Placement),
+    Collective(Collective),
+    Algorithm(Algorithm),
+    AllAlgorithms,
+    Protocol(Protocol),
+    Size(Bytes),
+}
+
+impl Axis {
+    pub fn changes_system(&self) -> bool {
+        matches!(self.choices[0].1, Choice::System(_) | Choice::Settings(_) | Choice::Nodes(_) | Choice::Faults(_))
+    }
+
+    /// The most rows that it multiplies a study by.
+    pub fn breadth(&self) -> usize {
+        match self.choices[0].1 {
+            Choice::AllAlgorithms => Algorithm::all().count(),
+            _ => self.choices.len(),
+        }
+    }
+}

@@ -1,0 +1,278 @@
+//! Reading a study file.
+
+use std::collections::{BTreeMap, HashSet};
+
+use collsim_fabric::{Fault, Invalid};
+use collsim_sim::{Algorithm, Placement};
+use collsim_system::{Setting, System, document};
+use collsim_terms::{Collective, Dtype, Error, Protocol, Rank, Result, Source, unknown_name};
+use collsim_units::Sizes;
+use serde::Deserialize;
+use serde_json::json;
+use toml::{Table, Value};
+
+use crate::Study;
+use crate::axis::{Axis, Choice, column};
+
+const FORMAT: i64 = 1;
+/// Keys that take one value or a list of them.
+const LISTS: [&str; 8] = ["system", "nodes", "placement", "collective", "algorithm", "protocol", "size", "compare"];
+/// Keys of a system whose single value is a list, so that only a list of lists is an axis.
+const LIST_VALUED: [&str; 4] = [".shape", ".port_ranks", ".links", ".link"];
+/// Keys that shape the report and no result.
+const PRESENTATION: [&str; 3] = ["title", "description", "compare"];
+
+/// Finds what a study names.
+pub trait Library {
+    fn system(&self, name_or_path: &str) -> Result<System>;
+    fn file(&self, path: &str) -> Result<Source>;
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(default, rename = "format")]
+    _format: Option<u32>,
+    title: Option<String>,
+    description: Option<String>,
+    #[serde(default)]
+    compare: Vec<String>,
+    system: Vec<String>,
+    #[serde(default)]
+    set: Table,
+    /// This and the next are read here to be checked. Their order is the document's.
+    #[serde(default, rename = "variant")]
+    _variant: BTreeMap<String, Table>,
+    #[serde(default, rename = "fault")]
+    _fault: BTreeMap<String, Vec<Fault>>,
+    #[serde(default)]
+    nodes: Vec<u32>,
+    #[serde(default)]
+    placement: Vec<String>,
+    #[serde(default)]
+    collective: Vec<Collective>,
+    #[serde(default)]
+    algorithm: Vec<String>,
+    #[serde(default)]
+    protocol: Vec<Protocol>,
+    size: Vec<Value>,
+    dtype: Option<Dtype>,
+    #[serde(default)]
+    root: Rank,
+    #[serde(default)]
+    queued: bool,
+}
+
+impl Study {
+    /// `name` stands for the title unless the file gives one.
+    pub fn parse(name: &str, source: &Source, library: &dyn Library) -> Result<Self> {
+        let document = document::parse(source, FORMAT)?;
+        let reader = Reader { library, axes: Vec::new(), systems: Vec::new(), inputs: Vec::new() };
+        let study = reader.read(name, source, document).map_err(|invalid| locate(source, invalid))?;
+        study.check_size().map_err(|error| error.about(&source.name))?;
+        study.check_systems().map_err(|invalid| locate(source, invalid))?;
+        Ok(study)
+    }
+}
+
+struct Reader<'a> {
+    library: &'a dyn Library,
+    axes: Vec<Axis>,
+    systems: Vec<System>,
+    inputs: Vec<Source>,
+}
+
+type Labelled = (serde_json::Value, Choice);
+
+impl Reader<'_> {
+    fn read(mut self, name: &str, source: &Source, mut document: Table) -> Result<Study, Invalid> {
+        wrap_single_values(&mut document)?;
+        let file: File = document::typed(document.clone())?;
+        self.add_system_axes(&file, &document)?;
+        self.add_request_axes(&file)?;
+        let compare = file.compare.iter().map(|key| self.column_to_compare(key)).collect::<Result<_>>();
+        document.retain(|key, _| !PRESENTATION.contains(&key));
+        Ok(Study {
+            title: file.title.unwrap_or_else(|| name.into()),
+            description: file.description,
+            compare: compare.map_err(at("compare"))?,
+            source: Source::new(format!("{name}.toml"), &source.text),
+            definition: document.to_string(),
+            inputs: self.inputs,
+            systems: self.systems,
+            axes: self.axes,
+            dtype: file.dtype,
+            root: file.root,
+            queued: file.queued,
+        })
+    }
+
+    /// These come first, so that neighbouring points share their system.
+    fn add_system_axes(&mut self, file: &File, document: &Table) -> Result<(), Invalid> {
+        let systems = self.systems(&file.system).map_err(at("system"))?;
+        self.add("system", column::SYSTEM, systems)?;
+        for (key, value) in flattened(&file.set) {
+            let choice = |value: Value| (label(&value), Choice::Settings(vec![setting((key.clone(), value))]));
+            let choices = values_of(&key, value).map_err(at(&format!("set.{key}")))?.into_iter().map(choice);
+            self.add(&format!("set.{key}"), &key, choices)?;
+        }
+        let named = |key: &str| document.get(key).and_then(Value::as_table).into_iter().flatten();
+        let settings = |keys: &Value| keys.as_table().into_iter().flat_map(flattened).map(setting).collect();
+        let variants = named("variant").map(|(name, keys)| (json!(name), Choice::Settings(settings(keys))));
+        self.add("variant", column::VARIANT, variants)?;
+        self.add("nodes", column::NODES, file.nodes.iter().map(|&nodes| (json!(nodes), Choice::Nodes(nodes))))?;
+        let faults = |list: &Value| Choice::Faults(list.as_array().cloned().unwrap_or_default());
+        self.add("fault", column::FAULT, named("fault").map(|(name, list)| (json!(name), faults(list))))
+    }
+
+    fn add_request_axes(&mut self, file: &File) -> Result<(), Invalid> {
+        let placements = file.placement.iter().map(|name| Ok((json!(name), Choice::Placement(self.placement(name)?))));
+        let placements = placements.collect::<Result<Vec<_>>>().map_err(at("placement"))?;
+        self.add("placement", column::PLACEMENT, placements)?;
+        let collectives = file.collective.iter().map(|&it| (json!(it), Choice::Collective(it)));
+        self.add("collective", column::COLLECTIVE, collectives)?;
+        self.add("algorithm", column::ALGORITHM, algorithms(&file.algorithm).map_err(at("algorithm"))?)?;
+        self.add("protocol", column::PROTOCOL, file.protocol.iter().map(|&it| (json!(it), Choice::Protocol(it))))?;
+        self.add("size", column::SIZE, sizes(&file.size).map_err(at("size"))?)
+    }
+
+    /// An axis without choices is none.
+    fn add(&mut self, key: &str, column: &str, choices: impl IntoIterator<Item = Labelled>) -> Result<(), Invalid> {
+        let (choices, mut seen) = (Vec::from_iter(choices), HashSet::new());
+        if let Some((twice, _)) = choices.iter().find(|(label, _)| !seen.insert(label)) {
+            return Err(Invalid::new(key, format!("`{key}` lists {twice} twice"), "list each value once"));
+        }
+        if !choices.is_empty() {
+            if self.axes.iter().any(|axis| axis.column == column) {
+                return Err(Invalid::new(key, format!("`{column}` is varied twice"), "keep one of the two"));
+            }
+            self.axes.push(Axis { key: key.into(), column: column.into(), choices });
+        }
+        Ok(())
+    }
+
+    /// A system goes by its name or, if another has the same, as the study writes it.
+    fn systems(&mut self, written: &[String]) -> Result<Vec<Labelled>> {
+        self.systems = written.iter().map(|name| self.library.system(name)).collect::<Result<_>>()?;
+        let mut choices = Vec::new();
+        for (index, (system, written)) in self.systems.iter().zip(written).enumerate() {
+            let is_unique = self.systems.iter().filter(|other| other.name() == system.name()).count() == 1;
+            choices.push((json!(if is_unique { system.name() } else { written }), Choice::System(index)));
+            self.inputs.push(Source::new(written, system.to_toml()?));
+        }
+        Ok(choices)
+    }
+
+    fn placement(&mut self, name: &str) -> Result<Placement> {
+        match name {
+            "packed" => Ok(Placement::Packed),
+            "scattered" => Ok(Placement::Scattered),
+            path => {
+                let hint = "a placement is `packed`, `scattered`, or a file of device numbers in rank order";
+                let source = self.library.file(path).map_err(|error| error.with_hint(hint))?;
+                self.inputs.push(Source::new(path, &source.text));
+                Placement::parse(&source)
+            }
+        }
+    }
+
+    fn column_to_compare(&self, key: &str) -> Result<String> {
+        let axes = self.axes.iter().filter(|axis| axis.column != column::SIZE);
+        let named = axes.map(|axis| (axis.key.strip_prefix("set.").unwrap_or(&axis.key), &axis.column));
+        let found = named.clone().find(|&(name, _)| name == key).map(|(_, column)| column.clone());
+        found.ok_or_else(|| unknown_name("axis to compare", key, named.map(|(name, _)| name)))
+    }
+}
+
+fn at(key: &str) -> impl FnOnce(Error) -> Invalid {
+    |error| Invalid { key: key.into(), error }
+}
+
+/// An error within another file keeps its place there, and a key of `[set]` may be one quoted word.
+fn locate(source: &Source, invalid: Invalid) -> Error {
+    let quoted = invalid.key.strip_prefix("set.").and_then(|key| {
+        let starts_with_key = |line: &str| line.trim_start().split(['"', '\'']).take(2).eq(["", key]);
+        source.text.lines().position(starts_with_key)
+    });
+    match quoted {
+        _ if invalid.error.line().is_some() => invalid.error,
+        Some(index) => invalid.error.at(source.line(index + 1)),
+        None => document::locate(source, invalid),
+    }
+}
+
+fn wrap_single_values(document: &mut Table) -> Result<(), Invalid> {
+    let wrap = |value: &mut Value| {
+        if !value.is_array() {
+            *value = vec![value.clone()].into();
+        }
+    };
+    for (key, value) in document.iter_mut() {
+        match (key.as_str(), value) {
+            ("fault", Value::Table(named)) => named.iter_mut().for_each(|(_, faults)| wrap(faults)),
+            ("fault", _) => {
+                let hint = r#"under [fault], write lines such as healthy = [] and slow = { rank = 0, bandwidth_factor = 0.5 }"#;
+                return Err(Invalid::new(key, "the faults of a study have names", hint));
+            }
+            (_, Value::Array(items)) if items.is_empty() && LISTS.contains(&key.as_str()) => {
+                return Err(at(key)(empty_list()));
+            }
+            (key, value) if LISTS.contains(&key) => wrap(value),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn empty_list() -> Error {
+    Error::new("this list is empty").with_hint("list at least one value, or remove the line")
+}
+
+/// Dotted keys, whether they were written in quotes or as tables.
+fn flattened(table: &Table) -> Vec<(String, Value)> {
+    let entries = table.iter().flat_map(|(key, value)| match value {
+        Value::Table(inner) => flattened(inner).into_iter().map(|(rest, it)| (format!("{key}.{rest}"), it)).collect(),
+        _ => vec![(key.clone(), value.clone())],
+    });
+    entries.collect()
+}
+
+fn values_of(key: &str, value: Value) -> Result<Vec<Value>> {
+    let takes_list = LIST_VALUED.iter().any(|end| key.ends_with(end));
+    match value {
+        Value::Array(items) if items.is_empty() => Err(empty_list()),
+        Value::Array(items) if !takes_list || items.iter().any(Value::is_array) => Ok(items),
+        single => Ok(vec![single]),
+    }
+}
+
+/// Empty text removes the key, as it does in `--set`.
+fn setting((key, value): (String, Value)) -> Setting {
+    Setting { key, value: (value.as_str() != Some("")).then_some(value) }
+}
+
+fn label(value: &Value) -> serde_json::Value {
+    match value {
+        Value::String(text) => json!(text),
+        Value::Integer(number) => json!(number),
+        Value::Float(number) => json!(number),
+        other => json!(other.to_string()),
+    }
+}
+
+fn algorithms(names: &[String]) -> Result<Vec<Labelled>> {
+    if names.iter().any(|name| name.eq_ignore_ascii_case("all")) {
+        let alone = || Error::new("`all` already includes the other algorithms").with_hint(r#"write algorithm = "all""#);
+        return if names.len() == 1 { Ok(vec![(json!("all"), Choice::AllAlgorithms)]) } else { Err(alone()) };
+    }
+    names.iter().map(|name| name.parse().map(|it: Algorithm| (json!(it.name()), Choice::Algorithm(it)))).collect()
+}
+
+/// Ascending. Ranges may overlap.
+fn sizes(written: &[Value]) -> Result<Vec<Labelled>> {
+    let mut sizes = std::collections::BTreeSet::new();
+    for value in written {
+        sizes.extend(value.as_str().map_or_else(|| value.to_string(), String::from).parse::<Sizes>()?.0);
+    }
+    Ok(sizes.into_iter().map(|size| (json!(size.0), Choice::Size(size))).collect())
+}

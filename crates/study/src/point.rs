@@ -1,0 +1,137 @@
+//! One choice on every axis, and the rows that it gives.
+
+use collsim_sim::{Algorithm, Options, Placement, Request, Row, lower_bound, simulate};
+use collsim_system::{Setting, System};
+use collsim_terms::{Collective, Error, Method, Protocol, Result};
+use collsim_units::{Bytes, Micros};
+use rayon::prelude::*;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::Study;
+use crate::axis::{Axis, Choice, column};
+use crate::outcome::{ERROR, Fields};
+
+pub struct Point<'a> {
+    study: &'a Study,
+    labels: Fields,
+    base: usize,
+    settings: Vec<Setting>,
+    nodes: Option<u32>,
+    faults: &'a [toml::Value],
+    placement: Placement,
+    collective: Option<Collective>,
+    algorithm: Option<&'a Algorithm>,
+    all_algorithms: bool,
+    protocol: Option<Protocol>,
+    /// An earlier point differs from this one only in its protocol.
+    is_further_protocol: bool,
+    size: Bytes,
+}
+
+#[derive(Serialize)]
+struct Timed {
+    #[serde(flatten)]
+    row: Row,
+    bound_us: Micros,
+}
+
+impl<'a> Point<'a> {
+    pub fn new(study: &'a Study) -> Self {
+        Self {
+            study,
+            labels: Fields::new(),
+            base: 0,
+            settings: Vec::new(),
+            nodes: None,
+            faults: &[],
+            placement: Placement::Packed,
+            collective: None,
+            algorithm: None,
+            all_algorithms: false,
+            protocol: None,
+            is_further_protocol: false,
+            size: Bytes::ZERO,
+        }
+    }
+
+    pub fn choose(&mut self, axis: &'a Axis, index: usize) {
+        let (label, choice) = &axis.choices[index];
+        self.labels.insert(axis.column.clone(), label.clone());
+        match choice {
+            Choice::System(base) => self.base = *base,
+            Choice::Settings(settings) => self.settings.extend_from_slice(settings),
+            Choice::Nodes(nodes) => self.nodes = Some(*nodes),
+            Choice::Faults(faults) => self.faults = faults,
+            Choice::Placement(placement) => self.placement = placement.clone(),
+            Choice::Collective(collective) => self.collective = Some(*collective),
+            Choice::Algorithm(algorithm) => self.algorithm = Some(algorithm),
+            Choice::AllAlgorithms => self.all_algorithms = true,
+            Choice::Protocol(protocol) => (self.protocol, self.is_further_protocol) = (Some(*protocol), index > 0),
+            Choice::Size(size) => self.size = *size,
+        }
+    }
+
+    /// Faults come last, since they may name ranks that only the resized system has.
+    pub fn system(&self) -> Result<System> {
+        let mut system = self.study.systems[self.base].with(&self.settings)?;
+        if let Some(nodes) = self.nodes {
+            system = system.with_nodes(nodes)?;
+        }
+        if self.faults.is_empty() {
+            return Ok(system);
+        }
+        let own = system.document().get("fault").and_then(toml::Value::as_array).into_iter().flatten();
+        system.with(&[Setting::new("fault", own.chain(self.faults).cloned().collect::<Vec<_>>())])
+    }
+
+    /// One request, unless the study asks for all algorithms. One without protocols runs at only the first of them.
+    pub fn requests(&self, system: &System) -> Result<Vec<Request>> {
+        let collective = self.collective.unwrap_or(system.spec().collective);
+        let mut algorithms = match self.algorithm {
+            Some(algorithm) => vec![algorithm.clone()],
+            None if self.all_algorithms => Algorithm::applicable(system, collective).collect(),
+            None => vec![Algorithm::default_for(system, collective)?],
+        };
+        algorithms.retain(|algorithm| algorithm.is_nccl() || !self.is_further_protocol);
+        let request = |algorithm: Algorithm| {
+            Ok(Request {
+                protocol: self.protocol.filter(|_| algorithm.is_nccl()),
+                dtype: self.study.dtype.unwrap_or(system.spec().dtype),
+                root: self.study.root,
+                placement: self.placement.clone(),
+                queued: self.study.queued.then(Method::default),
+                ..Request::new(system, collective, self.size, Some(algorithm))?
+            })
+        };
+        algorithms.into_iter().map(request).collect()
+    }
+
+    pub fn rows(&self, system: &Result<System>, options: &Options) -> Vec<Fields> {
+        let rows = system.as_ref().map_err(Error::clone).and_then(|system| self.collective_rows(system, options));
+        rows.unwrap_or_else(|error| vec![row(self.labels.clone(), Err::<(), _>(error))])
+    }
+
+    fn collective_rows(&self, system: &System, options: &Options) -> Result<Vec<Fields>> {
+        let time = |request: &Request| {
+            let row = Row::new(system, request, &simulate(system, request, options)?);
+            Ok(Timed { row, bound_us: lower_bound(system, request)?.into() })
+        };
+        let row_of = |request: &Request| {
+            let mut labels = self.labels.clone();
+            labels.entry(column::ALGORITHM).and_modify(|label| *label = json!(request.algorithm.name()));
+            labels.entry(column::PROTOCOL).and_modify(|label| *label = json!(request.protocol));
+            row(labels, time(request))
+        };
+        Ok(self.requests(system)?.par_iter().map(row_of).collect())
+    }
+}
+
+/// The labels, then the result's other fields, then the reason if there is no result.
+fn row(mut fields: Fields, result: Result<impl Serialize>) -> Fields {
+    if let Ok(Value::Object(found)) = result.as_ref().map(|it| json!(it)) {
+        found.into_iter().for_each(|(name, value)| _ = fields.entry(name).or_insert(value));
+    }
+    fields.insert(ERROR.into(), json!(result.as_ref().err().map(Error::message)));
+    fields
+}

@@ -1,0 +1,128 @@
+//! The answer in words and numbers.
+
+use collsim_report::{KeyNumber, rounded};
+
+use crate::contest::{Case, Contest, Heat};
+
+/// Up to so many cases are told one by one.
+const MOST_CASES: usize = 4;
+const MOST_NAMES: usize = 5;
+
+pub fn paragraphs(contest: &Contest, featured: &Case, effects: &[Contest]) -> Vec<String> {
+    let mut paragraphs = Vec::from_iter(overall(contest));
+    if contest.cases.len() <= MOST_CASES {
+        paragraphs.extend(contest.cases.iter().map(|case| story(contest, case)));
+    } else {
+        paragraphs.push(story(contest, featured));
+        paragraphs.extend(crossovers(contest));
+    }
+    paragraphs.extend(effects.iter().take(MOST_NAMES).filter_map(effect));
+    paragraphs
+}
+
+pub fn key_numbers(contest: &Contest, rows: usize) -> Vec<KeyNumber> {
+    let number = |label: &str, value: String| KeyNumber { label: label.into(), value };
+    let mut numbers = Vec::new();
+    if let [first, _, ..] = &contest.standings()[..] {
+        let share = 100.0 * first.wins as f64 / contest.heats().count() as f64;
+        numbers.push(number("Most wins", contest.rivals[first.rival].clone()));
+        numbers.push(number("Its share of wins", format!("{share:.0}%")));
+        numbers.extend(median_margin(contest, first.rival).map(|it| number("Its median lead", percent(it))));
+    }
+    numbers.push(number("Rows", rows.to_string()));
+    numbers
+}
+
+fn overall(contest: &Contest) -> Option<String> {
+    let standings = contest.standings();
+    let [first, rest @ ..] = &standings[..] else { return None };
+    let (name, heats) = (&contest.rivals[first.rival], contest.heats().count());
+    let margin = percent(median_margin(contest, first.rival)?);
+    let mut text = format!(
+        "The fastest in {} of {heats} comparisons is {name}; where it wins, the runner-up typically takes {margin} longer.",
+        first.wins
+    );
+    let winners = rest.iter().filter(|it| it.wins > 0).map(|it| format!("{} in {}", contest.rivals[it.rival], it.wins));
+    if winners.clone().next().is_some() {
+        text += &format!(" Also fastest: {}.", listed(winners));
+    }
+    let ties = contest.heats().filter(|heat| heat.margin_pct() == Some(0.0)).count();
+    if ties > 0 {
+        text += &format!(" Ties ({ties}) count for each.");
+    }
+    Some(text)
+}
+
+fn median_margin(contest: &Contest, rival: usize) -> Option<f64> {
+    let won = |heat: &&Heat| heat.finish_of(rival).is_some_and(|finish| finish.time == heat.winner().time);
+    let mut margins: Vec<_> = contest.heats().filter(won).filter_map(Heat::margin_pct).collect();
+    margins.sort_by(f64::total_cmp);
+    margins.get(margins.len() / 2).copied()
+}
+
+/// Who wins at which sizes, and how the largest size ends.
+fn story(contest: &Contest, case: &Case) -> String {
+    let (heat, mut text) = (case.largest(), String::new());
+    if !case.name.is_empty() {
+        text += &format!("With {}: ", case.name);
+    }
+    if contest.rivals.len() > 1 && case.heats.len() > 1 {
+        text += &format!("{}. ", reigns(contest, case));
+    }
+    let winner = heat.winner();
+    text += &format!("{} takes {} µs", contest.rivals[winner.rival], rounded(winner.time.0));
+    text.extend(heat.size.map(|size| format!(" at {size}")));
+    let others = heat.ranking[1..].iter().map(|it| format!("{} {:.2}", contest.rivals[it.rival], it.times(winner)));
+    if heat.ranking.len() > 1 {
+        text += &format!("; as multiples of that, {}", listed(others));
+    }
+    text + "."
+}
+
+pub fn reigns(contest: &Contest, case: &Case) -> String {
+    let reign = |heats: &[Heat]| {
+        let sizes = match (heats[0].size, heats[heats.len() - 1].size) {
+            (Some(first), Some(last)) if first < last => format!(" from {first} to {last}"),
+            (size, _) => size.map(|size| format!(" at {size}")).unwrap_or_default(),
+        };
+        let lead = match heats.iter().filter_map(Heat::margin_pct).reduce(f64::max) {
+            Some(0.0) => " (tied)".into(),
+            Some(lead) => format!(" (by {}{})", if heats.len() > 1 { "up to " } else { "" }, percent(lead)),
+            None => " (alone)".into(),
+        };
+        format!("{} wins{sizes}{lead}", contest.rivals[heats[0].winner().rival])
+    };
+    case.reigns().map(reign).collect::<Vec<_>>().join(", ")
+}
+
+fn crossovers(contest: &Contest) -> Option<String> {
+    let mut sizes: Vec<_> = contest.cases.iter().filter_map(|case| case.reigns().nth(1)?[0].size).collect();
+    sizes.sort_unstable();
+    let (least, most) = (sizes.first()?, sizes.last()?);
+    let place = if least == most { format!("at {least}") } else { format!("between {least} and {most}") };
+    Some(format!("The winner changes with size in {} of {} cases, first {place}.", sizes.len(), contest.cases.len()))
+}
+
+fn effect(contest: &Contest) -> Option<String> {
+    let mut standings = contest.standings();
+    standings.sort_by(|a, b| a.slowdown.total_cmp(&b.slowdown));
+    let [best, .., worst] = &standings[..] else { return None };
+    let (times, [best, worst]) = (worst.slowdown / best.slowdown, [best, worst].map(|it| &contest.rivals[it.rival]));
+    Some(match times {
+        ..1.005 => format!("The best time hardly depends on {}.", contest.rival_axes.join(", ")),
+        _ => format!("On average, the best time with {worst} is {times:.2} times that with {best}."),
+    })
+}
+
+fn percent(value: f64) -> String {
+    if value < 10.0 { format!("{value:.1}%") } else { format!("{value:.0}%") }
+}
+
+fn listed(items: impl Iterator<Item = String>) -> String {
+    let mut items: Vec<_> = items.collect();
+    if items.len() > MOST_NAMES {
+        items[MOST_NAMES - 1] = format!("and {} more", items.len() - (MOST_NAMES - 1));
+        items.truncate(MOST_NAMES);
+    }
+    items.join("; ")
+}

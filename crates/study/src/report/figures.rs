@@ -1,0 +1,132 @@
+//! Curves and winner maps. A large study shows the featured case and its neighbours along each axis.
+
+use collsim_report::{Axis, Chart, Panels, Scale, Series, Style, Win, WinnerMap};
+use collsim_units::{Bandwidth, Bytes, Time};
+
+use super::Figure;
+use crate::axis::column;
+use crate::contest::{Case, Contest, Heat};
+use crate::curves;
+use crate::outcome::Outcome;
+
+const MOST_PANELS: usize = 6;
+const MOST_CURVES: usize = 10;
+const MOST_MAP_ROWS: usize = 24;
+const MOST_AXES: usize = 6;
+
+pub fn against_size(contest: &Contest, featured: &Case) -> Vec<Figure> {
+    if featured.heats.len() < 2 {
+        return Vec::new();
+    }
+    let cases = if contest.cases.len() <= MOST_PANELS { contest.cases.iter().collect() } else { vec![featured] };
+    let rivals = leading_rivals(contest);
+    let figure = |name: &str, y: Axis, column: &str, caption: &str| {
+        let chart = |case: &&Case| {
+            let heats: Vec<_> = case.heats.iter().filter_map(|heat| Some((heat.size?.0 as f64, heat))).collect();
+            let mut series = series(contest, &rivals, &heats, |outcome| outcome.number(column));
+            series.extend((column == "time_us").then(|| least_bound(&heats)));
+            curves::against_size(&case.name, y.clone(), series)
+        };
+        let mut caption = caption.to_owned() + &left_out(contest, &rivals);
+        caption.extend((cases.len() < contest.cases.len()).then(|| format!(" One of {} cases.", contest.cases.len())));
+        Figure::new(name, Panels { title: String::new(), charts: cases.iter().map(chart).collect() }, caption)
+    };
+    let bandwidth = "Bus bandwidth as nccl-tests reckons it; higher is better.";
+    vec![
+        figure("time", curves::time_axis(), "time_us", "The time of one call; lower is better."),
+        figure("bandwidth", curves::bandwidth_axis(), "busbw_gb_s", bandwidth),
+    ]
+}
+
+pub fn winner_maps(contest: &Contest, featured: &Case) -> Vec<Figure> {
+    if contest.rivals.len() < 2 || featured.largest().size.is_none() {
+        return Vec::new();
+    }
+    let contenders: Vec<_> = leading_rivals(contest).into_iter().map(|rival| contest.rivals[rival].clone()).collect();
+    let map = |title: String, cases: &[&Case], axes: &[&str]| {
+        let heats = cases.iter().flat_map(|case| &case.heats);
+        let wins = heats.map(|heat| Win {
+            case: heat.winner().outcome.name(axes),
+            size: heat.size.unwrap_or_default(),
+            winner: contest.rivals[heat.winner().rival].clone(),
+            margin_pct: heat.margin_pct(),
+        });
+        WinnerMap { title, contenders: contenders.clone(), wins: wins.collect() }
+    };
+    if contest.cases.len() <= MOST_MAP_ROWS {
+        let map = map(String::new(), &Vec::from_iter(&contest.cases), &contest.case_axes);
+        return vec![Figure::new("winners", map, "The fastest at each size. A tie goes to the first in the study.")];
+    }
+    let along = |(&axis, number): (&&str, usize)| {
+        let (held, cases) = neighbours(contest, featured, axis);
+        let cases: Vec<_> = cases.iter().copied().step_by(cases.len().div_ceil(MOST_MAP_ROWS)).collect();
+        let caption = format!("The fastest at each size, by {axis}. A tie goes to the first in the study.");
+        Figure::new(format!("winners-{number}"), map(held, &cases, &[axis]), caption)
+    };
+    contest.case_axes.iter().zip(1..=MOST_AXES).map(along).collect()
+}
+
+/// Time against each axis whose values are quantities, at the smallest, the middle and the largest size.
+pub fn scaling(contest: &Contest, featured: &Case) -> Vec<Figure> {
+    let rivals = leading_rivals(contest);
+    let mut sizes = Vec::from([0, featured.heats.len() / 2, featured.heats.len() - 1].map(|at| featured.heats[at].size));
+    sizes.dedup();
+    let along = |(&axis, number): (&&str, usize)| {
+        let (title, cases) = neighbours(contest, featured, axis);
+        let places = cases.iter().map(|case| Some(quantity(case.sample(), axis)?.0)).collect::<Option<Vec<_>>>()?;
+        let (_, unit) = quantity(featured.sample(), axis)?;
+        let scale = if places.contains(&0.0) { Scale::Linear } else { Scale::Count };
+        let x = Axis::new(if axis == column::NODES { "Nodes" } else { axis }, unit, scale);
+        let chart = |&size: &Option<Bytes>| {
+            let heats = cases.iter().map(|case| case.heats.iter().find(|heat| heat.size == size));
+            let heats: Vec<_> = places.iter().zip(heats).filter_map(|(&x, heat)| Some((x, heat?))).collect();
+            let series = series(contest, &rivals, &heats, |outcome| Some(outcome.time()?.0));
+            let title = size.map(|size| size.to_string()).unwrap_or_default();
+            Chart { title, x: x.clone(), y: curves::time_axis(), series, diagonal: false }
+        };
+        let caption = format!("Time against {axis}.{}", left_out(contest, &rivals));
+        Some(Figure::new(format!("scaling-{number}"), Panels { title, charts: sizes.iter().map(chart).collect() }, caption))
+    };
+    contest.case_axes.iter().zip(1..=MOST_AXES).filter_map(along).collect()
+}
+
+/// The cases that differ from `featured` only on `axis`, after the name of what they share.
+fn neighbours<'a, 'b>(contest: &'b Contest<'a>, featured: &Case, axis: &str) -> (String, Vec<&'b Case<'a>>) {
+    let others: Vec<_> = contest.case_axes.iter().copied().filter(|&other| other != axis).collect();
+    let held = featured.sample().name(&others);
+    let cases = contest.cases.iter().filter(|case| case.sample().name(&others) == held).collect();
+    (held, cases)
+}
+
+fn quantity(outcome: &Outcome, axis: &str) -> Option<(f64, &'static str)> {
+    let Some(text) = outcome.text(axis) else { return Some((outcome.number(axis)?, "")) };
+    let rate = text.parse().map(|it: Bandwidth| (it.gb_s(), "GB/s"));
+    let time = || text.parse().map(|it: Time| (it.us(), "µs"));
+    rate.or_else(|_| time()).or_else(|_| text.parse().map(|it: Bytes| (it.0 as f64, "B"))).ok()
+}
+
+/// As many as a legend holds, in the study's order, so that each has one colour throughout.
+fn leading_rivals(contest: &Contest) -> Vec<usize> {
+    let mut rivals: Vec<_> = contest.standings().iter().take(MOST_CURVES).map(|standing| standing.rival).collect();
+    rivals.sort_unstable();
+    rivals
+}
+
+fn left_out(contest: &Contest, shown: &[usize]) -> String {
+    let (shown, all) = (shown.len(), contest.rivals.len());
+    if shown < all { format!(" The best {shown} of {all} are shown.") } else { String::new() }
+}
+
+fn series(contest: &Contest, rivals: &[usize], heats: &[(f64, &Heat)], y: impl Fn(&Outcome) -> Option<f64>) -> Vec<Series> {
+    let curve = |&rival: &usize| {
+        let points = heats.iter().filter_map(|&(x, heat)| Some((x, y(heat.finish_of(rival)?.outcome)?)));
+        Series::new(&contest.rivals[rival], Style::Line, points)
+    };
+    rivals.iter().map(curve).collect()
+}
+
+/// Rivals on different systems have different bounds.
+fn least_bound(heats: &[(f64, &Heat)]) -> Series {
+    let least = |heat: &Heat| heat.ranking.iter().filter_map(|it| it.outcome.number("bound_us")).reduce(f64::min);
+    Series::new("lower bound", Style::Dashed, heats.iter().filter_map(|&(x, heat)| Some((x, least(heat)?))))
+}

@@ -1,0 +1,106 @@
+//! A study's report: the conclusion, then the figures and tables behind it, then what is needed to repeat it.
+
+mod conclusion;
+mod figures;
+mod tables;
+mod wiring;
+
+use std::path::PathBuf;
+
+use collsim_report::{Block, Format, Page, Plot, Section, Table};
+use collsim_terms::Result;
+
+use crate::contest::{Case, Contest};
+use crate::{Results, Summary};
+
+/// The most rows of a table on the page.
+const MOST_ROWS: usize = 200;
+
+struct Figure {
+    /// Of its file.
+    name: String,
+    plot: Box<dyn Plot>,
+    caption: String,
+}
+
+impl Figure {
+    fn new(name: impl Into<String>, plot: impl Plot + 'static, caption: impl Into<String>) -> Self {
+        Self { name: name.into(), plot: Box::new(plot), caption: caption.into() }
+    }
+}
+
+#[derive(Default)]
+struct Draft {
+    sections: Vec<Section>,
+    files: Vec<(PathBuf, String)>,
+}
+
+impl Draft {
+    /// Each figure also becomes a file. A section with nothing in it is left out.
+    fn add(&mut self, heading: &str, figures: Vec<Figure>, after: Vec<Block>) -> Result<()> {
+        let mut blocks = Vec::new();
+        for Figure { name, plot, caption } in figures {
+            self.files.push((format!("plots/{name}.svg").into(), plot.svg()?));
+            blocks.push(Block::Plot { plot, caption });
+        }
+        blocks.extend(after);
+        self.sections.extend((!blocks.is_empty()).then(|| Section::new(heading, blocks)));
+        Ok(())
+    }
+}
+
+pub fn summarize(results: &Results) -> Result<Summary> {
+    let (study, contest) = (results.study, results.contest());
+    let effects: Vec<_> = contest.case_axes.iter().map(|axis| effect_of(axis, &contest, results)).collect();
+    let mut draft = Draft::default();
+    draft.add("The question", Vec::new(), study.description.iter().cloned().map(Block::Paragraph).collect())?;
+    let mut paragraphs = Vec::new();
+    if let Some(featured) = featured(&contest) {
+        paragraphs = conclusion::paragraphs(&contest, featured, &effects);
+        draft.add("Time and bandwidth against size", figures::against_size(&contest, featured), Vec::new())?;
+        draft.add("Winners", figures::winner_maps(&contest, featured), tables::winners(&contest)?)?;
+        draft.add("Scaling", figures::scaling(&contest, featured), Vec::new())?;
+        draft.add("What the other axes do", Vec::new(), tables::effects(&effects)?)?;
+        let (drawings, findings) = wiring::link_loads(results, &contest, featured)?;
+        draft.add("Link load", drawings, findings.into_iter().map(Block::Paragraph).collect())?;
+        draft.files.push(("winners.csv".into(), tables::every_heat(&contest)?.render(Format::Csv)));
+    }
+    let failures = results.failures();
+    if !failures.is_empty() {
+        let failed: usize = failures.iter().map(|failure| failure.rows).sum();
+        paragraphs.push(format!("{failed} of {} rows have no result, and give their reason.", results.outcomes.len()));
+        draft.add("Rows without a result", Vec::new(), vec![Block::Table(Table::of(failures.iter().take(MOST_ROWS))?)])?;
+    }
+    draft.add("To repeat it", Vec::new(), inputs(results))?;
+    let key_numbers = conclusion::key_numbers(&contest, results.outcomes.len());
+    let page = Page { title: study.title.clone(), conclusion: paragraphs, key_numbers, sections: draft.sections };
+    draft.files.push(("report.html".into(), page.html()?));
+    Ok(Summary { conclusion: page.conclusion, notes: Vec::new(), files: draft.files })
+}
+
+/// The case that stands for all where there is no room for them: the middle one of those with the most ranks.
+fn featured<'a, 'b>(contest: &'b Contest<'a>) -> Option<&'b Case<'a>> {
+    let ranks = |case: &Case| case.sample().number("ranks").unwrap_or_default();
+    let most = contest.cases.iter().map(ranks).fold(0.0, f64::max);
+    let largest: Vec<_> = contest.cases.iter().filter(|case| ranks(case) == most).collect();
+    largest.get(largest.len().saturating_sub(1) / 2).copied()
+}
+
+/// The values of `axis` as rivals, each with the best of the main contest's.
+fn effect_of<'a>(axis: &'a str, contest: &Contest<'a>, results: &'a Results) -> Contest<'a> {
+    let others = contest.case_axes.iter().copied().filter(|&other| other != axis).collect();
+    Contest::new(&results.outcomes, vec![axis], others)
+}
+
+fn inputs(results: &Results) -> Vec<Block> {
+    let study = results.study;
+    let how = format!(
+        "Save these files under their names (a bundled system needs none), and run “collsim sweep {} --out DIR” with \
+         collsim {}. Every row is in results.csv beside this page, and every figure in plots/.",
+        study.source.name,
+        env!("CARGO_PKG_VERSION"),
+    );
+    let files = [&study.source].into_iter().chain(&study.inputs);
+    let files = files.map(|file| Block::Input { name: file.name.clone(), text: file.text.clone() });
+    [Block::Paragraph(how)].into_iter().chain(files).collect()
+}

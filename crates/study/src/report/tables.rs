@@ -1,0 +1,54 @@
+//! The rankings as tables.
+
+use collsim_report::{Block, Table};
+use collsim_terms::Result;
+use serde_json::{Value, json};
+
+use super::{MOST_ROWS, conclusion};
+use crate::contest::{Contest, Heat};
+use crate::outcome::Fields;
+
+const MEANING: &str = "Time against the best is the geometric mean of a time over the winner's.";
+
+pub fn winners(contest: &Contest) -> Result<Vec<Block>> {
+    if contest.rivals.len() < 2 {
+        return Ok(Vec::new());
+    }
+    let mut blocks = vec![Block::Paragraph(MEANING.into()), Block::Table(Table::of(standings(contest))?)];
+    if contest.cases.len() > 1 {
+        let shown = contest.cases.len().min(MOST_ROWS);
+        let rows = contest.cases[..shown].iter().map(|it| json!({ "case": it.name, "winners": conclusion::reigns(contest, it) }));
+        let text = format!("The crossovers in {shown} of {} cases. winners.csv has every comparison.", contest.cases.len());
+        blocks.extend([Block::Paragraph(text), Block::Table(Table::of(rows)?)]);
+    }
+    Ok(blocks)
+}
+
+pub fn effects(effects: &[Contest]) -> Result<Vec<Block>> {
+    let text = format!("Each value enters the best time that it allows, with all else equal. {MEANING}");
+    let tables = effects.iter().map(|effect| Table::of(standings(effect)).map(Block::Table));
+    (!effects.is_empty()).then_some(Ok(Block::Paragraph(text))).into_iter().chain(tables).collect()
+}
+
+fn standings(contest: &Contest) -> impl Iterator<Item = Value> {
+    contest.standings().into_iter().take(MOST_ROWS).map(|it| {
+        json!({ "choice": contest.rivals[it.rival], "wins": it.wins, "of": it.heats, "time against the best": it.slowdown })
+    })
+}
+
+pub fn every_heat(contest: &Contest) -> Result<Table> {
+    let row = |heat: &Heat| {
+        let winner = heat.winner();
+        let labels = winner.outcome.fields.iter().filter(|(column, _)| contest.case_axes.contains(&column.as_str()));
+        let mut row: Fields = labels.map(|(column, value)| (column.clone(), value.clone())).collect();
+        row.extend(heat.size.map(|size| ("size_bytes".into(), json!(size.0))));
+        row.extend([
+            ("winner".into(), json!(contest.rivals[winner.rival])),
+            ("time_us".into(), json!(winner.time)),
+            ("runner_up".into(), json!(heat.ranking.get(1).map(|second| &contest.rivals[second.rival]))),
+            ("margin_pct".into(), json!(heat.margin_pct())),
+        ]);
+        row
+    };
+    Table::of(contest.heats().map(row))
+}

@@ -1,0 +1,88 @@
+//! A finished study, and the files that it gives.
+
+use std::path::PathBuf;
+
+use collsim_report::{Format, Table};
+use collsim_sim::Options;
+use collsim_terms::Result;
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use crate::axis::column;
+use crate::contest::Contest;
+use crate::outcome::{ERROR, Outcome};
+use crate::{Study, report, tuner};
+
+pub struct Results<'a> {
+    pub(crate) study: &'a Study,
+    pub(crate) options: Options<'a>,
+    /// In the order of their points.
+    pub(crate) outcomes: Vec<Outcome>,
+}
+
+pub struct Summary {
+    /// A paragraph each.
+    pub conclusion: Vec<String>,
+    pub notes: Vec<String>,
+    /// Each with its path within the output folder.
+    pub files: Vec<(PathBuf, String)>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Failure<'a> {
+    pub rows: usize,
+    pub reason: &'a str,
+}
+
+impl Results<'_> {
+    pub fn table(&self) -> Result<Table> {
+        // A failed row has only some of the columns.
+        let whole = self.outcomes.iter().find(|outcome| outcome.text(ERROR).is_none());
+        let columns: Vec<_> = whole.iter().flat_map(|outcome| outcome.fields.keys()).map(String::as_str).collect();
+        Table::with_columns(&columns, self.outcomes.iter().map(|outcome| &outcome.fields))
+    }
+
+    pub fn all_failed(&self) -> bool {
+        self.outcomes.iter().all(|outcome| outcome.text(ERROR).is_some())
+    }
+
+    pub fn summarize(&self) -> Result<Summary> {
+        let (summary, table) = rayon::join(|| report::summarize(self), || self.table().map(|it| it.render(Format::Csv)));
+        let mut summary = summary?;
+        summary.files.insert(0, ("results.csv".into(), table?));
+        tuner::add_files(self, &mut summary)?;
+        let failures = self.failures().into_iter().take(3);
+        summary.notes.extend(failures.map(|it| format!("no result in {} of the rows: {}", it.rows, it.reason)));
+        Ok(summary)
+    }
+
+    /// The commonest first.
+    pub(crate) fn failures(&self) -> Vec<Failure<'_>> {
+        let mut counts: IndexMap<&str, usize> = IndexMap::new();
+        for reason in self.outcomes.iter().filter_map(|outcome| outcome.text(ERROR)) {
+            *counts.entry(reason).or_default() += 1;
+        }
+        counts.sorted_by(|_, a, _, b| b.cmp(a)).map(|(reason, rows)| Failure { rows, reason }).collect()
+    }
+
+    /// The columns of the axes that have several values, apart from the size.
+    pub(crate) fn varied(&self) -> Vec<&str> {
+        let axes = self.study.axes.iter().filter(|axis| axis.breadth() > 1 && axis.column != column::SIZE);
+        axes.map(|axis| axis.column.as_str()).collect()
+    }
+
+    /// Unless the study says what to compare: its algorithms and protocols, or else its first axis that is a choice.
+    pub(crate) fn contest(&self) -> Contest<'_> {
+        let varied = self.varied();
+        let among = |wanted: fn(&str) -> bool| varied.iter().copied().filter(move |axis| wanted(axis));
+        let mut rivals: Vec<_> = self.study.compare.iter().map(String::as_str).collect();
+        if rivals.is_empty() {
+            rivals.extend(among(|axis| [column::ALGORITHM, column::PROTOCOL].contains(&axis)));
+        }
+        if rivals.is_empty() {
+            rivals.push(among(|axis| ![column::NODES, column::COLLECTIVE].contains(&axis)).next().unwrap_or(column::SYSTEM));
+        }
+        let cases = varied.iter().copied().filter(|axis| !rivals.contains(axis)).collect();
+        Contest::new(&self.outcomes, rivals, cases)
+    }
+}

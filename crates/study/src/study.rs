@@ -1,0 +1,71 @@
+//! A study: its axes, and the numbering of the points where they cross.
+
+use collsim_fabric::Invalid;
+use collsim_system::System;
+use collsim_terms::{Dtype, Error, Rank, Result, Source};
+
+use crate::axis::Axis;
+use crate::point::Point;
+
+pub struct Study {
+    pub(crate) title: String,
+    pub(crate) description: Option<String>,
+    /// The columns whose values compete; empty to let the report choose.
+    pub(crate) compare: Vec<String>,
+    pub(crate) source: Source,
+    /// What of the source decides the results.
+    pub(crate) definition: String,
+    /// The other files that it names.
+    pub(crate) inputs: Vec<Source>,
+    pub(crate) systems: Vec<System>,
+    /// The last changes fastest.
+    pub(crate) axes: Vec<Axis>,
+    pub(crate) dtype: Option<Dtype>,
+    pub(crate) root: Rank,
+    pub(crate) queued: bool,
+}
+
+impl Study {
+    /// Merging holds every row in memory, at about 4 kB each.
+    pub const MAX_POINTS: usize = 1_000_000;
+
+    pub fn points(&self) -> usize {
+        self.axes.iter().map(|axis| axis.choices.len()).product()
+    }
+
+    /// So many consecutive points have the same system.
+    pub(crate) fn points_per_system(&self) -> usize {
+        self.axes.iter().filter(|axis| !axis.changes_system()).map(|axis| axis.choices.len()).product()
+    }
+
+    pub(crate) fn point(&self, index: usize) -> Point<'_> {
+        let (mut point, mut stride) = (Point::new(self), self.points());
+        for axis in &self.axes {
+            stride /= axis.choices.len();
+            point.choose(axis, index / stride % axis.choices.len());
+        }
+        point
+    }
+
+    pub(crate) fn check_size(&self) -> Result<()> {
+        let points: f64 = self.axes.iter().map(|axis| axis.breadth() as f64).product();
+        if points <= Self::MAX_POINTS as f64 {
+            return Ok(());
+        }
+        let factors = self.axes.iter().filter(|axis| axis.breadth() > 1);
+        let factors: Vec<_> = factors.map(|axis| format!("{} of {}", axis.breadth(), axis.key)).collect();
+        let message = format!("this study has {points} points, and the limit is {}", Self::MAX_POINTS);
+        Err(Error::new(message).with_hint(format!("it crosses {}; shorten a list, or split the study", factors.join(", "))))
+    }
+
+    /// Where none of its systems can be built, the fault is the file's and not a point's.
+    pub(crate) fn check_systems(&self) -> Result<(), Invalid> {
+        let Err(error) = self.point(0).system() else { return Ok(()) };
+        if (0..self.points()).step_by(self.points_per_system()).any(|index| self.point(index).system().is_ok()) {
+            return Ok(());
+        }
+        let blamed = self.axes.iter().find(|axis| error.message().starts_with(&format!("{}=", axis.column)));
+        let blamed = blamed.or_else(|| self.axes.iter().rfind(|axis| axis.changes_system()));
+        Err(Invalid { key: blamed.map(|axis| axis.key.clone()).unwrap_or_default(), error })
+    }
+}

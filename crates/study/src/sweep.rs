@@ -1,0 +1,113 @@
+//! Running a study's points into a folder, and gathering them again.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use collsim_sim::Options;
+use collsim_terms::{Error, Result};
+use rayon::iter::{ParallelBridge, ParallelIterator};
+
+use crate::journal::{Entry, Fingerprint, Reader, Writer, cannot};
+use crate::outcome::Outcome;
+use crate::{Results, Shard, Study};
+
+pub struct Sweep<'a> {
+    study: &'a Study,
+    options: Options<'a>,
+    journals: PathBuf,
+    fingerprint: Fingerprint,
+}
+
+/// What is left of a shard.
+pub struct Work<'a> {
+    sweep: &'a Sweep<'a>,
+    journal: Writer,
+    pub finished: usize,
+    pub pending: Vec<usize>,
+}
+
+impl<'a> Sweep<'a> {
+    /// Refuses a folder that holds points of anything else.
+    pub fn open(study: &'a Study, options: Options<'a>, folder: &Path) -> Result<Self> {
+        let fingerprint = Fingerprint::new(study, &options);
+        let sweep = Self { study, options, journals: folder.join("shards"), fingerprint };
+        sweep.each_journal(|_| Ok(()))?;
+        Ok(sweep)
+    }
+
+    pub fn resume(&'a self, shard: Shard) -> Result<Work<'a>> {
+        let (journal, entries) = Writer::resume(&self.journals, shard, &self.fingerprint)?;
+        let mut done: HashSet<_> = entries.iter().map(|entry| entry.point).collect();
+        // A run of the whole study finishes what shards have begun.
+        self.each_journal(|mut other| {
+            if shard == Shard::WHOLE && other.shard != shard {
+                done.extend(other.entries()?.iter().map(|entry| entry.point));
+            }
+            Ok(())
+        })?;
+        let (finished, pending): (Vec<_>, _) = shard.points(self.study.points()).partition(|it| done.contains(it));
+        Ok(Work { sweep: self, journal, finished: finished.len(), pending })
+    }
+
+    /// Refuses unless the shards hold every point between them.
+    pub fn merge(&self) -> Result<Results<'a>> {
+        let (mut rows, mut last_shard) = (BTreeMap::new(), None);
+        self.each_journal(|mut journal| {
+            last_shard = last_shard.max(Some(journal.shard));
+            rows.extend(journal.entries()?.into_iter().map(|entry| (entry.point, entry.rows)));
+            Ok(())
+        })?;
+        let missing: Vec<_> = (0..self.study.points()).filter(|point| !rows.contains_key(point)).collect();
+        if !missing.is_empty() {
+            return Err(self.incomplete(&missing, last_shard));
+        }
+        let outcomes = rows.into_iter().take(self.study.points());
+        let outcomes = outcomes.flat_map(|(point, rows)| rows.into_iter().map(move |fields| Outcome { point, fields }));
+        Ok(Results { study: self.study, options: self.options, outcomes: outcomes.collect() })
+    }
+
+    fn incomplete(&self, missing: &[usize], split: Option<Shard>) -> Error {
+        const MOST_NAMED: usize = 10;
+        let Some(split) = split else {
+            let message = format!("every shard is missing from {}", self.journals.display());
+            return Error::new(message).with_hint("run them with --shard I/N and the same --out");
+        };
+        let shards: BTreeSet<_> = missing.iter().map(|&point| split.sibling_with(point)).collect();
+        let mut names: Vec<_> = shards.iter().take(MOST_NAMED).map(Shard::to_string).collect();
+        names.extend((shards.len() > MOST_NAMED).then(|| format!("{} more", shards.len() - MOST_NAMED)));
+        let (count, total) = (missing.len(), self.study.points());
+        Error::new(format!("{count} of {total} points are missing, from shard {}", names.join(", ")))
+            .with_hint("run each with --shard, or leave out --merge to finish them here")
+    }
+
+    fn each_journal(&self, mut visit: impl FnMut(Reader) -> Result<()>) -> Result<()> {
+        if !self.journals.exists() {
+            return Ok(());
+        }
+        let paths = std::fs::read_dir(&self.journals).and_then(|files| files.map(|file| Ok(file?.path())).collect());
+        let paths: BTreeSet<PathBuf> = paths.map_err(cannot("read", &self.journals))?;
+        for path in paths.iter().filter(|path| path.extension().is_some_and(|it| it == "jsonl")) {
+            Reader::open(path, &self.fingerprint)?.map(&mut visit).transpose()?;
+        }
+        Ok(())
+    }
+}
+
+impl Work<'_> {
+    /// Runs the pending points on all cores, and calls `finished` after each.
+    pub fn run(self, finished: impl Fn() + Sync) -> Result<()> {
+        let Sweep { study, options, .. } = self.sweep;
+        let stride = study.points_per_system();
+        // Threads take points one by one, which keeps them all busy to the end. The first to need a system builds it.
+        let points = self.pending.chunk_by(|a, b| a / stride == b / stride).flat_map(|neighbours| {
+            let system = Arc::new(OnceLock::new());
+            neighbours.iter().map(move |&index| (index, Arc::clone(&system)))
+        });
+        points.par_bridge().try_for_each(|(index, system)| {
+            let point = study.point(index);
+            let rows = point.rows(system.get_or_init(|| point.system()), options);
+            self.journal.append(&Entry { point: index, rows }).map(|()| finished())
+        })
+    }
+}
