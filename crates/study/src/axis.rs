@@ -3,8 +3,11 @@
 use collsim_sim::{Algorithm, Placement};
 use collsim_system::Setting;
 use collsim_terms::{Collective, Protocol};
+use collsim_training::{Layout, Workload};
 use collsim_units::Bytes;
 use serde_json::Value;
+
+const TYPICAL_LAYOUTS: usize = 100;
 
 /// The columns of the axes that are no keys of the system.
 pub mod column {
@@ -16,6 +19,8 @@ pub mod column {
     pub const COLLECTIVE: &str = "collective";
     pub const ALGORITHM: &str = "requested";
     pub const PROTOCOL: &str = "protocol";
+    pub const WORKLOAD: &str = "workload";
+    pub const PARALLEL: &str = "parallel";
     pub const SIZE: &str = "size_bytes";
 }
 
@@ -39,6 +44,9 @@ pub enum Choice {
     AllAlgorithms,
     Protocol(Protocol),
     Size(Bytes),
+    Workload(Box<Workload>),
+    /// `None` for all that are valid.
+    Layout(Option<Layout>),
 }
 
 impl Axis {
@@ -46,10 +54,11 @@ impl Axis {
         matches!(self.choices[0].1, Choice::System(_) | Choice::Settings(_) | Choice::Nodes(_) | Choice::Faults(_))
     }
 
-    /// The most rows that it multiplies a study by.
+    /// The rows that it multiplies a study by; for `all`, an estimate.
     pub fn breadth(&self) -> usize {
         match self.choices[0].1 {
             Choice::AllAlgorithms => Algorithm::all().count(),
+            Choice::Layout(None) => TYPICAL_LAYOUTS,
             _ => self.choices.len(),
         }
     }

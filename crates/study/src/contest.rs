@@ -46,14 +46,19 @@ pub struct Standing {
 
 impl<'a> Contest<'a> {
     /// Over any axis that is in neither list, a rival enters its best time.
-    pub fn new(outcomes: impl IntoIterator<Item = &'a Outcome>, rival_axes: Vec<&'a str>, case_axes: Vec<&'a str>) -> Self {
+    pub fn new(
+        outcomes: impl IntoIterator<Item = &'a Outcome>,
+        rival_axes: Vec<&'a str>,
+        case_axes: Vec<&'a str>,
+    ) -> Self {
         let (mut rivals, mut cases) = (IndexSet::new(), IndexMap::<_, BTreeMap<_, Vec<_>>>::new());
         for (outcome, time) in outcomes.into_iter().filter_map(|outcome| Some((outcome, outcome.time()?))) {
             let (rival, _) = rivals.insert_full(outcome.name(&rival_axes));
             let heats = cases.entry(outcome.name(&case_axes)).or_default();
             heats.entry(outcome.size()).or_default().push(Finish { rival, time, outcome });
         }
-        let case = |(name, heats): (_, BTreeMap<_, _>)| Case { name, heats: heats.into_iter().map(Heat::new).collect() };
+        let case =
+            |(name, heats): (_, BTreeMap<_, _>)| Case { name, heats: heats.into_iter().map(Heat::new).collect() };
         Self { rival_axes, case_axes, rivals: Vec::from_iter(rivals), cases: cases.into_iter().map(case).collect() }
     }
 
@@ -72,8 +77,11 @@ impl<'a> Contest<'a> {
                 *log_sum += finish.times(heat.winner()).ln();
             }
         }
-        let standing = |(rival, (wins, heats, log_sum)): (_, (_, usize, f64))| {
-            Standing { rival, wins, heats, slowdown: (log_sum / heats as f64).exp() }
+        let standing = |(rival, (wins, heats, log_sum)): (_, (_, usize, f64))| Standing {
+            rival,
+            wins,
+            heats,
+            slowdown: (log_sum / heats as f64).exp(),
         };
         let mut standings: Vec<_> = tallies.into_iter().enumerate().map(standing).collect();
         standings.sort_by(|a, b| b.wins.cmp(&a.wins).then(a.slowdown.total_cmp(&b.slowdown)));

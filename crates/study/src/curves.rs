@@ -33,6 +33,7 @@ pub fn curves(title: String, rows: &[(&Row, Micros)]) -> Panels {
     let bounds = rows.chunk_by(|a, b| a.0.size_bytes == b.0.size_bytes).map(least_bound);
     let mut times = series(|row| row.time_us.0);
     times.push(Series::new("lower bound", Style::Dashed, bounds));
-    let charts = vec![against_size("", time_axis(), times), against_size("", bandwidth_axis(), series(|row| row.busbw_gb_s))];
+    let charts =
+        vec![against_size("", time_axis(), times), against_size("", bandwidth_axis(), series(|row| row.busbw_gb_s))];
     Panels { title, charts }
 }

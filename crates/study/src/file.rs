@@ -6,6 +6,7 @@ use collsim_fabric::{Fault, Invalid};
 use collsim_sim::{Algorithm, Placement};
 use collsim_system::{Setting, System, document};
 use collsim_terms::{Collective, Dtype, Error, Protocol, Rank, Result, Source, unknown_name};
+use collsim_training::{Defaults, Layout, Workload};
 use collsim_units::Sizes;
 use serde::Deserialize;
 use serde_json::json;
@@ -16,15 +17,19 @@ use crate::axis::{Axis, Choice, column};
 
 const FORMAT: i64 = 1;
 /// Keys that take one value or a list of them.
-const LISTS: [&str; 8] = ["system", "nodes", "placement", "collective", "algorithm", "protocol", "size", "compare"];
+const LISTS: [&str; 10] =
+    ["system", "nodes", "placement", "collective", "algorithm", "protocol", "size", "workload", "parallel", "compare"];
 /// Keys of a system whose single value is a list, so that only a list of lists is an axis.
 const LIST_VALUED: [&str; 4] = [".shape", ".port_ranks", ".links", ".link"];
+const NOT_FOR_TRAINING: [&str; 6] = ["size", "collective", "protocol", "dtype", "root", "queued"];
 /// Keys that shape the report and no result.
 const PRESENTATION: [&str; 3] = ["title", "description", "compare"];
 
 /// Finds what a study names.
 pub trait Library {
     fn system(&self, name_or_path: &str) -> Result<System>;
+    fn workload(&self, name_or_path: &str) -> Result<(Workload, Source)>;
+    fn training_defaults(&self) -> Result<Defaults>;
     fn file(&self, path: &str) -> Result<Source>;
 }
 
@@ -55,7 +60,12 @@ struct File {
     algorithm: Vec<String>,
     #[serde(default)]
     protocol: Vec<Protocol>,
+    #[serde(default)]
     size: Vec<Value>,
+    #[serde(default)]
+    workload: Vec<String>,
+    #[serde(default)]
+    parallel: Vec<String>,
     dtype: Option<Dtype>,
     #[serde(default)]
     root: Rank,
@@ -90,6 +100,8 @@ impl Reader<'_> {
         let file: File = document::typed(document.clone())?;
         self.add_system_axes(&file, &document)?;
         self.add_request_axes(&file)?;
+        self.add_training_axes(&file, &document)?;
+        self.check_protocols(&file)?;
         let compare = file.compare.iter().map(|key| self.column_to_compare(key)).collect::<Result<_>>();
         document.retain(|key, _| !PRESENTATION.contains(&key));
         Ok(Study {
@@ -104,6 +116,7 @@ impl Reader<'_> {
             dtype: file.dtype,
             root: file.root,
             queued: file.queued,
+            training: self.library.training_defaults().map_err(at("workload"))?,
         })
     }
 
@@ -134,6 +147,47 @@ impl Reader<'_> {
         self.add("algorithm", column::ALGORITHM, algorithms(&file.algorithm).map_err(at("algorithm"))?)?;
         self.add("protocol", column::PROTOCOL, file.protocol.iter().map(|&it| (json!(it), Choice::Protocol(it))))?;
         self.add("size", column::SIZE, sizes(&file.size).map_err(at("size"))?)
+    }
+
+    /// A study times either collectives or training steps.
+    fn add_training_axes(&mut self, file: &File, document: &Table) -> Result<(), Invalid> {
+        if file.workload.is_empty() {
+            return match (file.parallel.is_empty(), file.size.is_empty()) {
+                (false, _) => Err(Invalid::new("parallel", "a layout needs a workload", "add a line `workload = …`")),
+                (_, true) => Err(Invalid::new("", "the key `size` is missing", r#"add a line size = "1KiB..1MiB""#)),
+                _ => Ok(()),
+            };
+        }
+        if let Some(key) = NOT_FOR_TRAINING.into_iter().find(|&key| document.contains_key(key)) {
+            return Err(Invalid::new(
+                key,
+                format!("`{key}` has no effect on a training step"),
+                "remove it, or `workload`",
+            ));
+        }
+        if file.algorithm.iter().any(|name| is_all(name)) {
+            return Err(Invalid::new("algorithm", "a training step cannot try `all` algorithms", "list them by name"));
+        }
+        let workloads = file.workload.iter().map(|name| self.workload(name)).collect::<Result<Vec<_>>>();
+        self.add("workload", column::WORKLOAD, workloads.map_err(at("workload"))?)?;
+        self.add("parallel", column::PARALLEL, layouts(&file.parallel).map_err(at("parallel"))?)
+    }
+
+    fn workload(&mut self, written: &str) -> Result<Labelled> {
+        let (workload, source) = self.library.workload(written)?;
+        // The model may come from a further file.
+        self.inputs.push(Source::new(written, format!("{}\n# {:?}\n", source.text, workload.model)));
+        Ok((json!(workload.name), Choice::Workload(workload.into())))
+    }
+
+    fn check_protocols(&self, file: &File) -> Result<(), Invalid> {
+        let is_nccl = |name: &String| name.parse().is_ok_and(|algorithm: Algorithm| algorithm.is_nccl());
+        let by_system =
+            file.algorithm.iter().all(|name| is_all(name)) && self.systems.iter().any(System::has_nccl_section);
+        if file.protocol.is_empty() || by_system || file.algorithm.iter().any(is_nccl) {
+            return Ok(());
+        }
+        Err(Invalid::new("protocol", "no algorithm of this study has protocols", "they belong to the nccl algorithms"))
     }
 
     /// An axis without choices is none.
@@ -260,9 +314,21 @@ fn label(value: &Value) -> serde_json::Value {
     }
 }
 
+fn is_all(name: &str) -> bool {
+    name.eq_ignore_ascii_case("all")
+}
+
+fn layouts(names: &[String]) -> Result<Vec<Labelled>> {
+    if names.iter().all(|name| is_all(name)) {
+        return Ok(vec![(json!("all"), Choice::Layout(None))]);
+    }
+    names.iter().map(|name| name.parse().map(|it: Layout| (json!(it), Choice::Layout(Some(it))))).collect()
+}
+
 fn algorithms(names: &[String]) -> Result<Vec<Labelled>> {
-    if names.iter().any(|name| name.eq_ignore_ascii_case("all")) {
-        let alone = || Error::new("`all` already includes the other algorithms").with_hint(r#"write algorithm = "all""#);
+    if names.iter().any(|name| is_all(name)) {
+        let alone =
+            || Error::new("`all` already includes the other algorithms").with_hint(r#"write algorithm = "all""#);
         return if names.len() == 1 { Ok(vec![(json!("all"), Choice::AllAlgorithms)]) } else { Err(alone()) };
     }
     names.iter().map(|name| name.parse().map(|it: Algorithm| (json!(it.name()), Choice::Algorithm(it)))).collect()

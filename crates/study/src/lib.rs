@@ -17,6 +17,7 @@ mod shard;
 mod slurm;
 mod study;
 mod sweep;
+mod training;
 mod tuner;
 
 pub use curves::curves;

@@ -1,7 +1,9 @@
 //! A row of a study's results.
 
+use collsim_terms::{Error, Result};
 use collsim_units::{Bytes, Micros};
-use serde_json::{Map, Value};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
 
 use crate::axis::column;
 
@@ -25,8 +27,13 @@ impl Outcome {
         self.fields.get(column)?.as_str()
     }
 
+    /// Of a call, or of a training step that fits in memory.
     pub fn time(&self) -> Option<Micros> {
-        self.number("time_us").map(Micros)
+        self.number("time_us").or_else(|| self.number("step_us").filter(|_| !self.is_too_large())).map(Micros)
+    }
+
+    pub fn is_too_large(&self) -> bool {
+        self.fields.get("fits") == Some(&Value::Bool(false))
     }
 
     pub fn size(&self) -> Option<Bytes> {
@@ -46,4 +53,13 @@ impl Outcome {
         };
         axes.iter().filter_map(name).collect::<Vec<_>>().join(", ")
     }
+}
+
+/// The labels, then the result's other fields, then the reason if there is no result.
+pub fn row(mut fields: Fields, result: Result<impl Serialize>) -> Fields {
+    if let Ok(Value::Object(found)) = result.as_ref().map(|it| json!(it)) {
+        found.into_iter().for_each(|(name, value)| _ = fields.entry(name).or_insert(value));
+    }
+    fields.insert(ERROR.into(), json!(result.as_ref().err().map(Error::message)));
+    fields
 }

@@ -3,14 +3,15 @@
 use collsim_sim::{Algorithm, Options, Placement, Request, Row, lower_bound, simulate};
 use collsim_system::{Setting, System};
 use collsim_terms::{Collective, Error, Method, Protocol, Result};
+use collsim_training::{Layout, Setup, Workload};
 use collsim_units::{Bytes, Micros};
 use rayon::prelude::*;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::Study;
 use crate::axis::{Axis, Choice, column};
-use crate::outcome::{ERROR, Fields};
+use crate::outcome::{Fields, row};
+use crate::{Study, training};
 
 pub struct Point<'a> {
     study: &'a Study,
@@ -27,6 +28,8 @@ pub struct Point<'a> {
     /// An earlier point differs from this one only in its protocol.
     is_further_protocol: bool,
     size: Bytes,
+    workload: Option<&'a Workload>,
+    layout: Option<Layout>,
 }
 
 #[derive(Serialize)]
@@ -52,6 +55,8 @@ impl<'a> Point<'a> {
             protocol: None,
             is_further_protocol: false,
             size: Bytes::ZERO,
+            workload: None,
+            layout: None,
         }
     }
 
@@ -69,6 +74,8 @@ impl<'a> Point<'a> {
             Choice::AllAlgorithms => self.all_algorithms = true,
             Choice::Protocol(protocol) => (self.protocol, self.is_further_protocol) = (Some(*protocol), index > 0),
             Choice::Size(size) => self.size = *size,
+            Choice::Workload(workload) => self.workload = Some(workload),
+            Choice::Layout(layout) => self.layout = *layout,
         }
     }
 
@@ -108,7 +115,14 @@ impl<'a> Point<'a> {
     }
 
     pub fn rows(&self, system: &Result<System>, options: &Options) -> Vec<Fields> {
-        let rows = system.as_ref().map_err(Error::clone).and_then(|system| self.collective_rows(system, options));
+        let rows = system.as_ref().map_err(Error::clone).and_then(|system| match self.workload {
+            Some(workload) => {
+                let (algorithm, placement) = (self.algorithm.cloned(), self.placement.clone());
+                let setup = Setup { defaults: self.study.training.clone(), algorithm, placement, options: *options };
+                training::rows(&self.labels, system, workload, self.layout, &setup)
+            }
+            None => self.collective_rows(system, options),
+        });
         rows.unwrap_or_else(|error| vec![row(self.labels.clone(), Err::<(), _>(error))])
     }
 
@@ -125,13 +139,4 @@ impl<'a> Point<'a> {
         };
         Ok(self.requests(system)?.par_iter().map(row_of).collect())
     }
-}
-
-/// The labels, then the result's other fields, then the reason if there is no result.
-fn row(mut fields: Fields, result: Result<impl Serialize>) -> Fields {
-    if let Ok(Value::Object(found)) = result.as_ref().map(|it| json!(it)) {
-        found.into_iter().for_each(|(name, value)| _ = fields.entry(name).or_insert(value));
-    }
-    fields.insert(ERROR.into(), json!(result.as_ref().err().map(Error::message)));
-    fields
 }

@@ -47,7 +47,8 @@ impl Results<'_> {
     }
 
     pub fn summarize(&self) -> Result<Summary> {
-        let (summary, table) = rayon::join(|| report::summarize(self), || self.table().map(|it| it.render(Format::Csv)));
+        let (summary, table) =
+            rayon::join(|| report::summarize(self), || self.table().map(|it| it.render(Format::Csv)));
         let mut summary = summary?;
         summary.files.insert(0, ("results.csv".into(), table?));
         tuner::add_files(self, &mut summary)?;
@@ -71,16 +72,21 @@ impl Results<'_> {
         axes.map(|axis| axis.column.as_str()).collect()
     }
 
-    /// Unless the study says what to compare: its algorithms and protocols, or else its first axis that is a choice.
+    /// Unless the study says what to compare: its algorithms, protocols and layouts, or else its first axis that is
+    /// a design choice.
     pub(crate) fn contest(&self) -> Contest<'_> {
         let varied = self.varied();
         let among = |wanted: fn(&str) -> bool| varied.iter().copied().filter(move |axis| wanted(axis));
         let mut rivals: Vec<_> = self.study.compare.iter().map(String::as_str).collect();
         if rivals.is_empty() {
-            rivals.extend(among(|axis| [column::ALGORITHM, column::PROTOCOL].contains(&axis)));
+            rivals.extend(among(|axis| [column::ALGORITHM, column::PROTOCOL, column::PARALLEL].contains(&axis)));
         }
         if rivals.is_empty() {
-            rivals.push(among(|axis| ![column::NODES, column::COLLECTIVE].contains(&axis)).next().unwrap_or(column::SYSTEM));
+            rivals.push(
+                among(|axis| ![column::NODES, column::COLLECTIVE, column::WORKLOAD].contains(&axis))
+                    .next()
+                    .unwrap_or(column::SYSTEM),
+            );
         }
         let cases = varied.iter().copied().filter(|axis| !rivals.contains(axis)).collect();
         Contest::new(&self.outcomes, rivals, cases)

@@ -25,7 +25,8 @@ impl Submission<'_> {
         let array = self.sbatch("shard", "shard-%a.log", &format!("--array=1-{}", self.shards))?;
         // After a failed shard, `afterok` would wait for ever; this way the merge names what is missing.
         let merge = self.sbatch("merge", "merge.log", &format!("--dependency=afterany:{array}"));
-        let merge = merge.map_err(|error| error.with_hint(format!("job {array} runs the shards; --merge them afterwards")))?;
+        let merge =
+            merge.map_err(|error| error.with_hint(format!("job {array} runs the shards; --merge them afterwards")))?;
         Ok([array, merge])
     }
 

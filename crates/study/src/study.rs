@@ -3,6 +3,7 @@
 use collsim_fabric::Invalid;
 use collsim_system::System;
 use collsim_terms::{Dtype, Error, Rank, Result, Source};
+use collsim_training::Defaults;
 
 use crate::axis::Axis;
 use crate::point::Point;
@@ -23,6 +24,7 @@ pub struct Study {
     pub(crate) dtype: Option<Dtype>,
     pub(crate) root: Rank,
     pub(crate) queued: bool,
+    pub(crate) training: Defaults,
 }
 
 impl Study {
@@ -55,7 +57,8 @@ impl Study {
         let factors = self.axes.iter().filter(|axis| axis.breadth() > 1);
         let factors: Vec<_> = factors.map(|axis| format!("{} of {}", axis.breadth(), axis.key)).collect();
         let message = format!("this study has {points} points, and the limit is {}", Self::MAX_POINTS);
-        Err(Error::new(message).with_hint(format!("it crosses {}; shorten a list, or split the study", factors.join(", "))))
+        Err(Error::new(message)
+            .with_hint(format!("it crosses {}; shorten a list, or split the study", factors.join(", "))))
     }
 
     /// Where none of its systems can be built, the fault is the file's and not a point's.

@@ -17,8 +17,13 @@ use crate::contest::{Case, Contest};
 use crate::outcome::Outcome;
 use crate::{Results, Summary};
 
-const COLLECTIVES: [Collective; 5] =
-    [Collective::AllReduce, Collective::AllGather, Collective::ReduceScatter, Collective::Broadcast, Collective::Reduce];
+const COLLECTIVES: [Collective; 5] = [
+    Collective::AllReduce,
+    Collective::AllGather,
+    Collective::ReduceScatter,
+    Collective::Broadcast,
+    Collective::Reduce,
+];
 const MOST_FILES: usize = 32;
 /// The plugin reads lines of up to 255 bytes, and a character takes up to four.
 const LONGEST_NAME: usize = 60;
@@ -31,13 +36,15 @@ const HEADER: &str = "\
 /// One file for each machine, since a row can tell only collectives, sizes and node counts apart.
 pub fn add_files(results: &Results, summary: &mut Summary) -> Result<()> {
     let mut machine_axes = results.varied();
-    machine_axes.retain(|axis| ![column::ALGORITHM, column::PROTOCOL, column::COLLECTIVE, column::NODES].contains(axis));
+    machine_axes
+        .retain(|axis| ![column::ALGORITHM, column::PROTOCOL, column::COLLECTIVE, column::NODES].contains(axis));
     let mut machines: IndexMap<String, Vec<&Outcome>> = IndexMap::new();
     for outcome in results.outcomes.iter().filter(|outcome| is_tunable(outcome)) {
         machines.entry(outcome.name(&machine_axes)).or_default().push(outcome);
     }
     for (index, (machine, outcomes)) in machines.iter().take(MOST_FILES).enumerate() {
-        let name = if machines.len() == 1 { "nccl_tuner.conf".into() } else { format!("nccl_tuner-{}.conf", index + 1) };
+        let name =
+            if machines.len() == 1 { "nccl_tuner.conf".into() } else { format!("nccl_tuner-{}.conf", index + 1) };
         let about = [&results.study.title, machine].into_iter().filter(|text| !text.is_empty());
         let about = about.map(|text| format!("# {}\n", printable(text).chars().take(LONGEST_NAME).collect::<String>()));
         summary.files.push((name.into(), about.collect::<String>() + HEADER + &rows(results, outcomes)?));
@@ -63,7 +70,8 @@ fn rows(results: &Results, outcomes: &[&Outcome]) -> Result<String> {
         for collective in COLLECTIVES {
             let swept = cases.iter().find(|case| case.sample().text(column::COLLECTIVE) == Some(collective.name()));
             for (least, most, choice) in ranges(&choices(&system, collective, swept)) {
-                text += &format!("{},{least},{most},{choice},0,{},{ranks},-1,-1\n", spelled(collective), ranks / per_node);
+                text +=
+                    &format!("{},{least},{most},{choice},0,{},{ranks},-1,-1\n", spelled(collective), ranks / per_node);
             }
         }
     }
@@ -92,7 +100,8 @@ fn choices(system: &System, collective: Collective, swept: Option<&Case>) -> BTr
         Some((size, choice(&plan.algorithm, plan.nccl?.protocol.name())?))
     };
     let is_swept = |size: &Bytes| choices.range(..=size).next().is_some() && choices.range(size..).next().is_some();
-    let others: Vec<_> = (3..=34).map(|power| Bytes(1 << power)).filter(|size| !is_swept(size)).filter_map(own).collect();
+    let others: Vec<_> =
+        (3..=34).map(|power| Bytes(1 << power)).filter(|size| !is_swept(size)).filter_map(own).collect();
     choices.extend(others);
     choices
 }

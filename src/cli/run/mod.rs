@@ -1,22 +1,33 @@
+mod insight;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use collsim_report::Format;
-use collsim_sim::{Algorithm, Options, Placement, Request, Row, lower_bound, simulate};
+use collsim_calibrate::confidence;
+use collsim_report::{Format, printable};
+use collsim_sim::{Algorithm, Event, Options, Placement, Request, Row, lower_bound, simulate};
+use collsim_study::{Explanation, explain};
 use collsim_system::System;
 use collsim_terms::{Collective, Dtype, Error, Method, Protocol, Rank, Result, Source};
 use collsim_units::{Micros, Sizes};
 use rayon::prelude::*;
 use serde::Serialize;
+use serde_json::{Map, Value};
 
 use super::args::{EffortArgs, SystemArgs, parsed};
+use super::verify::schedule_file;
 use super::{Answer, console};
+use insight::InsightArgs;
 
 /// Predict the time of a collective
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   collsim run --system sip6 --size 1KiB..1MiB --set sip.topology=ring
-  collsim run --system abci-v100 --nodes 32 --size 1MiB,1GiB --algorithm nccl-ring,nccl-tree")]
+  collsim run --system abci-v100 --nodes 32 --size 1MiB,1GiB --algorithm nccl-ring,nccl-tree
+  collsim run --system sip6 --size 1MiB --explain --trace trace.json
+  collsim run --system sip6 --size 1KiB..8MiB --algorithm all --plot curves.svg")]
 pub struct Args {
     #[command(flatten)]
     system: SystemArgs,
@@ -29,6 +40,9 @@ pub struct Args {
     /// Names from `collsim list algorithms`, or `all` for those that apply; by default the system's
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     algorithm: Vec<String>,
+    /// Run the schedule in an MSCCL XML file, beside any that --algorithm names
+    #[arg(long, value_name = "FILE")]
+    schedule: Option<PathBuf>,
     /// ll, ll128 or simple; by default NCCL's tuner chooses
     #[arg(long, value_parser = parsed::<Protocol>)]
     protocol: Option<Protocol>,
@@ -45,6 +59,8 @@ pub struct Args {
     #[arg(long)]
     queued: bool,
     #[command(flatten)]
+    insight: InsightArgs,
+    #[command(flatten)]
     effort: EffortArgs,
 }
 
@@ -53,15 +69,30 @@ struct RunRow {
     #[serde(flatten)]
     row: Row,
     bound_us: Micros,
+    /// Nine in ten of the calibration's held-out measurements lay within such an interval.
+    time_low_us: Option<Micros>,
+    time_high_us: Option<Micros>,
+    extrapolated: bool,
     /// The fastest of several algorithms at its size.
     #[serde(skip_serializing_if = "Option::is_none")]
     best: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    explanation: Option<Explanation>,
+    /// The explanation, for CSV.
+    #[serde(flatten)]
+    findings: Map<String, Value>,
+    #[serde(skip)]
+    warnings: Vec<String>,
+    #[serde(skip)]
+    timeline: Vec<Event>,
 }
 
 impl Args {
     pub fn run(self, format: Format) -> Result<Answer> {
         let system = self.system.load()?;
         let requests = self.requests(&system)?;
+        let inputs = self.system.system.iter().chain([&self.placement]).map(Path::new).chain(self.schedule.as_deref());
+        self.insight.check(requests.len(), &inputs.collect::<Vec<_>>())?;
         if !system.has_nccl_section() && requests.iter().any(|request| request.algorithm.is_nccl()) {
             let nccl = system.nccl()?;
             console::note(format!(
@@ -71,23 +102,17 @@ impl Args {
                 nccl.gpu
             ));
         }
-        let mut rows =
-            self.keep_those_that_apply(&requests, simulate_all(&system, &requests, &self.effort.options()))?;
+        let options = Options { record: self.insight.record(), ..self.effort.options() };
+        let results = simulate_all(&system, &requests, &options, self.insight.explain);
+        let mut rows = self.keep_those_that_apply(&requests, results)?;
         if requests.len() > self.size.0.len() {
             mark_best(&mut rows);
         }
-        if let Some(RunRow { row, .. }) = rows.first().filter(|_| format == Format::Table) {
-            let (name, levels) = (collsim_report::printable(&row.system), &row.levels);
-            console::print(format!("{} on {name}: {} ranks, {levels}\n\n", row.collective, row.ranks))?;
-        }
-        let mut details = vec!["system", "topology", "collective", "ranks", "dtype", "nodes", "levels"];
-        details.extend(
-            rows.iter().all(|it| it.row.protocol.is_none()).then_some(["protocol", "channels"]).into_iter().flatten(),
-        );
-        details.extend(
-            rows.iter().all(|it| it.best.is_none() || it.row.requested == it.row.algorithm).then_some("requested"),
-        );
-        console::print_rows(rows, &details, format).map(|()| Answer::Done)
+        rows.iter().flat_map(|it| &it.warnings).collect::<BTreeSet<_>>().into_iter().for_each(console::note);
+        let title = |row: &Row| format!("{} on {}: {} ranks, {}", row.collective, row.system, row.ranks, row.levels);
+        let title = rows.first().map(|it| title(&it.row)).unwrap_or_default();
+        self.insight.write_files(&title, &mut rows)?;
+        print(&title, rows, format).map(|()| Answer::Done)
     }
 
     fn wants_all(&self) -> bool {
@@ -96,12 +121,16 @@ impl Args {
 
     /// Size by size, and for each its algorithms.
     fn requests(&self, system: &System) -> Result<Vec<Request>> {
-        let collective = self.collective.unwrap_or(system.spec().collective);
-        let algorithms: Vec<Algorithm> = match &self.algorithm[..] {
+        let custom = self.schedule.as_deref().map(schedule_file).transpose()?;
+        let its_collective = custom.as_ref().and_then(|algorithm| algorithm.collectives().first().copied());
+        let collective = self.collective.or(its_collective).unwrap_or(system.spec().collective);
+        let mut algorithms: Vec<Algorithm> = match &self.algorithm[..] {
+            [] if custom.is_some() => Vec::new(),
             [] => vec![Algorithm::default_for(system, collective)?],
             _ if self.wants_all() => Algorithm::applicable(system, collective).collect(),
             names => names.iter().map(|name| name.parse()).collect::<Result<_>>()?,
         };
+        algorithms.extend(custom);
         let (placement, any_nccl) = (placement(&self.placement)?, algorithms.iter().any(Algorithm::is_nccl));
         if placement != Placement::Packed {
             let unmoved = algorithms.iter().filter(|algorithm| algorithm.follows_wiring());
@@ -139,6 +168,26 @@ impl Args {
     }
 }
 
+fn print(title: &str, mut rows: Vec<RunRow>, format: Format) -> Result<()> {
+    let mut details = vec!["system", "topology", "collective", "ranks", "dtype", "nodes", "levels", "explanation"];
+    let mut hide_if = |columns: &[&'static str], dull: fn(&RunRow) -> bool| {
+        details.extend(columns.iter().filter(|_| rows.iter().all(dull)));
+    };
+    hide_if(&["protocol", "channels"], |it| it.row.protocol.is_none());
+    hide_if(&["requested"], |it| it.best.is_none() || it.row.requested == it.row.algorithm);
+    hide_if(&["time_low_us", "time_high_us"], |it| it.time_low_us.is_none());
+    hide_if(&["extrapolated"], |it| !it.extrapolated);
+    if format == Format::Csv {
+        rows.iter_mut().for_each(|it| it.findings.extend(it.explanation.take().iter().flat_map(insight::columns)));
+    }
+    if format != Format::Table {
+        return console::print_rows(rows, &[], format);
+    }
+    console::print(format!("{}\n\n", printable(title)))?;
+    console::print_rows(&rows, &details, format)?;
+    rows.iter().try_for_each(insight::print_explanation)
+}
+
 fn placement(text: &str) -> Result<Placement> {
     match text {
         "packed" => Ok(Placement::Packed),
@@ -150,7 +199,7 @@ fn placement(text: &str) -> Result<Placement> {
     }
 }
 
-fn simulate_all(system: &System, requests: &[Request], options: &Options) -> Vec<Result<RunRow>> {
+fn simulate_all(system: &System, requests: &[Request], options: &Options, explained: bool) -> Vec<Result<RunRow>> {
     const STEPS: u64 = 1000;
     let bar = console::progress("simulating", STEPS * requests.len() as u64);
     let rows = requests.par_iter().map(|request| {
@@ -160,11 +209,20 @@ fn simulate_all(system: &System, requests: &[Request], options: &Options) -> Vec
             bar.inc(steps.saturating_sub(shown.fetch_max(steps, Ordering::Relaxed)));
         };
         let simulation = simulate(system, request, &Options { progress: Some(&progress), ..*options })?;
+        let explanation = explained.then(|| explain(system, request, &simulation, options)).transpose()?;
         progress(1.0);
+        let (confidence, time) = (confidence(system, request), simulation.time.us());
         Ok(RunRow {
             row: Row::new(system, request, &simulation),
             bound_us: lower_bound(system, request)?.into(),
+            time_low_us: confidence.interval_factor.map(|factor| Micros(time / factor)),
+            time_high_us: confidence.interval_factor.map(|factor| Micros(time * factor)),
+            extrapolated: !confidence.warnings.is_empty(),
             best: None,
+            explanation,
+            findings: Map::new(),
+            warnings: confidence.warnings,
+            timeline: simulation.timeline,
         })
     });
     rows.collect()

@@ -1,13 +1,128 @@
-use collsim_report::Format;
+mod library;
+
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+use collsim_report::{Format, printable, write_atomically};
+use collsim_study::{Results, Shard, Study, Submission, Sweep};
 use collsim_terms::{Error, Result};
+use serde_json::json;
 
-use super::Answer;
+use super::args::{EffortArgs, parsed};
+use super::{Answer, console};
+use crate::bundled;
+use library::Beside;
 
+const STUDIES: &str = "configs/studies/";
+
+/// Run a study that crosses systems, algorithms and sizes, and report who wins
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  collsim sweep topologies --out results
+  collsim sweep study.toml --out results --shard 2/3
+  collsim sweep study.toml --out results --merge
+  collsim sweep study.toml --out results --slurm 16 --sbatch=--cpus-per-task=32
+
+A study file:
+  format = 1
+  system = \"sip6\"
+  nodes = [4, 16, 64]
+  algorithm = [\"lrab\", \"ring\"]
+  size = \"1KiB..1MiB\"
+  set.sip.topology = [\"ring\", \"torus\"]
+
+Run the same command again to resume. A study has at most 1,000,000 points.")]
+pub struct Args {
+    /// A study file, or the name of a bundled one
+    #[arg(value_name = "STUDY")]
+    study: String,
+    /// The folder for results.csv, report.html and the plots
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Run only the Ith of N parts
+    #[arg(long, value_name = "I/N", group = "mode", value_parser = parsed::<Shard>)]
+    shard: Option<Shard>,
+    /// Write the results of finished shards, and refuse if any is missing
+    #[arg(long, group = "mode")]
+    merge: bool,
+    /// Submit N shards as a Slurm job array, and a job that merges them
+    #[arg(long, value_name = "N", group = "mode")]
+    slurm: Option<NonZeroU32>,
+    /// An option for sbatch, such as --time=30; may be repeated
+    #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true)]
+    sbatch: Vec<String>,
+    #[command(flatten)]
+    effort: EffortArgs,
+}
 
 impl Args {
-    pub fn run(self, _: Format) -> Result<Answer> {
-        Err(Error::new("this command is not built yet"))
+    pub fn run(self, format: Format) -> Result<Answer> {
+        let (name, source) = bundled::find("study", STUDIES, &self.study)?;
+        let library = Beside::new(self.study.as_ref());
+        let study = Study::parse(&name, &source, &library)?;
+        let sweep = Sweep::open(&study, self.effort.options(), &self.out)?;
+        if let Some(shards) = self.slurm {
+            return self.submit(shards, format);
+        }
+        let shard = self.shard.unwrap_or(Shard::WHOLE);
+        if !self.merge {
+            let work = sweep.resume(shard)?;
+            if work.finished > 0 {
+                console::note(format!(
+                    "resuming: {} points are done and {} are left",
+                    work.finished,
+                    work.pending.len()
+                ));
+            }
+            let bar = console::progress("sweeping", work.pending.len() as u64);
+            work.run(|| bar.inc(1))?;
+        }
+        if shard != Shard::WHOLE {
+            console::note(format!("shard {shard} is done; when all are, run the same command with --merge instead"));
+            return Ok(Answer::Done);
+        }
+        self.publish(&sweep.merge()?, &library.into_inputs(), format)
     }
+
+    fn publish(&self, results: &Results, inputs: &[PathBuf], format: Format) -> Result<Answer> {
+        let summary = results.summarize()?;
+        summary.files.iter().try_for_each(|(name, _)| console::protect_inputs(&self.out.join(name), inputs))?;
+        summary.files.iter().try_for_each(|(name, text)| write_atomically(self.out.join(name), text))?;
+        summary.notes.iter().for_each(console::note);
+        console::note(format!("wrote results.csv and report.html in {}", self.out.display()));
+        if results.all_failed() {
+            return Err(
+                Error::new("no point of the study has a result").with_hint("results.csv gives each one's reason")
+            );
+        }
+        let text = match format {
+            Format::Table => summary.conclusion.iter().map(|paragraph| printable(paragraph) + "\n").collect(),
+            _ => results.table()?.render(format),
+        };
+        console::print(text).map(|()| Answer::Done)
+    }
+
+    fn submit(&self, shards: NonZeroU32, format: Format) -> Result<Answer> {
+        if self.study == "-" {
+            return Err(Error::new("Slurm's jobs cannot read standard input").with_hint("save the study as a file"));
+        }
+        let program = std::env::current_exe().map_err(|cause| Error::new(format!("cannot find collsim: {cause}")))?;
+        let is_bundled = bundled::names_in(STUDIES).any(|name| name == self.study);
+        let study = if is_bundled { self.study.clone() } else { absolute(self.study.as_ref())? };
+        let mut command = vec![absolute(&program)?, "sweep".into(), study, "--out".into(), absolute(&self.out)?];
+        let effort = self.effort.options();
+        command.extend((!effort.shortcuts).then(|| "--no-shortcuts".into()));
+        command.push(format!("--max-connections={}", effort.limits.connections));
+        command.push(format!("--max-flows={}", effort.limits.flows));
+        let folder = self.out.join("slurm");
+        let [array, merge] = Submission { command, shards, options: &self.sbatch, folder: &folder }.submit()?;
+        console::note(format!("the jobs log to {}", folder.display()));
+        console::print_rows([json!({ "array_job": array, "merge_job": merge })], &[], format).map(|()| Answer::Done)
+    }
+}
+
+fn absolute(path: &Path) -> Result<String> {
+    let text = std::path::absolute(path).ok().and_then(|path| path.into_os_string().into_string().ok());
+    text.ok_or_else(|| Error::new(format!("cannot write {} in a script", path.display())))
 }

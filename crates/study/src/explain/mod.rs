@@ -83,17 +83,19 @@ impl Explanation {
 
     /// The main findings, a sentence each.
     pub fn sentences(&self) -> Vec<String> {
-        let largest = self.parts.iter().filter(|it| it.share_pct > 0.0).max_by(|a, b| a.share_pct.total_cmp(&b.share_pct));
+        let largest =
+            self.parts.iter().filter(|it| it.share_pct > 0.0).max_by(|a, b| a.share_pct.total_cmp(&b.share_pct));
         let part = largest.map(|it| format!("The largest part is {}, at {:.0}% of the time.", it.name, it.share_pct));
-        let link = self.critical_link.as_ref().map(|link| {
-            format!("The critical path spends most on the link {} ({:.1}%).", link.name, link.share_pct)
-        });
-        let bound = self.times_bound.map(|times| {
-            format!("The time is {times:.2} times the lower bound of {} us.", rounded(self.bound_us.0))
-        });
-        let change = self.best_change().map(|it| {
-            format!("It would help most to {} {}: {:.1}% less time.", it.change, it.key, it.saving_pct)
-        });
+        let link = self
+            .critical_link
+            .as_ref()
+            .map(|link| format!("The critical path spends most on the link {} ({:.1}%).", link.name, link.share_pct));
+        let bound = self
+            .times_bound
+            .map(|times| format!("The time is {times:.2} times the lower bound of {} us.", rounded(self.bound_us.0)));
+        let change = self
+            .best_change()
+            .map(|it| format!("It would help most to {} {}: {:.1}% less time.", it.change, it.key, it.saving_pct));
         [part, link, bound, change].into_iter().flatten().collect()
     }
 }

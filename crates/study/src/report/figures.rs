@@ -69,7 +69,8 @@ pub fn winner_maps(contest: &Contest, featured: &Case) -> Vec<Figure> {
 /// Time against each axis whose values are quantities, at the smallest, the middle and the largest size.
 pub fn scaling(contest: &Contest, featured: &Case) -> Vec<Figure> {
     let rivals = leading_rivals(contest);
-    let mut sizes = Vec::from([0, featured.heats.len() / 2, featured.heats.len() - 1].map(|at| featured.heats[at].size));
+    let mut sizes =
+        Vec::from([0, featured.heats.len() / 2, featured.heats.len() - 1].map(|at| featured.heats[at].size));
     sizes.dedup();
     let along = |(&axis, number): (&&str, usize)| {
         let (title, cases) = neighbours(contest, featured, axis);
@@ -85,7 +86,11 @@ pub fn scaling(contest: &Contest, featured: &Case) -> Vec<Figure> {
             Chart { title, x: x.clone(), y: curves::time_axis(), series, diagonal: false }
         };
         let caption = format!("Time against {axis}.{}", left_out(contest, &rivals));
-        Some(Figure::new(format!("scaling-{number}"), Panels { title, charts: sizes.iter().map(chart).collect() }, caption))
+        Some(Figure::new(
+            format!("scaling-{number}"),
+            Panels { title, charts: sizes.iter().map(chart).collect() },
+            caption,
+        ))
     };
     contest.case_axes.iter().zip(1..=MOST_AXES).filter_map(along).collect()
 }
@@ -117,7 +122,12 @@ fn left_out(contest: &Contest, shown: &[usize]) -> String {
     if shown < all { format!(" The best {shown} of {all} are shown.") } else { String::new() }
 }
 
-fn series(contest: &Contest, rivals: &[usize], heats: &[(f64, &Heat)], y: impl Fn(&Outcome) -> Option<f64>) -> Vec<Series> {
+fn series(
+    contest: &Contest,
+    rivals: &[usize],
+    heats: &[(f64, &Heat)],
+    y: impl Fn(&Outcome) -> Option<f64>,
+) -> Vec<Series> {
     let curve = |&rival: &usize| {
         let points = heats.iter().filter_map(|&(x, heat)| Some((x, y(heat.finish_of(rival)?.outcome)?)));
         Series::new(&contest.rivals[rival], Style::Line, points)

@@ -65,11 +65,17 @@ pub fn summarize(results: &Results) -> Result<Summary> {
         draft.add("Link load", drawings, findings.into_iter().map(Block::Paragraph).collect())?;
         draft.files.push(("winners.csv".into(), tables::every_heat(&contest)?.render(Format::Csv)));
     }
+    let too_large = results.outcomes.iter().filter(|outcome| outcome.is_too_large()).count();
+    paragraphs.extend((too_large > 0).then(|| format!("{too_large} rows do not fit in memory, and are not ranked.")));
     let failures = results.failures();
     if !failures.is_empty() {
         let failed: usize = failures.iter().map(|failure| failure.rows).sum();
         paragraphs.push(format!("{failed} of {} rows have no result, and give their reason.", results.outcomes.len()));
-        draft.add("Rows without a result", Vec::new(), vec![Block::Table(Table::of(failures.iter().take(MOST_ROWS))?)])?;
+        draft.add(
+            "Rows without a result",
+            Vec::new(),
+            vec![Block::Table(Table::of(failures.iter().take(MOST_ROWS))?)],
+        )?;
     }
     draft.add("To repeat it", Vec::new(), inputs(results))?;
     let key_numbers = conclusion::key_numbers(&contest, results.outcomes.len());

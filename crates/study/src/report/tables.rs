@@ -17,8 +17,11 @@ pub fn winners(contest: &Contest) -> Result<Vec<Block>> {
     let mut blocks = vec![Block::Paragraph(MEANING.into()), Block::Table(Table::of(standings(contest))?)];
     if contest.cases.len() > 1 {
         let shown = contest.cases.len().min(MOST_ROWS);
-        let rows = contest.cases[..shown].iter().map(|it| json!({ "case": it.name, "winners": conclusion::reigns(contest, it) }));
-        let text = format!("The crossovers in {shown} of {} cases. winners.csv has every comparison.", contest.cases.len());
+        let rows = contest.cases[..shown]
+            .iter()
+            .map(|it| json!({ "case": it.name, "winners": conclusion::reigns(contest, it) }));
+        let text =
+            format!("The crossovers in {shown} of {} cases. winners.csv has every comparison.", contest.cases.len());
         blocks.extend([Block::Paragraph(text), Block::Table(Table::of(rows)?)]);
     }
     Ok(blocks)

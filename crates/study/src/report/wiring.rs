@@ -38,7 +38,8 @@ pub fn link_loads(results: &Results, contest: &Contest, featured: &Case) -> Resu
             let network = network(system.fabric(), &simulation, level, group);
             figures.extend(network.map(|it| Figure::new(format!("links-{place}-{}", level + 1), it, caption)));
         }
-        findings.push(format!("{subject}. {}", explain(&system, request, &simulation, &options)?.sentences().join(" ")));
+        findings
+            .push(format!("{subject}. {}", explain(&system, request, &simulation, &options)?.sentences().join(" ")));
     }
     Ok((figures, findings))
 }

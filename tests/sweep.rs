@@ -1,0 +1,208 @@
+//! `sweep`: its rows, its refusals, and that nothing but its inputs decides its output.
+#![allow(clippy::unwrap_used)]
+
+mod common;
+
+use common::{Folder, collsim, level, root};
+
+const STUDY: &str = r#"format = 1
+system = "machine.toml"
+nodes = [4, 6]
+algorithm = ["ring", "tree"]
+size = "1KiB..16MiB"
+[set]
+"wire.topology" = ["ring", "switch"]
+"#;
+
+fn folder_with(study: &str) -> Folder {
+    let folder = Folder::new();
+    folder.write("machine.toml", level("wire", "ring", &[4], "50 GB/s", "1 us")).write("study.toml", study);
+    folder
+}
+
+#[track_caller]
+fn assert_same_output(folder: &Folder, a: &str, b: &str) {
+    for file in ["results.csv", "winners.csv", "report.html", "plots/time.svg"] {
+        assert!(folder.read(&format!("{a}/{file}")) == folder.read(&format!("{b}/{file}")), "{file} differs");
+    }
+}
+
+#[test]
+fn rows_equal_those_of_run_and_the_conclusion_names_the_crossover() {
+    let folder = folder_with(STUDY);
+    let rows = folder.collsim("sweep study.toml --out out --format json").json();
+    let run = "run --system machine.toml --set wire.topology=switch --nodes 6 --algorithm tree --size 16MiB";
+    let run = &folder.collsim(&format!("{run} --format json")).json()[0];
+    assert_eq!(rows.as_array().unwrap().len(), 120);
+    assert_eq!(rows[119]["wire.topology"], "switch");
+    assert!(["time_us", "bound_us", "ranks", "busbw_gb_s"].iter().all(|column| rows[119][column] == run[column]));
+    let conclusion = folder.collsim("sweep study.toml --out out").out;
+    assert!(
+        conclusion.contains("switch, 6 nodes: tree wins from 1 KiB") && conclusion.contains("to 16 MiB"),
+        "{conclusion}"
+    );
+}
+
+#[test]
+fn threads_and_shards_change_no_byte() {
+    let folder = folder_with(STUDY);
+    for threads in ["1", "5"] {
+        let mut command = folder.command(&format!("sweep study.toml --out {threads}"));
+        assert!(command.env("RAYON_NUM_THREADS", threads).output().unwrap().status.success());
+    }
+    assert_same_output(&folder, "1", "5");
+    let sweep = |more: &str| folder.collsim(&format!("sweep study.toml --out parts {more}"));
+    sweep("--merge").refused_with(&["every shard is missing"]);
+    assert_eq!([sweep("--shard 3/3").status, sweep("--shard 1/3").status], [0, 0]);
+    sweep("--merge").refused_with(&["40 of 120", "shard 2/3"]);
+    assert_eq!([sweep("--shard 2/3").status, sweep("--merge").status], [0, 0]);
+    assert_same_output(&folder, "1", "parts");
+    sweep("--shard 4/3").refused_with(&["no shard"]);
+}
+
+#[test]
+fn a_killed_sweep_resumes_with_nothing_lost_or_repeated() {
+    let folder = folder_with(&STUDY.replace("[4, 6]", &format!("{:?}", Vec::from_iter(2..22))));
+    let journal = || std::fs::read_to_string(folder.path("killed/shards/shard-1-of-1.jsonl")).unwrap_or_default();
+    let mut sweep = folder.command("sweep study.toml --out killed").spawn().unwrap();
+    while journal().lines().count() < 20 && sweep.try_wait().unwrap().is_none() {
+        std::thread::yield_now();
+    }
+    sweep.kill().unwrap();
+    sweep.wait().unwrap();
+    // A kill may also tear the line that is being written.
+    let text = journal();
+    let (sound, torn) = text.trim_end().rsplit_once('\n').unwrap();
+    folder.write("killed/shards/shard-1-of-1.jsonl", format!("{sound}\n{}", &torn[..torn.len() / 2]));
+
+    let resumed = folder.collsim("sweep study.toml --out killed");
+    assert!(resumed.err.contains(&format!("{} points are done", sound.lines().count() - 1)), "{resumed:?}");
+    assert_eq!(journal().lines().count(), 1 + 1200);
+    folder.collsim("sweep study.toml --out whole");
+    assert_same_output(&folder, "killed", "whole");
+}
+
+#[test]
+fn the_output_of_other_inputs_is_refused() {
+    let folder = folder_with(STUDY);
+    folder.collsim("sweep study.toml --out out --shard 1/2");
+    folder
+        .write("retitled.toml", format!("title = 'New'\n{STUDY}"))
+        .write("other.toml", STUDY.replace("[4, 6]", "[4, 8]"));
+    assert_eq!(folder.collsim("sweep retitled.toml --out out --shard 2/2").status, 0);
+    folder.collsim("sweep other.toml --out out --merge").refused_with(&["different sweep", "the study"]);
+    folder.write("machine.toml", level("wire", "ring", &[4], "50 GB/s", "2 us"));
+    folder.collsim("sweep study.toml --out out").refused_with(&["different sweep", "machine.toml"]);
+}
+
+#[test]
+fn a_point_that_fails_is_a_row_with_its_reason() {
+    let folder = folder_with(&format!("{STUDY}[fault]\nlate = {{ rank = 5, delay = '1 ms' }}\n"));
+    let rows = folder.collsim("sweep study.toml --out out --format json").json();
+    assert!(rows[0]["time_us"].is_null() && rows[0]["error"].as_str().unwrap().contains("rank"), "{}", rows[0]);
+    assert!(rows[119]["time_us"].as_f64().unwrap() > 1000.0 && rows[119]["error"].is_null());
+    assert!(folder.read("out/report.html").contains("60 of 120 rows have no result"));
+}
+
+#[test]
+fn a_bad_study_is_refused_with_its_line() {
+    let ten = format!("{:?}", Vec::from_iter(1..=10));
+    let huge: String = (0..12).map(|key| format!("NCCL_{key} = {ten}\n")).collect();
+    let cases = [
+        (STUDY.replace("nodes", "node"), ["study.toml:3", "did you mean `nodes`"]),
+        (STUDY.replace("tree", "tre"), ["study.toml:4", "did you mean `tree`"]),
+        (STUDY.replace("wire.topology", "wire.topolgy"), ["study.toml:7", "did you mean `topology`"]),
+        (STUDY.replace("[4, 6]", "[4, 4]"), ["study.toml:3", "twice"]),
+        (STUDY.replace("[4, 6]", "[]"), ["study.toml:3", "empty"]),
+        (STUDY.replace("format = 1", "format = 2"), ["study.toml:1", "unknown format"]),
+        (STUDY.replace("nodes", "protocol = 'll'\nnodes"), ["study.toml:3", "nccl"]),
+        (format!("{STUDY}{huge}"), ["120000000000000 points", "limit is 1000000"]),
+    ];
+    for (study, words) in cases {
+        folder_with(&study).collsim("sweep study.toml --out out").refused_with(&words);
+    }
+}
+
+#[test]
+fn paths_are_relative_to_the_study_and_inputs_are_spared() {
+    let folder = folder_with(STUDY);
+    assert_eq!(collsim(&format!("sweep '{}' --out out", folder.path("study.toml").display())).status, 0);
+    folder.write("results.csv", STUDY).collsim("sweep results.csv --out .").refused_with(&["is an input"]);
+}
+
+#[test]
+fn hostile_names_stay_text() {
+    let folder = folder_with("system = ['a.toml', 'b.toml']\nsize = '1KiB..4KiB'\n");
+    for (file, name) in [("a.toml", "<script>"), ("b.toml", "=1+1")] {
+        folder.write(file, format!("name = '{name}'\n{}", level(name, "ring", &[4], "50 GB/s", "1 us")));
+    }
+    assert_eq!(folder.collsim("sweep study.toml --out out").status, 0);
+    for text in ["report.html", "plots/time.svg", "plots/winners.svg"].map(|file| folder.read(&format!("out/{file}"))) {
+        assert!(!text.contains("<script") && text.contains("&lt;script"));
+    }
+    for csv in ["out/results.csv", "out/winners.csv"].map(|file| folder.read(file)) {
+        assert!(csv.contains("'=1+1") && !csv.split([',', '\n']).any(|cell| cell.starts_with('=')));
+    }
+}
+
+#[test]
+fn the_tuner_file_holds_the_winners_and_leaves_no_call_on_one_channel() {
+    let study =
+        "system = 'abci-v100'\nnodes = 4\nalgorithm = ['nccl-ring', 'nccl-tree']\nprotocol = ['ll', 'simple']\n";
+    let folder = folder_with(&format!("{study}size = ['1KiB', '64MiB']"));
+    let results = folder.collsim("sweep study.toml --out out --format json").json();
+    let file = folder.read("out/nccl_tuner.conf");
+    let rows: Vec<Vec<_>> =
+        file.lines().filter(|line| !line.starts_with('#')).map(|it| it.split(',').collect()).collect();
+    assert!(rows.iter().all(|row| row.len() == 10 && row[5] == "0"));
+    let lookup = |collective: &str, size: u64, nodes: &str| {
+        let sizes = |row: &[&str]| row[1].parse::<u64>().unwrap()..=row[2].parse().unwrap();
+        rows.iter().find(|row| row[0] == collective && sizes(row).contains(&size) && row[6] == nodes).unwrap()
+    };
+    for collective in ["allreduce", "allgather", "reducescatter", "broadcast", "reduce"] {
+        assert!([0, 12345, u64::MAX].iter().all(|&size| lookup(collective, size, "4")[7] == "16"));
+        assert_eq!(lookup(collective, 1, "-1")[2], u64::MAX.to_string());
+    }
+    for size in [1 << 10, 64 << 20] {
+        let rivals = results.as_array().unwrap().iter().filter(|row| row["size_bytes"] == size);
+        let best = rivals.min_by_key(|row| (row["time_us"].as_f64().unwrap() * 1e6) as u64).unwrap();
+        let row = lookup("allreduce", size, "4");
+        assert!(best["algorithm"] == format!("nccl-{}", row[3]) && best["protocol"] == row[4], "{row:?}");
+    }
+}
+
+#[test]
+fn workloads_and_layouts_are_axes() {
+    let study = "system = 'ascend-910b3'\nworkload = 'qwen15-1.8b-8k'\nparallel = 'all'\n";
+    let folder = folder_with(study);
+    let rows = folder.collsim("sweep study.toml --out out --format json").json();
+    let train =
+        folder.collsim("train --system ascend-910b3 --workload qwen15-1.8b-8k --parallel all --format json").json();
+    let best = rows.as_array().unwrap().iter().find(|row| row["parallel"] == train[0]["parallel"]).unwrap();
+    assert_eq!(best["step_us"], train[0]["step_us"]);
+    assert!(folder.read("out/winners.csv").lines().nth(1).unwrap().starts_with(best["parallel"].as_str().unwrap()));
+    folder
+        .write("both.toml", format!("{study}size = 8"))
+        .collsim("sweep both.toml --out o")
+        .refused_with(&["both.toml:4"]);
+}
+
+#[test]
+fn every_bundled_study_runs() {
+    for file in std::fs::read_dir(root().join("configs/studies")).unwrap() {
+        let name = file.unwrap().path().file_stem().unwrap().to_str().unwrap().to_owned();
+        let folder = Folder::new();
+        if name == "design-space" {
+            // A prime count of shards samples every axis.
+            assert_eq!(folder.collsim("sweep design-space --out out --shard 1/101").status, 0);
+            let journal = folder.read("out/shards/shard-1-of-101.jsonl");
+            assert_eq!(journal.matches(r#""error":null"#).count(), 100);
+        } else {
+            let output = folder.collsim(&format!("sweep {name} --out out"));
+            assert!(
+                output.out.starts_with("The fastest in") && !output.out.contains("no result"),
+                "{name}: {output:?}"
+            );
+        }
+    }
+}
