@@ -11,19 +11,23 @@ use serde::Serialize;
 
 use super::args::{DataArgs, SystemArgs, parsed};
 use super::validate::{compare_files, runs};
-use super::{Answer, console};
+use super::{Answer, console, train};
 
 /// Fit a system's physical parameters to measurements, and say how wrong it is on rows held out of the fit
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   collsim calibrate 1-node.log 2-nodes.log 4-nodes.log --out cluster.toml
-  collsim calibrate --system sip6 latencies.csv --hold-out topology --out mine.toml")]
+  collsim calibrate --system sip6 latencies.csv --hold-out topology --out mine.toml
+  collsim calibrate --system ascend-910b3 --workload my-model.toml step_times.csv --out mine.toml")]
 pub struct Args {
     #[command(flatten)]
     system: SystemArgs,
     #[command(flatten)]
     data: DataArgs,
+    /// Fit this workload's training rates, to step traces or step times; layouts are held out in turn
+    #[arg(long, value_name = "NAME|FILE")]
+    workload: Option<String>,
     /// Where to write the calibrated system
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
@@ -40,6 +44,10 @@ impl Args {
             self.data.files.iter().map(PathBuf::as_path).chain(self.system.system.as_deref().map(Path::new)),
         )?;
         let files = self.data.read(self.system.nodes)?;
+        if let Some(workload) = &self.workload {
+            let (system, hold_out) = (self.system.load()?, self.hold_out != HoldOut::None);
+            return train::calibrate(&system, workload, &files, hold_out, &self.out, format).map(|()| Answer::Done);
+        }
         let start = self.start(&files)?;
 
         // Rows that the system cannot run are named here, and left out.

@@ -15,7 +15,6 @@ use super::args::{EffortArgs, SystemArgs, parsed};
 use super::{Answer, console};
 use crate::bundled;
 pub use calibration::{bundled_data, calibrate, compare};
-pub use collsim_calibrate::training::Compared;
 
 pub const WORKLOADS: &str = "configs/workloads/";
 

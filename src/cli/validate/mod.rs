@@ -1,5 +1,6 @@
 mod files;
 mod report;
+mod training;
 
 use std::path::PathBuf;
 
@@ -11,9 +12,10 @@ use collsim_terms::{Error, Result, Source};
 use serde::Serialize;
 
 use super::args::{DataArgs, SystemArgs};
-use super::{Answer, console};
+use super::{Answer, console, train};
 use crate::bundled;
 pub use files::{compare_files, runs};
+use training::Training;
 
 /// Compare a system's predictions with measurements; with no arguments, every bundled system with its own
 #[derive(clap::Args)]
@@ -21,12 +23,16 @@ pub use files::{compare_files, runs};
 Examples:
   collsim validate
   collsim validate --system abci-v100 --out report
-  collsim validate --system cluster.toml 8-nodes.log --max-error 10")]
+  collsim validate --system cluster.toml 8-nodes.log --max-error 10
+  collsim validate --system ascend-910b3 --workload my-model.toml peak_memory.csv")]
 pub struct Args {
     #[command(flatten)]
     system: SystemArgs,
     #[command(flatten)]
     data: DataArgs,
+    /// The workload that step traces, step times or memory tables were measured with
+    #[arg(long, value_name = "NAME|FILE")]
+    workload: Option<String>,
     /// Also write a CSV, plots and an HTML report to this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -108,13 +114,19 @@ fn bundled_timings(name: &str) -> Result<Vec<(String, Data)>> {
 
 impl Args {
     pub fn run(self, format: Format) -> Result<Answer> {
-        let validations = self.validations()?;
+        let (validations, training) = self.validations()?;
         if let Some(folder) = &self.out {
-            report::write(folder, &validations, &self.data.files)?;
+            report::write(folder, &validations, &training, &self.data.files)?;
         }
-        print(&validations, format, !self.data.files.is_empty())?;
+        match validations.is_empty() {
+            true => training.print(format, !self.data.files.is_empty())?,
+            false => print(&validations, &training, format, !self.data.files.is_empty())?,
+        }
         let mut answer = Answer::Done;
-        for Overview { system, summary, .. } in validations.iter().map(Validation::overview) {
+        let of_systems = validations.iter().map(Validation::overview).map(|it| (it.system.to_owned(), it.summary));
+        let of_workloads =
+            training.workloads.iter().map(|it| (format!("{}, {}", it.workload, it.quantity), it.summary));
+        for (system, summary) in of_systems.chain(of_workloads) {
             if let Some(limit) = self.max_error.filter(|&limit| summary.mean_abs_error_pct > limit) {
                 console::say(format!(
                     "{system}: the mean error of {:.2}% is above {limit}%",
@@ -126,39 +138,56 @@ impl Args {
         Ok(answer)
     }
 
-    fn validations(&self) -> Result<Vec<Validation>> {
+    fn validations(&self) -> Result<(Vec<Validation>, Training)> {
+        let (mut validations, mut training) = (Vec::new(), Training::default());
         if !self.data.files.is_empty() {
-            return Ok(vec![Validation::new(self.system.load()?, &self.data.read(self.system.nodes)?)?]);
+            let (system, files) = (self.system.load()?, self.data.read(self.system.nodes)?);
+            match &self.workload {
+                Some(workload) => training.add(&system, workload, &files)?,
+                None => validations.push(Validation::new(system, &files)?),
+            }
+            return Ok((validations, training));
         }
         let names: Vec<&str> = self
             .system
             .system
             .as_deref()
             .map_or_else(|| bundled::names_in(bundled::SYSTEMS).collect(), |name| vec![name]);
-        let mut validations = Vec::new();
         for name in names {
             let (system, files) = (self.system.apply(bundled::system(name)?)?, bundled_timings(name)?);
-            if !files.is_empty() {
+            for (workload, files) in train::bundled_data(name)? {
+                if self.workload.as_ref().is_none_or(|wanted| *wanted == workload) {
+                    training.add(&system, &workload, &files)?;
+                }
+            }
+            if !files.is_empty() && self.workload.is_none() {
                 validations.push(Validation::new(system, &files)?);
             }
         }
-        if validations.is_empty() {
+        if validations.is_empty() && training.rows.is_empty() {
             return Err(Error::new("no data is given, and none is bundled for this system")
                 .with_hint("name one or more logs or tables"));
         }
-        Ok(validations)
+        Ok((validations, training))
     }
 }
 
-fn print(validations: &[Validation], format: Format, with_rows: bool) -> Result<()> {
+fn print(validations: &[Validation], training: &Training, format: Format, with_rows: bool) -> Result<()> {
     let rows: Vec<_> = validations.iter().flat_map(|validation| &validation.rows).collect();
     let overviews: Vec<_> = validations.iter().map(Validation::overview).collect();
     match format {
-        Format::Csv => console::print_rows(rows, &[], format),
+        Format::Csv => {
+            if let Some(first) = training.workloads.first() {
+                console::note(format!("training rows have other columns; `--system {}` prints them", first.system));
+            }
+            console::print_rows(rows, &[], format)
+        }
         Format::Json => {
             let mut summary = serde_json::json!(Summary::of(rows.iter().map(|row| row.error_pct)));
             summary["skipped"] = validations.iter().map(|validation| validation.skipped).sum::<usize>().into();
-            console::print(json(&serde_json::json!({ "rows": rows, "summary": summary, "systems": overviews })))
+            console::print(json(
+                &serde_json::json!({ "rows": rows, "summary": summary, "systems": overviews, "training": training }),
+            ))
         }
         Format::Table => {
             if with_rows {
@@ -168,8 +197,11 @@ fn print(validations: &[Validation], format: Format, with_rows: bool) -> Result<
                 console::print(Table::of(&rows)?.without(&details).render(format) + "\n")?;
             }
             console::print(report::overview_table(&overviews)?.render(format))?;
+            if !training.rows.is_empty() {
+                console::print(format!("\n{}", training.table()?.render(format)))?;
+            }
             console::print(
-                "\nErrors are absolute, in % of the measured time. Held-out errors come from the system's calibration,\non rows that its fit was not shown.\n",
+                "\nErrors are absolute, in % of what was measured. Held-out errors come from the system's calibration,\non rows that its fit was not shown.\n",
             )
         }
     }

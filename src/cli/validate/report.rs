@@ -10,8 +10,10 @@ use collsim_report::{
 use collsim_terms::Result;
 use serde_json::json;
 
-use super::{Overview, Validation};
+use super::{Overview, Training, Validation};
 use crate::cli::console;
+
+const TITLE: &str = "Measured against predicted";
 
 pub fn overview_table(overviews: &[Overview]) -> Result<Table> {
     Table::of(overviews.iter().map(|it| {
@@ -29,7 +31,25 @@ pub fn overview_table(overviews: &[Overview]) -> Result<Table> {
     }))
 }
 
-pub fn write(folder: &Path, validations: &[Validation], inputs: &[PathBuf]) -> Result<()> {
+pub fn write(folder: &Path, validations: &[Validation], training: &Training, inputs: &[PathBuf]) -> Result<()> {
+    let of_training = (!training.rows.is_empty()).then(|| training.write(folder, inputs)).transpose()?;
+    let mut page = match validations.is_empty() {
+        true => {
+            let sentence =
+                |it: &super::training::Overview| format!("{}, {}: {}.", it.workload, it.quantity, it.summary);
+            let conclusion = training.workloads.iter().map(sentence).collect();
+            Page { title: TITLE.into(), conclusion, key_numbers: Vec::new(), sections: Vec::new() }
+        }
+        false => write_timings(folder, validations, inputs)?,
+    };
+    page.sections.extend(of_training);
+    page.save(&folder.join("report.html"))?;
+    console::note(format!("wrote {}, the rows as CSV, and plots", folder.join("report.html").display()));
+    Ok(())
+}
+
+/// Writes the rows and plots, and gives the page.
+fn write_timings(folder: &Path, validations: &[Validation], inputs: &[PathBuf]) -> Result<Page> {
     let (table, rows) = (folder.join("validation.csv"), || validations.iter().flat_map(|validation| &validation.rows));
     console::protect_inputs(&table, inputs)?;
     write_atomically(&table, Table::of(rows())?.render(Format::Csv).as_bytes())?;
@@ -62,10 +82,7 @@ pub fn write(folder: &Path, validations: &[Validation], inputs: &[PathBuf]) -> R
         key(format!("{:.1}%", all.mean_abs_error_pct), "mean error"),
         key(all.count.to_string(), "measurements"),
     ];
-    Page { title: "Measured against predicted".into(), conclusion: conclusion(&overviews), key_numbers, sections }
-        .save(&folder.join("report.html"))?;
-    console::note(format!("wrote {}, the rows as CSV, and plots", folder.join("report.html").display()));
-    Ok(())
+    Ok(Page { title: TITLE.into(), conclusion: conclusion(&overviews), key_numbers, sections })
 }
 
 fn conclusion(overviews: &[Overview]) -> Vec<String> {
@@ -88,7 +105,7 @@ fn conclusion(overviews: &[Overview]) -> Vec<String> {
     extremes.into_iter().zip([", the closest,", ", the farthest,"]).map(sentence).collect()
 }
 
-fn save(plot: &impl Plot, folder: &Path, name: &str) -> Result<()> {
+pub fn save(plot: &impl Plot, folder: &Path, name: &str) -> Result<()> {
     ["svg", "png"].into_iter().try_for_each(|extension| plot.save(&folder.join(format!("{name}.{extension}"))))
 }
 

@@ -40,6 +40,8 @@ impl<'a> Observed<'a> {
                         }
                         steps.entry(layout(&row.layout, row.rank, row.line)?).or_default().push(row);
                     }
+                    let mut steps = Vec::from_iter(steps);
+                    steps.sort_by_key(|(_, ranks)| ranks[0].line);
                     observed.times.extend(steps.into_iter().map(|(layout, ranks)| {
                         let step = Micros(ranks.iter().map(|rank| rank.span().0).fold(0.0, f64::max));
                         Timed { layout, step, ranks }

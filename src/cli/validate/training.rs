@@ -1,0 +1,128 @@
+//! Training runs against their step traces, step times and memory tables.
+
+use std::path::{Path, PathBuf};
+
+use collsim_calibrate::Summary;
+use collsim_calibrate::training::{Compared, summary};
+use collsim_measure::Data;
+use collsim_report::{Axis, Block, Chart, Format, Scale, Section, Series, Style, Table, write_atomically};
+use collsim_system::{System, TrainingFit};
+use collsim_terms::Result;
+use serde::Serialize;
+use serde_json::json;
+
+use crate::cli::{console, train};
+
+/// Of any number of systems and workloads.
+#[derive(Default, Serialize)]
+pub struct Training {
+    pub rows: Vec<Compared>,
+    pub workloads: Vec<Overview>,
+}
+
+/// One quantity of one workload.
+#[derive(Serialize)]
+pub struct Overview {
+    pub system: String,
+    pub workload: String,
+    pub quantity: &'static str,
+    #[serde(flatten)]
+    pub summary: Summary,
+    fit_saw_rows: &'static str,
+    held_out_mean_pct: Option<f64>,
+    held_out_max_pct: Option<f64>,
+}
+
+impl Training {
+    pub fn add(&mut self, system: &System, workload: &str, files: &[(String, Data)]) -> Result<()> {
+        let rows = train::compare(system, workload, files)?;
+        let workload = rows.first().map_or(workload, |row| &row.workload);
+        let fit = system.spec().training.workload.iter().rfind(|it| it.name == workload).and_then(|it| it.fit.as_ref());
+        let overviews = Compared::QUANTITIES.into_iter().map(|quantity| {
+            let of_steps = fit.filter(|_| quantity == "step");
+            Overview {
+                system: system.name().into(),
+                workload: workload.into(),
+                quantity,
+                summary: summary(&rows, quantity),
+                fit_saw_rows: if quantity == "peak_memory" { "nothing is fitted" } else { seen_by(fit, files) },
+                held_out_mean_pct: of_steps.and_then(|fit| fit.mean_abs_error_pct),
+                held_out_max_pct: of_steps.and_then(|fit| fit.max_abs_error_pct),
+            }
+        });
+        self.workloads.extend(overviews.filter(|overview| overview.summary.count > 0));
+        self.rows.extend(rows);
+        Ok(())
+    }
+
+    pub fn table(&self) -> Result<Table> {
+        Table::of(self.workloads.iter().map(|it| {
+            json!({
+                "system": it.system,
+                "workload": it.workload,
+                "quantity": it.quantity,
+                "rows": it.summary.count,
+                "mean": it.summary.mean_abs_error_pct,
+                "worst": it.summary.max_abs_error_pct,
+                "fit saw them": it.fit_saw_rows,
+                "held-out mean": it.held_out_mean_pct,
+                "held-out worst": it.held_out_max_pct,
+            })
+        }))
+    }
+
+    /// Where there are no timings of collectives to print beside it.
+    pub fn print(&self, format: Format, with_rows: bool) -> Result<()> {
+        match format {
+            Format::Csv => console::print_rows(&self.rows, &[], format),
+            Format::Json => {
+                let summary = Summary::of(self.rows.iter().map(|row| row.error_pct));
+                let all = json!({ "rows": self.rows, "summary": summary, "workloads": self.workloads });
+                console::print(collsim_report::json(&all))
+            }
+            Format::Table => {
+                if with_rows {
+                    console::print(Table::of(&self.rows)?.without(&["system", "workload"]).render(format) + "\n")?;
+                }
+                console::print(self.table()?.render(format) + "\nErrors are absolute, in % of what was measured.\n")
+            }
+        }
+    }
+
+    /// Writes the rows and a plot, and gives the report's section.
+    pub fn write(&self, folder: &Path, inputs: &[PathBuf]) -> Result<Section> {
+        let table = folder.join("training.csv");
+        console::protect_inputs(&table, inputs)?;
+        write_atomically(&table, Table::of(&self.rows)?.render(Format::Csv))?;
+        let marks = |quantity: &'static str| {
+            let rows = self.rows.iter().filter(move |row| row.quantity == quantity);
+            Series::new(quantity, Style::Markers, rows.map(|row| (row.measured / 1e6, row.predicted / 1e6)))
+        };
+        let timed = |quantity: &&str| self.rows.iter().any(|row| row.quantity == *quantity && row.unit == "us");
+        let chart = Chart {
+            title: "Training steps: measured against predicted".into(),
+            x: Axis::new("measured", "s", Scale::Log),
+            y: Axis::new("predicted", "s", Scale::Log),
+            series: Compared::QUANTITIES.into_iter().filter(timed).map(marks).collect(),
+            diagonal: true,
+        };
+        let mut blocks = vec![Block::Table(self.table()?)];
+        if !chart.series.is_empty() {
+            super::report::save(&chart, folder, "training")?;
+            blocks.push(Block::plot(chart, "Each mark is a whole step, or a part of one rank's step."));
+        }
+        Ok(Section::new("Training", blocks))
+    }
+}
+
+/// By the names of the files that the workload was calibrated on.
+fn seen_by(fit: Option<&TrainingFit>, files: &[(String, Data)]) -> &'static str {
+    let Some(fit) = fit else { return "not calibrated" };
+    let timed = files.iter().filter(|(_, data)| !matches!(data, Data::PeakMemory(_)));
+    let seen: Vec<_> = timed.map(|(file, _)| fit.data.iter().any(|seen| Path::new(file).ends_with(seen))).collect();
+    match (seen.contains(&true), seen.contains(&false)) {
+        (true, false) => "yes",
+        (true, true) => "some",
+        (false, _) => "not these files",
+    }
+}
