@@ -44,7 +44,6 @@ pub struct Args {
 }
 
 /// The algorithm in an MSCCL XML file. One that cannot run to its end is refused, with the place.
-#[allow(dead_code)]
 pub fn schedule_file(path: &Path) -> Result<Algorithm> {
     let source = Source::read(path)?;
     let program = collsim_msccl::read(&source)?;
