@@ -91,7 +91,7 @@ impl Workload {
 
     /// Whether `source` is JSON, as a Hugging Face `config.json` is.
     pub fn is_config(source: &Source) -> bool {
-        source.text.trim_start().starts_with('{')
+        source.name.ends_with(".json") || source.text.trim_start().starts_with('{')
     }
 
     /// From a Hugging Face `config.json` alone, with a workload file's defaults.
