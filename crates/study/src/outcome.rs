@@ -32,6 +32,10 @@ impl Outcome {
         self.number("time_us").or_else(|| self.number("step_us").filter(|_| !self.is_too_large())).map(Micros)
     }
 
+    pub fn is_extrapolated(&self) -> bool {
+        self.fields.get("extrapolated") == Some(&Value::Bool(true))
+    }
+
     pub fn is_too_large(&self) -> bool {
         self.fields.get("fits") == Some(&Value::Bool(false))
     }

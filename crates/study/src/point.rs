@@ -1,5 +1,6 @@
 //! One choice on every axis, and the rows that it gives.
 
+use collsim_calibrate::confidence;
 use collsim_sim::{Algorithm, Options, Placement, Request, Row, lower_bound, simulate};
 use collsim_system::{Setting, System};
 use collsim_terms::{Collective, Error, Method, Protocol, Result};
@@ -37,6 +38,7 @@ struct Timed {
     #[serde(flatten)]
     row: Row,
     bound_us: Micros,
+    extrapolated: bool,
 }
 
 impl<'a> Point<'a> {
@@ -129,7 +131,8 @@ impl<'a> Point<'a> {
     fn collective_rows(&self, system: &System, options: &Options) -> Result<Vec<Fields>> {
         let time = |request: &Request| {
             let row = Row::new(system, request, &simulate(system, request, options)?);
-            Ok(Timed { row, bound_us: lower_bound(system, request)?.into() })
+            let extrapolated = !confidence(system, request).warnings.is_empty();
+            Ok(Timed { row, bound_us: lower_bound(system, request)?.into(), extrapolated })
         };
         let row_of = |request: &Request| {
             let mut labels = self.labels.clone();

@@ -8,6 +8,8 @@ use collsim_training::Defaults;
 use crate::axis::Axis;
 use crate::point::Point;
 
+const SYSTEMS_TO_TRY: usize = 2000;
+
 pub struct Study {
     pub(crate) title: String,
     pub(crate) description: Option<String>,
@@ -64,7 +66,10 @@ impl Study {
     /// Where none of its systems can be built, the fault is the file's and not a point's.
     pub(crate) fn check_systems(&self) -> Result<(), Invalid> {
         let Err(error) = self.point(0).system() else { return Ok(()) };
-        if (0..self.points()).step_by(self.points_per_system()).any(|index| self.point(index).system().is_ok()) {
+        // Steps of a prime above the limit of points visit each system once, and spread over all axes.
+        let (stride, systems) = (self.points_per_system(), self.points() / self.points_per_system());
+        let mut sample = (1..systems.min(SYSTEMS_TO_TRY)).map(|step| step * 1_000_003 % systems * stride);
+        if sample.any(|index| self.point(index).system().is_ok()) {
             return Ok(());
         }
         let blamed = self.axes.iter().find(|axis| error.message().starts_with(&format!("{}=", axis.column)));

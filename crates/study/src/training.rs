@@ -31,6 +31,7 @@ pub fn rows(
             "fits": step.fits,
             "tokens_per_s": step.tokens_per_second,
             "peak_memory_bytes": step.peak_memory().0,
+            "extrapolated": !step.extrapolations.is_empty(),
             "outside_calibration": step.extrapolations.join(" "),
         }))
     };

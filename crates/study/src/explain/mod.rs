@@ -62,7 +62,7 @@ pub fn explain(system: &System, request: &Request, simulation: &Simulation, opti
     };
     let of_part = |&part: &Part| (part.name(), shares.iter().filter(|it| it.part == part).map(|it| it.time).sum());
     let phases = totals(shares, |share| Some(if share.phase.is_empty() { "other" } else { share.phase }));
-    let critical_link = totals(shares, |share| share.link).into_iter().min_by_key(|&(_, time)| Reverse(time));
+    let critical_link = totals(shares, |share| share.link).into_iter().next();
     let bound = lower_bound(system, request)?;
     Ok(Explanation {
         parts: Part::ALL.iter().map(of_part).map(portion).collect(),
@@ -100,11 +100,13 @@ impl Explanation {
     }
 }
 
+/// The largest first.
 fn totals<K: Eq + Hash>(shares: &[Share], key: impl Fn(&Share) -> Option<K>) -> IndexMap<K, Time> {
     let mut totals = IndexMap::new();
     for (key, time) in shares.iter().filter_map(|share| Some((key(share)?, share.time))) {
         *totals.entry(key).or_default() += time;
     }
+    totals.sort_by_key(|_, &time| Reverse(time));
     totals
 }
 

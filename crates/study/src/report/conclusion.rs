@@ -79,7 +79,7 @@ fn story(contest: &Contest, case: &Case) -> String {
     text + "."
 }
 
-pub fn reigns(contest: &Contest, case: &Case) -> String {
+fn reigns(contest: &Contest, case: &Case) -> String {
     let reign = |heats: &[Heat]| {
         let sizes = match (heats[0].size, heats[heats.len() - 1].size) {
             (Some(first), Some(last)) if first < last => format!(" from {first} to {last}"),
@@ -92,7 +92,7 @@ pub fn reigns(contest: &Contest, case: &Case) -> String {
         };
         format!("{} wins{sizes}{lead}", contest.rivals[heats[0].winner().rival])
     };
-    case.reigns().map(reign).collect::<Vec<_>>().join(", ")
+    case.reigns().map(reign).collect::<Vec<_>>().join("; ")
 }
 
 fn crossovers(contest: &Contest) -> Option<String> {

@@ -14,7 +14,7 @@ use crate::contest::{Case, Contest};
 use crate::{Results, Summary};
 
 /// The most rows of a table on the page.
-const MOST_ROWS: usize = 200;
+const MOST_ROWS: usize = 40;
 
 struct Figure {
     /// Of its file.
@@ -67,6 +67,10 @@ pub fn summarize(results: &Results) -> Result<Summary> {
     }
     let too_large = results.outcomes.iter().filter(|outcome| outcome.is_too_large()).count();
     paragraphs.extend((too_large > 0).then(|| format!("{too_large} rows do not fit in memory, and are not ranked.")));
+    let extrapolated = results.outcomes.iter().filter(|outcome| outcome.is_extrapolated()).count();
+    paragraphs.extend((extrapolated > 0).then(|| {
+        format!("{extrapolated} of {} rows go beyond what their system's calibration saw.", results.outcomes.len())
+    }));
     let failures = results.failures();
     if !failures.is_empty() {
         let failed: usize = failures.iter().map(|failure| failure.rows).sum();

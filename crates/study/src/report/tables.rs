@@ -4,8 +4,8 @@ use collsim_report::{Block, Table};
 use collsim_terms::Result;
 use serde_json::{Value, json};
 
-use super::{MOST_ROWS, conclusion};
-use crate::contest::{Contest, Heat};
+use super::MOST_ROWS;
+use crate::contest::{Case, Contest, Heat};
 use crate::outcome::Fields;
 
 const MEANING: &str = "Time against the best is the geometric mean of a time over the winner's.";
@@ -15,15 +15,19 @@ pub fn winners(contest: &Contest) -> Result<Vec<Block>> {
         return Ok(Vec::new());
     }
     let mut blocks = vec![Block::Paragraph(MEANING.into()), Block::Table(Table::of(standings(contest))?)];
-    if contest.cases.len() > 1 {
-        let shown = contest.cases.len().min(MOST_ROWS);
-        let rows = contest.cases[..shown]
-            .iter()
-            .map(|it| json!({ "case": it.name, "winners": conclusion::reigns(contest, it) }));
-        let text =
-            format!("The crossovers in {shown} of {} cases. winners.csv has every comparison.", contest.cases.len());
-        blocks.extend([Block::Paragraph(text), Block::Table(Table::of(rows)?)]);
+    let reigns: Vec<_> = contest.cases.iter().flat_map(|case| case.reigns().map(move |heats| (case, heats))).collect();
+    if contest.cases.len() > 1 && reigns.len() <= MOST_ROWS {
+        let row = |(case, heats): (&Case, &[Heat])| {
+            let mut row = json!({ "case": case.name, "winner": contest.rivals[heats[0].winner().rival] });
+            if let (Some(first), Some(last)) = (heats[0].size, heats[heats.len() - 1].size) {
+                (row["from"], row["to"]) = (json!(first.to_string()), json!(last.to_string()));
+            }
+            row["greatest lead (%)"] = json!(heats.iter().filter_map(Heat::margin_pct).reduce(f64::max));
+            row
+        };
+        blocks.push(Block::Table(Table::of(reigns.into_iter().map(row))?));
     }
+    blocks.push(Block::Paragraph("winners.csv has the winner and margin of every comparison.".into()));
     Ok(blocks)
 }
 
