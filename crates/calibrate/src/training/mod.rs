@@ -108,7 +108,7 @@ fn folds(times: &[Timed]) -> (&'static str, Vec<Vec<Layout>>) {
     let (name, units) = match layouts.len() {
         _ if configurations.len() == 1 => return ("none", Vec::new()),
         ..LAYOUTS_TO_SPARE_ONE => ("each configuration", configurations.chunks(1).collect()),
-        ..=MAX_FOLDS => ("each layout", layouts),
+        LAYOUTS_TO_SPARE_ONE..=MAX_FOLDS => ("each layout", layouts),
         _ => ("each sixteenth of the layouts", layouts),
     };
     let fold = |first: usize| units[first..].iter().step_by(MAX_FOLDS).flat_map(|unit| unit.iter().copied()).collect();
