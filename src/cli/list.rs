@@ -3,7 +3,7 @@ use collsim_sim::Algorithm;
 use collsim_terms::Result;
 use serde_json::{Value, json};
 
-use super::{Answer, console, train};
+use super::{Answer, console, sweep, train};
 use crate::bundled;
 
 /// List what is built in
@@ -18,6 +18,7 @@ enum What {
     Systems,
     Algorithms,
     Workloads,
+    Studies,
 }
 
 impl Args {
@@ -26,6 +27,7 @@ impl Args {
             What::Systems => bundled::names_in(bundled::SYSTEMS).map(system).collect::<Result<_>>()?,
             What::Algorithms => Algorithm::all().map(|it| algorithm(&it)).collect(),
             What::Workloads => bundled::names_in(train::WORKLOADS).map(workload).collect::<Result<_>>()?,
+            What::Studies => bundled::files_in(sweep::STUDIES).filter_map(study).collect(),
         };
         console::print_rows(rows, &[], format).map(|()| Answer::Done)
     }
@@ -56,4 +58,10 @@ fn workload(name: &str) -> Result<Value> {
         "global_batch": workload.global_batch(),
         "description": workload.description,
     }))
+}
+
+fn study((file, text): (&str, &str)) -> Option<Value> {
+    Some(
+        json!({ "name": file.strip_suffix(".toml")?, "description": text.parse::<toml::Table>().ok()?.get("description") }),
+    )
 }

@@ -31,7 +31,8 @@ pub fn seeded(cases: u32) -> Config {
 
 pub fn catalog() -> Arc<Catalog> {
     static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| {
-        let paths = ["nccl", "gpus"].iter().flat_map(|folder| std::fs::read_dir(root().join("configs").join(folder)).unwrap());
+        let paths =
+            ["nccl", "gpus"].iter().flat_map(|folder| std::fs::read_dir(root().join("configs").join(folder)).unwrap());
         let read = |path: PathBuf| {
             let name = path.strip_prefix(root().join("configs")).unwrap().to_str().unwrap().replace('\\', "/");
             (name, std::fs::read_to_string(path).unwrap())
@@ -53,7 +54,9 @@ pub fn config(name: &str) -> System {
 
 /// The text of one `[[level]]`.
 pub fn level(name: &str, topology: &str, shape: &[u32], bandwidth: &str, latency: &str) -> String {
-    format!("[[level]]\nname='{name}'\ntopology='{topology}'\nshape={shape:?}\nbandwidth='{bandwidth}'\nlatency='{latency}'\n")
+    format!(
+        "[[level]]\nname='{name}'\ntopology='{topology}'\nshape={shape:?}\nbandwidth='{bandwidth}'\nlatency='{latency}'\n"
+    )
 }
 
 pub fn request(system: &System, algorithm: &str, collective: Collective, size: u64) -> Request {

@@ -74,6 +74,9 @@ pub fn calibrate(
 }
 
 fn record(seen: &[Comparison], folds: &[Fold]) -> Calibration {
+    fn distinct<T: Ord>(values: impl Iterator<Item = T>) -> Vec<T> {
+        values.collect::<BTreeSet<_>>().into_iter().collect()
+    }
     fn range<T: Ord + Default>(values: impl Iterator<Item = T> + Clone) -> [T; 2] {
         [values.clone().min().unwrap_or_default(), values.max().unwrap_or_default()]
     }
@@ -86,13 +89,9 @@ fn record(seen: &[Comparison], folds: &[Fold]) -> Calibration {
     let rounded = |value: f64| (value * 1e3).ceil() / 1e3;
     Calibration {
         rows: seen.len(),
-        collectives: seen.iter().map(|row| row.collective).collect::<BTreeSet<_>>().into_iter().collect(),
-        algorithms: seen
-            .iter()
-            .map(|row| row.simulated_algorithm.clone())
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .collect(),
+        collectives: distinct(seen.iter().map(|row| row.collective)),
+        algorithms: distinct(seen.iter().map(|row| row.simulated_algorithm.clone())),
+        topologies: distinct(seen.iter().filter_map(|row| row.topology.clone())),
         sizes: range(seen.iter().map(|row| Bytes(row.size_bytes))),
         nodes: range(seen.iter().map(|row| row.nodes)),
         ranks_per_node: range(seen.iter().map(|row| row.ranks / row.nodes)),

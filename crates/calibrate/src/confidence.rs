@@ -20,6 +20,10 @@ pub fn confidence(system: &System, request: &Request) -> Confidence {
     let algorithm = request.algorithm.name();
     let family_seen =
         seen.algorithms.iter().any(|name| name == algorithm || (algorithm == "nccl" && name.starts_with("nccl")));
+    let top = &system.top().level;
+    let topology_seen = seen.topologies.iter().any(|name| name == top.topology.name());
+    let is_seen = |key: &str| topology_seen && key.strip_prefix(&top.name) == Some(".topology");
+    let changes: Vec<_> = system.edited_keys().iter().map(String::as_str).filter(|key| !is_seen(key)).collect();
     let warnings = [
         outside(request.size, seen.sizes, "sizes"),
         outside(system.fabric().ranks() / per_node, seen.nodes, "node counts"),
@@ -27,8 +31,7 @@ pub fn confidence(system: &System, request: &Request) -> Confidence {
         (!seen.collectives.contains(&request.collective))
             .then(|| format!("the calibration saw no {}", request.collective)),
         (!family_seen).then(|| format!("the calibration saw no `{algorithm}`")),
-        (!system.edited_keys().is_empty())
-            .then(|| format!("the calibration was made without the change to {}", system.edited_keys().join(", "))),
+        (!changes.is_empty()).then(|| format!("the calibration was made without the change to {}", changes.join(", "))),
     ];
     let warnings = warnings.into_iter().flatten().map(|warning| format!("extrapolating: {warning}")).collect();
     Confidence { interval_factor: seen.interval_factor.filter(|factor| *factor >= 1.0), warnings }

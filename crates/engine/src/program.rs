@@ -111,12 +111,14 @@ impl Program {
                 demand[hop.resource as usize] += u128::from(wire.connection.limit.bytes_per_second());
             }
         }
+        let is_idle = |resource: usize| demand[resource] <= self.capacities[resource].bytes_per_second().into();
+        if !(0..demand.len()).any(is_idle) {
+            return;
+        }
         let mut kept = Vec::new();
         for wire in &mut self.wires {
             let start = kept.len() as u32;
-            kept.extend(slice(&self.hops, &wire.hops).iter().filter(|hop| {
-                demand[hop.resource as usize] > self.capacities[hop.resource as usize].bytes_per_second().into()
-            }));
+            kept.extend(slice(&self.hops, &wire.hops).iter().filter(|hop| !is_idle(hop.resource as usize)));
             wire.hops = start..kept.len() as u32;
         }
         self.hops = kept;

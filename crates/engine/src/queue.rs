@@ -7,6 +7,8 @@
 use crate::journal::Mark;
 
 const DIGIT_BITS: u32 = 6;
+/// The most events whose state fits the cache together.
+const UPCOMING: usize = 512;
 const DIGITS: usize = 64usize.div_ceil(DIGIT_BITS as usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -15,6 +17,8 @@ pub(crate) enum Kind {
     Wake,
     /// A connection's flow may be over. Stale once the flow's rate has changed.
     Leave,
+    /// Some flow on a resource may be over.
+    Alarm,
     Arrive,
     SlotFreed,
 }
@@ -23,17 +27,23 @@ pub(crate) enum Kind {
 pub(crate) struct Event {
     pub time: u64,
     pub cause: Mark,
-    /// A lane or connection, and the kind in the low two bits.
+    /// A lane, connection or resource, and the kind in the low three bits.
     what: u32,
 }
 
 impl Event {
     pub fn kind(self) -> Kind {
-        [Kind::Wake, Kind::Leave, Kind::Arrive, Kind::SlotFreed][(self.what & 3) as usize]
+        match self.what & 7 {
+            0 => Kind::Wake,
+            1 => Kind::Leave,
+            2 => Kind::Alarm,
+            3 => Kind::Arrive,
+            _ => Kind::SlotFreed,
+        }
     }
 
     pub fn subject(self) -> u32 {
-        self.what >> 2
+        self.what >> 3
     }
 }
 
@@ -45,14 +55,27 @@ pub(crate) struct Queue {
     occupied: [u64; DIGITS],
     /// Emptied buckets, reused while they are still in the cache.
     spare: Vec<Vec<Event>>,
+    /// A copy of some next events, if wanted, and the time of the last that has been copied.
+    upcoming: Option<Vec<Event>>,
+    foreseen: u64,
     len: u64,
     time_sum: u64,
 }
 
 impl Queue {
-    pub fn new() -> Self {
+    pub fn new(foresee: bool) -> Self {
         let buckets = vec![Vec::new(); DIGITS << DIGIT_BITS];
-        Self { now: 0, due: Vec::new(), buckets, occupied: [0; DIGITS], spare: Vec::new(), len: 0, time_sum: 0 }
+        Self {
+            now: 0,
+            due: Vec::new(),
+            buckets,
+            occupied: [0; DIGITS],
+            spare: Vec::new(),
+            upcoming: foresee.then(Vec::new),
+            foreseen: 0,
+            len: 0,
+            time_sum: 0,
+        }
     }
 
     pub fn now(&self) -> u64 {
@@ -64,7 +87,7 @@ impl Queue {
     pub fn push(&mut self, time: u64, kind: Kind, subject: u32, cause: Mark) {
         self.len += 1;
         self.time_sum = self.time_sum.wrapping_add(time);
-        self.file(Event { time, cause, what: subject << 2 | kind as u32 });
+        self.file(Event { time, cause, what: subject << 3 | kind as u32 });
     }
 
     #[inline]
@@ -101,6 +124,10 @@ impl Queue {
         let count = events.len();
         let (first, last) = events.iter().fold((u64::MAX, 0), |(a, b), event| (event.time.min(a), event.time.max(b)));
         self.now = first;
+        if let Some(upcoming) = self.upcoming.as_mut().filter(|_| first > self.foreseen && count <= UPCOMING) {
+            upcoming.extend(&events);
+            self.foreseen = last;
+        }
         if first == last {
             std::mem::swap(&mut self.due, &mut events);
         } else {
@@ -111,6 +138,15 @@ impl Queue {
             self.spare.push(events);
         }
         true
+    }
+
+    pub fn has_upcoming(&self) -> bool {
+        self.upcoming.as_ref().is_some_and(|upcoming| !upcoming.is_empty())
+    }
+
+    /// Events that will soon be due, each handed out once.
+    pub fn take_upcoming(&mut self) -> impl Iterator<Item = Event> {
+        self.upcoming.iter_mut().flat_map(|upcoming| upcoming.drain(..))
     }
 
     /// Equal for equal sets of events at equal distances from the present.

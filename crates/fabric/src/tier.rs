@@ -10,6 +10,9 @@ use crate::{Invalid, Level, MAX_RANKS};
 
 const MAX_DIMENSIONS: usize = 24;
 
+/// By their ends.
+type GraphLinks = BTreeMap<(u32, u32), (Bandwidth, Time)>;
+
 /// A level in its place. Its topology joins `members` members into a group, once for each port (a plane).
 /// Within a group, ends of links are numbered members first, then switches.
 #[derive(Clone, Debug)]
@@ -21,7 +24,7 @@ pub struct Tier {
     pub dimensions: Vec<u32>,
     pub(crate) ports: Ports,
     /// Both directions of a graph's links.
-    pub(crate) graph: BTreeMap<(u32, u32), (Bandwidth, Time)>,
+    pub(crate) graph: GraphLinks,
 }
 
 impl Tier {
@@ -156,7 +159,7 @@ fn check_keys(level: &Level) -> Result<(), Invalid> {
     }
 }
 
-fn graph(level: &Level, members: u32) -> Result<BTreeMap<(u32, u32), (Bandwidth, Time)>, Invalid> {
+fn graph(level: &Level, members: u32) -> Result<GraphLinks, Invalid> {
     let ends = members.saturating_add(level.switches);
     if level.topology == Topology::Graph && level.links.len() < ends as usize - 1 {
         let message = format!("{} links cannot join {ends} members and switches", level.links.len());

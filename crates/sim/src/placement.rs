@@ -18,8 +18,18 @@ pub enum Placement {
 }
 
 impl Placement {
+    /// `packed`, `scattered`, or else the path of a file, which `read` fetches.
+    pub fn named(name: &str, read: impl FnOnce(&str) -> Result<Source>) -> Result<Self> {
+        let hint = "a placement is `packed`, `scattered`, or a file of device numbers in rank order";
+        match name {
+            "packed" => Ok(Self::Packed),
+            "scattered" => Ok(Self::Scattered),
+            path => Self::parse(&read(path).map_err(|error| error.with_hint(hint))?),
+        }
+    }
+
     /// Device numbers in rank order, separated by spaces, commas or lines. `#` starts a comment.
-    pub fn parse(source: &Source) -> Result<Self> {
+    fn parse(source: &Source) -> Result<Self> {
         let mut places = Vec::new();
         for (line, number) in source.text.lines().zip(1..) {
             let words = line.split('#').next().unwrap_or_default().split([' ', '\t', ',', ';', '[', ']']);

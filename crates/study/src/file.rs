@@ -218,16 +218,9 @@ impl Reader<'_> {
     }
 
     fn placement(&mut self, name: &str) -> Result<Placement> {
-        match name {
-            "packed" => Ok(Placement::Packed),
-            "scattered" => Ok(Placement::Scattered),
-            path => {
-                let hint = "a placement is `packed`, `scattered`, or a file of device numbers in rank order";
-                let source = self.library.file(path).map_err(|error| error.with_hint(hint))?;
-                self.inputs.push(Source::new(path, &source.text));
-                Placement::parse(&source)
-            }
-        }
+        Placement::named(name, |path| {
+            self.library.file(path).inspect(|it| self.inputs.push(Source::new(path, &it.text)))
+        })
     }
 
     fn column_to_compare(&self, key: &str) -> Result<String> {

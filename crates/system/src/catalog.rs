@@ -26,7 +26,7 @@ pub struct Gpu {
     #[serde(default)]
     pub compute_capability: Vec<u32>,
     pub node: TypicalNode,
-    /// Takes the place of this file's `nccl` table, where that says nothing.
+    /// Another generation, whose `nccl` table lies under this one's.
     like: Option<String>,
     #[serde(default)]
     nccl: Table,

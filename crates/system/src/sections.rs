@@ -40,6 +40,9 @@ pub struct Calibration {
     pub rows: usize,
     pub collectives: Vec<Collective>,
     pub algorithms: Vec<String>,
+    /// Of the outermost level, where the rows name it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub topologies: Vec<String>,
     /// The least and the greatest, as are the next two.
     pub sizes: [Bytes; 2],
     pub nodes: [u32; 2],

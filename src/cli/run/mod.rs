@@ -9,7 +9,7 @@ use collsim_report::{Format, printable};
 use collsim_sim::{Algorithm, Event, Options, Placement, Request, Row, lower_bound, simulate};
 use collsim_study::{Explanation, explain};
 use collsim_system::System;
-use collsim_terms::{Collective, Dtype, Error, Method, Protocol, Rank, Result, Source};
+use collsim_terms::{Collective, Dtype, Method, Protocol, Rank, Result, Source};
 use collsim_units::{Micros, Sizes};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -131,7 +131,10 @@ impl Args {
             names => names.iter().map(|name| name.parse()).collect::<Result<_>>()?,
         };
         algorithms.extend(custom);
-        let (placement, any_nccl) = (placement(&self.placement)?, algorithms.iter().any(Algorithm::is_nccl));
+        let (placement, any_nccl) = (
+            Placement::named(&self.placement, |path| Source::read(path.as_ref()))?,
+            algorithms.iter().any(Algorithm::is_nccl),
+        );
         if placement != Placement::Packed {
             let unmoved = algorithms.iter().filter(|algorithm| algorithm.follows_wiring());
             unmoved.for_each(|it| {
@@ -186,17 +189,6 @@ fn print(title: &str, mut rows: Vec<RunRow>, format: Format) -> Result<()> {
     console::print(format!("{}\n\n", printable(title)))?;
     console::print_rows(&rows, &details, format)?;
     rows.iter().try_for_each(insight::print_explanation)
-}
-
-fn placement(text: &str) -> Result<Placement> {
-    match text {
-        "packed" => Ok(Placement::Packed),
-        "scattered" => Ok(Placement::Scattered),
-        path => {
-            let hint = "a placement is `packed`, `scattered`, or a file of device numbers in rank order";
-            Placement::parse(&Source::read(path.as_ref()).map_err(|error: Error| error.with_hint(hint))?)
-        }
-    }
 }
 
 fn simulate_all(system: &System, requests: &[Request], options: &Options, explained: bool) -> Vec<Result<RunRow>> {

@@ -13,7 +13,7 @@ use super::{Answer, console};
 use crate::bundled;
 use library::Beside;
 
-const STUDIES: &str = "configs/studies/";
+pub const STUDIES: &str = "configs/studies/";
 
 /// Run a study that crosses systems, algorithms and sizes, and report who wins
 #[derive(clap::Args)]

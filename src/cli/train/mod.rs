@@ -114,12 +114,7 @@ impl Args {
     }
 
     fn placement(&self) -> Result<Placement> {
-        let hint = "a placement is `packed`, `scattered`, or a file of device numbers in rank order";
-        match self.placement.as_str() {
-            "packed" => Ok(Placement::Packed),
-            "scattered" => Ok(Placement::Scattered),
-            path => Placement::parse(&Source::read(path.as_ref()).map_err(|error| error.with_hint(hint))?),
-        }
+        Placement::named(&self.placement, |path| Source::read(path.as_ref()))
     }
 
     fn layouts(&self, system: &System, workload: &Workload) -> Result<Vec<Layout>> {

@@ -1,10 +1,11 @@
 //! The fit of one system's parameters: simulate, minimise on the critical paths found so far, and again.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use collsim_measure::Measurement;
 use collsim_sim::{Cost, Options, Record, Simulation};
-use collsim_system::System;
+use collsim_system::{Setting, System};
 use collsim_terms::Result;
 use collsim_units::Time;
 use rayon::prelude::*;
@@ -19,40 +20,86 @@ use crate::{Case, cases};
 const CHEAP: u64 = 60_000;
 const SCATTERED_STARTS: usize = 6;
 
+#[derive(Clone)]
 struct Row<'a> {
     measurement: &'a Measurement,
+    /// What it takes at the start.
+    first_time: Time,
     paths: Paths,
     /// About its flows, with building counted in.
     cost: u64,
     /// Rounds since it was last simulated.
     rested: u64,
+    /// Whether it is simulated again, or known well enough.
+    is_open: bool,
 }
 
+#[derive(Clone)]
 pub(super) struct Descent<'a> {
     pub start: System,
-    /// What each row took there.
-    first_times: Vec<Time>,
     rows: Vec<Row<'a>>,
     by_cost: BTreeMap<Cost, Option<usize>>,
     pub parameters: Vec<Parameter>,
     pub at: Vec<f64>,
 }
 
+/// Rows that are too costly to try guesses on, set aside meanwhile.
+pub(super) struct Aside<'a>(Vec<Row<'a>>);
+
 impl<'a> Descent<'a> {
     /// Simulates every row at the start.
-    pub fn new(start: System, rows: &[&'a Measurement]) -> Result<Self> {
-        let rows =
-            rows.iter().map(|&measurement| Row { measurement, paths: Paths::default(), cost: 0, rested: 0 }).collect();
+    pub fn new(start: System, rows: &[&'a Measurement]) -> Result<(Self, Aside<'a>)> {
+        let row = |&measurement| Row {
+            measurement,
+            first_time: Time::NEVER,
+            paths: Paths::default(),
+            cost: 0,
+            rested: 0,
+            is_open: true,
+        };
         let mut descent = Self {
             start,
-            first_times: Vec::new(),
-            rows,
+            rows: rows.iter().map(row).collect(),
             by_cost: BTreeMap::new(),
             parameters: Vec::new(),
             at: Vec::new(),
         };
-        descent.first_times = descent.simulate(|_| true)?;
-        Ok(descent)
+        descent.reopen()?;
+        let aside = descent.rows.extract_if(.., |row| row.cost > CHEAP).collect();
+        Ok((descent, Aside(aside)))
+    }
+
+    /// This fit under other settings, to be continued on the rows that they change. `None` if they change none.
+    pub fn supposing(&self, settings: &[Setting]) -> Result<Option<Self>> {
+        let mut other = Self { start: self.start.with(settings)?, ..self.clone() };
+        other.reopen()?;
+        Ok(other.rows.iter().any(|row| row.is_open).then_some(other))
+    }
+
+    /// Takes in the costly rows. What was known of them is out of date if the start has changed.
+    pub fn with_all_rows(mut self, Aside(mut rows): Aside<'a>, start_changed: bool) -> Result<Self> {
+        self.rows.iter_mut().for_each(|row| row.is_open = true);
+        if start_changed {
+            rows.iter_mut().for_each(|row| row.paths = Paths::default());
+        }
+        self.rows.append(&mut rows);
+        self.simulate(|row| row.paths.is_empty())?;
+        Ok(self)
+    }
+
+    /// Simulates all rows at the start, and opens those whose time there is new.
+    fn reopen(&mut self) -> Result<()> {
+        let at = std::mem::replace(&mut self.at, vec![0.0; self.parameters.len()]);
+        for (index, simulation) in self.run(&|_| true)? {
+            let row = &mut self.rows[index];
+            row.is_open = row.first_time != simulation.time;
+            if row.is_open {
+                (row.first_time, row.paths) = (simulation.time, Paths::default());
+                self.learn(index, &simulation);
+            }
+        }
+        self.at[..at.len()].copy_from_slice(&at);
+        Ok(())
     }
 
     pub fn system(&self) -> Result<System> {
@@ -61,25 +108,17 @@ impl<'a> Descent<'a> {
         )
     }
 
-    /// The rows that are cheap enough to try guesses on.
-    pub fn quick_rows(&self) -> Vec<&'a Measurement> {
-        self.rows.iter().filter(|row| row.cost <= CHEAP).map(|row| row.measurement).collect()
-    }
-
-    pub fn differs_from(&self, other: &Self) -> bool {
-        self.first_times != other.first_times
-    }
-
     /// Whether this explains the same rows so much better that chance is unlikely.
     pub fn beats(&self, other: &Self) -> bool {
         let loss = other.loss();
         let (own, others) = (self.objective(&self.at, loss), other.objective(&other.at, loss));
-        own < (others - 10.0).min(0.9 * others)
+        own < (others - 10.0).min(0.85 * others)
     }
 
     /// Looks at the machine with slow links, slow kernels and a slow host in turn, to find the paths that would then
     /// be critical. Without them, a limit that does not bind at the start would never be tried.
-    fn explore(&mut self) -> Result<()> {
+    pub fn explored(mut self) -> Result<Self> {
+        let at = self.at.clone();
         let is_link = |cost: Cost| matches!(cost, Cost::Level(..)) && cost.is_rate();
         let is_kernel = |cost: Cost| matches!(cost, Cost::Kernel(..)) && cost.is_rate();
         let is_host = |cost: Cost| matches!(cost, Cost::HostCall);
@@ -111,18 +150,18 @@ impl<'a> Descent<'a> {
             self.by_cost
                 .iter()
                 .for_each(|(&cost, parameter)| parameter.iter().for_each(|&it| self.at[it] = view(cost)));
-            self.simulate(|row| row.cost <= CHEAP)?;
+            self.simulate(|_| true)?;
         }
         self.at.fill(0.0);
-        Ok(())
+        self.at[..at.len()].copy_from_slice(&at);
+        Ok(self)
     }
 
     /// Stops early once the parameters rest.
     pub fn descended(mut self, rounds: usize) -> Result<Self> {
-        self.explore()?;
         for round in 0..rounds {
             let before = self.at.clone();
-            self.minimise(round < 3);
+            self.minimise(round < 2);
             let rests = before.iter().zip(&self.at).all(|(before, now)| (before - now).abs() < 0.003);
             // A costly row's paths hold for long, since most of its time is transfer.
             self.simulate(|row| (round == 1 && row.cost < 20 * CHEAP) || row.rested * row.rested * CHEAP >= row.cost)?;
@@ -180,23 +219,37 @@ impl<'a> Descent<'a> {
         self.at = found.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, at)| at).unwrap_or_default();
     }
 
-    fn simulate(&mut self, due: impl Fn(&Row) -> bool) -> Result<Vec<Time>> {
+    fn simulate(&mut self, due: impl Fn(&Row) -> bool) -> Result<()> {
         self.rows.iter_mut().for_each(|row| row.rested += 1);
-        let chosen: Vec<usize> = (0..self.rows.len()).filter(|&index| due(&self.rows[index])).collect();
+        let simulations = self.run(&|row| row.is_open && due(row))?;
+        simulations.iter().for_each(|(index, simulation)| self.learn(*index, simulation));
+        Ok(())
+    }
+
+    /// The rows that are `due`, by index.
+    fn run(&self, due: &dyn Fn(&Row) -> bool) -> Result<Vec<(usize, Simulation)>> {
+        let mut chosen: Vec<usize> = (0..self.rows.len()).filter(|&index| due(&self.rows[index])).collect();
+        // The longest first, so that no core is left alone with one at the end.
+        chosen.sort_by_key(|&index| {
+            Reverse((
+                self.rows[index].cost,
+                self.rows[index].measurement.size * self.rows[index].measurement.ranks.into(),
+            ))
+        });
         let cases = cases(&self.system()?, chosen.iter().map(|&index| self.rows[index].measurement));
         let options = Options { record: Record::CriticalPath, ..Options::default() };
-        let run = |case: Result<Case>| Ok(Simulation { loads: Vec::new(), ..case?.simulate(&options)? });
-        let simulations: Vec<Result<_>> = cases.into_par_iter().with_max_len(1).map(run).collect();
-        let mut times = Vec::new();
-        for (index, simulation) in chosen.into_iter().zip(simulations) {
-            let simulation = simulation?;
-            times.push(simulation.time);
-            let path = self.path_of(&simulation);
-            let row = &mut self.rows[index];
-            row.paths.add(path, &slowdowns(&self.parameters, &self.at));
-            (row.cost, row.rested) = (simulation.effort.flows_simulated + 8 * simulation.effort.lanes as u64, 0);
-        }
-        Ok(times)
+        let run = |case: Result<Case>| case?.simulate(&options).map(|it| Simulation { loads: Vec::new(), ..it });
+        let mut simulations: Vec<_> =
+            chosen.into_iter().zip(cases).par_bridge().map(|(index, case)| (index, run(case))).collect();
+        simulations.sort_by_key(|&(index, _)| index);
+        simulations.into_iter().map(|(index, simulation)| Ok((index, simulation?))).collect()
+    }
+
+    fn learn(&mut self, index: usize, simulation: &Simulation) {
+        let path = self.path_of(simulation);
+        let row = &mut self.rows[index];
+        row.paths.add(path, &slowdowns(&self.parameters, &self.at));
+        (row.cost, row.rested) = (simulation.effort.flows_simulated + 8 * simulation.effort.lanes as u64, 0);
     }
 
     /// A cost that has not been met before becomes a parameter.

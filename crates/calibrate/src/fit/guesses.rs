@@ -7,18 +7,19 @@ use collsim_terms::Result;
 /// Another way that the machine could be, in words and as settings.
 pub(super) type Guess = (String, Vec<Setting>);
 
+type Guesser = fn(&System) -> Result<Vec<Guess>>;
+
 /// In the order in which they are tried, each on the outcome of those before.
-pub(super) const OF_NCCL: [fn(&System) -> Result<Vec<Guess>>; 7] =
-    [nic_rate, nvls, tuner, old_tuner, ll128, cpu, nic_latency];
-pub(super) const OF_OTHERS: [fn(&System) -> Result<Vec<Guess>>; 1] = [flit];
+pub(super) const OF_NCCL: &[Guesser] = &[nic_rate, nvls, tuner, ll128, cpu, nic_latency];
+pub(super) const OF_OTHERS: &[Guesser] = &[flit];
 
 fn states(system: &System, key: &str) -> bool {
     system.document().get("nccl").is_some_and(|nccl| nccl.get(key).is_some())
 }
 
-/// An efficiency can only slow a link down.
+/// An efficiency can only slow a link down, so one that the fit has pushed to its top asks for more.
 fn nic_rate(system: &System) -> Result<Vec<Guess>> {
-    let faster = system.fabric().tiers().get(1).map(|network| {
+    let faster = system.fabric().tiers().get(1).filter(|network| network.level.efficiency > 0.97).map(|network| {
         let rate = network.level.bandwidth.scaled(2.0);
         let setting = Setting::new(format!("{}.bandwidth", network.level.name), rate.to_string());
         (format!("the NICs are twice as fast or as many as stated; taking {rate} each"), vec![setting])
@@ -49,15 +50,6 @@ fn tuner(system: &System) -> Result<Vec<Guess>> {
     let other = if system.nccl()?.version.since(23) { "2.22" } else { "2.30" };
     let guess = (format!("the tuner behaves like that of NCCL {other}"), vec![Setting::new("nccl.version", other)]);
     Ok((!states(system, "version")).then_some(guess).into_iter().collect())
-}
-
-/// The tuner of 2.22 only stands in for older ones, which need not have charged rings for the proxy thread.
-fn old_tuner(system: &System) -> Result<Vec<Guess>> {
-    let guess = (
-        "the tuner charges rings no proxy overhead".into(),
-        vec![Setting::new("nccl.tuner.proxy_overhead", vec![0, 0])],
-    );
-    Ok((!system.nccl()?.version.since(22)).then_some(guess).into_iter().collect())
 }
 
 fn cpu(system: &System) -> Result<Vec<Guess>> {

@@ -17,7 +17,7 @@ use crate::cases;
 use descent::Descent;
 
 /// Of simulating and minimising: for the fit, and to judge a guess.
-const ROUNDS: usize = 8;
+const ROUNDS: usize = 6;
 const TRIAL_ROUNDS: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -40,27 +40,21 @@ pub(crate) struct Fit {
 pub(crate) fn fit(start: &System, rows: &[&Measurement]) -> Result<Fit> {
     let of_nccl = cases(start, rows.iter().copied()).iter().flatten().any(|case| case.request.algorithm.is_nccl());
     let seeded = start.with(&seeds::seeds(start, rows, of_nccl))?;
-    let (mut descent, mut choices) = (Descent::new(seeded, rows)?, Vec::new());
-    let guessers: &[_] = if of_nccl { &guesses::OF_NCCL } else { &guesses::OF_OTHERS };
-    let quick = descent.quick_rows();
-    let mut best = Descent::new(descent.start.clone(), &quick)?.descended(TRIAL_ROUNDS)?;
-    for guesser in guessers {
+    let (descent, aside) = Descent::new(seeded, rows)?;
+    let (mut best, mut choices) = (descent.explored()?.descended(TRIAL_ROUNDS)?, Vec::new());
+    for guesser in if of_nccl { guesses::OF_NCCL } else { guesses::OF_OTHERS } {
         let mut chosen = None;
-        for (sentence, settings) in guesser(&best.start)? {
+        for (sentence, settings) in guesser(&best.system()?)? {
             // A guess under which some row cannot run is simply wrong.
-            let Ok(trial) = best.start.with(&settings).and_then(|start| Descent::new(start, &quick)) else { continue };
-            if let Some(trial) = trial.differs_from(&best).then(|| trial.descended(TRIAL_ROUNDS)).transpose()?
-                && trial.beats(&best)
-            {
+            let Ok(Some(trial)) = best.supposing(&settings) else { continue };
+            let trial = trial.explored()?.descended(TRIAL_ROUNDS)?;
+            if trial.beats(&best) {
                 (best, chosen) = (trial, Some(sentence));
             }
         }
         choices.extend(chosen.map(|sentence| format!("the data fits better if {sentence}")));
     }
-    if !choices.is_empty() {
-        descent = Descent::new(best.start, rows)?;
-    }
-    let descent = descent.descended(ROUNDS)?;
+    let descent = best.with_all_rows(aside, !choices.is_empty())?.descended(ROUNDS)?;
 
     let (system, (determined, undetermined)) = (descent.system()?, doubts::doubts(&descent));
     let shown =

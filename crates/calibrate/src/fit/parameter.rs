@@ -52,6 +52,8 @@ impl Parameter {
             Cost::ReduceLatency | Cost::ReduceBandwidth => 0.3,
             Cost::Kernel(_, KernelCost::NetworkLatency | KernelCost::NetworkBandwidth | KernelCost::NetworkGap)
             | Cost::ChannelLaunch => 1.5,
+            // Above the links' rate a channel's hardly shows, and would drift.
+            Cost::Kernel(_, KernelCost::Bandwidth) => 0.4,
             _ => 1.0,
         };
         (start > 0.0).then_some(Self { key, kind, start, spread })

@@ -40,6 +40,10 @@ impl Path {
 pub(super) struct Paths(Vec<Path>);
 
 impl Paths {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Adds the path that is critical at `slowdowns`.
     pub fn add(&mut self, path: Path, slowdowns: &Slowdowns) {
         // Under contention an old path can claim more than the truth; it is cut down to it.

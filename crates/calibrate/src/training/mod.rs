@@ -107,7 +107,7 @@ fn folds(times: &[Timed]) -> (&'static str, Vec<Vec<Layout>>) {
     let layouts: Vec<_> = configurations.chunk_by(|a, b| a.degrees() == b.degrees()).collect();
     let (name, units) = match layouts.len() {
         _ if configurations.len() == 1 => return ("none", Vec::new()),
-        ..LAYOUTS_TO_SPARE_ONE => ("each configuration", configurations.chunks(1).collect()),
+        count if count < LAYOUTS_TO_SPARE_ONE => ("each configuration", configurations.chunks(1).collect()),
         LAYOUTS_TO_SPARE_ONE..=MAX_FOLDS => ("each layout", layouts),
         _ => ("each sixteenth of the layouts", layouts),
     };

@@ -96,7 +96,7 @@ fn relative(wire: &WireState, now: u64) -> WireState {
 
 /// The events to come, counted from now. The ends of flows are left out: the connections' states hold them.
 fn pending(machine: &Machine) -> Vec<(u64, Kind, u32)> {
-    let events = machine.queue.events().filter(|event| event.kind() != Kind::Leave);
+    let events = machine.queue.events().filter(|event| !matches!(event.kind(), Kind::Leave | Kind::Alarm));
     let mut pending: Vec<_> = events.map(|it| (it.time - machine.queue.now(), it.kind(), it.subject())).collect();
     pending.sort_unstable();
     pending

@@ -11,6 +11,7 @@ use crate::queue::Kind;
 
 /// A connection's constants and state, together because every event needs both.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(align(64))]
 pub(super) struct WireState {
     pub latency: u64,
     pub sender: LaneId,
@@ -161,18 +162,23 @@ impl Machine<'_> {
         self.solver.settle();
         let now = self.queue.now();
         while let Some(id) = self.solver.next_affected() {
-            let (wire, rate) = (&mut self.wires[id as usize], self.solver.rate(id).max(1));
+            let (wire, (rate, bottleneck)) = (&mut self.wires[id as usize], self.solver.rate(id));
+            let rate = rate.max(1);
             if rate == wire.rate {
                 continue;
             }
             let work = wire.work_left(now);
             wire.rate = rate;
             wire.plan(work, now);
-            self.queue.push(wire.finish, Kind::Leave, id, ORIGIN);
+            match bottleneck {
+                Some(resource) if wire.finish < u64::MAX => self.alarms.ring_by(resource, wire.finish),
+                _ => self.queue.push(wire.finish, Kind::Leave, id, ORIGIN),
+            }
             if let Some(journal) = &mut self.journal {
-                let (rate, bottleneck) = (Bandwidth::from_bytes_per_second(rate), self.solver.bottleneck(id));
+                let rate = Bandwidth::from_bytes_per_second(rate);
                 journal.flow_changes(id, now, Some(Activity::Transfer { connection: id, rate, bottleneck }));
             }
         }
+        self.queue_alarms();
     }
 }

@@ -7,6 +7,7 @@ use crate::program::{Delivery, Lane, LaneId, NONE};
 use crate::queue::Kind;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(align(32))]
 pub(super) struct LaneState {
     /// The op to run next.
     pub next: u32,
@@ -29,12 +30,14 @@ impl LaneState {
 impl Machine<'_> {
     pub(super) fn resume(&mut self, id: LaneId, cause: Mark) {
         let now = self.queue.now();
-        let mut lane = self.lanes[id as usize];
+        let lane = &mut self.lanes[id as usize];
+        let (mut next, ports) = (lane.next, lane.ports);
         lane.at_barrier = false;
         loop {
-            match self.program.ops[lane.next as usize] {
+            let lane = &mut self.lanes[id as usize];
+            match self.program.ops[next as usize] {
                 Op::Start { port, bytes, phase } => {
-                    let connection = self.ports[(lane.ports + port) as usize];
+                    let connection = self.ports[(ports + port) as usize];
                     let wire = &mut self.wires[connection as usize];
                     if wire.has_slots {
                         if wire.free_slots == 0 {
@@ -47,7 +50,8 @@ impl Machine<'_> {
                         journal.message_of(connection, phase);
                     }
                     let holds = wire.delivery != Delivery::Offloaded;
-                    lane.unsent += u32::from(self.submit(connection, bytes.0, cause) && holds);
+                    let held = self.submit(connection, bytes.0, cause) && holds;
+                    self.lanes[id as usize].unsent += u32::from(held);
                 }
                 Op::Flush => {
                     lane.flushing = lane.unsent > 0;
@@ -56,7 +60,7 @@ impl Machine<'_> {
                     }
                 }
                 Op::Receive { port } => {
-                    let connection = self.ports[(lane.ports + port) as usize];
+                    let connection = self.ports[(ports + port) as usize];
                     let wire = &mut self.wires[connection as usize];
                     if wire.arrived == 0 {
                         wire.receiver_waits = true;
@@ -69,20 +73,20 @@ impl Machine<'_> {
                 }
                 Op::Pause { time, .. } => {
                     self.queue.push(now.saturating_add(time.ps()), Kind::Wake, id, cause);
-                    lane.next += 1;
+                    next += 1;
                     break;
                 }
                 Op::Meet => {
-                    self.gather(id, cause);
                     lane.at_barrier = true;
-                    lane.next += 1;
+                    self.gather(id, cause);
+                    next += 1;
                     break;
                 }
                 Op::Repeat { depth, times } => lane.rounds[usize::from(depth)] = times,
                 Op::Again { depth, body } => {
                     lane.rounds[usize::from(depth)] -= 1;
                     if lane.rounds[usize::from(depth)] > 0 {
-                        lane.next -= body;
+                        next -= body;
                         continue;
                     }
                 }
@@ -92,9 +96,9 @@ impl Machine<'_> {
                     break;
                 }
             }
-            lane.next += 1;
+            next += 1;
         }
-        self.lanes[id as usize] = lane;
+        self.lanes[id as usize].next = next;
     }
 
     /// The last lane to reach a barrier wakes them all.

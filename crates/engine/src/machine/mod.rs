@@ -1,8 +1,10 @@
 //! The event loop.
 
+mod alarms;
 mod fast_forward;
 mod flows;
 mod lanes;
+mod warm;
 
 use std::collections::VecDeque;
 
@@ -15,6 +17,7 @@ use crate::program::{NONE, Port, Program};
 use crate::queue::{Event, Kind, Queue};
 use crate::solver::Solver;
 use crate::{Awaited, Failure, Options, Outcome, Record, Waiter};
+use alarms::Alarms;
 use fast_forward::FastForward;
 use flows::WireState;
 use lanes::LaneState;
@@ -37,6 +40,8 @@ pub(crate) struct Machine<'a> {
     gathered: Vec<u32>,
     queue: Queue,
     solver: Solver,
+    alarms: Alarms,
+    batch: warm::Batch,
     journal: Option<Journal>,
 
     running: usize,
@@ -68,8 +73,10 @@ impl<'a> Machine<'a> {
             wires: program.wires.iter().map(WireState::new).collect(),
             backlogs: Vec::new(),
             gathered: vec![0; program.barriers as usize],
-            queue: Queue::new(),
+            queue: Queue::new(program.wires.len() > warm::LARGE),
+            batch: warm::Batch::default(),
             solver: Solver::new(program),
+            alarms: Alarms::new(program.capacities.len()),
             journal: (record != Record::Nothing)
                 .then(|| Journal::new(program.wires.len(), record == Record::Everything)),
             running: program.lanes.len(),
@@ -119,6 +126,9 @@ impl<'a> Machine<'a> {
             if !self.queue.advance() {
                 return Err(Failure::Stuck(self.waiters()));
             }
+            if self.queue.has_upcoming() {
+                self.warm_up();
+            }
             if self.queue.now() == Time::NEVER.ps() {
                 return Err(Failure::Overflow);
             }
@@ -140,6 +150,7 @@ impl<'a> Machine<'a> {
                 self.resume(id, cause);
             }
             Kind::Leave => self.flow_may_end(id),
+            Kind::Alarm => self.ring(id),
             Kind::Arrive => {
                 let wire = &mut self.wires[id as usize];
                 wire.arrived += 1;

@@ -1,5 +1,6 @@
 //! Lowering: a schedule's lanes become the engine's, with prices on their steps and routes under their connections.
 
+mod ends;
 mod network;
 mod prices;
 
@@ -8,10 +9,10 @@ use collsim_schedule::{Lane, Peer, Step};
 use collsim_system::System;
 use collsim_terms::{Error, Rank, Result};
 use collsim_units::Bytes;
-use rustc_hash::FxHashMap;
 
 use crate::host::Batch;
 use crate::{Limits, Options, Plan};
+use ends::{End, Ends};
 pub(crate) use network::{Network, Pipe};
 use prices::{Bill, Prices};
 
@@ -48,19 +49,10 @@ pub(crate) struct Lowered<'a> {
     pub bytes_sent: f64,
 }
 
-/// A connection of which one end has been seen.
-#[derive(Clone, Copy)]
-struct Open {
-    id: u32,
-    /// The lane and port of the sending and the receiving end.
-    ends: [Option<(u32, u32)>; 2],
-}
-
 struct Lowering<'a> {
     lowered: Lowered<'a>,
     builder: ProgramBuilder,
-    /// By sender, receiver and channel.
-    open: FxHashMap<(Rank, Rank, u32), Open>,
+    ends: Ends,
     code: Code,
     ports: Vec<Port>,
     /// The rounds of the enclosing loops, multiplied up.
@@ -79,15 +71,16 @@ impl<'a> Lowered<'a> {
             phases: vec![""],
             bytes_sent: 0.0,
         };
-        let (builder, open) = Default::default();
+        let (builder, ends) = Default::default();
         let mut lowering =
-            Lowering { lowered, builder, open, code: Code::default(), ports: Vec::new(), runs: Vec::new() };
+            Lowering { lowered, builder, ends, code: Code::default(), ports: Vec::new(), runs: Vec::new() };
         let mut steps = 0;
         for (job, index) in jobs.iter().zip(0..) {
             let prices = Prices::new(system, &job.plan, batch)?;
-            lowering.open.clear();
+            lowering.ends = Ends::default();
             for actor in 0..job.plan.schedule.actors() {
                 let lanes = job.plan.schedule.lanes(actor);
+                lowering.ends.turn_to(actor);
                 // The next of several queued calls starts when all lanes of this one have ended.
                 let barrier = (batch.simulated > 1 && lanes.len() > 1).then(|| lowering.builder.barrier());
                 for lane in &lanes {
@@ -196,49 +189,40 @@ impl Lowering<'_> {
         }
         self.builder.lane(self.code.end(), &self.ports, barrier);
         self.lowered.lanes.push((job, actor));
-        self.close_ports()
+        self.route_ports()
     }
 
     /// The lane's port for a connection, and that connection.
     fn port(&mut self, job: u32, actor: Rank, peer: Peer, sends: bool) -> Result<(u32, u32)> {
         let (from, to) = if sends { (actor, peer) } else { (peer.rank, Peer::on(actor, peer.channel)) };
         let Lowered { pipes, lanes, jobs, .. } = &mut self.lowered;
-        let open = self.open.entry((from, to.rank, to.channel)).or_insert_with(|| {
+        let end = self.ends.of(End { peer: peer.rank, channel: peer.channel, sends }, || {
             pipes.push(Pipe::new(job, from, to));
-            Open { id: self.builder.connection(), ends: [None; 2] }
+            self.builder.connection()
         });
-        let (lane, port) = match &mut open.ends[usize::from(!sends)] {
-            Some(end) => *end,
-            end @ None => {
-                if peer.rank >= jobs[job as usize].plan.schedule.actors() {
-                    return Err(Error::new(format!("rank {actor} names rank {}, which does not exist", peer.rank)));
-                }
-                if sends {
-                    pipes[open.id as usize].to = to;
-                }
-                self.ports.push(if sends { Port::Out(open.id) } else { Port::In(open.id) });
-                *end.insert((lanes.len() as u32, self.ports.len() as u32 - 1))
+        let this_lane = lanes.len() as u32;
+        let (lane, port) = *end.owner.get_or_insert_with(|| {
+            if sends {
+                pipes[end.connection as usize].to = to;
             }
-        };
-        if lane != lanes.len() as u32 {
+            self.ports.push(if sends { Port::Out(end.connection) } else { Port::In(end.connection) });
+            (this_lane, self.ports.len() as u32 - 1)
+        });
+        if peer.rank >= jobs[job as usize].plan.schedule.actors() {
+            return Err(Error::new(format!("rank {actor} names rank {}, which does not exist", peer.rank)));
+        }
+        if lane != this_lane {
             return Err(Error::new(format!("two lanes of rank {actor} share a connection with rank {}", peer.rank)));
         }
-        Ok((port, open.id))
+        Ok((port, end.connection))
     }
 
-    /// Routes what the lane sends on. Connections with both ends known are forgotten, which keeps the map small.
-    fn close_ports(&mut self) -> Result<()> {
+    /// Routes what the lane sends on, now that its traffic is known.
+    fn route_ports(&mut self) -> Result<()> {
         for &port in &self.ports {
-            let (Port::Out(id) | Port::In(id)) = port;
-            let pipe = &self.lowered.pipes[id as usize];
-            if port == Port::Out(id) {
+            if let Port::Out(id) = port {
+                let pipe = &self.lowered.pipes[id as usize];
                 self.lowered.network.lay(&mut self.builder, id, &self.lowered.jobs[pipe.job as usize], pipe)?;
-            }
-            if let std::collections::hash_map::Entry::Occupied(open) =
-                self.open.entry((pipe.from, pipe.to.rank, pipe.to.channel))
-                && open.get().ends.iter().all(Option::is_some)
-            {
-                open.remove();
             }
         }
         Ok(())

@@ -1,0 +1,167 @@
+//! The accuracy that docs/validation.md claims. Every fit starts from a nominal description.
+#![allow(clippy::unwrap_used)]
+
+mod common;
+
+use std::path::Path;
+
+use collsim_calibrate::{Comparison, HoldOut, Summary, calibrate, compare};
+use collsim_measure::{Data, Hints, Measurement, read};
+use collsim_system::System;
+use collsim_terms::{Collective, Source};
+use collsim_units::Bytes;
+use common::{config, root, shared};
+
+fn rows_of(path: &Path) -> Vec<Measurement> {
+    match read(&Source::read(path).unwrap(), &Hints::default()).unwrap().data {
+        Data::Timings(timings) => timings.rows().cloned().collect(),
+        other => panic!("{other:?}"),
+    }
+}
+
+fn table(system: &str, file: &str) -> Vec<Measurement> {
+    rows_of(&root().join(format!("validation/{system}/{file}.csv")))
+}
+
+fn fit(start: &System, rows: &[Measurement]) -> System {
+    calibrate(start, &rows.iter().collect::<Vec<_>>(), &[], HoldOut::None, &|_| {}).unwrap().system
+}
+
+fn judge(system: &System, rows: &[Measurement]) -> Vec<Comparison> {
+    compare(system, &rows.iter().collect::<Vec<_>>(), &|| {}).into_iter().map(Result::unwrap).collect()
+}
+
+fn summary<'a>(rows: impl IntoIterator<Item = &'a Comparison>) -> Summary {
+    Summary::of(rows.into_iter().map(|row| row.error_pct))
+}
+
+/// Fits the rows that are `seen`. Gives the system, and its errors on the rest: all-reduce, and other collectives.
+fn split(start: &System, rows: Vec<Measurement>, seen: impl Fn(&Measurement) -> bool) -> (System, Summary, Summary) {
+    let (seen, unseen): (Vec<_>, Vec<_>) = rows.into_iter().partition(seen);
+    let system = fit(start, &seen);
+    let (all_reduce, others): (Vec<_>, Vec<_>) =
+        judge(&system, &unseen).into_iter().partition(|row| row.collective == Collective::AllReduce);
+    assert!(!all_reduce.is_empty());
+    (system, summary(&all_reduce), summary(&others))
+}
+
+fn odd_digits(row: &Measurement) -> bool {
+    row.size.0.leading_zeros() % 2 == 1
+}
+
+fn every_other_size(name: &str) -> (System, Summary, Summary) {
+    split(&config(&format!("nominal/{name}")), table(name, name), odd_digits)
+}
+
+#[test]
+fn one_parameter_set_explains_all_three_sip_topologies() {
+    let errors = summary(&judge(&config("systems/sip6"), &table("sip6", "sip_allreduce_latency")));
+    assert!(errors.count == 36 && errors.mean_abs_error_pct <= 0.6 && errors.max_abs_error_pct <= 2.0, "{errors}");
+}
+
+#[test]
+fn small_sip_sizes_predict_large_ones_from_links_three_times_off() {
+    let calibrated = config("systems/sip6");
+    for (rates, latencies) in [(3.0, 3.0), (3.0, 1.0 / 3.0), (1.0 / 3.0, 3.0), (1.0 / 3.0, 1.0 / 3.0)] {
+        let off = calibrated.fabric().tiers().iter().map(|tier| &tier.level).flat_map(|level| {
+            let values = [
+                ("bandwidth", level.bandwidth.scaled(rates).to_string()),
+                ("latency", level.latency.scaled(latencies).to_string()),
+            ];
+            values.map(|(key, value)| collsim_system::Setting::new(format!("{}.{key}", level.name), value))
+        });
+        let start = config("nominal/sip6").with(&off.collect::<Vec<_>>()).unwrap();
+        let (_, errors, _) = split(&start, table("sip6", "sip_allreduce_latency"), |row| row.size <= Bytes::kib(4));
+        assert!(errors.mean_abs_error_pct <= 3.0 && errors.max_abs_error_pct <= 6.0, "{rates}, {latencies}: {errors}");
+    }
+}
+
+#[test]
+fn a_fit_finds_flits_that_the_file_leaves_out_and_admits_what_it_cannot_tell() {
+    let unset = ["cube.flit=", "cube.flit_time=", "sip.flit=", "sip.flit_time="].map(|text| text.parse().unwrap());
+    let rows = table("sip6", "sip_allreduce_latency");
+    let fitted = calibrate(
+        &config("nominal/sip6").with(&unset).unwrap(),
+        &rows.iter().collect::<Vec<_>>(),
+        &[],
+        HoldOut::None,
+        &|_| {},
+    )
+    .unwrap();
+    assert_eq!(fitted.system.top().level.flit, Some(Bytes(256)));
+    assert!(
+        fitted.undetermined.iter().any(|it| it.contains("device.launch") && it.contains("cube.latency")),
+        "{:?}",
+        fitted.undetermined
+    );
+}
+
+#[test]
+fn clean_systems_are_within_6_percent_on_every_other_size() {
+    for name in ["abci-v100", "sophia-a100", "a100x8-superbench", "h100-cluster", "gcp-a3mega-h100", "pcie-2080ti-x2"] {
+        let (_, all_reduce, others) = every_other_size(name);
+        assert!(
+            all_reduce.mean_abs_error_pct <= 6.0 && others.median_abs_error_pct <= 10.0,
+            "{name}: {all_reduce}; {others}"
+        );
+    }
+}
+
+#[test]
+fn v100x4_predicts_the_files_that_it_has_not_seen() {
+    let (system, all_reduce, _) = every_other_size("v100x4");
+    let unseen =
+        summary(&judge(&system, &[table("v100x4", "v100x4-collectives"), table("v100x4", "v100x4-channels")].concat()));
+    assert!(all_reduce.mean_abs_error_pct <= 6.0 && unseen.median_abs_error_pct <= 10.0, "{all_reduce}; {unseen}");
+    let methods = summary(&judge(&config("systems/v100x4"), &table("v100x4", "v100x4-methodology")));
+    assert!(methods.mean_abs_error_pct <= 6.0, "{methods}");
+}
+
+#[test]
+fn noisy_systems_on_every_other_size() {
+    assert!(every_other_size("abci-a100").1.mean_abs_error_pct <= 9.0);
+    for (name, limit) in [("mi300x8", 6.0), ("alps-gh200", 12.0), ("polaris-a100", 12.0)] {
+        let errors = every_other_size(name).1;
+        assert!(errors.median_abs_error_pct <= limit, "{name}: {errors}");
+    }
+}
+
+#[test]
+fn few_nodes_predict_many() {
+    let beyond = |name: &str, nodes: u32| {
+        split(&config(&format!("nominal/{name}")), table(name, name), |row| row.nodes <= nodes).1
+    };
+    for (errors, limit) in [(beyond("abci-v100", 4), 7.0), (beyond("abci-a100", 2), 12.0)] {
+        assert!(errors.mean_abs_error_pct <= limit, "{errors}");
+    }
+    for (errors, limit) in [(beyond("alps-gh200", 16), 20.0), (beyond("polaris-a100", 8), 25.0)] {
+        assert!(errors.median_abs_error_pct <= limit, "{errors}");
+    }
+}
+
+#[test]
+fn other_machines_calibrate_from_a_similar_one() {
+    for (name, like) in [
+        ("aws-p5-h100", "h100-cluster"),
+        ("perlmutter-a100", "polaris-a100"),
+        ("mi300x-2node", "mi300x8"),
+        ("mi355x-2node", "mi300x8"),
+    ] {
+        let Some(path) = shared(&format!("data/more-figures/{name}.csv")) else { return };
+        let (_, errors, _) = split(&config(&format!("systems/{like}")), rows_of(&path), odd_digits);
+        assert!(errors.median_abs_error_pct <= 10.0, "{name}: {errors}");
+    }
+}
+
+#[test]
+fn a_bundled_system_is_what_its_command_writes() {
+    let folder = common::Folder::new();
+    let line = "calibrate --system $ROOT/configs/nominal/sophia-a100.toml $ROOT/validation/sophia-a100/sophia-a100.csv --out new.toml";
+    assert_eq!(folder.collsim(line).status, 0);
+    let rows = table("sophia-a100", "sophia-a100");
+    for (new, bundled) in
+        judge(&common::system(&folder.read("new.toml")), &rows).iter().zip(judge(&config("systems/sophia-a100"), &rows))
+    {
+        assert!((new.predicted_us.0 / bundled.predicted_us.0 - 1.0).abs() < 0.02, "{new:?} against {bundled:?}");
+    }
+}

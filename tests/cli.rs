@@ -1,0 +1,243 @@
+//! The commands as users run them.
+#![allow(clippy::unwrap_used)]
+
+mod common;
+
+use std::process::Stdio;
+
+use common::{Folder, collsim, level};
+use serde_json::Value;
+
+const PACKAGE: &str = "--system sip6 --size 64KiB";
+
+fn first_row(line: &str) -> Value {
+    collsim(&format!("run {line} --format json")).json()[0].clone()
+}
+
+#[test]
+fn a_result_names_what_ran() {
+    let row = first_row("--system abci-v100 --nodes 3 --size 1K");
+    let names = ["system", "topology", "collective", "algorithm", "protocol", "requested"]
+        .map(|key| row[key].as_str().unwrap());
+    assert_eq!(names, ["abci-v100", "switch", "all_reduce", "nccl-tree", "ll", "nccl"]);
+    let number = |key: &str| row[key].as_f64().unwrap();
+    assert_eq!([number("ranks"), number("size_bytes"), number("bytes_sent")], [12.0, 1024.0, 22.0 * 1024.0]);
+    assert!((number("algbw_gb_s") * number("time_us") - 1.024).abs() < 1e-9);
+    assert!((number("busbw_gb_s") / number("algbw_gb_s") - 22.0 / 12.0).abs() < 1e-9);
+    assert!(
+        number("bound_us") < number("time_low_us")
+            && number("time_low_us") < number("time_us")
+            && number("time_us") < number("time_high_us")
+    );
+    let csv = collsim("run --system abci-v100 --nodes 3 --size 1K --format csv").out;
+    assert_eq!(
+        csv.lines().next().unwrap().split(',').collect::<Vec<_>>(),
+        row.as_object().unwrap().keys().collect::<Vec<_>>()
+    );
+}
+
+#[test]
+fn a_run_says_when_it_leaves_the_calibration() {
+    assert_eq!(collsim("run --system abci-v100 --nodes 4 --size 1MiB").err, "");
+    assert!(collsim("run --system abci-v100 --nodes 64 --size 1MiB").err.contains("node counts from 1 to 8"));
+}
+
+#[test]
+fn nodes_make_a_grid_as_square_as_can_be() {
+    assert_eq!(first_row(&format!("{PACKAGE} --nodes 12"))["levels"], "4x4 mesh in 4x3 torus");
+    assert_eq!(
+        first_row(&format!("{PACKAGE} --set sip.topology=ring --set cube.shape=[2,2]"))["levels"],
+        "2x2 mesh in 6 ring"
+    );
+}
+
+#[test]
+fn every_key_changes_the_time() {
+    let gpus = "--system h100-cluster --nodes 3 --queued";
+    let mut cases = vec![
+        (PACKAGE.to_owned(), "device.launch=1us device.reduce_latency=1us device.reduce_bandwidth=1GB/s host.call=1us host.sync=1us".to_owned()),
+        (PACKAGE.into(), "algorithm=ring sip.topology=mesh sip.shape=[4,4] sip.bandwidth=1GB/s sip.efficiency=0.5 sip.latency=1us".into()),
+        (PACKAGE.into(), "sip.flit=1MiB sip.flit_time=1us sip.ports=4 sip.port_ranks=[0] fault=[{rank=10,bandwidth_factor=0.5}]".into()),
+        (format!("{gpus} --size 1GiB"), "collective=all_gather dtype=i8 node.shared_bandwidth=100GB/s nccl.gpu=a100 nccl.version=2.18 NCCL_NVLS_ENABLE=0 NCCL_ALGO=Ring".into()),
+        (format!("{gpus} --size 8MiB --algorithm nccl-ring"), "nccl.nvlink=false nccl.channels=4 nccl.channel_speed=1GB/s nccl.channel_launch=9us NCCL_PROTO=LL NCCL_MAX_NCHANNELS=2 NCCL_MIN_NCHANNELS=32".into()),
+        (format!("{gpus} --size 512KiB --algorithm nccl-ring"), "host.gpus_per_process=8 host.call=1ms".into()),
+        (format!("{gpus} --size 64MiB --collective all_to_all"), "host.peer_call=1ms NCCL_PXN_DISABLE=1 nccl.p2p.step=1ms".into()),
+    ];
+    for (protocol, buffer) in
+        [("ll", "NCCL_LL_BUFFSIZE"), ("ll128", "NCCL_LL128_BUFFSIZE"), ("simple", "NCCL_BUFFSIZE")]
+    {
+        let keys = |keys: &[&str]| keys.iter().map(|key| format!("nccl.{protocol}.{key} ")).collect::<String>();
+        let ring = keys(&[
+            "launch=1ms",
+            "step=1ms",
+            "ramp=1ms",
+            "ramp_size=1GiB",
+            "bandwidth=1MB/s",
+            "network_latency=1ms",
+            "network_bandwidth=1MB/s",
+            "network_gap=1ms",
+        ]);
+        cases.push((
+            format!("{gpus} --size 8MiB --algorithm nccl-ring --protocol {protocol}"),
+            format!("{ring} {buffer}=16384"),
+        ));
+        cases.push((
+            format!("{gpus} --size 8MiB --algorithm nccl-tree --protocol {protocol}"),
+            keys(&["tree_step=1ms", "tree_bandwidth=1MB/s"]),
+        ));
+    }
+    for (base, settings) in cases {
+        let before = first_row(&base)["time_us"].clone();
+        for setting in settings.split_whitespace() {
+            assert_ne!(first_row(&format!("{base} --set '{setting}'"))["time_us"], before, "{base} --set {setting}");
+        }
+    }
+}
+
+#[test]
+fn errors_in_a_file_show_its_line_and_a_hint() {
+    let good = format!("format = 1\n{}", level("net", "ring", &[4], "50 GB/s", "1 us"));
+    for (from, to, words) in [
+        ("latency=", "latncy=", ["s.toml:7", "unknown key `latncy`", "did you mean `latency`?"]),
+        ("'50 GB/s'", "50", ["s.toml:6", "no unit", "\"50 Gb/s\" for bits"]),
+        ("50 GB/s", "400 gb/s", ["s.toml:6", "bits or bytes", "400 GB/s"]),
+        ("'ring'", "'rnig'", ["s.toml:4", "unknown topology", "did you mean `ring`?"]),
+        ("[4]", "[4, 0]", ["s.toml:5", "at least 1", "hint"]),
+        ("[4]", "[1000000000]", ["s.toml:5", "limit", "reduce"]),
+        ("bandwidth='50 GB/s'\n", "", ["s.toml:2", "`bandwidth` is missing", "hint"]),
+        ("'1 us'", "1 us", ["s.toml:7", "quotes", "hint"]),
+        ("format = 1", "format = 2", ["s.toml:1", "unknown format 2", "newer"]),
+        ("format = 1", "nccl.ll.stepp = '1 us'", ["s.toml:1", "unknown key `stepp`", "did you mean `step`?"]),
+        ("format = 1", "[[fault]]\nrank = 9\ndown = true", ["s.toml:2", "no rank 9", "0 to 3"]),
+    ] {
+        Folder::new()
+            .write("s.toml", good.replace(from, to))
+            .collsim("run --system s.toml --size 1K")
+            .refused_with(&words);
+    }
+    collsim(&format!("run {PACKAGE} --set sip.bandwith=1GB/s")).refused_with(&["did you mean `bandwidth`?"]);
+    collsim(&format!("run {PACKAGE} --set spi.latency=1us")).refused_with(&["unknown level or section `spi`"]);
+    collsim("run --system sip7 --size 1K").refused_with(&["did you mean `sip6`?"]);
+}
+
+#[test]
+fn a_file_saved_on_windows_gives_the_same_result() {
+    let (folder, text) = (Folder::new(), collsim("show --system sip6").out);
+    let utf16: Vec<u8> =
+        format!("\u{feff}{}", text.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    folder.write("wide.toml", utf16).write("marked.toml", format!("\u{feff}{text}"));
+    for file in ["wide.toml", "marked.toml"] {
+        assert_eq!(
+            folder.collsim(&format!("run --system {file} --size 64KiB --format json")).json()[0]["time_us"],
+            first_row(PACKAGE)["time_us"]
+        );
+    }
+}
+
+#[test]
+fn runs_past_the_limits_are_refused_with_what_to_reduce() {
+    let folder = Folder::new();
+    folder.write("s.toml", level("net", "switch", &[1_000_000], "50 GB/s", "1 us"));
+    folder.collsim("run --system s.toml --size 1G --no-shortcuts").refused_with(&["flows", "reduce", "--max-flows"]);
+    folder
+        .collsim("run --system s.toml --size 1G --set 'fault=[{rank=0,delay=\"1ms\"}]'")
+        .refused_with(&["flows", "faults"]);
+    folder
+        .collsim("run --system s.toml --nodes 100000 --size 1G --algorithm direct")
+        .refused_with(&["connections", "--max-connections"]);
+    folder.collsim("run --system s.toml --nodes 64 --size 1G --max-connections 63").refused_with(&["limit is 63"]);
+    assert_eq!(folder.collsim("run --system s.toml --nodes 64 --size 1G --max-connections 64").status, 0);
+}
+
+#[test]
+fn output_is_the_same_on_any_number_of_threads() {
+    let outputs = ["1", "5"].map(|threads| {
+        let folder = Folder::new();
+        let lines = [
+            "run --system abci-v100 --size 8..4MiB --algorithm nccl,ring,tree --format csv",
+            "calibrate --system pcie-2080ti-x2 $ROOT/validation/pcie-2080ti-x2/pcie-2080ti-x2.csv --out new.toml --format json",
+        ];
+        let printed = lines.map(|line| folder.command(line).env("RAYON_NUM_THREADS", threads).output().unwrap().stdout);
+        (printed, folder.read("new.toml"))
+    });
+    assert!(outputs[0] == outputs[1] && outputs[0].0.iter().all(|printed| printed.len() > 1000));
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    let folder = Folder::new();
+    let mut child = folder
+        .command("run --system sip6 --size 8..1MiB")
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    drop(child.stdout.take());
+    assert_eq!(child.wait().unwrap().code(), Some(0));
+}
+
+#[test]
+fn calibrate_writes_a_system_that_validates_and_spares_its_inputs() {
+    let (folder, data) = (Folder::new(), "$ROOT/validation/sip6/sip_allreduce_latency.csv");
+    let report = folder
+        .collsim(&format!("calibrate --system sip6 --set sip.latency=1us {data} --hold-out largest --out new.toml"));
+    assert!(
+        ["sip.latency", "1us", "sizes from 8 KiB", "Held out of the fit", "cannot tell"]
+            .iter()
+            .all(|it| report.out.contains(it)),
+        "{report:?}"
+    );
+
+    let validated =
+        folder.collsim(&format!("validate --system new.toml {data} --max-error 0.6 --out report --format json"));
+    assert_eq!((validated.status, &validated.json()["summary"]["count"]), (0, &Value::from(36)));
+    assert_eq!(folder.read("report/validation.csv").lines().count(), 37);
+    assert!(
+        folder.read("report/measured-against-predicted.svg").contains("predicted")
+            && folder.path("report/curves-new.png").exists()
+    );
+    assert_eq!(
+        folder.collsim(&format!("validate --system new.toml --set sip.latency=1us {data} --max-error 5")).status,
+        1
+    );
+
+    let before = folder.read("new.toml");
+    folder.collsim(&format!("calibrate --system new.toml {data} --out ./new.toml")).refused_with(&["is an input"]);
+    assert_eq!(folder.read("new.toml"), before);
+}
+
+#[test]
+fn a_log_alone_is_enough_to_calibrate() {
+    let folder = Folder::new();
+    for nodes in [1, 2] {
+        let log = folder
+            .collsim(&format!("nccl-tests --system sophia-a100 --nodes {nodes} -- all_reduce_perf -b 8 -e 1G -f 2"))
+            .out;
+        folder.write(&format!("{nodes}.log"), log);
+    }
+    let report = folder.collsim("calibrate 1.log 2.log --out cluster.toml --format json");
+    assert!(
+        report.json()["held_out"]["median_abs_error_pct"].as_f64().unwrap() < 5.0 && report.err.contains("assum"),
+        "{report:?}"
+    );
+    assert_eq!(
+        folder.collsim("run --system cluster.toml --nodes 64 --size 1MiB --format json").json()[0]["ranks"],
+        512
+    );
+}
+
+#[test]
+fn rows_that_cannot_run_are_counted_and_named() {
+    let table = "collective,ranks,nodes,algorithm,protocol,dtype,size_bytes,time_us\n\
+        all_reduce,4,1,auto,auto,float,8,19\nall_reduce,7,2,auto,auto,float,8,19\n";
+    let output = Folder::new().write("t.csv", table).collsim("validate --system v100x4 t.csv --format json");
+    assert_eq!([&output.json()["summary"]["count"], &output.json()["summary"]["skipped"]], [1, 1]);
+    assert!(output.err.contains("t.csv:3") && output.err.contains("do not spread evenly"), "{output:?}");
+}
+
+#[test]
+fn bare_validate_covers_every_bundled_system() {
+    let (systems, validated) = (collsim("list systems --format json").json(), collsim("validate --format json"));
+    assert!(systems.as_array().unwrap().iter().all(|system| validated.out.contains(system["name"].as_str().unwrap())));
+    assert_eq!((validated.status, &validated.json()["summary"]["skipped"]), (0, &Value::from(0)));
+}
