@@ -9,7 +9,7 @@ fn collect(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
         let path = entry?.path();
         if path.is_dir() {
             collect(&path, files)?;
-        } else if path.extension().is_some_and(|it| ["toml", "csv", "json"].iter().any(|data| it == *data)) {
+        } else if path.extension().is_some_and(|it| ["toml", "csv"].iter().any(|data| it == *data)) {
             files.push(path);
         }
     }

@@ -1,38 +1,43 @@
 //! The files of `configs/` and `validation/`, which are built into the binary.
 
-use std::io::Write;
-use std::path::Path;
+use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
-use collsim_calibrate::start::file_of_network;
-use collsim_measure::{Data, Hints, Reading, is_astra_network};
-use collsim_report::printable;
-use collsim_system::{Catalog, System};
-use collsim_terms::{Result, Source, unknown_name};
+use collsim_measure::{Data, Hints};
+use collsim_system::Catalog;
+use collsim_terms::{Result, Source};
+use collsim_training::Defaults;
 
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
 
+/// A kind of file that can be asked for by name.
+#[derive(Clone, Copy)]
+pub struct Kind {
+    pub word: &'static str,
+    folder: &'static str,
+}
+
+pub const SYSTEMS: Kind = Kind { word: "system", folder: "configs/systems/" };
+pub const WORKLOADS: Kind = Kind { word: "workload", folder: "configs/workloads/" };
+pub const STUDIES: Kind = Kind { word: "study", folder: "configs/studies/" };
+
+impl Kind {
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        files_in(self.folder).filter_map(|(name, _)| name.strip_suffix(".toml"))
+    }
+
+    pub fn get(self, name: &str) -> Option<Source> {
+        file(&format!("{}{name}.toml", self.folder))
+    }
+}
+
 /// The files under `folder` (which ends in a slash), named from there.
-pub fn files_in(folder: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
+fn files_in(folder: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
     FILES.iter().filter_map(move |&(path, text)| Some((path.strip_prefix(folder)?, text)))
 }
 
-/// The names of the TOML files under `folder`.
-pub fn names_in(folder: &str) -> impl Iterator<Item = &'static str> {
-    files_in(folder).filter_map(|(name, _)| name.strip_suffix(".toml"))
-}
-
-/// A bundled `kind` of file by its name, or else a file by its path; and the name that results call it by.
-pub fn find(kind: &str, folder: &str, name_or_path: &str) -> Result<(String, Source)> {
-    if let Some((file, text)) = files_in(folder).find(|(file, _)| file.strip_suffix(".toml") == Some(name_or_path)) {
-        return Ok((name_or_path.into(), Source::new(format!("{folder}{file}"), text)));
-    }
-    let path = Path::new(name_or_path);
-    if name_or_path != "-" && !path.exists() && !name_or_path.contains(['/', '\\']) && !name_or_path.ends_with(".toml")
-    {
-        return Err(unknown_name(&format!("{kind} or file"), name_or_path, names_in(folder)));
-    }
-    Ok((path.file_stem().unwrap_or_default().to_string_lossy().into(), Source::read(path)?))
+fn file(path: &str) -> Option<Source> {
+    FILES.iter().find(|(name, _)| *name == path).map(|&(name, text)| Source::new(name, text))
 }
 
 pub fn catalog() -> Result<Arc<Catalog>> {
@@ -40,19 +45,20 @@ pub fn catalog() -> Result<Arc<Catalog>> {
     CATALOG.clone()
 }
 
-pub const SYSTEMS: &str = "configs/systems/";
-
-pub fn system(name_or_path: &str) -> Result<System> {
-    let (name, source) = find("system", SYSTEMS, name_or_path)?;
-    System::parse(&name, &as_system_file(source)?, catalog()?)
+pub fn training_defaults() -> Result<Defaults> {
+    Defaults::parse(&Source::new("configs/training.toml", include_str!("../configs/training.toml")))
 }
 
-/// Translates ASTRA-sim's network file. Its rates are not what their label says, which is always worth a note.
-fn as_system_file(source: Source) -> Result<Source> {
-    let reading = is_astra_network(&source).then(|| collsim_measure::read(&source, &Hints::default())).transpose()?;
-    let Some(Reading { data: Data::Network(dimensions), notes }) = reading else { return Ok(source) };
-    for note in notes {
-        _ = writeln!(std::io::stderr(), "note: {}", printable(&note));
+/// Each file's name and content.
+pub type Files = Vec<(String, Data)>;
+
+/// The tables of a bundled system, by the workload that they were measured with; collectives have none.
+pub fn measurements(system: &str) -> Result<BTreeMap<Option<&'static str>, Files>> {
+    let (folder, mut groups) = (format!("validation/{system}/"), BTreeMap::<_, Files>::new());
+    for (path, text) in files_in(&folder) {
+        let source = Source::new(format!("{folder}{path}"), text);
+        let data = collsim_measure::read(&source, &Hints::default())?.data;
+        groups.entry(path.split_once('/').map(|(workload, _)| workload)).or_default().push((source.name, data));
     }
-    Ok(Source::new(format!("{}, as a system file", source.name), file_of_network(&dimensions)))
+    Ok(groups)
 }

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use collsim_calibrate::{Comparison, HoldOut, Summary, calibrate, compare};
 use collsim_measure::{Data, Hints, Measurement, read};
+use collsim_sim::Options;
 use collsim_system::System;
 use collsim_terms::{Collective, Source};
 use collsim_units::Bytes;
@@ -24,11 +25,14 @@ fn table(system: &str, file: &str) -> Vec<Measurement> {
 }
 
 fn fit(start: &System, rows: &[Measurement]) -> System {
-    calibrate(start, &rows.iter().collect::<Vec<_>>(), &[], HoldOut::None, &|_| {}).unwrap().system
+    calibrate(&|_| Ok(start.clone()), &rows.iter().collect::<Vec<_>>(), &[], HoldOut::None, &|_| {}).unwrap().system
 }
 
 fn judge(system: &System, rows: &[Measurement]) -> Vec<Comparison> {
-    compare(system, &rows.iter().collect::<Vec<_>>(), &|| {}).into_iter().map(Result::unwrap).collect()
+    compare(system, &rows.iter().collect::<Vec<_>>(), &Options::default(), &|| {})
+        .into_iter()
+        .map(Result::unwrap)
+        .collect()
 }
 
 fn summary<'a>(rows: impl IntoIterator<Item = &'a Comparison>) -> Summary {
@@ -81,7 +85,7 @@ fn a_fit_finds_flits_that_the_file_leaves_out_and_admits_what_it_cannot_tell() {
     let unset = ["cube.flit=", "cube.flit_time=", "sip.flit=", "sip.flit_time="].map(|text| text.parse().unwrap());
     let rows = table("sip6", "sip_allreduce_latency");
     let fitted = calibrate(
-        &config("nominal/sip6").with(&unset).unwrap(),
+        &|_| config("nominal/sip6").with(&unset),
         &rows.iter().collect::<Vec<_>>(),
         &[],
         HoldOut::None,

@@ -49,7 +49,7 @@ fn figure(output: &Output, kind: &str, name: &str) -> f64 {
 fn assumed(text: String) -> System {
     let reading = collsim_measure::read(&Source::new("log", text), &Hints::default()).unwrap();
     let Data::Timings(timings) = reading.data else { panic!("not timings") };
-    assume(&timings.runs.iter().collect::<Vec<&Run>>(), catalog()).unwrap().0
+    assume(&timings.runs.iter().collect::<Vec<&Run>>(), &timings.rows().collect::<Vec<_>>(), catalog()).unwrap().0
 }
 
 fn nics_gb_s(system: &System) -> f64 {
@@ -130,5 +130,5 @@ fn a_profile_is_split_into_waiting_and_transfer() {
     folder.write("s.toml", common::level("node", "switch", &[2], "10 GB/s", "1 us"));
     let output = folder.collsim("check --system s.toml $ROOT/validation/mpip/mpip_allreduce.txt --format json");
     assert!(output.out.contains("87-98%") && output.out.contains("rank 0 arrives late at Barrier"), "{output:?}");
-    assert_eq!((output.out.matches("simulated_us").count(), figure(&output, "collective", "simulated_us")), (3, 4.0));
+    assert_eq!((output.out.matches("predicted_us").count(), figure(&output, "collective", "predicted_us")), (3, 4.0));
 }

@@ -57,7 +57,7 @@ fn every_key_changes_the_time() {
     let mut cases = vec![
         (PACKAGE.to_owned(), "device.launch=1us device.reduce_latency=1us device.reduce_bandwidth=1GB/s host.call=1us host.sync=1us".to_owned()),
         (PACKAGE.into(), "algorithm=ring sip.topology=mesh sip.shape=[4,4] sip.bandwidth=1GB/s sip.efficiency=0.5 sip.latency=1us".into()),
-        (PACKAGE.into(), "sip.flit=1MiB sip.flit_time=1us sip.ports=4 sip.port_ranks=[0] fault=[{rank=10,bandwidth_factor=0.5}]".into()),
+        (PACKAGE.into(), "sip.flit=1MiB sip.flit_time=1us sip.ports=16 sip.port_ranks=[0] fault=[{rank=10,bandwidth_factor=0.5}]".into()),
         (format!("{gpus} --size 1GiB"), "collective=all_gather dtype=i8 node.shared_bandwidth=100GB/s nccl.gpu=a100 nccl.version=2.18 NCCL_NVLS_ENABLE=0 NCCL_ALGO=Ring".into()),
         (format!("{gpus} --size 8MiB --algorithm nccl-ring"), "nccl.nvlink=false nccl.channels=4 nccl.channel_speed=1GB/s nccl.channel_launch=9us NCCL_PROTO=LL NCCL_MAX_NCHANNELS=2 NCCL_MIN_NCHANNELS=32".into()),
         (format!("{gpus} --size 512KiB --algorithm nccl-ring"), "host.gpus_per_process=8 host.call=1ms".into()),

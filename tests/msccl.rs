@@ -60,7 +60,7 @@ fn flaws_name_their_place() {
         (xml.clone(), 0, ["is correct", "2 messages"]),
         (xml.replacen(" cnt=\"1\"", "", 1), 2, ["lacks the attribute `cnt`", "b.xml:4"]),
         (xml[..xml.len() / 2].into(), 2, ["not well-formed", "b.xml:"]),
-        ("<a>".repeat(100_000), 2, ["nests", "b.xml"]),
+        ("<a>".repeat(100_000), 2, ["XML", "b.xml"]),
         (xml.replacen("\"rrc\"", "\"nop\"", 1), 1, ["unmatched: gpu 1 tb 0 step 0", "b.xml:12"]),
         (waits_for_receive.replace("hasdep=\"0\"", "hasdep=\"1\""), 1, ["cycle, gpu 0 tb 0 step 0", "b.xml:4"]),
         (xml.replace("\"rrc\"", "\"r\""), 1, ["wrong result", "rank 0"]),

@@ -55,7 +55,7 @@ fn shortcuts_fire_often_and_change_nothing() {
         ("nccl", Collective::AllToAll),
     ]);
     let protocols = select(vec![None, None, Some(Protocol::Ll128), Some(Protocol::Simple)]);
-    let sizes = (18..29u32, any::<bool>(), 0..100_000u64)
+    let sizes = (18..31u32, any::<bool>(), 0..100_000u64)
         .prop_map(|(power, even, odd)| (1u64 << power) + if even { 0 } else { odd });
     let case = (random_system(), calls, protocols, sizes, any::<bool>());
 

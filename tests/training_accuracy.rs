@@ -38,20 +38,20 @@ fn held_out_steps_are_predicted_and_the_bundled_system_is_the_fit() {
     };
     let traced = calibrate("$ROOT/configs/nominal/ascend-910b3.toml", "qwen25-0.5b-32k", "step_trace.csv", "half.toml");
     assert_eq!(traced["hold_out"], "each configuration");
-    assert_errors(&traced["held_out"], "step", 6, [4.0, 7.0]);
-    assert_errors(&traced["held_out"], "computing", 48, [2.5, 6.0]);
-    assert_errors(&traced["held_out"], "exposed_and_free", 48, [8.0, 20.0]);
+    assert_errors(&traced["held_out_rows"], "step", 6, [4.0, 7.0]);
+    assert_errors(&traced["held_out_rows"], "computing", 48, [2.5, 6.0]);
+    assert_errors(&traced["held_out_rows"], "exposed_and_free", 48, [8.0, 20.0]);
     let order = |key: &str| {
-        let mut steps: Vec<_> = of(&traced["held_out"], "step").collect();
+        let mut steps: Vec<_> = of(&traced["held_out_rows"], "step").collect();
         steps.sort_by_key(|step| step[key].as_f64().unwrap() as u64);
         steps
     };
-    assert_eq!(order("predicted"), order("measured"));
+    assert_eq!(order("predicted_us"), order("time_us"));
     assert!(traced["undetermined"].as_array().unwrap().contains(&"collective_launch".into()));
 
     let timed = calibrate("half.toml", "qwen15-1.8b-8k", "step_time.csv", "whole.toml");
     assert_eq!(timed["hold_out"], "each layout");
-    assert_errors(&timed["held_out"], "step", 30, [4.0, 13.0]);
+    assert_errors(&timed["held_out_rows"], "step", 30, [4.0, 13.0]);
 
     for workload in ["qwen25-0.5b-32k", "qwen15-1.8b-8k"] {
         let best = |system: &str| {

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use collsim_measure::{Data, Hints};
+use collsim_measure::Hints;
 use collsim_sim::{Limits, Options};
 use collsim_system::{Setting, System};
-use collsim_terms::{Collective, Error, Result, Source};
+use collsim_terms::{Collective, Error, Result};
 
-use super::console;
-use crate::bundled;
+use crate::bundled::Files;
+use crate::inputs::Inputs;
 
 /// A value parser for the types that read themselves.
 pub fn parsed<T: FromStr<Err: Into<Error>>>(text: &str) -> Result<T> {
@@ -30,18 +30,22 @@ pub struct SystemArgs {
 }
 
 impl SystemArgs {
-    pub fn load(&self) -> Result<System> {
+    pub fn load(&self, inputs: &Inputs) -> Result<System> {
         let missing = || {
             Error::new("no system is given")
                 .with_hint("pass --system with a file, or a name from `collsim list systems`")
         };
-        self.apply(bundled::system(self.system.as_ref().ok_or_else(missing)?)?)
+        self.apply(inputs.system(self.system.as_ref().ok_or_else(missing)?)?)
     }
 
-    /// `--set`, then `--nodes`.
+    /// `--set`, then `--nodes`. Faults come last, since they may name ranks that only the resized system has.
     pub fn apply(&self, system: System) -> Result<System> {
-        let system = if self.set.is_empty() { system } else { system.with(&self.set)? };
-        self.nodes.map_or(Ok(system.clone()), |nodes| system.with_nodes(nodes))
+        let is_fault = |setting: &Setting| setting.key.split('.').next() == Some("fault") && setting.value.is_some();
+        let (faults, others): (Vec<_>, Vec<_>) = self.set.iter().cloned().partition(is_fault);
+        let with =
+            |system: System, settings: &[Setting]| if settings.is_empty() { Ok(system) } else { system.with(settings) };
+        let system = with(system, &others)?;
+        with(self.nodes.map_or(Ok(system.clone()), |nodes| system.with_nodes(nodes))?, &faults)
     }
 }
 
@@ -88,17 +92,14 @@ fn column(text: &str) -> Result<(String, String)> {
 }
 
 impl DataArgs {
-    /// Each file's name and content. What a reader inferred or left out is said on the way.
-    pub fn read(&self, nodes: Option<u32>) -> Result<Vec<(String, Data)>> {
+    pub fn read(&self, inputs: &Inputs, nodes: Option<u32>) -> Result<Files> {
         if self.files.is_empty() {
             return Err(Error::new("no data file is given").with_hint("name one or more logs or tables"));
         }
         let hints = Hints { collective: self.collective, ranks: self.ranks, nodes, columns: self.column.clone() };
         let read = |path: &PathBuf| {
-            let source = Source::read(path)?;
-            let reading = collsim_measure::read(&source, &hints)?;
-            reading.notes.iter().for_each(console::note);
-            Ok((source.name, reading.data))
+            let source = inputs.file(path)?;
+            inputs.data(&source, &hints).map(|data| (source.name, data))
         };
         self.files.iter().map(read).collect()
     }

@@ -1,17 +1,19 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use collsim_calibrate::{Calibrated, Comparison, HoldOut, Summary, calibrate, error_pct};
-use collsim_measure::{Data, Measurement};
-use collsim_report::{Format, Table, json, printable, write_atomically};
-use collsim_system::System;
+use collsim_calibrate::start::assume;
+use collsim_calibrate::{Calibrated, Comparison, HoldOut, Summary, calibrate, error_pct, runs};
+use collsim_measure::Measurement;
+use collsim_report::{Format, Table, json, printable};
 use collsim_terms::{Collective, Result};
 use serde::Serialize;
 
 use super::args::{DataArgs, SystemArgs, parsed};
-use super::validate::{compare_files, runs};
+use super::validate::compare_files;
 use super::{Answer, console, train};
+use crate::bundled;
+use crate::inputs::Inputs;
 
 /// Fit a system's physical parameters to measurements, and say how wrong it is on rows held out of the fit
 #[derive(clap::Args)]
@@ -38,52 +40,47 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, format: Format) -> Result<Answer> {
-        console::protect_inputs(
-            &self.out,
-            self.data.files.iter().map(PathBuf::as_path).chain(self.system.system.as_deref().map(Path::new)),
-        )?;
-        let files = self.data.read(self.system.nodes)?;
+    pub fn run(self, inputs: &Inputs, format: Format) -> Result<Answer> {
+        let files = self.data.read(inputs, self.system.nodes)?;
         if let Some(workload) = &self.workload {
-            let (system, hold_out) = (self.system.load()?, self.hold_out != HoldOut::None);
-            return train::calibrate(&system, workload, &files, hold_out, &self.out, format).map(|()| Answer::Done);
+            let (system, workload) = (self.system.load(inputs)?, inputs.workload(workload)?);
+            inputs.protect(&self.out)?;
+            let calibrated = train::calibrate(&system, &workload, &files, self.hold_out != HoldOut::None)?;
+            inputs.write(&self.out, calibrated.system.to_toml()?)?;
+            console::note(format!("wrote {}", self.out.display()));
+            return train::print_calibration(&workload, &calibrated, format).map(|()| Answer::Done);
         }
-        let start = self.start(&files)?;
+        let given = self.system.system.is_some().then(|| self.system.load(inputs)).transpose()?;
+        inputs.protect(&self.out)?;
+        let runs: Vec<_> = runs(&files)?.into_iter().map(|(_, run)| run).collect();
+        let start = |seen: &[&Measurement]| match &given {
+            Some(system) => Ok((system.clone(), Vec::new())),
+            None => assume(&runs, seen, bundled::catalog()?).and_then(|(it, said)| Ok((self.system.apply(it)?, said))),
+        };
+        let (whole, assumptions) = start(&runs.iter().flat_map(|run| &run.rows).collect::<Vec<_>>())?;
+        assumptions.iter().for_each(console::note);
 
         // Rows that the system cannot run are named here, and left out.
-        let usable = compare_files(&start, &files, collsim_calibrate::check_rows)?;
+        let usable = compare_files(&whole, &files, collsim_calibrate::check_rows)?;
         let rows: Vec<&Measurement> = usable.rows.iter().map(|(row, ())| *row).collect();
-        let names: Vec<_> = files
-            .iter()
-            .map(|(name, _)| Path::new(name).file_name().unwrap_or_default().to_string_lossy().into())
-            .collect();
+        let names: Vec<_> = files.iter().map(|(name, _)| name.as_str()).collect();
         let bar = console::progress("calibrating", 100);
-        let calibrated =
-            calibrate(&start, &rows, &names, self.hold_out, &|share| bar.set_position((100.0 * share) as u64))?;
+        let calibrated = calibrate(&|seen| Ok(start(seen)?.0), &rows, &names, self.hold_out, &|share| {
+            bar.set_position((100.0 * share) as u64)
+        })?;
         drop(bar);
-        write_atomically(&self.out, calibrated.system.to_toml()?.as_bytes())?;
+        inputs.write(&self.out, calibrated.system.to_toml()?)?;
         if calibrated.folds.is_empty() && self.hold_out != HoldOut::None {
             console::note("the data has only one size, so nothing could be held out");
         }
         self.print(&calibrated, usable.skipped, format).map(|()| Answer::Done)
     }
 
-    fn start(&self, files: &[(String, Data)]) -> Result<System> {
-        if self.system.system.is_some() {
-            return self.system.load();
-        }
-        let runs: Vec<_> = runs(files)?.into_iter().map(|(_, run)| run).collect();
-        let (system, assumptions) = collsim_calibrate::start::assume(&runs, crate::bundled::catalog()?)?;
-        assumptions.iter().for_each(console::note);
-        self.system.apply(system)
-    }
-
     fn print(&self, calibrated: &Calibrated, skipped: usize, format: Format) -> Result<()> {
-        let Calibrated { parameters, choices, undetermined, folds, seen, .. } = calibrated;
+        let Calibrated { parameters, choices, undetermined, folds, .. } = calibrated;
         let errors: Vec<_> = folds.iter().flat_map(|fold| Errors::by_collective(&fold.held_out, &fold.rows)).collect();
         let held_out: Vec<_> = folds.iter().flat_map(|fold| &fold.rows).collect();
-        let (unseen, seen) =
-            (Summary::of(held_out.iter().map(|row| row.error_pct)), Summary::of(seen.iter().map(|row| row.error_pct)));
+        let (unseen, seen) = (calibrated.held_out(), calibrated.seen_errors());
         match format {
             Format::Csv => {
                 choices.iter().chain(undetermined).for_each(console::note);
@@ -96,7 +93,7 @@ impl Args {
                 "parameters": parameters,
                 "choices": choices,
                 "undetermined": undetermined,
-                "held_out": (!folds.is_empty()).then_some(unseen),
+                "held_out": unseen,
                 "held_out_by_collective": errors,
                 "held_out_rows": held_out,
                 "seen": seen,
@@ -105,7 +102,7 @@ impl Args {
             Format::Table => {
                 let mut text = Table::of(parameters)?.render(format) + "\n";
                 choices.iter().chain(undetermined).for_each(|sentence| _ = writeln!(text, "- {}", printable(sentence)));
-                if !folds.is_empty() {
+                if let Some(unseen) = unseen {
                     _ = writeln!(text, "\n{}\nHeld out of the fit: {unseen}.", Table::of(&errors)?.render(format));
                 }
                 _ = writeln!(
@@ -126,7 +123,7 @@ struct Errors<'a> {
     #[serde(flatten)]
     summary: Summary,
     /// Of NCCL's own formula, with nothing fitted.
-    tuner_mean_pct: Option<f64>,
+    tuner_mean_abs_error_pct: Option<f64>,
 }
 
 impl<'a> Errors<'a> {
@@ -140,7 +137,7 @@ impl<'a> Errors<'a> {
                 held_out,
                 collective,
                 summary,
-                tuner_mean_pct: (tuner.count > 0).then_some(tuner.mean_abs_error_pct),
+                tuner_mean_abs_error_pct: (tuner.count > 0).then_some(tuner.mean_abs_error_pct),
             }
         })
     }

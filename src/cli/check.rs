@@ -6,6 +6,7 @@ use collsim_terms::{Error, Result};
 use super::args::{DataArgs, EffortArgs, SystemArgs};
 use super::{Answer, console};
 use crate::bundled;
+use crate::inputs::Inputs;
 
 /// Judge benchmark logs and MPI profiles: is the machine healthy, and if not, why?
 #[derive(clap::Args)]
@@ -26,10 +27,10 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, format: Format) -> Result<Answer> {
+    pub fn run(self, inputs: &Inputs, format: Format) -> Result<Answer> {
         let is_given = self.system.system.is_some() || !self.system.set.is_empty();
-        let system = is_given.then(|| self.system.load()).transpose()?;
-        let (files, options) = (self.data.read(self.system.nodes)?, self.effort.options());
+        let system = is_given.then(|| self.system.load(inputs)).transpose()?;
+        let (files, options) = (self.data.read(inputs, self.system.nodes)?, self.effort.options());
         let (mut runs, mut findings) = (Vec::new(), Vec::new());
         for (name, data) in &files {
             match data {

@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
-use std::path::Path;
 use std::time::Duration;
 
 use collsim_report::{Format, Table, printable};
@@ -43,14 +42,4 @@ pub fn progress(label: &'static str, steps: u64) -> ProgressBar {
         bar.enable_steady_tick(Duration::from_millis(250));
     }
     bar
-}
-
-/// Refuses to write `output` over one of a command's `inputs`.
-pub fn protect_inputs(output: &Path, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
-    let Ok(target) = output.canonicalize() else { return Ok(()) };
-    if inputs.into_iter().any(|input| input.as_ref().canonicalize().is_ok_and(|input| input == target)) {
-        let message = format!("{} is an input of this command, and would be overwritten", output.display());
-        return Err(Error::new(message).with_hint("choose another name for the output"));
-    }
-    Ok(())
 }

@@ -3,8 +3,9 @@ use collsim_sim::Algorithm;
 use collsim_terms::Result;
 use serde_json::{Value, json};
 
-use super::{Answer, console, sweep, train};
+use super::{Answer, console};
 use crate::bundled;
+use crate::inputs::Inputs;
 
 /// List what is built in
 #[derive(clap::Args)]
@@ -22,24 +23,24 @@ enum What {
 }
 
 impl Args {
-    pub fn run(self, format: Format) -> Result<Answer> {
+    pub fn run(self, inputs: &Inputs, format: Format) -> Result<Answer> {
         let rows: Vec<Value> = match self.what {
-            What::Systems => bundled::names_in(bundled::SYSTEMS).map(system).collect::<Result<_>>()?,
+            What::Systems => bundled::SYSTEMS.names().map(|name| system(inputs, name)).collect::<Result<_>>()?,
             What::Algorithms => Algorithm::all().map(|it| algorithm(&it)).collect(),
-            What::Workloads => bundled::names_in(train::WORKLOADS).map(workload).collect::<Result<_>>()?,
-            What::Studies => bundled::files_in(sweep::STUDIES).filter_map(study).collect(),
+            What::Workloads => bundled::WORKLOADS.names().map(|name| workload(inputs, name)).collect::<Result<_>>()?,
+            What::Studies => bundled::STUDIES.names().map(|name| study(inputs, name)).collect::<Result<_>>()?,
         };
         console::print_rows(rows, &[], format).map(|()| Answer::Done)
     }
 }
 
-fn system(name: &str) -> Result<Value> {
-    let system = bundled::system(name)?;
+fn system(inputs: &Inputs, name: &str) -> Result<Value> {
+    let system = inputs.system(name)?;
     let error = system.spec().calibration.as_ref().and_then(|calibration| calibration.mean_abs_error_pct);
     Ok(json!({
         "name": name,
         "ranks": system.fabric().ranks(),
-        "held_out_error_pct": error,
+        "held_out_mean_abs_error_pct": error,
         "description": system.spec().description,
     }))
 }
@@ -49,8 +50,8 @@ fn algorithm(algorithm: &Algorithm) -> Value {
     json!({ "name": algorithm.name(), "description": algorithm.summary(), "collectives": collectives.join(" ") })
 }
 
-fn workload(name: &str) -> Result<Value> {
-    let workload = train::workload(name)?;
+fn workload(inputs: &Inputs, name: &str) -> Result<Value> {
+    let workload = inputs.workload(name)?;
     Ok(json!({
         "name": name,
         "parameters": workload.model.parameters() as u64,
@@ -60,8 +61,7 @@ fn workload(name: &str) -> Result<Value> {
     }))
 }
 
-fn study((file, text): (&str, &str)) -> Option<Value> {
-    Some(
-        json!({ "name": file.strip_suffix(".toml")?, "description": text.parse::<toml::Table>().ok()?.get("description") }),
-    )
+fn study(inputs: &Inputs, name: &str) -> Result<Value> {
+    let study = inputs.study(name)?;
+    Ok(json!({ "name": name, "points": study.points(), "description": study.description }))
 }

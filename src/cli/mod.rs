@@ -7,8 +7,10 @@ mod console;
 mod import;
 mod list;
 mod nccl_tests;
+mod pictures;
 mod replay;
 mod run;
+mod schema;
 mod show;
 mod sweep;
 mod train;
@@ -20,6 +22,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use collsim_report::Format;
 use collsim_terms::Result;
+
+use crate::inputs::Inputs;
 
 /// Simulates collective communication, calibrates itself from measurements, and says how wrong it is.
 #[derive(Parser)]
@@ -54,6 +58,7 @@ enum Command {
     Verify(verify::Args),
     List(list::Args),
     Show(show::Args),
+    Schema(schema::Args),
     /// Print a script that completes collsim's options in a shell
     #[command(after_help = "Example:\n  collsim completions bash > collsim.bash")]
     Completions {
@@ -70,19 +75,21 @@ enum Answer {
 }
 
 fn dispatch(Cli { command, format }: Cli) -> Result<Answer> {
+    let inputs = &Inputs::new(&|text| console::note(text));
     match command {
-        Command::Run(args) => args.run(format),
-        Command::Sweep(args) => args.run(format),
-        Command::Calibrate(args) => args.run(format),
-        Command::Validate(args) => args.run(format),
-        Command::Check(args) => args.run(format),
-        Command::Import(args) => args.run(format),
-        Command::NcclTests(args) => args.run(format),
-        Command::Replay(args) => args.run(format),
-        Command::Train(args) => args.run(format),
-        Command::Verify(args) => args.run(format),
-        Command::List(args) => args.run(format),
-        Command::Show(args) => args.run(format),
+        Command::Run(args) => args.run(inputs, format),
+        Command::Sweep(args) => args.run(inputs, format),
+        Command::Calibrate(args) => args.run(inputs, format),
+        Command::Validate(args) => args.run(inputs, format),
+        Command::Check(args) => args.run(inputs, format),
+        Command::Import(args) => args.run(inputs, format),
+        Command::NcclTests(args) => args.run(inputs, format),
+        Command::Replay(args) => args.run(inputs, format),
+        Command::Train(args) => args.run(inputs, format),
+        Command::Verify(args) => args.run(inputs, format),
+        Command::List(args) => args.run(inputs, format),
+        Command::Show(args) => args.run(inputs, format),
+        Command::Schema(args) => args.run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "collsim", &mut script);

@@ -11,6 +11,7 @@ use rayon::prelude::*;
 
 use super::args::{EffortArgs, SystemArgs};
 use super::{Answer, console};
+use crate::inputs::Inputs;
 
 /// Print what an nccl-tests command would, from a simulation; nothing is executed
 #[derive(clap::Args)]
@@ -29,9 +30,9 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, format: Format) -> Result<Answer> {
+    pub fn run(self, inputs: &Inputs, format: Format) -> Result<Answer> {
         let command = Command::parse(&self.command)?;
-        let job = Job::new(&self.system.load()?, &command, None)?;
+        let job = Job::new(&self.system.load(inputs)?, &command, None)?;
         note_once([&job]);
         let rows = simulate_jobs(&[&job], &self.effort.options())?.concat();
         if format != Format::Table {

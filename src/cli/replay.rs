@@ -3,12 +3,13 @@ use std::path::PathBuf;
 use collsim_measure::{Data, Hints};
 use collsim_report::Format;
 use collsim_sim::Row;
-use collsim_terms::{Error, Result, Source};
+use collsim_terms::{Error, Result};
 use serde::Serialize;
 
 use super::args::{EffortArgs, SystemArgs};
 use super::nccl_tests::{Job, note_once, simulate_jobs};
 use super::{Answer, console};
+use crate::inputs::Inputs;
 
 const MOST_ROWS: usize = 1_000_000;
 const DETAILS: [&str; 8] = ["system", "topology", "bytes_sent", "requested", "channels", "dtype", "nodes", "levels"];
@@ -36,14 +37,12 @@ struct Replayed {
 }
 
 impl Args {
-    pub fn run(self, format: Format) -> Result<Answer> {
-        let (system, source) = (self.system.load()?, Source::read(&self.manifest)?);
-        let reading = collsim_measure::read(&source, &Hints::default())?;
-        let Data::Manifest(manifest) = reading.data else {
+    pub fn run(self, inputs: &Inputs, format: Format) -> Result<Answer> {
+        let (system, source) = (self.system.load(inputs)?, inputs.file(&self.manifest)?);
+        let Data::Manifest(manifest) = inputs.data(&source, &Hints::default())? else {
             return Err(Error::new(format!("{} is no run manifest", source.name))
                 .with_hint("it needs lines such as `command_01=all_reduce_perf -b 1M -e 64M -f 2 -g 4`"));
         };
-        reading.notes.iter().for_each(console::note);
         let (mut jobs, mut count) = (Vec::new(), 0);
         for numbered in &manifest.commands {
             let here = |error: Error| error.at(source.line(numbered.line));

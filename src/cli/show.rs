@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::args::SystemArgs;
 use super::{Answer, console};
+use crate::inputs::Inputs;
 
 /// Print a system as a file, with what follows from it
 #[derive(clap::Args)]
@@ -19,10 +20,10 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, format: Format) -> Result<Answer> {
-        let mut system = self.system.load()?;
-        if self.defaults {
-            system = system.with(&[collsim_system::Setting { key: "nccl".into(), value: system.get("nccl") }])?;
+    pub fn run(self, inputs: &Inputs, format: Format) -> Result<Answer> {
+        let mut system = self.system.load(inputs)?;
+        if self.defaults && system.has_nccl_section() {
+            system = system.with_nccl_defaults()?;
         }
         let facts = facts(&system)?;
         let mut all = json!({ "name": system.name(), "ranks": system.fabric().ranks(), "derived": facts });

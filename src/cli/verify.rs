@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use collsim_report::{Format, json, printable, write_atomically};
+use collsim_report::{Format, json, printable};
 use collsim_schedule::{Call, Layout, Schedule, Verdict, verify};
 use collsim_sim::{Algorithm, Request, plan};
 use collsim_terms::{Collective, Error, Protocol, Rank, Result, Source};
@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::args::{SystemArgs, parsed};
 use super::{Answer, console};
+use crate::inputs::Inputs;
 
 /// Prove that a schedule gives every rank the right result, or name its flaw
 #[derive(clap::Args)]
@@ -43,14 +44,6 @@ pub struct Args {
     root: Rank,
 }
 
-/// The algorithm in an MSCCL XML file. One that cannot run to its end is refused, with the place.
-pub fn schedule_file(path: &Path) -> Result<Algorithm> {
-    let source = Source::read(path)?;
-    let program = collsim_msccl::read(&source)?;
-    program.check_progress(&source)?;
-    Ok(Algorithm::Custom(program.into_algorithm()))
-}
-
 #[derive(Serialize)]
 struct Finding {
     algorithm: String,
@@ -63,10 +56,10 @@ struct Finding {
 }
 
 impl Args {
-    pub fn run(self, format: Format) -> Result<Answer> {
+    pub fn run(self, inputs: &Inputs, format: Format) -> Result<Answer> {
         let (algorithm, schedule, stall) = match &self.schedule {
-            Some(path) => self.read(path)?,
-            None => self.planned()?,
+            Some(path) => self.read(&inputs.file(path)?)?,
+            None => self.planned(inputs)?,
         };
         let (messages, flaw) = match stall {
             Some(stall) => (None, Some(stall.to_string())),
@@ -76,7 +69,7 @@ impl Args {
             },
         };
         if let Some(path) = self.export.as_ref().filter(|_| flaw.is_none()) {
-            self.export_to(path, &algorithm, &schedule)?;
+            export(inputs, path, &algorithm, &schedule)?;
         }
         let (call, correct) = (schedule.call, flaw.is_none());
         let finding = Finding {
@@ -97,11 +90,9 @@ impl Args {
     }
 
     /// A name, its schedule, and the place at which that stalls, if it does.
-    fn read(&self, path: &Path) -> Result<(String, Schedule, Option<Error>)> {
-        let source = Source::read(path)?;
-        let program = collsim_msccl::read(&source)?;
-        let (stall, custom) = (program.check_progress(&source).err(), program.into_algorithm());
-        let ranks = custom.ranks();
+    fn read(&self, source: &Source) -> Result<(String, Schedule, Option<Error>)> {
+        let program = collsim_msccl::read(source)?;
+        let (stall, ranks, custom) = (program.check_progress(source).err(), program.ranks(), program.into_algorithm());
         if self.root >= ranks {
             return Err(Error::new(format!("there is no rank {} among {ranks} to be the root", self.root)));
         }
@@ -109,23 +100,22 @@ impl Args {
         Ok((custom.name().into(), custom.schedule(call, &Layout::flat(ranks))?, stall))
     }
 
-    fn planned(&self) -> Result<(String, Schedule, Option<Error>)> {
-        let system = self.system.load()?;
+    fn planned(&self, inputs: &Inputs) -> Result<(String, Schedule, Option<Error>)> {
+        let system = self.system.load(inputs)?;
         let collective = self.collective.unwrap_or(system.spec().collective);
         let request = Request::new(&system, collective, self.size, self.algorithm.clone())?;
         let plan = plan(&system, &Request { protocol: self.protocol, root: self.root, ..request }, None)?;
         Ok((plan.algorithm, plan.schedule, None))
     }
+}
 
-    fn export_to(&self, path: &Path, name: &str, schedule: &Schedule) -> Result<()> {
-        console::protect_inputs(path, &self.system.system)?;
-        let program = collsim_msccl::export(name, schedule)?;
-        write_atomically(path, program.to_string())?;
-        for excess in program.exceeded_limits() {
-            console::note(format!("MSCCL's runtime would refuse {}: it has {excess}", path.display()));
-        }
-        Ok(())
+fn export(inputs: &Inputs, path: &Path, name: &str, schedule: &Schedule) -> Result<()> {
+    let program = collsim_msccl::export(name, schedule)?;
+    inputs.write(path, program.to_string())?;
+    for excess in program.exceeded_limits() {
+        console::note(format!("MSCCL's runtime would refuse {}: it has {excess}", path.display()));
     }
+    Ok(())
 }
 
 impl Finding {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use collsim_measure::Measurement;
+use collsim_sim::Options;
 use collsim_system::{Calibration, Setting, System};
 use collsim_terms::{Error, Result};
 use collsim_units::Bytes;
@@ -28,6 +29,17 @@ pub struct Calibrated {
     pub seen: Vec<Comparison>,
 }
 
+impl Calibrated {
+    pub fn held_out(&self) -> Option<Summary> {
+        let errors = self.folds.iter().flat_map(|fold| &fold.rows).map(|row| row.error_pct);
+        Some(Summary::of(errors)).filter(|summary| summary.count > 0)
+    }
+
+    pub fn seen_errors(&self) -> Summary {
+        Summary::of(self.seen.iter().map(|row| row.error_pct))
+    }
+}
+
 /// Rows that one fit was not shown, against that fit.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -36,11 +48,12 @@ pub struct Fold {
     pub rows: Vec<Comparison>,
 }
 
+/// `start` gives the system that a fit starts from, and is shown only the rows that the fit sees.
 /// `data` names the files that `rows` came from. `done` is told the share of the work that is done.
 pub fn calibrate(
-    start: &System,
+    start: &dyn Fn(&[&Measurement]) -> Result<System>,
     rows: &[&Measurement],
-    data: &[String],
+    data: &[&str],
     hold_out: HoldOut,
     done: &dyn Fn(f64),
 ) -> Result<Calibrated> {
@@ -53,16 +66,21 @@ pub fn calibrate(
         let pick = |wanted: bool| {
             rows.iter().zip(held).filter(|(_, held)| **held == wanted).map(|(row, _)| *row).collect::<Vec<_>>()
         };
-        let compared = compare(&fit(start, &pick(false))?.system, &pick(true), &|| {});
+        let shown = pick(false);
+        let compared = compare(&fit(&start(&shown)?, &shown)?.system, &pick(true), &Options::default(), &|| {});
         folds.push(Fold { held_out: label.clone(), rows: compared.into_iter().collect::<Result<_>>()? });
         done(folds.len() as f64 / (splits.len() + 1) as f64);
     }
-    let last = fit(start, rows)?;
-    let seen = compare(&last.system, rows, &|| {}).into_iter().collect::<Result<Vec<_>>>()?;
-    let record = Calibration { data: data.into(), undetermined: last.undetermined.clone(), ..record(&seen, &folds) };
+    let last = fit(&start(rows)?, rows)?;
+    let seen = compare(&last.system, rows, &Options::default(), &|| {}).into_iter().collect::<Result<Vec<_>>>()?;
+    let record = Calibration {
+        data: data.iter().map(|path| file_name(path)).collect(),
+        undetermined: last.undetermined.clone(),
+        ..record(&seen, &folds)
+    };
     let record =
         toml::Value::try_from(record).map_err(|cause| Error::new(format!("cannot record the calibration: {cause}")))?;
-    let system = last.system.with(&[Setting::new("calibration", record)])?.as_saved();
+    let system = last.system.with(&[Setting::new("calibration", record)])?.settled("");
     Ok(Calibrated {
         system,
         parameters: last.parameters,
@@ -71,6 +89,11 @@ pub fn calibrate(
         folds,
         seen,
     })
+}
+
+/// A record of a calibration keeps no folders.
+pub(crate) fn file_name(path: &str) -> String {
+    path.rsplit(['/', '\\']).next().unwrap_or_default().into()
 }
 
 fn record(seen: &[Comparison], folds: &[Fold]) -> Calibration {
@@ -96,7 +119,7 @@ fn record(seen: &[Comparison], folds: &[Fold]) -> Calibration {
         nodes: range(seen.iter().map(|row| row.nodes)),
         ranks_per_node: range(seen.iter().map(|row| row.ranks / row.nodes)),
         hold_out: if folds.is_empty() {
-            "nothing".into()
+            "none".into()
         } else {
             folds.iter().map(|fold| fold.held_out.as_str()).collect::<Vec<_>>().join(", then ")
         },

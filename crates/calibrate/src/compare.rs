@@ -1,9 +1,9 @@
 //! Measured against predicted, row by row.
 
-use collsim_measure::Measurement;
+use collsim_measure::{Data, Measurement, Run};
 use collsim_sim::Options;
 use collsim_system::System;
-use collsim_terms::{Collective, Dtype, Protocol, Rank, Result};
+use collsim_terms::{Collective, Dtype, Error, Protocol, Rank, Result};
 use collsim_units::Micros;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -35,10 +35,28 @@ pub struct Comparison {
     pub tuner_us: Option<Micros>,
 }
 
+/// Each run, with the name of its file.
+pub fn runs(files: &[(String, Data)]) -> Result<Vec<(&str, &Run)>> {
+    let mut runs = Vec::new();
+    for (name, data) in files {
+        let Data::Timings(timings) = data else {
+            let hint = "training tables need --workload; for the rest see `collsim import`, `check` and `replay`";
+            return Err(Error::new(format!("{name} holds no timings of collectives")).with_hint(hint));
+        };
+        runs.extend(timings.runs.iter().map(|run| (name.as_str(), run)));
+    }
+    Ok(runs)
+}
+
 /// A comparison for each row, or why `system` cannot run it. `done` is called after each.
-pub fn compare(system: &System, rows: &[&Measurement], done: &(dyn Fn() + Sync)) -> Vec<Result<Comparison>> {
+pub fn compare(
+    system: &System,
+    rows: &[&Measurement],
+    options: &Options,
+    done: &(dyn Fn() + Sync),
+) -> Vec<Result<Comparison>> {
     let compare = |(case, row): (Result<Case>, &&Measurement)| {
-        let simulation = case.and_then(|case| case.simulate(&Options::default()));
+        let simulation = case.and_then(|case| case.simulate(options));
         done();
         let simulation = simulation?;
         Ok(Comparison {

@@ -16,7 +16,9 @@ pub struct Confidence {
 
 pub fn confidence(system: &System, request: &Request) -> Confidence {
     let Some(seen) = &system.spec().calibration else { return Confidence::default() };
-    let per_node = system.fabric().tiers()[0].members;
+    let (ranks, nodes) = (system.fabric().ranks(), system.fabric().nodes());
+    // The rows of a lone level may count it as one node, or each rank as one.
+    let nodes = if system.fabric().tiers().len() == 1 && seen.nodes == [1, 1] { 1 } else { nodes };
     let algorithm = request.algorithm.name();
     let family_seen =
         seen.algorithms.iter().any(|name| name == algorithm || (algorithm == "nccl" && name.starts_with("nccl")));
@@ -26,8 +28,8 @@ pub fn confidence(system: &System, request: &Request) -> Confidence {
     let changes: Vec<_> = system.edited_keys().iter().map(String::as_str).filter(|key| !is_seen(key)).collect();
     let warnings = [
         outside(request.size, seen.sizes, "sizes"),
-        outside(system.fabric().ranks() / per_node, seen.nodes, "node counts"),
-        outside(per_node, seen.ranks_per_node, "ranks a node"),
+        outside(nodes, seen.nodes, "node counts"),
+        outside(ranks / nodes, seen.ranks_per_node, "ranks a node"),
         (!seen.collectives.contains(&request.collective))
             .then(|| format!("the calibration saw no {}", request.collective)),
         (!family_seen).then(|| format!("the calibration saw no `{algorithm}`")),

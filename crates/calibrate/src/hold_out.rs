@@ -6,6 +6,7 @@ use collsim_measure::Measurement;
 use collsim_terms::{Error, Result, named_enum};
 
 named_enum! {
+    /// The rows that a first fit is not shown, and is judged on.
     #[derive(Default)]
     #[non_exhaustive]
     pub enum HoldOut as "hold-out" {
@@ -16,6 +17,7 @@ named_enum! {
         Largest = "largest",
         /// Each topology in turn.
         Topology = "topology",
+        /// There is only the final fit.
         None = "none",
     }
 }

@@ -13,7 +13,7 @@ mod summary;
 pub mod training;
 
 pub use calibration::{Calibrated, Fold, calibrate};
-pub use compare::{Comparison, check_rows, compare};
+pub use compare::{Comparison, check_rows, compare, runs};
 pub use confidence::{Confidence, confidence};
 pub use fit::Fitted;
 pub use hold_out::HoldOut;

@@ -37,6 +37,7 @@ fn reshaped(system: &System, row: &Measurement) -> Result<System> {
     let topology = row.topology.as_ref().map(|topology| Setting::new(format!("{top}.topology"), topology.as_str()));
     let limits = row
         .channels
+        .filter(|_| system.has_nccl_section())
         .into_iter()
         .flat_map(|count| ["NCCL_MIN_NCHANNELS", "NCCL_MAX_NCHANNELS"].map(|it| Setting::new(it, count)));
     let reshaped = system.with(&topology.into_iter().chain(limits).collect::<Vec<_>>())?;

@@ -6,6 +6,7 @@ pub fn error_pct(predicted: Micros, measured: Micros) -> f64 {
     100.0 * (predicted.0 / measured.0 - 1.0)
 }
 
+/// Absolute errors over some rows, in % of what was measured.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Summary {
@@ -16,6 +17,7 @@ pub struct Summary {
 }
 
 impl Summary {
+    #[doc(hidden)]
     pub fn of(errors_pct: impl IntoIterator<Item = f64>) -> Self {
         let mut errors: Vec<f64> = errors_pct.into_iter().map(f64::abs).collect();
         errors.sort_by(f64::total_cmp);

@@ -1,6 +1,6 @@
 //! What the wiring allows at best: the facts that lower bounds are made from.
 
-use collsim_terms::{Rank, Topology};
+use collsim_terms::Rank;
 use collsim_units::Time;
 
 use crate::fault::Target;
@@ -49,7 +49,7 @@ impl Fabric {
 
     fn halves(&self, level: usize) -> Vec<Cut> {
         let tier = &self.tiers[level];
-        if !tier.wraps() && tier.level.topology != Topology::Mesh {
+        if !tier.geometry.has_narrow_halves() {
             return Vec::new();
         }
         let half = |(width, stride): (u32, u32)| {
@@ -85,7 +85,7 @@ impl Fabric {
             match (level, tier.port_rank(0)) {
                 _ if tier.members == 1 => Time::ZERO,
                 (_, None) => across + self.tiers[level - 1].level.latency * 2,
-                (1, _) if self.tiers[0].level.topology != Topology::Graph && tier.member_ranks <= 4096 => {
+                (1, _) if self.tiers[0].geometry.as_graph().is_none() && tier.member_ranks <= 4096 => {
                     let port = |rank: Rank| tier.port_rank(self.nearest_port(1, rank, 0)).unwrap_or(0);
                     let to_port = |rank: Rank| u64::from(self.hops(1, rank, port(rank)));
                     let hops = to_port(from) + (0..tier.member_ranks).map(to_port).max().unwrap_or(0);
@@ -101,33 +101,16 @@ impl Fabric {
 impl Tier {
     /// The bandwidth of all links that leave members, in one plane of one group.
     fn nominal_injection(&self) -> f64 {
-        let members = f64::from(self.members);
-        let links = match self.level.topology {
-            Topology::Graph => {
-                let leaving = self.graph.range(..(self.members, 0));
-                return leaving.map(|(_, (rate, _))| rate.bytes_per_second() as f64).sum();
-            }
-            Topology::Switch => members,
-            Topology::Full => members * (members - 1.0),
-            _ => {
-                let cables = |width: u32| if self.wraps() && width > 2 { width } else { width - 1 };
-                self.dimensions.iter().map(|&width| 2.0 * f64::from(cables(width) * (self.members / width))).sum()
-            }
-        };
-        links * self.level.bandwidth.bytes_per_second() as f64
+        match self.geometry.as_graph() {
+            Some(graph) => graph.exit_rates().map(|rate| rate.bytes_per_second() as f64).sum(),
+            None => self.geometry.exits() as f64 * self.level.bandwidth.bytes_per_second() as f64,
+        }
     }
 
     fn farthest(&self, from: u32) -> Time {
-        if self.level.topology == Topology::Graph {
-            let mut paths = self.paths();
-            let latency = |path: Vec<(u32, u32)>| path.iter().map(|link| self.graph[link].1).sum::<Time>();
-            return (0..self.members).filter_map(|to| paths.between(&from, &to)).map(latency).max().unwrap_or_default();
+        match self.geometry.as_graph() {
+            Some(graph) => graph.reach(from),
+            None => self.level.latency * self.distance(from, self.geometry.opposite(from)).into(),
         }
-        let opposite = self.axes().map(|(width, stride)| match from / stride % width {
-            at if self.level.topology != Topology::Mesh => (at + width / 2) % width * stride,
-            at if 2 * at < width => (width - 1) * stride,
-            _ => 0,
-        });
-        self.level.latency * self.distance(from, opposite.sum()).into()
     }
 }

@@ -2,12 +2,13 @@
 
 use collsim_terms::{Rank, unknown_name};
 use collsim_units::Time;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{Fabric, Invalid, Link, Vertex};
 
 /// A fault as a system file describes it: one target, and what is wrong with it.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Fault {
     pub rank: Option<Rank>,

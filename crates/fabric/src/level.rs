@@ -2,26 +2,31 @@
 
 use collsim_terms::{Rank, Topology};
 use collsim_units::{Bandwidth, Bytes, Time};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Level {
     pub name: String,
     pub topology: Topology,
+    /// The dimensions of a mesh or torus. The others take the product.
     pub shape: Vec<u32>,
     /// Nominal, for each link and direction.
     pub bandwidth: Bandwidth,
     /// The share of `bandwidth` that traffic achieves.
     #[serde(default = "whole")]
     pub efficiency: f64,
+    /// Of each link.
     #[serde(default)]
     pub latency: Time,
     /// A link costs `flit_time` more for a message of at least `flit`, and in proportion for a smaller one.
     pub flit: Option<Bytes>,
     #[serde(default)]
     pub flit_time: Time,
+    /// The links or NICs that a member has on this level. By default one for each rank.
     pub ports: Option<u32>,
+    /// The ranks of a member that have them.
     pub port_ranks: Option<Vec<Rank>>,
     /// Whether the ports hang on the switch of the level before, and not on ranks.
     pub uplinks: Option<bool>,
@@ -39,7 +44,7 @@ fn whole() -> f64 {
 }
 
 /// A two-way link of a `graph` level. What it leaves out is the level's.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GraphLink {
     pub between: [u32; 2],
@@ -56,15 +61,15 @@ impl Level {
 
 /// The most nearly equal `dimensions` factors of `count`, largest first.
 pub fn squarest(count: u32, dimensions: usize) -> Vec<u32> {
+    with_sides_from(1, count, dimensions).unwrap_or_else(|| vec![count])
+}
+
+/// Sides only grow, so that no shape is tried in two orders.
+fn with_sides_from(least: u32, count: u32, dimensions: usize) -> Option<Vec<u32>> {
     if dimensions <= 1 {
-        return vec![count];
+        return Some(vec![count]);
     }
-    let small = (1..=count).take_while(|&side| u64::from(side).saturating_pow(dimensions as u32) <= count.into());
-    let shapes = small.filter(|&side| count.is_multiple_of(side)).map(|side| {
-        let mut shape = squarest(count / side, dimensions - 1);
-        shape.push(side);
-        shape.sort_unstable_by(|a, b| b.cmp(a));
-        shape
-    });
-    shapes.min().unwrap_or_else(|| vec![count])
+    let small = (least..=count).take_while(|&side| u64::from(side).saturating_pow(dimensions as u32) <= count.into());
+    let shape = |side: u32| Some([with_sides_from(side, count / side, dimensions - 1)?, vec![side]].concat());
+    small.filter(|&side| count.is_multiple_of(side)).filter_map(shape).min()
 }

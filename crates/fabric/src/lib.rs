@@ -8,6 +8,7 @@ mod paths;
 mod ports;
 mod router;
 mod tier;
+mod topology;
 
 pub use cuts::Cut;
 pub use fault::Fault;
@@ -21,6 +22,8 @@ use collsim_terms::{Error, Rank};
 /// The most ranks that a system may have.
 pub const MAX_RANKS: Rank = 1 << 24;
 const MAX_LEVELS: usize = 16;
+/// Every link of a run is held against each.
+const MAX_FAULTS: usize = 1000;
 
 /// Levels and faults that have been checked against each other.
 #[derive(Clone, Debug)]
@@ -52,6 +55,10 @@ impl Fabric {
             let message = format!("a system has 1 to {MAX_LEVELS} levels, not {}", levels.len());
             return Err(Invalid::new("level", message, "write one [[level]] for each, innermost first"));
         }
+        if faults.len() > MAX_FAULTS {
+            let message = format!("a system has at most {MAX_FAULTS} faults, not {}", faults.len());
+            return Err(Invalid::new("fault", message, "to slow a whole level, lower its `efficiency`"));
+        }
         let mut fabric = Self { tiers: Vec::new(), faults: Vec::new() };
         for (index, level) in levels.iter().enumerate() {
             let tier = Tier::new(level, &fabric.tiers).map_err(|invalid| invalid.within("level", index))?;
@@ -69,6 +76,11 @@ impl Fabric {
 
     pub fn ranks(&self) -> Rank {
         self.tiers.last().map_or(1, Tier::group_ranks)
+    }
+
+    /// The copies of the innermost level or, where there is no other, its members.
+    pub fn nodes(&self) -> u32 {
+        self.ranks() / self.tiers.get(1).map_or(1, |above| above.member_ranks)
     }
 
     pub fn has_faults(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Links, named by their place so that none has to be stored.
 
-use collsim_terms::{Rank, Topology};
+use collsim_terms::Rank;
 use collsim_units::{Bandwidth, Time};
 
 use crate::Fabric;
@@ -33,20 +33,11 @@ impl Fabric {
     /// What traffic achieves on a link, after efficiency and faults. `None` if it is down.
     pub fn bandwidth(&self, link: Link) -> Option<Bandwidth> {
         let tier = &self.tiers[link.level as usize];
-        let nominal = match tier.level.shared_bandwidth {
-            Some(shared) if link.from == link.to => shared,
-            _ => tier.graph.get(&(link.from, link.to)).map_or(tier.level.bandwidth, |&(bandwidth, _)| bandwidth),
-        };
-        Some(nominal.scaled(tier.level.efficiency * self.fault_factor(link)?))
+        Some(tier.link(link.from, link.to).0.scaled(tier.level.efficiency * self.fault_factor(link)?))
     }
 
     pub fn latency(&self, link: Link) -> Time {
-        let tier = &self.tiers[link.level as usize];
-        match tier.graph.get(&(link.from, link.to)) {
-            Some(&(_, latency)) => latency,
-            None if link.from == link.to => Time::ZERO,
-            None => tier.level.latency,
-        }
+        self.tiers[link.level as usize].link(link.from, link.to).1
     }
 
     pub fn ends(&self, link: Link) -> [Vertex; 2] {
@@ -101,11 +92,9 @@ impl Fabric {
     /// At least as many as [`Fabric::links`] gives, found without listing them.
     pub fn link_count(&self) -> u64 {
         let of_level = |tier: &crate::Tier| {
-            let members = u64::from(tier.members);
-            let in_plane = match tier.level.topology {
-                Topology::Full => members * (members - 1),
-                Topology::Graph => tier.graph.len() as u64,
-                _ => 2 * members * tier.dimensions.len() as u64,
+            let in_plane = match tier.geometry.as_graph() {
+                Some(graph) => graph.links.len() as u64,
+                None => tier.geometry.exits() * if tier.switches() > 0 { 2 } else { 1 },
             };
             in_plane.saturating_mul(u64::from(self.ranks() / tier.group_ranks()) * u64::from(tier.planes()))
         };

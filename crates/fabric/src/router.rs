@@ -1,9 +1,9 @@
 //! The links that a message crosses.
 
-use collsim_terms::{Error, Rank, Result, Topology};
+use collsim_terms::{Error, Rank, Result};
 
 use crate::paths::Paths;
-use crate::{Fabric, Link, Tier, Vertex};
+use crate::{Fabric, Link, Vertex};
 
 /// The largest fabric that is searched for a way round a dead link.
 const MAX_SEARCHED_LINKS: u64 = 20_000_000;
@@ -28,7 +28,7 @@ pub struct Router<'a> {
 
 impl<'a> Router<'a> {
     pub fn new(fabric: &'a Fabric) -> Self {
-        let graphs = fabric.tiers.iter().map(|tier| (tier.level.topology == Topology::Graph).then(|| tier.paths()));
+        let graphs = fabric.tiers.iter().map(|tier| tier.geometry.as_graph().map(|graph| graph.paths()));
         Self { fabric, graphs: graphs.collect(), survivors: None, route: Vec::new() }
     }
 
@@ -81,7 +81,7 @@ impl<'a> Router<'a> {
         let link = |(from, to)| Link { level: level as u32, group, plane, from, to };
         match &mut self.graphs[level] {
             Some(paths) => self.route.extend(paths.between(&first, &last)?.into_iter().map(link)),
-            None => tiers[level].walk(first, last, |from, to| self.route.push(link((from, to)))),
+            None => tiers[level].geometry.walk(first, last, &mut |from, to| self.route.push(link((from, to)))),
         }
         self.reach_port(level, to, to, steering, false)
     }
@@ -126,13 +126,5 @@ impl<'a> Router<'a> {
             Error::new(format!("rank {lost} is cut off: no working links join it to rank {other}"))
                 .with_hint("check the faults with down = true, and the links of any graph level")
         })
-    }
-}
-
-impl Tier {
-    /// Paths through a graph level: the least latency, then the fewest links.
-    pub(crate) fn paths(&self) -> Paths<u32, (u32, u32)> {
-        let cost = |latency: collsim_units::Time| (u128::from(latency.ps()) << 32) + 1;
-        Paths::new(self.graph.iter().map(|(&(from, to), &(_, latency))| ([from, to], cost(latency), (from, to))))
     }
 }

@@ -1,20 +1,17 @@
-//! A checked level, and the geometry of its topology.
+//! A checked level.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use collsim_terms::{Rank, Topology};
 use collsim_units::{Bandwidth, Time};
 
 use crate::ports::Ports;
+use crate::topology::{self, Geometry};
 use crate::{Invalid, Level, MAX_RANKS};
 
 const MAX_DIMENSIONS: usize = 24;
 
-/// By their ends.
-type GraphLinks = BTreeMap<(u32, u32), (Bandwidth, Time)>;
-
 /// A level in its place. Its topology joins `members` members into a group, once for each port (a plane).
-/// Within a group, ends of links are numbered members first, then switches.
 #[derive(Clone, Debug)]
 pub struct Tier {
     pub level: Level,
@@ -23,8 +20,7 @@ pub struct Tier {
     /// The shape of a mesh or torus; otherwise one dimension.
     pub dimensions: Vec<u32>,
     pub(crate) ports: Ports,
-    /// Both directions of a graph's links.
-    pub(crate) graph: GraphLinks,
+    pub(crate) geometry: Arc<dyn Geometry>,
 }
 
 impl Tier {
@@ -45,8 +41,8 @@ impl Tier {
         }
         check_keys(level)?;
         let dimensions = if level.topology.is_grid() { level.shape.clone() } else { vec![members] };
-        let (ports, graph) = (Ports::new(level, inner)?, graph(level, members)?);
-        Ok(Self { level: level.clone(), members, member_ranks, dimensions, ports, graph })
+        let (ports, geometry) = (Ports::new(level, inner)?, topology::of(level, members)?);
+        Ok(Self { level: level.clone(), members, member_ranks, dimensions, ports, geometry })
     }
 
     pub fn group_ranks(&self) -> Rank {
@@ -60,78 +56,36 @@ impl Tier {
     }
 
     pub fn switches(&self) -> u32 {
-        if self.level.topology == Topology::Switch { 1 } else { self.level.switches }
+        self.geometry.switches()
     }
 
     /// Both directions of a graph's links, with their nominal bandwidths.
     pub fn graph_links(&self) -> impl Iterator<Item = ([u32; 2], Bandwidth)> {
-        self.graph.iter().map(|(&(from, to), &(bandwidth, _))| ([from, to], bandwidth))
+        let links = self.geometry.as_graph().into_iter().flat_map(|graph| &graph.links);
+        links.map(|(&(from, to), &(bandwidth, _))| ([from, to], bandwidth))
     }
 
-    pub(crate) fn wraps(&self) -> bool {
-        matches!(self.level.topology, Topology::Ring | Topology::Torus)
+    /// The nominal bandwidth and the latency of the link between two ends.
+    pub(crate) fn link(&self, from: u32, to: u32) -> (Bandwidth, Time) {
+        if let Some(shared) = self.level.shared_bandwidth.filter(|_| from == to) {
+            return (shared, Time::ZERO);
+        }
+        let listed = self.geometry.as_graph().and_then(|graph| graph.links.get(&(from, to)));
+        listed.copied().unwrap_or((self.level.bandwidth, self.level.latency))
     }
 
-    /// For each dimension: its width, and the difference in number between neighbours along it.
     pub(crate) fn axes(&self) -> impl Iterator<Item = (u32, u32)> {
-        self.dimensions.iter().scan(1, |stride, &width| Some((width, std::mem::replace(stride, *stride * width))))
+        topology::axes(&self.dimensions)
     }
 
     /// The ends that `end` has a link to.
     pub fn neighbours(&self, end: u32) -> Vec<u32> {
-        match self.level.topology {
-            _ if self.members == 1 => Vec::new(),
-            Topology::Switch if end < self.members => vec![self.members],
-            Topology::Switch | Topology::Full => (0..self.members).filter(|&other| other != end).collect(),
-            Topology::Graph => self.graph.range((end, 0)..(end + 1, 0)).map(|(&(_, to), _)| to).collect(),
-            _ => {
-                let along = |(width, stride): (u32, u32)| {
-                    let (at, wraps) = (end / stride % width, self.wraps() && width > 2);
-                    let ahead = (at + 1 < width || wraps).then_some((at + 1) % width);
-                    let behind = (at > 0 || wraps).then_some((at + width - 1) % width);
-                    ahead.into_iter().chain(behind).map(move |next| end - at * stride + next * stride)
-                };
-                self.axes().flat_map(along).collect()
-            }
-        }
+        if self.members == 1 { Vec::new() } else { self.geometry.neighbours(end) }
     }
 
-    /// Calls `hop` for each link from member `from` to member `to`. A graph is routed elsewhere.
-    pub(crate) fn walk(&self, from: u32, to: u32, mut hop: impl FnMut(u32, u32)) {
-        match self.level.topology {
-            _ if from == to => {}
-            Topology::Switch => {
-                hop(from, self.members);
-                hop(self.members, to);
-            }
-            Topology::Full | Topology::Graph => hop(from, to),
-            _ => {
-                let mut here = from;
-                for (width, stride) in self.axes() {
-                    let (mut at, goal) = (from / stride % width, to / stride % width);
-                    let forward = if self.wraps() { 2 * ((goal + width - at) % width) <= width } else { goal > at };
-                    while at != goal {
-                        let next = (at + if forward { 1 } else { width - 1 }) % width;
-                        let there = here - at * stride + next * stride;
-                        hop(here, there);
-                        (here, at) = (there, next);
-                    }
-                }
-            }
-        }
-    }
-
-    /// The links between two members, counting one for any two of a graph.
+    /// The links between two members.
     pub(crate) fn distance(&self, from: u32, to: u32) -> u32 {
-        match self.level.topology {
-            Topology::Switch => 2 * u32::from(from != to),
-            Topology::Full | Topology::Graph => u32::from(from != to),
-            _ => {
-                let apart =
-                    self.axes().map(|(width, stride)| (width, (from / stride % width).abs_diff(to / stride % width)));
-                apart.map(|(width, apart)| if self.wraps() { apart.min(width - apart) } else { apart }).sum()
-            }
-        }
+        if from == to { 0 } else { self.geometry.distance(from, to) }
     }
 }
 
@@ -157,26 +111,4 @@ fn check_keys(level: &Level) -> Result<(), Invalid> {
         _ if level.switches > 0 => only_for("switches", Topology::Graph),
         _ => Ok(()),
     }
-}
-
-fn graph(level: &Level, members: u32) -> Result<GraphLinks, Invalid> {
-    let ends = members.saturating_add(level.switches);
-    if level.topology == Topology::Graph && level.links.len() < ends as usize - 1 {
-        let message = format!("{} links cannot join {ends} members and switches", level.links.len());
-        return Err(Invalid::new("links", message, "write links = [{ between = [0, 1] }, …]; a graph keeps its size"));
-    }
-    let mut graph = BTreeMap::new();
-    for (index, link) in level.links.iter().enumerate() {
-        let [a, b] = link.between;
-        let invalid = |message: String, hint: &str| Err(Invalid::new(format!("links.{index}"), message, hint));
-        if a == b || a.max(b) >= ends {
-            let message = format!("link [{a}, {b}] does not join two of the ends 0 to {}", ends - 1);
-            return invalid(message, "members count from 0, and `switches` after them");
-        }
-        let values = (link.bandwidth.unwrap_or(level.bandwidth), link.latency.unwrap_or(level.latency));
-        if graph.insert((a, b), values).or(graph.insert((b, a), values)).is_some() {
-            return invalid(format!("link [{a}, {b}] is listed twice"), "a link works both ways; add up parallel ones");
-        }
-    }
-    Ok(graph)
 }

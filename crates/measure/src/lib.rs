@@ -93,6 +93,10 @@ pub fn read(source: &Source, hints: &Hints) -> Result<Reading> {
 }
 
 fn unrecognised(source: &Source) -> Error {
+    if let Some(offset) = source.text.find(char::REPLACEMENT_CHARACTER) {
+        let message = format!("{} is not UTF-8 text, and is in no format that collsim reads", source.name);
+        return Error::new(message).with_hint("save it as UTF-8, or write µs as us").at(source.line_at(offset));
+    }
     let names: Vec<_> = FORMATS.iter().map(|format| format.name).collect();
     Error::new(format!("{} is in no format that collsim reads", source.name)).with_hint(format!(
         "for a table of your own, name its columns, as in `--column size_bytes=Length --column time_ms=Latency`. \

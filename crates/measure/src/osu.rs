@@ -58,7 +58,8 @@ impl Table {
     /// `None` for a test that is not of a collective that collsim models.
     fn start(line: usize, title: &[&str], placement: &BTreeMap<u32, &str>, input: &Input) -> Option<Self> {
         let collective = title.iter().take(8).find_map(|word| word.parse::<Collective>().ok());
-        let Some(collective) = collective.filter(|_| title.contains(&"Latency")) else {
+        let Some(collective) = collective.filter(|_| title.contains(&"Latency") && !title.contains(&"Neighborhood"))
+        else {
             input.leave_out(line, format_args!("collsim does not model `{}`", excerpt(&title[1..].join(" "))));
             return None;
         };

@@ -1,10 +1,10 @@
 //! The measurement table: collsim's own, or any with a size and a time.
 
-use collsim_terms::{Method, Result};
+use collsim_terms::{Blocking, Method, Result};
 
 use crate::input::{Format, Input};
 use crate::table::{Cell, Column, Row, Schema};
-use crate::timings::{Setting, blocking};
+use crate::timings::Setting;
 use crate::{Data, Measurement, Run, Timings};
 
 pub const FORMAT: Format = Format { name: "measurement table", recognises: |input| SCHEMA.recognises(input), read };
@@ -86,7 +86,7 @@ fn method(row: &Row) -> Result<Method> {
     Ok(Method {
         iterations: count(&ITERATIONS, usual.iterations)?,
         grouped: count(&GROUPED, usual.grouped)?,
-        blocking: row.optional(&BLOCKING).map_or(Ok(usual.blocking), |cell| blocking(cell.whole()?))?,
+        blocking: row.optional(&BLOCKING).map_or(Ok(usual.blocking), |cell| Blocking::from_mode(cell.whole()?))?,
         per_iteration_timing: row.optional(&PER_ITERATION_TIMING).map_or(Ok(false), |cell| cell.flag())?,
         graph_launches: if row.optional(&GRAPH_LAUNCHES).is_some_and(|cell| cell.whole() == Ok(0)) {
             0

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use collsim_terms::{Blocking, Collective, Dtype, Error, Method, Protocol, Result};
+use collsim_terms::{Collective, Dtype, Error, Method, Protocol, Result};
 use collsim_units::{Bytes, Micros};
 
 use crate::{Hints, limits};
@@ -182,15 +182,4 @@ pub(crate) fn micros(number: &str, power: i32) -> Micros {
     let (digits, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
     let shifted = exponent.parse().map(|exponent: i32| format!("{digits}e{}", exponent.saturating_add(power)));
     Micros(shifted.ok().and_then(|shifted| shifted.parse().ok()).unwrap_or(f64::NAN))
-}
-
-/// The meaning of nccl-tests' `-z`.
-pub(crate) fn blocking(mode: u64) -> Result<Blocking> {
-    match mode {
-        0 => Ok(Blocking::No),
-        1 => Ok(Blocking::WaitAndBarrier),
-        2 => Ok(Blocking::Wait),
-        3 => Ok(Blocking::WaitAndUntimedBarrier),
-        _ => Err(Error::new(format!("the blocking mode must be from 0 to 3, not {mode}"))),
-    }
 }

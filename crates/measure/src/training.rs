@@ -26,10 +26,6 @@ pub struct RankTrace {
 }
 
 impl RankTrace {
-    pub fn communication(&self) -> Micros {
-        Micros(self.exposed.0 + self.overlapped.0)
-    }
-
     /// From the rank's start to its end. A step takes as long as its longest rank.
     pub fn span(&self) -> Micros {
         Micros(self.computing.0 + self.exposed.0 + self.free.0)
@@ -66,7 +62,7 @@ const EXPOSED: Column = Column::time(&["communication_not_overlapped", "exposed"
 const OVERLAPPED: Column = Column::time(&["overlapped"]);
 const FREE: Column = Column::time(&["free"]);
 const PEAK: Column = Column::size(&["peak_memory"]);
-const STEP: Column = Column::time(&["iteration_time", "step_time"]);
+const STEP: Column = Column::time(&["iteration_time", "step_time", "step"]);
 
 const TRACE_SCHEMA: Schema = Schema { required: &[LAYOUT, RANK, COMPUTING, EXPOSED, OVERLAPPED, FREE], optional: &[] };
 const MEMORY_SCHEMA: Schema = Schema { required: &[LAYOUT, RANK, PEAK], optional: &[] };

@@ -13,7 +13,7 @@ impl Program {
     pub fn into_algorithm(self) -> Custom {
         let (name, collective, ranks) = (self.name.clone(), self.collective, self.ranks());
         let program = Arc::new(self);
-        Custom::new(&name, collective, ranks, move |call, _| {
+        Custom::new(&name, collective, Some(ranks), move |call, _| {
             let (stripe, own) = (Stripe::new(call.size, program.chunks), Arc::clone(&program));
             let mut schedule = Schedule::new(call, vec![stripe], move |rank| own.lanes(rank));
             schedule.in_place = program.in_place;

@@ -12,11 +12,8 @@ use crate::program::{AREAS, Address, Area, COLLECTIVES, Instruction, OPERATIONS,
 pub(crate) const NUMBER_LIMIT: u32 = 1 << 24;
 /// On one GPU; each pair of them needs a channel number.
 pub(crate) const MAX_THREAD_BLOCKS: usize = 1 << 15;
-/// The XML parser recurses, so it must not be given elements nested without end.
-const MAX_DEPTH: usize = 64;
 
 pub fn read(source: &Source) -> Result<Program> {
-    check_depth(source)?;
     let document = Document::parse(&source.text).map_err(|cause| {
         Error::new(format!("this is not well-formed XML: {cause}")).at(source.line(cause.pos().row as usize))
     })?;
@@ -42,22 +39,6 @@ pub fn read(source: &Source) -> Result<Program> {
         program.gpus[rank as usize] = thread_blocks(gpu, rank, channels, &program)?;
     }
     Ok(program)
-}
-
-fn check_depth(source: &Source) -> Result<()> {
-    let mut depth = 0usize;
-    for tag in source.text.split('<').skip(1) {
-        let is_empty = tag.split('>').next().is_some_and(|inside| inside.ends_with('/'));
-        match tag.chars().next() {
-            Some('/') => depth = depth.saturating_sub(1),
-            Some('!' | '?') => {}
-            _ => depth += usize::from(!is_empty),
-        }
-        if depth > MAX_DEPTH {
-            return Err(Error::new(format!("{} nests elements more than {MAX_DEPTH} deep", source.name)));
-        }
-    }
-    Ok(())
 }
 
 fn thread_blocks(gpu: Element, rank: Rank, channels: u32, program: &Program) -> Result<Vec<ThreadBlock>> {

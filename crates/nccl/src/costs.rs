@@ -2,11 +2,12 @@
 
 use collsim_terms::{Protocol, named_enum};
 use collsim_units::{Bandwidth, Bytes, Time};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{Algorithm, Settings};
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Costs {
     /// From the start of the kernel to its first step.

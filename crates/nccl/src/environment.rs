@@ -2,11 +2,12 @@
 
 use collsim_terms::{Collective, Error, Protocol, Result, same_name, unknown_name};
 use collsim_units::Bytes;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{Algorithm, Version};
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Environment {
     #[serde(rename = "NCCL_ALGO")]

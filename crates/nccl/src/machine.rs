@@ -8,6 +8,8 @@ pub struct Machine {
     pub gpus: u32,
     pub nodes: u32,
     pub wiring: Wiring,
+    /// Whether the GPUs hang on a switch, and are not just taken to for want of rings.
+    pub has_switch: bool,
     /// Of one link between GPUs, or from one to the switch.
     pub link: Bandwidth,
     /// For each NIC of a node, the GPU next to it.

@@ -1,6 +1,6 @@
 //! NCCL's start-up search: how many paths fit through a node, and at what speed (after its graph/search.cc).
 
-use crate::{Machine, Settings, Wiring};
+use crate::{Machine, Settings};
 
 const MAX_PATHS: u32 = 16;
 
@@ -59,7 +59,7 @@ impl Graphs {
         let switch_reduces = search.nvls_channels > 0
             && env.nvls_enable != Some(0)
             && settings.nvlink
-            && matches!(machine.wiring, Wiring::Switch)
+            && machine.has_switch
             && machine.gpus >= if settings.version.since(30) { 2 } else { 3 };
         Self { ring, tree: room.tree_like(ring), nvls: switch_reduces.then(|| room.nvls()), channels }
     }

@@ -5,12 +5,13 @@ use std::str::FromStr;
 
 use collsim_terms::{Collective, Error, Result, named_enum};
 use collsim_units::{Bandwidth, Time};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::tuner::Constants;
 use crate::{Costs, Environment};
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     /// The generation that supplied the defaults.
@@ -54,7 +55,7 @@ impl Settings {
 }
 
 /// What the channel search knows of a GPU generation. Speeds are in GB/s, fastest first.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Search {
     /// The share of a GPU link's nominal rate that the search counts on.
@@ -79,7 +80,7 @@ named_enum! {
 }
 
 /// An NCCL release; the patch number changes nothing here.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Version {
     minor: u32,

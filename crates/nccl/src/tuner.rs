@@ -4,13 +4,14 @@
 use collsim_terms::Collective::{self, AllReduce};
 use collsim_terms::{Error, Protocol, Result};
 use collsim_units::{Bytes, Micros};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::settings::Cpu;
 use crate::{Algorithm, Communicator, Graph, Wiring, Wish};
 
 /// Latencies are in microseconds and bandwidths in GB/s. Triples of caps are for one node, two, and more.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Constants {
     ring: Latencies,
@@ -39,7 +40,7 @@ pub struct Constants {
 }
 
 /// Each for LL, LL128 and Simple.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Latencies {
     base: [f32; 3],

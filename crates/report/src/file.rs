@@ -6,12 +6,13 @@ use collsim_terms::{Error, Result};
 
 /// Writes a file so that a reader, or a crash, finds either the old contents or all of the new.
 ///
-/// Missing folders are created. A symbolic link, pipe or device is written through, since a rename would replace it.
+/// Missing folders are created, and symbolic links followed. A pipe or device is written to, not replaced.
 pub fn write_atomically(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Result<()> {
     let (path, bytes) = (path.as_ref(), bytes.as_ref());
-    let written = match fs::symlink_metadata(path) {
+    let written = match fs::metadata(path) {
         Ok(existing) if !existing.is_file() => fs::write(path, bytes),
-        existing => replace(path, bytes, existing.ok()),
+        Ok(existing) => path.canonicalize().and_then(|target| replace(&target, bytes, Some(existing))),
+        Err(_) => replace(path, bytes, None),
     };
     written.map_err(|cause| Error::new(format!("cannot write {}: {}", path.display(), cause.kind())))
 }

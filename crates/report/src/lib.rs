@@ -10,7 +10,9 @@ mod trace;
 
 pub use file::write_atomically;
 pub use page::{Block, KeyNumber, Page, Section};
-pub use plot::{Axis, Bar, Chart, Link, Network, Node, Panels, Plot, Scale, Series, Style, Timeline, Win, WinnerMap};
+pub use plot::{
+    Axis, Bar, Chart, Image, Link, Network, Node, Panels, Plot, Scale, Series, Style, Timeline, Win, WinnerMap,
+};
 pub use table::{Format, Table, json};
 pub use text::{printable, rounded};
 pub use trace::{Slice, Trace};

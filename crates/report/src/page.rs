@@ -1,13 +1,11 @@
 //! A report as one HTML file that needs nothing else.
 
-use std::path::Path;
-
 use collsim_terms::{Error, Result};
 use minijinja::{Environment, Value, context};
 use serde::Serialize;
 
 use crate::plot::WIDTH;
-use crate::{Plot, Table, write_atomically};
+use crate::{Plot, Table};
 
 /// Each plot is laid out a second time at this width, since shrinking it would make its text too small.
 const PHONE_WIDTH: f64 = 360.0;
@@ -60,10 +58,6 @@ impl Page {
                 context! { title, conclusion, key_numbers, sections },
             )
             .map_err(|cause| Error::new(format!("cannot make the page: {cause}")))
-    }
-
-    pub fn save(&self, path: &Path) -> Result<()> {
-        write_atomically(path, self.html()?)
     }
 }
 

@@ -1,15 +1,10 @@
 //! Timelines in the Chrome trace format, which Perfetto opens.
 
-use std::path::Path;
-
-use collsim_terms::Result;
 use collsim_units::{Bytes, Time};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use crate::lanes::into_lanes;
-use crate::write_atomically;
-
 /// Processes and threads are numbered in order of appearance.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Trace {
@@ -50,10 +45,6 @@ impl Trace {
             }
         }
         format!("{{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{}\n]}}\n", events.join(",\n"))
-    }
-
-    pub fn save(&self, path: &Path) -> Result<()> {
-        write_atomically(path, self.json())
     }
 }
 

@@ -1,7 +1,7 @@
 #![allow(clippy::unwrap_used)]
 
 use collsim_report::{
-    Axis, Bar, Chart, Link, Network, Node, Panels, Plot, Scale, Series, Style, Timeline, Win, WinnerMap,
+    Axis, Bar, Chart, Image, Link, Network, Node, Panels, Plot, Scale, Series, Style, Timeline, Win, WinnerMap,
 };
 use collsim_units::{Bytes, Time};
 use proptest::collection::vec;
@@ -65,10 +65,9 @@ fn panels_share_a_legend_only_if_it_is_the_same() {
 
 #[test]
 fn the_extension_chooses_the_format() {
-    let folder = tempfile::tempdir().unwrap();
     let saved = |name: &str| {
-        let path = folder.path().join(name);
-        chart("ring").save(&path).map(|()| std::fs::read(path).unwrap())
+        let path = std::path::Path::new(name);
+        Image::for_path(path).and_then(|format| chart("ring").image(format))
     };
     assert_eq!(saved("a.svg").unwrap(), chart("ring").svg().unwrap().as_bytes());
     assert_eq!(saved("a.PNG").unwrap(), chart("ring").png().unwrap());

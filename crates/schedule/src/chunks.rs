@@ -19,9 +19,7 @@ pub enum Blocks {
     /// `count` blocks `step` apart from `first`, moved on by enclosing loops, and wrapping round within `window` (start, length)
     /// or else the whole stripe. `first` counts from the window's start.
     Run { first: i64, count: u32, step: u32, window: Option<(u32, u32)> },
-    /// Just these, whatever the loops.
-    List(Arc<[u32]>),
-    /// A list that is never written out, since timing needs only its length.
+    /// A list that loops do not move. It is never written out, since timing needs only its length.
     Computed { count: u32, block: Numbering },
 }
 
@@ -96,10 +94,6 @@ impl Chunks {
         }
     }
 
-    pub fn list(blocks: impl IntoIterator<Item = u32>) -> Self {
-        Self { buffer: Buffer::Input, stripe: 0, blocks: Blocks::List(blocks.into_iter().collect()) }
-    }
-
     /// The blocks `block(0)` to `block(count - 1)`.
     pub fn computed(count: u32, block: impl Fn(u32) -> u32 + Send + Sync + 'static) -> Self {
         Self { buffer: Buffer::Input, stripe: 0, blocks: Blocks::Computed { count, block: Numbering(Arc::new(block)) } }
@@ -116,10 +110,8 @@ impl Chunks {
     }
 
     pub fn count(&self) -> u32 {
-        match &self.blocks {
-            Blocks::Run { count, .. } | Blocks::Computed { count, .. } => *count,
-            Blocks::List(blocks) => blocks.len() as u32,
-        }
+        let (Blocks::Run { count, .. } | Blocks::Computed { count, .. }) = self.blocks;
+        count
     }
 
     /// The block numbers, in a stripe of `blocks` blocks, once loops have moved them by `shift`.
@@ -133,7 +125,6 @@ impl Chunks {
                     .rem_euclid(length.max(1).into());
                 start.saturating_add(offset as u32)
             }
-            Blocks::List(list) => list[index as usize],
             Blocks::Computed { block, .. } => block.0(index),
         })
     }

@@ -21,6 +21,11 @@ impl Call {
     pub fn new(collective: Collective, ranks: Rank, size: Bytes, root: Rank) -> Self {
         Self { collective, ranks, size, root }
     }
+
+    /// Whether results usually replace the input.
+    pub fn is_in_place(&self) -> bool {
+        !matches!(self.collective, Collective::AllToAll | Collective::SendRecv)
+    }
 }
 
 /// A part of the buffer on which the whole collective is carried out.
@@ -76,10 +81,8 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    /// In place, except for all-to-all and send-receive.
     pub fn new(call: Call, stripes: Vec<Stripe>, lanes: impl Fn(Rank) -> Vec<Lane> + Send + Sync + 'static) -> Self {
-        let in_place = !matches!(call.collective, Collective::AllToAll | Collective::SendRecv);
-        Self { call, stripes, in_place, slots: None, switches: 0, lanes: Arc::new(lanes) }
+        Self { call, stripes, in_place: call.is_in_place(), slots: None, switches: 0, lanes: Arc::new(lanes) }
     }
 
     /// One stripe of `blocks` blocks, and one lane for each rank, which `write` fills.

@@ -70,6 +70,11 @@ impl Algorithm {
         }
     }
 
+    /// The collective of an algorithm that users bring, which need not be asked for.
+    pub fn only_form(&self) -> Option<Collective> {
+        self.collectives().first().copied().filter(|_| matches!(self, Self::Custom(_)))
+    }
+
     pub fn is_nccl(&self) -> bool {
         matches!(self, Self::Nccl(_))
     }

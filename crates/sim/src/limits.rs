@@ -79,14 +79,14 @@ impl Limits {
             format!("this run needs about {needed} connections or more, and the limit is {}", self.connections);
         Err(Error::new(message).with_hint(
             "reduce the ranks or channels, or choose an algorithm with fewer peers; \
-             --max-connections raises the limit, at about 300 bytes of memory each",
+             --max-connections, where a command has it, raises the limit at about 300 bytes of memory each",
         ))
     }
 
     pub(crate) fn too_many_flows(&self, flows: u64) -> Error {
         Error::new(format!("this run has about {flows} flows to simulate, and the limit is {}", self.flows)).with_hint(
             "reduce the ranks or the size, or allow the shortcuts (faults and --no-shortcuts hinder them); \
-             --max-flows raises the limit, at some millions of flows a second",
+             --max-flows, where a command has it, raises the limit at some millions of flows a second",
         )
     }
 }

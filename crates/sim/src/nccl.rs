@@ -68,5 +68,6 @@ pub fn communicator<'a>(system: &'a System, group: Option<&[Rank]>) -> Result<Co
         }
     };
     let nic = network.map_or(link, |network| network.level.bandwidth);
-    Ok(Communicator::new(settings, Machine { gpus, nodes, wiring, link, nics, nic }))
+    let has_switch = node.level.topology == Topology::Switch;
+    Ok(Communicator::new(settings, Machine { gpus, nodes, wiring, has_switch, link, nics, nic }))
 }

@@ -29,7 +29,7 @@ pub struct Row {
     pub requested: String,
     pub channels: Option<u32>,
     pub dtype: Dtype,
-    /// The members of the outermost level.
+    /// As in a measurement table.
     pub nodes: u32,
     /// Such as `4x4 mesh in 3x2 torus`.
     pub levels: String,
@@ -58,7 +58,7 @@ impl Row {
             requested: request.algorithm.name().into(),
             channels: simulation.channels,
             dtype: request.dtype,
-            nodes: system.top().members,
+            nodes: system.fabric().nodes(),
             levels: system.fabric().tiers().iter().map(describe).collect::<Vec<_>>().join(" in "),
         }
     }

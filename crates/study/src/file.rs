@@ -1,24 +1,20 @@
-//! Reading a study file.
+//! From a study file to its axes.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
-use collsim_fabric::{Fault, Invalid};
+use collsim_fabric::Invalid;
 use collsim_sim::{Algorithm, Placement};
 use collsim_system::{Setting, System, document};
-use collsim_terms::{Collective, Dtype, Error, Protocol, Rank, Result, Source, unknown_name};
+use collsim_terms::{Error, Result, Source, listed_or_all, unknown_name};
 use collsim_training::{Defaults, Layout, Workload};
 use collsim_units::Sizes;
-use serde::Deserialize;
 use serde_json::json;
 use toml::{Table, Value};
 
 use crate::Study;
 use crate::axis::{Axis, Choice, column};
+use crate::keys::{File, empty_list};
 
-const FORMAT: i64 = 1;
-/// Keys that take one value or a list of them.
-const LISTS: [&str; 10] =
-    ["system", "nodes", "placement", "collective", "algorithm", "protocol", "size", "workload", "parallel", "compare"];
 /// Keys of a system whose single value is a list, so that only a list of lists is an axis.
 const LIST_VALUED: [&str; 4] = [".shape", ".port_ranks", ".links", ".link"];
 const NOT_FOR_TRAINING: [&str; 6] = ["size", "collective", "protocol", "dtype", "root", "queued"];
@@ -33,50 +29,10 @@ pub trait Library {
     fn file(&self, path: &str) -> Result<Source>;
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct File {
-    #[serde(default, rename = "format")]
-    _format: Option<u32>,
-    title: Option<String>,
-    description: Option<String>,
-    #[serde(default)]
-    compare: Vec<String>,
-    system: Vec<String>,
-    #[serde(default)]
-    set: Table,
-    /// This and the next are read here to be checked. Their order is the document's.
-    #[serde(default, rename = "variant")]
-    _variant: BTreeMap<String, Table>,
-    #[serde(default, rename = "fault")]
-    _fault: BTreeMap<String, Vec<Fault>>,
-    #[serde(default)]
-    nodes: Vec<u32>,
-    #[serde(default)]
-    placement: Vec<String>,
-    #[serde(default)]
-    collective: Vec<Collective>,
-    #[serde(default)]
-    algorithm: Vec<String>,
-    #[serde(default)]
-    protocol: Vec<Protocol>,
-    #[serde(default)]
-    size: Vec<Value>,
-    #[serde(default)]
-    workload: Vec<String>,
-    #[serde(default)]
-    parallel: Vec<String>,
-    dtype: Option<Dtype>,
-    #[serde(default)]
-    root: Rank,
-    #[serde(default)]
-    queued: bool,
-}
-
 impl Study {
     /// `name` stands for the title unless the file gives one.
     pub fn parse(name: &str, source: &Source, library: &dyn Library) -> Result<Self> {
-        let document = document::parse(source, FORMAT)?;
+        let document = document::parse(source)?;
         let reader = Reader { library, axes: Vec::new(), systems: Vec::new(), inputs: Vec::new() };
         let study = reader.read(name, source, document).map_err(|invalid| locate(source, invalid))?;
         study.check_size().map_err(|error| error.about(&source.name))?;
@@ -96,12 +52,12 @@ type Labelled = (serde_json::Value, Choice);
 
 impl Reader<'_> {
     fn read(mut self, name: &str, source: &Source, mut document: Table) -> Result<Study, Invalid> {
-        wrap_single_values(&mut document)?;
-        let file: File = document::typed(document.clone())?;
+        let file = File::read(&mut document)?;
         self.add_system_axes(&file, &document)?;
-        self.add_request_axes(&file)?;
-        self.add_training_axes(&file, &document)?;
-        self.check_protocols(&file)?;
+        let listed = listed_or_all(&file.algorithm).map_err(at("algorithm"))?;
+        self.add_request_axes(&file, algorithms(&listed))?;
+        self.add_training_axes(&file, &document, listed.is_none())?;
+        self.check_protocols(&file, &listed.unwrap_or_default())?;
         let compare = file.compare.iter().map(|key| self.column_to_compare(key)).collect::<Result<_>>();
         document.retain(|key, _| !PRESENTATION.contains(&key));
         Ok(Study {
@@ -138,19 +94,19 @@ impl Reader<'_> {
         self.add("fault", column::FAULT, named("fault").map(|(name, list)| (json!(name), faults(list))))
     }
 
-    fn add_request_axes(&mut self, file: &File) -> Result<(), Invalid> {
+    fn add_request_axes(&mut self, file: &File, algorithms: Vec<Labelled>) -> Result<(), Invalid> {
         let placements = file.placement.iter().map(|name| Ok((json!(name), Choice::Placement(self.placement(name)?))));
         let placements = placements.collect::<Result<Vec<_>>>().map_err(at("placement"))?;
         self.add("placement", column::PLACEMENT, placements)?;
         let collectives = file.collective.iter().map(|&it| (json!(it), Choice::Collective(it)));
         self.add("collective", column::COLLECTIVE, collectives)?;
-        self.add("algorithm", column::ALGORITHM, algorithms(&file.algorithm).map_err(at("algorithm"))?)?;
+        self.add("algorithm", column::ALGORITHM, algorithms)?;
         self.add("protocol", column::PROTOCOL, file.protocol.iter().map(|&it| (json!(it), Choice::Protocol(it))))?;
         self.add("size", column::SIZE, sizes(&file.size).map_err(at("size"))?)
     }
 
     /// A study times either collectives or training steps.
-    fn add_training_axes(&mut self, file: &File, document: &Table) -> Result<(), Invalid> {
+    fn add_training_axes(&mut self, file: &File, document: &Table, all_algorithms: bool) -> Result<(), Invalid> {
         if file.workload.is_empty() {
             return match (file.parallel.is_empty(), file.size.is_empty()) {
                 (false, _) => Err(Invalid::new("parallel", "a layout needs a workload", "add a line `workload = …`")),
@@ -165,7 +121,7 @@ impl Reader<'_> {
                 "remove it, or `workload`",
             ));
         }
-        if file.algorithm.iter().any(|name| is_all(name)) {
+        if all_algorithms {
             return Err(Invalid::new("algorithm", "a training step cannot try `all` algorithms", "list them by name"));
         }
         let workloads = file.workload.iter().map(|name| self.workload(name)).collect::<Result<Vec<_>>>();
@@ -180,11 +136,9 @@ impl Reader<'_> {
         Ok((json!(workload.name), Choice::Workload(workload.into())))
     }
 
-    fn check_protocols(&self, file: &File) -> Result<(), Invalid> {
-        let is_nccl = |name: &String| name.parse().is_ok_and(|algorithm: Algorithm| algorithm.is_nccl());
-        let by_system =
-            file.algorithm.iter().all(|name| is_all(name)) && self.systems.iter().any(System::has_nccl_section);
-        if file.protocol.is_empty() || by_system || file.algorithm.iter().any(is_nccl) {
+    fn check_protocols(&self, file: &File, listed: &[Algorithm]) -> Result<(), Invalid> {
+        let by_system = listed.is_empty() && self.systems.iter().any(System::has_nccl_section);
+        if file.protocol.is_empty() || by_system || listed.iter().any(Algorithm::is_nccl) {
             return Ok(());
         }
         Err(Invalid::new("protocol", "no algorithm of this study has protocols", "they belong to the nccl algorithms"))
@@ -248,33 +202,6 @@ fn locate(source: &Source, invalid: Invalid) -> Error {
     }
 }
 
-fn wrap_single_values(document: &mut Table) -> Result<(), Invalid> {
-    let wrap = |value: &mut Value| {
-        if !value.is_array() {
-            *value = vec![value.clone()].into();
-        }
-    };
-    for (key, value) in document.iter_mut() {
-        match (key.as_str(), value) {
-            ("fault", Value::Table(named)) => named.iter_mut().for_each(|(_, faults)| wrap(faults)),
-            ("fault", _) => {
-                let hint = r#"under [fault], write lines such as healthy = [] and slow = { rank = 0, bandwidth_factor = 0.5 }"#;
-                return Err(Invalid::new(key, "the faults of a study have names", hint));
-            }
-            (_, Value::Array(items)) if items.is_empty() && LISTS.contains(&key.as_str()) => {
-                return Err(at(key)(empty_list()));
-            }
-            (key, value) if LISTS.contains(&key) => wrap(value),
-            _ => {}
-        }
-    }
-    Ok(())
-}
-
-fn empty_list() -> Error {
-    Error::new("this list is empty").with_hint("list at least one value, or remove the line")
-}
-
 /// Dotted keys, whether they were written in quotes or as tables.
 fn flattened(table: &Table) -> Vec<(String, Value)> {
     let entries = table.iter().flat_map(|(key, value)| match value {
@@ -307,24 +234,18 @@ fn label(value: &Value) -> serde_json::Value {
     }
 }
 
-fn is_all(name: &str) -> bool {
-    name.eq_ignore_ascii_case("all")
-}
-
 fn layouts(names: &[String]) -> Result<Vec<Labelled>> {
-    if names.iter().all(|name| is_all(name)) {
-        return Ok(vec![(json!("all"), Choice::Layout(None))]);
-    }
-    names.iter().map(|name| name.parse().map(|it: Layout| (json!(it), Choice::Layout(Some(it))))).collect()
+    Ok(match listed_or_all::<Layout>(names)?.filter(|listed| !listed.is_empty()) {
+        Some(listed) => listed.into_iter().map(|it| (json!(it), Choice::Layout(Some(it)))).collect(),
+        None => vec![(json!("all"), Choice::Layout(None))],
+    })
 }
 
-fn algorithms(names: &[String]) -> Result<Vec<Labelled>> {
-    if names.iter().any(|name| is_all(name)) {
-        let alone =
-            || Error::new("`all` already includes the other algorithms").with_hint(r#"write algorithm = "all""#);
-        return if names.len() == 1 { Ok(vec![(json!("all"), Choice::AllAlgorithms)]) } else { Err(alone()) };
+fn algorithms(listed: &Option<Vec<Algorithm>>) -> Vec<Labelled> {
+    match listed {
+        Some(listed) => listed.iter().map(|it| (json!(it.name()), Choice::Algorithm(it.clone()))).collect(),
+        None => vec![(json!("all"), Choice::AllAlgorithms)],
     }
-    names.iter().map(|name| name.parse().map(|it: Algorithm| (json!(it.name()), Choice::Algorithm(it)))).collect()
 }
 
 /// Ascending. Ranges may overlap.

@@ -3,7 +3,6 @@
 //! Lines are only appended, so a kill can tear only the last. Readers stop before a torn line.
 
 use std::fs::{File, TryLockError};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -11,6 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use collsim_sim::Options;
 use collsim_terms::{Error, Result};
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::outcome::Fields;
 use crate::{Shard, Study};
@@ -21,11 +21,7 @@ pub struct Fingerprint(Vec<(String, String)>);
 
 impl Fingerprint {
     pub fn new(study: &Study, options: &Options) -> Self {
-        let digest = |name: &str, text: &str| {
-            let mut hasher = DefaultHasher::new();
-            text.hash(&mut hasher);
-            (name.to_owned(), format!("{:016x}", hasher.finish()))
-        };
+        let digest = |name: &str, text: &str| (name.to_owned(), format!("{:016x}", xxh3_64(text.as_bytes())));
         let mut digests = vec![
             digest("the release of collsim", env!("CARGO_PKG_VERSION")),
             digest("the study", &study.definition),

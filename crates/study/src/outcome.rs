@@ -12,6 +12,7 @@ pub type Fields = Map<String, Value>;
 /// The column that says why a row has no result.
 pub const ERROR: &str = "error";
 
+#[derive(Debug)]
 pub struct Outcome {
     /// The number of the point that gave it.
     pub point: usize,

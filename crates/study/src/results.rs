@@ -17,7 +17,7 @@ pub struct Results<'a> {
     pub(crate) study: &'a Study,
     pub(crate) options: Options<'a>,
     /// In the order of their points.
-    pub(crate) outcomes: Vec<Outcome>,
+    pub outcomes: Vec<Outcome>,
 }
 
 pub struct Summary {

@@ -12,7 +12,7 @@ const SYSTEMS_TO_TRY: usize = 2000;
 
 pub struct Study {
     pub(crate) title: String,
-    pub(crate) description: Option<String>,
+    pub description: Option<String>,
     /// The columns whose values compete; empty to let the report choose.
     pub(crate) compare: Vec<String>,
     pub(crate) source: Source,

@@ -30,7 +30,7 @@ pub fn rows(
             "step_us": step.time.us(),
             "fits": step.fits,
             "tokens_per_s": step.tokens_per_second,
-            "peak_memory_bytes": step.peak_memory().0,
+            "peak_memory_mib": step.peak_memory().as_mib(),
             "extrapolated": !step.extrapolations.is_empty(),
             "outside_calibration": step.extrapolations.join(" "),
         }))

@@ -2,23 +2,57 @@
 
 use collsim_fabric::Invalid;
 use collsim_terms::{Error, Result, Source, unknown_name};
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
-/// Parses `source`, and refuses a `format` newer than `newest`.
-pub fn parse(source: &Source, newest: i64) -> Result<Table> {
-    let document: Table = source.text.parse().map_err(|cause: toml::de::Error| {
+/// The `format` key of a kind of file whose newest format is `NEWEST`. A file without it is in format 1.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(try_from = "i64")]
+pub struct Format<const NEWEST: i64>;
+
+impl<const NEWEST: i64> TryFrom<i64> for Format<NEWEST> {
+    type Error = String;
+
+    fn try_from(format: i64) -> Result<Self, String> {
+        let hint = format!("this collsim reads formats up to {NEWEST}, and a newer file needs a newer release");
+        (1..=NEWEST).contains(&format).then_some(Self).ok_or(format!("unknown format {format}; {hint}"))
+    }
+}
+
+impl<const NEWEST: i64> JsonSchema for Format<NEWEST> {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Format".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "integer", "minimum": 1, "maximum": NEWEST })
+    }
+}
+
+/// In draft 7, the one that TOML editors know.
+pub fn schema<T: JsonSchema>() -> Schema {
+    SchemaSettings::draft07().into_generator().into_root_schema_for::<T>()
+}
+
+/// The schema of a table that is laid over defaults, so that no key in it is required.
+pub(crate) fn schema_of_overrides<T: JsonSchema>(_: &mut SchemaGenerator) -> Schema {
+    let optional = RecursiveTransform(|schema: &mut Schema| _ = schema.remove("required"));
+    let inline = |settings: &mut SchemaSettings| (settings.inline_subschemas, settings.meta_schema) = (true, None);
+    SchemaSettings::draft07().with(inline).with_transform(optional).into_generator().into_root_schema_for::<T>()
+}
+
+/// Its `format` comes first, so that a newer file is refused for that and not for its new keys.
+pub fn parse(source: &Source) -> Result<Table> {
+    let mut rest: Table = source.text.parse().map_err(|cause: toml::de::Error| {
         let hint = r#"this is TOML: text and values with units go in plain quotes, as in latency = "8 ns""#;
         Error::new(cause.message().trim()).with_hint(hint).at(source.line_at(cause.span().map_or(0, |span| span.start)))
     })?;
-    match document.get("format").and_then(Value::as_integer) {
-        Some(format) if !(1..=newest).contains(&format) => {
-            let hint = format!("this collsim reads formats up to {newest}; a newer file needs a newer release");
-            Err(locate(source, Invalid::new("format", format!("unknown format {format}"), hint)))
-        }
-        _ => Ok(document),
-    }
+    Ok(rest.remove_entry("format").into_iter().chain(rest).collect())
 }
 
 pub fn typed<T: DeserializeOwned>(document: Table) -> Result<T, Invalid> {

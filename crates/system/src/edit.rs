@@ -74,14 +74,26 @@ impl System {
                 None => invalid.error.about(format!("`{}` of {}, once changed", invalid.key, self.name)),
             }
         })?;
-        system.edited = self.edited.iter().cloned().chain(settings.iter().map(|it| it.key.clone())).collect();
+        system.edited = self.edited.clone();
+        for Setting { key, .. } in settings {
+            if !system.edited.contains(key) {
+                system.edited.push(key.clone());
+            }
+        }
         Ok(system)
     }
 
-    /// As it would be once written and read again: with no keys counted as changed.
+    /// With the keys that start with `prefix` no longer counted as changed, since a calibration has seen them.
     #[must_use]
-    pub fn as_saved(self) -> Self {
-        Self { edited: Vec::new(), ..self }
+    pub fn settled(mut self, prefix: &str) -> Self {
+        self.edited.retain(|key| !key.starts_with(prefix));
+        self
+    }
+
+    /// The same system, with the `[nccl]` keys that it leaves to the defaults written out.
+    pub fn with_nccl_defaults(&self) -> Result<Self> {
+        let whole = self.with(&[Setting { key: "nccl".into(), value: self.get("nccl") }])?;
+        Ok(Self { edited: self.edited.clone(), ..whole })
     }
 
     /// A copy whose outermost level has `nodes` members.

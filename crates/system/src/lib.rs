@@ -19,6 +19,7 @@ use std::sync::{Arc, OnceLock};
 use collsim_fabric::{Fabric, Fault, Invalid, Level};
 use collsim_nccl::Settings;
 use collsim_terms::{Collective, Dtype, Error, Result, Source};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Table;
 
@@ -30,18 +31,20 @@ pub struct System {
     fabric: Fabric,
     nccl: OnceLock<Settings>,
     catalog: Arc<Catalog>,
-    /// The keys that have been set since the file was read.
+    /// The keys that have been set since it was written or calibrated.
     edited: Vec<String>,
 }
 
-/// The keys of a system file.
-#[derive(Clone, Debug, Deserialize)]
+/// A machine, as levels of links.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(title = "collsim system")]
 pub struct Spec {
     #[serde(default, rename = "format")]
-    _format: Option<u32>,
+    _format: document::Format<{ System::FORMAT }>,
     pub name: Option<String>,
     pub description: Option<String>,
+    /// The default, from `collsim list algorithms`.
     pub algorithm: Option<String>,
     #[serde(default)]
     pub collective: Collective,
@@ -51,14 +54,20 @@ pub struct Spec {
     pub device: Device,
     #[serde(default)]
     pub host: Host,
+    /// Innermost first.
     #[serde(default)]
     level: Vec<Level>,
     #[serde(default)]
     fault: Vec<Fault>,
+    #[serde(default)]
+    #[schemars(schema_with = "document::schema_of_overrides::<Settings>")]
     nccl: Option<Table>,
     #[serde(default)]
     pub training: Training,
     pub calibration: Option<Calibration>,
+    /// The keys that were changed after a calibration.
+    #[serde(default)]
+    edited: Vec<String>,
 }
 
 impl System {
@@ -67,17 +76,22 @@ impl System {
 
     /// `name` stands unless the file gives one.
     pub fn parse(name: &str, source: &Source, catalog: Arc<Catalog>) -> Result<Self> {
-        let document = document::parse(source, Self::FORMAT)?;
+        let document = document::parse(source)?;
         Self::check(name, document, catalog).map_err(|invalid| document::locate(source, invalid))
     }
 
-    fn check(name: &str, document: Table, catalog: Arc<Catalog>) -> Result<Self, Invalid> {
+    fn check(name: &str, mut document: Table, catalog: Arc<Catalog>) -> Result<Self, Invalid> {
         let spec: Spec = document::typed(document.clone())?;
         let fabric = Fabric::new(&spec.level, &spec.fault)?;
         let nccl = spec.nccl.as_ref().map(|own| catalog.nccl_settings(own)).transpose()?;
         let (name, nccl) =
             (spec.name.clone().unwrap_or_else(|| name.into()), nccl.map(OnceLock::from).unwrap_or_default());
-        Ok(Self { name, document, spec, fabric, nccl, catalog, edited: Vec::new() })
+        document.remove("edited");
+        Ok(Self { name, document, edited: spec.edited.clone(), spec, fabric, nccl, catalog })
+    }
+
+    pub fn schema() -> schemars::Schema {
+        document::schema::<Spec>()
     }
 
     pub fn name(&self) -> &str {
@@ -125,6 +139,9 @@ impl System {
     /// As a system file, which reads back to the same system.
     pub fn to_toml(&self) -> Result<String> {
         let mut document = Table::from_iter([("format".into(), Self::FORMAT.into())]);
+        if !self.edited.is_empty() && (self.spec.calibration.is_some() || !self.spec.training.workload.is_empty()) {
+            document.insert("edited".into(), self.edited.clone().into());
+        }
         document.extend(self.document.clone());
         toml::to_string(&document).map_err(|cause| Error::new(format!("cannot write the system: {cause}")))
     }

@@ -4,10 +4,11 @@ use std::num::NonZeroU32;
 
 use collsim_terms::Collective;
 use collsim_units::{Bandwidth, Bytes, Time};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// What each rank pays. What is absent costs nothing.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Device {
     /// Once a collective.
@@ -17,7 +18,7 @@ pub struct Device {
 }
 
 /// The process that queues the calls. What is absent costs nothing.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Host {
     /// By default one.
@@ -33,7 +34,7 @@ pub struct Host {
 }
 
 /// What a calibration saw, and how wrong it was on the rows that it held out.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Calibration {
     pub data: Vec<String>,

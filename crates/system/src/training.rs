@@ -3,10 +3,11 @@
 use std::fmt;
 
 use collsim_units::{Bandwidth, Bytes, Time};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The rates here serve the workloads that have none of their own.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Training {
     /// Of one device.
@@ -21,7 +22,7 @@ pub struct Training {
     pub workload: Vec<WorkloadRates>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WorkloadRates {
     pub name: String,
@@ -30,7 +31,7 @@ pub struct WorkloadRates {
 }
 
 /// What one workload achieves on one system.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rates {
     /// In matrix products and attention.
@@ -50,7 +51,7 @@ pub struct Rates {
 }
 
 /// What the calibration of a workload saw, and how wrong it was on the step times that it held out.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TrainingFit {
     pub data: Vec<String>,
@@ -83,9 +84,10 @@ impl Training {
     }
 }
 
-/// Floating-point operations a second.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+/// Floating-point operations a second, such as "400 TFLOP/s".
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(try_from = "toml::Value", into = "String")]
+#[schemars(with = "String")]
 pub struct FlopRate(pub f64);
 
 impl FlopRate {
@@ -123,7 +125,7 @@ impl From<FlopRate> for String {
 }
 
 /// Above 0 and at most 1.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(try_from = "f64")]
 pub struct Fraction(pub f64);
 

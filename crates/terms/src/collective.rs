@@ -19,6 +19,7 @@ named_enum! {
 
 impl Collective {
     /// Whether the buffer is one block for each rank.
+    #[doc(hidden)]
     pub fn has_block_per_rank(self) -> bool {
         matches!(self, Self::AllGather | Self::ReduceScatter | Self::AllToAll)
     }

@@ -22,10 +22,12 @@ pub struct Place {
 }
 
 impl Error {
+    #[doc(hidden)]
     pub fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), place: None, hint: None }
     }
 
+    #[doc(hidden)]
     #[must_use]
     pub fn with_hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
@@ -38,6 +40,7 @@ impl Error {
     }
 
     /// Puts `subject` (a file, a row, an option) in front of the message.
+    #[doc(hidden)]
     #[must_use]
     pub fn about(self, subject: impl fmt::Display) -> Self {
         Self { message: format!("{subject}: {}", self.message), ..self }

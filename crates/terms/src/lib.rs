@@ -13,13 +13,13 @@ pub use collective::Collective;
 pub use dtype::Dtype;
 pub use error::{Error, Place, Result};
 pub use method::{Blocking, Method};
-pub use names::{same_name, unknown_name};
+pub use names::{listed_or_all, same_name, unknown_name};
 pub use protocol::Protocol;
 pub use source::Source;
 pub use topology::Topology;
 
 #[doc(hidden)]
-pub use serde;
+pub use {schemars, serde};
 
 /// A participant in a collective, counted from 0.
 pub type Rank = u32;

@@ -1,3 +1,5 @@
+use crate::{Error, Result};
+
 /// How a benchmark issues and times its calls. The default is that of nccl-tests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Method {
@@ -25,4 +27,16 @@ pub enum Blocking {
     WaitAndBarrier,
     Wait,
     WaitAndUntimedBarrier,
+}
+
+impl Blocking {
+    pub fn from_mode(mode: u64) -> Result<Self> {
+        let all = [Self::No, Self::WaitAndBarrier, Self::Wait, Self::WaitAndUntimedBarrier];
+        let unknown = || Error::new(format!("the blocking mode must be from 0 to 3, not {mode}"));
+        all.into_iter().find(|it| u64::from(it.mode()) == mode).ok_or_else(unknown)
+    }
+
+    pub fn mode(self) -> u8 {
+        self as u8
+    }
 }

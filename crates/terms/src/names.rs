@@ -1,4 +1,6 @@
-use crate::Error;
+use std::str::FromStr;
+
+use crate::{Error, Result};
 
 fn letters(name: &str) -> impl Iterator<Item = char> {
     name.chars().filter(|c| !matches!(c, '_' | '-' | ' ')).flat_map(char::to_lowercase)
@@ -17,6 +19,15 @@ pub fn unknown_name<S: AsRef<str>>(kind: &str, name: &str, known: impl IntoItera
     let nearest = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|it| likeness(it) > 0.7);
     let suggestion = nearest.map(|nearest| format!("did you mean `{nearest}`? ")).unwrap_or_default();
     Error::new(format!("unknown {kind} `{name}`")).with_hint(format!("{suggestion}Known: {}", known.join(", ")))
+}
+
+/// What a list of names means; `None` if it is the word `all`.
+pub fn listed_or_all<T: FromStr<Err = Error>>(names: &[String]) -> Result<Option<Vec<T>>> {
+    match names.iter().any(|name| same_name(name, "all")) {
+        true if names.len() == 1 => Ok(None),
+        true => Err(Error::new("`all` already includes the others").with_hint("give `all` alone, or only names")),
+        false => names.iter().map(|name| name.parse()).collect::<Result<_>>().map(Some),
+    }
 }
 
 /// Declares an enum whose variants have names, and aliases, in files and on the command line.
@@ -58,6 +69,16 @@ macro_rules! named_enum {
         impl std::fmt::Display for $enum {
             fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
                 f.pad(self.name())
+            }
+        }
+
+        impl $crate::schemars::JsonSchema for $enum {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($enum).into()
+            }
+
+            fn json_schema(_: &mut $crate::schemars::SchemaGenerator) -> $crate::schemars::Schema {
+                $crate::schemars::json_schema!({ "enum": [$($name $(, $alias)*),+] })
             }
         }
 

@@ -34,16 +34,17 @@ impl Source {
     /// Decodes UTF-8 or, after a byte-order mark, UTF-16.
     pub fn decode(name: &str, input: impl Read) -> Result<Self> {
         let mut input = input.take(Self::LIMIT.0 + 1);
-        let mut bytes = Vec::new();
-        let decoded = DecodeReaderBytesBuilder::new().strip_bom(true).build(&mut input).read_to_end(&mut bytes);
-        decoded.map_err(|cause| Error::new(format!("cannot read {name}: {cause}")))?;
+        let (mut builder, mut text) = (DecodeReaderBytesBuilder::new(), String::new());
+        let mut decoder =
+            builder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true).build(&mut input);
+        decoder.read_to_string(&mut text).map_err(|cause| Error::new(format!("cannot read {name}: {cause}")))?;
         if input.limit() == 0 {
             return Err(Error::new(format!("{name} is larger than the limit of {}", Self::LIMIT)));
         }
-        if bytes.contains(&0) {
+        if text.contains('\0') {
             return Err(Error::new(format!("{name} is not a text file")).with_hint("save it as UTF-8 text"));
         }
-        Ok(Self::new(name, String::from_utf8_lossy(&bytes)))
+        Ok(Self::new(name, text))
     }
 
     /// Line `line`, counted from 1.

@@ -2,7 +2,6 @@ use crate::named_enum;
 
 named_enum! {
     /// How the members of one level are linked.
-    #[non_exhaustive]
     pub enum Topology as "topology" {
         Ring = "ring",
         Mesh = "mesh",

@@ -1,6 +1,7 @@
 //! The shape of a dense decoder with gated feed-forward layers, RMS norms and rotary positions.
 
 use collsim_fabric::Invalid;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// The largest width, count or length in a workload.
@@ -20,7 +21,7 @@ pub struct Model {
 }
 
 /// The `[model]` table of a workload file.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Shape {
     /// A Hugging Face `config.json`, which gives what the other keys do not.

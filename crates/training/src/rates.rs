@@ -21,7 +21,7 @@ pub struct Defaults {
 
 impl Defaults {
     pub fn parse(source: &Source) -> Result<Self> {
-        document::typed(document::parse(source, 1)?).map_err(|invalid| document::locate(source, invalid))
+        document::typed(document::parse(source)?).map_err(|invalid| document::locate(source, invalid))
     }
 }
 

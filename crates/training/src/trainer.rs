@@ -61,11 +61,6 @@ impl Step {
     }
 }
 
-/// One step in one layout. A [`Trainer`] is faster for several.
-pub fn step(system: &System, workload: &Workload, layout: Layout, setup: &Setup) -> Result<Step> {
-    Trainer::new(system, workload, setup)?.step(layout)
-}
-
 /// It remembers the collectives that it has simulated, and threads may share it.
 pub struct Trainer<'a> {
     system: &'a System,

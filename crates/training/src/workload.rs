@@ -1,10 +1,11 @@
 //! Workload files: a model, and the settings of its training run.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use collsim_fabric::Invalid;
 use collsim_system::document;
 use collsim_terms::{Error, Result, Source, named_enum};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::model::{Shape, dimension};
@@ -29,8 +30,6 @@ pub struct Workload {
     pub name: String,
     pub description: Option<String>,
     pub model: Model,
-    /// The file that gave the model's shape, if another did.
-    pub config: Option<PathBuf>,
     pub(crate) sequence: u32,
     pub(crate) global_batch: u32,
     pub(crate) micro_batch: u32,
@@ -39,15 +38,20 @@ pub struct Workload {
     pub context_parallel: ContextParallel,
 }
 
-#[derive(Deserialize)]
+/// A model, and the settings of its training run.
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(title = "collsim workload")]
 struct File {
     #[serde(default, rename = "format")]
-    _format: Option<u32>,
+    _format: document::Format<1>,
     name: Option<String>,
     description: Option<String>,
+    /// In tokens.
     sequence: u32,
+    /// The sequences of one step.
     global_batch: u32,
+    /// The sequences of one pass; 1 by default.
     micro_batch: Option<u32>,
     distributed_optimizer: Option<bool>,
     #[serde(default)]
@@ -56,11 +60,8 @@ struct File {
 }
 
 impl Workload {
-    /// The newest format of workload files.
-    pub const FORMAT: i64 = 1;
-
-    /// `name` stands unless the file gives one. A `config.json` is looked for beside the file that `source` names.
-    pub fn parse(name: &str, source: &Source) -> Result<Self> {
+    /// `name` stands unless the file gives one. `read` fetches a `config.json` beside the file that `source` names.
+    pub fn parse(name: &str, source: &Source, read: impl FnOnce(&Path) -> Result<Source>) -> Result<Self> {
         if Self::is_config(source) {
             let message = format!("{} gives a model's shape, but no sequence length or batch size", source.name);
             return Err(Error::new(message).with_hint(
@@ -69,24 +70,27 @@ impl Workload {
             ));
         }
         let locate = |invalid| document::locate(source, invalid);
-        let file: File = document::typed(document::parse(source, Self::FORMAT)?).map_err(locate)?;
+        let file: File = document::typed(document::parse(source)?).map_err(locate)?;
         let config = file.model.config.as_ref().map(|path| Path::new(&source.name).with_file_name(path));
         let base = match &config {
             Some(path) => {
                 let error = |error: Error| error.with_hint("the path counts from the workload file's folder");
                 let unread = |cause| locate(Invalid { key: "model.config".into(), error: error(cause) });
-                hugging_face::shape(&Source::read(path).map_err(unread)?)?
+                hugging_face::shape(&read(path).map_err(unread)?)?
             }
             None => Shape::default(),
         };
         let workload = Self {
             description: file.description,
-            config,
             distributed_optimizer: file.distributed_optimizer.unwrap_or(true),
             context_parallel: file.context_parallel,
             ..Self::of(file.name.as_deref().unwrap_or(name), file.model.over(&base).map_err(locate)?)
         };
         workload.batched(file.sequence, file.global_batch, file.micro_batch.unwrap_or(1)).map_err(locate)
+    }
+
+    pub fn schema() -> schemars::Schema {
+        document::schema::<File>()
     }
 
     /// Whether `source` is JSON, as a Hugging Face `config.json` is.
@@ -124,7 +128,6 @@ impl Workload {
             name: name.into(),
             description: None,
             model,
-            config: None,
             sequence: 1,
             global_batch: 1,
             micro_batch: 1,

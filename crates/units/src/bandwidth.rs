@@ -86,4 +86,4 @@ impl fmt::Display for Bandwidth {
     }
 }
 
-serde_as_text!(Bandwidth, r#"a bandwidth such as "50 GB/s" or "400 Gb/s""#);
+serde_as_text!(Bandwidth, "string", r#"a bandwidth such as "50 GB/s" or "400 Gb/s""#);

@@ -13,19 +13,24 @@ impl Bytes {
     pub const ZERO: Self = Self(0);
 
     pub const fn kib(count: u64) -> Self {
-        Self(count << 10)
+        Self(count.saturating_mul(1 << 10))
     }
 
     pub const fn mib(count: u64) -> Self {
-        Self(count << 20)
+        Self(count.saturating_mul(1 << 20))
     }
 
     pub const fn gib(count: u64) -> Self {
-        Self(count << 30)
+        Self(count.saturating_mul(1 << 30))
     }
 
     pub fn is_zero(&self) -> bool {
         self.0 == 0
+    }
+
+    /// In mebibytes.
+    pub fn as_mib(self) -> f64 {
+        self.0 as f64 / f64::from(1 << 20)
     }
 }
 
@@ -96,7 +101,7 @@ impl fmt::Display for Bytes {
     }
 }
 
-serde_as_text!(Bytes, r#"a size such as "64 MiB""#);
+serde_as_text!(Bytes, ["string", "integer"], r#"a size such as "64 MiB""#);
 
 /// One size, a comma list, or a doubling range such as `8..1GiB`.
 #[derive(Clone, Debug, PartialEq, Eq)]

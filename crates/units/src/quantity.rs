@@ -3,6 +3,7 @@
 /// A quantity that could not be read, and how to write it instead.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}; {hint}")]
+#[non_exhaustive]
 pub struct UnitError {
     pub message: String,
     pub hint: String,
@@ -59,10 +60,20 @@ pub(crate) fn write_decimal(f: &mut std::fmt::Formatter, value: u64, units: &[(&
 
 /// Files hold a quantity as the text that `FromStr` reads and `Display` writes.
 macro_rules! serde_as_text {
-    ($quantity:ty, $expecting:literal) => {
+    ($quantity:ty, $types:tt, $expecting:literal) => {
         impl serde::Serialize for $quantity {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 serializer.collect_str(self)
+            }
+        }
+
+        impl schemars::JsonSchema for $quantity {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($quantity).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!({ "type": $types, "description": $expecting })
             }
         }
 

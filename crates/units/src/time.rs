@@ -109,7 +109,7 @@ impl fmt::Display for Time {
     }
 }
 
-serde_as_text!(Time, r#"a time such as "2.5 us""#);
+serde_as_text!(Time, "string", r#"a time such as "2.5 us""#);
 
 /// A measured or reported time in microseconds. Unlike [`Time`] it keeps every digit of its source.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, serde::Serialize, serde::Deserialize)]

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 
 use collsim_calibrate::start::{file_of_network, file_of_node};
 use collsim_measure::{Data, Timings};
-use collsim_report::{Format, Table, write_atomically};
+use collsim_report::{Format, Table};
 use collsim_system::System;
 use collsim_terms::{Error, Result, Source};
 
 use super::args::DataArgs;
 use super::{Answer, console};
 use crate::bundled;
+use crate::inputs::Inputs;
 
 /// Show what collsim reads from logs and tables, or turn a topology into a system file
 #[derive(clap::Args)]
@@ -30,15 +31,16 @@ pub struct Args {
     /// The GPU of a node's topology, as in h100
     #[arg(long, value_name = "NAME")]
     gpu: Option<String>,
-    /// Write to this file, not to standard output
+    /// Write to this file, not to standard output; rows as CSV unless the format is json
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
 }
 
 impl Args {
-    pub fn run(self, format: Format) -> Result<Answer> {
-        self.out.as_ref().map_or(Ok(()), |out| console::protect_inputs(out, &self.data.files))?;
-        let files = self.data.read(self.nodes)?;
+    pub fn run(self, inputs: &Inputs, format: Format) -> Result<Answer> {
+        // A terminal table is rounded, and could not be read back.
+        let format = if self.out.is_some() && format == Format::Table { Format::Csv } else { format };
+        let files = self.data.read(inputs, self.nodes)?;
         if self.gpu.is_some() && !matches!(files[..], [(_, Data::Node(_))]) {
             console::note("`--gpu` applies only to the topology of a node");
         }
@@ -51,7 +53,7 @@ impl Args {
             _ => table(&files, format)?.render(format),
         };
         match &self.out {
-            Some(out) => write_atomically(out, text)?,
+            Some(out) => inputs.write(out, text)?,
             None => console::print(text)?,
         }
         Ok(Answer::Done)

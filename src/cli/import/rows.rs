@@ -1,8 +1,6 @@
 //! Each kind of data as rows. Timings and training tables keep the headings that their readers know.
 
 use collsim_measure::{CallSite, Data, Measurement, NumberedCommand, RankMemory, RankTrace, StepTime};
-use collsim_terms::Blocking;
-use collsim_units::Bytes;
 use serde_json::{Value, json};
 
 pub const TIMING_COLUMNS: [&str; 8] =
@@ -40,22 +38,12 @@ fn timing(row: &Measurement) -> Value {
         "topology": row.topology,
         "iterations": row.method.iterations,
         "grouped": row.method.grouped,
-        "blocking": mode(row.method.blocking),
+        "blocking": row.method.blocking.mode(),
         "per_iteration_timing": row.method.per_iteration_timing,
         "graph_launches": row.method.graph_launches,
         "algbw_gb_s": algbw,
         "busbw_gb_s": algbw * row.collective.bus_factor(row.ranks),
     })
-}
-
-/// As nccl-tests' `-z` takes it.
-fn mode(blocking: Blocking) -> u8 {
-    match blocking {
-        Blocking::No => 0,
-        Blocking::WaitAndBarrier => 1,
-        Blocking::Wait => 2,
-        Blocking::WaitAndUntimedBarrier => 3,
-    }
 }
 
 fn command(NumberedCommand { number, command, .. }: &NumberedCommand) -> Value {
@@ -69,7 +57,7 @@ fn command(NumberedCommand { number, command, .. }: &NumberedCommand) -> Value {
         "cycles": command.cycles,
         "iterations": command.method.iterations,
         "grouped": command.method.grouped,
-        "blocking": mode(command.method.blocking),
+        "blocking": command.method.blocking.mode(),
         "per_iteration_timing": command.method.per_iteration_timing,
         "graph_launches": command.method.graph_launches,
     })
@@ -83,7 +71,7 @@ fn site(site: &CallSite, ranks: Option<u32>) -> Value {
         "call": site.call,
         "time_us": site.time,
         "calls": site.calls,
-        "sent_bytes": sent,
+        "bytes_sent": sent,
         "calls_per_rank": each(site.calls),
         "bytes_per_rank": each(sent),
         "in_aggregate_time": site.in_aggregate_time,
@@ -103,9 +91,9 @@ fn trace(rank: &RankTrace) -> Value {
 }
 
 fn memory(rank: &RankMemory) -> Value {
-    json!({ "parallel": rank.layout, "rank": rank.rank, "peak_memory_mib": rank.peak.0 as f64 / Bytes::mib(1).0 as f64 })
+    json!({ "parallel": rank.layout, "rank": rank.rank, "peak_memory_mib": rank.peak.as_mib() })
 }
 
 fn step(step: &StepTime) -> Value {
-    json!({ "parallel": step.layout, "step_time_us": step.time })
+    json!({ "parallel": step.layout, "step_us": step.time })
 }

@@ -1,8 +1,8 @@
 //! `--explain`, `--trace` and `--plot`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use collsim_report::{Format, Plot, Table, printable};
+use collsim_report::{Format, Table, printable};
 use collsim_sim::Record;
 use collsim_study::Explanation;
 use collsim_terms::{Error, Result};
@@ -10,6 +10,8 @@ use collsim_units::Bytes;
 use serde_json::{Map, Value, json};
 
 use super::{RunRow, console};
+use crate::cli::pictures::Pictures;
+use crate::inputs::Inputs;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Looking inside")]
@@ -35,27 +37,19 @@ impl InsightArgs {
     }
 
     /// Refuses before any time is spent.
-    pub fn check(&self, runs: usize, inputs: &[&Path]) -> Result<()> {
+    pub fn pictures<'a>(&'a self, runs: usize, inputs: &'a Inputs) -> Result<Pictures<'a>> {
         if self.trace.is_some() && runs > 1 {
             let message = format!("a trace shows one run, and this command has {runs}");
             return Err(Error::new(message).with_hint("give one size and one algorithm"));
         }
-        if self.trace.is_some() && self.trace == self.plot {
-            return Err(Error::new("--trace and --plot name the same file").with_hint("give each its own"));
-        }
-        self.trace.iter().chain(&self.plot).try_for_each(|output| console::protect_inputs(output, inputs))
+        Pictures::new(&self.trace, &self.plot, inputs)
     }
+}
 
-    pub(super) fn write_files(&self, title: &str, rows: &mut [RunRow]) -> Result<()> {
-        if let Some(path) = &self.plot {
-            let rows: Vec<_> = rows.iter().map(|it| (&it.row, it.bound_us)).collect();
-            collsim_study::curves(title.into(), &rows).save(path)?;
-        }
-        match (&self.trace, rows.first_mut()) {
-            (Some(path), Some(run)) => collsim_study::trace(std::mem::take(&mut run.timeline)).save(path),
-            _ => Ok(()),
-        }
-    }
+pub(super) fn draw(pictures: &Pictures, title: &str, rows: &mut [RunRow]) -> Result<()> {
+    let timeline = rows.first_mut().map(|run| std::mem::take(&mut run.timeline)).unwrap_or_default();
+    let rows: Vec<_> = rows.iter().map(|it| (&it.row, it.bound_us)).collect();
+    pictures.write(|| collsim_study::trace(timeline), || collsim_study::curves(title.into(), &rows))
 }
 
 /// The main findings as plain columns, so that CSV stays one table.

@@ -1,23 +1,24 @@
 mod insight;
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use collsim_calibrate::confidence;
 use collsim_report::{Format, printable};
-use collsim_sim::{Algorithm, Event, Options, Placement, Request, Row, lower_bound, simulate};
+use collsim_schedule::{Verdict, verify};
+use collsim_sim::{Algorithm, Event, Options, Placement, Request, Row, lower_bound, plan, simulate};
 use collsim_study::{Explanation, explain};
 use collsim_system::System;
-use collsim_terms::{Collective, Dtype, Method, Protocol, Rank, Result, Source};
+use collsim_terms::{Collective, Dtype, Method, Protocol, Rank, Result, listed_or_all};
 use collsim_units::{Micros, Sizes};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::args::{EffortArgs, SystemArgs, parsed};
-use super::verify::schedule_file;
 use super::{Answer, console};
+use crate::inputs::Inputs;
 use insight::InsightArgs;
 
 /// Predict the time of a collective
@@ -88,11 +89,21 @@ struct RunRow {
 }
 
 impl Args {
-    pub fn run(self, format: Format) -> Result<Answer> {
-        let system = self.system.load()?;
-        let requests = self.requests(&system)?;
-        let inputs = self.system.system.iter().chain([&self.placement]).map(Path::new).chain(self.schedule.as_deref());
-        self.insight.check(requests.len(), &inputs.collect::<Vec<_>>())?;
+    pub fn run(self, inputs: &Inputs, format: Format) -> Result<Answer> {
+        let system = self.system.load(inputs)?;
+        let listed = listed_or_all(&self.algorithm)?;
+        let (wants_all, requests) = (listed.is_none(), self.requests(&system, listed, inputs)?);
+        let pictures = self.insight.pictures(requests.len(), inputs)?;
+        if let Some(request) = requests.iter().find(|request| matches!(request.algorithm, Algorithm::Custom(_))) {
+            match verify(&plan(&system, request, None)?.schedule) {
+                Ok(Verdict::Correct { .. }) => {}
+                Ok(Verdict::Wrong(flaw)) => {
+                    console::say(format!("`{}` is wrong, so it is not timed. {flaw}", request.algorithm.name()));
+                    return Ok(Answer::No);
+                }
+                Err(error) => console::note(format!("not verified: {}", error.message())),
+            }
+        }
         if !system.has_nccl_section() && requests.iter().any(|request| request.algorithm.is_nccl()) {
             let nccl = system.nccl()?;
             console::note(format!(
@@ -104,37 +115,34 @@ impl Args {
         }
         let options = Options { record: self.insight.record(), ..self.effort.options() };
         let results = simulate_all(&system, &requests, &options, self.insight.explain);
-        let mut rows = self.keep_those_that_apply(&requests, results)?;
+        let mut rows = if wants_all {
+            those_that_apply(&requests, results)?
+        } else {
+            results.into_iter().collect::<Result<_>>()?
+        };
         if requests.len() > self.size.0.len() {
             mark_best(&mut rows);
         }
         rows.iter().flat_map(|it| &it.warnings).collect::<BTreeSet<_>>().into_iter().for_each(console::note);
         let title = |row: &Row| format!("{} on {}: {} ranks, {}", row.collective, row.system, row.ranks, row.levels);
         let title = rows.first().map(|it| title(&it.row)).unwrap_or_default();
-        self.insight.write_files(&title, &mut rows)?;
+        insight::draw(&pictures, &title, &mut rows)?;
         print(&title, rows, format).map(|()| Answer::Done)
     }
 
-    fn wants_all(&self) -> bool {
-        self.algorithm.iter().any(|name| name.eq_ignore_ascii_case("all"))
-    }
-
     /// Size by size, and for each its algorithms.
-    fn requests(&self, system: &System) -> Result<Vec<Request>> {
-        let custom = self.schedule.as_deref().map(schedule_file).transpose()?;
-        let its_collective = custom.as_ref().and_then(|algorithm| algorithm.collectives().first().copied());
+    fn requests(&self, system: &System, listed: Option<Vec<Algorithm>>, inputs: &Inputs) -> Result<Vec<Request>> {
+        let custom = self.schedule.as_ref().map(|path| collsim_msccl::runnable(&inputs.file(path)?));
+        let custom = custom.transpose()?.map(Algorithm::Custom);
+        let its_collective = custom.as_ref().and_then(Algorithm::only_form);
         let collective = self.collective.or(its_collective).unwrap_or(system.spec().collective);
-        let mut algorithms: Vec<Algorithm> = match &self.algorithm[..] {
-            [] if custom.is_some() => Vec::new(),
-            [] => vec![Algorithm::default_for(system, collective)?],
-            _ if self.wants_all() => Algorithm::applicable(system, collective).collect(),
-            names => names.iter().map(|name| name.parse()).collect::<Result<_>>()?,
+        let mut algorithms = match listed {
+            None => Algorithm::applicable(system, collective).collect(),
+            Some(listed) if listed.is_empty() && custom.is_none() => vec![Algorithm::default_for(system, collective)?],
+            Some(listed) => listed,
         };
         algorithms.extend(custom);
-        let (placement, any_nccl) = (
-            Placement::named(&self.placement, |path| Source::read(path.as_ref()))?,
-            algorithms.iter().any(Algorithm::is_nccl),
-        );
+        let (placement, any_nccl) = (inputs.placement(&self.placement)?, algorithms.iter().any(Algorithm::is_nccl));
         if placement != Placement::Packed {
             let unmoved = algorithms.iter().filter(|algorithm| algorithm.follows_wiring());
             unmoved.for_each(|it| {
@@ -154,21 +162,21 @@ impl Args {
         });
         requests.collect()
     }
+}
 
-    /// With `all`, an algorithm that is refused is left out with its reason, unless every one is.
-    fn keep_those_that_apply(&self, requests: &[Request], results: Vec<Result<RunRow>>) -> Result<Vec<RunRow>> {
-        if !self.wants_all() || results.iter().all(Result::is_err) {
-            return results.into_iter().collect();
-        }
-        let refusals = requests
-            .iter()
-            .zip(&results)
-            .filter_map(|(request, result)| Some((request.algorithm.name(), result.as_ref().err()?.message())));
-        for (name, reason) in refusals.collect::<std::collections::BTreeMap<_, _>>() {
-            console::note(format!("left out {name}: {reason}"));
-        }
-        Ok(results.into_iter().flatten().collect())
+/// An algorithm that is refused is left out with its reason, unless every one is.
+fn those_that_apply(requests: &[Request], results: Vec<Result<RunRow>>) -> Result<Vec<RunRow>> {
+    if results.iter().all(Result::is_err) {
+        return results.into_iter().collect();
     }
+    let refusals = requests
+        .iter()
+        .zip(&results)
+        .filter_map(|(request, result)| Some((request.algorithm.name(), result.as_ref().err()?.message())));
+    for (name, reason) in refusals.collect::<std::collections::BTreeMap<_, _>>() {
+        console::note(format!("left out {name}: {reason}"));
+    }
+    Ok(results.into_iter().flatten().collect())
 }
 
 fn print(title: &str, mut rows: Vec<RunRow>, format: Format) -> Result<()> {

@@ -1,22 +1,22 @@
 mod calibration;
-mod pictures;
 mod rows;
+mod timeline;
 
 use std::path::PathBuf;
 
-use collsim_report::{Format, Plot};
-use collsim_sim::{Algorithm, Placement};
+use collsim_report::Format;
+use collsim_sim::Algorithm;
 use collsim_system::System;
-use collsim_terms::{Collective, Error, Result, Source};
-use collsim_training::{Defaults, Layout, Setup, Step, Trainer, Workload};
+use collsim_terms::{Collective, Error, Result, listed_or_all};
+use collsim_training::{Layout, Setup, Step, Trainer, Workload};
 use rayon::prelude::*;
 
 use super::args::{EffortArgs, SystemArgs, parsed};
+use super::pictures::Pictures;
 use super::{Answer, console};
 use crate::bundled;
-pub use calibration::{bundled_data, calibrate, compare};
-
-pub const WORKLOADS: &str = "configs/workloads/";
+use crate::inputs::Inputs;
+pub use calibration::{calibrate, print_calibration};
 
 /// Predict a training step's time and memory, and rank the parallel layouts
 #[derive(clap::Args)]
@@ -60,75 +60,39 @@ pub struct Args {
     effort: EffortArgs,
 }
 
-/// A bundled workload by its name, or a workload file.
-pub fn workload(name_or_path: &str) -> Result<Workload> {
-    let (name, source) = bundled::find("workload", WORKLOADS, name_or_path)?;
-    Workload::parse(&name, &source)
-}
-
-/// With the bundled defaults, the system's algorithm and packed ranks.
-pub fn setup() -> Result<Setup<'static>> {
-    let (_, source) = bundled::find("defaults", "configs/", "training")?;
-    Defaults::parse(&source).map(Setup::new)
-}
-
 impl Args {
-    pub fn run(self, format: Format) -> Result<Answer> {
-        let (system, workload) = (self.system.load()?, self.workload()?);
-        let named = self.system.system.iter().chain([&self.workload, &self.placement]).map(PathBuf::from);
-        let inputs: Vec<_> = named.chain(workload.config.clone()).collect();
-        self.trace.iter().chain(&self.plot).try_for_each(|output| console::protect_inputs(output, &inputs))?;
-
-        let (algorithm, placement) = (self.algorithm.clone(), self.placement()?);
-        let setup = Setup { algorithm, placement, options: self.effort.options(), ..setup()? };
+    pub fn run(self, inputs: &Inputs, format: Format) -> Result<Answer> {
+        let (system, workload) = (self.system.load(inputs)?, self.workload(inputs)?);
+        let (algorithm, placement) = (self.algorithm.clone(), inputs.placement(&self.placement)?);
+        let pictures = Pictures::new(&self.trace, &self.plot, inputs)?;
+        let setup =
+            Setup { defaults: bundled::training_defaults()?, algorithm, placement, options: self.effort.options() };
         let trainer = Trainer::new(&system, &workload, &setup)?;
-        let layouts = self.layouts(&system, &workload)?;
+        let listed = listed_or_all::<Layout>(&self.parallel)?;
+        let (wants_all, layouts) = (listed.is_none(), layouts(listed, &system, &workload)?);
         rows::check_size(&layouts, format)?;
         self.announce(&trainer)?;
-        let steps = self.steps(&trainer, &layouts)?;
+        let steps = steps(&trainer, &layouts, wants_all)?;
         warn(&trainer, &steps);
 
-        if let Some(step) = steps.first().filter(|_| self.trace.is_some() || self.plot.is_some()) {
+        if let Some(step) = steps.first().filter(|_| pictures.are_wanted()) {
             let events = trainer.timeline(step.layout)?;
             let title = format!("{} on {}, {}", workload.name, system.name(), step.layout);
-            self.plot.iter().try_for_each(|path| pictures::pipeline(&title, &events).save(path))?;
-            self.trace.iter().try_for_each(|path| pictures::trace(step.layout, &events).save(path))?;
+            pictures.write(|| timeline::trace(step.layout, &events), || timeline::pipeline(&title, &events))?;
         }
-        rows::print(&system, &workload, &steps, !self.wants_all(), format).map(|()| Answer::Done)
+        rows::print(&system, &workload, &steps, !wants_all, format).map(|()| Answer::Done)
     }
 
-    fn wants_all(&self) -> bool {
-        self.parallel.iter().any(|name| name.eq_ignore_ascii_case("all"))
-    }
-
-    fn workload(&self) -> Result<Workload> {
-        let (name, source) = bundled::find("workload", WORKLOADS, &self.workload)?;
+    fn workload(&self, inputs: &Inputs) -> Result<Workload> {
+        let (name, source) = inputs.find(bundled::WORKLOADS, &self.workload, "".as_ref())?;
         let workload = match self.sequence.zip(self.global_batch).filter(|_| Workload::is_config(&source)) {
             Some((sequence, global_batch)) => Workload::from_config(&name, &source, sequence, global_batch)?,
-            None => Workload::parse(&name, &source)?,
+            None => Workload::parse(&name, &source, |config| inputs.file(config))?,
         };
         let sequence = self.sequence.unwrap_or(workload.sequence());
         let global_batch = self.global_batch.unwrap_or(workload.global_batch());
         let micro_batch = self.micro_batch.unwrap_or(workload.micro_batch());
         workload.with_batch(sequence, global_batch, micro_batch)
-    }
-
-    fn placement(&self) -> Result<Placement> {
-        Placement::named(&self.placement, |path| Source::read(path.as_ref()))
-    }
-
-    fn layouts(&self, system: &System, workload: &Workload) -> Result<Vec<Layout>> {
-        let ranks = system.fabric().ranks();
-        if !self.wants_all() {
-            let valid = |layout: Layout| layout.check(workload, ranks).map(|()| layout);
-            return self.parallel.iter().map(|text| valid(text.parse()?)).collect();
-        }
-        Some(Layout::all(workload, ranks)).filter(|layouts| !layouts.is_empty()).ok_or_else(|| {
-            Error::new(format!("no layout splits {} over {ranks} ranks", workload.name)).with_hint(
-                "dp must divide the batch, tp the KV heads, pp the layers and cp the sequence; \
-                 change --nodes or --global-batch",
-            )
-        })
     }
 
     fn announce(&self, trainer: &Trainer) -> Result<()> {
@@ -143,21 +107,34 @@ impl Args {
         }
         Ok(())
     }
+}
 
-    /// With `all`: those that fit first, fastest first, and without those that pass a limit.
-    fn steps(&self, trainer: &Trainer, layouts: &[Layout]) -> Result<Vec<Step>> {
-        let bar = console::progress("simulating", layouts.len() as u64);
-        let results: Vec<_> = layouts.par_iter().map(|&layout| trainer.step(layout)).inspect(|_| bar.inc(1)).collect();
-        drop(bar);
-        if !self.wants_all() || results.iter().all(Result::is_err) {
-            return results.into_iter().collect();
-        }
-        let refusals = results.iter().filter_map(|result| result.as_ref().err());
-        refusals.for_each(|error| console::note(format!("left out {}", error.message())));
-        let mut steps: Vec<_> = results.into_iter().flatten().collect();
-        steps.sort_by_key(|step| (!step.fits, step.time));
-        Ok(steps)
+fn layouts(listed: Option<Vec<Layout>>, system: &System, workload: &Workload) -> Result<Vec<Layout>> {
+    let ranks = system.fabric().ranks();
+    if let Some(listed) = listed {
+        return listed.into_iter().map(|layout| layout.check(workload, ranks).map(|()| layout)).collect();
     }
+    Some(Layout::all(workload, ranks)).filter(|layouts| !layouts.is_empty()).ok_or_else(|| {
+        Error::new(format!("no layout splits {} over {ranks} ranks", workload.name)).with_hint(
+            "dp must divide the batch, tp the KV heads, pp the layers and cp the sequence; \
+             change --nodes or --global-batch",
+        )
+    })
+}
+
+/// If `ranked`: those that fit first, fastest first, and without those that pass a limit.
+fn steps(trainer: &Trainer, layouts: &[Layout], ranked: bool) -> Result<Vec<Step>> {
+    let bar = console::progress("simulating", layouts.len() as u64);
+    let results: Vec<_> = layouts.par_iter().map(|&layout| trainer.step(layout)).inspect(|_| bar.inc(1)).collect();
+    drop(bar);
+    if !ranked || results.iter().all(Result::is_err) {
+        return results.into_iter().collect();
+    }
+    let refusals = results.iter().filter_map(|result| result.as_ref().err());
+    refusals.for_each(|error| console::note(format!("left out {}", error.message())));
+    let mut steps: Vec<_> = results.into_iter().flatten().collect();
+    steps.sort_by_key(|step| (!step.fits, step.time));
+    Ok(steps)
 }
 
 fn warn(trainer: &Trainer, steps: &[Step]) {

@@ -18,6 +18,7 @@ struct StepRow<'a> {
     step_us: Micros,
     fits: bool,
     tokens_per_s: f64,
+    extrapolated: bool,
     /// Separated by spaces.
     outside_calibration: &'a str,
 }
@@ -71,6 +72,7 @@ pub fn print(system: &System, workload: &Workload, steps: &[Step], in_detail: bo
             step_us: step.time.into(),
             fits: step.fits,
             tokens_per_s: step.tokens_per_second,
+            extrapolated: !outside.is_empty(),
             outside_calibration: outside,
         };
         (row, step.ranks().map(|(rank, stage)| rank_row(step.layout, rank, stage)))
@@ -97,28 +99,24 @@ pub fn print(system: &System, workload: &Workload, steps: &[Step], in_detail: bo
     }
 }
 
-pub fn mib(size: Bytes) -> f64 {
-    size.0 as f64 / Bytes::mib(1).0 as f64
-}
-
 fn gib(size: Bytes) -> f64 {
-    mib(size) / 1024.0
+    size.as_mib() / 1024.0
 }
 
 fn rank_row(layout: Layout, rank: Rank, Stage { time, memory }: &Stage) -> RankRow {
     RankRow {
         rank,
-        peak_memory_mib: mib(memory.peak()),
+        peak_memory_mib: memory.peak().as_mib(),
         computing_us: time.computing.into(),
         communication_us: time.communication.into(),
         overlapped_us: time.overlapped.into(),
         free_us: time.free.into(),
         stage: layout.stage_of(rank),
-        weights_mib: mib(memory.weights),
-        gradients_mib: mib(memory.gradients),
-        optimizer_mib: mib(memory.optimizer),
-        activations_mib: mib(memory.activations),
-        transient_mib: mib(memory.transient),
+        weights_mib: memory.weights.as_mib(),
+        gradients_mib: memory.gradients.as_mib(),
+        optimizer_mib: memory.optimizer.as_mib(),
+        activations_mib: memory.activations.as_mib(),
+        transient_mib: memory.transient.as_mib(),
     }
 }
 

@@ -2,24 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use collsim_measure::{Data, Measurement, Run};
+use collsim_calibrate::runs;
+use collsim_measure::{Data, Measurement};
 use collsim_system::System;
 use collsim_terms::{Error, Result};
 
 use crate::cli::console;
-
-/// Each run, with the name of its file.
-pub fn runs(files: &[(String, Data)]) -> Result<Vec<(&str, &Run)>> {
-    let mut runs = Vec::new();
-    for (name, data) in files {
-        let Data::Timings(timings) = data else {
-            let hint = "training tables need --workload; for the rest see `collsim import`, `check` and `replay`";
-            return Err(Error::new(format!("{name} holds no timings of collectives")).with_hint(hint));
-        };
-        runs.extend(timings.runs.iter().map(|run| (name.as_str(), run)));
-    }
-    Ok(runs)
-}
 
 pub struct Usable<'a, T> {
     pub rows: Vec<(&'a Measurement, T)>,

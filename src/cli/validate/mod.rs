@@ -5,16 +5,18 @@ mod training;
 use std::path::PathBuf;
 
 use collsim_calibrate::{Comparison, Summary, compare};
-use collsim_measure::{Data, Hints};
+use collsim_measure::Data;
 use collsim_report::{Format, Table, json};
+use collsim_sim::Options;
 use collsim_system::System;
-use collsim_terms::{Error, Result, Source};
+use collsim_terms::{Error, Result};
 use serde::Serialize;
 
-use super::args::{DataArgs, SystemArgs};
-use super::{Answer, console, train};
+use super::args::{DataArgs, EffortArgs, SystemArgs};
+use super::{Answer, console};
 use crate::bundled;
-pub use files::{compare_files, runs};
+use crate::inputs::Inputs;
+pub use files::compare_files;
 use training::Training;
 
 /// Compare a system's predictions with measurements; with no arguments, every bundled system with its own
@@ -36,9 +38,11 @@ pub struct Args {
     /// Also write a CSV, plots and an HTML report to this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Exit with 1 if a system's mean absolute error is above this
+    /// Exit with 1 if a system's mean absolute error is above this, or if it cannot run some row
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     max_error: Option<f64>,
+    #[command(flatten)]
+    effort: EffortArgs,
 }
 
 fn percent(text: &str) -> Result<f64> {
@@ -63,15 +67,15 @@ struct Overview<'a> {
     /// By the names of the files that the system was calibrated on.
     fit_saw_rows: &'static str,
     /// From the system's calibration, on rows that were held out of it.
-    held_out_mean_pct: Option<f64>,
-    held_out_median_pct: Option<f64>,
+    held_out_mean_abs_error_pct: Option<f64>,
+    held_out_median_abs_error_pct: Option<f64>,
 }
 
 impl Validation {
-    fn new(system: System, files: &[(String, Data)]) -> Result<Self> {
+    fn new(system: System, files: &[(String, Data)], options: &Options) -> Result<Self> {
         let usable = compare_files(&system, files, |system, rows| {
             let bar = console::progress("validating", rows.len() as u64);
-            compare(system, rows, &|| bar.inc(1))
+            compare(system, rows, options, &|| bar.inc(1))
         })?;
         let (files, rows) = (
             files.iter().map(|(name, _)| name.clone()).collect(),
@@ -95,28 +99,18 @@ impl Validation {
                 count if count == self.files.len() => "yes",
                 _ => "some",
             },
-            held_out_mean_pct: calibration.and_then(|it| it.mean_abs_error_pct),
-            held_out_median_pct: calibration.and_then(|it| it.median_abs_error_pct),
+            held_out_mean_abs_error_pct: calibration.and_then(|it| it.mean_abs_error_pct),
+            held_out_median_abs_error_pct: calibration.and_then(|it| it.median_abs_error_pct),
         }
     }
 }
 
-/// The bundled timings of a bundled system.
-fn bundled_timings(name: &str) -> Result<Vec<(String, Data)>> {
-    let folder = format!("validation/{name}/");
-    let tables = bundled::files_in(&folder).filter(|(file, _)| file.ends_with(".csv") && !file.contains('/'));
-    let read = |(file, text): (&str, &str)| {
-        let source = Source::new(format!("{folder}{file}"), text);
-        Ok((source.name.clone(), collsim_measure::read(&source, &Hints::default())?.data))
-    };
-    tables.map(read).collect()
-}
-
 impl Args {
-    pub fn run(self, format: Format) -> Result<Answer> {
-        let (validations, training) = self.validations()?;
+    pub fn run(self, inputs: &Inputs, format: Format) -> Result<Answer> {
+        let (validations, training) = self.validations(inputs)?;
         if let Some(folder) = &self.out {
-            report::write(folder, &validations, &training, &self.data.files)?;
+            inputs.write_all(folder, &report::files(&validations, &training)?)?;
+            console::note(format!("wrote {}, the rows as CSV, and plots", folder.join("report.html").display()));
         }
         match validations.is_empty() {
             true => training.print(format, !self.data.files.is_empty())?,
@@ -135,34 +129,37 @@ impl Args {
                 answer = Answer::No;
             }
         }
+        for it in validations.iter().filter(|it| it.skipped > 0 && self.max_error.is_some()) {
+            console::say(format!(
+                "{}: {} rows were skipped, so their error is not known",
+                it.system.name(),
+                it.skipped
+            ));
+            answer = Answer::No;
+        }
         Ok(answer)
     }
 
-    fn validations(&self) -> Result<(Vec<Validation>, Training)> {
-        let (mut validations, mut training) = (Vec::new(), Training::default());
-        if !self.data.files.is_empty() {
-            let (system, files) = (self.system.load()?, self.data.read(self.system.nodes)?);
-            match &self.workload {
-                Some(workload) => training.add(&system, workload, &files)?,
-                None => validations.push(Validation::new(system, &files)?),
-            }
-            return Ok((validations, training));
-        }
-        let names: Vec<&str> = self
-            .system
-            .system
-            .as_deref()
-            .map_or_else(|| bundled::names_in(bundled::SYSTEMS).collect(), |name| vec![name]);
-        for name in names {
-            let (system, files) = (self.system.apply(bundled::system(name)?)?, bundled_timings(name)?);
-            for (workload, files) in train::bundled_data(name)? {
-                if self.workload.as_ref().is_none_or(|wanted| *wanted == workload) {
-                    training.add(&system, &workload, &files)?;
+    fn validations(&self, inputs: &Inputs) -> Result<(Vec<Validation>, Training)> {
+        let (mut validations, mut training, options) = (Vec::new(), Training::default(), self.effort.options());
+        let mut add = |system: &System, workload: Option<&str>, files: &[(String, Data)]| match workload {
+            Some(workload) => training.add(system, &inputs.workload(workload)?, files, &options),
+            None => Validation::new(system.clone(), files, &options).map(|it| validations.push(it)),
+        };
+        let wanted = self.workload.as_deref();
+        if self.data.files.is_empty() {
+            let names: Vec<&str> =
+                self.system.system.as_deref().map_or(bundled::SYSTEMS.names().collect(), |it| vec![it]);
+            for name in names {
+                let system = self.system.apply(inputs.system(name)?)?;
+                for (workload, files) in bundled::measurements(name)? {
+                    if wanted.is_none() || wanted == workload {
+                        add(&system, workload, &files)?;
+                    }
                 }
             }
-            if !files.is_empty() && self.workload.is_none() {
-                validations.push(Validation::new(system, &files)?);
-            }
+        } else {
+            add(&self.system.load(inputs)?, wanted, &self.data.read(inputs, self.system.nodes)?)?;
         }
         if validations.is_empty() && training.rows.is_empty() {
             return Err(Error::new("no data is given, and none is bundled for this system")
@@ -185,9 +182,13 @@ fn print(validations: &[Validation], training: &Training, format: Format, with_r
         Format::Json => {
             let mut summary = serde_json::json!(Summary::of(rows.iter().map(|row| row.error_pct)));
             summary["skipped"] = validations.iter().map(|validation| validation.skipped).sum::<usize>().into();
-            console::print(json(
-                &serde_json::json!({ "rows": rows, "summary": summary, "systems": overviews, "training": training }),
-            ))
+            console::print(json(&serde_json::json!({
+                "rows": rows,
+                "summary": summary,
+                "systems": overviews,
+                "workloads": training.workloads,
+                "training_rows": training.rows,
+            })))
         }
         Format::Table => {
             if with_rows {

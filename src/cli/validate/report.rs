@@ -1,17 +1,14 @@
 //! What `validate --out` writes: the rows, a plot for each system, and a page.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use collsim_calibrate::{Comparison, Summary};
-use collsim_report::{
-    Axis, Block, Chart, Format, KeyNumber, Page, Panels, Plot, Scale, Section, Series, Style, Table, write_atomically,
-};
+use collsim_report::{Axis, Block, Chart, Format, KeyNumber, Page, Panels, Plot, Scale, Section, Series, Style, Table};
 use collsim_terms::Result;
 use serde_json::json;
 
 use super::{Overview, Training, Validation};
-use crate::cli::console;
 
 const TITLE: &str = "Measured against predicted";
 
@@ -25,14 +22,18 @@ pub fn overview_table(overviews: &[Overview]) -> Result<Table> {
             "median": it.summary.median_abs_error_pct,
             "worst": it.summary.max_abs_error_pct,
             "fit saw them": it.fit_saw_rows,
-            "held-out mean": it.held_out_mean_pct,
-            "held-out median": it.held_out_median_pct,
+            "held-out mean": it.held_out_mean_abs_error_pct,
+            "held-out median": it.held_out_median_abs_error_pct,
         })
     }))
 }
 
-pub fn write(folder: &Path, validations: &[Validation], training: &Training, inputs: &[PathBuf]) -> Result<()> {
-    let of_training = (!training.rows.is_empty()).then(|| training.write(folder, inputs)).transpose()?;
+/// By their names in the output folder.
+pub type Files = Vec<(PathBuf, Vec<u8>)>;
+
+pub fn files(validations: &[Validation], training: &Training) -> Result<Files> {
+    let mut files = Files::new();
+    let of_training = (!training.rows.is_empty()).then(|| training.section(&mut files)).transpose()?;
     let mut page = match validations.is_empty() {
         true => {
             let sentence =
@@ -40,22 +41,20 @@ pub fn write(folder: &Path, validations: &[Validation], training: &Training, inp
             let conclusion = training.workloads.iter().map(sentence).collect();
             Page { title: TITLE.into(), conclusion, key_numbers: Vec::new(), sections: Vec::new() }
         }
-        false => write_timings(folder, validations, inputs)?,
+        false => page_of_timings(validations, &mut files)?,
     };
     page.sections.extend(of_training);
-    page.save(&folder.join("report.html"))?;
-    console::note(format!("wrote {}, the rows as CSV, and plots", folder.join("report.html").display()));
-    Ok(())
+    files.push(("report.html".into(), page.html()?.into()));
+    Ok(files)
 }
 
-/// Writes the rows and plots, and gives the page.
-fn write_timings(folder: &Path, validations: &[Validation], inputs: &[PathBuf]) -> Result<Page> {
-    let (table, rows) = (folder.join("validation.csv"), || validations.iter().flat_map(|validation| &validation.rows));
-    console::protect_inputs(&table, inputs)?;
-    write_atomically(&table, Table::of(rows())?.render(Format::Csv).as_bytes())?;
+/// Adds the rows and plots to `files`.
+fn page_of_timings(validations: &[Validation], files: &mut Files) -> Result<Page> {
+    let rows = || validations.iter().flat_map(|validation| &validation.rows);
+    files.push(("validation.csv".into(), Table::of(rows())?.render(Format::Csv).into()));
 
     let overviews: Vec<_> = validations.iter().map(Validation::overview).collect();
-    save(&scatter(validations), folder, "measured-against-predicted")?;
+    add_plot(files, &scatter(validations), "measured-against-predicted")?;
     let caption = "Each mark is one measurement. On the diagonal, the prediction is exact.";
     let mut sections = vec![Section::new(
         "All rows",
@@ -64,11 +63,8 @@ fn write_timings(folder: &Path, validations: &[Validation], inputs: &[PathBuf]) 
     for validation in validations {
         let (name, charts) = (validation.system.name(), curves(&validation.rows));
         let file: String = name.chars().take(100).map(|c| if c.is_alphanumeric() { c } else { '-' }).collect();
-        save(
-            &Panels { title: format!("{name}: measured and predicted"), charts: charts.clone() },
-            folder,
-            &format!("curves-{file}"),
-        )?;
+        let panels = Panels { title: format!("{name}: measured and predicted"), charts: charts.clone() };
+        add_plot(files, &panels, &format!("curves-{file}"))?;
         let plots = charts.into_iter().map(|chart| Block::plot(chart, "Marks are measured; lines are predicted."));
         let inputs = [("The system", validation.system.to_toml()?), ("The data files", validation.files.join("\n"))];
         let inputs = inputs.map(|(name, text)| Block::Input { name: name.into(), text });
@@ -91,8 +87,9 @@ fn conclusion(overviews: &[Overview]) -> Vec<String> {
     extremes.sort_by(|a, b| mean(a).total_cmp(&mean(b)));
     extremes.drain(1.min(overviews.len())..overviews.len().saturating_sub(1).max(1));
     let sentence = |(it, rank): (&Overview, &str)| {
-        let held_out =
-            it.held_out_mean_pct.map(|mean| format!(" On rows held out of its calibration the mean is {mean:.1}%."));
+        let held_out = it
+            .held_out_mean_abs_error_pct
+            .map(|mean| format!(" On rows held out of its calibration the mean is {mean:.1}%."));
         let rank = if overviews.len() > 1 { rank } else { "" };
         format!(
             "{}{rank} is off by {} (the fit saw them: {}).{}",
@@ -105,8 +102,9 @@ fn conclusion(overviews: &[Overview]) -> Vec<String> {
     extremes.into_iter().zip([", the closest,", ", the farthest,"]).map(sentence).collect()
 }
 
-pub fn save(plot: &impl Plot, folder: &Path, name: &str) -> Result<()> {
-    ["svg", "png"].into_iter().try_for_each(|extension| plot.save(&folder.join(format!("{name}.{extension}"))))
+pub fn add_plot(files: &mut Files, plot: &impl Plot, name: &str) -> Result<()> {
+    files.extend([(format!("{name}.svg").into(), plot.svg()?.into()), (format!("{name}.png").into(), plot.png()?)]);
+    Ok(())
 }
 
 fn scatter(validations: &[Validation]) -> Chart {

@@ -1,20 +1,24 @@
 //! Training runs against their step traces, step times and memory tables.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use collsim_calibrate::Summary;
-use collsim_calibrate::training::{Compared, summary};
+use collsim_calibrate::training::{Compared, Values, compare, summary};
 use collsim_measure::Data;
-use collsim_report::{Axis, Block, Chart, Format, Scale, Section, Series, Style, Table, write_atomically};
+use collsim_report::{Axis, Block, Chart, Format, Scale, Section, Series, Style, Table};
+use collsim_sim::Options;
 use collsim_system::{System, TrainingFit};
 use collsim_terms::Result;
+use collsim_training::{Device, Setup, Workload};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::cli::{console, train};
+use super::report::{Files, add_plot};
+use crate::bundled;
+use crate::cli::console;
 
 /// Of any number of systems and workloads.
-#[derive(Default, Serialize)]
+#[derive(Default)]
 pub struct Training {
     pub rows: Vec<Compared>,
     pub workloads: Vec<Overview>,
@@ -29,14 +33,24 @@ pub struct Overview {
     #[serde(flatten)]
     pub summary: Summary,
     fit_saw_rows: &'static str,
-    held_out_mean_pct: Option<f64>,
-    held_out_max_pct: Option<f64>,
+    held_out_mean_abs_error_pct: Option<f64>,
+    held_out_max_abs_error_pct: Option<f64>,
 }
 
 impl Training {
-    pub fn add(&mut self, system: &System, workload: &str, files: &[(String, Data)]) -> Result<()> {
-        let rows = train::compare(system, workload, files)?;
-        let workload = rows.first().map_or(workload, |row| &row.workload);
+    pub fn add(
+        &mut self,
+        system: &System,
+        workload: &Workload,
+        files: &[(String, Data)],
+        options: &Options,
+    ) -> Result<()> {
+        let setup = Setup { options: *options, ..Setup::new(bundled::training_defaults()?) };
+        let rows = compare(system, workload, &setup, files)?;
+        if rows.iter().any(|row| row.quantity == "step") {
+            Device::of(system, workload, &setup.defaults)?.assumptions.iter().for_each(console::note);
+        }
+        let workload = workload.name.as_str();
         let fit = system.spec().training.workload.iter().rfind(|it| it.name == workload).and_then(|it| it.fit.as_ref());
         let overviews = Compared::QUANTITIES.into_iter().map(|quantity| {
             let of_steps = fit.filter(|_| quantity == "step");
@@ -46,8 +60,8 @@ impl Training {
                 quantity,
                 summary: summary(&rows, quantity),
                 fit_saw_rows: if quantity == "peak_memory" { "nothing is fitted" } else { seen_by(fit, files) },
-                held_out_mean_pct: of_steps.and_then(|fit| fit.mean_abs_error_pct),
-                held_out_max_pct: of_steps.and_then(|fit| fit.max_abs_error_pct),
+                held_out_mean_abs_error_pct: of_steps.and_then(|fit| fit.mean_abs_error_pct),
+                held_out_max_abs_error_pct: of_steps.and_then(|fit| fit.max_abs_error_pct),
             }
         });
         self.workloads.extend(overviews.filter(|overview| overview.summary.count > 0));
@@ -65,8 +79,8 @@ impl Training {
                 "mean": it.summary.mean_abs_error_pct,
                 "worst": it.summary.max_abs_error_pct,
                 "fit saw them": it.fit_saw_rows,
-                "held-out mean": it.held_out_mean_pct,
-                "held-out worst": it.held_out_max_pct,
+                "held-out mean": it.held_out_mean_abs_error_pct,
+                "held-out worst": it.held_out_max_abs_error_pct,
             })
         }))
     }
@@ -77,7 +91,7 @@ impl Training {
             Format::Csv => console::print_rows(&self.rows, &[], format),
             Format::Json => {
                 let summary = Summary::of(self.rows.iter().map(|row| row.error_pct));
-                let all = json!({ "rows": self.rows, "summary": summary, "workloads": self.workloads });
+                let all = json!({ "rows": self.rows, "summary": summary, "systems": [], "workloads": self.workloads });
                 console::print(collsim_report::json(&all))
             }
             Format::Table => {
@@ -89,26 +103,26 @@ impl Training {
         }
     }
 
-    /// Writes the rows and a plot, and gives the report's section.
-    pub fn write(&self, folder: &Path, inputs: &[PathBuf]) -> Result<Section> {
-        let table = folder.join("training.csv");
-        console::protect_inputs(&table, inputs)?;
-        write_atomically(&table, Table::of(&self.rows)?.render(Format::Csv))?;
+    /// Of the report. Adds the rows and a plot to `files`.
+    pub fn section(&self, files: &mut Files) -> Result<Section> {
+        files.push(("training.csv".into(), Table::of(&self.rows)?.render(Format::Csv).into()));
         let marks = |quantity: &'static str| {
-            let rows = self.rows.iter().filter(move |row| row.quantity == quantity);
-            Series::new(quantity, Style::Markers, rows.map(|row| (row.measured / 1e6, row.predicted / 1e6)))
+            let seconds = self.rows.iter().filter(|row| row.quantity == quantity).filter_map(|row| match row.values {
+                Values::Time { time_us, predicted_us } => Some((time_us.0 / 1e6, predicted_us.0 / 1e6)),
+                Values::Memory { .. } => None,
+            });
+            Some(Series::new(quantity, Style::Markers, seconds)).filter(|series| !series.points.is_empty())
         };
-        let timed = |quantity: &&str| self.rows.iter().any(|row| row.quantity == *quantity && row.unit == "us");
         let chart = Chart {
             title: "Training steps: measured against predicted".into(),
             x: Axis::new("measured", "s", Scale::Log),
             y: Axis::new("predicted", "s", Scale::Log),
-            series: Compared::QUANTITIES.into_iter().filter(timed).map(marks).collect(),
+            series: Compared::QUANTITIES.into_iter().filter_map(marks).collect(),
             diagonal: true,
         };
         let mut blocks = vec![Block::Table(self.table()?)];
         if !chart.series.is_empty() {
-            super::report::save(&chart, folder, "training")?;
+            add_plot(files, &chart, "training")?;
             blocks.push(Block::plot(chart, "Each mark is a whole step, or a part of one rank's step."));
         }
         Ok(Section::new("Training", blocks))

@@ -14,10 +14,12 @@ use super::loss::Loss;
 use super::parameter::Parameter;
 use super::paths::{Path, Paths, slowdowns};
 use crate::least_squares::{Residual, minimise};
-use crate::{Case, cases};
+use crate::{Case, cases, check_rows};
 
 /// A row that costs more than this many flows is simulated in fewer of the rounds.
 const CHEAP: u64 = 60_000;
+/// Guesses are tried on at least this many rows, whatever they cost.
+const FEWEST_TRIED: usize = 12;
 const SCATTERED_STARTS: usize = 6;
 
 #[derive(Clone)]
@@ -65,13 +67,18 @@ impl<'a> Descent<'a> {
             at: Vec::new(),
         };
         descent.reopen()?;
-        let aside = descent.rows.extract_if(.., |row| row.cost > CHEAP).collect();
+        let mut costs: Vec<_> = descent.rows.iter().map(|row| row.cost).collect();
+        costs.sort_unstable();
+        let most = costs.iter().take(FEWEST_TRIED).fold(CHEAP, |most, &cost| most.max(cost));
+        let aside = descent.rows.extract_if(.., |row| row.cost > most).collect();
         Ok((descent, Aside(aside)))
     }
 
     /// This fit under other settings, to be continued on the rows that they change. `None` if they change none.
-    pub fn supposing(&self, settings: &[Setting]) -> Result<Option<Self>> {
+    pub fn supposing(&self, settings: &[Setting], Aside(aside): &Aside) -> Result<Option<Self>> {
         let mut other = Self { start: self.start.with(settings)?, ..self.clone() };
+        let aside: Vec<_> = aside.iter().map(|row| row.measurement).collect();
+        check_rows(&other.start, &aside).into_iter().collect::<Result<()>>()?;
         other.reopen()?;
         Ok(other.rows.iter().any(|row| row.is_open).then_some(other))
     }
@@ -177,6 +184,17 @@ impl<'a> Descent<'a> {
     pub fn errors(&self, at: &[f64], softness: f64) -> impl Iterator<Item = Residual> {
         let slowdowns = slowdowns(&self.parameters, at);
         self.rows.iter().map(move |row| row.paths.residual(row.measurement.time.0, &slowdowns, softness))
+    }
+
+    /// The median of predicted over measured time, on the largest quarter of the `chosen` rows; 1 if there are none.
+    pub fn excess_on_large_rows(&self, chosen: impl Fn(&Measurement) -> bool) -> f64 {
+        let all = self.rows.iter().map(|row| row.measurement).zip(self.errors(&self.at, 0.0));
+        let mut errors: Vec<_> =
+            all.filter(|(row, _)| chosen(row)).map(|(row, error)| (row.size, error.value)).collect();
+        errors.sort_by_key(|&(size, _)| Reverse(size));
+        errors.truncate(errors.len().div_ceil(4));
+        errors.sort_by(|a, b| a.1.total_cmp(&b.1));
+        errors.get(errors.len() / 2).map_or(1.0, |(_, error)| error.exp())
     }
 
     pub fn loss(&self) -> Loss {

@@ -44,9 +44,9 @@ pub(crate) fn fit(start: &System, rows: &[&Measurement]) -> Result<Fit> {
     let (mut best, mut choices) = (descent.explored()?.descended(TRIAL_ROUNDS)?, Vec::new());
     for guesser in if of_nccl { guesses::OF_NCCL } else { guesses::OF_OTHERS } {
         let mut chosen = None;
-        for (sentence, settings) in guesser(&best.system()?)? {
+        for (sentence, settings) in guesser(&best, &best.system()?)? {
             // A guess under which some row cannot run is simply wrong.
-            let Ok(Some(trial)) = best.supposing(&settings) else { continue };
+            let Ok(Some(trial)) = best.supposing(&settings, &aside) else { continue };
             let trial = trial.explored()?.descended(TRIAL_ROUNDS)?;
             if trial.beats(&best) {
                 (best, chosen) = (trial, Some(sentence));

@@ -10,7 +10,7 @@ use collsim_units::Bytes;
 
 use super::finding::rate;
 use super::{Finding, Series, Severity, busbw};
-use crate::start::{assume_typical, wire};
+use crate::start::{assume, wire};
 use crate::{Case, cases};
 
 /// Shares of the expected bandwidth, on a system that the user gave.
@@ -47,7 +47,8 @@ fn assumed(run: &Run, row: &Measurement, catalog: &Arc<Catalog>) -> Result<Syste
     }
     let (gpu, library, nccl_version) = (run.gpu.clone(), run.library, run.nccl_version);
     let alone = Run { rows: vec![row.clone()], gpu, library, nccl_version, ..Run::default() };
-    assume_typical(&[&alone], catalog.clone()).map(|(system, _)| system)
+    // It is shown no times, since they are to be held against it.
+    assume(&[&alone], &[], catalog.clone()).map(|(system, _)| system)
 }
 
 fn comparison(series: &Series, row: &Measurement, case: &Case, share: f64, is_assumed: bool) -> Finding {

@@ -24,7 +24,14 @@ pub struct Finding {
     pub message: String,
     /// The numbers of the message, unrounded. Their names end in their units.
     #[serde(flatten)]
-    pub figures: BTreeMap<&'static str, f64>,
+    pub figures: BTreeMap<&'static str, Figure>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Figure {
+    Whole(u64),
+    Real(f64),
 }
 
 impl Finding {
@@ -37,7 +44,12 @@ impl Finding {
     }
 
     pub(super) fn with(mut self, name: &'static str, figure: f64) -> Self {
-        self.figures.insert(name, figure);
+        self.figures.insert(name, Figure::Real(figure));
+        self
+    }
+
+    pub(super) fn with_whole(mut self, name: &'static str, figure: u64) -> Self {
+        self.figures.insert(name, Figure::Whole(figure));
         self
     }
 }

@@ -44,8 +44,8 @@ pub fn find(file: &str, profile: &Profile, system: &System, options: &Options) -
             simulated.algorithm,
             duration(predicted)
         );
-        let finding = Finding::new(Severity::Note, "collective", file, message).with("size_bytes", size.0 as f64);
-        Ok(finding.with("measured_us", mean.0).with("simulated_us", predicted.0))
+        let finding = Finding::new(Severity::Note, "collective", file, message).with_whole("size_bytes", size.0);
+        Ok(finding.with("measured_us", mean.0).with("predicted_us", predicted.0))
     };
     let finding = |entry| compare(entry).unwrap_or_else(|error: Error| not_judged(&name(entry.0), &error));
     sites.into_iter().take(MOST_SITES).map(finding).collect()

@@ -94,7 +94,7 @@ fn late_rank(file: &str, profile: &Profile, splits: &[Split], severity: Severity
         format!("{among}rank {late} arrives late at {site}: the others wait {lost}, rank {early} the longest");
     Some(
         Finding::new(severity, "late_rank", file, message)
-            .with("late_rank", late.into())
+            .with_whole("late_rank", late.into())
             .with("waiting_us", worst.waiting()),
     )
 }

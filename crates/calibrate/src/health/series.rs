@@ -62,6 +62,6 @@ impl<'a> Series<'a> {
         let details: String = details.into_iter().flatten().map(|detail| format!(", {detail}")).collect();
         let nodes = if row.nodes == 1 { "one node".into() } else { format!("{} nodes", row.nodes) };
         let message = format!("{} on {} ranks, {nodes}{details}: {text}", row.collective, row.ranks);
-        Finding::new(severity, kind, self.file, message).at(row.line).with("size_bytes", row.size.0 as f64)
+        Finding::new(severity, kind, self.file, message).at(row.line).with_whole("size_bytes", row.size.0)
     }
 }

@@ -23,21 +23,13 @@ pub use node::file_of_node;
 /// For MPI, whose own choice no log shows. The first with a form for every measured collective is taken.
 const TEXTBOOK: [&str; 5] = ["halving-doubling", "recursive-doubling", "bruck", "tree", "ring"];
 
-/// The usual machine for the GPU and job that `runs` show, with other links where their bandwidth rules the usual
-/// ones out, and a sentence for each assumption.
-pub fn assume(runs: &[&Run], catalog: Arc<Catalog>) -> Result<(System, Vec<String>)> {
-    let rows = rows(runs)?;
-    let (mut machine, mut assumed) = usual_machine(runs, &rows, &catalog)?;
-    let changes = [adjust::node_links(&mut machine, &rows), adjust::nics(&mut machine, &rows)];
+/// The usual machine for the GPU and job that `runs` show, with other links where the times of the `seen` rows
+/// rule the usual ones out, and a sentence for each assumption.
+pub fn assume(runs: &[&Run], seen: &[&Measurement], catalog: Arc<Catalog>) -> Result<(System, Vec<String>)> {
+    let (mut machine, mut assumed) = usual_machine(runs, &rows(runs)?, &catalog)?;
+    let changes = [adjust::node_links(&mut machine, seen), adjust::nics(&mut machine, seen)];
     assumed.extend(machine.assumptions());
     assumed.extend(changes.into_iter().flatten());
-    Ok((system(&machine, catalog)?, assumed))
-}
-
-/// As [`assume`], but blind to the measured bandwidth, so that it can be held against it.
-pub fn assume_typical(runs: &[&Run], catalog: Arc<Catalog>) -> Result<(System, Vec<String>)> {
-    let (machine, mut assumed) = usual_machine(runs, &rows(runs)?, &catalog)?;
-    assumed.extend(machine.assumptions());
     Ok((system(&machine, catalog)?, assumed))
 }
 
@@ -48,7 +40,7 @@ fn rows<'a>(runs: &[&'a Run]) -> Result<Vec<&'a Measurement>> {
     }
     if rows.iter().any(|row| row.topology.is_some()) {
         return Err(Error::new("rows that name a topology are not of a GPU cluster, so no system can be assumed")
-            .with_hint("name one to start from; for a SIP table, pass `--system sip6`"));
+            .with_hint("name one to start from with --system; `collsim list systems` has a package of SIPs"));
     }
     Ok(rows)
 }

@@ -3,7 +3,7 @@
 use collsim_system::{Rates, System};
 use collsim_terms::{Error, Rank, Result};
 use collsim_training::{Layout, Setup, Trainer, Workload};
-use collsim_units::Bytes;
+use collsim_units::{Bytes, Micros};
 use serde::Serialize;
 
 use super::observed::{Observed, Timed};
@@ -17,11 +17,16 @@ pub struct Compared {
     pub parallel: String,
     /// `None` for a whole step.
     pub rank: Option<Rank>,
-    /// `us` or `MiB`.
-    pub unit: &'static str,
-    pub measured: f64,
-    pub predicted: f64,
+    #[serde(flatten)]
+    pub values: Values,
     pub error_pct: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Values {
+    Time { time_us: Micros, predicted_us: Micros },
+    Memory { peak_memory_mib: f64, predicted_mib: f64 },
 }
 
 impl Compared {
@@ -58,8 +63,9 @@ impl<'a> Bench<'a> {
         let mut rows = self.compare_times(rates, &observed.times.iter().collect::<Vec<_>>())?;
         for &(layout, row) in &observed.memory {
             let predicted = self.trainer(layout).memory(layout)?[layout.stage_of(row.rank) as usize].peak();
-            let mib = [row.peak, predicted].map(|size| size.0 as f64 / Bytes::mib(1).0 as f64);
-            rows.push(Compared { unit: "MiB", ..self.row("peak_memory", layout, Some(row.rank), mib) });
+            let [peak_memory_mib, predicted_mib] = [row.peak, predicted].map(Bytes::as_mib);
+            let compared = self.row("peak_memory", layout, Some(row.rank), [peak_memory_mib, predicted_mib]);
+            rows.push(Compared { values: Values::Memory { peak_memory_mib, predicted_mib }, ..compared });
         }
         Ok(rows)
     }
@@ -88,9 +94,7 @@ impl<'a> Bench<'a> {
             quantity,
             parallel: layout.to_string(),
             rank,
-            unit: "us",
-            measured,
-            predicted,
+            values: Values::Time { time_us: Micros(measured), predicted_us: Micros(predicted) },
             error_pct: 100.0 * (predicted / measured - 1.0),
         }
     }

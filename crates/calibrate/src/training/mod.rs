@@ -5,7 +5,7 @@ mod fit;
 mod observed;
 mod parameters;
 
-pub use bench::Compared;
+pub use bench::{Compared, Values};
 pub use parameters::Estimate;
 
 use std::collections::BTreeSet;
@@ -17,6 +17,7 @@ use collsim_training::{Layout, Setup, Workload};
 use rayon::prelude::*;
 
 use crate::Summary;
+use crate::calibration::file_name;
 use bench::Bench;
 use observed::{Observed, Timed};
 
@@ -77,7 +78,6 @@ pub fn calibrate(
     };
     let steps = Some(summary(&held_out, "step")).filter(|steps| steps.count > 0);
     let rounded = |percent: f64| (percent * 100.0).round() / 100.0;
-    let file_name = |path: &String| path.rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
     let record = TrainingFit {
         data: data.iter().map(|(path, _)| file_name(path)).collect(),
         configurations: all.len(),
@@ -120,5 +120,5 @@ fn with_rates(system: &System, workload: &Workload, rates: Rates, record: &Train
     all.retain(|other| other.name != workload.name);
     all.push(WorkloadRates { name: workload.name.clone(), rates, fit: Some(record.clone()) });
     let all = toml::Value::try_from(all).map_err(|cause| Error::new(format!("cannot write the rates: {cause}")))?;
-    system.with(&[Setting::new("training.workload", all)])
+    Ok(system.with(&[Setting::new("training.workload", all)])?.settled("training."))
 }

@@ -7,7 +7,6 @@ use super::launch::Launch;
 use super::words::{DTYPES, collective_of, reduces, test_name};
 use super::{Op, Step};
 use crate::limits;
-use crate::timings::blocking;
 
 /// What a command line asks nccl-tests to do.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -157,7 +156,7 @@ impl Command {
             'N' if number()? == 0 => return Err(Error::new("it repeats for ever").with_hint("give a number of cycles")),
             'N' => self.cycles = count()?,
             'I' => self.method.per_iteration_timing = number()? != 0,
-            'z' => self.method.blocking = blocking(number()?.into())?,
+            'z' => self.method.blocking = Blocking::from_mode(number()?.into())?,
             'G' if number()? == 0 => self.method.graph_launches = 0,
             'G' => self.method.graph_launches = count()?,
             'd' if value == "all" => self.dtypes = DTYPES.map(|(dtype, _)| dtype).into(),

@@ -13,8 +13,6 @@ use crate::input::{Format, Input, excerpt};
 pub const FORMAT: Format = Format { name: "NCCL topology XML", recognises, read };
 
 const MOST_XML_NODES: u32 = 100_000;
-/// Of elements with content. The parser recurses into each, so this bounds its stack.
-const MOST_PARENTS: usize = 1_000;
 /// The parser compares each attribute of an element with all the others.
 const MOST_ATTRIBUTES: usize = 100;
 const GPU_CLASSES: [&str; 2] = ["0x03", "0x12"];
@@ -26,10 +24,6 @@ fn recognises(input: &Input) -> bool {
 }
 
 fn read(input: &Input) -> Result<Data> {
-    let is_leaf = |tag: &str| tag.split_once('>').is_some_and(|(tag, rest)| tag.ends_with('/') && !rest.contains('>'));
-    if input.text.split('<').filter(|tag| !tag.starts_with('/') && !is_leaf(tag)).count() > MOST_PARENTS {
-        return Err(input.error(1, format!("the XML nests more than {MOST_PARENTS} elements")));
-    }
     if input.text.split('<').any(|tag| !tag.starts_with('!') && tag.matches('=').count() > MOST_ATTRIBUTES) {
         return Err(input.error(1, format!("an XML element has more than {MOST_ATTRIBUTES} attributes")));
     }

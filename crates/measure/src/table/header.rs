@@ -61,9 +61,11 @@ impl Heading {
     }
 }
 
-/// What is left of a heading without its case and punctuation.
+/// What is left of a heading without its case and punctuation. A letter that could not be decoded stays, since
+/// without it `µs` would be seconds.
 fn key(heading: &str) -> String {
-    let letters = heading.chars().flat_map(char::to_lowercase).filter(|c| c.is_alphanumeric());
+    let counts = |c: &char| c.is_alphanumeric() || *c == char::REPLACEMENT_CHARACTER;
+    let letters = heading.chars().flat_map(char::to_lowercase).filter(counts);
     letters.map(|c| if matches!(c, 'µ' | 'μ') { 'u' } else { c }).collect()
 }
 

@@ -59,5 +59,5 @@ fn broken_topologies_are_refused() {
     assert_eq!(error(&XML.replace("\"18\"", "\"-1\"")).line(), Some(8));
     assert_says(error(&XML[..200]), "cannot be read");
     assert_says(error(&format!("<system>{}", "<pci>".repeat(990))), "cannot be read");
-    assert_says(error(&format!("<system>{}", "<pci a='/>'>".repeat(50_000))), "nests more than");
+    assert_says(error(&format!("<system>{}", "<pci a='/>'>".repeat(50_000))), "cannot be read");
 }

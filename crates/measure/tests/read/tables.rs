@@ -121,7 +121,7 @@ fn training_tables_keep_their_units() {
     let trace =
         "optimization_config,rank_id,computing,communication_not_overlapped,overlapped,free\ndp2-RC,1,5,3,2,0\n";
     let Data::StepTrace(trace) = reading(trace).data else { panic!() };
-    assert_eq!((trace[0].rank, trace[0].span(), trace[0].communication()), (1, Micros(8.0), Micros(5.0)));
+    assert_eq!((trace[0].rank, trace[0].span(), trace[0].exposed.0 + trace[0].overlapped.0), (1, Micros(8.0), 5.0));
     let Data::PeakMemory(memory) = reading("optimization_config,rank_id,peak_memory_mb\ndp2-RC,0,1.5\n").data else {
         panic!()
     };

@@ -22,8 +22,6 @@ pub use network::{Link, Network, Node};
 pub use timeline::{Bar, Timeline};
 pub use winner_map::{Win, WinnerMap};
 
-use crate::write_atomically;
-
 /// The width of a plot in CSS pixels. Its height follows from what it shows.
 pub(crate) const WIDTH: f64 = 860.0;
 
@@ -40,11 +38,26 @@ pub trait Plot {
         self.draw(WIDTH).png()
     }
 
-    /// Writes SVG or PNG, as the extension of `path` says.
-    fn save(&self, path: &Path) -> Result<()> {
+    fn image(&self, format: Image) -> Result<Vec<u8>> {
+        match format {
+            Image::Svg => self.svg().map(String::into_bytes),
+            Image::Png => self.png(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Image {
+    Svg,
+    Png,
+}
+
+impl Image {
+    /// As the extension of `path` says.
+    pub fn for_path(path: &Path) -> Result<Self> {
         match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-            Some("svg") => write_atomically(path, self.svg()?),
-            Some("png") => write_atomically(path, self.png()?),
+            Some("svg") => Ok(Self::Svg),
+            Some("png") => Ok(Self::Png),
             _ => Err(Error::new(format!("cannot tell which image format {} should have", path.display()))
                 .with_hint("end its name with .svg or .png")),
         }

@@ -1,4 +1,4 @@
-//! An algorithm that is made at run time, for one collective on a fixed number of ranks.
+//! An algorithm that is made at run time, for one collective.
 
 use std::fmt;
 use std::sync::Arc;
@@ -14,7 +14,8 @@ type Build = dyn Fn(Call, &Layout) -> Schedule + Send + Sync;
 pub struct Custom {
     name: Arc<str>,
     collective: Collective,
-    ranks: Rank,
+    /// `None` for any number.
+    ranks: Option<Rank>,
     build: Arc<Build>,
 }
 
@@ -22,7 +23,7 @@ impl Custom {
     pub fn new(
         name: &str,
         collective: Collective,
-        ranks: Rank,
+        ranks: Option<Rank>,
         build: impl Fn(Call, &Layout) -> Schedule + Send + Sync + 'static,
     ) -> Self {
         Self { name: name.into(), collective, ranks, build: Arc::new(build) }
@@ -37,15 +38,11 @@ impl Custom {
         std::slice::from_ref(&self.collective)
     }
 
-    pub fn ranks(&self) -> Rank {
-        self.ranks
-    }
-
     /// The schedule, or the reason why there is none.
     pub fn schedule(&self, call: Call, layout: &Layout) -> Result<Schedule> {
         check_form(&self.name, self.collectives(), call.collective)?;
-        if call.ranks != self.ranks {
-            let message = format!("`{}` is for {} ranks, and the system has {}", self.name, self.ranks, call.ranks);
+        if let Some(ranks) = self.ranks.filter(|&ranks| ranks != call.ranks) {
+            let message = format!("`{}` is for {ranks} ranks, and the system has {}", self.name, call.ranks);
             return Err(Error::new(message).with_hint("resize the system with --nodes or --set"));
         }
         Ok((self.build)(call, layout))

@@ -15,6 +15,8 @@ use sum::Place;
 
 /// The most blocks that the verifier will move.
 const MAX_MOVES: u64 = 50_000_000;
+/// The most blocks that it will hold, and the most steps. Each takes about 100 bytes.
+const MAX_HELD: u64 = 5_000_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -48,22 +50,39 @@ impl fmt::Display for Flaw {
 
 /// Checks that `schedule` finishes with the right result on every rank. An error means that it is too large to check.
 pub fn verify(schedule: &Schedule) -> Result<Verdict> {
-    let (mut moves, mut lanes) = (0u64, Vec::new());
-    for actor in 0..schedule.actors() {
-        let own = schedule.lanes(actor);
-        moves = own.iter().flat_map(|lane| lane.counted_steps()).map(blocks_moved).fold(moves, u64::saturating_add);
-        if moves > MAX_MOVES || own.iter().any(|lane| lane.steps().len() > Lane::MAX_STEPS) {
-            let message = format!("the schedule moves more than {MAX_MOVES} blocks, the most that can be verified");
-            return Err(Error::new(message).with_hint("verify it on fewer ranks or at a smaller size"));
-        }
-        lanes.extend(own.into_iter().map(|lane| (actor, lane)));
-    }
+    check_size(schedule)?;
+    let of_actor = |actor| schedule.lanes(actor).into_iter().map(move |lane| (actor, lane));
+    let lanes: Vec<_> = (0..schedule.actors()).flat_map(of_actor).collect();
     // Lanes of one rank share its buffers. Two opposite orders expose most races between them.
     let checked = check_stripes(schedule).and_then(|()| {
         check_run(Run::new(schedule, &lanes, Order::Ascending)?, schedule)?;
         check_run(Run::new(schedule, &lanes, Order::Descending)?, schedule)
     });
     Ok(checked.map_or_else(Verdict::Wrong, |messages| Verdict::Correct { messages }))
+}
+
+/// Looks at one rank at a time, and keeps nothing.
+fn check_size(schedule: &Schedule) -> Result<()> {
+    let too_large = |limit: u64, what: &str| {
+        let message = format!("the schedule has more than {limit} {what}, the most that can be verified");
+        Err(Error::new(message).with_hint("verify it on fewer ranks or at a smaller size"))
+    };
+    let blocks = schedule.stripes.iter().map(|stripe| f64::from(stripe.blocks) * f64::from(stripe.copies));
+    if blocks.sum::<f64>() * f64::from(schedule.call.ranks) > MAX_HELD as f64 {
+        return too_large(MAX_HELD, "blocks on all its ranks");
+    }
+    let (mut moves, mut steps) = (0u64, 0);
+    for lane in (0..schedule.actors()).flat_map(|actor| schedule.lanes(actor)) {
+        moves = lane.counted_steps().map(blocks_moved).fold(moves, u64::saturating_add);
+        steps += lane.steps().len() as u64;
+        if steps > MAX_HELD || lane.steps().len() > Lane::MAX_STEPS {
+            return too_large(MAX_HELD.min(steps - 1), "steps");
+        }
+        if moves > MAX_MOVES {
+            return too_large(MAX_MOVES, "moves of a block");
+        }
+    }
+    Ok(())
 }
 
 fn blocks_moved((step, runs): (&Step, u64)) -> u64 {

@@ -1,19 +1,15 @@
-mod library;
-
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-use collsim_report::{Format, printable, write_atomically};
-use collsim_study::{Results, Shard, Study, Submission, Sweep};
+use collsim_report::{Format, printable};
+use collsim_study::{Results, Shard, Submission, Sweep};
 use collsim_terms::{Error, Result};
 use serde_json::json;
 
 use super::args::{EffortArgs, parsed};
 use super::{Answer, console};
 use crate::bundled;
-use library::Beside;
-
-pub const STUDIES: &str = "configs/studies/";
+use crate::inputs::Inputs;
 
 /// Run a study that crosses systems, algorithms and sizes, and report who wins
 #[derive(clap::Args)]
@@ -57,10 +53,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, format: Format) -> Result<Answer> {
-        let (name, source) = bundled::find("study", STUDIES, &self.study)?;
-        let library = Beside::new(self.study.as_ref());
-        let study = Study::parse(&name, &source, &library)?;
+    pub fn run(self, inputs: &Inputs, format: Format) -> Result<Answer> {
+        let study = inputs.study(&self.study)?;
         let sweep = Sweep::open(&study, self.effort.options(), &self.out)?;
         if let Some(shards) = self.slurm {
             return self.submit(shards, format);
@@ -82,13 +76,12 @@ impl Args {
             console::note(format!("shard {shard} is done; when all are, run the same command with --merge instead"));
             return Ok(Answer::Done);
         }
-        self.publish(&sweep.merge()?, &library.into_inputs(), format)
+        self.publish(&sweep.merge()?, inputs, format)
     }
 
-    fn publish(&self, results: &Results, inputs: &[PathBuf], format: Format) -> Result<Answer> {
+    fn publish(&self, results: &Results, inputs: &Inputs, format: Format) -> Result<Answer> {
         let summary = results.summarize()?;
-        summary.files.iter().try_for_each(|(name, _)| console::protect_inputs(&self.out.join(name), inputs))?;
-        summary.files.iter().try_for_each(|(name, text)| write_atomically(self.out.join(name), text))?;
+        inputs.write_all(&self.out, &summary.files)?;
         summary.notes.iter().for_each(console::note);
         console::note(format!("wrote results.csv and report.html in {}", self.out.display()));
         if results.all_failed() {
@@ -108,7 +101,7 @@ impl Args {
             return Err(Error::new("Slurm's jobs cannot read standard input").with_hint("save the study as a file"));
         }
         let program = std::env::current_exe().map_err(|cause| Error::new(format!("cannot find collsim: {cause}")))?;
-        let is_bundled = bundled::names_in(STUDIES).any(|name| name == self.study);
+        let is_bundled = bundled::STUDIES.get(&self.study).is_some();
         let study = if is_bundled { self.study.clone() } else { absolute(self.study.as_ref())? };
         let mut command = vec![absolute(&program)?, "sweep".into(), study, "--out".into(), absolute(&self.out)?];
         let effort = self.effort.options();

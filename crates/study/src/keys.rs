@@ -1,0 +1,120 @@
+//! The keys of a study file.
+
+use std::collections::BTreeMap;
+
+use collsim_fabric::{Fault, Invalid};
+use collsim_system::document;
+use collsim_terms::{Collective, Dtype, Error, Protocol, Rank};
+use schemars::{JsonSchema, Schema};
+use serde::Deserialize;
+use serde_json::json;
+use toml::{Table, Value};
+
+use crate::Study;
+
+/// Keys that take one value or a list of them.
+const LISTS: [&str; 10] =
+    ["system", "nodes", "placement", "collective", "algorithm", "protocol", "size", "workload", "parallel", "compare"];
+
+/// Systems, algorithms and sizes to cross. An axis takes one value or a list.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "collsim study")]
+pub struct File {
+    #[serde(default, rename = "format")]
+    _format: document::Format<1>,
+    pub title: Option<String>,
+    pub description: Option<String>,
+    /// The axes whose values compete in the report.
+    #[serde(default)]
+    pub compare: Vec<String>,
+    /// Bundled names, or paths from this file's folder.
+    pub system: Vec<String>,
+    /// Keys of the system, as `--set` takes them. Each is an axis.
+    #[serde(default)]
+    #[schemars(with = "AnyTable")]
+    pub set: Table,
+    // This and the next are read here to be checked. Their order is the document's.
+    /// One axis of named sets of keys that change together.
+    #[serde(default, rename = "variant")]
+    #[schemars(with = "BTreeMap<String, AnyTable>")]
+    _variant: BTreeMap<String, Table>,
+    /// One axis of names, each with a fault or a list of them.
+    #[serde(default, rename = "fault")]
+    _fault: BTreeMap<String, Vec<Fault>>,
+    /// Members of the outermost level.
+    #[serde(default)]
+    pub nodes: Vec<u32>,
+    /// `packed`, `scattered` or files.
+    #[serde(default)]
+    pub placement: Vec<String>,
+    #[serde(default)]
+    pub collective: Vec<Collective>,
+    /// Names, or `all`.
+    #[serde(default)]
+    pub algorithm: Vec<String>,
+    #[serde(default)]
+    pub protocol: Vec<Protocol>,
+    /// Sizes, and doubling ranges such as "1KiB..1MiB".
+    #[serde(default)]
+    #[schemars(with = "Vec<collsim_units::Bytes>")]
+    pub size: Vec<Value>,
+    /// Bundled names or files. The study then times training steps.
+    #[serde(default)]
+    pub workload: Vec<String>,
+    /// Layouts such as "dp2-tp2-pp2", or `all`.
+    #[serde(default)]
+    pub parallel: Vec<String>,
+    pub dtype: Option<Dtype>,
+    #[serde(default)]
+    pub root: Rank,
+    /// The mean of calls queued back to back, and not one call on an idle system.
+    #[serde(default)]
+    pub queued: bool,
+}
+
+type AnyTable = serde_json::Map<String, serde_json::Value>;
+
+impl File {
+    /// Makes lists of the single values in `document` first.
+    pub fn read(document: &mut Table) -> Result<Self, Invalid> {
+        let wrap = |value: &mut Value| {
+            if !value.is_array() {
+                *value = vec![value.clone()].into();
+            }
+        };
+        for (key, value) in document.iter_mut() {
+            match (key.as_str(), value) {
+                ("fault", Value::Table(named)) => named.iter_mut().for_each(|(_, faults)| wrap(faults)),
+                ("fault", _) => {
+                    let hint = "under [fault], write lines such as healthy = [] and \
+                                slow = { rank = 0, bandwidth_factor = 0.5 }";
+                    return Err(Invalid::new(key, "the faults of a study have names", hint));
+                }
+                (_, Value::Array(items)) if items.is_empty() && LISTS.contains(&key.as_str()) => {
+                    return Err(Invalid { key: key.clone(), error: empty_list() });
+                }
+                (key, value) if LISTS.contains(&key) => wrap(value),
+                _ => {}
+            }
+        }
+        document::typed(document.clone())
+    }
+}
+
+pub fn empty_list() -> Error {
+    Error::new("this list is empty").with_hint("list at least one value, or remove the line")
+}
+
+impl Study {
+    pub fn schema() -> Schema {
+        let mut schema = document::schema::<File>();
+        for key in LISTS.into_iter().chain(["fault/additionalProperties"]) {
+            if let Some(list) = schema.pointer_mut(&format!("/properties/{key}")) {
+                let (one, description) = (list["items"].clone(), list["description"].as_str().unwrap_or_default());
+                *list = json!({ "description": description, "anyOf": [one, { "type": "array", "items": one }] });
+            }
+        }
+        schema
+    }
+}

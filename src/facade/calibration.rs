@@ -1,0 +1,93 @@
+use std::cell::RefCell;
+use std::path::Path;
+
+pub use collsim_calibrate::{HoldOut, Summary as Errors};
+use collsim_calibrate::{calibrate, compare, runs, start};
+use collsim_measure::{Hints, Measurement, Run};
+use collsim_sim::Options;
+use collsim_terms::Result;
+
+use super::System;
+use crate::bundled::{self, Files};
+use crate::inputs::Inputs;
+
+/// Timed collectives, from logs and tables.
+///
+/// ```
+/// use collsim::{HoldOut, Measurements, System};
+///
+/// let measured = Measurements::read(["validation/sip6/sip_allreduce_latency.csv"])?;
+/// let start = System::load("sip6")?.with("sip.bandwidth=10 GB/s")?;
+/// let fit = measured.calibrate(Some(&start), HoldOut::Sizes)?;
+/// assert!(fit.seen.mean_abs_error_pct < measured.validate(&start)?.mean_abs_error_pct);
+/// # Ok::<(), collsim::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Measurements {
+    files: Files,
+    notes: Vec<String>,
+}
+
+/// A system fitted to [`Measurements`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Calibration {
+    /// Fitted on all rows.
+    pub system: System,
+    /// Of a first fit, on the rows that it was not shown. `None` if none could be held out.
+    pub held_out: Option<Errors>,
+    /// Of `system`, on the rows that it was fitted to.
+    pub seen: Errors,
+    /// What was assumed, what the data overruled, and what it cannot determine, in words.
+    pub notes: Vec<String>,
+}
+
+impl Measurements {
+    /// Any files of timings that `collsim import` reads without options.
+    pub fn read(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
+        let notes = RefCell::new(Vec::new());
+        let note = |note: &str| notes.borrow_mut().push(note.to_owned());
+        let inputs = Inputs::new(&note);
+        let read =
+            |path: &Path| inputs.file(path).and_then(|it| Ok((it.name.clone(), inputs.data(&it, &Hints::default())?)));
+        let files = paths.into_iter().map(|path| read(path.as_ref())).collect::<Result<Files>>()?;
+        runs(&files)?;
+        Ok(Self { files, notes: notes.take() })
+    }
+
+    /// What the readers inferred, and each row that they left out.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// How wrong `system` is on these rows. A row that it cannot run is an error.
+    pub fn validate(&self, system: &System) -> Result<Errors> {
+        let compared = compare(&system.0, &rows(&self.runs()?), &Options::default(), &|| {});
+        Ok(Errors::of(compared.into_iter().map(|row| Ok(row?.error_pct)).collect::<Result<Vec<_>>>()?))
+    }
+
+    /// Fits a system's physical parameters. Without a `start`, one is assumed from the GPU and the jobs in the logs.
+    pub fn calibrate(&self, start: Option<&System>, hold_out: HoldOut) -> Result<Calibration> {
+        let runs = self.runs()?;
+        let start = |seen: &[&Measurement]| match start {
+            Some(system) => Ok((system.0.clone(), Vec::new())),
+            None => start::assume(&runs, seen, bundled::catalog()?),
+        };
+        let (rows, names) = (rows(&runs), Vec::from_iter(self.files.iter().map(|(name, _)| name.as_str())));
+        let fit = calibrate(&|seen| Ok(start(seen)?.0), &rows, &names, hold_out, &|_| {})?;
+        Ok(Calibration {
+            held_out: fit.held_out(),
+            seen: fit.seen_errors(),
+            notes: [start(&rows)?.1, fit.choices, fit.undetermined].concat(),
+            system: System(fit.system),
+        })
+    }
+
+    fn runs(&self) -> Result<Vec<&Run>> {
+        Ok(runs(&self.files)?.into_iter().map(|(_, run)| run).collect())
+    }
+}
+
+fn rows<'a>(runs: &[&'a Run]) -> Vec<&'a Measurement> {
+    runs.iter().flat_map(|run| &run.rows).collect()
+}

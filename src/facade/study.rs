@@ -1,0 +1,90 @@
+use std::fmt;
+use std::path::Path;
+
+use collsim_sim::Options;
+use collsim_study::{Outcome, Shard};
+use collsim_terms::{Result, Source};
+
+use crate::inputs::Inputs;
+
+/// Systems, algorithms and sizes to cross, as a study file describes them.
+///
+/// ```
+/// let study = collsim::Study::from_toml(r#"
+///     system = "sip6"
+///     algorithm = ["lrab", "ring"]
+///     size = "1KiB..4KiB"
+/// "#)?;
+/// # let folder = tempfile::tempdir().unwrap();
+/// let sweep = study.run(&folder)?;
+/// assert_eq!(sweep.rows.len(), 6);
+/// assert_eq!(sweep.rows[0].text("algorithm"), Some("lrab"));
+/// # Ok::<(), collsim::Error>(())
+/// ```
+pub struct Study {
+    study: collsim_study::Study,
+    read: Vec<std::path::PathBuf>,
+}
+
+/// The results of a [`Study`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Sweep {
+    /// Who wins, where and by how much, a paragraph each.
+    pub conclusion: Vec<String>,
+    /// The rows of `results.csv`.
+    pub rows: Vec<Row>,
+}
+
+/// A row of results, by the names of its columns. One that failed has its reason in `error`.
+#[derive(Debug)]
+pub struct Row(Outcome);
+
+impl Study {
+    /// A bundled study by its name, or a file by its path.
+    pub fn load(name_or_path: &str) -> Result<Self> {
+        let inputs = Inputs::quiet();
+        Ok(Self { study: inputs.study(name_or_path)?, read: inputs.into_paths() })
+    }
+
+    /// From the text of a study file. Its paths count from the working folder.
+    pub fn from_toml(text: &str) -> Result<Self> {
+        let inputs = Inputs::quiet();
+        let study = collsim_study::Study::parse("study", &Source::new("the study", text), &inputs.from("".as_ref()))?;
+        Ok(Self { study, read: inputs.into_paths() })
+    }
+
+    /// How many points its axes make.
+    pub fn points(&self) -> usize {
+        self.study.points()
+    }
+
+    /// Runs the points on all cores, and writes what `collsim sweep` does to `folder`. Points that the folder already
+    /// holds are not run again.
+    pub fn run(&self, folder: impl AsRef<Path>) -> Result<Sweep> {
+        let sweep = collsim_study::Sweep::open(&self.study, Options::default(), folder.as_ref())?;
+        sweep.resume(Shard::WHOLE)?.run(|| {})?;
+        let results = sweep.merge()?;
+        let summary = results.summarize()?;
+        Inputs::having_read(self.read.clone()).write_all(folder.as_ref(), &summary.files)?;
+        Ok(Sweep { conclusion: summary.conclusion, rows: results.outcomes.into_iter().map(Row).collect() })
+    }
+}
+
+impl fmt::Debug for Study {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Study").field("points", &self.points()).finish_non_exhaustive()
+    }
+}
+
+impl Row {
+    /// Such as `time_us`. `None` if the column is absent, empty or text.
+    pub fn number(&self, column: &str) -> Option<f64> {
+        self.0.number(column)
+    }
+
+    /// Such as `algorithm`. `None` if the column is absent, empty or no text.
+    pub fn text(&self, column: &str) -> Option<&str> {
+        self.0.text(column)
+    }
+}
