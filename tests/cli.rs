@@ -58,10 +58,14 @@ fn every_key_changes_the_time() {
         (PACKAGE.to_owned(), "device.launch=1us device.reduce_latency=1us device.reduce_bandwidth=1GB/s host.call=1us host.sync=1us".to_owned()),
         (PACKAGE.into(), "algorithm=ring sip.topology=mesh sip.shape=[4,4] sip.bandwidth=1GB/s sip.efficiency=0.5 sip.latency=1us".into()),
         (PACKAGE.into(), "sip.flit=1MiB sip.flit_time=1us sip.ports=16 sip.port_ranks=[0] fault=[{rank=10,bandwidth_factor=0.5}]".into()),
-        (format!("{gpus} --size 1GiB"), "collective=all_gather dtype=i8 node.shared_bandwidth=100GB/s nccl.gpu=a100 nccl.version=2.18 NCCL_NVLS_ENABLE=0 NCCL_ALGO=Ring".into()),
-        (format!("{gpus} --size 8MiB --algorithm nccl-ring"), "nccl.nvlink=false nccl.channels=4 nccl.channel_speed=1GB/s nccl.channel_launch=9us NCCL_PROTO=LL NCCL_MAX_NCHANNELS=2 NCCL_MIN_NCHANNELS=32".into()),
+        (format!("{gpus} --size 64MiB"), "collective=all_gather dtype=i8 node.shared_bandwidth=100GB/s nccl.gpu=a100 NCCL_NVLS_ENABLE=0 NCCL_ALGO=Ring".into()),
+        // These steer only the tuner, so they show near a crossover.
+        (format!("{gpus} --size 1MiB"), "nccl.version=2.18 nccl.channel_speed=1GB/s".into()),
+        // PXN chooses the rail, which shows where one is slower.
+        (format!("{gpus} --size 64MiB --collective send_recv --set 'fault=[{{level=\"network\",member=0,port=0,bandwidth_factor=0.1}}]'"), "NCCL_PXN_DISABLE=1".into()),
+        (format!("{gpus} --size 8MiB --algorithm nccl-ring"), "nccl.nvlink=false nccl.channels=4 nccl.channel_launch=9us NCCL_PROTO=LL NCCL_MAX_NCHANNELS=2 NCCL_MIN_NCHANNELS=32".into()),
         (format!("{gpus} --size 512KiB --algorithm nccl-ring"), "host.gpus_per_process=8 host.call=1ms".into()),
-        (format!("{gpus} --size 64MiB --collective all_to_all"), "host.peer_call=1ms NCCL_PXN_DISABLE=1 nccl.p2p.step=1ms".into()),
+        (format!("{gpus} --size 64MiB --collective all_to_all"), "host.peer_call=1ms nccl.p2p.step=1ms".into()),
     ];
     for (protocol, buffer) in
         [("ll", "NCCL_LL_BUFFSIZE"), ("ll128", "NCCL_LL128_BUFFSIZE"), ("simple", "NCCL_BUFFSIZE")]
@@ -187,6 +191,7 @@ fn calibrate_writes_a_system_that_validates_and_spares_its_inputs() {
             .all(|it| report.out.contains(it)),
         "{report:?}"
     );
+    assert!(report.err.contains("the held-out error is too low"), "{report:?}");
 
     let validated =
         folder.collsim(&format!("validate --system new.toml {data} --max-error 0.6 --out report --format json"));
@@ -224,6 +229,8 @@ fn a_log_alone_is_enough_to_calibrate() {
         folder.collsim("run --system cluster.toml --nodes 64 --size 1MiB --format json").json()[0]["ranks"],
         512
     );
+    let blind = folder.collsim("calibrate 1.log 2.log --hold-out largest --out blind.toml");
+    assert!(blind.err.contains("saw no run across nodes") && !report.err.contains("first fit"), "{blind:?}");
 }
 
 #[test]
@@ -233,6 +240,52 @@ fn rows_that_cannot_run_are_counted_and_named() {
     let output = Folder::new().write("t.csv", table).collsim("validate --system v100x4 t.csv --format json");
     assert_eq!([&output.json()["summary"]["count"], &output.json()["summary"]["skipped"]], [1, 1]);
     assert!(output.err.contains("t.csv:3") && output.err.contains("do not spread evenly"), "{output:?}");
+    let gate = |rows: &str| Folder::new().write("t.csv", rows).collsim("validate --system v100x4 t.csv --max-error 99");
+    assert_eq!([gate(table).status, gate(&table.replace("7,2", "4,1")).status], [1, 0]);
+}
+
+#[test]
+fn a_micro_sign_in_an_unknown_encoding_is_not_read_as_seconds() {
+    let import = |table: &[u8]| Folder::new().write("t.csv", table).collsim("import t.csv --format json");
+    let table =
+        |sign: &[u8]| [b"collective,ranks,nodes,size_bytes,time (", sign, b"s)\nall_reduce,4,1,8,19\n"].concat();
+    assert!(import(&table("µ".as_bytes())).out.contains("\"time_us\": 19"));
+    import(&table(b"\xb5")).refused_with(&["UTF-8"]);
+}
+
+#[test]
+fn a_fault_may_name_a_rank_that_only_nodes_adds() {
+    let slow = "--set fault=[{rank=200,delay='\"1ms\"'}]";
+    assert!(first_row(&format!("{PACKAGE} --nodes 16 {slow}"))["time_us"].as_f64().unwrap() > 1000.0);
+    collsim(&format!("run {PACKAGE} {slow}")).refused_with(&["200"]);
+}
+
+#[test]
+fn schemas_know_the_keys_of_the_bundled_files() {
+    for (kind, folder) in [("system", "systems"), ("study", "studies"), ("workload", "workloads")] {
+        let schema = collsim(&format!("schema {kind}")).json();
+        assert_eq!(schema["additionalProperties"], false);
+        for entry in std::fs::read_dir(common::root().join("configs").join(folder)).unwrap() {
+            let file: toml::Table = std::fs::read_to_string(entry.unwrap().path()).unwrap().parse().unwrap();
+            file.keys().for_each(|key| assert!(schema["properties"].get(key).is_some(), "{kind}: {key}"));
+        }
+    }
+}
+
+#[test]
+fn every_command_has_examples_in_its_help() {
+    let help = collsim("--help").out;
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let commands: Vec<_> =
+        listed.filter_map(|line| line[2..].split(' ').next()).filter(|it| !["", "help"].contains(it)).collect();
+    assert!(commands.len() > 10, "{help}");
+    for command in commands {
+        let help = collsim(&format!("{command} --help")).out;
+        assert!(
+            help.split_once("Example").is_some_and(|(_, shown)| shown.contains(&format!("collsim {command}"))),
+            "{help}"
+        );
+    }
 }
 
 #[test]

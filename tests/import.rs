@@ -104,5 +104,8 @@ fn a_profile_gives_its_merged_call_sites() {
 fn mixed_kinds_unknown_gpus_and_overwriting_are_refused() {
     collsim(&format!("import {FIXTURES}/all_reduce.log {FIXTURES}/manifest.txt")).refused_with(&["different kinds"]);
     collsim(&format!("import {FIXTURES}/topo.txt --gpu h10")).refused_with(&["h100"]);
-    Folder::new().write("a.csv", "size,time_us\n8,1\n").collsim("import a.csv --out a.csv").refused_with(&["an input"]);
+    Folder::new()
+        .write("a.csv", "collective,ranks,nodes,size,time_us\nall_reduce,2,1,8,1\n")
+        .collsim("import a.csv --out a.csv")
+        .refused_with(&["an input"]);
 }

@@ -69,6 +69,7 @@ impl Args {
             bar.set_position((100.0 * share) as u64)
         })?;
         drop(bar);
+        calibrated.cautions.iter().for_each(console::note);
         inputs.write(&self.out, calibrated.system.to_toml()?)?;
         if calibrated.folds.is_empty() && self.hold_out != HoldOut::None {
             console::note("the data has only one size, so nothing could be held out");

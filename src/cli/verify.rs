@@ -122,7 +122,7 @@ impl Finding {
     fn sentence(&self) -> String {
         let subject = format!("{} {} on {} ranks", printable(&self.algorithm), self.collective, self.ranks);
         match &self.flaw {
-            Some(flaw) => format!("{subject} is wrong. {flaw}\n"),
+            Some(flaw) => format!("{subject} is wrong.\n{flaw}\n"),
             None => format!(
                 "{subject} is correct: after {} messages every input is counted once.\n",
                 self.messages.unwrap_or(0)

@@ -38,7 +38,7 @@ pub struct Calibration {
     pub held_out: Option<Errors>,
     /// Of `system`, on the rows that it was fitted to.
     pub seen: Errors,
-    /// What was assumed, what the data overruled, and what it cannot determine, in words.
+    /// What was assumed, what the data overruled or cannot determine, and why `held_out` may mislead, in words.
     pub notes: Vec<String>,
 }
 
@@ -78,7 +78,7 @@ impl Measurements {
         Ok(Calibration {
             held_out: fit.held_out(),
             seen: fit.seen_errors(),
-            notes: [start(&rows)?.1, fit.choices, fit.undetermined].concat(),
+            notes: [start(&rows)?.1, fit.choices, fit.undetermined, fit.cautions].concat(),
             system: System(fit.system),
         })
     }

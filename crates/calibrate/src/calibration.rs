@@ -24,6 +24,8 @@ pub struct Calibrated {
     pub choices: Vec<String>,
     /// What the data cannot determine, in words.
     pub undetermined: Vec<String>,
+    /// Why the held-out error may mislead, in words.
+    pub cautions: Vec<String>,
     pub folds: Vec<Fold>,
     /// The final fit on the rows that it saw.
     pub seen: Vec<Comparison>,
@@ -61,13 +63,15 @@ pub fn calibrate(
         return Err(Error::new("there are no rows to calibrate on"));
     }
     let splits = hold_out.splits(rows)?;
-    let mut folds = Vec::new();
+    let (mut folds, mut cautions) = (Vec::new(), BTreeSet::new());
     for (label, held) in &splits {
         let pick = |wanted: bool| {
             rows.iter().zip(held).filter(|(_, held)| **held == wanted).map(|(row, _)| *row).collect::<Vec<_>>()
         };
-        let shown = pick(false);
-        let compared = compare(&fit(&start(&shown)?, &shown)?.system, &pick(true), &Options::default(), &|| {});
+        let (shown, hidden) = (pick(false), pick(true));
+        let first = start(&shown)?;
+        cautions.extend(caution(&first, &shown, &hidden, data));
+        let compared = compare(&fit(&first, &shown)?.system, &hidden, &Options::default(), &|| {});
         folds.push(Fold { held_out: label.clone(), rows: compared.into_iter().collect::<Result<_>>()? });
         done(folds.len() as f64 / (splits.len() + 1) as f64);
     }
@@ -86,9 +90,22 @@ pub fn calibrate(
         parameters: last.parameters,
         choices: last.choices,
         undetermined: last.undetermined,
+        cautions: cautions.into_iter().collect(),
         folds,
         seen,
     })
+}
+
+fn caution(start: &System, shown: &[&Measurement], hidden: &[&Measurement], data: &[&str]) -> Vec<String> {
+    let mut earlier = start.spec().calibration.iter().flat_map(|record| &record.data);
+    let fitted = earlier.find(|name| data.iter().any(|path| file_name(path) == **name)).map(|name| {
+        format!("the start was fitted to a file named {name}: if it is this one, the held-out error is too low")
+    });
+    let crosses_nodes = |rows: &[&Measurement]| rows.iter().any(|row| row.nodes > 1);
+    let blind = (crosses_nodes(hidden) && !crosses_nodes(shown)).then(|| {
+        "the first fit saw no run across nodes, so the held-out error and the intervals are those of a guess".into()
+    });
+    fitted.into_iter().chain(blind).collect()
 }
 
 /// A record of a calibration keeps no folders.

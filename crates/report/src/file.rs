@@ -12,7 +12,7 @@ pub fn write_atomically(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> Resu
     let written = match fs::metadata(path) {
         Ok(existing) if !existing.is_file() => fs::write(path, bytes),
         Ok(existing) => path.canonicalize().and_then(|target| replace(&target, bytes, Some(existing))),
-        Err(_) => replace(path, bytes, None),
+        Err(_) => replace(&fs::read_link(path).map_or(path.into(), |target| path.with_file_name(target)), bytes, None),
     };
     written.map_err(|cause| Error::new(format!("cannot write {}: {}", path.display(), cause.kind())))
 }

@@ -148,10 +148,10 @@ fn detail(layout: Layout, index: u32, Stage { time, memory }: &Stage) -> Value {
         "overlapped_s": time.overlapped.seconds(),
         "free_s": time.free.seconds(),
         "peak_gib": gib(memory.peak()),
-        "weights": gib(memory.weights),
-        "gradients": gib(memory.gradients),
-        "optimizer": gib(memory.optimizer),
-        "activations": gib(memory.activations),
-        "transient": gib(memory.transient),
+        "weights_gib": gib(memory.weights),
+        "gradients_gib": gib(memory.gradients),
+        "optimizer_gib": gib(memory.optimizer),
+        "activations_gib": gib(memory.activations),
+        "transient_gib": gib(memory.transient),
     })
 }

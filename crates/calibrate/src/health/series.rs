@@ -57,7 +57,7 @@ impl<'a> Series<'a> {
 
     /// A finding on `row`, which says what the series is.
     pub fn finding(&self, severity: Severity, kind: &'static str, row: &Measurement, text: String) -> Finding {
-        let channels = row.channels.map(|count| format!("{count} channels"));
+        let channels = row.channels.map(|count| format!("{count} channel{}", if count == 1 { "" } else { "s" }));
         let details = [row.topology.clone(), row.algorithm.clone(), row.protocol.map(|it| it.to_string()), channels];
         let details: String = details.into_iter().flatten().map(|detail| format!(", {detail}")).collect();
         let nodes = if row.nodes == 1 { "one node".into() } else { format!("{} nodes", row.nodes) };

@@ -27,7 +27,10 @@ pub fn node_links(machine: &mut Machine, rows: &[&Measurement]) -> Option<String
     };
     let usual = machine.link;
     machine.link = Bandwidth::from_gb_s((usual.gb_s() * load / USUAL_LOAD).ceil());
-    Some(format!("runs on one node are {verdict} the usual links of {usual} allow, so {} is assumed", machine.link))
+    Some(format!(
+        "runs on one node are {verdict} the usual links of {usual} allow, so the fit starts from {}",
+        machine.link
+    ))
 }
 
 pub fn nics(machine: &mut Machine, rows: &[&Measurement]) -> Option<String> {
@@ -55,7 +58,8 @@ pub fn nics(machine: &mut Machine, rows: &[&Measurement]) -> Option<String> {
     let before = machine.nics_in_words();
     (machine.nics, machine.nic) = best;
     let after = machine.nics_in_words();
-    (best != usual).then(|| format!("runs across nodes are {verdict} the usual {before} allow, so {after} is assumed"))
+    (best != usual)
+        .then(|| format!("runs across nodes are {verdict} the usual {before} allow, so the fit starts from {after}"))
 }
 
 fn highest(loads: impl Iterator<Item = f64>) -> f64 {

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use collsim_measure::{Library, Measurement, Run};
 use collsim_sim::Algorithm;
 use collsim_system::{Catalog, System};
-use collsim_terms::{Error, Result, Source};
+use collsim_terms::{Error, Result, Source, Topology};
 
 use gpu::Generation;
 pub use machine::in_bits;
@@ -38,9 +38,11 @@ fn rows<'a>(runs: &[&'a Run]) -> Result<Vec<&'a Measurement>> {
     if rows.is_empty() {
         return Err(Error::new("there is no timed row to assume a system from"));
     }
-    if rows.iter().any(|row| row.topology.is_some()) {
-        return Err(Error::new("rows that name a topology are not of a GPU cluster, so no system can be assumed")
-            .with_hint("name one to start from with --system; `collsim list systems` has a package of SIPs"));
+    if rows.iter().any(|row| row.topology.as_deref().is_some_and(|name| name != Topology::Switch.name())) {
+        return Err(Error::new(
+            "rows with a topology other than `switch` are not of a GPU cluster, so no system can be assumed",
+        )
+        .with_hint("name one to start from with --system; `collsim list systems` has a package of SIPs"));
     }
     Ok(rows)
 }

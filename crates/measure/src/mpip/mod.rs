@@ -12,9 +12,6 @@ pub use report::FORMAT;
 /// Most figures have the three or four digits that mpiP prints, so sums agree only roughly.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Profile {
-    pub command: Option<String>,
-    /// Of mpiP.
-    pub version: Option<String>,
     pub ranks: Option<u32>,
     /// By rank, as far as the report lists them.
     pub hosts: BTreeMap<u32, String>,

@@ -89,14 +89,8 @@ struct Report {
 
 impl Report {
     fn heading(&mut self, key: &str, value: &str) {
-        let profile = &mut self.profile;
-        match (key, value.split_once(char::is_whitespace)) {
-            ("Command", _) => _ = profile.command.get_or_insert(excerpt(value).into()),
-            ("Version", _) => _ = profile.version.get_or_insert(excerpt(value).into()),
-            ("MPI Task Assignment", Some((rank, host))) => {
-                profile.hosts.extend(rank.parse().map(|rank| (rank, excerpt(host.trim()).into())));
-            }
-            _ => {}
+        if let ("MPI Task Assignment", Some((rank, host))) = (key, value.split_once(char::is_whitespace)) {
+            self.profile.hosts.extend(rank.parse().map(|rank| (rank, excerpt(host.trim()).into())));
         }
     }
 

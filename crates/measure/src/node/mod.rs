@@ -17,8 +17,6 @@ pub struct NodeTopology {
     pub interconnect: Interconnect,
     /// Of the slowest GPU's PCIe link.
     pub pcie_bandwidth: Option<Bandwidth>,
-    /// The longest way between two GPUs over PCIe, where the file shows any.
-    pub pcie_distance: Option<Distance>,
     pub nics: Vec<Nic>,
     /// As the CPU gives it, such as `GenuineIntel`.
     pub cpu_vendor: Option<String>,
@@ -57,10 +55,8 @@ pub struct GpuPair {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Nic {
-    pub name: String,
     /// Of its network port.
     pub bandwidth: Option<Bandwidth>,
-    pub pcie_bandwidth: Option<Bandwidth>,
     /// GPUs that are equally near take turns.
     pub nearest_gpu: u32,
     pub distance: Distance,
@@ -83,10 +79,10 @@ pub enum Distance {
 
 impl Nic {
     /// A NIC at `distances` from the GPUs, given to the nearest that has the fewest of the `earlier` NICs.
-    fn placed(name: &str, distances: impl Iterator<Item = Distance>, earlier: &[Nic]) -> Self {
+    fn placed(distances: impl Iterator<Item = Distance>, earlier: &[Nic]) -> Self {
         let load = |gpu| earlier.iter().filter(|nic| nic.nearest_gpu == gpu).count();
         let nearest = distances.zip(0..).min_by_key(|&(distance, gpu)| (distance, load(gpu)));
         let (distance, nearest_gpu) = nearest.unwrap_or((Distance::OtherNumaNode, 0));
-        Self { name: name.into(), bandwidth: None, pcie_bandwidth: None, nearest_gpu, distance }
+        Self { bandwidth: None, nearest_gpu, distance }
     }
 }

@@ -69,14 +69,12 @@ impl Topology<'_> {
         for port in ports {
             nics.push(self.nic(*port, &places, &nics)?);
         }
-        let pairs = places.iter().enumerate().flat_map(|(at, a)| places[..at].iter().map(move |b| a.distance(b)));
         let cpu = document.descendants().find(|node| node.has_tag_name("cpu"));
         Ok(NodeTopology {
             gpus: self.gpus.len() as u32,
             compute_capability,
             interconnect,
             pcie_bandwidth: self.gpus.iter().filter_map(|pci| pcie_bandwidth(*pci)).min(),
-            pcie_distance: pairs.max(),
             nics,
             cpu_vendor: cpu.and_then(|cpu| cpu.attribute("vendor")).map(|vendor| excerpt(vendor).into()),
         })
@@ -116,15 +114,13 @@ impl Topology<'_> {
 
     fn nic(&self, port: Node, gpus: &[Place], earlier: &[Nic]) -> Result<Nic> {
         let pci = port.ancestors().find(|node| node.has_tag_name("pci"));
-        let name = port.attribute("name").or(pci.and_then(|pci| pci.attribute("busid"))).unwrap_or("nic");
         let megabits = self.number::<i32>(port, "speed")?.and_then(|speed| u64::try_from(speed).ok());
         let place = Place::of(pci.unwrap_or(port));
         Ok(Nic {
             bandwidth: megabits
                 .filter(|&speed| speed > 0)
                 .map(|speed| Bandwidth::from_bytes_per_second(speed * 125_000)),
-            pcie_bandwidth: pci.and_then(pcie_bandwidth),
-            ..Nic::placed(excerpt(name), gpus.iter().map(|gpu| place.distance(gpu)), earlier)
+            ..Nic::placed(gpus.iter().map(|gpu| place.distance(gpu)), earlier)
         })
     }
 

@@ -43,20 +43,13 @@ fn read(input: &Input) -> Result<Data> {
         let (line, text) = lines.next().ok_or_else(|| missing().with_hint("is the file cut off?"))?;
         matrix.push(row(text, device, devices.len()).map_err(|error| input.locate(line, error))?);
     }
-    let mut legend = Vec::new();
-    for (line, text) in lines {
-        if text.starts_with("GPU0") {
-            input.leave_out(line, "only the first matrix is read");
-            break;
-        }
-        legend
-            .extend(text.split_once(':').filter(|(label, _)| label.starts_with("NIC") && legend.len() < MOST_DEVICES));
+    if let Some((line, _)) = lines.find(|(_, text)| text.starts_with("GPU0")) {
+        input.leave_out(line, "only the first matrix is read");
     }
     let mut nics = Vec::new();
-    for (device, paths) in devices.iter().zip(&matrix).skip(gpus) {
-        let name = legend.iter().find(|(label, _)| label == device).map_or(*device, |(_, name)| name.trim());
+    for paths in &matrix[gpus..] {
         let distances = paths[..gpus].iter().map(|path| path.distance().unwrap_or(Distance::OneBridge));
-        nics.push(Nic::placed(excerpt(name), distances, &nics));
+        nics.push(Nic::placed(distances, &nics));
     }
     let pairs = (0..gpus).flat_map(|a| (a + 1..gpus).map(move |b| [a, b]));
     let pairs: Vec<_> = pairs.map(|[a, b]| ([a as u32, b as u32], matrix[a][b])).collect();
@@ -72,7 +65,6 @@ fn read(input: &Input) -> Result<Data> {
         compute_capability: None,
         interconnect,
         pcie_bandwidth: None,
-        pcie_distance: pairs.iter().filter_map(|(_, path)| path.distance()).max(),
         nics,
         cpu_vendor: None,
     }))

@@ -20,7 +20,7 @@ fn a_matrix_gives_direct_links_and_the_nearest_gpu() {
     let pairs = vec![GpuPair { gpus: [0, 1], links: 2 }, GpuPair { gpus: [1, 2], links: 1 }];
     assert_eq!(node.interconnect, Interconnect::Direct { kind: LinkKind::NvLink, pairs, link_bandwidth: None });
     let nic = &node.nics[0];
-    assert_eq!((node.gpus, nic.name.as_str(), nic.nearest_gpu, nic.distance), (3, "mlx5_0", 2, Distance::OneBridge));
+    assert_eq!((node.gpus, nic.nearest_gpu, nic.distance), (3, 2, Distance::OneBridge));
 }
 
 #[test]
@@ -37,7 +37,7 @@ fn xml_gives_rates() {
     assert_eq!(node.interconnect, Interconnect::NvSwitch { links_per_gpu: 18, link_bandwidth: rate(20.6) });
     assert_eq!((node.gpus, node.compute_capability, node.pcie_bandwidth), (2, Some(90), rate(48.0)));
     let [nic] = &node.nics[..] else { panic!() };
-    assert_eq!((nic.bandwidth, nic.pcie_bandwidth, nic.nearest_gpu), (rate(50.0), rate(12.0), 1));
+    assert_eq!((nic.bandwidth, nic.nearest_gpu), (rate(50.0), 1));
     assert_eq!(node.cpu_vendor.as_deref(), Some("GenuineIntel"));
 }
 

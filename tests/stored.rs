@@ -1,0 +1,39 @@
+//! Files in each released format, as users have stored them. Add to `tests/stored/`, and change nothing there.
+#![allow(clippy::unwrap_used)]
+
+mod common;
+
+use collsim::{Study, System};
+use common::{collsim, root};
+
+fn text(name: &str) -> String {
+    std::fs::read_to_string(root().join("tests/stored/1").join(name)).unwrap()
+}
+
+#[test]
+fn systems_and_their_calibrations_open_whole() {
+    for name in ["package.toml", "cluster.toml", "trainer.toml"] {
+        let again: toml::Table = System::from_toml(&text(name)).unwrap().to_toml().unwrap().parse().unwrap();
+        for (key, value) in text(name).parse::<toml::Table>().unwrap() {
+            assert_eq!(again[&key], value, "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_study_keeps_its_points() {
+    assert_eq!(Study::from_toml(&text("study.toml")).unwrap().points(), 3 * 5);
+}
+
+#[test]
+fn a_workload_keeps_its_model() {
+    let files = "--system $ROOT/tests/stored/1/trainer.toml --workload $ROOT/tests/stored/1/workload.toml";
+    let output = collsim(&format!("train {files} --parallel all"));
+    assert!(output.status == 0 && output.out.contains("(1.84 billion parameters)"), "{output:?}");
+}
+
+#[test]
+fn a_newer_format_is_refused_as_such() {
+    let newer = text("package.toml").replace("format = 1", "novelty = true\nformat = 2");
+    assert!(System::from_toml(&newer).unwrap_err().to_string().contains("newer release"));
+}
