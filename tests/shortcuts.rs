@@ -81,6 +81,11 @@ fn shortcuts_fire_often_and_change_nothing() {
             }
         };
         assert_eq!(quick.time, plain.time, "{text}\n{request:?}");
+        // Without a journal, the engine leaves events out.
+        for shortcuts in [true, false] {
+            let unrecorded = simulate(&system, &request, &Options { shortcuts, ..Options::default() }).unwrap();
+            assert_eq!(unrecorded.time, plain.time, "{text}\n{request:?}");
+        }
         for run in [&quick, &plain] {
             assert_eq!(run.shares.iter().map(|share| share.time).sum::<Time>(), run.time, "{text}\n{request:?}");
         }

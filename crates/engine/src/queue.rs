@@ -8,7 +8,7 @@ use crate::journal::Mark;
 
 const DIGIT_BITS: u32 = 6;
 /// The most events whose state fits the cache together.
-const UPCOMING: usize = 512;
+const UPCOMING: usize = 2048;
 const DIGITS: usize = 64usize.div_ceil(DIGIT_BITS as usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -77,13 +77,13 @@ impl<'a> Router<'a> {
         };
         let ((group, first), (_, last)) = (tiers[level].locate(from), tiers[level].locate(to));
         let plane = self.plane(level, to, steering);
-        self.reach_port(level, from, to, steering, true)?;
+        self.reach_port(level, plane, from, to, steering, true)?;
         let link = |(from, to)| Link { level: level as u32, group, plane, from, to };
         match &mut self.graphs[level] {
             Some(paths) => self.route.extend(paths.between(&first, &last)?.into_iter().map(link)),
             None => tiers[level].geometry.walk(first, last, &mut |from, to| self.route.push(link((from, to)))),
         }
-        self.reach_port(level, to, to, steering, false)
+        self.reach_port(level, plane, to, to, steering, false)
     }
 
     fn plane(&self, level: usize, to: Rank, steering: Steering) -> u32 {
@@ -93,10 +93,22 @@ impl<'a> Router<'a> {
         self.fabric.nearest_port(level, near, steering.choice)
     }
 
-    /// Between `rank` and the port of its member at `level` that serves a message for `to`.
-    fn reach_port(&mut self, level: usize, rank: Rank, to: Rank, steering: Steering, leaving: bool) -> Option<()> {
+    /// Between `rank` and port `plane` of its member at `level`, for a message to `to`.
+    #[inline]
+    fn reach_port(
+        &mut self,
+        level: usize,
+        plane: u32,
+        rank: Rank,
+        to: Rank,
+        steering: Steering,
+        leaving: bool,
+    ) -> Option<()> {
         let tiers = &self.fabric.tiers;
-        if let Some(port) = tiers[level].port_rank(self.plane(level, to, steering)) {
+        if tiers[level].member_ranks == 1 && tiers[level].port_rank(plane).is_some() {
+            return Some(());
+        }
+        if let Some(port) = tiers[level].port_rank(plane) {
             let port = rank - rank % tiers[level].member_ranks + port;
             return if leaving { self.extend(rank, port, steering) } else { self.extend(port, rank, steering) };
         }
@@ -104,7 +116,7 @@ impl<'a> Router<'a> {
         let (group, from) = tiers[below].locate(rank);
         let up = Link { level: below as u32, group, plane, from, to: tiers[below].members };
         self.route.extend((!leaving).then_some(up.reversed()));
-        self.reach_port(below, rank, to, steering, leaving)?;
+        self.reach_port(below, plane, rank, to, steering, leaving)?;
         self.route.extend(leaving.then_some(up));
         Some(())
     }

@@ -87,10 +87,12 @@ impl Watcher {
     }
 }
 
-/// A connection's state with its flow's end counted from `now`.
+/// A connection's state with its times counted from `now`.
 fn relative(wire: &WireState, now: u64) -> WireState {
     let mut wire = *wire;
     wire.finish = if wire.busy { wire.finish - now } else { 0 };
+    wire.collect_slot(now);
+    wire.slot_due = wire.slot_due.saturating_sub(now);
     wire
 }
 

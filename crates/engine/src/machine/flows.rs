@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use collsim_units::{Bandwidth, PS_PER_SECOND};
 
 use super::Machine;
+use crate::code::Op;
 use crate::journal::{Activity, Mark, ORIGIN};
 use crate::program::{ConnectionId, Delivery, LaneId, NONE, Wire};
 use crate::queue::Kind;
@@ -17,13 +18,17 @@ pub(super) struct WireState {
     pub sender: LaneId,
     pub receiver: LaneId,
     pub delivery: Delivery,
-    pub has_slots: bool,
     /// Its route has a resource that it may have to share. If not, `rate` never changes.
     shares: bool,
 
     pub sender_waits: bool,
     pub receiver_waits: bool,
+    /// `u16::MAX` if it has no slots.
     pub free_slots: u16,
+    /// When one more slot comes free, or zero. Few senders wait for it, so it gets an event only if this one does.
+    pub slot_due: u64,
+    /// Messages that have an event for their arrival. The count sticks at its top.
+    pub under_way: u8,
     /// Messages that have arrived and are not yet received.
     pub arrived: u32,
     backlog: u32,
@@ -44,17 +49,29 @@ impl WireState {
             sender: wire.sender,
             receiver: wire.receiver,
             delivery: wire.connection.delivery,
-            has_slots: wire.connection.slots.is_some(),
+            under_way: 0,
             shares,
             sender_waits: false,
             receiver_waits: false,
-            free_slots: wire.connection.slots.map_or(0, Into::into),
+            free_slots: wire.connection.slots.map_or(u16::MAX, |slots| slots.get().min(u16::MAX - 1)),
+            slot_due: 0,
             arrived: 0,
             backlog: NONE,
             busy: false,
             rate: if shares { 0 } else { wire.connection.limit.bytes_per_second() },
             finish: 0,
             slack: 0,
+        }
+    }
+
+    pub fn has_slots(&self) -> bool {
+        self.free_slots != u16::MAX
+    }
+
+    #[inline]
+    pub fn collect_slot(&mut self, now: u64) {
+        if (1..=now).contains(&self.slot_due) {
+            (self.free_slots, self.slot_due) = (self.free_slots + 1, 0);
         }
     }
 
@@ -103,11 +120,12 @@ impl Machine<'_> {
         let (wire, now) = (&mut self.wires[id as usize], self.queue.now());
         let instant = bytes == 0 || wire.rate == Bandwidth::UNLIMITED.bytes_per_second();
         if instant || wire.delivery == Delivery::Streamed {
-            self.queue.push(now.saturating_add(wire.latency), Kind::Arrive, id, cause);
+            self.deliver(id, cause);
         }
         if instant {
             return false;
         }
+        let wire = &mut self.wires[id as usize];
         wire.busy = true;
         if wire.shares {
             (wire.slack, wire.finish) = (bytes, u64::MAX);
@@ -136,10 +154,10 @@ impl Machine<'_> {
             self.solver.remove(id);
         }
         let cause = self.journal.as_mut().map_or(ORIGIN, |journal| journal.flow_changes(id, now, None));
-        if wire.delivery != Delivery::Streamed {
-            self.queue.push(now.saturating_add(wire.latency), Kind::Arrive, id, cause);
-        }
         let WireState { sender, delivery, backlog, .. } = *wire;
+        if delivery != Delivery::Streamed {
+            self.deliver(id, cause);
+        }
         let mut left = 1;
         while let Some(bytes) = self.backlogs.get_mut(backlog as usize).and_then(VecDeque::pop_front) {
             if self.begin_flow(id, bytes, cause) {
@@ -156,12 +174,49 @@ impl Machine<'_> {
         }
     }
 
+    /// Has a message arrive one latency from now. A lane that waits for it only to pause needs no event for that.
+    #[inline]
+    fn deliver(&mut self, id: ConnectionId, cause: Mark) {
+        let wire = &mut self.wires[id as usize];
+        let arrival = self.queue.now().saturating_add(wire.latency);
+        if wire.receiver_waits && wire.under_way == 0 && self.journal.is_none() {
+            let next = &mut self.lanes[wire.receiver as usize].next;
+            if let Op::Pause { time, .. } = self.program.ops[*next as usize + 1] {
+                (*next, wire.receiver_waits) = (*next + 2, false);
+                self.queue.push(arrival.saturating_add(time.ps()), Kind::Wake, wire.receiver, cause);
+                return self.free_slot(id, arrival, cause);
+            }
+        }
+        wire.under_way = wire.under_way.saturating_add(1);
+        self.queue.push(arrival, Kind::Arrive, id, cause);
+    }
+
+    /// Gives the sender back the slot of a message that is received at `received`.
+    #[inline]
+    pub(super) fn free_slot(&mut self, id: ConnectionId, received: u64, cause: Mark) {
+        let wire = &mut self.wires[id as usize];
+        if !wire.has_slots() {
+            return;
+        }
+        wire.collect_slot(self.queue.now());
+        let due = received.saturating_add(wire.latency);
+        // A journal needs the event, which carries its cause.
+        if wire.sender_waits || wire.slot_due > 0 || due == 0 || self.journal.is_some() {
+            self.queue.push(due, Kind::SlotFreed, id, cause);
+        } else {
+            wire.slot_due = due;
+        }
+    }
+
     /// Once an instant: gives every flow its fair rate, and plans its end anew if that changed.
     #[inline]
     pub(super) fn pace_flows(&mut self) {
         self.solver.settle();
         let now = self.queue.now();
         while let Some(id) = self.solver.next_affected() {
+            if let Some(crowd) = self.solver.crowd_ahead() {
+                self.warm_up_flows(crowd);
+            }
             let (wire, (rate, bottleneck)) = (&mut self.wires[id as usize], self.solver.rate(id));
             let rate = rate.max(1);
             if rate == wire.rate {

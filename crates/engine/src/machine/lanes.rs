@@ -39,8 +39,12 @@ impl Machine<'_> {
                 Op::Start { port, bytes, phase } => {
                     let connection = self.ports[(ports + port) as usize];
                     let wire = &mut self.wires[connection as usize];
-                    if wire.has_slots {
+                    if wire.has_slots() {
+                        wire.collect_slot(now);
                         if wire.free_slots == 0 {
+                            if wire.slot_due > 0 {
+                                self.queue.push(std::mem::take(&mut wire.slot_due), Kind::SlotFreed, connection, cause);
+                            }
                             wire.sender_waits = true;
                             break;
                         }
@@ -67,9 +71,7 @@ impl Machine<'_> {
                         break;
                     }
                     wire.arrived -= 1;
-                    if wire.has_slots {
-                        self.queue.push(now.saturating_add(wire.latency), Kind::SlotFreed, connection, cause);
-                    }
+                    self.free_slot(connection, now, cause);
                 }
                 Op::Pause { time, .. } => {
                     self.queue.push(now.saturating_add(time.ps()), Kind::Wake, id, cause);

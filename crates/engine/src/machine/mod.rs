@@ -97,7 +97,10 @@ impl<'a> Machine<'a> {
         let check_every = CHECK_EVERY + 16 * self.size();
         let (mut next_check, mut at_check) = (check_every, (0, 0));
 
-        (0..self.lanes.len() as u32).for_each(|lane| self.resume(lane, ORIGIN));
+        for lane in 0..self.lanes.len() as u32 {
+            self.warm_up_ports(lane);
+            self.resume(lane, ORIGIN);
+        }
         loop {
             while let Some(event) = self.queue.pop_due() {
                 self.handle(event);
@@ -154,6 +157,7 @@ impl<'a> Machine<'a> {
             Kind::Arrive => {
                 let wire = &mut self.wires[id as usize];
                 wire.arrived += 1;
+                wire.under_way -= u8::from(wire.under_way < u8::MAX);
                 if std::mem::take(&mut wire.receiver_waits) {
                     let (lane, cause) = (wire.receiver, self.note_latency(id, event.cause));
                     self.resume(lane, cause);

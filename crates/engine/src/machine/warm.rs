@@ -6,6 +6,7 @@
 use super::Machine;
 use crate::code::Op;
 use crate::groups::touch;
+use crate::program::{ConnectionId, LaneId, slice};
 use crate::queue::Kind;
 
 /// Connections from which a run outgrows the cache.
@@ -21,6 +22,17 @@ pub(super) struct Batch {
 }
 
 impl Machine<'_> {
+    /// For a lane that starts by sending to many peers.
+    pub(super) fn warm_up_ports(&self, lane: LaneId) {
+        let ports = slice(&self.ports, &self.program.lanes[lane as usize].ports);
+        touch(ports.iter().map(|&wire| self.wires[wire as usize].finish));
+    }
+
+    pub(super) fn warm_up_flows(&self, flows: &[ConnectionId]) {
+        touch(flows.iter().map(|&flow| self.wires[flow as usize].finish));
+        self.solver.warm_up_crossings(flows);
+    }
+
     pub(super) fn warm_up(&mut self) {
         let Batch { lanes, wires, flows, resources } = &mut self.batch;
         let mut horizon = 0;
@@ -41,7 +53,7 @@ impl Machine<'_> {
         // Lanes that end a pause go on to send; those that are woken by a connection, mostly to pause.
         let senders = lanes.len();
         let ending = flows.iter().map(|&flow| &self.wires[flow as usize]).filter(|wire| wire.finish <= horizon);
-        lanes.extend(ending.map(|wire| wire.sender));
+        lanes.extend(ending.flat_map(|wire| [wire.sender, wire.receiver]));
         for wire in wires.drain(..).map(|wire| &self.wires[wire as usize]) {
             if wire.receiver_waits || wire.sender_waits {
                 lanes.push(if wire.receiver_waits { wire.receiver } else { wire.sender });

@@ -6,11 +6,13 @@
 
 use std::collections::VecDeque;
 use std::iter::successors;
+use std::ops::Range;
 
 use crate::groups::touch;
-use crate::program::{ConnectionId, Program, ResourceId, slice};
+use crate::program::{ConnectionId, Hop, Program, ResourceId, slice};
 
 const UNSATURATED: u64 = u64::MAX;
+const CROWD: usize = 256;
 
 /// One cache line, and all that a flow touches while the resource is not contended.
 #[derive(Clone, Copy)]
@@ -34,7 +36,7 @@ impl Resource {
         self.demand > self.capacity.into()
     }
 
-    fn more_words(&self) -> std::ops::Range<usize> {
+    fn more_words(&self) -> Range<usize> {
         self.more as usize..(self.more + self.count.saturating_sub(1) / 64) as usize
     }
 }
@@ -51,8 +53,8 @@ struct Crossing {
 
 pub(crate) struct Solver {
     resources: Vec<Resource>,
-    /// Where each connection's crossings start.
-    starts: Vec<u32>,
+    /// Each connection's crossings. They lie as its hops do, so that those of one sender are together.
+    routes: Vec<Range<u32>>,
     crossings: Vec<Crossing>,
     users: Vec<ConnectionId>,
     more_active: Vec<u64>,
@@ -85,29 +87,27 @@ impl Solver {
         };
         let mut resources: Vec<_> =
             program.capacities.iter().map(|rate| Resource { capacity: rate.bytes_per_second(), ..idle }).collect();
-        let (mut starts, mut crossings) = (vec![0], Vec::with_capacity(program.hops.len()));
-        for wire in &program.wires {
-            for hop in slice(&program.hops, &wire.hops) {
-                let (limit, count) =
-                    (wire.connection.limit.bytes_per_second(), &mut resources[hop.resource as usize].count);
-                crossings.push(Crossing { limit, resource: hop.resource, weight: hop.weight, place: *count });
-                *count += 1;
-            }
-            starts.push(crossings.len() as u32);
-        }
+        let crossing = |&Hop { resource, weight }: &Hop| {
+            let count = &mut resources[resource as usize].count;
+            *count += 1;
+            Crossing { limit: 0, resource, weight, place: *count - 1 }
+        };
+        let mut crossings: Vec<_> = program.hops.iter().map(crossing).collect();
         let (mut first, mut more) = (0, 0);
         for resource in &mut resources {
             (resource.first, resource.more) = (first, more);
             (first, more) = (first + resource.count, resource.more_words().end as u32);
         }
         let mut users = vec![0; crossings.len()];
-        for (route, flow) in starts.windows(2).zip(0..) {
-            for crossing in slice(&crossings, &(route[0]..route[1])) {
+        for (wire, flow) in program.wires.iter().zip(0..) {
+            for crossing in &mut crossings[wire.hops.start as usize..wire.hops.end as usize] {
+                crossing.limit = wire.connection.limit.bytes_per_second();
                 users[(resources[crossing.resource as usize].first + crossing.place) as usize] = flow;
             }
         }
+        let routes = program.wires.iter().map(|wire| wire.hops.clone()).collect();
         let (more_active, (stale, affected, claims)) = (vec![0; more as usize], Default::default());
-        Self { resources, starts, crossings, users, more_active, stale, affected, claims }
+        Self { resources, routes, crossings, users, more_active, stale, affected, claims }
     }
 
     pub fn add(&mut self, flow: ConnectionId) {
@@ -121,7 +121,7 @@ impl Solver {
 
     #[inline]
     fn toggle(&mut self, flow: ConnectionId, begins: bool) {
-        for crossing in route(&self.crossings, &self.starts, flow) {
+        for crossing in route(&self.crossings, &self.routes, flow) {
             let resource = &mut self.resources[crossing.resource as usize];
             let word = (crossing.place / 64).checked_sub(1).map(|word| (resource.more + word) as usize);
             *word.map_or(&mut resource.active, |word| &mut self.more_active[word]) ^= 1 << (crossing.place % 64);
@@ -147,10 +147,16 @@ impl Solver {
         self.affected.pop()
     }
 
+    /// Now and then, if many flows are affected, those that come next.
+    #[inline]
+    pub fn crowd_ahead(&self) -> Option<&[ConnectionId]> {
+        self.affected.last_chunk::<CROWD>().filter(|_| self.affected.len().is_multiple_of(CROWD)).map(|it| &it[..])
+    }
+
     /// A flow's rate, and the resource that holds it below the rate it would have alone. Its route is not empty.
     #[inline]
     pub fn rate(&self, flow: ConnectionId) -> (u64, Option<ResourceId>) {
-        route(&self.crossings, &self.starts, flow).iter().fold((u64::MAX, None), |lowest, crossing| {
+        route(&self.crossings, &self.routes, flow).iter().fold((u64::MAX, None), |lowest, crossing| {
             let (level, rate) = (self.resources[crossing.resource as usize].level, lowest.0.min(crossing.limit));
             if level < rate { (level, Some(crossing.resource)) } else { (rate, lowest.1) }
         })
@@ -173,9 +179,13 @@ impl Solver {
         touch(resources.iter().map(|&resource| self.users[self.resources[resource as usize].first as usize].into()));
     }
 
+    pub fn warm_up_crossings(&self, flows: &[ConnectionId]) {
+        touch(flows.iter().map(|&flow| self.crossings[self.routes[flow as usize].start as usize].limit));
+    }
+
     /// Fetches the first two resources of each of `flows` into the cache, and leaves `flows` empty.
     pub fn warm_up_routes(&self, flows: &mut Vec<ConnectionId>) {
-        flows.iter_mut().for_each(|flow| *flow = self.starts[*flow as usize]);
+        flows.iter_mut().for_each(|flow| *flow = self.routes[*flow as usize].start);
         let resource = |at: u32| self.crossings.get(at as usize).map(|it| &self.resources[it.resource as usize]);
         touch(flows.iter().map(|&first| self.crossings.get(first as usize).map_or(0, |it| it.limit)));
         let resources = || flows.iter().flat_map(|&first| [first, first + 1]).filter_map(resource);
@@ -190,7 +200,7 @@ impl Solver {
         claims.clear();
         self.for_flows_on(id, |flow| {
             let mut claim = Claim { flow, weight: 0, limit: u64::MAX };
-            for crossing in route(&self.crossings, &self.starts, flow) {
+            for crossing in route(&self.crossings, &self.routes, flow) {
                 if crossing.resource == id {
                     (claim.weight, claim.limit) = (crossing.weight, claim.limit.min(crossing.limit));
                 } else {
@@ -204,7 +214,7 @@ impl Solver {
         let lower = level.min(resource.level);
         for claim in claims.iter().filter(|claim| level != resource.level && claim.limit > lower) {
             self.affected.push(claim.flow);
-            for crossing in route(&self.crossings, &self.starts, claim.flow).iter().filter(|it| it.resource != id) {
+            for crossing in route(&self.crossings, &self.routes, claim.flow).iter().filter(|it| it.resource != id) {
                 let other = &mut self.resources[crossing.resource as usize];
                 let may_saturate = level > resource.level && other.is_contended();
                 if (other.level != UNSATURATED || may_saturate) && !std::mem::replace(&mut other.queued, true) {
@@ -217,8 +227,8 @@ impl Solver {
 }
 
 #[inline]
-fn route<'a>(crossings: &'a [Crossing], starts: &[u32], flow: ConnectionId) -> &'a [Crossing] {
-    slice(crossings, &(starts[flow as usize]..starts[flow as usize + 1]))
+fn route<'a>(crossings: &'a [Crossing], routes: &[Range<u32>], flow: ConnectionId) -> &'a [Crossing] {
+    slice(crossings, &routes[flow as usize])
 }
 
 /// Shares out `capacity`, setting aside the flows that are limited strictly below the share, until it is stable.
