@@ -8,6 +8,8 @@ use std::collections::VecDeque;
 use std::iter::successors;
 use std::ops::Range;
 
+use fixedbitset::FixedBitSet;
+
 use crate::groups::touch;
 use crate::program::{ConnectionId, Hop, Program, ResourceId, slice};
 
@@ -59,8 +61,9 @@ pub(crate) struct Solver {
     users: Vec<ConnectionId>,
     more_active: Vec<u64>,
     stale: VecDeque<ResourceId>,
-    /// Flows whose rate may have changed, some more than once.
+    /// Flows whose rate may have changed, as a list and as a set.
     affected: Vec<ConnectionId>,
+    is_affected: FixedBitSet,
     /// The flows of the resource being relaxed.
     claims: Vec<Claim>,
 }
@@ -105,14 +108,22 @@ impl Solver {
                 users[(resources[crossing.resource as usize].first + crossing.place) as usize] = flow;
             }
         }
+        let is_affected = FixedBitSet::with_capacity(program.wires.len());
         let routes = program.wires.iter().map(|wire| wire.hops.clone()).collect();
         let (more_active, (stale, affected, claims)) = (vec![0; more as usize], Default::default());
-        Self { resources, routes, crossings, users, more_active, stale, affected, claims }
+        Self { resources, routes, crossings, users, more_active, stale, affected, is_affected, claims }
     }
 
     pub fn add(&mut self, flow: ConnectionId) {
         self.toggle(flow, true);
-        self.affected.push(flow);
+        self.affect(flow);
+    }
+
+    #[inline]
+    fn affect(&mut self, flow: ConnectionId) {
+        if !self.is_affected.put(flow as usize) {
+            self.affected.push(flow);
+        }
     }
 
     pub fn remove(&mut self, flow: ConnectionId) {
@@ -144,7 +155,7 @@ impl Solver {
 
     /// After [`Solver::settle`], one of the flows whose rate may have changed.
     pub fn next_affected(&mut self) -> Option<ConnectionId> {
-        self.affected.pop()
+        self.affected.pop().inspect(|&flow| self.is_affected.remove(flow as usize))
     }
 
     /// Now and then, if many flows are affected, those that come next.
@@ -190,7 +201,6 @@ impl Solver {
         touch(flows.iter().map(|&first| self.crossings.get(first as usize).map_or(0, |it| it.limit)));
         let resources = || flows.iter().flat_map(|&first| [first, first + 1]).filter_map(resource);
         touch(resources().map(|resource| resource.level));
-        touch(resources().map(|resource| self.users[resource.first as usize].into()));
         flows.clear();
     }
 
@@ -213,7 +223,7 @@ impl Solver {
         self.resources[id as usize].level = level;
         let lower = level.min(resource.level);
         for claim in claims.iter().filter(|claim| level != resource.level && claim.limit > lower) {
-            self.affected.push(claim.flow);
+            self.affect(claim.flow);
             for crossing in route(&self.crossings, &self.routes, claim.flow).iter().filter(|it| it.resource != id) {
                 let other = &mut self.resources[crossing.resource as usize];
                 let may_saturate = level > resource.level && other.is_contended();

@@ -1,0 +1,47 @@
+//! The commands that the manual shows in `console` blocks work as shown, in an empty folder.
+#![allow(clippy::unwrap_used)]
+
+mod common;
+
+use common::{Folder, root};
+
+const PAGES: [&str; 8] = [
+    "README.md",
+    "docs/system-files.md",
+    "docs/calibration.md",
+    "docs/library.md",
+    "docs/guides/architect.md",
+    "docs/guides/cluster-engineer.md",
+    "docs/guides/library-tuner.md",
+    "docs/guides/training-engineer.md",
+];
+
+fn blocks(page: &str, language: &str) -> Vec<String> {
+    let text = std::fs::read_to_string(root().join(page)).unwrap();
+    text.split("```").filter_map(|block| Some(block.strip_prefix(language)?.trim().to_owned())).collect()
+}
+
+#[test]
+fn shown_commands_run() {
+    for page in PAGES {
+        let (folder, blocks) = (Folder::new(), blocks(page, "console"));
+        assert!(!blocks.is_empty(), "{page}");
+        // A file that the reader is to save starts with its name.
+        for file in self::blocks(page, "toml") {
+            if let Some(name) = file.lines().next().unwrap().strip_prefix("# ") {
+                folder.write(name, &file);
+            }
+        }
+        for line in blocks.iter().flat_map(|block| block.lines()) {
+            let output = folder.collsim(line.strip_prefix("collsim ").unwrap());
+            assert!(output.status == 0 && !output.out.is_empty(), "{line}: {output:?}");
+        }
+    }
+}
+
+#[test]
+fn shown_system_files_load() {
+    let ranks: Vec<_> =
+        blocks("docs/system-files.md", "toml").iter().map(|text| common::system(text).fabric().ranks()).collect();
+    assert_eq!(ranks, [96, 512]);
+}
