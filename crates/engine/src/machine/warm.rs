@@ -53,7 +53,7 @@ impl Machine<'_> {
         // Lanes that end a pause go on to send; those that are woken by a connection, mostly to pause.
         let senders = lanes.len();
         let ending = flows.iter().map(|&flow| &self.wires[flow as usize]).filter(|wire| wire.finish <= horizon);
-        lanes.extend(ending.map(|wire| wire.sender));
+        lanes.extend(ending.flat_map(|wire| [wire.sender, wire.receiver]));
         for wire in wires.drain(..).map(|wire| &self.wires[wire as usize]) {
             if wire.receiver_waits || wire.sender_waits {
                 lanes.push(if wire.receiver_waits { wire.receiver } else { wire.sender });

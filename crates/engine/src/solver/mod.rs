@@ -201,6 +201,7 @@ impl Solver {
         touch(flows.iter().map(|&first| self.crossings.get(first as usize).map_or(0, |it| it.limit)));
         let resources = || flows.iter().flat_map(|&first| [first, first + 1]).filter_map(resource);
         touch(resources().map(|resource| resource.level));
+        touch(resources().map(|resource| self.users[resource.first as usize].into()));
         flows.clear();
     }
 
