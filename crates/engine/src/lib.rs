@@ -4,6 +4,7 @@
 //! connections. While a message leaves, it is a flow that holds every resource on its connection's route at one
 //! max-min fair rate. All arithmetic is on integers and no result depends on the order of simultaneous events.
 
+mod bundles;
 mod code;
 mod fold;
 mod groups;

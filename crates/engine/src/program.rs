@@ -68,7 +68,7 @@ pub(crate) struct Wire {
 }
 
 /// A resource on a route. In a folded program one flow stands for `weight` flows on it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Hop {
     pub resource: ResourceId,
     pub weight: u32,
@@ -95,6 +95,11 @@ impl Program {
     /// The messages of a whole run.
     pub fn flows(&self) -> u64 {
         self.lanes.iter().fold(0, |all, lane| all.saturating_add(self.code_flows[&lane.code]))
+    }
+
+    /// Whether connections carry enough flows to repay a search for those that are alike.
+    pub(crate) fn reuses_connections(&self) -> bool {
+        self.flows() > 2 * self.wires.len() as u64
     }
 
     /// The sending and the receiving lane.

@@ -9,13 +9,15 @@ use crate::journal::Mark;
 const DIGIT_BITS: u32 = 6;
 /// The most events whose state fits the cache together.
 const UPCOMING: usize = 2048;
+/// Of more simultaneous events than this, so many are foreseen at a time.
+const CROWD: usize = 128;
 const DIGITS: usize = 64usize.div_ceil(DIGIT_BITS as usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Kind {
     /// A lane's pause ends.
     Wake,
-    /// A connection's flow may be over. Stale once the flow's rate has changed.
+    /// A bundle's first flow may be over. Stale once the rate has changed.
     Leave,
     /// Some flow on a resource may be over.
     Alarm,
@@ -27,7 +29,7 @@ pub(crate) enum Kind {
 pub(crate) struct Event {
     pub time: u64,
     pub cause: Mark,
-    /// A lane, connection or resource, and the kind in the low three bits.
+    /// A lane, connection, bundle or resource, and the kind in the low three bits.
     what: u32,
 }
 
@@ -107,6 +109,11 @@ impl Queue {
     #[inline]
     pub fn pop_due(&mut self) -> Option<Event> {
         let event = self.due.pop()?;
+        if self.due.len().is_multiple_of(CROWD)
+            && let Some((upcoming, crowd)) = self.upcoming.as_mut().zip(self.due.last_chunk::<CROWD>())
+        {
+            upcoming.extend(crowd);
+        }
         self.len -= 1;
         self.time_sum = self.time_sum.wrapping_sub(event.time);
         Some(event)

@@ -5,6 +5,9 @@ use std::num::NonZeroU16;
 
 use collsim_engine::*;
 use collsim_units::{Bandwidth, Bytes, Time};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
 const LATENCY: Time = Time::from_ns(1000);
 /// Takes 100 ns on the link.
@@ -96,4 +99,28 @@ fn too_long_a_run_is_refused_unless_a_shortcut_helps() {
     let (program, limited) = (stream(link(), 1 << 30), Options { max_flows: 1000, ..Options::default() });
     assert_eq!(run(&program, &Options { fast_forward: false, ..limited }), Err(Failure::TooManyFlows(1 << 30)));
     assert_eq!(run(&program, &limited).unwrap().time, Time::from_ns(100 << 30) + LATENCY);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 300, ..ProptestConfig::default() })]
+
+    /// A recorded run paces each flow by itself. Few routes and sizes make bundles, overtaking and ties common.
+    #[test]
+    fn bundled_flows_end_as_single_ones_do(
+        senders in vec((0..3usize, 0..3u64, 1..4u64, 3..40u32, any::<bool>()), 2..12),
+    ) {
+        let mut builder = ProgramBuilder::default();
+        let links = [0.7, 1.3].map(|rate| builder.resource(Bandwidth::from_gb_s(rate)));
+        for (route, pause, size, messages, offloaded) in senders {
+            let (id, mut sender, mut receiver) = (builder.connection(), Code::default(), Code::default());
+            let delivery = if offloaded { Delivery::Offloaded } else { Delivery::Whole };
+            builder.route(id, Connection { delivery, ..link() }, [&links[..1], &links[1..], &links][route]);
+            sender.repeat(messages).pause(Time::from_ns(50 * pause), 0).send(0, Bytes(100 * size)).end();
+            builder.lane(&sender, &[Port::Out(id)], None);
+            builder.lane(receiver.repeat(messages).receive(0).end(), &[Port::In(id)], None);
+        }
+        let program = builder.finish().unwrap();
+        let single = run(&program, &Options { record: Record::Everything, ..Options::default() }).unwrap();
+        prop_assert_eq!(time(&program), single.time);
+    }
 }

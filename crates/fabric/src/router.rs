@@ -105,10 +105,10 @@ impl<'a> Router<'a> {
         leaving: bool,
     ) -> Option<()> {
         let tiers = &self.fabric.tiers;
-        if tiers[level].member_ranks == 1 && tiers[level].port_rank(plane).is_some() {
-            return Some(());
-        }
         if let Some(port) = tiers[level].port_rank(plane) {
+            if tiers[level].member_ranks == 1 {
+                return Some(());
+            }
             let port = rank - rank % tiers[level].member_ranks + port;
             return if leaving { self.extend(rank, port, steering) } else { self.extend(port, rank, steering) };
         }

@@ -14,9 +14,6 @@ use crate::program::{Hop, Lane, NONE, Port, Program, Wire, slice};
 use crate::{Activity, Awaited, Failure, Outcome};
 use refine::{edge, neighbour, refine};
 
-/// Below this many flows on a connection, simulating them is quicker than finding the symmetry.
-const WORTHWHILE_FLOWS: u64 = 2;
-
 pub(crate) struct Folded {
     pub program: Program,
     /// The original that each lane, connection and resource stands for.
@@ -38,7 +35,7 @@ impl Folded {
     /// `None` where it would not help.
     pub fn of(program: &Program) -> Option<Self> {
         let dangling = program.wires.iter().any(|wire| wire.sender == NONE || wire.receiver == NONE);
-        if dangling || program.flows() <= WORTHWHILE_FLOWS * program.wires.len() as u64 {
+        if dangling || !program.reuses_connections() {
             return None;
         }
         let wires = program.lanes.len() as u32;

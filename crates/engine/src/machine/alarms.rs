@@ -4,6 +4,7 @@
 //! flood the queue with stale ones, so only the earliest end gets one, and the next is found when it fires.
 
 use super::Machine;
+use crate::bundles::BundleId;
 use crate::journal::ORIGIN;
 use crate::program::ResourceId;
 use crate::queue::Kind;
@@ -21,7 +22,7 @@ pub(super) struct Alarms {
     of_resource: Vec<Alarm>,
     /// Those that should ring before their event.
     early: Vec<ResourceId>,
-    ending: Vec<u32>,
+    ending: Vec<BundleId>,
 }
 
 impl Alarms {
@@ -66,12 +67,12 @@ impl Machine<'_> {
             return;
         }
         *alarm = Alarm { wanted: UNSET, queued: UNSET };
-        self.solver.for_flows_on(resource, |flow| match self.wires[flow as usize].finish {
-            finish if finish == now => self.alarms.ending.push(flow),
+        self.solver.for_bundles_on(resource, |bundle| match self.paces.of_bundle[bundle as usize].finish {
+            finish if finish == now => self.alarms.ending.push(bundle),
             finish => self.alarms.ring_by(resource, finish),
         });
-        while let Some(flow) = self.alarms.ending.pop() {
-            self.flow_may_end(flow);
+        while let Some(bundle) = self.alarms.ending.pop() {
+            self.end_flows(bundle);
         }
     }
 }

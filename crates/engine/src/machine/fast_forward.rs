@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 
 use collsim_units::Time;
 
-use super::{LaneState, Machine, Skipped, WireState};
+use super::{LaneState, Machine, Pace, Skipped, WireState};
 use crate::code::MAX_DEPTH;
 use crate::queue::Kind;
 
@@ -31,6 +31,8 @@ struct Snapshot {
     fingerprint: (u64, u64),
     lanes: Vec<LaneState>,
     wires: Vec<WireState>,
+    paces: Vec<Pace>,
+    trailing: Vec<(u32, i128)>,
     backlogs: Vec<VecDeque<u64>>,
     pending: Vec<(u64, Kind, u32)>,
     now: u64,
@@ -90,13 +92,12 @@ impl Watcher {
 /// A connection's state with its times counted from `now`.
 fn relative(wire: &WireState, now: u64) -> WireState {
     let mut wire = *wire;
-    wire.finish = if wire.busy { wire.finish - now } else { 0 };
     wire.collect_slot(now);
     wire.slot_due = wire.slot_due.saturating_sub(now);
     wire
 }
 
-/// The events to come, counted from now. The ends of flows are left out: the connections' states hold them.
+/// The events to come, counted from now. The ends of flows are left out: the paces hold them.
 fn pending(machine: &Machine) -> Vec<(u64, Kind, u32)> {
     let events = machine.queue.events().filter(|event| !matches!(event.kind(), Kind::Leave | Kind::Alarm));
     let mut pending: Vec<_> = events.map(|it| (it.time - machine.queue.now(), it.kind(), it.subject())).collect();
@@ -124,6 +125,8 @@ impl Snapshot {
             fingerprint: machine.queue.fingerprint(),
             lanes: machine.lanes.clone(),
             wires: machine.wires.iter().map(|wire| relative(wire, now)).collect(),
+            paces: machine.paces.of_bundle.iter().map(|pace| pace.relative(now)).collect(),
+            trailing: machine.paces.trailing().collect(),
             backlogs: machine.backlogs.clone(),
             pending: pending(machine),
             now,
@@ -140,6 +143,12 @@ impl Snapshot {
         }
         let same = periods < u32::MAX
             && self.wires.iter().zip(&machine.wires).all(|(then, now)| *then == relative(now, machine.queue.now()))
+            && self
+                .paces
+                .iter()
+                .zip(&machine.paces.of_bundle)
+                .all(|(then, now)| *then == now.relative(machine.queue.now()))
+            && self.trailing.iter().copied().eq(machine.paces.trailing())
             && self.backlogs == machine.backlogs
             && self.pending == pending(machine);
         if same { Ok(periods) } else { Err(machine.size() as usize) }

@@ -2,24 +2,24 @@
 
 use std::collections::VecDeque;
 
-use collsim_units::{Bandwidth, PS_PER_SECOND};
+use collsim_units::Bandwidth;
 
 use super::Machine;
+use super::pace::Pace;
+use crate::bundles::BundleId;
 use crate::code::Op;
 use crate::journal::{Activity, Mark, ORIGIN};
 use crate::program::{ConnectionId, Delivery, LaneId, NONE, Wire};
 use crate::queue::Kind;
 
-/// A connection's constants and state, together because every event needs both.
+/// A connection's constants and state, together because every event needs both. Sentinels keep it small.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(align(64))]
 pub(super) struct WireState {
     pub latency: u64,
     pub sender: LaneId,
     pub receiver: LaneId,
+    pub bundle: BundleId,
     pub delivery: Delivery,
-    /// Its route has a resource that it may have to share. If not, `rate` never changes.
-    shares: bool,
 
     pub sender_waits: bool,
     pub receiver_waits: bool,
@@ -32,25 +32,19 @@ pub(super) struct WireState {
     /// Messages that have arrived and are not yet received.
     pub arrived: u32,
     backlog: u32,
-
-    pub busy: bool,
-    /// Zero for a flow that the solver has not yet seen.
-    rate: u64,
-    pub finish: u64,
-    /// The work (bytes times 10^12) by which `finish` was rounded up; before the first rate, the bytes to send.
-    slack: u64,
+    /// It has a flow.
+    busy: bool,
 }
 
 impl WireState {
-    pub fn new(wire: &Wire) -> Self {
-        let shares = !wire.hops.is_empty();
+    pub fn new((wire, bundle): (&Wire, BundleId)) -> Self {
         Self {
             latency: wire.connection.latency.ps(),
             sender: wire.sender,
             receiver: wire.receiver,
+            bundle,
             delivery: wire.connection.delivery,
             under_way: 0,
-            shares,
             sender_waits: false,
             receiver_waits: false,
             free_slots: wire.connection.slots.map_or(u16::MAX, |slots| slots.get().min(u16::MAX - 1)),
@@ -58,9 +52,6 @@ impl WireState {
             arrived: 0,
             backlog: NONE,
             busy: false,
-            rate: if shares { 0 } else { wire.connection.limit.bytes_per_second() },
-            finish: 0,
-            slack: 0,
         }
     }
 
@@ -74,28 +65,6 @@ impl WireState {
             (self.free_slots, self.slot_due) = (self.free_slots + 1, 0);
         }
     }
-
-    /// Plans the end of `work` at the present rate, rounding up.
-    #[inline]
-    fn plan(&mut self, work: u128, now: u64) {
-        let duration = match u64::try_from(work) {
-            Ok(work) => work.div_ceil(self.rate),
-            Err(_) => work.div_ceil(self.rate.into()).try_into().unwrap_or(u64::MAX),
-        };
-        self.slack = (u128::from(duration) * u128::from(self.rate)).wrapping_sub(work) as u64;
-        self.finish = now.saturating_add(duration);
-    }
-
-    fn work_left(&self, now: u64) -> u128 {
-        match self.rate {
-            0 => work(self.slack),
-            rate => (u128::from(rate) * u128::from(self.finish - now)).saturating_sub(self.slack.into()),
-        }
-    }
-}
-
-fn work(bytes: u64) -> u128 {
-    u128::from(bytes) * u128::from(PS_PER_SECOND)
 }
 
 impl Machine<'_> {
@@ -117,42 +86,45 @@ impl Machine<'_> {
 
     #[inline]
     fn begin_flow(&mut self, id: ConnectionId, bytes: u64, cause: Mark) -> bool {
-        let (wire, now) = (&mut self.wires[id as usize], self.queue.now());
-        let instant = bytes == 0 || wire.rate == Bandwidth::UNLIMITED.bytes_per_second();
-        if instant || wire.delivery == Delivery::Streamed {
+        let (WireState { bundle, delivery, .. }, now) = (self.wires[id as usize], self.queue.now());
+        let Pace { shares, rate, .. } = self.paces.of_bundle[bundle as usize];
+        let instant = bytes == 0 || (!shares && rate == Bandwidth::UNLIMITED.bytes_per_second());
+        if instant || delivery == Delivery::Streamed {
             self.deliver(id, cause);
         }
         if instant {
             return false;
         }
-        let wire = &mut self.wires[id as usize];
-        wire.busy = true;
-        if wire.shares {
-            (wire.slack, wire.finish) = (bytes, u64::MAX);
-            self.solver.add(id);
+        self.wires[id as usize].busy = true;
+        self.paces.join(bundle, id, bytes, now);
+        if shares {
+            self.solver.add(bundle);
         } else {
-            wire.plan(work(bytes), now);
-            self.queue.push(wire.finish, Kind::Leave, id, ORIGIN);
+            self.queue.push(self.paces.of_bundle[bundle as usize].finish, Kind::Leave, bundle, ORIGIN);
         }
         if let Some(journal) = &mut self.journal {
             journal.flow_begins(id, cause);
-            let rate = Bandwidth::from_bytes_per_second(wire.rate);
+            let rate = Bandwidth::from_bytes_per_second(rate);
             journal.flow_changes(id, now, Some(Activity::Transfer { connection: id, rate, bottleneck: None }));
         }
         true
     }
 
+    /// Ends the flows of a bundle whose last byte has left.
     #[inline]
-    pub(super) fn flow_may_end(&mut self, id: ConnectionId) {
+    pub(super) fn end_flows(&mut self, bundle: BundleId) {
+        while let Some(id) = self.paces.retire(bundle, self.queue.now()) {
+            if self.paces.of_bundle[bundle as usize].shares {
+                self.solver.remove(bundle);
+            }
+            self.end_flow(id);
+        }
+    }
+
+    #[inline]
+    fn end_flow(&mut self, id: ConnectionId) {
         let (wire, now) = (&mut self.wires[id as usize], self.queue.now());
-        if !wire.busy || wire.finish != now {
-            return;
-        }
-        (wire.busy, wire.finish, wire.slack) = (false, 0, 0);
-        if wire.shares {
-            wire.rate = 0;
-            self.solver.remove(id);
-        }
+        wire.busy = false;
         let cause = self.journal.as_mut().map_or(ORIGIN, |journal| journal.flow_changes(id, now, None));
         let WireState { sender, delivery, backlog, .. } = *wire;
         if delivery != Delivery::Streamed {
@@ -208,30 +180,25 @@ impl Machine<'_> {
         }
     }
 
-    /// Once an instant: gives every flow its fair rate, and plans its end anew if that changed.
+    /// Once an instant: gives every bundle its fair rate, and plans its next end anew if that changed.
     #[inline]
     pub(super) fn pace_flows(&mut self) {
         self.solver.settle();
         let now = self.queue.now();
-        while let Some(id) = self.solver.next_affected() {
-            if let Some(crowd) = self.solver.crowd_ahead() {
-                self.warm_up_flows(crowd);
-            }
-            let (wire, (rate, bottleneck)) = (&mut self.wires[id as usize], self.solver.rate(id));
+        while let Some(bundle) = self.solver.next_affected() {
+            let (pace, (rate, bottleneck)) = (&mut self.paces.of_bundle[bundle as usize], self.solver.rate(bundle));
             let rate = rate.max(1);
-            if rate == wire.rate {
+            if rate == pace.rate || pace.leader == NONE {
                 continue;
             }
-            let work = wire.work_left(now);
-            wire.rate = rate;
-            wire.plan(work, now);
+            pace.set_rate(rate, now);
             match bottleneck {
-                Some(resource) if wire.finish < u64::MAX => self.alarms.ring_by(resource, wire.finish),
-                _ => self.queue.push(wire.finish, Kind::Leave, id, ORIGIN),
+                Some(resource) if pace.finish < u64::MAX => self.alarms.ring_by(resource, pace.finish),
+                _ => self.queue.push(pace.finish, Kind::Leave, bundle, ORIGIN),
             }
             if let Some(journal) = &mut self.journal {
-                let rate = Bandwidth::from_bytes_per_second(rate);
-                journal.flow_changes(id, now, Some(Activity::Transfer { connection: id, rate, bottleneck }));
+                let (connection, rate) = (pace.leader, Bandwidth::from_bytes_per_second(rate));
+                journal.flow_changes(connection, now, Some(Activity::Transfer { connection, rate, bottleneck }));
             }
         }
         self.queue_alarms();

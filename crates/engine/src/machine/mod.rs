@@ -4,12 +4,14 @@ mod alarms;
 mod fast_forward;
 mod flows;
 mod lanes;
+mod pace;
 mod warm;
 
 use std::collections::VecDeque;
 
 use collsim_units::Time;
 
+use crate::bundles::Bundles;
 use crate::code::Op;
 use crate::groups::Groups;
 use crate::journal::{Activity, Journal, Mark, ORIGIN};
@@ -21,6 +23,7 @@ use alarms::Alarms;
 use fast_forward::FastForward;
 use flows::WireState;
 use lanes::LaneState;
+use pace::{Pace, Paces};
 
 /// Events between two reports of progress, at the least.
 const CHECK_EVERY: u64 = 1 << 21;
@@ -34,6 +37,7 @@ pub(crate) struct Machine<'a> {
 
     lanes: Vec<LaneState>,
     wires: Vec<WireState>,
+    paces: Paces,
     /// The sizes of messages that wait behind a flow.
     backlogs: Vec<VecDeque<u64>>,
     /// The lanes that wait at each barrier.
@@ -64,18 +68,22 @@ impl<'a> Machine<'a> {
             let members = program.lanes.iter().zip(0..).filter(|(lane, _)| lane.barrier != NONE);
             members.for_each(|(lane, id)| add(lane.barrier, id));
         });
+        // A journal follows each flow's rate by itself.
+        let bundles = Bundles::of(program, record == Record::Nothing && program.reuses_connections());
+        let solver = Solver::new(program, &bundles.examples);
         Self {
             program,
             ports: program.ports.iter().map(|&(Port::Out(wire) | Port::In(wire))| wire).collect(),
             barrier_members,
             record,
             lanes: program.lanes.iter().map(LaneState::new).collect(),
-            wires: program.wires.iter().map(WireState::new).collect(),
+            wires: program.wires.iter().zip(bundles.of_connection).map(WireState::new).collect(),
+            paces: Paces::new(solver.constant_rates()),
             backlogs: Vec::new(),
             gathered: vec![0; program.barriers as usize],
-            queue: Queue::new(program.wires.len() > warm::LARGE),
+            queue: Queue::new(program.wires.len() > warm::LARGE && program.reuses_connections()),
             batch: warm::Batch::default(),
-            solver: Solver::new(program),
+            solver,
             alarms: Alarms::new(program.capacities.len()),
             journal: (record != Record::Nothing)
                 .then(|| Journal::new(program.wires.len(), record == Record::Everything)),
@@ -98,11 +106,13 @@ impl<'a> Machine<'a> {
         let (mut next_check, mut at_check) = (check_every, (0, 0));
 
         for lane in 0..self.lanes.len() as u32 {
-            self.warm_up_ports(lane);
             self.resume(lane, ORIGIN);
         }
         loop {
             while let Some(event) = self.queue.pop_due() {
+                if self.queue.has_upcoming() {
+                    self.warm_up();
+                }
                 self.handle(event);
             }
             if self.running == 0 {
@@ -129,9 +139,6 @@ impl<'a> Machine<'a> {
             if !self.queue.advance() {
                 return Err(Failure::Stuck(self.waiters()));
             }
-            if self.queue.has_upcoming() {
-                self.warm_up();
-            }
             if self.queue.now() == Time::NEVER.ps() {
                 return Err(Failure::Overflow);
             }
@@ -152,7 +159,7 @@ impl<'a> Machine<'a> {
                 let cause = self.note_pause(id, event.cause);
                 self.resume(id, cause);
             }
-            Kind::Leave => self.flow_may_end(id),
+            Kind::Leave => self.end_flows(id),
             Kind::Alarm => self.ring(id),
             Kind::Arrive => {
                 let wire = &mut self.wires[id as usize];

@@ -6,71 +6,67 @@
 use super::Machine;
 use crate::code::Op;
 use crate::groups::touch;
-use crate::program::{ConnectionId, LaneId, slice};
 use crate::queue::Kind;
 
 /// Connections from which a run outgrows the cache.
 pub(super) const LARGE: usize = 8000;
 
+/// The most connections fetched for a lane: a tree has a parent and up to three children.
+const PORTS: usize = 3;
+
 #[derive(Default)]
 pub(super) struct Batch {
     lanes: Vec<u32>,
     wires: Vec<u32>,
-    /// Connections on which a flow may start or end.
-    flows: Vec<u32>,
+    /// Those on which a flow may start or end.
+    bundles: Vec<u32>,
     resources: Vec<u32>,
 }
 
 impl Machine<'_> {
-    /// For a lane that starts by sending to many peers.
-    pub(super) fn warm_up_ports(&self, lane: LaneId) {
-        let ports = slice(&self.ports, &self.program.lanes[lane as usize].ports);
-        touch(ports.iter().map(|&wire| self.wires[wire as usize].finish));
-    }
-
-    pub(super) fn warm_up_flows(&self, flows: &[ConnectionId]) {
-        touch(flows.iter().map(|&flow| self.wires[flow as usize].finish));
-        self.solver.warm_up_crossings(flows);
-    }
-
     pub(super) fn warm_up(&mut self) {
-        let Batch { lanes, wires, flows, resources } = &mut self.batch;
+        let Batch { lanes, wires, bundles, resources } = &mut self.batch;
         let mut horizon = 0;
         for event in self.queue.take_upcoming() {
             horizon = event.time.max(horizon);
             match event.kind() {
                 Kind::Wake => lanes.push(event.subject()),
                 Kind::Alarm => resources.push(event.subject()),
-                Kind::Leave => flows.push(event.subject()),
+                Kind::Leave => bundles.push(event.subject()),
                 Kind::Arrive | Kind::SlotFreed => wires.push(event.subject()),
             }
         }
         touch(resources.iter().map(|&resource| self.alarms.queued(resource)));
         self.solver.warm_up_resources(resources);
-        resources.drain(..).for_each(|resource| self.solver.for_flows_on(resource, |flow| flows.push(flow)));
-        touch(wires.iter().chain(&*flows).map(|&wire| self.wires[wire as usize].finish));
+        resources.drain(..).for_each(|resource| self.solver.for_bundles_on(resource, |bundle| bundles.push(bundle)));
+        touch(bundles.iter().map(|&bundle| self.paces.of_bundle[bundle as usize].finish));
+        let paces = bundles.iter().map(|&bundle| &self.paces.of_bundle[bundle as usize]);
+        let arriving = wires.len();
+        wires.extend(paces.filter(|pace| pace.finish <= horizon).map(|pace| pace.leader));
+        touch(wires.iter().map(|&wire| self.wires[wire as usize].latency));
 
         // Lanes that end a pause go on to send; those that are woken by a connection, mostly to pause.
         let senders = lanes.len();
-        let ending = flows.iter().map(|&flow| &self.wires[flow as usize]).filter(|wire| wire.finish <= horizon);
+        let ending = wires.drain(arriving..).map(|wire| &self.wires[wire as usize]);
         lanes.extend(ending.flat_map(|wire| [wire.sender, wire.receiver]));
         for wire in wires.drain(..).map(|wire| &self.wires[wire as usize]) {
             if wire.receiver_waits || wire.sender_waits {
                 lanes.push(if wire.receiver_waits { wire.receiver } else { wire.sender });
             }
         }
-        touch(
-            lanes
-                .iter()
-                .map(|&lane| self.ports.get(self.lanes[lane as usize].ports as usize).map_or(0, |&it| it.into())),
-        );
+        let ports = |&lane: &u32| self.ports.iter().skip(self.lanes[lane as usize].ports as usize).take(PORTS);
+        touch(lanes.iter().flat_map(|lane| ports(lane).next()).map(|&wire| wire.into()));
+        for lane in &*lanes {
+            touch(ports(lane).map(|&wire| self.wires[wire as usize].latency));
+        }
         for lane in lanes.drain(..).take(senders).map(|lane| &self.lanes[lane as usize]) {
             if let Op::Start { port, .. } = self.program.ops[lane.next as usize] {
                 wires.push(self.ports[(lane.ports + port) as usize]);
             }
         }
-        touch(wires.iter().map(|&wire| self.wires[wire as usize].finish));
-        flows.append(wires);
-        self.solver.warm_up_routes(flows);
+        bundles.extend(wires.drain(..).map(|wire| self.wires[wire as usize].bundle));
+        touch(bundles.iter().map(|&bundle| self.paces.of_bundle[bundle as usize].finish));
+        touch(bundles.iter().map(|&bundle| self.paces.sample(bundle)));
+        self.solver.warm_up_routes(bundles);
     }
 }

@@ -10,11 +10,11 @@ use std::ops::Range;
 
 use fixedbitset::FixedBitSet;
 
+use crate::bundles::BundleId;
 use crate::groups::touch;
-use crate::program::{ConnectionId, Hop, Program, ResourceId, slice};
+use crate::program::{ConnectionId, Hop, Program, ResourceId, Wire, slice};
 
 const UNSATURATED: u64 = u64::MAX;
-const CROWD: usize = 256;
 
 /// One cache line, and all that a flow touches while the resource is not contended.
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ struct Resource {
     level: u64,
     /// What its flows would take if each were alone.
     demand: u128,
-    /// The connections that cross it are `users[first..first + count]`.
+    /// The bundles that cross it are `users[first..first + count]`.
     first: u32,
     count: u32,
     /// A bit for each of the first 64 that has a flow. Those of the rest start at `Solver::more_active[more]`.
@@ -43,10 +43,16 @@ impl Resource {
     }
 }
 
+struct Route {
+    /// The rate of a flow that is alone.
+    limit: u64,
+    crossings: Range<u32>,
+    /// How many the bundle has under way.
+    flows: u32,
+}
+
 #[derive(Clone, Copy)]
 struct Crossing {
-    /// The connection's own.
-    limit: u64,
     resource: ResourceId,
     weight: u32,
     /// Its place among the resource's users.
@@ -55,29 +61,30 @@ struct Crossing {
 
 pub(crate) struct Solver {
     resources: Vec<Resource>,
-    /// Each connection's crossings. They lie as its hops do, so that those of one sender are together.
-    routes: Vec<Range<u32>>,
+    /// Of each bundle.
+    routes: Vec<Route>,
     crossings: Vec<Crossing>,
-    users: Vec<ConnectionId>,
+    users: Vec<BundleId>,
     more_active: Vec<u64>,
     stale: VecDeque<ResourceId>,
-    /// Flows whose rate may have changed, as a list and as a set.
-    affected: Vec<ConnectionId>,
+    /// Bundles whose rate may have changed, as a list and as a set.
+    affected: Vec<BundleId>,
     is_affected: FixedBitSet,
-    /// The flows of the resource being relaxed.
+    /// The bundles of the resource being relaxed.
     claims: Vec<Claim>,
 }
 
 #[derive(Clone, Copy)]
 struct Claim {
-    flow: ConnectionId,
+    bundle: BundleId,
     weight: u32,
-    /// What it is limited to elsewhere.
+    /// What each of its flows is limited to elsewhere.
     limit: u64,
 }
 
 impl Solver {
-    pub fn new(program: &Program) -> Self {
+    /// From a connection of each bundle.
+    pub fn new(program: &Program, examples: &[ConnectionId]) -> Self {
         let idle = Resource {
             capacity: 0,
             level: UNSATURATED,
@@ -90,53 +97,73 @@ impl Solver {
         };
         let mut resources: Vec<_> =
             program.capacities.iter().map(|rate| Resource { capacity: rate.bytes_per_second(), ..idle }).collect();
-        let crossing = |&Hop { resource, weight }: &Hop| {
-            let count = &mut resources[resource as usize].count;
-            *count += 1;
-            Crossing { limit: 0, resource, weight, place: *count - 1 }
+        let mut crossings = Vec::with_capacity(program.hops.len());
+        let route = |wire: &Wire| {
+            let start = crossings.len() as u32;
+            for &Hop { resource, weight } in slice(&program.hops, &wire.hops) {
+                let count = &mut resources[resource as usize].count;
+                crossings.push(Crossing { resource, weight, place: *count });
+                *count += 1;
+            }
+            Route {
+                limit: wire.connection.limit.bytes_per_second(),
+                crossings: start..crossings.len() as u32,
+                flows: 0,
+            }
         };
-        let mut crossings: Vec<_> = program.hops.iter().map(crossing).collect();
+        let routes: Vec<_> = examples.iter().map(|&id| &program.wires[id as usize]).map(route).collect();
         let (mut first, mut more) = (0, 0);
         for resource in &mut resources {
             (resource.first, resource.more) = (first, more);
             (first, more) = (first + resource.count, resource.more_words().end as u32);
         }
         let mut users = vec![0; crossings.len()];
-        for (wire, flow) in program.wires.iter().zip(0..) {
-            for crossing in &mut crossings[wire.hops.start as usize..wire.hops.end as usize] {
-                crossing.limit = wire.connection.limit.bytes_per_second();
-                users[(resources[crossing.resource as usize].first + crossing.place) as usize] = flow;
+        for (route, bundle) in routes.iter().zip(0..) {
+            for crossing in slice(&crossings, &route.crossings) {
+                users[(resources[crossing.resource as usize].first + crossing.place) as usize] = bundle;
             }
         }
-        let is_affected = FixedBitSet::with_capacity(program.wires.len());
-        let routes = program.wires.iter().map(|wire| wire.hops.clone()).collect();
+        let is_affected = FixedBitSet::with_capacity(routes.len());
         let (more_active, (stale, affected, claims)) = (vec![0; more as usize], Default::default());
         Self { resources, routes, crossings, users, more_active, stale, affected, is_affected, claims }
     }
 
-    pub fn add(&mut self, flow: ConnectionId) {
-        self.toggle(flow, true);
-        self.affect(flow);
+    /// For each bundle, its rate if it has no resource to share.
+    pub fn constant_rates(&self) -> impl Iterator<Item = Option<u64>> {
+        self.routes.iter().map(|route| route.crossings.is_empty().then_some(route.limit))
     }
 
-    #[inline]
-    fn affect(&mut self, flow: ConnectionId) {
-        if !self.is_affected.put(flow as usize) {
-            self.affected.push(flow);
+    /// Starts a flow.
+    pub fn add(&mut self, bundle: BundleId) {
+        self.count(bundle, true);
+        self.affect(bundle);
+    }
+
+    /// Ends a flow.
+    pub fn remove(&mut self, bundle: BundleId) {
+        self.count(bundle, false);
+        if self.routes[bundle as usize].flows > 0 {
+            self.affect(bundle);
         }
     }
 
-    pub fn remove(&mut self, flow: ConnectionId) {
-        self.toggle(flow, false);
+    #[inline]
+    fn affect(&mut self, bundle: BundleId) {
+        if !self.is_affected.put(bundle as usize) {
+            self.affected.push(bundle);
+        }
     }
 
     #[inline]
-    fn toggle(&mut self, flow: ConnectionId, begins: bool) {
-        for crossing in route(&self.crossings, &self.routes, flow) {
+    fn count(&mut self, bundle: BundleId, begins: bool) {
+        let route = &mut self.routes[bundle as usize];
+        route.flows = if begins { route.flows + 1 } else { route.flows - 1 };
+        let toggles = u64::from(route.flows == u32::from(begins));
+        for crossing in slice(&self.crossings, &route.crossings) {
             let resource = &mut self.resources[crossing.resource as usize];
             let word = (crossing.place / 64).checked_sub(1).map(|word| (resource.more + word) as usize);
-            *word.map_or(&mut resource.active, |word| &mut self.more_active[word]) ^= 1 << (crossing.place % 64);
-            let demand = u128::from(crossing.limit) * u128::from(crossing.weight);
+            *word.map_or(&mut resource.active, |word| &mut self.more_active[word]) ^= toggles << (crossing.place % 64);
+            let demand = u128::from(route.limit) * u128::from(crossing.weight);
             resource.demand = if begins { resource.demand + demand } else { resource.demand - demand };
             let may_move = if begins { resource.is_contended() } else { resource.level != UNSATURATED };
             if may_move && !std::mem::replace(&mut resource.queued, true) {
@@ -153,29 +180,24 @@ impl Solver {
         }
     }
 
-    /// After [`Solver::settle`], one of the flows whose rate may have changed.
-    pub fn next_affected(&mut self) -> Option<ConnectionId> {
-        self.affected.pop().inspect(|&flow| self.is_affected.remove(flow as usize))
+    /// After [`Solver::settle`], one of the bundles whose rate may have changed.
+    pub fn next_affected(&mut self) -> Option<BundleId> {
+        self.affected.pop().inspect(|&bundle| self.is_affected.remove(bundle as usize))
     }
 
-    /// Now and then, if many flows are affected, those that come next.
+    /// The rate of each flow of a bundle, and the resource that holds it below the rate it would have alone.
     #[inline]
-    pub fn crowd_ahead(&self) -> Option<&[ConnectionId]> {
-        self.affected.last_chunk::<CROWD>().filter(|_| self.affected.len().is_multiple_of(CROWD)).map(|it| &it[..])
-    }
-
-    /// A flow's rate, and the resource that holds it below the rate it would have alone. Its route is not empty.
-    #[inline]
-    pub fn rate(&self, flow: ConnectionId) -> (u64, Option<ResourceId>) {
-        route(&self.crossings, &self.routes, flow).iter().fold((u64::MAX, None), |lowest, crossing| {
-            let (level, rate) = (self.resources[crossing.resource as usize].level, lowest.0.min(crossing.limit));
-            if level < rate { (level, Some(crossing.resource)) } else { (rate, lowest.1) }
+    pub fn rate(&self, bundle: BundleId) -> (u64, Option<ResourceId>) {
+        let route = &self.routes[bundle as usize];
+        slice(&self.crossings, &route.crossings).iter().fold((route.limit, None), |lowest, crossing| {
+            let level = self.resources[crossing.resource as usize].level;
+            if level < lowest.0 { (level, Some(crossing.resource)) } else { lowest }
         })
     }
 
-    /// Calls `visit` for each flow under way on a resource.
+    /// Calls `visit` for each bundle that has a flow on a resource.
     #[inline]
-    pub fn for_flows_on(&self, resource: ResourceId, mut visit: impl FnMut(ConnectionId)) {
+    pub fn for_bundles_on(&self, resource: ResourceId, mut visit: impl FnMut(BundleId)) {
         let resource = &self.resources[resource as usize];
         let words = [&resource.active].into_iter().chain(&self.more_active[resource.more_words()]);
         for (&word, first) in words.zip((resource.first..).step_by(64)) {
@@ -190,30 +212,27 @@ impl Solver {
         touch(resources.iter().map(|&resource| self.users[self.resources[resource as usize].first as usize].into()));
     }
 
-    pub fn warm_up_crossings(&self, flows: &[ConnectionId]) {
-        touch(flows.iter().map(|&flow| self.crossings[self.routes[flow as usize].start as usize].limit));
-    }
-
-    /// Fetches the first two resources of each of `flows` into the cache, and leaves `flows` empty.
-    pub fn warm_up_routes(&self, flows: &mut Vec<ConnectionId>) {
-        flows.iter_mut().for_each(|flow| *flow = self.routes[*flow as usize].start);
+    /// Fetches the first two resources of each of `bundles` into the cache, and leaves `bundles` empty.
+    pub fn warm_up_routes(&self, bundles: &mut Vec<BundleId>) {
+        bundles.iter_mut().for_each(|bundle| *bundle = self.routes[*bundle as usize].crossings.start);
         let resource = |at: u32| self.crossings.get(at as usize).map(|it| &self.resources[it.resource as usize]);
-        touch(flows.iter().map(|&first| self.crossings.get(first as usize).map_or(0, |it| it.limit)));
-        let resources = || flows.iter().flat_map(|&first| [first, first + 1]).filter_map(resource);
+        touch(bundles.iter().map(|&first| self.crossings.get(first as usize).map_or(0, |it| it.place.into())));
+        let resources = || bundles.iter().flat_map(|&first| [first, first + 1]).filter_map(resource);
         touch(resources().map(|resource| resource.level));
-        touch(resources().map(|resource| self.users[resource.first as usize].into()));
-        flows.clear();
+        touch(resources().map(|resource| self.users.get(resource.first as usize).map_or(0, |&it| it.into())));
+        bundles.clear();
     }
 
     fn relax(&mut self, id: ResourceId) {
         self.resources[id as usize].queued = false;
         let (resource, mut claims) = (self.resources[id as usize], std::mem::take(&mut self.claims));
         claims.clear();
-        self.for_flows_on(id, |flow| {
-            let mut claim = Claim { flow, weight: 0, limit: u64::MAX };
-            for crossing in route(&self.crossings, &self.routes, flow) {
+        self.for_bundles_on(id, |bundle| {
+            let route = &self.routes[bundle as usize];
+            let mut claim = Claim { bundle, weight: 0, limit: route.limit };
+            for crossing in slice(&self.crossings, &route.crossings) {
                 if crossing.resource == id {
-                    (claim.weight, claim.limit) = (crossing.weight, claim.limit.min(crossing.limit));
+                    claim.weight = crossing.weight * route.flows;
                 } else {
                     claim.limit = claim.limit.min(self.resources[crossing.resource as usize].level);
                 }
@@ -224,8 +243,9 @@ impl Solver {
         self.resources[id as usize].level = level;
         let lower = level.min(resource.level);
         for claim in claims.iter().filter(|claim| level != resource.level && claim.limit > lower) {
-            self.affect(claim.flow);
-            for crossing in route(&self.crossings, &self.routes, claim.flow).iter().filter(|it| it.resource != id) {
+            self.affect(claim.bundle);
+            let route = slice(&self.crossings, &self.routes[claim.bundle as usize].crossings);
+            for crossing in route.iter().filter(|it| it.resource != id) {
                 let other = &mut self.resources[crossing.resource as usize];
                 let may_saturate = level > resource.level && other.is_contended();
                 if (other.level != UNSATURATED || may_saturate) && !std::mem::replace(&mut other.queued, true) {
@@ -235,11 +255,6 @@ impl Solver {
         }
         self.claims = claims;
     }
-}
-
-#[inline]
-fn route<'a>(crossings: &'a [Crossing], routes: &[Range<u32>], flow: ConnectionId) -> &'a [Crossing] {
-    slice(crossings, &routes[flow as usize])
 }
 
 /// Shares out `capacity`, setting aside the flows that are limited strictly below the share, until it is stable.

@@ -1,5 +1,7 @@
+use std::iter::repeat_n;
+
 use collsim_units::Bandwidth;
-use proptest::collection::{btree_set, vec};
+use proptest::collection::{btree_map, btree_set, vec};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -38,35 +40,34 @@ proptest! {
     // Small numbers make ties and remainders common.
     #[test]
     fn relaxation_equals_a_full_solve(
-        capacities in vec(16..60u64, 8),
-        flows in vec((1..80u64, btree_set(0..8u32, 1..4).prop_map(Vec::from_iter)), 16),
-        instants in vec(btree_set(0..16usize, 1..6), 1..20),
+        capacities in vec(32..100u64, 8),
+        bundles in vec((1..80u64, btree_set(0..8u32, 1..4).prop_map(Vec::from_iter)), 16),
+        // For some bundles, how many flows they have from then on.
+        instants in vec(btree_map(0..16usize, 0..3usize, 1..6), 1..20),
     ) {
         let mut builder = ProgramBuilder::default();
         for &capacity in &capacities {
             builder.resource(Bandwidth::from_bytes_per_second(capacity));
         }
-        for (limit, route) in &flows {
+        for (limit, route) in bundles.iter().chain(&bundles) {
             let (id, limit) = (builder.connection(), Bandwidth::from_bytes_per_second(*limit));
             builder.route(id, Connection { limit, ..Connection::default() }, route);
         }
-        let mut solver = Solver::new(&builder.finish().unwrap());
-        let mut rates = [None; 16];
-        for toggled in instants {
-            for flow in toggled {
-                rates[flow] = match rates[flow] {
-                    None => { solver.add(flow as u32); Some(0) }
-                    Some(_) => { solver.remove(flow as u32); None }
-                };
+        let mut solver = Solver::new(&builder.finish().unwrap(), &Vec::from_iter(0..16));
+        let (mut counts, mut rates) = ([0; 16], [0; 16]);
+        for changes in instants {
+            for (bundle, count) in changes {
+                (counts[bundle]..count).for_each(|_| solver.add(bundle as u32));
+                (count..counts[bundle]).for_each(|_| solver.remove(bundle as u32));
+                counts[bundle] = count;
             }
             solver.settle();
-            while let Some(flow) = solver.next_affected() {
-                // A route can be left with no resource that is ever full; the engine does not ask about those.
-                let (rate, _) = solver.rate(flow);
-                rates[flow as usize] = Some(if rate == u64::MAX { alone(&capacities, &flows[flow as usize]) } else { rate });
+            while let Some(bundle) = solver.next_affected() {
+                rates[bundle as usize] = solver.rate(bundle).0;
             }
-            let active: Vec<_> = flows.iter().zip(rates).filter_map(|(f, rate)| rate.map(|_| f.clone())).collect();
-            prop_assert_eq!(rates.into_iter().flatten().collect::<Vec<_>>(), full_solve(&capacities, &active));
+            let active = (0..16).flat_map(|bundle| repeat_n(bundle, counts[bundle]));
+            let (flows, rates): (Vec<_>, Vec<_>) = active.map(|at| (bundles[at].clone(), rates[at])).unzip();
+            prop_assert_eq!(rates, full_solve(&capacities, &flows));
         }
     }
 }
