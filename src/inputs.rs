@@ -39,7 +39,9 @@ impl<'a> Inputs<'a> {
     }
 
     pub fn file(&self, path: &Path) -> Result<Source> {
-        self.paths.borrow_mut().extend(path.canonicalize());
+        // Standard input may be a file too.
+        let origin = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
+        self.paths.borrow_mut().extend(origin.canonicalize());
         Source::read(path)
     }
 
@@ -64,10 +66,6 @@ impl<'a> Inputs<'a> {
 
     pub fn system(&self, name_or_path: &str) -> Result<System> {
         self.from("".as_ref()).system(name_or_path)
-    }
-
-    pub fn workload(&self, name_or_path: &str) -> Result<Workload> {
-        Ok(self.from("".as_ref()).workload(name_or_path)?.0)
     }
 
     pub fn placement(&self, name_or_path: &str) -> Result<Placement> {
@@ -120,9 +118,14 @@ impl Library for Folder<'_> {
         System::parse(&name, &source, bundled::catalog()?)
     }
 
-    fn workload(&self, name_or_path: &str) -> Result<(Workload, Source)> {
+    fn workload(&self, name_or_path: &str) -> Result<(Workload, Vec<Source>)> {
         let (name, source) = self.inputs.find(bundled::WORKLOADS, name_or_path, &self.folder)?;
-        Ok((Workload::parse(&name, &source, |config| self.inputs.file(config))?, source))
+        let mut sources = vec![Source::new(name_or_path, &source.text)];
+        let read = |path: &Path| {
+            let name = path.strip_prefix(&self.folder).unwrap_or(path).display().to_string();
+            self.inputs.file(path).inspect(|config| sources.push(Source::new(name, &config.text)))
+        };
+        Ok((Workload::parse(&name, &source, read)?, sources))
     }
 
     fn training_defaults(&self) -> Result<Defaults> {

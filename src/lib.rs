@@ -33,6 +33,6 @@ mod inputs;
 pub use collsim_terms::{Collective, Error, Protocol, Result};
 pub use collsim_units::{Bytes, Time, UnitError};
 pub use facade::{
-    Algorithm, Calibration, Errors, HoldOut, Lane, Measurements, Prediction, Request, Row, Study, Sweep, System,
-    Verdict,
+    Accuracy, Algorithm, Calibration, HoldOut, Lane, Measurements, Prediction, Request, Study, Sweep, SweepRow, System,
+    Validation, Verdict,
 };

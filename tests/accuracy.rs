@@ -94,9 +94,9 @@ fn a_fit_finds_flits_that_the_file_leaves_out_and_admits_what_it_cannot_tell() {
     .unwrap();
     assert_eq!(fitted.system.top().level.flit, Some(Bytes(256)));
     assert!(
-        fitted.undetermined.iter().any(|it| it.contains("device.launch") && it.contains("cube.latency")),
+        fitted.doubts.iter().any(|it| it.contains("device.launch") && it.contains("cube.latency")),
         "{:?}",
-        fitted.undetermined
+        fitted.doubts
     );
 }
 

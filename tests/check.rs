@@ -132,3 +132,9 @@ fn a_profile_is_split_into_waiting_and_transfer() {
     assert!(output.out.contains("87-98%") && output.out.contains("rank 0 arrives late at Barrier"), "{output:?}");
     assert_eq!((output.out.matches("predicted_us").count(), figure(&output, "collective", "predicted_us")), (3, 4.0));
 }
+
+#[test]
+fn a_log_of_other_gpus_than_the_system_s_is_pointed_out() {
+    let on = |gpu: &str| check("--system h100-cluster", log(gpu, &["a"], 8, &[400.0])).out.contains("other_gpu");
+    assert!(on("NVIDIA A100-SXM4-40GB") && !on("NVIDIA H100 80GB HBM3"));
+}

@@ -5,7 +5,7 @@ mod common;
 
 use std::process::Stdio;
 
-use common::{Folder, collsim, level};
+use common::{Folder, collsim, level, root};
 use serde_json::Value;
 
 const PACKAGE: &str = "--system sip6 --size 64KiB";
@@ -39,7 +39,7 @@ fn a_result_names_what_ran() {
 #[test]
 fn a_run_says_when_it_leaves_the_calibration() {
     assert_eq!(collsim("run --system abci-v100 --nodes 4 --size 1MiB").err, "");
-    assert!(collsim("run --system abci-v100 --nodes 64 --size 1MiB").err.contains("node counts from 1 to 8"));
+    assert!(collsim("run --system abci-v100 --nodes 64 --size 1MiB").err.contains("only 1 to 8 nodes"));
 }
 
 #[test]
@@ -186,7 +186,7 @@ fn calibrate_writes_a_system_that_validates_and_spares_its_inputs() {
     let report = folder
         .collsim(&format!("calibrate --system sip6 --set sip.latency=1us {data} --hold-out largest --out new.toml"));
     assert!(
-        ["sip.latency", "1us", "sizes from 8 KiB", "Held out of the fit", "cannot tell"]
+        ["sip.latency", " 1.000 ", "sizes from 8 KiB", "Held out of the fit", "cannot tell"]
             .iter()
             .all(|it| report.out.contains(it)),
         "{report:?}"
@@ -293,4 +293,64 @@ fn bare_validate_covers_every_bundled_system() {
     let (systems, validated) = (collsim("list systems --format json").json(), collsim("validate --format json"));
     assert!(systems.as_array().unwrap().iter().all(|system| validated.out.contains(system["name"].as_str().unwrap())));
     assert_eq!((validated.status, &validated.json()["summary"]["skipped"]), (0, &Value::from(0)));
+}
+
+#[test]
+fn no_algorithm_and_no_interval_goes_below_the_one_bound() {
+    let rows = collsim("run --system h100-cluster --nodes 1 --size 1G --algorithm nccl-nvls,ring --format json");
+    assert!(rows.err.contains("only the nccl algorithms pay"), "{rows:?}");
+    assert_eq!(rows.json()[0]["bound_us"], rows.json()[1]["bound_us"]);
+    let row = first_row("--system mi300x8 --collective broadcast --size 256M");
+    assert_eq!(row["time_low_us"], row["bound_us"]);
+}
+
+#[test]
+fn a_table_of_sizes_and_times_takes_the_rest_from_the_system() {
+    let folder = Folder::new();
+    folder.write("all.csv", "Payload (KiB),Latency [µs]\n1,3\n").write("some.csv", "nodes,size,time_ms\n4,1K,1\n");
+    let output = folder.collsim("validate --system sip6 all.csv some.csv --format json");
+    let shapes: Vec<_> = (0..2).map(|at| ["ranks", "nodes"].map(|it| output.json()["rows"][at][it].clone())).collect();
+    assert_eq!(shapes, [[96, 6], [64, 4]]);
+    assert!(output.err.contains("the system gives what the table does not: collective, ranks, nodes"), "{output:?}");
+    folder.write("odd.csv", "Length,Latency [µs]\n1,3\n").collsim("import odd.csv").refused_with(&["size", "Length"]);
+}
+
+#[test]
+fn seen_rows_are_known_by_their_times_and_not_by_their_file() {
+    let table = std::fs::read_to_string(root().join("validation/sip6/sip_allreduce_latency.csv")).unwrap();
+    let folder = Folder::new();
+    folder.write("renamed.csv", table.replace('\n', "\r\n")).write("sip_allreduce_latency.csv", "size,time_us\n8,3");
+    for (file, seen) in [("renamed.csv", "yes"), ("sip_allreduce_latency.csv", "no")] {
+        let output = folder.collsim(&format!("validate --system sip6 {file} --format json"));
+        assert_eq!(output.json()["systems"][0]["fit_saw_rows"], seen);
+    }
+}
+
+#[test]
+fn no_output_replaces_standard_input_or_another_output() {
+    let folder = Folder::new();
+    folder.write("in.csv", "size,time_us\n8,3\n");
+    let mut command = folder.command("calibrate --system sip6 - --out in.csv");
+    let status = command.stdin(std::fs::File::open(folder.path("in.csv")).unwrap()).output().unwrap().status;
+    assert_eq!((status.code(), folder.read("in.csv").as_str()), (Some(2), "size,time_us\n8,3\n"));
+    folder.collsim("run --system sip6 --size 1K --trace a.svg --plot ./a.svg").refused_with(&["same file"]);
+}
+
+#[test]
+fn what_would_have_no_effect_is_refused() {
+    collsim("validate --system sip6 --ranks 3").refused_with(&["DATA"]);
+    collsim("show --system sip6 --set algorithm=bogus").refused_with(&["bogus"]);
+    collsim("show --system sip6 --set 'fault=[{rank=0, down=false}]'").refused_with(&["no effect"]);
+    let steps = "--workload qwen15-1.8b-8k $ROOT/validation/ascend-910b3/qwen15-1.8b-8k/step_time.csv";
+    collsim(&format!("calibrate --system ascend-910b3 {steps} --hold-out largest --out x")).refused_with(&["layouts"]);
+}
+
+#[test]
+fn a_level_may_share_its_name_with_a_section() {
+    let folder = Folder::new();
+    folder.write("s.toml", level("fault", "ring", &[12], "1 GB/s", "1 us"));
+    let output =
+        folder.collsim("show --system s.toml --set fault.topology=torus --set fault.0.rank=0 --set fault.0.down=true");
+    assert!(output.out.contains("a torus of 12") && output.out.contains("down = true"), "{output:?}");
+    assert!(output.err.contains("a torus of one dimension"), "{output:?}");
 }

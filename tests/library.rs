@@ -31,7 +31,7 @@ fn an_algorithm_of_ones_own_takes_its_closed_form() {
 #[test]
 fn a_round_too_few_is_wrong() {
     let verdict = switch(8).verify(&own(Collective::AllGather, |lane| ring(lane, lane.ranks() - 2))).unwrap();
-    assert!(matches!(verdict, Verdict::Wrong(_)));
+    assert!(matches!(verdict, Verdict::Wrong { .. }));
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn a_stuck_schedule_says_who_waits() {
     });
     let message = switch(2).simulate(&request).unwrap_err().to_string();
     assert!(["rank 0", "rank 1", "wait"].iter().all(|word| message.contains(word)), "{message}");
-    assert!(matches!(switch(2).verify(&request).unwrap(), Verdict::Wrong(_)));
+    assert!(matches!(switch(2).verify(&request).unwrap(), Verdict::Wrong { .. }));
 }
 
 #[test]

@@ -199,10 +199,46 @@ fn every_bundled_study_runs() {
             assert_eq!(journal.matches(r#""error":null"#).count(), 100);
         } else {
             let output = folder.collsim(&format!("sweep {name} --out out"));
-            assert!(
-                output.out.starts_with("The fastest in") && !output.out.contains("no result"),
-                "{name}: {output:?}"
-            );
+            assert!(output.out.contains("The fastest in") && !output.out.contains("no result"), "{name}: {output:?}");
         }
+    }
+}
+
+#[test]
+fn a_tuner_file_keeps_nccl_s_own_choice_where_that_is_faster() {
+    let folder = Folder::new();
+    folder.write("s.toml", "system='h100-cluster'\nnodes=1\nsize='1G'\nalgorithm=['nccl-ring','nccl-tree']");
+    let output = folder.collsim("sweep s.toml --out out");
+    assert!(output.err.contains("in 1 it keeps that choice"), "{output:?}");
+    let file = folder.read("out/nccl_tuner.conf");
+    assert!(file.lines().rfind(|row| row.starts_with("allreduce") && row.contains(",1,8,")).unwrap().contains("nvls"));
+}
+
+#[test]
+fn a_higher_limit_runs_only_the_failed_points_again() {
+    let folder = Folder::new();
+    folder.write("s.toml", "system='sip6'\nsize='1K'\nalgorithm=['lrab','direct']");
+    assert!(folder.collsim("sweep s.toml --out out --max-connections 1000").out.contains("1 of 2 rows have no result"));
+    let again = folder.collsim("sweep s.toml --out out --format json");
+    assert!(again.err.contains("1 points are done") && again.json()[1]["error"].is_null(), "{again:?}");
+}
+
+#[test]
+fn a_fault_may_name_a_rank_that_only_nodes_adds() {
+    let study = "system='sip6'\nsize='1K'\nnodes=16\n[set]\n'fault.0.rank'=200\n'fault.0.bandwidth_factor'=0.5";
+    assert_eq!(Folder::new().write("s.toml", study).collsim("sweep s.toml --out out").status, 0);
+}
+
+#[test]
+fn a_schedule_file_competes_unless_it_is_wrong() {
+    let folder = folder_with("system='machine.toml'\nsize='1M'\nalgorithm='direct'\nschedule='mine.xml'");
+    folder.collsim("verify --system machine.toml --algorithm ring --export mine.xml");
+    let ring = &folder.collsim("run --system machine.toml --size 1M --algorithm ring --format json").json()[0];
+    assert_eq!(folder.collsim("sweep study.toml --out out --format json").json()[1]["time_us"], ring["time_us"]);
+    for (right, wrong) in [(r#""rrc""#, r#""r""#), (r#"type="r""#, r#"type="nop""#)] {
+        folder.write("wrong.xml", folder.read("mine.xml").replacen(right, wrong, 1));
+        folder.write("wrong.toml", folder.read("study.toml").replace("mine", "wrong"));
+        folder.collsim("sweep wrong.toml --out other").refused_with(&["is wrong"]);
+        assert_eq!(folder.collsim("run --system machine.toml --size 1M --schedule wrong.xml").status, 1);
     }
 }

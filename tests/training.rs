@@ -164,3 +164,45 @@ fn the_trace_and_the_plot_show_the_pipeline() {
     assert!((ends.fold(0.0, f64::max) - number(&step[0], "step_us")).abs() < 0.01);
     assert!(folder.read("p.svg").contains("stage 3"));
 }
+
+const LLAMA: &str = "sequence=8192\nglobal_batch=128\n[model]\nlayers=32\nhidden=4096\nffn=14336\nheads=32\nkv_heads=8\nvocabulary=128256";
+
+#[test]
+fn a_rate_that_was_set_is_kept_in_the_rates_and_not_in_the_list_of_edits() {
+    let (folder, set) = (Folder::new(), "--set 'training.compute=50 TFLOP/s'");
+    let file = collsim(&format!("show --system ascend-910b3 {set}")).out;
+    folder.write("s.toml", file.lines().filter(|line| !line.starts_with("edited")).collect::<Vec<_>>().join("\n"));
+    let saved = folder.collsim("train --system s.toml --workload qwen15-1.8b-8k --parallel dp8 --format json").json();
+    assert_eq!(number(&saved[0], "step_us"), step_us(&format!("{QWEN} {set} --parallel dp8")));
+}
+
+#[test]
+fn slow_steps_are_blamed_on_computing_and_the_rates_stay_with_their_model() {
+    let folder = Folder::new();
+    let system = "--system h100-cluster --nodes 2 --workload run.toml";
+    let line =
+        format!("train {system} --set 'training.compute=420 TFLOP/s' --parallel dp8-tp2,dp4-tp2-pp2 --format json");
+    let steps = folder.write("run.toml", LLAMA).collsim(&line).json();
+    let rows = [0, 1].map(|at| format!("{},{}\n", steps[at]["parallel"], steps[at]["step_us"])).concat();
+    folder.write("steps.csv", format!("parallel,step_time_us\n{rows}"));
+    let fit = folder.collsim(&format!("calibrate {system} steps.csv --out mine.toml --format json")).json();
+    assert!((number(&fit["parameters"][0], "fitted") / 420.0 - 1.0).abs() < 0.05, "{fit}");
+
+    folder.write("run.toml", LLAMA.replace("layers=32", "layers=16"));
+    let other = folder.collsim("train --system mine.toml --workload run.toml --parallel dp8-tp2 --format json");
+    assert_eq!(other.json()[0]["outside_calibration"], serde_json::json!(["model"]));
+}
+
+#[test]
+fn a_window_leaves_each_token_fewer_to_attend_to() {
+    let folder = Folder::new();
+    let computing = |window: &str| {
+        folder.write("w.toml", format!("{LLAMA}\n{window}"));
+        let line = "train --system h100-cluster --nodes 1 --workload w.toml --parallel dp8 --format json";
+        number(&folder.collsim(line).json()[0]["ranks"][0], "computing_us")
+    };
+    // Of the causal triangle, a window of a half leaves three quarters, and the least window almost nothing.
+    let (whole, half, least) = (computing("window=65536"), computing("window=4096"), computing("window=1"));
+    assert_eq!(whole, computing(""));
+    assert!(((half - least) / (whole - least) - 0.75).abs() < 1e-3);
+}

@@ -75,7 +75,7 @@ def every_other_size() -> None:
             if (other := table.with_name(f"{table.stem}-{file}.csv")).exists():
                 groups[f"its {file} file, whole"] = collsim("validate", "--system", FITTED, other)["rows"]
         for index, (name, rows) in enumerate(groups.items()):
-            line("" if index else f"`{table.stem}`", name, len(rows), errors(rows), errors(rows, "tuner_us"))
+            line("" if index else f"`{table.stem}`", name, len(rows), errors(rows), errors(rows, "nccl_formula_us"))
 
 
 def scaling_out() -> None:
@@ -89,7 +89,7 @@ def scaling_out() -> None:
         held = sum(1 / factor <= row["time_us"] / row["predicted_us"] <= factor for row in rows) / len(rows)
         nodes = ", ".join(map(str, sorted({row["nodes"] for row in rows})))
         label = f"`{name}`" + (", tuner unchanged" if options else "")
-        line(label, f"{most} nodes", nodes, len(rows), errors(rows), errors(rows, "tuner_us"), f"×/÷ {factor:.2f}", f"{held:.0%}")
+        line(label, f"{most} nodes", nodes, len(rows), errors(rows), errors(rows, "nccl_formula_us"), f"×/÷ {factor:.2f}", f"{held:.0%}")
 
 
 if __name__ == "__main__":

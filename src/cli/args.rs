@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use collsim_measure::Hints;
-use collsim_sim::{Limits, Options};
+use collsim_measure::{Hints, Whole};
+use collsim_sim::{Algorithm, Limits, Options};
 use collsim_system::{Setting, System};
 use collsim_terms::{Collective, Error, Result};
+use collsim_training::Workload;
 
-use crate::bundled::Files;
+use super::console;
+use crate::bundled::{self, Files};
 use crate::inputs::Inputs;
 
 /// A value parser for the types that read themselves.
@@ -35,17 +37,41 @@ impl SystemArgs {
             Error::new("no system is given")
                 .with_hint("pass --system with a file, or a name from `collsim list systems`")
         };
-        self.apply(inputs.system(self.system.as_ref().ok_or_else(missing)?)?)
+        self.apply(&inputs.system(self.system.as_ref().ok_or_else(missing)?)?)
     }
 
-    /// `--set`, then `--nodes`. Faults come last, since they may name ranks that only the resized system has.
-    pub fn apply(&self, system: System) -> Result<System> {
-        let is_fault = |setting: &Setting| setting.key.split('.').next() == Some("fault") && setting.value.is_some();
-        let (faults, others): (Vec<_>, Vec<_>) = self.set.iter().cloned().partition(is_fault);
-        let with =
-            |system: System, settings: &[Setting]| if settings.is_empty() { Ok(system) } else { system.with(settings) };
-        let system = with(system, &others)?;
-        with(self.nodes.map_or(Ok(system.clone()), |nodes| system.with_nodes(nodes))?, &faults)
+    pub fn apply(&self, system: &System) -> Result<System> {
+        let system = system.configured(&self.set, self.nodes)?;
+        Algorithm::default_for(&system, system.spec().collective)?;
+        system.remarks().for_each(console::note);
+        Ok(system)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct BatchArgs {
+    /// Tokens in a sequence, in place of the workload's
+    #[arg(long, value_name = "TOKENS", requires = "workload")]
+    sequence: Option<u32>,
+    /// Sequences in a step, in place of the workload's
+    #[arg(long, value_name = "N", requires = "workload")]
+    global_batch: Option<u32>,
+    /// Sequences in a micro-batch, in place of the workload's
+    #[arg(long, value_name = "N", requires = "workload")]
+    micro_batch: Option<u32>,
+}
+
+impl BatchArgs {
+    pub fn workload(&self, name_or_path: &str, inputs: &Inputs) -> Result<Workload> {
+        let (name, source) = inputs.find(bundled::WORKLOADS, name_or_path, "".as_ref())?;
+        let workload = match self.sequence.zip(self.global_batch).filter(|_| Workload::is_config(&source)) {
+            Some((sequence, global_batch)) => Workload::from_config(&name, &source, sequence, global_batch)?,
+            None => Workload::parse(&name, &source, |config| inputs.file(config))?,
+        };
+        let sequence = self.sequence.unwrap_or(workload.sequence());
+        let global_batch = self.global_batch.unwrap_or(workload.global_batch());
+        let micro_batch = self.micro_batch.unwrap_or(workload.micro_batch());
+        workload.with_batch(sequence, global_batch, micro_batch)
     }
 }
 
@@ -76,13 +102,13 @@ pub struct DataArgs {
     #[arg(value_name = "DATA")]
     pub files: Vec<PathBuf>,
     /// The collective of a file that does not show it
-    #[arg(long, value_parser = parsed::<Collective>)]
+    #[arg(long, requires = "files", value_parser = parsed::<Collective>)]
     collective: Option<Collective>,
     /// The ranks of a file that does not show them
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", requires = "files")]
     ranks: Option<u32>,
     /// Read the column HEADER as NAME, as in time_ms=Latency
-    #[arg(long, value_name = "NAME=HEADER", value_parser = column)]
+    #[arg(long, value_name = "NAME=HEADER", requires = "files", value_parser = column)]
     column: Vec<(String, String)>,
 }
 
@@ -92,11 +118,17 @@ fn column(text: &str) -> Result<(String, String)> {
 }
 
 impl DataArgs {
-    pub fn read(&self, inputs: &Inputs, nodes: Option<u32>) -> Result<Files> {
+    pub fn read(&self, inputs: &Inputs, nodes: Option<u32>, system: Option<&System>) -> Result<Files> {
         if self.files.is_empty() {
             return Err(Error::new("no data file is given").with_hint("name one or more logs or tables"));
         }
-        let hints = Hints { collective: self.collective, ranks: self.ranks, nodes, columns: self.column.clone() };
+        let whole = |system: &System| Whole {
+            collective: system.spec().collective,
+            ranks: system.fabric().ranks(),
+            nodes: system.fabric().nodes(),
+        };
+        let (columns, system) = (self.column.clone(), system.map(whole));
+        let hints = Hints { collective: self.collective, ranks: self.ranks, nodes, columns, system };
         let read = |path: &PathBuf| {
             let source = inputs.file(path)?;
             inputs.data(&source, &hints).map(|data| (source.name, data))

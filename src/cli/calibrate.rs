@@ -2,17 +2,20 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::PathBuf;
 
-use collsim_calibrate::start::assume;
-use collsim_calibrate::{Calibrated, Comparison, HoldOut, Summary, calibrate, error_pct, runs};
+use collsim_calibrate::start::given_or_assumed;
+use collsim_calibrate::{Calibrated, Comparison, HoldOut, Summary, calibrate, error_pct, health, runs, training};
 use collsim_measure::Measurement;
-use collsim_report::{Format, Table, json, printable};
-use collsim_terms::{Collective, Result};
+use collsim_report::{Format, Table, json};
+use collsim_sim::Options;
+use collsim_system::System;
+use collsim_terms::{Collective, Error, Result, printable};
+use collsim_training::{Setup, Workload};
 use serde::Serialize;
 
-use super::args::{DataArgs, SystemArgs, parsed};
+use super::args::{BatchArgs, DataArgs, SystemArgs, parsed};
 use super::validate::compare_files;
 use super::{Answer, console, train};
-use crate::bundled;
+use crate::bundled::{self, Files};
 use crate::inputs::Inputs;
 
 /// Fit a system's physical parameters to measurements, and say how wrong it is on rows held out of the fit
@@ -30,6 +33,8 @@ pub struct Args {
     /// Fit this workload's training rates, to step traces or step times; layouts are held out in turn
     #[arg(long, value_name = "NAME|FILE")]
     workload: Option<String>,
+    #[command(flatten)]
+    batch: BatchArgs,
     /// Where to write the calibrated system
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
@@ -41,31 +46,56 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, inputs: &Inputs, format: Format) -> Result<Answer> {
-        let files = self.data.read(inputs, self.system.nodes)?;
-        if let Some(workload) = &self.workload {
-            let (system, workload) = (self.system.load(inputs)?, inputs.workload(workload)?);
-            inputs.protect(&self.out)?;
-            let calibrated = train::calibrate(&system, &workload, &files, self.hold_out != HoldOut::None)?;
-            inputs.write(&self.out, calibrated.system.to_toml()?)?;
-            console::note(format!("wrote {}", self.out.display()));
-            return train::print_calibration(&workload, &calibrated, format).map(|()| Answer::Done);
-        }
-        let given = self.system.system.is_some().then(|| self.system.load(inputs)).transpose()?;
+        let wants_system = self.system.system.is_some() || self.workload.is_some();
+        let given = wants_system.then(|| self.system.load(inputs)).transpose()?;
+        let files = self.data.read(inputs, self.system.nodes, given.as_ref())?;
+        let workload = self.workload.as_ref().map(|name| self.batch.workload(name, inputs)).transpose()?;
         inputs.protect(&self.out)?;
-        let runs: Vec<_> = runs(&files)?.into_iter().map(|(_, run)| run).collect();
-        let start = |seen: &[&Measurement]| match &given {
-            Some(system) => Ok((system.clone(), Vec::new())),
-            None => assume(&runs, seen, bundled::catalog()?).and_then(|(it, said)| Ok((self.system.apply(it)?, said))),
+        match given.as_ref().zip(workload) {
+            Some((system, workload)) => self.fit_training(system, &workload, &files, inputs, format),
+            None => self.fit_collectives(given.as_ref(), &files, inputs, format),
+        }
+        .map(|()| Answer::Done)
+    }
+
+    fn fit_training(
+        &self,
+        system: &System,
+        workload: &Workload,
+        files: &Files,
+        inputs: &Inputs,
+        format: Format,
+    ) -> Result<()> {
+        if ![HoldOut::default(), HoldOut::None].contains(&self.hold_out) {
+            let message = format!("`--hold-out {}` is for collectives; training holds out layouts", self.hold_out);
+            return Err(Error::new(message).with_hint("leave the option out, or pass `--hold-out none`"));
+        }
+        let setup = Setup::new(bundled::training_defaults()?);
+        let calibrated = training::calibrate(system, workload, &setup, files, self.hold_out != HoldOut::None)?;
+        inputs.write(&self.out, calibrated.system.to_toml()?)?;
+        console::note(format!("wrote {}", self.out.display()));
+        train::print_calibration(workload, &calibrated, format)
+    }
+
+    fn fit_collectives(&self, given: Option<&System>, files: &Files, inputs: &Inputs, format: Format) -> Result<()> {
+        let (named_runs, catalog) = (runs(files)?, bundled::catalog()?);
+        let runs: Vec<_> = named_runs.iter().map(|&(_, run)| run).collect();
+        let start = |seen: &[&Measurement]| {
+            let (system, said) = given_or_assumed(given, &runs, seen, catalog.clone())?;
+            Ok::<_, Error>((if given.is_some() { system } else { self.system.apply(&system)? }, said))
         };
         let (whole, assumptions) = start(&runs.iter().flat_map(|run| &run.rows).collect::<Vec<_>>())?;
         assumptions.iter().for_each(console::note);
+        let logs: Vec<_> = named_runs.into_iter().filter(|(_, run)| run.library.is_some()).collect();
+        if !health::is_healthy(&health::of_runs(&logs, None, &catalog, &Options::default())) {
+            console::note("`collsim check` finds these logs unhealthy, and the fit takes a fault for normal");
+        }
 
         // Rows that the system cannot run are named here, and left out.
-        let usable = compare_files(&whole, &files, collsim_calibrate::check_rows)?;
+        let usable = compare_files(&whole, files, collsim_calibrate::check_rows)?;
         let rows: Vec<&Measurement> = usable.rows.iter().map(|(row, ())| *row).collect();
-        let names: Vec<_> = files.iter().map(|(name, _)| name.as_str()).collect();
         let bar = console::progress("calibrating", 100);
-        let calibrated = calibrate(&|seen| Ok(start(seen)?.0), &rows, &names, self.hold_out, &|share| {
+        let calibrated = calibrate(&|seen| Ok(start(seen)?.0), &rows, files, self.hold_out, &|share| {
             bar.set_position((100.0 * share) as u64)
         })?;
         drop(bar);
@@ -74,17 +104,17 @@ impl Args {
         if calibrated.folds.is_empty() && self.hold_out != HoldOut::None {
             console::note("the data has only one size, so nothing could be held out");
         }
-        self.print(&calibrated, usable.skipped, format).map(|()| Answer::Done)
+        self.print(&calibrated, usable.skipped, format)
     }
 
     fn print(&self, calibrated: &Calibrated, skipped: usize, format: Format) -> Result<()> {
-        let Calibrated { parameters, choices, undetermined, folds, .. } = calibrated;
+        let Calibrated { parameters, choices, doubts, folds, .. } = calibrated;
         let errors: Vec<_> = folds.iter().flat_map(|fold| Errors::by_collective(&fold.held_out, &fold.rows)).collect();
         let held_out: Vec<_> = folds.iter().flat_map(|fold| &fold.rows).collect();
         let (unseen, seen) = (calibrated.held_out(), calibrated.seen_errors());
         match format {
             Format::Csv => {
-                choices.iter().chain(undetermined).for_each(console::note);
+                choices.iter().chain(doubts).for_each(console::note);
                 errors.iter().for_each(|it| {
                     console::note(format!("{} on {}, held out: {}", it.collective, it.held_out, it.summary))
                 });
@@ -93,7 +123,8 @@ impl Args {
             Format::Json => console::print(json(&serde_json::json!({
                 "parameters": parameters,
                 "choices": choices,
-                "undetermined": undetermined,
+                "undetermined": calibrated.system.spec().calibration.as_ref().map(|record| &record.undetermined),
+                "doubts": doubts,
                 "held_out": unseen,
                 "held_out_by_collective": errors,
                 "held_out_rows": held_out,
@@ -102,7 +133,7 @@ impl Args {
             }))),
             Format::Table => {
                 let mut text = Table::of(parameters)?.render(format) + "\n";
-                choices.iter().chain(undetermined).for_each(|sentence| _ = writeln!(text, "- {}", printable(sentence)));
+                choices.iter().chain(doubts).for_each(|sentence| _ = writeln!(text, "- {}", printable(sentence)));
                 if let Some(unseen) = unseen {
                     _ = writeln!(text, "\n{}\nHeld out of the fit: {unseen}.", Table::of(&errors)?.render(format));
                 }
@@ -124,7 +155,7 @@ struct Errors<'a> {
     #[serde(flatten)]
     summary: Summary,
     /// Of NCCL's own formula, with nothing fitted.
-    tuner_mean_abs_error_pct: Option<f64>,
+    nccl_formula_mean_abs_error_pct: Option<f64>,
 }
 
 impl<'a> Errors<'a> {
@@ -132,13 +163,13 @@ impl<'a> Errors<'a> {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         rows.iter().for_each(|row| groups.entry(row.collective).or_default().push(row));
         groups.into_iter().map(move |(collective, rows)| {
-            let tuner = Summary::of(rows.iter().filter_map(|row| Some(error_pct(row.tuner_us?, row.time_us))));
+            let formula = Summary::of(rows.iter().filter_map(|row| Some(error_pct(row.nccl_formula_us?, row.time_us))));
             let summary = Summary::of(rows.iter().map(|row| row.error_pct));
             Self {
                 held_out,
                 collective,
                 summary,
-                tuner_mean_abs_error_pct: (tuner.count > 0).then_some(tuner.mean_abs_error_pct),
+                nccl_formula_mean_abs_error_pct: (formula.count > 0).then_some(formula.mean_abs_error_pct),
             }
         })
     }

@@ -1,7 +1,7 @@
 use collsim_calibrate::health::{self, Finding, Severity};
 use collsim_measure::Data;
-use collsim_report::{Format, json, printable};
-use collsim_terms::{Error, Result};
+use collsim_report::{Format, json};
+use collsim_terms::{Error, Result, printable};
 
 use super::args::{DataArgs, EffortArgs, SystemArgs};
 use super::{Answer, console};
@@ -30,7 +30,7 @@ impl Args {
     pub fn run(self, inputs: &Inputs, format: Format) -> Result<Answer> {
         let is_given = self.system.system.is_some() || !self.system.set.is_empty();
         let system = is_given.then(|| self.system.load(inputs)).transpose()?;
-        let (files, options) = (self.data.read(inputs, self.system.nodes)?, self.effort.options());
+        let (files, options) = (self.data.read(inputs, self.system.nodes, system.as_ref())?, self.effort.options());
         let (mut runs, mut findings) = (Vec::new(), Vec::new());
         for (name, data) in &files {
             match data {

@@ -4,8 +4,8 @@ use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 use std::time::Duration;
 
-use collsim_report::{Format, Table, printable};
-use collsim_terms::{Error, Result};
+use collsim_report::{Format, Table};
+use collsim_terms::{Error, Result, printable};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 

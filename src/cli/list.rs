@@ -1,5 +1,6 @@
 use collsim_report::Format;
 use collsim_sim::Algorithm;
+use collsim_study::Library;
 use collsim_terms::Result;
 use serde_json::{Value, json};
 
@@ -51,7 +52,7 @@ fn algorithm(algorithm: &Algorithm) -> Value {
 }
 
 fn workload(inputs: &Inputs, name: &str) -> Result<Value> {
-    let workload = inputs.workload(name)?;
+    let workload = inputs.from("".as_ref()).workload(name)?.0;
     Ok(json!({
         "name": name,
         "parameters": workload.model.parameters() as u64,

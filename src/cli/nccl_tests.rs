@@ -1,13 +1,10 @@
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
-use collsim_measure::nccl_tests::{Case, Command, SimulatedRun};
-use collsim_nccl::Environment;
+use collsim_calibrate::job::{Job, simulate_jobs};
+use collsim_measure::nccl_tests::{Command, SimulatedRun};
 use collsim_report::Format;
-use collsim_sim::{Options, Request, Row, simulate};
-use collsim_system::{Setting, System};
-use collsim_terms::{Collective, Dtype, Error, Method, Result};
-use collsim_units::Bytes;
-use rayon::prelude::*;
+use collsim_sim::{Options, Row};
+use collsim_terms::Result;
 
 use super::args::{EffortArgs, SystemArgs};
 use super::{Answer, console};
@@ -33,8 +30,7 @@ impl Args {
     pub fn run(self, inputs: &Inputs, format: Format) -> Result<Answer> {
         let command = Command::parse(&self.command)?;
         let job = Job::new(&self.system.load(inputs)?, &command, None)?;
-        note_once([&job]);
-        let rows = simulate_jobs(&[&job], &self.effort.options())?.concat();
+        let rows = simulate(&[&job], &self.effort.options())?.concat();
         if format != Format::Table {
             return console::print_rows(rows, &[], format).map(|()| Answer::Done);
         }
@@ -47,111 +43,13 @@ impl Args {
     }
 }
 
-/// A command on the ranks that it runs on.
-pub(super) struct Job<'a> {
-    command: &'a Command,
-    system: System,
-    nodes: u32,
-    pub cases: Vec<Case>,
-    notes: Vec<String>,
-}
-
-/// All that a row's time depends on, given the system.
-#[derive(PartialEq, Eq, Hash)]
-struct Identity<'a> {
-    variables: &'a [(String, String)],
-    /// Ranks, nodes and GPUs in a process.
-    shape: [u32; 3],
-    method: Method,
-    call: (Collective, Bytes, Dtype, Option<u32>),
-}
-
-impl<'a> Job<'a> {
-    /// `world_size` stands in for a launcher's rank count.
-    pub fn new(system: &System, command: &'a Command, world_size: Option<u32>) -> Result<Self> {
-        let (ranks, nodes, assumed) = shape(system, command, world_size)?;
-        let (known, unknown): (Vec<_>, Vec<_>) = command
-            .variables
-            .iter()
-            .partition(|(name, value)| Environment::NAMES.contains(&&**name) && !value.is_empty());
-        let settings = known.iter().map(|(name, value)| format!("{name}={value}").parse());
-        let system = system.with(&settings.collect::<Result<Vec<Setting>>>()?)?.for_job(ranks, nodes)?;
-        let names = unknown.into_iter().map(|(name, _)| name).chain(&command.other_variables);
-        let idle: Vec<_> = command.ignored_flags.iter().chain(names).map(String::as_str).collect();
-        let idle = (!idle.is_empty()).then(|| format!("no effect on a simulation: {}", idle.join(", ")));
-        Ok(Self {
-            command,
-            system,
-            nodes,
-            cases: command.cases(ranks)?,
-            notes: assumed.into_iter().chain(idle).collect(),
-        })
-    }
-
-    fn identity(&self, case: &Case) -> Identity<'a> {
-        Identity {
-            variables: &self.command.variables,
-            shape: [self.system.fabric().ranks(), self.nodes, self.command.gpus_per_process()],
-            method: self.command.method,
-            call: (self.command.collective, case.size, case.dtype, case.root),
-        }
-    }
-
-    fn simulate(&self, case: &Case, options: &Options) -> Result<Row> {
-        let request = Request {
-            dtype: case.dtype,
-            root: case.root.unwrap_or(0),
-            queued: Some(self.command.method),
-            gpus_per_process: Some(self.command.gpus_per_process()),
-            ..Request::new(&self.system, self.command.collective, case.size, None)?
-        };
-        Ok(Row::new(&self.system, &request, &simulate(&self.system, &request, options)?))
-    }
-}
-
-/// Ranks and nodes, and what was assumed to get them.
-fn shape(system: &System, command: &Command, world_size: Option<u32>) -> Result<(u32, u32, Option<String>)> {
-    let (all, in_node) = (system.fabric().ranks(), system.fabric().tiers()[0].members);
-    let in_process = command.gpus_per_process();
-    let (ranks, assumed) = match (command.ranks().or(world_size), command.nodes) {
-        (Some(ranks), _) => (ranks, None),
-        (None, Some(nodes)) => (nodes.saturating_mul(in_node), Some("every GPU of the launcher's nodes")),
-        (None, None) if all > in_node => (all, Some("the whole system")),
-        (None, None) if in_process > 1 => (in_process, Some("one process")),
-        (None, None) => (all, Some("one process for each GPU")),
-    };
-    let nodes = command.nodes.unwrap_or(ranks.div_ceil(in_node));
-    let needed = in_process.max(ranks.div_ceil(nodes));
-    if needed > in_node {
-        return Err(Error::new(format!(
-            "the command needs {needed} GPUs in a node, and {} has {in_node}",
-            system.name()
-        )));
-    }
-    if !ranks.div_ceil(nodes).is_multiple_of(in_process) {
-        let message = format!("processes of {in_process} GPUs do not make {ranks} ranks on {nodes} nodes");
-        return Err(Error::new(message).with_hint("name the processes, as in `mpirun -np 2 all_reduce_perf …`"));
-    }
-    let said = assumed.map(|what| format!("no launcher names the processes, so {what} is assumed: {ranks} ranks"));
-    Ok((ranks, nodes, said))
-}
-
-pub(super) fn note_once<'a>(jobs: impl IntoIterator<Item = &'a Job<'a>>) {
+/// The rows of each job. A note that several jobs share is given once.
+pub(super) fn simulate(jobs: &[&Job], options: &Options) -> Result<Vec<Vec<Row>>> {
     let mut said = BTreeSet::new();
-    jobs.into_iter().flat_map(|job| &job.notes).filter(|note| said.insert(*note)).for_each(console::note);
-}
-
-/// A row for each case of each job. Cases that cannot differ are simulated once.
-pub(super) fn simulate_jobs(jobs: &[&Job], options: &Options) -> Result<Vec<Vec<Row>>> {
-    let (mut places, mut distinct) = (HashMap::new(), Vec::new());
-    for (job, case) in jobs.iter().flat_map(|job| job.cases.iter().map(move |case| (job, case))) {
-        places.entry(job.identity(case)).or_insert_with(|| {
-            distinct.push((job, case));
-            distinct.len() - 1
-        });
-    }
-    let bar = console::progress("simulating", distinct.len() as u64);
-    let rows: Vec<_> =
-        distinct.par_iter().map(|(job, case)| job.simulate(case, options)).inspect(|_| bar.inc(1)).collect();
-    jobs.iter().map(|job| job.cases.iter().map(|case| rows[places[&job.identity(case)]].clone()).collect()).collect()
+    jobs.iter().flat_map(|job| &job.notes).filter(|note| said.insert(*note)).for_each(console::note);
+    let bar = console::progress("simulating", 1);
+    simulate_jobs(jobs, options, &|all| {
+        bar.set_length(all as u64);
+        bar.inc(1);
+    })
 }

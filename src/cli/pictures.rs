@@ -1,6 +1,6 @@
 //! The files of `--trace` and `--plot`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use collsim_report::{Image, Plot, Trace};
 use collsim_terms::{Error, Result};
@@ -13,10 +13,18 @@ pub struct Pictures<'a> {
     inputs: &'a Inputs<'a>,
 }
 
+/// Where a file will be, whether or not it exists.
+fn place(path: &Path) -> Option<PathBuf> {
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path)).ok()?;
+    Some(path.parent()?.canonicalize().map_or(path.clone(), |folder| folder.join(path.file_name().unwrap_or_default())))
+}
+
 impl<'a> Pictures<'a> {
     /// Refuses bad names before any time is spent.
     pub fn new(trace: &'a Option<PathBuf>, plot: &'a Option<PathBuf>, inputs: &'a Inputs) -> Result<Self> {
-        if trace.is_some() && trace == plot {
+        if let [Some(trace), Some(plot)] = [trace, plot].map(|path| path.as_deref().and_then(place))
+            && trace == plot
+        {
             return Err(Error::new("--trace and --plot name the same file").with_hint("give each its own"));
         }
         trace.iter().chain(plot).try_for_each(|path| inputs.protect(path))?;

@@ -1,5 +1,6 @@
 use std::path::PathBuf;
 
+use collsim_calibrate::job::Job;
 use collsim_measure::{Data, Hints};
 use collsim_report::Format;
 use collsim_sim::Row;
@@ -7,8 +8,7 @@ use collsim_terms::{Error, Result};
 use serde::Serialize;
 
 use super::args::{EffortArgs, SystemArgs};
-use super::nccl_tests::{Job, note_once, simulate_jobs};
-use super::{Answer, console};
+use super::{Answer, console, nccl_tests};
 use crate::inputs::Inputs;
 
 const MOST_ROWS: usize = 1_000_000;
@@ -53,8 +53,7 @@ impl Args {
             }
             jobs.push(job);
         }
-        note_once(&jobs);
-        let rows = simulate_jobs(&jobs.iter().collect::<Vec<_>>(), &self.effort.options())?;
+        let rows = nccl_tests::simulate(&jobs.iter().collect::<Vec<_>>(), &self.effort.options())?;
         let replayed = manifest.commands.iter().zip(&jobs).zip(rows).flat_map(|((numbered, job), rows)| {
             job.cases.iter().zip(rows).map(|(case, row)| Replayed { row, command: numbered.number, cycle: case.cycle })
         });

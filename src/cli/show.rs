@@ -35,7 +35,7 @@ impl Args {
             Format::Csv => console::print_rows(leaves(String::new(), &all), &[], format)?,
             Format::Table => {
                 let comments: String =
-                    facts.iter().map(|fact| format!("# {}\n", collsim_report::printable(fact))).collect();
+                    facts.iter().map(|fact| format!("# {}\n", collsim_terms::printable(fact))).collect();
                 console::print(format!("{comments}\n{}", system.to_toml()?))?;
             }
         }

@@ -1,9 +1,9 @@
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-use collsim_report::{Format, printable};
+use collsim_report::Format;
 use collsim_study::{Results, Shard, Submission, Sweep};
-use collsim_terms::{Error, Result};
+use collsim_terms::{Error, Result, printable};
 use serde_json::json;
 
 use super::args::{EffortArgs, parsed};
@@ -84,13 +84,13 @@ impl Args {
         inputs.write_all(&self.out, &summary.files)?;
         summary.notes.iter().for_each(console::note);
         console::note(format!("wrote results.csv and report.html in {}", self.out.display()));
-        if results.all_failed() {
-            return Err(
-                Error::new("no point of the study has a result").with_hint("results.csv gives each one's reason")
-            );
-        }
+        results.check()?;
         let text = match format {
-            Format::Table => summary.conclusion.iter().map(|paragraph| printable(paragraph) + "\n").collect(),
+            Format::Table => {
+                let paragraphs = summary.conclusion.iter().map(|paragraph| printable(paragraph) + "\n");
+                let standings = Some(summary.standings.render(format)).filter(|table| !table.is_empty());
+                standings.map(|table| table + "\n").into_iter().chain(paragraphs).collect()
+            }
             _ => results.table()?.render(format),
         };
         console::print(text).map(|()| Answer::Done)

@@ -1,9 +1,10 @@
 use std::path::{Path, PathBuf};
 
-use collsim_report::{Format, json, printable};
-use collsim_schedule::{Call, Layout, Schedule, Verdict, verify};
+use collsim_msccl::Loaded;
+use collsim_report::{Format, json};
+use collsim_schedule::{Call, Schedule, Verdict, verify};
 use collsim_sim::{Algorithm, Request, plan};
-use collsim_terms::{Collective, Error, Protocol, Rank, Result, Source};
+use collsim_terms::{Collective, Protocol, Rank, Result, Source, printable};
 use collsim_units::Bytes;
 use serde::Serialize;
 
@@ -57,55 +58,38 @@ struct Finding {
 
 impl Args {
     pub fn run(self, inputs: &Inputs, format: Format) -> Result<Answer> {
-        let (algorithm, schedule, stall) = match &self.schedule {
-            Some(path) => self.read(&inputs.file(path)?)?,
-            None => self.planned(inputs)?,
-        };
-        let (messages, flaw) = match stall {
-            Some(stall) => (None, Some(stall.to_string())),
-            None => match verify(&schedule)? {
-                Verdict::Correct { messages } => (Some(messages), None),
-                Verdict::Wrong(flaw) => (None, Some(flaw.to_string())),
-            },
-        };
-        if let Some(path) = self.export.as_ref().filter(|_| flaw.is_none()) {
-            export(inputs, path, &algorithm, &schedule)?;
-        }
-        let (call, correct) = (schedule.call, flaw.is_none());
-        let finding = Finding {
-            algorithm,
-            collective: call.collective,
-            ranks: call.ranks,
-            size_bytes: call.size.0,
-            correct,
-            messages,
-            flaw,
+        let finding = match &self.schedule {
+            Some(path) => self.of_file(&inputs.file(path)?)?,
+            None => self.of_algorithm(inputs)?,
         };
         match format {
             Format::Json => console::print(json(&finding))?,
             Format::Csv => console::print_rows([&finding], &[], format)?,
             Format::Table => console::print(finding.sentence())?,
         }
-        Ok(if correct { Answer::Done } else { Answer::No })
+        Ok(if finding.correct { Answer::Done } else { Answer::No })
     }
 
-    /// A name, its schedule, and the place at which that stalls, if it does.
-    fn read(&self, source: &Source) -> Result<(String, Schedule, Option<Error>)> {
-        let program = collsim_msccl::read(source)?;
-        let (stall, ranks, custom) = (program.check_progress(source).err(), program.ranks(), program.into_algorithm());
-        if self.root >= ranks {
-            return Err(Error::new(format!("there is no rank {} among {ranks} to be the root", self.root)));
-        }
-        let call = Call::new(custom.collectives()[0], ranks, self.size, self.root);
-        Ok((custom.name().into(), custom.schedule(call, &Layout::flat(ranks))?, stall))
+    fn of_file(&self, source: &Source) -> Result<Finding> {
+        let loaded = Loaded::read(source)?;
+        let proof = loaded.prove(self.size, self.root)?.map_err(|flaw| flaw.to_string());
+        let call = Call::new(loaded.algorithm.collectives()[0], loaded.ranks, self.size, self.root);
+        Ok(Finding::new(loaded.algorithm.name(), call, proof))
     }
 
-    fn planned(&self, inputs: &Inputs) -> Result<(String, Schedule, Option<Error>)> {
+    fn of_algorithm(&self, inputs: &Inputs) -> Result<Finding> {
         let system = self.system.load(inputs)?;
         let collective = self.collective.unwrap_or(system.spec().collective);
         let request = Request::new(&system, collective, self.size, self.algorithm.clone())?;
         let plan = plan(&system, &Request { protocol: self.protocol, root: self.root, ..request }, None)?;
-        Ok((plan.algorithm, plan.schedule, None))
+        let proof = match verify(&plan.schedule)? {
+            Verdict::Correct { messages } => Ok(messages),
+            Verdict::Wrong(flaw) => Err(flaw.to_string()),
+        };
+        if let Some(path) = self.export.as_ref().filter(|_| proof.is_ok()) {
+            export(inputs, path, &plan.algorithm, &plan.schedule)?;
+        }
+        Ok(Finding::new(&plan.algorithm, plan.schedule.call, proof))
     }
 }
 
@@ -119,6 +103,11 @@ fn export(inputs: &Inputs, path: &Path, name: &str, schedule: &Schedule) -> Resu
 }
 
 impl Finding {
+    fn new(algorithm: &str, Call { collective, ranks, size, .. }: Call, proof: Result<u64, String>) -> Self {
+        let (correct, messages, flaw) = (proof.is_ok(), proof.clone().ok(), proof.err());
+        Self { algorithm: algorithm.into(), collective, ranks, size_bytes: size.0, correct, messages, flaw }
+    }
+
     fn sentence(&self) -> String {
         let subject = format!("{} {} on {} ranks", printable(&self.algorithm), self.collective, self.ranks);
         match &self.flaw {

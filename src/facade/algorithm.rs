@@ -16,10 +16,10 @@ impl Algorithm {
         name.parse().map(Self)
     }
 
-    /// The schedule in an MSCCL XML file.
+    /// The schedule in an MSCCL XML file. One that cannot run to its end is refused, with the place.
     pub fn from_msccl(path: impl AsRef<Path>) -> Result<Self> {
-        collsim_msccl::runnable(&Source::read(path.as_ref())?)
-            .map(|custom| Self(collsim_sim::Algorithm::Custom(custom)))
+        let custom = collsim_msccl::Loaded::read(&Source::read(path.as_ref())?)?.unless_stalled()?;
+        Ok(Self(collsim_sim::Algorithm::Custom(custom)))
     }
 
     /// One of your own, for any number of ranks. `write` is called for each rank, and says what that rank does.

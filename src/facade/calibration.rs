@@ -1,8 +1,9 @@
 use std::cell::RefCell;
 use std::path::Path;
 
-pub use collsim_calibrate::{HoldOut, Summary as Errors};
-use collsim_calibrate::{calibrate, compare, runs, start};
+use collsim_calibrate::start::given_or_assumed;
+pub use collsim_calibrate::{HoldOut, Summary as Accuracy};
+use collsim_calibrate::{calibrate, compare, runs};
 use collsim_measure::{Hints, Measurement, Run};
 use collsim_sim::Options;
 use collsim_terms::Result;
@@ -19,7 +20,7 @@ use crate::inputs::Inputs;
 /// let measured = Measurements::read(["validation/sip6/sip_allreduce_latency.csv"])?;
 /// let start = System::load("sip6")?.with("sip.bandwidth=10 GB/s")?;
 /// let fit = measured.calibrate(Some(&start), HoldOut::Sizes)?;
-/// assert!(fit.seen.mean_abs_error_pct < measured.validate(&start)?.mean_abs_error_pct);
+/// assert!(fit.seen.mean_abs_error_pct < measured.validate(&start)?.accuracy.mean_abs_error_pct);
 /// # Ok::<(), collsim::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -35,11 +36,21 @@ pub struct Calibration {
     /// Fitted on all rows.
     pub system: System,
     /// Of a first fit, on the rows that it was not shown. `None` if none could be held out.
-    pub held_out: Option<Errors>,
+    pub held_out: Option<Accuracy>,
     /// Of `system`, on the rows that it was fitted to.
-    pub seen: Errors,
+    pub seen: Accuracy,
     /// What was assumed, what the data overruled or cannot determine, and why `held_out` may mislead, in words.
     pub notes: Vec<String>,
+}
+
+/// A system against [`Measurements`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Validation {
+    /// Over all rows.
+    pub accuracy: Accuracy,
+    /// Of each row, in the order of the files, in % of what was measured. Positive where the prediction is too slow.
+    pub errors_pct: Vec<f64>,
 }
 
 impl Measurements {
@@ -61,24 +72,22 @@ impl Measurements {
     }
 
     /// How wrong `system` is on these rows. A row that it cannot run is an error.
-    pub fn validate(&self, system: &System) -> Result<Errors> {
+    pub fn validate(&self, system: &System) -> Result<Validation> {
         let compared = compare(&system.0, &rows(&self.runs()?), &Options::default(), &|| {});
-        Ok(Errors::of(compared.into_iter().map(|row| Ok(row?.error_pct)).collect::<Result<Vec<_>>>()?))
+        let errors_pct = compared.into_iter().map(|row| Ok(row?.error_pct)).collect::<Result<Vec<_>>>()?;
+        Ok(Validation { accuracy: Accuracy::of(errors_pct.iter().copied()), errors_pct })
     }
 
     /// Fits a system's physical parameters. Without a `start`, one is assumed from the GPU and the jobs in the logs.
     pub fn calibrate(&self, start: Option<&System>, hold_out: HoldOut) -> Result<Calibration> {
         let runs = self.runs()?;
-        let start = |seen: &[&Measurement]| match start {
-            Some(system) => Ok((system.0.clone(), Vec::new())),
-            None => start::assume(&runs, seen, bundled::catalog()?),
-        };
-        let (rows, names) = (rows(&runs), Vec::from_iter(self.files.iter().map(|(name, _)| name.as_str())));
-        let fit = calibrate(&|seen| Ok(start(seen)?.0), &rows, &names, hold_out, &|_| {})?;
+        let (rows, given, catalog) = (rows(&runs), start.map(|system| &system.0), bundled::catalog()?);
+        let start = |seen: &[&Measurement]| given_or_assumed(given, &runs, seen, catalog.clone());
+        let fit = calibrate(&|seen| Ok(start(seen)?.0), &rows, &self.files, hold_out, &|_| {})?;
         Ok(Calibration {
             held_out: fit.held_out(),
             seen: fit.seen_errors(),
-            notes: [start(&rows)?.1, fit.choices, fit.undetermined, fit.cautions].concat(),
+            notes: [start(&rows)?.1, fit.choices, fit.doubts, fit.cautions].concat(),
             system: System(fit.system),
         })
     }

@@ -7,7 +7,13 @@ mod study;
 mod system;
 
 pub use algorithm::{Algorithm, Lane};
-pub use calibration::{Calibration, Errors, HoldOut, Measurements};
+pub use calibration::{Accuracy, Calibration, HoldOut, Measurements, Validation};
 pub use request::{Prediction, Request, Verdict};
-pub use study::{Row, Study, Sweep};
+pub use study::{Study, Sweep, SweepRow};
 pub use system::System;
+
+use collsim_terms::{Error, Result};
+
+fn as_text(name_or_path: &std::path::Path) -> Result<&str> {
+    name_or_path.to_str().ok_or_else(|| Error::new(format!("the path {} is not Unicode", name_or_path.display())))
+}

@@ -24,6 +24,8 @@ pub struct Request {
 pub struct Prediction {
     /// Of one call, or the mean of queued ones.
     pub time: Time,
+    /// What no algorithm can beat.
+    pub bound: Time,
     /// On a calibrated system: nine in ten held-out measurements lay within such an interval.
     pub interval: Option<RangeInclusive<Time>>,
     /// The ways in which the call leaves what the calibration saw, in words.
@@ -44,8 +46,12 @@ pub struct Prediction {
 pub enum Verdict {
     /// Every input is counted once, where it belongs.
     Correct,
-    /// A missing or doubled contribution, an unmatched send or a deadlock, in words that name the ranks.
-    Wrong(String),
+    /// A contribution is missing or doubled, a send unmatched, or the ranks wait for each other.
+    #[non_exhaustive]
+    Wrong {
+        /// In words that name the ranks.
+        reason: String,
+    },
 }
 
 impl Request {

@@ -32,19 +32,21 @@ pub struct Study {
 pub struct Sweep {
     /// Who wins, where and by how much, a paragraph each.
     pub conclusion: Vec<String>,
+    /// Why rows failed, what a tuner file is worth, and what may mislead.
+    pub notes: Vec<String>,
     /// The rows of `results.csv`.
-    pub rows: Vec<Row>,
+    pub rows: Vec<SweepRow>,
 }
 
 /// A row of results, by the names of its columns. One that failed has its reason in `error`.
 #[derive(Debug)]
-pub struct Row(Outcome);
+pub struct SweepRow(Outcome);
 
 impl Study {
     /// A bundled study by its name, or a file by its path.
-    pub fn load(name_or_path: &str) -> Result<Self> {
+    pub fn load(name_or_path: impl AsRef<Path>) -> Result<Self> {
         let inputs = Inputs::quiet();
-        Ok(Self { study: inputs.study(name_or_path)?, read: inputs.into_paths() })
+        Ok(Self { study: inputs.study(super::as_text(name_or_path.as_ref())?)?, read: inputs.into_paths() })
     }
 
     /// From the text of a study file. Its paths count from the working folder.
@@ -60,14 +62,19 @@ impl Study {
     }
 
     /// Runs the points on all cores, and writes what `collsim sweep` does to `folder`. Points that the folder already
-    /// holds are not run again.
+    /// holds are not run again. It is an error if no point has a result.
     pub fn run(&self, folder: impl AsRef<Path>) -> Result<Sweep> {
         let sweep = collsim_study::Sweep::open(&self.study, Options::default(), folder.as_ref())?;
         sweep.resume(Shard::WHOLE)?.run(|| {})?;
         let results = sweep.merge()?;
         let summary = results.summarize()?;
         Inputs::having_read(self.read.clone()).write_all(folder.as_ref(), &summary.files)?;
-        Ok(Sweep { conclusion: summary.conclusion, rows: results.outcomes.into_iter().map(Row).collect() })
+        results.check()?;
+        Ok(Sweep {
+            conclusion: summary.conclusion,
+            notes: summary.notes,
+            rows: results.outcomes.into_iter().map(SweepRow).collect(),
+        })
     }
 }
 
@@ -77,7 +84,7 @@ impl fmt::Debug for Study {
     }
 }
 
-impl Row {
+impl SweepRow {
     /// Such as `time_us`. `None` if the column is absent, empty or text.
     pub fn number(&self, column: &str) -> Option<f64> {
         self.0.number(column)

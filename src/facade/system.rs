@@ -1,7 +1,9 @@
-use collsim_sim::Options;
+use std::path::Path;
+
+use collsim_sim::{Confidence, Options};
 use collsim_terms::{Result, Source};
 
-use super::{Prediction, Request, Verdict};
+use super::{Prediction, Request, Verdict, as_text};
 use crate::bundled;
 use crate::inputs::Inputs;
 
@@ -11,8 +13,8 @@ pub struct System(pub(super) collsim_system::System);
 
 impl System {
     /// A bundled system by its name, or a file by its path.
-    pub fn load(name_or_path: &str) -> Result<Self> {
-        Inputs::quiet().system(name_or_path).map(Self)
+    pub fn load(name_or_path: impl AsRef<Path>) -> Result<Self> {
+        Inputs::quiet().system(as_text(name_or_path.as_ref())?).map(Self)
     }
 
     /// From the text of a system file.
@@ -27,7 +29,13 @@ impl System {
 
     /// A copy with one key changed, written as for `--set`: `sip.topology=ring`.
     pub fn with(&self, setting: &str) -> Result<Self> {
-        self.0.with(&[setting.parse()?]).map(Self)
+        self.with_all([setting])
+    }
+
+    /// A copy with several keys changed at once, which those of a fault have to be.
+    pub fn with_all(&self, settings: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
+        let settings = settings.into_iter().map(|setting| setting.as_ref().parse()).collect::<Result<Vec<_>>>()?;
+        self.0.with(&settings).map(Self)
     }
 
     /// A copy whose outermost level has `nodes` members.
@@ -40,15 +48,16 @@ impl System {
         self.0.fabric().ranks()
     }
 
-    /// Times a call on all ranks.
+    /// Times a call on all ranks. Whether a schedule of your own gives the right result is for [`System::verify`] to say.
     pub fn simulate(&self, request: &Request) -> Result<Prediction> {
         let options = Options { shortcuts: request.shortcuts, ..Options::default() };
         let inner = request.on(&self.0)?;
-        let (run, confidence) =
-            (collsim_sim::simulate(&self.0, &inner, &options)?, collsim_calibrate::confidence(&self.0, &inner));
+        let run = collsim_sim::simulate(&self.0, &inner, &options)?;
+        let confidence = Confidence::new(&self.0, &inner, run.time)?;
         Ok(Prediction {
             time: run.time,
-            interval: confidence.interval_factor.map(|factor| run.time.scaled(1.0 / factor)..=run.time.scaled(factor)),
+            bound: confidence.bound,
+            interval: confidence.interval.map(|[low, high]| low..=high),
             extrapolations: confidence.warnings,
             algorithm: run.algorithm,
             protocol: run.protocol,
@@ -62,7 +71,7 @@ impl System {
         let plan = collsim_sim::plan(&self.0, &request.on(&self.0)?, None)?;
         Ok(match collsim_schedule::verify(&plan.schedule)? {
             collsim_schedule::Verdict::Correct { .. } => Verdict::Correct,
-            collsim_schedule::Verdict::Wrong(flaw) => Verdict::Wrong(flaw.to_string()),
+            collsim_schedule::Verdict::Wrong(flaw) => Verdict::Wrong { reason: flaw.to_string() },
         })
     }
 }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use collsim_measure::Measurement;
+use collsim_measure::{Data, Measurement};
 use collsim_sim::Options;
 use collsim_system::{Calibration, Setting, System};
 use collsim_terms::{Error, Result};
 use collsim_units::Bytes;
 
 use crate::fit::{Fitted, fit};
-use crate::{Comparison, HoldOut, Summary, compare};
+use crate::{Comparison, HoldOut, Seen, Summary, compare, seen};
 
 /// The share of held-out rows that a prediction's interval is made to cover.
 const COVERAGE: f64 = 0.9;
@@ -23,7 +23,7 @@ pub struct Calibrated {
     /// Facts about the machine that the data overruled, in words.
     pub choices: Vec<String>,
     /// What the data cannot determine, in words.
-    pub undetermined: Vec<String>,
+    pub doubts: Vec<String>,
     /// Why the held-out error may mislead, in words.
     pub cautions: Vec<String>,
     pub folds: Vec<Fold>,
@@ -33,8 +33,7 @@ pub struct Calibrated {
 
 impl Calibrated {
     pub fn held_out(&self) -> Option<Summary> {
-        let errors = self.folds.iter().flat_map(|fold| &fold.rows).map(|row| row.error_pct);
-        Some(Summary::of(errors)).filter(|summary| summary.count > 0)
+        summary(&self.folds)
     }
 
     pub fn seen_errors(&self) -> Summary {
@@ -51,11 +50,11 @@ pub struct Fold {
 }
 
 /// `start` gives the system that a fit starts from, and is shown only the rows that the fit sees.
-/// `data` names the files that `rows` came from. `done` is told the share of the work that is done.
+/// `data` has the files that `rows` came from. `done` is told the share of the work that is done.
 pub fn calibrate(
     start: &dyn Fn(&[&Measurement]) -> Result<System>,
     rows: &[&Measurement],
-    data: &[&str],
+    data: &[(String, Data)],
     hold_out: HoldOut,
     done: &dyn Fn(f64),
 ) -> Result<Calibrated> {
@@ -78,29 +77,28 @@ pub fn calibrate(
     let last = fit(&start(rows)?, rows)?;
     let seen = compare(&last.system, rows, &Options::default(), &|| {}).into_iter().collect::<Result<Vec<_>>>()?;
     let record = Calibration {
-        data: data.iter().map(|path| file_name(path)).collect(),
-        undetermined: last.undetermined.clone(),
+        data: seen::recorded(data),
+        undetermined: last.parameters.iter().filter(|it| !it.determined).map(|it| it.parameter.clone()).collect(),
         ..record(&seen, &folds)
     };
     let record =
         toml::Value::try_from(record).map_err(|cause| Error::new(format!("cannot record the calibration: {cause}")))?;
-    let system = last.system.with(&[Setting::new("calibration", record)])?.settled("");
+    let system = last.system.with(&[Setting::new("calibration", record)])?.settled(|key| !key.starts_with("training."));
     Ok(Calibrated {
         system,
         parameters: last.parameters,
         choices: last.choices,
-        undetermined: last.undetermined,
+        doubts: last.doubts,
         cautions: cautions.into_iter().collect(),
         folds,
         seen,
     })
 }
 
-fn caution(start: &System, shown: &[&Measurement], hidden: &[&Measurement], data: &[&str]) -> Vec<String> {
-    let mut earlier = start.spec().calibration.iter().flat_map(|record| &record.data);
-    let fitted = earlier.find(|name| data.iter().any(|path| file_name(path) == **name)).map(|name| {
-        format!("the start was fitted to a file named {name}: if it is this one, the held-out error is too low")
-    });
+fn caution(start: &System, shown: &[&Measurement], hidden: &[&Measurement], data: &[(String, Data)]) -> Vec<String> {
+    let earlier = start.spec().calibration.as_ref().map_or(&[][..], |record| &record.data);
+    let fitted = (Seen::of(data.iter().map(|(_, data)| data), earlier) != Seen::No)
+        .then(|| "the start was fitted to these measurements, so the held-out error is too low".into());
     let crosses_nodes = |rows: &[&Measurement]| rows.iter().any(|row| row.nodes > 1);
     let blind = (crosses_nodes(hidden) && !crosses_nodes(shown)).then(|| {
         "the first fit saw no run across nodes, so the held-out error and the intervals are those of a guess".into()
@@ -108,9 +106,12 @@ fn caution(start: &System, shown: &[&Measurement], hidden: &[&Measurement], data
     fitted.into_iter().chain(blind).collect()
 }
 
-/// A record of a calibration keeps no folders.
-pub(crate) fn file_name(path: &str) -> String {
-    path.rsplit(['/', '\\']).next().unwrap_or_default().into()
+fn held_out_errors(folds: &[Fold]) -> impl Iterator<Item = f64> {
+    folds.iter().flat_map(|fold| &fold.rows).map(|row| row.error_pct)
+}
+
+fn summary(folds: &[Fold]) -> Option<Summary> {
+    Some(Summary::of(held_out_errors(folds))).filter(|summary| summary.count > 0)
 }
 
 fn record(seen: &[Comparison], folds: &[Fold]) -> Calibration {
@@ -120,9 +121,8 @@ fn record(seen: &[Comparison], folds: &[Fold]) -> Calibration {
     fn range<T: Ord + Default>(values: impl Iterator<Item = T> + Clone) -> [T; 2] {
         [values.clone().min().unwrap_or_default(), values.max().unwrap_or_default()]
     }
-    let errors: Vec<_> = folds.iter().flat_map(|fold| &fold.rows).map(|row| row.error_pct).collect();
-    let summary = Some(Summary::of(errors.iter().copied())).filter(|summary| summary.count > 0);
-    let mut factors: Vec<_> = errors.iter().map(|error| (1.0 + error / 100.0).ln().abs().exp()).collect();
+    let summary = summary(folds);
+    let mut factors: Vec<_> = held_out_errors(folds).map(|error| (1.0 + error / 100.0).ln().abs().exp()).collect();
     factors.sort_by(f64::total_cmp);
     // The conformal rank: it allows for how few rows there are.
     let rank = ((factors.len() + 1) as f64 * COVERAGE).ceil() as usize;
@@ -140,7 +140,7 @@ fn record(seen: &[Comparison], folds: &[Fold]) -> Calibration {
         } else {
             folds.iter().map(|fold| fold.held_out.as_str()).collect::<Vec<_>>().join(", then ")
         },
-        held_out_rows: errors.len(),
+        rows_held_out: factors.len(),
         mean_abs_error_pct: summary.map(|summary| rounded(summary.mean_abs_error_pct)),
         median_abs_error_pct: summary.map(|summary| rounded(summary.median_abs_error_pct)),
         max_abs_error_pct: summary.map(|summary| rounded(summary.max_abs_error_pct)),

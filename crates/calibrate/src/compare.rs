@@ -32,7 +32,7 @@ pub struct Comparison {
     pub simulated_algorithm: String,
     pub simulated_protocol: Option<Protocol>,
     /// What NCCL's own tuning formula expects, as a baseline.
-    pub tuner_us: Option<Micros>,
+    pub nccl_formula_us: Option<Micros>,
 }
 
 /// Each run, with the name of its file.
@@ -76,7 +76,7 @@ pub fn compare(
             system: system.name().into(),
             simulated_algorithm: simulation.algorithm,
             simulated_protocol: simulation.protocol,
-            tuner_us: simulation.tuner_time,
+            nccl_formula_us: simulation.tuner_time,
         })
     };
     cases(system, rows.iter().copied()).into_par_iter().zip(rows).with_max_len(1).map(compare).collect()

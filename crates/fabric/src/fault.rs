@@ -50,7 +50,7 @@ impl Fault {
             return Err(Invalid::new("delay", "only a rank can start late", "write `delay` with `rank`"));
         }
         let factor = match (self.bandwidth_factor, self.down) {
-            (None, None) if self.delay.is_none() => {
+            (None, None | Some(false)) if self.delay.is_none() => {
                 return Err(Invalid::new("", "this fault has no effect", "add bandwidth_factor, down or delay"));
             }
             (Some(_), Some(true)) => {

@@ -19,8 +19,6 @@ pub use tier::Tier;
 
 use collsim_terms::{Error, Rank};
 
-/// The most ranks that a system may have.
-pub const MAX_RANKS: Rank = 1 << 24;
 const MAX_LEVELS: usize = 16;
 /// Every link of a run is held against each.
 const MAX_FAULTS: usize = 1000;

@@ -35,7 +35,11 @@ impl Ports {
         match &level.port_ranks {
             Some(ranks) if listed != Some(count) => {
                 let message = format!("`port_ranks` lists {} ranks for {count} ports", ranks.len());
-                Err(Invalid::new("port_ranks", message, "list one rank for each port"))
+                Err(Invalid::new(
+                    "port_ranks",
+                    message,
+                    "list one rank for each port, or remove `port_ranks` (in --set, give it no value)",
+                ))
             }
             Some(ranks) if ranks.iter().any(|&rank| rank >= member_ranks) => {
                 let message = format!("a member of `{}` has only the ranks 0 to {}", level.name, member_ranks - 1);

@@ -19,11 +19,14 @@ mod timings;
 mod training;
 
 use collsim_terms::{Collective, Error, Result, Source};
+use collsim_units::{Micros, Time};
+use xxhash_rust::xxh3::xxh3_64;
 
 pub use astra::{Dimension, is_astra_network};
 use input::{Format, Input};
 pub use manifest::{Manifest, NumberedCommand};
 pub use mpip::{CallSite, Profile, RankCalls, Spread, TaskTime};
+pub use node::nvidia_smi::MOST_NVLINKS;
 pub use node::{Distance, GpuPair, Interconnect, LinkKind, Nic, NodeTopology};
 pub use timings::{Failure, Library, Measurement, Run, Timings, Version, WrongResults};
 pub use training::{RankMemory, RankTrace, StepTime};
@@ -76,6 +79,30 @@ pub struct Hints {
     pub nodes: Option<u32>,
     /// `--column NAME=HEADER`: the column headed `HEADER` is read as if it were headed `NAME`.
     pub columns: Vec<(String, String)>,
+    /// For a table that is silent where the options are too.
+    pub system: Option<Whole>,
+}
+
+/// The usual call on all of a system.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Whole {
+    pub collective: Collective,
+    pub ranks: u32,
+    pub nodes: u32,
+}
+
+impl Data {
+    /// Tells the same measurements from others, whatever file holds them. Calibrations store it, so it must not change.
+    pub fn digest(&self) -> String {
+        let times: Vec<Micros> = match self {
+            Self::Timings(timings) => timings.rows().map(|row| row.time).collect(),
+            Self::StepTrace(rows) => rows.iter().map(|row| row.computing).collect(),
+            Self::StepTimes(rows) => rows.iter().map(|row| row.time).collect(),
+            _ => Vec::new(),
+        };
+        let hashes = times.into_iter().map(|time| xxh3_64(&Time::from_us(time.0).ps().to_le_bytes()));
+        format!("{:016x}", hashes.fold(0, u64::wrapping_add))
+    }
 }
 
 /// Reads `source` in whichever format it is in.
@@ -87,15 +114,19 @@ pub fn read(source: &Source, hints: &Hints) -> Result<Reading> {
     if let Some((line, _)) = input.lines().find(|(_, text)| text.len() as u64 > limits::LINE.0) {
         return Err(Error::new(format!("line {line} of {} is longer than {}", source.name, limits::LINE)));
     }
-    let format = FORMATS.iter().find(|format| (format.recognises)(&input)).ok_or_else(|| unrecognised(source))?;
+    let format =
+        FORMATS.iter().find(|format| (format.recognises)(&input)).ok_or_else(|| unrecognised(source, &input))?;
     let data = (format.read)(&input)?;
     Ok(Reading { data, notes: input.notes() })
 }
 
-fn unrecognised(source: &Source) -> Error {
+fn unrecognised(source: &Source, input: &Input) -> Error {
     if let Some(offset) = source.text.find(char::REPLACEMENT_CHARACTER) {
         let message = format!("{} is not UTF-8 text, and is in no format that collsim reads", source.name);
         return Error::new(message).with_hint("save it as UTF-8, or write µs as us").at(source.line_at(offset));
+    }
+    if let Some(error) = plain_table::near_miss(input) {
+        return error;
     }
     let names: Vec<_> = FORMATS.iter().map(|format| format.name).collect();
     Error::new(format!("{} is in no format that collsim reads", source.name)).with_hint(format!(

@@ -1,13 +1,11 @@
 //! The bounds beyond which a value is taken for a mistake.
 
-use collsim_terms::{Error, Result};
+use collsim_terms::{Error, MAX_RANKS, MAX_SIZE, Result};
 use collsim_units::{Bytes, Micros};
 
 const ROWS: usize = 1_000_000;
-const RANKS: u32 = 1 << 24;
 /// Splitting a line takes many times its length in memory.
 pub const LINE: Bytes = Bytes::mib(16);
-const SIZE: Bytes = Bytes(1 << 50);
 /// About eleven days.
 const TIME: Micros = Micros(1e12);
 const SHORTEST_TIME: Micros = Micros(1e-6);
@@ -21,18 +19,18 @@ pub fn rows(count: usize) -> Result<()> {
 
 /// A number of ranks, nodes or the like.
 pub fn count(name: &str, count: u64) -> Result<u32> {
-    let within = u32::try_from(count).ok().filter(|count| (1..=RANKS).contains(count));
-    within.ok_or_else(|| Error::new(format!("{name} must be from 1 to {RANKS}, not {count}")))
+    let within = u32::try_from(count).ok().filter(|count| (1..=MAX_RANKS).contains(count));
+    within.ok_or_else(|| Error::new(format!("{name} must be from 1 to {MAX_RANKS}, not {count}")))
 }
 
 pub fn rank(rank: u64) -> Result<u32> {
-    let within = u32::try_from(rank).ok().filter(|&rank| rank < RANKS);
-    within.ok_or_else(|| Error::new(format!("a rank must be below {RANKS}, not {rank}")))
+    let within = u32::try_from(rank).ok().filter(|&rank| rank < MAX_RANKS);
+    within.ok_or_else(|| Error::new(format!("a rank must be below {MAX_RANKS}, not {rank}")))
 }
 
 pub fn size(size: Bytes) -> Result<Bytes> {
-    if size > SIZE {
-        return Err(Error::new(format!("size {size} is above the limit of {SIZE}")).with_hint("check its unit"));
+    if size > MAX_SIZE {
+        return Err(Error::new(format!("size {size} is above the limit of {MAX_SIZE}")).with_hint("check its unit"));
     }
     Ok(size)
 }

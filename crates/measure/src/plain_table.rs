@@ -1,6 +1,6 @@
 //! The measurement table: collsim's own, or any with a size and a time.
 
-use collsim_terms::{Blocking, Method, Result};
+use collsim_terms::{Blocking, Error, Method, Result};
 
 use crate::input::{Format, Input};
 use crate::table::{Cell, Column, Row, Schema};
@@ -9,7 +9,7 @@ use crate::{Data, Measurement, Run, Timings};
 
 pub const FORMAT: Format = Format { name: "measurement table", recognises: |input| SCHEMA.recognises(input), read };
 
-const SIZE: Column = Column::size(&["size", "message_size", "msg_size", "bytes"]);
+const SIZE: Column = Column::size(&["size", "message_size", "msg_size", "payload", "bytes"]);
 const TIME: Column = Column::time(&["time", "latency", "avg_time", "avg_latency", "duration"]);
 const COLLECTIVE: Column = Column::plain(&["collective"]);
 const RANKS: Column = Column::plain(&["ranks", "nranks", "num_ranks", "world_size"]);
@@ -46,9 +46,29 @@ const SCHEMA: Schema = Schema {
     ],
 };
 
+/// What a table lacks that has only one of the two columns that are needed.
+pub fn near_miss(input: &Input) -> Option<Error> {
+    let halves: [(&[Column], _, _); 2] = [(&[SIZE], "time", "time_ms"), (&[TIME], "size", "size_KiB")];
+    halves.into_iter().find_map(|(required, missing, example)| {
+        let line = Schema { required, optional: &[] }.header_line(input)?;
+        let hint = format!("say which it is, and its unit, as in `--column '{example}=HEADING'`");
+        Some(input.error(line, format!("no heading of this table is known to mean the {missing}")).with_hint(hint))
+    })
+}
+
 fn read(input: &Input) -> Result<Data> {
     let table = SCHEMA.read(input)?;
     let run = Run::of(table.header_line(), table.rows(|row| measurement(row, input))?);
+    let hints = input.hints;
+    let facts = [
+        ("collective", table.has(&COLLECTIVE) || hints.collective.is_some()),
+        ("ranks", table.has(&RANKS) || hints.ranks.is_some()),
+        ("nodes", table.has(&NODES) || hints.nodes.is_some()),
+    ];
+    let unstated: Vec<_> = facts.into_iter().filter_map(|(fact, is_stated)| (!is_stated).then_some(fact)).collect();
+    if hints.system.is_some() && !unstated.is_empty() {
+        input.note(run.line, format_args!("the system gives what the table does not: {}", unstated.join(", ")));
+    }
     if !table.has(&DTYPE) {
         input.note(run.line, "there is no dtype column, so f32 is assumed");
     }
@@ -67,7 +87,9 @@ fn measurement(row: &Row, input: &Input) -> Result<Measurement> {
         collective: chosen(&COLLECTIVE).as_ref().map(Cell::name).transpose()?,
         ranks: count(&RANKS)?,
         nodes: count(&NODES)?,
-    };
+    }
+    .or(input.hints);
+    let setting = input.hints.system.map_or(setting, |system| setting.or_whole(system));
     Ok(Measurement {
         algorithm: chosen(&ALGORITHM).map(|cell| cell.text.to_lowercase()),
         protocol: chosen(&PROTOCOL).as_ref().map(Cell::name).transpose()?,
@@ -76,7 +98,7 @@ fn measurement(row: &Row, input: &Input) -> Result<Measurement> {
         gpus_per_process: count(&GPUS_PER_PROCESS)?,
         topology: chosen(&TOPOLOGY).map(|cell| cell.text.to_lowercase()),
         method: method(row)?,
-        ..setting.or(input.hints).measurement(size, time, row.line)?
+        ..setting.measurement(size, time, row.line)?
     })
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use collsim_terms::{Collective, Dtype, Error, Method, Protocol, Result};
 use collsim_units::{Bytes, Micros};
 
-use crate::{Hints, limits};
+use crate::{Hints, Whole, limits};
 
 /// The time of one collective at one size.
 #[derive(Clone, Debug, PartialEq)]
@@ -57,8 +57,8 @@ pub struct Run {
 /// What carried out the collectives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Library {
+    /// Or RCCL.
     Nccl,
-    Rccl,
     Mpi,
 }
 
@@ -135,6 +135,14 @@ impl Setting {
             ranks: self.ranks.or(hints.ranks),
             nodes: self.nodes.or(hints.nodes),
         }
+    }
+
+    /// Fills the gaps that are left from the system that the rows are for.
+    pub fn or_whole(self, system: Whole) -> Self {
+        let per_node = (system.ranks / system.nodes).max(1);
+        let ranks = self.ranks.unwrap_or(self.nodes.map_or(system.ranks, |nodes| nodes.saturating_mul(per_node)));
+        let nodes = self.nodes.unwrap_or(ranks.div_ceil(per_node));
+        Self { collective: self.collective.or(Some(system.collective)), ranks: Some(ranks), nodes: Some(nodes) }
     }
 
     /// A measurement in this setting, or an error that asks for all the options that are missing.

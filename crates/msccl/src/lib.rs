@@ -4,21 +4,13 @@
 
 mod export;
 mod lanes;
+mod loaded;
 mod program;
 mod progress;
 mod read;
 mod write;
 
 pub use export::export;
+pub use loaded::Loaded;
 pub use program::Program;
 pub use read::read;
-
-use collsim_schedule::algorithms::Custom;
-use collsim_terms::{Result, Source};
-
-/// The algorithm in a file. One that cannot run to its end is refused, with the place.
-pub fn runnable(source: &Source) -> Result<Custom> {
-    let program = read(source)?;
-    program.check_progress(source)?;
-    Ok(program.into_algorithm())
-}

@@ -3,10 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt::{self, Display};
 
-use crate::program::{AREAS, Area, COLLECTIVES, Instruction, OPERATIONS, Program, StepId, ThreadBlock};
+use collsim_terms::{MAX_SIZE, printable};
 
-/// The runtime takes a file only for sizes up to this, and by default only up to 128 MiB.
-const MAX_BYTES: u64 = 1 << 50;
+use crate::program::{AREAS, Area, COLLECTIVES, Instruction, OPERATIONS, Program, StepId, ThreadBlock};
 
 fn name_of<T: PartialEq>(names: &[(&'static str, T)], item: T) -> &'static str {
     names.iter().find(|(_, known)| *known == item).map_or("", |(name, _)| name)
@@ -17,12 +16,7 @@ fn or_none(number: Option<impl Display>) -> String {
 }
 
 fn escaped(text: &str) -> String {
-    let escape = |c: char| match c {
-        '&' | '<' | '>' | '"' => format!("&#{};", u32::from(c)),
-        _ if c.is_control() => " ".into(),
-        _ => c.into(),
-    };
-    text.chars().map(escape).collect()
+    printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
 impl Program {
@@ -88,7 +82,8 @@ impl Display for Program {
         let (name, coll) = (escaped(&self.name), name_of(&COLLECTIVES, self.collective));
         write!(f, r#"<algo name="{name}" proto="Simple" nchannels="{channels}" nchunksperloop="{}""#, self.chunks)?;
         write!(f, r#" ngpus="{}" coll="{coll}" inplace="{}""#, self.ranks(), u8::from(self.in_place))?;
-        writeln!(f, r#" outofplace="{}" minBytes="0" maxBytes="{MAX_BYTES}">"#, u8::from(!self.in_place))?;
+        // Without `maxBytes`, the runtime takes a file only for sizes up to 128 MiB.
+        writeln!(f, r#" outofplace="{}" minBytes="0" maxBytes="{}">"#, u8::from(!self.in_place), MAX_SIZE.0)?;
         self.gpus.iter().enumerate().try_for_each(|(rank, blocks)| self.write_gpu(f, rank, blocks))?;
         writeln!(f, "</algo>")
     }

@@ -12,6 +12,7 @@ mod search;
 mod settings;
 mod tuner;
 
+pub use collsim_terms::NcclAlgorithm as Algorithm;
 pub use costs::{Costs, Kernel};
 pub use environment::Environment;
 pub use machine::{Machine, Wiring};
@@ -22,41 +23,9 @@ pub use tuner::Estimate;
 
 use collsim_schedule::algorithms::check_form;
 use collsim_schedule::{Call, Schedule};
-use collsim_terms::Collective::{self, AllGather, AllReduce, AllToAll, Broadcast, Reduce, ReduceScatter, SendRecv};
-use collsim_terms::{Protocol, Result, named_enum};
+use collsim_terms::Collective::{self, AllToAll, SendRecv};
+use collsim_terms::{Protocol, Result};
 use collsim_units::Bytes;
-
-named_enum! {
-    /// NCCL's algorithms, in the order in which its tuner tries them.
-    pub enum Algorithm as "NCCL algorithm" {
-        Tree = "nccl-tree" | "tree",
-        Ring = "nccl-ring" | "ring",
-        Nvls = "nccl-nvls" | "nvls",
-        NvlsTree = "nccl-nvls-tree" | "nvls-tree",
-        Pat = "nccl-pat" | "pat",
-    }
-}
-
-impl Algorithm {
-    pub fn collectives(self) -> &'static [Collective] {
-        match self {
-            Self::Tree | Self::NvlsTree => &[AllReduce],
-            Self::Ring => &[AllReduce, AllGather, ReduceScatter, Broadcast, Reduce],
-            Self::Nvls => &[AllReduce, AllGather, ReduceScatter],
-            Self::Pat => &[AllGather, ReduceScatter],
-        }
-    }
-
-    pub fn summary(self) -> &'static str {
-        match self {
-            Self::Tree => "NCCL's double binary tree between nodes, with a chain inside each",
-            Self::Ring => "NCCL's rings, one for each channel",
-            Self::Nvls => "Reduction and multicast in the NVSwitch of one node",
-            Self::NvlsTree => "NVLS inside each node, double binary trees between them",
-            Self::Pat => "NCCL's parallel aggregated trees, for one GPU a node",
-        }
-    }
-}
 
 /// What the caller fixes; the tuner chooses the rest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -14,5 +14,5 @@ pub use plot::{
     Axis, Bar, Chart, Image, Link, Network, Node, Panels, Plot, Scale, Series, Style, Timeline, Win, WinnerMap,
 };
 pub use table::{Format, Table, json};
-pub use text::{printable, rounded};
+pub use text::rounded;
 pub use trace::{Slice, Trace};

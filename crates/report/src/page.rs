@@ -85,7 +85,8 @@ impl Block {
                 context! { kind => "plot", caption, wide => svg(WIDTH)?, narrow => svg(PHONE_WIDTH)? }
             }
             Self::Table(table) => {
-                let columns = table.columns.iter().map(|it| context! { name => it.name, numeric => it.is_numeric() });
+                let columns =
+                    table.columns.iter().map(|it| context! { name => it.heading(), numeric => it.is_numeric() });
                 let (columns, rows) = (Value::from_iter(columns), Value::from_iter(table.readable_rows()));
                 context! { kind => "table", columns, rows }
             }

@@ -1,10 +1,12 @@
-use collsim_terms::{Error, Result, named_enum};
+use collsim_terms::{Error, Result, named_enum, printable};
 use collsim_units::Bytes;
 use comfy_table::{CellAlignment, presets};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use crate::text::{printable, rounded};
+use crate::text::rounded;
+
+const SIZE: &str = "size_bytes";
 
 named_enum! {
     /// How results are printed.
@@ -89,7 +91,7 @@ impl Table {
     fn aligned(&self) -> String {
         let mut table = comfy_table::Table::new();
         table.load_preset(presets::NOTHING);
-        table.set_header(self.columns.iter().map(|column| printable(&column.name)));
+        table.set_header(self.columns.iter().map(|column| printable(column.heading())));
         table.add_rows(self.readable_rows());
         for (shown, column) in table.column_iter_mut().zip(&self.columns) {
             shown.set_padding((0, 2));
@@ -105,6 +107,9 @@ impl Table {
             let cells = self.columns.iter().map(|column| match &column.cells[row] {
                 Value::Null => String::new(),
                 Value::String(text) => inert(text),
+                Value::Array(words) if words.iter().all(Value::is_string) => {
+                    inert(&words.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" "))
+                }
                 other => other.to_string(),
             });
             writer.write_record(cells).ok()?;
@@ -130,9 +135,14 @@ impl Column {
         self.cells.iter().any(Value::is_number)
     }
 
+    /// For people, who see sizes with their units.
+    pub fn heading(&self) -> &str {
+        if self.name == SIZE { "size" } else { &self.name }
+    }
+
     fn readable(&self, row: usize) -> String {
         match self.cells[row].as_u64() {
-            Some(size) if self.name == "size_bytes" => Bytes(size).to_string(),
+            Some(size) if self.name == SIZE => Bytes(size).to_string(),
             _ => readable(&self.cells[row]),
         }
     }

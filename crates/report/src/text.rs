@@ -1,4 +1,4 @@
-//! Numbers and names as people read them.
+//! Numbers as people read them.
 
 /// About four significant digits. Whole digits are all kept, and only extreme values get an exponent.
 pub fn rounded(value: f64) -> String {
@@ -11,12 +11,4 @@ pub fn rounded(value: f64) -> String {
     // The factor counts 9.9996 as the 10.00 that it rounds to.
     let decimals = (3.0 - (value.abs() * 1.00005).log10().floor()).max(0.0) as usize;
     format!("{value:.decimals$}")
-}
-
-/// `text` on one line, with a space for each character that would steer a terminal or break XML.
-pub fn printable(text: &str) -> String {
-    let steers = |c: char| {
-        c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
-    };
-    text.replace(steers, " ")
 }

@@ -15,9 +15,9 @@ fn sample() -> Table {
 #[test]
 fn the_terminal_table_is_aligned_and_rounded() {
     let expected = "\
-algorithm  size_bytes  time_us  best
-ring            1 MiB    12.35  -
-tree           1000 B   123457  yes
+algorithm    size  time_us  best
+ring        1 MiB    12.35  -
+tree       1000 B   123457  yes
 ";
     assert_eq!(sample().render(Format::Table), expected);
 }

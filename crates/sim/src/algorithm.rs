@@ -42,6 +42,15 @@ impl Algorithm {
         }
     }
 
+    /// Why the times of `rivals` on `system` are not on equal terms, if they are not.
+    pub fn handicap<'a>(system: &System, rivals: impl IntoIterator<Item = &'a Self>) -> Option<&'static str> {
+        let (of_nccl, others): (Vec<_>, Vec<_>) = rivals.into_iter().partition(|it| it.is_nccl());
+        (system.has_nccl_section() && !of_nccl.is_empty() && !others.is_empty()).then_some(
+            "only the nccl algorithms pay for kernels, protocols and proxies, so the others look faster beside them \
+             than they would run; compare those with each other",
+        )
+    }
+
     pub fn name(&self) -> &str {
         match self {
             Self::Generic(algorithm) => algorithm.name,

@@ -26,7 +26,8 @@ pub fn lower_bound(system: &System, request: &Request) -> Result<Time> {
     let mut seconds = fabric.cuts().iter().filter(|cut| cut.bytes_per_second > 0.0).map(crossing).fold(0.0, f64::max);
     if request.collective == AllReduce {
         // Summing m vectors and spreading the sum takes 2(m-1) transfers, unless a switch helps.
-        let switch_helps = request.algorithm.is_nccl() && communicator(system, None)?.graphs.nvls.is_some();
+        let has_nccl = system.has_nccl_section() || request.algorithm.is_nccl();
+        let switch_helps = has_nccl && communicator(system, None)?.graphs.nvls.is_some();
         let levels = fabric
             .injection()
             .into_iter()

@@ -2,6 +2,7 @@
 
 mod algorithm;
 mod bound;
+mod confidence;
 mod cost;
 mod explain;
 mod host;
@@ -17,6 +18,7 @@ mod timeline;
 pub use algorithm::Algorithm;
 pub use bound::lower_bound;
 pub use collsim_engine::Record;
+pub use confidence::Confidence;
 pub use cost::{Cost, KernelCost, LevelCost};
 pub use explain::{Part, Share};
 pub use limits::Limits;
@@ -24,7 +26,7 @@ pub use nccl::communicator;
 pub use placement::Placement;
 pub use plan::{Plan, plan};
 pub use request::{Options, Request};
-pub use row::Row;
+pub use row::{JudgedRow, Row};
 pub use timeline::Event;
 
 use collsim_engine::Outcome;

@@ -61,7 +61,7 @@ pub fn communicator<'a>(system: &'a System, group: Option<&[Rank]>) -> Result<Co
         Topology::Full => (Wiring::Full, node.level.bandwidth),
         _ if gpus < node.members => (Wiring::Switch, node.level.bandwidth),
         Topology::Graph => Wiring::of_links(gpus, &node.graph_links().collect::<Vec<_>>()),
-        _ => {
+        Topology::Ring | Topology::Mesh | Topology::Torus => {
             let forwards = RingOrder::of(&Layout::new(layout(fabric, None).tiers[..1].to_vec())).ranks().to_vec();
             let backwards = (gpus > 2).then(|| forwards.iter().rev().copied().collect());
             (Wiring::Rings([forwards].into_iter().chain(backwards).collect()), node.level.bandwidth)

@@ -4,15 +4,11 @@ use collsim_fabric::{Fabric, Link, Router, Steering, Vertex};
 use collsim_schedule::synthesis::{self, Hop};
 use collsim_schedule::{Call, Layout, Schedule, Tier};
 use collsim_system::System;
-use collsim_terms::{Error, Rank, Result, Topology};
-use collsim_units::Bytes;
+use collsim_terms::{Error, MAX_SIZE, Rank, Result, Topology};
 use rustc_hash::FxHashMap;
 
 use crate::nccl::{self, NcclPlan};
 use crate::{Algorithm, Request};
-
-/// The largest buffer.
-const MAX_SIZE: Bytes = Bytes(1 << 50);
 
 #[derive(Clone)]
 pub struct Plan {

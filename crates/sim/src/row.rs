@@ -2,11 +2,11 @@
 
 use collsim_fabric::Tier;
 use collsim_system::System;
-use collsim_terms::{Collective, Dtype, Protocol, Rank, Topology};
+use collsim_terms::{Collective, Dtype, Protocol, Rank, Result, Topology};
 use collsim_units::Micros;
 use serde::Serialize;
 
-use crate::{Request, Simulation};
+use crate::{Confidence, Request, Simulation};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -33,6 +33,29 @@ pub struct Row {
     pub nodes: u32,
     /// Such as `4x4 mesh in 3x2 torus`.
     pub levels: String,
+}
+
+/// A result, and how far it can be trusted.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct JudgedRow {
+    #[serde(flatten)]
+    pub row: Row,
+    pub bound_us: Micros,
+    pub time_low_us: Option<Micros>,
+    pub time_high_us: Option<Micros>,
+    pub extrapolated: Option<bool>,
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+impl JudgedRow {
+    pub fn new(system: &System, request: &Request, simulation: &Simulation) -> Result<Self> {
+        let Confidence { bound, interval, extrapolated, warnings } = Confidence::new(system, request, simulation.time)?;
+        let [time_low_us, time_high_us] = [0, 1].map(|end| interval.map(|it| it[end].into()));
+        let row = Row::new(system, request, simulation);
+        Ok(Self { row, bound_us: bound.into(), time_low_us, time_high_us, extrapolated, warnings })
+    }
 }
 
 impl Row {

@@ -57,7 +57,7 @@ impl Axis {
     /// The rows that it multiplies a study by; for `all`, an estimate.
     pub fn breadth(&self) -> usize {
         match self.choices[0].1 {
-            Choice::AllAlgorithms => Algorithm::all().count(),
+            Choice::AllAlgorithms => Algorithm::all().count() + self.choices.len() - 1,
             Choice::Layout(None) => TYPICAL_LAYOUTS,
             _ => self.choices.len(),
         }

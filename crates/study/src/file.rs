@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use collsim_fabric::Invalid;
+use collsim_msccl::Loaded;
 use collsim_sim::{Algorithm, Placement};
 use collsim_system::{Setting, System, document};
 use collsim_terms::{Error, Result, Source, listed_or_all, unknown_name};
@@ -17,14 +18,15 @@ use crate::keys::{File, empty_list};
 
 /// Keys of a system whose single value is a list, so that only a list of lists is an axis.
 const LIST_VALUED: [&str; 4] = [".shape", ".port_ranks", ".links", ".link"];
-const NOT_FOR_TRAINING: [&str; 6] = ["size", "collective", "protocol", "dtype", "root", "queued"];
+const NOT_FOR_TRAINING: [&str; 7] = ["size", "schedule", "collective", "protocol", "dtype", "root", "queued"];
 /// Keys that shape the report and no result.
 const PRESENTATION: [&str; 3] = ["title", "description", "compare"];
 
 /// Finds what a study names.
 pub trait Library {
     fn system(&self, name_or_path: &str) -> Result<System>;
-    fn workload(&self, name_or_path: &str) -> Result<(Workload, Source)>;
+    /// With the files that it is made from.
+    fn workload(&self, name_or_path: &str) -> Result<(Workload, Vec<Source>)>;
     fn training_defaults(&self) -> Result<Defaults>;
     fn file(&self, path: &str) -> Result<Source>;
 }
@@ -55,7 +57,9 @@ impl Reader<'_> {
         let file = File::read(&mut document)?;
         self.add_system_axes(&file, &document)?;
         let listed = listed_or_all(&file.algorithm).map_err(at("algorithm"))?;
-        self.add_request_axes(&file, algorithms(&listed))?;
+        let schedules = self.schedules(&file).map_err(at("schedule"))?;
+        let own = schedules.iter().map(|it| (json!(it.name()), Choice::Algorithm(it.clone())));
+        self.add_request_axes(&file, algorithms(&listed).into_iter().chain(own).collect())?;
         self.add_training_axes(&file, &document, listed.is_none())?;
         self.check_protocols(&file, &listed.unwrap_or_default())?;
         let compare = file.compare.iter().map(|key| self.column_to_compare(key)).collect::<Result<_>>();
@@ -69,6 +73,7 @@ impl Reader<'_> {
             inputs: self.inputs,
             systems: self.systems,
             axes: self.axes,
+            only_form: schedules.first().and_then(Algorithm::only_form),
             dtype: file.dtype,
             root: file.root,
             queued: file.queued,
@@ -130,10 +135,18 @@ impl Reader<'_> {
     }
 
     fn workload(&mut self, written: &str) -> Result<Labelled> {
-        let (workload, source) = self.library.workload(written)?;
-        // The model may come from a further file.
-        self.inputs.push(Source::new(written, format!("{}\n# {:?}\n", source.text, workload.model)));
+        let (workload, sources) = self.library.workload(written)?;
+        self.inputs.extend(sources);
         Ok((json!(workload.name), Choice::Workload(workload.into())))
+    }
+
+    fn schedules(&mut self, file: &File) -> Result<Vec<Algorithm>> {
+        let schedule = |path: &String| {
+            let source = self.library.file(path)?;
+            self.inputs.push(Source::new(path, &source.text));
+            Loaded::read(&source)?.unless_wrong(file.root).map(Algorithm::Custom)
+        };
+        file.schedule.iter().map(schedule).collect()
     }
 
     fn check_protocols(&self, file: &File, listed: &[Algorithm]) -> Result<(), Invalid> {

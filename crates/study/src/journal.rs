@@ -7,7 +7,6 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use collsim_sim::Options;
 use collsim_terms::{Error, Result};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
@@ -20,13 +19,10 @@ use crate::{Shard, Study};
 pub struct Fingerprint(Vec<(String, String)>);
 
 impl Fingerprint {
-    pub fn new(study: &Study, options: &Options) -> Self {
+    pub fn new(study: &Study) -> Self {
         let digest = |name: &str, text: &str| (name.to_owned(), format!("{:016x}", xxh3_64(text.as_bytes())));
-        let mut digests = vec![
-            digest("the release of collsim", env!("CARGO_PKG_VERSION")),
-            digest("the study", &study.definition),
-            digest("an effort option", &format!("{} {:?}", options.shortcuts, options.limits)),
-        ];
+        let mut digests =
+            vec![digest("the release of collsim", env!("CARGO_PKG_VERSION")), digest("the study", &study.definition)];
         digests.extend(study.inputs.iter().map(|input| digest(&input.name, &input.text)));
         Self(digests)
     }
@@ -48,6 +44,9 @@ struct Header {
 pub struct Entry {
     pub point: usize,
     pub rows: Vec<Fields>,
+    /// If a row failed: the effort options, since it may succeed under others.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed_under: Option<String>,
 }
 
 pub struct Reader {

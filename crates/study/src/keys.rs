@@ -13,8 +13,19 @@ use toml::{Table, Value};
 use crate::Study;
 
 /// Keys that take one value or a list of them.
-const LISTS: [&str; 10] =
-    ["system", "nodes", "placement", "collective", "algorithm", "protocol", "size", "workload", "parallel", "compare"];
+const LISTS: [&str; 11] = [
+    "system",
+    "nodes",
+    "placement",
+    "collective",
+    "algorithm",
+    "schedule",
+    "protocol",
+    "size",
+    "workload",
+    "parallel",
+    "compare",
+];
 
 /// Systems, algorithms and sizes to cross. An axis takes one value or a list.
 #[derive(Deserialize, JsonSchema)]
@@ -53,6 +64,9 @@ pub struct File {
     /// Names, or `all`.
     #[serde(default)]
     pub algorithm: Vec<String>,
+    /// MSCCL XML files, which join the algorithms.
+    #[serde(default)]
+    pub schedule: Vec<String>,
     #[serde(default)]
     pub protocol: Vec<Protocol>,
     /// Sizes, and doubling ranges such as "1KiB..1MiB".

@@ -1,13 +1,11 @@
 //! One choice on every axis, and the rows that it gives.
 
-use collsim_calibrate::confidence;
-use collsim_sim::{Algorithm, Options, Placement, Request, Row, lower_bound, simulate};
+use collsim_sim::{Algorithm, JudgedRow, Options, Placement, Request, simulate};
 use collsim_system::{Setting, System};
 use collsim_terms::{Collective, Error, Method, Protocol, Result};
 use collsim_training::{Layout, Setup, Workload};
-use collsim_units::{Bytes, Micros};
+use collsim_units::Bytes;
 use rayon::prelude::*;
-use serde::Serialize;
 use serde_json::json;
 
 use crate::axis::{Axis, Choice, column};
@@ -31,14 +29,6 @@ pub struct Point<'a> {
     size: Bytes,
     workload: Option<&'a Workload>,
     layout: Option<Layout>,
-}
-
-#[derive(Serialize)]
-struct Timed {
-    #[serde(flatten)]
-    row: Row,
-    bound_us: Micros,
-    extrapolated: bool,
 }
 
 impl<'a> Point<'a> {
@@ -81,12 +71,8 @@ impl<'a> Point<'a> {
         }
     }
 
-    /// Faults come last, since they may name ranks that only the resized system has.
     pub fn system(&self) -> Result<System> {
-        let mut system = self.study.systems[self.base].with(&self.settings)?;
-        if let Some(nodes) = self.nodes {
-            system = system.with_nodes(nodes)?;
-        }
+        let system = self.study.systems[self.base].configured(&self.settings, self.nodes)?;
         if self.faults.is_empty() {
             return Ok(system);
         }
@@ -96,7 +82,7 @@ impl<'a> Point<'a> {
 
     /// One request, unless the study asks for all algorithms. One without protocols runs at only the first of them.
     pub fn requests(&self, system: &System) -> Result<Vec<Request>> {
-        let collective = self.collective.unwrap_or(system.spec().collective);
+        let collective = self.collective.or(self.study.only_form).unwrap_or(system.spec().collective);
         let mut algorithms = match self.algorithm {
             Some(algorithm) => vec![algorithm.clone()],
             None if self.all_algorithms => Algorithm::applicable(system, collective).collect(),
@@ -129,11 +115,7 @@ impl<'a> Point<'a> {
     }
 
     fn collective_rows(&self, system: &System, options: &Options) -> Result<Vec<Fields>> {
-        let time = |request: &Request| {
-            let row = Row::new(system, request, &simulate(system, request, options)?);
-            let extrapolated = !confidence(system, request).warnings.is_empty();
-            Ok(Timed { row, bound_us: lower_bound(system, request)?.into(), extrapolated })
-        };
+        let time = |request: &Request| JudgedRow::new(system, request, &simulate(system, request, options)?);
         let row_of = |request: &Request| {
             let mut labels = self.labels.clone();
             labels.entry(column::ALGORITHM).and_modify(|label| *label = json!(request.algorithm.name()));

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use collsim_report::{Format, Table};
-use collsim_sim::Options;
-use collsim_terms::Result;
-use indexmap::IndexMap;
+use collsim_sim::{Algorithm, Options};
+use collsim_system::System;
+use collsim_terms::{Error, Result};
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use crate::axis::column;
+use crate::axis::{Choice, column};
 use crate::contest::Contest;
 use crate::outcome::{ERROR, Outcome};
 use crate::{Study, report, tuner};
@@ -23,6 +24,8 @@ pub struct Results<'a> {
 pub struct Summary {
     /// A paragraph each.
     pub conclusion: Vec<String>,
+    /// The rivals, best first; empty if there are none.
+    pub standings: Table,
     pub notes: Vec<String>,
     /// Each with its path within the output folder.
     pub files: Vec<(PathBuf, String)>,
@@ -42,8 +45,14 @@ impl Results<'_> {
         Table::with_columns(&columns, self.outcomes.iter().map(|outcome| &outcome.fields))
     }
 
-    pub fn all_failed(&self) -> bool {
-        self.outcomes.iter().all(|outcome| outcome.text(ERROR).is_some())
+    /// An error if every row has failed.
+    pub fn check(&self) -> Result<()> {
+        if self.outcomes.iter().all(|outcome| outcome.text(ERROR).is_some()) {
+            return Err(
+                Error::new("no point of the study has a result").with_hint("results.csv gives each one's reason")
+            );
+        }
+        Ok(())
     }
 
     pub fn summarize(&self) -> Result<Summary> {
@@ -52,9 +61,28 @@ impl Results<'_> {
         let mut summary = summary?;
         summary.files.insert(0, ("results.csv".into(), table?));
         tuner::add_files(self, &mut summary)?;
+        summary.notes.extend(self.remarks());
         let failures = self.failures().into_iter().take(3);
         summary.notes.extend(failures.map(|it| format!("no result in {} of the rows: {}", it.rows, it.reason)));
         Ok(summary)
+    }
+
+    /// On one system of each shape.
+    fn remarks(&self) -> IndexSet<String> {
+        const MOST_SHAPES: usize = 100;
+        let mut shapes = IndexSet::new();
+        let firsts = self.outcomes.iter().filter(|outcome| shapes.insert(outcome.text("levels"))).take(MOST_SHAPES);
+        let systems: Vec<_> = firsts.flat_map(|outcome| self.study.point(outcome.point).system()).collect();
+        let handicap = |system: &System| {
+            let choices = self.study.axes.iter().flat_map(|axis| &axis.choices);
+            let rivals = choices.flat_map(|(_, choice)| match choice {
+                Choice::Algorithm(algorithm) => vec![algorithm.clone()],
+                Choice::AllAlgorithms => Algorithm::all().collect(),
+                _ => Vec::new(),
+            });
+            Algorithm::handicap(system, &rivals.collect::<Vec<_>>()).map(String::from)
+        };
+        systems.iter().flat_map(|system| system.remarks().chain(handicap(system))).collect()
     }
 
     /// The commonest first.

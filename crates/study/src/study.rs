@@ -2,7 +2,7 @@
 
 use collsim_fabric::Invalid;
 use collsim_system::System;
-use collsim_terms::{Dtype, Error, Rank, Result, Source};
+use collsim_terms::{Collective, Dtype, Error, Rank, Result, Source};
 use collsim_training::Defaults;
 
 use crate::axis::Axis;
@@ -23,6 +23,8 @@ pub struct Study {
     pub(crate) systems: Vec<System>,
     /// The last changes fastest.
     pub(crate) axes: Vec<Axis>,
+    /// The collective of its first schedule file.
+    pub(crate) only_form: Option<Collective>,
     pub(crate) dtype: Option<Dtype>,
     pub(crate) root: Rank,
     pub(crate) queued: bool,

@@ -9,7 +9,7 @@ use collsim_terms::{Error, Result};
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use crate::journal::{Entry, Fingerprint, Reader, Writer, cannot};
-use crate::outcome::Outcome;
+use crate::outcome::{ERROR, Outcome};
 use crate::{Results, Shard, Study};
 
 pub struct Sweep<'a> {
@@ -30,7 +30,7 @@ pub struct Work<'a> {
 impl<'a> Sweep<'a> {
     /// Refuses a folder that holds points of anything else.
     pub fn open(study: &'a Study, options: Options<'a>, folder: &Path) -> Result<Self> {
-        let fingerprint = Fingerprint::new(study, &options);
+        let fingerprint = Fingerprint::new(study);
         let sweep = Self { study, options, journals: folder.join("shards"), fingerprint };
         sweep.each_journal(|_| Ok(()))?;
         Ok(sweep)
@@ -38,11 +38,11 @@ impl<'a> Sweep<'a> {
 
     pub fn resume(&'a self, shard: Shard) -> Result<Work<'a>> {
         let (journal, entries) = Writer::resume(&self.journals, shard, &self.fingerprint)?;
-        let mut done: HashSet<_> = entries.iter().map(|entry| entry.point).collect();
+        let mut done: HashSet<_> = self.settled(&entries).collect();
         // A run of the whole study finishes what shards have begun.
         self.each_journal(|mut other| {
             if shard == Shard::WHOLE && other.shard != shard {
-                done.extend(other.entries()?.iter().map(|entry| entry.point));
+                done.extend(self.settled(&other.entries()?));
             }
             Ok(())
         })?;
@@ -55,7 +55,11 @@ impl<'a> Sweep<'a> {
         let (mut rows, mut last_shard) = (BTreeMap::new(), None);
         self.each_journal(|mut journal| {
             last_shard = last_shard.max(Some(journal.shard));
-            rows.extend(journal.entries()?.into_iter().map(|entry| (entry.point, entry.rows)));
+            for entry in journal.entries()? {
+                if self.is_settled(&entry) || !rows.contains_key(&entry.point) {
+                    rows.insert(entry.point, entry.rows);
+                }
+            }
             Ok(())
         })?;
         let missing: Vec<_> = (0..self.study.points()).filter(|point| !rows.contains_key(point)).collect();
@@ -65,6 +69,20 @@ impl<'a> Sweep<'a> {
         let outcomes = rows.into_iter().take(self.study.points());
         let outcomes = outcomes.flat_map(|(point, rows)| rows.into_iter().map(move |fields| Outcome { point, fields }));
         Ok(Results { study: self.study, options: self.options, outcomes: outcomes.collect() })
+    }
+
+    fn effort(&self) -> String {
+        let Options { shortcuts, limits, .. } = self.options;
+        format!("shortcuts {shortcuts}, {} connections, {} flows", limits.connections, limits.flows)
+    }
+
+    /// Whether running its point again would give the same.
+    fn is_settled(&self, entry: &Entry) -> bool {
+        entry.failed_under.as_ref().is_none_or(|effort| *effort == self.effort())
+    }
+
+    fn settled(&self, entries: &[Entry]) -> impl Iterator<Item = usize> {
+        entries.iter().filter(|entry| self.is_settled(entry)).map(|entry| entry.point)
     }
 
     fn incomplete(&self, missing: &[usize], split: Option<Shard>) -> Error {
@@ -107,7 +125,8 @@ impl Work<'_> {
         points.par_bridge().try_for_each(|(index, system)| {
             let point = study.point(index);
             let rows = point.rows(system.get_or_init(|| point.system()), options);
-            self.journal.append(&Entry { point: index, rows }).map(|()| finished())
+            let failed_under = rows.iter().any(|row| !row[ERROR].is_null()).then(|| self.sweep.effort());
+            self.journal.append(&Entry { point: index, rows, failed_under }).map(|()| finished())
         })
     }
 }

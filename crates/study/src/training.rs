@@ -1,13 +1,22 @@
 //! The rows of a point that trains a workload.
 
 use collsim_system::System;
-use collsim_terms::{Error, Result};
-use collsim_training::{Layout, Setup, Trainer, Workload};
+use collsim_terms::{Rank, Result};
+use collsim_training::{Layout, Setup, StepRow, Trainer, Workload};
 use rayon::prelude::*;
+use serde::Serialize;
 use serde_json::json;
 
 use crate::axis::column;
 use crate::outcome::{Fields, row};
+
+#[derive(Serialize)]
+struct Trained<'a> {
+    ranks: Rank,
+    #[serde(flatten)]
+    step: StepRow<'a>,
+    peak_memory_mib: f64,
+}
 
 /// One for `layout` or, without one, one for each valid layout.
 pub fn rows(
@@ -18,22 +27,10 @@ pub fn rows(
     setup: &Setup,
 ) -> Result<Vec<Fields>> {
     let (trainer, ranks) = (Trainer::new(system, workload, setup)?, system.fabric().ranks());
-    let layouts = layout.map_or_else(|| Layout::all(workload, ranks), |layout| vec![layout]);
-    if layouts.is_empty() {
-        return Err(Error::new(format!("no layout splits {} over {ranks} ranks", workload.name)));
-    }
+    let layouts = layout.map_or_else(|| trainer.layouts(), |layout| Ok(vec![layout]))?;
     let step = |layout: Layout| {
-        layout.check(workload, ranks)?;
         let step = trainer.step(layout)?;
-        Ok(json!({
-            "ranks": ranks,
-            "step_us": step.time.us(),
-            "fits": step.fits,
-            "tokens_per_s": step.tokens_per_second,
-            "peak_memory_mib": step.peak_memory().as_mib(),
-            "extrapolated": !step.extrapolations.is_empty(),
-            "outside_calibration": step.extrapolations.join(" "),
-        }))
+        Ok(json!(Trained { ranks, step: step.row(), peak_memory_mib: step.peak_memory().as_mib() }))
     };
     let row_of = |layout: Layout| {
         let mut labels = labels.clone();

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use collsim_fabric::squarest;
-use collsim_terms::{Error, Result, Topology, unknown_name};
+use collsim_fabric::{Level, squarest};
+use collsim_terms::{Error, MAX_RANKS, Result, Topology, unknown_name};
 use toml::{Table, Value};
 
 use crate::System;
@@ -13,8 +13,6 @@ use crate::System;
 const TEXT_KEYS: [&str; 3] = ["version", "name", "description"];
 /// Tables beside the levels.
 const SECTIONS: [&str; 7] = ["device", "host", "nccl", "fault", "level", "training", "calibration"];
-const HOST_AND_DEVICE_KEYS: [&str; 8] =
-    ["launch", "reduce_latency", "reduce_bandwidth", "gpus_per_process", "call", "peer_call", "sync", "event"];
 
 /// `KEY=VALUE`. A key is dotted, and may start with a level's name. No value removes the key.
 #[derive(Clone, Debug, PartialEq)]
@@ -64,6 +62,7 @@ impl System {
             let path = self.path_of(&setting.key).map_err(|error| error.about(setting))?;
             let no_place = || Error::new(format!("there is no `{}` in this system", setting.key)).about(setting);
             put(&mut document, &path, setting.value.clone()).ok_or_else(no_place)?;
+            setting.value.iter().for_each(|value| _ = spread_rate(&mut document, &path, value));
             paths.push(path.join("."));
         }
         let document = document.as_table().cloned().unwrap_or_default();
@@ -83,10 +82,21 @@ impl System {
         Ok(system)
     }
 
-    /// With the keys that start with `prefix` no longer counted as changed, since a calibration has seen them.
+    /// `settings`, then `nodes`. Faults come last, since they may name ranks that only the resized system has.
+    pub fn configured(&self, settings: &[Setting], nodes: Option<u32>) -> Result<Self> {
+        let is_fault = |setting: &Setting| setting.key.split('.').next() == Some("fault") && setting.value.is_some();
+        let (faults, others): (Vec<_>, Vec<_>) = settings.iter().cloned().partition(is_fault);
+        let mut system = if others.is_empty() { self.clone() } else { self.with(&others)? };
+        if let Some(nodes) = nodes {
+            system = system.with_nodes(nodes)?;
+        }
+        if faults.is_empty() { Ok(system) } else { system.with(&faults) }
+    }
+
+    /// With the `seen` keys no longer counted as changed, since a calibration has seen them.
     #[must_use]
-    pub fn settled(mut self, prefix: &str) -> Self {
-        self.edited.retain(|key| !key.starts_with(prefix));
+    pub fn settled(mut self, seen: impl Fn(&str) -> bool) -> Self {
+        self.edited.retain(|key| !seen(key));
         self
     }
 
@@ -144,12 +154,8 @@ impl System {
     /// The setting that gives a level `members` members: on a mesh or torus, in the most nearly square shape.
     pub fn resizing(&self, level: usize, members: u32) -> Result<Setting> {
         let spec = &self.fabric.tiers()[level].level;
-        if !(1..=collsim_fabric::MAX_RANKS).contains(&members) {
-            return Err(Error::new(format!(
-                "`{}` can have 1 to {} members, not {members}",
-                spec.name,
-                collsim_fabric::MAX_RANKS
-            )));
+        if !(1..=MAX_RANKS).contains(&members) {
+            return Err(Error::new(format!("`{}` can have 1 to {} members, not {members}", spec.name, MAX_RANKS)));
         }
         if spec.topology == Topology::Graph && members != self.fabric.tiers()[level].members {
             return Err(Error::new(format!("`{}` is a graph, so it cannot be resized to {members}", spec.name)));
@@ -176,9 +182,8 @@ impl System {
         let names = || self.fabric.tiers().iter().map(|tier| tier.level.name.as_str());
         let in_level = names().enumerate().find_map(|(index, name)| {
             let rest = key.strip_prefix(name)?.strip_prefix('.')?;
-            // A level may well be called `host` or `device`.
-            (!(SECTIONS.contains(&name) && HOST_AND_DEVICE_KEYS.contains(&rest)))
-                .then(|| format!("level.{index}.{rest}"))
+            // A level may well share its name with a section, such as `host`.
+            (!SECTIONS.contains(&name) || is_key_of_level(rest)).then(|| format!("level.{index}.{rest}"))
         });
         let full = match (in_level, key.split_once('.')) {
             (Some(full), _) => full,
@@ -190,6 +195,20 @@ impl System {
         };
         Ok(full.splitn(8, '.').map(String::from).collect())
     }
+}
+
+fn is_key_of_level(key: &str) -> bool {
+    let first = key.split('.').next().unwrap_or(key);
+    schemars::schema_for!(Level).pointer(&format!("/properties/{first}")).is_some()
+}
+
+/// A rate that is set for all workloads also replaces those that they have of their own.
+fn spread_rate(document: &mut Value, path: &[String], value: &Value) -> Option<()> {
+    let [section, rate] = path else { return None };
+    for workload in document.get_mut(section).filter(|_| section == "training")?.get_mut("workload")?.as_array_mut()? {
+        *workload.get_mut("rates")?.get_mut(rate)? = value.clone();
+    }
+    Some(())
 }
 
 /// `None` if the path runs through something that is no table or list, or removes what is not there.

@@ -11,7 +11,7 @@ mod training;
 
 pub use catalog::{Catalog, Gpu, TypicalNode};
 pub use edit::Setting;
-pub use sections::{Calibration, Device, Host};
+pub use sections::{Calibration, DataFile, Device, Host};
 pub use training::{FlopRate, Fraction, Rates, Training, TrainingFit, WorkloadRates};
 
 use std::sync::{Arc, OnceLock};
@@ -126,6 +126,18 @@ impl System {
         }
         let defaults = self.catalog.nccl_settings(&Table::new()).map_err(|invalid| invalid.error)?;
         Ok(self.nccl.get_or_init(|| defaults))
+    }
+
+    /// What is valid, but seldom meant.
+    pub fn remarks(&self) -> impl Iterator<Item = String> {
+        let levels = self.fabric.tiers().iter().filter(|tier| tier.members > 3).map(|tier| &tier.level);
+        let was_regridded = |level: &&Level| self.edited.contains(&format!("{}.topology", level.name));
+        levels.filter(|level| level.topology.is_grid() && level.shape.len() == 1).filter(was_regridded).map(|level| {
+            let Level { name, topology, shape, .. } = level;
+            format!(
+                "`{name}` is a {topology} of one dimension, {shape:?}; to give it sides, set {name}.shape or the nodes"
+            )
+        })
     }
 
     pub fn edited_keys(&self) -> &[String] {

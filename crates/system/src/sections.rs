@@ -33,11 +33,21 @@ pub struct Host {
     pub event: Time,
 }
 
+/// A file that a fit has seen.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DataFile {
+    /// Without its folder.
+    pub name: String,
+    /// Of its measured times.
+    pub digest: String,
+}
+
 /// What a calibration saw, and how wrong it was on the rows that it held out.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Calibration {
-    pub data: Vec<String>,
+    pub data: Vec<DataFile>,
     pub rows: usize,
     pub collectives: Vec<Collective>,
     pub algorithms: Vec<String>,
@@ -48,13 +58,15 @@ pub struct Calibration {
     pub sizes: [Bytes; 2],
     pub nodes: [u32; 2],
     pub ranks_per_node: [u32; 2],
+    /// What was held out, in words.
     pub hold_out: String,
-    pub held_out_rows: usize,
+    pub rows_held_out: usize,
     pub mean_abs_error_pct: Option<f64>,
     pub median_abs_error_pct: Option<f64>,
     pub max_abs_error_pct: Option<f64>,
     /// Nine in ten held-out measurements lay within this factor of their prediction.
     pub interval_factor: Option<f64>,
+    /// The keys that the data did not determine.
     #[serde(default)]
     pub undetermined: Vec<String>,
 }

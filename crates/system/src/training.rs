@@ -6,6 +6,8 @@ use collsim_units::{Bandwidth, Bytes, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::DataFile;
+
 /// The rates here serve the workloads that have none of their own.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -54,8 +56,10 @@ pub struct Rates {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TrainingFit {
-    pub data: Vec<String>,
+    pub data: Vec<DataFile>,
     pub configurations: usize,
+    /// Of the model.
+    pub parameters: u64,
     pub sequence: u32,
     /// The least and the greatest, as are the next four.
     pub nodes: [u32; 2],
@@ -63,19 +67,21 @@ pub struct TrainingFit {
     pub tp: [u32; 2],
     pub pp: [u32; 2],
     pub cp: [u32; 2],
+    /// What was held out, in words.
     pub hold_out: String,
     pub mean_abs_error_pct: Option<f64>,
     pub max_abs_error_pct: Option<f64>,
+    /// The rates that the data did not determine.
     #[serde(default)]
     pub undetermined: Vec<String>,
 }
 
 impl Training {
-    /// `base`, with the rates that this section gives and whose key is `wanted`.
-    pub fn laid_over(&self, mut base: Rates, wanted: impl Fn(&str) -> bool) -> Rates {
+    /// `base`, with the rates that this section gives.
+    pub fn laid_over(&self, mut base: Rates) -> Rates {
         macro_rules! lay {
             ($($key:ident),+) => {
-                $(base.$key = self.$key.filter(|_| wanted(stringify!($key))).unwrap_or(base.$key);)+
+                $(base.$key = self.$key.unwrap_or(base.$key);)+
             };
         }
         lay!(compute, loss_bandwidth, collective_efficiency, collective_launch);

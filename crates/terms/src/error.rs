@@ -54,7 +54,12 @@ impl Error {
         self.hint.as_deref()
     }
 
-    /// The line of the input file, counted from 1.
+    /// The input file that is at fault, where a line of it is.
+    pub fn file(&self) -> Option<&str> {
+        self.place.as_ref().map(|place| place.file.as_str())
+    }
+
+    /// The line of that file, counted from 1.
     pub fn line(&self) -> Option<usize> {
         self.place.as_ref().map(|place| place.line)
     }

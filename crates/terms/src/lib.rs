@@ -5,6 +5,7 @@ mod dtype;
 mod error;
 mod method;
 mod names;
+mod nccl_algorithm;
 mod protocol;
 mod source;
 mod topology;
@@ -14,8 +15,9 @@ pub use dtype::Dtype;
 pub use error::{Error, Place, Result};
 pub use method::{Blocking, Method};
 pub use names::{listed_or_all, same_name, unknown_name};
+pub use nccl_algorithm::NcclAlgorithm;
 pub use protocol::Protocol;
-pub use source::Source;
+pub use source::{Source, printable};
 pub use topology::Topology;
 
 #[doc(hidden)]
@@ -23,3 +25,8 @@ pub use {schemars, serde};
 
 /// A participant in a collective, counted from 0.
 pub type Rank = u32;
+
+/// The most ranks that a system or a measurement may have.
+pub const MAX_RANKS: Rank = 1 << 24;
+/// The largest buffer of a call.
+pub const MAX_SIZE: collsim_units::Bytes = collsim_units::Bytes(1 << 50);

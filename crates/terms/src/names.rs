@@ -72,6 +72,7 @@ macro_rules! named_enum {
             }
         }
 
+        #[doc(hidden)]
         impl $crate::schemars::JsonSchema for $enum {
             fn schema_name() -> std::borrow::Cow<'static, str> {
                 stringify!($enum).into()

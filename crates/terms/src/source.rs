@@ -50,12 +50,19 @@ impl Source {
     /// Line `line`, counted from 1.
     pub fn line(&self, line: usize) -> Place {
         let text = self.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
-        let printable = text.chars().map(|c| if c.is_control() { ' ' } else { c });
-        Place { file: self.name.clone(), line, text: printable.take(160).collect() }
+        Place { file: self.name.clone(), line, text: printable(&text.chars().take(160).collect::<String>()) }
     }
 
     /// The line that holds the byte at `offset`.
     pub fn line_at(&self, offset: usize) -> Place {
         self.line(1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count())
     }
+}
+
+/// `text` on one line, with a space for each character that would steer a terminal or break XML.
+pub fn printable(text: &str) -> String {
+    let steers = |c: char| {
+        c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
+    text.replace(steers, " ")
 }

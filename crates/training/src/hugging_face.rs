@@ -50,5 +50,7 @@ pub(crate) fn shape(source: &Source) -> Result<Shape> {
         tied_embeddings: flag("tie_word_embeddings")?,
         // Qwen2 always has this bias, and no key for it.
         qkv_bias: flag("attention_bias")?.or(Some(family == "qwen2")),
+        // Qwen names a window even where it uses none, and at most uses it in some layers.
+        window: if family.starts_with("qwen") { None } else { optional("sliding_window")? },
     })
 }

@@ -4,8 +4,8 @@ use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 
-use collsim_fabric::MAX_RANKS;
-use collsim_terms::{Error, Rank, Result};
+use collsim_system::System;
+use collsim_terms::{Error, MAX_RANKS, Rank, Result};
 
 use crate::{ContextParallel, Workload};
 
@@ -44,6 +44,14 @@ impl Layout {
 
     pub fn ranks(self) -> Rank {
         self.degrees().into_iter().fold(1, u32::saturating_mul)
+    }
+
+    /// The nodes of `system` that it fills. A lone level is one node.
+    pub fn nodes(self, system: &System) -> u32 {
+        match system.fabric().tiers() {
+            [node, _, ..] => self.ranks().div_ceil(node.members),
+            _ => 1,
+        }
     }
 
     /// `dp`, `tp`, `pp` and `cp`.

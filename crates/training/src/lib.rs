@@ -21,5 +21,5 @@ pub use memory::Memory;
 pub use model::Model;
 pub use pipeline::{Pass, Stream, Task};
 pub use rates::{Defaults, Device};
-pub use trainer::{Setup, Stage, Step, Trainer};
+pub use trainer::{Setup, Stage, Step, StepRow, Trainer};
 pub use workload::{ContextParallel, Workload};

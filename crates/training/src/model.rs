@@ -18,6 +18,8 @@ pub struct Model {
     pub vocabulary: u32,
     pub tied_embeddings: bool,
     pub qkv_bias: bool,
+    /// The most tokens that one attends to.
+    pub window: Option<u32>,
 }
 
 /// The `[model]` table of a workload file.
@@ -35,6 +37,8 @@ pub(crate) struct Shape {
     pub vocabulary: Option<u32>,
     pub tied_embeddings: Option<bool>,
     pub qkv_bias: Option<bool>,
+    /// The most tokens that one attends to; by default, all before it.
+    pub window: Option<u32>,
 }
 
 pub(crate) fn dimension(key: &str, value: u32) -> Result<u32, Invalid> {
@@ -74,6 +78,7 @@ impl Shape {
             vocabulary: needed("vocabulary", self.vocabulary.or(base.vocabulary))?,
             tied_embeddings: self.tied_embeddings.or(base.tied_embeddings).unwrap_or(false),
             qkv_bias: self.qkv_bias.or(base.qkv_bias).unwrap_or(false),
+            window: self.window.or(base.window).map(|window| dimension("model.window", window)).transpose()?,
         })
     }
 }
@@ -82,6 +87,12 @@ impl Model {
     pub fn parameters(&self) -> f64 {
         let tables = if self.tied_embeddings { 1.0 } else { 2.0 };
         f64::from(self.layers) * self.layer_parameters(1) + tables * self.embedding() + f64::from(self.hidden)
+    }
+
+    /// The mean number of tokens that one attends to, under the causal mask and the window.
+    pub(crate) fn attended(&self, sequence: u32) -> f64 {
+        let window = f64::from(self.window.map_or(sequence, |window| window.min(sequence)));
+        window - window * window / f64::from(sequence) / 2.0
     }
 
     /// Of all query heads together.

@@ -51,12 +51,14 @@ impl Device {
         }
 
         let own = section.workload.iter().rfind(|own| own.name == workload.name);
-        let was_set = |key: &str| system.edited_keys().iter().any(|it| it.strip_prefix("training.") == Some(key));
+        let edited =
+            system.edited_keys().iter().filter(|key| key.starts_with("training.") && *key != "training.memory");
+        assumptions.extend(edited.filter(|_| own.is_some()).map(|key| format!("{key} replaces the calibrated rate")));
         let rates = match own {
-            Some(own) => section.laid_over(own.rates, was_set),
+            Some(own) => own.rates,
             None => {
-                let nominal = typical.map_or(defaults.rates, |(_, gpu)| gpu.laid_over(defaults.rates, |_| true));
-                let rates = section.laid_over(nominal, |_| true);
+                let nominal = typical.map_or(defaults.rates, |(_, gpu)| gpu.laid_over(defaults.rates));
+                let rates = section.laid_over(nominal);
                 let source = section.compute.map_or(format!("the default for {kind}"), |_| "its default".into());
                 assumptions.push(format!(
                     "{name} is not calibrated for {}; assuming an achieved {}, {source} \
@@ -69,9 +71,9 @@ impl Device {
         Ok(Self { memory, rates, fit: own.and_then(|own| own.fit.clone()), assumptions })
     }
 
-    /// The ways in which a run leaves the range that the rates were fitted on.
-    pub fn extrapolations(&self, workload: &Workload, layout: Layout, nodes: u32) -> Vec<&'static str> {
-        let Some(fit) = &self.fit else { return Vec::new() };
+    /// The ways in which a run leaves the range that the rates were fitted on; `None` if they were not.
+    pub fn extrapolations(&self, workload: &Workload, layout: Layout, nodes: u32) -> Option<Vec<&'static str>> {
+        let fit = self.fit.as_ref()?;
         let ranges = [
             ("nodes", nodes, fit.nodes),
             ("dp", layout.dp, fit.dp),
@@ -81,6 +83,7 @@ impl Device {
             ("sequence", workload.sequence, [fit.sequence; 2]),
         ];
         let outside = ranges.into_iter().filter(|(_, value, [least, most])| !(least..=most).contains(&value));
-        outside.map(|(name, ..)| name).collect()
+        let model = (workload.model.parameters() as u64 != fit.parameters).then_some("model");
+        Some(outside.map(|(name, ..)| name).chain(model).collect())
     }
 }

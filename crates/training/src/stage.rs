@@ -149,9 +149,8 @@ impl Pricing<'_> {
         let (layers, again) = (u64::from(shard.layers()), u64::from(recompute));
 
         let matmuls = rates.compute.time_for(2.0 * shard.elements(model.layer_matrices())) * layers;
-        // The causal mask halves the two products of attention.
         let attention =
-            rates.compute.time_for(2.0 * shard.elements(model.query_width()) * f64::from(*sequence)) * layers;
+            rates.compute.time_for(4.0 * shard.elements(model.query_width()) * model.attended(*sequence)) * layers;
         let head = rates.compute.time_for(only(shard.is_last(), 2.0 * shard.elements(model.embedding())));
         let logits = only(shard.is_last(), BYTES_PER_LOGIT * shard.elements(model.vocabulary));
         let half_loss = rates.loss_bandwidth.time_for(bytes(logits / 2.0));

@@ -4,7 +4,8 @@ use collsim_engine::{Outcome, Record};
 use collsim_sim::{Algorithm, Options, Placement};
 use collsim_system::{Rates, System};
 use collsim_terms::{Collective, Error, Rank, Result};
-use collsim_units::{Bytes, Time};
+use collsim_units::{Bytes, Micros, Time};
+use serde::Serialize;
 
 use crate::stage::{Pricing, Shard};
 use crate::traffic::Traffic;
@@ -38,9 +39,20 @@ pub struct Step {
     pub tokens_per_second: f64,
     /// Whether every rank's peak is within its device's memory.
     pub fits: bool,
-    /// What lies outside the calibrated range: `nodes`, `dp`, `tp`, `pp`, `cp` or `sequence`.
-    pub extrapolations: Vec<&'static str>,
+    /// With calibrated rates, what lies outside their range: `nodes`, `dp`, `tp`, `pp`, `cp`, `sequence` or `model`.
+    extrapolations: Option<Vec<&'static str>>,
     pub stages: Vec<Stage>,
+}
+
+/// A step as users see it.
+#[derive(Clone, Copy, Serialize)]
+pub struct StepRow<'a> {
+    parallel: Layout,
+    step_us: Micros,
+    fits: bool,
+    tokens_per_s: f64,
+    extrapolated: Option<bool>,
+    outside_calibration: &'a [&'static str],
 }
 
 /// What holds for each rank of a pipeline stage.
@@ -51,6 +63,21 @@ pub struct Stage {
 }
 
 impl Step {
+    pub fn row(&self) -> StepRow<'_> {
+        StepRow {
+            parallel: self.layout,
+            step_us: self.time.into(),
+            fits: self.fits,
+            tokens_per_s: self.tokens_per_second,
+            extrapolated: self.extrapolations.as_ref().map(|outside| !outside.is_empty()),
+            outside_calibration: self.outside_calibration(),
+        }
+    }
+
+    pub fn outside_calibration(&self) -> &[&'static str] {
+        self.extrapolations.as_deref().unwrap_or_default()
+    }
+
     /// Of the fullest rank.
     pub fn peak_memory(&self) -> Bytes {
         self.stages.iter().map(|stage| stage.memory.peak()).max().unwrap_or(Bytes::ZERO)
@@ -89,9 +116,15 @@ impl<'a> Trainer<'a> {
         self.traffic.algorithm(collective)
     }
 
-    /// The innermost level is the node.
-    pub fn nodes(&self) -> u32 {
-        self.system.fabric().ranks() / self.system.fabric().tiers()[0].members
+    /// Every valid one, of which there is at least one.
+    pub fn layouts(&self) -> Result<Vec<Layout>> {
+        let ranks = self.system.fabric().ranks();
+        Some(Layout::all(self.workload, ranks)).filter(|layouts| !layouts.is_empty()).ok_or_else(|| {
+            Error::new(format!("no layout splits {} over {ranks} ranks", self.workload.name)).with_hint(
+                "dp must divide the batch, tp the KV heads, pp the layers and cp the sequence; \
+                 change the nodes or the global batch",
+            )
+        })
     }
 
     pub fn step(&self, layout: Layout) -> Result<Step> {
@@ -110,7 +143,7 @@ impl<'a> Trainer<'a> {
             tokens_per_second: f64::from(self.workload.global_batch) * f64::from(self.workload.sequence)
                 / time.seconds(),
             fits: stages.iter().all(|stage| stage.memory.peak() <= self.device.memory),
-            extrapolations: self.device.extrapolations(self.workload, layout, self.nodes()),
+            extrapolations: self.device.extrapolations(self.workload, layout, layout.nodes(self.system)),
             stages,
         })
     }

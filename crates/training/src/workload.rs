@@ -65,7 +65,7 @@ impl Workload {
         if Self::is_config(source) {
             let message = format!("{} gives a model's shape, but no sequence length or batch size", source.name);
             return Err(Error::new(message).with_hint(
-                "give `train` --sequence and --global-batch, or write a workload file with `sequence`, \
+                "pass --sequence and --global-batch, or write a workload file with `sequence`, \
                  `global_batch` and, under [model], config = \"config.json\"",
             ));
         }

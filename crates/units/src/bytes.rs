@@ -94,10 +94,15 @@ impl FromStr for Bytes {
 }
 
 impl fmt::Display for Bytes {
-    /// Exact: in the largest binary unit that divides it.
+    /// Exact: in the largest binary unit that divides it or, for whole megabytes, in a decimal one if that is shorter.
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let power = if self.0 == 0 { 0 } else { (self.0.trailing_zeros() / 10).min(4) };
-        f.pad(&format!("{} {}", self.0 >> (10 * power), ["B", "KiB", "MiB", "GiB", "TiB"][power as usize]))
+        let binary = (self.0 >> (10 * power), ["B", "KiB", "MiB", "GiB", "TiB"][power as usize]);
+        let decimal = [(1_000_000, "MB"), (1_000_000_000, "GB")].into_iter();
+        let decimal =
+            decimal.filter(|(scale, _)| self.0.is_multiple_of(*scale)).map(|(scale, it)| (self.0 / scale, it));
+        let (count, unit) = decimal.fold(binary, |best, other| if other.0 < best.0 { other } else { best });
+        f.pad(&format!("{count} {unit}"))
     }
 }
 

@@ -67,6 +67,7 @@ macro_rules! serde_as_text {
             }
         }
 
+        #[doc(hidden)]
         impl schemars::JsonSchema for $quantity {
             fn schema_name() -> std::borrow::Cow<'static, str> {
                 stringify!($quantity).into()

@@ -12,12 +12,13 @@ const UNITS: [(&str, u64); 5] =
 
 /// Simulated time in picoseconds; spans about 213 days.
 ///
-/// Arithmetic saturates at [`Time::NEVER`], which the engine reports as an overflow.
+/// Arithmetic saturates at the top, which a simulation reports as an overflow.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Time(u64);
 
 impl Time {
     pub const ZERO: Self = Self(0);
+    #[doc(hidden)]
     pub const NEVER: Self = Self(u64::MAX);
 
     pub const fn from_ps(ps: u64) -> Self {

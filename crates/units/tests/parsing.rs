@@ -48,6 +48,12 @@ fn times_need_a_unit() {
     assert!("2.5".parse::<Time>().unwrap_err().message.contains("no unit"));
 }
 
+#[test]
+fn a_size_is_shown_in_the_unit_that_makes_it_shortest() {
+    let shown = [20_000_000_000, 1 << 30, 1000, 1_024_000, 0].map(|size| Bytes(size).to_string());
+    assert_eq!(shown, ["20 GB", "1 GiB", "1000 B", "1000 KiB", "0 B"]);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 

@@ -31,7 +31,7 @@ pub struct Args {
     /// The GPU of a node's topology, as in h100
     #[arg(long, value_name = "NAME")]
     gpu: Option<String>,
-    /// Write to this file, not to standard output; rows as CSV unless the format is json
+    /// Write to this file, not to standard output; rows as CSV, unless its extension or the format is json
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
 }
@@ -39,8 +39,12 @@ pub struct Args {
 impl Args {
     pub fn run(self, inputs: &Inputs, format: Format) -> Result<Answer> {
         // A terminal table is rounded, and could not be read back.
-        let format = if self.out.is_some() && format == Format::Table { Format::Csv } else { format };
-        let files = self.data.read(inputs, self.nodes)?;
+        let format = match self.out.as_ref().filter(|_| format == Format::Table) {
+            Some(out) if out.extension().is_some_and(|it| it.eq_ignore_ascii_case("json")) => Format::Json,
+            Some(_) => Format::Csv,
+            None => format,
+        };
+        let files = self.data.read(inputs, self.nodes, None)?;
         if self.gpu.is_some() && !matches!(files[..], [(_, Data::Node(_))]) {
             console::note("`--gpu` applies only to the topology of a node");
         }

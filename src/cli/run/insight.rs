@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use collsim_report::{Format, Table, printable};
+use collsim_report::{Format, Table};
 use collsim_sim::Record;
 use collsim_study::Explanation;
-use collsim_terms::{Error, Result};
+use collsim_terms::{Error, Result, printable};
 use collsim_units::Bytes;
 use serde_json::{Map, Value, json};
 
@@ -48,7 +48,7 @@ impl InsightArgs {
 
 pub(super) fn draw(pictures: &Pictures, title: &str, rows: &mut [RunRow]) -> Result<()> {
     let timeline = rows.first_mut().map(|run| std::mem::take(&mut run.timeline)).unwrap_or_default();
-    let rows: Vec<_> = rows.iter().map(|it| (&it.row, it.bound_us)).collect();
+    let rows: Vec<_> = rows.iter().map(|it| (&it.judged.row, it.judged.bound_us)).collect();
     pictures.write(|| collsim_study::trace(timeline), || collsim_study::curves(title.into(), &rows))
 }
 
@@ -66,7 +66,7 @@ pub fn columns(explanation: &Explanation) -> Map<String, Value> {
 
 pub(super) fn print_explanation(run: &RunRow) -> Result<()> {
     let Some(explanation) = &run.explanation else { return Ok(()) };
-    let mut text = format!("\n{} at {}\n", printable(&run.row.algorithm), Bytes(run.row.size_bytes));
+    let mut text = format!("\n{} at {}\n", printable(&run.judged.row.algorithm), Bytes(run.judged.row.size_bytes));
     text.extend(explanation.sentences().iter().map(|sentence| format!("  {}\n", printable(sentence))));
     let splits = [("part", &explanation.parts), ("phase", &explanation.phases), ("level", &explanation.levels)];
     let splits = splits.map(|(by, portions)| {

@@ -4,14 +4,13 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use collsim_calibrate::confidence;
-use collsim_report::{Format, printable};
-use collsim_schedule::{Verdict, verify};
-use collsim_sim::{Algorithm, Event, Options, Placement, Request, Row, lower_bound, plan, simulate};
+use collsim_msccl::Loaded;
+use collsim_report::Format;
+use collsim_sim::{Algorithm, Event, JudgedRow, Options, Placement, Request, Row, simulate};
 use collsim_study::{Explanation, explain};
 use collsim_system::System;
-use collsim_terms::{Collective, Dtype, Method, Protocol, Rank, Result, listed_or_all};
-use collsim_units::{Micros, Sizes};
+use collsim_terms::{Collective, Dtype, Method, Protocol, Rank, Result, listed_or_all, printable};
+use collsim_units::{Bytes, Sizes};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -41,9 +40,9 @@ pub struct Args {
     /// Names from `collsim list algorithms`, or `all` for those that apply; by default the system's
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     algorithm: Vec<String>,
-    /// Run the schedule in an MSCCL XML file, beside any that --algorithm names
+    /// Run the schedule in an MSCCL XML file, beside any that --algorithm names; may be repeated
     #[arg(long, value_name = "FILE")]
-    schedule: Option<PathBuf>,
+    schedule: Vec<PathBuf>,
     /// ll, ll128 or simple; by default NCCL's tuner chooses
     #[arg(long, value_parser = parsed::<Protocol>)]
     protocol: Option<Protocol>,
@@ -68,12 +67,7 @@ pub struct Args {
 #[derive(Serialize)]
 struct RunRow {
     #[serde(flatten)]
-    row: Row,
-    bound_us: Micros,
-    /// Nine in ten of the calibration's held-out measurements lay within such an interval.
-    time_low_us: Option<Micros>,
-    time_high_us: Option<Micros>,
-    extrapolated: bool,
+    judged: JudgedRow,
     /// The fastest of several algorithms at its size.
     #[serde(skip_serializing_if = "Option::is_none")]
     best: Option<bool>,
@@ -83,8 +77,6 @@ struct RunRow {
     #[serde(flatten)]
     findings: Map<String, Value>,
     #[serde(skip)]
-    warnings: Vec<String>,
-    #[serde(skip)]
     timeline: Vec<Event>,
 }
 
@@ -92,18 +84,10 @@ impl Args {
     pub fn run(self, inputs: &Inputs, format: Format) -> Result<Answer> {
         let system = self.system.load(inputs)?;
         let listed = listed_or_all(&self.algorithm)?;
-        let (wants_all, requests) = (listed.is_none(), self.requests(&system, listed, inputs)?);
+        let Some(own) = self.proven_schedules(inputs)? else { return Ok(Answer::No) };
+        let (wants_all, requests) = (listed.is_none(), self.requests(&system, listed, own, inputs)?);
         let pictures = self.insight.pictures(requests.len(), inputs)?;
-        if let Some(request) = requests.iter().find(|request| matches!(request.algorithm, Algorithm::Custom(_))) {
-            match verify(&plan(&system, request, None)?.schedule) {
-                Ok(Verdict::Correct { .. }) => {}
-                Ok(Verdict::Wrong(flaw)) => {
-                    console::say(format!("`{}` is wrong, so it is not timed. {flaw}", request.algorithm.name()));
-                    return Ok(Answer::No);
-                }
-                Err(error) => console::note(format!("not verified: {}", error.message())),
-            }
-        }
+        Algorithm::handicap(&system, requests.iter().map(|it| &it.algorithm)).into_iter().for_each(console::note);
         if !system.has_nccl_section() && requests.iter().any(|request| request.algorithm.is_nccl()) {
             let nccl = system.nccl()?;
             console::note(format!(
@@ -123,25 +107,50 @@ impl Args {
         if requests.len() > self.size.0.len() {
             mark_best(&mut rows);
         }
-        rows.iter().flat_map(|it| &it.warnings).collect::<BTreeSet<_>>().into_iter().for_each(console::note);
+        rows.iter().flat_map(|it| &it.judged.warnings).collect::<BTreeSet<_>>().into_iter().for_each(console::note);
+        if rows.iter().any(|it| it.judged.extrapolated == Some(true) && it.judged.time_low_us.is_some()) {
+            console::note("the interval is that of calls like the calibration's; expect more error beyond them");
+        }
         let title = |row: &Row| format!("{} on {}: {} ranks, {}", row.collective, row.system, row.ranks, row.levels);
-        let title = rows.first().map(|it| title(&it.row)).unwrap_or_default();
+        let title = rows.first().map(|it| title(&it.judged.row)).unwrap_or_default();
         insight::draw(&pictures, &title, &mut rows)?;
         print(&title, rows, format).map(|()| Answer::Done)
     }
 
+    /// `None` if one is wrong.
+    fn proven_schedules(&self, inputs: &Inputs) -> Result<Option<Vec<Algorithm>>> {
+        let mut schedules = Vec::new();
+        for path in &self.schedule {
+            let loaded = Loaded::read(&inputs.file(path)?)?;
+            match loaded.prove(Bytes::mib(1), self.root) {
+                Ok(Ok(_)) => {}
+                Ok(Err(flaw)) => {
+                    console::say(format!("`{}` is wrong, so it is not timed. {flaw}", loaded.algorithm.name()));
+                    return Ok(None);
+                }
+                Err(error) => console::note(format!("not verified: {}", error.message())),
+            }
+            schedules.push(Algorithm::Custom(loaded.algorithm));
+        }
+        Ok(Some(schedules))
+    }
+
     /// Size by size, and for each its algorithms.
-    fn requests(&self, system: &System, listed: Option<Vec<Algorithm>>, inputs: &Inputs) -> Result<Vec<Request>> {
-        let custom = self.schedule.as_ref().map(|path| collsim_msccl::runnable(&inputs.file(path)?));
-        let custom = custom.transpose()?.map(Algorithm::Custom);
-        let its_collective = custom.as_ref().and_then(Algorithm::only_form);
+    fn requests(
+        &self,
+        system: &System,
+        listed: Option<Vec<Algorithm>>,
+        own: Vec<Algorithm>,
+        inputs: &Inputs,
+    ) -> Result<Vec<Request>> {
+        let its_collective = own.first().and_then(Algorithm::only_form);
         let collective = self.collective.or(its_collective).unwrap_or(system.spec().collective);
         let mut algorithms = match listed {
             None => Algorithm::applicable(system, collective).collect(),
-            Some(listed) if listed.is_empty() && custom.is_none() => vec![Algorithm::default_for(system, collective)?],
+            Some(listed) if listed.is_empty() && own.is_empty() => vec![Algorithm::default_for(system, collective)?],
             Some(listed) => listed,
         };
-        algorithms.extend(custom);
+        algorithms.extend(own);
         let (placement, any_nccl) = (inputs.placement(&self.placement)?, algorithms.iter().any(Algorithm::is_nccl));
         if placement != Placement::Packed {
             let unmoved = algorithms.iter().filter(|algorithm| algorithm.follows_wiring());
@@ -184,10 +193,10 @@ fn print(title: &str, mut rows: Vec<RunRow>, format: Format) -> Result<()> {
     let mut hide_if = |columns: &[&'static str], dull: fn(&RunRow) -> bool| {
         details.extend(columns.iter().filter(|_| rows.iter().all(dull)));
     };
-    hide_if(&["protocol", "channels"], |it| it.row.protocol.is_none());
-    hide_if(&["requested"], |it| it.best.is_none() || it.row.requested == it.row.algorithm);
-    hide_if(&["time_low_us", "time_high_us"], |it| it.time_low_us.is_none());
-    hide_if(&["extrapolated"], |it| !it.extrapolated);
+    hide_if(&["protocol", "channels"], |it| it.judged.row.protocol.is_none());
+    hide_if(&["requested"], |it| it.best.is_none() || it.judged.row.requested == it.judged.row.algorithm);
+    hide_if(&["time_low_us", "time_high_us"], |it| it.judged.time_low_us.is_none());
+    hide_if(&["extrapolated"], |it| it.judged.extrapolated != Some(true));
     if format == Format::Csv {
         rows.iter_mut().for_each(|it| it.findings.extend(it.explanation.take().iter().flat_map(insight::columns)));
     }
@@ -211,17 +220,11 @@ fn simulate_all(system: &System, requests: &[Request], options: &Options, explai
         let simulation = simulate(system, request, &Options { progress: Some(&progress), ..*options })?;
         let explanation = explained.then(|| explain(system, request, &simulation, options)).transpose()?;
         progress(1.0);
-        let (confidence, time) = (confidence(system, request), simulation.time.us());
         Ok(RunRow {
-            row: Row::new(system, request, &simulation),
-            bound_us: lower_bound(system, request)?.into(),
-            time_low_us: confidence.interval_factor.map(|factor| Micros(time / factor)),
-            time_high_us: confidence.interval_factor.map(|factor| Micros(time * factor)),
-            extrapolated: !confidence.warnings.is_empty(),
+            judged: JudgedRow::new(system, request, &simulation)?,
             best: None,
             explanation,
             findings: Map::new(),
-            warnings: confidence.warnings,
             timeline: simulation.timeline,
         })
     });
@@ -229,8 +232,8 @@ fn simulate_all(system: &System, requests: &[Request], options: &Options, explai
 }
 
 fn mark_best(rows: &mut [RunRow]) {
-    for rivals in rows.chunk_by_mut(|a, b| a.row.size_bytes == b.row.size_bytes) {
-        let fastest = rivals.iter().map(|rival| rival.row.time_us.0).fold(f64::INFINITY, f64::min);
-        rivals.iter_mut().for_each(|rival| rival.best = Some(rival.row.time_us.0 == fastest));
+    for rivals in rows.chunk_by_mut(|a, b| a.judged.row.size_bytes == b.judged.row.size_bytes) {
+        let fastest = rivals.iter().map(|rival| rival.judged.row.time_us.0).fold(f64::INFINITY, f64::min);
+        rivals.iter_mut().for_each(|rival| rival.best = Some(rival.judged.row.time_us.0 == fastest));
     }
 }

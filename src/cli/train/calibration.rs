@@ -1,25 +1,18 @@
-//! What `calibrate` does with a workload.
+//! What `calibrate` prints with a workload.
 
 use collsim_calibrate::training::{self, Calibrated, Compared};
-use collsim_measure::Data;
 use collsim_report::{Format, json};
-use collsim_system::System;
 use collsim_terms::Result;
-use collsim_training::{Setup, Workload};
+use collsim_training::Workload;
 use serde_json::{Value, json};
 
-use crate::bundled;
 use crate::cli::console;
-
-pub fn calibrate(system: &System, workload: &Workload, data: &[(String, Data)], hold_out: bool) -> Result<Calibrated> {
-    training::calibrate(system, workload, &Setup::new(bundled::training_defaults()?), data, hold_out)
-}
 
 /// The rates, with their errors.
 pub fn print_calibration(workload: &Workload, calibrated: &Calibrated, format: Format) -> Result<()> {
     advise(calibrated);
     let Calibrated { estimates, fitted, held_out, record, .. } = calibrated;
-    let errors = [summaries(held_out, "held out"), summaries(fitted, "all")].concat();
+    let errors = [summaries(held_out, "held_out"), summaries(fitted, "seen")].concat();
     match format {
         Format::Json => console::print(json(&json!({
             "workload": workload.name,
@@ -47,7 +40,7 @@ fn summaries(rows: &[Compared], split: &str) -> Vec<Value> {
     let all = Compared::QUANTITIES.into_iter().map(|quantity| (quantity, training::summary(rows, quantity)));
     let rows = all.filter(|(_, summary)| summary.count > 0).map(|(quantity, summary)| {
         json!({
-            "rows": split,
+            "split": split,
             "quantity": quantity,
             "count": summary.count,
             "mean_abs_error_pct": summary.mean_abs_error_pct,
@@ -58,7 +51,7 @@ fn summaries(rows: &[Compared], split: &str) -> Vec<Value> {
 }
 
 /// What the data cannot determine.
-fn advise(Calibrated { record, .. }: &Calibrated) {
+fn advise(calibrated @ Calibrated { record, .. }: &Calibrated) {
     if !record.undetermined.is_empty() {
         let keys = record.undetermined.join(", ");
         console::note(format!("the data does not determine {keys}; other values would fit about as well"));
@@ -67,7 +60,7 @@ fn advise(Calibrated { record, .. }: &Calibrated) {
     for (name, [least, _]) in degrees.into_iter().filter(|(_, [least, most])| least == most) {
         console::note(format!("every run has {name} = {least}, so the data says nothing of others"));
     }
-    if record.hold_out == "each configuration" {
+    if !calibrated.spared_whole_layouts() {
         console::note("there are too few layouts to leave out a whole one, so expect larger errors on a new layout");
     }
 }

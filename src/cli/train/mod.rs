@@ -6,17 +6,16 @@ use std::path::PathBuf;
 
 use collsim_report::Format;
 use collsim_sim::Algorithm;
-use collsim_system::System;
-use collsim_terms::{Collective, Error, Result, listed_or_all};
-use collsim_training::{Layout, Setup, Step, Trainer, Workload};
+use collsim_terms::{Collective, Result, listed_or_all};
+use collsim_training::{Layout, Setup, Step, Trainer};
 use rayon::prelude::*;
 
-use super::args::{EffortArgs, SystemArgs, parsed};
+use super::args::{BatchArgs, EffortArgs, SystemArgs, parsed};
 use super::pictures::Pictures;
 use super::{Answer, console};
 use crate::bundled;
 use crate::inputs::Inputs;
-pub use calibration::{calibrate, print_calibration};
+pub use calibration::print_calibration;
 
 /// Predict a training step's time and memory, and rank the parallel layouts
 #[derive(clap::Args)]
@@ -35,15 +34,8 @@ pub struct Args {
     /// Layouts such as dp1-tp2-pp4-cp1-RC, or `all` to rank every valid one
     #[arg(long, value_name = "LAYOUTS", value_delimiter = ',', default_value = "all")]
     parallel: Vec<String>,
-    /// Tokens in a sequence, in place of the workload's
-    #[arg(long, value_name = "TOKENS")]
-    sequence: Option<u32>,
-    /// Sequences in a step, in place of the workload's
-    #[arg(long, value_name = "N")]
-    global_batch: Option<u32>,
-    /// Sequences in a micro-batch, in place of the workload's
-    #[arg(long, value_name = "N")]
-    micro_batch: Option<u32>,
+    #[command(flatten)]
+    batch: BatchArgs,
     /// For the collectives that it has a form for; by default the system's
     #[arg(long, value_name = "NAME", value_parser = parsed::<Algorithm>)]
     algorithm: Option<Algorithm>,
@@ -62,14 +54,15 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, inputs: &Inputs, format: Format) -> Result<Answer> {
-        let (system, workload) = (self.system.load(inputs)?, self.workload(inputs)?);
+        let (system, workload) = (self.system.load(inputs)?, self.batch.workload(&self.workload, inputs)?);
         let (algorithm, placement) = (self.algorithm.clone(), inputs.placement(&self.placement)?);
         let pictures = Pictures::new(&self.trace, &self.plot, inputs)?;
         let setup =
             Setup { defaults: bundled::training_defaults()?, algorithm, placement, options: self.effort.options() };
         let trainer = Trainer::new(&system, &workload, &setup)?;
         let listed = listed_or_all::<Layout>(&self.parallel)?;
-        let (wants_all, layouts) = (listed.is_none(), layouts(listed, &system, &workload)?);
+        listed.iter().flatten().try_for_each(|layout| layout.check(&workload, system.fabric().ranks()))?;
+        let (wants_all, layouts) = (listed.is_none(), listed.map_or_else(|| trainer.layouts(), Ok)?);
         rows::check_size(&layouts, format)?;
         self.announce(&trainer)?;
         let steps = steps(&trainer, &layouts, wants_all)?;
@@ -81,18 +74,6 @@ impl Args {
             pictures.write(|| timeline::trace(step.layout, &events), || timeline::pipeline(&title, &events))?;
         }
         rows::print(&system, &workload, &steps, !wants_all, format).map(|()| Answer::Done)
-    }
-
-    fn workload(&self, inputs: &Inputs) -> Result<Workload> {
-        let (name, source) = inputs.find(bundled::WORKLOADS, &self.workload, "".as_ref())?;
-        let workload = match self.sequence.zip(self.global_batch).filter(|_| Workload::is_config(&source)) {
-            Some((sequence, global_batch)) => Workload::from_config(&name, &source, sequence, global_batch)?,
-            None => Workload::parse(&name, &source, |config| inputs.file(config))?,
-        };
-        let sequence = self.sequence.unwrap_or(workload.sequence());
-        let global_batch = self.global_batch.unwrap_or(workload.global_batch());
-        let micro_batch = self.micro_batch.unwrap_or(workload.micro_batch());
-        workload.with_batch(sequence, global_batch, micro_batch)
     }
 
     fn announce(&self, trainer: &Trainer) -> Result<()> {
@@ -107,19 +88,6 @@ impl Args {
         }
         Ok(())
     }
-}
-
-fn layouts(listed: Option<Vec<Layout>>, system: &System, workload: &Workload) -> Result<Vec<Layout>> {
-    let ranks = system.fabric().ranks();
-    if let Some(listed) = listed {
-        return listed.into_iter().map(|layout| layout.check(workload, ranks).map(|()| layout)).collect();
-    }
-    Some(Layout::all(workload, ranks)).filter(|layouts| !layouts.is_empty()).ok_or_else(|| {
-        Error::new(format!("no layout splits {} over {ranks} ranks", workload.name)).with_hint(
-            "dp must divide the batch, tp the KV heads, pp the layers and cp the sequence; \
-             change --nodes or --global-batch",
-        )
-    })
 }
 
 /// If `ranked`: those that fit first, fastest first, and without those that pass a limit.
@@ -143,6 +111,12 @@ fn warn(trainer: &Trainer, steps: &[Step]) {
         console::note(format!("no layout here fits in a device's {}", device.memory));
     }
     let Some(fit) = &device.fit else { return };
+    if steps.iter().any(|step| step.outside_calibration().contains(&"model")) {
+        let billions = fit.parameters as f64 / 1e9;
+        console::note(format!(
+            "the rates under this workload's name were fitted to another model, of {billions:.2} billion parameters"
+        ));
+    }
     let ranges = [
         ("nodes", fit.nodes, "traffic between nodes rests on the network's nominal rates"),
         ("dp", fit.dp, ""),
@@ -152,7 +126,7 @@ fn warn(trainer: &Trainer, steps: &[Step]) {
         ("sequence", [fit.sequence; 2], ""),
     ];
     for (name, [least, most], risk) in ranges {
-        let outside = steps.iter().filter(|step| step.extrapolations.contains(&name)).count();
+        let outside = steps.iter().filter(|step| step.outside_calibration().contains(&name)).count();
         if outside > 0 {
             let seen =
                 if least == most { format!("only {name} = {most}") } else { format!("{name} = {least} to {most}") };

@@ -1,9 +1,9 @@
 //! Steps as a table, CSV or JSON.
 
-use collsim_report::{Format, json, printable};
+use collsim_report::{Format, json};
 use collsim_system::System;
-use collsim_terms::{Error, Rank, Result};
-use collsim_training::{Layout, Stage, Step, Workload};
+use collsim_terms::{Error, Rank, Result, printable};
+use collsim_training::{Layout, Stage, Step, StepRow, Workload};
 use collsim_units::{Bytes, Micros, Time};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -11,17 +11,6 @@ use serde_json::{Value, json};
 use crate::cli::console;
 
 const MAX_RANK_ROWS: u64 = 1 << 21;
-
-#[derive(Clone, Copy, Serialize)]
-struct StepRow<'a> {
-    parallel: Layout,
-    step_us: Micros,
-    fits: bool,
-    tokens_per_s: f64,
-    extrapolated: bool,
-    /// Separated by spaces.
-    outside_calibration: &'a str,
-}
 
 #[derive(Serialize)]
 struct RankRow {
@@ -65,18 +54,8 @@ pub fn check_size(layouts: &[Layout], format: Format) -> Result<()> {
 
 /// A table shows each layout's stages only `in_detail`.
 pub fn print(system: &System, workload: &Workload, steps: &[Step], in_detail: bool, format: Format) -> Result<()> {
-    let outside: Vec<_> = steps.iter().map(|step| step.extrapolations.join(" ")).collect();
-    let rows = steps.iter().zip(&outside).map(|(step, outside)| {
-        let row = StepRow {
-            parallel: step.layout,
-            step_us: step.time.into(),
-            fits: step.fits,
-            tokens_per_s: step.tokens_per_second,
-            extrapolated: !outside.is_empty(),
-            outside_calibration: outside,
-        };
-        (row, step.ranks().map(|(rank, stage)| rank_row(step.layout, rank, stage)))
-    });
+    let rows =
+        steps.iter().map(|step| (step.row(), step.ranks().map(|(rank, stage)| rank_row(step.layout, rank, stage))));
     match format {
         Format::Json => {
             console::print(json(&rows.map(|(step, ranks)| Nested { step, ranks: ranks.collect() }).collect::<Vec<_>>()))
@@ -88,7 +67,8 @@ pub fn print(system: &System, workload: &Workload, steps: &[Step], in_detail: bo
             let (billions, ranks) = (workload.model.parameters() / 1e9, system.fabric().ranks());
             let title = format!("{} ({billions:.2} billion parameters) on {}", workload.name, system.name());
             console::print(format!("{}: {ranks} ranks\n\n", printable(&title)))?;
-            let unused = outside.iter().all(String::is_empty).then_some("outside_calibration");
+            let unused =
+                steps.iter().all(|step| step.outside_calibration().is_empty()).then_some("outside_calibration");
             console::print_rows(steps.iter().map(overview), unused.as_slice(), format)?;
             steps.iter().filter(|_| in_detail).try_for_each(|step| {
                 console::print(format!("\n{}, each rank of a stage:\n", step.layout))?;
@@ -135,7 +115,7 @@ fn overview(step: &Step) -> Value {
         "computing_pct": share(|stage| stage.time.computing),
         "exposed_pct": share(|stage| stage.time.communication - stage.time.overlapped),
         "free_pct": share(|stage| stage.time.free),
-        "outside_calibration": step.extrapolations.join(" "),
+        "outside_calibration": step.outside_calibration().join(" "),
     })
 }
 

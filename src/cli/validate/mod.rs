@@ -4,15 +4,16 @@ mod training;
 
 use std::path::PathBuf;
 
-use collsim_calibrate::{Comparison, Summary, compare};
+use collsim_calibrate::{Comparison, Seen, Summary, compare};
 use collsim_measure::Data;
 use collsim_report::{Format, Table, json};
 use collsim_sim::Options;
 use collsim_system::System;
 use collsim_terms::{Error, Result};
 use serde::Serialize;
+use serde_json::json;
 
-use super::args::{DataArgs, EffortArgs, SystemArgs};
+use super::args::{BatchArgs, DataArgs, EffortArgs, SystemArgs};
 use super::{Answer, console};
 use crate::bundled;
 use crate::inputs::Inputs;
@@ -35,6 +36,8 @@ pub struct Args {
     /// The workload that step traces, step times or memory tables were measured with
     #[arg(long, value_name = "NAME|FILE")]
     workload: Option<String>,
+    #[command(flatten)]
+    batch: BatchArgs,
     /// Also write a CSV, plots and an HTML report to this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -54,6 +57,7 @@ fn percent(text: &str) -> Result<f64> {
 struct Validation {
     system: System,
     files: Vec<String>,
+    seen: Seen,
     rows: Vec<Comparison>,
     skipped: usize,
 }
@@ -64,8 +68,7 @@ struct Overview<'a> {
     #[serde(flatten)]
     summary: Summary,
     skipped: usize,
-    /// By the names of the files that the system was calibrated on.
-    fit_saw_rows: &'static str,
+    fit_saw_rows: Seen,
     /// From the system's calibration, on rows that were held out of it.
     held_out_mean_abs_error_pct: Option<f64>,
     held_out_median_abs_error_pct: Option<f64>,
@@ -77,28 +80,22 @@ impl Validation {
             let bar = console::progress("validating", rows.len() as u64);
             compare(system, rows, options, &|| bar.inc(1))
         })?;
+        let fitted = system.spec().calibration.as_ref().map_or(&[][..], |record| &record.data);
+        let seen = Seen::of(files.iter().map(|(_, data)| data), fitted);
         let (files, rows) = (
             files.iter().map(|(name, _)| name.clone()).collect(),
             usable.rows.into_iter().map(|(_, row)| row).collect(),
         );
-        Ok(Self { system, files, rows, skipped: usable.skipped })
+        Ok(Self { system, files, seen, rows, skipped: usable.skipped })
     }
 
     fn overview(&self) -> Overview<'_> {
         let calibration = self.system.spec().calibration.as_ref();
-        let was_seen = |file: &&String| {
-            calibration.is_some_and(|it| it.data.iter().any(|seen| std::path::Path::new(file).ends_with(seen)))
-        };
         Overview {
             system: self.system.name(),
             summary: Summary::of(self.rows.iter().map(|row| row.error_pct)),
             skipped: self.skipped,
-            fit_saw_rows: match self.files.iter().filter(was_seen).count() {
-                0 if calibration.is_some() => "not these files",
-                0 => "not calibrated",
-                count if count == self.files.len() => "yes",
-                _ => "some",
-            },
+            fit_saw_rows: self.seen,
             held_out_mean_abs_error_pct: calibration.and_then(|it| it.mean_abs_error_pct),
             held_out_median_abs_error_pct: calibration.and_then(|it| it.median_abs_error_pct),
         }
@@ -112,9 +109,10 @@ impl Args {
             inputs.write_all(folder, &report::files(&validations, &training)?)?;
             console::note(format!("wrote {}, the rows as CSV, and plots", folder.join("report.html").display()));
         }
-        match validations.is_empty() {
-            true => training.print(format, !self.data.files.is_empty())?,
-            false => print(&validations, &training, format, !self.data.files.is_empty())?,
+        match format {
+            Format::Json => console::print(as_json(&validations, &training))?,
+            _ if validations.is_empty() => training.print(format, !self.data.files.is_empty())?,
+            _ => print(&validations, &training, format, !self.data.files.is_empty())?,
         }
         let mut answer = Answer::Done;
         let of_systems = validations.iter().map(Validation::overview).map(|it| (it.system.to_owned(), it.summary));
@@ -143,7 +141,7 @@ impl Args {
     fn validations(&self, inputs: &Inputs) -> Result<(Vec<Validation>, Training)> {
         let (mut validations, mut training, options) = (Vec::new(), Training::default(), self.effort.options());
         let mut add = |system: &System, workload: Option<&str>, files: &[(String, Data)]| match workload {
-            Some(workload) => training.add(system, &inputs.workload(workload)?, files, &options),
+            Some(workload) => training.add(system, &self.batch.workload(workload, inputs)?, files, &options),
             None => Validation::new(system.clone(), files, &options).map(|it| validations.push(it)),
         };
         let wanted = self.workload.as_deref();
@@ -151,7 +149,7 @@ impl Args {
             let names: Vec<&str> =
                 self.system.system.as_deref().map_or(bundled::SYSTEMS.names().collect(), |it| vec![it]);
             for name in names {
-                let system = self.system.apply(inputs.system(name)?)?;
+                let system = self.system.apply(&inputs.system(name)?)?;
                 for (workload, files) in bundled::measurements(name)? {
                     if wanted.is_none() || wanted == workload {
                         add(&system, workload, &files)?;
@@ -159,7 +157,8 @@ impl Args {
                 }
             }
         } else {
-            add(&self.system.load(inputs)?, wanted, &self.data.read(inputs, self.system.nodes)?)?;
+            let system = self.system.load(inputs)?;
+            add(&system, wanted, &self.data.read(inputs, self.system.nodes, Some(&system))?)?;
         }
         if validations.is_empty() && training.rows.is_empty() {
             return Err(Error::new("no data is given, and none is bundled for this system")
@@ -167,6 +166,24 @@ impl Args {
         }
         Ok((validations, training))
     }
+}
+
+/// `rows` and `summary` are of the collectives or, where there are none, of training.
+fn as_json(validations: &[Validation], training: &Training) -> String {
+    let timed: Vec<_> = validations.iter().flat_map(|validation| &validation.rows).collect();
+    let (rows, summary) = match timed.is_empty() {
+        true => (json!(training.rows), Summary::of(training.rows.iter().map(|row| row.error_pct))),
+        false => (json!(timed), Summary::of(timed.iter().map(|row| row.error_pct))),
+    };
+    let mut summary = json!(summary);
+    summary["skipped"] = validations.iter().map(|validation| validation.skipped).sum::<usize>().into();
+    json(&json!({
+        "rows": rows,
+        "summary": summary,
+        "systems": validations.iter().map(Validation::overview).collect::<Vec<_>>(),
+        "workloads": training.workloads,
+        "training_rows": training.rows,
+    }))
 }
 
 fn print(validations: &[Validation], training: &Training, format: Format, with_rows: bool) -> Result<()> {
@@ -179,21 +196,10 @@ fn print(validations: &[Validation], training: &Training, format: Format, with_r
             }
             console::print_rows(rows, &[], format)
         }
-        Format::Json => {
-            let mut summary = serde_json::json!(Summary::of(rows.iter().map(|row| row.error_pct)));
-            summary["skipped"] = validations.iter().map(|validation| validation.skipped).sum::<usize>().into();
-            console::print(json(&serde_json::json!({
-                "rows": rows,
-                "summary": summary,
-                "systems": overviews,
-                "workloads": training.workloads,
-                "training_rows": training.rows,
-            })))
-        }
-        Format::Table => {
+        _ => {
             if with_rows {
                 let mut details =
-                    vec!["system", "algorithm", "protocol", "dtype", "channels", "gpus_per_process", "tuner_us"];
+                    vec!["system", "algorithm", "protocol", "dtype", "channels", "gpus_per_process", "nccl_formula_us"];
                 details.extend(rows.iter().all(|row| row.topology.is_none()).then_some("topology"));
                 console::print(Table::of(&rows)?.without(&details).render(format) + "\n")?;
             }

@@ -1,13 +1,11 @@
 //! Training runs against their step traces, step times and memory tables.
 
-use std::path::Path;
-
-use collsim_calibrate::Summary;
 use collsim_calibrate::training::{Compared, Values, compare, summary};
+use collsim_calibrate::{Seen, Summary};
 use collsim_measure::Data;
 use collsim_report::{Axis, Block, Chart, Format, Scale, Section, Series, Style, Table};
 use collsim_sim::Options;
-use collsim_system::{System, TrainingFit};
+use collsim_system::System;
 use collsim_terms::Result;
 use collsim_training::{Device, Setup, Workload};
 use serde::Serialize;
@@ -32,7 +30,7 @@ pub struct Overview {
     pub quantity: &'static str,
     #[serde(flatten)]
     pub summary: Summary,
-    fit_saw_rows: &'static str,
+    fit_saw_rows: Seen,
     held_out_mean_abs_error_pct: Option<f64>,
     held_out_max_abs_error_pct: Option<f64>,
 }
@@ -52,6 +50,8 @@ impl Training {
         }
         let workload = workload.name.as_str();
         let fit = system.spec().training.workload.iter().rfind(|it| it.name == workload).and_then(|it| it.fit.as_ref());
+        let timed = files.iter().map(|(_, data)| data).filter(|data| !matches!(data, Data::PeakMemory(_)));
+        let seen = Seen::of(timed, fit.map_or(&[], |fit| &fit.data));
         let overviews = Compared::QUANTITIES.into_iter().map(|quantity| {
             let of_steps = fit.filter(|_| quantity == "step");
             Overview {
@@ -59,7 +59,7 @@ impl Training {
                 workload: workload.into(),
                 quantity,
                 summary: summary(&rows, quantity),
-                fit_saw_rows: if quantity == "peak_memory" { "nothing is fitted" } else { seen_by(fit, files) },
+                fit_saw_rows: if quantity == "peak_memory" { Seen::No } else { seen },
                 held_out_mean_abs_error_pct: of_steps.and_then(|fit| fit.mean_abs_error_pct),
                 held_out_max_abs_error_pct: of_steps.and_then(|fit| fit.max_abs_error_pct),
             }
@@ -89,12 +89,7 @@ impl Training {
     pub fn print(&self, format: Format, with_rows: bool) -> Result<()> {
         match format {
             Format::Csv => console::print_rows(&self.rows, &[], format),
-            Format::Json => {
-                let summary = Summary::of(self.rows.iter().map(|row| row.error_pct));
-                let all = json!({ "rows": self.rows, "summary": summary, "systems": [], "workloads": self.workloads });
-                console::print(collsim_report::json(&all))
-            }
-            Format::Table => {
+            _ => {
                 if with_rows {
                     console::print(Table::of(&self.rows)?.without(&["system", "workload"]).render(format) + "\n")?;
                 }
@@ -126,17 +121,5 @@ impl Training {
             blocks.push(Block::plot(chart, "Each mark is a whole step, or a part of one rank's step."));
         }
         Ok(Section::new("Training", blocks))
-    }
-}
-
-/// By the names of the files that the workload was calibrated on.
-fn seen_by(fit: Option<&TrainingFit>, files: &[(String, Data)]) -> &'static str {
-    let Some(fit) = fit else { return "not calibrated" };
-    let timed = files.iter().filter(|(_, data)| !matches!(data, Data::PeakMemory(_)));
-    let seen: Vec<_> = timed.map(|(file, _)| fit.data.iter().any(|seen| Path::new(file).ends_with(seen))).collect();
-    match (seen.contains(&true), seen.contains(&false)) {
-        (true, false) => "yes",
-        (true, true) => "some",
-        (false, _) => "not these files",
     }
 }

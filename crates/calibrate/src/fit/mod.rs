@@ -24,8 +24,10 @@ const TRIAL_ROUNDS: usize = 3;
 #[non_exhaustive]
 pub struct Fitted {
     pub parameter: String,
-    pub start: String,
-    pub fitted: String,
+    /// Of the next two; empty for a share.
+    pub unit: &'static str,
+    pub start: f64,
+    pub fitted: f64,
     /// If not, it has stayed near its start, or stands in for another.
     pub determined: bool,
 }
@@ -34,7 +36,7 @@ pub(crate) struct Fit {
     pub system: System,
     pub parameters: Vec<Fitted>,
     pub choices: Vec<String>,
-    pub undetermined: Vec<String>,
+    pub doubts: Vec<String>,
 }
 
 pub(crate) fn fit(start: &System, rows: &[&Measurement]) -> Result<Fit> {
@@ -56,17 +58,16 @@ pub(crate) fn fit(start: &System, rows: &[&Measurement]) -> Result<Fit> {
     }
     let descent = best.with_all_rows(aside, !choices.is_empty())?.descended(ROUNDS)?;
 
-    let (system, (determined, undetermined)) = (descent.system()?, doubts::doubts(&descent));
-    let shown =
-        |system: &System, key: &str| system.get(key).map(|value| value.as_str().map_or(value.to_string(), Into::into));
-    let fitted = descent.parameters.iter().zip(determined).map(|(parameter, determined)| Fitted {
+    let (system, (determined, doubts)) = (descent.system()?, doubts::doubts(&descent));
+    let values = descent.parameters.iter().zip(&descent.at).zip(determined);
+    let fitted = values.map(|((parameter, &at), determined)| Fitted {
         parameter: parameter.key.clone(),
-        start: shown(start, &parameter.key)
-            .unwrap_or_else(|| if parameter.is_efficiency() { "1" } else { "none" }.into()),
-        fitted: shown(&system, &parameter.key).unwrap_or_default(),
+        unit: parameter.unit(),
+        start: parameter.rounded(0.0),
+        fitted: parameter.rounded(at),
         determined,
     });
     let mut parameters: Vec<_> = fitted.collect();
     parameters.sort_by(|a, b| a.parameter.cmp(&b.parameter));
-    Ok(Fit { system, parameters, choices, undetermined })
+    Ok(Fit { system, parameters, choices, doubts })
 }

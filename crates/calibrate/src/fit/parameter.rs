@@ -77,13 +77,21 @@ impl Parameter {
         }
     }
 
-    pub fn is_efficiency(&self) -> bool {
-        self.kind == Kind::Efficiency
+    pub fn unit(&self) -> &'static str {
+        match self.kind {
+            Kind::Time => "us",
+            Kind::Rate => "GB/s",
+            Kind::Efficiency => "",
+        }
     }
 
     /// To five digits, which is how files and reports show it.
+    pub fn rounded(&self, at: f64) -> f64 {
+        format!("{:.4e}", self.value(at)).parse().unwrap_or(self.start)
+    }
+
     pub fn setting(&self, at: f64) -> Setting {
-        let value: f64 = format!("{:.4e}", self.value(at)).parse().unwrap_or(self.start);
+        let value = self.rounded(at);
         match self.kind {
             Kind::Time => Setting::new(&self.key, Time::from_us(value).max(Time::from_ps(1)).to_string()),
             Kind::Rate => Setting::new(&self.key, Bandwidth::from_gb_s(value).to_string()),

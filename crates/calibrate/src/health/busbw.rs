@@ -57,6 +57,6 @@ fn capacity(row: &Measurement, system: &System) -> Option<(Bandwidth, String)> {
         (Topology::Switch, _) => {
             Some((link.scaled(tier.planes().into()), format!("a node's NICs ({} x {})", tier.planes(), in_bits(link))))
         }
-        _ => None,
+        (Topology::Ring | Topology::Mesh | Topology::Torus | Topology::Full | Topology::Graph, _) => None,
     }
 }

@@ -2,6 +2,7 @@
 
 mod bandwidth;
 mod busbw;
+mod device;
 mod finding;
 mod hosts;
 mod mpi_calls;
@@ -35,6 +36,7 @@ pub fn of_runs(
         findings
     };
     let mut findings: Vec<_> = runs.iter().flat_map(|&(file, run)| results::find(file, run)).collect();
+    findings.extend(runs.iter().filter_map(|&(file, run)| device::find(file, run, system?)));
     findings.extend(all.par_iter().flat_map_iter(of_series).collect::<Vec<_>>());
     findings.extend(hosts::find(runs, &all));
     findings

@@ -14,7 +14,7 @@ use collsim_sim::Algorithm;
 use collsim_system::{Catalog, System};
 use collsim_terms::{Error, Result, Source, Topology};
 
-use gpu::Generation;
+pub(crate) use gpu::Generation;
 pub use machine::in_bits;
 use machine::{Machine, NodeLinks};
 pub use network::file_of_network;
@@ -22,6 +22,16 @@ pub use node::file_of_node;
 
 /// For MPI, whose own choice no log shows. The first with a form for every measured collective is taken.
 const TEXTBOOK: [&str; 5] = ["halving-doubling", "recursive-doubling", "bruck", "tree", "ring"];
+
+/// Where a fit on the `seen` rows of `runs` starts: the `given` system, or else an assumed one.
+pub fn given_or_assumed(
+    given: Option<&System>,
+    runs: &[&Run],
+    seen: &[&Measurement],
+    catalog: Arc<Catalog>,
+) -> Result<(System, Vec<String>)> {
+    given.map_or_else(|| assume(runs, seen, catalog), |system| Ok((system.clone(), Vec::new())))
+}
 
 /// The usual machine for the GPU and job that `runs` show, with other links where the times of the `seen` rows
 /// rule the usual ones out, and a sentence for each assumption.
@@ -78,8 +88,11 @@ fn generation(runs: &[&Run], catalog: &Arc<Catalog>) -> Result<(Generation, Stri
         Some(known) => (known, "is taken for"),
         None => (Generation::slowest(catalog)?, "is no GPU that collsim knows, and is taken for"),
     };
-    let others = if devices.any(|other| other != device) { ", as are the other GPUs in the data" } else { "" };
-    let said = format!("{device} {how} `{}`{others}", generation.name);
+    let other = devices.find(|other| Generation::of_device(other, catalog).is_none_or(|it| it.name != generation.name));
+    let other = other.filter(|&other| other != device).map(|other| {
+        format!("; {other} is in the data too, and one system cannot stand for both, so calibrate them apart")
+    });
+    let said = format!("{device} {how} `{}`{}", generation.name, other.unwrap_or_default());
     Ok((generation, said))
 }
 

@@ -1,18 +1,17 @@
 //! The topology of one node as a system file.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use collsim_measure::{Distance, GpuPair, Interconnect, LinkKind, Nic, NodeTopology};
+use collsim_measure::{Distance, GpuPair, Interconnect, LinkKind, MOST_NVLINKS, Nic, NodeTopology};
 use collsim_system::Catalog;
 use collsim_terms::{Result, unknown_name};
 use collsim_units::Bandwidth;
+use petgraph::unionfind::UnionFind;
 
 use super::{Generation, Machine, NodeLinks, in_bits};
 
 /// One NVLink, one way. Only a generation that is faster than [`MOST_NVLINKS`] of them has faster ones.
 const NVLINK: Bandwidth = Bandwidth::from_bytes_per_second(25_000_000_000);
-const MOST_NVLINKS: f64 = 18.0;
 /// NCCL's rates over the nominal ones.
 const EFFECTIVE_GPU_LINK: f64 = 0.8;
 const EFFECTIVE_PCIE: f64 = 24.0 / 31.5;
@@ -64,7 +63,7 @@ fn generation(node: &NodeTopology, gpu: Option<&str>, catalog: &Arc<Catalog>) ->
 
 /// Says what it set, as does [`set_nics`].
 fn set_links(machine: &mut Machine, node: &NodeTopology, generation: &Generation) -> String {
-    let usual = Bandwidth::from_gb_s(NVLINK.gb_s().max(generation.node.bandwidth.gb_s() / MOST_NVLINKS));
+    let usual = Bandwidth::from_gb_s(NVLINK.gb_s().max(generation.node.bandwidth.gb_s() / f64::from(MOST_NVLINKS)));
     let nominal = |effective: &Option<Bandwidth>| {
         effective.map_or(usual, |rate| Bandwidth::from_gb_s((rate.gb_s() / EFFECTIVE_GPU_LINK + 1e-6).floor()))
     };
@@ -95,12 +94,9 @@ fn set_links(machine: &mut Machine, node: &NodeTopology, generation: &Generation
 }
 
 fn connects(pairs: &[GpuPair], gpus: u32) -> bool {
-    let (mut reached, mut unvisited) = (BTreeSet::from([0]), vec![0]);
-    while let Some(gpu) = unvisited.pop() {
-        let neighbours = pairs.iter().filter(|pair| pair.gpus.contains(&gpu)).flat_map(|pair| pair.gpus);
-        unvisited.extend(neighbours.filter(|&neighbour| reached.insert(neighbour)));
-    }
-    reached.len() == gpus as usize
+    let mut groups = UnionFind::<u32>::new(gpus as usize);
+    let merges = pairs.iter().filter(|pair| groups.try_union(pair.gpus[0], pair.gpus[1]) == Ok(true)).count();
+    merges + 1 == gpus as usize
 }
 
 fn set_nics(machine: &mut Machine, node: &NodeTopology) -> String {

@@ -81,7 +81,9 @@ impl Problem<'_> {
             at
         };
         let hosts = SLOWER_HOSTS.into_iter().flat_map(|a| SLOWER_HOSTS.map(|b| with_host([a, b])));
-        let descents = self.ranked(hosts).take(STARTS).map(|from| self.descend(from));
+        // A slow host matches slow steps at once, and would hide that slow computing matches them better.
+        let starts = self.ranked(hosts).filter(|at| *at != origin).take(STARTS).chain([origin.clone()]);
+        let descents = starts.map(|from| self.descend(from));
         self.ranked(descents).next().unwrap_or_else(|| origin.clone())
     }
 }

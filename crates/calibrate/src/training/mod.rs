@@ -16,13 +16,13 @@ use collsim_terms::{Error, Result};
 use collsim_training::{Layout, Setup, Workload};
 use rayon::prelude::*;
 
-use crate::Summary;
-use crate::calibration::file_name;
+use crate::{Summary, seen};
 use bench::Bench;
 use observed::{Observed, Timed};
 
 /// With fewer layouts than this, one left out may take with it all that the data says of a kind of parallelism.
 const LAYOUTS_TO_SPARE_ONE: usize = 5;
+const EACH_CONFIGURATION: &str = "each configuration";
 const MAX_FOLDS: usize = 16;
 
 #[derive(Clone, Debug)]
@@ -35,6 +35,13 @@ pub struct Calibrated {
     /// Every time, against a fit that did not see it.
     pub held_out: Vec<Compared>,
     pub record: TrainingFit,
+}
+
+impl Calibrated {
+    /// Whether the held-out error is that of layouts which the fit saw in no form.
+    pub fn spared_whole_layouts(&self) -> bool {
+        self.record.hold_out != EACH_CONFIGURATION
+    }
 }
 
 /// Every measurement in `data` beside its prediction: times first, then memory.
@@ -79,10 +86,11 @@ pub fn calibrate(
     let steps = Some(summary(&held_out, "step")).filter(|steps| steps.count > 0);
     let rounded = |percent: f64| (percent * 100.0).round() / 100.0;
     let record = TrainingFit {
-        data: data.iter().map(|(path, _)| file_name(path)).collect(),
+        data: seen::recorded(data),
         configurations: all.len(),
+        parameters: workload.model.parameters() as u64,
         sequence: workload.sequence(),
-        nodes: range(&|layout| observed::nodes(system, layout.ranks())),
+        nodes: range(&|layout| layout.nodes(system)),
         dp: range(&|layout| layout.dp),
         tp: range(&|layout| layout.tp),
         pp: range(&|layout| layout.pp),
@@ -107,7 +115,7 @@ fn folds(times: &[Timed]) -> (&'static str, Vec<Vec<Layout>>) {
     let layouts: Vec<_> = configurations.chunk_by(|a, b| a.degrees() == b.degrees()).collect();
     let (name, units) = match layouts.len() {
         _ if configurations.len() == 1 => return ("none", Vec::new()),
-        count if count < LAYOUTS_TO_SPARE_ONE => ("each configuration", configurations.chunks(1).collect()),
+        count if count < LAYOUTS_TO_SPARE_ONE => (EACH_CONFIGURATION, configurations.chunks(1).collect()),
         LAYOUTS_TO_SPARE_ONE..=MAX_FOLDS => ("each layout", layouts),
         _ => ("each sixteenth of the layouts", layouts),
     };
@@ -120,5 +128,5 @@ fn with_rates(system: &System, workload: &Workload, rates: Rates, record: &Train
     all.retain(|other| other.name != workload.name);
     all.push(WorkloadRates { name: workload.name.clone(), rates, fit: Some(record.clone()) });
     let all = toml::Value::try_from(all).map_err(|cause| Error::new(format!("cannot write the rates: {cause}")))?;
-    Ok(system.with(&[Setting::new("training.workload", all)])?.settled("training."))
+    Ok(system.with(&[Setting::new("training.workload", all)])?.settled(|key| key.starts_with("training.")))
 }

@@ -78,16 +78,8 @@ impl<'a> Observed<'a> {
     /// `system` in the size of each run.
     pub fn shapes(&self, system: &System) -> Result<Vec<System>> {
         let layouts = self.times.iter().map(|timed| timed.layout).chain(self.memory.iter().map(|&(layout, _)| layout));
-        let sizes: BTreeSet<_> = layouts.map(Layout::ranks).collect();
-        sizes.into_iter().map(|ranks| system.for_job(ranks, nodes(system, ranks))).collect()
-    }
-}
-
-/// A run fills its nodes.
-pub(super) fn nodes(system: &System, ranks: Rank) -> u32 {
-    match system.fabric().tiers() {
-        [node, _, ..] => ranks.div_ceil(node.members),
-        _ => 1,
+        let sizes: BTreeSet<_> = layouts.map(|layout| (layout.ranks(), layout.nodes(system))).collect();
+        sizes.into_iter().map(|(ranks, nodes)| system.for_job(ranks, nodes)).collect()
     }
 }
 

@@ -56,7 +56,6 @@ pub struct CallSite {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct RankCalls {
     pub count: u64,
-    pub max: Micros,
     pub mean: Micros,
     pub min: Micros,
     /// Of all the calls.

@@ -160,10 +160,10 @@ impl Report {
 
     fn rank_time(&mut self, row: &Row) -> Result<()> {
         let site = self.site_of(row)?;
-        let (count, [max, mean, min]) = (row.whole("Count")?, row.max_mean_min()?);
+        let (count, [_, mean, min]) = (row.whole("Count")?, row.max_mean_min()?);
         if let Some(rank) = row.rank("Rank")? {
             let calls = site.ranks.entry(rank).or_default();
-            (calls.count, calls.max, calls.mean, calls.min) = (count, max, mean, min);
+            (calls.count, calls.mean, calls.min) = (count, mean, min);
         } else {
             site.calls = Some(count);
             site.time.get_or_insert(Micros(mean.0 * count as f64));

@@ -63,7 +63,6 @@ impl Draft {
             Some(measurement.map_err(|error| input.locate(row.line, error)))
         });
         let gpu = self.devices.iter().map(|device| &device.gpu).find(|gpu| !gpu.is_empty()).cloned();
-        let is_amd = gpu.as_ref().is_some_and(|gpu| gpu.starts_with("AMD"));
         let run = Run {
             rows: rows.collect::<Result<_>>()?,
             collective: setting.collective,
@@ -71,7 +70,6 @@ impl Draft {
             nodes: setting.nodes,
             hosts: self.hosts().cloned().collect(),
             gpu,
-            library: if is_amd { Some(Library::Rccl) } else { self.run.library },
             wrong_results: self.rows.iter().filter_map(wrong_results).collect(),
             ..self.run
         };

@@ -10,7 +10,7 @@ use super::row::{Columns, Pieces, is_field, is_figure};
 use super::words::test_name;
 use super::writer::SIMULATED;
 use crate::input::{Format, Input, excerpt};
-use crate::{Data, Failure, Library, Run, launcher, limits};
+use crate::{Data, Failure, Run, launcher, limits};
 
 pub const FORMAT: Format = Format { name: "nccl-tests or rccl-tests log", recognises, read };
 
@@ -183,9 +183,6 @@ impl<'a> OpenRun<'a> {
         let has = |phrase: &str| text.contains(phrase);
         let draft = &mut self.draft;
         draft.run.nccl_version = draft.run.nccl_version.or_else(|| header::version(text));
-        if has("rccl-tests") || has("RCCL version") {
-            draft.run.library = Some(Library::Rccl);
-        }
         if has("Blocking Enabled") {
             draft.method.blocking = header::blocking(text);
         }

@@ -1,22 +1,10 @@
 //! `NCCL_ALGO` and `NCCL_PROTO`, as NCCL's debug output shows them.
 
-use collsim_terms::{Collective, Protocol};
+use collsim_terms::{Collective, NcclAlgorithm, Protocol};
 
 pub const VARIABLES: [&str; 2] = ["NCCL_ALGO", "NCCL_PROTO"];
 /// Between a variable's name and its value.
 pub const SET_TO: &str = " set by environment to ";
-
-/// Each algorithm's name, in lower case, with the collectives that it is forced on.
-const ALGORITHMS: [(&str, &[Collective]); 5] = {
-    use Collective::{AllGather, AllReduce, Broadcast, Reduce, ReduceScatter};
-    [
-        ("ring", &[AllReduce, AllGather, ReduceScatter, Broadcast, Reduce]),
-        ("tree", &[AllReduce]),
-        ("nvls", &[AllReduce, AllGather, ReduceScatter]),
-        ("nvlstree", &[AllReduce]),
-        ("pat", &[AllGather, ReduceScatter]),
-    ]
-};
 
 /// The values of [`VARIABLES`], in lower case.
 #[derive(Default)]
@@ -31,7 +19,9 @@ impl Steering {
     }
 
     pub fn algorithm(&self, collective: Collective) -> Option<String> {
-        self.0[0].clone().filter(|name| ALGORITHMS.iter().any(|it| it.0 == name && it.1.contains(&collective)))
+        self.0[0]
+            .clone()
+            .filter(|name| name.parse().is_ok_and(|it: NcclAlgorithm| it.collectives().contains(&collective)))
     }
 
     pub fn protocol(&self, collective: Collective) -> Option<Protocol> {
@@ -42,7 +32,7 @@ impl Steering {
     /// Whether a variable is set to something other than one name that collsim models.
     pub fn leaves_a_choice(&self) -> bool {
         let [algorithm, protocol] = &self.0;
-        algorithm.as_ref().is_some_and(|name| ALGORITHMS.iter().all(|it| it.0 != name))
+        algorithm.as_ref().is_some_and(|name| name.parse::<NcclAlgorithm>().is_err())
             || protocol.as_ref().is_some_and(|name| name.parse::<Protocol>().is_err())
     }
 }

@@ -9,7 +9,7 @@ use crate::{Data, launcher};
 pub const FORMAT: Format = Format { name: "`nvidia-smi topo -m`", recognises: |input| heading(input).is_some(), read };
 
 /// No GPU has more, so a matrix that would need more shows a switch.
-const MOST_NVLINKS: u32 = 18;
+pub const MOST_NVLINKS: u32 = 18;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Path {

@@ -22,7 +22,11 @@ pub struct Schema {
 
 impl Schema {
     pub fn recognises(&self, input: &Input) -> bool {
-        Header::find(self, input).is_some()
+        self.header_line(input).is_some()
+    }
+
+    pub fn header_line(&self, input: &Input) -> Option<usize> {
+        Header::find(self, input).map(|header| header.line)
     }
 
     pub fn read<'a>(&self, input: &'a Input) -> Result<Table<'a>> {

@@ -22,7 +22,7 @@ const VERBOSE: &str = include_str!("fixtures/verbose.mpiP");
 const CONCISE: &str = include_str!("fixtures/concise.mpiP");
 
 fn all_reduce_on(ranks: u32, nodes: u32) -> Hints {
-    Hints { collective: Some(Collective::AllReduce), ranks: Some(ranks), nodes: Some(nodes), columns: Vec::new() }
+    Hints { collective: Some(Collective::AllReduce), ranks: Some(ranks), nodes: Some(nodes), ..Hints::default() }
 }
 
 fn reading_with(text: &str, hints: &Hints) -> Reading {

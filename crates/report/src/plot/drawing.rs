@@ -5,7 +5,7 @@ use plotters::style::text_anchor::HPos;
 
 use super::font::Font;
 use super::palette::marker_corners;
-use crate::text::printable;
+use collsim_terms::printable;
 
 pub type Point = (f64, f64);
 

@@ -2,6 +2,7 @@
 
 use collsim_report::{KeyNumber, rounded};
 
+use crate::axis::column;
 use crate::contest::{Case, Contest, Heat};
 
 /// Up to so many cases are told one by one.
@@ -11,12 +12,15 @@ const MOST_NAMES: usize = 5;
 pub fn paragraphs(contest: &Contest, featured: &Case, effects: &[Contest]) -> Vec<String> {
     let mut paragraphs = Vec::from_iter(overall(contest));
     if contest.cases.len() <= MOST_CASES {
-        paragraphs.extend(contest.cases.iter().map(|case| story(contest, case)));
+        paragraphs.extend(contest.cases.iter().map(|case| story(contest, case, case.name == featured.name)));
     } else {
-        paragraphs.push(story(contest, featured));
+        paragraphs.push(story(contest, featured, true));
         paragraphs.extend(crossovers(contest));
     }
-    paragraphs.extend(effects.iter().take(MOST_NAMES).filter_map(effect));
+    // That more nodes or another collective take another time is no finding.
+    let is_choice =
+        |effect: &&Contest| ![column::NODES, column::COLLECTIVE, column::WORKLOAD].contains(&effect.rival_axes[0]);
+    paragraphs.extend(effects.iter().filter(is_choice).take(MOST_NAMES).filter_map(effect));
     paragraphs
 }
 
@@ -60,16 +64,20 @@ fn median_margin(contest: &Contest, rival: usize) -> Option<f64> {
     margins.get(margins.len() / 2).copied()
 }
 
-/// Who wins at which sizes, and how the largest size ends.
-fn story(contest: &Contest, case: &Case) -> String {
+/// Who wins at which sizes, and, `in_full`, how the largest size ends.
+fn story(contest: &Contest, case: &Case, in_full: bool) -> String {
     let (heat, mut text) = (case.largest(), String::new());
     if !case.name.is_empty() {
         text += &format!("With {}: ", case.name);
     }
-    if contest.rivals.len() > 1 && case.heats.len() > 1 {
-        text += &format!("{}. ", reigns(contest, case));
+    let (winner, has_reigns) = (heat.winner(), contest.rivals.len() > 1 && case.heats.len() > 1);
+    if has_reigns {
+        text += &format!("{}.", reigns(contest, case));
+        if !in_full {
+            return text;
+        }
+        text += " ";
     }
-    let winner = heat.winner();
     text += &format!("{} takes {} µs", contest.rivals[winner.rival], rounded(winner.time.0));
     text.extend(heat.size.map(|size| format!(" at {size}")));
     let others = heat.ranking[1..].iter().map(|it| format!("{} {:.2}", contest.rivals[it.rival], it.times(winner)));

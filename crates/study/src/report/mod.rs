@@ -85,7 +85,8 @@ pub fn summarize(results: &Results) -> Result<Summary> {
     let key_numbers = conclusion::key_numbers(&contest, results.outcomes.len());
     let page = Page { title: study.title.clone(), conclusion: paragraphs, key_numbers, sections: draft.sections };
     draft.files.push(("report.html".into(), page.html()?));
-    Ok(Summary { conclusion: page.conclusion, notes: Vec::new(), files: draft.files })
+    let standings = Table::of(tables::standings(&contest).filter(|_| contest.rivals.len() > 1))?;
+    Ok(Summary { conclusion: page.conclusion, standings, notes: Vec::new(), files: draft.files })
 }
 
 /// The case that stands for all where there is no room for them: the middle one of those with the most ranks.

@@ -37,7 +37,7 @@ pub fn effects(effects: &[Contest]) -> Result<Vec<Block>> {
     (!effects.is_empty()).then_some(Ok(Block::Paragraph(text))).into_iter().chain(tables).collect()
 }
 
-fn standings(contest: &Contest) -> impl Iterator<Item = Value> {
+pub fn standings(contest: &Contest) -> impl Iterator<Item = Value> {
     contest.standings().into_iter().take(MOST_ROWS).map(|it| {
         json!({ "choice": contest.rivals[it.rival], "wins": it.wins, "of": it.heats, "time against the best": it.slowdown })
     })

@@ -6,7 +6,7 @@ use std::f64::consts::TAU;
 use collsim_fabric::{Fabric, Link, Tier};
 use collsim_report::{Axis, Network, Node, Scale};
 use collsim_sim::{Options, Record, Simulation, simulate};
-use collsim_terms::{Result, Topology};
+use collsim_terms::Result;
 
 use super::Figure;
 use crate::axis::column;
@@ -82,9 +82,9 @@ fn node(tier: &Tier, group: u32, end: u32) -> Node {
         (radius * sin, -radius * cos)
     };
     let switch = end >= tier.members;
-    let (x, y) = match (tier.level.topology, &tier.dimensions[..]) {
+    let (x, y) = match tier.dimensions[..] {
         _ if switch => on_circle(end - tier.members, tier.switches(), if tier.switches() > 1 { 0.45 } else { 0.0 }),
-        (Topology::Mesh | Topology::Torus, &[width, ref rest @ ..]) => {
+        [width, ref rest @ ..] if tier.level.topology.is_grid() => {
             let layer = f64::from(end / width / rest.first().unwrap_or(&1));
             (f64::from(end % width) + 0.5 * (layer % 2.0), f64::from(end / width) + layer)
         }

@@ -3,19 +3,22 @@
 //! The plugin runs a call on one channel if its row says -1 channels, and also if no row matches it. So every row
 //! says 0, which leaves the count to NCCL, and the rows cover every call.
 
+mod pick;
+
 use std::collections::BTreeMap;
 
-use collsim_report::printable;
-use collsim_sim::{Algorithm, Request, plan};
+use collsim_sim::{Algorithm, Request};
 use collsim_system::System;
-use collsim_terms::{Collective, Result};
+use collsim_terms::{Collective, Result, printable};
 use collsim_units::Bytes;
 use indexmap::IndexMap;
+use rayon::prelude::*;
 
 use crate::axis::column;
-use crate::contest::{Case, Contest};
+use crate::contest::Contest;
 use crate::outcome::Outcome;
 use crate::{Results, Summary};
+use pick::{Pick, own_choice, verdict};
 
 const COLLECTIVES: [Collective; 5] = [
     Collective::AllReduce,
@@ -24,12 +27,13 @@ const COLLECTIVES: [Collective; 5] = [
     Collective::Broadcast,
     Collective::Reduce,
 ];
+const MOST_TOLD: usize = 3;
 const MOST_FILES: usize = 32;
 /// The plugin reads lines of up to 255 bytes, and a character takes up to four.
 const LONGEST_NAME: usize = 60;
 const HEADER: &str = "\
 # Load with NCCL_TUNER_PLUGIN=libnccl-tuner-example.so NCCL_TUNER_CONFIG_FILE=<this file>.
-# Sizes and collectives that the study left out keep what NCCL is predicted to choose by itself.
+# Where the study found nothing faster, a row keeps what NCCL is predicted to choose by itself.
 # collective_type,min_bytes,max_bytes,algorithm,protocol,channels,nNodes,nRanks,numPipeOps,regBuff
 ";
 
@@ -43,11 +47,13 @@ pub fn add_files(results: &Results, summary: &mut Summary) -> Result<()> {
         machines.entry(outcome.name(&machine_axes)).or_default().push(outcome);
     }
     for (index, (machine, outcomes)) in machines.iter().take(MOST_FILES).enumerate() {
-        let name =
+        let name: String =
             if machines.len() == 1 { "nccl_tuner.conf".into() } else { format!("nccl_tuner-{}.conf", index + 1) };
         let about = [&results.study.title, machine].into_iter().filter(|text| !text.is_empty());
         let about = about.map(|text| format!("# {}\n", printable(text).chars().take(LONGEST_NAME).collect::<String>()));
-        summary.files.push((name.into(), about.collect::<String>() + HEADER + &rows(results, outcomes)?));
+        let (rows, picks) = rows(results, outcomes)?;
+        summary.notes.extend(verdict(&name, &picks).filter(|_| index < MOST_TOLD));
+        summary.files.push((name.into(), about.collect::<String>() + HEADER + &rows));
     }
     if machines.len() > MOST_FILES {
         summary.notes.push(format!("tuner files cover the first {MOST_FILES} of {} machines", machines.len()));
@@ -60,44 +66,39 @@ fn is_tunable(outcome: &Outcome) -> bool {
         && COLLECTIVES.iter().any(|collective| outcome.text(column::COLLECTIVE) == Some(collective.name()))
 }
 
-fn rows(results: &Results, outcomes: &[&Outcome]) -> Result<String> {
+fn rows<'a>(results: &Results, outcomes: &[&'a Outcome]) -> Result<(String, Vec<Pick<'a>>)> {
     let rivals = vec!["algorithm", column::PROTOCOL];
     let contest = Contest::new(outcomes.iter().copied(), rivals, vec![column::NODES, column::COLLECTIVE]);
-    let mut text = String::new();
+    let (mut text, mut all_picks) = (String::new(), Vec::new());
     for cases in contest.cases.chunk_by(|a, b| a.sample().number("ranks") == b.sample().number("ranks")) {
         let system = results.study.point(cases[0].sample().point).system()?;
         let (ranks, per_node) = (system.fabric().ranks(), system.fabric().tiers()[0].members);
         for collective in COLLECTIVES {
             let swept = cases.iter().find(|case| case.sample().text(column::COLLECTIVE) == Some(collective.name()));
-            for (least, most, choice) in ranges(&choices(&system, collective, swept)) {
+            let heats = swept.map_or(&[][..], |case| &case.heats);
+            let picks: Vec<_> = heats.par_iter().filter_map(|heat| Pick::new(results, &system, heat)).collect();
+            for (least, most, choice) in ranges(&choices(&system, collective, &picks)) {
                 text +=
                     &format!("{},{least},{most},{choice},0,{},{ranks},-1,-1\n", spelled(collective), ranks / per_node);
             }
+            all_picks.extend(picks);
         }
     }
     text += "# Any other communicator, which the plugin would otherwise run on one channel.\n";
     text.extend(COLLECTIVES.map(|it| format!("{},0,{},ring,simple,0,-1,-1,-1,-1\n", spelled(it), u64::MAX)));
-    Ok(text)
+    Ok((text, all_picks))
 }
 
 fn spelled(collective: Collective) -> String {
     collective.name().replace('_', "")
 }
 
-/// The winners and, at doubling sizes below and above them, NCCL's own choices.
-fn choices(system: &System, collective: Collective, swept: Option<&Case>) -> BTreeMap<Bytes, String> {
-    let choice = |algorithm: &str, protocol: &str| {
-        Some(format!("{},{protocol}", algorithm.strip_prefix("nccl-")?.replace('-', "_")))
-    };
-    let winners = swept.into_iter().flat_map(|case| &case.heats).filter_map(|heat| {
-        let winner = heat.winner().outcome;
-        Some((heat.size?, choice(winner.text("algorithm")?, winner.text(column::PROTOCOL)?)?))
-    });
-    let mut choices: BTreeMap<_, _> = winners.collect();
+/// The picks and, at doubling sizes below and above them, NCCL's own choices.
+fn choices(system: &System, collective: Collective, picks: &[Pick]) -> BTreeMap<Bytes, String> {
+    let mut choices: BTreeMap<_, _> = picks.iter().map(|pick| (pick.size, pick.choice.clone())).collect();
     let own = |size: Bytes| {
         let request = Request::new(system, collective, size, Some(Algorithm::Nccl(None))).ok()?;
-        let plan = plan(system, &request, None).ok()?;
-        Some((size, choice(&plan.algorithm, plan.nccl?.protocol.name())?))
+        Some((size, own_choice(system, &request)?))
     };
     let is_swept = |size: &Bytes| choices.range(..=size).next().is_some() && choices.range(size..).next().is_some();
     let others: Vec<_> =

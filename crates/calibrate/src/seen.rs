@@ -1,0 +1,32 @@
+//! Whether a fit has seen the rows that it is judged on.
+
+use collsim_measure::Data;
+use collsim_system::DataFile;
+use collsim_terms::named_enum;
+
+named_enum! {
+    pub enum Seen as "answer" {
+        Yes = "yes",
+        Some = "some",
+        No = "no",
+    }
+}
+
+impl Seen {
+    /// File by file, by their measurements and not their names.
+    pub fn of<'a>(files: impl IntoIterator<Item = &'a Data>, fitted: &[DataFile]) -> Self {
+        let digests = files.into_iter().map(Data::digest);
+        let seen: Vec<_> = digests.map(|digest| fitted.iter().any(|file| file.digest == digest)).collect();
+        match (seen.contains(&true), seen.contains(&false)) {
+            (true, false) => Self::Yes,
+            (true, true) => Self::Some,
+            (false, _) => Self::No,
+        }
+    }
+}
+
+/// As the record of a calibration keeps them.
+pub(crate) fn recorded(files: &[(String, Data)]) -> Vec<DataFile> {
+    let name = |path: &str| path.rsplit(['/', '\\']).next().unwrap_or_default().into();
+    files.iter().map(|(path, data)| DataFile { name: name(path), digest: data.digest() }).collect()
+}

@@ -1,0 +1,52 @@
+//! A file as an algorithm, and whether that is right.
+
+use collsim_schedule::algorithms::Custom;
+use collsim_schedule::{Call, Layout, Verdict, verify};
+use collsim_terms::{Error, Rank, Result, Source};
+use collsim_units::Bytes;
+
+use crate::read;
+
+/// The algorithm in a file, which may be wrong.
+pub struct Loaded {
+    pub algorithm: Custom,
+    pub ranks: Rank,
+    /// Why it cannot run to its end, with the place.
+    stall: Option<Error>,
+}
+
+impl Loaded {
+    pub fn read(source: &Source) -> Result<Self> {
+        let program = read(source)?;
+        let (stall, ranks) = (program.check_progress(source).err(), program.ranks());
+        Ok(Self { algorithm: program.into_algorithm(), ranks, stall })
+    }
+
+    /// The messages that it takes, or else its flaw. An error means that it could not be checked.
+    pub fn prove(&self, size: Bytes, root: Rank) -> Result<Result<u64, Error>> {
+        if root >= self.ranks {
+            return Err(Error::new(format!("there is no rank {root} among {} to be the root", self.ranks)));
+        }
+        if let Some(stall) = &self.stall {
+            return Ok(Err(stall.clone()));
+        }
+        let call = Call::new(self.algorithm.collectives()[0], self.ranks, size, root);
+        Ok(match verify(&self.algorithm.schedule(call, &Layout::flat(self.ranks))?)? {
+            Verdict::Correct { messages } => Ok(messages),
+            Verdict::Wrong(flaw) => Err(Error::new(flaw.to_string())),
+        })
+    }
+
+    /// Refuses one that is shown to be wrong.
+    pub fn unless_wrong(self, root: Rank) -> Result<Custom> {
+        match self.prove(Bytes::mib(1), root) {
+            Ok(Err(flaw)) => Err(flaw.about(format!("`{}` is wrong", self.algorithm.name()))),
+            _ => Ok(self.algorithm),
+        }
+    }
+
+    /// Refuses only one that cannot run to its end.
+    pub fn unless_stalled(self) -> Result<Custom> {
+        self.stall.map_or(Ok(self.algorithm), Err)
+    }
+}

@@ -1,0 +1,34 @@
+use crate::Collective::{self, AllGather, AllReduce, Broadcast, Reduce, ReduceScatter};
+use crate::named_enum;
+
+named_enum! {
+    /// NCCL's algorithms, in the order in which its tuner tries them.
+    pub enum NcclAlgorithm as "NCCL algorithm" {
+        Tree = "nccl-tree" | "tree",
+        Ring = "nccl-ring" | "ring",
+        Nvls = "nccl-nvls" | "nvls",
+        NvlsTree = "nccl-nvls-tree" | "nvls-tree",
+        Pat = "nccl-pat" | "pat",
+    }
+}
+
+impl NcclAlgorithm {
+    pub fn collectives(self) -> &'static [Collective] {
+        match self {
+            Self::Tree | Self::NvlsTree => &[AllReduce],
+            Self::Ring => &[AllReduce, AllGather, ReduceScatter, Broadcast, Reduce],
+            Self::Nvls => &[AllReduce, AllGather, ReduceScatter],
+            Self::Pat => &[AllGather, ReduceScatter],
+        }
+    }
+
+    pub fn summary(self) -> &'static str {
+        match self {
+            Self::Tree => "NCCL's double binary tree between nodes, with a chain inside each",
+            Self::Ring => "NCCL's rings, one for each channel",
+            Self::Nvls => "Reduction and multicast in the NVSwitch of one node",
+            Self::NvlsTree => "NVLS inside each node, double binary trees between them",
+            Self::Pat => "NCCL's parallel aggregated trees, for one GPU a node",
+        }
+    }
+}
