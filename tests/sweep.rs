@@ -231,7 +231,7 @@ fn a_fault_may_name_a_rank_that_only_nodes_adds() {
 
 #[test]
 fn a_schedule_file_competes_unless_it_is_wrong() {
-    let folder = folder_with("system='machine.toml'\nsize='1M'\nalgorithm='direct'\nschedule='mine.xml'");
+    let folder = folder_with("system='machine.toml'\nsize='1M'\nalgorithm='ring'\nschedule='mine.xml'");
     folder.collsim("verify --system machine.toml --algorithm ring --export mine.xml");
     let ring = &folder.collsim("run --system machine.toml --size 1M --algorithm ring --format json").json()[0];
     assert_eq!(folder.collsim("sweep study.toml --out out --format json").json()[1]["time_us"], ring["time_us"]);

@@ -144,7 +144,7 @@ impl Reader<'_> {
         let schedule = |path: &String| {
             let source = self.library.file(path)?;
             self.inputs.push(Source::new(path, &source.text));
-            Loaded::read(&source)?.unless_wrong(file.root).map(Algorithm::Custom)
+            Loaded::read(&source)?.unless_wrong(file.root).map(|custom| Algorithm::Custom(custom.named(path)))
         };
         file.schedule.iter().map(schedule).collect()
     }

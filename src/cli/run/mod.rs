@@ -130,7 +130,10 @@ impl Args {
                 }
                 Err(error) => console::note(format!("not verified: {}", error.message())),
             }
-            schedules.push(Algorithm::Custom(loaded.algorithm));
+            // Exports keep the name of the algorithm that they came from.
+            let has_rivals = self.schedule.len() > 1 || self.algorithm.iter().any(|it| it == loaded.algorithm.name());
+            let custom = if has_rivals { loaded.algorithm.named(&path.to_string_lossy()) } else { loaded.algorithm };
+            schedules.push(Algorithm::Custom(custom));
         }
         Ok(Some(schedules))
     }

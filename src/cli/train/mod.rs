@@ -1,4 +1,3 @@
-mod calibration;
 mod rows;
 mod timeline;
 
@@ -15,7 +14,6 @@ use super::pictures::Pictures;
 use super::{Answer, console};
 use crate::bundled;
 use crate::inputs::Inputs;
-pub use calibration::print_calibration;
 
 /// Predict a training step's time and memory, and rank the parallel layouts
 #[derive(clap::Args)]

@@ -11,7 +11,7 @@ use crate::queue::Kind;
 /// Connections from which a run outgrows the cache.
 pub(super) const LARGE: usize = 8000;
 
-/// The most connections fetched for a lane: a tree has a parent and up to three children.
+/// The most connections fetched for a lane. Few of a tree's have more.
 const PORTS: usize = 3;
 
 #[derive(Default)]

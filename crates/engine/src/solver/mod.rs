@@ -4,6 +4,8 @@
 //! on its route. A level depends only on the flows that are limited strictly below it elsewhere. So the levels have
 //! one fixed point, whatever the order of updates, and a change spreads only as far as it matters.
 
+mod warm;
+
 use std::collections::VecDeque;
 use std::iter::successors;
 use std::ops::Range;
@@ -11,7 +13,6 @@ use std::ops::Range;
 use fixedbitset::FixedBitSet;
 
 use crate::bundles::BundleId;
-use crate::groups::touch;
 use crate::program::{ConnectionId, Hop, Program, ResourceId, Wire, slice};
 
 const UNSATURATED: u64 = u64::MAX;
@@ -205,22 +206,6 @@ impl Solver {
                 visit(self.users[(first + bits.trailing_zeros()) as usize]);
             }
         }
-    }
-
-    /// Fetches `resources` and their lists into the cache.
-    pub fn warm_up_resources(&self, resources: &[ResourceId]) {
-        touch(resources.iter().map(|&resource| self.users[self.resources[resource as usize].first as usize].into()));
-    }
-
-    /// Fetches the first two resources of each of `bundles` into the cache, and leaves `bundles` empty.
-    pub fn warm_up_routes(&self, bundles: &mut Vec<BundleId>) {
-        bundles.iter_mut().for_each(|bundle| *bundle = self.routes[*bundle as usize].crossings.start);
-        let resource = |at: u32| self.crossings.get(at as usize).map(|it| &self.resources[it.resource as usize]);
-        touch(bundles.iter().map(|&first| self.crossings.get(first as usize).map_or(0, |it| it.place.into())));
-        let resources = || bundles.iter().flat_map(|&first| [first, first + 1]).filter_map(resource);
-        touch(resources().map(|resource| resource.level));
-        touch(resources().map(|resource| self.users.get(resource.first as usize).map_or(0, |&it| it.into())));
-        bundles.clear();
     }
 
     fn relax(&mut self, id: ResourceId) {

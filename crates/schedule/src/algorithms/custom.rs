@@ -29,6 +29,11 @@ impl Custom {
         Self { name: name.into(), collective, ranks, build: Arc::new(build) }
     }
 
+    #[must_use]
+    pub fn named(self, name: &str) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }

@@ -1,4 +1,4 @@
-//! What `calibrate` prints with a workload.
+//! What `calibrate` prints of a fit to training steps.
 
 use collsim_calibrate::training::{self, Calibrated, Compared};
 use collsim_report::{Format, json};
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::cli::console;
 
 /// The rates, with their errors.
-pub fn print_calibration(workload: &Workload, calibrated: &Calibrated, format: Format) -> Result<()> {
+pub fn print(workload: &Workload, calibrated: &Calibrated, format: Format) -> Result<()> {
     advise(calibrated);
     let Calibrated { estimates, fitted, held_out, record, .. } = calibrated;
     let errors = [summaries(held_out, "held_out"), summaries(fitted, "seen")].concat();

@@ -1,20 +1,20 @@
-use std::collections::BTreeMap;
-use std::fmt::Write;
+mod parameters;
+mod rates;
+
 use std::path::PathBuf;
 
 use collsim_calibrate::start::given_or_assumed;
-use collsim_calibrate::{Calibrated, Comparison, HoldOut, Summary, calibrate, error_pct, health, runs, training};
+use collsim_calibrate::{HoldOut, calibrate, health, runs, training};
 use collsim_measure::Measurement;
-use collsim_report::{Format, Table, json};
+use collsim_report::Format;
 use collsim_sim::Options;
 use collsim_system::System;
-use collsim_terms::{Collective, Error, Result, printable};
+use collsim_terms::{Error, Result};
 use collsim_training::{Setup, Workload};
-use serde::Serialize;
 
 use super::args::{BatchArgs, DataArgs, SystemArgs, parsed};
 use super::validate::compare_files;
-use super::{Answer, console, train};
+use super::{Answer, console};
 use crate::bundled::{self, Files};
 use crate::inputs::Inputs;
 
@@ -74,7 +74,7 @@ impl Args {
         let calibrated = training::calibrate(system, workload, &setup, files, self.hold_out != HoldOut::None)?;
         inputs.write(&self.out, calibrated.system.to_toml()?)?;
         console::note(format!("wrote {}", self.out.display()));
-        train::print_calibration(workload, &calibrated, format)
+        rates::print(workload, &calibrated, format)
     }
 
     fn fit_collectives(&self, given: Option<&System>, files: &Files, inputs: &Inputs, format: Format) -> Result<()> {
@@ -104,73 +104,6 @@ impl Args {
         if calibrated.folds.is_empty() && self.hold_out != HoldOut::None {
             console::note("the data has only one size, so nothing could be held out");
         }
-        self.print(&calibrated, usable.skipped, format)
-    }
-
-    fn print(&self, calibrated: &Calibrated, skipped: usize, format: Format) -> Result<()> {
-        let Calibrated { parameters, choices, doubts, folds, .. } = calibrated;
-        let errors: Vec<_> = folds.iter().flat_map(|fold| Errors::by_collective(&fold.held_out, &fold.rows)).collect();
-        let held_out: Vec<_> = folds.iter().flat_map(|fold| &fold.rows).collect();
-        let (unseen, seen) = (calibrated.held_out(), calibrated.seen_errors());
-        match format {
-            Format::Csv => {
-                choices.iter().chain(doubts).for_each(console::note);
-                errors.iter().for_each(|it| {
-                    console::note(format!("{} on {}, held out: {}", it.collective, it.held_out, it.summary))
-                });
-                console::print_rows(parameters, &[], format)
-            }
-            Format::Json => console::print(json(&serde_json::json!({
-                "parameters": parameters,
-                "choices": choices,
-                "undetermined": calibrated.system.spec().calibration.as_ref().map(|record| &record.undetermined),
-                "doubts": doubts,
-                "held_out": unseen,
-                "held_out_by_collective": errors,
-                "held_out_rows": held_out,
-                "seen": seen,
-                "skipped": skipped,
-            }))),
-            Format::Table => {
-                let mut text = Table::of(parameters)?.render(format) + "\n";
-                choices.iter().chain(doubts).for_each(|sentence| _ = writeln!(text, "- {}", printable(sentence)));
-                if let Some(unseen) = unseen {
-                    _ = writeln!(text, "\n{}\nHeld out of the fit: {unseen}.", Table::of(&errors)?.render(format));
-                }
-                _ = writeln!(
-                    text,
-                    "Fitted on all rows, and judged on the same: {seen}.\nWrote {}.",
-                    self.out.display()
-                );
-                console::print(text)
-            }
-        }
-    }
-}
-
-#[derive(Serialize)]
-struct Errors<'a> {
-    held_out: &'a str,
-    collective: Collective,
-    #[serde(flatten)]
-    summary: Summary,
-    /// Of NCCL's own formula, with nothing fitted.
-    nccl_formula_mean_abs_error_pct: Option<f64>,
-}
-
-impl<'a> Errors<'a> {
-    fn by_collective(held_out: &'a str, rows: &[Comparison]) -> impl Iterator<Item = Self> {
-        let mut groups = BTreeMap::<_, Vec<_>>::new();
-        rows.iter().for_each(|row| groups.entry(row.collective).or_default().push(row));
-        groups.into_iter().map(move |(collective, rows)| {
-            let formula = Summary::of(rows.iter().filter_map(|row| Some(error_pct(row.nccl_formula_us?, row.time_us))));
-            let summary = Summary::of(rows.iter().map(|row| row.error_pct));
-            Self {
-                held_out,
-                collective,
-                summary,
-                nccl_formula_mean_abs_error_pct: (formula.count > 0).then_some(formula.mean_abs_error_pct),
-            }
-        })
+        parameters::print(&calibrated, usable.skipped, &self.out, format)
     }
 }
