@@ -5,8 +5,9 @@ mod common;
 
 use std::path::Path;
 
+use collsim_calibrate::start::assume;
 use collsim_calibrate::{Comparison, HoldOut, Summary, calibrate, compare};
-use collsim_measure::{Data, Hints, Measurement, read};
+use collsim_measure::{Data, Hints, Measurement, Run, read};
 use collsim_sim::Options;
 use collsim_system::System;
 use collsim_terms::{Collective, Source};
@@ -155,6 +156,17 @@ fn other_machines_calibrate_from_a_similar_one() {
         let (_, errors, _) = split(&config(&format!("systems/{like}")), rows_of(&path), odd_digits);
         assert!(errors.median_abs_error_pct <= 10.0, "{name}: {errors}");
     }
+}
+
+#[test]
+fn a_spike_on_few_nodes_is_not_taken_for_a_slow_channel() {
+    let Some(path) = shared("data/more-figures/alps-gh200-median.csv") else { return };
+    let (run, catalog) = (Run { rows: rows_of(&path), ..Run::default() }, common::catalog());
+    let few: Vec<_> = run.rows.iter().filter(|row| [2, 4].contains(&row.nodes)).cloned().collect();
+    let (start, _) = assume(&[&run], &few.iter().collect::<Vec<_>>(), catalog).unwrap();
+    let many: Vec<_> = run.rows.iter().filter(|row| row.nodes == 64 && row.size == Bytes::mib(64)).cloned().collect();
+    let error_pct = judge(&fit(&start, &few), &many)[0].error_pct;
+    assert!(error_pct.abs() < 250.0, "{error_pct}");
 }
 
 #[test]

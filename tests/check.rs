@@ -138,3 +138,17 @@ fn a_log_of_other_gpus_than_the_system_s_is_pointed_out() {
     let on = |gpu: &str| check("--system h100-cluster", log(gpu, &["a"], 8, &[400.0])).out.contains("other_gpu");
     assert!(on("NVIDIA A100-SXM4-40GB") && !on("NVIDIA H100 80GB HBM3"));
 }
+
+#[test]
+fn an_unknown_gpu_is_not_taken_for_one_on_pcie_that_could_not_move_as_much() {
+    let gpu = |busbw: f64| assumed(log("NVIDIA Graphics Device", &["a"], 8, &[busbw])).nccl().unwrap().gpu.clone();
+    assert_eq!([gpu(20.0), gpu(800.0)], ["pcie", "b200"]);
+}
+
+#[test]
+fn calibrate_says_when_the_given_system_finds_a_log_unhealthy() {
+    let folder = Folder::new();
+    folder.write("log", log("NVIDIA H100 80GB HBM3", &["a"], 8, &[250.0]));
+    assert!(folder.collsim("calibrate --system h100-cluster log --out a").err.contains("unhealthy"));
+    assert!(!folder.collsim("calibrate log --out a").err.contains("unhealthy"));
+}

@@ -311,7 +311,12 @@ fn a_table_of_sizes_and_times_takes_the_rest_from_the_system() {
     let output = folder.collsim("validate --system sip6 all.csv some.csv --format json");
     let shapes: Vec<_> = (0..2).map(|at| ["ranks", "nodes"].map(|it| output.json()["rows"][at][it].clone())).collect();
     assert_eq!(shapes, [[96, 6], [64, 4]]);
-    assert!(output.err.contains("the system gives what the table does not: collective, ranks, nodes"), "{output:?}");
+    assert!(
+        output.err.contains("the system gives what the table does not: collective all_reduce, ranks 96, nodes 6"),
+        "{output:?}"
+    );
+    folder.write("gpus.csv", "# GPUs,size,time_us\n16,8,3\n");
+    folder.collsim("validate --system sip6 gpus.csv").refused_with(&["--column 'ranks=# GPUs'"]);
     folder.write("odd.csv", "Length,Latency [µs]\n1,3\n").collsim("import odd.csv").refused_with(&["size", "Length"]);
 }
 

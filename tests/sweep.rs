@@ -215,6 +215,21 @@ fn a_tuner_file_keeps_nccl_s_own_choice_where_that_is_faster() {
 }
 
 #[test]
+fn a_tuner_file_does_not_stretch_a_winner_over_sizes_where_it_loses() {
+    let folder = Folder::new();
+    let study = "system='h100-cluster'\nnodes=4\nsize=['8M','128M']\nalgorithm='nccl-tree'\nprotocol=['ll','simple']";
+    folder.write("s.toml", study).collsim("sweep s.toml --out out");
+    let file = folder.read("out/nccl_tuner.conf");
+    let mut rows = file.lines().filter(|row| row.starts_with("allreduce")).map(|row| Vec::from_iter(row.split(',')));
+    let row = rows.find(|row| row[2].parse::<u64>().unwrap() >= 32 << 20).unwrap();
+    let time = |options: &str| {
+        let line = format!("run --system h100-cluster --nodes 4 --size 32M {options} --format json");
+        collsim(&line).json()[0]["time_us"].as_f64().unwrap()
+    };
+    assert!(time(&format!("--algorithm nccl-{} --protocol {}", row[3], row[4])) <= time(""), "{row:?}");
+}
+
+#[test]
 fn a_higher_limit_runs_only_the_failed_points_again() {
     let folder = Folder::new();
     folder.write("s.toml", "system='sip6'\nsize='1K'\nalgorithm=['lrab','direct']");

@@ -206,3 +206,12 @@ fn a_window_leaves_each_token_fewer_to_attend_to() {
     assert_eq!(whole, computing(""));
     assert!(((half - least) / (whole - least) - 0.75).abs() < 1e-3);
 }
+
+#[test]
+fn a_step_that_was_measured_with_another_batch_is_refused() {
+    let folder = Folder::new();
+    folder.write("steps.csv", "parallel,global_batch,step_time_ms\ndp8,64,5000\ndp4-tp2,128,9000\n");
+    folder
+        .collsim("validate --system ascend-910b3 --workload qwen15-1.8b-8k steps.csv")
+        .refused_with(&["csv:3", "128"]);
+}

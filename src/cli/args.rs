@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use collsim_measure::{Hints, Whole};
+use collsim_measure::{Data, Hints, Whole};
 use collsim_sim::{Algorithm, Limits, Options};
 use collsim_system::{Setting, System};
 use collsim_terms::{Collective, Error, Result};
@@ -107,6 +107,9 @@ pub struct DataArgs {
     /// The ranks of a file that does not show them
     #[arg(long, value_name = "N", requires = "files")]
     ranks: Option<u32>,
+    /// The GPU that the data is from, as in h100, for a machine that has to be assumed
+    #[arg(long, value_name = "NAME", requires = "files")]
+    pub gpu: Option<String>,
     /// Read the column HEADER as NAME, as in time_ms=Latency
     #[arg(long, value_name = "NAME=HEADER", requires = "files", value_parser = column)]
     column: Vec<(String, String)>,
@@ -131,7 +134,11 @@ impl DataArgs {
         let hints = Hints { collective: self.collective, ranks: self.ranks, nodes, columns, system };
         let read = |path: &PathBuf| {
             let source = inputs.file(path)?;
-            inputs.data(&source, &hints).map(|data| (source.name, data))
+            let mut data = inputs.data(&source, &hints)?;
+            if let (Data::Timings(timings), Some(gpu)) = (&mut data, &self.gpu) {
+                timings.runs.iter_mut().for_each(|run| run.gpu = Some(gpu.clone()));
+            }
+            Ok((source.name, data))
         };
         self.files.iter().map(read).collect()
     }

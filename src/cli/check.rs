@@ -14,7 +14,7 @@ use crate::inputs::Inputs;
 Examples:
   collsim check all_reduce.log
   collsim check --system h100-cluster pairs/*.log
-  collsim check validation/mpip/mpip_allreduce.txt
+  collsim check app.mpiP
 
 Exit status: 0 healthy, 1 unhealthy, 2 bad input.")]
 pub struct Args {
@@ -48,17 +48,18 @@ impl Args {
         match format {
             Format::Json => console::print(json(&serde_json::json!({ "healthy": healthy, "findings": findings })))?,
             Format::Csv => console::print_rows(&findings, &[], format)?,
-            Format::Table => console::print(verdict(&findings))?,
+            Format::Table => console::print(verdict(&findings, system.is_some()))?,
         }
         Ok(if healthy { Answer::Done } else { Answer::No })
     }
 }
 
-fn verdict(findings: &[Finding]) -> String {
+fn verdict(findings: &[Finding], knows_system: bool) -> String {
     let headline = match findings.iter().map(|finding| finding.severity).min() {
         Some(Severity::Problem) => "unhealthy\n",
         Some(Severity::Warning) => "healthy as far as the data shows, with warnings\n",
-        Some(Severity::Note) => "healthy\n",
+        Some(Severity::Note) if knows_system => "healthy\n",
+        Some(Severity::Note) => "healthy as far as the data shows\n",
         None => "healthy as far as the data shows: no row moves data between ranks\n",
     };
     let reason = |finding: &Finding| {

@@ -16,9 +16,7 @@ const DETAILS: [&str; 8] = ["system", "topology", "bytes_sent", "requested", "ch
 
 /// Simulate every nccl-tests command of a run manifest; nothing is executed
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  collsim replay --system v100x4 validation/v100x4/nccl_tests_manifest.txt --format csv"
-)]
+#[command(after_help = "Example:\n  collsim replay --system v100x4 manifest.txt --format csv")]
 pub struct Args {
     #[command(flatten)]
     system: SystemArgs,

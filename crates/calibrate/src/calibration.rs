@@ -13,6 +13,8 @@ use crate::{Comparison, HoldOut, Seen, Summary, compare, seen};
 
 /// The share of held-out rows that a prediction's interval is made to cover.
 const COVERAGE: f64 = 0.9;
+/// A median error that says that the start is another machine.
+const HOPELESS_PCT: f64 = 25.0;
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -76,6 +78,12 @@ pub fn calibrate(
     }
     let last = fit(&start(rows)?, rows)?;
     let seen = compare(&last.system, rows, &Options::default(), &|| {}).into_iter().collect::<Result<Vec<_>>>()?;
+    if Summary::of(seen.iter().map(|row| row.error_pct)).median_abs_error_pct > HOPELESS_PCT {
+        cautions.insert(
+            "the fit is far off even on its own rows: check their ranks and nodes, or start from a closer system"
+                .into(),
+        );
+    }
     let record = Calibration {
         data: seen::recorded(data),
         undetermined: last.parameters.iter().filter(|it| !it.determined).map(|it| it.parameter.clone()).collect(),

@@ -3,7 +3,7 @@
 use collsim_terms::{Blocking, Error, Method, Result};
 
 use crate::input::{Format, Input};
-use crate::table::{Cell, Column, Row, Schema};
+use crate::table::{Cell, Column, Row, Schema, Table};
 use crate::timings::Setting;
 use crate::{Data, Measurement, Run, Timings};
 
@@ -59,15 +59,8 @@ pub fn near_miss(input: &Input) -> Option<Error> {
 fn read(input: &Input) -> Result<Data> {
     let table = SCHEMA.read(input)?;
     let run = Run::of(table.header_line(), table.rows(|row| measurement(row, input))?);
-    let hints = input.hints;
-    let facts = [
-        ("collective", table.has(&COLLECTIVE) || hints.collective.is_some()),
-        ("ranks", table.has(&RANKS) || hints.ranks.is_some()),
-        ("nodes", table.has(&NODES) || hints.nodes.is_some()),
-    ];
-    let unstated: Vec<_> = facts.into_iter().filter_map(|(fact, is_stated)| (!is_stated).then_some(fact)).collect();
-    if hints.system.is_some() && !unstated.is_empty() {
-        input.note(run.line, format_args!("the system gives what the table does not: {}", unstated.join(", ")));
+    if input.hints.system.is_some() {
+        note_what_the_system_gave(&table, &run, input)?;
     }
     if !table.has(&DTYPE) {
         input.note(run.line, "there is no dtype column, so f32 is assumed");
@@ -77,6 +70,46 @@ fn read(input: &Input) -> Result<Data> {
     }
     input.note_unused_hints(&run);
     Ok(Data::Timings(Timings { runs: vec![run] }))
+}
+
+/// Refuses a table that seems to say one of those things under a heading of its own.
+fn note_what_the_system_gave(table: &Table, run: &Run, input: &Input) -> Result<()> {
+    let hints = input.hints;
+    let facts: [(_, _, _, &[&str]); 3] = [
+        (
+            &COLLECTIVE,
+            hints.collective.is_some(),
+            run.collective.map(|it| it.to_string()),
+            &["op", "operation", "test"],
+        ),
+        (
+            &RANKS,
+            hints.ranks.is_some(),
+            run.ranks.map(|it| it.to_string()),
+            &["gpus", "devices", "dies", "processes", "procs", "tasks"],
+        ),
+        (
+            &NODES,
+            hints.nodes.is_some(),
+            run.nodes.map(|it| it.to_string()),
+            &["packages", "sips", "chips", "hosts", "servers"],
+        ),
+    ];
+    let mut given = Vec::new();
+    for (column, _, value, likely) in
+        facts.into_iter().filter(|(column, is_hinted, ..)| !table.has(column) && !is_hinted)
+    {
+        let name = column.name();
+        if let Some(heading) = table.unread_heading_with(likely) {
+            let hint = format!("if so, pass `--column '{name}={heading}'`; if not, pass --{name}");
+            return Err(input.error(run.line, format!("`{heading}` may or may not be the {name}")).with_hint(hint));
+        }
+        given.push(value.map_or(name.into(), |value| format!("{name} {value}")));
+    }
+    if !given.is_empty() {
+        input.note(run.line, format_args!("the system gives what the table does not: {}", given.join(", ")));
+    }
+    Ok(())
 }
 
 fn measurement(row: &Row, input: &Input) -> Result<Measurement> {

@@ -45,6 +45,8 @@ pub struct RankMemory {
 pub struct StepTime {
     pub layout: String,
     pub time: Micros,
+    /// Where the table says: the sequence length, the global batch and the micro-batch.
+    pub batch: [Option<u32>; 3],
     pub line: usize,
 }
 
@@ -63,10 +65,15 @@ const OVERLAPPED: Column = Column::time(&["overlapped"]);
 const FREE: Column = Column::time(&["free"]);
 const PEAK: Column = Column::size(&["peak_memory"]);
 const STEP: Column = Column::time(&["iteration_time", "step_time", "step"]);
+const BATCH: [Column; 3] = [
+    Column::plain(&["sequence", "sequence_length", "seq_length", "seq_len"]),
+    Column::plain(&["global_batch", "global_batch_size"]),
+    Column::plain(&["micro_batch", "micro_batch_size"]),
+];
 
 const TRACE_SCHEMA: Schema = Schema { required: &[LAYOUT, RANK, COMPUTING, EXPOSED, OVERLAPPED, FREE], optional: &[] };
 const MEMORY_SCHEMA: Schema = Schema { required: &[LAYOUT, RANK, PEAK], optional: &[] };
-const TIMES_SCHEMA: Schema = Schema { required: &[LAYOUT, STEP], optional: &[] };
+const TIMES_SCHEMA: Schema = Schema { required: &[LAYOUT, STEP], optional: &BATCH };
 
 fn read_trace(input: &Input) -> Result<Data> {
     let mut seen = HashSet::new();
@@ -101,7 +108,9 @@ fn read_memory(input: &Input) -> Result<Data> {
 
 fn read_times(input: &Input) -> Result<Data> {
     let rows = TIMES_SCHEMA.read(input)?.rows(|row| {
-        Ok(StepTime { layout: row.get(&LAYOUT)?.text.into(), time: row.get(&STEP)?.time()?, line: row.line })
+        let [sequence, global, micro] = BATCH.map(|column| row.optional(&column).map(|cell| cell.count()).transpose());
+        let batch = [sequence?, global?, micro?];
+        Ok(StepTime { layout: row.get(&LAYOUT)?.text.into(), time: row.get(&STEP)?.time()?, batch, line: row.line })
     });
     rows.map(Data::StepTimes)
 }

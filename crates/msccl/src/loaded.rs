@@ -33,6 +33,9 @@ impl Loaded {
         let call = Call::new(self.algorithm.collectives()[0], self.ranks, size, root);
         Ok(match verify(&self.algorithm.schedule(call, &Layout::flat(self.ranks))?)? {
             Verdict::Correct { messages } => Ok(messages),
+            Verdict::Wrong(flaw) if call.collective.has_root() => {
+                Err(Error::new(flaw.to_string()).with_hint(format!("the file names no root, and rank {root} is taken")))
+            }
             Verdict::Wrong(flaw) => Err(Error::new(flaw.to_string())),
         })
     }

@@ -50,7 +50,7 @@ fn warnings(system: &System, request: &Request, seen: &Calibration) -> Vec<Strin
         outside(ranks / nodes, seen.ranks_per_node, " ranks a node"),
         (!seen.collectives.contains(&request.collective))
             .then(|| format!("the calibration saw no {}", request.collective)),
-        (!family_seen).then(|| format!("the calibration saw no `{algorithm}`")),
+        (!family_seen).then(|| format!("the calibration saw only {}", seen.algorithms.join(", "))),
         (!changes.is_empty()).then(|| format!("the calibration was made without the change to {}", changes.join(", "))),
     ];
     warnings.into_iter().flatten().map(|warning| format!("extrapolating: {warning}")).collect()

@@ -87,8 +87,10 @@ impl Args {
         let (whole, assumptions) = start(&runs.iter().flat_map(|run| &run.rows).collect::<Vec<_>>())?;
         assumptions.iter().for_each(console::note);
         let logs: Vec<_> = named_runs.into_iter().filter(|(_, run)| run.library.is_some()).collect();
-        if !health::is_healthy(&health::of_runs(&logs, None, &catalog, &Options::default())) {
-            console::note("`collsim check` finds these logs unhealthy, and the fit takes a fault for normal");
+        if !health::is_healthy(&health::of_runs(&logs, given, &catalog, &Options::default())) {
+            console::note(
+                "`collsim check` finds these logs unhealthy; if it is right, the fit takes a fault for normal",
+            );
         }
 
         // Rows that the system cannot run are named here, and left out.

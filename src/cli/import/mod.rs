@@ -28,9 +28,6 @@ pub struct Args {
     /// The nodes of a log that does not show them, or of the system made from a node's topology
     #[arg(long, value_name = "N")]
     nodes: Option<u32>,
-    /// The GPU of a node's topology, as in h100
-    #[arg(long, value_name = "NAME")]
-    gpu: Option<String>,
     /// Write to this file, not to standard output; rows as CSV, unless its extension or the format is json
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
@@ -45,13 +42,13 @@ impl Args {
             None => format,
         };
         let files = self.data.read(inputs, self.nodes, None)?;
-        if self.gpu.is_some() && !matches!(files[..], [(_, Data::Node(_))]) {
+        if self.data.gpu.is_some() && !matches!(files[..], [(_, Data::Node(_))]) {
             console::note("`--gpu` applies only to the topology of a node");
         }
         let text = match &files[..] {
             [(name, Data::Node(node))] => {
                 let nodes = self.nodes.unwrap_or(1);
-                checked(name, file_of_node(node, self.gpu.as_deref(), nodes, &bundled::catalog()?)?)?
+                checked(name, file_of_node(node, self.data.gpu.as_deref(), nodes, &bundled::catalog()?)?)?
             }
             [(name, Data::Network(dimensions))] => checked(name, file_of_network(dimensions))?,
             _ => table(&files, format)?.render(format),

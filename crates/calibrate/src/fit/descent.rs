@@ -204,8 +204,8 @@ impl<'a> Descent<'a> {
     /// The rows' and the priors'.
     pub fn residuals(&self, at: &[f64], loss: Loss, softness: f64) -> Vec<Residual> {
         let prior = self.parameters.iter().enumerate().map(|(index, parameter)| {
-            let slopes = (0..at.len()).map(|other| if other == index { 1.0 / parameter.spread } else { 0.0 }).collect();
-            Residual { value: at[index] / parameter.spread, slopes }
+            let (value, slope) = parameter.prior(at[index]);
+            Residual { value, slopes: (0..at.len()).map(|other| if other == index { slope } else { 0.0 }).collect() }
         });
         self.errors(at, softness).map(|error| loss.weigh(error)).chain(prior).collect()
     }

@@ -6,6 +6,10 @@ use collsim_units::{Bandwidth, Time};
 
 /// A parameter stays within this factor of its start.
 const REACH: f64 = 1000.0;
+/// A channel's rate falls below this much of its start, as a natural logarithm, only against a steep prior. Further down
+/// it would explain a spike at a few sizes, and make far larger ones slow once more nodes use that kernel for them.
+const SLOWEST_CHANNEL: f64 = -2.6;
+const STEEP: f64 = 20.0;
 /// Where an efficiency starts that the file leaves at 1, from which it could not be moved.
 const HIGHEST_START: f64 = 0.95;
 
@@ -25,6 +29,7 @@ pub(super) struct Parameter {
     start: f64,
     /// The prior's standard deviation.
     pub spread: f64,
+    is_of_channel: bool,
 }
 
 impl Parameter {
@@ -36,7 +41,7 @@ impl Parameter {
             let level = &system.fabric().tiers()[level].level;
             if of_nccl || !level.links.is_empty() {
                 let (key, start) = (format!("{}.efficiency", level.name), level.efficiency.min(HIGHEST_START));
-                return Some(Self { key, kind: Kind::Efficiency, start, spread: 1.0 });
+                return Some(Self { key, kind: Kind::Efficiency, start, spread: 1.0, is_of_channel: false });
             }
         }
         let key = cost.key(system);
@@ -56,7 +61,16 @@ impl Parameter {
             Cost::Kernel(_, KernelCost::Bandwidth) => 0.4,
             _ => 1.0,
         };
-        (start > 0.0).then_some(Self { key, kind, start, spread })
+        let is_of_channel = cost.is_rate() && matches!(cost, Cost::Kernel(..));
+        (start > 0.0).then_some(Self { key, kind, start, spread, is_of_channel })
+    }
+
+    /// How unlikely `at` is, in standard deviations, and the slope of that.
+    pub fn prior(&self, at: f64) -> (f64, f64) {
+        match self.is_of_channel && at < SLOWEST_CHANNEL {
+            true => (at / self.spread + STEEP * (at - SLOWEST_CHANNEL), 1.0 / self.spread + STEEP),
+            false => (at / self.spread, 1.0 / self.spread),
+        }
     }
 
     pub fn value(&self, at: f64) -> f64 {

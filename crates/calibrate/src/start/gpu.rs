@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use collsim_system::{Catalog, Gpu, System, TypicalNode};
 use collsim_terms::{Error, Result, Source};
+use collsim_units::Bandwidth;
 
 use super::Machine;
 
@@ -30,6 +31,12 @@ impl Generation {
 
     pub fn of_compute_capability(capability: u32, catalog: &Catalog) -> Option<Self> {
         catalog.gpus().find(|(_, gpu)| gpu.compute_capability.contains(&capability)).map(|it| Self::new(it, catalog))
+    }
+
+    /// The slowest whose links carry `rate`, of those that are always on a switch.
+    pub fn carrying(rate: Bandwidth, catalog: &Catalog) -> Option<Self> {
+        let able = catalog.gpus().filter(|(_, gpu)| gpu.node.bandwidth >= rate && gpu.node.direct_up_to == 0);
+        able.min_by_key(|(_, gpu)| gpu.node.bandwidth).map(|entry| Self::new(entry, catalog))
     }
 
     /// The one that stands for all GPUs that have only PCIe.

@@ -23,6 +23,9 @@ pub use node::file_of_node;
 /// For MPI, whose own choice no log shows. The first with a form for every measured collective is taken.
 const TEXTBOOK: [&str; 5] = ["halving-doubling", "recursive-doubling", "bruck", "tree", "ring"];
 
+/// How much faster than the catalog's a GPU on PCIe can be.
+const NEWER_PCIE: f64 = 4.0;
+
 /// Where a fit on the `seen` rows of `runs` starts: the `given` system, or else an assumed one.
 pub fn given_or_assumed(
     given: Option<&System>,
@@ -36,7 +39,7 @@ pub fn given_or_assumed(
 /// The usual machine for the GPU and job that `runs` show, with other links where the times of the `seen` rows
 /// rule the usual ones out, and a sentence for each assumption.
 pub fn assume(runs: &[&Run], seen: &[&Measurement], catalog: Arc<Catalog>) -> Result<(System, Vec<String>)> {
-    let (mut machine, mut assumed) = usual_machine(runs, &rows(runs)?, &catalog)?;
+    let (mut machine, mut assumed) = usual_machine(runs, &rows(runs)?, seen, &catalog)?;
     let changes = [adjust::node_links(&mut machine, seen), adjust::nics(&mut machine, seen)];
     assumed.extend(machine.assumptions());
     assumed.extend(changes.into_iter().flatten());
@@ -57,7 +60,12 @@ fn rows<'a>(runs: &[&'a Run]) -> Result<Vec<&'a Measurement>> {
     Ok(rows)
 }
 
-fn usual_machine(runs: &[&Run], rows: &[&Measurement], catalog: &Arc<Catalog>) -> Result<(Machine, Vec<String>)> {
+fn usual_machine(
+    runs: &[&Run],
+    rows: &[&Measurement],
+    seen: &[&Measurement],
+    catalog: &Arc<Catalog>,
+) -> Result<(Machine, Vec<String>)> {
     let per_node = rows.iter().map(|row| wire::ranks_per_node(row)).max().unwrap_or(1);
     let nodes = rows.iter().map(|row| row.nodes).max().unwrap_or(1);
     if runs.iter().all(|run| run.library == Some(Library::Mpi)) {
@@ -67,7 +75,7 @@ fn usual_machine(runs: &[&Run], rows: &[&Measurement], catalog: &Arc<Catalog>) -
         let said = format!("MPI does not say which algorithm it used, so {name} is assumed");
         return Ok((Machine { algorithm, ..Machine::of_cpus(per_node, nodes) }, vec![said]));
     }
-    let (generation, said) = generation(runs, catalog)?;
+    let (generation, said) = generation(runs, seen, catalog)?;
     let mut assumed = vec![said];
     let version = runs.iter().find_map(|run| run.nccl_version).filter(|version| version.major == 2);
     if version.is_none() {
@@ -77,16 +85,22 @@ fn usual_machine(runs: &[&Run], rows: &[&Measurement], catalog: &Arc<Catalog>) -
     Ok((Machine { version, gpus_per_process, ..Machine::of_gpus(&generation, per_node, nodes) }, assumed))
 }
 
-fn generation(runs: &[&Run], catalog: &Arc<Catalog>) -> Result<(Generation, String)> {
+fn generation(runs: &[&Run], seen: &[&Measurement], catalog: &Arc<Catalog>) -> Result<(Generation, String)> {
     let mut devices = runs.iter().filter_map(|run| run.gpu.as_deref());
     let Some(device) = devices.next() else {
         let usual = Generation::usual(catalog)?;
-        let said = format!("the data names no GPU, so NCCL on `{}` is assumed", usual.name);
+        let said = format!("the data names no GPU (--gpu does), so NCCL on `{}` is assumed", usual.name);
         return Ok((usual, said));
     };
     let (generation, how) = match Generation::of_device(device, catalog) {
         Some(known) => (known, "is taken for"),
-        None => (Generation::slowest(catalog)?, "is no GPU that collsim knows, and is taken for"),
+        None => {
+            let (slowest, rate) =
+                (Generation::slowest(catalog)?, seen.iter().map(|row| wire::through_gpu_links(row)).max());
+            let faster = rate.filter(|&rate| rate > slowest.node.bandwidth.scaled(NEWER_PCIE));
+            let guess = faster.and_then(|rate| Generation::carrying(rate, catalog)).unwrap_or(slowest);
+            (guess, "is no GPU that collsim knows (--gpu names one), and is taken for")
+        }
     };
     let other = devices.find(|other| Generation::of_device(other, catalog).is_none_or(|it| it.name != generation.name));
     let other = other.filter(|&other| other != device).map(|other| {

@@ -49,6 +49,8 @@ impl<'a> Observed<'a> {
                 }
                 Data::StepTimes(rows) => {
                     for row in rows {
+                        check_batch(workload, row.batch)
+                            .map_err(|error| error.about(format!("{file}:{}", row.line)))?;
                         let layout = layout(&row.layout, 0, row.line)?;
                         observed.times.push(Timed { layout, step: row.time, ranks: Vec::new() });
                     }
@@ -80,6 +82,21 @@ impl<'a> Observed<'a> {
         let layouts = self.times.iter().map(|timed| timed.layout).chain(self.memory.iter().map(|&(layout, _)| layout));
         let sizes: BTreeSet<_> = layouts.map(|layout| (layout.ranks(), layout.nodes(system))).collect();
         sizes.into_iter().map(|(ranks, nodes)| system.for_job(ranks, nodes)).collect()
+    }
+}
+
+fn check_batch(workload: &Workload, measured: [Option<u32>; 3]) -> Result<()> {
+    let own = [
+        ("sequence", workload.sequence()),
+        ("global batch", workload.global_batch()),
+        ("micro-batch", workload.micro_batch()),
+    ];
+    match own.into_iter().zip(measured).find(|((_, own), measured)| measured.is_some_and(|it| it != *own)) {
+        Some(((name, own), Some(measured))) => {
+            Err(Error::new(format!("this run has a {name} of {measured}, and the workload one of {own}"))
+                .with_hint("give only the runs of one workload at a time"))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -95,7 +95,9 @@ impl Header {
         (1..=TITLE_LINES).zip(input.text.split_inclusive('\n')).find_map(|(line, text)| {
             end += text.len();
             let delimiters = DELIMITERS.into_iter().filter(|delimiter| text.as_bytes().contains(delimiter));
-            delimiters.take_while(|_| text.len() <= LONGEST_HEADER).find_map(|delimiter| {
+            let is_candidate =
+                text.len() <= LONGEST_HEADER && (!input.hints.columns.is_empty() || may_name(schema, text));
+            delimiters.take_while(|_| is_candidate).find_map(|delimiter| {
                 let cells =
                     reader(text, delimiter).into_records().next()?.ok().filter(|cells| cells.len() <= MOST_COLUMNS)?;
                 let header = Self { line, end, delimiter, fields: fields(schema, &cells, input), cells };
@@ -146,6 +148,12 @@ impl Header {
         }
         Ok(())
     }
+}
+
+/// A quick look at a whole line, since splitting it is slow.
+fn may_name(schema: &Schema, line: &str) -> bool {
+    let line = key(line);
+    schema.required.iter().all(|column| column.names.iter().any(|name| line.contains(&key(name))))
 }
 
 fn fields(schema: &Schema, cells: &StringRecord, input: &Input) -> Vec<Field> {

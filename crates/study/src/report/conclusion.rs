@@ -41,6 +41,9 @@ fn overall(contest: &Contest) -> Option<String> {
     let standings = contest.standings();
     let [first, rest @ ..] = &standings[..] else { return None };
     let (name, heats) = (&contest.rivals[first.rival], contest.heats().count());
+    if contest.rivals.len() > 1 && standings.iter().all(|it| it.wins == heats) {
+        return Some("All take the same time in every comparison.".into());
+    }
     let margin = percent(median_margin(contest, first.rival)?);
     let mut text = format!(
         "The fastest in {} of {heats} comparisons is {name}; where it wins, the runner-up typically takes {margin} longer.",

@@ -7,7 +7,7 @@ mod pick;
 
 use std::collections::BTreeMap;
 
-use collsim_sim::{Algorithm, Request};
+use collsim_sim::{Algorithm, Options, Request};
 use collsim_system::System;
 use collsim_terms::{Collective, Result, printable};
 use collsim_units::Bytes;
@@ -18,7 +18,7 @@ use crate::axis::column;
 use crate::contest::Contest;
 use crate::outcome::Outcome;
 use crate::{Results, Summary};
-use pick::{Pick, own_choice, verdict};
+use pick::{Pick, choice_for, verdict};
 
 const COLLECTIVES: [Collective; 5] = [
     Collective::AllReduce,
@@ -77,7 +77,7 @@ fn rows<'a>(results: &Results, outcomes: &[&'a Outcome]) -> Result<(String, Vec<
             let swept = cases.iter().find(|case| case.sample().text(column::COLLECTIVE) == Some(collective.name()));
             let heats = swept.map_or(&[][..], |case| &case.heats);
             let picks: Vec<_> = heats.par_iter().filter_map(|heat| Pick::new(results, &system, heat)).collect();
-            for (least, most, choice) in ranges(&choices(&system, collective, &picks)) {
+            for (least, most, choice) in ranges(&choices(&system, collective, &picks, &results.options)) {
                 text +=
                     &format!("{},{least},{most},{choice},0,{},{ranks},-1,-1\n", spelled(collective), ranks / per_node);
             }
@@ -93,12 +93,13 @@ fn spelled(collective: Collective) -> String {
     collective.name().replace('_', "")
 }
 
-/// The picks and, at doubling sizes below and above them, NCCL's own choices.
-fn choices(system: &System, collective: Collective, picks: &[Pick]) -> BTreeMap<Bytes, String> {
+/// The picks, what is best between them and, at doubling sizes below and above them, NCCL's own choices.
+fn choices(system: &System, collective: Collective, picks: &[Pick], options: &Options) -> BTreeMap<Bytes, String> {
     let mut choices: BTreeMap<_, _> = picks.iter().map(|pick| (pick.size, pick.choice.clone())).collect();
+    choices.par_extend(picks.par_windows(2).flat_map_iter(|pair| pair[0].up_to(&pair[1], system, options)));
     let own = |size: Bytes| {
         let request = Request::new(system, collective, size, Some(Algorithm::Nccl(None))).ok()?;
-        Some((size, own_choice(system, &request)?))
+        Some((size, choice_for(system, &request)?))
     };
     let is_swept = |size: &Bytes| choices.range(..=size).next().is_some() && choices.range(size..).next().is_some();
     let others: Vec<_> =

@@ -1,8 +1,9 @@
-//! The faster of a study's winner and NCCL's own choice, so that a tuner file is never predicted to do harm.
+//! The faster of a study's winner and NCCL's own choice, so that no tuned size is predicted to be slower.
 
-use collsim_sim::{Algorithm, Request, plan, simulate};
+use collsim_sim::{Algorithm, Options, Request, plan, simulate};
 use collsim_system::System;
-use collsim_units::Bytes;
+use collsim_units::{Bytes, Time};
+use indexmap::IndexMap;
 
 use crate::Results;
 use crate::axis::column;
@@ -16,6 +17,8 @@ pub struct Pick<'a> {
     /// Of the study's winner against NCCL's own choice, which is picked if this is below zero.
     saving_pct: f64,
     winner: &'a Outcome,
+    /// The winner's call.
+    request: Request,
 }
 
 impl<'a> Pick<'a> {
@@ -23,17 +26,36 @@ impl<'a> Pick<'a> {
         let chosen = |outcome: &Outcome| choice(outcome.text("algorithm")?, outcome.text(column::PROTOCOL)?);
         let (size, winner) = (heat.size?, heat.winner());
         let tried = results.study.point(winner.outcome.point).requests(system).ok()?.pop()?;
-        let request = Request { algorithm: Algorithm::Nccl(None), protocol: None, ..tried };
-        let against_own = own_choice(system, &request).and_then(|own| {
+        let algorithm = winner.outcome.text("algorithm")?.parse().ok()?;
+        let request = Request { algorithm, protocol: winner.outcome.text(column::PROTOCOL)?.parse().ok(), ..tried };
+        let against_own = choice_for(system, &untuned(&request)).and_then(|own| {
             let known = heat.ranking.iter().find(|it| chosen(it.outcome).as_ref() == Some(&own)).map(|it| it.time.0);
-            let time = known.or_else(|| Some(simulate(system, &request, &results.options).ok()?.time.us()))?;
+            let time =
+                known.or_else(|| Some(simulate(system, &untuned(&request), &results.options).ok()?.time.us()))?;
             (time > 0.0).then(|| (own, 100.0 * (1.0 - winner.time.0 / time)))
         });
         let (choice, saving_pct) = match against_own {
             Some((own, saving_pct)) if saving_pct < 0.0 => (own, saving_pct),
             other => (chosen(winner.outcome)?, other.map_or(0.0, |(_, saving_pct)| saving_pct)),
         };
-        Some(Self { size, choice, saving_pct, winner: winner.outcome })
+        Some(Self { size, choice, saving_pct, winner: winner.outcome, request })
+    }
+
+    /// At each power of two between this size and the `next`: the fastest of their winners and NCCL's own choice.
+    pub fn up_to(&self, next: &Self, system: &System, options: &Options) -> Vec<(Bytes, String)> {
+        let sizes = (0..u64::BITS).map(|power| Bytes(1 << power)).filter(|&size| self.size < size && size < next.size);
+        let fastest = |size: Bytes| {
+            let mut rivals = IndexMap::new();
+            for request in [&untuned(&self.request), &self.request, &next.request] {
+                let request = Request { size, ..request.clone() };
+                rivals.extend(choice_for(system, &request).map(|choice| (choice, request)));
+            }
+            let time = |request: &Request| simulate(system, request, options).map_or(Time::NEVER, |run| run.time);
+            let is_open = rivals.len() > 1;
+            let (choice, _) = rivals.into_iter().min_by_key(|(_, request)| is_open.then(|| time(request)))?;
+            Some((size, choice))
+        };
+        sizes.filter_map(fastest).collect()
     }
 }
 
@@ -56,7 +78,12 @@ fn choice(algorithm: &str, protocol: &str) -> Option<String> {
     Some(format!("{},{protocol}", algorithm.strip_prefix("nccl-")?.replace('-', "_")))
 }
 
-pub fn own_choice(system: &System, request: &Request) -> Option<String> {
+fn untuned(request: &Request) -> Request {
+    Request { algorithm: Algorithm::Nccl(None), protocol: None, ..request.clone() }
+}
+
+/// What NCCL runs when it is asked for `request`.
+pub fn choice_for(system: &System, request: &Request) -> Option<String> {
     let plan = plan(system, request, None).ok()?;
     choice(&plan.algorithm, plan.nccl?.protocol.name())
 }
