@@ -1,5 +1,6 @@
 //! Tables, plots, pages and traces. Everything here renders plain data.
 
+mod cell;
 mod file;
 mod lanes;
 mod page;

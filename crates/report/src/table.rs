@@ -2,9 +2,9 @@ use collsim_terms::{Error, Result, named_enum, printable};
 use collsim_units::Bytes;
 use comfy_table::{CellAlignment, presets};
 use serde::{Serialize, Serializer};
-use serde_json::Value;
+use serde_json::{Number, Value};
 
-use crate::text::rounded;
+use crate::cell::{Cell, inert};
 
 const SIZE: &str = "size_bytes";
 
@@ -33,7 +33,7 @@ pub struct Table {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Column {
     pub name: String,
-    cells: Vec<Value>,
+    cells: Vec<Cell>,
 }
 
 impl Table {
@@ -51,12 +51,14 @@ impl Table {
             };
             for (name, value) in fields {
                 match columns.iter_mut().find(|column| column.name == name) {
-                    Some(column) => column.cells.push(value),
-                    None => columns.push(Column { name, cells: [vec![Value::Null; index], vec![value]].concat() }),
+                    Some(column) => column.cells.push(value.into()),
+                    None => {
+                        columns.push(Column { name, cells: [vec![Cell::Empty; index], vec![value.into()]].concat() })
+                    }
                 }
             }
             for column in &mut columns {
-                column.cells.resize(index + 1, Value::Null);
+                column.cells.resize(index + 1, Cell::Empty);
             }
         }
         Ok(Self { columns })
@@ -104,15 +106,7 @@ impl Table {
         let mut writer = csv::Writer::from_writer(Vec::new());
         writer.write_record(self.columns.iter().map(|column| inert(&column.name))).ok()?;
         for row in 0..self.row_count() {
-            let cells = self.columns.iter().map(|column| match &column.cells[row] {
-                Value::Null => String::new(),
-                Value::String(text) => inert(text),
-                Value::Array(words) if words.iter().all(Value::is_string) => {
-                    inert(&words.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" "))
-                }
-                other => other.to_string(),
-            });
-            writer.write_record(cells).ok()?;
+            writer.write_record(self.columns.iter().map(|column| column.cells[row].for_csv())).ok()?;
         }
         String::from_utf8(writer.into_inner().ok()?).ok()
     }
@@ -132,7 +126,7 @@ impl Serialize for Table {
 
 impl Column {
     pub fn is_numeric(&self) -> bool {
-        self.cells.iter().any(Value::is_number)
+        self.cells.iter().any(|cell| cell.number().is_some())
     }
 
     /// For people, who see sizes with their units.
@@ -141,26 +135,9 @@ impl Column {
     }
 
     fn readable(&self, row: usize) -> String {
-        match self.cells[row].as_u64() {
+        match self.cells[row].number().and_then(Number::as_u64) {
             Some(size) if self.name == SIZE => Bytes(size).to_string(),
-            _ => readable(&self.cells[row]),
+            _ => self.cells[row].readable(),
         }
     }
-}
-
-fn readable(value: &Value) -> String {
-    match value {
-        Value::Null => "-".into(),
-        Value::Bool(yes) => if *yes { "yes" } else { "no" }.into(),
-        Value::Number(number) if number.is_f64() => number.as_f64().map(rounded).unwrap_or_default(),
-        Value::String(text) => printable(text),
-        Value::Array(items) => items.iter().map(readable).collect::<Vec<_>>().join(", "),
-        other => printable(&other.to_string()),
-    }
-}
-
-/// Spreadsheets run a cell that looks like a formula, even a quoted one, unless an apostrophe leads it.
-fn inert(text: &str) -> String {
-    let runs = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
-    if runs { format!("'{text}") } else { text.into() }
 }

@@ -14,6 +14,9 @@ use super::{Answer, console};
 use crate::bundled;
 use crate::inputs::Inputs;
 
+/// Aligning a row takes some kilobytes.
+const MOST_SHOWN: usize = 250_000;
+
 /// Show what collsim reads from logs and tables, or turn a topology into a system file
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -80,11 +83,17 @@ fn table(files: &[(String, Data)], format: Format) -> Result<Table> {
             note_doubts(name, timings);
         }
         let alone = || Error::new(format!("{name} becomes a system file")).with_hint("import it by itself");
-        all.extend(rows::of(data).ok_or_else(alone)?);
+        all.push(rows::of(data).ok_or_else(alone)?);
     }
     let is_timings = matches!(files.first(), Some((_, Data::Timings(_))));
+    let count = |(_, data): &(String, Data)| rows::of(data).map_or(0, |rows| rows.take(MOST_SHOWN + 1).count());
+    if format == Format::Table && files.iter().map(count).sum::<usize>() > MOST_SHOWN {
+        let message = format!("a table for the terminal has at most {MOST_SHOWN} rows");
+        return Err(Error::new(message).with_hint("pass --format csv or --out"));
+    }
     let details: &[_] = if is_timings && format == Format::Table { &rows::TIMING_DETAILS } else { &[] };
-    Ok(Table::with_columns(if is_timings { &rows::TIMING_COLUMNS } else { &[] }, all)?.without(details))
+    Ok(Table::with_columns(if is_timings { &rows::TIMING_COLUMNS } else { &[] }, all.into_iter().flatten())?
+        .without(details))
 }
 
 /// What the rows cannot show.

@@ -10,14 +10,14 @@ pub const TIMING_DETAILS: [&str; 6] =
     ["gpus_per_process", "iterations", "grouped", "blocking", "per_iteration_timing", "graph_launches"];
 
 /// `None` for what describes a system.
-pub fn of(data: &Data) -> Option<Vec<Value>> {
+pub fn of(data: &Data) -> Option<Box<dyn Iterator<Item = Value> + '_>> {
     Some(match data {
-        Data::Timings(timings) => timings.rows().map(timing).collect(),
-        Data::Manifest(manifest) => manifest.commands.iter().map(command).collect(),
-        Data::Profile(profile) => profile.sites.iter().map(|it| site(it, profile.ranks)).collect(),
-        Data::StepTrace(ranks) => ranks.iter().map(trace).collect(),
-        Data::PeakMemory(ranks) => ranks.iter().map(memory).collect(),
-        Data::StepTimes(steps) => steps.iter().map(step).collect(),
+        Data::Timings(timings) => Box::new(timings.rows().map(timing)),
+        Data::Manifest(manifest) => Box::new(manifest.commands.iter().map(command)),
+        Data::Profile(profile) => Box::new(profile.sites.iter().map(|it| site(it, profile.ranks))),
+        Data::StepTrace(ranks) => Box::new(ranks.iter().map(trace)),
+        Data::PeakMemory(ranks) => Box::new(ranks.iter().map(memory)),
+        Data::StepTimes(steps) => Box::new(steps.iter().map(step)),
         Data::Node(_) | Data::Network(_) => return None,
     })
 }

@@ -59,9 +59,10 @@ impl<'a> Pick<'a> {
     }
 }
 
-/// What a file with these picks is worth, in words.
+/// What a file with these picks is worth, in words, unless the study tried only what NCCL chooses.
 pub fn verdict(file: &str, picks: &[Pick]) -> Option<String> {
-    let best = picks.iter().max_by(|a, b| a.saving_pct.total_cmp(&b.saving_pct))?;
+    let best =
+        picks.iter().filter(|pick| pick.saving_pct != 0.0).max_by(|a, b| a.saving_pct.total_cmp(&b.saving_pct))?;
     let count = |wanted: fn(f64) -> bool| picks.iter().filter(|pick| wanted(pick.saving_pct)).count();
     let mut text = format!("{file} beats NCCL's own choice in {} of {} calls", count(|it| it > 0.0), picks.len());
     if best.saving_pct > 0.0 {

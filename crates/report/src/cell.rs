@@ -1,0 +1,69 @@
+//! One value of a table, as people and as spreadsheets read it.
+
+use collsim_terms::printable;
+use serde::Serialize;
+use serde_json::{Number, Value};
+
+use crate::text::rounded;
+
+/// A third of the size of a [`Value`], since a table may have millions.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub(crate) enum Cell {
+    Empty,
+    Flag(bool),
+    Number(Number),
+    Text(Box<str>),
+    List(Box<[Cell]>),
+    Object(Box<Value>),
+}
+
+impl From<Value> for Cell {
+    fn from(value: Value) -> Self {
+        match value {
+            Value::Null => Self::Empty,
+            Value::Bool(flag) => Self::Flag(flag),
+            Value::Number(number) => Self::Number(number),
+            Value::String(text) => Self::Text(text.into()),
+            Value::Array(items) => Self::List(items.into_iter().map(Self::from).collect()),
+            Value::Object(_) => Self::Object(value.into()),
+        }
+    }
+}
+
+impl Cell {
+    pub fn number(&self) -> Option<&Number> {
+        if let Self::Number(number) = self { Some(number) } else { None }
+    }
+
+    pub fn readable(&self) -> String {
+        match self {
+            Self::Empty => "-".into(),
+            Self::Flag(yes) => if *yes { "yes" } else { "no" }.into(),
+            Self::Number(number) if number.is_f64() => number.as_f64().map(rounded).unwrap_or_default(),
+            Self::List(items) => items.iter().map(Self::readable).collect::<Vec<_>>().join(", "),
+            _ => printable(&self.exact()),
+        }
+    }
+
+    pub fn for_csv(&self) -> String {
+        if self.number().is_some() { self.exact() } else { inert(&self.exact()) }
+    }
+
+    fn exact(&self) -> String {
+        match self {
+            Self::Empty => String::new(),
+            Self::Flag(flag) => flag.to_string(),
+            Self::Number(number) => number.to_string(),
+            Self::Text(text) => text.to_string(),
+            Self::List(items) => items.iter().map(Self::exact).collect::<Vec<_>>().join(" "),
+            Self::Object(object) => object.to_string(),
+        }
+    }
+}
+
+/// Spreadsheets run a cell that looks like a formula, even a quoted one, unless an apostrophe leads it.
+pub(crate) fn inert(text: &str) -> String {
+    let runs = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
+    if runs { format!("'{text}") } else { text.into() }
+}
