@@ -25,8 +25,3 @@ impl Groups {
         &self.items[self.starts[group as usize] as usize..self.starts[group as usize + 1] as usize]
     }
 }
-
-/// Reads `values` for no other reason than to have them in the cache. No branch waits for them, so the reads overlap.
-pub(crate) fn touch(values: impl Iterator<Item = u64>) {
-    std::hint::black_box(values.fold(0, |all, value| all ^ value));
-}

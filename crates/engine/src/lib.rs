@@ -11,6 +11,7 @@ mod groups;
 mod journal;
 mod machine;
 mod outcome;
+mod prefetch;
 mod program;
 mod queue;
 mod solver;

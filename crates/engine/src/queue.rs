@@ -8,7 +8,7 @@ use crate::journal::Mark;
 
 const DIGIT_BITS: u32 = 6;
 /// The most events whose state fits the cache together.
-const UPCOMING: usize = 2048;
+const UPCOMING: usize = 400;
 /// Of more simultaneous events than this, so many are foreseen at a time.
 const CROWD: usize = 128;
 const DIGITS: usize = 64usize.div_ceil(DIGIT_BITS as usize);

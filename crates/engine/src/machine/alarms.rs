@@ -6,6 +6,7 @@
 use super::Machine;
 use crate::bundles::BundleId;
 use crate::journal::ORIGIN;
+use crate::prefetch::prefetch;
 use crate::program::ResourceId;
 use crate::queue::Kind;
 
@@ -34,8 +35,8 @@ impl Alarms {
         }
     }
 
-    pub fn queued(&self, resource: ResourceId) -> u64 {
-        self.of_resource[resource as usize].queued
+    pub fn warm_up(&self, resources: &[ResourceId]) {
+        prefetch(resources.iter().map(|&resource| &self.of_resource[resource as usize]));
     }
 
     #[inline]

@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use collsim_units::PS_PER_SECOND;
 
 use crate::bundles::BundleId;
+use crate::prefetch::prefetch;
 use crate::program::{ConnectionId, NONE};
 
 const UNPLANNED: u64 = u64::MAX;
@@ -137,10 +138,13 @@ impl Paces {
         self.followers.iter().flat_map(|it| it.in_order.iter().map(|&(mark, flow)| (flow, mark - it.leader_mark)))
     }
 
-    /// Something of each place that the next start or end on a bundle reads.
-    pub fn sample(&self, bundle: BundleId) -> u64 {
-        let followers = self.followers.get(self.of_bundle[bundle as usize].followers as usize);
-        let ends = followers.and_then(|it| it.in_order.front().zip(it.in_order.back()));
-        ends.map_or(0, |(first, last)| (first.1 ^ last.1).into())
+    /// Fetches what the next start or end on each of `bundles` reads, given that their paces are in the cache.
+    pub fn warm_up_followers(&self, bundles: &[BundleId]) {
+        let all =
+            || bundles.iter().filter_map(|&it| self.followers.get(self.of_bundle[it as usize].followers as usize));
+        prefetch(all());
+        for followers in all() {
+            prefetch(followers.in_order.front().into_iter().chain(followers.in_order.back()));
+        }
     }
 }

@@ -1,11 +1,11 @@
 //! Fetching the state that the next events will need, all at once.
 //!
-//! In a large run nearly every event misses the cache several times, each miss waiting for the one before. Reading
-//! the same places for a batch of events, one level of indirection at a time, lets the misses overlap.
+//! In a large run nearly every event misses the cache several times, each miss waiting for the one before. Asking
+//! for the same places for a batch of events, one level of indirection at a time, lets the misses overlap.
 
 use super::Machine;
 use crate::code::Op;
-use crate::groups::touch;
+use crate::prefetch::prefetch;
 use crate::queue::Kind;
 
 /// Connections from which a run outgrows the cache.
@@ -36,14 +36,16 @@ impl Machine<'_> {
                 Kind::Arrive | Kind::SlotFreed => wires.push(event.subject()),
             }
         }
-        touch(resources.iter().map(|&resource| self.alarms.queued(resource)));
+        self.alarms.warm_up(resources);
+        prefetch(lanes.iter().map(|&lane| &self.lanes[lane as usize]));
+        prefetch(wires.iter().map(|&wire| &self.wires[wire as usize]));
         self.solver.warm_up_resources(resources);
         resources.drain(..).for_each(|resource| self.solver.for_bundles_on(resource, |bundle| bundles.push(bundle)));
-        touch(bundles.iter().map(|&bundle| self.paces.of_bundle[bundle as usize].finish));
+        prefetch(bundles.iter().map(|&bundle| &self.paces.of_bundle[bundle as usize]));
         let paces = bundles.iter().map(|&bundle| &self.paces.of_bundle[bundle as usize]);
         let arriving = wires.len();
         wires.extend(paces.filter(|pace| pace.finish <= horizon).map(|pace| pace.leader));
-        touch(wires.iter().map(|&wire| self.wires[wire as usize].latency));
+        prefetch(wires[arriving..].iter().map(|&wire| &self.wires[wire as usize]));
 
         // Lanes that end a pause go on to send; those that are woken by a connection, mostly to pause.
         let senders = lanes.len();
@@ -55,9 +57,10 @@ impl Machine<'_> {
             }
         }
         let ports = |&lane: &u32| self.ports.iter().skip(self.lanes[lane as usize].ports as usize).take(PORTS);
-        touch(lanes.iter().flat_map(|lane| ports(lane).next()).map(|&wire| wire.into()));
+        prefetch(lanes[senders..].iter().map(|&lane| &self.lanes[lane as usize]));
+        prefetch(lanes.iter().flat_map(|lane| ports(lane).next()));
         for lane in &*lanes {
-            touch(ports(lane).map(|&wire| self.wires[wire as usize].latency));
+            prefetch(ports(lane).map(|&wire| &self.wires[wire as usize]));
         }
         for lane in lanes.drain(..).take(senders).map(|lane| &self.lanes[lane as usize]) {
             if let Op::Start { port, .. } = self.program.ops[lane.next as usize] {
@@ -65,8 +68,8 @@ impl Machine<'_> {
             }
         }
         bundles.extend(wires.drain(..).map(|wire| self.wires[wire as usize].bundle));
-        touch(bundles.iter().map(|&bundle| self.paces.of_bundle[bundle as usize].finish));
-        touch(bundles.iter().map(|&bundle| self.paces.sample(bundle)));
+        prefetch(bundles.iter().map(|&bundle| &self.paces.of_bundle[bundle as usize]));
+        self.paces.warm_up_followers(bundles);
         self.solver.warm_up_routes(bundles);
     }
 }
