@@ -22,6 +22,11 @@ pub mod column {
     pub const WORKLOAD: &str = "workload";
     pub const PARALLEL: &str = "parallel";
     pub const SIZE: &str = "size_bytes";
+
+    /// Whether its values are ways to do one job. More nodes, or another collective or workload, are another job.
+    pub fn is_design_choice(column: &str) -> bool {
+        ![NODES, COLLECTIVE, WORKLOAD].contains(&column)
+    }
 }
 
 pub struct Axis {

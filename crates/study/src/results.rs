@@ -73,15 +73,13 @@ impl Results<'_> {
         let mut shapes = IndexSet::new();
         let firsts = self.outcomes.iter().filter(|outcome| shapes.insert(outcome.text("levels"))).take(MOST_SHAPES);
         let systems: Vec<_> = firsts.flat_map(|outcome| self.study.point(outcome.point).system()).collect();
-        let handicap = |system: &System| {
-            let choices = self.study.axes.iter().flat_map(|axis| &axis.choices);
-            let rivals = choices.flat_map(|(_, choice)| match choice {
-                Choice::Algorithm(algorithm) => vec![algorithm.clone()],
-                Choice::AllAlgorithms => Algorithm::all().collect(),
-                _ => Vec::new(),
-            });
-            Algorithm::handicap(system, &rivals.collect::<Vec<_>>()).map(String::from)
-        };
+        let choices = self.study.axes.iter().flat_map(|axis| &axis.choices);
+        let rivals = Vec::from_iter(choices.flat_map(|(_, choice)| match choice {
+            Choice::Algorithm(algorithm) => vec![algorithm.clone()],
+            Choice::AllAlgorithms => Algorithm::all().collect(),
+            _ => Vec::new(),
+        }));
+        let handicap = |system: &System| Algorithm::handicap(system, &rivals).map(String::from);
         systems.iter().flat_map(|system| system.remarks().chain(handicap(system))).collect()
     }
 
@@ -110,11 +108,7 @@ impl Results<'_> {
             rivals.extend(among(|axis| [column::ALGORITHM, column::PROTOCOL, column::PARALLEL].contains(&axis)));
         }
         if rivals.is_empty() {
-            rivals.push(
-                among(|axis| ![column::NODES, column::COLLECTIVE, column::WORKLOAD].contains(&axis))
-                    .next()
-                    .unwrap_or(column::SYSTEM),
-            );
+            rivals.push(among(column::is_design_choice).next().unwrap_or(column::SYSTEM));
         }
         let cases = varied.iter().copied().filter(|axis| !rivals.contains(axis)).collect();
         Contest::new(&self.outcomes, rivals, cases)

@@ -17,10 +17,8 @@ pub fn paragraphs(contest: &Contest, featured: &Case, effects: &[Contest]) -> Ve
         paragraphs.push(story(contest, featured, true));
         paragraphs.extend(crossovers(contest));
     }
-    // That more nodes or another collective take another time is no finding.
-    let is_choice =
-        |effect: &&Contest| ![column::NODES, column::COLLECTIVE, column::WORKLOAD].contains(&effect.rival_axes[0]);
-    paragraphs.extend(effects.iter().filter(is_choice).take(MOST_NAMES).filter_map(effect));
+    let of_choices = effects.iter().filter(|effect| column::is_design_choice(effect.rival_axes[0]));
+    paragraphs.extend(of_choices.take(MOST_NAMES).filter_map(effect));
     paragraphs
 }
 
