@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use collsim_measure::{Data, Hints};
-use collsim_system::Catalog;
+use collsim_system::{Catalog, System};
 use collsim_terms::{Result, Source};
 use collsim_training::Defaults;
 
@@ -43,6 +43,15 @@ fn file(path: &str) -> Option<Source> {
 pub fn catalog() -> Result<Arc<Catalog>> {
     static CATALOG: LazyLock<Result<Arc<Catalog>>> = LazyLock::new(|| Catalog::new(files_in("configs/")).map(Arc::new));
     CATALOG.clone()
+}
+
+/// For a fit to inherit from.
+pub fn systems() -> Result<Vec<System>> {
+    SYSTEMS
+        .names()
+        .filter_map(|name| Some((name, SYSTEMS.get(name)?)))
+        .map(|(name, it)| System::parse(name, &it, catalog()?))
+        .collect()
 }
 
 pub fn training_defaults() -> Result<Defaults> {

@@ -6,7 +6,7 @@ mod common;
 use std::path::Path;
 
 use collsim_calibrate::start::assume;
-use collsim_calibrate::{Comparison, HoldOut, Summary, calibrate, compare};
+use collsim_calibrate::{Comparison, HoldOut, Pool, Summary, calibrate, compare};
 use collsim_measure::{Data, Hints, Measurement, Run, read};
 use collsim_sim::Options;
 use collsim_system::System;
@@ -26,7 +26,9 @@ fn table(system: &str, file: &str) -> Vec<Measurement> {
 }
 
 fn fit(start: &System, rows: &[Measurement]) -> System {
-    calibrate(&|_| Ok(start.clone()), &rows.iter().collect::<Vec<_>>(), &[], HoldOut::None, &|_| {}).unwrap().system
+    calibrate(&|_| Ok(start.clone()), &Pool::default(), &rows.iter().collect::<Vec<_>>(), &[], HoldOut::None, &|_| {})
+        .unwrap()
+        .system
 }
 
 fn judge(system: &System, rows: &[Measurement]) -> Vec<Comparison> {
@@ -87,6 +89,7 @@ fn a_fit_finds_flits_that_the_file_leaves_out_and_admits_what_it_cannot_tell() {
     let rows = table("sip6", "sip_allreduce_latency");
     let fitted = calibrate(
         &|_| config("nominal/sip6").with(&unset),
+        &Pool::default(),
         &rows.iter().collect::<Vec<_>>(),
         &[],
         HoldOut::None,
@@ -172,7 +175,7 @@ fn a_spike_on_few_nodes_is_not_taken_for_a_slow_channel() {
 #[test]
 fn a_bundled_system_is_what_its_command_writes() {
     let folder = common::Folder::new();
-    let line = "calibrate --system $ROOT/configs/nominal/sophia-a100.toml $ROOT/validation/sophia-a100/sophia-a100.csv --out new.toml";
+    let line = "calibrate --system $ROOT/configs/nominal/sophia-a100.toml $ROOT/validation/sophia-a100/sophia-a100.csv --pool none --out new.toml";
     assert_eq!(folder.collsim(line).status, 0);
     let rows = table("sophia-a100", "sophia-a100");
     for (new, bundled) in

@@ -103,7 +103,8 @@ fn tiny_sizes_cost_at_least_the_latency_bound() {
         for (algorithm, size) in Algorithm::all().flat_map(|it| [0, 1, 7, 1001].map(|size| (it.clone(), size))) {
             let request = request(&system, algorithm.name(), algorithm.collectives()[0], size);
             let Ok(simulation) = simulate(&system, &request, &Options::default()) else {
-                assert!(algorithm.name().contains("nvls"), "{} is refused", algorithm.name());
+                let needs_hardware = ["nvls", "collnet", "rccl"].iter().any(|it| algorithm.name().contains(it));
+                assert!(needs_hardware, "{} is refused", algorithm.name());
                 continue;
             };
             assert!(size == 0 || simulation.time >= Time::from_ns(2000), "{} at {size} B", algorithm.name());

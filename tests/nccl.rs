@@ -11,16 +11,12 @@ use collsim_system::System;
 use collsim_terms::Collective::{self, AllGather, AllReduce, Broadcast};
 use collsim_terms::{Method, Protocol};
 use collsim_units::Bytes;
-use common::{config, level, request, run, system};
+use common::{config, level, request, run, system, with};
 
 fn machine(node: (&str, u32, &str), network: (u32, &str), nccl: &str) -> System {
     let levels = level("node", node.0, &[node.1], node.2, "100 ns")
         + &level("network", "switch", &[network.0], network.1, "1 us");
     system(&format!("{levels}[nccl]\n{nccl}"))
-}
-
-fn with(system: &System, settings: &[&str]) -> System {
-    system.with(&settings.iter().map(|text| text.parse().unwrap()).collect::<Vec<_>>()).unwrap()
 }
 
 /// 4 V100; 2 x 8 A100; 8 H100; 10 x 8 H100.
@@ -60,7 +56,7 @@ fn the_tuner_gives_nccls_values() {
             Wish { algorithm: forced.then_some(algorithm), protocol: forced.then_some(protocol), ..Wish::default() };
         let choice = communicator(system, None).unwrap().choose(collective, Bytes::mib(mib), wish).unwrap();
         assert_eq!((choice.algorithm, choice.protocol), (algorithm, protocol));
-        assert!((choice.time.0 / time - 1.0).abs() < 1e-4, "{choice:?} against {time}");
+        assert!((choice.time().0 / time - 1.0).abs() < 1e-4, "{choice:?} against {time}");
     };
     // The choice of 2.22, its runner-up, and the choice of 2.30.
     for (system, collective, mib, [old, second, new]) in [
@@ -115,28 +111,35 @@ fn every_schedule_is_right_on_1_to_33_ranks() {
         // Small buffers and few channels make a small call take several passes.
         let small = "gpu = 'h100'\nchannels = 4\nsearch.nvls_channels = 2\n\
             env = { NCCL_BUFFSIZE = 16384, NCCL_LL_BUFFSIZE = 32768, NCCL_LL128_BUFFSIZE = 32768 }";
-        let system = machine((wiring, gpus, "450 GB/s"), (nodes, "400 Gb/s"), small);
+        let mut system =
+            with(&machine((wiring, gpus, "450 GB/s"), (nodes, "400 Gb/s"), small), &["network.reduces=true"]);
+        if nodes % 4 == 0 {
+            let spine =
+                "level.2={ name = 'spine', topology = 'switch', shape = [2], bandwidth = '50 GB/s', reduces = true }";
+            system = with(&system.with_nodes(nodes / 2).unwrap(), &[spine]);
+        }
+        let rccl = with(&system, &["nccl.gpu=mi300x"]);
         for algorithm in collsim_sim::Algorithm::all().filter(|it| it.is_nccl()) {
+            let system = if algorithm.name() == "rccl-all-pairs" { &rccl } else { &system };
             let protocol = [Protocol::Simple, Protocol::Ll, Protocol::Ll128][(gpus + nodes) as usize % 3];
             let protocol = Some(protocol).filter(|_| ["nccl-ring", "nccl-tree"].contains(&algorithm.name()));
             for (&collective, size) in algorithm.collectives().iter().flat_map(|it| [(it, 7), (it, 1_300_001)]) {
-                let request = Request {
-                    protocol,
-                    root: gpus * nodes / 2,
-                    ..request(&system, algorithm.name(), collective, size)
-                };
-                let Ok(plan) = plan(&system, &request, None) else {
-                    assert!(algorithm.name().contains("nvls"), "{request:?} is refused on {nodes} x {gpus}");
+                let request =
+                    Request { protocol, root: gpus * nodes / 2, ..request(system, algorithm.name(), collective, size) };
+                let Ok(plan) = plan(system, &request, None) else {
+                    let needs_hardware = ["nvls", "collnet", "rccl"].iter().any(|it| algorithm.name().contains(it));
+                    assert!(needs_hardware, "{request:?} is refused on {nodes} x {gpus}");
                     continue;
                 };
                 let verdict = verify(&plan.schedule).unwrap();
                 assert!(matches!(verdict, Verdict::Correct { .. }), "{nodes} x {gpus}, {request:?}: {verdict:?}");
-                simulate(&system, &request, &Options::default()).unwrap();
-                verified.insert(algorithm.name().to_owned());
+                simulate(system, &request, &Options::default()).unwrap();
+                verified.insert((algorithm.name().to_owned(), nodes > 1));
             }
         }
     }
-    assert_eq!(verified.len(), 6);
+    let across_nodes = verified.iter().filter(|(_, across)| *across).count();
+    assert_eq!((verified.len() - across_nodes, across_nodes), (5, 8), "{verified:?}");
 }
 
 #[test]

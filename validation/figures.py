@@ -3,17 +3,25 @@
 
 import csv
 import json
+import math
 import statistics
 import subprocess
 import sys
 import tempfile
-import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 COLLSIM = sys.argv[1] if len(sys.argv) > 1 else ROOT / "target/release/collsim"
 SCRATCH = tempfile.TemporaryDirectory()
-FITTED, SEEN = Path(SCRATCH.name, "fitted.toml"), Path(SCRATCH.name, "seen.csv")
+FITTED, TABLE = Path(SCRATCH.name, "fitted.toml"), Path(SCRATCH.name, "rows.csv")
+# A fit inherits from the other bundled systems of its generation, never from its own.
+GENERATIONS = [
+    ("abci-v100", "v100x4"),
+    ("a100x8-superbench", "abci-a100", "polaris-a100", "sophia-a100"),
+    ("alps-gh200", "gcp-a3mega-h100", "h100-cluster", "h100x8", "kestrel-h100"),
+    ("b200-cluster", "gb200-nvl72"),
+]
+LINES = ("line_us", "log_line_us")
 
 
 def collsim(*words) -> dict:
@@ -25,14 +33,66 @@ def calibrate(name: str, table: Path, hold_out: str, *options: str) -> dict:
     return collsim("calibrate", "--system", start, table, "--hold-out", hold_out, "--out", FITTED, *options)
 
 
-def unseen_rows(name: str, table: Path, is_seen, hold_out: str = "none", *options: str) -> list[dict]:
-    with table.open() as source, SEEN.open("w") as part:
-        rows = csv.DictReader(source)
-        writer = csv.DictWriter(part, rows.fieldnames)
+def read(*tables: str) -> list[dict]:
+    rows = []
+    for table in tables:
+        with next(ROOT.glob(f"validation/*/{table}.csv")).open() as source:
+            rows += [row | {key: int(row[key]) for key in ("nodes", "size_bytes")} for row in csv.DictReader(source)]
+    return rows
+
+
+def validate(rows: list[dict]) -> list[dict]:
+    judged = collsim("validate", "--system", FITTED, written(rows))["rows"]
+    if len(judged) != len(rows):
+        sys.exit(f"only {len(judged)} of {len(rows)} rows were predicted")
+    return judged
+
+
+def written(rows: list[dict]) -> Path:
+    with TABLE.open("w") as table:
+        writer = csv.DictWriter(table, rows[0])
         writer.writeheader()
-        writer.writerows(filter(is_seen, rows))
-    calibrate(name, SEEN, hold_out, *options)
-    return [row for row in collsim("validate", "--system", FITTED, table)["rows"] if not is_seen(row)]
+        writer.writerows(rows)
+    return TABLE
+
+
+def pool_for(name: str, without: tuple[str, ...]) -> str:
+    generation = next((names for names in GENERATIONS if name in names), ())
+    return ",".join(other for other in generation if other not in (name, *without)) or "none"
+
+
+def predict(name: str, seen: list[dict], unseen: list[dict], *options: str, without: tuple[str, ...] = ()) -> list[dict]:
+    """The unseen rows, each with its prediction and those of the simple rivals."""
+    calibrate(name, written(seen), "sizes", "--pool", pool_for(name, without), *options)
+    fitted = validate(seen)
+    return [row | rivals(row, fitted) for row in validate(unseen)]
+
+
+def bus_factor(row: dict) -> float:
+    share = (row["ranks"] - 1) / row["ranks"]
+    return {"all_reduce": 2 * share, "broadcast": 1, "send_recv": 1}.get(row["collective"], share)
+
+
+def rivals(row: dict, seen: list[dict]) -> dict:
+    """The bus bandwidth of the nearest measured curve, read off a straight line on linear and on logarithmic axes."""
+
+    def distance(other: dict) -> tuple:
+        unlike = [other[key] != row[key] for key in ("collective", "algorithm", "protocol", "channels", "gpus_per_process", "dtype")]
+        return *unlike[:3], abs(other["nodes"] - row["nodes"]), abs(other["ranks"] - row["ranks"]), *unlike[3:], other["ranks"]
+
+    nearest, size = min(seen, key=distance), row["size_bytes"]
+    curve = [other for other in seen if distance(other) == distance(nearest) and other["collective"] == nearest["collective"]]
+    sizes = sorted({other["size_bytes"] for other in curve})
+    times = [statistics.mean(other["time_us"] for other in curve if other["size_bytes"] == at) for at in sizes]
+    right = min(max(sum(at < size for at in sizes), 1), len(sizes) - 1)
+    (x0, x1), (y0, y1) = ((values[right - 1], values[right]) for values in (sizes, times))
+    if size >= sizes[-1] or x0 == x1:
+        straight = curved = times[-1] * size / sizes[-1]
+    else:
+        straight = max(y0 + (y1 - y0) * (size - x0) / (x1 - x0), min(y0, y1) * min(1, size / x0))
+        curved = y0 * (y1 / y0) ** (math.log(size / x0) / math.log(x1 / x0)) if size > x0 else straight
+    scale = bus_factor(row) / bus_factor(nearest)
+    return dict(zip(LINES, (straight * scale, curved * scale)))
 
 
 def errors(rows: list[dict], column: str = "predicted_us", digits: int = 1) -> str:
@@ -63,36 +123,73 @@ def packages() -> None:
         line(f"the {topology}", "the other two", errors([row for row in rows if row["topology"] == topology], digits=2))
 
 
+def rival(rows: list[dict]) -> str:
+    return errors(rows, min(LINES, key=lambda column: statistics.mean(abs(row[column] / row["time_us"] - 1) for row in rows)))
+
+
+def intervals(rows: list[dict]) -> tuple[str, str]:
+    held = statistics.mean(row["predicted_low_us"] <= row["time_us"] <= row["predicted_high_us"] for row in rows)
+    return f"{held:.0%}", f"{statistics.median(row['predicted_high_us'] / row['predicted_us'] for row in rows):.2f}"
+
+
+def beyond_the_data() -> None:
+    header("machine", "fitted to", "predicts", "rows", "collsim", "bus bandwidth carried on", "interval held", "factor")
+    everything = []
+
+    def show(machine: str, fitted_to: str, predicts: str, rows: list[dict]) -> None:
+        everything.extend(rows)
+        line(machine, fitted_to, predicts, len(rows), errors(rows), rival(rows), *intervals(rows))
+
+    def more_nodes(name: str, rows: list[dict], most: int, is_judged, *options: str) -> list[dict]:
+        unseen = [row for row in rows if row["nodes"] > most and is_judged(row)]
+        return predict(name, [row for row in rows if row["nodes"] <= most], unseen, *options)
+
+    together, version = read("together-b200-slinky"), "--set=nccl.version=2.28.9"
+    rows = more_nodes("b200-cluster", together, 2, lambda row: row["algorithm"] in ("ring", "tree"), version)
+    show("Together B200", "1 and 2 nodes", "rings and trees on 4 to 64", rows)
+    show("", "up to 4 nodes", "everything on 8 to 64", more_nodes("b200-cluster", together, 4, bool, version))
+
+    rows = more_nodes("gb200-nvl72", read("aic-gb200", "coreweave-gb200"), 1, lambda row: row["nodes"] == 18)
+    show("CoreWeave GB200", "another machine's tray", "a rack", rows)
+    show("", "a rack", "two racks", more_nodes("gb200-nvl72", read("coreweave-gb200"), 18, bool, "--set=nccl.version=2.26.2"))
+    oci, version = read("oci-gb300"), "--set=nccl.version=2.28.7"
+    show("OCI GB300", "a tray", "2 and 16 trays", more_nodes("gb200-nvl72", oci, 1, lambda row: row["nodes"] <= 16, version))
+    rows = more_nodes("gb200-nvl72", oci, 16, bool, version)
+    for collective in ("all_reduce", "all_to_all"):
+        show("", "up to a rack", f"{collective} on two racks", [row for row in rows if row["collective"] == collective])
+
+    for name, most in [("abci-v100", 4), ("abci-a100", 2), ("alps-gh200", 16), ("polaris-a100", 8)]:
+        rows = more_nodes(name, read(name), most, lambda row: row["collective"] == "all_reduce")
+        show(f"`{name}`", f"up to {most} nodes", "all_reduce on " + ", ".join(map(str, sorted({row["nodes"] for row in rows}))), rows)
+
+    for gpu, name in [("h100", "h100x8"), ("b200", "b200-cluster"), ("gb200", "gb200-nvl72")]:
+        table = read(f"aic-{gpu}")
+        seen = [row for row in table if row["collective"] == "all_reduce"]
+        rows = predict(name, seen, [row for row in table if row not in seen])
+        show(f"one {gpu.upper()} node", "all_reduce", "the other collectives", rows)
+    rows = predict("h100-cluster", read("h100-cluster"), read("aic-h100"), without=("h100x8",))
+    show("`h100-cluster`", "32 MiB and more", "another H100 node, from 512 B", rows)
+    line("all of these", "", "", len(everything), "", "", *intervals(everything))
+
+
 def every_other_size() -> None:
-    header("system", "collective", "rows", "collsim", "NCCL's tuner formula")
+    header("system", "collective", "rows", "collsim", "a straight line", "NCCL's tuner formula")
     for table in sorted(ROOT.glob("validation/*/*.csv")):
         if table.stem != table.parent.name:
             continue
-        rows = unseen_rows(table.stem, table, lambda row: int(row["size_bytes"]).bit_length() % 2 == 1)
+        seen, unseen = ([row for row in read(table.stem) if row["size_bytes"].bit_length() % 2 == odd] for odd in (1, 0))
+        rows = predict(table.stem, seen, unseen)
         groups = {name: [row for row in rows if row["collective"] == name] for name in sorted({row["collective"] for row in rows})}
         groups = {"all_reduce": groups.pop("all_reduce")} | groups
+        for index, (name, rows) in enumerate(groups.items()):
+            line("" if index else f"`{table.stem}`", name, len(rows), errors(rows), rival(rows), errors(rows, "nccl_formula_us"))
         for file in ("collectives", "channels", "methodology"):
             if (other := table.with_name(f"{table.stem}-{file}.csv")).exists():
-                groups[f"its {file} file, whole"] = collsim("validate", "--system", FITTED, other)["rows"]
-        for index, (name, rows) in enumerate(groups.items()):
-            line("" if index else f"`{table.stem}`", name, len(rows), errors(rows), errors(rows, "nccl_formula_us"))
-
-
-def scaling_out() -> None:
-    header("system", "fitted to", "predicts", "rows", "collsim", "NCCL's tuner formula", "interval", "it held on")
-    plain_tuner = "--set=nccl.tuner="
-    splits = [("abci-v100", 4), ("abci-v100", 4, plain_tuner), ("abci-a100", 2), ("alps-gh200", 16), ("polaris-a100", 8)]
-    for name, most, *options in splits:
-        rows = unseen_rows(name, ROOT / f"validation/{name}/{name}.csv", lambda row: int(row["nodes"]) <= most, "sizes", *options)
-        rows = [row for row in rows if row["collective"] == "all_reduce"]
-        factor = tomllib.loads(FITTED.read_text())["calibration"]["interval_factor"]
-        held = sum(1 / factor <= row["time_us"] / row["predicted_us"] <= factor for row in rows) / len(rows)
-        nodes = ", ".join(map(str, sorted({row["nodes"] for row in rows})))
-        label = f"`{name}`" + (", tuner unchanged" if options else "")
-        line(label, f"{most} nodes", nodes, len(rows), errors(rows), errors(rows, "nccl_formula_us"), f"×/÷ {factor:.2f}", f"{held:.0%}")
+                rows = collsim("validate", "--system", FITTED, other)["rows"]
+                line("", f"its {file} file, whole", len(rows), errors(rows), "–", errors(rows, "nccl_formula_us"))
 
 
 if __name__ == "__main__":
-    packages()
+    beyond_the_data()
     every_other_size()
-    scaling_out()
+    packages()

@@ -33,15 +33,36 @@ pub struct SystemArgs {
 
 impl SystemArgs {
     pub fn load(&self, inputs: &Inputs) -> Result<System> {
+        self.apply(&self.named(inputs)?)
+    }
+
+    fn named(&self, inputs: &Inputs) -> Result<System> {
         let missing = || {
             Error::new("no system is given")
                 .with_hint("pass --system with a file, or a name from `collsim list systems`")
         };
-        self.apply(&inputs.system(self.system.as_ref().ok_or_else(missing)?)?)
+        inputs.system(self.system.as_ref().ok_or_else(missing)?)
     }
 
     pub fn apply(&self, system: &System) -> Result<System> {
-        let system = system.configured(&self.set, self.nodes)?;
+        let system = self.configure(system, self.nodes)?;
+        if self.nodes.is_some() && system.hosts_per_node() > 1 {
+            let (hosts, ranks) = (system.hosts_per_node(), system.fabric().ranks());
+            console::note(format!(
+                "a node of {} is an NVLink domain of {hosts} hosts, so it has {ranks} ranks",
+                system.name()
+            ));
+        }
+        Ok(system)
+    }
+
+    /// The same beside data, where `--nodes` counts the hosts that it is from.
+    pub fn apply_for_data(&self, system: &System) -> Result<System> {
+        self.configure(system, self.nodes.map(|hosts| hosts.div_ceil(system.hosts_per_node())))
+    }
+
+    fn configure(&self, system: &System, nodes: Option<u32>) -> Result<System> {
+        let system = system.configured(&self.set, nodes)?;
         Algorithm::default_for(&system, system.spec().collective)?;
         system.remarks().for_each(console::note);
         Ok(system)
@@ -110,6 +131,9 @@ pub struct DataArgs {
     /// The GPU that the data is from, as in h100, for a machine that has to be assumed
     #[arg(long, value_name = "NAME", requires = "files")]
     pub gpu: Option<String>,
+    /// The hosts that one NVLink domain joins, as 18 in a GB200 NVL72 rack; no log shows it
+    #[arg(long, value_name = "HOSTS", requires = "files", value_parser = clap::value_parser!(u32).range(1..=65_536))]
+    domain: Option<u32>,
     /// Read the column HEADER as NAME, as in time_ms=Latency
     #[arg(long, value_name = "NAME=HEADER", requires = "files", value_parser = column)]
     column: Vec<(String, String)>,
@@ -121,6 +145,12 @@ fn column(text: &str) -> Result<(String, String)> {
 }
 
 impl DataArgs {
+    /// The system that the data is held against.
+    pub fn system(&self, args: &SystemArgs, inputs: &Inputs) -> Result<System> {
+        let named = args.named(inputs)?;
+        args.apply_for_data(&self.domain.map_or(Ok(named.clone()), |hosts| named.with_domain(hosts))?)
+    }
+
     pub fn read(&self, inputs: &Inputs, nodes: Option<u32>, system: Option<&System>) -> Result<Files> {
         if self.files.is_empty() {
             return Err(Error::new("no data file is given").with_hint("name one or more logs or tables"));
@@ -128,15 +158,17 @@ impl DataArgs {
         let whole = |system: &System| Whole {
             collective: system.spec().collective,
             ranks: system.fabric().ranks(),
-            nodes: system.fabric().nodes(),
+            nodes: system.hosts(),
         };
         let (columns, system) = (self.column.clone(), system.map(whole));
         let hints = Hints { collective: self.collective, ranks: self.ranks, nodes, columns, system };
         let read = |path: &PathBuf| {
             let source = inputs.file(path)?;
             let mut data = inputs.data(&source, &hints)?;
-            if let (Data::Timings(timings), Some(gpu)) = (&mut data, &self.gpu) {
-                timings.runs.iter_mut().for_each(|run| run.gpu = Some(gpu.clone()));
+            if let Data::Timings(timings) = &mut data {
+                for run in &mut timings.runs {
+                    (run.gpu, run.domain) = (self.gpu.clone().or(run.gpu.take()), self.domain);
+                }
             }
             Ok((source.name, data))
         };

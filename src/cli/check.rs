@@ -29,7 +29,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, inputs: &Inputs, format: Format) -> Result<Answer> {
         let is_given = self.system.system.is_some() || !self.system.set.is_empty();
-        let system = is_given.then(|| self.system.load(inputs)).transpose()?;
+        let system = is_given.then(|| self.data.system(&self.system, inputs)).transpose()?;
         let (files, options) = (self.data.read(inputs, self.system.nodes, system.as_ref())?, self.effort.options());
         let (mut runs, mut findings) = (Vec::new(), Vec::new());
         for (name, data) in &files {

@@ -3,7 +3,7 @@ use std::path::Path;
 
 use collsim_calibrate::start::given_or_assumed;
 pub use collsim_calibrate::{HoldOut, Summary as Accuracy};
-use collsim_calibrate::{calibrate, compare, runs};
+use collsim_calibrate::{Pool, calibrate, compare, runs};
 use collsim_measure::{Hints, Measurement, Run};
 use collsim_sim::Options;
 use collsim_terms::Result;
@@ -83,11 +83,14 @@ impl Measurements {
         let runs = self.runs()?;
         let (rows, given, catalog) = (rows(&runs), start.map(|system| &system.0), bundled::catalog()?);
         let start = |seen: &[&Measurement]| given_or_assumed(given, &runs, seen, catalog.clone());
-        let fit = calibrate(&|seen| Ok(start(seen)?.0), &rows, &self.files, hold_out, &|_| {})?;
+        let (whole, assumed) = start(&rows)?;
+        let pool = Pool::of_generation(bundled::systems()?, &whole, &self.files);
+        let fit = calibrate(&|seen| Ok(start(seen)?.0), &pool, &rows, &self.files, hold_out, &|_| {})?;
         Ok(Calibration {
             held_out: fit.held_out(),
             seen: fit.seen_errors(),
-            notes: [start(&rows)?.1, fit.choices, fit.doubts, fit.cautions].concat(),
+            notes: [assumed, pool.note().into_iter().collect(), fit.misses(), fit.choices, fit.doubts, fit.cautions]
+                .concat(),
             system: System(fit.system),
         })
     }

@@ -26,7 +26,7 @@ pub struct Prediction {
     pub time: Time,
     /// What no algorithm can beat.
     pub bound: Time,
-    /// On a calibrated system: nine in ten held-out measurements lay within such an interval.
+    /// On a calibrated system: made to hold nine in ten measurements, and wider far from the calibration's data.
     pub interval: Option<RangeInclusive<Time>>,
     /// The ways in which the call leaves what the calibration saw, in words.
     pub extrapolations: Vec<String>,

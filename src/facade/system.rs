@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use collsim_sim::{Confidence, Options};
+use collsim_sim::Options;
 use collsim_terms::{Result, Source};
 
 use super::{Prediction, Request, Verdict, as_text};
@@ -51,9 +51,7 @@ impl System {
     /// Times a call on all ranks. Whether a schedule of your own gives the right result is for [`System::verify`] to say.
     pub fn simulate(&self, request: &Request) -> Result<Prediction> {
         let options = Options { shortcuts: request.shortcuts, ..Options::default() };
-        let inner = request.on(&self.0)?;
-        let run = collsim_sim::simulate(&self.0, &inner, &options)?;
-        let confidence = Confidence::new(&self.0, &inner, run.time)?;
+        let (run, confidence) = collsim_sim::predict(&self.0, &request.on(&self.0)?, &options)?;
         Ok(Prediction {
             time: run.time,
             bound: confidence.bound,

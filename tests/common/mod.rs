@@ -52,6 +52,11 @@ pub fn config(name: &str) -> System {
     system(&std::fs::read_to_string(root().join(format!("configs/{name}.toml"))).unwrap())
 }
 
+/// With settings as `--set` takes them.
+pub fn with(system: &System, settings: &[&str]) -> System {
+    system.with(&settings.iter().map(|text| text.parse().unwrap()).collect::<Vec<_>>()).unwrap()
+}
+
 /// The text of one `[[level]]`.
 pub fn level(name: &str, topology: &str, shape: &[u32], bandwidth: &str, latency: &str) -> String {
     format!(

@@ -1,7 +1,7 @@
 //! Measured against predicted, row by row.
 
 use collsim_measure::{Data, Measurement, Run};
-use collsim_sim::Options;
+use collsim_sim::{Options, predict};
 use collsim_system::System;
 use collsim_terms::{Collective, Dtype, Error, Protocol, Rank, Result};
 use collsim_units::Micros;
@@ -33,6 +33,16 @@ pub struct Comparison {
     pub simulated_protocol: Option<Protocol>,
     /// What NCCL's own tuning formula expects, as a baseline.
     pub nccl_formula_us: Option<Micros>,
+    /// The interval, if the system is calibrated.
+    pub predicted_low_us: Option<Micros>,
+    pub predicted_high_us: Option<Micros>,
+}
+
+/// The share of the rows with an interval that lie within it.
+pub fn held_pct<'a>(rows: impl IntoIterator<Item = &'a Comparison>) -> Option<f64> {
+    let holds = |row: &Comparison| Some((row.predicted_low_us?.0..=row.predicted_high_us?.0).contains(&row.time_us.0));
+    let held: Vec<_> = rows.into_iter().filter_map(holds).collect();
+    (!held.is_empty()).then(|| 100.0 * held.iter().filter(|&&held| held).count() as f64 / held.len() as f64)
 }
 
 /// Each run, with the name of its file.
@@ -56,9 +66,10 @@ pub fn compare(
     done: &(dyn Fn() + Sync),
 ) -> Vec<Result<Comparison>> {
     let compare = |(case, row): (Result<Case>, &&Measurement)| {
-        let simulation = case.and_then(|case| case.simulate(options));
+        let prediction = case.and_then(|case| predict(&case.system, &case.request, options));
         done();
-        let simulation = simulation?;
+        let (simulation, confidence) = prediction?;
+        let [predicted_low_us, predicted_high_us] = [0, 1].map(|end| confidence.interval.map(|it| it[end].into()));
         Ok(Comparison {
             collective: row.collective,
             ranks: row.ranks,
@@ -77,6 +88,8 @@ pub fn compare(
             simulated_algorithm: simulation.algorithm,
             simulated_protocol: simulation.protocol,
             nccl_formula_us: simulation.tuner_time,
+            predicted_low_us,
+            predicted_high_us,
         })
     };
     cases(system, rows.iter().copied()).into_par_iter().zip(rows).with_max_len(1).map(compare).collect()

@@ -36,7 +36,13 @@ impl HoldOut {
         Ok(match self {
             Self::None => Vec::new(),
             Self::Sizes => {
-                let by_digits = split("every other size".into(), &|row| row.size.0.leading_zeros() % 2 == 0);
+                // A node count or a collective that was measured at one size only is not about sizes.
+                let (is_even, shape) = (
+                    |row: &Measurement| row.size.0.leading_zeros() % 2 == 0,
+                    |row: &Measurement| (row.collective, row.nodes),
+                );
+                let shown: BTreeSet<_> = rows.iter().filter(|row| !is_even(row)).map(|row| shape(row)).collect();
+                let by_digits = split("every other size".into(), &|row| is_even(row) && shown.contains(&shape(row)));
                 // Sizes that grow fourfold all have an odd number of digits, or all an even one.
                 let by_order =
                     || split("every other size".into(), &|row| sizes.partition_point(|&it| it < row.size) % 2 == 1);

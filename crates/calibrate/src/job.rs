@@ -6,7 +6,7 @@ use collsim_measure::nccl_tests::{Case, Command};
 use collsim_nccl::Environment;
 use collsim_sim::{Options, Request, Row, simulate};
 use collsim_system::{Setting, System};
-use collsim_terms::{Collective, Dtype, Error, Method, Result};
+use collsim_terms::{Collective, Dtype, Error, Method, Op, Result};
 use collsim_units::Bytes;
 use rayon::prelude::*;
 
@@ -27,7 +27,7 @@ struct Identity<'a> {
     /// Ranks, nodes and GPUs in a process.
     shape: [u32; 3],
     method: Method,
-    call: (Collective, Bytes, Dtype, Option<u32>),
+    call: (Collective, Bytes, Dtype, Option<Op>, Option<u32>),
 }
 
 impl<'a> Job<'a> {
@@ -57,13 +57,14 @@ impl<'a> Job<'a> {
             variables: &self.command.variables,
             shape: [self.system.fabric().ranks(), self.nodes, self.command.gpus_per_process()],
             method: self.command.method,
-            call: (self.command.collective, case.size, case.dtype, case.root),
+            call: (self.command.collective, case.size, case.dtype, case.op, case.root),
         }
     }
 
     fn simulate(&self, case: &Case, options: &Options) -> Result<Row> {
         let request = Request {
             dtype: case.dtype,
+            op: case.op.unwrap_or_default(),
             root: case.root.unwrap_or(0),
             queued: Some(self.command.method),
             gpus_per_process: Some(self.command.gpus_per_process()),
@@ -75,7 +76,7 @@ impl<'a> Job<'a> {
 
 /// Ranks and nodes, and what was assumed to get them.
 fn shape(system: &System, command: &Command, world_size: Option<u32>) -> Result<(u32, u32, Option<String>)> {
-    let (all, in_node) = (system.fabric().ranks(), system.fabric().tiers()[0].members);
+    let (all, in_node) = (system.fabric().ranks(), system.ranks_per_host());
     let in_process = command.gpus_per_process();
     let (ranks, assumed) = match (command.ranks().or(world_size), command.nodes) {
         (Some(ranks), _) => (ranks, None),

@@ -63,9 +63,8 @@ pub fn with_slopes(at: &[f64], model: impl Fn(&[f64]) -> Vec<f64>) -> Vec<Residu
     residuals
 }
 
-/// The covariance of the unknowns, row by row, for residuals of unit variance. `None` if they are not all determined.
-pub fn covariance(residuals: &[Residual], unknowns: usize) -> Option<Vec<Vec<f64>>> {
+/// The covariance of the unknowns, for residuals of unit variance. `None` if they are not all determined.
+pub fn covariance(residuals: &[Residual], unknowns: usize) -> Option<DMatrix<f64>> {
     let slopes = jacobian(residuals, unknowns);
-    let inverse = slopes.tr_mul(&slopes).try_inverse()?;
-    Some(inverse.row_iter().map(|row| row.iter().copied().collect()).collect())
+    slopes.tr_mul(&slopes).try_inverse()
 }

@@ -1,5 +1,6 @@
 //! Systems against measurements: how wrong a system is, the parameters that make it less so, and health verdicts.
 
+mod advice;
 mod calibration;
 mod compare;
 mod fit;
@@ -7,15 +8,18 @@ pub mod health;
 mod hold_out;
 pub mod job;
 mod least_squares;
+mod misses;
 mod predict;
+mod record;
 mod seen;
 pub mod start;
 mod summary;
 pub mod training;
 
+pub use advice::{Advice, Question, advise};
 pub use calibration::{Calibrated, Fold, calibrate};
-pub use compare::{Comparison, check_rows, compare, runs};
-pub use fit::Fitted;
+pub use compare::{Comparison, check_rows, compare, held_pct, runs};
+pub use fit::{Fitted, Pool};
 pub use hold_out::HoldOut;
 pub use predict::{Case, cases};
 pub use seen::Seen;

@@ -6,7 +6,10 @@ use std::sync::Arc;
 use collsim_measure::Measurement;
 use collsim_sim::{Algorithm, Options, Request, Simulation, simulate};
 use collsim_system::{Setting, System};
-use collsim_terms::Result;
+use collsim_terms::{NcclAlgorithm, Result, Topology, same_name};
+
+/// In a table, NCCL's choice with CollNet enabled.
+const COLLNET: &str = "collnet";
 
 /// A system in a row's shape, and the row's call.
 #[derive(Clone, Debug)]
@@ -25,11 +28,24 @@ impl Case {
 pub fn cases<'a>(system: &System, rows: impl IntoIterator<Item = &'a Measurement>) -> Vec<Result<Case>> {
     let mut shapes = HashMap::new();
     let case = |row: &'a Measurement| {
-        let shape = shapes.entry((row.ranks, row.nodes, &row.topology, row.channels));
+        let shape = shapes.entry((row.ranks, row.nodes, &row.topology, row.channels, ran_on_collnet(row)));
         let system = shape.or_insert_with(|| reshaped(system, row).map(Arc::new)).clone()?;
         Ok(Case { request: request(&system, row)?, system })
     };
     rows.into_iter().map(case).collect()
+}
+
+/// Whether the row shows that the network's switches sum.
+pub(crate) fn ran_on_collnet(row: &Measurement) -> bool {
+    use NcclAlgorithm::{CollnetChain, CollnetDirect};
+    let name = row.algorithm.as_deref().unwrap_or_default();
+    same_name(name, COLLNET) || [CollnetChain, CollnetDirect].iter().any(|it| name.parse() == Ok(*it))
+}
+
+pub(crate) fn reducing_network(system: &System) -> Vec<Setting> {
+    let levels = system.fabric().tiers().iter().enumerate().skip(1);
+    let switches = levels.filter(|(_, tier)| tier.level.topology == Topology::Switch);
+    switches.map(|(level, _)| Setting::new(format!("level.{level}.reduces"), true)).collect()
 }
 
 fn reshaped(system: &System, row: &Measurement) -> Result<System> {
@@ -40,7 +56,13 @@ fn reshaped(system: &System, row: &Measurement) -> Result<System> {
         .filter(|_| system.has_nccl_section())
         .into_iter()
         .flat_map(|count| ["NCCL_MIN_NCHANNELS", "NCCL_MAX_NCHANNELS"].map(|it| Setting::new(it, count)));
-    let reshaped = system.with(&topology.into_iter().chain(limits).collect::<Vec<_>>())?;
+    let mut settings: Vec<_> = topology.into_iter().chain(limits).collect();
+    if ran_on_collnet(row) {
+        settings.extend(reducing_network(system));
+        settings.push(Setting::new("NCCL_COLLNET_ENABLE", 1));
+    }
+    // These are the row's own conditions, and no changes to the system.
+    let reshaped = system.with(&settings)?.settled(|key| !system.edited_keys().iter().any(|edited| edited == key));
     // A ring that becomes a grid has no sides yet.
     let needs_sides = reshaped.top().level.topology.is_grid()
         && !system.top().level.topology.is_grid()
@@ -51,13 +73,14 @@ fn reshaped(system: &System, row: &Measurement) -> Result<System> {
 fn request(system: &System, row: &Measurement) -> Result<Request> {
     // In measurements of NCCL, `ring` and `tree` are NCCL's.
     let of_nccl = row.protocol.is_some() || Algorithm::default_for(system, row.collective)?.is_nccl();
-    let algorithm = row.algorithm.as_ref().map(|name| match name.parse() {
+    let algorithm = row.algorithm.as_ref().filter(|name| !same_name(name, COLLNET)).map(|name| match name.parse() {
         Ok(algorithm) if of_nccl => Ok(Algorithm::Nccl(Some(algorithm))),
         _ => name.parse(),
     });
     Ok(Request {
         protocol: row.protocol,
         dtype: row.dtype,
+        op: row.op,
         queued: Some(row.method),
         gpus_per_process: row.gpus_per_process,
         ..Request::new(system, row.collective, row.size, algorithm.transpose()?)?

@@ -1,7 +1,7 @@
 //! Whether a fit has seen the rows that it is judged on.
 
 use collsim_measure::Data;
-use collsim_system::DataFile;
+use collsim_system::{DataFile, System};
 use collsim_terms::named_enum;
 
 named_enum! {
@@ -13,6 +13,15 @@ named_enum! {
 }
 
 impl Seen {
+    /// Files that only its pool was fitted to count as seen in part.
+    pub fn by(system: &System, files: &[(String, Data)]) -> Self {
+        let Some(record) = &system.spec().calibration else { return Self::No };
+        match [&record.data, &record.pool].map(|fitted| Self::of(files.iter().map(|(_, data)| data), fitted)) {
+            [Self::No, Self::Yes | Self::Some] => Self::Some,
+            [own, _] => own,
+        }
+    }
+
     /// File by file, by their measurements and not their names.
     pub fn of<'a>(files: impl IntoIterator<Item = &'a Data>, fitted: &[DataFile]) -> Self {
         let digests = files.into_iter().map(Data::digest);

@@ -32,6 +32,12 @@ pub struct Level {
     pub uplinks: Option<bool>,
     /// What all traffic through a `switch` shares.
     pub shared_bandwidth: Option<Bandwidth>,
+    /// Whether a `switch` between nodes can sum what passes it (SHARP).
+    #[serde(default)]
+    pub reduces: bool,
+    /// Narrower links inside a `switch`, as between the PCIe switches and sockets of a server.
+    #[serde(default)]
+    pub bridges: Vec<Bridge>,
     /// The switches of a `graph`, numbered after its members.
     #[serde(default)]
     pub switches: u32,
@@ -41,6 +47,14 @@ pub struct Level {
 
 fn whole() -> f64 {
     1.0
+}
+
+/// Each run of `members` members has one link of `bandwidth` to all others.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Bridge {
+    pub members: std::num::NonZeroU32,
+    pub bandwidth: Bandwidth,
 }
 
 /// A two-way link of a `graph` level. What it leaves out is the level's.

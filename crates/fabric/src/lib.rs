@@ -12,7 +12,7 @@ mod topology;
 
 pub use cuts::Cut;
 pub use fault::Fault;
-pub use level::{GraphLink, Level, squarest};
+pub use level::{Bridge, GraphLink, Level, squarest};
 pub use link::{Link, Vertex};
 pub use router::{Router, Steering};
 pub use tier::Tier;

@@ -6,7 +6,7 @@ use collsim_units::{Bandwidth, Time};
 use crate::Fabric;
 
 /// One direction of a link, between two ends of one group and plane of a level. From a switch to itself, it is the
-/// switch's shared bandwidth.
+/// switch's shared bandwidth or one of its bridges.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Link {
     pub level: u32,
@@ -116,6 +116,12 @@ impl Fabric {
                 )
             }
         });
+        let tier = &self.tiers[link.level as usize];
+        if let Some((kind, run, leads_out)) = tier.bridge_at(link.from) {
+            let members = tier.level.bridges[kind].members.get();
+            let (way, first) = (if leads_out { "out of" } else { "into" }, link.group * tier.members + run * members);
+            return format!("{}: the bridge {way} members {first} to {}", tier.level.name, first + members - 1);
+        }
         if link.from == link.to {
             return format!("{}: through {from}", level_name(link.level));
         }

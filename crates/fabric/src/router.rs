@@ -42,14 +42,26 @@ impl<'a> Router<'a> {
         Ok(self.with_shared_bandwidth())
     }
 
-    /// The link from `rank` to the switch of the innermost level, or back.
-    pub fn switch_route(&mut self, rank: Rank, towards_switch: bool) -> Result<&[Link]> {
-        let (group, from) = self.fabric.tiers[0].locate(rank);
-        let up = Link { level: 0, group, plane: 0, from, to: self.fabric.tiers[0].members };
+    /// The links from `rank` to its switch on `level`, or back. With `from_level`, only those beyond its switch there.
+    pub fn switch_route(
+        &mut self,
+        rank: Rank,
+        (from_level, level): (Option<usize>, usize),
+        steering: Steering,
+        towards_switch: bool,
+    ) -> Result<&[Link]> {
+        let (tier, plane) = (&self.fabric.tiers[level], self.plane(level, rank, steering));
+        let (group, from) = tier.locate(rank);
         self.route.clear();
-        self.route.push(if towards_switch { up } else { up.reversed() });
-        if self.crosses_dead_link() {
-            return Err(Error::new(format!("rank {rank} is cut off from its switch")));
+        let found = self.reach_port(level, plane, rank, rank, steering, true);
+        self.route.push(Link { level: level as u32, group, plane, from, to: tier.members });
+        self.route.retain(|link| from_level.is_none_or(|below| link.level as usize > below));
+        if !towards_switch {
+            self.route.reverse();
+            self.route.iter_mut().for_each(|link| *link = link.reversed());
+        }
+        if found.is_none() || self.crosses_dead_link() {
+            return Err(Error::new(format!("rank {rank} is cut off from its switch on `{}`", tier.level.name)));
         }
         Ok(self.with_shared_bandwidth())
     }
@@ -64,6 +76,11 @@ impl<'a> Router<'a> {
             let tier = &self.fabric.tiers[link.level as usize];
             if link.to == tier.members && tier.level.shared_bandwidth.is_some() {
                 self.route.push(Link { from: link.to, ..link });
+            }
+            if !tier.level.bridges.is_empty() && link.to == tier.members {
+                let onward = self.route.get(index + 1).filter(|next| next.level == link.level && next.to < next.from);
+                let bridges = onward.map(|next| tier.bridges_between(link.from, next.to)).into_iter().flatten();
+                self.route.extend(bridges.map(|end| Link { from: end, to: end, ..link }));
             }
         }
         &self.route

@@ -17,6 +17,7 @@ const NODES: Column = Column::plain(&["nodes", "nnodes", "num_nodes"]);
 const ALGORITHM: Column = Column::plain(&["algorithm", "algo"]);
 const PROTOCOL: Column = Column::plain(&["protocol", "proto"]);
 const DTYPE: Column = Column::plain(&["dtype", "datatype"]);
+const OP: Column = Column::plain(&["redop"]);
 const CHANNELS: Column = Column::plain(&["channels", "nchannels"]);
 const GPUS_PER_PROCESS: Column = Column::plain(&["gpus_per_process"]);
 const TOPOLOGY: Column = Column::plain(&["topology"]);
@@ -35,6 +36,7 @@ const SCHEMA: Schema = Schema {
         ALGORITHM,
         PROTOCOL,
         DTYPE,
+        OP,
         CHANNELS,
         GPUS_PER_PROCESS,
         TOPOLOGY,
@@ -127,6 +129,12 @@ fn measurement(row: &Row, input: &Input) -> Result<Measurement> {
         algorithm: chosen(&ALGORITHM).map(|cell| cell.text.to_lowercase()),
         protocol: chosen(&PROTOCOL).as_ref().map(Cell::name).transpose()?,
         dtype: chosen(&DTYPE).as_ref().map(Cell::name).transpose()?.unwrap_or_default(),
+        op: chosen(&OP)
+            .filter(|cell| !cell.text.eq_ignore_ascii_case("none"))
+            .as_ref()
+            .map(Cell::name)
+            .transpose()?
+            .unwrap_or_default(),
         channels: count(&CHANNELS)?,
         gpus_per_process: count(&GPUS_PER_PROCESS)?,
         topology: chosen(&TOPOLOGY).map(|cell| cell.text.to_lowercase()),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use collsim_terms::{Collective, Dtype, Error, Method, Protocol, Result};
+use collsim_terms::{Collective, Dtype, Error, Method, Op, Protocol, Result};
 use collsim_units::{Bytes, Micros};
 
 use crate::{Hints, Whole, limits};
@@ -18,6 +18,7 @@ pub struct Measurement {
     /// `None` where the library chose.
     pub protocol: Option<Protocol>,
     pub dtype: Dtype,
+    pub op: Op,
     /// As in nccl-tests' size column. May be zero.
     pub size: Bytes,
     /// Above zero.
@@ -44,6 +45,8 @@ pub struct Run {
     /// Each once, in the order of their ranks.
     pub hosts: Vec<String>,
     pub gpu: Option<String>,
+    /// The hosts of one NVLink domain, which no log shows.
+    pub domain: Option<u32>,
     /// `None` for a table.
     pub library: Option<Library>,
     /// RCCL's versions follow NCCL's.
@@ -162,6 +165,7 @@ impl Setting {
             algorithm: None,
             protocol: None,
             dtype: Dtype::default(),
+            op: Op::default(),
             size: limits::size(size)?,
             time: limits::time(time)?,
             channels: None,

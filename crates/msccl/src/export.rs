@@ -28,7 +28,7 @@ pub fn export(name: &str, schedule: &Schedule) -> Result<Program> {
     if !COLLECTIVES.iter().any(|&(_, known)| known == call.collective) {
         return Err(cannot(format!("it has no name for {}", call.collective)));
     }
-    if schedule.switches > 0 || schedule.slots.is_some() {
+    if !schedule.switches.is_empty() || schedule.slots.is_some() {
         return Err(cannot("it has no steps for a switch or for NCCL's buffer slots"));
     }
     if stripes.windows(2).any(|it| it[0].blocks != it[1].blocks || it[0].bytes.0.abs_diff(it[1].bytes.0) > 1) {

@@ -14,6 +14,9 @@ pub struct Costs {
     pub launch: Time,
     /// Flags, fences and barriers of one step.
     pub step: Time,
+    /// From the last byte of a Simple message inside a node until its flag is set, while the sender goes on.
+    #[serde(default)]
+    pub fence: Time,
     /// What a ring's step costs more if it moves at least `ramp_size`, and in proportion for less: until the threads'
     /// loads overlap, bytes come slower than at `bandwidth`.
     #[serde(default)]
@@ -27,11 +30,25 @@ pub struct Costs {
     pub bandwidth: Bandwidth,
     /// The same for one direction of a tree, which has only some of the channel's threads. By default, the same.
     pub tree_bandwidth: Option<Bandwidth>,
+    /// Each peer after the first that a step serves takes `peer_step`, and its bytes at `peer_bandwidth`.
+    #[serde(default)]
+    pub peer_step: Time,
+    pub peer_bandwidth: Option<Bandwidth>,
+    /// The share of a GPU's links that all channels together get of a switch that reduces.
+    pub efficiency: Option<f64>,
     /// What the proxy threads and NICs add to a message between nodes.
     pub network_latency: Time,
+    /// What handing a message to the proxy costs its sender.
+    #[serde(default)]
+    pub network_step: Time,
+    /// What that costs more for a payload above `eager_size`, which waits for its receiver's consent.
+    #[serde(default)]
+    pub rendezvous: Time,
+    #[serde(default)]
+    pub eager_size: Bytes,
     /// The payload that one channel hands to a NIC.
     pub network_bandwidth: Bandwidth,
-    /// How long a message keeps its NIC busy, whatever its size.
+    /// What a message waits for each other one that its NIC is handed at the same time.
     pub network_gap: Time,
 }
 
@@ -42,6 +59,8 @@ named_enum! {
         Ll128 = "ll128",
         Simple = "simple",
         Nvls = "nvls",
+        /// Collectives in which a GPU exchanges with all others of its node at once.
+        Direct = "direct",
         PeerToPeer = "p2p",
     }
 }
@@ -52,6 +71,7 @@ impl Kernel {
             (Algorithm::Nvls | Algorithm::NvlsTree, _) => Self::Nvls,
             (_, Protocol::Ll) => Self::Ll,
             (_, Protocol::Ll128) => Self::Ll128,
+            (Algorithm::CollnetDirect | Algorithm::AllPairs, _) => Self::Direct,
             _ => Self::Simple,
         }
     }
@@ -64,6 +84,7 @@ impl Settings {
             Kernel::Ll128 => self.ll128,
             Kernel::Simple => self.simple,
             Kernel::Nvls => self.nvls,
+            Kernel::Direct => self.direct,
             Kernel::PeerToPeer => self.p2p,
         }
     }

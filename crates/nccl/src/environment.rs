@@ -5,7 +5,7 @@ use collsim_units::Bytes;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Algorithm, Version};
+use crate::{Algorithm, Settings};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -15,9 +15,13 @@ pub struct Environment {
     #[serde(rename = "NCCL_PROTO")]
     protocols: Option<String>,
     #[serde(rename = "NCCL_MIN_NCHANNELS")]
-    pub min_channels: Option<u32>,
+    min_channels: Option<u32>,
     #[serde(rename = "NCCL_MAX_NCHANNELS")]
-    pub max_channels: Option<u32>,
+    max_channels: Option<u32>,
+    #[serde(rename = "NCCL_MIN_CTAS")]
+    min_blocks: Option<u32>,
+    #[serde(rename = "NCCL_MAX_CTAS")]
+    max_blocks: Option<u32>,
     #[serde(rename = "NCCL_BUFFSIZE")]
     pub simple_buffer: Option<Bytes>,
     #[serde(rename = "NCCL_LL_BUFFSIZE")]
@@ -28,69 +32,118 @@ pub struct Environment {
     pub nvls_enable: Option<u8>,
     #[serde(rename = "NCCL_PXN_DISABLE")]
     pub pxn_disable: Option<u8>,
+    #[serde(rename = "NCCL_P2P_PXN_LEVEL")]
+    pub p2p_pxn_level: Option<u8>,
+    #[serde(rename = "NCCL_COLLNET_ENABLE")]
+    pub collnet_enable: Option<u8>,
 }
 
-const ALGORITHMS: [(&str, Option<Algorithm>); 7] = [
-    ("Tree", Some(Algorithm::Tree)),
-    ("Ring", Some(Algorithm::Ring)),
-    ("CollNetDirect", None),
-    ("CollNetChain", None),
-    ("NVLS", Some(Algorithm::Nvls)),
-    ("NVLSTree", Some(Algorithm::NvlsTree)),
-    ("PAT", Some(Algorithm::Pat)),
+const ALGORITHMS: [(&str, &[Algorithm]); 8] = [
+    ("Tree", &[Algorithm::Tree]),
+    ("Ring", &[Algorithm::Ring]),
+    ("CollNetDirect", &[Algorithm::CollnetDirect]),
+    ("CollNetChain", &[Algorithm::CollnetChain]),
+    // From before there were two.
+    ("CollNet", &[Algorithm::CollnetDirect, Algorithm::CollnetChain]),
+    ("NVLS", &[Algorithm::Nvls]),
+    ("NVLSTree", &[Algorithm::NvlsTree]),
+    ("PAT", &[Algorithm::Pat]),
 ];
 
-const PROTOCOLS: [(&str, Option<Protocol>); 3] =
-    [("LL", Some(Protocol::Ll)), ("LL128", Some(Protocol::Ll128)), ("Simple", Some(Protocol::Simple))];
+const PROTOCOLS: [(&str, &[Protocol]); 3] =
+    [("LL", &[Protocol::Ll]), ("LL128", &[Protocol::Ll128]), ("Simple", &[Protocol::Simple])];
 
 impl Environment {
     /// The variables that have an effect here.
-    pub const NAMES: [&str; 9] = [
+    pub const NAMES: [&str; 13] = [
         "NCCL_ALGO",
         "NCCL_PROTO",
         "NCCL_MIN_NCHANNELS",
         "NCCL_MAX_NCHANNELS",
+        "NCCL_MIN_CTAS",
+        "NCCL_MAX_CTAS",
         "NCCL_BUFFSIZE",
         "NCCL_LL_BUFFSIZE",
         "NCCL_LL128_BUFFSIZE",
         "NCCL_NVLS_ENABLE",
         "NCCL_PXN_DISABLE",
+        "NCCL_P2P_PXN_LEVEL",
+        "NCCL_COLLNET_ENABLE",
     ];
 
     /// What `NCCL_ALGO` leaves for `collective`; `None` if it says nothing of it.
-    pub(crate) fn algorithms(&self, collective: Collective, version: Version) -> Result<Option<Vec<Algorithm>>> {
-        allowed(self.algorithms.as_deref(), &ALGORITHMS, collective, version).map_err(|error| error.about("NCCL_ALGO"))
+    pub(crate) fn algorithms(&self, collective: Collective, nccl: &Settings) -> Result<Option<Vec<Algorithm>>> {
+        allowed(self.algorithms.as_deref(), &ALGORITHMS, collective, nccl).map_err(|error| error.about("NCCL_ALGO"))
     }
 
-    pub(crate) fn protocols(&self, collective: Collective, version: Version) -> Result<Option<Vec<Protocol>>> {
-        allowed(self.protocols.as_deref(), &PROTOCOLS, collective, version).map_err(|error| error.about("NCCL_PROTO"))
+    pub(crate) fn protocols(&self, collective: Collective, nccl: &Settings) -> Result<Option<Vec<Protocol>>> {
+        allowed(self.protocols.as_deref(), &PROTOCOLS, collective, nccl).map_err(|error| error.about("NCCL_PROTO"))
+    }
+
+    /// The variables that leave NCCL only this pair.
+    pub fn forcing(algorithm: Algorithm, protocol: Protocol) -> Vec<String> {
+        use Algorithm::{CollnetChain, CollnetDirect};
+        let algorithms = ALGORITHMS.iter().filter(|it| it.1 == [algorithm]).map(|it| format!("NCCL_ALGO={}", it.0));
+        let protocols = PROTOCOLS.iter().filter(|it| it.1 == [protocol]).map(|it| format!("NCCL_PROTO={}", it.0));
+        let enabling = matches!(algorithm, CollnetChain | CollnetDirect).then(|| "NCCL_COLLNET_ENABLE=1".into());
+        algorithms.chain(protocols).chain(enabling).collect()
+    }
+
+    /// The channels of rings and trees, within the limits. The lower limit wins a conflict.
+    pub(crate) fn channels(&self, found: u32) -> u32 {
+        self.blocks(found.min(self.max_channels.unwrap_or(u32::MAX))).max(self.min_channels.unwrap_or(0))
+    }
+
+    /// Any kernel's channels, within the limits on its CUDA blocks.
+    pub(crate) fn blocks(&self, found: u32) -> u32 {
+        found.min(self.max_blocks.unwrap_or(u32::MAX)).max(self.min_blocks.unwrap_or(0)).max(1)
+    }
+
+    /// The lists that have a meaning here, but that NCCL would not take as they are written.
+    pub fn remarks(&self) -> impl Iterator<Item = String> {
+        [("NCCL_ALGO", &self.algorithms), ("NCCL_PROTO", &self.protocols)].into_iter().filter_map(|(name, text)| {
+            let text = text.as_deref()?;
+            let lists = || entries(text).map(|entry| entry.split_once(':').map_or(entry, |(_, list)| list));
+            let fault = match entries(text).skip(1).all(|entry| entry.contains(':')) {
+                true if lists().any(|list| list.contains(['_', '-'])) => "its names have no `_` or `-`, as in NVLSTree",
+                true => return None,
+                false => "only the first of its lists may lack a collective, as in `ring;allreduce:tree`",
+            };
+            Some(format!("NCCL itself would not take {name}={text}: {fault}"))
+        })
     }
 }
 
+fn entries(setting: &str) -> impl Iterator<Item = &str> {
+    setting.split(';').filter(|entry| !entry.trim().is_empty())
+}
+
 /// Reads a list such as `ring;allreduce:^tree,nvls`. An unknown name is an error, although older NCCL ignores it.
-fn allowed<T: Copy>(
+fn allowed<T: Copy + Ord>(
     setting: Option<&str>,
-    known: &[(&str, Option<T>)],
+    known: &[(&str, &[T])],
     collective: Collective,
-    version: Version,
+    nccl: &Settings,
 ) -> Result<Option<Vec<T>>> {
     let mut allowed = None;
-    for entry in setting.into_iter().flat_map(|text| text.split(';')).filter(|entry| !entry.trim().is_empty()) {
+    for entry in setting.into_iter().flat_map(entries) {
         let (applies, list) = match entry.split_once(':') {
-            Some(_) if !version.since(24) => {
-                let message = format!("NCCL {version} takes no list for a single collective, as in `{entry}`");
+            Some(_) if !nccl.rules.lists_by_collective => {
+                let message = format!("NCCL {} takes no list for a single collective, as in `{entry}`", nccl.version);
                 return Err(Error::new(message).with_hint("those came with 2.24; see nccl.version"));
             }
             Some((name, list)) => (name.parse::<Collective>()? == collective, list.trim()),
             None => (true, entry.trim()),
         };
         let (wanted, list) = list.strip_prefix('^').map_or((true, list), |rest| (false, rest));
-        if let Some(name) = list.split(',').find(|name| !known.iter().any(|(known, _)| same_name(known, name))) {
-            return Err(unknown_name("name", name, known.iter().map(|(name, _)| name)));
-        }
+        let meaning = |name: &str| {
+            let found = known.iter().find(|(known, _)| same_name(known, name));
+            found.map(|&(_, meant)| meant).ok_or_else(|| unknown_name("name", name, known.iter().map(|it| it.0)))
+        };
+        let named = list.split(',').map(meaning).collect::<Result<Vec<_>>>()?.concat();
         if applies {
-            let named = |known: &str| list.split(',').any(|name| same_name(known, name));
-            allowed = Some(known.iter().filter(|(name, _)| named(name) == wanted).filter_map(|&(_, it)| it).collect());
+            let all: std::collections::BTreeSet<T> = known.iter().flat_map(|(_, meant)| *meant).copied().collect();
+            allowed = Some(all.into_iter().filter(|it| named.contains(it) == wanted).collect());
         }
     }
     Ok(allowed)

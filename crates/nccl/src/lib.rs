@@ -7,6 +7,7 @@ mod environment;
 mod kernels;
 mod machine;
 mod protocol;
+mod release;
 mod rings;
 mod search;
 mod settings;
@@ -15,25 +16,25 @@ mod tuner;
 pub use collsim_terms::NcclAlgorithm as Algorithm;
 pub use costs::{Costs, Kernel};
 pub use environment::Environment;
-pub use machine::{Machine, Wiring};
+pub use machine::{Machine, Reducers, Wiring};
 pub use protocol::wire_factor;
+pub use release::Version;
 pub use search::{Graph, Graphs};
-pub use settings::{Settings, Version};
-pub use tuner::Estimate;
+pub use settings::{NicPath, Settings};
+pub use tuner::{Constants, Estimate, Shift};
 
 use collsim_schedule::algorithms::check_form;
 use collsim_schedule::{Call, Schedule};
-use collsim_terms::Collective::{self, AllToAll, SendRecv};
-use collsim_terms::{Protocol, Result};
-use collsim_units::Bytes;
+use collsim_terms::Collective::{AllToAll, SendRecv};
+use collsim_terms::{Dtype, Op, Protocol, Result};
 
 /// What the caller fixes; the tuner chooses the rest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Wish {
     pub algorithm: Option<Algorithm>,
     pub protocol: Option<Protocol>,
-    /// The switch cannot reduce this call's data type.
-    pub no_switch_reduction: bool,
+    pub dtype: Dtype,
+    pub op: Op,
 }
 
 /// NCCL's way of running one call.
@@ -71,10 +72,5 @@ impl<'a> Communicator<'a> {
         let channels = self.channels_for(call, algorithm, protocol);
         let schedule = kernels::collective(self, call, algorithm, protocol, channels)?;
         Ok(Plan { schedule, choice: Some(choice), protocol, kernel: Kernel::of(algorithm, protocol), channels })
-    }
-
-    /// What the tuner's formula favours, which need not be what is fastest.
-    pub fn choose(&self, collective: Collective, size: Bytes, wish: Wish) -> Result<Estimate> {
-        tuner::choose(self, collective, size, wish)
     }
 }

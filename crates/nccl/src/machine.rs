@@ -1,7 +1,12 @@
 //! The machine as NCCL sees it: equal nodes of GPUs and NICs, at their nominal rates.
 
+use std::sync::Arc;
+
 use collsim_terms::Rank;
 use collsim_units::Bandwidth;
+
+/// Of NVLS and CollNet.
+const MAX_HEADS: u32 = 32;
 
 #[derive(Clone, Debug)]
 pub struct Machine {
@@ -12,9 +17,21 @@ pub struct Machine {
     pub has_switch: bool,
     /// Of one link between GPUs, or from one to the switch.
     pub link: Bandwidth,
-    /// For each NIC of a node, the GPU next to it.
+    /// For each NIC of a node, the GPU next to it. They ascend.
     pub nics: Vec<Rank>,
     pub nic: Bandwidth,
+    /// The levels of the network whose switches sum, from the lowest up to one that joins all nodes; or none.
+    pub reducers: Vec<Reducers>,
+    /// The node of each rank, for a call whose ranks are not numbered node by node.
+    pub node_of: Option<Arc<[u32]>>,
+}
+
+/// The switches of one level.
+#[derive(Clone, Debug)]
+pub struct Reducers {
+    pub level: usize,
+    /// For each node, a number that it shares with the others under its switch.
+    pub groups: Vec<u32>,
 }
 
 /// How the GPUs of a node are linked.
@@ -30,6 +47,14 @@ pub enum Wiring {
 impl Machine {
     pub(crate) fn ranks(&self) -> Rank {
         self.gpus * self.nodes
+    }
+
+    /// The GPUs of a node that each look after a share of the data: across nodes, those next to a NIC.
+    pub(crate) fn heads(&self) -> Vec<Rank> {
+        let mut heads: Vec<Rank> = if self.nodes == 1 { (0..self.gpus).collect() } else { self.nics.clone() };
+        heads.dedup();
+        heads.truncate(MAX_HEADS as usize);
+        heads
     }
 
     /// How many rings fit through a node without sharing a link.

@@ -3,7 +3,7 @@
 use collsim_terms::{Error, Protocol, Result};
 use collsim_units::Bytes;
 
-use crate::Communicator;
+use crate::{Algorithm, Communicator};
 
 /// The slots of a connection's FIFO.
 pub(crate) const SLOTS: u16 = 8;
@@ -61,7 +61,7 @@ impl Communicator<'_> {
                 let steps = (1.0 + levels + 0.1 * gpus) / gpus;
                 Bytes(shrink(&[(64.0 * steps, 131_072), (16.0 * steps, 32_768)]) / 1920 * 1920)
             }
-            Protocol::Simple if !self.settings.version.since(20) => {
+            Protocol::Simple if self.settings.rules.shrinks_simple_trees => {
                 let depth = gpus - 1.0 + levels;
                 payload(protocol, shrink(&[(8.0 * depth, 131_072), (4.0 * depth, 65_536), (depth, 32_768)]))
             }
@@ -71,13 +71,20 @@ impl Communicator<'_> {
 
     /// What one head reduces at a time, out of the `bytes` of a channel.
     pub(crate) fn nvls_chunk(&self, heads: u32, bytes: Bytes) -> Bytes {
-        let (start, rules): (u64, &[(u64, u64)]) = match self.machine.nodes {
-            1 => (128, &[(64, 64), (8, 32), (2, 16)]),
-            2 | 3 => (128, &[(4, 64), (1, 32)]),
-            _ => (64, &[(1, 32)]),
-        };
-        rules.iter().fold(Bytes::kib(start), |chunk, &(passes, lower)| {
-            if bytes < chunk * (passes * u64::from(heads)) { Bytes::kib(lower) } else { chunk }
+        let rules: &[(u64, u64)] =
+            if self.machine.nodes == 1 { &[(64, 64), (8, 32), (2, 16)] } else { &[(16, 128), (4, 64), (1, 32)] };
+        rules.iter().fold(self.nvls_plan().1, |chunk, &(passes, lower)| {
+            if bytes < chunk * (passes * u64::from(heads)) { chunk.min(Bytes::kib(lower)) } else { chunk }
         })
+    }
+
+    /// What CollNet moves at a time for each of `heads`, out of the `bytes` of a channel.
+    pub(crate) fn collnet_chunk(&self, algorithm: Algorithm, heads: u32, bytes: Bytes) -> Result<Bytes> {
+        let (largest, each, wanted) = match algorithm {
+            Algorithm::CollnetChain => (Bytes::kib(256), self.machine.gpus, [64.0, 8.0, 1.0]),
+            _ => (Bytes::kib(512), heads, [128.0, 16.0, 16.0]),
+        };
+        let shrink = |chunk, (wanted, least): (f64, u64)| halve(chunk, bytes, wanted * f64::from(each), least << 10);
+        Ok(Bytes(wanted.into_iter().zip([128, 64, 32]).fold(self.slot(Protocol::Simple)?.min(largest).0, shrink)))
     }
 }

@@ -2,8 +2,6 @@
 
 use crate::{Machine, Settings};
 
-const MAX_PATHS: u32 = 16;
-
 /// `paths` paths, each reserving `intra` GB/s between GPUs and `inter` on its NIC.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Graph {
@@ -27,18 +25,20 @@ struct Room<'a> {
     /// What the search counts on for one GPU link.
     link: f64,
     speeds: &'a [f64],
+    most_paths: u32,
 }
 
 impl Graphs {
     pub(crate) fn search(settings: &Settings, machine: &Machine) -> Self {
         let search = &settings.search;
         let speeds = if machine.nodes > 1 { &search.network_speeds } else { &search.node_speeds };
-        let room = Room { machine, link: machine.link.gb_s() * search.link_share, speeds };
+        let [most_paths, most] = [settings.rules.most_paths, settings.rules.most_channels].map(|it| it.get().into());
+        let room = Room { machine, link: machine.link.gb_s() * search.link_share, speeds, most_paths };
 
         let mut ring = room.best_ring();
         let many = search.keeps_many_paths && ring.intra < 50.0 && ring.paths > 4;
         if ring.intra >= 25.0 && !many {
-            let paths = MAX_PATHS.min(2 * ring.paths);
+            let paths = most_paths.min(2 * ring.paths);
             let speed = ring.intra / f64::from(paths.div_ceil(ring.paths));
             ring = Graph { paths, intra: speed, inter: speed };
         }
@@ -54,13 +54,12 @@ impl Graphs {
             (ring.intra, ring.inter) = (speed.gb_s(), speed.gb_s());
         }
 
-        let (env, most) = (&settings.env, if settings.version.since(25) { 64 } else { 32 });
-        let channels = channels.min(env.max_channels.unwrap_or(most)).max(env.min_channels.unwrap_or(0)).clamp(1, most);
+        let channels = settings.env.channels(channels).min(most);
         let switch_reduces = search.nvls_channels > 0
-            && env.nvls_enable != Some(0)
+            && settings.env.nvls_enable != Some(0)
             && settings.nvlink
             && machine.has_switch
-            && machine.gpus >= if settings.version.since(30) { 2 } else { 3 };
+            && machine.gpus >= settings.rules.nvls_least_gpus.into();
         Self { ring, tree: room.tree_like(ring), nvls: switch_reduces.then(|| room.nvls()), channels }
     }
 }
@@ -75,7 +74,7 @@ impl Room<'_> {
         let Machine { gpus, nodes, .. } = *self.machine;
         let rings = self.machine.disjoint_rings();
         match (gpus, nodes) {
-            (1, _) => MAX_PATHS,
+            (1, _) => self.most_paths,
             (_, 1) => rings.saturating_mul(times_in(self.link, speed)),
             // A path that leaves by a NIC spares one link.
             _ if speed > self.link => 0,
@@ -85,13 +84,13 @@ impl Room<'_> {
 
     fn paths_outside(&self, speed: f64) -> u32 {
         let Machine { nodes, ref nics, nic, .. } = *self.machine;
-        if nodes == 1 { MAX_PATHS } else { times_in(nic.gb_s(), speed).saturating_mul(nics.len() as u32) }
+        if nodes == 1 { self.most_paths } else { times_in(nic.gb_s(), speed).saturating_mul(nics.len() as u32) }
     }
 
     /// The most bandwidth, from speeds down to half of the first that fits.
     fn best_ring(&self) -> Graph {
         let graph = |&speed: &f64| Graph {
-            paths: self.paths_inside(speed).min(self.paths_outside(speed)).min(MAX_PATHS),
+            paths: self.paths_inside(speed).min(self.paths_outside(speed)).min(self.most_paths),
             intra: speed,
             inter: speed,
         };
@@ -117,11 +116,9 @@ impl Room<'_> {
     }
 
     fn nvls(&self) -> Graph {
-        let Machine { gpus, nodes, ref nics, nic, .. } = *self.machine;
-        let heads =
-            if nodes == 1 { gpus } else { 1 + nics.windows(2).filter(|pair| pair[0] != pair[1]).count() as u32 };
+        let (Machine { nodes, nic, .. }, heads) = (self.machine, self.machine.heads().len() as u32);
         let fastest = |room: f64| self.speeds.iter().copied().find(|&speed| speed <= room).unwrap_or(room);
-        let inter = fastest(if nodes == 1 { f64::INFINITY } else { nic.gb_s() });
+        let inter = fastest(if *nodes == 1 { f64::INFINITY } else { nic.gb_s() });
         Graph { paths: heads, intra: fastest(self.link / f64::from(heads + 1)), inter }
     }
 }

@@ -1,15 +1,14 @@
 //! The `[nccl]` section of a system, with the defaults of its version and GPU generation filled in.
 
-use std::fmt;
-use std::str::FromStr;
+use std::num::NonZeroU8;
 
 use collsim_terms::{Collective, Error, Result, named_enum};
-use collsim_units::{Bandwidth, Time};
+use collsim_units::{Bandwidth, Bytes, Time};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::tuner::Constants;
-use crate::{Costs, Environment};
+use crate::release::Rules;
+use crate::{Constants, Costs, Environment, Kernel, Version};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -20,20 +19,23 @@ pub struct Settings {
     pub cpu: Cpu,
     /// False where GPUs talk over PCIe.
     pub nvlink: bool,
+    pub nic_path: NicPath,
     /// Replaces the channel count that the search would find.
-    pub channels: Option<std::num::NonZeroU8>,
+    pub channels: Option<NonZeroU8>,
     /// Replaces the speed that the search would give each of them.
     pub channel_speed: Option<Bandwidth>,
     /// What each channel after the first adds to the start of a kernel.
     pub channel_launch: Time,
     #[serde(default)]
     pub env: Environment,
+    pub rules: Rules,
     pub search: Search,
     pub tuner: Constants,
     pub ll: Costs,
     pub ll128: Costs,
     pub simple: Costs,
     pub nvls: Costs,
+    pub direct: Costs,
     pub p2p: Costs,
 }
 
@@ -48,9 +50,21 @@ impl Settings {
         if !self.tuner.is_sane() {
             return Err(("tuner", Error::new("the tuner's latencies must not be negative, and the rest above 0")));
         }
-        self.env.algorithms(Collective::AllReduce, self.version).map_err(|error| ("env.NCCL_ALGO", error))?;
-        self.env.protocols(Collective::AllReduce, self.version).map_err(|error| ("env.NCCL_PROTO", error))?;
+        if Kernel::ALL.iter().filter_map(|&it| self.costs(it).efficiency).any(|it| !(it > 0.0 && it <= 1.0)) {
+            return Err(("nvls.efficiency", Error::new("an efficiency must be above 0 and at most 1")));
+        }
+        let chunks = search.nvls_plans.iter().map(|plan| plan.chunk).chain([self.rules.network_send_chunk]);
+        if chunks.into_iter().any(|chunk| !(Bytes::kib(1)..=Bytes::gib(1)).contains(&chunk)) {
+            return Err(("search", Error::new("a chunk must be between 1 KiB and 1 GiB")));
+        }
+        self.env.algorithms(Collective::AllReduce, self).map_err(|error| ("env.NCCL_ALGO", error))?;
+        self.env.protocols(Collective::AllReduce, self).map_err(|error| ("env.NCCL_PROTO", error))?;
         Ok(())
+    }
+
+    /// Whether a GPU may send through the NIC of a neighbour.
+    pub(crate) fn relays(&self) -> bool {
+        self.rules.has_pxn && self.nvlink && self.nic_path != NicPath::Cpu && self.env.pxn_disable.unwrap_or(0) == 0
     }
 }
 
@@ -69,6 +83,37 @@ pub struct Search {
     pub ll128: bool,
     /// 0 where the switch cannot reduce.
     pub nvls_channels: u8,
+    /// For NVLS across nodes; the first that fits the machine holds.
+    pub nvls_plans: Vec<NvlsPlan>,
+    /// Where RCCL passes its tuner by.
+    pub all_pairs: AllPairs,
+}
+
+/// What is absent fits every machine.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NvlsPlan {
+    pub nodes_from: Option<u32>,
+    pub gpus_up_to: Option<u32>,
+    /// The speed that the search gives a NIC.
+    pub nic_from: Option<f64>,
+    pub nic_path: Option<NicPath>,
+    /// By default, as on one node.
+    pub channels: Option<NonZeroU8>,
+    /// The largest.
+    pub chunk: Bytes,
+}
+
+/// The all-reduces on one node that run as `rccl-all-pairs`.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AllPairs {
+    /// 0 where the library has no such schedules.
+    pub gpus: u32,
+    /// The least and the greatest.
+    pub sizes: [Bytes; 2],
+    /// From here on it uses Simple, and below LL.
+    pub simple_from: Bytes,
 }
 
 named_enum! {
@@ -79,46 +124,13 @@ named_enum! {
     }
 }
 
-/// An NCCL release; the patch number changes nothing here.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-pub struct Version {
-    minor: u32,
-}
-
-impl Version {
-    /// Whether this is 2.`minor` or later.
-    pub fn since(self, minor: u32) -> bool {
-        self.minor >= minor
-    }
-
-    /// The release whose tuner stands for this one's.
-    pub fn tuner(self) -> Self {
-        Self { minor: if self.since(23) { 30 } else { 22 } }
-    }
-}
-
-impl FromStr for Version {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let minor = text.strip_prefix("2.").and_then(|rest| rest.split('.').next()?.parse().ok());
-        minor
-            .map(|minor| Self { minor })
-            .ok_or_else(|| Error::new(format!(r#"`{text}` is no NCCL version; write it like "2.22.3""#)))
-    }
-}
-
-impl TryFrom<String> for Version {
-    type Error = Error;
-
-    fn try_from(text: String) -> Result<Self> {
-        text.parse()
-    }
-}
-
-impl fmt::Display for Version {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "2.{}", self.minor)
+named_enum! {
+    /// How a GPU reaches the NIC next to it.
+    pub enum NicPath as "path to a NIC" {
+        PcieSwitch = "pcie-switch",
+        /// Through the CPU's PCIe, which rules out PXN and, by default, LL128 between nodes.
+        Cpu = "cpu",
+        /// Over Grace's link.
+        C2c = "c2c",
     }
 }

@@ -42,6 +42,10 @@ pub enum Work {
     Copy,
     /// Writing the chunks to where a NIC takes them from.
     Stage,
+    /// Serving so many peers with the chunks, beyond the first.
+    Peers(u32),
+    /// Waiting for so many other messages that the NIC is handed at the same time.
+    Queue(u32),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -16,5 +16,5 @@ pub use chunks::{Blocks, Buffer, Chunks, Numbering, Stride};
 pub use lane::{Lane, Peer, Step, Work};
 pub use layout::{Axis, Layout, Tier};
 pub use ring_order::RingOrder;
-pub use schedule::{Call, Schedule, Stripe, even_parts};
+pub use schedule::{Actor, Call, Schedule, Stripe, Switch, even_parts};
 pub use verify::{Flaw, Verdict, verify};

@@ -64,6 +64,20 @@ pub fn even_parts(size: Bytes, parts: u32) -> impl Iterator<Item = Bytes> {
     (0..parts).map(move |part| Bytes(size.0 / parts + u64::from(part < size.0 % parts)))
 }
 
+/// A switch that runs lanes: the one of `level` that is over a rank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Switch {
+    pub level: usize,
+    pub over: Rank,
+}
+
+/// What runs lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Actor {
+    Rank(Rank),
+    Switch(Switch),
+}
+
 /// How a call is carried out. A rank's lanes are made when they are asked for, so a schedule for a million ranks
 /// takes no more room than one for two.
 #[derive(Clone)]
@@ -75,14 +89,21 @@ pub struct Schedule {
     pub in_place: bool,
     /// The messages that a connection holds before its sender has to wait. `None` for no limit.
     pub slots: Option<NonZeroU16>,
-    /// Switches that run lanes too, one for each group of the innermost level, numbered after the ranks.
-    pub switches: u32,
+    /// As peers, they are numbered after the ranks.
+    pub switches: Arc<[Switch]>,
     lanes: Arc<dyn Fn(Rank) -> Vec<Lane> + Send + Sync>,
 }
 
 impl Schedule {
     pub fn new(call: Call, stripes: Vec<Stripe>, lanes: impl Fn(Rank) -> Vec<Lane> + Send + Sync + 'static) -> Self {
-        Self { call, stripes, in_place: call.is_in_place(), slots: None, switches: 0, lanes: Arc::new(lanes) }
+        Self {
+            call,
+            stripes,
+            in_place: call.is_in_place(),
+            slots: None,
+            switches: Arc::default(),
+            lanes: Arc::new(lanes),
+        }
     }
 
     /// One stripe of `blocks` blocks, and one lane for each rank, which `write` fills.
@@ -96,7 +117,15 @@ impl Schedule {
 
     /// Ranks and switches.
     pub fn actors(&self) -> u32 {
-        self.call.ranks + self.switches
+        self.call.ranks + self.switches.len() as u32
+    }
+
+    /// `number` is below [`Self::actors`].
+    pub fn actor(&self, number: Rank) -> Actor {
+        match number.checked_sub(self.call.ranks) {
+            Some(switch) => Actor::Switch(self.switches[switch as usize]),
+            None => Actor::Rank(number),
+        }
     }
 
     pub fn lanes(&self, actor: Rank) -> Vec<Lane> {

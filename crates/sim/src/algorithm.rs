@@ -2,10 +2,13 @@
 
 use std::str::FromStr;
 
+use collsim_fabric::Fabric;
 use collsim_schedule::algorithms::{self, Custom};
 use collsim_schedule::synthesis;
 use collsim_system::System;
-use collsim_terms::{Collective, Error, Result, same_name, unknown_name};
+use collsim_terms::{Collective, Error, Rank, Result, same_name, unknown_name};
+
+use crate::placement::node_by_node;
 
 #[derive(Clone, Debug)]
 pub enum Algorithm {
@@ -25,10 +28,17 @@ impl Algorithm {
         algorithms::ALL.iter().copied().map(Self::Generic).chain([Self::Synthesized]).chain(nccl.map(Self::Nccl))
     }
 
-    /// Those with a form for `collective`; NCCL's only on a GPU system.
+    /// Those with a form for `collective`: NCCL's only on a GPU system, CollNet's only where a network sums, and RCCL's
+    /// only where it is the library.
     pub fn applicable(system: &System, collective: Collective) -> impl Iterator<Item = Self> {
-        Self::all()
-            .filter(move |it| it.collectives().contains(&collective) && (system.has_nccl_section() || !it.is_nccl()))
+        use collsim_nccl::Algorithm::{AllPairs, CollnetChain, CollnetDirect};
+        let suits = |algorithm: &Self| match algorithm {
+            Self::Nccl(_) if !system.has_nccl_section() => false,
+            Self::Nccl(Some(CollnetChain | CollnetDirect)) => system.fabric().tiers().iter().any(|it| it.level.reduces),
+            Self::Nccl(Some(AllPairs)) => system.nccl().is_ok_and(|nccl| nccl.tuner.is_rccl()),
+            _ => true,
+        };
+        Self::all().filter(move |it| it.collectives().contains(&collective) && suits(it))
     }
 
     /// The system file's; else NCCL's choice on a GPU system; else a plain textbook one.
@@ -92,9 +102,19 @@ impl Algorithm {
     pub fn follows_wiring(&self) -> bool {
         match self {
             Self::Generic(algorithm) => algorithm.follows_wiring,
-            Self::Custom(_) => false,
-            Self::Nccl(_) | Self::Synthesized => true,
+            Self::Custom(_) | Self::Nccl(_) => false,
+            Self::Synthesized => true,
         }
+    }
+
+    /// The `devices` of ranks 0, 1, …, in the order in which its schedule for `collective` numbers them.
+    pub fn arrange(&self, collective: Collective, fabric: &Fabric, mut devices: Vec<Rank>) -> Vec<Rank> {
+        match self {
+            Self::Nccl(_) if collective != Collective::SendRecv => return node_by_node(fabric, &devices),
+            _ if self.follows_wiring() => devices.sort_unstable(),
+            _ => {}
+        }
+        devices
     }
 }
 

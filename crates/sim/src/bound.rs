@@ -28,10 +28,10 @@ pub fn lower_bound(system: &System, request: &Request) -> Result<Time> {
         // Summing m vectors and spreading the sum takes 2(m-1) transfers, unless a switch helps.
         let has_nccl = system.has_nccl_section() || request.algorithm.is_nccl();
         let switch_helps = has_nccl && communicator(system, None)?.graphs.nvls.is_some();
-        let levels = fabric
-            .injection()
-            .into_iter()
-            .filter(|&(members, _)| members > 1 && !(switch_helps && members == fabric.ranks()));
+        // The levels come outermost first, and one that reduces helps all below it.
+        let unhelped = fabric.tiers().iter().rev().take_while(|tier| !tier.level.reduces).count();
+        let levels = fabric.injection().into_iter().take(unhelped);
+        let levels = levels.filter(|&(members, _)| members > 1 && !(switch_helps && members == fabric.ranks()));
         seconds = levels.map(|(members, rate)| 2.0 * f64::from(members - 1) * size / rate).fold(seconds, f64::max);
     }
     // Queued calls with a root overlap, and a neighbour may be nearer than the farthest rank.

@@ -18,17 +18,25 @@ pub enum Cost {
     ChannelLaunch,
     Kernel(Kernel, KernelCost),
     Level(usize, LevelCost),
+    /// A level, and which of its bridges.
+    Bridge(usize, usize),
 }
 
 named_enum! {
     pub enum KernelCost as "kernel cost" {
         Launch = "launch",
         Step = "step",
+        Fence = "fence",
         Ramp = "ramp",
         TreeStep = "tree_step",
         Bandwidth = "bandwidth",
         TreeBandwidth = "tree_bandwidth",
+        PeerStep = "peer_step",
+        PeerBandwidth = "peer_bandwidth",
+        Efficiency = "efficiency",
         NetworkLatency = "network_latency",
+        NetworkStep = "network_step",
+        Rendezvous = "rendezvous",
         NetworkBandwidth = "network_bandwidth",
         NetworkGap = "network_gap",
     }
@@ -44,6 +52,12 @@ named_enum! {
 }
 
 impl Cost {
+    /// All that the `[nccl]` section can hold.
+    pub fn of_kernels() -> impl Iterator<Item = Self> {
+        let of_kernel = |&kernel: &Kernel| KernelCost::ALL.iter().map(move |&cost| Self::Kernel(kernel, cost));
+        Kernel::ALL.iter().flat_map(of_kernel).chain([Self::ChannelLaunch])
+    }
+
     /// As `--set` takes it.
     pub fn key(self, system: &System) -> String {
         match self {
@@ -58,16 +72,20 @@ impl Cost {
             Self::ChannelLaunch => "nccl.channel_launch".into(),
             Self::Kernel(kernel, cost) => format!("nccl.{kernel}.{cost}"),
             Self::Level(level, cost) => format!("{}.{cost}", system.fabric().tiers()[level].level.name),
+            Self::Bridge(level, kind) => {
+                format!("{}.bridges.{kind}.bandwidth", system.fabric().tiers()[level].level.name)
+            }
         }
     }
 
     /// Whether its key is a rate, so that more of it takes less time.
     pub fn is_rate(self) -> bool {
-        use KernelCost::{Bandwidth, NetworkBandwidth, TreeBandwidth};
+        use KernelCost::{Bandwidth, Efficiency, NetworkBandwidth, PeerBandwidth, TreeBandwidth};
         matches!(
             self,
             Self::ReduceBandwidth
-                | Self::Kernel(_, Bandwidth | TreeBandwidth | NetworkBandwidth)
+                | Self::Kernel(_, Bandwidth | TreeBandwidth | PeerBandwidth | Efficiency | NetworkBandwidth)
+                | Self::Bridge(..)
                 | Self::Level(_, LevelCost::Bandwidth | LevelCost::SharedBandwidth)
         )
     }

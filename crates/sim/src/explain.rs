@@ -7,7 +7,7 @@ use collsim_fabric::{Link, Router};
 use collsim_terms::{Result, named_enum};
 use collsim_units::{Bandwidth, Time};
 
-use crate::lower::{Lowered, Pipe};
+use crate::lower::{Lowered, Pipe, Transport};
 use crate::{Cost, KernelCost, LevelCost};
 
 named_enum! {
@@ -50,7 +50,8 @@ pub(crate) fn shares(lowered: &Lowered, path: &[Stretch]) -> Result<Vec<Share>> 
             Activity::Latency(connection) => {
                 let pipe = &lowered.pipes[connection as usize];
                 let job = &lowered.jobs[pipe.job as usize];
-                let latencies = lowered.network.latencies(job, pipe, pipe.route(&mut router, job)?);
+                let transport = Transport::of(lowered.network.fabric, job, pipe);
+                let latencies = lowered.network.latencies(&transport, pipe, pipe.route(&mut router, job)?);
                 latencies.map(|(cost, link, time)| ((Part::Latency, cost, link), time.us())).collect()
             }
             Activity::Transfer { connection, rate, bottleneck } => {
@@ -68,9 +69,10 @@ pub(crate) fn shares(lowered: &Lowered, path: &[Stretch]) -> Result<Vec<Share>> 
 }
 
 pub(crate) fn part_of(cost: Cost) -> Part {
+    use KernelCost::{NetworkGap, NetworkStep, PeerStep, Ramp, Rendezvous, Step, TreeStep};
     match cost {
         Cost::ReduceLatency | Cost::ReduceBandwidth => Part::Reduction,
-        Cost::Kernel(_, KernelCost::Step | KernelCost::Ramp | KernelCost::TreeStep) => Part::Latency,
+        Cost::Kernel(_, Step | Ramp | TreeStep | PeerStep | NetworkStep | Rendezvous | NetworkGap) => Part::Latency,
         _ if cost.is_rate() => Part::Transfer,
         _ => Part::Launch,
     }
@@ -86,29 +88,23 @@ fn transfer(
 ) -> Result<Vec<Piece>> {
     let (network, job) = (&lowered.network, &lowered.jobs[pipe.job as usize]);
     let cost_of = |link: Link| {
-        Cost::Level(
-            link.level as usize,
-            if link.from == link.to { LevelCost::SharedBandwidth } else { LevelCost::Bandwidth },
-        )
+        let level = link.level as usize;
+        match network.fabric.tiers()[level].bridge_at(link.from) {
+            Some((kind, ..)) => Cost::Bridge(level, kind),
+            None if link.from == link.to => Cost::Level(level, LevelCost::SharedBandwidth),
+            None => Cost::Level(level, LevelCost::Bandwidth),
+        }
     };
     let links = pipe
         .route(router, job)?
         .iter()
         .filter_map(|&link| Some((network.fabric.bandwidth(link)?, cost_of(link), Some(link))));
-    let sender = network.sender_limit(job, pipe).map(|(rate, cost)| (rate, cost, None));
+    let sender = Transport::of(network.fabric, job, pipe).limit.map(|(rate, cost)| (rate, cost, None));
     let Some((alone, cost, link)) = links.chain(sender).min_by_key(|&(rate, ..)| rate) else { return Ok(Vec::new()) };
     let (cost, link) = shared.map_or((cost, link), |link| (cost_of(link), Some(link)));
 
-    let (unshared, gap) =
-        (rate.gb_s() / alone.gb_s(), (network.gap(job, pipe) * pipe.messages / pipe.wire_bytes).min(1.0));
-    let mut pieces = vec![
-        ((Part::Transfer, cost, link), unshared * (1.0 - gap)),
-        ((Part::Contention, cost, link), (1.0 - unshared) * (1.0 - gap)),
-    ];
-    pieces.extend(
-        job.plan.nccl.map(|nccl| ((Part::Latency, Cost::Kernel(nccl.kernel, KernelCost::NetworkGap), link), gap)),
-    );
-    Ok(pieces)
+    let unshared = rate.gb_s() / alone.gb_s();
+    Ok(vec![((Part::Transfer, cost, link), unshared), ((Part::Contention, cost, link), 1.0 - unshared)])
 }
 
 /// Divides `time` by weight, to the picosecond.

@@ -30,7 +30,7 @@ impl Batch {
         let calls = iterations.saturating_mul(grouped).saturating_mul(method.graph_launches.max(1));
 
         let gpus = request.gpus_per_process.or(host.gpus_per_process.map(Into::into)).unwrap_or(1);
-        let gpus = u64::from(gpus.min(system.fabric().tiers()[0].members));
+        let gpus = u64::from(gpus.min(system.ranks_per_host()));
         let peers = if request.collective == Collective::AllToAll { ranks } else { 0 };
         // A graph is queued once for all the calls in it.
         let share = if replayed { 1.0 / (f64::from(iterations) * f64::from(grouped)) } else { 1.0 };

@@ -18,11 +18,11 @@ mod timeline;
 pub use algorithm::Algorithm;
 pub use bound::lower_bound;
 pub use collsim_engine::Record;
-pub use confidence::Confidence;
+pub use confidence::{Confidence, Exposure, interval_factor, model_error, noise, predict};
 pub use cost::{Cost, KernelCost, LevelCost};
 pub use explain::{Part, Share};
 pub use limits::Limits;
-pub use nccl::communicator;
+pub use nccl::{communicator, estimates};
 pub use placement::Placement;
 pub use plan::{Plan, plan};
 pub use request::{Options, Request};
@@ -72,15 +72,16 @@ pub struct Effort {
 /// Runs `request` on all ranks of `system`.
 pub fn simulate(system: &System, request: &Request, options: &Options) -> Result<Simulation> {
     options.limits.check_ranks(system.fabric().ranks())?;
-    let places = request.placement.places(system.fabric())?;
-    let mut request = request.clone();
-    let follows_wiring = request.algorithm.follows_wiring();
-    if let Some(&place) =
-        places.as_ref().and_then(|places| places.get(request.root as usize)).filter(|_| follows_wiring)
-    {
-        request.root = place;
-    }
-    let job = Job { plan: plan(system, &request, None)?, places: places.as_deref().filter(|_| !follows_wiring) };
+    let (fabric, mut request) = (system.fabric(), request.clone());
+    let placed = request.placement.places(fabric)?.map(|places| {
+        let root = places.get(request.root as usize).copied();
+        let arranged = request.algorithm.arrange(request.collective, fabric, places);
+        request.root = arranged.iter().position(|&device| Some(device) == root).map_or(request.root, |it| it as Rank);
+        arranged
+    });
+    let places = placed.as_deref().filter(|places| !places.is_sorted());
+    // The others are shown the whole machine, wherever their ranks are.
+    let job = Job { plan: plan(system, &request, places.filter(|_| request.algorithm.is_nccl()))?, places };
     execute(system, &request, &[job], options)
 }
 
@@ -91,8 +92,8 @@ pub fn admit(system: &System, request: &Request, options: &Options) -> Result<()
     options.limits.check_estimate(&[job], options.shortcuts, system.fabric().has_faults())
 }
 
-/// Runs `request` in each of `groups` at once, so that they compete for links. A group lists ranks of `system`; they
-/// ascend unless the algorithm goes by rank number.
+/// Runs `request` in each of `groups` at once, so that they compete for links. A group lists ranks of `system`, as
+/// [`Algorithm::arrange`] orders them.
 pub fn simulate_groups(
     system: &System,
     request: &Request,

@@ -1,13 +1,15 @@
 //! Showing NCCL the machine, and taking its plan.
 
-use collsim_nccl::{Communicator, Costs, Kernel, Machine, Wiring, Wish};
+use collsim_fabric::Fabric;
+use collsim_nccl::{Communicator, Costs, Estimate, Kernel, Machine, Reducers, Wiring, Wish};
 use collsim_schedule::{Call, Layout, RingOrder};
 use collsim_system::System;
-use collsim_terms::{Collective, Protocol, Rank, Result, Topology};
-use collsim_units::{Bytes, Micros};
+use collsim_terms::{Collective, NcclAlgorithm, Protocol, Rank, Result, Topology};
+use collsim_units::{Bandwidth, Micros, Time};
 
+use crate::placement::node_by_node;
 use crate::plan::{layout, per_node};
-use crate::{Algorithm, Plan, Request};
+use crate::{Algorithm, Cost, KernelCost, Plan, Request};
 
 #[derive(Clone, Copy, Debug)]
 pub struct NcclPlan {
@@ -17,31 +19,70 @@ pub struct NcclPlan {
     pub tuner_time: Option<Micros>,
     pub(crate) kernel: Kernel,
     pub(crate) costs: Costs,
+    /// Whether its threads are split between the way up and the way down.
     pub(crate) is_tree: bool,
+    /// The payload that one channel moves, and what sets it.
+    pub(crate) rate: (Bandwidth, Cost),
+    /// Of each step, and what sets it.
+    pub(crate) step: (Time, Cost),
+}
+
+impl NcclPlan {
+    pub(crate) fn cost(&self, cost: KernelCost) -> Cost {
+        Cost::Kernel(self.kernel, cost)
+    }
+}
+
+fn wish(request: &Request, algorithm: Option<NcclAlgorithm>) -> Wish {
+    Wish { algorithm, protocol: request.protocol, dtype: request.dtype, op: request.op }
 }
 
 pub(crate) fn plan(
     system: &System,
     request: &Request,
     call: Call,
-    algorithm: Option<collsim_nccl::Algorithm>,
+    algorithm: Option<NcclAlgorithm>,
     group: Option<&[Rank]>,
 ) -> Result<Plan> {
-    let reduces = matches!(call.collective, Collective::AllReduce | Collective::ReduceScatter);
-    let no_switch_reduction = reduces && request.dtype.size() == Bytes(1);
-    let wish = Wish { algorithm, protocol: request.protocol, no_switch_reduction };
     let collsim_nccl::Plan { schedule, choice, protocol, kernel, channels } =
-        communicator(system, group)?.plan(call, wish)?;
+        communicator(system, group)?.plan(call, wish(request, algorithm))?;
     let chosen = choice.map(|choice| choice.algorithm);
-    let (costs, is_tree) = (system.nccl()?.costs(kernel), chosen == Some(collsim_nccl::Algorithm::Tree));
-    let nccl = NcclPlan { protocol, channels, tuner_time: choice.map(|it| it.time), kernel, costs, is_tree };
+    let is_tree = matches!(chosen, Some(NcclAlgorithm::Tree | NcclAlgorithm::CollnetChain));
+    let (costs, tuner_time) = (system.nccl()?.costs(kernel), choice.map(|choice| choice.time()));
+    let (rate, step) = match (kernel, protocol) {
+        // Half of the channel's threads send, and the others receive.
+        (Kernel::PeerToPeer, Protocol::Ll) => {
+            let (ll, cost) = (system.nccl()?.ll, |cost| Cost::Kernel(Kernel::Ll, cost));
+            ((ll.bandwidth.scaled(0.5), cost(KernelCost::Bandwidth)), (ll.step, cost(KernelCost::Step)))
+        }
+        _ => {
+            let cost = |cost| Cost::Kernel(kernel, cost);
+            let of_tree = costs.tree_bandwidth.filter(|_| is_tree).map(|rate| (rate, cost(KernelCost::TreeBandwidth)));
+            (of_tree.unwrap_or((costs.bandwidth, cost(KernelCost::Bandwidth))), (costs.step, cost(KernelCost::Step)))
+        }
+    };
+    let nccl = NcclPlan { protocol, channels, tuner_time, kernel, costs, is_tree, rate, step };
     Ok(Plan { schedule, algorithm: Algorithm::Nccl(chosen).name().into(), nccl: Some(nccl) })
 }
 
-/// NCCL as it would set itself up on `group`, or on all ranks. The innermost level is the node.
+/// What NCCL's tuner chooses from for `request`. Empty where it has no say.
+pub fn estimates(system: &System, request: &Request) -> Result<Vec<Estimate>> {
+    match (&request.algorithm, request.collective) {
+        (_, Collective::AllToAll | Collective::SendRecv) => Ok(Vec::new()),
+        (&Algorithm::Nccl(algorithm), collective) => {
+            communicator(system, None)?.estimates(collective, request.size, wish(request, algorithm))
+        }
+        _ => Ok(Vec::new()),
+    }
+}
+
+/// NCCL as it would set itself up on `group`, or on all ranks. The innermost level is what it takes for a node.
 pub fn communicator<'a>(system: &'a System, group: Option<&[Rank]>) -> Result<Communicator<'a>> {
     let (fabric, settings) = (system.fabric(), system.nccl()?);
     let (node, network) = (&fabric.tiers()[0], fabric.tiers().get(1));
+    let ordered = group.map(|group| node_by_node(fabric, group));
+    let node_of = group.filter(|_| group != ordered.as_deref());
+    let (node_of, group) = (node_of.map(|it| it.iter().map(|rank| rank / node.members).collect()), ordered.as_deref());
     let gpus = group.map_or(node.members, |group| per_node(fabric, group));
     let nodes = group.map_or(fabric.ranks(), |group| group.len() as u32) / gpus;
     let mut nics: Vec<Rank> = match (network, group) {
@@ -69,5 +110,26 @@ pub fn communicator<'a>(system: &'a System, group: Option<&[Rank]>) -> Result<Co
     };
     let nic = network.map_or(link, |network| network.level.bandwidth);
     let has_switch = node.level.topology == Topology::Switch;
-    Ok(Communicator::new(settings, Machine { gpus, nodes, wiring, has_switch, link, nics, nic }))
+    let reducers = reducers(fabric, (0..nodes).map(|it| group.map_or(it * gpus, |group| group[(it * gpus) as usize])));
+    Ok(Communicator::new(settings, Machine { gpus, nodes, wiring, has_switch, link, nics, nic, reducers, node_of }))
+}
+
+/// The switches that sum over the nodes of `devices`: on the level that joins them all, and on those whose uplinks lead there.
+fn reducers(fabric: &Fabric, devices: impl Iterator<Item = Rank> + Clone) -> Vec<Reducers> {
+    let (tiers, mut found) = (fabric.tiers(), Vec::new());
+    if !tiers.iter().any(|tier| tier.level.reduces) {
+        return found;
+    }
+    for (level, tier) in tiers.iter().enumerate().skip(1) {
+        let groups: Vec<_> = devices.clone().map(|device| tier.locate(device).0).collect();
+        let joins_all = groups.iter().all(|&group| group == groups[0]);
+        if tier.port_rank(0).is_some() || (joins_all && !tier.level.reduces) {
+            found.clear();
+        }
+        found.extend(tier.level.reduces.then_some(Reducers { level, groups }));
+        if joins_all {
+            break;
+        }
+    }
+    found
 }

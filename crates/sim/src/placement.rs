@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use collsim_fabric::Fabric;
 use collsim_terms::{Error, Rank, Result, Source};
+use rustc_hash::FxHashMap;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -64,4 +65,13 @@ impl Placement {
             }
         }
     }
+}
+
+/// `devices` as NCCL orders them: nodes by their first rank, whatever the network is like, and a node's GPUs by wiring.
+pub(crate) fn node_by_node(fabric: &Fabric, devices: &[Rank]) -> Vec<Rank> {
+    let (node, mut first_ranks) = (|device: Rank| device / fabric.tiers()[0].members, FxHashMap::default());
+    devices.iter().enumerate().for_each(|(rank, &device)| _ = first_ranks.entry(node(device)).or_insert(rank));
+    let mut ordered = devices.to_vec();
+    ordered.sort_by_cached_key(|&device| (first_ranks[&node(device)], device));
+    ordered
 }

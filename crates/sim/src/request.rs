@@ -2,7 +2,7 @@
 
 use collsim_engine::Record;
 use collsim_system::System;
-use collsim_terms::{Collective, Dtype, Method, Protocol, Rank, Result};
+use collsim_terms::{Collective, Dtype, Method, Op, Protocol, Rank, Result};
 use collsim_units::Bytes;
 
 use crate::{Algorithm, Limits, Placement};
@@ -15,6 +15,7 @@ pub struct Request {
     pub algorithm: Algorithm,
     pub protocol: Option<Protocol>,
     pub dtype: Dtype,
+    pub op: Op,
     pub root: Rank,
     pub placement: Placement,
     /// `None` times one call on an idle system.
@@ -32,6 +33,7 @@ impl Request {
             algorithm: algorithm.map_or_else(|| Algorithm::default_for(system, collective), Ok)?,
             protocol: None,
             dtype: system.spec().dtype,
+            op: Op::default(),
             root: 0,
             placement: Placement::Packed,
             queued: None,

@@ -2,7 +2,7 @@
 
 use collsim_fabric::Tier;
 use collsim_system::System;
-use collsim_terms::{Collective, Dtype, Protocol, Rank, Result, Topology};
+use collsim_terms::{Collective, Dtype, Protocol, Rank, Topology};
 use collsim_units::Micros;
 use serde::Serialize;
 
@@ -50,11 +50,11 @@ pub struct JudgedRow {
 }
 
 impl JudgedRow {
-    pub fn new(system: &System, request: &Request, simulation: &Simulation) -> Result<Self> {
-        let Confidence { bound, interval, extrapolated, warnings } = Confidence::new(system, request, simulation.time)?;
+    pub fn new(system: &System, request: &Request, simulation: &Simulation, confidence: Confidence) -> Self {
+        let Confidence { bound, interval, extrapolated, warnings } = confidence;
         let [time_low_us, time_high_us] = [0, 1].map(|end| interval.map(|it| it[end].into()));
         let row = Row::new(system, request, simulation);
-        Ok(Self { row, bound_us: bound.into(), time_low_us, time_high_us, extrapolated, warnings })
+        Self { row, bound_us: bound.into(), time_low_us, time_high_us, extrapolated, warnings }
     }
 }
 
@@ -81,7 +81,7 @@ impl Row {
             requested: request.algorithm.name().into(),
             channels: simulation.channels,
             dtype: request.dtype,
-            nodes: system.fabric().nodes(),
+            nodes: system.hosts(),
             levels: system.fabric().tiers().iter().map(describe).collect::<Vec<_>>().join(" in "),
         }
     }

@@ -1,6 +1,6 @@
 //! One choice on every axis, and the rows that it gives.
 
-use collsim_sim::{Algorithm, JudgedRow, Options, Placement, Request, simulate};
+use collsim_sim::{Algorithm, JudgedRow, Options, Placement, Request, predict};
 use collsim_system::{Setting, System};
 use collsim_terms::{Collective, Error, Method, Protocol, Result};
 use collsim_training::{Layout, Setup, Workload};
@@ -115,7 +115,9 @@ impl<'a> Point<'a> {
     }
 
     fn collective_rows(&self, system: &System, options: &Options) -> Result<Vec<Fields>> {
-        let time = |request: &Request| JudgedRow::new(system, request, &simulate(system, request, options)?);
+        let time = |request: &Request| {
+            predict(system, request, options).map(|(run, confidence)| JudgedRow::new(system, request, &run, confidence))
+        };
         let row_of = |request: &Request| {
             let mut labels = self.labels.clone();
             labels.entry(column::ALGORITHM).and_modify(|label| *label = json!(request.algorithm.name()));

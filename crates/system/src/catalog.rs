@@ -13,7 +13,7 @@ use crate::document::{merge, typed};
 
 #[derive(Debug, Default)]
 pub struct Catalog {
-    /// `defaults`, and one for each tuner version.
+    /// By name. Under `since`, these and the GPUs' tables have what changes with each version, oldest first.
     nccl: BTreeMap<String, Table>,
     gpus: BTreeMap<String, Gpu>,
 }
@@ -26,7 +26,7 @@ pub struct Gpu {
     #[serde(default)]
     pub compute_capability: Vec<u32>,
     pub node: TypicalNode,
-    /// Another generation, whose `nccl` table lies under this one's.
+    /// The first of its generation, whose `nccl` table lies under this one's.
     like: Option<String>,
     #[serde(default)]
     nccl: Table,
@@ -42,6 +42,8 @@ pub struct TypicalNode {
     pub bandwidth: Bandwidth,
     pub nic: Bandwidth,
     pub gpus_per_nic: u32,
+    /// The hosts of one NVLink domain, and the GPUs of each, where a domain spans several.
+    pub rack: Option<[u32; 2]>,
 }
 
 impl Catalog {
@@ -63,25 +65,43 @@ impl Catalog {
         self.gpus.iter().map(|(name, gpu)| (name.as_str(), gpu))
     }
 
+    /// The first GPU of the generation that `gpu` belongs to.
+    pub fn generation(&self, gpu: &str) -> String {
+        let gpu = gpu.to_lowercase();
+        self.gpus.get(&gpu).and_then(|known| known.like.clone()).unwrap_or(gpu)
+    }
+
     /// A file's `[nccl]` section over the defaults for its GPU and version.
-    pub(crate) fn nccl_table(&self, own: &Table) -> Result<Table, Invalid> {
-        let mut table = self.nccl.get("defaults").cloned().unwrap_or_default();
-        let text = |key: &str| own.get(key).or(table.get(key)).and_then(Value::as_str).map(str::to_lowercase);
-        let (version, gpu) = (text("version").and_then(|text| text.parse::<Version>().ok()), text("gpu"));
-        let tuner = version.and_then(|version| self.nccl.get(&version.tuner().to_string()));
+    pub(crate) fn nccl_table(&self, own: &Table, has_first_calibration: bool) -> Result<Table, Invalid> {
+        let defaults = self.nccl.get("defaults");
+        let gpu =
+            [Some(own), defaults].into_iter().flatten().find_map(|it| Some(it.get("gpu")?.as_str()?.to_lowercase()));
         let unknown =
             |name: &str| Invalid { key: "nccl.gpu".into(), error: unknown_name("GPU", name, self.gpus.keys()) };
         let gpu = gpu.map(|name| self.gpus.get(&name).ok_or_else(|| unknown(&name))).transpose()?;
-        let relative = gpu.and_then(|gpu| self.gpus.get(gpu.like.as_ref()?));
-        for layer in [tuner, relative.map(|gpu| &gpu.nccl), gpu.map(|gpu| &gpu.nccl), Some(own)].into_iter().flatten() {
+        let gpus = [gpu.and_then(|gpu| self.gpus.get(gpu.like.as_ref()?)), gpu].map(|gpu| Some(&gpu?.nccl));
+        let stating = [Some(own), gpus[1], gpus[0], defaults].into_iter().flatten();
+        let version = stating.filter_map(|it| it.get("version")?.as_str()).find_map(|it| it.parse::<Version>().ok());
+
+        let unfitted = self.nccl.get("first-calibrations").filter(|_| has_first_calibration);
+        let mut table = Table::new();
+        for layer in [defaults, self.nccl.get("releases")].into_iter().chain(gpus).chain([unfitted]).flatten() {
             merge(&mut table, layer);
+            let Some(Value::Table(changes)) = table.remove("since") else { continue };
+            let is_due = |since: &str| since.parse().ok() <= version;
+            changes
+                .iter()
+                .filter(|(since, _)| is_due(since))
+                .filter_map(|it| it.1.as_table())
+                .for_each(|it| merge(&mut table, it));
         }
+        merge(&mut table, own);
         Ok(table)
     }
 
-    pub(crate) fn nccl_settings(&self, own: &Table) -> Result<Settings, Invalid> {
+    pub(crate) fn nccl_settings(&self, own: &Table, has_first_calibration: bool) -> Result<Settings, Invalid> {
         let within = |invalid: Invalid| Invalid { key: format!("nccl.{}", invalid.key), ..invalid };
-        let settings: Settings = typed(self.nccl_table(own)?).map_err(within)?;
+        let settings: Settings = typed(self.nccl_table(own, has_first_calibration)?).map_err(within)?;
         settings.check().map_err(|(key, error)| within(Invalid { key: key.into(), error }))?;
         Ok(settings)
     }

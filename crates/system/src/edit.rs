@@ -3,8 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use collsim_fabric::{Level, squarest};
-use collsim_terms::{Error, MAX_RANKS, Result, Topology, unknown_name};
+use collsim_fabric::Level;
+use collsim_terms::{Error, Result, unknown_name};
 use toml::{Table, Value};
 
 use crate::System;
@@ -106,76 +106,24 @@ impl System {
         Ok(Self { edited: self.edited.clone(), ..whole })
     }
 
-    /// A copy whose outermost level has `nodes` members.
-    pub fn with_nodes(&self, nodes: u32) -> Result<Self> {
-        let resized = self.with(&[self.resizing(self.fabric.tiers().len() - 1, nodes)?])?;
-        Ok(Self { edited: self.edited.clone(), ..resized })
-    }
-
-    /// A copy that a job of `ranks` ranks on `nodes` nodes fills. The innermost level is the node; a job
-    /// that uses part of each node keeps that part of its NICs.
-    pub fn for_job(&self, ranks: u32, nodes: u32) -> Result<Self> {
-        let (tiers, top) = (self.fabric.tiers(), self.fabric.tiers().len() - 1);
-        let per_node = ranks.checked_div(nodes).filter(|per_node| per_node * nodes == ranks);
-        let per_node =
-            per_node.ok_or_else(|| Error::new(format!("{ranks} ranks do not spread evenly over {nodes} nodes")))?;
-        let (node, mut settings) = (tiers[0].members, Vec::new());
-        let top_members = match top {
-            0 if nodes == 1 || per_node == 1 => ranks,
-            0 => return Err(Error::new(format!("{} has no level between nodes, for a job on {nodes}", self.name))),
-            _ => {
-                if per_node != node {
-                    let ports = (u64::from(tiers[1].planes()) * u64::from(per_node)).div_ceil(node.into()) as u32;
-                    settings.extend([self.resizing(0, per_node)?, Setting::new("level.1.ports", ports)]);
-                    settings.extend(tiers[1].level.port_ranks.as_ref().map(|_| Setting::unset("level.1.port_ranks")));
-                }
-                // A job smaller than one member of an outer level stays inside it.
-                let mut left = nodes;
-                for (level, tier) in tiers.iter().enumerate().take(top).skip(1) {
-                    if left < tier.members {
-                        settings.push(self.resizing(level, left)?);
-                    } else if !left.is_multiple_of(tier.members) {
-                        return Err(Error::new(format!(
-                            "{nodes} nodes do not fill whole groups of `{}`",
-                            tier.level.name
-                        )));
-                    }
-                    left = left.div_ceil(tier.members);
-                }
-                left
-            }
-        };
-        if top_members != tiers[top].members {
-            settings.push(self.resizing(top, top_members)?);
-        }
-        Ok(Self { edited: self.edited.clone(), ..self.with(&settings)? })
-    }
-
-    /// The setting that gives a level `members` members: on a mesh or torus, in the most nearly square shape.
-    pub fn resizing(&self, level: usize, members: u32) -> Result<Setting> {
-        let spec = &self.fabric.tiers()[level].level;
-        if !(1..=MAX_RANKS).contains(&members) {
-            return Err(Error::new(format!("`{}` can have 1 to {} members, not {members}", spec.name, MAX_RANKS)));
-        }
-        if spec.topology == Topology::Graph && members != self.fabric.tiers()[level].members {
-            return Err(Error::new(format!("`{}` is a graph, so it cannot be resized to {members}", spec.name)));
-        }
-        let dimensions = if spec.topology.is_grid() { spec.shape.len().max(2) } else { 1 };
-        Ok(Setting::new(format!("{}.shape", spec.name), squarest(members, dimensions)))
+    /// Whether the file itself gives `key` a value.
+    pub fn states(&self, key: &str) -> bool {
+        let Ok(path) = self.path_of(key) else { return false };
+        path[1..].iter().fold(self.document.get(&path[0]), |value, part| part_of(value?, part)).is_some()
     }
 
     /// What the file says of `key` or, in `[nccl]`, what the defaults do.
     pub fn get(&self, key: &str) -> Option<Value> {
         let path = self.path_of(key).ok()?;
-        let mut document = self.document.clone();
-        if path[0] == "nccl" {
-            let table = self.catalog.nccl_table(self.spec.nccl.as_ref().unwrap_or(&Table::new())).ok()?;
-            document.insert("nccl".into(), table.into());
-        }
-        let step = |value: Value, part: &String| {
-            part.parse().map_or_else(|_| value.get(part), |at: usize| value.get(at)).cloned()
+        let section = match path[0].as_str() {
+            "nccl" => self
+                .catalog
+                .nccl_table(self.spec.nccl.as_ref().unwrap_or(&Table::new()), self.spec.has_first_calibration())
+                .ok()?
+                .into(),
+            name => self.document.get(name)?.clone(),
         };
-        path.iter().try_fold(Value::Table(document), step)
+        path[1..].iter().try_fold(&section, |value, part| part_of(value, part)).cloned()
     }
 
     fn path_of(&self, key: &str) -> Result<Vec<String>> {
@@ -195,6 +143,10 @@ impl System {
         };
         Ok(full.splitn(8, '.').map(String::from).collect())
     }
+}
+
+fn part_of<'a>(value: &'a Value, part: &str) -> Option<&'a Value> {
+    part.parse().map_or_else(|_| value.get(part), |index: usize| value.get(index))
 }
 
 fn is_key_of_level(key: &str) -> bool {

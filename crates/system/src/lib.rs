@@ -7,11 +7,13 @@ mod catalog;
 pub mod document;
 mod edit;
 mod sections;
+mod shape;
 mod training;
 
 pub use catalog::{Catalog, Gpu, TypicalNode};
 pub use edit::Setting;
-pub use sections::{Calibration, DataFile, Device, Host};
+pub use sections::{Calibration, Coverage, DataFile, Device, Host, Spread};
+pub use shape::domains;
 pub use training::{FlopRate, Fraction, Rates, Training, TrainingFit, WorkloadRates};
 
 use std::sync::{Arc, OnceLock};
@@ -70,6 +72,13 @@ pub struct Spec {
     edited: Vec<String>,
 }
 
+impl Spec {
+    /// Whether it was fitted by the first release, which knew fewer costs.
+    fn has_first_calibration(&self) -> bool {
+        self.calibration.as_ref().is_some_and(|record| record.spread.is_none())
+    }
+}
+
 impl System {
     /// The newest format of system files.
     pub const FORMAT: i64 = 1;
@@ -83,7 +92,8 @@ impl System {
     fn check(name: &str, mut document: Table, catalog: Arc<Catalog>) -> Result<Self, Invalid> {
         let spec: Spec = document::typed(document.clone())?;
         let fabric = Fabric::new(&spec.level, &spec.fault)?;
-        let nccl = spec.nccl.as_ref().map(|own| catalog.nccl_settings(own)).transpose()?;
+        let nccl =
+            spec.nccl.as_ref().map(|own| catalog.nccl_settings(own, spec.has_first_calibration())).transpose()?;
         let (name, nccl) =
             (spec.name.clone().unwrap_or_else(|| name.into()), nccl.map(OnceLock::from).unwrap_or_default());
         document.remove("edited");
@@ -124,7 +134,7 @@ impl System {
         if let Some(settings) = self.nccl.get() {
             return Ok(settings);
         }
-        let defaults = self.catalog.nccl_settings(&Table::new()).map_err(|invalid| invalid.error)?;
+        let defaults = self.catalog.nccl_settings(&Table::new(), false).map_err(|invalid| invalid.error)?;
         Ok(self.nccl.get_or_init(|| defaults))
     }
 
@@ -132,12 +142,21 @@ impl System {
     pub fn remarks(&self) -> impl Iterator<Item = String> {
         let levels = self.fabric.tiers().iter().filter(|tier| tier.members > 3).map(|tier| &tier.level);
         let was_regridded = |level: &&Level| self.edited.contains(&format!("{}.topology", level.name));
-        levels.filter(|level| level.topology.is_grid() && level.shape.len() == 1).filter(was_regridded).map(|level| {
+        let of_nccl = self.nccl.get().into_iter().flat_map(|nccl| nccl.env.remarks());
+        let of_levels = levels.filter(|level| level.topology.is_grid() && level.shape.len() == 1).filter(was_regridded).map(|level| {
             let Level { name, topology, shape, .. } = level;
             format!(
                 "`{name}` is a {topology} of one dimension, {shape:?}; to give it sides, set {name}.shape or the nodes"
             )
-        })
+        });
+        let is_dated = self.has_nccl_section() && self.spec.has_first_calibration();
+        let dated = is_dated.then(|| {
+            format!(
+                "{} was calibrated by the first release, whose model of NCCL differs: calibrate it again",
+                self.name
+            )
+        });
+        of_levels.chain(of_nccl).chain(dated)
     }
 
     pub fn edited_keys(&self) -> &[String] {

@@ -1,5 +1,6 @@
 //! The sections of a system file that are neither wiring nor NCCL's.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use collsim_terms::Collective;
@@ -21,6 +22,8 @@ pub struct Device {
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Host {
+    /// The GPUs of one host, where the innermost level is an NVLink domain that spans several.
+    pub gpus: Option<NonZeroU32>,
     /// By default one.
     pub gpus_per_process: Option<NonZeroU32>,
     /// Queuing one call on one GPU.
@@ -58,15 +61,62 @@ pub struct Calibration {
     pub sizes: [Bytes; 2],
     pub nodes: [u32; 2],
     pub ranks_per_node: [u32; 2],
+    /// The same for each collective, on one node and across nodes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub coverage: Vec<Coverage>,
     /// What was held out, in words.
     pub hold_out: String,
     pub rows_held_out: usize,
     pub mean_abs_error_pct: Option<f64>,
     pub median_abs_error_pct: Option<f64>,
     pub max_abs_error_pct: Option<f64>,
-    /// Nine in ten held-out measurements lay within this factor of their prediction.
+    /// Nine in ten held-out measurements lay within this factor of their prediction; without any, the fit's own.
     pub interval_factor: Option<f64>,
     /// The keys that the data did not determine.
     #[serde(default)]
     pub undetermined: Vec<String>,
+    /// The data of the systems that the fit's start was pooled from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pool: Vec<DataFile>,
+    /// How far each key may be off. Calibrations of the first release have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spread: Option<BTreeMap<String, Spread>>,
+}
+
+/// Measurements of one collective.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Coverage {
+    pub collective: Collective,
+    /// Whether they left the innermost level.
+    pub across_nodes: bool,
+    /// The least and the greatest.
+    pub sizes: [Bytes; 2],
+    pub nodes: [u32; 2],
+}
+
+/// The uncertainty of the time that a key costs, in percent. The first number is a standard deviation of its own, and
+/// each further one that of an error which it shares with the other keys' numbers in the same place.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Spread(pub Vec<i32>);
+
+impl Spread {
+    /// As shares, from the standard deviations of its own and of each shared error.
+    pub fn new(own: f64, shared: impl IntoIterator<Item = f64>) -> Self {
+        let mut all: Vec<_> = [own].into_iter().chain(shared).map(|share| (100.0 * share).round() as i32).collect();
+        all.truncate(all.iter().rposition(|&percent| percent != 0).map_or(1, |last| last + 1));
+        Self(all)
+    }
+
+    pub fn own(&self) -> f64 {
+        self.0.first().map_or(0.0, |&percent| f64::from(percent) / 100.0)
+    }
+
+    pub fn shared(&self) -> impl Iterator<Item = f64> {
+        self.0.iter().skip(1).map(|&percent| f64::from(percent) / 100.0)
+    }
+
+    pub fn deviation(&self) -> f64 {
+        self.shared().fold(self.own(), f64::hypot)
+    }
 }

@@ -24,6 +24,12 @@ impl Collective {
         matches!(self, Self::AllGather | Self::ReduceScatter | Self::AllToAll)
     }
 
+    /// Whether it combines the ranks' elements.
+    #[doc(hidden)]
+    pub fn reduces(self) -> bool {
+        matches!(self, Self::AllReduce | Self::Reduce | Self::ReduceScatter)
+    }
+
     pub fn has_root(self) -> bool {
         matches!(self, Self::Broadcast | Self::Reduce)
     }

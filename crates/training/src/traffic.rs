@@ -93,10 +93,7 @@ impl<'a> Traffic<'a> {
         let (system, algorithm) = (if with_faults { &self.faulty } else { &self.healthy }, self.algorithm(collective)?);
         let leaders = starts.clone().filter(|rank| ((rank - starts.start) / stride).is_multiple_of(members));
         let devices = |leader: Rank| (0..members).map(|member| self.device(leader + member * stride)).collect();
-        let mut groups: Vec<Vec<Rank>> = leaders.map(devices).collect();
-        if algorithm.follows_wiring() {
-            groups.iter_mut().for_each(|group| group.sort_unstable());
-        }
+        let groups: Vec<_> = leaders.map(|it| algorithm.arrange(collective, system.fabric(), devices(it))).collect();
         let request = Request { dtype: Dtype::default(), ..Request::new(system, collective, size, Some(algorithm))? };
         let simulation = simulate_groups(system, &request, &groups, &self.options);
         simulation.map(|it| it.time).map_err(|error| error.about(format!("{collective} among {members} ranks")))

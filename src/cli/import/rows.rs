@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 pub const TIMING_COLUMNS: [&str; 8] =
     ["collective", "ranks", "nodes", "algorithm", "protocol", "dtype", "size_bytes", "time_us"];
 /// Left out of the terminal table.
-pub const TIMING_DETAILS: [&str; 6] =
-    ["gpus_per_process", "iterations", "grouped", "blocking", "per_iteration_timing", "graph_launches"];
+pub const TIMING_DETAILS: [&str; 7] =
+    ["redop", "gpus_per_process", "iterations", "grouped", "blocking", "per_iteration_timing", "graph_launches"];
 
 /// `None` for what describes a system.
 pub fn of(data: &Data) -> Option<Box<dyn Iterator<Item = Value> + '_>> {
@@ -43,6 +43,7 @@ fn timing(row: &Measurement) -> Value {
         "graph_launches": row.method.graph_launches,
         "algbw_gb_s": algbw,
         "busbw_gb_s": algbw * row.collective.bus_factor(row.ranks),
+        "redop": row.collective.reduces().then_some(row.op),
     })
 }
 

@@ -48,7 +48,7 @@ impl InsightArgs {
 
 pub(super) fn draw(pictures: &Pictures, title: &str, rows: &mut [RunRow]) -> Result<()> {
     let timeline = rows.first_mut().map(|run| std::mem::take(&mut run.timeline)).unwrap_or_default();
-    let rows: Vec<_> = rows.iter().map(|it| (&it.judged.row, it.judged.bound_us)).collect();
+    let rows: Vec<_> = rows.iter().map(|it| &it.judged).collect();
     pictures.write(|| collsim_study::trace(timeline), || collsim_study::curves(title.into(), &rows))
 }
 

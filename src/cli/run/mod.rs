@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use collsim_msccl::Loaded;
 use collsim_report::Format;
-use collsim_sim::{Algorithm, Event, JudgedRow, Options, Placement, Request, Row, simulate};
+use collsim_sim::{Algorithm, Event, JudgedRow, Options, Placement, Request, Row, predict};
 use collsim_study::{Explanation, explain};
 use collsim_system::System;
-use collsim_terms::{Collective, Dtype, Method, Protocol, Rank, Result, listed_or_all, printable};
+use collsim_terms::{Collective, Dtype, Error, Method, Op, Protocol, Rank, Result, listed_or_all, printable};
 use collsim_units::{Bytes, Sizes};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -49,6 +49,9 @@ pub struct Args {
     /// f32 unless the system says otherwise; a switch cannot reduce the one-byte types
     #[arg(long, value_parser = parsed::<Dtype>)]
     dtype: Option<Dtype>,
+    /// sum (the default), prod, max, min, avg or mulsum; a switch can only sum, or take the max or min of some types
+    #[arg(long, value_parser = parsed::<Op>)]
+    op: Option<Op>,
     /// The root of a broadcast, a reduce or a binomial tree
     #[arg(long, value_name = "RANK", default_value_t = 0)]
     root: Rank,
@@ -108,9 +111,6 @@ impl Args {
             mark_best(&mut rows);
         }
         rows.iter().flat_map(|it| &it.judged.warnings).collect::<BTreeSet<_>>().into_iter().for_each(console::note);
-        if rows.iter().any(|it| it.judged.extrapolated == Some(true) && it.judged.time_low_us.is_some()) {
-            console::note("the interval is that of calls like the calibration's; expect more error beyond them");
-        }
         let title = |row: &Row| format!("{} on {}: {} ranks, {}", row.collective, row.system, row.ranks, row.levels);
         let title = rows.first().map(|it| title(&it.judged.row)).unwrap_or_default();
         insight::draw(&pictures, &title, &mut rows)?;
@@ -148,6 +148,11 @@ impl Args {
     ) -> Result<Vec<Request>> {
         let its_collective = own.first().and_then(Algorithm::only_form);
         let collective = self.collective.or(its_collective).unwrap_or(system.spec().collective);
+        if self.op.is_some() && !collective.reduces() {
+            return Err(
+                Error::new(format!("{collective} reduces nothing, so it has no operation")).with_hint("leave out --op")
+            );
+        }
         let mut algorithms = match listed {
             None => Algorithm::applicable(system, collective).collect(),
             Some(listed) if listed.is_empty() && own.is_empty() => vec![Algorithm::default_for(system, collective)?],
@@ -166,6 +171,7 @@ impl Args {
             Ok(Request {
                 protocol: self.protocol.filter(|_| algorithm.is_nccl() || !any_nccl),
                 dtype: self.dtype.unwrap_or(system.spec().dtype),
+                op: self.op.unwrap_or_default(),
                 root: self.root,
                 placement: placement.clone(),
                 queued: self.queued.then(Method::default),
@@ -220,11 +226,11 @@ fn simulate_all(system: &System, requests: &[Request], options: &Options, explai
             let steps = (share * STEPS as f64) as u64;
             bar.inc(steps.saturating_sub(shown.fetch_max(steps, Ordering::Relaxed)));
         };
-        let simulation = simulate(system, request, &Options { progress: Some(&progress), ..*options })?;
+        let (simulation, confidence) = predict(system, request, &Options { progress: Some(&progress), ..*options })?;
         let explanation = explained.then(|| explain(system, request, &simulation, options)).transpose()?;
         progress(1.0);
         Ok(RunRow {
-            judged: JudgedRow::new(system, request, &simulation)?,
+            judged: JudgedRow::new(system, request, &simulation, confidence),
             best: None,
             explanation,
             findings: Map::new(),

@@ -4,7 +4,7 @@ mod training;
 
 use std::path::PathBuf;
 
-use collsim_calibrate::{Comparison, Seen, Summary, compare};
+use collsim_calibrate::{Comparison, Seen, Summary, compare, held_pct};
 use collsim_measure::Data;
 use collsim_report::{Format, Table, json};
 use collsim_sim::Options;
@@ -67,6 +67,8 @@ struct Overview<'a> {
     system: &'a str,
     #[serde(flatten)]
     summary: Summary,
+    /// The share of the rows that lie within their intervals.
+    held_pct: Option<f64>,
     skipped: usize,
     fit_saw_rows: Seen,
     /// From the system's calibration, on rows that were held out of it.
@@ -80,8 +82,7 @@ impl Validation {
             let bar = console::progress("validating", rows.len() as u64);
             compare(system, rows, options, &|| bar.inc(1))
         })?;
-        let fitted = system.spec().calibration.as_ref().map_or(&[][..], |record| &record.data);
-        let seen = Seen::of(files.iter().map(|(_, data)| data), fitted);
+        let seen = Seen::by(&system, files);
         let (files, rows) = (
             files.iter().map(|(name, _)| name.clone()).collect(),
             usable.rows.into_iter().map(|(_, row)| row).collect(),
@@ -94,6 +95,7 @@ impl Validation {
         Overview {
             system: self.system.name(),
             summary: Summary::of(self.rows.iter().map(|row| row.error_pct)),
+            held_pct: held_pct(&self.rows),
             skipped: self.skipped,
             fit_saw_rows: self.seen,
             held_out_mean_abs_error_pct: calibration.and_then(|it| it.mean_abs_error_pct),
@@ -157,7 +159,7 @@ impl Args {
                 }
             }
         } else {
-            let system = self.system.load(inputs)?;
+            let system = self.data.system(&self.system, inputs)?;
             add(&system, wanted, &self.data.read(inputs, self.system.nodes, Some(&system))?)?;
         }
         if validations.is_empty() && training.rows.is_empty() {
@@ -176,6 +178,7 @@ fn as_json(validations: &[Validation], training: &Training) -> String {
         false => (json!(timed), Summary::of(timed.iter().map(|row| row.error_pct))),
     };
     let mut summary = json!(summary);
+    summary["held_pct"] = json!(held_pct(timed.iter().copied()));
     summary["skipped"] = validations.iter().map(|validation| validation.skipped).sum::<usize>().into();
     json(&json!({
         "rows": rows,
@@ -200,6 +203,9 @@ fn print(validations: &[Validation], training: &Training, format: Format, with_r
             if with_rows {
                 let mut details =
                     vec!["system", "algorithm", "protocol", "dtype", "channels", "gpus_per_process", "nccl_formula_us"];
+                if rows.iter().all(|row| row.predicted_low_us.is_none()) {
+                    details.extend(["predicted_low_us", "predicted_high_us"]);
+                }
                 details.extend(rows.iter().all(|row| row.topology.is_none()).then_some("topology"));
                 console::print(Table::of(&rows)?.without(&details).render(format) + "\n")?;
             }

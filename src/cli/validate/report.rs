@@ -21,6 +21,7 @@ pub fn overview_table(overviews: &[Overview]) -> Result<Table> {
             "mean": it.summary.mean_abs_error_pct,
             "median": it.summary.median_abs_error_pct,
             "worst": it.summary.max_abs_error_pct,
+            "held %": it.held_pct,
             "fit saw them": it.fit_saw_rows,
             "held-out mean": it.held_out_mean_abs_error_pct,
             "held-out median": it.held_out_median_abs_error_pct,
@@ -136,10 +137,11 @@ fn curves(rows: &[Comparison]) -> Vec<Chart> {
             .zip(&rows)
             .filter(|(_, row)| row.channels.is_none())
             .map(|(point, _)| point);
-        [
-            Series::new(&label, Style::Markers, points(|row| row.time_us.0)).named("measured"),
-            Series::new(&label, Style::Line, line).named("predicted"),
-        ]
+        let ends =
+            |row: &&Comparison| Some((row.size_bytes as f64, [row.predicted_low_us?.0, row.predicted_high_us?.0]));
+        let measured = Series::new(&label, Style::Markers, points(|row| row.time_us.0)).named("measured");
+        let predicted = Series::new(&label, Style::Line, line).named("predicted");
+        [measured, predicted].into_iter().chain(Series::intervals(&label, rows.iter().filter_map(ends)))
     };
     let charts = groups.into_iter().map(|(collective, curves)| Chart {
         title: collective.to_string(),

@@ -7,27 +7,38 @@ use collsim_measure::Measurement;
 use collsim_sim::{Cost, Options, Record, Simulation};
 use collsim_system::{Setting, System};
 use collsim_terms::Result;
-use collsim_units::Time;
+use collsim_units::{Bytes, Time};
 use rayon::prelude::*;
 
+use super::guesses::Bar;
 use super::loss::Loss;
+use super::objective::Objective;
 use super::parameter::Parameter;
 use super::paths::{Path, Paths, slowdowns};
-use crate::least_squares::{Residual, minimise};
+use super::prior::{Family, Spreads};
+use super::views::VIEWS;
 use crate::{Case, cases, check_rows};
 
 /// A row that costs more than this many flows is simulated in fewer of the rounds.
 const CHEAP: u64 = 60_000;
 /// Guesses are tried on at least this many rows, whatever they cost.
 const FEWEST_TRIED: usize = 12;
-const SCATTERED_STARTS: usize = 6;
+/// A row this small shows fixed costs, however large they are.
+const ALL_LATENCY: Bytes = Bytes::kib(64);
+
+/// Rounds of simulating and minimising, and the scattered starts of the first two.
+#[derive(Clone, Copy)]
+pub(super) struct Effort {
+    pub rounds: usize,
+    pub starts: usize,
+}
 
 #[derive(Clone)]
-struct Row<'a> {
-    measurement: &'a Measurement,
+pub(super) struct Row<'a> {
+    pub measurement: &'a Measurement,
     /// What it takes at the start.
     first_time: Time,
-    paths: Paths,
+    pub paths: Paths,
     /// About its flows, with building counted in.
     cost: u64,
     /// Rounds since it was last simulated.
@@ -39,9 +50,12 @@ struct Row<'a> {
 #[derive(Clone)]
 pub(super) struct Descent<'a> {
     pub start: System,
-    rows: Vec<Row<'a>>,
+    pub rows: Vec<Row<'a>>,
+    inherited: Spreads,
+    least_noise: f64,
     by_cost: BTreeMap<Cost, Option<usize>>,
     pub parameters: Vec<Parameter>,
+    /// The unknowns of the [`Objective`].
     pub at: Vec<f64>,
 }
 
@@ -50,7 +64,12 @@ pub(super) struct Aside<'a>(Vec<Row<'a>>);
 
 impl<'a> Descent<'a> {
     /// Simulates every row at the start.
-    pub fn new(start: System, rows: &[&'a Measurement]) -> Result<(Self, Aside<'a>)> {
+    pub fn new(
+        start: System,
+        rows: &[&'a Measurement],
+        inherited: Spreads,
+        least_noise: f64,
+    ) -> Result<(Self, Aside<'a>)> {
         let row = |&measurement| Row {
             measurement,
             first_time: Time::NEVER,
@@ -62,9 +81,11 @@ impl<'a> Descent<'a> {
         let mut descent = Self {
             start,
             rows: rows.iter().map(row).collect(),
+            inherited,
+            least_noise,
             by_cost: BTreeMap::new(),
             parameters: Vec::new(),
-            at: Vec::new(),
+            at: vec![0.0; Family::ALL.len()],
         };
         descent.reopen()?;
         let mut costs: Vec<_> = descent.rows.iter().map(|row| row.cost).collect();
@@ -96,7 +117,8 @@ impl<'a> Descent<'a> {
 
     /// Simulates all rows at the start, and opens those whose time there is new.
     fn reopen(&mut self) -> Result<()> {
-        let at = std::mem::replace(&mut self.at, vec![0.0; self.parameters.len()]);
+        let at = self.at.clone();
+        self.at.fill(0.0);
         for (index, simulation) in self.run(&|_| true)? {
             let row = &mut self.rows[index];
             row.is_open = row.first_time != simulation.time;
@@ -105,8 +127,20 @@ impl<'a> Descent<'a> {
                 self.learn(index, &simulation);
             }
         }
-        self.at[..at.len()].copy_from_slice(&at);
+        self.return_to(&at);
         Ok(())
+    }
+
+    /// Parameters that have been met since are put where their families are.
+    fn return_to(&mut self, at: &[f64]) {
+        let (known, families) = at.split_at(at.len() - Family::ALL.len());
+        let new = self.parameters[known.len()..].iter().map(|it| it.family.map_or(0.0, |it| families[it as usize]));
+        self.at = known.iter().copied().chain(new).chain(families.iter().copied()).collect();
+    }
+
+    /// Where the fit has put what the members of `family` share.
+    pub fn centre(&self, family: Option<Family>) -> f64 {
+        family.map_or(0.0, |family| self.at[self.parameters.len() + family as usize])
     }
 
     pub fn system(&self) -> Result<System> {
@@ -115,60 +149,51 @@ impl<'a> Descent<'a> {
         )
     }
 
-    /// Whether this explains the same rows so much better that chance is unlikely.
-    pub fn beats(&self, other: &Self) -> bool {
-        let loss = other.loss();
-        let (own, others) = (self.objective(&self.at, loss), other.objective(&other.at, loss));
-        own < (others - 10.0).min(0.85 * others)
+    /// How many rows a supposition has changed.
+    pub fn changed_rows(&self) -> usize {
+        self.rows.iter().filter(|row| row.is_open).count()
     }
 
-    /// Looks at the machine with slow links, slow kernels and a slow host in turn, to find the paths that would then
-    /// be critical. Without them, a limit that does not bind at the start would never be tried.
+    /// Whether this supposition explains the rows so much better that chance is unlikely: by over a `share` of the
+    /// loss on those that it changes.
+    pub fn beats(&self, other: &Self, Bar { gain: least, share, .. }: Bar) -> bool {
+        let before = other.judgement();
+        let losses = self.rows.iter().zip(before.residuals(&other.at, before.loss, 0.0));
+        let at_stake: f64 = losses.filter(|(row, _)| row.is_open).map(|(_, it)| it.value * it.value).sum();
+        let gain = before.value(&other.at) - Objective { loss: before.loss, ..self.objective() }.value(&self.at);
+        gain > least.max(share * at_stake)
+    }
+
+    /// Looks at the machine in each of the [`VIEWS`], to find the paths that would then be critical. Without them, a limit that
+    /// does not bind at the start would never be tried.
     pub fn explored(mut self) -> Result<Self> {
         let at = self.at.clone();
-        let is_link = |cost: Cost| matches!(cost, Cost::Level(..)) && cost.is_rate();
-        let is_kernel = |cost: Cost| matches!(cost, Cost::Kernel(..)) && cost.is_rate();
-        let is_host = |cost: Cost| matches!(cost, Cost::HostCall);
-        let views: [&dyn Fn(Cost) -> f64; 4] = [
-            &|cost| if is_kernel(cost) { 2.0 } else { 0.0 },
-            &|cost| {
-                if is_link(cost) {
-                    2.0
-                } else if is_kernel(cost) {
-                    -1.0
-                } else if is_host(cost) {
-                    -2.0
-                } else {
-                    0.0
-                }
-            },
-            &|cost| {
-                if is_host(cost) {
-                    2.0
-                } else if is_link(cost) {
-                    -2.0
-                } else {
-                    0.0
-                }
-            },
-            &|cost| if cost.is_rate() || is_host(cost) { 0.0 } else { 1.5 },
-        ];
-        for view in views {
-            self.by_cost
-                .iter()
-                .for_each(|(&cost, parameter)| parameter.iter().for_each(|&it| self.at[it] = view(cost)));
-            self.simulate(|_| true)?;
+        for view in VIEWS {
+            let known = self.by_cost.iter().filter_map(|(&cost, &parameter)| Some((parameter?, view(cost))));
+            known.for_each(|(parameter, moved)| self.at[parameter] = moved);
+            if self.at[..self.parameters.len()].iter().any(|&moved| moved != 0.0) {
+                self.simulate(|_| true)?;
+            }
         }
-        self.at.fill(0.0);
-        self.at[..at.len()].copy_from_slice(&at);
+        self.return_to(&at);
+        self.weigh_parameters();
         Ok(self)
     }
 
+    fn weigh_parameters(&mut self) {
+        for (index, parameter) in self.parameters.iter_mut().enumerate() {
+            parameter.is_felt = self.rows.iter().any(|Row { measurement, paths, .. }| {
+                let least_share = if measurement.size <= ALL_LATENCY { 0.0 } else { parameter.least_share };
+                parameter.least_share == 0.0 || paths.time_of(index) > least_share * measurement.time.0
+            });
+        }
+    }
+
     /// Stops early once the parameters rest.
-    pub fn descended(mut self, rounds: usize) -> Result<Self> {
+    pub fn descended(mut self, Effort { rounds, starts }: Effort) -> Result<Self> {
         for round in 0..rounds {
             let before = self.at.clone();
-            self.minimise(round < 2);
+            self.minimise(if round < 2 { starts } else { 0 });
             let rests = before.iter().zip(&self.at).all(|(before, now)| (before - now).abs() < 0.003);
             // A costly row's paths hold for long, since most of its time is transfer.
             self.simulate(|row| (round == 1 && row.cost < 20 * CHEAP) || row.rested * row.rested * CHEAP >= row.cost)?;
@@ -176,65 +201,38 @@ impl<'a> Descent<'a> {
                 break;
             }
         }
-        self.minimise(false);
+        self.minimise(0);
         Ok(self)
     }
 
-    /// The errors in log time, with their slopes.
-    pub fn errors(&self, at: &[f64], softness: f64) -> impl Iterator<Item = Residual> {
-        let slowdowns = slowdowns(&self.parameters, at);
-        self.rows.iter().map(move |row| row.paths.residual(row.measurement.time.0, &slowdowns, softness))
+    /// In log time.
+    pub fn errors(&self) -> impl Iterator<Item = f64> {
+        let slowdowns = slowdowns(&self.parameters, &self.at);
+        self.rows.iter().map(move |row| row.paths.residual(row.measurement.time.0, &slowdowns, 0.0).value)
     }
 
     /// The median of predicted over measured time, on the largest quarter of the `chosen` rows; 1 if there are none.
     pub fn excess_on_large_rows(&self, chosen: impl Fn(&Measurement) -> bool) -> f64 {
-        let all = self.rows.iter().map(|row| row.measurement).zip(self.errors(&self.at, 0.0));
-        let mut errors: Vec<_> =
-            all.filter(|(row, _)| chosen(row)).map(|(row, error)| (row.size, error.value)).collect();
+        let all = self.rows.iter().map(|row| row.measurement).zip(self.errors());
+        let mut errors: Vec<_> = all.filter(|(row, _)| chosen(row)).map(|(row, error)| (row.size, error)).collect();
         errors.sort_by_key(|&(size, _)| Reverse(size));
         errors.truncate(errors.len().div_ceil(4));
         errors.sort_by(|a, b| a.1.total_cmp(&b.1));
         errors.get(errors.len() / 2).map_or(1.0, |(_, error)| error.exp())
     }
 
-    pub fn loss(&self) -> Loss {
-        Loss::for_errors(self.errors(&self.at, 0.0).map(|error| error.value))
+    pub fn objective(&self) -> Objective<'_> {
+        let rows = self.rows.iter().map(|row| (row.measurement.time.0, &row.paths)).collect();
+        Objective { parameters: &self.parameters, rows, loss: Loss::for_errors(self.errors(), self.least_noise) }
     }
 
-    /// The rows' and the priors'.
-    pub fn residuals(&self, at: &[f64], loss: Loss, softness: f64) -> Vec<Residual> {
-        let prior = self.parameters.iter().enumerate().map(|(index, parameter)| {
-            let (value, slope) = parameter.prior(at[index]);
-            Residual { value, slopes: (0..at.len()).map(|other| if other == index { slope } else { 0.0 }).collect() }
-        });
-        self.errors(at, softness).map(|error| loss.weigh(error)).chain(prior).collect()
+    /// The objective by which discrete choices are judged. A very close fit must not make a trifle look decisive.
+    pub fn judgement(&self) -> Objective<'_> {
+        Objective { loss: Loss::for_errors(self.errors(), self.least_noise * 1.7), ..self.objective() }
     }
 
-    pub fn objective(&self, at: &[f64], loss: Loss) -> f64 {
-        self.residuals(at, loss, 0.0).iter().map(|residual| residual.value * residual.value).sum()
-    }
-
-    /// From where it is and, if asked, from scattered starts too: the paths cost next to nothing to evaluate.
-    fn minimise(&mut self, scatter: bool) {
-        if self.at.is_empty() {
-            return;
-        }
-        let loss = self.loss();
-        let scattered = (0..if scatter { SCATTERED_STARTS } else { 0 }).map(|attempt| {
-            // Multiples of the golden ratio spread evenly, and are the same on every run.
-            let offset =
-                |index: usize| ((attempt * 101 + 1) as f64 * (index + 1) as f64 * 0.618_033_988_749_895).fract() - 0.5;
-            self.at.iter().enumerate().map(|(index, at)| 0.5 * at + 1.5 * offset(index)).collect()
-        });
-        let starts: Vec<Vec<f64>> = [self.at.clone()].into_iter().chain(scattered).collect();
-        let found = starts.into_par_iter().map(|mut at| {
-            for (loss, softness) in [(loss.gentler(), 0.1), (loss, 0.005)].into_iter().skip(usize::from(!scatter)) {
-                at = minimise(&at, |at| self.residuals(at, loss, softness));
-            }
-            at
-        });
-        let found: Vec<_> = found.chain([self.at.clone()]).map(|at| (self.objective(&at, loss), at)).collect();
-        self.at = found.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, at)| at).unwrap_or_default();
+    fn minimise(&mut self, starts: usize) {
+        self.at = self.objective().minimum(&self.at, starts);
     }
 
     fn simulate(&mut self, due: impl Fn(&Row) -> bool) -> Result<()> {
@@ -270,21 +268,34 @@ impl<'a> Descent<'a> {
         (row.cost, row.rested) = (simulation.effort.flows_simulated + 8 * simulation.effort.lanes as u64, 0);
     }
 
+    /// The parameter that sets `cost`, with the spread of its prior.
+    pub fn parameter_for(&self, cost: Cost, of_nccl: bool) -> Option<Parameter> {
+        let mut parameter = Parameter::for_cost(&self.start, cost, of_nccl)?;
+        parameter.spread = self.inherited.get(&cost).copied().unwrap_or(parameter.spread);
+        Some(parameter)
+    }
+
     /// A cost that has not been met before becomes a parameter.
-    fn path_of(&mut self, simulation: &Simulation) -> Path {
+    fn parameter_of(&mut self, cost: Cost, of_nccl: bool) -> Option<usize> {
+        if let Some(&known) = self.by_cost.get(&cost) {
+            return known;
+        }
+        let index = self.parameter_for(cost, of_nccl).map(|new| {
+            self.parameters.iter().position(|known| known.key == new.key).unwrap_or_else(|| {
+                self.at.insert(self.parameters.len(), 0.0);
+                self.parameters.push(new);
+                self.parameters.len() - 1
+            })
+        });
+        *self.by_cost.entry(cost).or_insert(index)
+    }
+
+    pub fn path_of(&mut self, simulation: &Simulation) -> Path {
         let (mut path, mut terms) = (Path::default(), BTreeMap::<usize, f64>::new());
         for share in &simulation.shares {
-            let parameter = *self.by_cost.entry(share.cost).or_insert_with(|| {
-                let new = Parameter::for_cost(&self.start, share.cost, simulation.protocol.is_some())?;
-                self.parameters.iter().position(|known| known.key == new.key).or_else(|| {
-                    self.parameters.push(new);
-                    self.at.push(0.0);
-                    Some(self.at.len() - 1)
-                })
-            });
-            match parameter {
+            match self.parameter_of(share.cost, simulation.protocol.is_some()) {
                 Some(it) => {
-                    *terms.entry(it).or_default() += share.time.us() / self.parameters[it].slowdown(self.at[it]).0
+                    *terms.entry(it).or_default() += share.time.us() / self.parameters[it].felt_slowdown(self.at[it]).0
                 }
                 None => path.fixed += share.time.us(),
             }

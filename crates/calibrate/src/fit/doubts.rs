@@ -1,6 +1,13 @@
 //! What the data cannot determine, read from the covariance of the fitted parameters.
 
+use std::collections::BTreeMap;
+
+use collsim_system::Spread;
+use nalgebra::DMatrix;
+
 use super::descent::Descent;
+use super::parameter::Parameter;
+use super::prior::Family;
 use crate::least_squares::covariance;
 
 /// A parameter counts as determined if its standard deviation is below this share of its value.
@@ -8,30 +15,67 @@ const DETERMINED: f64 = 0.25;
 /// Two parameters that are correlated more than this stand in for each other.
 const CONFOUNDED: f64 = 0.7;
 
-/// For each parameter whether it is determined, and sentences on those that are not.
-pub(super) fn doubts(descent: &Descent) -> (Vec<bool>, Vec<String>) {
-    let (parameters, count) = (&descent.parameters, descent.parameters.len());
-    let Some(covariance) = covariance(&descent.residuals(&descent.at, descent.loss(), 0.005), count) else {
-        return (vec![false; count], Vec::new());
-    };
-    let deviation = |it: usize| covariance[it][it].sqrt();
-    let is_determined = |it: usize| {
-        let in_time = deviation(it) * parameters[it].slowdown(descent.at[it]).1.abs();
-        in_time < DETERMINED && deviation(it) < 0.7 * parameters[it].spread
-    };
-    let (mut sentences, mut alone, mut told) = (Vec::new(), Vec::new(), vec![false; count]);
-    for it in (0..count).filter(|&it| !is_determined(it)) {
-        let confounded =
-            |&other: &usize| other != it && covariance[it][other].abs() > CONFOUNDED * deviation(it) * deviation(other);
-        let others: Vec<_> = (0..count).filter(confounded).collect();
-        if others.is_empty() {
-            alone.push(parameters[it].key.as_str());
-        } else if !told[it] {
-            others.iter().for_each(|&other| told[other] = true);
-            let keys: Vec<_> = others.iter().map(|&other| parameters[other].key.as_str()).collect();
-            sentences.push(format!("the data cannot tell {} from {}", parameters[it].key, keys.join(" and ")));
-        }
+pub(super) struct Doubts<'a> {
+    fit: &'a Descent<'a>,
+    covariance: DMatrix<f64>,
+}
+
+impl<'a> Doubts<'a> {
+    pub fn of(fit: &'a Descent<'a>) -> Self {
+        let (objective, unknowns) = (fit.objective(), fit.at.len());
+        // Neighbouring rows share their errors, so they say less than their number suggests.
+        let covariance = covariance(&objective.residuals(&fit.at, objective.loss.noisier(), 0.005), unknowns);
+        Self { fit, covariance: covariance.unwrap_or_else(|| DMatrix::identity(unknowns, unknowns)) }
     }
-    sentences.extend((!alone.is_empty()).then(|| format!("the data says little of {}", alone.join(", "))));
-    ((0..count).map(is_determined).collect(), sentences)
+
+    fn deviation(&self, it: usize) -> f64 {
+        self.covariance[(it, it)].sqrt()
+    }
+
+    pub fn is_determined(&self, it: usize) -> bool {
+        let parameter = &self.fit.parameters[it];
+        self.deviation(it) * parameter.slowdown(self.fit.at[it]).1.abs() < DETERMINED
+            && self.deviation(it) < 0.7 * parameter.spread
+    }
+
+    /// On the parameters that are not determined.
+    pub fn sentences(&self) -> Vec<String> {
+        let (parameters, count) = (&self.fit.parameters, self.fit.parameters.len());
+        let (mut sentences, mut alone, mut told) = (Vec::new(), Vec::new(), vec![false; count]);
+        for it in (0..count).filter(|&it| !self.is_determined(it)) {
+            let confounded = |&other: &usize| {
+                other != it
+                    && self.covariance[(it, other)].abs() > CONFOUNDED * self.deviation(it) * self.deviation(other)
+            };
+            let others: Vec<_> = (0..count).filter(confounded).collect();
+            if others.is_empty() {
+                alone.push(parameters[it].key.as_str());
+            } else if !told[it] {
+                others.iter().for_each(|&other| told[other] = true);
+                let keys: Vec<_> = others.iter().map(|&other| parameters[other].key.as_str()).collect();
+                sentences.push(format!("the data cannot tell {} from {}", parameters[it].key, keys.join(" and ")));
+            }
+        }
+        sentences.extend((!alone.is_empty()).then(|| format!("the data says little of {}", alone.join(", "))));
+        sentences
+    }
+
+    /// Of the fitted parameters, and of `others`, which no row pays for and only their families move.
+    pub fn spreads(&self, others: &[Parameter]) -> BTreeMap<String, Spread> {
+        let (fit, unknowns, families) = (self.fit, self.fit.at.len(), Family::ALL.len());
+        // With the families first, their rows of the Cholesky factor are short.
+        let unknown = |place: usize| (place + unknowns - families) % unknowns;
+        let turned = DMatrix::from_fn(unknowns, unknowns, |a, b| self.covariance[(unknown(a), unknown(b))]);
+        let factor = turned.cholesky().map_or_else(|| DMatrix::identity(unknowns, unknowns), |it| it.unpack());
+        let spread = |parameter: &Parameter, at: f64, own: f64, row: Option<usize>| {
+            let slope = parameter.slowdown(at).1;
+            let shared = row.into_iter().flat_map(|row| (0..=row).map(move |column| (row, column)));
+            (parameter.key.clone(), Spread::new(own * slope.abs(), shared.map(|cell| factor[cell] * slope)))
+        };
+        let fitted =
+            fit.parameters.iter().enumerate().map(|(index, it)| spread(it, fit.at[index], 0.0, Some(families + index)));
+        let unpaid =
+            others.iter().map(|it| spread(it, fit.centre(it.family), it.spread, it.family.map(|it| it as usize)));
+        fitted.chain(unpaid).collect()
+    }
 }

@@ -1,23 +1,52 @@
 //! Facts about a machine that files seldom state and that change what runs. The fit tries each the other way.
 
+use collsim_fabric::Level;
+use collsim_nccl::NicPath;
 use collsim_sim::communicator;
 use collsim_system::{Setting, System};
 use collsim_terms::Result;
+use collsim_units::Bytes;
 
 use super::descent::Descent;
 
 /// Another way that the machine could be, in words and as settings.
 pub(super) type Guess = (String, Vec<Setting>);
 
-type Guesser = fn(&Descent, &System) -> Result<Vec<Guess>>;
+pub(super) type Guesser = fn(&Descent, &System) -> Result<Vec<Guess>>;
+
+/// What a guess must do to be kept.
+#[derive(Clone, Copy)]
+pub(super) struct Bar {
+    /// Change so many rows,
+    pub rows: usize,
+    /// save so much of the loss, which is in squared standard deviations,
+    pub gain: f64,
+    /// and save this share of the loss on those rows.
+    pub share: f64,
+}
+
+const HARDWARE: Bar = Bar { rows: 1, gain: 10.0, share: 0.2 };
+/// Another algorithm brings its own parameters, which can fit any few rows.
+const ALGORITHMS: Bar = Bar { rows: 8, gain: 30.0, share: 0.25 };
+const DETAIL: Bar = Bar { rows: 6, gain: 15.0, share: 0.0 };
 
 /// In the order in which they are tried, each on the outcome of those before.
-pub(super) const OF_NCCL: &[Guesser] = &[node_rate, nic_count, nic_rate, nvls, tuner, ll128, cpu, nic_latency];
-pub(super) const OF_OTHERS: &[Guesser] = &[flit];
-
-fn states(system: &System, key: &str) -> bool {
-    system.document().get("nccl").is_some_and(|nccl| nccl.get(key).is_some())
-}
+pub(super) const OF_NCCL: &[(Guesser, Bar)] = &[
+    (node_rate, HARDWARE),
+    (nic_count, HARDWARE),
+    (nic_rate, HARDWARE),
+    (tuner, ALGORITHMS),
+    (nvls, ALGORITHMS),
+    (all_pairs, ALGORITHMS),
+    (nic_path, ALGORITHMS),
+    (ll128, ALGORITHMS),
+    (cpu, ALGORITHMS),
+    (nic_latency, ALGORITHMS),
+    (rendezvous, DETAIL),
+    (packets, DETAIL),
+    (ramp, DETAIL),
+];
+pub(super) const OF_OTHERS: &[(Guesser, Bar)] = &[(flit, HARDWARE)];
 
 /// By what factors a level seems to be faster than stated. An efficiency can only slow a link down, so the signs are
 /// one that the fit has pushed to its top, or large messages that it leaves too slow.
@@ -77,15 +106,54 @@ fn ll128(_: &Descent, system: &System) -> Result<Vec<Guess>> {
     )])
 }
 
+fn nic_path(_: &Descent, system: &System) -> Result<Vec<Guess>> {
+    let (path, words) = match system.nccl()?.nic_path {
+        NicPath::Cpu => (NicPath::PcieSwitch, "the NICs are behind the GPUs' PCIe switches"),
+        _ => (NicPath::Cpu, "the NICs are behind the CPU, so that LL128 stays inside a node"),
+    };
+    Ok(vec![(words.into(), vec![Setting::new("nccl.nic_path", path.name())])])
+}
+
+fn all_pairs(_: &Descent, system: &System) -> Result<Vec<Guess>> {
+    let guess =
+        ("RCCL's all-pairs schedules are not in use".into(), vec![Setting::new("nccl.search.all_pairs.gpus", 0)]);
+    Ok((system.nccl()?.search.all_pairs.gpus > 0).then_some(guess).into_iter().collect())
+}
+
+/// Many networks send a small message at once, and a larger one only when its receiver has asked for it.
+fn rendezvous(_: &Descent, system: &System) -> Result<Vec<Guess>> {
+    const KEY: &str = "nccl.ll.eager_size";
+    let handshake = system.nccl()?.ll.network_latency.to_string();
+    let guess = |size: &str| {
+        let settings = vec![Setting::new(KEY, size), Setting::new("nccl.ll.rendezvous", handshake.as_str())];
+        (format!("LL messages above {size} cross the network by rendezvous"), settings)
+    };
+    Ok(if system.states(KEY) { Vec::new() } else { ["2 KiB", "8 KiB"].map(guess).into() })
+}
+
+/// The smallest messages travel inside their descriptors, and so sooner.
+fn packets(_: &Descent, system: &System) -> Result<Vec<Guess>> {
+    let network = system.fabric().tiers().get(1).map(|tier| &tier.level).filter(|level| level.flit.is_none());
+    let guess = |level: &Level| ("messages below 256 B cross the network sooner".into(), flits(level, 256).into());
+    Ok(network.map(guess).into_iter().collect())
+}
+
+/// A step with no data waits for no flag, so all of the ramp may come with the first line; or with the first threads.
+fn ramp(_: &Descent, system: &System) -> Result<Vec<Guess>> {
+    const KEY: &str = "nccl.ll.ramp_size";
+    let other = if system.nccl()?.ll.ramp_size < Bytes::kib(1) { Bytes::kib(1) } else { Bytes(16) };
+    let guess = (format!("an LL step takes its full time from {other} on"), vec![Setting::new(KEY, other.to_string())]);
+    Ok((!system.states(KEY)).then_some(guess).into_iter().collect())
+}
+
 fn tuner(_: &Descent, system: &System) -> Result<Vec<Guess>> {
-    let other = if system.nccl()?.version.since(23) { "2.22" } else { "2.30" };
-    let guess = (format!("the tuner behaves like that of NCCL {other}"), vec![Setting::new("nccl.version", other)]);
-    Ok((!states(system, "version")).then_some(guess).into_iter().collect())
+    let guess = |other| (format!("NCCL behaves like version {other}"), vec![Setting::new("nccl.version", other)]);
+    Ok(if system.states("nccl.version") { Vec::new() } else { ["2.8", "2.22", "2.26", "2.30"].map(guess).into() })
 }
 
 fn cpu(_: &Descent, system: &System) -> Result<Vec<Guess>> {
     let guess = ("the tuner behaves as with AMD CPUs".into(), vec![Setting::new("nccl.cpu", "amd")]);
-    Ok((!states(system, "cpu")).then_some(guess).into_iter().collect())
+    Ok((!system.states("nccl.cpu")).then_some(guess).into_iter().collect())
 }
 
 /// Plugins for networks other than InfiniBand report one, and it makes the tuner shy of algorithms with many hops.
@@ -98,17 +166,16 @@ fn nic_latency(_: &Descent, system: &System) -> Result<Vec<Guess>> {
 
 fn flit(_: &Descent, system: &System) -> Result<Vec<Guess>> {
     let levels = || system.fabric().tiers().iter().map(|tier| &tier.level);
-    let of_size = |size: u32| {
-        let settings = levels().flat_map(|level| {
-            let (flit, time) =
-                (Setting::new(format!("{}.flit", level.name), format!("{size} B")), level.latency.scaled(0.2));
-            [flit, Setting::new(format!("{}.flit_time", level.name), time.to_string())]
-        });
-        (format!("links move flits of {size} B"), settings.collect())
-    };
+    let of_size =
+        |size: u32| (format!("links move flits of {size} B"), levels().flat_map(|level| flits(level, size)).collect());
     Ok(if levels().any(|level| level.flit.is_some()) {
         Vec::new()
     } else {
         [64, 128, 256, 512, 1024, 4096].map(of_size).into()
     })
+}
+
+fn flits(level: &Level, size: u32) -> [Setting; 2] {
+    let set = |key: &str, value: String| Setting::new(format!("{}.{key}", level.name), value);
+    [set("flit", format!("{size} B")), set("flit_time", level.latency.scaled(0.2).to_string())]
 }

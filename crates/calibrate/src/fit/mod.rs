@@ -1,24 +1,39 @@
 //! Fitting a few physical parameters, one set for all rows, to the logarithms of measured times.
 
+mod choices;
 mod descent;
 mod doubts;
 mod guesses;
 mod loss;
+mod objective;
 mod parameter;
 mod paths;
+mod pool;
+mod prior;
 mod seeds;
+mod views;
+
+use std::collections::BTreeMap;
 
 use collsim_measure::Measurement;
-use collsim_system::System;
+use collsim_sim::Cost;
+use collsim_system::{Setting, Spread, System};
 use collsim_terms::Result;
 use serde::Serialize;
 
 use crate::cases;
-use descent::Descent;
+use descent::{Descent, Effort};
+use doubts::Doubts;
+use guesses::Bar;
+pub use pool::Pool;
 
-/// Of simulating and minimising: for the fit, and to judge a guess.
-const ROUNDS: usize = 6;
-const TRIAL_ROUNDS: usize = 3;
+/// The least noise that a fit assumes. On GPUs the model is not right to less; a package's reference may be a simulation.
+const NOISE_OF_GPUS: f64 = 0.012;
+const NOISE_OF_OTHERS: f64 = 0.003;
+
+const FIRST: Effort = Effort { rounds: 3, starts: 12 };
+const TRIAL: Effort = Effort { rounds: 3, starts: 5 };
+const LAST: Effort = Effort { rounds: 6, starts: 12 };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -37,37 +52,58 @@ pub(crate) struct Fit {
     pub parameters: Vec<Fitted>,
     pub choices: Vec<String>,
     pub doubts: Vec<String>,
+    pub spread: BTreeMap<String, Spread>,
 }
 
-pub(crate) fn fit(start: &System, rows: &[&Measurement]) -> Result<Fit> {
+pub(crate) fn fit(start: &System, pool: &Pool, rows: &[&Measurement]) -> Result<Fit> {
+    // An earlier record says nothing of the system that comes out.
+    let start = &start.with(start.spec().calibration.as_ref().map(|_| Setting::unset("calibration")).as_slice())?;
     let of_nccl = cases(start, rows.iter().copied()).iter().flatten().any(|case| case.request.algorithm.is_nccl());
-    let seeded = start.with(&seeds::seeds(start, rows, of_nccl))?;
-    let (descent, aside) = Descent::new(seeded, rows)?;
-    let (mut best, mut choices) = (descent.explored()?.descended(TRIAL_ROUNDS)?, Vec::new());
-    for guesser in if of_nccl { guesses::OF_NCCL } else { guesses::OF_OTHERS } {
+    let (inherited, spreads) = if of_nccl { pool.inheritance(start) } else { Default::default() };
+    let seeded = start.with(&[seeds::seeds(start, rows, of_nccl), inherited].concat())?;
+    let (descent, aside) = Descent::new(seeded, rows, spreads, if of_nccl { NOISE_OF_GPUS } else { NOISE_OF_OTHERS })?;
+    let (mut best, mut choices) = (descent.explored()?.descended(FIRST)?, Vec::new());
+    let mut try_out = |guesser: guesses::Guesser, bar: Bar| -> Result<bool> {
         let mut chosen = None;
         for (sentence, settings) in guesser(&best, &best.system()?)? {
             // A guess under which some row cannot run is simply wrong.
             let Ok(Some(trial)) = best.supposing(&settings, &aside) else { continue };
-            let trial = trial.explored()?.descended(TRIAL_ROUNDS)?;
-            if trial.beats(&best) {
+            if trial.changed_rows() < bar.rows {
+                continue;
+            }
+            let trial = trial.explored()?.descended(TRIAL)?;
+            if trial.beats(&best, bar) {
                 (best, chosen) = (trial, Some(sentence));
             }
         }
-        choices.extend(chosen.map(|sentence| format!("the data fits better if {sentence}")));
+        choices.extend(chosen.as_ref().map(|sentence| format!("the data fits better if {sentence}")));
+        Ok(chosen.is_some())
+    };
+    for &(guesser, bar) in if of_nccl { guesses::OF_NCCL } else { guesses::OF_OTHERS } {
+        try_out(guesser, bar)?;
     }
-    let descent = best.with_all_rows(aside, !choices.is_empty())?.descended(ROUNDS)?;
+    for _ in 0..if of_nccl { choices::MOST_SHIFTS } else { 0 } {
+        if !try_out(choices::shift, choices::BAR)? {
+            break;
+        }
+    }
+    let descent = best.with_all_rows(aside, !choices.is_empty())?.descended(LAST)?;
 
-    let (system, (determined, doubts)) = (descent.system()?, doubts::doubts(&descent));
-    let values = descent.parameters.iter().zip(&descent.at).zip(determined);
-    let fitted = values.map(|((parameter, &at), determined)| Fitted {
+    let doubts = Doubts::of(&descent);
+    let fitted = descent.parameters.iter().zip(&descent.at).enumerate().map(|(index, (parameter, &at))| Fitted {
         parameter: parameter.key.clone(),
         unit: parameter.unit(),
         start: parameter.rounded(0.0),
         fitted: parameter.rounded(at),
-        determined,
+        determined: doubts.is_determined(index),
     });
     let mut parameters: Vec<_> = fitted.collect();
     parameters.sort_by(|a, b| a.parameter.cmp(&b.parameter));
-    Ok(Fit { system, parameters, choices, doubts })
+
+    // The kernels that no row ran follow their families.
+    let others = Cost::of_kernels().filter(|_| of_nccl).filter_map(|cost| descent.parameter_for(cost, true));
+    let others: Vec<_> = others.filter(|other| parameters.iter().all(|it| it.parameter != other.key)).collect();
+    let moved = others.iter().map(|it| (it, descent.centre(it.family))).filter(|(_, at)| at.abs() > 0.01);
+    let system = descent.system()?.with(&moved.map(|(it, at)| it.setting(at)).collect::<Vec<_>>())?;
+    Ok(Fit { system, parameters, choices, doubts: doubts.sentences(), spread: doubts.spreads(&others) })
 }

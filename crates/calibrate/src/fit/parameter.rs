@@ -1,15 +1,13 @@
 //! The keys that a fit may move, and how far.
 
-use collsim_sim::{Cost, KernelCost, LevelCost};
+use collsim_sim::{Cost, LevelCost};
 use collsim_system::{Setting, System};
 use collsim_units::{Bandwidth, Time};
 
+use super::prior::{self, Family};
+
 /// A parameter stays within this factor of its start.
 const REACH: f64 = 1000.0;
-/// A channel's rate falls below this much of its start, as a natural logarithm, only against a steep prior. Further down
-/// it would explain a spike at a few sizes, and make far larger ones slow once more nodes use that kernel for them.
-const SLOWEST_CHANNEL: f64 = -2.6;
-const STEEP: f64 = 20.0;
 /// Where an efficiency starts that the file leaves at 1, from which it could not be moved.
 const HIGHEST_START: f64 = 0.95;
 
@@ -20,7 +18,7 @@ enum Kind {
     Efficiency,
 }
 
-/// A key, moved by a number that is 0 at its start. That number has a normal prior.
+/// A key, moved by a number that is 0 at its start. Its prior is centred on its family's.
 #[derive(Clone, Debug)]
 pub(super) struct Parameter {
     pub key: String,
@@ -29,7 +27,11 @@ pub(super) struct Parameter {
     start: f64,
     /// The prior's standard deviation.
     pub spread: f64,
-    is_of_channel: bool,
+    pub family: Option<Family>,
+    /// False if it is too small a part of every row to be told from the model's error. The rows then do not move it.
+    pub is_felt: bool,
+    /// The least share of some row that it needs for that.
+    pub least_share: f64,
 }
 
 impl Parameter {
@@ -37,40 +39,46 @@ impl Parameter {
     ///
     /// NCCL's search and tuner read nominal rates, so there a link's efficiency is fitted and its rate left alone.
     pub fn for_cost(system: &System, cost: Cost, of_nccl: bool) -> Option<Self> {
-        if let Cost::Level(level, LevelCost::Bandwidth | LevelCost::SharedBandwidth) = cost {
-            let level = &system.fabric().tiers()[level].level;
+        if let Cost::Level(number, LevelCost::Bandwidth | LevelCost::SharedBandwidth) = cost {
+            let level = &system.fabric().tiers()[number].level;
             if of_nccl || !level.links.is_empty() {
                 let (key, start) = (format!("{}.efficiency", level.name), level.efficiency.min(HIGHEST_START));
-                return Some(Self { key, kind: Kind::Efficiency, start, spread: 1.0, is_of_channel: false });
+                // What a NIC gets of its nominal rate differs far more between machines than what a GPU's link does.
+                let spread = if number == 0 { 0.6 } else { 1.2 };
+                return Some(Self {
+                    key,
+                    kind: Kind::Efficiency,
+                    start,
+                    spread,
+                    family: None,
+                    is_felt: true,
+                    least_share: 0.0,
+                });
             }
         }
         let key = cost.key(system);
-        let text = system.get(&key)?.as_str()?.to_owned();
-        let (kind, start) = match cost.is_rate() {
-            true => (Kind::Rate, text.parse::<Bandwidth>().ok()?.gb_s()),
-            false => (Kind::Time, text.parse::<Time>().ok()?.us()),
+        let value = system.get(&key)?;
+        let (kind, start) = match value.as_str() {
+            None => (Kind::Efficiency, value.as_float()?.min(HIGHEST_START)),
+            Some(text) if cost.is_rate() => (Kind::Rate, text.parse::<Bandwidth>().ok()?.gb_s()),
+            Some(text) => (Kind::Time, text.parse::<Time>().ok()?.us()),
         };
-        let spread = match cost {
-            // Links and networks differ most between machines. Sums are a small part of any time, so a
-            // loose prior would let them take the blame for other errors.
-            Cost::Level(..) => 2.0,
-            Cost::ReduceLatency | Cost::ReduceBandwidth => 0.3,
-            Cost::Kernel(_, KernelCost::NetworkLatency | KernelCost::NetworkBandwidth | KernelCost::NetworkGap)
-            | Cost::ChannelLaunch => 1.5,
-            // Above the links' rate a channel's hardly shows, and would drift.
-            Cost::Kernel(_, KernelCost::Bandwidth) => 0.4,
-            _ => 1.0,
-        };
-        let is_of_channel = cost.is_rate() && matches!(cost, Cost::Kernel(..));
-        (start > 0.0).then_some(Self { key, kind, start, spread, is_of_channel })
+        (start > 0.0).then_some(Self {
+            key,
+            kind,
+            start,
+            spread: prior::spread(cost, of_nccl),
+            family: Family::of(cost),
+            is_felt: true,
+            least_share: prior::least_share(cost),
+        })
     }
 
-    /// How unlikely `at` is, in standard deviations, and the slope of that.
-    pub fn prior(&self, at: f64) -> (f64, f64) {
-        match self.is_of_channel && at < SLOWEST_CHANNEL {
-            true => (at / self.spread + STEEP * (at - SLOWEST_CHANNEL), 1.0 / self.spread + STEEP),
-            false => (at / self.spread, 1.0 / self.spread),
-        }
+    /// The number that moves this to about the start of `other`.
+    pub fn place_of(&self, other: &Self) -> f64 {
+        let odds = |start: f64| if self.kind == Kind::Efficiency { start / (1.0 - start) } else { start };
+        let reach = REACH.ln();
+        reach * ((odds(other.start) / odds(self.start)).ln() / reach).clamp(-0.99, 0.99).atanh()
     }
 
     pub fn value(&self, at: f64) -> f64 {
@@ -89,6 +97,11 @@ impl Parameter {
             Kind::Rate => (1.0 / ratio, -slope),
             Kind::Efficiency => (1.0 / ratio, -slope * (1.0 - self.value(at))),
         }
+    }
+
+    /// The same, as the rows' paths see it.
+    pub fn felt_slowdown(&self, at: f64) -> (f64, f64) {
+        if self.is_felt { self.slowdown(at) } else { (1.0, 0.0) }
     }
 
     pub fn unit(&self) -> &'static str {

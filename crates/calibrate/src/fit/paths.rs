@@ -17,11 +17,14 @@ pub(super) struct Path {
     pub terms: Vec<(usize, f64)>,
 }
 
-/// [`Parameter::slowdown`] for each parameter.
+/// [`Parameter::slowdown`] for each unknown.
 pub(super) type Slowdowns = [(f64, f64)];
 
 pub(super) fn slowdowns(parameters: &[Parameter], at: &[f64]) -> Vec<(f64, f64)> {
-    parameters.iter().zip(at).map(|(parameter, &at)| parameter.slowdown(at)).collect()
+    at.iter()
+        .enumerate()
+        .map(|(index, &at)| parameters.get(index).map_or((1.0, 0.0), |it| it.felt_slowdown(at)))
+        .collect()
 }
 
 impl Path {
@@ -42,6 +45,16 @@ pub(super) struct Paths(Vec<Path>);
 impl Paths {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// The most microseconds of a path that a parameter has at its start.
+    pub fn time_of(&self, parameter: usize) -> f64 {
+        self.0
+            .iter()
+            .flat_map(|path| &path.terms)
+            .filter(|term| term.0 == parameter)
+            .map(|term| term.1)
+            .fold(0.0, f64::max)
     }
 
     /// Adds the path that is critical at `slowdowns`.

@@ -46,7 +46,7 @@ fn assumed(run: &Run, row: &Measurement, catalog: &Arc<Catalog>) -> Result<Syste
         return Err(Error::new("an MPI log shows nothing of the machine").with_hint("pass --system"));
     }
     let (gpu, library, nccl_version) = (run.gpu.clone(), run.library, run.nccl_version);
-    let alone = Run { rows: vec![row.clone()], gpu, library, nccl_version, ..Run::default() };
+    let alone = Run { rows: vec![row.clone()], gpu, library, nccl_version, domain: run.domain, ..Run::default() };
     // It is shown no times, since they are to be held against it.
     assume(&[&alone], &[], catalog.clone()).map(|(system, _)| system)
 }
@@ -82,6 +82,7 @@ fn against_given(row: &Measurement, share: f64) -> Severity {
 
 /// A shortfall against a guess is a problem only if no likely machine would show it.
 fn against_assumed(run: &Run, row: &Measurement, system: &System, share: f64) -> (Severity, String) {
+    let row = &wire::by_domain(row, system.hosts_per_node());
     let has_known_links = run.gpu.is_some() && system.nccl().is_ok_and(|nccl| nccl.nvlink);
     let is_beyond_doubt = match row.nodes {
         1 => share < SURELY_SLOW,

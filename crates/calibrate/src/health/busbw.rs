@@ -10,7 +10,8 @@ use super::{Finding, Series, Severity};
 use crate::start::{in_bits, wire};
 
 /// `system` has the shape of `row`.
-pub fn find(series: &Series, row: &Measurement, system: &System, is_assumed: bool) -> Option<Finding> {
+pub fn find(series: &Series, measured: &Measurement, system: &System, is_assumed: bool) -> Option<Finding> {
+    let row = &wire::by_domain(measured, system.hosts_per_node());
     let (busbw, (capacity, links)) = (wire::busbw(row), capacity(row, system)?);
     let least = if row.nodes > 1 { wire::through_nics(row) } else { wire::through_gpu_links(row) };
     let (load, links) = (least.gb_s() / capacity.gb_s(), format!("the {} of {links}", rate(capacity)));
@@ -43,7 +44,7 @@ pub fn find(series: &Series, row: &Measurement, system: &System, is_assumed: boo
     } else {
         return None;
     };
-    let finding = series.finding(severity, "busbw", row, text).with("measured_gb_s", busbw.gb_s());
+    let finding = series.finding(severity, "busbw", measured, text).with("measured_gb_s", busbw.gb_s());
     Some(finding.with("wire_gb_s", least.gb_s()).with("capacity_gb_s", capacity.gb_s()))
 }
 

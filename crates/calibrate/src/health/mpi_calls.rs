@@ -54,7 +54,7 @@ pub fn find(file: &str, profile: &Profile, system: &System, options: &Options) -
 /// All ranks are taken to join each call, since a report does not show communicators.
 fn reshaped(profile: &Profile, system: &System) -> Result<System> {
     let ranks = profile.ranks.ok_or_else(|| Error::new("the report does not show its ranks; pass --ranks"))?;
-    let in_node = system.fabric().tiers()[0].members;
+    let in_node = system.ranks_per_host();
     let nodes = match system.fabric().tiers().len() {
         1 => 1,
         _ if profile.hosts.len() == ranks as usize => profile.hosts.values().collect::<BTreeSet<_>>().len() as u32,

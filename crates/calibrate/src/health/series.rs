@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use collsim_measure::{Measurement, Run};
-use collsim_terms::{Collective, Dtype, Method, Protocol};
+use collsim_terms::{Collective, Dtype, Method, Op, Protocol};
 
 use super::{Finding, Severity};
 
@@ -19,7 +19,7 @@ pub struct Series<'a> {
 /// What must be the same for two times to be compared.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Setup<'a> {
-    call: (Collective, Dtype, Method),
+    call: (Collective, Dtype, Op, Method),
     shape: (u32, u32, Option<u32>),
     choice: (Option<&'a str>, Option<Protocol>, Option<u32>),
     hardware: (Option<&'a str>, Option<&'a str>),
@@ -32,7 +32,7 @@ impl<'a> Series<'a> {
             let places: &mut HashMap<_, _> = places.entry((file, &run.hosts)).or_default();
             for row in run.rows.iter().filter(|row| !row.size.is_zero() && row.ranks > 1) {
                 let setup = Setup {
-                    call: (row.collective, row.dtype, row.method),
+                    call: (row.collective, row.dtype, row.op, row.method),
                     shape: (row.ranks, row.nodes, row.gpus_per_process),
                     choice: (row.algorithm.as_deref(), row.protocol, row.channels),
                     hardware: (run.gpu.as_deref(), row.topology.as_deref()),

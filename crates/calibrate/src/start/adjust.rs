@@ -1,5 +1,7 @@
 //! Other links for a machine whose usual ones the measurements rule out.
 
+use std::collections::BTreeMap;
+
 use collsim_measure::Measurement;
 use collsim_terms::Collective;
 use collsim_units::Bandwidth;
@@ -12,9 +14,39 @@ const IDLE_LOAD: f64 = 0.5;
 /// What a collective usually gets of the nominal rate of a GPU's links.
 const USUAL_LOAD: f64 = 0.75;
 
-/// Says what changed, if anything; so does [`nics`].
-pub fn node_links(machine: &mut Machine, rows: &[&Measurement]) -> Option<String> {
-    let rows: Vec<_> = rows.iter().copied().filter(|row| row.nodes == 1 && row.ranks > 1).collect();
+/// More ranks get less than this share of the bandwidth of fewer only if they cross something narrower.
+const NARROWER: f64 = 0.7;
+
+/// What no NICs can carry went over GPU links that span hosts. Says what changed, if anything, as do the others.
+pub fn domain(machine: &mut Machine, rows: &[&Measurement]) -> Option<String> {
+    let most = f64::from(machine.ranks_per_node) * highest(STANDARD_NICS_GBIT_S.into_iter()) / 8.0;
+    let hosts =
+        rows.iter().filter(|row| row.nodes > 1 && wire::through_nics(row).gb_s() > most).map(|row| row.nodes).max();
+    let hosts = hosts.filter(|_| machine.gpu.is_some() && machine.gpus_per_host.is_none())?;
+    machine.join_hosts(hosts);
+    Some(format!("runs on {hosts} hosts are faster than any NICs allow, so GPU links must join those"))
+}
+
+/// On PCIe, a job that spans more switches or sockets is slower.
+pub fn bridges(machine: &mut Machine, rows: &[Measurement]) -> Option<String> {
+    let mut best = BTreeMap::<u32, f64>::new();
+    for row in rows.iter().filter(|row| row.nodes == 1 && wire::is_large(row) && machine.links == NodeLinks::Pcie) {
+        best.entry(row.ranks).and_modify(|it| *it = it.max(wire::busbw(row).gb_s())).or_insert(wire::busbw(row).gb_s());
+    }
+    let steps = best.iter().zip(best.iter().skip(1)).filter(|((_, fewer), (_, more))| **more < NARROWER * **fewer);
+    machine.bridges =
+        steps.map(|((&ranks, _), (_, more))| (ranks, Bandwidth::from_gb_s(more / USUAL_LOAD))).take(3).collect();
+    let runs: Vec<_> = machine.bridges.iter().map(|(ranks, _)| ranks.to_string()).collect();
+    (!runs.is_empty()).then(|| {
+        format!(
+            "more GPUs get far less bandwidth, so each {} are taken to share a PCIe switch or a socket",
+            runs.join(" and each ")
+        )
+    })
+}
+
+pub fn node_links(machine: &mut Machine, rows: &[Measurement]) -> Option<String> {
+    let rows: Vec<_> = rows.iter().filter(|row| row.nodes == 1 && row.ranks > 1).collect();
     let load = |rate: fn(&Measurement) -> Bandwidth| {
         let links = |row: &Measurement| if machine.links == NodeLinks::Full { row.ranks - 1 } else { 1 };
         highest(rows.iter().map(|row| rate(row).gb_s() / f64::from(links(row)) / machine.link.gb_s()))
@@ -33,8 +65,8 @@ pub fn node_links(machine: &mut Machine, rows: &[&Measurement]) -> Option<String
     ))
 }
 
-pub fn nics(machine: &mut Machine, rows: &[&Measurement]) -> Option<String> {
-    let rows: Vec<_> = rows.iter().copied().filter(|row| row.nodes > 1).collect();
+pub fn nics(machine: &mut Machine, rows: &[Measurement]) -> Option<String> {
+    let rows: Vec<_> = rows.iter().filter(|row| row.nodes > 1).collect();
     let (gpus, usual) = (machine.ranks_per_node, (machine.nics, machine.nic));
     let load = |(count, rate): (u32, Bandwidth)| {
         let in_use = |row: &Measurement| match row.collective {
@@ -48,13 +80,12 @@ pub fn nics(machine: &mut Machine, rows: &[&Measurement]) -> Option<String> {
         load if load < IDLE_LOAD && rows.iter().any(|row| wire::is_large(row)) => "far slower than",
         _ => return None,
     };
-    let counts = [1, 2, 4, 8, 16].into_iter().filter(|&count| count <= gpus).chain([usual.0]);
+    let counts = [1, 2, 4, 8, 16].into_iter().filter(|&count| count <= gpus).chain([usual.0, gpus]);
     let standard = counts.flat_map(|count| STANDARD_NICS_GBIT_S.map(|rate| (count, Bandwidth::from_gb_s(rate / 8.0))));
     let nearest = standard
         .filter(|&option| load(option) <= 1.0)
         .min_by_key(|&(count, rate)| (rate.bytes_per_second() * u64::from(count), count.abs_diff(usual.0)));
-    // What no NIC can carry went over GPU links that span nodes.
-    let best = nearest.or(Some((gpus, machine.link)).filter(|&option| load(option) <= 1.0))?;
+    let best = nearest?;
     let before = machine.nics_in_words();
     (machine.nics, machine.nic) = best;
     let after = machine.nics_in_words();

@@ -20,11 +20,15 @@ pub struct Machine {
     pub cpu: Option<&'static str>,
     pub algorithm: Option<&'static str>,
     pub gpus_per_process: Option<u32>,
+    /// Where a node is an NVLink domain of several hosts.
+    pub gpus_per_host: Option<u32>,
     pub ranks_per_node: u32,
     pub nodes: u32,
     pub links: NodeLinks,
     /// Of one link inside a node.
     pub link: Bandwidth,
+    /// So many ranks, and the link that they share to the others.
+    pub bridges: Vec<(u32, Bandwidth)>,
     /// Of each node.
     pub nics: u32,
     /// The rank next to each NIC, unless they are spread evenly.
@@ -69,14 +73,30 @@ impl Machine {
             cpu: None,
             algorithm: None,
             gpus_per_process: None,
+            gpus_per_host: None,
             ranks_per_node,
             nodes,
             links: NodeLinks::Switch,
             link: CPU_COPY,
+            bridges: Vec::new(),
             nics: 1,
             nic_ranks: None,
             nic: CPU_NIC,
         }
+    }
+
+    /// Joins the hosts into NVLink domains of `hosts` each.
+    pub(super) fn join_hosts(&mut self, hosts: u32) {
+        self.gpus_per_host = Some(self.ranks_per_node);
+        (self.ranks_per_node, self.nics) = (self.ranks_per_node.saturating_mul(hosts), self.nics.saturating_mul(hosts));
+        if self.links == NodeLinks::Full {
+            self.link = self.link.scaled(self.gpus_per_host.map_or(1, |gpus| gpus - 1).into());
+        }
+        (self.nodes, self.links) = (self.nodes.div_ceil(hosts), NodeLinks::Switch);
+    }
+
+    pub(super) fn hosts_per_node(&self) -> u32 {
+        self.gpus_per_host.map_or(1, |gpus| self.ranks_per_node / gpus)
     }
 
     pub(super) fn assumptions(&self) -> Vec<String> {
@@ -88,7 +108,11 @@ impl Machine {
         };
         let node = format!("the {ranks} ranks of a node are assumed to have {how}, of {link}");
         let nics = format!("each node is assumed to have NICs of {}, on a non-blocking switch", self.nics_in_words());
-        (ranks > 1).then_some(node).into_iter().chain([nics]).collect()
+        let domain = self.gpus_per_host.map(|_| {
+            let hosts = self.hosts_per_node();
+            format!("up to {hosts} hosts form one NVLink domain, which is one node to NCCL (--domain says otherwise)")
+        });
+        domain.into_iter().chain((ranks > 1).then_some(node)).chain([nics]).collect()
     }
 
     pub(super) fn nics_in_words(&self) -> String {
@@ -104,6 +128,11 @@ impl Machine {
         };
         writeln!(f, "\n[[level]]\nname = \"node\"\ntopology = \"{topology}\"\nshape = [{}]", self.ranks_per_node)?;
         writeln!(f, "bandwidth = \"{}\"\nefficiency = 0.85\nlatency = \"{latency} ns\"", self.link)?;
+        if !self.bridges.is_empty() {
+            let bridges =
+                self.bridges.iter().map(|(members, rate)| format!("{{ members = {members}, bandwidth = \"{rate}\" }}"));
+            writeln!(f, "bridges = [{}]", bridges.collect::<Vec<_>>().join(", "))?;
+        }
         if let NodeLinks::Graph(pairs) = &self.links {
             writeln!(f, "links = [")?;
             for GpuPair { gpus, links } in pairs {
@@ -135,6 +164,9 @@ impl fmt::Display for Machine {
         writeln!(f, "\n[host]\ncall = \"{} us\"", if self.gpu.is_some() { 4 } else { 1 })?;
         if let Some(gpus) = self.gpus_per_process {
             writeln!(f, "gpus_per_process = {gpus}")?;
+        }
+        if let Some(gpus) = self.gpus_per_host {
+            writeln!(f, "gpus = {gpus}")?;
         }
         self.write_node(f)?;
         self.write_network(f)?;

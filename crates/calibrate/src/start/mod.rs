@@ -40,9 +40,11 @@ pub fn given_or_assumed(
 /// rule the usual ones out, and a sentence for each assumption.
 pub fn assume(runs: &[&Run], seen: &[&Measurement], catalog: Arc<Catalog>) -> Result<(System, Vec<String>)> {
     let (mut machine, mut assumed) = usual_machine(runs, &rows(runs)?, seen, &catalog)?;
-    let changes = [adjust::node_links(&mut machine, seen), adjust::nics(&mut machine, seen)];
+    let joined = runs.iter().all(|run| run.domain.is_none()).then(|| adjust::domain(&mut machine, seen)).flatten();
+    let by_node: Vec<_> = seen.iter().map(|row| wire::by_domain(row, machine.hosts_per_node())).collect();
+    let changes = [adjust::node_links, adjust::bridges, adjust::nics].map(|adjust| adjust(&mut machine, &by_node));
     assumed.extend(machine.assumptions());
-    assumed.extend(changes.into_iter().flatten());
+    assumed.extend(joined.into_iter().chain(changes.into_iter().flatten()));
     Ok((system(&machine, catalog)?, assumed))
 }
 
@@ -82,7 +84,13 @@ fn usual_machine(
         assumed.push("the data shows no NCCL version, so the default one's tuner is assumed".into());
     }
     let gpus_per_process = rows.iter().find_map(|row| row.gpus_per_process).filter(|&gpus| gpus > 1);
-    Ok((Machine { version, gpus_per_process, ..Machine::of_gpus(&generation, per_node, nodes) }, assumed))
+    let [usual_hosts, usual_gpus] = generation.node.rack.unwrap_or([1, 1]);
+    let mut machine = Machine::of_gpus(&generation, per_node.max(usual_gpus), nodes);
+    let hosts = runs.iter().find_map(|run| run.domain).unwrap_or(usual_hosts);
+    if hosts > 1 {
+        machine.join_hosts(hosts);
+    }
+    Ok((Machine { version, gpus_per_process, ..machine }, assumed))
 }
 
 fn generation(runs: &[&Run], seen: &[&Measurement], catalog: &Arc<Catalog>) -> Result<(Generation, String)> {

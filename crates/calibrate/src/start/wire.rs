@@ -1,6 +1,7 @@
 //! What a measured time proves about links: the least that any algorithm must have moved over them.
 
 use collsim_measure::Measurement;
+use collsim_system::domains;
 use collsim_terms::Collective;
 use collsim_units::{Bandwidth, Bytes};
 
@@ -10,6 +11,11 @@ const LARGE_FOR_EACH_RANK: Bytes = Bytes::mib(2);
 
 pub fn is_large(row: &Measurement) -> bool {
     row.ranks > 1 && row.size >= LARGE.max(LARGE_FOR_EACH_RANK * row.ranks.into())
+}
+
+/// `row` with NCCL's nodes in place of its hosts, where an NVLink domain has `hosts` of those.
+pub fn by_domain(row: &Measurement, hosts: u32) -> Measurement {
+    Measurement { nodes: domains(row.nodes, hosts).unwrap_or(row.nodes.div_ceil(hosts)), ..row.clone() }
 }
 
 pub fn ranks_per_node(row: &Measurement) -> u32 {

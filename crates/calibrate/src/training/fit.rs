@@ -95,7 +95,7 @@ pub(super) fn fit(bench: &Bench, start: &Rates, times: &[&Timed]) -> (Rates, Vec
     let fitted = problem.values(&best).map(|value| format!("{value:.3e}").parse().unwrap_or(value));
     let covariance = covariance(&with_slopes(&best, |at| problem.residuals(at)), best.len());
     let estimates = PARAMETERS.iter().enumerate().map(|(index, parameter)| {
-        let deviation = covariance.as_ref().map_or(parameter.spread, |it| it[index][index].sqrt());
+        let deviation = covariance.as_ref().map_or(parameter.spread, |it| it[(index, index)].sqrt());
         Estimate {
             parameter: parameter.key,
             unit: parameter.unit,

@@ -1,11 +1,11 @@
 //! A benchmark's command line.
 
-use collsim_terms::{Blocking, Collective, Dtype, Error, Method, Result, unknown_name};
+use collsim_terms::{Blocking, Collective, Dtype, Error, Method, Op, Result, unknown_name};
 use collsim_units::Bytes;
 
+use super::Step;
 use super::launch::Launch;
-use super::words::{DTYPES, collective_of, reduces, test_name};
-use super::{Op, Step};
+use super::words::{DTYPES, collective_of, test_name};
 use crate::limits;
 
 /// What a command line asks nccl-tests to do.
@@ -161,7 +161,7 @@ impl Command {
             'G' => self.method.graph_launches = count()?,
             'd' if value == "all" => self.dtypes = DTYPES.map(|(dtype, _)| dtype).into(),
             'd' => self.dtypes = vec![value.parse()?],
-            'o' if reduces(self.collective) => {
+            'o' if self.collective.reduces() => {
                 self.ops = if value == "all" { Op::ALL.into() } else { vec![value.parse()?] };
             }
             'r' if self.collective.has_root() => {

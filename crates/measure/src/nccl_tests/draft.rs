@@ -135,6 +135,7 @@ impl Draft {
             algorithm: self.steering.algorithm(measurement.collective),
             protocol: self.steering.protocol(measurement.collective),
             dtype: row.dtype,
+            op: row.op.unwrap_or_default(),
             gpus_per_process: self.gpus_per_process,
             method: self.method,
             ..measurement

@@ -6,7 +6,6 @@ use collsim_terms::{Collective, Error, Result};
 
 use super::draft::{Device, Draft};
 use super::row::{Check, Columns, Row};
-use super::words::reduces;
 use crate::input::Input;
 use crate::limits;
 use crate::timings::Setting;
@@ -57,11 +56,11 @@ impl Evidence<'_> {
         let columns = self.draft.columns.unwrap_or(Columns::CURRENT);
         let has_all_columns = columns.has_op && columns.has_root;
         let op_fits = match collective {
-            Collective::SendRecv => has_all_columns || !row.has_op,
+            Collective::SendRecv => has_all_columns || row.op.is_none(),
             // Where each test had its own heading, only one of these two had an empty redop column.
             Collective::AllGather if !has_all_columns => !columns.has_op,
-            Collective::AllToAll if !has_all_columns => columns.has_op && !row.has_op,
-            _ => row.has_op == reduces(collective),
+            Collective::AllToAll if !has_all_columns => columns.has_op && row.op.is_none(),
+            _ => row.op.is_some() == collective.reduces(),
         };
         let blocks_fit =
             self.listed == Some(1) || self.blocks.is_none_or(|blocks| (blocks > 1) == collective.has_block_per_rank());

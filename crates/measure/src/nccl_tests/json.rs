@@ -5,11 +5,11 @@ use collsim_units::{Bytes, Micros};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::Command;
 use super::draft::{Device, Draft};
 use super::header::version_from_code;
 use super::row::{Check, Columns, Row};
 use super::words::test_name;
-use super::{Command, Op};
 use crate::input::{Format, Input, excerpt};
 use crate::{Data, Failure, limits};
 
@@ -173,7 +173,7 @@ impl Entry {
             size: Bytes(self.size),
             count: self.count,
             dtype: self.dtype.parse()?,
-            has_op: self.redop.parse::<Op>().is_ok(),
+            op: self.redop.parse().ok(),
             has_root: number(&self.root) >= 0.0,
             time,
             algbw: number(&results.alg_bw),

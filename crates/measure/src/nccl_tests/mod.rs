@@ -15,5 +15,5 @@ mod writer;
 
 pub use command::Command;
 pub use sweep::{Case, Step};
-pub use words::Op;
+pub use words::program_name;
 pub use writer::SimulatedRun;

@@ -1,9 +1,8 @@
 //! The table of a log: its columns, which changed over the years, and its rows.
 
-use collsim_terms::{Dtype, Error, Result};
+use collsim_terms::{Dtype, Error, Op, Result};
 use collsim_units::{Bytes, Micros};
 
-use super::Op;
 use crate::input::excerpt;
 use crate::timings::micros;
 
@@ -78,7 +77,7 @@ pub struct Row {
     pub size: Bytes,
     pub count: u64,
     pub dtype: Dtype,
-    pub has_op: bool,
+    pub op: Option<Op>,
     pub has_root: bool,
     pub time: Micros,
     pub algbw: f64,
@@ -91,7 +90,7 @@ pub struct Row {
 pub struct Pieces<'a> {
     pub line: usize,
     size_count_type: [&'a str; 3],
-    has_op: bool,
+    op: Option<Op>,
     figures: Vec<&'a str>,
 }
 
@@ -103,8 +102,7 @@ impl<'a> Pieces<'a> {
         let (size_count_type, rest) = words[words.windows(3).position(starts_row)?..].split_first_chunk()?;
         let op = rest.first().filter(|word| is_op(word));
         let figures = rest.iter().skip(usize::from(op.is_some())).copied().take_while(|word| is_figure(word)).collect();
-        let has_op = op.is_some_and(|op| !op.eq_ignore_ascii_case("none"));
-        Some(Self { line, size_count_type: *size_count_type, has_op, figures })
+        Some(Self { line, size_count_type: *size_count_type, op: op.and_then(|op| op.parse().ok()), figures })
     }
 
     /// Takes `words` if they are one of the row's missing groups of results.
@@ -136,7 +134,7 @@ impl<'a> Pieces<'a> {
             size: Bytes(number("size", size)?),
             count: number("count", count)?,
             dtype: dtype.parse()?,
-            has_op: self.has_op,
+            op: self.op,
             has_root: root.first().is_some_and(|root| !root.starts_with('-')),
             time: micros(time, if columns.in_milliseconds { 3 } else { 0 }),
             algbw: number("algbw", algbw)?,

@@ -2,11 +2,10 @@
 
 use std::iter::successors;
 
-use collsim_terms::{Dtype, Error, Result};
+use collsim_terms::{Dtype, Error, Op, Result};
 use collsim_units::Bytes;
 
-use super::words::reduces;
-use super::{Command, Op};
+use super::Command;
 use crate::limits;
 
 const MOST_ROWS: usize = 100_000;
@@ -50,7 +49,7 @@ impl Command {
         let mut cases = Vec::new();
         for (&dtype, &op) in self.dtypes.iter().flat_map(|dtype| self.ops.iter().map(move |op| (dtype, op))) {
             for (root, cycle) in roots.clone().flat_map(|root| (1..=self.cycles).map(move |cycle| (root, cycle))) {
-                let (op, root) = (reduces(self.collective).then_some(op), self.collective.has_root().then_some(root));
+                let (op, root) = (self.collective.reduces().then_some(op), self.collective.has_root().then_some(root));
                 cases.extend(requests.iter().map(|&request| {
                     let (size, count) = self.rounded(request, dtype, ranks);
                     Case { size, count, dtype, op, root, cycle }

@@ -1,20 +1,8 @@
 //! What nccl-tests calls things.
 
-use collsim_terms::{Collective, Dtype, Error, Result, named_enum};
+use collsim_terms::{Collective, Dtype, Error, Result};
 
 use crate::input::excerpt;
-
-named_enum! {
-    /// A reduction operation.
-    pub enum Op as "reduction operation" {
-        Sum = "sum",
-        Prod = "prod",
-        Max = "max",
-        Min = "min",
-        Avg = "avg",
-        MulSum = "mulsum",
-    }
-}
 
 /// In the order of `-d all`.
 pub const DTYPES: [(Dtype, &str); 12] = [
@@ -34,10 +22,6 @@ pub const DTYPES: [(Dtype, &str); 12] = [
 
 pub fn dtype_name(dtype: Dtype) -> &'static str {
     DTYPES.iter().find(|(known, _)| *known == dtype).map_or(dtype.name(), |(_, name)| name)
-}
-
-pub fn reduces(collective: Collective) -> bool {
-    matches!(collective, Collective::AllReduce | Collective::Reduce | Collective::ReduceScatter)
 }
 
 pub fn program_name(collective: Collective) -> String {

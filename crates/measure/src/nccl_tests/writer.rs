@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use collsim_terms::{Blocking, Collective};
+use collsim_terms::{Blocking, Collective, Op};
 use collsim_units::Micros;
 
 use super::steering::{SET_TO, VARIABLES};
 use super::words::{dtype_name, program_name};
-use super::{Case, Command, Op, Step};
+use super::{Case, Command, Step};
 
 /// What marks a log as not measured.
 pub(super) const SIMULATED: &str = "SIMULATED by collsim";

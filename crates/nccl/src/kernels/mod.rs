@@ -1,19 +1,24 @@
 //! NCCL's kernels as lanes, a file each.
 
+mod all_pairs;
+mod collnet;
+mod gpu;
 mod nvls;
 mod p2p;
 mod pat;
+mod reducers;
 mod ring;
 mod tree;
 
 use std::num::NonZeroU16;
 
-use collsim_schedule::{Call, Chunks, Lane, Peer, Schedule, Stride, Stripe, Work};
+use collsim_schedule::{Call, Lane, Peer, Schedule, Stride, Stripe};
 use collsim_terms::{Error, Protocol, Rank, Result};
 use collsim_units::Bytes;
 
 use crate::protocol::SLOTS;
-use crate::{Algorithm, Communicator};
+use crate::{Algorithm, Communicator, Wiring};
+use gpu::{Gpu, Gpus};
 pub(crate) use p2p::peer_to_peer;
 
 pub(crate) fn collective(
@@ -30,7 +35,10 @@ pub(crate) fn collective(
         Algorithm::Ring if call.collective.has_root() => ring::pipeline(nccl, call, protocol, channels),
         Algorithm::Ring => ring::circulate(nccl, call, protocol, channels),
         Algorithm::Tree => tree::all_reduce(nccl, call, protocol, channels),
-        Algorithm::Nvls | Algorithm::NvlsTree => nvls::through_switch(nccl, call, channels),
+        Algorithm::CollnetChain => collnet::chain(nccl, call, channels),
+        Algorithm::CollnetDirect => collnet::direct(nccl, call, channels),
+        Algorithm::Nvls | Algorithm::NvlsTree => nvls::through_switch(nccl, call, algorithm, channels),
+        Algorithm::AllPairs => Ok(all_pairs::all_reduce(nccl, call, channels)),
         Algorithm::Pat => pat::binomial(nccl, call, channels),
     }?;
     schedule.slots = schedule.slots.or(NonZeroU16::new(SLOTS));
@@ -78,79 +86,62 @@ fn lane_of(passes: &[Passes], pass: impl Fn(&mut Lane, u32)) -> Lane {
     lane
 }
 
-/// One GPU of a job, which knows the peers that it reaches through a NIC.
-#[derive(Clone, Copy)]
-struct Gpu {
-    rank: Rank,
-    per_node: u32,
-    ranks: Rank,
-}
-
-impl Gpu {
-    fn node(self) -> u32 {
-        self.rank / self.per_node
-    }
-
-    fn is_remote(self, peer: Peer) -> bool {
-        peer.rank < self.ranks && peer.rank / self.per_node != self.node()
-    }
-
-    /// The end of every step: the threads pass `chunks` on to `peers` or, with none, only store them.
-    fn forward(self, lane: &mut Lane, chunks: &Chunks, peers: &[Peer]) {
-        lane.work(Work::Signal, chunks.clone());
-        if peers.is_empty() {
-            lane.work(Work::Copy, chunks.clone());
-            return;
-        }
-        let (near, far) =
-            (peers.iter().filter(|&&it| !self.is_remote(it)), peers.iter().filter(|&&it| self.is_remote(it)));
-        near.for_each(|&peer| _ = lane.start(peer, chunks.clone()));
-        if far.clone().next().is_some() {
-            lane.work(Work::Stage, chunks.clone());
-        }
-        far.for_each(|&peer| _ = lane.start(peer, chunks.clone()));
-        lane.flush();
-    }
-}
-
 /// The order of a node's GPUs on each path, and each GPU's place in it.
 struct Paths {
     orders: Vec<Vec<Rank>>,
     places: Vec<Vec<u32>>,
-    per_node: u32,
-    ranks: Rank,
+    gpus: Gpus,
+    /// For each GPU of a node, the channels whose messages its proxy thread sends or receives.
+    duties: Vec<u32>,
+    /// For each path, the GPU next to the NIC that its ring leaves a node by.
+    exits: Vec<Rank>,
 }
 
 impl Paths {
-    fn of(nccl: &Communicator) -> Self {
+    /// The GPUs at the places `at_network` of a path talk to other nodes.
+    fn of(nccl: &Communicator, channels: u32, at_network: [u32; 2]) -> Self {
         let orders: Vec<_> = (0..nccl.graphs.ring.paths).map(|path| nccl.machine.path(path)).collect();
         let invert = |order: &Vec<Rank>| {
             let mut places = vec![0; order.len()];
             order.iter().zip(0..).for_each(|(&gpu, place)| places[gpu as usize] = place);
             places
         };
-        Self {
-            places: orders.iter().map(invert).collect(),
-            orders,
-            per_node: nccl.machine.gpus,
-            ranks: nccl.machine.ranks(),
-        }
+        // Without a relay a ring leaves by its last GPU's NIC. Where GPUs share NICs or are linked directly, the search
+        // finds orders that keep the NICs and links evenly used, which staying on the rail stands for.
+        let (nics, gpus) = (&nccl.machine.nics, nccl.machine.gpus as usize);
+        let back = if !nccl.settings.relays() && nics.len() == gpus && matches!(nccl.machine.wiring, Wiring::Switch) {
+            gpus - 1
+        } else {
+            0
+        };
+        let exits = (0..orders.len()).map(|path| nics[(path + back) % nics.len()]).collect();
+        let places: Vec<_> = orders.iter().map(invert).collect();
+        // A NIC that the search gives more than one path is so much faster at taking messages too.
+        let of_channels = || places.iter().take(nics.len()).cycle().take(channels.min(2 * nics.len() as u32) as usize);
+        let duties =
+            (0..gpus).map(|gpu| of_channels().filter(|it| at_network.contains(&it[gpu])).count() as u32).collect();
+        Self { places, orders, gpus: Gpus::of(nccl, channels), duties, exits }
     }
 
     fn gpu(&self, rank: Rank) -> Gpu {
-        Gpu { rank, per_node: self.per_node, ranks: self.ranks }
+        Gpus { sharers: self.duties[(rank % self.gpus.per_node) as usize], ..self.gpus }.at(rank)
     }
 
     /// Where `rank` is on a channel's way through all nodes.
     fn position(&self, channel: u32, rank: Rank) -> u32 {
-        let local = rank % self.per_node;
+        let local = rank % self.gpus.per_node;
         rank - local + self.places[channel as usize % self.places.len()][local as usize]
     }
 
     /// The GPU at `position`, reached through the channel's NIC if it is on another node.
     fn peer(&self, channel: u32, position: u32) -> Peer {
-        let (order, position) = (&self.orders[channel as usize % self.orders.len()], position % self.ranks);
-        let place = position % self.per_node;
+        let (order, position) = (&self.orders[channel as usize % self.orders.len()], position % self.gpus.ranks);
+        let place = position % self.gpus.per_node;
         Peer::on(position - place + order[place as usize], channel).by_rail(order[0])
+    }
+
+    /// The GPU after the one at `position`, on a ring.
+    fn next(&self, channel: u32, position: u32) -> Peer {
+        self.peer(channel, position + 1).by_rail(self.exits[channel as usize % self.exits.len()])
     }
 }

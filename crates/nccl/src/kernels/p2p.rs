@@ -1,58 +1,84 @@
 //! All-to-all and send-receive: a group of sends and receives, dealt to the channels in rounds.
 
 use std::num::NonZeroU16;
+use std::sync::Arc;
 
 use collsim_schedule::{Buffer, Call, Chunks, Lane, Peer, Schedule, Stride, Stripe, Work, even_parts};
 use collsim_terms::Collective::AllToAll;
 use collsim_terms::{Error, Protocol, Rank, Result};
 use collsim_units::Bytes;
 
-use super::{Gpu, Passes, Stripes};
+use super::{Passes, Stripes};
 use crate::protocol::SLOTS;
 use crate::{Communicator, Kernel, Plan};
 
 /// The rounds that a channel serves at once.
 const BATCH: usize = 8;
+/// The largest message that goes by LL, in a job on one node.
+const LL_UP_TO: Bytes = Bytes::kib(16);
 
-pub(crate) fn peer_to_peer(nccl: &Communicator, call: Call, protocol: Option<Protocol>) -> Result<Plan> {
-    if let Some(protocol) = protocol.filter(|&protocol| protocol != Protocol::Simple) {
+pub(crate) fn peer_to_peer(nccl: &Communicator, call: Call, wished: Option<Protocol>) -> Result<Plan> {
+    if let Some(protocol) = wished.filter(|&protocol| protocol != Protocol::Simple) {
         return Err(Error::new(format!("{} cannot be made to use {protocol}", call.collective)));
     }
     let (per_node, nodes) = (nccl.machine.gpus, nccl.machine.nodes);
     let (blocks, channels) =
         (if call.collective == AllToAll { call.ranks } else { 1 }, nccl.graphs.channels.next_power_of_two());
     let message = Bytes(call.size.0.div_ceil(blocks.into()));
-    let (parts, chunk) = parts_and_chunk(nccl, message, channels);
+    let (parts, chunk, network_chunk) = parts_and_chunks(nccl, message, channels)?;
+    // A chunk is one message inside a node, and crosses the network in pieces.
+    let pieces = |pass: Bytes| pass.0.div_ceil(blocks.into()).div_ceil(network_chunk.0) as u32;
     let mut stripes = Stripes::default();
     let passes = even_parts(call.size, parts)
-        .map(|bytes| stripes.cut(bytes, chunk * blocks.into(), |it| [Stripe::new(it, blocks)]));
+        .map(|bytes| stripes.cut(bytes, chunk * blocks.into(), |it| [Stripe::new(it, blocks * pieces(it))]));
     let passes = passes.collect::<Result<Vec<_>>>()?;
 
-    let rounds = if call.collective == AllToAll { rounds(nodes, per_node) } else { vec![Round::Next] };
+    // A node of many hosts is dealt with in groups.
+    let is_split = nodes > 1 && per_node as usize > BATCH;
+    let group = if is_split { 1 << per_node.trailing_zeros().min(BATCH.ilog2()) } else { per_node };
+    let rounds = if call.collective == AllToAll { rounds(call.ranks / group, group) } else { vec![Round::Next] };
     let mut work = vec![Vec::new(); channels as usize];
     for (index, &round) in rounds.iter().enumerate() {
-        let base = if nodes == 1 { index } else { index / BATCH.min(per_node as usize) };
+        let base = if nodes == 1 { index } else { index / group as usize };
         (0..parts as usize)
             .for_each(|part| work[(base * parts as usize + part) % channels as usize].push((round, part)));
     }
     work.retain(|rounds| !rounds.is_empty());
-    let (channels, pxn) = (work.len() as u32, nccl.settings.env.pxn_disable.unwrap_or(0) == 0);
 
-    let mut schedule = Schedule::new(call, stripes.0, move |rank| {
-        let exchange = Exchange { gpu: Gpu { rank, per_node, ranks: call.ranks }, passes: &passes, pxn, call };
-        work.iter().flat_map(|rounds| exchange.lanes(rounds)).collect()
-    });
+    let senders = if call.collective == AllToAll { per_node.div_ceil(nccl.machine.nics.len() as u32) } else { 1 };
+    let exchange = Exchange {
+        call,
+        group,
+        per_node,
+        node_of: nccl.machine.node_of.clone(),
+        pieces: stripes.0.iter().map(|stripe| stripe.blocks / blocks).collect(),
+        passes,
+        relays: nccl.settings.relays() && nccl.settings.env.p2p_pxn_level.is_none_or(|level| level >= 2),
+        senders,
+    };
+    let channels = work.len() as u32;
+    let mut schedule = Schedule::new(call, stripes.0, move |rank| exchange.lanes(rank, &work));
     schedule.slots = NonZeroU16::new(SLOTS);
-    Ok(Plan { schedule, choice: None, protocol: Protocol::Simple, kernel: Kernel::PeerToPeer, channels })
+    let protocol = wished.unwrap_or(if nodes == 1 && message <= LL_UP_TO { Protocol::Ll } else { Protocol::Simple });
+    Ok(Plan { schedule, choice: None, protocol, kernel: Kernel::PeerToPeer, channels })
 }
 
-/// Over how many channels a message to one peer is spread, and in what chunks it moves.
-fn parts_and_chunk(nccl: &Communicator, message: Bytes, channels: u32) -> (u32, Bytes) {
-    let (ranks, one_node) = (nccl.machine.ranks(), nccl.machine.nodes == 1);
-    let step = Bytes::kib(if one_node && nccl.settings.nvlink { 512 } else { 128 }).0;
+/// Over how many channels a message to one peer is spread, and its chunks inside a node and between nodes.
+fn parts_and_chunks(nccl: &Communicator, message: Bytes, channels: u32) -> Result<(u32, Bytes, Bytes)> {
+    let (ranks, one_node, rules) = (nccl.machine.ranks(), nccl.machine.nodes == 1, &nccl.settings.rules);
+    let step = match one_node {
+        true => Bytes::kib(if nccl.settings.nvlink { 512 } else { 128 }),
+        false => rules.network_send_chunk,
+    };
+    let step = step.min(nccl.slot(Protocol::Simple)?).0;
+    let power_of_two = |count: f64| (count.clamp(1.0, 64.0) as u32).next_power_of_two();
     let most = match one_node {
         // Two for each NVLink of 25 GB/s.
-        true if nccl.settings.nvlink => ((nccl.machine.link.gb_s() / 12.5).clamp(1.0, 64.0) as u32).next_power_of_two(),
+        true if nccl.settings.nvlink => power_of_two(nccl.machine.link.gb_s() / 12.5),
+        false if rules.peer_channels_by_nic => {
+            let room = (channels / ranks.div_ceil(BATCH as u32)).max(1);
+            power_of_two((nccl.machine.nic.gb_s() / 14.0).ceil()).min(1 << room.ilog2())
+        }
         false if ranks > 2 * channels => 1,
         _ => 2,
     };
@@ -63,93 +89,130 @@ fn parts_and_chunk(nccl: &Communicator, message: Bytes, channels: u32) -> (u32, 
     while message.0 / u64::from(parts) > largest && 2 * parts <= most {
         parts *= 2;
     }
-    let shrink = match message.0 / u64::from(parts) / step {
+    let shrink = match message.0 / step {
         0 if !one_node => 4,
         1..8 if !one_node => 2,
         _ => 1,
     };
-    (parts, Bytes(step / shrink))
+    Ok((parts, Bytes(step), Bytes(step.div_ceil(shrink))))
 }
 
 #[derive(Clone, Copy)]
 enum Round {
-    /// So many nodes on, and so many GPUs on within the node.
+    /// So many groups on, and so many GPUs on within the group.
     Offset(u32, u32),
     Next,
 }
 
 /// Offsets grow by 1, 2, 3, …, which visits each once and keeps neighbouring rounds on different links.
-fn rounds(nodes: u32, per_node: u32) -> Vec<Round> {
+fn rounds(groups: u32, group: u32) -> Vec<Round> {
     let offsets = |count: u32| {
         let span = u64::from(count.next_power_of_two());
         (0..span).map(move |x| (x * (x + 1) / 2 % span) as u32).filter(move |&offset| offset < count)
     };
-    offsets(nodes).flat_map(|node| offsets(per_node).map(move |local| Round::Offset(node, local))).collect()
+    offsets(groups).flat_map(|outer| offsets(group).map(move |local| Round::Offset(outer, local))).collect()
 }
 
-struct Exchange<'a> {
-    gpu: Gpu,
+struct Exchange {
     call: Call,
-    passes: &'a [Vec<Passes>],
-    pxn: bool,
+    group: u32,
+    per_node: u32,
+    node_of: Option<Arc<[u32]>>,
+    /// Of each part.
+    passes: Vec<Vec<Passes>>,
+    /// Of a chunk, for each stripe.
+    pieces: Vec<u32>,
+    relays: bool,
+    /// The GPUs that send through one NIC.
+    senders: u32,
 }
 
-impl Exchange<'_> {
-    /// Whom a round sends to, and receives from.
-    fn peers(&self, round: Round) -> [Rank; 2] {
-        let Gpu { rank, per_node, ranks } = self.gpu;
-        let at = |node: u32, local: u32| {
-            (self.gpu.node() + node) % (ranks / per_node) * per_node + (rank + local) % per_node
-        };
+/// One chunk to a peer, and one from another.
+#[derive(Clone, Copy)]
+struct Turn {
+    to: Rank,
+    from: Rank,
+    part: u32,
+    stripe: u32,
+}
+
+impl Exchange {
+    /// Whom a round has `rank` send to, and receive from.
+    fn peers(&self, rank: Rank, round: Round) -> [Rank; 2] {
+        let (ranks, group) = (self.call.ranks, self.group);
+        let at = |outer: u32, local: u32| (rank / group + outer) % (ranks / group) * group + (rank + local) % group;
         match round {
-            Round::Offset(node, local) => [at(node, local), at(ranks / per_node - node, per_node - local)],
+            Round::Offset(outer, local) => [at(outer, local), at(ranks / group - outer, group - local)],
             Round::Next => [(rank + 1) % ranks, (rank + ranks - 1) % ranks],
         }
     }
 
-    fn block(&self, peer: Rank, stripe: u32) -> Chunks {
-        Chunks::block(if self.call.collective == AllToAll { peer.into() } else { 0 }).of_stripe(stripe)
+    fn are_apart(&self, a: Rank, b: Rank) -> bool {
+        let node = |rank: Rank| self.node_of.as_ref().map_or(rank / self.per_node, |nodes| nodes[rank as usize]);
+        node(a) != node(b)
+    }
+
+    /// The messages that carry one chunk between `rank` and `peer`.
+    fn messages(&self, rank: Rank, peer: Rank, stripe: u32) -> impl Iterator<Item = Chunks> + use<> {
+        let pieces = self.pieces[stripe as usize];
+        let first = if self.call.collective == AllToAll { peer * pieces } else { 0 };
+        let length = if self.are_apart(rank, peer) { 1 } else { pieces };
+        (0..pieces / length).map(move |piece| Chunks::run((first + piece).into(), length).of_stripe(stripe))
     }
 
     /// A channel's threads are split between sending and receiving.
-    fn lanes(&self, rounds: &[(Round, usize)]) -> [Lane; 2] {
-        let (mut sender, mut receiver) = (Lane::new(), Lane::new());
-        for batch in rounds.chunks(BATCH) {
+    fn lanes(&self, rank: Rank, work: &[Vec<(Round, usize)>]) -> Vec<Lane> {
+        let leaves = |&(round, _): &(Round, usize)| self.are_apart(rank, self.peers(rank, round)[0]);
+        let leaving = |rounds: &Vec<(Round, usize)>| rounds.iter().filter(|round| leaves(round)).count() as u32;
+        let all_leaving = self.senders * work.iter().map(leaving).sum::<u32>();
+        let of_channel = |rounds: &Vec<(Round, usize)>| {
+            let sharers = all_leaving / leaving(rounds).max(1);
+            let (mut sender, mut receiver) = (Lane::new(), Lane::new());
             // Parts differ by a byte at most, but that can give one of them a pass more.
             let counts = |&(_, part): &(Round, usize)| self.passes[part].iter().map(|passes| passes.count);
-            for batch in batch.chunk_by(|a, b| counts(a).eq(counts(b))) {
+            for batch in rounds.chunks(BATCH).flat_map(|batch| batch.chunk_by(|a, b| counts(a).eq(counts(b)))) {
                 for (run, count) in counts(&batch[0]).enumerate() {
-                    let messages = batch
-                        .iter()
-                        .map(|&(round, part)| (self.peers(round), part as u32, self.passes[part][run].stripe));
-                    sender.repeat(count, Stride::NEXT_COPY, |lane| self.send(lane, messages.clone()));
-                    receiver.repeat(count, Stride::NEXT_COPY, |lane| self.receive(lane, messages));
+                    let turns = batch.iter().map(|&(round, part)| {
+                        let [to, from] = self.peers(rank, round);
+                        Turn { to, from, part: part as u32, stripe: self.passes[part][run].stripe }
+                    });
+                    sender.repeat(count, Stride::NEXT_COPY, |lane| self.send(lane, rank, turns.clone(), sharers));
+                    receiver.repeat(count, Stride::NEXT_COPY, |lane| self.receive(lane, rank, turns));
                 }
             }
-        }
-        [sender, receiver]
+            [sender, receiver]
+        };
+        work.iter().flat_map(of_channel).collect()
     }
 
-    fn send(&self, lane: &mut Lane, messages: impl Iterator<Item = ([Rank; 2], u32, u32)>) {
+    /// The NIC takes the messages of all its lanes in turn: `sharers` for each of this one's.
+    fn send(&self, lane: &mut Lane, rank: Rank, turns: impl Iterator<Item = Turn>, sharers: u32) {
         lane.work(Work::Signal, Chunks::NONE);
-        for ([to, _], part, stripe) in messages.filter(|([to, _], ..)| *to != self.gpu.rank) {
+        let mut others = sharers.saturating_sub(1);
+        for Turn { to, part, stripe, .. } in turns.filter(|turn| turn.to != rank) {
             // With PXN a message hops to the receiver's rail before it leaves the node; without, after.
-            let peer = Peer::on(to, part).by_rail(if self.pxn { to } else { self.gpu.rank });
-            if self.gpu.is_remote(peer) {
-                lane.work(Work::Stage, self.block(to, stripe));
+            let peer = Peer::on(to, part).by_rail(if self.relays { to } else { rank });
+            for message in self.messages(rank, to, stripe) {
+                if self.are_apart(rank, to) {
+                    lane.work(Work::Stage, message.clone());
+                    lane.work(Work::Queue(std::mem::replace(&mut others, sharers)), Chunks::NONE);
+                }
+                lane.start(peer, message);
             }
-            lane.start(peer, self.block(to, stripe));
         }
         lane.flush();
     }
 
-    fn receive(&self, lane: &mut Lane, messages: impl Iterator<Item = ([Rank; 2], u32, u32)>) {
-        for ([_, from], part, stripe) in messages {
-            let into = self.block(from, stripe).in_buffer(Buffer::Output);
-            match from == self.gpu.rank {
-                true => lane.copy(self.block(from, stripe), into),
-                false => lane.receive(Peer::on(from, part), into.clone()).work(Work::Copy, into),
-            };
+    fn receive(&self, lane: &mut Lane, rank: Rank, turns: impl Iterator<Item = Turn>) {
+        for Turn { from, part, stripe, .. } in turns {
+            for message in self.messages(rank, from, stripe) {
+                let into = message.clone().in_buffer(Buffer::Output);
+                match from == rank {
+                    true => lane.copy(message, into.clone()),
+                    false => lane.receive(Peer::on(from, part), into.clone()),
+                }
+                .work(Work::Copy, into);
+            }
         }
     }
 }

@@ -6,13 +6,13 @@ use collsim_terms::Collective::AllGather;
 use collsim_terms::{Protocol, Result};
 use collsim_units::Bytes;
 
-use super::{Gpu, Stripes, lane_of};
+use super::{Gpu, Gpus, Stripes, lane_of};
 use crate::Communicator;
 use crate::protocol::{SLOTS, halve};
 
 pub(super) fn binomial(nccl: &Communicator, call: Call, channels: u32) -> Result<Schedule> {
-    let (slot, ranks, per_node, mut stripes) =
-        (nccl.slot(Protocol::Simple)?, call.ranks, nccl.machine.gpus, Stripes::default());
+    let (slot, ranks, gpus, mut stripes) =
+        (nccl.slot(Protocol::Simple)?, call.ranks, Gpus::of(nccl, channels), Stripes::default());
     let wanted_chunks = if call.collective == AllGather { 32.0 } else { 16.0 };
     let passes = even_parts(call.size, channels).map(|bytes| {
         let chunk = Bytes(halve(slot.0, bytes, wanted_chunks, 65_536));
@@ -24,7 +24,7 @@ pub(super) fn binomial(nccl: &Communicator, call: Call, channels: u32) -> Result
     let together: Vec<u32> = stripes.0.iter().map(fitting).collect();
 
     Ok(Schedule::new(call, stripes.0, move |rank| {
-        let gpu = Gpu { rank, per_node, ranks };
+        let gpu = gpus.at(rank);
         let lanes = passes.iter().zip(0..).map(|(passes, channel)| {
             lane_of(passes, |lane, stripe| {
                 let round = |distance| Round { gpu, channel, stripe, distance, gathers: call.collective == AllGather };
@@ -51,7 +51,7 @@ struct Round {
 
 impl Round {
     fn write(&self, lane: &mut Lane, together: u32) {
-        let (Gpu { rank, ranks, .. }, apart) = (self.gpu, 2 * self.distance);
+        let (rank, ranks, apart) = (self.gpu.rank, self.gpu.all.ranks, 2 * self.distance);
         let (behind, ahead) = (
             Peer::on((rank + ranks - self.distance) % ranks, self.channel),
             Peer::on((rank + self.distance) % ranks, self.channel),

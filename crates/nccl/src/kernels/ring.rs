@@ -14,7 +14,8 @@ use crate::protocol::SLOTS;
 
 /// All-reduce, all-gather and reduce-scatter. A pass takes one chunk for each rank round the ring.
 pub(super) fn circulate(nccl: &Communicator, call: Call, protocol: Protocol, channels: u32) -> Result<Schedule> {
-    let (paths, ranks, slot) = (Paths::of(nccl), u64::from(call.ranks), nccl.slot(protocol)?);
+    let (paths, ranks, slot) =
+        (Paths::of(nccl, channels, [0, nccl.machine.gpus - 1]), u64::from(call.ranks), nccl.slot(protocol)?);
     // Simple moves a chunk of four slots as two slices; a short chunk may leave the second empty.
     let (slices, slots_per_slice) = if protocol == Protocol::Simple { (2, 2) } else { (1, 1) };
     let least_slice = Bytes(slot.0 / 16) * ranks;
@@ -46,7 +47,8 @@ pub(super) fn circulate(nccl: &Communicator, call: Call, protocol: Protocol, cha
 
 /// Broadcast and reduce: chunks follow each other along the ring, from the root or to it.
 pub(super) fn pipeline(nccl: &Communicator, call: Call, protocol: Protocol, channels: u32) -> Result<Schedule> {
-    let (paths, chunk, mut stripes) = (Paths::of(nccl), nccl.slot(protocol)?, Stripes::default());
+    let (paths, chunk, mut stripes) =
+        (Paths::of(nccl, channels, [0, nccl.machine.gpus - 1]), nccl.slot(protocol)?, Stripes::default());
     let passes = even_parts(call.size, channels).map(|bytes| stripes.cut(bytes, chunk, |it| [Stripe::new(it, 1)]));
     let passes = passes.collect::<Result<Vec<_>>>()?;
     Ok(Schedule::new(call, stripes.0, move |rank| {
@@ -81,7 +83,7 @@ struct Link {
 impl Link {
     fn new(paths: &Paths, channel: u32, rank: Rank) -> Self {
         let position = paths.position(channel, rank);
-        let (next, previous) = (paths.peer(channel, position + 1), paths.peer(channel, position + paths.ranks - 1));
+        let (next, previous) = (paths.next(channel, position), paths.peer(channel, position + paths.gpus.ranks - 1));
         Self { gpu: paths.gpu(rank), position: position.into(), next, previous }
     }
 

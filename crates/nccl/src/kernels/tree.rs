@@ -1,29 +1,29 @@
 //! The double binary tree (Sanders, Speck and Träff, 2009) between nodes, with a chain of GPUs inside each.
 
-use collsim_schedule::{Call, Chunks, Lane, Peer, Schedule, Stripe, even_parts};
+use collsim_schedule::{Call, Chunks, Lane, Peer, Schedule, Stripe, Work, even_parts};
 use collsim_terms::{Protocol, Result};
 
 use super::{Gpu, Passes, Paths, Stripes, lane_of};
 use crate::Communicator;
 
 pub(super) fn all_reduce(nccl: &Communicator, call: Call, protocol: Protocol, channels: u32) -> Result<Schedule> {
-    let (paths, nodes, mut stripes) = (Paths::of(nccl), nccl.machine.nodes, Stripes::default());
+    let (paths, nodes, mut stripes) = (Paths::of(nccl, channels, [0, 1]), nccl.machine.nodes, Stripes::default());
     let passes = even_parts(call.size, channels)
         .map(|bytes| stripes.cut(bytes, nccl.tree_chunk(protocol, bytes)?, |it| [Stripe::new(it, 1)]));
     let passes = passes.collect::<Result<Vec<_>>>()?;
     Ok(Schedule::new(call, stripes.0, move |rank| {
         let (gpu, mut lanes) = (paths.gpu(rank), Vec::with_capacity(2 * passes.len()));
         for (passes, channel) in passes.iter().zip(0..) {
-            let place = paths.position(channel, rank) % gpu.per_node;
-            let at = |node: u32, place: u32| paths.peer(channel, node * gpu.per_node + place);
+            let place = paths.position(channel, rank) % gpu.all.per_node;
+            let at = |node: u32, place: u32| paths.peer(channel, node * gpu.all.per_node + place);
             let node = Node::in_tree(channel as usize / paths.orders.len() % 2 == 1, nodes, gpu.node());
             // The first child hangs on the chain's second GPU, so that no GPU serves all three neighbours.
-            let hook = |child: usize| u32::from(child == 0 && gpu.per_node > 1);
+            let hook = |child: usize| u32::from(child == 0 && gpu.all.per_node > 1);
             let parent = match place {
                 0 => node.parent.map(|(parent, child)| at(parent, hook(child))),
                 _ => Some(at(gpu.node(), place - 1)),
             };
-            let below = (place + 1 < gpu.per_node).then(|| at(gpu.node(), place + 1));
+            let below = (place + 1 < gpu.all.per_node).then(|| at(gpu.node(), place + 1));
             let hooked = (0..2).filter(|&child| hook(child) == place).filter_map(|child| node.children[child]);
             let children: Vec<_> = below.into_iter().chain(hooked.map(|child| at(child, 0))).collect();
             Branch { gpu, parent, children, block: 0 }.add_lanes(passes, &mut lanes);
@@ -80,17 +80,20 @@ impl Branch {
     /// One lane sums upwards and one hands the result down, so the two overlap. The root turns each chunk round.
     pub fn add_lanes(&self, passes: &[Passes], lanes: &mut Vec<Lane>) {
         let chunk = |stripe: u32| Chunks::block(self.block.into()).of_stripe(stripe);
+        // Each lane has half of the threads, which serve its children in turn. The root's one lane has all.
+        let turns = (self.children.len() as u32).div_ceil(if self.parent.is_some() { 1 } else { 2 });
+        let further = Work::Peers(turns.saturating_sub(1));
         lanes.push(lane_of(passes, |lane, stripe| {
             lane.phase("reduce");
             for &child in &self.children {
                 // A switch's sum has this GPU's share in it already.
-                match child.rank < self.gpu.ranks {
+                match child.rank < self.gpu.all.ranks {
                     true => lane.receive_and_add(child, chunk(stripe)),
                     false => lane.receive(child, chunk(stripe)),
                 };
             }
             self.gpu.forward(
-                lane,
+                lane.work(further, chunk(stripe)),
                 &chunk(stripe),
                 if self.parent.is_some() { self.parent.as_slice() } else { &self.children },
             );
@@ -98,7 +101,7 @@ impl Branch {
         lanes.extend(self.parent.map(|parent| {
             lane_of(passes, |lane, stripe| {
                 self.gpu.forward(
-                    lane.phase("broadcast").receive(parent, chunk(stripe)),
+                    lane.phase("broadcast").receive(parent, chunk(stripe)).work(further, chunk(stripe)),
                     &chunk(stripe),
                     &self.children,
                 );

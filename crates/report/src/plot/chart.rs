@@ -37,6 +37,8 @@ pub enum Style {
     Line,
     Dashed,
     Markers,
+    /// A bar between each two points, which share their x.
+    Intervals,
 }
 
 /// Several charts in one image. A group has the same colour in all of them.
@@ -51,6 +53,12 @@ type Groups<'a> = IndexSet<&'a str>;
 impl Series {
     pub fn new(group: impl Into<String>, style: Style, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
         Self { group: group.into(), name: String::new(), style, points: points.into_iter().collect() }
+    }
+
+    /// Bars from the low to the high end of a prediction, at each x.
+    pub fn intervals(group: impl Into<String>, ends: impl IntoIterator<Item = (f64, [f64; 2])>) -> Option<Self> {
+        let series = Self::new(group, Style::Intervals, ends.into_iter().flat_map(|(x, ends)| ends.map(|y| (x, y))));
+        (!series.points.is_empty()).then(|| series.named("nine-in-ten interval"))
     }
 
     #[must_use]
@@ -128,6 +136,11 @@ impl Chart {
         let (markers, lines): (Vec<_>, Vec<_>) = self.series.iter().partition(|series| series.style == Style::Markers);
         for series in lines.into_iter().chain(markers) {
             let index = groups.get_index_of(series.group.as_str()).unwrap_or_default();
+            if series.style == Style::Intervals {
+                let bars = series.points.as_chunks::<2>().0.iter().filter(|ends| ends.iter().all(can_show));
+                bars.for_each(|ends| drawing.interval(ends.each_ref().map(place), colour(index)));
+                continue;
+            }
             let mut points = series.points.clone();
             points.sort_by(|a, b| a.0.total_cmp(&b.0));
             for unbroken in points.split(|point| !can_show(point)) {
@@ -181,7 +194,7 @@ impl Chart {
         let key = |(index, &label): (usize, &&'a str)| {
             let [line, dashes, markers] = [Style::Line, Style::Dashed, Style::Markers].map(|it| self.has(label, it));
             let marker = (line || markers).then_some(index);
-            Key { label, colour: colour(index), line, dashes, marker, swatch: false }
+            Key { label, colour: colour(index), line, dashes, marker, ..Key::default() }
         };
         let keys = groups.iter().enumerate().map(key);
         keys.filter(|key| !key.label.is_empty() && (key.dashes || key.marker.is_some())).collect()
@@ -193,7 +206,8 @@ impl Chart {
         styles.extend(self.diagonal.then_some(("y = x", Style::Dashed)));
         let key = |(label, style)| {
             let (line, dashes) = (style == Style::Line, style == Style::Dashed);
-            Key { label, colour: MUTED, line, dashes, marker: (style == Style::Markers).then_some(0), swatch: false }
+            let (marker, interval) = ((style == Style::Markers).then_some(0), style == Style::Intervals);
+            Key { label, colour: MUTED, line, dashes, marker, interval, swatch: false }
         };
         styles.into_iter().map(key).collect()
     }

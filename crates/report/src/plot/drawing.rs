@@ -92,6 +92,13 @@ impl Drawing {
         self.shapes.push(Shape::Line { points: points.into(), pen });
     }
 
+    /// A thin bar with caps.
+    pub(super) fn interval(&mut self, ends: [Point; 2], colour: RGBColor) {
+        let pen = Pen::solid(colour, 0.75);
+        self.line(ends, pen);
+        ends.into_iter().for_each(|(x, y)| self.line([(x - 2.0, y), (x + 2.0, y)], pen));
+    }
+
     /// One line of text, centred vertically on `at`.
     pub(super) fn text(&mut self, at: Point, text: &str, font: Font, align: HPos) {
         self.shapes.push(Shape::Text { at, text: printable(text), font, align });

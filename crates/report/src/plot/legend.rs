@@ -16,6 +16,7 @@ pub struct Key<'a> {
     pub swatch: bool,
     pub line: bool,
     pub dashes: bool,
+    pub interval: bool,
     /// The index of the marker's shape.
     pub marker: Option<usize>,
 }
@@ -58,6 +59,9 @@ impl Drawing {
         }
         if key.line || key.dashes {
             self.line([(left, y), (right, y)], Pen { colour: key.colour, width: 1.75, dashed: !key.line });
+        }
+        if key.interval {
+            self.interval([y - 6.0, y + 6.0].map(|y| ((left + right) / 2.0, y)), key.colour);
         }
         if let Some(shape) = key.marker {
             let colour = if key.swatch { ink_on(key.colour) } else { key.colour };

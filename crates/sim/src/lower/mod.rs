@@ -3,9 +3,10 @@
 mod ends;
 mod network;
 mod prices;
+mod transport;
 
 use collsim_engine::{Awaited, Code, Failure, Phase, Port, Program, ProgramBuilder};
-use collsim_schedule::{Lane, Peer, Step};
+use collsim_schedule::{Actor, Lane, Peer, Step, Switch};
 use collsim_system::System;
 use collsim_terms::{Error, Rank, Result};
 use collsim_units::Bytes;
@@ -15,6 +16,7 @@ use crate::{Limits, Options, Plan};
 use ends::{End, Ends};
 pub(crate) use network::{Network, Pipe};
 use prices::{Bill, Prices};
+pub(crate) use transport::Transport;
 
 /// A plan, and the devices that it runs on.
 pub(crate) struct Job<'a> {
@@ -27,6 +29,15 @@ impl Job<'_> {
     /// `None` for a switch.
     pub fn device(&self, actor: Rank) -> Option<Rank> {
         (actor < self.plan.schedule.call.ranks).then(|| self.places.map_or(actor, |places| places[actor as usize]))
+    }
+
+    /// With devices in place of ranks.
+    pub fn actor(&self, number: Rank) -> Actor {
+        let device = |rank: Rank| self.places.map_or(rank, |places| places[rank as usize]);
+        match self.plan.schedule.actor(number) {
+            Actor::Rank(rank) => Actor::Rank(device(rank)),
+            Actor::Switch(switch) => Actor::Switch(Switch { over: device(switch.over), ..switch }),
+        }
     }
 
     pub fn name(&self, actor: Rank) -> String {
@@ -153,7 +164,7 @@ impl Lowering<'_> {
                 Step::Start { to, chunks } => {
                     let (port, id) = self.port(job, actor, *to, true)?;
                     let (pipe, bytes) = (&mut self.lowered.pipes[id as usize], schedule.bytes(chunks));
-                    let wire = self.lowered.network.on_wire(&jobs[job as usize], pipe, bytes);
+                    let wire = transport::on_wire(&jobs[job as usize], bytes);
                     pipe.count(bytes, wire, runs);
                     if device.is_some() && to.rank != actor {
                         self.lowered.bytes_sent += runs * schedule.mean_bytes(chunks);
@@ -240,7 +251,6 @@ fn intern<T: PartialEq>(known: &mut Vec<T>, item: T) -> usize {
 impl Pipe {
     fn count(&mut self, payload: Bytes, wire: Bytes, runs: f64) {
         self.largest = self.largest.max(payload);
-        self.messages += runs;
         self.wire_bytes += runs * wire.0 as f64;
     }
 }

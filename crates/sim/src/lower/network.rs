@@ -1,16 +1,14 @@
-//! What a connection costs: its route's links, and what NCCL's protocols add to them.
+//! What a connection costs: its route's links, and what its transport adds to them.
 
-use collsim_engine::{Connection, ConnectionId, Delivery, ProgramBuilder, ResourceId};
+use collsim_engine::{Connection, ConnectionId, ProgramBuilder, ResourceId};
 use collsim_fabric::{Fabric, Link, Router, Steering};
-use collsim_nccl::wire_factor;
-use collsim_schedule::Peer;
-use collsim_terms::{Error, Protocol, Rank, Result};
+use collsim_schedule::{Actor, Peer};
+use collsim_terms::{Rank, Result};
 use collsim_units::{Bandwidth, Bytes, Time};
 use rustc_hash::FxHashMap;
 
-use super::Job;
-use crate::nccl::NcclPlan;
-use crate::{Cost, KernelCost, LevelCost};
+use super::{Job, Transport};
+use crate::{Cost, LevelCost};
 
 /// A schedule's connection, and the traffic on it in one call.
 #[derive(Clone, Copy, Debug)]
@@ -19,32 +17,24 @@ pub(crate) struct Pipe {
     pub from: Rank,
     pub to: Peer,
     pub largest: Bytes,
-    pub messages: f64,
     pub wire_bytes: f64,
 }
 
 impl Pipe {
     pub fn new(job: u32, from: Rank, to: Peer) -> Self {
-        Self { job, from, to, largest: Bytes::ZERO, messages: 0.0, wire_bytes: 0.0 }
+        Self { job, from, to, largest: Bytes::ZERO, wire_bytes: 0.0 }
     }
 
     pub fn route<'r>(&self, router: &'r mut Router, job: &Job) -> Result<&'r [Link]> {
         let steering = Steering { rail: self.to.rail.and_then(|rail| job.device(rail)), choice: self.to.channel };
-        match (job.device(self.from), job.device(self.to.rank)) {
-            (Some(from), Some(to)) => router.route(from, to, steering),
-            (Some(rank), None) => router.switch_route(rank, true),
-            (None, Some(rank)) => router.switch_route(rank, false),
-            (None, None) => Err(Error::new("a switch cannot send to a switch")),
-        }
-    }
-}
-
-impl NcclPlan {
-    /// The payload rate of one channel.
-    pub(crate) fn channel_rate(&self) -> (Bandwidth, Cost) {
-        match self.costs.tree_bandwidth.filter(|_| self.is_tree) {
-            Some(rate) => (rate, Cost::Kernel(self.kernel, KernelCost::TreeBandwidth)),
-            None => (self.costs.bandwidth, Cost::Kernel(self.kernel, KernelCost::Bandwidth)),
+        match [self.from, self.to.rank].map(|end| job.actor(end)) {
+            [Actor::Rank(from), Actor::Rank(to)] => router.route(from, to, steering),
+            [Actor::Rank(rank), Actor::Switch(to)] => router.switch_route(rank, (None, to.level), steering, true),
+            [Actor::Switch(from), Actor::Rank(rank)] => router.switch_route(rank, (None, from.level), steering, false),
+            [Actor::Switch(from), Actor::Switch(to)] => {
+                let (low, high) = if from.level < to.level { (from, to) } else { (to, from) };
+                router.switch_route(low.over, (Some(low.level), high.level), steering, from == low)
+            }
         }
     }
 }
@@ -72,40 +62,10 @@ impl<'a> Network<'a> {
         }
     }
 
-    /// NCCL's plan, if it sends on this pipe through a NIC.
-    pub fn through_nic<'j>(&self, job: &'j Job, pipe: &Pipe) -> Option<&'j NcclPlan> {
-        let node = |actor: Rank| job.device(actor).map(|device| device / self.fabric.tiers()[0].members);
-        job.plan.nccl.as_ref().filter(|_| node(pipe.from).zip(node(pipe.to.rank)).is_some_and(|(from, to)| from != to))
-    }
-
-    /// The bytes that a NIC could have sent in the gap that each message leaves.
-    pub fn gap(&self, job: &Job, pipe: &Pipe) -> f64 {
-        self.through_nic(job, pipe).zip(self.fabric.tiers().get(1)).map_or(0.0, |(nccl, network)| {
-            nccl.costs.network_gap.seconds()
-                * network.level.bandwidth.bytes_per_second() as f64
-                * network.level.efficiency
-        })
-    }
-
-    /// What a message of `payload` takes up on its links.
-    pub fn on_wire(&self, job: &Job, pipe: &Pipe, payload: Bytes) -> Bytes {
-        match job.plan.nccl {
-            Some(nccl) => Bytes((payload.0 as f64 * wire_factor(nccl.protocol) + self.gap(job, pipe)).ceil() as u64),
-            None => payload,
-        }
-    }
-
-    /// The rate on the wire that the sender cannot exceed, and what sets it.
-    pub fn sender_limit(&self, job: &Job, pipe: &Pipe) -> Option<(Bandwidth, Cost)> {
-        let nccl = job.plan.nccl.filter(|_| self.through_nic(job, pipe).is_none() && pipe.from != pipe.to.rank)?;
-        let (rate, cost) = nccl.channel_rate();
-        Some((rate.scaled(wire_factor(nccl.protocol)), cost))
-    }
-
     /// The parts of a pipe's latency.
     pub fn latencies(
         &self,
-        job: &Job,
+        transport: &Transport,
         pipe: &Pipe,
         route: &[Link],
     ) -> impl Iterator<Item = (Cost, Option<Link>, Time)> {
@@ -116,10 +76,7 @@ impl<'a> Network<'a> {
             [(LevelCost::Latency, fabric.latency(link)), (LevelCost::FlitTime, flit)]
                 .map(|(cost, time)| (Cost::Level(level, cost), Some(link), time))
         });
-        let proxy = self
-            .through_nic(job, pipe)
-            .map(|nccl| (Cost::Kernel(nccl.kernel, KernelCost::NetworkLatency), None, nccl.costs.network_latency));
-        of_links.chain(proxy)
+        of_links.chain(transport.latency.map(|(time, cost)| (cost, None, time)))
     }
 
     /// Gives connection `id` the route and constants of `pipe`.
@@ -137,17 +94,12 @@ impl<'a> Network<'a> {
             self.links[resource as usize].1 += pipe.wire_bytes;
             self.resources.push(resource);
         }
-        let delivery = match job.plan.nccl {
-            Some(_) if self.through_nic(job, pipe).is_some() => Delivery::Offloaded,
-            // Receivers poll the flags of each line, and pass it on at once.
-            Some(nccl) if nccl.protocol != Protocol::Simple => Delivery::Streamed,
-            _ => Delivery::Whole,
-        };
+        let transport = Transport::of(self.fabric, job, pipe);
         let connection = Connection {
-            latency: self.latencies(job, pipe, &route).map(|(.., time)| time).sum(),
-            limit: self.sender_limit(job, pipe).map_or(Bandwidth::UNLIMITED, |(rate, _)| rate),
+            latency: self.latencies(&transport, pipe, &route).map(|(.., time)| time).sum(),
+            limit: transport.limit.map_or(Bandwidth::UNLIMITED, |(rate, _)| rate),
             slots: job.plan.schedule.slots,
-            delivery,
+            delivery: transport.delivery,
         };
         builder.route(id, connection, &self.resources);
         self.route = route;

@@ -83,23 +83,31 @@ impl<'a> Prices<'a> {
 
     /// Only NCCL's kernels have a price for such work.
     pub fn work(&self, bill: &mut Bill, work: Work, bytes: Bytes) {
-        let Some(nccl @ NcclPlan { kernel, costs, is_tree, .. }) = &self.nccl else { return };
-        let mut charge = |cost: KernelCost, time: Time| bill.charge(Cost::Kernel(*kernel, cost), time);
+        let Some(nccl @ NcclPlan { costs, rate: (rate, of_rate), step: (step, of_step), .. }) = &self.nccl else {
+            return;
+        };
+        let mut charge = |cost: KernelCost, time: Time| bill.charge(nccl.cost(cost), time);
         match work {
             Work::Signal => {
-                charge(KernelCost::Step, costs.step);
                 let ramped = bytes.min(costs.ramp_size).0 as f64 / costs.ramp_size.0.max(1) as f64;
-                if *is_tree {
-                    charge(KernelCost::TreeStep, costs.tree_step)
-                } else {
-                    charge(KernelCost::Ramp, costs.ramp.scaled(ramped))
+                match nccl.is_tree {
+                    true => charge(KernelCost::TreeStep, costs.tree_step),
+                    false => charge(KernelCost::Ramp, costs.ramp.scaled(ramped)),
                 }
+                bill.charge(*of_step, *step);
             }
-            Work::Stage => charge(KernelCost::NetworkBandwidth, costs.network_bandwidth.time_for(bytes)),
-            _ => {
-                let (rate, cost) = nccl.channel_rate();
-                bill.charge(cost, rate.time_for(bytes));
+            Work::Peers(peers) => {
+                let moving = costs.peer_bandwidth.unwrap_or(Bandwidth::UNLIMITED).time_for(bytes);
+                charge(KernelCost::PeerStep, costs.peer_step * peers.into());
+                charge(KernelCost::PeerBandwidth, moving * peers.into());
             }
+            Work::Queue(messages) => charge(KernelCost::NetworkGap, costs.network_gap * messages.into()),
+            Work::Stage => {
+                charge(KernelCost::NetworkStep, costs.network_step);
+                charge(KernelCost::Rendezvous, costs.rendezvous * u64::from(bytes > costs.eager_size));
+                charge(KernelCost::NetworkBandwidth, costs.network_bandwidth.time_for(bytes));
+            }
+            _ => bill.charge(*of_rate, rate.time_for(bytes)),
         }
     }
 }

@@ -44,7 +44,9 @@ pub(super) fn try_changes(system: &System, request: &Request, before: &Simulatio
 
 fn cheaper(system: &System, cost: Cost) -> Option<Change> {
     let (key, doubles) = (cost.key(system), cost.is_rate());
-    let own = system.get(&key).and_then(|value| twice_as_good(&value, doubles)).map(|value| Setting::new(&key, value));
+    let own = system.get(&key).and_then(|value| twice_as_good(&value, doubles));
+    // A share cannot pass the whole.
+    let own = own.map(|value| Setting::new(&key, value.as_float().map_or(value, |share| share.min(1.0).into())));
     let listed = match cost {
         Cost::Level(level, cost) => better_graph_links(system, level, cost, doubles),
         _ => None,

@@ -24,7 +24,9 @@ pub fn against_size(contest: &Contest, featured: &Case) -> Vec<Figure> {
         let chart = |case: &&Case| {
             let heats: Vec<_> = case.heats.iter().filter_map(|heat| Some((heat.size?.0 as f64, heat))).collect();
             let mut series = series(contest, &rivals, &heats, |outcome| outcome.number(column));
-            series.extend((column == "time_us").then(|| least_bound(&heats)));
+            if column == "time_us" {
+                series.extend(intervals(contest, &rivals, &heats).chain([least_bound(&heats)]));
+            }
             curves::against_size(&case.name, y.clone(), series)
         };
         let mut caption = caption.to_owned() + &left_out(contest, &rivals);
@@ -81,7 +83,8 @@ pub fn scaling(contest: &Contest, featured: &Case) -> Vec<Figure> {
         let chart = |&size: &Option<Bytes>| {
             let heats = cases.iter().map(|case| case.heats.iter().find(|heat| heat.size == size));
             let heats: Vec<_> = places.iter().zip(heats).filter_map(|(&x, heat)| Some((x, heat?))).collect();
-            let series = series(contest, &rivals, &heats, |outcome| Some(outcome.time()?.0));
+            let mut series = series(contest, &rivals, &heats, |outcome| Some(outcome.time()?.0));
+            series.extend(intervals(contest, &rivals, &heats));
             let title = size.map(|size| size.to_string()).unwrap_or_default();
             Chart { title, x: x.clone(), y: curves::time_axis(), series, diagonal: false }
         };
@@ -133,6 +136,16 @@ fn series(
         Series::new(&contest.rivals[rival], Style::Line, points)
     };
     rivals.iter().map(curve).collect()
+}
+
+fn intervals(contest: &Contest, rivals: &[usize], heats: &[(f64, &Heat)]) -> impl Iterator<Item = Series> {
+    rivals.iter().filter(|_| rivals.len() <= curves::MOST_WITH_INTERVALS).filter_map(|&rival| {
+        let ends = heats.iter().filter_map(|&(x, heat)| {
+            let outcome = heat.finish_of(rival)?.outcome;
+            Some((x, [outcome.number("time_low_us")?, outcome.number("time_high_us")?]))
+        });
+        Series::intervals(&contest.rivals[rival], ends)
+    })
 }
 
 /// Rivals on different systems have different bounds.

@@ -1,0 +1,45 @@
+//! The ways in which a request leaves a calibration's data, in words.
+
+use std::fmt::Display;
+
+use collsim_system::{Calibration, System};
+
+use super::distance::{changes, coverage, crosses_nodes, hosts};
+use crate::{Algorithm, Placement, Request};
+
+pub(super) fn of(system: &System, request: &Request, seen: &Calibration) -> Vec<String> {
+    let (hosts, algorithm, changes) = (hosts(system, seen), request.algorithm.name(), changes(system, seen));
+    let is_chosen = |name: &str| algorithm == "nccl" && name.parse().is_ok_and(|it: Algorithm| it.is_nccl());
+    let family_seen = seen.algorithms.iter().any(|name| name == algorithm || is_chosen(name));
+    let of_all_rows = [
+        outside(request.size, seen.sizes, ""),
+        outside(hosts, seen.nodes, if seen.nodes[1] == 1 { " node" } else { " nodes" }),
+        (!seen.collectives.contains(&request.collective)).then(|| format!("saw no {}", request.collective)),
+    ];
+    let of_its_own =
+        of_all_rows.iter().all(Option::is_none).then(|| of_collective(system, request, seen, hosts)).flatten();
+    let others = [
+        outside(system.fabric().ranks() / hosts, seen.ranks_per_node, " ranks a node"),
+        (!family_seen).then(|| format!("saw only {}", seen.algorithms.join(", "))),
+        (request.placement != Placement::Packed).then(|| "took the ranks to be packed".into()),
+        (!changes.is_empty()).then(|| format!("was made without the change to {}", changes.join(", "))),
+    ];
+    let all = of_all_rows.into_iter().chain([of_its_own]).chain(others).flatten();
+    all.map(|warning| format!("extrapolating: the calibration {warning}")).collect()
+}
+
+/// The data may have the size, the node count and the collective, but not together.
+fn of_collective(system: &System, request: &Request, seen: &Calibration, hosts: u32) -> Option<String> {
+    let (collective, across_nodes) = (request.collective, crosses_nodes(system));
+    let side = if across_nodes { "across nodes" } else { "on one node" };
+    match coverage(system, seen).into_iter().find(|it| (it.collective, it.across_nodes) == (collective, across_nodes)) {
+        Some(own) => outside(request.size, own.sizes, &format!(" of {collective} {side}"))
+            .or_else(|| outside(hosts, own.nodes, &format!(" nodes in {collective} {side}"))),
+        None => Some(format!("saw no {collective} {side}")),
+    }
+}
+
+fn outside<T: PartialOrd + Display>(value: T, [least, most]: [T; 2], unit: &str) -> Option<String> {
+    let range = if least == most { least.to_string() } else { format!("{least} to {most}") };
+    (value < least || value > most).then(|| format!("saw only {range}{unit}"))
+}

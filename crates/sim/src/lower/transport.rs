@@ -1,0 +1,60 @@
+//! How a connection carries its messages: all that a library's kernels add to the links under it.
+
+use collsim_engine::Delivery;
+use collsim_fabric::Fabric;
+use collsim_nccl::wire_factor;
+use collsim_schedule::{Actor, Switch};
+use collsim_terms::{Protocol, Rank};
+use collsim_units::{Bandwidth, Bytes, Time};
+
+use super::{Job, Pipe};
+use crate::{Cost, KernelCost};
+
+pub(crate) struct Transport {
+    /// The rate on the wire that the sender cannot exceed, and what sets it.
+    pub limit: Option<(Bandwidth, Cost)>,
+    /// What it adds to the links' latency.
+    pub latency: Option<(Time, Cost)>,
+    pub delivery: Delivery,
+}
+
+/// What a message of `payload` takes up on its links.
+pub(super) fn on_wire(job: &Job, payload: Bytes) -> Bytes {
+    job.plan.nccl.map_or(payload, |nccl| Bytes((payload.0 as f64 * wire_factor(nccl.protocol)).ceil() as u64))
+}
+
+impl Transport {
+    pub fn of(fabric: &Fabric, job: &Job, pipe: &Pipe) -> Self {
+        let bare = Self { limit: None, latency: None, delivery: Delivery::Whole };
+        let Some(nccl) = &job.plan.nccl else { return bare };
+        let node = &fabric.tiers()[0];
+        let ends = [pipe.from, pipe.to.rank].map(|end| job.actor(end));
+        let node_of = |actor: Actor| -> Option<Rank> {
+            match actor {
+                Actor::Rank(device) | Actor::Switch(Switch { level: 0, over: device }) => Some(device / node.members),
+                Actor::Switch(_) => None,
+            }
+        };
+        let gpus = ends.iter().filter(|end| matches!(end, Actor::Rank(_))).count();
+        if gpus == 0 {
+            return bare;
+        }
+        if node_of(ends[0]) != node_of(ends[1]) {
+            // To a switch, a message passes the proxy and NIC of one end only.
+            let proxies = nccl.costs.network_latency.scaled(gpus as f64 / 2.0);
+            let latency = Some((proxies, nccl.cost(KernelCost::NetworkLatency)));
+            return Self { latency, delivery: Delivery::Offloaded, ..bare };
+        }
+        let (rate, cost) = nccl.rate;
+        let of_channel = (pipe.from != pipe.to.rank).then_some((rate.scaled(wire_factor(nccl.protocol)), cost));
+        let of_switch = nccl.costs.efficiency.filter(|_| gpus == 1).map(|share| {
+            (node.level.bandwidth.scaled(share / f64::from(nccl.channels)), nccl.cost(KernelCost::Efficiency))
+        });
+        let limit = of_channel.into_iter().chain(of_switch).min();
+        match nccl.protocol {
+            Protocol::Simple => Self { limit, latency: Some((nccl.costs.fence, nccl.cost(KernelCost::Fence))), ..bare },
+            // Receivers poll the flags of each line, and pass it on at once.
+            _ => Self { limit, delivery: Delivery::Streamed, ..bare },
+        }
+    }
+}
