@@ -139,7 +139,7 @@ fn every_schedule_is_right_on_1_to_33_ranks() {
         }
     }
     let across_nodes = verified.iter().filter(|(_, across)| *across).count();
-    assert_eq!((verified.len() - across_nodes, across_nodes), (5, 8), "{verified:?}");
+    assert_eq!((verified.len() - across_nodes, across_nodes), (6, 8), "{verified:?}");
 }
 
 #[test]

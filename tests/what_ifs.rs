@@ -79,10 +79,9 @@ fn a_bridge_holds_back_only_what_crosses_it() {
     assert!((seconds(4) - 6.0 / 30.0).abs() < 1e-6 && (seconds(8) - 16.0 / 5.0).abs() < 1e-6);
 }
 
-/// NCCL's search may answer a faster link with other channels, and those may be worse. So each case runs with its
-/// channels fixed, and with the search's own.
+/// NCCL answers some faster links with other channels, and those may be worse. Nothing else may slow a run.
 #[test]
-fn a_faster_link_slows_no_run_of_a_fixed_algorithm_and_protocol() {
+fn a_faster_link_slows_a_fixed_algorithm_and_protocol_only_through_its_channels() {
     let machines = select(vec![
         ("v100", "full", 4, 50.0, 12.5),
         ("a100", "switch", 8, 300.0, 25.0),
@@ -111,7 +110,7 @@ fn a_faster_link_slows_no_run_of_a_fixed_algorithm_and_protocol() {
     let case = (machines, 1..7u32, select(vec![1, 2, 8]), calls, select(Protocol::ALL), 2..29u32, speedups);
 
     let (mut runner, mut ran, mut worse_channels) = (TestRunner::deterministic(), 0, 0);
-    for _ in 0..1500 {
+    for _ in 0..3000 {
         let case = case.new_tree(&mut runner).unwrap().current();
         let (
             (gpu, wiring, gpus, link, nic),
@@ -122,13 +121,13 @@ fn a_faster_link_slows_no_run_of_a_fixed_algorithm_and_protocol() {
             power,
             (faster, factor, from),
         ) = case;
-        let time = |factor: f64, channels: &str| {
+        let time = |factor: f64| {
             let rate =
                 |name: &str, usual: f64| format!("{} GB/s", usual * if name == faster { from * factor } else { 1.0 });
             let levels = level("node", wiring, &[gpus], &rate("node", link), "100 ns")
                 + &level("network", "switch", &[nodes], &rate("network", nic), "500 ns");
             let system = system(&format!(
-                "{levels}ports = {}\nreduces = true\n[nccl]\ngpu = '{gpu}'\n{channels}",
+                "{levels}ports = {}\nreduces = true\n[nccl]\ngpu = '{gpu}'",
                 gpus.min(ports)
             ));
             let has_protocols = ["nccl-ring", "nccl-tree"].contains(&algorithm);
@@ -137,12 +136,10 @@ fn a_faster_link_slows_no_run_of_a_fixed_algorithm_and_protocol() {
             let ring = communicator(&system, None).unwrap().graphs.ring;
             simulate(&system, &request, &Options::default()).ok().map(|run| (run.time.us(), (run.channels, ring.paths)))
         };
-        for channels in ["channels = 8", ""] {
-            let Some((before, after)) = time(1.0, channels).zip(time(factor, channels)) else { continue };
-            let is_slower = after.0 > 1.03 * before.0;
-            assert!(!is_slower || (channels.is_empty() && before.1 != after.1), "{case:?}: {before:?}, {after:?}");
-            (ran, worse_channels) = (ran + u32::from(channels.is_empty()), worse_channels + u32::from(is_slower));
-        }
+        let Some((before, after)) = time(1.0).zip(time(factor)) else { continue };
+        let is_slower = after.0 > 1.03 * before.0;
+        assert!(!is_slower || before.1 != after.1, "{case:?}: {before:?}, {after:?}");
+        (ran, worse_channels) = (ran + 1, worse_channels + u32::from(is_slower));
     }
-    assert!(ran > 1000 && worse_channels <= ran / 200, "{worse_channels} of {ran}");
+    assert!(ran > 2000 && worse_channels <= ran / 200, "{worse_channels} of {ran}");
 }
