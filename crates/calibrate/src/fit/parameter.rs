@@ -27,6 +27,7 @@ pub(super) struct Parameter {
     start: f64,
     /// The prior's standard deviation.
     pub spread: f64,
+    pub freedom: f64,
     pub family: Option<Family>,
     /// False if it is too small a part of every row to be told from the model's error. The rows then do not move it.
     pub is_felt: bool,
@@ -50,6 +51,7 @@ impl Parameter {
                     kind: Kind::Efficiency,
                     start,
                     spread,
+                    freedom: prior::freedom(cost),
                     family: None,
                     is_felt: true,
                     least_share: 0.0,
@@ -68,6 +70,7 @@ impl Parameter {
             kind,
             start,
             spread: prior::spread(cost, of_nccl),
+            freedom: prior::freedom(cost),
             family: Family::of(cost),
             is_felt: true,
             least_share: prior::least_share(cost),

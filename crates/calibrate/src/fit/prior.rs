@@ -91,11 +91,18 @@ pub(super) fn least_share(cost: Cost) -> f64 {
     }
 }
 
-/// How unlikely it is to be `z` standard deviations off, as a residual, and the slope of that. The tails are
-/// Student's, since most machines are usual in most ways and far from it in a few.
-pub(super) fn surprise(z: f64, family: Option<Family>) -> (f64, f64) {
-    // Networks hold more surprises than GPUs do.
-    let freedom = if family.is_some_and(Family::is_of_gpu) { 16.0 } else { 5.0 };
+/// The degrees of freedom of a cost's prior. Its tails are Student's, since most machines are usual in most ways and far
+/// from it in a few. Networks hold more surprises than GPUs do, and sums next to none.
+pub(super) fn freedom(cost: Cost) -> f64 {
+    match cost {
+        Cost::ReduceLatency | Cost::ReduceBandwidth => 1000.0,
+        _ if Family::of(cost).is_some_and(Family::is_of_gpu) => 16.0,
+        _ => 5.0,
+    }
+}
+
+/// How unlikely it is to be `z` standard deviations off, as a residual, and the slope of that.
+pub(super) fn surprise(z: f64, freedom: f64) -> (f64, f64) {
     let value = (freedom * (z * z / freedom).ln_1p()).sqrt().copysign(z);
     (value, if value == 0.0 { 1.0 } else { z / (1.0 + z * z / freedom) / value })
 }
