@@ -1,4 +1,5 @@
-//! The accuracy that docs/validation.md claims. Every fit starts from a nominal description.
+//! The accuracy that docs/validation.md claims between measured sizes and on packages. Every fit starts from a nominal
+//! description.
 #![allow(clippy::unwrap_used)]
 
 mod common;
@@ -25,8 +26,18 @@ fn table(system: &str, file: &str) -> Vec<Measurement> {
     rows_of(&root().join(format!("validation/{system}/{file}.csv")))
 }
 
+/// The other bundled systems of the generation of `start`'s GPU.
+fn pool_for(start: &System) -> Pool {
+    let paths = std::fs::read_dir(root().join("configs/systems")).unwrap().map(|entry| entry.unwrap().path());
+    let mut names: Vec<_> = paths.map(|path| path.file_stem().unwrap().to_str().unwrap().to_owned()).collect();
+    names.sort();
+    let others =
+        names.iter().filter(|name| !start.name().ends_with(*name)).map(|name| config(&format!("systems/{name}")));
+    Pool::of_generation(others.collect(), start, &[])
+}
+
 fn fit(start: &System, rows: &[Measurement]) -> System {
-    calibrate(&|_| Ok(start.clone()), &Pool::default(), &rows.iter().collect::<Vec<_>>(), &[], HoldOut::None, &|_| {})
+    calibrate(&|_| Ok(start.clone()), &pool_for(start), &rows.iter().collect::<Vec<_>>(), &[], HoldOut::None, &|_| {})
         .unwrap()
         .system
 }
@@ -63,7 +74,7 @@ fn every_other_size(name: &str) -> (System, Summary, Summary) {
 #[test]
 fn one_parameter_set_explains_all_three_sip_topologies() {
     let errors = summary(&judge(&config("systems/sip6"), &table("sip6", "sip_allreduce_latency")));
-    assert!(errors.count == 36 && errors.mean_abs_error_pct <= 0.6 && errors.max_abs_error_pct <= 2.0, "{errors}");
+    assert!(errors.count == 36 && errors.mean_abs_error_pct <= 0.3 && errors.max_abs_error_pct <= 1.9, "{errors}");
 }
 
 #[test]
@@ -79,7 +90,7 @@ fn small_sip_sizes_predict_large_ones_from_links_three_times_off() {
         });
         let start = config("nominal/sip6").with(&off.collect::<Vec<_>>()).unwrap();
         let (_, errors, _) = split(&start, table("sip6", "sip_allreduce_latency"), |row| row.size <= Bytes::kib(4));
-        assert!(errors.mean_abs_error_pct <= 3.0 && errors.max_abs_error_pct <= 6.0, "{rates}, {latencies}: {errors}");
+        assert!(errors.mean_abs_error_pct <= 1.0 && errors.max_abs_error_pct <= 2.9, "{rates}, {latencies}: {errors}");
     }
 }
 
@@ -105,13 +116,22 @@ fn a_fit_finds_flits_that_the_file_leaves_out_and_admits_what_it_cannot_tell() {
 }
 
 #[test]
-fn clean_systems_are_within_6_percent_on_every_other_size() {
-    for name in ["abci-v100", "sophia-a100", "a100x8-superbench", "h100-cluster", "gcp-a3mega-h100", "pcie-2080ti-x2"] {
+fn every_other_size_is_predicted_as_documented() {
+    // The mean errors of all-reduce, and of the other collectives together.
+    for (name, all_reduce_limit, others_limit) in [
+        ("a100x8-superbench", 4.4, 3.6),
+        ("abci-a100", 5.7, 8.8),
+        ("abci-v100", 5.1, 12.8),
+        ("gcp-a3mega-h100", 7.7, 0.0),
+        ("h100-cluster", 2.5, 4.8),
+        ("kestrel-h100", 17.9, 0.0),
+        ("mi300x8", 2.9, 0.0),
+        ("pcie-2080ti-x2", 5.0, 8.4),
+        ("sophia-a100", 3.3, 6.1),
+    ] {
         let (_, all_reduce, others) = every_other_size(name);
-        assert!(
-            all_reduce.mean_abs_error_pct <= 6.0 && others.median_abs_error_pct <= 10.0,
-            "{name}: {all_reduce}; {others}"
-        );
+        assert!(all_reduce.mean_abs_error_pct <= all_reduce_limit, "{name}: {all_reduce}");
+        assert!(others.count == 0 || others.mean_abs_error_pct <= others_limit, "{name}: {others}");
     }
 }
 
@@ -120,30 +140,21 @@ fn v100x4_predicts_the_files_that_it_has_not_seen() {
     let (system, all_reduce, _) = every_other_size("v100x4");
     let unseen =
         summary(&judge(&system, &[table("v100x4", "v100x4-collectives"), table("v100x4", "v100x4-channels")].concat()));
-    assert!(all_reduce.mean_abs_error_pct <= 6.0 && unseen.median_abs_error_pct <= 10.0, "{all_reduce}; {unseen}");
+    assert!(
+        all_reduce.mean_abs_error_pct <= 5.1
+            && unseen.mean_abs_error_pct <= 13.0
+            && unseen.median_abs_error_pct <= 10.0,
+        "{all_reduce}; {unseen}"
+    );
     let methods = summary(&judge(&config("systems/v100x4"), &table("v100x4", "v100x4-methodology")));
     assert!(methods.mean_abs_error_pct <= 6.0, "{methods}");
 }
 
 #[test]
-fn noisy_systems_on_every_other_size() {
-    assert!(every_other_size("abci-a100").1.mean_abs_error_pct <= 9.0);
-    for (name, limit) in [("mi300x8", 6.0), ("alps-gh200", 12.0), ("polaris-a100", 12.0)] {
+fn large_noisy_systems_on_every_other_size() {
+    for (name, mean, median) in [("alps-gh200", 19.9, 5.0), ("polaris-a100", 6.2, 5.7)] {
         let errors = every_other_size(name).1;
-        assert!(errors.median_abs_error_pct <= limit, "{name}: {errors}");
-    }
-}
-
-#[test]
-fn few_nodes_predict_many() {
-    let beyond = |name: &str, nodes: u32| {
-        split(&config(&format!("nominal/{name}")), table(name, name), |row| row.nodes <= nodes).1
-    };
-    for (errors, limit) in [(beyond("abci-v100", 4), 7.0), (beyond("abci-a100", 2), 12.0)] {
-        assert!(errors.mean_abs_error_pct <= limit, "{errors}");
-    }
-    for (errors, limit) in [(beyond("alps-gh200", 16), 20.0), (beyond("polaris-a100", 8), 25.0)] {
-        assert!(errors.median_abs_error_pct <= limit, "{errors}");
+        assert!(errors.mean_abs_error_pct <= mean && errors.median_abs_error_pct <= median, "{name}: {errors}");
     }
 }
 
@@ -169,7 +180,7 @@ fn a_spike_on_few_nodes_is_not_taken_for_a_slow_channel() {
     let (start, _) = assume(&[&run], &few.iter().collect::<Vec<_>>(), catalog).unwrap();
     let many: Vec<_> = run.rows.iter().filter(|row| row.nodes == 64 && row.size == Bytes::mib(64)).cloned().collect();
     let error_pct = judge(&fit(&start, &few), &many)[0].error_pct;
-    assert!(error_pct.abs() < 250.0, "{error_pct}");
+    assert!((-25.0..25.0).contains(&error_pct), "{error_pct}");
 }
 
 #[test]

@@ -105,6 +105,19 @@ fn shortcuts_fire_often_and_change_nothing() {
 }
 
 #[test]
+fn shortcuts_change_nothing_where_switches_sum() {
+    let cluster =
+        common::with(&common::config("systems/b200-cluster").with_nodes(5).unwrap(), &["network.reduces=true"]);
+    for algorithm in ["nccl-nvls-tree", "nccl-collnet-chain", "nccl-collnet-direct"] {
+        let request = request(&cluster, algorithm, Collective::AllReduce, 300 << 20);
+        let [quick, plain] = [true, false]
+            .map(|shortcuts| simulate(&cluster, &request, &Options { shortcuts, ..Options::default() }).unwrap());
+        assert_eq!(quick.time, plain.time, "{algorithm}");
+        assert!(quick.effort.flows_simulated < plain.effort.flows_simulated, "{algorithm}");
+    }
+}
+
+#[test]
 fn a_large_ring_comes_down_to_one_lane_and_a_few_steps() {
     let system = system(&level("net", "switch", &[50_000], "50 GB/s", "1 us"));
     let simulation = common::run(&system, "ring", Collective::AllReduce, 50_000 * 50_000);

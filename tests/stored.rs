@@ -21,6 +21,17 @@ fn systems_and_their_calibrations_open_whole() {
 }
 
 #[test]
+fn a_calibration_stays_near_its_data_and_has_intervals() {
+    let data = "$ROOT/validation/h100-cluster/h100-cluster.csv";
+    let summary = &collsim(&format!("validate --system $ROOT/tests/stored/1/cluster.toml {data} --format json")).json()
+        ["summary"];
+    assert!(
+        summary["median_abs_error_pct"].as_f64().unwrap() < 5.0 && summary["held_pct"].as_f64().unwrap() > 70.0,
+        "{summary}"
+    );
+}
+
+#[test]
 fn a_study_keeps_its_points() {
     assert_eq!(Study::from_toml(&text("study.toml")).unwrap().points(), 3 * 5);
 }

@@ -126,10 +126,7 @@ fn a_faster_link_slows_a_fixed_algorithm_and_protocol_only_through_its_channels(
                 |name: &str, usual: f64| format!("{} GB/s", usual * if name == faster { from * factor } else { 1.0 });
             let levels = level("node", wiring, &[gpus], &rate("node", link), "100 ns")
                 + &level("network", "switch", &[nodes], &rate("network", nic), "500 ns");
-            let system = system(&format!(
-                "{levels}ports = {}\nreduces = true\n[nccl]\ngpu = '{gpu}'",
-                gpus.min(ports)
-            ));
+            let system = system(&format!("{levels}ports = {}\nreduces = true\n[nccl]\ngpu = '{gpu}'", gpus.min(ports)));
             let has_protocols = ["nccl-ring", "nccl-tree"].contains(&algorithm);
             let protocol = Some(if has_protocols { protocol } else { Protocol::Simple });
             let request = Request { protocol, ..request(&system, algorithm, collective, 1 << power) };

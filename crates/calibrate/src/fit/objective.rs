@@ -29,7 +29,8 @@ impl Objective<'_> {
         let family = |family: Family| self.parameters.len() + family as usize;
         let of_parameters = self.parameters.iter().enumerate().map(|(index, it)| {
             let centre = it.family.map(family);
-            let (value, slope) = surprise((at[index] - centre.map_or(0.0, |centre| at[centre])) / it.spread, it.freedom);
+            let (value, slope) =
+                surprise((at[index] - centre.map_or(0.0, |centre| at[centre])) / it.spread, it.freedom);
             let mut slopes = vec![0.0; at.len()];
             slopes[index] = slope / it.spread;
             centre.into_iter().for_each(|centre| slopes[centre] = -slope / it.spread);

@@ -1,0 +1,85 @@
+//! What a calibration infers, inherits and advises.
+#![allow(clippy::unwrap_used)]
+
+mod common;
+
+use common::{Folder, collsim};
+use serde_json::Value;
+
+/// What `run` predicts with `options`, as a table of measurements that does not say what ran.
+fn simulated(options: &str, nodes: &[u32], time: impl Fn(u64, f64) -> f64) -> String {
+    let rows =
+        nodes.iter().map(|nodes| collsim(&format!("run {options} --nodes {nodes} --queued --format json")).json());
+    let line = |row: &Value| {
+        let time = time(row["size_bytes"].as_u64().unwrap(), row["time_us"].as_f64().unwrap());
+        format!("all_reduce,{},{},{},{time}\n", row["ranks"], row["nodes"], row["size_bytes"])
+    };
+    let lines: String = rows.map(|rows| rows.as_array().unwrap().iter().map(line).collect::<String>()).collect();
+    format!("collective,ranks,nodes,size_bytes,time_us\n{lines}")
+}
+
+fn fit(folder: &Folder, options: &str) -> Value {
+    folder.collsim(&format!("calibrate rows.csv --out fit.toml --format json {options}")).json()
+}
+
+#[test]
+fn a_domain_makes_its_hosts_one_node() {
+    let folder = Folder::new();
+    folder.write("rows.csv", simulated("--system gb200-nvl72 --size 64MiB..1GiB", &[1], |_, time| time));
+    let gpus_of_a_node = |options: &str| {
+        fit(&folder, &format!("--hold-out none --gpu gb200 {options}"));
+        folder.collsim("show --system fit.toml --nodes 1 --format json").json()["ranks"].clone()
+    };
+    assert_eq!([gpus_of_a_node(""), gpus_of_a_node("--domain 9")], [72, 36]);
+}
+
+#[test]
+fn a_fit_to_large_sizes_inherits_the_small_ones() {
+    let folder = Folder::new();
+    let slow_start = "--system h100x8 --set nccl.ll.launch=30us";
+    folder.write("rows.csv", simulated(&format!("{slow_start} --size 256MiB..2GiB"), &[1], |_, time| time));
+    folder.write("relative.toml", collsim(&format!("show {slow_start}")).out);
+    let small = |pool: &str| {
+        fit(&folder, &format!("--hold-out none --system $ROOT/configs/nominal/h100x8.toml --pool {pool}"));
+        folder.collsim("run --system fit.toml --size 8 --format json").json()[0]["time_us"].as_f64().unwrap()
+    };
+    let (alone, pooled) = (small("none"), small("relative.toml"));
+    assert!(pooled > alone + 10.0, "{alone} and {pooled}");
+    folder.collsim("calibrate rows.csv --gpu h100 --pool sip6 --out fit.toml").refused_with(&["nothing to inherit"]);
+}
+
+#[test]
+fn a_spike_is_named_and_the_advice_can_be_run() {
+    let folder = Folder::new();
+    let spike = |size, time| if size == 1 << 22 { 3.0 * time } else { time };
+    folder.write("rows.csv", simulated("--system abci-a100 --size 64KiB..256MiB", &[1], spike));
+    let fit = fit(&folder, "--system $ROOT/configs/nominal/abci-a100.toml --predict-nodes 16");
+    let missed: Vec<_> = fit["missed_rows"].as_array().unwrap().iter().map(|row| &row["size_bytes"]).collect();
+    assert_eq!(missed, [1 << 22]);
+
+    // One node says nothing of the network.
+    let advice = &fit["next_measurement"];
+    let rows = folder
+        .collsim(&format!("nccl-tests --system fit.toml --format json -- {}", advice["command"].as_str().unwrap()));
+    assert!(rows.json()[0]["nodes"].as_u64().unwrap() > 1, "{advice}");
+    assert!(
+        advice["interval_factor_after"].as_f64().unwrap() < advice["interval_factor"].as_f64().unwrap(),
+        "{advice}"
+    );
+}
+
+#[test]
+fn what_ran_is_inferred_and_carries_over_to_more_nodes() {
+    let (folder, start) = (Folder::new(), "--system $ROOT/configs/nominal/abci-a100.toml");
+    let shift = "{algorithm='tree',protocol='ll',across_nodes=true,latency=1.0,bandwidth=5.0}";
+    let truth = format!("{start} --set \"nccl.tuner.shifts=[{shift}]\" --size 1KiB..256MiB");
+    folder.write("rows.csv", simulated(&truth, &[2, 4], |_, time| time));
+    folder.write("more.csv", simulated(&truth, &[8], |_, time| time));
+    let fit = fit(&folder, &format!("{start} --pool none --hold-out none"));
+    assert!(fit["choices"].to_string().contains("rows ran tree ll"), "{}", fit["choices"]);
+    let error = |system: &str| {
+        let summary = &folder.collsim(&format!("validate {system} more.csv --format json")).json()["summary"];
+        summary["mean_abs_error_pct"].as_f64().unwrap()
+    };
+    assert!(error("--system fit.toml") < error(start) / 2.0);
+}
