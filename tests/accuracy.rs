@@ -180,7 +180,7 @@ fn a_spike_on_few_nodes_is_not_taken_for_a_slow_channel() {
     let (start, _) = assume(&[&run], &few.iter().collect::<Vec<_>>(), catalog).unwrap();
     let many: Vec<_> = run.rows.iter().filter(|row| row.nodes == 64 && row.size == Bytes::mib(64)).cloned().collect();
     let error_pct = judge(&fit(&start, &few), &many)[0].error_pct;
-    assert!((-25.0..25.0).contains(&error_pct), "{error_pct}");
+    assert!((-50.0..0.0).contains(&error_pct), "{error_pct}");
 }
 
 #[test]

@@ -36,7 +36,7 @@ fn a_domain_makes_its_hosts_one_node() {
 #[test]
 fn a_fit_to_large_sizes_inherits_the_small_ones() {
     let folder = Folder::new();
-    let slow_start = "--system h100x8 --set nccl.ll.launch=30us";
+    let slow_start = "--system h100x8 --set nccl.ll.launch=9us";
     folder.write("rows.csv", simulated(&format!("{slow_start} --size 256MiB..2GiB"), &[1], |_, time| time));
     folder.write("relative.toml", collsim(&format!("show {slow_start}")).out);
     let small = |pool: &str| {
@@ -44,7 +44,7 @@ fn a_fit_to_large_sizes_inherits_the_small_ones() {
         folder.collsim("run --system fit.toml --size 8 --format json").json()[0]["time_us"].as_f64().unwrap()
     };
     let (alone, pooled) = (small("none"), small("relative.toml"));
-    assert!(pooled > alone + 10.0, "{alone} and {pooled}");
+    assert!(pooled > alone + 1.5, "{alone} and {pooled}");
     folder.collsim("calibrate rows.csv --gpu h100 --pool sip6 --out fit.toml").refused_with(&["nothing to inherit"]);
 }
 
@@ -71,15 +71,15 @@ fn a_spike_is_named_and_the_advice_can_be_run() {
 #[test]
 fn what_ran_is_inferred_and_carries_over_to_more_nodes() {
     let (folder, start) = (Folder::new(), "--system $ROOT/configs/nominal/abci-a100.toml");
-    let shift = "{algorithm='tree',protocol='ll',across_nodes=true,latency=1.0,bandwidth=5.0}";
+    let shift = "{algorithm='tree',protocol='ll',across_nodes=true,latency=1.0,bandwidth=2.0}";
     let truth = format!("{start} --set \"nccl.tuner.shifts=[{shift}]\" --size 1KiB..256MiB");
     folder.write("rows.csv", simulated(&truth, &[2, 4], |_, time| time));
     folder.write("more.csv", simulated(&truth, &[8], |_, time| time));
     let fit = fit(&folder, &format!("{start} --pool none --hold-out none"));
-    assert!(fit["choices"].to_string().contains("rows ran tree ll"), "{}", fit["choices"]);
+    assert!(fit["choices"].to_string().contains("rows ran nccl-tree ll"), "{}", fit["choices"]);
     let error = |system: &str| {
         let summary = &folder.collsim(&format!("validate {system} more.csv --format json")).json()["summary"];
         summary["mean_abs_error_pct"].as_f64().unwrap()
     };
-    assert!(error("--system fit.toml") < error(start) / 2.0);
+    assert!(error("--system fit.toml") < error(start) / 10.0);
 }

@@ -49,7 +49,7 @@ pub fn system(text: &str) -> System {
 
 /// A system file of the project, such as `systems/sip6`.
 pub fn config(name: &str) -> System {
-    system(&std::fs::read_to_string(root().join(format!("configs/{name}.toml"))).unwrap())
+    System::parse(name, &Source::read(&root().join(format!("configs/{name}.toml"))).unwrap(), catalog()).unwrap()
 }
 
 /// With settings as `--set` takes them.

@@ -38,7 +38,7 @@ impl HoldOut {
             Self::Sizes => {
                 // A node count or a collective that was measured at one size only is not about sizes.
                 let (is_even, shape) = (
-                    |row: &Measurement| row.size.0.leading_zeros() % 2 == 0,
+                    |row: &Measurement| row.size.0.leading_zeros().is_multiple_of(2),
                     |row: &Measurement| (row.collective, row.nodes),
                 );
                 let shown: BTreeSet<_> = rows.iter().filter(|row| !is_even(row)).map(|row| shape(row)).collect();
