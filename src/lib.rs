@@ -15,24 +15,15 @@
 //! | load a system and time a call | [`System`], [`Request`] | `cargo run --example simulate` |
 //! | cross systems, algorithms and sizes | [`Study`] | `cargo run --example sweep` |
 //! | fit a system to measurements | [`Measurements`] | `cargo run --example calibrate` |
+//! | do all that a command does | [`command`] | `cargo run --example commands` |
 //! | add an algorithm of your own | [`Algorithm::new`], [`Lane`] | `cargo run --example own_algorithm` |
 //!
 //! What this crate documents is its whole public API. The `collsim-*` crates under it are internal. The library
 //! prints nothing, and `default-features = false` leaves out the command line.
 
-// Some of what finds inputs serves only the command line.
-#![cfg_attr(not(feature = "cli"), allow(dead_code))]
-
-mod bundled;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-mod facade;
-mod inputs;
 
-pub use collsim_terms::{Collective, Error, Protocol, Result};
-pub use collsim_units::{Bytes, Time, UnitError};
-pub use facade::{
-    Accuracy, Algorithm, Calibration, HoldOut, Lane, Measurements, Prediction, Request, Study, Sweep, SweepRow, System,
-    Validation, Verdict,
-};
+#[doc(inline)]
+pub use collsim_facade::*;

@@ -37,9 +37,16 @@ fn pool_for(start: &System) -> Pool {
 }
 
 fn fit(start: &System, rows: &[Measurement]) -> System {
-    calibrate(&|_| Ok(start.clone()), &pool_for(start), &rows.iter().collect::<Vec<_>>(), &[], HoldOut::None, &|_| {})
-        .unwrap()
-        .system
+    calibrate(
+        &|_| Ok(start.clone()),
+        &pool_for(start),
+        &rows.iter().collect::<Vec<_>>(),
+        &[],
+        HoldOut::None,
+        &Options::default(),
+    )
+    .unwrap()
+    .system
 }
 
 fn judge(system: &System, rows: &[Measurement]) -> Vec<Comparison> {
@@ -104,7 +111,7 @@ fn a_fit_finds_flits_that_the_file_leaves_out_and_admits_what_it_cannot_tell() {
         &rows.iter().collect::<Vec<_>>(),
         &[],
         HoldOut::None,
-        &|_| {},
+        &Options::default(),
     )
     .unwrap();
     assert_eq!(fitted.system.top().level.flit, Some(Bytes(256)));

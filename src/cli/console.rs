@@ -1,45 +1,65 @@
 //! Results go to standard output, and everything else to standard error.
 
-use std::fmt::Display;
-use std::io::{ErrorKind, Write};
+use std::io::{self, Write};
+use std::sync::OnceLock;
 use std::time::Duration;
 
-use collsim_report::{Format, Table};
-use collsim_terms::{Error, Result, printable};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use serde::Serialize;
+
+use crate::command::{Caller, Format, printable};
+use crate::{Error, Result};
+
+const STEPS: f64 = 1000.0;
+
+pub struct Console {
+    pub format: Format,
+    pub program: Vec<String>,
+    /// Shown only on a terminal, and cleared when dropped.
+    pub bar: OnceLock<ProgressBar>,
+}
+
+impl Caller for Console {
+    fn note(&self, text: &str) {
+        let note = || say(&format!("note: {text}"));
+        self.bar.get().map_or_else(note, |bar| bar.suspend(note));
+    }
+
+    fn progress(&self, activity: &str, share: f64) {
+        let bar = self.bar.get_or_init(|| {
+            let style = ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}% {elapsed}");
+            let bar = ProgressBar::new(STEPS as u64).with_finish(ProgressFinish::AndClear);
+            bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+            if !bar.is_hidden() {
+                bar.enable_steady_tick(Duration::from_millis(250));
+            }
+            bar
+        });
+        if share == 0.0 {
+            bar.set_message(activity.to_owned());
+        }
+        bar.set_position((share * STEPS) as u64);
+    }
+
+    fn format(&self) -> Option<Format> {
+        Some(self.format)
+    }
+
+    fn program(&self) -> Vec<String> {
+        self.program.clone()
+    }
+}
 
 /// A reader that has stopped reading is no error.
-pub fn print(text: impl AsRef<str>) -> Result<()> {
-    let mut out = std::io::stdout().lock();
-    match out.write_all(text.as_ref().as_bytes()).and_then(|()| out.flush()) {
-        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(Error::new(format!("cannot print: {cause}"))),
+pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
+    let mut out = io::stdout().lock();
+    match out.write_all(text.as_ref()).and_then(|()| out.flush()) {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(Error::new(format!("cannot print: {cause}"))),
         _ => Ok(()),
     }
 }
 
-/// Prints `rows`. The terminal table leaves out the `details` columns, to stay readable.
-pub fn print_rows(rows: impl IntoIterator<Item = impl Serialize>, details: &[&str], format: Format) -> Result<()> {
-    print(Table::of(rows)?.without(if format == Format::Table { details } else { &[] }).render(format))
-}
-
-pub fn say(text: impl Display) {
-    let lines: String = text.to_string().lines().map(|line| format!("{}\n", printable(line))).collect();
+pub fn say(text: &str) {
+    let lines: String = text.lines().map(|line| format!("{}\n", printable(line))).collect();
     // With standard error gone there is nobody left to tell.
-    _ = std::io::stderr().write_all(lines.as_bytes());
-}
-
-pub fn note(text: impl Display) {
-    say(format!("note: {text}"));
-}
-
-/// A bar of `steps` steps, shown only on a terminal and cleared when dropped.
-pub fn progress(label: &'static str, steps: u64) -> ProgressBar {
-    let style = ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}% {elapsed}");
-    let bar = ProgressBar::new(steps).with_message(label).with_finish(ProgressFinish::AndClear);
-    bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-    if !bar.is_hidden() {
-        bar.enable_steady_tick(Duration::from_millis(250));
-    }
-    bar
+    _ = io::stderr().write_all(lines.as_bytes());
 }

@@ -1,110 +1,76 @@
-//! The command line: a file for each command, and what they share.
+//! The command line: it parses, calls the library, and prints.
 
-mod args;
-mod calibrate;
-mod check;
 mod console;
-mod import;
-mod list;
-mod nccl_tests;
-mod pictures;
-mod replay;
-mod run;
-mod schema;
-mod show;
-mod sweep;
-mod train;
-mod validate;
-mod verify;
 
-use std::process::ExitCode;
+use std::ffi::OsString;
 
-use clap::{CommandFactory, Parser, Subcommand};
-use collsim_report::Format;
-use collsim_terms::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::inputs::Inputs;
+use crate::command::{Caller, Command, Format};
+use crate::{ErrorKind, Result};
+use console::Console;
 
 /// Simulates collective communication, calibrates itself from measurements, and says how wrong it is.
 #[derive(Parser)]
-#[command(name = "collsim", version, max_term_width = 110, after_help = EXAMPLES)]
+#[command(name = "collsim", bin_name = "collsim", version, max_term_width = 110)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    action: Action,
     /// How results are printed: table, csv or json
-    #[arg(long, global = true, default_value = "table", value_parser = args::parsed::<Format>)]
+    #[arg(long, global = true, default_value = "table")]
     format: Format,
 }
 
-const EXAMPLES: &str = "\
-Examples:
-  collsim validate
-  collsim run --system sip6 --size 1KiB..1MiB
-  collsim run --system h100-cluster --nodes 64 --size 1GiB
-
-Exit status: 0 done, 1 the answer is no, 2 bad input.";
-
 #[derive(Subcommand)]
-enum Command {
-    Run(run::Args),
-    Sweep(sweep::Args),
-    Calibrate(calibrate::Args),
-    Validate(validate::Args),
-    Check(check::Args),
-    Import(import::Args),
-    NcclTests(nccl_tests::Args),
-    Replay(replay::Args),
-    Train(train::Args),
-    Verify(verify::Args),
-    List(list::Args),
-    Show(show::Args),
-    Schema(schema::Args),
+enum Action {
+    #[command(flatten)]
+    Call(Box<Command>),
     /// Print a script that completes collsim's options in a shell
-    #[command(after_help = "Example:\n  collsim completions bash > collsim.bash")]
-    Completions {
-        shell: clap_complete::Shell,
-    },
+    Completions { shell: clap_complete::Shell },
 }
 
-/// How a command that understood its input ends.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Answer {
-    Done,
-    /// The error is too large, the schedule wrong, the log unhealthy.
-    No,
+/// With the examples of each command.
+pub fn parser() -> clap::Command {
+    let with_examples = |command: clap::Command| {
+        let mut sections = include_str!("examples.txt").split("== ").filter_map(|section| section.split_once('\n'));
+        let examples = sections.find(|(name, _)| *name == command.get_name()).unwrap_or_default().1;
+        command.after_help(examples.trim_end())
+    };
+    with_examples(Cli::command().mut_subcommands(with_examples))
 }
 
-fn dispatch(Cli { command, format }: Cli) -> Result<Answer> {
-    let inputs = &Inputs::new(&|text| console::note(text));
-    match command {
-        Command::Run(args) => args.run(inputs, format),
-        Command::Sweep(args) => args.run(inputs, format),
-        Command::Calibrate(args) => args.run(inputs, format),
-        Command::Validate(args) => args.run(inputs, format),
-        Command::Check(args) => args.run(inputs, format),
-        Command::Import(args) => args.run(inputs, format),
-        Command::NcclTests(args) => args.run(inputs, format),
-        Command::Replay(args) => args.run(inputs, format),
-        Command::Train(args) => args.run(inputs, format),
-        Command::Verify(args) => args.run(inputs, format),
-        Command::List(args) => args.run(inputs, format),
-        Command::Show(args) => args.run(inputs, format),
-        Command::Schema(args) => args.run(),
-        Command::Completions { shell } => {
+/// Whether the answer is yes.
+fn act(Cli { action, format }: Cli, program: Vec<String>) -> Result<bool> {
+    let console = Console { format, program, bar: Default::default() };
+    match action {
+        Action::Call(command) => {
+            let report = command.call(&console)?;
+            drop(console);
+            console::print(report.render(format)?).map(|()| report.is_yes())
+        }
+        Action::Completions { shell } => {
+            if format != Format::Table {
+                console.note("`--format` has no effect on a script");
+            }
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "collsim", &mut script);
-            console::print(String::from_utf8_lossy(&script)).map(|()| Answer::Done)
+            clap_complete::generate(shell, &mut parser(), "collsim", &mut script);
+            console::print(script).map(|()| true)
         }
     }
 }
 
-pub fn main() -> ExitCode {
-    match dispatch(Cli::parse()) {
-        Ok(Answer::Done) => ExitCode::SUCCESS,
-        Ok(Answer::No) => ExitCode::from(1),
-        Err(error) => {
-            console::say(format!("error: {error}"));
-            ExitCode::from(2)
+/// Gives the exit status. `program` is how a Slurm job would start this.
+pub fn main(program: Vec<String>, arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    match parser().try_get_matches_from(arguments).and_then(|it| Cli::from_arg_matches(&it)).map(|it| act(it, program))
+    {
+        Ok(Ok(is_yes)) => u8::from(!is_yes),
+        Ok(Err(error)) => {
+            console::say(&format!("error: {error}"));
+            if error.kind() == ErrorKind::WrongSchedule { 1 } else { 2 }
+        }
+        Err(usage) => {
+            _ = usage.print();
+            usage.exit_code() as u8
         }
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use collsim_measure::nccl_tests::program_name;
 use collsim_nccl::Environment;
-use collsim_sim::{Algorithm, Exposure, Request, interval_factor, model_error, noise, plan};
+use collsim_sim::{Algorithm, Exposure, Options, Request, interval_factor, model_error, noise, plan};
 use collsim_system::{Calibration, Coverage, System};
 use collsim_terms::{Collective, Method, Protocol, Result};
 use collsim_units::Bytes;
@@ -57,7 +57,7 @@ struct Asked<'a> {
 }
 
 /// `None` unless `system` is calibrated and runs the call with NCCL.
-pub fn advise(system: &System, question: &Question) -> Result<Option<Advice>> {
+pub fn advise(system: &System, question: &Question, options: &Options) -> Result<Option<Advice>> {
     let Some(seen) = &system.spec().calibration else { return Ok(None) };
     let (most, nodes) = (seen.nodes[1], question.nodes.unwrap_or(seen.nodes[1].saturating_mul(8)));
     let sized = system.for_job(nodes.saturating_mul(system.ranks_per_host()), nodes)?;
@@ -66,7 +66,7 @@ pub fn advise(system: &System, question: &Question) -> Result<Option<Advice>> {
     let planned = plan(&sized, &request, None)?;
     let Some(nccl) = planned.nccl else { return Ok(None) };
     let forced = nccl.tuner_time.map(|_| planned.algorithm.parse().map(|it| (it, nccl.protocol))).transpose()?;
-    let (exposure, ran) = Exposure::probe(&sized, &request)?;
+    let (exposure, ran) = Exposure::probe(&sized, &request, options)?;
     let now = interval_factor(seen, exposure.deviation(), model_error(&sized, &request, &ran, seen));
     let asked = Asked { system, seen, sized, request, exposure, ran };
 
@@ -80,7 +80,8 @@ pub fn advise(system: &System, question: &Question) -> Result<Option<Advice>> {
     let ways = [None].into_iter().chain(forced.map(Some));
     let sweeps: Vec<_> =
         counts.into_iter().flat_map(|hosts| ways.clone().map(move |forced| Sweep { hosts, forced })).collect();
-    let outcomes: Vec<_> = sweeps.into_par_iter().filter_map(|it| Some((asked.factor_after(&it).ok()?, it))).collect();
+    let outcomes: Vec<_> =
+        sweeps.into_par_iter().filter_map(|it| Some((asked.factor_after(&it, options).ok()?, it))).collect();
     let best =
         outcomes.into_iter().reduce(|best, next| if next.0.ln() < WORTHWHILE * best.0.ln() { next } else { best });
     Ok(best.map(|(after, sweep)| Advice {
@@ -95,13 +96,13 @@ pub fn advise(system: &System, question: &Question) -> Result<Option<Advice>> {
 
 impl Asked<'_> {
     /// With the fit's spread updated as if it were linear in the sweep's rows.
-    fn factor_after(&self, sweep: &Sweep) -> Result<f64> {
+    fn factor_after(&self, sweep: &Sweep, options: &Options) -> Result<f64> {
         let system = self.system.for_job(sweep.hosts * self.system.ranks_per_host(), sweep.hosts)?;
         let (algorithm, protocol) = sweep.forced.clone().unzip();
         let row = |share: u64| {
             let (size, algorithm) =
                 (Bytes(self.request.size.0 / share), algorithm.clone().unwrap_or(Algorithm::Nccl(None)));
-            Exposure::probe(&system, &Request { size, algorithm, protocol, ..self.request.clone() })
+            Exposure::probe(&system, &Request { size, algorithm, protocol, ..self.request.clone() }, options)
         };
         let (rows, ran): (Vec<_>, Vec<_>) = SWEEP.into_iter().map(row).collect::<Result<Vec<_>>>()?.into_iter().unzip();
         let (count, noise) = (rows.len(), noise(self.seen).max(0.01));

@@ -60,19 +60,20 @@ pub struct Fold {
 }
 
 /// `start` gives the system that a fit starts from, and is shown only the rows that the fit sees.
-/// `data` has the files that `rows` came from. `done` is told the share of the work that is done.
+/// `data` has the files that `rows` came from.
 pub fn calibrate(
     start: &dyn Fn(&[&Measurement]) -> Result<System>,
     pool: &Pool,
     rows: &[&Measurement],
     data: &[(String, Data)],
     hold_out: HoldOut,
-    done: &dyn Fn(f64),
+    options: &Options,
 ) -> Result<Calibrated> {
     if rows.is_empty() {
         return Err(Error::new("there are no rows to calibrate on"));
     }
-    let splits = hold_out.splits(rows)?;
+    let (splits, progress, options) =
+        (hold_out.splits(rows)?, options.progress, &Options { progress: None, ..*options });
     let (mut folds, mut cautions) = (Vec::new(), BTreeSet::new());
     for (label, held) in &splits {
         let pick = |wanted: bool| {
@@ -81,12 +82,12 @@ pub fn calibrate(
         let (shown, hidden) = (pick(false), pick(true));
         let first = start(&shown)?;
         cautions.extend(caution(&first, pool, &shown, &hidden, data));
-        let compared = compare(&fit(&first, pool, &shown)?.system, &hidden, &Options::default(), &|| {});
+        let compared = compare(&fit(&first, pool, &shown, options)?.system, &hidden, options, &|| {});
         folds.push(Fold { held_out: label.clone(), rows: compared.into_iter().collect::<Result<_>>()? });
-        done(folds.len() as f64 / (splits.len() + 1) as f64);
+        progress.inspect(|report| report(folds.len() as f64 / (splits.len() + 1) as f64));
     }
-    let last = fit(&start(rows)?, pool, rows)?;
-    let seen = compare(&last.system, rows, &Options::default(), &|| {}).into_iter().collect::<Result<Vec<_>>>()?;
+    let last = fit(&start(rows)?, pool, rows, options)?;
+    let seen = compare(&last.system, rows, options, &|| {}).into_iter().collect::<Result<Vec<_>>>()?;
     if Summary::of(seen.iter().map(|row| row.error_pct)).median_abs_error_pct > HOPELESS_PCT {
         cautions.insert(
             "the fit is far off even on its own rows: check their ranks and nodes, or start from a closer system"

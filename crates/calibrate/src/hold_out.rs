@@ -3,24 +3,28 @@
 use std::collections::BTreeSet;
 
 use collsim_measure::Measurement;
-use collsim_terms::{Error, Result, named_enum};
+use collsim_terms::{Error, Result, read_by_name};
+use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
-named_enum! {
-    /// The rows that a first fit is not shown, and is judged on.
-    #[derive(Default)]
-    #[non_exhaustive]
-    pub enum HoldOut as "hold-out" {
-        /// Every other size: those with an even number of binary digits.
-        #[default]
-        Sizes = "sizes",
-        /// The largest node count or, if there is only one, the largest two fifths of the sizes.
-        Largest = "largest",
-        /// Each topology in turn.
-        Topology = "topology",
-        /// There is only the final fit.
-        None = "none",
-    }
+/// The rows that a first fit is not shown, and is judged on.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumMessage, IntoStaticStr, VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum HoldOut {
+    /// Every other size: those with an even number of binary digits.
+    #[default]
+    Sizes,
+    /// The largest node count or, if there is only one, the largest two fifths of the sizes.
+    Largest,
+    /// Each topology in turn.
+    Topology,
+    /// There is only the final fit.
+    None,
 }
+
+read_by_name!(HoldOut as "hold-out");
 
 /// What is held out, in words and for each row.
 pub(crate) type Split = (String, Vec<bool>);

@@ -1,10 +1,9 @@
-//! Systems against measurements: how wrong a system is, the parameters that make it less so, and health verdicts.
+//! Systems against measurements: how wrong a system is, and the parameters that make it less so.
 
 mod advice;
 mod calibration;
 mod compare;
 mod fit;
-pub mod health;
 mod hold_out;
 pub mod job;
 mod least_squares;

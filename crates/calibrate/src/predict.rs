@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use collsim_fabric::Topology;
 use collsim_measure::Measurement;
 use collsim_sim::{Algorithm, Options, Request, Simulation, simulate};
 use collsim_system::{Setting, System};
-use collsim_terms::{NcclAlgorithm, Result, Topology, same_name};
+use collsim_terms::{NcclAlgorithm, Result, same_name};
 
 /// In a table, NCCL's choice with CollNet enabled.
 const COLLNET: &str = "collnet";

@@ -2,14 +2,16 @@
 
 use collsim_measure::Data;
 use collsim_system::{DataFile, System};
-use collsim_terms::named_enum;
+use serde::Serialize;
+use strum::Display;
 
-named_enum! {
-    pub enum Seen as "answer" {
-        Yes = "yes",
-        Some = "some",
-        No = "no",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+pub enum Seen {
+    Yes,
+    Some,
+    No,
 }
 
 impl Seen {

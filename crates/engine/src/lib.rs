@@ -46,11 +46,14 @@ pub struct Options<'a> {
     pub max_flows: u64,
     /// Called now and then with the share of the flows that is done.
     pub progress: Option<&'a (dyn Fn(f64) + Sync)>,
+    /// Asked every few milliseconds.
+    pub is_cancelled: &'a (dyn Fn() -> bool + Sync),
 }
 
 impl Default for Options<'_> {
     fn default() -> Self {
-        Self { fold: true, fast_forward: true, record: Record::Nothing, max_flows: u64::MAX, progress: None }
+        let (record, max_flows) = (Record::Nothing, u64::MAX);
+        Self { fold: true, fast_forward: true, record, max_flows, progress: None, is_cancelled: &|| false }
     }
 }
 

@@ -29,6 +29,8 @@ pub enum Failure {
     TooManyFlows(u64),
     #[error("loops nest more than {MAX_DEPTH} deep")]
     LoopsTooDeep,
+    #[error("the work was cancelled")]
+    Cancelled,
 }
 
 /// A lane that will never go on.

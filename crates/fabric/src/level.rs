@@ -1,6 +1,7 @@
 //! A level as a system file describes it.
 
-use collsim_terms::{Rank, Topology};
+use crate::Topology;
+use collsim_terms::Rank;
 use collsim_units::{Bandwidth, Bytes, Time};
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -16,6 +16,7 @@ pub use level::{Bridge, GraphLink, Level, squarest};
 pub use link::{Link, Vertex};
 pub use router::{Router, Steering};
 pub use tier::Tier;
+pub use topology::Topology;
 
 use collsim_terms::{Error, Rank};
 

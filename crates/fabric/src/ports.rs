@@ -1,8 +1,8 @@
 //! Where a level's links attach to its members.
 
-use collsim_terms::{Rank, Topology};
+use collsim_terms::Rank;
 
-use crate::{Fabric, Invalid, Level, Tier, squarest};
+use crate::{Fabric, Invalid, Level, Tier, Topology, squarest};
 
 const MAX_SPARE_PORTS: u32 = 1024;
 

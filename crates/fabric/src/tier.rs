@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use collsim_terms::{MAX_RANKS, Rank, Topology};
+use collsim_terms::{MAX_RANKS, Rank};
 use collsim_units::{Bandwidth, Time};
 
 use crate::ports::Ports;
 use crate::topology::{self, Geometry};
-use crate::{Invalid, Level};
+use crate::{Invalid, Level, Topology};
 
 const MAX_DIMENSIONS: usize = 24;
 const MAX_BRIDGES: usize = 8;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use collsim_terms::{Error, Result, Source, Topology, same_name, unknown_name};
+use collsim_terms::{Error, Result, Source, same_name, unknown_name};
 use collsim_units::{Bandwidth, Bytes, Time};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -14,13 +14,13 @@ pub const FORMAT: Format = Format { name: "ASTRA-sim network", recognises: |inpu
 
 const LARGEST_FILE: Bytes = Bytes::kib(64);
 const MOST_DIMENSIONS: usize = 8;
-const TOPOLOGIES: [(&str, Topology); 3] =
-    [("Ring", Topology::Ring), ("Switch", Topology::Switch), ("FullyConnected", Topology::Full)];
+const TOPOLOGIES: [(&str, &str); 3] = [("Ring", "ring"), ("Switch", "switch"), ("FullyConnected", "full")];
 
 /// One dimension of a network. The first varies fastest in the rank number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dimension {
-    pub topology: Topology,
+    /// As a system file names it.
+    pub topology: &'static str,
     pub members: u32,
     /// Of each link, as is `latency`.
     pub bandwidth: Bandwidth,
@@ -49,7 +49,10 @@ fn has_keys(text: &str) -> bool {
 
 fn read(input: &Input) -> Result<Data> {
     if input.text.len() as u64 > LARGEST_FILE.0 {
-        return Err(Error::new(format!("{} is larger than a network file's limit of {LARGEST_FILE}", input.name())));
+        return Err(Error::too_large(format!(
+            "{} is larger than a network file's limit of {LARGEST_FILE}",
+            input.name()
+        )));
     }
     let file: File = serde_saphyr::from_str(&input.text).map_err(|cause| {
         let line = cause.location().map_or(1, |place| place.line() as usize);
@@ -83,7 +86,7 @@ fn read(input: &Input) -> Result<Data> {
     (0..count).map(dimension).collect::<Result<_>>().map(Data::Network)
 }
 
-fn topology(name: &str) -> Result<Topology> {
+fn topology(name: &str) -> Result<&'static str> {
     let known = TOPOLOGIES.into_iter().find(|(known, _)| same_name(known, name));
     known.map(|(_, topology)| topology).ok_or_else(|| unknown_name("topology", name, TOPOLOGIES.map(|it| it.0)))
 }

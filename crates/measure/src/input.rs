@@ -1,6 +1,6 @@
 //! What every reader is given: clean text, the user's hints, and a place for notes.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt::Display;
 
 use collsim_terms::{Error, Result, Source};
@@ -19,6 +19,8 @@ pub struct Input<'a> {
     /// The source's lines, without terminal codes, carriage returns or no-break spaces.
     pub text: String,
     pub hints: &'a Hints,
+    /// Whether it was read as a table with headings.
+    pub has_columns: Cell<bool>,
     source: &'a Source,
     notes: RefCell<Notes>,
 }
@@ -33,7 +35,7 @@ impl<'a> Input<'a> {
             text.extend(pieces.flat_map(str::chars).map(|c| if matches!(c, '\r' | '\u{a0}') { ' ' } else { c }));
             text.push('\n');
         }
-        Self { text, hints, source, notes: RefCell::default() }
+        Self { text, hints, has_columns: Cell::new(false), source, notes: RefCell::default() }
     }
 
     pub fn name(&self) -> &str {
@@ -66,6 +68,21 @@ impl<'a> Input<'a> {
         self.note_unused(run.line, "--collective", self.hints.collective, run.collective);
         self.note_unused(run.line, "--ranks", self.hints.ranks, run.ranks);
         self.note_unused(run.line, "--nodes", self.hints.nodes, run.nodes);
+    }
+
+    /// Notes each option that means nothing for this kind of file.
+    pub fn note_idle_hints(&self, data: &Data) {
+        if let Data::Profile(profile) = data {
+            self.note_unused(1, "--ranks", self.hints.ranks, profile.ranks);
+        }
+        let idle = [
+            ("--column", !self.hints.columns.is_empty() && !self.has_columns.get()),
+            ("--collective", self.hints.collective.is_some() && !matches!(data, Data::Timings(_))),
+            ("--ranks", self.hints.ranks.is_some() && !matches!(data, Data::Timings(_) | Data::Profile(_))),
+        ];
+        for (option, _) in idle.into_iter().filter(|(_, is_idle)| *is_idle) {
+            self.note(1, format_args!("`{option}` has no effect on this kind of file"));
+        }
     }
 
     fn note_unused<T: PartialEq + Display>(&self, line: usize, option: &str, hint: Option<T>, shown: Option<T>) {

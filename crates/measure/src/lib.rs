@@ -112,11 +112,12 @@ pub fn read(source: &Source, hints: &Hints) -> Result<Reading> {
         return Err(Error::new(format!("{} is empty", source.name)));
     }
     if let Some((line, _)) = input.lines().find(|(_, text)| text.len() as u64 > limits::LINE.0) {
-        return Err(Error::new(format!("line {line} of {} is longer than {}", source.name, limits::LINE)));
+        return Err(Error::too_large(format!("line {line} of {} is longer than {}", source.name, limits::LINE)));
     }
     let format =
         FORMATS.iter().find(|format| (format.recognises)(&input)).ok_or_else(|| unrecognised(source, &input))?;
     let data = (format.read)(&input)?;
+    input.note_idle_hints(&data);
     Ok(Reading { data, notes: input.notes() })
 }
 

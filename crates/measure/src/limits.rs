@@ -12,7 +12,7 @@ const SHORTEST_TIME: Micros = Micros(1e-6);
 
 pub fn rows(count: usize) -> Result<()> {
     if count > ROWS {
-        return Err(Error::new(format!("there are more than {ROWS} rows")).with_hint("split the file"));
+        return Err(Error::too_large(format!("there are more than {ROWS} rows")).with_hint("split the file"));
     }
     Ok(())
 }
@@ -30,7 +30,9 @@ pub fn rank(rank: u64) -> Result<u32> {
 
 pub fn size(size: Bytes) -> Result<Bytes> {
     if size > MAX_SIZE {
-        return Err(Error::new(format!("size {size} is above the limit of {MAX_SIZE}")).with_hint("check its unit"));
+        return Err(
+            Error::too_large(format!("size {size} is above the limit of {MAX_SIZE}")).with_hint("check its unit")
+        );
     }
     Ok(size)
 }

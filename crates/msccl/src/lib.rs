@@ -1,6 +1,6 @@
-//! Schedules to and from MSCCL XML, the format of microsoft/msccl.
+//! Schedules to and from MSCCL XML, the format of microsoft/msccl; and from lists of steps in JSON.
 //!
-//! Both ways go through a [`Program`], which mirrors the file: GPUs hold thread blocks, which hold instructions.
+//! XML goes both ways through a [`Program`], which mirrors the file: GPUs hold thread blocks, which hold instructions.
 
 mod export;
 mod lanes;
@@ -8,6 +8,7 @@ mod loaded;
 mod program;
 mod progress;
 mod read;
+mod steps;
 mod write;
 
 pub use export::export;

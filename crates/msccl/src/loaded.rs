@@ -5,7 +5,7 @@ use collsim_schedule::{Call, Layout, Verdict, verify};
 use collsim_terms::{Error, Rank, Result, Source};
 use collsim_units::Bytes;
 
-use crate::read;
+use crate::{read, steps};
 
 /// The algorithm in a file, which may be wrong.
 pub struct Loaded {
@@ -17,6 +17,9 @@ pub struct Loaded {
 
 impl Loaded {
     pub fn read(source: &Source) -> Result<Self> {
+        if source.text.trim_start().starts_with('{') {
+            return steps::read(source).map(|(algorithm, ranks)| Self { algorithm, ranks, stall: None });
+        }
         let program = read(source)?;
         let (stall, ranks) = (program.check_progress(source).err(), program.ranks());
         Ok(Self { algorithm: program.into_algorithm(), ranks, stall })

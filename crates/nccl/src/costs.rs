@@ -1,11 +1,12 @@
 //! What NCCL's kernels cost on a machine. These are the values that calibration fits; the tuner never sees them.
 
-use collsim_terms::{Protocol, named_enum};
+use collsim_terms::Protocol;
 use collsim_units::{Bandwidth, Bytes, Time};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use strum::{Display, VariantArray};
 
-use crate::{Algorithm, Settings};
+use crate::Algorithm;
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -52,17 +53,18 @@ pub struct Costs {
     pub network_gap: Time,
 }
 
-named_enum! {
-    /// A family of kernels with its own [`Costs`], named as its table in a system file.
-    pub enum Kernel as "kernel" {
-        Ll = "ll",
-        Ll128 = "ll128",
-        Simple = "simple",
-        Nvls = "nvls",
-        /// Collectives in which a GPU exchanges with all others of its node at once.
-        Direct = "direct",
-        PeerToPeer = "p2p",
-    }
+/// A family of kernels with its own [`Costs`], named as its table in a system file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Kernel {
+    Ll,
+    Ll128,
+    Simple,
+    Nvls,
+    /// Collectives in which a GPU exchanges with all others of its node at once.
+    Direct,
+    #[strum(to_string = "p2p")]
+    PeerToPeer,
 }
 
 impl Kernel {
@@ -73,19 +75,6 @@ impl Kernel {
             (_, Protocol::Ll128) => Self::Ll128,
             (Algorithm::CollnetDirect | Algorithm::AllPairs, _) => Self::Direct,
             _ => Self::Simple,
-        }
-    }
-}
-
-impl Settings {
-    pub fn costs(&self, kernel: Kernel) -> Costs {
-        match kernel {
-            Kernel::Ll => self.ll,
-            Kernel::Ll128 => self.ll128,
-            Kernel::Simple => self.simple,
-            Kernel::Nvls => self.nvls,
-            Kernel::Direct => self.direct,
-            Kernel::PeerToPeer => self.p2p,
         }
     }
 }

@@ -5,7 +5,8 @@ use collsim_units::Bytes;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Algorithm, Settings};
+use crate::Algorithm;
+use crate::release::Rules;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -72,12 +73,12 @@ impl Environment {
     ];
 
     /// What `NCCL_ALGO` leaves for `collective`; `None` if it says nothing of it.
-    pub(crate) fn algorithms(&self, collective: Collective, nccl: &Settings) -> Result<Option<Vec<Algorithm>>> {
-        allowed(self.algorithms.as_deref(), &ALGORITHMS, collective, nccl).map_err(|error| error.about("NCCL_ALGO"))
+    pub(crate) fn algorithms(&self, collective: Collective, rules: &Rules) -> Result<Option<Vec<Algorithm>>> {
+        allowed(self.algorithms.as_deref(), &ALGORITHMS, collective, rules).map_err(|error| error.about("NCCL_ALGO"))
     }
 
-    pub(crate) fn protocols(&self, collective: Collective, nccl: &Settings) -> Result<Option<Vec<Protocol>>> {
-        allowed(self.protocols.as_deref(), &PROTOCOLS, collective, nccl).map_err(|error| error.about("NCCL_PROTO"))
+    pub(crate) fn protocols(&self, collective: Collective, rules: &Rules) -> Result<Option<Vec<Protocol>>> {
+        allowed(self.protocols.as_deref(), &PROTOCOLS, collective, rules).map_err(|error| error.about("NCCL_PROTO"))
     }
 
     /// The variables that leave NCCL only this pair.
@@ -123,13 +124,13 @@ fn allowed<T: Copy + Ord>(
     setting: Option<&str>,
     known: &[(&str, &[T])],
     collective: Collective,
-    nccl: &Settings,
+    rules: &Rules,
 ) -> Result<Option<Vec<T>>> {
     let mut allowed = None;
     for entry in setting.into_iter().flat_map(entries) {
         let (applies, list) = match entry.split_once(':') {
-            Some(_) if !nccl.rules.lists_by_collective => {
-                let message = format!("NCCL {} takes no list for a single collective, as in `{entry}`", nccl.version);
+            Some(_) if !rules.lists_by_collective => {
+                let message = format!("this NCCL takes no list for a single collective, as in `{entry}`");
                 return Err(Error::new(message).with_hint("those came with 2.24; see nccl.version"));
             }
             Some((name, list)) => (name.parse::<Collective>()? == collective, list.trim()),

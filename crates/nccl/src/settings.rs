@@ -2,10 +2,11 @@
 
 use std::num::NonZeroU8;
 
-use collsim_terms::{Collective, Error, Result, named_enum};
+use collsim_terms::{Collective, Error, Result, read_by_name};
 use collsim_units::{Bandwidth, Bytes, Time};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
 use crate::release::Rules;
 use crate::{Constants, Costs, Environment, Kernel, Version};
@@ -50,16 +51,27 @@ impl Settings {
         if !self.tuner.is_sane() {
             return Err(("tuner", Error::new("the tuner's latencies must not be negative, and the rest above 0")));
         }
-        if Kernel::ALL.iter().filter_map(|&it| self.costs(it).efficiency).any(|it| !(it > 0.0 && it <= 1.0)) {
+        if Kernel::VARIANTS.iter().filter_map(|&it| self.costs(it).efficiency).any(|it| !(it > 0.0 && it <= 1.0)) {
             return Err(("nvls.efficiency", Error::new("an efficiency must be above 0 and at most 1")));
         }
         let chunks = search.nvls_plans.iter().map(|plan| plan.chunk).chain([self.rules.network_send_chunk]);
         if chunks.into_iter().any(|chunk| !(Bytes::kib(1)..=Bytes::gib(1)).contains(&chunk)) {
             return Err(("search", Error::new("a chunk must be between 1 KiB and 1 GiB")));
         }
-        self.env.algorithms(Collective::AllReduce, self).map_err(|error| ("env.NCCL_ALGO", error))?;
-        self.env.protocols(Collective::AllReduce, self).map_err(|error| ("env.NCCL_PROTO", error))?;
+        self.env.algorithms(Collective::AllReduce, &self.rules).map_err(|error| ("env.NCCL_ALGO", error))?;
+        self.env.protocols(Collective::AllReduce, &self.rules).map_err(|error| ("env.NCCL_PROTO", error))?;
         Ok(())
+    }
+
+    pub fn costs(&self, kernel: Kernel) -> Costs {
+        match kernel {
+            Kernel::Ll => self.ll,
+            Kernel::Ll128 => self.ll128,
+            Kernel::Simple => self.simple,
+            Kernel::Nvls => self.nvls,
+            Kernel::Direct => self.direct,
+            Kernel::PeerToPeer => self.p2p,
+        }
     }
 
     /// Whether a GPU may send through the NIC of a neighbour.
@@ -116,21 +128,26 @@ pub struct AllPairs {
     pub simple_from: Bytes,
 }
 
-named_enum! {
-    pub enum Cpu as "CPU vendor" {
-        Intel = "intel",
-        Amd = "amd",
-        Arm = "arm",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Cpu {
+    Intel,
+    Amd,
+    Arm,
 }
 
-named_enum! {
-    /// How a GPU reaches the NIC next to it.
-    pub enum NicPath as "path to a NIC" {
-        PcieSwitch = "pcie-switch",
-        /// Through the CPU's PCIe, which rules out PXN and, by default, LL128 between nodes.
-        Cpu = "cpu",
-        /// Over Grace's link.
-        C2c = "c2c",
-    }
+read_by_name!(Cpu as "CPU vendor");
+
+/// How a GPU reaches the NIC next to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum NicPath {
+    #[strum(to_string = "pcie-switch")]
+    PcieSwitch,
+    /// Through the CPU's PCIe, which rules out PXN and, by default, LL128 between nodes.
+    Cpu,
+    /// Over Grace's link.
+    C2c,
 }
+
+read_by_name!(NicPath as "path to a NIC");

@@ -9,7 +9,7 @@ mod table;
 mod text;
 mod trace;
 
-pub use file::write_atomically;
+pub use file::{check_writable, remove_leftovers, write_atomically};
 pub use page::{Block, KeyNumber, Page, Section};
 pub use plot::{
     Axis, Bar, Chart, Image, Link, Network, Node, Panels, Plot, Scale, Series, Style, Timeline, Win, WinnerMap,

@@ -1,23 +1,26 @@
-use collsim_terms::{Error, Result, named_enum, printable};
+use collsim_terms::{Error, Result, printable, read_by_name};
 use collsim_units::Bytes;
 use comfy_table::{CellAlignment, presets};
 use serde::{Serialize, Serializer};
 use serde_json::{Number, Value};
+use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
 use crate::cell::{Cell, inert};
 
 const SIZE: &str = "size_bytes";
 
-named_enum! {
-    /// How results are printed.
-    #[derive(Default)]
-    pub enum Format as "format" {
-        #[default]
-        Table = "table",
-        Csv = "csv",
-        Json = "json",
-    }
+/// How results are printed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Format {
+    #[default]
+    Table,
+    Csv,
+    Json,
 }
+
+read_by_name!(Format as "format");
 
 /// Indented JSON with a final newline. A value that JSON cannot hold gives `null`.
 pub fn json(value: &impl Serialize) -> String {

@@ -1,6 +1,6 @@
 //! What an algorithm may know of the machine.
 
-use collsim_terms::{Rank, Topology};
+use collsim_terms::Rank;
 
 /// The levels of a machine, innermost first. Ranks count innermost level first and first dimension first.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,7 +12,8 @@ pub struct Layout {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Tier {
-    pub topology: Topology,
+    /// Whether the last member of a line is far from the first, as on a mesh.
+    pub has_ends: bool,
     /// The shape of a mesh or torus; otherwise one dimension.
     pub dimensions: Vec<u32>,
     /// The rank, counted within a member, that has the member's first port on this level.
@@ -24,15 +25,15 @@ pub struct Tier {
 #[non_exhaustive]
 pub struct Axis {
     pub level: usize,
-    pub topology: Topology,
+    pub has_ends: bool,
     pub width: u32,
     /// The difference in rank between neighbours.
     pub stride: u32,
 }
 
 impl Tier {
-    pub fn new(topology: Topology, dimensions: Vec<u32>, port: Rank) -> Self {
-        Self { topology, dimensions, port }
+    pub fn new(has_ends: bool, dimensions: Vec<u32>, port: Rank) -> Self {
+        Self { has_ends, dimensions, port }
     }
 
     pub fn members(&self) -> u32 {
@@ -47,7 +48,7 @@ impl Layout {
 
     /// Ranks behind one switch.
     pub fn flat(ranks: Rank) -> Self {
-        Self::new(vec![Tier::new(Topology::Switch, vec![ranks], 0)])
+        Self::new(vec![Tier::new(false, vec![ranks], 0)])
     }
 
     pub fn ranks(&self) -> Rank {
@@ -59,7 +60,7 @@ impl Layout {
         let (mut axes, mut stride) = (Vec::new(), 1);
         for (level, tier) in self.tiers.iter().enumerate() {
             for &width in tier.dimensions.iter().filter(|&&width| width > 1) {
-                axes.push(Axis { level, topology: tier.topology, width, stride });
+                axes.push(Axis { level, has_ends: tier.has_ends, width, stride });
                 stride *= width;
             }
         }

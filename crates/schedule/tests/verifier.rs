@@ -4,7 +4,7 @@
 use std::num::NonZeroU16;
 
 use collsim_schedule::*;
-use collsim_terms::{Collective, Topology};
+use collsim_terms::Collective;
 use collsim_units::Bytes;
 
 const ALL: Chunks = Chunks::block(0);
@@ -67,9 +67,9 @@ fn blocks_in_the_wrong_place_are_caught() {
 fn every_algorithm_is_right_on_awkward_layouts() {
     let grids = [[2, 2], [1, 8], [2, 4], [3, 3], [5, 3], [4, 3], [6, 5], [7, 4]]
         .into_iter()
-        .flat_map(|shape| [Topology::Mesh, Topology::Torus].map(|topology| Tier::new(topology, shape.into(), 1)));
+        .flat_map(|shape| [true, false].map(|has_ends| Tier::new(has_ends, shape.into(), 1)));
     let layouts = (1..=33).map(Layout::flat).chain(grids.flat_map(|grid| {
-        let inner = Tier::new(Topology::Mesh, if grid.members() < 10 { vec![3, 2] } else { vec![2] }, 0);
+        let inner = Tier::new(true, if grid.members() < 10 { vec![3, 2] } else { vec![2] }, 0);
         [Layout::new(vec![grid.clone()]), Layout::new(vec![inner, grid])]
     }));
     for layout in layouts {

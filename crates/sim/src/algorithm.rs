@@ -94,6 +94,11 @@ impl Algorithm {
         self.collectives().first().copied().filter(|_| matches!(self, Self::Custom(_)))
     }
 
+    /// Whether the root makes a difference to its `collective`.
+    pub fn has_root(&self, collective: Collective) -> bool {
+        collective.has_root() || matches!(self, Self::Generic(algorithm) if algorithm.is_rooted)
+    }
+
     pub fn is_nccl(&self) -> bool {
         matches!(self, Self::Nccl(_))
     }

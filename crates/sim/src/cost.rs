@@ -2,7 +2,7 @@
 
 use collsim_nccl::Kernel;
 use collsim_system::System;
-use collsim_terms::named_enum;
+use strum::{Display, VariantArray};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Cost {
@@ -22,40 +22,40 @@ pub enum Cost {
     Bridge(usize, usize),
 }
 
-named_enum! {
-    pub enum KernelCost as "kernel cost" {
-        Launch = "launch",
-        Step = "step",
-        Fence = "fence",
-        Ramp = "ramp",
-        TreeStep = "tree_step",
-        Bandwidth = "bandwidth",
-        TreeBandwidth = "tree_bandwidth",
-        PeerStep = "peer_step",
-        PeerBandwidth = "peer_bandwidth",
-        Efficiency = "efficiency",
-        NetworkLatency = "network_latency",
-        NetworkStep = "network_step",
-        Rendezvous = "rendezvous",
-        NetworkBandwidth = "network_bandwidth",
-        NetworkGap = "network_gap",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum KernelCost {
+    Launch,
+    Step,
+    Fence,
+    Ramp,
+    TreeStep,
+    Bandwidth,
+    TreeBandwidth,
+    PeerStep,
+    PeerBandwidth,
+    Efficiency,
+    NetworkLatency,
+    NetworkStep,
+    Rendezvous,
+    NetworkBandwidth,
+    NetworkGap,
 }
 
-named_enum! {
-    pub enum LevelCost as "level cost" {
-        Latency = "latency",
-        FlitTime = "flit_time",
-        Bandwidth = "bandwidth",
-        SharedBandwidth = "shared_bandwidth",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum LevelCost {
+    Latency,
+    FlitTime,
+    Bandwidth,
+    SharedBandwidth,
 }
 
 impl Cost {
     /// All that the `[nccl]` section can hold.
     pub fn of_kernels() -> impl Iterator<Item = Self> {
-        let of_kernel = |&kernel: &Kernel| KernelCost::ALL.iter().map(move |&cost| Self::Kernel(kernel, cost));
-        Kernel::ALL.iter().flat_map(of_kernel).chain([Self::ChannelLaunch])
+        let of_kernel = |&kernel: &Kernel| KernelCost::VARIANTS.iter().map(move |&cost| Self::Kernel(kernel, cost));
+        Kernel::VARIANTS.iter().flat_map(of_kernel).chain([Self::ChannelLaunch])
     }
 
     /// As `--set` takes it.

@@ -4,6 +4,7 @@ use collsim_system::System;
 use collsim_terms::{Blocking, Collective, Error, Method, Rank, Result};
 use collsim_units::Time;
 
+use crate::share::apportion;
 use crate::{Cost, Part, Request, Share};
 
 /// The calls between two waits of the host.
@@ -64,7 +65,7 @@ impl Batch {
             return Err(Error::new(collsim_engine::Failure::Overflow.to_string()));
         }
         shares.extend(
-            crate::explain::apportion(device, path.iter().map(|share| (share, share.time.us())).collect())
+            apportion(device, path.iter().map(|share| (share, share.time.us())).collect())
                 .map(|(share, time)| Share { time, ..*share }),
         );
         Ok((time, shares))

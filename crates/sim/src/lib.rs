@@ -4,15 +4,18 @@ mod algorithm;
 mod bound;
 mod confidence;
 mod cost;
-mod explain;
+mod critical_path;
 mod host;
+mod layout;
 mod limits;
 mod lower;
 mod nccl;
 mod placement;
 mod plan;
+mod planner;
 mod request;
 mod row;
+mod share;
 mod timeline;
 
 pub use algorithm::Algorithm;
@@ -20,13 +23,14 @@ pub use bound::lower_bound;
 pub use collsim_engine::Record;
 pub use confidence::{Confidence, Exposure, interval_factor, model_error, noise, predict};
 pub use cost::{Cost, KernelCost, LevelCost};
-pub use explain::{Part, Share};
 pub use limits::Limits;
 pub use nccl::{communicator, estimates};
 pub use placement::Placement;
-pub use plan::{Plan, plan};
+pub use plan::Plan;
+pub use planner::plan;
 pub use request::{Options, Request};
 pub use row::{JudgedRow, Row};
+pub use share::{Part, Share};
 pub use timeline::Event;
 
 use collsim_engine::Outcome;
@@ -36,7 +40,8 @@ use collsim_terms::{Protocol, Rank, Result};
 use collsim_units::{Bytes, Micros, Time};
 
 use host::Batch;
-use lower::{Job, Lowered};
+use lower::Lowered;
+use plan::Job;
 
 #[derive(Clone, Debug)]
 pub struct Simulation {
@@ -119,6 +124,7 @@ fn execute(system: &System, request: &Request, jobs: &[Job], options: &Options) 
         record: options.record,
         max_flows: options.limits.flows,
         progress: options.progress,
+        is_cancelled: options.is_cancelled,
     };
     if options.record == Record::Everything {
         limits::check_timeline(program.flows())?;
@@ -126,7 +132,7 @@ fn execute(system: &System, request: &Request, jobs: &[Job], options: &Options) 
     let outcome: Outcome =
         collsim_engine::run(&program, &engine).map_err(|failure| lowered.error(failure, &options.limits))?;
     let recorded = options.record != Record::Nothing;
-    let shares = if recorded { explain::shares(&lowered, &outcome.critical_path)? } else { Vec::new() };
+    let shares = if recorded { critical_path::shares(&lowered, &outcome.critical_path)? } else { Vec::new() };
     let (time, shares) = batch.mean(outcome.time, shares)?;
     Ok(Simulation {
         time,

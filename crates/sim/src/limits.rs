@@ -4,7 +4,7 @@ use collsim_schedule::{Lane, Step};
 use collsim_terms::{Error, Rank, Result};
 use rustc_hash::FxHashSet;
 
-use crate::lower::Job;
+use crate::plan::Job;
 
 /// A fault spoils folding, and fast-forward needs many rounds of every connection before it can jump.
 const CONNECTIONS_TOO_MANY_TO_REPEAT: f64 = 100_000.0;
@@ -77,17 +77,18 @@ impl Limits {
         }
         let message =
             format!("this run needs about {needed} connections or more, and the limit is {}", self.connections);
-        Err(Error::new(message).with_hint(
+        Err(Error::too_large(message).with_hint(
             "reduce the ranks or channels, or choose an algorithm with fewer peers; \
              --max-connections, where a command has it, raises the limit at about 300 bytes of memory each",
         ))
     }
 
     pub(crate) fn too_many_flows(&self, flows: u64) -> Error {
-        Error::new(format!("this run has about {flows} flows to simulate, and the limit is {}", self.flows)).with_hint(
-            "reduce the ranks or the size, or allow the shortcuts (faults and --no-shortcuts hinder them); \
+        Error::too_large(format!("this run has about {flows} flows to simulate, and the limit is {}", self.flows))
+            .with_hint(
+                "reduce the ranks or the size, or allow the shortcuts (faults and --no-shortcuts hinder them); \
              --max-flows, where a command has it, raises the limit at some millions of flows a second",
-        )
+            )
     }
 }
 
@@ -96,5 +97,5 @@ pub(crate) fn check_timeline(flows: u64) -> Result<()> {
         return Ok(());
     }
     let message = format!("a trace of this run would hold {flows} messages, and the limit is {MAX_TIMELINE_FLOWS}");
-    Err(Error::new(message).with_hint("reduce the ranks or the size"))
+    Err(Error::too_large(message).with_hint("reduce the ranks or the size"))
 }

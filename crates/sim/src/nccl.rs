@@ -1,37 +1,15 @@
 //! Showing NCCL the machine, and taking its plan.
 
-use collsim_fabric::Fabric;
-use collsim_nccl::{Communicator, Costs, Estimate, Kernel, Machine, Reducers, Wiring, Wish};
+use collsim_fabric::{Fabric, Topology};
+use collsim_nccl::{Communicator, Estimate, Kernel, Machine, Reducers, Wiring, Wish};
 use collsim_schedule::{Call, Layout, RingOrder};
 use collsim_system::System;
-use collsim_terms::{Collective, NcclAlgorithm, Protocol, Rank, Result, Topology};
-use collsim_units::{Bandwidth, Micros, Time};
+use collsim_terms::{Collective, NcclAlgorithm, Protocol, Rank, Result};
 
+use crate::layout::{layout, per_node};
 use crate::placement::node_by_node;
-use crate::plan::{layout, per_node};
+use crate::plan::NcclPlan;
 use crate::{Algorithm, Cost, KernelCost, Plan, Request};
-
-#[derive(Clone, Copy, Debug)]
-pub struct NcclPlan {
-    pub protocol: Protocol,
-    pub channels: u32,
-    /// What NCCL's own formula expects.
-    pub tuner_time: Option<Micros>,
-    pub(crate) kernel: Kernel,
-    pub(crate) costs: Costs,
-    /// Whether its threads are split between the way up and the way down.
-    pub(crate) is_tree: bool,
-    /// The payload that one channel moves, and what sets it.
-    pub(crate) rate: (Bandwidth, Cost),
-    /// Of each step, and what sets it.
-    pub(crate) step: (Time, Cost),
-}
-
-impl NcclPlan {
-    pub(crate) fn cost(&self, cost: KernelCost) -> Cost {
-        Cost::Kernel(self.kernel, cost)
-    }
-}
 
 fn wish(request: &Request, algorithm: Option<NcclAlgorithm>) -> Wish {
     Wish { algorithm, protocol: request.protocol, dtype: request.dtype, op: request.op }
@@ -102,7 +80,7 @@ pub fn communicator<'a>(system: &'a System, group: Option<&[Rank]>) -> Result<Co
         Topology::Full => (Wiring::Full, node.level.bandwidth),
         _ if gpus < node.members => (Wiring::Switch, node.level.bandwidth),
         Topology::Graph => Wiring::of_links(gpus, &node.graph_links().collect::<Vec<_>>()),
-        Topology::Ring | Topology::Mesh | Topology::Torus => {
+        _ => {
             let forwards = RingOrder::of(&Layout::new(layout(fabric, None).tiers[..1].to_vec())).ranks().to_vec();
             let backwards = (gpus > 2).then(|| forwards.iter().rev().copied().collect());
             (Wiring::Rings([forwards].into_iter().chain(backwards).collect()), node.level.bandwidth)

@@ -1,8 +1,8 @@
 //! What to simulate, and how.
 
-use collsim_engine::Record;
+use collsim_engine::{Failure, Record};
 use collsim_system::System;
-use collsim_terms::{Collective, Dtype, Method, Op, Protocol, Rank, Result};
+use collsim_terms::{Collective, Dtype, Error, ErrorKind, Method, Op, Protocol, Rank, Result};
 use collsim_units::Bytes;
 
 use crate::{Algorithm, Limits, Placement};
@@ -50,10 +50,26 @@ pub struct Options<'a> {
     pub limits: Limits,
     /// Called now and then during a long run with the share that is done.
     pub progress: Option<&'a (dyn Fn(f64) + Sync)>,
+    /// Asked many times a second.
+    pub is_cancelled: &'a (dyn Fn() -> bool + Sync),
+}
+
+impl Options<'_> {
+    /// An error once the work is cancelled.
+    pub fn proceed(&self) -> Result<()> {
+        let cancelled = || Error::new(Failure::Cancelled.to_string()).counted_as(ErrorKind::Cancelled);
+        if (self.is_cancelled)() { Err(cancelled()) } else { Ok(()) }
+    }
 }
 
 impl Default for Options<'_> {
     fn default() -> Self {
-        Self { shortcuts: true, record: Record::Nothing, limits: Limits::default(), progress: None }
+        Self {
+            shortcuts: true,
+            record: Record::Nothing,
+            limits: Limits::default(),
+            progress: None,
+            is_cancelled: &|| false,
+        }
     }
 }

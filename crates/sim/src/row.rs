@@ -1,8 +1,8 @@
 //! A result as users see it.
 
-use collsim_fabric::Tier;
+use collsim_fabric::{Tier, Topology};
 use collsim_system::System;
-use collsim_terms::{Collective, Dtype, Protocol, Rank, Topology};
+use collsim_terms::{Collective, Dtype, Protocol, Rank};
 use collsim_units::Micros;
 use serde::Serialize;
 
@@ -61,7 +61,7 @@ impl JudgedRow {
 impl Row {
     pub fn new(system: &System, request: &Request, simulation: &Simulation) -> Self {
         let (ranks, time) = (system.fabric().ranks(), simulation.time);
-        let algbw_gb_s = if time.is_zero() { 0.0 } else { request.size.0 as f64 / time.ps() as f64 * 1e3 };
+        let algbw_gb_s = Micros::from(time).algbw(request.size);
         let describe = |tier: &Tier| {
             let sides: Vec<_> = tier.dimensions.iter().map(u32::to_string).collect();
             format!("{} {}", sides.join("x"), tier.level.topology)

@@ -4,8 +4,8 @@ use collsim_engine::{Activity, Span};
 use collsim_units::{Bytes, Time};
 
 use crate::Part;
-use crate::explain::part_of;
 use crate::lower::Lowered;
+use crate::share::part_of;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Event {

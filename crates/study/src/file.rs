@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use collsim_fabric::Invalid;
 use collsim_msccl::Loaded;
 use collsim_sim::{Algorithm, Placement};
-use collsim_system::{Setting, System, document};
+use collsim_system::{Setting, SystemFile, document};
 use collsim_terms::{Error, Result, Source, listed_or_all, unknown_name};
 use collsim_training::{Defaults, Layout, Workload};
 use collsim_units::Sizes;
@@ -24,7 +24,7 @@ const PRESENTATION: [&str; 3] = ["title", "description", "compare"];
 
 /// Finds what a study names.
 pub trait Library {
-    fn system(&self, name_or_path: &str) -> Result<System>;
+    fn system(&self, name_or_path: &str) -> Result<SystemFile>;
     /// With the files that it is made from.
     fn workload(&self, name_or_path: &str) -> Result<(Workload, Vec<Source>)>;
     fn training_defaults(&self) -> Result<Defaults>;
@@ -46,7 +46,7 @@ impl Study {
 struct Reader<'a> {
     library: &'a dyn Library,
     axes: Vec<Axis>,
-    systems: Vec<System>,
+    systems: Vec<SystemFile>,
     inputs: Vec<Source>,
 }
 
@@ -150,7 +150,7 @@ impl Reader<'_> {
     }
 
     fn check_protocols(&self, file: &File, listed: &[Algorithm]) -> Result<(), Invalid> {
-        let by_system = listed.is_empty() && self.systems.iter().any(System::has_nccl_section);
+        let by_system = listed.is_empty() && self.systems.iter().any(|it| it.healthy.has_nccl_section());
         if file.protocol.is_empty() || by_system || listed.iter().any(Algorithm::is_nccl) {
             return Ok(());
         }
@@ -177,8 +177,9 @@ impl Reader<'_> {
         self.systems = written.iter().map(|name| self.library.system(name)).collect::<Result<_>>()?;
         let mut choices = Vec::new();
         for (index, (system, written)) in self.systems.iter().zip(written).enumerate() {
-            let is_unique = self.systems.iter().filter(|other| other.name() == system.name()).count() == 1;
-            choices.push((json!(if is_unique { system.name() } else { written }), Choice::System(index)));
+            let name = system.healthy.name();
+            let is_unique = self.systems.iter().filter(|other| other.healthy.name() == name).count() == 1;
+            choices.push((json!(if is_unique { name } else { written }), Choice::System(index)));
             self.inputs.push(Source::new(written, system.to_toml()?));
         }
         Ok(choices)

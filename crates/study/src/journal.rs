@@ -60,8 +60,9 @@ pub struct Reader {
 impl Reader {
     /// `None` for a journal that has no whole first line yet.
     pub fn open(path: &Path, expected: &Fingerprint) -> Result<Option<Self>> {
-        let (mut lines, mut line) = (BufReader::new(File::open(path).map_err(cannot("read", path))?), Vec::new());
-        lines.read_until(b'\n', &mut line).map_err(cannot("read", path))?;
+        let (mut lines, mut line) =
+            (BufReader::new(File::open(path).map_err(Error::cannot("read", path))?), Vec::new());
+        lines.read_until(b'\n', &mut line).map_err(Error::cannot("read", path))?;
         if !line.ends_with(b"\n") {
             return Ok(None);
         }
@@ -75,7 +76,7 @@ impl Reader {
         let (mut entries, mut line) = (Vec::new(), Vec::new());
         loop {
             line.clear();
-            self.lines.read_until(b'\n', &mut line).map_err(cannot("read", &self.path))?;
+            self.lines.read_until(b'\n', &mut line).map_err(Error::cannot("read", &self.path))?;
             let Some(entry) = line.strip_suffix(b"\n").and_then(|line| serde_json::from_slice(line).ok()) else {
                 return Ok(entries);
             };
@@ -94,8 +95,8 @@ impl Writer {
     /// Opens a shard's journal in `folder` for this process alone, and returns the entries that it has.
     pub fn resume(folder: &Path, shard: Shard, inputs: &Fingerprint) -> Result<(Self, Vec<Entry>)> {
         let path = folder.join(shard.file_name());
-        std::fs::create_dir_all(folder).map_err(cannot("create", folder))?;
-        let file = File::options().create(true).append(true).open(&path).map_err(cannot("write", &path))?;
+        std::fs::create_dir_all(folder).map_err(Error::cannot("create", folder))?;
+        let file = File::options().create(true).append(true).open(&path).map_err(Error::cannot("write", &path))?;
         // Some clusters' file systems have no locks, and go without.
         if let Err(TryLockError::WouldBlock) = file.try_lock() {
             let message = format!("another sweep is writing {}", path.display());
@@ -103,7 +104,7 @@ impl Writer {
         }
         let mut reader = Reader::open(&path, inputs)?;
         let entries = reader.as_mut().map(Reader::entries).transpose()?.unwrap_or_default();
-        file.set_len(reader.as_ref().map_or(0, |reader| reader.length)).map_err(cannot("write", &path))?;
+        file.set_len(reader.as_ref().map_or(0, |reader| reader.length)).map_err(Error::cannot("write", &path))?;
         let writer = Self { file: Mutex::new(file), path };
         if reader.is_none() {
             writer.append(&Header { shard, inputs: inputs.clone() })?;
@@ -114,13 +115,9 @@ impl Writer {
     /// Hands the line to the system at once, so that it outlives a kill. A crash of the machine may lose the last
     /// few lines, whose points then run again.
     pub fn append(&self, line: &impl Serialize) -> Result<()> {
-        let mut line = serde_json::to_vec(line).map_err(io::Error::from).map_err(cannot("write", &self.path))?;
+        let mut line = serde_json::to_vec(line).map_err(io::Error::from).map_err(Error::cannot("write", &self.path))?;
         line.push(b'\n');
         let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
-        file.write_all(&line).map_err(cannot("write", &self.path))
+        file.write_all(&line).map_err(Error::cannot("write", &self.path))
     }
-}
-
-pub fn cannot(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |cause| Error::new(format!("cannot {verb} {}: {}", path.display(), cause.kind()))
 }

@@ -1,4 +1,4 @@
-//! Studies: crossing axes, running their points, finding the winners, and saying why they win.
+//! Studies: crossing axes, running their points, and finding the winners.
 //!
 //! A [`Study`] numbers its points. Running them appends their rows to a journal, and every file that users read is
 //! made from the journals alone, so that neither threads, kills nor shards can change it.
@@ -6,7 +6,6 @@
 mod axis;
 mod contest;
 mod curves;
-mod explain;
 mod file;
 mod journal;
 mod keys;
@@ -22,11 +21,10 @@ mod training;
 mod tuner;
 
 pub use curves::curves;
-pub use explain::{Explanation, explain, trace};
 pub use file::Library;
 pub use outcome::Outcome;
 pub use results::{Results, Summary};
 pub use shard::Shard;
 pub use slurm::Submission;
 pub use study::Study;
-pub use sweep::{Sweep, Work};
+pub use sweep::{Sweep, in_memory};

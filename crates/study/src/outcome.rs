@@ -1,5 +1,6 @@
 //! A row of a study's results.
 
+use collsim_report::Table;
 use collsim_terms::{Error, Result};
 use collsim_units::{Bytes, Micros};
 use serde::Serialize;
@@ -20,6 +21,13 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    pub fn table(outcomes: &[Self]) -> Result<Table> {
+        // A failed row has only some of the columns.
+        let whole = outcomes.iter().find(|outcome| outcome.text(ERROR).is_none());
+        let columns: Vec<_> = whole.iter().flat_map(|outcome| outcome.fields.keys()).map(String::as_str).collect();
+        Table::with_columns(&columns, outcomes.iter().map(|outcome| &outcome.fields))
+    }
+
     pub fn number(&self, column: &str) -> Option<f64> {
         self.fields.get(column)?.as_f64()
     }

@@ -1,5 +1,6 @@
 //! A finished study, and the files that it gives.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use collsim_report::{Format, Table};
@@ -11,7 +12,7 @@ use serde::Serialize;
 
 use crate::axis::{Choice, column};
 use crate::contest::Contest;
-use crate::outcome::{ERROR, Outcome};
+use crate::outcome::{ERROR, Fields, Outcome};
 use crate::{Study, report, tuner};
 
 pub struct Results<'a> {
@@ -37,27 +38,24 @@ pub(crate) struct Failure<'a> {
     pub reason: &'a str,
 }
 
-impl Results<'_> {
-    pub fn table(&self) -> Result<Table> {
-        // A failed row has only some of the columns.
-        let whole = self.outcomes.iter().find(|outcome| outcome.text(ERROR).is_none());
-        let columns: Vec<_> = whole.iter().flat_map(|outcome| outcome.fields.keys()).map(String::as_str).collect();
-        Table::with_columns(&columns, self.outcomes.iter().map(|outcome| &outcome.fields))
+impl<'a> Results<'a> {
+    pub(crate) fn new(study: &'a Study, options: Options<'a>, by_point: BTreeMap<usize, Vec<Fields>>) -> Self {
+        let outcomes = by_point.into_iter().take(study.points());
+        let outcomes = outcomes.flat_map(|(point, rows)| rows.into_iter().map(move |fields| Outcome { point, fields }));
+        Self { study, options, outcomes: outcomes.collect() }
     }
 
     /// An error if every row has failed.
     pub fn check(&self) -> Result<()> {
         if self.outcomes.iter().all(|outcome| outcome.text(ERROR).is_some()) {
-            return Err(
-                Error::new("no point of the study has a result").with_hint("results.csv gives each one's reason")
-            );
+            return Err(Error::new("no point of the study has a result").with_hint("the notes give the reasons"));
         }
         Ok(())
     }
 
     pub fn summarize(&self) -> Result<Summary> {
         let (summary, table) =
-            rayon::join(|| report::summarize(self), || self.table().map(|it| it.render(Format::Csv)));
+            rayon::join(|| report::summarize(self), || Outcome::table(&self.outcomes).map(|it| it.render(Format::Csv)));
         let mut summary = summary?;
         summary.files.insert(0, ("results.csv".into(), table?));
         tuner::add_files(self, &mut summary)?;
@@ -80,7 +78,17 @@ impl Results<'_> {
             _ => Vec::new(),
         }));
         let handicap = |system: &System| Algorithm::handicap(system, &rivals).map(String::from);
-        systems.iter().flat_map(|system| system.remarks().chain(handicap(system))).collect()
+        let has_root = |it: &Outcome| {
+            Some(
+                it.text("requested")?
+                    .parse()
+                    .unwrap_or(Algorithm::Nccl(None))
+                    .has_root(it.text("collective")?.parse().ok()?),
+            )
+        };
+        let is_idle = self.study.root != 0 && !self.outcomes.iter().any(|it| has_root(it) == Some(true));
+        let idle = is_idle.then(|| "`root` has no effect: no call of this study has one".into());
+        systems.iter().flat_map(|system| system.remarks().chain(handicap(system))).chain(idle).collect()
     }
 
     /// The commonest first.

@@ -1,7 +1,7 @@
 //! A study: its axes, and the numbering of the points where they cross.
 
 use collsim_fabric::Invalid;
-use collsim_system::System;
+use collsim_system::SystemFile;
 use collsim_terms::{Collective, Dtype, Error, Rank, Result, Source};
 use collsim_training::Defaults;
 
@@ -20,7 +20,7 @@ pub struct Study {
     pub(crate) definition: String,
     /// The other files that it names.
     pub(crate) inputs: Vec<Source>,
-    pub(crate) systems: Vec<System>,
+    pub(crate) systems: Vec<SystemFile>,
     /// The last changes fastest.
     pub(crate) axes: Vec<Axis>,
     /// The collective of its first schedule file.
@@ -61,7 +61,7 @@ impl Study {
         let factors = self.axes.iter().filter(|axis| axis.breadth() > 1);
         let factors: Vec<_> = factors.map(|axis| format!("{} of {}", axis.breadth(), axis.key)).collect();
         let message = format!("this study has {points} points, and the limit is {}", Self::MAX_POINTS);
-        Err(Error::new(message)
+        Err(Error::too_large(message)
             .with_hint(format!("it crosses {}; shorten a list, or split the study", factors.join(", "))))
     }
 
@@ -74,7 +74,7 @@ impl Study {
         if sample.any(|index| self.point(index).system().is_ok()) {
             return Ok(());
         }
-        let blamed = self.axes.iter().find(|axis| error.message().starts_with(&format!("{}=", axis.column)));
+        let blamed = self.axes.iter().find(|axis| error.key() == Some(&axis.column));
         let blamed = blamed.or_else(|| self.axes.iter().rfind(|axis| axis.changes_system()));
         Err(Invalid { key: blamed.map(|axis| axis.key.clone()).unwrap_or_default(), error })
     }

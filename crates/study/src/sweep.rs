@@ -1,4 +1,4 @@
-//! Running a study's points into a folder, and gathering them again.
+//! Running a study's points: in memory, or into a folder from which they are gathered again.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -8,8 +8,8 @@ use collsim_sim::Options;
 use collsim_terms::{Error, Result};
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
-use crate::journal::{Entry, Fingerprint, Reader, Writer, cannot};
-use crate::outcome::{ERROR, Outcome};
+use crate::journal::{Entry, Fingerprint, Reader, Writer};
+use crate::outcome::{ERROR, Fields};
 use crate::{Results, Shard, Study};
 
 pub struct Sweep<'a> {
@@ -66,9 +66,7 @@ impl<'a> Sweep<'a> {
         if !missing.is_empty() {
             return Err(self.incomplete(&missing, last_shard));
         }
-        let outcomes = rows.into_iter().take(self.study.points());
-        let outcomes = outcomes.flat_map(|(point, rows)| rows.into_iter().map(move |fields| Outcome { point, fields }));
-        Ok(Results { study: self.study, options: self.options, outcomes: outcomes.collect() })
+        Ok(Results::new(self.study, self.options, rows))
     }
 
     fn effort(&self) -> String {
@@ -104,7 +102,7 @@ impl<'a> Sweep<'a> {
             return Ok(());
         }
         let paths = std::fs::read_dir(&self.journals).and_then(|files| files.map(|file| Ok(file?.path())).collect());
-        let paths: BTreeSet<PathBuf> = paths.map_err(cannot("read", &self.journals))?;
+        let paths: BTreeSet<PathBuf> = paths.map_err(Error::cannot("read", &self.journals))?;
         for path in paths.iter().filter(|path| path.extension().is_some_and(|it| it == "jsonl")) {
             Reader::open(path, &self.fingerprint)?.map(&mut visit).transpose()?;
         }
@@ -115,18 +113,34 @@ impl<'a> Sweep<'a> {
 impl Work<'_> {
     /// Runs the pending points on all cores, and calls `finished` after each.
     pub fn run(self, finished: impl Fn() + Sync) -> Result<()> {
-        let Sweep { study, options, .. } = self.sweep;
-        let stride = study.points_per_system();
-        // Threads take points one by one, which keeps them all busy to the end. The first to need a system builds it.
-        let points = self.pending.chunk_by(|a, b| a / stride == b / stride).flat_map(|neighbours| {
-            let system = Arc::new(OnceLock::new());
-            neighbours.iter().map(move |&index| (index, Arc::clone(&system)))
-        });
-        points.par_bridge().try_for_each(|(index, system)| {
-            let point = study.point(index);
-            let rows = point.rows(system.get_or_init(|| point.system()), options);
+        run_points(self.sweep.study, &self.sweep.options, &self.pending).try_for_each(|done| {
+            let (point, rows) = done?;
             let failed_under = rows.iter().any(|row| !row[ERROR].is_null()).then(|| self.sweep.effort());
-            self.journal.append(&Entry { point: index, rows, failed_under }).map(|()| finished())
+            self.journal.append(&Entry { point, rows, failed_under }).map(|()| finished())
         })
     }
 }
+
+/// Runs all points on all cores, keeping no record, and calls `finished` after each.
+pub fn in_memory<'a>(study: &'a Study, options: Options<'a>, finished: impl Fn() + Sync) -> Result<Results<'a>> {
+    let points = Vec::from_iter(0..study.points());
+    let rows = run_points(study, &options, &points).inspect(|_| finished()).collect::<Result<_>>()?;
+    Ok(Results::new(study, options, rows))
+}
+
+/// Threads take points one by one, which keeps them all busy to the end. The first to need a system builds it.
+fn run_points(study: &Study, options: &Options, points: &[usize]) -> impl ParallelIterator<Item = Result<Done>> {
+    let stride = study.points_per_system();
+    let points = points.chunk_by(move |a, b| a / stride == b / stride).flat_map(|neighbours| {
+        let system = Arc::new(OnceLock::new());
+        neighbours.iter().map(move |&index| (index, Arc::clone(&system)))
+    });
+    points.par_bridge().map(move |(index, system)| {
+        let point = study.point(index);
+        let rows = point.rows(system.get_or_init(|| point.system()), options);
+        // A point that was cut short has not failed.
+        options.proceed().map(|()| (index, rows))
+    })
+}
+
+type Done = (usize, Vec<Fields>);

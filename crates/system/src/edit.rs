@@ -29,6 +29,10 @@ impl Setting {
     pub fn unset(key: impl Into<String>) -> Self {
         Self { key: key.into(), value: None }
     }
+
+    fn blame(&self, error: Error) -> Error {
+        error.about(self).blaming(&self.key)
+    }
 }
 
 impl FromStr for Setting {
@@ -59,8 +63,8 @@ impl System {
     pub fn with(&self, settings: &[Setting]) -> Result<Self> {
         let (mut document, mut paths) = (Value::Table(self.document.clone()), Vec::new());
         for setting in settings {
-            let path = self.path_of(&setting.key).map_err(|error| error.about(setting))?;
-            let no_place = || Error::new(format!("there is no `{}` in this system", setting.key)).about(setting);
+            let path = self.path_of(&setting.key).map_err(|error| setting.blame(error))?;
+            let no_place = || setting.blame(Error::new(format!("there is no `{}` in this system", setting.key)));
             put(&mut document, &path, setting.value.clone()).ok_or_else(no_place)?;
             setting.value.iter().for_each(|value| _ = spread_rate(&mut document, &path, value));
             paths.push(path.join("."));
@@ -69,7 +73,7 @@ impl System {
         let mut system = Self::check(&self.name, document, self.catalog.clone()).map_err(|invalid| {
             let culprit = paths.iter().position(|path| path.starts_with(&invalid.key) || invalid.key.starts_with(path));
             match culprit {
-                Some(index) => invalid.error.about(&settings[index]),
+                Some(index) => settings[index].blame(invalid.error),
                 None => invalid.error.about(format!("`{}` of {}, once changed", invalid.key, self.name)),
             }
         })?;
@@ -80,17 +84,6 @@ impl System {
             }
         }
         Ok(system)
-    }
-
-    /// `settings`, then `nodes`. Faults come last, since they may name ranks that only the resized system has.
-    pub fn configured(&self, settings: &[Setting], nodes: Option<u32>) -> Result<Self> {
-        let is_fault = |setting: &Setting| setting.key.split('.').next() == Some("fault") && setting.value.is_some();
-        let (faults, others): (Vec<_>, Vec<_>) = settings.iter().cloned().partition(is_fault);
-        let mut system = if others.is_empty() { self.clone() } else { self.with(&others)? };
-        if let Some(nodes) = nodes {
-            system = system.with_nodes(nodes)?;
-        }
-        if faults.is_empty() { Ok(system) } else { system.with(&faults) }
     }
 
     /// With the `seen` keys no longer counted as changed, since a calibration has seen them.

@@ -6,12 +6,14 @@
 mod catalog;
 pub mod document;
 mod edit;
+mod file;
 mod sections;
 mod shape;
 mod training;
 
 pub use catalog::{Catalog, Gpu, TypicalNode};
 pub use edit::Setting;
+pub use file::SystemFile;
 pub use sections::{Calibration, Coverage, DataFile, Device, Host, Spread};
 pub use shape::domains;
 pub use training::{FlopRate, Fraction, Rates, Training, TrainingFit, WorkloadRates};
@@ -169,11 +171,15 @@ impl System {
 
     /// As a system file, which reads back to the same system.
     pub fn to_toml(&self) -> Result<String> {
+        toml::to_string(&self.to_table()).map_err(|cause| Error::new(format!("cannot write the system: {cause}")))
+    }
+
+    pub fn to_table(&self) -> Table {
         let mut document = Table::from_iter([("format".into(), Self::FORMAT.into())]);
         if !self.edited.is_empty() && (self.spec.calibration.is_some() || !self.spec.training.workload.is_empty()) {
             document.insert("edited".into(), self.edited.clone().into());
         }
         document.extend(self.document.clone());
-        toml::to_string(&document).map_err(|cause| Error::new(format!("cannot write the system: {cause}")))
+        document
     }
 }

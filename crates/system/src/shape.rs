@@ -1,7 +1,7 @@
 //! Resizing a system: to a node count, to a job, or to another NVLink domain.
 
-use collsim_fabric::squarest;
-use collsim_terms::{Error, MAX_RANKS, Result, Topology};
+use collsim_fabric::{Topology, squarest};
+use collsim_terms::{Error, MAX_RANKS, Result};
 
 use crate::{Setting, System};
 

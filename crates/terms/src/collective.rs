@@ -1,21 +1,27 @@
-use crate::{Rank, named_enum};
+use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
-named_enum! {
-    /// What a group of ranks computes together.
-    #[derive(Default)]
-    #[non_exhaustive]
-    pub enum Collective as "collective" {
-        #[default]
-        AllReduce = "all_reduce",
-        AllGather = "all_gather",
-        ReduceScatter = "reduce_scatter",
-        Broadcast = "broadcast" | "bcast",
-        Reduce = "reduce",
-        AllToAll = "all_to_all",
-        /// Each rank sends its buffer to the next.
-        SendRecv = "send_recv",
-    }
+use crate::{Rank, read_by_name};
+
+/// What a group of ranks computes together.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumMessage, IntoStaticStr, VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Collective {
+    #[default]
+    AllReduce,
+    AllGather,
+    ReduceScatter,
+    #[strum(to_string = "broadcast", serialize = "bcast")]
+    Broadcast,
+    Reduce,
+    AllToAll,
+    /// Each rank sends its buffer to the next.
+    SendRecv,
 }
+
+read_by_name!(Collective as "collective");
 
 impl Collective {
     /// Whether the buffer is one block for each rank.

@@ -1,4 +1,5 @@
-use std::fmt;
+use std::path::Path;
+use std::{fmt, io};
 
 use collsim_units::UnitError;
 
@@ -7,9 +8,28 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// What went wrong, where, and how to fix it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
+    kind: ErrorKind,
+    key: Option<Box<str>>,
     message: String,
     place: Option<Box<Place>>,
     hint: Option<String>,
+}
+
+/// What kind of thing went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// An option, or what a file holds, is wrong.
+    Input,
+    /// A file cannot be read or written.
+    File,
+    /// The work or an input is larger than a stated limit.
+    Limit,
+    /// A schedule that was to be timed gives wrong results.
+    WrongSchedule,
+    /// The caller has asked to stop.
+    Cancelled,
 }
 
 /// A line of an input file.
@@ -24,7 +44,25 @@ pub struct Place {
 impl Error {
     #[doc(hidden)]
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), place: None, hint: None }
+        Self { kind: ErrorKind::Input, key: None, message: message.into(), place: None, hint: None }
+    }
+
+    #[doc(hidden)]
+    pub fn too_large(message: impl Into<String>) -> Self {
+        Self::new(message).counted_as(ErrorKind::Limit)
+    }
+
+    #[doc(hidden)]
+    pub fn cannot(verb: &str, path: impl AsRef<Path>) -> impl FnOnce(io::Error) -> Self {
+        move |cause| {
+            Self::new(format!("cannot {verb} {}: {cause}", path.as_ref().display())).counted_as(ErrorKind::File)
+        }
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn blaming(self, key: &str) -> Self {
+        Self { key: Some(key.into()), ..self }
     }
 
     #[doc(hidden)]
@@ -39,11 +77,26 @@ impl Error {
         Self { place: Some(Box::new(place)), ..self }
     }
 
+    #[doc(hidden)]
+    #[must_use]
+    pub fn counted_as(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
     /// Puts `subject` (a file, a row, an option) in front of the message.
     #[doc(hidden)]
     #[must_use]
     pub fn about(self, subject: impl fmt::Display) -> Self {
         Self { message: format!("{subject}: {}", self.message), ..self }
+    }
+
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// The option, or the key of a system, that is at fault, where one is known.
+    pub fn key(&self) -> Option<&str> {
+        self.key.as_deref()
     }
 
     pub fn message(&self) -> &str {

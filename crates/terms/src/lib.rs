@@ -9,18 +9,16 @@ mod nccl_algorithm;
 mod op;
 mod protocol;
 mod source;
-mod topology;
 
 pub use collective::Collective;
 pub use dtype::Dtype;
-pub use error::{Error, Place, Result};
+pub use error::{Error, ErrorKind, Place, Result};
 pub use method::{Blocking, Method};
 pub use names::{listed_or_all, same_name, unknown_name};
 pub use nccl_algorithm::NcclAlgorithm;
 pub use op::Op;
 pub use protocol::Protocol;
 pub use source::{Source, printable};
-pub use topology::Topology;
 
 #[doc(hidden)]
 pub use {schemars, serde};

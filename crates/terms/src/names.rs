@@ -30,28 +30,15 @@ pub fn listed_or_all<T: FromStr<Err = Error>>(names: &[String]) -> Result<Option
     }
 }
 
-/// Declares an enum whose variants have names, and aliases, in files and on the command line.
+/// Lets users name the variants of an enum, in any case and by any of strum's serializations.
 #[macro_export]
-macro_rules! named_enum {
-    (
-        $(#[$meta:meta])*
-        pub enum $enum:ident as $kind:literal {
-            $($(#[$variant_meta:meta])* $variant:ident = $name:literal $(| $alias:literal)*,)+
-        }
-    ) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub enum $enum {
-            $($(#[$variant_meta])* $variant,)+
-        }
-
+macro_rules! read_by_name {
+    ($enum:ident as $kind:literal) => {
         impl $enum {
-            pub const ALL: &'static [Self] = &[$(Self::$variant),+];
+            pub const ALL: &'static [Self] = <Self as strum::VariantArray>::VARIANTS;
 
             pub fn name(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $name,)+
-                }
+                self.into()
             }
         }
 
@@ -59,16 +46,10 @@ macro_rules! named_enum {
             type Err = $crate::Error;
 
             fn from_str(text: &str) -> $crate::Result<Self> {
-                $(if [$name $(, $alias)*].iter().any(|name| $crate::same_name(name, text)) {
-                    return Ok(Self::$variant);
-                })+
-                Err($crate::unknown_name($kind, text, [$($name),+]))
-            }
-        }
-
-        impl std::fmt::Display for $enum {
-            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-                f.pad(self.name())
+                let is_meant =
+                    |it: &Self| strum::EnumMessage::get_serializations(it).iter().any(|it| $crate::same_name(it, text));
+                let all = Self::ALL.iter().copied();
+                all.clone().find(is_meant).ok_or_else(|| $crate::unknown_name($kind, text, all.map(Self::name)))
             }
         }
 
@@ -79,7 +60,8 @@ macro_rules! named_enum {
             }
 
             fn json_schema(_: &mut $crate::schemars::SchemaGenerator) -> $crate::schemars::Schema {
-                $crate::schemars::json_schema!({ "enum": [$($name $(, $alias)*),+] })
+                let names = Vec::from_iter(Self::ALL.iter().flat_map(strum::EnumMessage::get_serializations));
+                $crate::schemars::json_schema!({ "enum": names })
             }
         }
 

@@ -1,20 +1,33 @@
-use crate::Collective::{self, AllGather, AllReduce, Broadcast, Reduce, ReduceScatter};
-use crate::named_enum;
+use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
-named_enum! {
-    /// NCCL's algorithms, in the order in which its tuner tries them.
-    pub enum NcclAlgorithm as "NCCL algorithm" {
-        Tree = "nccl-tree" | "tree",
-        Ring = "nccl-ring" | "ring",
-        CollnetDirect = "nccl-collnet-direct" | "collnet-direct",
-        CollnetChain = "nccl-collnet-chain" | "collnet-chain",
-        Nvls = "nccl-nvls" | "nvls",
-        NvlsTree = "nccl-nvls-tree" | "nvls-tree",
-        Pat = "nccl-pat" | "pat",
-        /// RCCL's, which passes its tuner by.
-        AllPairs = "rccl-all-pairs" | "all-pairs",
-    }
+use crate::Collective::{self, AllGather, AllReduce, Broadcast, Reduce, ReduceScatter};
+use crate::read_by_name;
+
+/// NCCL's algorithms, in the order in which its tuner tries them.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumMessage, IntoStaticStr, VariantArray,
+)]
+pub enum NcclAlgorithm {
+    #[strum(to_string = "nccl-tree", serialize = "tree")]
+    Tree,
+    #[strum(to_string = "nccl-ring", serialize = "ring")]
+    Ring,
+    #[strum(to_string = "nccl-collnet-direct", serialize = "collnet-direct")]
+    CollnetDirect,
+    #[strum(to_string = "nccl-collnet-chain", serialize = "collnet-chain")]
+    CollnetChain,
+    #[strum(to_string = "nccl-nvls", serialize = "nvls")]
+    Nvls,
+    #[strum(to_string = "nccl-nvls-tree", serialize = "nvls-tree")]
+    NvlsTree,
+    #[strum(to_string = "nccl-pat", serialize = "pat")]
+    Pat,
+    /// RCCL's, which passes its tuner by.
+    #[strum(to_string = "rccl-all-pairs", serialize = "all-pairs")]
+    AllPairs,
 }
+
+read_by_name!(NcclAlgorithm as "NCCL algorithm");
 
 impl NcclAlgorithm {
     pub fn collectives(self) -> &'static [Collective] {

@@ -27,7 +27,7 @@ impl Source {
             return Self::decode("standard input", std::io::stdin());
         }
         let name = path.display().to_string();
-        let file = std::fs::File::open(path).map_err(|cause| Error::new(format!("cannot read {name}: {cause}")))?;
+        let file = std::fs::File::open(path).map_err(Error::cannot("read", &name))?;
         Self::decode(&name, file)
     }
 
@@ -37,9 +37,9 @@ impl Source {
         let (mut builder, mut text) = (DecodeReaderBytesBuilder::new(), String::new());
         let mut decoder =
             builder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true).build(&mut input);
-        decoder.read_to_string(&mut text).map_err(|cause| Error::new(format!("cannot read {name}: {cause}")))?;
+        decoder.read_to_string(&mut text).map_err(Error::cannot("read", name))?;
         if input.limit() == 0 {
-            return Err(Error::new(format!("{name} is larger than the limit of {}", Self::LIMIT)));
+            return Err(Error::too_large(format!("{name} is larger than the limit of {}", Self::LIMIT)));
         }
         if text.contains('\0') {
             return Err(Error::new(format!("{name} is not a text file")).with_hint("save it as UTF-8 text"));

@@ -2,6 +2,7 @@
 
 use collsim_engine::{Activity, Span};
 use collsim_units::Time;
+use strum::VariantArray;
 
 use crate::pipeline::owner;
 use crate::{Pass, Stream, Task};
@@ -32,7 +33,8 @@ pub(crate) fn events(timeline: &[Span], stages: usize) -> Vec<Vec<Event>> {
     let mut events = vec![Vec::new(); stages];
     for &Span { activity, phase, start, end } in timeline {
         if let Activity::Pause { lane, tag } = activity {
-            let ((stage, stream), pass, task) = (owner(lane), Pass::ALL[usize::from(phase)], Task::ALL[tag as usize]);
+            let ((stage, stream), pass, task) =
+                (owner(lane), Pass::VARIANTS[usize::from(phase)], Task::VARIANTS[tag as usize]);
             events[stage as usize].push(Event { stage, stream, pass, task, start, end });
         }
     }

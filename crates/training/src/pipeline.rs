@@ -4,39 +4,48 @@
 //! are alike, so a pass runs each kind of work for all its layers at once.
 
 use collsim_engine::{Code, LaneId, Options, Outcome, Port, PortId, ProgramBuilder, Record, Tag};
-use collsim_terms::{Error, Result, named_enum};
+use collsim_terms::{Error, Result};
 use collsim_units::{Bytes, Time};
+use strum::{Display, IntoStaticStr, VariantArray};
 
 use crate::stage::{PassCost, StageCost};
 
-named_enum! {
-    /// A stage's lanes.
-    pub enum Stream as "stream" {
-        Device = "device",
-        Side = "side stream",
-        Host = "host",
-    }
+/// A stage's lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Stream {
+    Device,
+    #[strum(to_string = "side stream")]
+    Side,
+    Host,
 }
 
-named_enum! {
-    pub enum Pass as "pass" {
-        Forward = "forward",
-        Backward = "backward",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Pass {
+    Forward,
+    Backward,
 }
 
-named_enum! {
-    pub enum Task as "task" {
-        Attention = "attention",
-        Matmuls = "matrix products",
-        Head = "head and loss",
-        Tensor = "tensor parallel",
-        Context = "context parallel",
-        Send = "pipeline send",
-        Gradients = "gradient reduction",
-        Dispatch = "dispatch",
-        Late = "late start",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Task {
+    Attention,
+    #[strum(to_string = "matrix products")]
+    Matmuls,
+    #[strum(to_string = "head and loss")]
+    Head,
+    #[strum(to_string = "tensor parallel")]
+    Tensor,
+    #[strum(to_string = "context parallel")]
+    Context,
+    #[strum(to_string = "pipeline send")]
+    Send,
+    #[strum(to_string = "gradient reduction")]
+    Gradients,
+    Dispatch,
+    #[strum(to_string = "late start")]
+    Late,
 }
 
 impl Task {
@@ -51,8 +60,8 @@ impl Task {
 
 /// The stage and stream of a lane.
 pub(crate) fn owner(lane: LaneId) -> (u32, Stream) {
-    let streams = Stream::ALL.len() as u32;
-    (lane / streams, Stream::ALL[(lane % streams) as usize])
+    let streams = Stream::VARIANTS.len() as u32;
+    (lane / streams, Stream::VARIANTS[(lane % streams) as usize])
 }
 
 /// A lane under construction. It signals to others by empty messages.
@@ -168,7 +177,7 @@ pub(crate) fn run(stages: &[StageCost], micro_batches: u32, record: Record, shor
         }
 
         let barrier = builder.barrier();
-        for (lane, &stream) in stage.lanes.iter().zip(Stream::ALL) {
+        for (lane, &stream) in stage.lanes.iter().zip(Stream::VARIANTS) {
             builder.lane(&lane.code, &lane.ports, (stream != Stream::Host).then_some(barrier));
         }
     }

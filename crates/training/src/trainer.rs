@@ -94,17 +94,19 @@ pub struct Trainer<'a> {
     workload: &'a Workload,
     device: Device,
     traffic: Traffic<'a>,
-    shortcuts: bool,
+    options: Options<'a>,
 }
 
 impl<'a> Trainer<'a> {
     pub fn new(system: &'a System, workload: &'a Workload, setup: &Setup<'a>) -> Result<Self> {
         let ranks = system.fabric().ranks();
         if ranks > MAX_RANKS {
-            return Err(Error::new(format!("training is limited to {MAX_RANKS} ranks, and the system has {ranks}")));
+            return Err(Error::too_large(format!(
+                "training is limited to {MAX_RANKS} ranks, and the system has {ranks}"
+            )));
         }
         let (device, traffic) = (Device::of(system, workload, &setup.defaults)?, Traffic::new(system, setup)?);
-        Ok(Self { system, workload, device, traffic, shortcuts: setup.options.shortcuts })
+        Ok(Self { system, workload, device, traffic, options: setup.options })
     }
 
     pub fn device(&self) -> &Device {
@@ -170,15 +172,16 @@ impl<'a> Trainer<'a> {
     }
 
     fn run(&self, rates: &Rates, layout: Layout, record: Record) -> Result<Outcome> {
+        self.options.proceed()?;
         let shards = self.shards(layout)?;
         let micro_batches = shards[0].micro_batches();
         if u64::from(micro_batches) * u64::from(layout.pp) > MAX_PASSES {
             let message = format!("{layout}: pp × {micro_batches} micro-batches is above the limit of {MAX_PASSES}");
-            return Err(Error::new(message).with_hint("the global batch counts sequences, not tokens"));
+            return Err(Error::too_large(message).with_hint("the global batch counts sequences, not tokens"));
         }
         let costs = shards.into_iter().map(|shard| Pricing { shard, rates, traffic: &self.traffic }.stage());
         let costs = costs.collect::<Result<Vec<_>>>();
-        let outcome = costs.and_then(|costs| pipeline::run(&costs, micro_batches, record, self.shortcuts));
+        let outcome = costs.and_then(|costs| pipeline::run(&costs, micro_batches, record, self.options.shortcuts));
         outcome.map_err(|error| error.about(layout))
     }
 }

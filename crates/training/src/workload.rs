@@ -4,24 +4,26 @@ use std::path::Path;
 
 use collsim_fabric::Invalid;
 use collsim_system::document;
-use collsim_terms::{Error, Result, Source, named_enum};
+use collsim_terms::{Error, Result, Source, read_by_name};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
 use crate::model::{Shape, dimension};
 use crate::{Model, hugging_face};
 
-named_enum! {
-    /// How ranks that each hold a part of the sequence attend to all of it.
-    #[derive(Default)]
-    pub enum ContextParallel as "context parallelism" {
-        /// Keys and values travel round a ring while attention runs.
-        #[default]
-        Ring = "ring",
-        /// All-to-alls trade a part of the sequence for a part of the heads, and back.
-        Ulysses = "ulysses",
-    }
+/// How ranks that each hold a part of the sequence attend to all of it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum ContextParallel {
+    /// Keys and values travel round a ring while attention runs.
+    #[default]
+    Ring,
+    /// All-to-alls trade a part of the sequence for a part of the heads, and back.
+    Ulysses,
 }
+
+read_by_name!(ContextParallel as "context parallelism");
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -109,7 +109,7 @@ impl fmt::Display for Bytes {
 serde_as_text!(Bytes, ["string", "integer"], r#"a size such as "64 MiB""#);
 
 /// One size, a comma list, or a doubling range such as `8..1GiB`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Sizes(pub Vec<Bytes>);
 
 impl FromStr for Sizes {
@@ -138,3 +138,11 @@ impl FromStr for Sizes {
         Ok(Self(sizes))
     }
 }
+
+impl fmt::Display for Sizes {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0.iter().map(Bytes::to_string).collect::<Vec<_>>().join(","))
+    }
+}
+
+serde_as_text!(Sizes, ["string", "integer"], r#"sizes such as "8..1GiB""#);

@@ -117,6 +117,13 @@ serde_as_text!(Time, "string", r#"a time such as "2.5 us""#);
 #[serde(transparent)]
 pub struct Micros(pub f64);
 
+impl Micros {
+    /// The algorithm bandwidth, in GB/s, of a call on `size` that takes this long; 0 if it takes no time.
+    pub fn algbw(self, size: crate::Bytes) -> f64 {
+        if self.0 == 0.0 { 0.0 } else { size.0 as f64 / self.0 / 1e3 }
+    }
+}
+
 impl From<Time> for Micros {
     fn from(time: Time) -> Self {
         Self(time.us())

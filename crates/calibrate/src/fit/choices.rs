@@ -4,14 +4,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use collsim_nccl::{Estimate, Shift};
-use collsim_sim::{Algorithm, Options, Record, Request, estimates, simulate};
+use collsim_sim::{Algorithm, Request, estimates, simulate};
 use collsim_system::{Setting, System};
 use collsim_terms::{NcclAlgorithm, Protocol, Result};
 use collsim_units::Bytes;
 use rayon::prelude::*;
 
-use super::descent::Descent;
-use super::guesses::{Bar, Guess};
+use super::descent::{Bar, Descent};
+use super::guesses::Guess;
 use super::objective::Objective;
 use super::paths::{Paths, slowdowns};
 use crate::{Case, cases};
@@ -44,12 +44,11 @@ pub(super) fn shift(fit: &Descent, system: &System) -> Result<Vec<Guess>> {
     let unseen = unseen_rivals(&cases)?;
     candidates.retain(|_, &mut shift| switches(&unseen, known, shift).is_empty());
 
-    let options = Options { record: Record::CriticalPath, ..Options::default() };
     let run = |&switch @ (row, algorithm, protocol): &Switch| {
         let (algorithm, protocol) = (Algorithm::Nccl(Some(algorithm)), Some(protocol));
         Ok((
             switch,
-            simulate(&cases[row].system, &Request { algorithm, protocol, ..cases[row].request.clone() }, &options)?,
+            simulate(&cases[row].system, &Request { algorithm, protocol, ..cases[row].request.clone() }, &fit.options)?,
         ))
     };
     let needed: BTreeSet<_> = candidates.keys().flatten().collect();

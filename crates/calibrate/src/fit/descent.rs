@@ -10,7 +10,6 @@ use collsim_terms::Result;
 use collsim_units::{Bytes, Time};
 use rayon::prelude::*;
 
-use super::guesses::Bar;
 use super::loss::Loss;
 use super::objective::Objective;
 use super::parameter::Parameter;
@@ -33,6 +32,17 @@ pub(super) struct Effort {
     pub starts: usize,
 }
 
+/// What a guess must do to be kept.
+#[derive(Clone, Copy)]
+pub(super) struct Bar {
+    /// Change so many rows,
+    pub rows: usize,
+    /// save so much of the loss, which is in squared standard deviations,
+    pub gain: f64,
+    /// and save this share of the loss on those rows.
+    pub share: f64,
+}
+
 #[derive(Clone)]
 pub(super) struct Row<'a> {
     pub measurement: &'a Measurement,
@@ -53,6 +63,7 @@ pub(super) struct Descent<'a> {
     pub rows: Vec<Row<'a>>,
     inherited: Spreads,
     least_noise: f64,
+    pub options: Options<'a>,
     by_cost: BTreeMap<Cost, Option<usize>>,
     pub parameters: Vec<Parameter>,
     /// The unknowns of the [`Objective`].
@@ -69,6 +80,7 @@ impl<'a> Descent<'a> {
         rows: &[&'a Measurement],
         inherited: Spreads,
         least_noise: f64,
+        options: &Options<'a>,
     ) -> Result<(Self, Aside<'a>)> {
         let row = |&measurement| Row {
             measurement,
@@ -83,6 +95,7 @@ impl<'a> Descent<'a> {
             rows: rows.iter().map(row).collect(),
             inherited,
             least_noise,
+            options: Options { record: Record::CriticalPath, ..*options },
             by_cost: BTreeMap::new(),
             parameters: Vec::new(),
             at: vec![0.0; Family::ALL.len()],
@@ -253,8 +266,7 @@ impl<'a> Descent<'a> {
             ))
         });
         let cases = cases(&self.system()?, chosen.iter().map(|&index| self.rows[index].measurement));
-        let options = Options { record: Record::CriticalPath, ..Options::default() };
-        let run = |case: Result<Case>| case?.simulate(&options).map(|it| Simulation { loads: Vec::new(), ..it });
+        let run = |case: Result<Case>| case?.simulate(&self.options).map(|it| Simulation { loads: Vec::new(), ..it });
         let mut simulations: Vec<_> =
             chosen.into_iter().zip(cases).par_bridge().map(|(index, case)| (index, run(case))).collect();
         simulations.sort_by_key(|&(index, _)| index);

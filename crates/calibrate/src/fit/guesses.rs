@@ -7,23 +7,12 @@ use collsim_system::{Setting, System};
 use collsim_terms::Result;
 use collsim_units::Bytes;
 
-use super::descent::Descent;
+use super::descent::{Bar, Descent};
 
 /// Another way that the machine could be, in words and as settings.
 pub(super) type Guess = (String, Vec<Setting>);
 
 pub(super) type Guesser = fn(&Descent, &System) -> Result<Vec<Guess>>;
-
-/// What a guess must do to be kept.
-#[derive(Clone, Copy)]
-pub(super) struct Bar {
-    /// Change so many rows,
-    pub rows: usize,
-    /// save so much of the loss, which is in squared standard deviations,
-    pub gain: f64,
-    /// and save this share of the loss on those rows.
-    pub share: f64,
-}
 
 const HARDWARE: Bar = Bar { rows: 1, gain: 10.0, share: 0.2 };
 /// Another algorithm brings its own parameters, which can fit any few rows.

@@ -16,15 +16,14 @@ mod views;
 use std::collections::BTreeMap;
 
 use collsim_measure::Measurement;
-use collsim_sim::Cost;
+use collsim_sim::{Cost, Options};
 use collsim_system::{Setting, Spread, System};
 use collsim_terms::Result;
 use serde::Serialize;
 
 use crate::cases;
-use descent::{Descent, Effort};
+use descent::{Bar, Descent, Effort};
 use doubts::Doubts;
-use guesses::Bar;
 pub use pool::Pool;
 
 /// The least noise that a fit assumes. On GPUs the model is not right to less; a package's reference may be a simulation.
@@ -55,13 +54,14 @@ pub(crate) struct Fit {
     pub spread: BTreeMap<String, Spread>,
 }
 
-pub(crate) fn fit(start: &System, pool: &Pool, rows: &[&Measurement]) -> Result<Fit> {
+pub(crate) fn fit(start: &System, pool: &Pool, rows: &[&Measurement], options: &Options) -> Result<Fit> {
     // An earlier record says nothing of the system that comes out.
     let start = &start.with(start.spec().calibration.as_ref().map(|_| Setting::unset("calibration")).as_slice())?;
     let of_nccl = cases(start, rows.iter().copied()).iter().flatten().any(|case| case.request.algorithm.is_nccl());
     let (inherited, spreads) = if of_nccl { pool.inheritance(start) } else { Default::default() };
     let seeded = start.with(&[seeds::seeds(start, rows, of_nccl), inherited].concat())?;
-    let (descent, aside) = Descent::new(seeded, rows, spreads, if of_nccl { NOISE_OF_GPUS } else { NOISE_OF_OTHERS })?;
+    let noise = if of_nccl { NOISE_OF_GPUS } else { NOISE_OF_OTHERS };
+    let (descent, aside) = Descent::new(seeded, rows, spreads, noise, options)?;
     let (mut best, mut choices) = (descent.explored()?.descended(FIRST)?, Vec::new());
     let mut try_out = |guesser: guesses::Guesser, bar: Bar| -> Result<bool> {
         let mut chosen = None;

@@ -9,12 +9,13 @@ pub mod wire;
 
 use std::sync::Arc;
 
+use collsim_fabric::Topology;
 use collsim_measure::{Library, Measurement, Run};
 use collsim_sim::Algorithm;
 use collsim_system::{Catalog, System};
-use collsim_terms::{Error, Result, Source, Topology};
+use collsim_terms::{Error, Result, Source};
 
-pub(crate) use gpu::Generation;
+pub use gpu::Generation;
 pub use machine::in_bits;
 use machine::{Machine, NodeLinks};
 pub use network::file_of_network;

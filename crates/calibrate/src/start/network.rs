@@ -1,7 +1,6 @@
 //! ASTRA-sim's network as a system file.
 
 use collsim_measure::Dimension;
-use collsim_terms::Topology;
 use collsim_units::Bytes;
 
 const HEADER: &str = "\
@@ -15,7 +14,7 @@ pub fn file_of_network(dimensions: &[Dimension]) -> String {
     let level = |(index, Dimension { topology, members, bandwidth, latency }): (usize, &Dimension)| {
         let gib_s = (bandwidth.bytes_per_second() as f64 / Bytes::gib(1).0 as f64 * 1e6).round() / 1e6;
         // In ASTRA-sim every rank has its own link in every dimension, also above a switch.
-        let is_above_switch = index > 1 && dimensions[index - 1].topology == Topology::Switch;
+        let is_above_switch = index > 1 && dimensions[index - 1].topology == "switch";
         let uplinks = if is_above_switch { "uplinks = false\n" } else { "" };
         format!(
             "\n[[level]]\nname = \"dim{}\"\ntopology = \"{topology}\"\nshape = [{members}]\n\

@@ -23,7 +23,7 @@ pub fn ranks_per_node(row: &Measurement) -> u32 {
 }
 
 pub fn algbw(row: &Measurement) -> Bandwidth {
-    Bandwidth::from_gb_s(row.size.0 as f64 / row.time.0 / 1e3)
+    Bandwidth::from_gb_s(row.time.algbw(row.size))
 }
 
 pub fn busbw(row: &Measurement) -> Bandwidth {

@@ -70,7 +70,7 @@ impl<'a> Observed<'a> {
         }
         match observed.times.len() {
             count if count > MAX_TIMED_STEPS => {
-                Err(Error::new(format!("the data has {count} timed steps, and the limit is {MAX_TIMED_STEPS}"))
+                Err(Error::too_large(format!("the data has {count} timed steps, and the limit is {MAX_TIMED_STEPS}"))
                     .with_hint("keep one mean for each configuration"))
             }
             _ => Ok(observed),

@@ -27,6 +27,7 @@ use pace::{Pace, Paces};
 
 /// Events between two reports of progress, at the least.
 const CHECK_EVERY: u64 = 1 << 21;
+const POLL_EVERY: u64 = 1 << 15;
 
 pub(crate) struct Machine<'a> {
     program: &'a Program,
@@ -103,7 +104,7 @@ impl<'a> Machine<'a> {
         let mut fast_forward = options.fast_forward.then(|| FastForward::new(&self));
         // Long enough for fast-forward to show whether it can help.
         let check_every = CHECK_EVERY + 16 * self.size();
-        let (mut next_check, mut at_check) = (check_every, (0, 0));
+        let (mut next_check, mut at_check, mut next_poll) = (check_every, (0, 0), 0);
 
         for lane in 0..self.lanes.len() as u32 {
             self.resume(lane, ORIGIN);
@@ -124,6 +125,12 @@ impl<'a> Machine<'a> {
             }
             if let Some(journal) = self.journal.as_mut().filter(|journal| journal.wants_pruning()) {
                 journal.prune(self.queue.events_mut().map(|event| &mut event.cause));
+            }
+            if self.events >= next_poll {
+                next_poll = self.events + POLL_EVERY;
+                if (options.is_cancelled)() {
+                    return Err(Failure::Cancelled);
+                }
             }
             if self.events >= next_check {
                 let left = all_flows.saturating_sub(self.flows).saturating_sub(self.skipped.flows);

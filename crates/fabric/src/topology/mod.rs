@@ -1,4 +1,4 @@
-//! The geometry of each topology, a file each. To add one, write its file and name it in [`of`].
+//! The geometry of each topology, a file each. To add one, write its file and give it a line below.
 //!
 //! A topology joins the members of one group. The ends of its links are numbered members first, then switches.
 
@@ -10,21 +10,43 @@ mod switch;
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use collsim_terms::Topology;
+use collsim_terms::read_by_name;
+use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
 use crate::{Invalid, Level};
 pub(crate) use graph::Graph;
 pub(crate) use grid::axes;
 
-pub(crate) fn of(level: &Level, members: u32) -> Result<Arc<dyn Geometry>, Invalid> {
-    Ok(match level.topology {
-        Topology::Ring => Arc::new(grid::Grid { widths: vec![members], wraps: true }),
-        Topology::Mesh => Arc::new(grid::Grid { widths: level.shape.clone(), wraps: false }),
-        Topology::Torus => Arc::new(grid::Grid { widths: level.shape.clone(), wraps: true }),
-        Topology::Switch => Arc::new(switch::Switch { members }),
-        Topology::Full => Arc::new(full::Full { members }),
-        Topology::Graph => Arc::new(Graph::new(level, members)?),
-    })
+macro_rules! topologies {
+    (|$level:ident, $members:ident| $($name:ident => $geometry:expr,)+) => {
+        /// How the members of one level are linked.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
+        #[strum(serialize_all = "snake_case")]
+        #[non_exhaustive]
+        pub enum Topology { $($name,)+ }
+
+        pub(crate) fn of($level: &Level, $members: u32) -> Result<Arc<dyn Geometry>, Invalid> {
+            Ok(match $level.topology { $(Topology::$name => Arc::new($geometry),)+ })
+        }
+    };
+}
+
+topologies! { |level, members|
+    Ring => grid::Grid { widths: vec![members], wraps: true },
+    Mesh => grid::Grid { widths: level.shape.clone(), wraps: false },
+    Torus => grid::Grid { widths: level.shape.clone(), wraps: true },
+    Switch => switch::Switch { members },
+    Full => full::Full { members },
+    Graph => Graph::new(level, members)?,
+}
+
+read_by_name!(Topology as "topology");
+
+impl Topology {
+    /// Whether the dimensions of the level's shape matter, and not only their product.
+    pub fn is_grid(self) -> bool {
+        matches!(self, Self::Mesh | Self::Torus)
+    }
 }
 
 pub(crate) trait Geometry: Debug + Send + Sync {

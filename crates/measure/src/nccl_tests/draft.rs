@@ -1,20 +1,12 @@
-//! A run as its log or JSON states it, and its completion into a [`Run`].
+//! A run as its log or JSON states it.
 
 use std::collections::HashSet;
 
-use collsim_terms::{Method, Result};
-use collsim_units::Micros;
+use collsim_terms::Method;
 
-use super::inference;
-use super::row::{Check, Columns, Row};
+use super::row::{Columns, Row};
 use super::steering::Steering;
-use super::words::collective_of;
-use crate::input::Input;
-use crate::timings::Setting;
-use crate::{Library, Measurement, Run, WrongResults};
-
-/// Below this many GB/s, two decimals are too coarse to give a time.
-const USABLE_ALGBW: f64 = 1.0;
+use crate::{Library, Run};
 
 pub struct Device {
     pub rank: u64,
@@ -44,113 +36,8 @@ impl Draft {
         Self { run: Run { line, library: Some(Library::Nccl), ..Run::default() }, ..Self::default() }
     }
 
-    /// `None` for a test that collsim does not model.
-    pub fn finish(mut self, input: &Input) -> Result<Option<Run>> {
-        let line = self.run.line;
-        let named = match self.test.as_deref().map(collective_of).transpose() {
-            Ok(named) => named,
-            Err(error) => {
-                input.leave_out(line, error.message());
-                return Ok(None);
-            }
-        };
-        self.keep_first_group(input);
-        self.note_doubts(input);
-        self.method.per_iteration_timing |= self.columns.is_some_and(|columns| columns.has_iteration_statistics);
-        let setting = inference::setting(&self, named, input).map_err(|error| input.locate(line, error))?;
-        let rows = self.rows.iter().filter_map(|row| {
-            let measurement = self.measurement(row, self.time(row, input)?, setting);
-            Some(measurement.map_err(|error| input.locate(row.line, error)))
-        });
-        let gpu = self.devices.iter().map(|device| &device.gpu).find(|gpu| !gpu.is_empty()).cloned();
-        let run = Run {
-            rows: rows.collect::<Result<_>>()?,
-            collective: setting.collective,
-            ranks: setting.ranks,
-            nodes: setting.nodes,
-            hosts: self.hosts().cloned().collect(),
-            gpu,
-            wrong_results: self.rows.iter().filter_map(wrong_results).collect(),
-            ..self.run
-        };
-        input.note_unused_hints(&run);
-        Ok(Some(run))
-    }
-
     pub fn hosts(&self) -> impl Iterator<Item = &String> {
         let mut seen = HashSet::new();
         self.devices.iter().map(|device| &device.host).filter(move |host| seen.insert(*host))
     }
-
-    /// Where `NCCL_TESTS_SPLIT` makes several communicators, the rows are those of one.
-    fn keep_first_group(&mut self, input: &Input) {
-        self.devices.sort_by_key(|device| device.rank);
-        self.devices.dedup_by_key(|device| device.rank);
-        let Some(first) = self.devices.first().map(|device| device.group) else { return };
-        if self.devices.iter().any(|device| device.group != first) {
-            input.note(self.run.line, "several groups ran at once; ranks and nodes are those of the first");
-            self.devices.retain(|device| device.group == first);
-            self.devices.iter_mut().zip(0..).for_each(|(device, rank)| device.rank = rank);
-        }
-    }
-
-    fn note_doubts(&self, input: &Input) {
-        let Some(first) = self.rows.first() else { return };
-        if self.steering.leaves_a_choice() {
-            input.note(self.run.line, "NCCL_ALGO or NCCL_PROTO is not one known name, so it is read as NCCL's choice");
-        }
-        if self.gpus_per_process.is_none() {
-            input.note(first.line, "the log lacks its settings, so nccl-tests' default way of timing is assumed");
-        }
-        if self.columns.is_none() {
-            input.note(first.line, "the table has no heading, so times are taken to be in microseconds");
-        }
-        let disagrees =
-            |row: &&Row| row.algbw >= USABLE_ALGBW && !(0.4..2.5).contains(&(row.time.0 / time_from_algbw(row).0));
-        if self.has_cpu_time() {
-            input.note(first.line, "the time column is the host's (`-C 1`), so times are size over algbw");
-        } else if let Some(row) = self.rows.iter().find(disagrees) {
-            input.note(row.line, "time and algbw disagree; the time is read");
-        }
-    }
-
-    fn has_cpu_time(&self) -> bool {
-        self.columns.is_some_and(|columns| columns.has_cpu_time)
-    }
-
-    fn time(&self, row: &Row, input: &Input) -> Option<Micros> {
-        let cause = match self.has_cpu_time() {
-            true if row.algbw >= USABLE_ALGBW => return Some(time_from_algbw(row)),
-            true => "its algbw has too few digits to give a time",
-            false if row.size.is_zero() && row.time.0 == 0.0 => "it moved nothing in no time",
-            false => return Some(row.time),
-        };
-        input.leave_out(row.line, cause);
-        None
-    }
-
-    fn measurement(&self, row: &Row, time: Micros, setting: Setting) -> Result<Measurement> {
-        let measurement = setting.measurement(row.size, time, row.line)?;
-        Ok(Measurement {
-            algorithm: self.steering.algorithm(measurement.collective),
-            protocol: self.steering.protocol(measurement.collective),
-            dtype: row.dtype,
-            op: row.op.unwrap_or_default(),
-            gpus_per_process: self.gpus_per_process,
-            method: self.method,
-            ..measurement
-        })
-    }
-}
-
-fn time_from_algbw(row: &Row) -> Micros {
-    Micros(row.size.0 as f64 / row.algbw / 1e3)
-}
-
-fn wrong_results(row: &Row) -> Option<WrongResults> {
-    let counts = row.checks.into_iter().filter_map(|check| match check? {
-        Check::Failed { count } => Some(count),
-        Check::Passed | Check::NotRun => None,
-    });
-    counts.max().map(|count| WrongResults { size: row.size, count, line: row.line })
 }

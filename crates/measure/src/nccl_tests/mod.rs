@@ -1,6 +1,7 @@
 //! nccl-tests and rccl-tests: their command lines, their output, and a writer of that output.
 
 mod command;
+mod completion;
 mod draft;
 mod header;
 mod inference;

@@ -81,7 +81,7 @@ impl Command {
         let sizes = successors(Some(self.min_bytes), |size| Some(next(size)));
         let sizes: Vec<_> = sizes.take_while(|size| *size <= self.max_bytes).take(most + 1).collect();
         if sizes.len() > most {
-            return Err(Error::new(format!("the sweep has more than {MOST_ROWS} rows"))
+            return Err(Error::too_large(format!("the sweep has more than {MOST_ROWS} rows"))
                 .with_hint("step by a factor with `-f 2`, or ask for fewer cycles, types or roots"));
         }
         Ok(sizes)

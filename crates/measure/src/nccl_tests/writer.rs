@@ -107,7 +107,7 @@ impl SimulatedRun<'_> {
 
     /// Algorithm and bus bandwidth in GB/s.
     fn bandwidths(&self, case: &Case, time: Micros) -> (f64, f64) {
-        let algbw = case.size.0 as f64 / printable(time) / 1e3;
+        let algbw = Micros(printable(time)).algbw(case.size);
         (algbw, algbw * self.command.collective.bus_factor(self.ranks))
     }
 }

@@ -31,6 +31,7 @@ impl Schema {
 
     pub fn read<'a>(&self, input: &'a Input) -> Result<Table<'a>> {
         let header = Header::find(self, input).ok_or_else(|| input.error(1, "the table has no header"))?;
+        input.has_columns.set(true);
         header.check(self, input).map_err(|error| input.locate(header.line, error))?;
         for (line, _) in input.lines().take(header.line - 1).filter(|(_, text)| text.contains(char::is_alphanumeric)) {
             input.leave_out(line, "it is above the header");

@@ -67,8 +67,8 @@ impl Communicator<'_> {
     /// All that the tuner chooses from, in its order.
     pub fn estimates(&self, collective: Collective, size: Bytes, wish: Wish) -> Result<Vec<Estimate>> {
         let (settings, all_pairs) = (self.settings, self.settings.search.all_pairs);
-        let mut named = wish.algorithm.map(|it| vec![it]).or(settings.env.algorithms(collective, settings)?);
-        let mut protocols = wish.protocol.map(|it| vec![it]).or(settings.env.protocols(collective, settings)?);
+        let mut named = wish.algorithm.map(|it| vec![it]).or(settings.env.algorithms(collective, &settings.rules)?);
+        let mut protocols = wish.protocol.map(|it| vec![it]).or(settings.env.protocols(collective, &settings.rules)?);
         let is_bundled = (collective, self.machine.nodes, self.machine.gpus)
             == (Collective::AllReduce, 1, all_pairs.gpus)
             && (all_pairs.sizes[0]..=all_pairs.sizes[1]).contains(&size);
@@ -168,6 +168,6 @@ fn switch_can(op: Op, dtype: Dtype) -> bool {
         _ if dtype.size() == Bytes(1) => false,
         Op::Sum => true,
         Op::Min | Op::Max => !matches!(dtype, Dtype::F32 | Dtype::F64),
-        Op::Prod | Op::Avg | Op::MulSum => false,
+        _ => false,
     }
 }

@@ -5,8 +5,6 @@ use std::f64::consts::TAU;
 use plotters::style::RGBColor;
 use plotters::style::colors::colormaps::ViridisRGB;
 
-use super::drawing::Point;
-
 const fn rgb(hex: u32) -> RGBColor {
     RGBColor((hex >> 16) as u8, (hex >> 8) as u8, hex as u8)
 }
@@ -40,7 +38,7 @@ pub fn ink_on(background: RGBColor) -> RGBColor {
 }
 
 /// The corners of the marker of the category at `index`, about a unit circle in area; none for a circle.
-pub fn marker_corners(index: usize) -> Vec<Point> {
+pub fn marker_corners(index: usize) -> Vec<(f64, f64)> {
     // Corners take the radii in turn. Nine shapes against sixteen colours repeat only after 144 categories.
     let (corners, first_turn, radii): (usize, f64, &[f64]) = match index % 9 {
         0 => return Vec::new(),

@@ -2,7 +2,7 @@
 //! whole buffer, and a rank forwards only after it has received and added.
 
 use collsim_terms::Collective::AllReduce;
-use collsim_terms::{Rank, Result, Topology};
+use collsim_terms::{Rank, Result};
 
 use super::Algorithm;
 use crate::{Axis, Buffer, Call, Chunks, Lane, Layout, Schedule, Stride};
@@ -38,7 +38,7 @@ fn build(call: Call, layout: &Layout) -> Result<Schedule> {
 
 /// All-reduce among the roots of one line: to one end and back on a mesh, otherwise round a ring.
 fn exchange(lane: &mut Lane, axis: Axis, rank: Rank) {
-    if axis.topology == Topology::Mesh {
+    if axis.has_ends {
         let chain = Chain::new(axis, rank, axis.width - 1);
         chain.reduce(lane);
         return chain.broadcast(lane);

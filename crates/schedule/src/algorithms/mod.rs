@@ -30,6 +30,8 @@ pub struct Algorithm {
     pub collectives: &'static [Collective],
     /// It finds its way by the machine and not by rank numbers, so a placement does not change it.
     pub follows_wiring: bool,
+    /// Even its all-reduce goes through the root.
+    pub is_rooted: bool,
     build: fn(Call, &Layout) -> Result<Schedule>,
 }
 
@@ -56,7 +58,7 @@ impl Algorithm {
         collectives: &'static [Collective],
         build: fn(Call, &Layout) -> Result<Schedule>,
     ) -> Self {
-        Self { name, summary, collectives, follows_wiring: false, build }
+        Self { name, summary, collectives, follows_wiring: false, is_rooted: false, build }
     }
 
     #[must_use]

@@ -6,8 +6,15 @@ use collsim_terms::Result;
 use super::Algorithm;
 use crate::{Call, Chunks, Layout, Schedule};
 
-pub const TREE: Algorithm =
-    Algorithm::new("tree", "The whole buffer goes up and down a binomial tree", &[AllReduce, Broadcast, Reduce], build);
+pub const TREE: Algorithm = Algorithm {
+    is_rooted: true,
+    ..Algorithm::new(
+        "tree",
+        "The whole buffer goes up and down a binomial tree",
+        &[AllReduce, Broadcast, Reduce],
+        build,
+    )
+};
 
 fn build(call: Call, _: &Layout) -> Result<Schedule> {
     let Call { ranks, root, collective, .. } = call;

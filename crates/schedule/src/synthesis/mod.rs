@@ -36,7 +36,7 @@ pub fn synthesize(call: Call, hops: impl FnOnce() -> Result<Vec<Hop>>) -> Result
     check_form(NAME, FORMS, call.collective)?;
     if call.ranks > MAX_RANKS {
         let message = format!("`{NAME}` takes at most {MAX_RANKS} ranks, not {}", call.ranks);
-        return Err(Error::new(message).with_hint("reduce the system, or choose `bucket` or `hierarchical`"));
+        return Err(Error::too_large(message).with_hint("reduce the system, or choose `bucket` or `hierarchical`"));
     }
     let (hops, ranks, mut effort) = (hops()?, u64::from(call.ranks), 0);
     let affordable = ATTEMPTS.into_iter().take_while(|&(each, _)| {

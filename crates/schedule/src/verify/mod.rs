@@ -65,7 +65,7 @@ pub fn verify(schedule: &Schedule) -> Result<Verdict> {
 fn check_size(schedule: &Schedule) -> Result<()> {
     let too_large = |limit: u64, what: &str| {
         let message = format!("the schedule has more than {limit} {what}, the most that can be verified");
-        Err(Error::new(message).with_hint("verify it on fewer ranks or at a smaller size"))
+        Err(Error::too_large(message).with_hint("verify it on fewer ranks or at a smaller size"))
     };
     let blocks = schedule.stripes.iter().map(|stripe| f64::from(stripe.blocks) * f64::from(stripe.copies));
     if blocks.sum::<f64>() * f64::from(schedule.call.ranks) > MAX_HELD as f64 {

@@ -55,7 +55,7 @@ impl Exposure {
     }
 
     /// Of `request`, from a run of its own; and the name of the algorithm that runs.
-    pub fn probe(system: &System, request: &Request) -> Result<(Self, String)> {
+    pub fn probe(system: &System, request: &Request, options: &Options) -> Result<(Self, String)> {
         let chosen = plan(system, request, None)?;
         let smaller = (!is_own_probe(system)).then(|| shrunk(system)).transpose()?;
         let mut request = request.clone();
@@ -71,11 +71,12 @@ impl Exposure {
             }
             (request.root, request.placement) = (0, Placement::Packed);
         }
-        let (system, options) =
-            (smaller.as_ref().unwrap_or(system), Options { record: Record::CriticalPath, ..Options::default() });
+        let system = smaller.as_ref().unwrap_or(system);
+        let options =
+            Options { record: Record::CriticalPath, is_cancelled: options.is_cancelled, ..Options::default() };
         // A schedule for a fixed number of ranks has no smaller form.
         let exposure = simulate(system, &request, &options).map(|run| Self::of(system, &run)).unwrap_or_default();
-        Ok((exposure, chosen.algorithm))
+        options.proceed().map(|()| (exposure, chosen.algorithm))
     }
 
     pub fn covariance(&self, other: &Self) -> f64 {

@@ -44,7 +44,8 @@ pub fn predict(system: &System, request: &Request, options: &Options) -> Result<
     let is_probe = exposure::is_own_probe(system) && options.shortcuts && options.record != Record::Everything;
     let record = if is_probe { Record::CriticalPath } else { options.record };
     let simulation = simulate(system, request, &Options { record, ..*options })?;
-    let exposure = if is_probe { Exposure::of(system, &simulation) } else { Exposure::probe(system, request)?.0 };
+    let exposure =
+        if is_probe { Exposure::of(system, &simulation) } else { Exposure::probe(system, request, options)?.0 };
 
     let factor = interval_factor(seen, exposure.deviation(), model_error(system, request, &simulation.algorithm, seen));
     let (time, bound, warnings) = (simulation.time, lower_bound(system, request)?, warnings::of(system, request, seen));

@@ -2,51 +2,23 @@
 
 mod ends;
 mod network;
+mod pipe;
 mod prices;
 mod transport;
 
 use collsim_engine::{Awaited, Code, Failure, Phase, Port, Program, ProgramBuilder};
-use collsim_schedule::{Actor, Lane, Peer, Step, Switch};
+use collsim_schedule::{Lane, Peer, Step};
 use collsim_system::System;
-use collsim_terms::{Error, Rank, Result};
-use collsim_units::Bytes;
+use collsim_terms::{Error, ErrorKind, Rank, Result};
 
 use crate::host::Batch;
-use crate::{Limits, Options, Plan};
+use crate::plan::Job;
+use crate::{Limits, Options};
 use ends::{End, Ends};
-pub(crate) use network::{Network, Pipe};
+pub(crate) use network::Network;
+pub(crate) use pipe::Pipe;
 use prices::{Bill, Prices};
 pub(crate) use transport::Transport;
-
-/// A plan, and the devices that it runs on.
-pub(crate) struct Job<'a> {
-    pub plan: Plan,
-    /// The device of each rank, unless that is the one of its own number.
-    pub places: Option<&'a [Rank]>,
-}
-
-impl Job<'_> {
-    /// `None` for a switch.
-    pub fn device(&self, actor: Rank) -> Option<Rank> {
-        (actor < self.plan.schedule.call.ranks).then(|| self.places.map_or(actor, |places| places[actor as usize]))
-    }
-
-    /// With devices in place of ranks.
-    pub fn actor(&self, number: Rank) -> Actor {
-        let device = |rank: Rank| self.places.map_or(rank, |places| places[rank as usize]);
-        match self.plan.schedule.actor(number) {
-            Actor::Rank(rank) => Actor::Rank(device(rank)),
-            Actor::Switch(switch) => Actor::Switch(Switch { over: device(switch.over), ..switch }),
-        }
-    }
-
-    pub fn name(&self, actor: Rank) -> String {
-        match actor.checked_sub(self.plan.schedule.call.ranks) {
-            Some(switch) => format!("switch {switch}"),
-            None => format!("rank {actor}"),
-        }
-    }
-}
 
 /// What the engine's numbers stand for.
 pub(crate) struct Lowered<'a> {
@@ -98,6 +70,7 @@ impl<'a> Lowered<'a> {
                     lowering.lane(index, actor, lane, &prices, batch.simulated, barrier)?;
                     steps += lane.steps().len() as u64;
                 }
+                options.proceed()?;
                 options.limits.check_built(lowering.lowered.pipes.len().max(lowering.lowered.lanes.len()), steps)?;
             }
         }
@@ -129,6 +102,7 @@ impl<'a> Lowered<'a> {
                 Error::new(format!("the schedule is stuck: {}{more}", waits.collect::<Vec<_>>().join("; ")))
                     .with_hint("`collsim verify` finds the cause")
             }
+            Failure::Cancelled => Error::new(failure.to_string()).counted_as(ErrorKind::Cancelled),
             other => Error::new(other.to_string()),
         }
     }
@@ -145,9 +119,8 @@ impl Lowering<'_> {
         barrier: Option<u32>,
     ) -> Result<()> {
         if lane.steps().len() > Lane::MAX_STEPS {
-            return Err(
-                Error::new(format!("a lane has more than {} steps", Lane::MAX_STEPS)).with_hint("reduce the ranks")
-            );
+            return Err(Error::too_large(format!("a lane has more than {} steps", Lane::MAX_STEPS))
+                .with_hint("reduce the ranks"));
         }
         let jobs = self.lowered.jobs;
         let (schedule, device) = (&jobs[job as usize].plan.schedule, jobs[job as usize].device(actor));
@@ -246,11 +219,4 @@ fn intern<T: PartialEq>(known: &mut Vec<T>, item: T) -> usize {
         known.push(item);
         known.len() - 1
     })
-}
-
-impl Pipe {
-    fn count(&mut self, payload: Bytes, wire: Bytes, runs: f64) {
-        self.largest = self.largest.max(payload);
-        self.wire_bytes += runs * wire.0 as f64;
-    }
 }

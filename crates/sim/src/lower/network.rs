@@ -1,43 +1,14 @@
 //! What a connection costs: its route's links, and what its transport adds to them.
 
 use collsim_engine::{Connection, ConnectionId, ProgramBuilder, ResourceId};
-use collsim_fabric::{Fabric, Link, Router, Steering};
-use collsim_schedule::{Actor, Peer};
-use collsim_terms::{Rank, Result};
+use collsim_fabric::{Fabric, Link, Router};
+use collsim_terms::Result;
 use collsim_units::{Bandwidth, Bytes, Time};
 use rustc_hash::FxHashMap;
 
-use super::{Job, Transport};
+use super::{Pipe, Transport};
+use crate::plan::Job;
 use crate::{Cost, LevelCost};
-
-/// A schedule's connection, and the traffic on it in one call.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Pipe {
-    pub job: u32,
-    pub from: Rank,
-    pub to: Peer,
-    pub largest: Bytes,
-    pub wire_bytes: f64,
-}
-
-impl Pipe {
-    pub fn new(job: u32, from: Rank, to: Peer) -> Self {
-        Self { job, from, to, largest: Bytes::ZERO, wire_bytes: 0.0 }
-    }
-
-    pub fn route<'r>(&self, router: &'r mut Router, job: &Job) -> Result<&'r [Link]> {
-        let steering = Steering { rail: self.to.rail.and_then(|rail| job.device(rail)), choice: self.to.channel };
-        match [self.from, self.to.rank].map(|end| job.actor(end)) {
-            [Actor::Rank(from), Actor::Rank(to)] => router.route(from, to, steering),
-            [Actor::Rank(rank), Actor::Switch(to)] => router.switch_route(rank, (None, to.level), steering, true),
-            [Actor::Switch(from), Actor::Rank(rank)] => router.switch_route(rank, (None, from.level), steering, false),
-            [Actor::Switch(from), Actor::Switch(to)] => {
-                let (low, high) = if from.level < to.level { (from, to) } else { (to, from) };
-                router.switch_route(low.over, (Some(low.level), high.level), steering, from == low)
-            }
-        }
-    }
-}
 
 pub(crate) struct Network<'a> {
     pub fabric: &'a Fabric,

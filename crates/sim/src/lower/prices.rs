@@ -9,7 +9,7 @@ use collsim_units::{Bandwidth, Bytes, Time};
 use rustc_hash::FxHashMap;
 
 use crate::host::Batch;
-use crate::nccl::NcclPlan;
+use crate::plan::NcclPlan;
 use crate::{Cost, KernelCost, Plan};
 
 /// Gathers costs that follow each other into one pause, and so one event, whose tag names what is in it.

@@ -7,7 +7,8 @@ use collsim_schedule::{Actor, Switch};
 use collsim_terms::{Protocol, Rank};
 use collsim_units::{Bandwidth, Bytes, Time};
 
-use super::{Job, Pipe};
+use super::Pipe;
+use crate::plan::Job;
 use crate::{Cost, KernelCost};
 
 pub(crate) struct Transport {

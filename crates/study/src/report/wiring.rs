@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::f64::consts::TAU;
 
+use collsim_explain::{busy_pct, explain};
 use collsim_fabric::{Fabric, Link, Tier};
 use collsim_report::{Axis, Network, Node, Scale};
 use collsim_sim::{Options, Record, Simulation, simulate};
 use collsim_terms::Result;
 
 use super::Figure;
+use crate::Results;
 use crate::axis::column;
 use crate::contest::{Case, Contest};
-use crate::explain::busy_pct;
-use crate::{Results, explain};
 
 /// A level with more than this would be a blot.
 const MOST_LINKS: usize = 4096;

@@ -1,0 +1,4 @@
+fn main() {
+    // Cargo would not notice a new file.
+    println!("cargo::rerun-if-changed=.");
+}

@@ -1,0 +1,76 @@
+//! The files of `configs/` and `validation/`, which are built into the library.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
+
+use collsim_measure::{Data, Hints};
+use collsim_system::{Catalog, System};
+use collsim_terms::{Error, Result, Source};
+use collsim_training::Defaults;
+use include_dir::Dir;
+
+/// A kind of file that can be asked for by name.
+#[derive(Clone, Copy)]
+pub struct Kind {
+    pub word: &'static str,
+    folder: &'static str,
+}
+
+pub const SYSTEMS: Kind = Kind { word: "system", folder: "systems" };
+pub const WORKLOADS: Kind = Kind { word: "workload", folder: "workloads" };
+pub const STUDIES: Kind = Kind { word: "study", folder: "studies" };
+
+impl Kind {
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        let files = collsim_configs::FILES.get_dir(self.folder).into_iter().flat_map(Dir::files);
+        files.filter_map(|file| file.path().file_name()?.to_str()?.strip_suffix(".toml"))
+    }
+
+    pub fn get(self, name: &str) -> Option<Source> {
+        config(&format!("{}/{}.toml", self.folder, self.names().find(|known| *known == name)?))
+    }
+}
+
+fn config(path: &str) -> Option<Source> {
+    Some(Source::new(format!("configs/{path}"), collsim_configs::FILES.get_file(path)?.contents_utf8()?))
+}
+
+/// The path and text of each file in `folder` and below.
+fn files_in(folder: &'static Dir) -> Vec<(&'static str, &'static str)> {
+    let own = folder.files().filter_map(|file| file.path().to_str().zip(file.contents_utf8()));
+    own.chain(folder.dirs().flat_map(files_in)).collect()
+}
+
+pub fn catalog() -> Result<Arc<Catalog>> {
+    static CATALOG: LazyLock<Result<Arc<Catalog>>> =
+        LazyLock::new(|| Catalog::new(files_in(&collsim_configs::FILES)).map(Arc::new));
+    CATALOG.clone()
+}
+
+/// For a fit to inherit from.
+pub fn systems() -> Result<Vec<System>> {
+    SYSTEMS
+        .names()
+        .filter_map(|name| Some((name, SYSTEMS.get(name)?)))
+        .map(|(name, it)| System::parse(name, &it, catalog()?))
+        .collect()
+}
+
+pub fn training_defaults() -> Result<Defaults> {
+    Defaults::parse(&config("training.toml").ok_or_else(|| Error::new("the training defaults are not built in"))?)
+}
+
+/// Each file's name and content.
+pub type Files = Vec<(String, Data)>;
+
+/// The tables of a bundled system, by the workload that they were measured with; collectives have none.
+pub fn measurements(system: &str) -> Result<BTreeMap<Option<&'static str>, Files>> {
+    let mut groups = BTreeMap::<_, Files>::new();
+    let files = SYSTEMS.get(system).and(collsim_validation::FILES.get_dir(system)).into_iter().flat_map(files_in);
+    for (path, text) in files.filter(|(path, _)| path.ends_with(".csv")) {
+        let source = Source::new(format!("validation/{path}"), text);
+        let data = collsim_measure::read(&source, &Hints::default())?.data;
+        groups.entry(path.split('/').nth(1).filter(|it| !it.ends_with(".csv"))).or_default().push((source.name, data));
+    }
+    Ok(groups)
+}

@@ -1,0 +1,29 @@
+use collsim_report::{Format, Table};
+use collsim_terms::Result;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::command::Report;
+
+/// A calibrated system, its parameters and its errors.
+#[derive(Clone, Debug, Serialize)]
+pub struct Fit {
+    #[serde(flatten)]
+    pub(super) findings: Value,
+    /// The text of its file.
+    pub system: String,
+    #[serde(skip)]
+    pub(super) parameters: Table,
+    #[serde(skip)]
+    pub(super) in_words: String,
+}
+
+impl Report for Fit {
+    fn text(&self) -> Result<String> {
+        Ok(format!("{}\n{}", self.parameters.render(Format::Table), self.in_words))
+    }
+
+    fn csv(&self) -> Result<String> {
+        Ok(self.parameters.render(Format::Csv))
+    }
+}

@@ -1,0 +1,161 @@
+mod fit;
+mod parameters;
+mod rates;
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use collsim_calibrate::start::given_or_assumed;
+use collsim_calibrate::{Calibrated, HoldOut, Pool, Question, advise, calibrate, check_rows, runs, training};
+use collsim_health as health;
+use collsim_measure::Measurement;
+use collsim_report::Format;
+use collsim_sim::Options;
+use collsim_system::System;
+use collsim_terms::{Collective, Error, Result};
+use collsim_training::{Setup, Workload};
+use collsim_units::Bytes;
+
+use super::usable::usable_rows;
+use crate::bundled::{self, Files};
+use crate::options::{DataOptions, SystemOptions, WorkloadOptions, options};
+use crate::task::{Input, Task};
+pub use fit::Fit;
+
+const QUESTION: [&str; 4] = ["predict_nodes", "predict_size", "predict_collective", "predict_algorithm"];
+
+options! {
+    /// Fit a system's physical parameters to measurements, and say how wrong it is on rows held out of the fit
+    pub struct Calibrate {
+        #[command(flatten)]
+        pub system: SystemOptions,
+        #[command(flatten)]
+        pub data: DataOptions,
+        #[command(flatten)]
+        pub training: WorkloadOptions,
+        /// Where to write the calibrated system
+        #[arg(long, value_name = "FILE", required = true)]
+        pub out: Option<PathBuf>,
+        /// What a first fit is not shown: every other size (sizes, the default), the largest node count or else sizes
+        /// (largest), each topology in turn (topology), or none. Training holds out layouts, or none
+        #[arg(long)]
+        pub hold_out: Option<HoldOut>,
+        /// Calibrated systems to inherit from what the data leaves open, or `none`; by default the bundled ones with the
+        /// same generation of GPU
+        #[arg(long, value_name = "NAMES|FILES", value_delimiter = ',')]
+        pub pool: Vec<Input>,
+        /// The hosts of the prediction to suggest a further measurement for; by default eight times the most measured
+        #[arg(long, value_name = "N")]
+        pub predict_nodes: Option<NonZeroU32>,
+        /// Its size; by default 1GiB
+        #[arg(long, value_name = "SIZE")]
+        pub predict_size: Option<Bytes>,
+        /// Its collective; by default all_reduce
+        #[arg(long, value_name = "NAME")]
+        pub predict_collective: Option<Collective>,
+        /// Its algorithm; by default NCCL's choice
+        #[arg(long, value_name = "NAME")]
+        pub predict_algorithm: Option<String>,
+    }
+}
+
+impl Calibrate {
+    pub(super) fn run(&self, task: &Task) -> Result<Fit> {
+        let wants_system = self.system.system.is_some() || self.training.workload.is_some();
+        let given = wants_system.then(|| self.data.system(&self.system, task)).transpose()?;
+        given.iter().try_for_each(|system| self.data.check_gpu(system, task))?;
+        let (files, workload) = (self.data.read(self.system.nodes, given.as_ref(), task)?, self.training.load(task)?);
+        self.out.iter().try_for_each(|out| task.claim(out))?;
+        let fit = match given.as_ref().zip(workload) {
+            Some((system, workload)) => self.fit_training(system, &workload, &files, task),
+            None => self.fit_and_advise(given.as_ref(), &files, task),
+        }?;
+        if let Some(out) = &self.out {
+            task.write(out, &fit.system)?;
+            task.note(format!("wrote {}", out.display()));
+        }
+        Ok(fit)
+    }
+
+    fn fit_training(&self, system: &System, workload: &Workload, files: &Files, task: &Task) -> Result<Fit> {
+        task.refuse(&[&QUESTION[..], &["pool"]].concat(), true, "beside --workload")?;
+        let (holds_out, why) =
+            (self.hold_out != Some(HoldOut::None), "but for collectives; training holds out layouts");
+        task.refuse(&["hold_out"], holds_out && self.hold_out != Some(HoldOut::default()), why)?;
+        task.note_idle(&["hold_out"], holds_out, why);
+        let setup = Setup { options: task.options(), ..Setup::new(bundled::training_defaults()?) };
+        rates::fit(workload, &training::calibrate(system, workload, &setup, files, holds_out)?, task)
+    }
+
+    fn fit_and_advise(&self, given: Option<&System>, files: &Files, task: &Task) -> Result<Fit> {
+        let question = Question {
+            collective: self.predict_collective.unwrap_or_default(),
+            nodes: self.predict_nodes.map(NonZeroU32::get),
+            size: self.predict_size.unwrap_or(Bytes::gib(1)),
+            algorithm: self.predict_algorithm.as_deref().map(str::parse).transpose()?,
+        };
+        let (calibrated, skipped) = self.fit_collectives(given, files, task)?;
+        // The fit is done by now, so a question that has no answer is only noted.
+        let advice = advise(&calibrated.system, &question, &task.options());
+        let advice = advice.and_then(|it| it.ok_or_else(|| Error::new("nccl-tests cannot run that call")));
+        if let Err(error) = &advice {
+            task.note_idle(&QUESTION, true, &format!("since no measurement is suggested: {}", error.message()));
+        }
+        let (fit, findings) = parameters::fit(&calibrated, advice.ok(), skipped)?;
+        task.notes(findings.iter().filter(|_| task.caller.format() == Some(Format::Csv)));
+        Ok(fit)
+    }
+
+    fn pool(&self, heir: &System, files: &Files, task: &Task) -> Result<Pool> {
+        task.note_idle(&["pool"], !heir.has_nccl_section(), "on a system without an [nccl] section");
+        let member = |input: &Input| {
+            let system = task.system(input)?;
+            let is_fitted = system.has_nccl_section() && system.spec().calibration.iter().any(|it| it.spread.is_some());
+            let unfitted = || {
+                Error::new(format!("{} has nothing to inherit", system.name()))
+                    .with_hint("name GPU systems that this release has calibrated")
+            };
+            if is_fitted { Ok(system) } else { Err(unfitted()) }
+        };
+        Ok(match self.pool.as_slice() {
+            [] => Pool::of_generation(bundled::systems()?, heir, files),
+            [none] if none.name() == Some("none") => Pool::default(),
+            names => Pool(names.iter().map(member).collect::<Result<_>>()?),
+        })
+    }
+
+    /// And the count of rows that the system cannot run, which are left out.
+    pub(crate) fn fit_collectives(
+        &self,
+        given: Option<&System>,
+        files: &Files,
+        task: &Task,
+    ) -> Result<(Calibrated, usize)> {
+        let (named_runs, catalog) = (runs(files)?, bundled::catalog()?);
+        let runs: Vec<_> = named_runs.iter().map(|&(_, run)| run).collect();
+        let start = |seen: &[&Measurement]| {
+            let (system, said) = given_or_assumed(given, &runs, seen, catalog.clone())?;
+            Ok::<_, Error>((if given.is_some() { system } else { self.system.for_data(&system.into(), task)? }, said))
+        };
+        let (whole, assumptions) = start(&runs.iter().flat_map(|run| &run.rows).collect::<Vec<_>>())?;
+        task.notes(assumptions);
+        let logs: Vec<_> = named_runs.into_iter().filter(|(_, run)| run.library.is_some()).collect();
+        if !health::is_healthy(&health::of_runs(&logs, given, &catalog, &task.options())) {
+            task.note("`collsim check` finds these logs unhealthy; if it is right, the fit takes a fault for normal");
+        }
+        let usable = usable_rows(files, task, |rows| check_rows(&whole, rows))?;
+        let rows: Vec<&Measurement> = usable.rows.iter().map(|(row, ())| *row).collect();
+        let (pool, hold_out, caller) =
+            (self.pool(&whole, files, task)?, self.hold_out.unwrap_or_default(), task.caller);
+        task.notes(pool.note());
+        let progress = |share| caller.progress("calibrating", share);
+        progress(0.0);
+        let options = Options { progress: Some(&progress), ..task.options() };
+        let calibrated = calibrate(&|seen| Ok(start(seen)?.0), &pool, &rows, files, hold_out, &options)?;
+        task.notes(&calibrated.cautions);
+        if calibrated.folds.is_empty() && hold_out != HoldOut::None {
+            task.note("the data has only one size, so nothing could be held out");
+        }
+        Ok((calibrated, usable.skipped))
+    }
+}

@@ -1,0 +1,69 @@
+//! What `calibrate` says of a fit to collectives.
+
+use std::collections::BTreeMap;
+
+use collsim_calibrate::{Advice, Calibrated, Comparison, Summary, error_pct};
+use collsim_report::Table;
+use collsim_terms::{Collective, Result, printable};
+use serde::Serialize;
+
+use super::Fit;
+use crate::command::report::aligned;
+
+/// And what its table of parameters leaves unsaid, a line each.
+pub fn fit(calibrated: &Calibrated, advice: Option<Advice>, skipped: usize) -> Result<(Fit, Vec<String>)> {
+    let Calibrated { parameters, choices, doubts, folds, .. } = calibrated;
+    let errors: Vec<_> = folds.iter().flat_map(|fold| Errors::by_collective(&fold.held_out, &fold.rows)).collect();
+    let held_out: Vec<_> = folds.iter().flat_map(|fold| &fold.rows).collect();
+    let (unseen, seen) = (calibrated.held_out(), calibrated.seen_errors());
+    let mut lines = [&choices[..], doubts, &calibrated.misses()].concat();
+    let mut in_words: String = lines.iter().map(|sentence| format!("- {}\n", printable(sentence))).collect();
+    if let Some(unseen) = unseen {
+        in_words += &format!("\n{}\nHeld out of the fit: {unseen}.\n", aligned(&errors, &[])?);
+    }
+    in_words += &format!("Fitted on all rows, and judged on the same: {seen}.\n");
+    in_words.extend(advice.iter().map(|advice| format!("\n{advice}\n")));
+    lines.extend(advice.iter().map(|advice| advice.to_string().replace("\n ", "")));
+    lines.extend(errors.iter().map(|it| format!("{} on {}, held out: {}", it.collective, it.held_out, it.summary)));
+    let findings = serde_json::json!({
+        "parameters": parameters,
+        "choices": choices,
+        "undetermined": calibrated.system.spec().calibration.as_ref().map(|record| &record.undetermined),
+        "doubts": doubts,
+        "held_out": unseen,
+        "held_out_by_collective": errors,
+        "held_out_rows": held_out,
+        "seen": seen,
+        "missed_rows": calibrated.missed(),
+        "next_measurement": advice,
+        "skipped": skipped,
+    });
+    Ok((Fit { findings, system: calibrated.system.to_toml()?, parameters: Table::of(parameters)?, in_words }, lines))
+}
+
+#[derive(Serialize)]
+struct Errors<'a> {
+    held_out: &'a str,
+    collective: Collective,
+    #[serde(flatten)]
+    summary: Summary,
+    /// Of NCCL's own formula, with nothing fitted.
+    nccl_formula_mean_abs_error_pct: Option<f64>,
+}
+
+impl<'a> Errors<'a> {
+    fn by_collective(held_out: &'a str, rows: &[Comparison]) -> impl Iterator<Item = Self> {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        rows.iter().for_each(|row| groups.entry(row.collective).or_default().push(row));
+        groups.into_iter().map(move |(collective, rows)| {
+            let formula = Summary::of(rows.iter().filter_map(|row| Some(error_pct(row.nccl_formula_us?, row.time_us))));
+            let summary = Summary::of(rows.iter().map(|row| row.error_pct));
+            Self {
+                held_out,
+                collective,
+                summary,
+                nccl_formula_mean_abs_error_pct: (formula.count > 0).then_some(formula.mean_abs_error_pct),
+            }
+        })
+    }
+}

@@ -1,0 +1,70 @@
+//! Requests as JSON objects, which is how Python's keywords arrive.
+
+use collsim_terms::{Error, Result, unknown_name};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use strum::VariantNames;
+
+use super::Command;
+
+/// The options whose lists may be written with commas.
+const COMMA_LISTS: [&str; 3] = ["algorithm", "parallel", "pool"];
+
+impl Command {
+    /// The request `name`, such as `nccl-tests`, from its options, which are spelled as in `max_flows`.
+    ///
+    /// One value will do for a list, `set` and `column` may be objects, and a string of several lines is a file's text.
+    pub fn from_json(name: &str, options: Map<String, Value>) -> Result<Self> {
+        let build = |fields: Value| serde_json::from_value::<Self>(json!({ name: fields }));
+        let blank = build(json!({})).map_err(|_| unknown_name("command", name, Self::VARIANTS))?;
+        let (defaults, mut fields) = (fields_of(&json!(blank)[name]), Map::new());
+        for (key, value) in options.into_iter().filter(|(_, value)| !value.is_null()) {
+            let default =
+                defaults.get(&key).ok_or_else(|| unknown_name("option", &key, defaults.keys()).blaming(&key))?;
+            let value = as_meant(&key, value, default.is_array());
+            // Of a whole request, serde would not say which option is wrong.
+            build(json!({ &key: value })).map_err(|cause| Error::new(cause.to_string()).about(&key).blaming(&key))?;
+            fields.insert(key, value);
+        }
+        build(fields.into()).map_err(|cause| Error::new(cause.to_string()))
+    }
+}
+
+/// The options that `request` does not leave at their defaults.
+pub(super) fn given<T: Serialize + Default>(request: &T) -> Vec<String> {
+    let defaults = fields_of(&T::default());
+    fields_of(request).into_iter().filter(|(key, value)| defaults.get(key) != Some(value)).map(|it| it.0).collect()
+}
+
+fn fields_of(request: &impl Serialize) -> Map<String, Value> {
+    if let Ok(Value::Object(fields)) = serde_json::to_value(request) { fields } else { Map::new() }
+}
+
+fn as_meant(key: &str, value: Value, is_list: bool) -> Value {
+    match value {
+        Value::Array(sizes) if key == "size" => Vec::from_iter(sizes.iter().map(plain)).join(",").into(),
+        Value::Array(items) if is_list => items.into_iter().map(|item| as_meant(key, item, false)).collect(),
+        Value::Object(_) if is_list && ["set", "column"].contains(&key) => pairs("", &value).into(),
+        Value::String(text) if key != "command" && text.contains('\n') => {
+            as_meant(key, json!({ "text": text }), is_list)
+        }
+        Value::String(text) if is_list && COMMA_LISTS.contains(&key) => text.split(',').collect(),
+        single if is_list => json!([single]),
+        value => value,
+    }
+}
+
+/// As `KEY=VALUE`, with dots for nested objects.
+fn pairs(key: &str, value: &Value) -> Vec<String> {
+    let Value::Object(inner) = value else { return vec![format!("{key}={}", plain(value))] };
+    inner.iter().flat_map(|(name, value)| pairs(format!("{key}.{name}").trim_start_matches('.'), value)).collect()
+}
+
+/// As it would be typed on a command line.
+fn plain(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        _ => toml::Value::try_from(value).map_or_else(|_| value.to_string(), |value| value.to_string()),
+    }
+}

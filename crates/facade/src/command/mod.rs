@@ -1,0 +1,94 @@
+//! A request and a result for each command. Both are owned and serializable, and a result serializes as what
+//! `--format json` prints.
+//!
+//! ```
+//! use collsim_facade::command::{Format, Report, Run};
+//!
+//! let mut run = Run::default();
+//! run.system.system = Some("sip6".into());
+//! run.size = Some("1KiB..4KiB".parse()?);
+//! assert_eq!(run.call(&())?.render(Format::Csv)?.lines().count(), 4);
+//! # Ok::<(), collsim_facade::Error>(())
+//! ```
+
+pub(crate) mod calibrate;
+mod check;
+mod import;
+mod keywords;
+mod list;
+mod nccl_tests;
+mod replay;
+mod report;
+mod run;
+mod schema;
+mod show;
+pub(crate) mod sweep;
+mod train;
+mod usable;
+mod validate;
+mod verify;
+
+use collsim_terms::Result;
+use serde::{Deserialize, Serialize};
+
+pub use crate::options::{CallOptions, DataOptions, Effort, Pictures, SystemOptions, WorkloadOptions};
+use crate::task::Task;
+pub use crate::task::{Caller, Input};
+pub use collsim_report::Format;
+#[doc(hidden)]
+pub use collsim_terms::printable;
+pub use collsim_terms::{Dtype, Op};
+pub use collsim_units::Sizes;
+pub use report::{Report, Rows};
+
+macro_rules! commands {
+    ($($module:ident::$request:ident -> $result:ty,)+) => {
+        $(pub use $module::$request;)+
+
+        /// Any request.
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::VariantNames)]
+        #[cfg_attr(feature = "clap", derive(clap::Subcommand))]
+        #[serde(rename_all = "kebab-case")]
+        #[strum(serialize_all = "kebab-case")]
+        #[non_exhaustive]
+        pub enum Command { $($request($request),)+ }
+
+        impl Command {
+            /// Carries it out.
+            pub fn call(&self, caller: &dyn Caller) -> Result<Box<dyn Report>> {
+                Ok(match self { $(Self::$request(request) => Box::new(request.call(caller)?),)+ })
+            }
+        }
+
+        $(impl $request {
+            /// Carries it out.
+            pub fn call(&self, caller: &dyn Caller) -> Result<$result> {
+                let task = Task::new(caller, keywords::given(self));
+                let result = self.run(&task);
+                // Work that was cut short may have been taken for a row without a result.
+                task.options().proceed().and(result)
+            }
+        })+
+    };
+}
+
+commands! {
+    run::Run -> Predictions,
+    sweep::Sweep -> Swept,
+    calibrate::Calibrate -> Fit,
+    validate::Validate -> Validated,
+    check::Check -> Health,
+    import::Import -> Imported,
+    nccl_tests::NcclTests -> Benchmark,
+    replay::Replay -> Rows,
+    train::Train -> Steps,
+    verify::Verify -> Proof,
+    list::List -> Rows,
+    show::Show -> Shown,
+    schema::Schema -> Shown,
+}
+
+pub use {
+    calibrate::Fit, check::Health, import::Imported, nccl_tests::Benchmark, run::Predictions, show::Shown,
+    sweep::Swept, train::Steps, validate::Validated, verify::Proof,
+};

@@ -1,0 +1,60 @@
+use collsim_calibrate::job::Job;
+use collsim_measure::{Data, Hints};
+use collsim_report::Table;
+use collsim_sim::Row;
+use collsim_terms::{Error, Result};
+use serde::Serialize;
+
+use super::{Rows, nccl_tests};
+use crate::options::{Effort, SystemOptions, options, required};
+use crate::task::{Input, Task};
+
+const MOST_ROWS: usize = 1_000_000;
+const DETAILS: [&str; 8] = ["system", "topology", "bytes_sent", "requested", "channels", "dtype", "nodes", "levels"];
+
+options! {
+    /// Simulate every nccl-tests command of a run manifest; nothing is executed
+    pub struct Replay {
+        #[command(flatten)]
+        pub system: SystemOptions,
+        /// Lines such as `command_01=all_reduce_perf -b 1M -e 64M -f 2 -g 4`; - is standard input
+        #[arg(required = true)]
+        pub manifest: Option<Input>,
+        #[command(flatten)]
+        pub effort: Effort,
+    }
+}
+
+#[derive(Serialize)]
+struct Replayed {
+    #[serde(flatten)]
+    row: Row,
+    command: u32,
+    cycle: u32,
+}
+
+impl Replay {
+    pub(super) fn run(&self, task: &Task) -> Result<Rows> {
+        let (system, source) =
+            (self.system.load(task)?, task.source(required(&self.manifest, "manifest")?, "manifest")?);
+        let Data::Manifest(manifest) = task.data(&source, &Hints::default())? else {
+            return Err(Error::new(format!("{} is no run manifest", source.name))
+                .with_hint("it needs lines such as `command_01=all_reduce_perf -b 1M -e 64M -f 2 -g 4`"));
+        };
+        let (mut jobs, mut count) = (Vec::new(), 0);
+        for numbered in &manifest.commands {
+            let here = |error: Error| error.at(source.line(numbered.line));
+            let job = Job::new(&system, &numbered.command, manifest.world_size).map_err(here)?;
+            count += job.cases.len();
+            if count > MOST_ROWS {
+                return Err(here(Error::too_large(format!("the commands have more than {MOST_ROWS} rows"))));
+            }
+            jobs.push(job);
+        }
+        let rows = nccl_tests::simulate(&system, &Vec::from_iter(&jobs), &self.effort, task)?;
+        let replayed = manifest.commands.iter().zip(&jobs).zip(rows).flat_map(|((numbered, job), rows)| {
+            job.cases.iter().zip(rows).map(|(case, row)| Replayed { row, command: numbered.number, cycle: case.cycle })
+        });
+        Ok(Rows { table: Table::of(replayed)?, details: &DETAILS })
+    }
+}

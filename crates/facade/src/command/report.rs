@@ -1,0 +1,79 @@
+//! What all results can do.
+
+use collsim_report::{Format, Table};
+use collsim_terms::Result;
+use serde::Serialize;
+
+/// Nobody outside can name it, and so nobody can implement [`Report`].
+pub trait Json {
+    fn json(&self) -> String;
+}
+
+impl<T: Serialize> Json for T {
+    fn json(&self) -> String {
+        Some(collsim_report::json(self)).filter(|text| text != "null\n").unwrap_or_default()
+    }
+}
+
+/// The result of a command.
+pub trait Report: Json + Send + Sync {
+    #[doc(hidden)]
+    fn text(&self) -> Result<String>;
+
+    #[doc(hidden)]
+    fn csv(&self) -> Result<String>;
+
+    /// As the command prints it. Empty where the result is only in files.
+    fn render(&self, format: Format) -> Result<String> {
+        match format {
+            Format::Json => Ok(self.json()),
+            Format::Csv => self.csv(),
+            _ => self.text(),
+        }
+    }
+
+    /// False if the error is too large, the schedule wrong or the log unhealthy.
+    fn is_yes(&self) -> bool {
+        true
+    }
+
+    /// Each as SVG.
+    fn plots(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+}
+
+/// A result that is one table.
+#[derive(Clone, Debug, Serialize)]
+#[serde(transparent)]
+pub struct Rows {
+    pub(crate) table: Table,
+    /// The columns that the terminal's table leaves out, to stay readable.
+    #[serde(skip)]
+    pub(crate) details: &'static [&'static str],
+}
+
+impl Rows {
+    pub(crate) fn of(rows: impl IntoIterator<Item = impl Serialize>) -> Result<Self> {
+        Ok(Self { table: Table::of(rows)?, details: &[] })
+    }
+}
+
+impl Report for Rows {
+    fn text(&self) -> Result<String> {
+        Ok(self.table.clone().without(self.details).render(Format::Table))
+    }
+
+    fn csv(&self) -> Result<String> {
+        Ok(self.table.render(Format::Csv))
+    }
+}
+
+pub fn csv(rows: impl IntoIterator<Item = impl Serialize>) -> Result<String> {
+    Rows::of(rows)?.csv()
+}
+
+/// For the terminal, without the `details` columns.
+pub fn aligned(rows: impl IntoIterator<Item = impl Serialize>, details: &[&str]) -> Result<String> {
+    Ok(Table::of(rows)?.without(details).render(Format::Table))
+}

@@ -1,0 +1,191 @@
+mod predictions;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use collsim_explain::explain;
+use collsim_msccl::Loaded;
+use collsim_sim::{Algorithm, JudgedRow, Options, Placement, Record, Request, predict};
+use collsim_system::System;
+use collsim_terms::{Dtype, Error, ErrorKind, Method, Op, Result, listed_or_all};
+use collsim_units::{Bytes, Sizes};
+use rayon::prelude::*;
+
+use crate::options::{CallOptions, Effort, Pictures, SystemOptions, options, required};
+use crate::task::{Input, Task};
+pub use predictions::Predictions;
+use predictions::RunRow;
+
+options! {
+    /// Predict the time of a collective
+    pub struct Run {
+        #[command(flatten)]
+        pub system: SystemOptions,
+        /// One size, a comma list, or a doubling range such as 8..1GiB
+        #[arg(long, value_name = "SIZES", required = true)]
+        pub size: Option<Sizes>,
+        #[command(flatten)]
+        pub call: CallOptions,
+        /// Names from `collsim list algorithms`, or `all` for those that apply; by default the system's
+        #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+        pub algorithm: Vec<String>,
+        /// Prove and run the schedule in an MSCCL XML or JSON file, beside any that --algorithm names; may be repeated
+        #[arg(long, value_name = "FILE")]
+        pub schedule: Vec<Input>,
+        /// f32 unless the system says otherwise; a switch cannot reduce the one-byte types
+        #[arg(long)]
+        pub dtype: Option<Dtype>,
+        /// sum (the default), prod, max, min, avg or mulsum; a switch can only sum, or take the max or min of some types
+        #[arg(long)]
+        pub op: Option<Op>,
+        /// packed (the default), scattered, or a file that lists each rank's device
+        #[arg(long)]
+        pub placement: Option<Input>,
+        /// Give the mean of calls queued back to back, as nccl-tests does, and not one call on an idle system
+        #[arg(long)]
+        pub queued: bool,
+        /// Say where the time goes, which link limits it, and what would help most
+        #[arg(long, help_heading = "Looking inside")]
+        pub explain: bool,
+        #[command(flatten)]
+        pub pictures: Pictures,
+        #[command(flatten)]
+        pub effort: Effort,
+    }
+}
+
+impl Run {
+    pub(super) fn run(&self, task: &Task) -> Result<Predictions> {
+        let (system, sizes) = (self.system.load(task)?, &required(&self.size, "size")?.0);
+        let listed = listed_or_all(&self.algorithm)?;
+        let (wants_all, requests) = (listed.is_none(), self.requests(&system, sizes, listed, task)?);
+        if self.pictures.trace.is_some() && requests.len() > 1 {
+            let message = format!("a trace shows one run, and this command has {}", requests.len());
+            return Err(Error::new(message).with_hint("give one size and one algorithm"));
+        }
+        self.pictures.claim(task)?;
+        task.notes(Algorithm::handicap(&system, requests.iter().map(|it| &it.algorithm)));
+        if !system.has_nccl_section() && requests.iter().any(|request| request.algorithm.is_nccl()) {
+            let (name, nccl) = (system.name(), system.nccl()?);
+            task.note(format!("{name} has no [nccl] section; assuming NCCL {} on {} GPUs", nccl.version, nccl.gpu));
+        }
+        let results = self.simulate(&system, &requests, task);
+        let mut rows =
+            if wants_all { those_that_apply(&requests, results, task) } else { results.into_iter().collect() }?;
+        if requests.len() > sizes.len() {
+            mark_best(&mut rows);
+        }
+        task.notes(rows.iter().flat_map(|it| &it.judged.warnings).collect::<BTreeSet<_>>());
+        let timeline = rows.first_mut().map(|run| std::mem::take(&mut run.timeline)).unwrap_or_default();
+        let predictions = Predictions(rows);
+        self.pictures.write(|| collsim_explain::trace(timeline), || predictions.curves(), task)?;
+        Ok(predictions)
+    }
+
+    fn proven_schedules(&self, task: &Task) -> Result<Vec<Algorithm>> {
+        let proven = |(input, number): (&Input, usize)| {
+            let source = task.source(input, &format!("schedule {number}"))?;
+            let loaded = Loaded::read(&source)?;
+            let name = loaded.algorithm.name();
+            match loaded.prove(Bytes::mib(1), self.call.root.unwrap_or(0)) {
+                Ok(Ok(_)) => {}
+                Ok(Err(flaw)) => {
+                    return Err(flaw
+                        .about(format!("`{name}` is wrong, so it is not timed"))
+                        .counted_as(ErrorKind::WrongSchedule));
+                }
+                Err(error) => task.note(format!("not verified: {}", error.message())),
+            }
+            // Exports keep the name of the algorithm that they came from.
+            let has_rivals =
+                (self.schedule.len() > 1 && input.name().is_some()) || self.algorithm.iter().any(|it| it == name);
+            Ok(Algorithm::Custom(if has_rivals { loaded.algorithm.named(&source.name) } else { loaded.algorithm }))
+        };
+        self.schedule.iter().zip(1..).map(proven).collect()
+    }
+
+    /// Size by size, and for each its algorithms.
+    fn requests(
+        &self,
+        system: &System,
+        sizes: &[Bytes],
+        listed: Option<Vec<Algorithm>>,
+        task: &Task,
+    ) -> Result<Vec<Request>> {
+        let own = self.proven_schedules(task)?;
+        let collective =
+            self.call.collective.or(own.first().and_then(Algorithm::only_form)).unwrap_or(system.spec().collective);
+        task.refuse(&["op"], !collective.reduces(), &format!("since {collective} reduces nothing"))?;
+        let mut algorithms = match listed {
+            None => Algorithm::applicable(system, collective).collect(),
+            Some(listed) if listed.is_empty() && own.is_empty() => vec![Algorithm::default_for(system, collective)?],
+            Some(listed) => listed,
+        };
+        algorithms.extend(own);
+        let (placement, any_nccl) =
+            (task.placement(self.placement.as_ref())?, algorithms.iter().any(Algorithm::is_nccl));
+        let root = self.call.root(collective, &algorithms, task)?;
+        task.note_idle(&["op", "dtype"], !any_nccl, "on the time of an algorithm that is not NCCL's");
+        let unmoved = algorithms.iter().filter(|it| it.follows_wiring() && placement != Placement::Packed);
+        task.notes(
+            unmoved.map(|it| format!("`{}` follows the wiring, so the placement moves only its root", it.name())),
+        );
+        let pairs = sizes.iter().flat_map(|&size| algorithms.iter().map(move |algorithm| (size, algorithm)));
+        let requests = pairs.map(|(size, algorithm)| {
+            Ok(Request {
+                protocol: self.call.protocol.filter(|_| algorithm.is_nccl() || !any_nccl),
+                dtype: self.dtype.unwrap_or(system.spec().dtype),
+                op: self.op.unwrap_or_default(),
+                root,
+                placement: placement.clone(),
+                queued: self.queued.then(Method::default),
+                ..Request::new(system, collective, size, Some(algorithm.clone()))?
+            })
+        });
+        requests.collect()
+    }
+
+    fn simulate(&self, system: &System, requests: &[Request], task: &Task) -> Vec<Result<RunRow>> {
+        let record = match self.pictures.trace {
+            Some(_) => Record::Everything,
+            None if self.explain => Record::CriticalPath,
+            None => Record::Nothing,
+        };
+        let (options, advance) = (Options { record, ..self.effort.options(task) }, task.meter("simulating"));
+        let row = |request| {
+            let shown = AtomicU64::new(0);
+            let progress = |share: f64| {
+                let before = f64::from_bits(shown.swap(share.to_bits(), Ordering::Relaxed));
+                advance((share - before) / requests.len() as f64);
+            };
+            let (simulation, confidence) = predict(system, request, &Options { progress: Some(&progress), ..options })?;
+            let explanation = self.explain.then(|| explain(system, request, &simulation, &options)).transpose()?;
+            progress(1.0);
+            let judged = JudgedRow::new(system, request, &simulation, confidence);
+            Ok(RunRow { judged, best: None, explanation, timeline: simulation.timeline })
+        };
+        requests.par_iter().map(row).collect()
+    }
+}
+
+/// An algorithm that is refused is left out with its reason, unless every one is.
+fn those_that_apply(requests: &[Request], results: Vec<Result<RunRow>>, task: &Task) -> Result<Vec<RunRow>> {
+    if results.iter().all(Result::is_err) {
+        return results.into_iter().collect();
+    }
+    let refusals = requests
+        .iter()
+        .zip(&results)
+        .filter_map(|(request, result)| Some((request.algorithm.name(), result.as_ref().err()?.message())));
+    for (name, reason) in refusals.collect::<BTreeMap<_, _>>() {
+        task.note(format!("left out {name}: {reason}"));
+    }
+    Ok(results.into_iter().flatten().collect())
+}
+
+fn mark_best(rows: &mut [RunRow]) {
+    for rivals in rows.chunk_by_mut(|a, b| a.judged.row.size_bytes == b.judged.row.size_bytes) {
+        let fastest = rivals.iter().map(|rival| rival.judged.row.time_us.0).fold(f64::INFINITY, f64::min);
+        rivals.iter_mut().for_each(|rival| rival.best = Some(rival.judged.row.time_us.0 == fastest));
+    }
+}

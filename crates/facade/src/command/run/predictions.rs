@@ -1,0 +1,96 @@
+//! The result of `run`.
+
+use collsim_explain::Explanation;
+use collsim_report::{Panels, Plot};
+use collsim_sim::{Event, JudgedRow};
+use collsim_terms::{Result, printable};
+use collsim_units::Bytes;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::command::report::{Report, aligned, csv};
+
+/// A row for each size and algorithm.
+#[derive(Clone, Debug, Serialize)]
+pub struct Predictions(pub(super) Vec<RunRow>);
+
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct RunRow {
+    #[serde(flatten)]
+    pub judged: JudgedRow,
+    /// The fastest of several algorithms at its size.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub best: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub explanation: Option<Explanation>,
+    #[serde(skip)]
+    pub timeline: Vec<Event>,
+}
+
+impl Predictions {
+    fn title(&self) -> String {
+        let row = self.0.first().map(|it| &it.judged.row);
+        row.map(|it| format!("{} on {}: {} ranks, {}", it.collective, it.system, it.ranks, it.levels))
+            .unwrap_or_default()
+    }
+
+    pub(super) fn curves(&self) -> Panels {
+        collsim_study::curves(self.title(), &Vec::from_iter(self.0.iter().map(|it| &it.judged)))
+    }
+}
+
+impl Report for Predictions {
+    fn text(&self) -> Result<String> {
+        let mut details = vec!["system", "topology", "collective", "ranks", "dtype", "nodes", "levels", "explanation"];
+        let mut hide_if = |columns: &[&'static str], dull: fn(&RunRow) -> bool| {
+            details.extend(columns.iter().filter(|_| self.0.iter().all(dull)));
+        };
+        hide_if(&["protocol", "channels"], |it| it.judged.row.protocol.is_none());
+        hide_if(&["requested"], |it| it.best.is_none() || it.judged.row.requested == it.judged.row.algorithm);
+        hide_if(&["time_low_us", "time_high_us"], |it| it.judged.time_low_us.is_none());
+        hide_if(&["extrapolated"], |it| it.judged.extrapolated != Some(true));
+        let explanations = self.0.iter().map(explanation_in_words).collect::<Result<String>>()?;
+        Ok(format!("{}\n\n{}{explanations}", printable(&self.title()), aligned(&self.0, &details)?))
+    }
+
+    /// With an explanation's main findings as plain columns, to stay one table.
+    fn csv(&self) -> Result<String> {
+        csv(self.0.iter().map(|it| {
+            let mut row = json!(RunRow { explanation: None, ..it.clone() });
+            it.explanation.iter().flat_map(columns).for_each(|(name, value)| row[name] = value);
+            row
+        }))
+    }
+
+    fn plots(&self) -> Result<Vec<String>> {
+        Ok(vec![self.curves().svg()?])
+    }
+}
+
+fn columns(explanation: &Explanation) -> Vec<(String, Value)> {
+    let parts = explanation.parts.iter().map(|part| (format!("{}_us", part.name), json!(part.time_us)));
+    let change = explanation.best_change();
+    let findings = [
+        ("critical_link", json!(explanation.critical_link.as_ref().map(|link| &link.name))),
+        ("best_change", json!(change.map(|it| format!("{} {}", it.change, it.key)))),
+        ("best_change_time_us", json!(change.map(|it| it.time_us))),
+    ];
+    parts.chain(findings.map(|(name, value)| (name.into(), value))).collect()
+}
+
+fn explanation_in_words(run: &RunRow) -> Result<String> {
+    let Some(explanation) = &run.explanation else { return Ok(String::new()) };
+    let mut text = format!("\n{} at {}\n", printable(&run.judged.row.algorithm), Bytes(run.judged.row.size_bytes));
+    text.extend(explanation.sentences().iter().map(|sentence| format!("  {}\n", printable(sentence))));
+    let splits = [("part", &explanation.parts), ("phase", &explanation.phases), ("level", &explanation.levels)];
+    let splits = splits.map(|(by, portions)| {
+        aligned(portions.iter().map(|it| json!({ by: it.name, "time_us": it.time_us, "share_pct": it.share_pct })), &[])
+    });
+    for table in
+        splits.into_iter().chain([aligned(&explanation.busiest_links, &[]), aligned(&explanation.what_if, &[])])
+    {
+        text += "\n";
+        text.extend(table?.lines().map(|line| format!("  {line}\n")));
+    }
+    Ok(text)
+}

@@ -1,0 +1,30 @@
+use collsim_report::{Format, json};
+use collsim_terms::{Result, unknown_name};
+
+use super::Shown;
+use crate::options::{options, required};
+use crate::task::Task;
+
+const KINDS: [&str; 3] = ["system", "study", "workload"];
+
+options! {
+    /// Print the JSON Schema of a kind of file, with which an editor completes and checks it
+    pub struct Schema {
+        /// Of file
+        #[arg(required = true, value_parser = KINDS)]
+        pub kind: Option<String>,
+    }
+}
+
+impl Schema {
+    pub(super) fn run(&self, task: &Task) -> Result<Shown> {
+        let schema = match required(&self.kind, "kind")?.as_str() {
+            "system" => collsim_system::System::schema(),
+            "study" => collsim_study::Study::schema(),
+            "workload" => collsim_training::Workload::schema(),
+            other => return Err(unknown_name("kind of file", other, KINDS)),
+        };
+        task.notes((task.caller.format() == Some(Format::Csv)).then_some("`--format` has no effect: a schema is JSON"));
+        Ok(Shown { file: json(&schema), value: schema.into(), is_flat_in_csv: false })
+    }
+}

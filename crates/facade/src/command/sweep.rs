@@ -1,0 +1,141 @@
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+use collsim_report::{Format, Table};
+use collsim_study::{Outcome, Results, Shard, Study, Submission, in_memory};
+use collsim_terms::{Error, Result, printable};
+use serde::{Serialize, Serializer, ser};
+use serde_json::json;
+
+use super::report::Report;
+use crate::bundled;
+use crate::options::{Effort, options, required};
+use crate::task::{Input, Task};
+
+options! {
+    /// Run a study that crosses systems, algorithms and sizes, and report who wins
+    pub struct Sweep {
+        /// A study file, or the name of a bundled one
+        #[arg(value_name = "STUDY", required = true)]
+        pub study: Option<Input>,
+        /// The folder for results.csv, report.html and the plots; without it nothing is written, and nothing can resume
+        #[arg(long, value_name = "DIR")]
+        pub out: Option<PathBuf>,
+        /// Run only the Ith of N parts
+        #[arg(long, value_name = "I/N")]
+        pub shard: Option<String>,
+        /// Write the results of finished shards, and refuse if any is missing
+        #[arg(long)]
+        pub merge: bool,
+        /// Submit N shards as a Slurm job array, and a job that merges them
+        #[arg(long, value_name = "N")]
+        pub slurm: Option<NonZeroU32>,
+        /// An option for sbatch, such as --time=30; may be repeated
+        #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
+        pub sbatch: Vec<String>,
+        #[command(flatten)]
+        pub effort: Effort,
+    }
+}
+
+/// The rows of a study and who wins; or the jobs that were submitted; or, of one shard, nothing.
+#[derive(Debug, Default)]
+pub struct Swept {
+    pub(crate) outcomes: Vec<Outcome>,
+    pub(crate) conclusion: Vec<String>,
+    pub(crate) notes: Vec<String>,
+    standings: Table,
+    plots: Vec<String>,
+}
+
+impl Sweep {
+    pub(super) fn run(&self, task: &Task) -> Result<Swept> {
+        task.refuse(&["shard", "merge", "slurm"], self.out.is_none(), "without --out")?;
+        task.refuse(&["shard", "merge"], self.slurm.is_some(), "beside --slurm")?;
+        task.refuse(&["shard"], self.merge, "beside --merge")?;
+        task.refuse(&["sbatch"], self.slurm.is_none(), "without --slurm")?;
+        self.of(&task.study(required(&self.study, "study")?)?, task)
+    }
+
+    pub(crate) fn of(&self, study: &Study, task: &Task) -> Result<Swept> {
+        let (options, shard) = (self.effort.options(task), self.shard.as_deref().map_or(Ok(Shard::WHOLE), str::parse)?);
+        let Some(out) = &self.out else {
+            let advance = task.meter("sweeping");
+            return self.publish(in_memory(study, options, || advance(1.0 / study.points() as f64))?, task);
+        };
+        ["results.csv", "report.html"].iter().try_for_each(|name| task.claim(&out.join(name)))?;
+        let sweep = collsim_study::Sweep::open(study, options, out)?;
+        if let Some(shards) = self.slurm {
+            return self.submit(shards, out, task);
+        }
+        if !self.merge {
+            let work = sweep.resume(shard)?;
+            let (done, left, advance) = (work.finished, work.pending.len(), task.meter("sweeping"));
+            task.notes((done > 0).then(|| format!("resuming: {done} points are done and {left} are left")));
+            work.run(|| advance(1.0 / left as f64))?;
+        }
+        if shard != Shard::WHOLE {
+            task.note(format!("shard {shard} is done; when all are, run the same command with --merge instead"));
+            return Ok(Swept::default());
+        }
+        self.publish(sweep.merge()?, task)
+    }
+
+    fn publish(&self, results: Results, task: &Task) -> Result<Swept> {
+        let collsim_study::Summary { conclusion, standings, notes, files } = results.summarize()?;
+        task.notes(&notes);
+        if let Some(out) = &self.out {
+            task.write_all(out, &files)?;
+            task.note(format!("wrote results.csv and report.html in {}", out.display()));
+        }
+        results.check()?;
+        let plots = files.into_iter().filter(|(path, _)| path.starts_with("plots")).map(|(_, svg)| svg).collect();
+        Ok(Swept { outcomes: results.outcomes, conclusion, notes, standings, plots })
+    }
+
+    fn submit(&self, shards: NonZeroU32, out: &Path, task: &Task) -> Result<Swept> {
+        let unsaved =
+            || Error::new("Slurm's jobs cannot read standard input or text").with_hint("save the study as a file");
+        let name = self.study.as_ref().and_then(Input::name).filter(|name| *name != "-").ok_or_else(unsaved)?;
+        let study = if bundled::STUDIES.get(name).is_some() { name.into() } else { absolute(name.as_ref())? };
+        let mut command = [task.caller.program(), vec!["sweep".into(), study, "--out".into(), absolute(out)?]].concat();
+        command.extend(self.effort.no_shortcuts.then(|| "--no-shortcuts".into()));
+        command.extend(self.effort.max_connections.map(|limit| format!("--max-connections={limit}")));
+        command.extend(self.effort.max_flows.map(|limit| format!("--max-flows={limit}")));
+        let folder = out.join("slurm");
+        let [array, merge] = Submission { command, shards, options: &self.sbatch, folder: &folder }.submit()?;
+        task.note(format!("the jobs log to {}", folder.display()));
+        let fields = [("array_job".into(), json!(array)), ("merge_job".into(), json!(merge))].into_iter().collect();
+        let outcomes = vec![Outcome { point: 0, fields }];
+        Ok(Swept { standings: Outcome::table(&outcomes)?, outcomes, ..Swept::default() })
+    }
+}
+
+impl Serialize for Swept {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let table = Outcome::table(&self.outcomes).map_err(ser::Error::custom)?;
+        (!self.outcomes.is_empty()).then_some(table).serialize(serializer)
+    }
+}
+
+impl Report for Swept {
+    fn text(&self) -> Result<String> {
+        let conclusion = self.conclusion.iter().map(|paragraph| printable(paragraph) + "\n").collect();
+        let mut parts = vec![self.standings.render(Format::Table), conclusion];
+        parts.retain(|part| !part.is_empty());
+        Ok(parts.join("\n"))
+    }
+
+    fn csv(&self) -> Result<String> {
+        Ok(Outcome::table(&self.outcomes)?.render(Format::Csv))
+    }
+
+    fn plots(&self) -> Result<Vec<String>> {
+        Ok(self.plots.clone())
+    }
+}
+
+fn absolute(path: &Path) -> Result<String> {
+    let text = std::path::absolute(path).ok().and_then(|path| path.into_os_string().into_string().ok());
+    text.ok_or_else(|| Error::new(format!("cannot write {} in a script", path.display())))
+}

@@ -1,0 +1,40 @@
+//! A step's timeline as a trace and as a plot.
+
+use collsim_report::{Bar, Slice, Timeline, Trace};
+use collsim_training::{Event, Layout, Stream, Task};
+
+pub fn trace(layout: Layout, events: &[Event]) -> Trace {
+    let slice = |event: &Event| {
+        let ranks = layout.ranks_of(event.stage);
+        Slice {
+            process: format!("stage {} (ranks {} to {})", event.stage, ranks.start, ranks.end - 1),
+            thread: event.stream.to_string(),
+            name: match event.task {
+                Task::Gradients | Task::Late => event.task.to_string(),
+                task => format!("{}: {task}", event.pass),
+            },
+            category: category(event).into(),
+            start: event.start,
+            end: event.end,
+            bytes: None,
+        }
+    };
+    Trace { slices: events.iter().map(slice).collect() }
+}
+
+/// A row for each stage's device. Gaps are waits for another stage or for the host.
+pub fn pipeline(title: &str, events: &[Event]) -> Timeline {
+    let on_devices: Vec<_> = events.iter().filter(|event| event.stream == Stream::Device).collect();
+    let runs = on_devices.chunk_by(|a, b| a.stage == b.stage && a.end == b.start && category(a) == category(b));
+    let bar = |run: &[&Event]| Bar {
+        row: format!("stage {}", run[0].stage),
+        category: category(run[0]).into(),
+        start: run[0].start,
+        end: run[run.len() - 1].end,
+    };
+    Timeline { title: title.into(), bars: runs.map(bar).collect() }
+}
+
+fn category(event: &Event) -> &'static str {
+    if event.task.computes() { event.pass.into() } else { event.task.into() }
+}

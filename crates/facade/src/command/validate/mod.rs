@@ -1,0 +1,113 @@
+mod files;
+mod report;
+mod timings;
+mod training;
+mod validated;
+
+use std::path::PathBuf;
+
+use collsim_measure::Data;
+use collsim_report::Format;
+use collsim_system::System;
+use collsim_terms::{Error, Result};
+use collsim_training::Workload;
+
+use crate::bundled;
+use crate::options::{DataOptions, Effort, SystemOptions, WorkloadOptions, options};
+use crate::task::{Input, Task};
+use timings::Validation;
+pub use validated::Validated;
+
+/// The options that describe data.
+const OF_DATA: [&str; 6] = ["nodes", "collective", "ranks", "gpu", "domain", "column"];
+
+options! {
+    /// Compare a system's predictions with measurements; with no arguments, every bundled system with its own
+    pub struct Validate {
+        #[command(flatten)]
+        pub system: SystemOptions,
+        #[command(flatten)]
+        pub data: DataOptions,
+        #[command(flatten)]
+        pub training: WorkloadOptions,
+        /// Also write a CSV, plots and an HTML report to this folder
+        #[arg(long, value_name = "DIR")]
+        pub out: Option<PathBuf>,
+        /// Exit with 1 if a system's mean absolute error is above this, or if it cannot run some row
+        #[arg(long, value_name = "PERCENT", value_parser = percent)]
+        pub max_error: Option<f64>,
+        #[command(flatten)]
+        pub effort: Effort,
+    }
+}
+
+#[cfg(feature = "clap")]
+fn percent(text: &str) -> Result<f64> {
+    let value = text.trim().trim_end_matches('%').trim().parse::<f64>().ok().filter(|value| *value >= 0.0);
+    value.ok_or_else(|| Error::new("write a percentage, such as 5"))
+}
+
+impl Validate {
+    pub(super) fn run(&self, task: &Task) -> Result<Validated> {
+        task.refuse(&OF_DATA, self.data.files.is_empty(), "without data: the bundled rows bring their own")?;
+        self.out.iter().try_for_each(|folder| task.claim(&folder.join("report.html")))?;
+        let mut validated = self.compare(task)?;
+        let Validated { systems, training, .. } = &validated;
+        if systems.is_empty() && training.rows.is_empty() {
+            let message = "no data is given, and none is bundled for this system";
+            return Err(Error::new(message).with_hint("name one or more logs or tables"));
+        }
+        if let Some(folder) = &self.out {
+            task.write_all(folder, &report::files(systems, training)?)?;
+            task.note(format!("wrote {}, the rows as CSV, and plots", folder.join("report.html").display()));
+        }
+        let hidden =
+            training.workloads.first().filter(|_| !systems.is_empty() && task.caller.format() == Some(Format::Csv));
+        task.notes(hidden.map(|it| format!("training rows have other columns; `--system {}` prints them", it.system)));
+        validated.passed = self.max_error.map(|limit| passes(&validated, limit, task));
+        Ok(validated)
+    }
+
+    fn compare(&self, task: &Task) -> Result<Validated> {
+        let mut all = Validated { shows_rows: !self.data.files.is_empty(), ..Validated::default() };
+        let (options, workload) = (self.effort.options(task), self.training.load(task)?);
+        let mut add = |system: &System, workload: Option<Workload>, files: &[(String, Data)]| match workload {
+            Some(workload) => all.training.add(system, &workload, files, &options, task),
+            None => Validation::new(system.clone(), files, &options, task).map(|it| all.systems.push(it)),
+        };
+        if !self.data.files.is_empty() {
+            let system = self.data.system(&self.system, task)?;
+            self.data.check_gpu(&system, task)?;
+            return add(&system, workload, &self.data.read(self.system.nodes, Some(&system), task)?).map(|()| all);
+        }
+        let wanted = self.training.workload.as_ref();
+        for input in
+            self.system.system.clone().map_or(bundled::SYSTEMS.names().map(Input::from).collect(), |it| vec![it])
+        {
+            let system = self.system.for_data(&task.system_file(&input, "".as_ref())?, task)?;
+            for (name, files) in bundled::measurements(input.name().unwrap_or_default())? {
+                let name = name.map(Input::from);
+                if wanted.is_none() || wanted == name.as_ref() {
+                    add(&system, name.map(|name| self.training.of(&name, task)).transpose()?, &files)?;
+                }
+            }
+        }
+        Ok(all)
+    }
+}
+
+/// Says why not.
+fn passes(Validated { systems, training, .. }: &Validated, limit: f64, task: &Task) -> bool {
+    let of_systems = systems.iter().map(Validation::overview).map(|it| (it.system.to_owned(), it.summary));
+    let of_workloads = training.workloads.iter().map(|it| (format!("{}, {}", it.workload, it.quantity), it.summary));
+    let means = of_systems.chain(of_workloads).map(|(name, summary)| (name, summary.mean_abs_error_pct));
+    let above = means.filter(|(_, mean)| *mean > limit || limit.is_nan());
+    let mut reasons =
+        Vec::from_iter(above.map(|(name, mean)| format!("{name}: the mean error of {mean:.2}% is above {limit}%")));
+    let skipping = systems.iter().filter(|it| it.skipped > 0).map(|it| (it.system.name(), it.skipped));
+    reasons.extend(
+        skipping.map(|(name, count)| format!("{name}: {count} rows were skipped, so their error is not known")),
+    );
+    task.notes(&reasons);
+    reasons.is_empty()
+}

@@ -1,0 +1,129 @@
+//! What `validate --out` writes: the rows, a plot for each system, and a page.
+
+use std::collections::BTreeMap;
+
+use collsim_calibrate::{Comparison, Summary};
+use collsim_report::{Axis, Block, Chart, Format, KeyNumber, Page, Panels, Scale, Section, Series, Style, Table};
+use collsim_terms::Result;
+
+use super::files::{Files, add_plot};
+use super::timings::{Overview, Validation, overview_table};
+use super::training::Training;
+
+const TITLE: &str = "Measured against predicted";
+
+pub fn files(validations: &[Validation], training: &Training) -> Result<Files> {
+    let mut files = Files::new();
+    let of_training = (!training.rows.is_empty()).then(|| training.section(&mut files)).transpose()?;
+    let mut page = match validations.is_empty() {
+        true => {
+            let sentence =
+                |it: &super::training::Overview| format!("{}, {}: {}.", it.workload, it.quantity, it.summary);
+            let conclusion = training.workloads.iter().map(sentence).collect();
+            Page { title: TITLE.into(), conclusion, key_numbers: Vec::new(), sections: Vec::new() }
+        }
+        false => page_of_timings(validations, &mut files)?,
+    };
+    page.sections.extend(of_training);
+    files.push(("report.html".into(), page.html()?.into()));
+    Ok(files)
+}
+
+/// Adds the rows and plots to `files`.
+fn page_of_timings(validations: &[Validation], files: &mut Files) -> Result<Page> {
+    let rows = || validations.iter().flat_map(|validation| &validation.rows);
+    files.push(("validation.csv".into(), Table::of(rows())?.render(Format::Csv).into()));
+
+    let overviews: Vec<_> = validations.iter().map(Validation::overview).collect();
+    add_plot(files, &scatter(validations), "measured-against-predicted")?;
+    let caption = "Each mark is one measurement. On the diagonal, the prediction is exact.";
+    let mut sections = vec![Section::new(
+        "All rows",
+        [Block::Table(overview_table(&overviews)?), Block::plot(scatter(validations), caption)],
+    )];
+    for validation in validations {
+        let (name, panels) = (validation.system.name(), curves(validation));
+        let file: String = name.chars().take(100).map(|c| if c.is_alphanumeric() { c } else { '-' }).collect();
+        add_plot(files, &panels, &format!("curves-{file}"))?;
+        let plots =
+            panels.charts.into_iter().map(|chart| Block::plot(chart, "Marks are measured; lines are predicted."));
+        let inputs = [("The system", validation.system.to_toml()?), ("The data files", validation.files.join("\n"))];
+        let inputs = inputs.map(|(name, text)| Block::Input { name: name.into(), text });
+        let description = validation.system.spec().description.clone().map(Block::Paragraph);
+        sections.push(Section::new(name, description.into_iter().chain(plots).chain(inputs)));
+    }
+    let all = Summary::of(rows().map(|row| row.error_pct));
+    let key = |value: String, label: &str| KeyNumber { value, label: label.into() };
+    let key_numbers = vec![
+        key(format!("{:.1}%", all.median_abs_error_pct), "median error"),
+        key(format!("{:.1}%", all.mean_abs_error_pct), "mean error"),
+        key(all.count.to_string(), "measurements"),
+    ];
+    Ok(Page { title: TITLE.into(), conclusion: conclusion(&overviews), key_numbers, sections })
+}
+
+fn conclusion(overviews: &[Overview]) -> Vec<String> {
+    let mean = |overview: &&Overview| overview.summary.mean_abs_error_pct;
+    let mut extremes: Vec<_> = overviews.iter().collect();
+    extremes.sort_by(|a, b| mean(a).total_cmp(&mean(b)));
+    extremes.drain(1.min(overviews.len())..overviews.len().saturating_sub(1).max(1));
+    let sentence = |(it, rank): (&Overview, &str)| {
+        let held_out = it
+            .held_out_mean_abs_error_pct
+            .map(|mean| format!(" On rows held out of its calibration the mean is {mean:.1}%."));
+        let rank = if overviews.len() > 1 { rank } else { "" };
+        format!(
+            "{}{rank} is off by {} (the fit saw them: {}).{}",
+            it.system,
+            it.summary,
+            it.fit_saw_rows,
+            held_out.unwrap_or_default()
+        )
+    };
+    extremes.into_iter().zip([", the closest,", ", the farthest,"]).map(sentence).collect()
+}
+
+pub fn scatter(validations: &[Validation]) -> Chart {
+    let series = |it: &Validation| {
+        Series::new(it.system.name(), Style::Markers, it.rows.iter().map(|row| (row.time_us.0, row.predicted_us.0)))
+    };
+    Chart {
+        title: "Measured against predicted time".into(),
+        x: Axis::new("measured", "µs", Scale::Log),
+        y: Axis::new("predicted", "µs", Scale::Log),
+        series: validations.iter().map(series).collect(),
+        diagonal: true,
+    }
+}
+
+/// Time against size: a chart for each collective, and a curve for each way of running it.
+pub fn curves(Validation { system, rows, .. }: &Validation) -> Panels {
+    let mut groups = BTreeMap::<_, BTreeMap<_, Vec<&Comparison>>>::new();
+    for row in rows {
+        let forced = [&row.algorithm, &row.protocol].into_iter().chain(&row.topology).filter(|name| *name != "auto");
+        let label = forced.fold(format!("{} ranks", row.ranks), |label, name| format!("{label}, {name}"));
+        groups.entry(row.collective).or_default().entry((row.ranks, label)).or_default().push(row);
+    }
+    let pair = |((_, label), mut rows): ((_, String), Vec<&Comparison>)| {
+        rows.sort_by_key(|row| row.size_bytes);
+        let points = |time: fn(&Comparison) -> f64| rows.iter().map(move |row| (row.size_bytes as f64, time(row)));
+        // Rows that differ in their channels share a size, and one line cannot pass through them all.
+        let line = points(|row| row.predicted_us.0)
+            .zip(&rows)
+            .filter(|(_, row)| row.channels.is_none())
+            .map(|(point, _)| point);
+        let ends =
+            |row: &&Comparison| Some((row.size_bytes as f64, [row.predicted_low_us?.0, row.predicted_high_us?.0]));
+        let measured = Series::new(&label, Style::Markers, points(|row| row.time_us.0)).named("measured");
+        let predicted = Series::new(&label, Style::Line, line).named("predicted");
+        [measured, predicted].into_iter().chain(Series::intervals(&label, rows.iter().filter_map(ends)))
+    };
+    let charts = groups.into_iter().map(|(collective, curves)| Chart {
+        title: collective.to_string(),
+        x: Axis::new("size", "", Scale::Bytes),
+        y: Axis::new("time", "µs", Scale::Log),
+        series: curves.into_iter().flat_map(pair).collect(),
+        diagonal: false,
+    });
+    Panels { title: format!("{}: measured and predicted", system.name()), charts: charts.collect() }
+}

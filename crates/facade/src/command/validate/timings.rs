@@ -1,0 +1,83 @@
+//! A system against timed collectives.
+
+use collsim_calibrate::{Comparison, Seen, Summary, compare, held_pct};
+use collsim_measure::Data;
+use collsim_report::Table;
+use collsim_sim::Options;
+use collsim_system::System;
+use collsim_terms::Result;
+use serde::Serialize;
+use serde_json::json;
+
+use crate::command::usable::usable_rows;
+use crate::task::Task;
+
+/// One system against its data.
+#[derive(Clone, Debug)]
+pub struct Validation {
+    pub system: System,
+    pub files: Vec<String>,
+    pub seen: Seen,
+    pub rows: Vec<Comparison>,
+    pub skipped: usize,
+}
+
+#[derive(Serialize)]
+pub struct Overview<'a> {
+    pub system: &'a str,
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// The share of the rows that lie within their intervals.
+    pub held_pct: Option<f64>,
+    pub skipped: usize,
+    pub fit_saw_rows: Seen,
+    /// From the system's calibration, on rows that were held out of it.
+    pub held_out_mean_abs_error_pct: Option<f64>,
+    pub held_out_median_abs_error_pct: Option<f64>,
+}
+
+impl Validation {
+    pub fn new(system: System, files: &[(String, Data)], options: &Options, task: &Task) -> Result<Self> {
+        let advance = task.meter("validating");
+        let usable =
+            usable_rows(files, task, |rows| compare(&system, rows, options, &|| advance(1.0 / rows.len() as f64)))?;
+        let (seen, rows) = (Seen::by(&system, files), usable.rows.into_iter().map(|(_, row)| row).collect());
+        Ok(Self {
+            system,
+            files: files.iter().map(|(name, _)| name.clone()).collect(),
+            seen,
+            rows,
+            skipped: usable.skipped,
+        })
+    }
+
+    pub fn overview(&self) -> Overview<'_> {
+        let calibration = self.system.spec().calibration.as_ref();
+        Overview {
+            system: self.system.name(),
+            summary: Summary::of(self.rows.iter().map(|row| row.error_pct)),
+            held_pct: held_pct(&self.rows),
+            skipped: self.skipped,
+            fit_saw_rows: self.seen,
+            held_out_mean_abs_error_pct: calibration.and_then(|it| it.mean_abs_error_pct),
+            held_out_median_abs_error_pct: calibration.and_then(|it| it.median_abs_error_pct),
+        }
+    }
+}
+
+pub fn overview_table(overviews: &[Overview]) -> Result<Table> {
+    Table::of(overviews.iter().map(|it| {
+        json!({
+            "system": it.system,
+            "rows": it.summary.count,
+            "skipped": it.skipped,
+            "mean": it.summary.mean_abs_error_pct,
+            "median": it.summary.median_abs_error_pct,
+            "worst": it.summary.max_abs_error_pct,
+            "held %": it.held_pct,
+            "fit saw them": it.fit_saw_rows,
+            "held-out mean": it.held_out_mean_abs_error_pct,
+            "held-out median": it.held_out_median_abs_error_pct,
+        })
+    }))
+}

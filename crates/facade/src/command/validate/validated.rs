@@ -1,0 +1,93 @@
+//! The result of `validate`.
+
+use collsim_calibrate::{Comparison, Summary, held_pct};
+use collsim_report::{Format, Plot};
+use collsim_terms::Result;
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
+use super::report::{curves, scatter};
+use super::timings::{Validation, overview_table};
+use super::training::Training;
+use crate::command::report::{Report, aligned, csv};
+
+/// Predictions beside measurements, and their errors.
+#[derive(Clone, Debug, Default)]
+pub struct Validated {
+    pub(super) systems: Vec<Validation>,
+    pub(super) training: Training,
+    /// Bundled data has too many rows for the terminal.
+    pub(super) shows_rows: bool,
+    /// `None` without a limit on the error.
+    pub(super) passed: Option<bool>,
+}
+
+impl Validated {
+    fn rows(&self) -> impl Iterator<Item = &Comparison> {
+        self.systems.iter().flat_map(|validation| &validation.rows)
+    }
+}
+
+impl Serialize for Validated {
+    /// `rows` and `summary` are of the collectives or, where there are none, of training.
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (rows, summary) = match self.systems.is_empty() {
+            true => (json!(self.training.rows), Summary::of(self.training.rows.iter().map(|row| row.error_pct))),
+            false => (json!(Vec::from_iter(self.rows())), Summary::of(self.rows().map(|row| row.error_pct))),
+        };
+        let mut summary = json!(summary);
+        summary["held_pct"] = json!(held_pct(self.rows()));
+        summary["skipped"] = self.systems.iter().map(|validation| validation.skipped).sum::<usize>().into();
+        let all = json!({
+            "rows": rows,
+            "summary": summary,
+            "systems": Vec::from_iter(self.systems.iter().map(Validation::overview)),
+            "workloads": self.training.workloads,
+            "training_rows": self.training.rows,
+            "passed": self.passed,
+        });
+        all.serialize(serializer)
+    }
+}
+
+impl Report for Validated {
+    fn text(&self) -> Result<String> {
+        let (mut parts, mut legend) = (Vec::new(), "Errors are absolute, in % of what was measured.".to_owned());
+        if self.shows_rows {
+            let mut details = vec![
+                "system",
+                "workload",
+                "algorithm",
+                "protocol",
+                "dtype",
+                "channels",
+                "gpus_per_process",
+                "nccl_formula_us",
+            ];
+            let has_intervals = self.rows().any(|row| row.predicted_low_us.is_some());
+            details.extend(["predicted_low_us", "predicted_high_us"].into_iter().filter(|_| !has_intervals));
+            details.extend(self.rows().all(|row| row.topology.is_none()).then_some("topology"));
+            parts.extend([aligned(self.rows(), &details)?, aligned(&self.training.rows, &details)?]);
+        }
+        let overviews = Vec::from_iter(self.systems.iter().map(Validation::overview));
+        parts.extend([overview_table(&overviews)?, self.training.table()?].map(|table| table.render(Format::Table)));
+        if !self.systems.is_empty() {
+            legend += " Held-out errors come from the system's calibration,\non rows that its fit was not shown.";
+        }
+        parts.retain(|part| !part.is_empty());
+        Ok(format!("{}\n{legend}\n", parts.join("\n")))
+    }
+
+    fn csv(&self) -> Result<String> {
+        if self.systems.is_empty() { csv(&self.training.rows) } else { csv(self.rows()) }
+    }
+
+    fn is_yes(&self) -> bool {
+        self.passed != Some(false)
+    }
+
+    fn plots(&self) -> Result<Vec<String>> {
+        let all = (!self.systems.is_empty()).then(|| scatter(&self.systems)).into_iter().chain(self.training.scatter());
+        all.map(|it| it.svg()).chain(self.systems.iter().map(|it| curves(it).svg())).collect()
+    }
+}

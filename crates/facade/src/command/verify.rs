@@ -1,0 +1,104 @@
+use std::path::PathBuf;
+
+use collsim_msccl::Loaded;
+use collsim_schedule::{Call, Verdict, verify};
+use collsim_sim::{Algorithm, Request, plan};
+use collsim_terms::{Collective, Rank, Result, printable};
+use collsim_units::Bytes;
+use serde::Serialize;
+
+use super::report::{Report, csv};
+use crate::options::{CallOptions, SystemOptions, options};
+use crate::task::{Input, Task};
+
+options! {
+    /// Prove that a schedule gives every rank the right result, or name its flaw
+    pub struct Verify {
+        #[command(flatten)]
+        pub system: SystemOptions,
+        /// Check this MSCCL XML or JSON file, and not an algorithm on a system
+        #[arg(long, value_name = "FILE")]
+        pub schedule: Option<Input>,
+        /// Write the schedule, if it is right, to this file as MSCCL XML
+        #[arg(long, value_name = "FILE")]
+        pub export: Option<PathBuf>,
+        /// By default the system's
+        #[arg(long)]
+        pub algorithm: Option<String>,
+        /// NCCL's schedules change with the size; by default 1MiB
+        #[arg(long)]
+        pub size: Option<Bytes>,
+        #[command(flatten)]
+        pub call: CallOptions,
+    }
+}
+
+/// Whether a schedule is right.
+#[derive(Clone, Debug, Serialize)]
+pub struct Proof {
+    algorithm: String,
+    collective: Collective,
+    ranks: Rank,
+    size_bytes: u64,
+    correct: bool,
+    messages: Option<u64>,
+    flaw: Option<String>,
+}
+
+impl Verify {
+    pub(super) fn run(&self, task: &Task) -> Result<Proof> {
+        let size = self.size.unwrap_or(Bytes::mib(1));
+        let of_systems = ["system", "nodes", "set", "algorithm", "collective", "protocol", "export"];
+        task.refuse(&of_systems, self.schedule.is_some(), "beside --schedule")?;
+        let Some(schedule) = &self.schedule else { return self.of_algorithm(size, task) };
+        let loaded = Loaded::read(&task.source(schedule, "schedule")?)?;
+        let collective = loaded.algorithm.collectives()[0];
+        let root = self.call.root(collective, &[Algorithm::Custom(loaded.algorithm.clone())], task)?;
+        let proof = loaded.prove(size, root)?.map_err(|flaw| flaw.to_string());
+        Ok(Proof::new(loaded.algorithm.name(), Call::new(collective, loaded.ranks, size, root), proof))
+    }
+
+    fn of_algorithm(&self, size: Bytes, task: &Task) -> Result<Proof> {
+        let (system, algorithm) = (self.system.load(task)?, self.algorithm.as_deref().map(str::parse).transpose()?);
+        let request = Request::new(&system, self.call.collective.unwrap_or(system.spec().collective), size, algorithm)?;
+        let root = self.call.root(request.collective, std::slice::from_ref(&request.algorithm), task)?;
+        self.export.iter().try_for_each(|path| task.claim(path))?;
+        let plan = plan(&system, &Request { protocol: self.call.protocol, root, ..request }, None)?;
+        let proof = match verify(&plan.schedule)? {
+            Verdict::Correct { messages } => Ok(messages),
+            Verdict::Wrong(flaw) => Err(flaw.to_string()),
+        };
+        if let Some(path) = self.export.as_ref().filter(|_| proof.is_ok()) {
+            let program = collsim_msccl::export(&plan.algorithm, &plan.schedule)?;
+            task.write(path, program.to_string())?;
+            let refusal = |excess| format!("MSCCL's runtime would refuse {}: it has {excess}", path.display());
+            task.notes(program.exceeded_limits().into_iter().map(refusal));
+        }
+        Ok(Proof::new(&plan.algorithm, plan.schedule.call, proof))
+    }
+}
+
+impl Proof {
+    fn new(algorithm: &str, Call { collective, ranks, size, .. }: Call, proof: Result<u64, String>) -> Self {
+        let (correct, messages, flaw) = (proof.is_ok(), proof.clone().ok(), proof.err());
+        Self { algorithm: algorithm.into(), collective, ranks, size_bytes: size.0, correct, messages, flaw }
+    }
+}
+
+impl Report for Proof {
+    fn text(&self) -> Result<String> {
+        let subject = format!("{} {} on {} ranks", printable(&self.algorithm), self.collective, self.ranks);
+        Ok(match (&self.flaw, self.messages.unwrap_or(0)) {
+            (Some(flaw), _) => format!("{subject} is wrong.\n{flaw}\n"),
+            (None, count) => format!("{subject} is correct: after {count} messages every input is counted once.\n"),
+        })
+    }
+
+    fn csv(&self) -> Result<String> {
+        csv([self])
+    }
+
+    fn is_yes(&self) -> bool {
+        self.correct
+    }
+}

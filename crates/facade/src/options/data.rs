@@ -1,0 +1,97 @@
+use collsim_calibrate::start::Generation;
+use collsim_measure::{Data, Hints, Whole};
+use collsim_system::System;
+use collsim_terms::{Collective, Error, Result, unknown_name};
+
+use super::{SystemOptions, options};
+use crate::bundled::{self, Files};
+use crate::task::{Input, Task};
+
+const MOST_HOSTS_IN_DOMAIN: u32 = 65_536;
+
+options! {
+    /// Measurements, and what their files may not show.
+    pub struct DataOptions {
+        /// Logs, tables or profiles, recognised by content; - is standard input
+        #[arg(value_name = "DATA")]
+        pub files: Vec<Input>,
+        /// The collective of a file that does not show it
+        #[arg(long)]
+        pub collective: Option<Collective>,
+        /// The ranks of a file that does not show them
+        #[arg(long, value_name = "N")]
+        pub ranks: Option<u32>,
+        /// The GPU that the data is from, as in h100, for a machine that has to be assumed
+        #[arg(long, value_name = "NAME")]
+        pub gpu: Option<String>,
+        /// The hosts that one NVLink domain joins, as 18 in a GB200 NVL72 rack; no log shows it
+        #[arg(long, value_name = "HOSTS")]
+        pub domain: Option<u32>,
+        /// Read the column HEADER as NAME, as in time_ms=Latency
+        #[arg(long, value_name = "NAME=HEADER")]
+        pub column: Vec<String>,
+    }
+}
+
+impl DataOptions {
+    /// The system that the data is held against.
+    pub(crate) fn system(&self, options: &SystemOptions, task: &Task) -> Result<System> {
+        let mut file = options.file(task)?;
+        if let Some(hosts) = self.domain()? {
+            file.healthy = file.healthy.with_domain(hosts)?;
+        }
+        options.for_data(&file, task)
+    }
+
+    fn domain(&self) -> Result<Option<u32>> {
+        let wrong = || Error::new(format!("--domain takes 1 to {MOST_HOSTS_IN_DOMAIN} hosts")).blaming("domain");
+        self.domain.map(|it| (1..=MOST_HOSTS_IN_DOMAIN).contains(&it).then_some(it).ok_or_else(wrong)).transpose()
+    }
+
+    /// The generation that `gpu` names, if it is given.
+    pub(crate) fn generation(&self) -> Result<Option<String>> {
+        let catalog = bundled::catalog()?;
+        let unknown = |gpu: &str| unknown_name("GPU", gpu, catalog.gpus().map(|(name, _)| name)).blaming("gpu");
+        let known = |gpu: &str| Generation::of_device(gpu, &catalog).map(|it| it.name).ok_or_else(|| unknown(gpu));
+        self.gpu.as_deref().map(known).transpose()
+    }
+
+    /// A given system names its own GPU, and `gpu` may only repeat that.
+    pub(crate) fn check_gpu(&self, system: &System, task: &Task) -> Result<()> {
+        let own = system.nccl().ok().filter(|_| system.has_nccl_section()).map(|nccl| nccl.gpu.clone());
+        let [own, named] = [own, self.generation()?].map(|gpu| gpu.map(|gpu| system.catalog().generation(&gpu)));
+        let why = "beside --system, whose GPU is its key nccl.gpu";
+        task.refuse(&["gpu"], named != own, why)?;
+        task.note_idle(&["gpu"], true, why);
+        Ok(())
+    }
+
+    pub(crate) fn read(&self, nodes: Option<u32>, system: Option<&System>, task: &Task) -> Result<Files> {
+        if self.files.is_empty() {
+            return Err(Error::new("no data file is given").with_hint("name one or more logs or tables"));
+        }
+        let whole = |system: &System| Whole {
+            collective: system.spec().collective,
+            ranks: system.fabric().ranks(),
+            nodes: system.hosts(),
+        };
+        let column = |text: &String| {
+            let wrong =
+                || Error::new(format!("`{text}` is not NAME=HEADER")).with_hint("write it like time_ms=Latency");
+            text.split_once('=').map(|(name, header)| (name.trim().into(), header.trim().into())).ok_or_else(wrong)
+        };
+        let (columns, domain) = (self.column.iter().map(column).collect::<Result<_>>()?, self.domain()?);
+        let hints = Hints { collective: self.collective, ranks: self.ranks, nodes, columns, system: system.map(whole) };
+        let read = |(input, number): (&Input, usize)| {
+            let source = task.source(input, &format!("data {number}"))?;
+            let mut data = task.data(&source, &hints)?;
+            if let Data::Timings(timings) = &mut data {
+                for run in &mut timings.runs {
+                    (run.gpu, run.domain) = (self.gpu.clone().or(run.gpu.take()), domain);
+                }
+            }
+            Ok((source.name, data))
+        };
+        self.files.iter().zip(1..).map(read).collect()
+    }
+}

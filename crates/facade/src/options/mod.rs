@@ -1,0 +1,132 @@
+//! Options that several commands share, each group declared once.
+
+mod data;
+mod pictures;
+mod system;
+
+use collsim_sim::{Algorithm, Limits, Options};
+use collsim_terms::{Collective, Error, Protocol, Rank, Result};
+use collsim_training::Workload;
+
+use crate::bundled;
+use crate::task::{Input, Task};
+pub use data::DataOptions;
+pub use pictures::Pictures;
+pub use system::SystemOptions;
+
+/// Declares options in clap's terms, for serde and, with its feature, for clap. All have defaults, so more can be added.
+macro_rules! options {
+    (
+        $(#[doc = $doc:literal])* $(#[command($($command:tt)*)])?
+        pub struct $name:ident {
+            $($(#[doc = $help:literal])* $(#[arg($($arg:tt)*)])? $(#[command($flatten:ident)])? pub $key:ident: $type:ty,)*
+        }
+    ) => {
+        $(#[doc = $doc])*
+        #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(feature = "clap", derive(clap::Args) $(, command($($command)*))?)]
+        #[serde(default)]
+        #[non_exhaustive]
+        pub struct $name {
+            $(
+                $(#[doc = $help])*
+                $(#[cfg_attr(feature = "clap", arg($($arg)*))])?
+                $(#[cfg_attr(feature = "clap", command($flatten))] #[serde($flatten)])?
+                pub $key: $type,
+            )*
+        }
+    };
+}
+pub(crate) use options;
+
+pub fn required<'a, T>(value: &'a Option<T>, key: &str) -> Result<&'a T> {
+    value.as_ref().ok_or_else(|| Error::new(format!("no {key} is given")).blaming(key))
+}
+
+options! {
+    /// Which call it is.
+    pub struct CallOptions {
+        /// all_reduce (unless the system says otherwise), all_gather, reduce_scatter, broadcast, reduce, all_to_all or send_recv
+        #[arg(long)]
+        pub collective: Option<Collective>,
+        /// ll, ll128 or simple; by default NCCL's tuner chooses
+        #[arg(long)]
+        pub protocol: Option<Protocol>,
+        /// The root of a broadcast, a reduce or a binomial tree; by default 0
+        #[arg(long, value_name = "RANK")]
+        pub root: Option<Rank>,
+    }
+}
+
+impl CallOptions {
+    /// Rank 0 is let through where there is no root, since scripts pass it to all collectives alike.
+    pub(crate) fn root(&self, collective: Collective, algorithms: &[Algorithm], task: &Task) -> Result<Rank> {
+        let (root, is_idle) = (self.root.unwrap_or(0), !algorithms.iter().any(|it| it.has_root(collective)));
+        let why = format!("on this {collective}: only a broadcast, a reduce and the binomial `tree` have a root");
+        task.refuse(&["root"], is_idle && root != 0, &why)?;
+        task.note_idle(&["root"], is_idle, &why);
+        Ok(root)
+    }
+}
+
+options! {
+    /// A training run.
+    pub struct WorkloadOptions {
+        /// A bundled workload (see `collsim list workloads`), a workload file, or a Hugging Face config.json
+        #[arg(long, value_name = "NAME|FILE")]
+        pub workload: Option<Input>,
+        /// Tokens in a sequence, in place of the workload's
+        #[arg(long, value_name = "TOKENS")]
+        pub sequence: Option<u32>,
+        /// Sequences in a step, in place of the workload's
+        #[arg(long, value_name = "N")]
+        pub global_batch: Option<u32>,
+        /// Sequences in a micro-batch, in place of the workload's
+        #[arg(long, value_name = "N")]
+        pub micro_batch: Option<u32>,
+    }
+}
+
+impl WorkloadOptions {
+    pub(crate) fn load(&self, task: &Task) -> Result<Option<Workload>> {
+        task.refuse(&["sequence", "global_batch", "micro_batch"], self.workload.is_none(), "without --workload")?;
+        self.workload.as_ref().map(|input| self.of(input, task)).transpose()
+    }
+
+    pub(crate) fn of(&self, input: &Input, task: &Task) -> Result<Workload> {
+        let (name, source) = task.find(bundled::WORKLOADS, input, "".as_ref())?;
+        let workload = match self.sequence.zip(self.global_batch).filter(|_| Workload::is_config(&source)) {
+            Some((sequence, global_batch)) => Workload::from_config(&name, &source, sequence, global_batch)?,
+            None => Workload::parse(&name, &source, |config| task.file(config))?,
+        };
+        let sequence = self.sequence.unwrap_or(workload.sequence());
+        let global_batch = self.global_batch.unwrap_or(workload.global_batch());
+        let micro_batch = self.micro_batch.unwrap_or(workload.micro_batch());
+        workload.with_batch(sequence, global_batch, micro_batch)
+    }
+}
+
+options! {
+    /// What a simulation may take.
+    #[command(next_help_heading = "Effort")]
+    pub struct Effort {
+        /// Simulate every flow, without folding or fast-forward; the result is the same
+        #[arg(long)]
+        pub no_shortcuts: bool,
+        /// Refuse a run with more connections or lanes than this; by default 16000000
+        #[arg(long, value_name = "N")]
+        pub max_connections: Option<u64>,
+        /// Refuse a run with more flows than this left after the shortcuts; by default 2000000000
+        #[arg(long, value_name = "N")]
+        pub max_flows: Option<u64>,
+    }
+}
+
+impl Effort {
+    pub(crate) fn options<'a>(&self, task: &'a Task) -> Options<'a> {
+        let usual = Limits::default();
+        let connections = self.max_connections.unwrap_or(usual.connections);
+        let limits = Limits { connections, flows: self.max_flows.unwrap_or(usual.flows) };
+        Options { shortcuts: !self.no_shortcuts, limits, ..task.options() }
+    }
+}

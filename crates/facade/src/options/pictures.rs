@@ -1,0 +1,51 @@
+use std::path::{Path, PathBuf};
+
+use collsim_report::{Image, Plot, Trace};
+use collsim_terms::{Error, Result};
+
+use super::options;
+use crate::task::Task;
+
+options! {
+    /// Files that show a result.
+    #[command(next_help_heading = "Looking inside")]
+    pub struct Pictures {
+        /// Write the timeline of one call, or of the first layout's step, for ui.perfetto.dev
+        #[arg(long, value_name = "FILE")]
+        pub trace: Option<PathBuf>,
+        /// Draw time and bandwidth against size, or the first layout's pipeline, as .svg or .png
+        #[arg(long, value_name = "FILE")]
+        pub plot: Option<PathBuf>,
+    }
+}
+
+impl Pictures {
+    /// Refuses bad names before any time is spent.
+    pub(crate) fn claim(&self, task: &Task) -> Result<()> {
+        if let [Some(trace), Some(plot)] = [&self.trace, &self.plot].map(|path| path.as_deref().and_then(place))
+            && trace == plot
+        {
+            return Err(Error::new("--trace and --plot name the same file").with_hint("give each its own"));
+        }
+        self.plot.as_deref().map(Image::for_path).transpose()?;
+        self.trace.iter().chain(&self.plot).try_for_each(|path| task.claim(path))
+    }
+
+    pub(crate) fn write<P: Plot>(
+        &self,
+        trace: impl FnOnce() -> Trace,
+        plot: impl FnOnce() -> P,
+        task: &Task,
+    ) -> Result<()> {
+        if let Some(path) = &self.plot {
+            task.write(path, plot().image(Image::for_path(path)?)?)?;
+        }
+        self.trace.as_ref().map_or(Ok(()), |path| task.write(path, trace().json()))
+    }
+}
+
+/// Where a file will be, whether or not it exists.
+fn place(path: &Path) -> Option<PathBuf> {
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path)).ok()?;
+    Some(path.parent()?.canonicalize().map_or(path.clone(), |folder| folder.join(path.file_name().unwrap_or_default())))
+}

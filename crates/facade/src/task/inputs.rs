@@ -1,0 +1,152 @@
+//! Finding what users name or pass: bundled files by their names, others by their paths, and text and values as such.
+
+use std::path::{Path, PathBuf};
+
+use collsim_calibrate::start::file_of_network;
+use collsim_measure::{Data, Hints, is_astra_network};
+use collsim_report::{Format, Table};
+use collsim_sim::Placement;
+use collsim_study::{Library, Study};
+use collsim_system::{System, SystemFile};
+use collsim_terms::{Error, Result, Source, unknown_name};
+use collsim_training::{Defaults, Workload};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Task;
+use crate::bundled::{self, Kind};
+
+/// A system, study, workload, schedule, placement or data file. Strings and paths convert into `Named`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, deny_unknown_fields)]
+#[non_exhaustive]
+pub enum Input {
+    /// A path or, where the option has them, a bundled name. `-` is standard input.
+    Named(PathBuf),
+    /// What the file would hold, and what to call it.
+    Text { text: String, name: Option<String> },
+    /// The keys of a TOML or JSON file, or the rows of a table.
+    Value(Value),
+}
+
+impl<T: Into<PathBuf>> From<T> for Input {
+    fn from(name: T) -> Self {
+        Self::Named(name.into())
+    }
+}
+
+impl Input {
+    pub(crate) fn name(&self) -> Option<&str> {
+        if let Self::Named(path) = self { path.to_str() } else { None }
+    }
+}
+
+impl Task<'_> {
+    pub fn file(&self, path: &Path) -> Result<Source> {
+        // Standard input may be a file too.
+        let origin = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
+        self.files_read.borrow_mut().extend(origin.canonicalize());
+        Source::read(path)
+    }
+
+    /// `what` stands for the name of one that has none.
+    pub fn source(&self, input: &Input, what: &str) -> Result<Source> {
+        match input {
+            Input::Named(path) => self.file(path),
+            Input::Text { text, name } => Source::decode(name.as_deref().unwrap_or(what), text.as_bytes()),
+            Input::Value(Value::Array(rows)) if rows.iter().any(Value::is_object) => {
+                Ok(Source::new(what, Table::of(rows)?.render(Format::Csv)))
+            }
+            Input::Value(value) => Ok(Source::new(what, format!("{value:#}"))),
+        }
+    }
+
+    /// The name that results call it by, and its text. A path counts from `folder`.
+    pub fn find(&self, kind: Kind, input: &Input, folder: &Path) -> Result<(String, Source)> {
+        let source = match (input, input.name()) {
+            (_, Some(name)) if let Some(source) = kind.get(name) => return Ok((name.into(), source)),
+            (_, Some(name)) if !looks_like_path(name) && !folder.join(name).exists() => {
+                return Err(unknown_name(&format!("{} or file", kind.word), name, kind.names()));
+            }
+            (Input::Named(path), _) => self.file(&folder.join(path))?,
+            // A Hugging Face model stays JSON.
+            (Input::Value(Value::Object(keys)), _) if !keys.contains_key("model_type") => {
+                // What `show` adds to a system is no part of its file.
+                let mut keys = keys.clone();
+                keys.shift_remove("derived").and_then(|_| keys.shift_remove("ranks"));
+                let text = toml::to_string(&keys).map_err(|cause| Error::new(cause.to_string()).about(kind.word))?;
+                Source::new(kind.word, text)
+            }
+            _ => self.source(input, kind.word)?,
+        };
+        Ok((
+            Path::new(input.name().unwrap_or(&source.name)).file_stem().unwrap_or_default().to_string_lossy().into(),
+            source,
+        ))
+    }
+
+    pub fn data(&self, source: &Source, hints: &Hints) -> Result<Data> {
+        let reading = collsim_measure::read(source, hints)?;
+        self.notes(reading.notes);
+        Ok(reading.data)
+    }
+
+    pub fn system_file(&self, input: &Input, folder: &Path) -> Result<SystemFile> {
+        let (name, mut source) = self.find(bundled::SYSTEMS, input, folder)?;
+        if is_astra_network(&source)
+            && let Data::Network(dimensions) = self.data(&source, &Hints::default())?
+        {
+            source = Source::new(format!("{}, as a system file", source.name), file_of_network(&dimensions));
+        }
+        SystemFile::parse(&name, &source, bundled::catalog()?)
+    }
+
+    pub fn system(&self, input: &Input) -> Result<System> {
+        self.system_file(input, "".as_ref())?.configured(&[], None)
+    }
+
+    pub fn placement(&self, input: Option<&Input>) -> Result<Placement> {
+        let named = |input: &Input| Placement::named(input.name().unwrap_or(""), |_| self.source(input, "placement"));
+        input.map_or(Ok(Placement::Packed), named)
+    }
+
+    pub fn study(&self, input: &Input) -> Result<Study> {
+        let (name, source) = self.find(bundled::STUDIES, input, "".as_ref())?;
+        let folder = if let Input::Named(path) = input { path.parent() } else { None };
+        Study::parse(&name, &source, &Folder { task: self, folder: folder.unwrap_or("".as_ref()) })
+    }
+}
+
+fn looks_like_path(name: &str) -> bool {
+    name == "-" || name.contains(['/', '\\']) || name.ends_with(".toml")
+}
+
+/// What a study in `folder` names.
+struct Folder<'a> {
+    task: &'a Task<'a>,
+    folder: &'a Path,
+}
+
+impl Library for Folder<'_> {
+    fn system(&self, name_or_path: &str) -> Result<SystemFile> {
+        self.task.system_file(&name_or_path.into(), self.folder)
+    }
+
+    fn workload(&self, name_or_path: &str) -> Result<(Workload, Vec<Source>)> {
+        let (name, source) = self.task.find(bundled::WORKLOADS, &name_or_path.into(), self.folder)?;
+        let mut sources = vec![Source::new(name_or_path, &source.text)];
+        let read = |path: &Path| {
+            let name = path.strip_prefix(self.folder).unwrap_or(path).display().to_string();
+            self.task.file(path).inspect(|config| sources.push(Source::new(name, &config.text)))
+        };
+        Ok((Workload::parse(&name, &source, read)?, sources))
+    }
+
+    fn training_defaults(&self) -> Result<Defaults> {
+        bundled::training_defaults()
+    }
+
+    fn file(&self, path: &str) -> Result<Source> {
+        self.task.file(&self.folder.join(path))
+    }
+}

@@ -1,0 +1,112 @@
+//! One request at work: who is told of it, what it reads and what it writes.
+
+mod inputs;
+mod outputs;
+
+use std::cell::RefCell;
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use collsim_report::Format;
+use collsim_sim::Options;
+use collsim_terms::{Error, Result};
+
+pub use inputs::Input;
+
+/// Whoever makes a request. `()` hears nothing, and a `Mutex<Vec<String>>` collects the notes.
+pub trait Caller: Sync {
+    /// What was assumed or left out, or may mislead.
+    fn note(&self, _text: &str) {}
+
+    /// The share of an activity that is done.
+    fn progress(&self, _activity: &str, _share: f64) {}
+
+    /// Asked many times a second. Once it is true no more is written, and the call fails as cancelled.
+    fn is_cancelled(&self) -> bool {
+        false
+    }
+
+    /// How it will render the result, if it knows. What that would not show becomes notes, and what it could not hold is
+    /// refused.
+    fn format(&self) -> Option<Format> {
+        None
+    }
+
+    /// The words that start collsim in a Slurm job.
+    fn program(&self) -> Vec<String> {
+        vec!["collsim".into()]
+    }
+}
+
+impl Caller for () {}
+
+impl Caller for Mutex<Vec<String>> {
+    fn note(&self, text: &str) {
+        self.lock().unwrap_or_else(PoisonError::into_inner).push(text.into());
+    }
+}
+
+pub struct Task<'a> {
+    pub caller: &'a dyn Caller,
+    is_cancelled: Box<dyn Fn() -> bool + Sync + 'a>,
+    /// The options that the request does not leave at their defaults.
+    given: Vec<String>,
+    /// So that no output replaces one of them.
+    pub files_read: RefCell<Vec<PathBuf>>,
+}
+
+impl<'a> Task<'a> {
+    pub fn new(caller: &'a dyn Caller, given: Vec<String>) -> Self {
+        Self { caller, is_cancelled: Box::new(|| caller.is_cancelled()), given, files_read: RefCell::default() }
+    }
+
+    pub fn quiet() -> Self {
+        Self::new(&(), Vec::new())
+    }
+
+    pub fn note(&self, text: impl Display) {
+        self.caller.note(&text.to_string());
+    }
+
+    pub fn notes(&self, texts: impl IntoIterator<Item = impl Display>) {
+        texts.into_iter().for_each(|text| self.note(text));
+    }
+
+    /// The usual ones, which heed the caller.
+    pub fn options(&self) -> Options<'_> {
+        Options { is_cancelled: &self.is_cancelled, ..Options::default() }
+    }
+
+    /// A function to call, from any thread, with each further share of `activity` that is done.
+    pub fn meter(&self, activity: &'static str) -> impl Fn(f64) + Sync + use<'a> {
+        const WHOLE: f64 = 1e12;
+        let (caller, done) = (self.caller, AtomicU64::new(0));
+        caller.progress(activity, 0.0);
+        move |share| {
+            let before = done.fetch_add((share * WHOLE) as u64, Ordering::Relaxed) as f64 / WHOLE;
+            caller.progress(activity, (before + share).min(1.0));
+        }
+    }
+
+    /// Those of the `options` that are given.
+    pub fn given(&self, options: &[&'static str]) -> impl Iterator<Item = &'static str> {
+        options.iter().copied().filter(|option| self.given.iter().any(|it| it == option))
+    }
+
+    /// Fails if one of the `options` is given although `is_idle`.
+    pub fn refuse(&self, options: &[&'static str], is_idle: bool, why: &str) -> Result<()> {
+        let refusal = |option| Error::new(without_effect(option, why)).with_hint("leave it out").blaming(option);
+        self.given(options).find(|_| is_idle).map(refusal).map_or(Ok(()), Err)
+    }
+
+    /// The same, where that is harmless and a note will do.
+    pub fn note_idle(&self, options: &[&'static str], is_idle: bool, why: &str) {
+        self.notes(self.given(options).filter(|_| is_idle).map(|option| without_effect(option, why)));
+    }
+}
+
+fn without_effect(option: &str, why: &str) -> String {
+    format!("`--{}` has no effect {why}", option.replace('_', "-"))
+}

@@ -1,0 +1,100 @@
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+pub use collsim_calibrate::{HoldOut, Summary as Accuracy};
+use collsim_calibrate::{compare, runs};
+use collsim_measure::Hints;
+use collsim_sim::Options;
+use collsim_terms::Result;
+
+use super::System;
+use crate::bundled::Files;
+use crate::command::Calibrate;
+use crate::task::Task;
+
+/// Timed collectives, from logs and tables.
+///
+/// ```
+/// use collsim::{HoldOut, Measurements, System};
+///
+/// let measured = Measurements::read(["validation/sip6/sip_allreduce_latency.csv"])?;
+/// let start = System::load("sip6")?.with("sip.bandwidth=10 GB/s")?;
+/// let fit = measured.calibrate(Some(&start), HoldOut::Sizes)?;
+/// assert!(fit.seen.mean_abs_error_pct < measured.validate(&start)?.accuracy.mean_abs_error_pct);
+/// # Ok::<(), collsim::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Measurements {
+    files: Files,
+    notes: Vec<String>,
+}
+
+/// A system fitted to [`Measurements`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Calibration {
+    /// Fitted on all rows.
+    pub system: System,
+    /// Of a first fit, on the rows that it was not shown. `None` if none could be held out.
+    pub held_out: Option<Accuracy>,
+    /// Of `system`, on the rows that it was fitted to.
+    pub seen: Accuracy,
+    /// What was assumed, what the data overruled or cannot determine, and why `held_out` may mislead, in words.
+    pub notes: Vec<String>,
+}
+
+/// A system against [`Measurements`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Validation {
+    /// Over all rows.
+    pub accuracy: Accuracy,
+    /// Of each row, in the order of the files, in % of what was measured. Positive where the prediction is too slow.
+    pub errors_pct: Vec<f64>,
+}
+
+impl Measurements {
+    /// Any files of timings that `collsim import` reads without options.
+    pub fn read(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
+        let read = |task: &Task, path: &Path| {
+            task.file(path).and_then(|it| Ok((it.name.clone(), task.data(&it, &Hints::default())?)))
+        };
+        let (files, notes) =
+            noting(|task| paths.into_iter().map(|it| read(task, it.as_ref())).collect::<Result<Files>>())?;
+        runs(&files)?;
+        Ok(Self { files, notes })
+    }
+
+    /// What the readers inferred, and each row that they left out.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// How wrong `system` is on these rows. A row that it cannot run is an error.
+    pub fn validate(&self, system: &System) -> Result<Validation> {
+        let rows = Vec::from_iter(runs(&self.files)?.into_iter().flat_map(|(_, run)| &run.rows));
+        let compared = compare(&system.0, &rows, &Options::default(), &|| {});
+        let errors_pct = compared.into_iter().map(|row| Ok(row?.error_pct)).collect::<Result<Vec<_>>>()?;
+        Ok(Validation { accuracy: Accuracy::of(errors_pct.iter().copied()), errors_pct })
+    }
+
+    /// Fits a system's physical parameters. Without a `start`, one is assumed from the GPU and the jobs in the logs.
+    pub fn calibrate(&self, start: Option<&System>, hold_out: HoldOut) -> Result<Calibration> {
+        let request = Calibrate { hold_out: Some(hold_out), ..Calibrate::default() };
+        let ((fit, _), notes) = noting(|task| request.fit_collectives(start.map(|it| &it.0), &self.files, task))?;
+        let (held_out, seen, misses) = (fit.held_out(), fit.seen_errors(), fit.misses());
+        Ok(Calibration {
+            held_out,
+            seen,
+            notes: [notes, misses, fit.choices, fit.doubts].concat(),
+            system: System(fit.system),
+        })
+    }
+}
+
+/// What `work` gives, and its notes.
+fn noting<T>(work: impl FnOnce(&Task) -> Result<T>) -> Result<(T, Vec<String>)> {
+    let notes = Mutex::default();
+    let result = work(&Task::new(&notes, Vec::new()))?;
+    Ok((result, notes.into_inner().unwrap_or_else(PoisonError::into_inner)))
+}

@@ -1,0 +1,64 @@
+//! What bus bandwidth means on the wire.
+
+use collsim_calibrate::start::{in_bits, wire};
+use collsim_fabric::Topology;
+use collsim_measure::Measurement;
+use collsim_system::System;
+use collsim_terms::Collective;
+use collsim_units::Bandwidth;
+
+use crate::finding::rate;
+use crate::{Finding, Series, Severity};
+
+/// `system` has the shape of `row`.
+pub fn find(series: &Series, measured: &Measurement, system: &System, is_assumed: bool) -> Option<Finding> {
+    let row = &wire::by_domain(measured, system.hosts_per_node());
+    let (busbw, (capacity, links)) = (wire::busbw(row), capacity(row, system)?);
+    let least = if row.nodes > 1 { wire::through_nics(row) } else { wire::through_gpu_links(row) };
+    let (load, links) = (least.gb_s() / capacity.gb_s(), format!("the {} of {links}", rate(capacity)));
+    let can_beat_ring = row.nodes > 1 || system.nccl().is_ok_and(|nccl| nccl.search.nvls_channels > 0);
+    let needs_explaining = busbw.gb_s() > capacity.gb_s()
+        || (row.collective == Collective::AllReduce && wire::is_large(row) && can_beat_ring);
+    let (severity, text) = if load > 1.0 {
+        let (severity, whose) = if is_assumed { (Severity::Note, "assumed") } else { (Severity::Warning, "described") };
+        let (busbw, least) = (rate(busbw), rate(least));
+        (
+            severity,
+            format!("busbw {busbw} needs at least {least} on the wire, above {links}: they are faster than {whose}"),
+        )
+    } else if needs_explaining && least.gb_s() < busbw.gb_s() {
+        let ring =
+            if busbw.gb_s() > capacity.gb_s() { "No ring could reach it" } else { "A ring would move all of it" };
+        let how = match row.nodes {
+            1 => "a switch that reduces (NVLS)",
+            _ => "reducing inside each node first (tree, NVLS)",
+        };
+        let text = format!(
+            "busbw {} is algbw x {:.3}, a convention and not a wire rate. {ring}; {how} needs only {} on the wire, \
+             {:.0}% of {links}",
+            rate(busbw),
+            row.collective.bus_factor(row.ranks),
+            rate(least),
+            100.0 * load
+        );
+        (Severity::Note, text)
+    } else {
+        return None;
+    };
+    let finding = series.finding(severity, "busbw", measured, text).with("measured_gb_s", busbw.gb_s());
+    Some(finding.with("wire_gb_s", least.gb_s()).with("capacity_gb_s", capacity.gb_s()))
+}
+
+/// Of a node's NICs or, on one node, of a GPU's links. `None` where the topology has no one such figure.
+fn capacity(row: &Measurement, system: &System) -> Option<(Bandwidth, String)> {
+    let tier = system.fabric().tiers().get(usize::from(row.nodes > 1))?;
+    let link = tier.level.bandwidth;
+    match (tier.level.topology, row.nodes) {
+        (Topology::Switch, 1) => Some((link, "a GPU's links".into())),
+        (Topology::Full, 1) => Some((link.scaled((row.ranks - 1).into()), "a GPU's links".into())),
+        (Topology::Switch, _) => {
+            Some((link.scaled(tier.planes().into()), format!("a node's NICs ({} x {})", tier.planes(), in_bits(link))))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,67 @@
+//! Rows that differ only in size.
+
+use std::collections::HashMap;
+
+use collsim_measure::{Measurement, Run};
+use collsim_terms::{Collective, Dtype, Method, Op, Protocol};
+
+use crate::{Finding, Severity};
+
+pub struct Series<'a> {
+    pub file: &'a str,
+    /// The first with such rows.
+    pub run: &'a Run,
+    pub setup: Setup<'a>,
+    /// By size, with the median where a size repeats. Never empty.
+    pub rows: Vec<&'a Measurement>,
+}
+
+/// What must be the same for two times to be compared.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Setup<'a> {
+    call: (Collective, Dtype, Op, Method),
+    shape: (u32, u32, Option<u32>),
+    choice: (Option<&'a str>, Option<Protocol>, Option<u32>),
+    hardware: (Option<&'a str>, Option<&'a str>),
+}
+
+impl<'a> Series<'a> {
+    pub fn of(runs: &[(&'a str, &'a Run)]) -> Vec<Self> {
+        let (mut places, mut all) = (HashMap::new(), Vec::new());
+        for &(file, run) in runs {
+            let places: &mut HashMap<_, _> = places.entry((file, &run.hosts)).or_default();
+            for row in run.rows.iter().filter(|row| !row.size.is_zero() && row.ranks > 1) {
+                let setup = Setup {
+                    call: (row.collective, row.dtype, row.op, row.method),
+                    shape: (row.ranks, row.nodes, row.gpus_per_process),
+                    choice: (row.algorithm.as_deref(), row.protocol, row.channels),
+                    hardware: (run.gpu.as_deref(), row.topology.as_deref()),
+                };
+                let place = *places.entry(setup).or_insert_with(|| {
+                    all.push(Self { file, run, setup, rows: Vec::new() });
+                    all.len() - 1
+                });
+                all[place].rows.push(row);
+            }
+        }
+        for series in &mut all {
+            series.rows.sort_by(|a, b| a.size.cmp(&b.size).then(a.time.0.total_cmp(&b.time.0)));
+            series.rows = series.rows.chunk_by(|a, b| a.size == b.size).map(|same| same[same.len() / 2]).collect();
+        }
+        all
+    }
+
+    pub fn largest(&self) -> &'a Measurement {
+        self.rows[self.rows.len() - 1]
+    }
+
+    /// A finding on `row`, which says what the series is.
+    pub fn finding(&self, severity: Severity, kind: &'static str, row: &Measurement, text: String) -> Finding {
+        let channels = row.channels.map(|count| format!("{count} channel{}", if count == 1 { "" } else { "s" }));
+        let details = [row.topology.clone(), row.algorithm.clone(), row.protocol.map(|it| it.to_string()), channels];
+        let details: String = details.into_iter().flatten().map(|detail| format!(", {detail}")).collect();
+        let nodes = if row.nodes == 1 { "one node".into() } else { format!("{} nodes", row.nodes) };
+        let message = format!("{} on {} ranks, {nodes}{details}: {text}", row.collective, row.ranks);
+        Finding::new(severity, kind, self.file, message).at(row.line).with_whole("size_bytes", row.size.0)
+    }
+}

@@ -1,0 +1,72 @@
+//! The critical path in the system's terms.
+
+use std::collections::BTreeMap;
+
+use collsim_engine::{Activity, Stretch};
+use collsim_fabric::{Link, Router};
+use collsim_terms::Result;
+use collsim_units::{Bandwidth, Time};
+
+use crate::lower::{Lowered, Pipe, Transport};
+use crate::share::{apportion, part_of};
+use crate::{Cost, LevelCost, Part, Share};
+
+/// A kind of share, and its weight within a stretch.
+type Piece = ((Part, Cost, Option<Link>), f64);
+
+pub(crate) fn shares(lowered: &Lowered, path: &[Stretch]) -> Result<Vec<Share>> {
+    let (mut router, mut totals) = (Router::new(lowered.network.fabric), BTreeMap::<_, Time>::new());
+    for stretch in path {
+        let pieces = match stretch.activity {
+            Activity::Pause { tag, .. } => {
+                lowered.bill.items(tag).iter().map(|&(cost, time)| ((part_of(cost), cost, None), time.us())).collect()
+            }
+            Activity::Latency(connection) => {
+                let pipe = &lowered.pipes[connection as usize];
+                let job = &lowered.jobs[pipe.job as usize];
+                let transport = Transport::of(lowered.network.fabric, job, pipe);
+                let latencies = lowered.network.latencies(&transport, pipe, pipe.route(&mut router, job)?);
+                latencies.map(|(cost, link, time)| ((Part::Latency, cost, link), time.us())).collect()
+            }
+            Activity::Transfer { connection, rate, bottleneck } => {
+                let shared = bottleneck.map(|resource| lowered.network.links[resource as usize].0);
+                transfer(lowered, &mut router, &lowered.pipes[connection as usize], rate, shared)?
+            }
+        };
+        for ((part, cost, link), time) in apportion(stretch.time, pieces) {
+            *totals.entry((stretch.phase, part, cost, link)).or_default() += time;
+        }
+    }
+    let share =
+        |((phase, part, cost, link), time)| Share { part, phase: lowered.phases[usize::from(phase)], cost, link, time };
+    Ok(totals.into_iter().map(share).collect())
+}
+
+/// Time at `rate`, which the `shared` link may have held below the rate of the pipe alone.
+fn transfer(
+    lowered: &Lowered,
+    router: &mut Router,
+    pipe: &Pipe,
+    rate: Bandwidth,
+    shared: Option<Link>,
+) -> Result<Vec<Piece>> {
+    let (network, job) = (&lowered.network, &lowered.jobs[pipe.job as usize]);
+    let cost_of = |link: Link| {
+        let level = link.level as usize;
+        match network.fabric.tiers()[level].bridge_at(link.from) {
+            Some((kind, ..)) => Cost::Bridge(level, kind),
+            None if link.from == link.to => Cost::Level(level, LevelCost::SharedBandwidth),
+            None => Cost::Level(level, LevelCost::Bandwidth),
+        }
+    };
+    let links = pipe
+        .route(router, job)?
+        .iter()
+        .filter_map(|&link| Some((network.fabric.bandwidth(link)?, cost_of(link), Some(link))));
+    let sender = Transport::of(network.fabric, job, pipe).limit.map(|(rate, cost)| (rate, cost, None));
+    let Some((alone, cost, link)) = links.chain(sender).min_by_key(|&(rate, ..)| rate) else { return Ok(Vec::new()) };
+    let (cost, link) = shared.map_or((cost, link), |link| (cost_of(link), Some(link)));
+
+    let unshared = rate.gb_s() / alone.gb_s();
+    Ok(vec![((Part::Transfer, cost, link), unshared), ((Part::Contention, cost, link), 1.0 - unshared)])
+}

@@ -1,0 +1,40 @@
+use collsim_fabric::{Link, Router, Steering};
+use collsim_schedule::{Actor, Peer};
+use collsim_terms::{Rank, Result};
+use collsim_units::Bytes;
+
+use crate::plan::Job;
+
+/// A schedule's connection, and the traffic on it in one call.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pipe {
+    pub job: u32,
+    pub from: Rank,
+    pub to: Peer,
+    pub largest: Bytes,
+    pub wire_bytes: f64,
+}
+
+impl Pipe {
+    pub fn new(job: u32, from: Rank, to: Peer) -> Self {
+        Self { job, from, to, largest: Bytes::ZERO, wire_bytes: 0.0 }
+    }
+
+    pub fn route<'r>(&self, router: &'r mut Router, job: &Job) -> Result<&'r [Link]> {
+        let steering = Steering { rail: self.to.rail.and_then(|rail| job.device(rail)), choice: self.to.channel };
+        match [self.from, self.to.rank].map(|end| job.actor(end)) {
+            [Actor::Rank(from), Actor::Rank(to)] => router.route(from, to, steering),
+            [Actor::Rank(rank), Actor::Switch(to)] => router.switch_route(rank, (None, to.level), steering, true),
+            [Actor::Switch(from), Actor::Rank(rank)] => router.switch_route(rank, (None, from.level), steering, false),
+            [Actor::Switch(from), Actor::Switch(to)] => {
+                let (low, high) = if from.level < to.level { (from, to) } else { (to, from) };
+                router.switch_route(low.over, (Some(low.level), high.level), steering, from == low)
+            }
+        }
+    }
+
+    pub fn count(&mut self, payload: Bytes, wire: Bytes, runs: f64) {
+        self.largest = self.largest.max(payload);
+        self.wire_bytes += runs * wire.0 as f64;
+    }
+}

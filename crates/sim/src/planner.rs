@@ -1,0 +1,61 @@
+//! From a request to a schedule: each family of algorithms is shown the machine in its own terms.
+
+use collsim_fabric::{Fabric, Link, Router, Steering, Vertex};
+use collsim_schedule::Call;
+use collsim_schedule::synthesis::{self, Hop};
+use collsim_system::System;
+use collsim_terms::{Error, MAX_SIZE, Rank, Result};
+use rustc_hash::FxHashMap;
+
+use crate::layout::layout;
+use crate::{Algorithm, Plan, Request, nccl};
+
+/// The schedule for `request` among the ranks of `group`, or all.
+pub fn plan(system: &System, request: &Request, group: Option<&[Rank]>) -> Result<Plan> {
+    let ranks = group.map_or(system.fabric().ranks(), |group| group.len() as Rank);
+    if request.root >= ranks {
+        return Err(Error::new(format!("there is no rank {} among {ranks} to be the root", request.root)));
+    }
+    if request.size > MAX_SIZE {
+        return Err(Error::too_large(format!("the size {} is above the limit of {MAX_SIZE}", request.size)));
+    }
+    let call = Call::new(request.collective, ranks, request.size, request.root);
+    let schedule =
+        match &request.algorithm {
+            Algorithm::Nccl(algorithm) => return nccl::plan(system, request, call, *algorithm, group),
+            other if request.protocol.is_some() => Err(Error::new(format!("`{}` has no protocols", other.name()))
+                .with_hint("they belong to the nccl algorithms")),
+            Algorithm::Generic(algorithm) => algorithm.schedule(call, &layout(system.fabric(), group)),
+            Algorithm::Synthesized => synthesis::synthesize(call, || hops(system.fabric(), group)),
+            Algorithm::Custom(custom) => custom.schedule(call, &layout(system.fabric(), group)),
+        };
+    Ok(Plan { schedule: schedule?, algorithm: request.algorithm.name().into(), nccl: None })
+}
+
+/// The routes between ranks of `group` that pass no other of its ranks.
+fn hops(fabric: &Fabric, group: Option<&[Rank]>) -> Result<Vec<Hop>> {
+    let devices = group.map_or_else(|| (0..fabric.ranks()).collect(), <[Rank]>::to_vec);
+    let (mut router, mut numbers, mut hops) = (Router::new(fabric), FxHashMap::<Link, usize>::default(), Vec::new());
+    for (&source, from) in devices.iter().zip(0..) {
+        for (&target, to) in devices.iter().zip(0..).filter(|&(_, to)| to != from) {
+            let is_third =
+                |end| matches!(end, Vertex::Rank(it) if it != source && it != target && devices.contains(&it));
+            let mut known: Vec<Vec<Link>> = Vec::new();
+            // Channels take turns over the parallel ports of a rank.
+            for channel in 0.. {
+                let route = router.route(source, target, Steering { rail: None, choice: channel })?;
+                if known.iter().any(|it| it == route) || route.iter().any(|&link| is_third(fabric.ends(link)[1])) {
+                    break;
+                }
+                let links = route.iter().filter_map(|&link| {
+                    let next = numbers.len();
+                    Some((*numbers.entry(link).or_insert(next), fabric.bandwidth(link)?))
+                });
+                let latency = route.iter().map(|&link| fabric.latency(link)).sum();
+                hops.push(Hop { from, to, channel, latency, links: links.collect() });
+                known.push(route.to_vec());
+            }
+        }
+    }
+    Ok(hops)
+}
