@@ -342,15 +342,6 @@ fn no_output_replaces_standard_input_or_another_output() {
 }
 
 #[test]
-fn what_would_have_no_effect_is_refused() {
-    collsim("validate --system sip6 --ranks 3").refused_with(&["DATA"]);
-    collsim("show --system sip6 --set algorithm=bogus").refused_with(&["bogus"]);
-    collsim("show --system sip6 --set 'fault=[{rank=0, down=false}]'").refused_with(&["no effect"]);
-    let steps = "--workload qwen15-1.8b-8k $ROOT/validation/ascend-910b3/qwen15-1.8b-8k/step_time.csv";
-    collsim(&format!("calibrate --system ascend-910b3 {steps} --hold-out largest --out x")).refused_with(&["layouts"]);
-}
-
-#[test]
 fn a_level_may_share_its_name_with_a_section() {
     let folder = Folder::new();
     folder.write("s.toml", level("fault", "ring", &[12], "1 GB/s", "1 us"));
@@ -358,4 +349,28 @@ fn a_level_may_share_its_name_with_a_section() {
         folder.collsim("show --system s.toml --set fault.topology=torus --set fault.0.rank=0 --set fault.0.down=true");
     assert!(output.out.contains("a torus of 12") && output.out.contains("down = true"), "{output:?}");
     assert!(output.err.contains("a torus of one dimension"), "{output:?}");
+}
+
+#[test]
+fn a_files_faults_are_checked_after_nodes() {
+    let folder = Folder::new();
+    folder.write("s.toml", level("net", "ring", &[4], "1 GB/s", "1 us") + "[[fault]]\nrank = 7\ndelay = '1 ms'");
+    let output = folder.collsim("run --system s.toml --nodes 8 --size 8 --format json");
+    assert!(output.json()[0]["time_us"].as_f64().unwrap() > 1000.0);
+    folder.collsim("run --system s.toml --nodes 7 --size 8").refused_with(&["no rank 7"]);
+}
+
+#[test]
+fn an_output_that_cannot_be_written_is_refused_before_the_fit() {
+    let folder = Folder::new();
+    let output =
+        folder.write("file", "").collsim("calibrate $ROOT/validation/v100x4/v100x4.csv --gpu v100 --out file/x");
+    output.refused_with(&["cannot write file/x"]);
+    assert!(!output.err.contains("assum"), "{output:?}");
+}
+
+#[test]
+fn bare_list_names_everything() {
+    let listed = collsim("list").out;
+    assert!(["sip6", "lrab", "llama3-70b-8k", "topologies"].iter().all(|name| listed.contains(name)), "{listed}");
 }

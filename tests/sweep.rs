@@ -75,7 +75,9 @@ fn a_killed_sweep_resumes_with_nothing_lost_or_repeated() {
     let (sound, torn) = text.trim_end().rsplit_once('\n').unwrap();
     folder.write("killed/shards/shard-1-of-1.jsonl", format!("{sound}\n{}", &torn[..torn.len() / 2]));
 
-    let resumed = folder.collsim("sweep study.toml --out killed");
+    let leftover = "killed/.collsim-unfinished-abc123";
+    let resumed = folder.write(leftover, "half a report").collsim("sweep study.toml --out killed");
+    assert!(!folder.path(leftover).exists());
     assert!(resumed.err.contains(&format!("{} points are done", sound.lines().count() - 1)), "{resumed:?}");
     assert_eq!(journal().lines().count(), 1 + 1200);
     folder.collsim("sweep study.toml --out whole");

@@ -64,7 +64,7 @@ pub struct File {
     /// Names, or `all`.
     #[serde(default)]
     pub algorithm: Vec<String>,
-    /// MSCCL XML files, which join the algorithms.
+    /// MSCCL XML or JSON files, which join the algorithms.
     #[serde(default)]
     pub schedule: Vec<String>,
     #[serde(default)]

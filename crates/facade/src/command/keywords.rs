@@ -19,12 +19,16 @@ impl Command {
         let blank = build(json!({})).map_err(|_| unknown_name("command", name, Self::VARIANTS))?;
         let (defaults, mut fields) = (fields_of(&json!(blank)[name]), Map::new());
         for (key, value) in options.into_iter().filter(|(_, value)| !value.is_null()) {
+            let key = if key == "env" && defaults.contains_key("set") { "set".into() } else { key };
             let default =
                 defaults.get(&key).ok_or_else(|| unknown_name("option", &key, defaults.keys()).blaming(&key))?;
             let value = as_meant(&key, value, default.is_array());
             // Of a whole request, serde would not say which option is wrong.
             build(json!({ &key: value })).map_err(|cause| Error::new(cause.to_string()).about(&key).blaming(&key))?;
-            fields.insert(key, value);
+            match (fields.get_mut(&key), value) {
+                (Some(Value::Array(earlier)), Value::Array(more)) => earlier.extend(more),
+                (_, value) => _ = fields.insert(key, value),
+            }
         }
         build(fields.into()).map_err(|cause| Error::new(cause.to_string()))
     }

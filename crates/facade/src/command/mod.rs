@@ -2,13 +2,13 @@
 //! `--format json` prints.
 //!
 //! ```
-//! use collsim_facade::command::{Format, Report, Run};
+//! use collsim::command::{Format, Report, Run};
 //!
 //! let mut run = Run::default();
 //! run.system.system = Some("sip6".into());
 //! run.size = Some("1KiB..4KiB".parse()?);
 //! assert_eq!(run.call(&())?.render(Format::Csv)?.lines().count(), 4);
-//! # Ok::<(), collsim_facade::Error>(())
+//! # Ok::<(), collsim::Error>(())
 //! ```
 
 pub(crate) mod calibrate;

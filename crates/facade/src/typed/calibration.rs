@@ -17,6 +17,7 @@ use crate::task::Task;
 /// ```
 /// use collsim::{HoldOut, Measurements, System};
 ///
+/// # std::env::set_current_dir("../..").unwrap();
 /// let measured = Measurements::read(["validation/sip6/sip_allreduce_latency.csv"])?;
 /// let start = System::load("sip6")?.with("sip.bandwidth=10 GB/s")?;
 /// let fit = measured.calibrate(Some(&start), HoldOut::Sizes)?;

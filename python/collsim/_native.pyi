@@ -1,0 +1,14 @@
+from collections.abc import Callable
+
+VERSION: str
+
+def call(
+    name: str,
+    options: str,
+    format: str,
+    wants_plots: bool,
+    program: list[str],
+    progress: Callable[[str, float], object] | None,
+) -> tuple[str, list[str], list[str], str | None]: ...
+def help(name: str) -> tuple[str, list[tuple[str, str]]]: ...
+def main(program: list[str], arguments: list[str]) -> int: ...

@@ -1,0 +1,104 @@
+//! No option is accepted and ignored: it changes the result, or is refused, or a note says that it has no effect.
+#![allow(clippy::unwrap_used)]
+
+mod common;
+
+use std::path::Path;
+
+use common::{Folder, collsim};
+use rayon::prelude::*;
+
+/// Each way of using a command.
+const USES: [&str; 23] = [
+    "run --system sip6 --size 1MiB",
+    "run --system sip6 --size 1MiB --collective broadcast",
+    "run --system abci-v100 --nodes 2 --size 1MiB --collective all_gather",
+    "sweep study.toml",
+    "sweep study.toml --out results",
+    "calibrate run.log --out new.toml",
+    "calibrate --system sip6 sip.csv --out new.toml",
+    "validate --system sip6",
+    "validate --system sip6 sip.csv",
+    "validate --system v100x4 run.log",
+    "check run.log",
+    "check --system v100x4 run.log",
+    "import run.log",
+    "import --ranks 4 --nodes 1 --collective all_reduce sip.csv",
+    "nccl-tests --system v100x4 -- all_reduce_perf -b 1M -e 1M",
+    "replay --system v100x4 manifest.txt",
+    "train --system h100-cluster --nodes 1 --workload qwen15-1.8b-8k --parallel dp8",
+    "verify --system sip6",
+    "verify --schedule pair.json",
+    "list",
+    "show --system sip6",
+    "show --system v100x4",
+    "schema study",
+];
+
+/// For each option, a value that no use above has already.
+const VALUES: &str = "system=abci-a100 nodes=3 set=device.launch=1ms collective=reduce protocol=ll128 root=1 size=2MiB \
+    algorithm=pairwise schedule=pair.json dtype=i8 op=prod placement=order.txt queued explain trace=t.json plot=p.svg \
+    max-connections=1 max-flows=1 out=elsewhere shard=1/2 merge slurm=0 sbatch=--time=1 ranks=2 gpu=h100 domain=2 \
+    column=time_ms=other workload=llama3-70b-8k sequence=4096 global-batch=64 micro-batch=2 hold-out=none pool=none \
+    predict-nodes=3 predict-size=8 predict-collective=all_gather predict-algorithm=nccl-tree max-error=0 \
+    parallel=dp4-tp2 summary export=e.xml defaults";
+
+/// It changes no result, which `tests/shortcuts.rs` holds it to.
+const INVISIBLE: &str = "no-shortcuts";
+
+fn files_in(folder: &Path) -> Vec<(String, Vec<u8>)> {
+    let mut paths: Vec<_> = std::fs::read_dir(folder).unwrap().map(|it| it.unwrap().path()).collect();
+    paths.sort();
+    let file = |path: &Path| (path.file_name().unwrap().to_string_lossy().into(), std::fs::read(path).unwrap());
+    paths.iter().flat_map(|path| if path.is_dir() { files_in(path) } else { vec![file(path)] }).collect()
+}
+
+/// All that a user could notice.
+fn effects(line: &str, log: &str) -> (i32, String, Vec<(String, Vec<u8>)>) {
+    let folder = Folder::new();
+    let pair = r#"[[["send", 1, 0], ["receive", 1, 1]], [["send", 0, 1], ["receive", 0, 0]]]"#;
+    folder
+        .write("study.toml", "system = 'sip6'\nsize = [8, 16]")
+        .write("run.log", log)
+        .write("sip.csv", "size,time_us,other\n8,3,1\n1024,4,1\n65536,40,1\n")
+        .write("manifest.txt", "command_01=all_reduce_perf -b 1M -e 1M -g 4")
+        .write("order.txt", "1 0")
+        .write("pair.json", format!(r#"{{"collective": "all_gather", "ranks": {pair}}}"#));
+    let output = folder.collsim(line);
+    (output.status, output.out + &output.err, files_in(&folder.path("")))
+}
+
+#[test]
+fn every_option_does_something_or_says_that_it_does_not() {
+    let (parser, log) =
+        (collsim::cli::parser(), collsim("nccl-tests --system v100x4 -- all_reduce_perf -b 1K -e 64K -f 4 -g 4").out);
+    let names = USES.map(|line| line.split(' ').next().unwrap());
+    assert!(parser.get_subcommands().all(|it| names.contains(&it.get_name()) || it.get_name() == "completions"));
+    let ignored = USES.par_iter().zip(names).flat_map_iter(|(line, name)| {
+        let before = effects(line, &log);
+        assert_eq!(before.0, 0, "{line}: {}", before.1);
+        let options = parser.find_subcommand(name).unwrap().get_arguments().filter_map(|it| it.get_long());
+        let with = |option: &str| {
+            let value = VALUES.split(' ').find(|it| it.split('=').next() == Some(option));
+            line.replacen(name, &format!("{name} --{}", value.unwrap_or_else(|| panic!("no value for {option}"))), 1)
+        };
+        let lines = options.filter(|option| *option != INVISIBLE).map(with);
+        lines.filter(|line| effects(line, &log) == before).collect::<Vec<_>>()
+    });
+    assert_eq!(ignored.collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn what_would_have_no_effect_is_refused() {
+    collsim("validate --system sip6 --ranks 3").refused_with(&["without data"]);
+    collsim("validate --nodes 4").refused_with(&["--nodes", "without data"]);
+    collsim("run --system sip6 --size 1K --root 3").refused_with(&["--root", "all_reduce"]);
+    let table = "$ROOT/validation/v100x4/v100x4.csv";
+    for command in ["validate", "check", "calibrate --out x"] {
+        collsim(&format!("{command} --system v100x4 --gpu nosuch {table}")).refused_with(&["nosuch"]);
+    }
+    collsim("show --system sip6 --set algorithm=bogus").refused_with(&["bogus"]);
+    collsim("show --system sip6 --set 'fault=[{rank=0, down=false}]'").refused_with(&["no effect"]);
+    let steps = "--workload qwen15-1.8b-8k $ROOT/validation/ascend-910b3/qwen15-1.8b-8k/step_time.csv";
+    collsim(&format!("calibrate --system ascend-910b3 {steps} --hold-out largest --out x")).refused_with(&["layouts"]);
+}
