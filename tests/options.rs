@@ -11,7 +11,7 @@ use rayon::prelude::*;
 /// Each way of using a command.
 const USES: [&str; 23] = [
     "run --system sip6 --size 1MiB",
-    "run --system sip6 --size 1MiB --collective broadcast",
+    "run --system sip6 --size 1MiB --collective broadcast --algorithm tree",
     "run --system abci-v100 --nodes 2 --size 1MiB --collective all_gather",
     "sweep study.toml",
     "sweep study.toml --out results",
@@ -19,9 +19,9 @@ const USES: [&str; 23] = [
     "calibrate --system sip6 sip.csv --out new.toml",
     "validate --system sip6",
     "validate --system sip6 sip.csv",
-    "validate --system v100x4 run.log",
+    "validate --system abci-v100 run.log",
     "check run.log",
-    "check --system v100x4 run.log",
+    "check --system abci-v100 run.log",
     "import run.log",
     "import --ranks 4 --nodes 1 --collective all_reduce sip.csv",
     "nccl-tests --system v100x4 -- all_reduce_perf -b 1M -e 1M",
@@ -36,10 +36,10 @@ const USES: [&str; 23] = [
 ];
 
 /// For each option, a value that no use above has already.
-const VALUES: &str = "system=abci-a100 nodes=3 set=device.launch=1ms collective=reduce protocol=ll128 root=1 size=2MiB \
+const VALUES: &str = "system=abci-a100 nodes=3 set=level.0.shape=[2] collective=reduce protocol=ll128 root=1 size=2MiB \
     algorithm=pairwise schedule=pair.json dtype=i8 op=prod placement=order.txt queued explain trace=t.json plot=p.svg \
     max-connections=1 max-flows=1 out=elsewhere shard=1/2 merge slurm=0 sbatch=--time=1 ranks=2 gpu=h100 domain=2 \
-    column=time_ms=other workload=llama3-70b-8k sequence=4096 global-batch=64 micro-batch=2 hold-out=none pool=none \
+    column=time_ms=other workload=llama3-70b-8k sequence=4096 global-batch=32 micro-batch=2 hold-out=none pool=none \
     predict-nodes=3 predict-size=8 predict-collective=all_gather predict-algorithm=nccl-tree max-error=0 \
     parallel=dp4-tp2 summary export=e.xml defaults";
 
@@ -70,17 +70,23 @@ fn effects(line: &str, log: &str) -> (i32, String, Vec<(String, Vec<u8>)>) {
 
 #[test]
 fn every_option_does_something_or_says_that_it_does_not() {
-    let (parser, log) =
-        (collsim::cli::parser(), collsim("nccl-tests --system v100x4 -- all_reduce_perf -b 1K -e 64K -f 4 -g 4").out);
+    let (parser, log) = (
+        collsim::cli::parser(),
+        collsim("nccl-tests --system abci-v100 --nodes 2 -- all_reduce_perf -b 1K -e 64M -f 16").out,
+    );
     let names = USES.map(|line| line.split(' ').next().unwrap());
     assert!(parser.get_subcommands().all(|it| names.contains(&it.get_name()) || it.get_name() == "completions"));
     let ignored = USES.par_iter().zip(names).flat_map_iter(|(line, name)| {
-        let before = effects(line, &log);
+        let before = effects(&format!("--format json {line}"), &log);
         assert_eq!(before.0, 0, "{line}: {}", before.1);
         let options = parser.find_subcommand(name).unwrap().get_arguments().filter_map(|it| it.get_long());
         let with = |option: &str| {
             let value = VALUES.split(' ').find(|it| it.split('=').next() == Some(option));
-            line.replacen(name, &format!("{name} --{}", value.unwrap_or_else(|| panic!("no value for {option}"))), 1)
+            line.replacen(
+                name,
+                &format!("{name} --format json --{}", value.unwrap_or_else(|| panic!("no value for {option}"))),
+                1,
+            )
         };
         let lines = options.filter(|option| *option != INVISIBLE).map(with);
         lines.filter(|line| effects(line, &log) == before).collect::<Vec<_>>()

@@ -119,6 +119,9 @@ impl<'a> Machine<'a> {
             if self.running == 0 {
                 return self.outcome();
             }
+            if self.flows > options.max_flows {
+                return Err(Failure::TooManyFlows(all_flows.saturating_sub(self.skipped.flows)));
+            }
             self.pace_flows();
             if let Some(fast_forward) = &mut fast_forward {
                 fast_forward.watch(&mut self);

@@ -126,6 +126,10 @@ impl Run {
             (task.placement(self.placement.as_ref())?, algorithms.iter().any(Algorithm::is_nccl));
         let root = self.call.root(collective, &algorithms, task)?;
         task.note_idle(&["op", "dtype"], !any_nccl, "on the time of an algorithm that is not NCCL's");
+        task.note_idle(&["dtype"], any_nccl && !collective.reduces(), &format!("on the time of {collective}"));
+        let host = system.spec().host;
+        let is_instant = (host.call + host.peer_call + host.sync).is_zero();
+        task.note_idle(&["queued"], is_instant && !collective.has_root(), "without the costs of a [host] section");
         let unmoved = algorithms.iter().filter(|it| it.follows_wiring() && placement != Placement::Packed);
         task.notes(
             unmoved.map(|it| format!("`{}` follows the wiring, so the placement moves only its root", it.name())),
