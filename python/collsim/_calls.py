@@ -22,6 +22,7 @@ _OF_EVERY_CALL = [
     ("progress", "Called with an activity and the share of it that is done; raising an exception cancels the call"),
 ]
 _LISTS = ("files", "command")
+_FLAG = re.compile(r"(?<![\w/.-])--([a-z][a-z-]*)(?![\w=/-])(?: ([\w.]+=[^\s`]+|'[^']*'|csv\b))?")
 
 
 def command(name: str, inputs: str) -> Callable[..., Any]:
@@ -34,9 +35,10 @@ def command(name: str, inputs: str) -> Callable[..., Any]:
 
         def keyword(flag: re.Match[str]) -> str:
             key = flag[1].replace("-", "_")
-            return f"{key}=" if key in keys else flag[0]
+            value = repr(flag[2].strip("'")) if flag[2] else ""
+            return f"{key}={value}" if key in keys else flag[0]
 
-        return re.sub(r"(?<![\w/.-])--([a-z][a-z-]*)(?![\w=./-])", keyword, text)
+        return _FLAG.sub(keyword, text)
 
     def call(
         *given: object,

@@ -47,6 +47,7 @@ fn fields_of(request: &impl Serialize) -> Map<String, Value> {
 fn as_meant(key: &str, value: Value, is_list: bool) -> Value {
     match value {
         Value::Array(sizes) if key == "size" => Vec::from_iter(sizes.iter().map(plain)).join(",").into(),
+        Value::Array(rows) if key == "files" && is_list && rows.iter().any(is_row) => json!([rows]),
         Value::Array(items) if is_list => items.into_iter().map(|item| as_meant(key, item, false)).collect(),
         Value::Object(_) if is_list && ["set", "column"].contains(&key) => pairs("", &value).into(),
         Value::String(text) if key != "command" && text.contains('\n') => {
@@ -56,6 +57,11 @@ fn as_meant(key: &str, value: Value, is_list: bool) -> Value {
         single if is_list => json!([single]),
         value => value,
     }
+}
+
+/// Of a table, and so no file by itself.
+fn is_row(value: &Value) -> bool {
+    value.as_object().is_some_and(|row| !row.contains_key("text") && !row.values().any(Value::is_array))
 }
 
 /// As `KEY=VALUE`, with dots for nested objects.
