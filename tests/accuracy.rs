@@ -90,8 +90,8 @@ fn small_sip_sizes_predict_large_ones_from_links_three_times_off() {
     for (rates, latencies) in [(3.0, 3.0), (3.0, 1.0 / 3.0), (1.0 / 3.0, 3.0), (1.0 / 3.0, 1.0 / 3.0)] {
         let off = calibrated.fabric().tiers().iter().map(|tier| &tier.level).flat_map(|level| {
             let values = [
-                ("bandwidth", level.bandwidth.scaled(rates).to_string()),
-                ("latency", level.latency.scaled(latencies).to_string()),
+                ("bandwidth", level.bandwidth.least().scaled(rates).to_string()),
+                ("latency", level.latency.least().scaled(latencies).to_string()),
             ];
             values.map(|(key, value)| collsim_system::Setting::new(format!("{}.{key}", level.name), value))
         });

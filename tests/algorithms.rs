@@ -125,7 +125,7 @@ fn synthesized_all_gather_matches_tacos() {
 #[test]
 fn synthesized_is_right_on_any_count_and_refuses_too_many() {
     for system in (1..=33).map(|ranks| grid("switch", &[ranks])).chain([grid("torus", &[3, 5])]) {
-        let plan = plan(&system, &request(&system, "synthesized", AllReduce, 1001), None).unwrap();
+        let plan = plan(&system, &request(&system, "synthesized", AllReduce, 1001)).unwrap();
         assert!(matches!(verify(&plan.schedule), Ok(Verdict::Correct { .. })));
     }
     collsim("run --system $ROOT/configs/examples/swing-torus-64x64.toml --algorithm synthesized --size 1M")
@@ -155,12 +155,38 @@ proptest! {
             for algorithm in Algorithm::applicable(&system, collective) {
                 let plain = request(&system, algorithm.name(), collective, size);
                 let request = Request { placement: placement.clone(), root: system.fabric().ranks() / 2, ..plain };
-                let verdict = verify(&plan(&system, &request, None).unwrap().schedule).unwrap();
+                let verdict = verify(&plan(&system, &request).unwrap().schedule).unwrap();
                 prop_assert!(matches!(verdict, Verdict::Correct { .. }), "{} {collective}: {verdict:?}", algorithm.name());
                 let time = simulate(&system, &request, &Options::default()).unwrap().time;
                 let bound = lower_bound(&system, &request).unwrap();
                 prop_assert!(time >= bound, "{} {collective}: {time} < {bound}", algorithm.name());
             }
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(100))]
+
+    #[test]
+    fn nor_on_any_fabric_or_part_of_one(
+        text in common::fabrics::random_fabric(),
+        left_out in prop::sample::select(&[0u32, 0, 1, 2, 3][..]),
+        placement in prop::sample::select(vec![Placement::Packed, Placement::Scattered]),
+        collective in prop::sample::select(Collective::ALL),
+        size in prop::sample::select(&[7u64, 100_001, 1 << 24][..]),
+    ) {
+        let system = system(&text);
+        let ranks = (left_out > 0).then(|| system.fabric().ranks() - left_out);
+        let is_equal_only = |name: &str| name.contains("nvls") || name.contains("pat");
+        for algorithm in Algorithm::applicable(&system, collective).filter(|it| !is_equal_only(it.name())) {
+            let plain = request(&system, algorithm.name(), collective, size);
+            let request = Request { placement: placement.clone(), ranks, root: 2, ..plain };
+            let verdict = verify(&plan(&system, &request).unwrap().schedule).unwrap();
+            prop_assert!(matches!(verdict, Verdict::Correct { .. }), "{}: {verdict:?}", algorithm.name());
+            let time = simulate(&system, &request, &Options::default()).unwrap().time;
+            let bound = lower_bound(&system, &request).unwrap();
+            prop_assert!(time >= bound, "{}: {time} < {bound}", algorithm.name());
         }
     }
 }

@@ -53,7 +53,7 @@ fn assumed(text: String) -> System {
 }
 
 fn nics_gb_s(system: &System) -> f64 {
-    system.top().level.bandwidth.gb_s() * f64::from(system.top().planes())
+    system.top().level.bandwidth.least().gb_s() * f64::from(system.top().planes())
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn nvls_moves_less_than_its_busbw() {
     let log = log("NVIDIA H100", &["a"], 8, &[480.0]);
     let output = check("", log.clone());
     assert_eq!((output.status, figure(&output, "busbw", "wire_gb_s")), (0, 309.0));
-    assert_eq!(assumed(log).fabric().tiers()[0].level.bandwidth.gb_s(), 450.0);
+    assert_eq!(assumed(log).fabric().tiers()[0].level.bandwidth.least().gb_s(), 450.0);
 }
 
 #[test]

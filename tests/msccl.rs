@@ -19,7 +19,7 @@ fn time_us(system: &System, source: &Source, size: u64) -> f64 {
     program.check_progress(source).unwrap();
     let custom = program.into_algorithm();
     let request = Request::new(system, custom.collectives()[0], Bytes(size), Some(Algorithm::Custom(custom))).unwrap();
-    let verdict = verify(&plan(system, &request, None).unwrap().schedule).unwrap();
+    let verdict = verify(&plan(system, &request).unwrap().schedule).unwrap();
     assert!(matches!(verdict, Verdict::Correct { .. }), "{}: {verdict:?}", source.name);
     simulate(system, &request, &Options::default()).unwrap().time.us()
 }
@@ -41,7 +41,7 @@ fn an_export_reads_back_to_the_same_time() {
     for &collective in Collective::ALL.iter().filter(|&&collective| collective != SendRecv) {
         for algorithm in Algorithm::applicable(&system, collective) {
             let request = request(&system, algorithm.name(), collective, size);
-            let program = collsim_msccl::export("<\"&", &plan(&system, &request, None).unwrap().schedule).unwrap();
+            let program = collsim_msccl::export("<\"&", &plan(&system, &request).unwrap().schedule).unwrap();
             let source = Source::new(format!("{} {collective}", algorithm.name()), program.to_string());
             let own = simulate(&system, &request, &Options::default()).unwrap().time.us();
             assert_eq!(time_us(&system, &source, size), own, "{}", source.name);

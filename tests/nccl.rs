@@ -126,7 +126,7 @@ fn every_schedule_is_right_on_1_to_33_ranks() {
             for (&collective, size) in algorithm.collectives().iter().flat_map(|it| [(it, 7), (it, 1_300_001)]) {
                 let request =
                     Request { protocol, root: gpus * nodes / 2, ..request(system, algorithm.name(), collective, size) };
-                let Ok(plan) = plan(system, &request, None) else {
+                let Ok(plan) = plan(system, &request) else {
                     let needs_hardware = ["nvls", "collnet", "rccl"].iter().any(|it| algorithm.name().contains(it));
                     assert!(needs_hardware, "{request:?} is refused on {nodes} x {gpus}");
                     continue;

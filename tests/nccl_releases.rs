@@ -75,7 +75,7 @@ fn bandwidth(system: &System, collective: Collective, pair: (Algorithm, Protocol
 }
 
 fn planned(system: &System, algorithm: &str, collective: Collective, size: Bytes) -> Plan {
-    plan(system, &request(system, algorithm, collective, size.0), None).unwrap()
+    plan(system, &request(system, algorithm, collective, size.0)).unwrap()
 }
 
 fn channels(system: &System, algorithm: &str, collective: Collective, size: Bytes) -> u32 {

@@ -39,6 +39,18 @@ fn random_system() -> impl Strategy<Value = String> {
 
 #[test]
 fn shortcuts_fire_often_and_change_nothing() {
+    let (folded, jumped) = compare_on(random_system(), 18..31);
+    assert!(folded > 1.0 / 4.0 && jumped > 1.0 / 8.0, "{folded} folded, {jumped} jumped");
+}
+
+#[test]
+fn so_they_do_on_uplinks_and_graphs_under_every_routing() {
+    let (folded, jumped) = compare_on(common::fabrics::random_fabric(), 18..28);
+    assert!(folded > 1.0 / 4.0 && jumped > 1.0 / 20.0, "{folded} folded, {jumped} jumped");
+}
+
+/// At sizes of two to such `powers`. Gives the shares of the cases that were folded and fast-forwarded.
+fn compare_on(systems: impl Strategy<Value = String>, powers: std::ops::Range<u32>) -> (f64, f64) {
     let calls = select(vec![
         ("ring", Collective::AllReduce),
         ("ring", Collective::AllGather),
@@ -55,9 +67,9 @@ fn shortcuts_fire_often_and_change_nothing() {
         ("nccl", Collective::AllToAll),
     ]);
     let protocols = select(vec![None, None, Some(Protocol::Ll128), Some(Protocol::Simple)]);
-    let sizes = (18..31u32, any::<bool>(), 0..100_000u64)
+    let sizes = (powers, any::<bool>(), 0..100_000u64)
         .prop_map(|(power, even, odd)| (1u64 << power) + if even { 0 } else { odd });
-    let case = (random_system(), calls, protocols, sizes, any::<bool>());
+    let case = (systems, calls, protocols, sizes, any::<bool>());
 
     let (mut runner, mut ran, mut folded, mut jumped) = (TestRunner::deterministic(), 0, 0, 0);
     for _ in 0..CASES {
@@ -74,7 +86,10 @@ fn shortcuts_fire_often_and_change_nothing() {
             (Ok(quick), Ok(plain)) => (quick, plain),
             (quick, plain) => {
                 assert!(
-                    quick.is_err() && plain.is_err_and(|error| error.message().contains("cut off")),
+                    quick.is_err()
+                        && plain.is_err_and(|error| ["cut off", "equally many"]
+                            .iter()
+                            .any(|it| error.message().contains(it))),
                     "{text}\n{request:?}"
                 );
                 continue;
@@ -97,11 +112,8 @@ fn shortcuts_fire_often_and_change_nothing() {
         folded += u32::from(quick.effort.lanes_simulated < quick.effort.lanes);
         jumped += u32::from(quick.effort.fast_forwarded);
     }
-    eprintln!("{ran} cases ran, {folded} folded, {jumped} fast-forwarded");
-    assert!(
-        ran > CASES * 8 / 10 && folded > ran / 4 && jumped > ran / 8,
-        "{ran} ran, {folded} folded, {jumped} jumped"
-    );
+    assert!(ran > CASES * 8 / 10, "{ran} ran");
+    (f64::from(folded) / f64::from(ran), f64::from(jumped) / f64::from(ran))
 }
 
 #[test]

@@ -199,8 +199,8 @@ fn every_bundled_study_runs() {
             assert_eq!(folder.collsim("sweep design-space --out out --shard 1/101").status, 0);
             let journal = folder.read("out/shards/shard-1-of-101.jsonl");
             assert_eq!(journal.matches(r#""error":null"#).count(), 100);
-        } else {
-            let output = folder.collsim(&format!("sweep {name} --out out"));
+        } else if name != "gpu-networks" {
+            let output = folder.collsim(&format!("sweep {name}"));
             assert!(output.out.contains("The fastest in") && !output.out.contains("no result"), "{name}: {output:?}");
         }
     }

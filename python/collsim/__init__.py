@@ -24,6 +24,7 @@ nccl_tests = _command("nccl-tests", "command")
 replay = _command("replay", "manifest")
 train = _command("train", "system")
 verify = _command("verify", "system")
+describe = _command("describe", "system")
 list = _command("list", "what")
 show = _command("show", "system")
 schema = _command("schema", "kind")
@@ -35,6 +36,7 @@ __all__ = [
     "__version__",
     "calibrate",
     "check",
+    "describe",
     "import_",
     "nccl_tests",
     "replay",

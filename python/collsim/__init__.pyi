@@ -66,7 +66,12 @@ class _Pictures(TypedDict, total=False):
     trace: _Path | None
     plot: _Path | None
 
-class _Run(_Changes, _Call, _Pictures, _Effort, total=False):
+class _Job(TypedDict, total=False):
+    ranks: int | None
+    seed: int | None
+    seeds: int | None
+
+class _Run(_Changes, _Job, _Call, _Pictures, _Effort, total=False):
     size: _Size | Iterable[_Size]
     algorithm: _Names | None
     schedule: _Inputs | None
@@ -105,9 +110,9 @@ class _Import(_Any, _Data, total=False):
 class _NcclTests(_System, _Effort, total=False):
     command: _Names
 
-class _Replay(_System, _Effort, total=False): ...
+class _Replay(_System, _Job, _Effort, total=False): ...
 
-class _Train(_Changes, _Workload, _Pictures, _Effort, total=False):
+class _Train(_Changes, _Job, _Workload, _Pictures, _Effort, total=False):
     parallel: _Names | None
     algorithm: str | None
     placement: _Input | Iterable[int] | None
@@ -118,6 +123,9 @@ class _Verify(_Changes, _Call, total=False):
     export: _Path | None
     algorithm: str | None
     size: _Size | None
+
+class _Describe(_Changes, total=False):
+    plot: _Path | None
 
 class _Show(_Changes, total=False):
     defaults: bool
@@ -174,3 +182,7 @@ def show(system: _Input, *, format: _Text, **options: Unpack[_Show]) -> str: ...
 def schema(kind: str, *, format: _Json = "json", **options: Unpack[_Any]) -> _Object: ...
 @overload
 def schema(kind: str, *, format: _Text, **options: Unpack[_Any]) -> str: ...
+@overload
+def describe(system: _Input, *, format: _Json = "json", **options: Unpack[_Describe]) -> _Object: ...
+@overload
+def describe(system: _Input, *, format: _Text, **options: Unpack[_Describe]) -> str: ...

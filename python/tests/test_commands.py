@@ -34,6 +34,7 @@ CALLS = {
         "ascend-910b3", **STEP
     ),
     "verify --system sip6 --algorithm ring": lambda: collsim.verify(system="sip6", algorithm="ring"),
+    "describe --system sip6": lambda: collsim.describe("sip6"),
     "list systems": lambda: collsim.list("systems"),
     "show --system sip6 --nodes 16": lambda: collsim.show(system="sip6", nodes=16),
     "schema study": lambda: collsim.schema("study"),

@@ -63,7 +63,7 @@ pub fn advise(system: &System, question: &Question, options: &Options) -> Result
     let sized = system.for_job(nodes.saturating_mul(system.ranks_per_host()), nodes)?;
     let request = Request::new(&sized, question.collective, question.size, question.algorithm.clone())?;
     let request = Request { queued: Some(Method::default()), ..request };
-    let planned = plan(&sized, &request, None)?;
+    let planned = plan(&sized, &request)?;
     let Some(nccl) = planned.nccl else { return Ok(None) };
     let forced = nccl.tuner_time.map(|_| planned.algorithm.parse().map(|it| (it, nccl.protocol))).transpose()?;
     let (exposure, ran) = Exposure::probe(&sized, &request, options)?;

@@ -1,10 +1,11 @@
 //! From an nccl-tests command to the simulations that stand for it.
 
 use std::collections::HashMap;
+use std::num::NonZeroU32;
 
 use collsim_measure::nccl_tests::{Case, Command};
 use collsim_nccl::Environment;
-use collsim_sim::{Options, Request, Row, simulate};
+use collsim_sim::{Options, OverSeeds, Request, Row, simulate};
 use collsim_system::{Setting, System};
 use collsim_terms::{Collective, Dtype, Error, Method, Op, Result};
 use collsim_units::Bytes;
@@ -16,6 +17,8 @@ pub struct Job<'a> {
     pub system: System,
     pub nodes: u32,
     pub cases: Vec<Case>,
+    /// A row is the mean of so many.
+    pub seeds: Option<NonZeroU32>,
     /// What was assumed or ignored.
     pub notes: Vec<String>,
 }
@@ -48,6 +51,7 @@ impl<'a> Job<'a> {
             system,
             nodes,
             cases: command.cases(ranks)?,
+            seeds: None,
             notes: assumed.into_iter().chain(idle).collect(),
         })
     }
@@ -70,7 +74,11 @@ impl<'a> Job<'a> {
             gpus_per_process: Some(self.command.gpus_per_process()),
             ..Request::new(&self.system, self.command.collective, case.size, None)?
         };
-        Ok(Row::new(&self.system, &request, &simulate(&self.system, &request, options)?))
+        let mut run = simulate(&self.system, &request, options)?;
+        if let Some(count) = self.seeds {
+            run.average(OverSeeds::of(&self.system, count, run.time, |it| Ok(simulate(it, &request, options)?.time))?);
+        }
+        Ok(Row::new(&self.system, &request, &run))
     }
 }
 

@@ -2,7 +2,8 @@
 //!
 //! A [`Program`] is a set of lanes, each running a short [`Code`] with loops. Lanes pass messages over FIFO
 //! connections. While a message leaves, it is a flow that holds every resource on its connection's route at one
-//! max-min fair rate. All arithmetic is on integers and no result depends on the order of simultaneous events.
+//! max-min fair rate, or a share of that where the route is spread over many paths. All arithmetic is on integers and
+//! no result depends on the order of simultaneous events.
 
 mod bundles;
 mod code;
@@ -15,11 +16,13 @@ mod prefetch;
 mod program;
 mod queue;
 mod solver;
+mod spreads;
 
 pub use code::{Code, MAX_DEPTH, Phase, PortId, Tag};
 pub use journal::{Activity, Span, Stretch};
 pub use outcome::{Awaited, Failure, Outcome, Waiter};
 pub use program::{BarrierId, Connection, ConnectionId, Delivery, LaneId, Port, Program, ProgramBuilder, ResourceId};
+pub use spreads::SpreadId;
 
 use fold::Folded;
 use machine::Machine;

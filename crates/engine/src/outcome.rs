@@ -27,6 +27,8 @@ pub enum Failure {
     Overflow,
     #[error("{0} flows are left to simulate")]
     TooManyFlows(u64),
+    #[error("the routes cross {0} resources")]
+    TooManyHops(u64),
     #[error("loops nest more than {MAX_DEPTH} deep")]
     LoopsTooDeep,
     #[error("the work was cancelled")]

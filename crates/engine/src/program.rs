@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Failure;
 use crate::code::{Code, Op};
+use crate::spreads::{SpreadId, Spreads};
 
 pub type LaneId = u32;
 pub type ConnectionId = u32;
@@ -67,7 +68,8 @@ pub(crate) struct Wire {
     pub hops: Range<u32>,
 }
 
-/// A resource on a route. In a folded program one flow stands for `weight` flows on it.
+/// A resource on a route, of which a flow takes `weight` over [`Program::whole`] times its rate: less where it is spread
+/// over many paths, and more where it stands for its class in a folded program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Hop {
     pub resource: ResourceId,
@@ -89,6 +91,8 @@ pub struct Program {
     pub(crate) hops: Vec<Hop>,
     pub(crate) capacities: Vec<Bandwidth>,
     pub(crate) barriers: u32,
+    /// The weight of a resource that carries all of one flow.
+    pub(crate) whole: u32,
 }
 
 impl Program {
@@ -108,22 +112,28 @@ impl Program {
         (wire.sender, wire.receiver)
     }
 
+    /// In the units of weight times rate.
+    pub(crate) fn capacity(&self, resource: usize) -> u128 {
+        u128::from(self.capacities[resource].bytes_per_second()) * u128::from(self.whole)
+    }
+
     /// Takes the resources that can never hold a flow back off the routes, so that they cost nothing to simulate.
     fn drop_idle_resources(&mut self) {
         let mut demand = vec![0u128; self.capacities.len()];
         for wire in &self.wires {
             for hop in slice(&self.hops, &wire.hops) {
-                demand[hop.resource as usize] += u128::from(wire.connection.limit.bytes_per_second());
+                demand[hop.resource as usize] +=
+                    u128::from(wire.connection.limit.bytes_per_second()) * u128::from(hop.weight);
             }
         }
-        let is_idle = |resource: usize| demand[resource] <= self.capacities[resource].bytes_per_second().into();
-        if !(0..demand.len()).any(is_idle) {
+        let is_idle: Vec<_> = (0..demand.len()).map(|resource| demand[resource] <= self.capacity(resource)).collect();
+        if !is_idle.contains(&true) {
             return;
         }
         let mut kept = Vec::new();
         for wire in &mut self.wires {
             let start = kept.len() as u32;
-            kept.extend(slice(&self.hops, &wire.hops).iter().filter(|hop| !is_idle(hop.resource as usize)));
+            kept.extend(slice(&self.hops, &wire.hops).iter().filter(|hop| !is_idle[hop.resource as usize]));
             wire.hops = start..kept.len() as u32;
         }
         self.hops = kept;
@@ -135,6 +145,7 @@ pub struct ProgramBuilder {
     program: Program,
     known_codes: FxHashMap<Vec<Op>, u32>,
     too_deep: bool,
+    spreads: Spreads,
 }
 
 impl ProgramBuilder {
@@ -165,6 +176,21 @@ impl ProgramBuilder {
         (wire.connection, wire.hops) = (Connection { limit, ..connection }, start..hops.len() as u32);
     }
 
+    /// A part of a route over which flows are spread, with the share of their bytes that each resource carries.
+    pub fn spread(&mut self, shares: impl Iterator<Item = (ResourceId, f64)>) -> SpreadId {
+        self.spreads.add(shares)
+    }
+
+    /// Adds `spread` to the route of a connection, which has none of its resources yet.
+    pub fn route_over(&mut self, id: ConnectionId, spread: SpreadId) {
+        self.spreads.uses.push((id, spread));
+    }
+
+    /// The resources on all routes so far, and in all spreads.
+    pub fn hops(&self) -> u64 {
+        (self.program.hops.len() + self.spreads.hops() + self.spreads.uses.len()) as u64
+    }
+
     /// Each end of a connection belongs to at most one lane.
     pub fn lane(&mut self, code: &Code, ports: &[Port], barrier: Option<BarrierId>) -> LaneId {
         self.too_deep |= code.too_deep;
@@ -189,10 +215,16 @@ impl ProgramBuilder {
         id
     }
 
-    pub fn finish(mut self) -> Result<Program, Failure> {
+    pub fn finish(self) -> Result<Program, Failure> {
+        self.finish_within(u32::MAX.into())
+    }
+
+    /// Unless the routes would cross more than `max_hops` resources in all.
+    pub fn finish_within(mut self, max_hops: u64) -> Result<Program, Failure> {
         if self.too_deep {
             return Err(Failure::LoopsTooDeep);
         }
+        self.spreads.lay(&mut self.program, max_hops.min(u32::MAX.into()))?;
         self.program.drop_idle_resources();
         Ok(self.program)
     }

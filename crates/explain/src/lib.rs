@@ -2,6 +2,7 @@
 
 mod trace;
 mod what_if;
+mod wiring;
 
 use std::cmp::Reverse;
 use std::hash::Hash;
@@ -18,6 +19,7 @@ use strum::VariantArray;
 
 pub use trace::trace;
 use what_if::{WhatIf, percent};
+pub use wiring::{link_loads, topology};
 
 const BUSIEST_LINKS: usize = 5;
 
@@ -125,7 +127,7 @@ fn level_of<'a>(fabric: &'a Fabric, share: &Share) -> &'a str {
 }
 
 /// The share of `time`, in percent, that `link` needs for `bytes`.
-pub fn busy_pct(fabric: &Fabric, (link, bytes): (Link, Bytes), time: Time) -> f64 {
+fn busy_pct(fabric: &Fabric, (link, bytes): (Link, Bytes), time: Time) -> f64 {
     fabric.bandwidth(link).map_or(0.0, |bandwidth| percent(bandwidth.time_for(bytes), time))
 }
 

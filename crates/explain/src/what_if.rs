@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use collsim_sim::{Cost, LevelCost, Options, Record, Request, Simulation, simulate};
-use collsim_system::{Setting, System};
-use collsim_units::{Bandwidth, Micros, Time};
+use collsim_system::{Setting, System, scaled};
+use collsim_units::{Micros, Time};
 use rayon::prelude::*;
 use serde::Serialize;
 use toml::Value;
@@ -28,7 +28,7 @@ struct Change {
 /// Tries the parameters that the critical path pays for, and the faults. No other can shorten it.
 pub(crate) fn try_changes(system: &System, request: &Request, before: &Simulation, options: &Options) -> Vec<WhatIf> {
     let costs: BTreeSet<Cost> = before.shares.iter().map(|share| share.cost).collect();
-    let changes: Vec<_> = milder_faults(system).chain(costs.into_iter().filter_map(|it| cheaper(system, it))).collect();
+    let changes: Vec<_> = milder_faults(system).chain(costs.into_iter().flat_map(|it| cheaper(system, it))).collect();
     let options = Options { record: Record::Nothing, progress: None, ..*options };
     let attempt = |Change { key, doubles, settings }| {
         let time = simulate(&system.with(&settings).ok()?, request, &options).ok()?.time;
@@ -44,27 +44,22 @@ pub(crate) fn percent(part: Time, whole: Time) -> f64 {
     if whole.is_zero() { 0.0 } else { 100.0 * part.us() / whole.us() }
 }
 
-fn cheaper(system: &System, cost: Cost) -> Option<Change> {
+/// A key that is given by dimension is also tried for each alone.
+fn cheaper(system: &System, cost: Cost) -> Vec<Change> {
     let (key, doubles) = (cost.key(system), cost.is_rate());
-    let own = system.get(&key).and_then(|value| twice_as_good(&value, doubles));
-    // A share cannot pass the whole.
-    let own = own.map(|value| Setting::new(&key, value.as_float().map_or(value, |share| share.min(1.0).into())));
-    let listed = match cost {
-        Cost::Level(level, cost) => better_graph_links(system, level, cost, doubles),
-        _ => None,
+    let alone = |key: String| {
+        let value = system.get(&key).and_then(|value| twice_as_good(&value, doubles))?;
+        // A share cannot pass the whole.
+        let settings = vec![Setting::new(&key, value.as_float().map_or(value, |share| share.min(1.0).into()))];
+        Some(Change { key, doubles, settings })
     };
-    let settings: Vec<_> = own.into_iter().chain(listed).collect();
-    (!settings.is_empty()).then_some(Change { key, doubles, settings })
-}
-
-/// A graph's links may have values of their own, which the level's key does not reach.
-fn better_graph_links(system: &System, level: usize, cost: LevelCost, is_rate: bool) -> Option<Setting> {
-    let key = format!("level.{level}.links");
-    let mut links = system.get(&key)?;
-    for value in links.as_array_mut()?.iter_mut().filter_map(|link| link.get_mut(cost.to_string())) {
-        *value = twice_as_good(value, is_rate)?;
-    }
-    Some(Setting::new(key, links))
+    let Cost::Level(level, cost @ (LevelCost::Bandwidth | LevelCost::Latency)) = cost else {
+        return Vec::from_iter(alone(key));
+    };
+    let dimensions = 0..system.get(&key).as_ref().and_then(Value::as_array).map_or(0, Vec::len);
+    let each = Vec::from_iter(dimensions.filter_map(|dimension| alone(format!("{key}.{dimension}"))));
+    let settings = system.scaling(level, &cost.to_string(), if doubles { 2.0 } else { 0.5 });
+    (!settings.is_empty()).then_some(Change { key, doubles, settings }).into_iter().chain(each).collect()
 }
 
 fn milder_faults(system: &System) -> impl Iterator<Item = Change> {
@@ -80,9 +75,5 @@ fn milder_faults(system: &System) -> impl Iterator<Item = Change> {
 }
 
 fn twice_as_good(value: &Value, is_rate: bool) -> Option<Value> {
-    Some(match value {
-        Value::Float(factor) => (2.0 * factor).into(),
-        _ if is_rate => value.as_str()?.parse::<Bandwidth>().ok()?.scaled(2.0).to_string().into(),
-        _ => value.as_str()?.parse::<Time>().ok()?.scaled(0.5).to_string().into(),
-    })
+    scaled(value, if is_rate { 2.0 } else { 0.5 })
 }

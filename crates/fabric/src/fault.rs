@@ -2,6 +2,7 @@
 
 use collsim_terms::{Rank, unknown_name};
 use collsim_units::Time;
+use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -12,8 +13,11 @@ use crate::{Fabric, Invalid, Link, Vertex};
 #[serde(deny_unknown_fields)]
 pub struct Fault {
     pub rank: Option<Rank>,
+    /// Two ranks or, with `level`, two of its ends: members count first, then switches.
     pub link: Option<[Rank; 2]>,
     pub level: Option<String>,
+    /// With `level` and `link`, which copy of the level; by default the first.
+    pub group: Option<u32>,
     pub member: Option<u32>,
     pub port: Option<u32>,
     pub bandwidth_factor: Option<f64>,
@@ -21,14 +25,21 @@ pub struct Fault {
     pub delay: Option<Time>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Target {
     Rank(Rank),
+    /// The lower first.
     Between(Rank, Rank),
     /// `member` counts through the whole system.
     Member {
         level: u32,
         member: u32,
+        port: Option<u32>,
+    },
+    Link {
+        level: u32,
+        group: u32,
+        ends: [u32; 2],
         port: Option<u32>,
     },
 }
@@ -41,7 +52,8 @@ pub(crate) struct Checked {
     pub delay: Time,
 }
 
-const TARGETS: &str = r#"write rank = 0, or link = [3, 4], or level = "network" with member = 3 and perhaps port = 1"#;
+const TARGETS: &str =
+    r#"write rank = 0, or link = [3, 4], or level = "network" with member = 3 or link = [3, 4], and perhaps port = 1"#;
 
 impl Fault {
     pub(crate) fn check(&self, fabric: &Fabric) -> Result<Checked, Invalid> {
@@ -71,52 +83,110 @@ impl Fault {
             true => Ok(number),
             false => Err(Invalid::new(key, format!("there is no {what} {number}"), format!("use 0 to {}", count - 1))),
         };
-        match (self.rank, self.link, &self.level, self.member, self.port) {
+        let level = |name: &String| {
+            let names = fabric.tiers.iter().map(|tier| &tier.level.name);
+            let unknown = || Invalid { key: "level".into(), error: unknown_name("level", name, names.clone()) };
+            let level = names.clone().position(|known| known == name).ok_or_else(unknown)?;
+            let tier = &fabric.tiers[level];
+            Ok((level as u32, tier, self.port.map(|port| among("port", "port", port, tier.planes())).transpose()?))
+        };
+        match (self.rank, self.link, &self.level, self.member, self.port.or(self.group)) {
             (Some(rank), None, None, None, None) => Ok(Target::Rank(among("rank", "rank", rank, fabric.ranks())?)),
             (None, Some([a, b]), None, None, None) => {
                 among("link", "rank", a.max(b), fabric.ranks())?;
                 if !fabric.links_of(a).any(|link| fabric.ends(link)[1] == Vertex::Rank(b)) {
-                    let hint = "name two neighbours; for a link to a switch, name the rank or the level and member";
+                    let hint =
+                        "name two neighbours; for a link to a switch, name the rank, or the level and its two ends";
                     return Err(Invalid::new("link", format!("no link joins ranks {a} and {b}"), hint));
                 }
-                Ok(Target::Between(a, b))
+                Ok(Target::Between(a.min(b), a.max(b)))
             }
-            (None, None, Some(name), Some(member), port) => {
-                let names = fabric.tiers.iter().map(|tier| &tier.level.name);
-                let unknown = || Invalid { key: "level".into(), error: unknown_name("level", name, names.clone()) };
-                let level = names.clone().position(|known| known == name).ok_or_else(unknown)?;
-                let tier = &fabric.tiers[level];
+            (None, None, Some(name), Some(member), _) if self.group.is_none() => {
+                let (level, tier, port) = level(name)?;
                 let member = among("member", "member", member, fabric.ranks() / tier.member_ranks)?;
-                let port = port.map(|port| among("port", "port", port, tier.planes())).transpose()?;
-                Ok(Target::Member { level: level as u32, member, port })
+                Ok(Target::Member { level, member, port })
+            }
+            (None, Some([a, b]), Some(name), None, _) => {
+                let (level, tier, port) = level(name)?;
+                let group = among("group", "group", self.group.unwrap_or(0), fabric.ranks() / tier.group_ranks())?;
+                among("link", "end", a.max(b), tier.members + tier.switches())?;
+                let others = Vec::from_iter(fabric.links_from(level, group, 0, a).map(|link| link.to));
+                if !others.contains(&b) {
+                    let hint = format!("end {a} has links to {:?}", &others[..others.len().min(64)]);
+                    return Err(Invalid::new("link", format!("no link of `{name}` joins the ends {a} and {b}"), hint));
+                }
+                Ok(Target::Link { level, group, ends: [a.min(b), a.max(b)], port })
             }
             _ => Err(Invalid::new("", "a fault names exactly one target", TARGETS)),
         }
     }
 }
 
+/// Checked faults, to be looked up by target.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Faults {
+    pub listed: Vec<Checked>,
+    /// What all faults of a target leave of its bandwidth, and their delay.
+    effects: FxHashMap<Target, (Option<f64>, Time)>,
+    pub has_dead_links: bool,
+}
+
+impl FromIterator<Checked> for Faults {
+    fn from_iter<I: IntoIterator<Item = Checked>>(faults: I) -> Self {
+        let mut all = Self { listed: Vec::from_iter(faults), ..Self::default() };
+        for fault in &all.listed {
+            let (factor, delay) = all.effects.entry(fault.target).or_insert((Some(1.0), Time::ZERO));
+            (*factor, *delay) = (factor.zip(fault.factor).map(|(a, b)| a * b), *delay + fault.delay);
+            all.has_dead_links |= factor.is_none();
+        }
+        all
+    }
+}
+
 impl Fabric {
     /// What faults leave of a link's bandwidth; `None` if it is down.
     pub(crate) fn fault_factor(&self, link: Link) -> Option<f64> {
-        self.faults.iter().filter(|fault| self.hits(fault.target, link)).map(|fault| fault.factor).product()
-    }
-
-    fn hits(&self, target: Target, link: Link) -> bool {
-        match target {
-            Target::Rank(rank) => self.ends(link).contains(&Vertex::Rank(rank)),
-            Target::Between(a, b) => [a, b].iter().all(|&rank| self.ends(link).contains(&Vertex::Rank(rank))),
-            Target::Member { level, member, port } => {
-                let members = self.tiers[level as usize].members;
-                (link.level, link.group) == (level, member / members)
-                    && [link.from, link.to].contains(&(member % members))
-                    && port.is_none_or(|port| port == link.plane)
-            }
+        if !self.has_faults() {
+            return Some(1.0);
         }
+        let (Link { level, group, plane, .. }, members) = (link, self.tiers[link.level as usize].members);
+        let (ends, ports) = ([link.from.min(link.to), link.from.max(link.to)], [None, Some(plane)]);
+        let [a, b] = self.ends(link).map(|end| if let Vertex::Rank(rank) = end { Some(rank) } else { None });
+        let of_ranks =
+            [a.map(Target::Rank), b.map(Target::Rank), a.zip(b).map(|(a, b)| Target::Between(a.min(b), a.max(b)))];
+        let of_member = |end: u32| ports.map(|port| Target::Member { level, member: group * members + end, port });
+        let of_members = ends.into_iter().filter(|&end| end < members).flat_map(of_member);
+        let targets = of_members.chain(ports.map(|port| Target::Link { level, group, ends, port }));
+        targets
+            .chain(of_ranks.into_iter().flatten())
+            .filter_map(|it| self.faults.effects.get(&it))
+            .map(|it| it.0)
+            .product()
     }
 
     /// How late `rank` starts.
     pub fn delay(&self, rank: Rank) -> Time {
-        let own = self.faults.iter().filter(|fault| matches!(fault.target, Target::Rank(late) if late == rank));
-        own.map(|fault| fault.delay).sum()
+        self.faults.effects.get(&Target::Rank(rank)).map_or(Time::ZERO, |effect| effect.1)
+    }
+
+    /// The ranks that are down as a whole, in order.
+    pub fn dead_ranks(&self) -> Vec<Rank> {
+        let dead = self.faults.effects.iter().filter(|(_, effect)| effect.0.is_none());
+        let mut ranks =
+            Vec::from_iter(dead.filter_map(|(&it, _)| if let Target::Rank(rank) = it { Some(rank) } else { None }));
+        ranks.sort_unstable();
+        ranks
+    }
+
+    /// A rank at or below each fault.
+    pub fn faulty_ranks(&self) -> impl Iterator<Item = Rank> {
+        self.faults.listed.iter().map(|fault| match fault.target {
+            Target::Rank(rank) | Target::Between(rank, _) => rank,
+            Target::Member { level, member, .. } => member * self.tiers[level as usize].member_ranks,
+            Target::Link { level, group, ends: [end, _], .. } => {
+                let tier = &self.tiers[level as usize];
+                group * tier.group_ranks() + end % tier.members * tier.member_ranks
+            }
+        })
     }
 }

@@ -1,26 +1,31 @@
 //! A level as a system file describes it.
 
-use crate::Topology;
-use collsim_terms::Rank;
+use std::num::NonZeroU32;
+
+use collsim_terms::{Rank, read_by_name};
 use collsim_units::{Bandwidth, Bytes, Time};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
+
+use crate::{ByDimension, Topology};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Level {
     pub name: String,
     pub topology: Topology,
-    /// The dimensions of a mesh or torus. The others take the product.
+    /// The dimensions of a mesh or torus; of a dragonfly, members a router, routers a group and groups. The others take
+    /// the product.
     pub shape: Vec<u32>,
     /// Nominal, for each link and direction.
-    pub bandwidth: Bandwidth,
+    pub bandwidth: ByDimension<Bandwidth>,
     /// The share of `bandwidth` that traffic achieves.
     #[serde(default = "whole")]
     pub efficiency: f64,
     /// Of each link.
     #[serde(default)]
-    pub latency: Time,
+    pub latency: ByDimension<Time>,
     /// A link costs `flit_time` more for a message of at least `flit`, and in proportion for a smaller one.
     pub flit: Option<Bytes>,
     #[serde(default)]
@@ -31,6 +36,23 @@ pub struct Level {
     pub port_ranks: Option<Vec<Rank>>,
     /// Whether the ports hang on the switch of the level before, and not on ranks.
     pub uplinks: Option<bool>,
+    /// With uplinks: each port of the level before has switches of its own, which this level joins or keeps apart.
+    pub rails: Option<Rails>,
+    /// How a connection uses the shortest paths; `fixed` by default.
+    pub routing: Option<Routing>,
+    /// With `ecmp`, the queue pairs that a connection is split evenly over.
+    pub paths: Option<NonZeroU32>,
+    /// On a torus, what each dimension's wrap-around adds to the coordinates.
+    #[serde(default)]
+    pub twist: Vec<Vec<i32>>,
+    /// Of each router of a dragonfly.
+    pub global_links: Option<u32>,
+    /// The ports of a switch.
+    pub radix: Option<NonZeroU32>,
+    /// Of a switch port, in any currency.
+    pub port_cost: Option<f64>,
+    /// Of a two-way link.
+    pub link_cost: Option<f64>,
     /// What all traffic through a `switch` shares.
     pub shared_bandwidth: Option<Bandwidth>,
     /// Whether a `switch` between nodes can sum what passes it (SHARP).
@@ -46,6 +68,36 @@ pub struct Level {
     pub links: Vec<GraphLink>,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Routing {
+    /// One path a pair.
+    #[default]
+    Fixed,
+    /// Each queue pair hashes onto one.
+    Ecmp,
+    /// Evenly over all.
+    Spray,
+    /// In proportion to what they can carry.
+    Adaptive,
+    /// Evenly through all other groups of a dragonfly.
+    Valiant,
+}
+
+read_by_name!(Routing as "routing");
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Rails {
+    /// Each switch of the level joins all rails.
+    #[strum(to_string = "optimised", serialize = "optimized")]
+    Optimised,
+    /// Each serves one rail.
+    Only,
+}
+
+read_by_name!(Rails as "kind of rails");
+
 fn whole() -> f64 {
     1.0
 }
@@ -54,7 +106,7 @@ fn whole() -> f64 {
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Bridge {
-    pub members: std::num::NonZeroU32,
+    pub members: NonZeroU32,
     pub bandwidth: Bandwidth,
 }
 

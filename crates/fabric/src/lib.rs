@@ -1,34 +1,41 @@
 //! The machine's wiring: levels, ports, faults, and routes computed on demand.
 
+mod bisection;
+mod by_dimension;
+mod census;
 mod cuts;
 mod fault;
+mod keys;
 mod level;
 mod link;
-mod paths;
 mod ports;
-mod router;
+mod routing;
+mod search;
 mod tier;
 mod topology;
 
+pub use by_dimension::ByDimension;
+pub use census::Census;
 pub use cuts::Cut;
 pub use fault::Fault;
-pub use level::{Bridge, GraphLink, Level, squarest};
+pub use level::{Bridge, GraphLink, Level, Rails, Routing, squarest};
 pub use link::{Link, Vertex};
-pub use router::{Router, Steering};
+pub use routing::{Route, Router, Split, Steering};
 pub use tier::Tier;
 pub use topology::Topology;
 
 use collsim_terms::{Error, Rank};
 
 const MAX_LEVELS: usize = 16;
-/// Every link of a run is held against each.
 const MAX_FAULTS: usize = 1000;
 
 /// Levels and faults that have been checked against each other.
 #[derive(Clone, Debug)]
 pub struct Fabric {
     tiers: Vec<Tier>,
-    faults: Vec<fault::Checked>,
+    faults: fault::Faults,
+    /// Picks the hash of `ecmp`.
+    pub seed: u64,
 }
 
 /// A fault in a description, and the dotted key (such as `level.1.ports`) that holds it.
@@ -58,11 +65,12 @@ impl Fabric {
             let message = format!("a system has at most {MAX_FAULTS} faults, not {}", faults.len());
             return Err(Invalid::new("fault", message, "to slow a whole level, lower its `efficiency`"));
         }
-        let mut fabric = Self { tiers: Vec::new(), faults: Vec::new() };
+        let mut fabric = Self { tiers: Vec::new(), faults: Default::default(), seed: 0 };
         for (index, level) in levels.iter().enumerate() {
             let tier = Tier::new(level, &fabric.tiers).map_err(|invalid| invalid.within("level", index))?;
             fabric.tiers.push(tier);
         }
+        (0..levels.len()).try_for_each(|level| fabric.check_radix(level).map_err(|it| it.within("level", level)))?;
         let checked = faults.iter().enumerate().map(|(i, it)| it.check(&fabric).map_err(|bad| bad.within("fault", i)));
         fabric.faults = checked.collect::<Result<_, _>>()?;
         Ok(fabric)
@@ -83,6 +91,6 @@ impl Fabric {
     }
 
     pub fn has_faults(&self) -> bool {
-        !self.faults.is_empty()
+        !self.faults.listed.is_empty()
     }
 }

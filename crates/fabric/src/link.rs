@@ -47,15 +47,19 @@ impl Fabric {
     pub(crate) fn vertex(&self, level: u32, group: u32, plane: u32, end: u32) -> Vertex {
         let tier = &self.tiers[level as usize];
         if let Some(index) = end.checked_sub(tier.members) {
-            // With uplinks, the planes of a leaf count as one switch.
-            let pooled = self.tiers.get(level as usize + 1).is_some_and(|above| above.port_rank(0).is_none());
-            return Vertex::Switch { level, group, plane: if pooled { 0 } else { plane }, index };
+            let (plane, apart) = (plane / tier.planes_per_switch(), self.uplinks_of(level as usize).map(|it| it.1));
+            return Vertex::Switch { level, group, plane: apart.map_or(plane, |switches| plane % switches), index };
         }
         let member = group * tier.members + end;
-        match tier.port_rank(plane) {
-            Some(port) => Vertex::Rank(member * tier.member_ranks + port),
-            None => Vertex::Switch { level: level - 1, group: member, plane: 0, index: 0 },
+        match tier.switches_below() {
+            Some(switches) => Vertex::Switch { level: level - 1, group: member, plane: plane % switches, index: 0 },
+            None => Vertex::Rank(member * tier.member_ranks + tier.port_rank(plane).unwrap_or(0)),
         }
+    }
+
+    /// How many uplinks a group of `level` has, and on how many switches they hang.
+    pub(crate) fn uplinks_of(&self, level: usize) -> Option<(u32, u32)> {
+        self.tiers.get(level + 1).and_then(|above| Some((above.planes(), above.switches_below()?)))
     }
 
     /// The links that leave one end of a group, in one plane.
@@ -63,7 +67,7 @@ impl Fabric {
         let tier = &self.tiers[level as usize];
         let mut neighbours = tier.neighbours(from);
         // A lone member has no use for its switch, unless that leads further.
-        if tier.members == 1 && self.tiers.get(level as usize + 1).is_some_and(|above| above.port_rank(0).is_none()) {
+        if tier.members == 1 && self.uplinks_of(level as usize).is_some() {
             neighbours.push(1 - from);
         }
         neighbours.into_iter().map(move |to| Link { level, group, plane, from, to })
@@ -92,10 +96,7 @@ impl Fabric {
     /// At least as many as [`Fabric::links`] gives, found without listing them.
     pub fn link_count(&self) -> u64 {
         let of_level = |tier: &crate::Tier| {
-            let in_plane = match tier.geometry.as_graph() {
-                Some(graph) => graph.links.len() as u64,
-                None => tier.geometry.exits() * if tier.switches() > 0 { 2 } else { 1 },
-            };
+            let in_plane: u64 = tier.geometry.cables(&tier.level).iter().map(|cables| 2 * cables.count).sum();
             in_plane.saturating_mul(u64::from(self.ranks() / tier.group_ranks()) * u64::from(tier.planes()))
         };
         self.tiers.iter().map(of_level).fold(0, u64::saturating_add)
@@ -106,7 +107,14 @@ impl Fabric {
         let level_name = |level: u32| &self.tiers[level as usize].level.name;
         let [from, to] = self.ends(link).map(|vertex| match vertex {
             Vertex::Rank(rank) => format!("rank {rank}"),
-            Vertex::Switch { level, group, .. } if level != link.level => format!("{} {group}", level_name(level)),
+            Vertex::Switch { level, group, plane, .. } if level != link.level => {
+                let has_rails = self.tiers[link.level as usize].level.rails.is_some();
+                format!(
+                    "{} {group}{}",
+                    level_name(level),
+                    if has_rails { format!(" of rail {plane}") } else { "".into() }
+                )
+            }
             Vertex::Switch { level, group, plane, index } => {
                 let tier = &self.tiers[level as usize];
                 format!(

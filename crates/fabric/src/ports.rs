@@ -2,7 +2,7 @@
 
 use collsim_terms::Rank;
 
-use crate::{Fabric, Invalid, Level, Tier, Topology, squarest};
+use crate::{Fabric, Invalid, Level, Rails, Tier, Topology, squarest};
 
 const MAX_SPARE_PORTS: u32 = 1024;
 
@@ -11,8 +11,11 @@ pub(crate) enum Ports {
     EveryRank,
     /// Counted within the member.
     AtRanks(Vec<Rank>),
-    /// So many, on the switch of the level before.
-    Uplinks(u32),
+    /// So many, dealt round so many switches of the level before. Without rails, all its planes count as one.
+    Uplinks {
+        count: u32,
+        switches: u32,
+    },
 }
 
 impl Ports {
@@ -30,7 +33,11 @@ impl Ports {
                 let message = "uplinks need a `switch` level before this one, and no `port_ranks`";
                 return Err(Invalid::new("uplinks", message, "remove `uplinks` to attach the ports to ranks"));
             }
-            return Ok(Self::Uplinks(count));
+            return Ok(Self::Uplinks { count, switches: rails(level, count, &inner[inner.len() - 1])? });
+        }
+        if level.rails.is_some() {
+            let hint = "put it on the spine, the level with the uplinks; without one, each port is a rail of its own";
+            return Err(Invalid::new("rails", format!("`rails` needs uplinks, and `{}` has none", level.name), hint));
         }
         match &level.port_ranks {
             Some(ranks) if listed != Some(count) => {
@@ -50,6 +57,22 @@ impl Ports {
             None => Ok(Self::AtRanks(spread(count, inner.last()))),
         }
     }
+}
+
+/// How many switches of the level `below` share the `uplinks`.
+fn rails(level: &Level, uplinks: u32, below: &Tier) -> Result<u32, Invalid> {
+    let Some(kind) = level.rails else { return Ok(1) };
+    let rails = below.planes() / below.planes_per_switch();
+    if kind == Rails::Optimised && (level.topology != Topology::Switch || below.port_rank(0).is_none()) {
+        let hint = r#"on a higher tier leave `rails` out, or write rails = "only""#;
+        return Err(Invalid::new("rails", "rails are joined by the `switch` level right above the leaves", hint));
+    }
+    if !uplinks.is_multiple_of(rails) {
+        let message = format!("{uplinks} uplinks cannot be shared among the {rails} rails of `{}`", below.level.name);
+        let hint = format!("`ports` counts those of all rails: write ports = {}", uplinks.next_multiple_of(rails));
+        return Err(Invalid::new("ports", message, hint));
+    }
+    Ok(rails)
 }
 
 /// On a grid, the centres of equal cells; otherwise, equal steps from rank 0.
@@ -79,7 +102,7 @@ impl Tier {
         match &self.ports {
             Ports::EveryRank => self.member_ranks,
             Ports::AtRanks(ranks) => ranks.len() as u32,
-            Ports::Uplinks(count) => *count,
+            Ports::Uplinks { count, .. } => *count,
         }
     }
 
@@ -88,7 +111,27 @@ impl Tier {
         match &self.ports {
             Ports::EveryRank => Some(plane),
             Ports::AtRanks(ranks) => ranks.get(plane as usize).copied(),
-            Ports::Uplinks(_) => None,
+            Ports::Uplinks { .. } => None,
+        }
+    }
+
+    /// With uplinks, how many switches of each member they hang on.
+    pub fn switches_below(&self) -> Option<u32> {
+        if let Ports::Uplinks { switches, .. } = self.ports { Some(switches) } else { None }
+    }
+
+    /// A spine that joins rails takes one plane from each.
+    pub(crate) fn planes_per_switch(&self) -> u32 {
+        self.switches_below().filter(|_| self.level.rails == Some(Rails::Optimised)).unwrap_or(1)
+    }
+
+    /// The planes that hang on the same rank as `plane` does.
+    pub(crate) fn planes_beside(&self, plane: u32) -> Vec<u32> {
+        match &self.ports {
+            Ports::AtRanks(ranks) => {
+                (0..self.planes()).filter(|&it| ranks[it as usize] == ranks[plane as usize]).collect()
+            }
+            _ => vec![plane],
         }
     }
 }
@@ -100,10 +143,11 @@ impl Fabric {
         let own = rank % tier.member_ranks;
         match &tier.ports {
             Ports::EveryRank => own,
-            Ports::Uplinks(count) => {
-                let below = &self.tiers[level - 1];
-                let downlink = u64::from(below.locate(rank).1) * u64::from(below.planes());
-                ((downlink + u64::from(self.nearest_port(level - 1, rank, choice))) % u64::from(*count)) as u32
+            &Ports::Uplinks { count, switches } => {
+                let (below, plane) = (&self.tiers[level - 1], self.nearest_port(level - 1, rank, choice));
+                let planes = below.planes() / switches;
+                let downlink = u64::from(below.locate(rank).1) * u64::from(planes) + u64::from(plane % planes);
+                (downlink % u64::from(count / switches)) as u32 * switches + plane / planes
             }
             Ports::AtRanks(ranks) => {
                 let remoteness =

@@ -1,16 +1,17 @@
 //! A checked level.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use collsim_terms::{MAX_RANKS, Rank};
 use collsim_units::{Bandwidth, Time};
 
 use crate::ports::Ports;
-use crate::topology::{self, Geometry};
-use crate::{Invalid, Level, Topology};
+use crate::search::{Search, Web};
+use crate::topology::{self, Geometry, Way};
+use crate::{Invalid, Level, keys};
 
 const MAX_DIMENSIONS: usize = 24;
-const MAX_BRIDGES: usize = 8;
+pub(crate) const MAX_BRIDGES: usize = 8;
 
 /// A level in its place. Its topology joins `members` members into a group, once for each port (a plane).
 #[derive(Clone, Debug)]
@@ -22,6 +23,7 @@ pub struct Tier {
     pub dimensions: Vec<u32>,
     pub(crate) ports: Ports,
     pub(crate) geometry: Arc<dyn Geometry>,
+    web: Arc<OnceLock<Web>>,
 }
 
 impl Tier {
@@ -40,10 +42,10 @@ impl Tier {
             let message = format!("the system has more than the limit of {MAX_RANKS} ranks");
             return Err(Invalid::new("shape", message, "reduce the shape or the node count"));
         }
-        check_keys(level, inner.is_empty())?;
+        keys::check(level, inner.is_empty())?;
         let dimensions = if level.topology.is_grid() { level.shape.clone() } else { vec![members] };
         let (ports, geometry) = (Ports::new(level, inner)?, topology::of(level, members)?);
-        Ok(Self { level: level.clone(), members, member_ranks, dimensions, ports, geometry })
+        Ok(Self { level: level.clone(), members, member_ranks, dimensions, ports, geometry, web: Arc::default() })
     }
 
     pub fn group_ranks(&self) -> Rank {
@@ -60,20 +62,42 @@ impl Tier {
         self.geometry.switches()
     }
 
-    /// Both directions of a graph's links, with their nominal bandwidths.
-    pub fn graph_links(&self) -> impl Iterator<Item = ([u32; 2], Bandwidth)> {
-        let links = self.geometry.as_graph().into_iter().flat_map(|graph| &graph.links);
-        links.map(|(&(from, to), &(bandwidth, _))| ([from, to], bandwidth))
+    /// Both directions of the links in one plane of one group, with their nominal bandwidths.
+    pub fn links(&self) -> impl Iterator<Item = ([u32; 2], Bandwidth)> {
+        let from = move |from| self.neighbours(from).into_iter().map(move |to| ([from, to], self.link(from, to).0));
+        (0..self.members + self.switches()).flat_map(from)
+    }
+
+    /// Its paths are those of the least latency, then of the fewest links.
+    pub(crate) fn web(&self) -> &Web {
+        let edge = |(ends @ [from, to], _): ([u32; 2], _)| (ends, (u128::from(self.link(from, to).1.ps()) << 32) + 1);
+        self.web.get_or_init(|| Web::new(self.members + self.switches(), self.links().map(edge)))
+    }
+
+    /// The links of all paths that routes between two ends choose from.
+    pub(crate) fn ways(&self, search: &mut Search, from: u32, to: u32) -> Vec<Way> {
+        let searched = || search.edges(self.web(), from, to).into_iter().map(|([a, b], _)| Way::new(a, b)).collect();
+        self.geometry.ways(&self.level, from, to).unwrap_or_else(searched)
+    }
+
+    /// Of the quickest path between two members.
+    pub(crate) fn latency_between(&self, search: &mut Search, from: u32, to: u32) -> Time {
+        let mut latency = Time::ZERO;
+        match self.geometry.rule() {
+            _ if from == to => {}
+            Some(rule) => rule.walk(from, to, &mut |from, to| latency += self.link(from, to).1),
+            None => latency = Time::from_ps((search.cost(self.web(), from, to).unwrap_or(0) >> 32) as u64),
+        }
+        latency
     }
 
     /// The nominal bandwidth and the latency of the link between two ends.
     pub(crate) fn link(&self, from: u32, to: u32) -> (Bandwidth, Time) {
         if from == to {
             let bridge = self.bridge_at(from).map(|(kind, ..)| self.level.bridges[kind].bandwidth);
-            return (bridge.or(self.level.shared_bandwidth).unwrap_or(self.level.bandwidth), Time::ZERO);
+            return (bridge.or(self.level.shared_bandwidth).unwrap_or(self.level.bandwidth.least()), Time::ZERO);
         }
-        let listed = self.geometry.as_graph().and_then(|graph| graph.links.get(&(from, to)));
-        listed.copied().unwrap_or((self.level.bandwidth, self.level.latency))
+        self.geometry.link(&self.level, from, to)
     }
 
     /// The ends that stand for the bridges between two members: one out of the sender's run, and one into the
@@ -92,7 +116,27 @@ impl Tier {
         Some((number as usize / 2 % MAX_BRIDGES, number / 2 / MAX_BRIDGES as u32, number % 2 == 0))
     }
 
-    pub(crate) fn axes(&self) -> impl Iterator<Item = (u32, u32)> {
+    /// Whether its routes, diameter and bisection follow from a rule, and are not searched for.
+    pub fn has_closed_form(&self) -> bool {
+        self.geometry.rule().is_some()
+    }
+
+    pub fn is_twisted(&self) -> bool {
+        self.level.topology.is_grid() && self.geometry.rule().is_none()
+    }
+
+    /// Such as `mesh` or `twisted torus`.
+    pub fn kind(&self) -> String {
+        format!("{}{}", if self.is_twisted() { "twisted " } else { "" }, self.level.topology)
+    }
+
+    /// On a regularly twisted torus: for each dimension, the next member after each. Otherwise empty.
+    pub fn successors(&self) -> Vec<Vec<u32>> {
+        self.geometry.successors()
+    }
+
+    /// For each dimension: its width, and the difference in number between neighbours along it.
+    pub fn axes(&self) -> impl Iterator<Item = (u32, u32)> {
         topology::axes(&self.dimensions)
     }
 
@@ -101,42 +145,8 @@ impl Tier {
         if self.members == 1 { Vec::new() } else { self.geometry.neighbours(end) }
     }
 
-    /// The links between two members.
+    /// The links between two members. Without a rule, any two count as one link apart.
     pub(crate) fn distance(&self, from: u32, to: u32) -> u32 {
-        if from == to { 0 } else { self.geometry.distance(from, to) }
-    }
-}
-
-/// Refuses values out of range, and keys that would have no effect.
-fn check_keys(level: &Level, is_innermost: bool) -> Result<(), Invalid> {
-    let only_for = |key: &str, topology: Topology| {
-        let message = format!("`{key}` is for a {topology} level, and `{}` is a {}", level.name, level.topology);
-        Err(Invalid::new(key, message, format!(r#"remove it, or write topology = "{topology}""#)))
-    };
-    if !(level.efficiency > 0.0 && level.efficiency <= 1.0) {
-        let message = format!("efficiency {} is not above 0 and at most 1", level.efficiency);
-        return Err(Invalid::new("efficiency", message, "write 0.9 for 90%"));
-    }
-    if level.flit.map_or(!level.flit_time.is_zero(), |flit| flit.is_zero()) {
-        return Err(Invalid::new("flit_time", "`flit_time` needs a flit size above 0", r#"add flit = "256 B""#));
-    }
-    if level.reduces && is_innermost {
-        let hint = "put it on the network; whether a node's own switch sums (NVLS) follows from nccl.gpu";
-        return Err(Invalid::new("reduces", "`reduces` is for a level between nodes", hint));
-    }
-    if level.bridges.len() > MAX_BRIDGES {
-        let message = format!("a level has at most {MAX_BRIDGES} kinds of bridge");
-        return Err(Invalid::new("bridges", message, "describe it as a graph"));
-    }
-    match level.topology {
-        topology if topology != Topology::Switch && level.reduces => only_for("reduces", Topology::Switch),
-        topology if topology != Topology::Switch && !level.bridges.is_empty() => only_for("bridges", Topology::Switch),
-        topology if topology != Topology::Switch && level.shared_bandwidth.is_some() => {
-            only_for("shared_bandwidth", Topology::Switch)
-        }
-        Topology::Graph => Ok(()),
-        _ if !level.links.is_empty() => only_for("links", Topology::Graph),
-        _ if level.switches > 0 => only_for("switches", Topology::Graph),
-        _ => Ok(()),
+        if from == to { 0 } else { self.geometry.rule().map_or(1, |rule| rule.distance(from, to)) }
     }
 }

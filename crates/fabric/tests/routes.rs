@@ -10,7 +10,7 @@ fn level(name: &str, topology: &str, shape: &[u32], more: &str) -> Level {
 }
 
 fn route(fabric: &Fabric, from: u32, to: u32) -> Vec<String> {
-    Router::new(fabric).route(from, to, Steering::default()).unwrap().iter().map(|&it| fabric.describe(it)).collect()
+    Router::new(fabric).route(from, to, Steering::default()).unwrap().timed().map(|it| fabric.describe(it)).collect()
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn routes_go_round_dead_links_until_a_rank_is_cut_off() {
     let dead = |link| Fault { link: Some(link), down: Some(true), ..Fault::default() };
     assert_eq!(route(&Fabric::new(&ring, &[dead([1, 0])]).unwrap(), 0, 1).len(), 4);
     let fabric = Fabric::new(&ring, &[dead([0, 1]), dead([1, 2])]).unwrap();
-    let error = Router::new(&fabric).route(1, 3, Steering::default()).unwrap_err();
+    let error = Router::new(&fabric).route(1, 3, Steering::default()).err().unwrap();
     assert!(error.message().starts_with("rank 1 is cut off"), "{error}");
 }
 
@@ -86,7 +86,7 @@ proptest! {
         prop_assert!(links.len() as u64 <= fabric.link_count());
         let [from, to] = ends.map(|end| end % fabric.ranks());
         let mut here = Vertex::Rank(from);
-        for link in Router::new(&fabric).route(from, to, Steering::default()).unwrap() {
+        for link in &Router::new(&fabric).route(from, to, Steering::default()).unwrap().links {
             prop_assert!(links.contains(link));
             prop_assert_eq!(fabric.ends(*link)[0], here);
             here = fabric.ends(*link)[1];

@@ -17,6 +17,8 @@ pub struct Kind {
 }
 
 pub const SYSTEMS: Kind = Kind { word: "system", folder: "systems" };
+/// Systems that show a topology, and that no measurement stands behind.
+pub const EXAMPLES: Kind = Kind { word: "system", folder: "examples" };
 pub const WORKLOADS: Kind = Kind { word: "workload", folder: "workloads" };
 pub const STUDIES: Kind = Kind { word: "study", folder: "studies" };
 

@@ -86,7 +86,7 @@ fn against_assumed(run: &Run, row: &Measurement, system: &System, share: f64) ->
     let has_known_links = run.gpu.is_some() && system.nccl().is_ok_and(|nccl| nccl.nvlink);
     let is_beyond_doubt = match row.nodes {
         1 => share < SURELY_SLOW,
-        _ => wire::through_nics(row).gb_s() < NO_NIC_IS_SLOWER * system.top().level.bandwidth.gb_s(),
+        _ => wire::through_nics(row).gb_s() < NO_NIC_IS_SLOWER * system.top().level.bandwidth.least().gb_s(),
     };
     let severity = match share < PROBLEM_BELOW {
         true if has_known_links && is_beyond_doubt && wire::is_large(row) => Severity::Problem,

@@ -52,7 +52,7 @@ pub fn find(series: &Series, measured: &Measurement, system: &System, is_assumed
 /// Of a node's NICs or, on one node, of a GPU's links. `None` where the topology has no one such figure.
 fn capacity(row: &Measurement, system: &System) -> Option<(Bandwidth, String)> {
     let tier = system.fabric().tiers().get(usize::from(row.nodes > 1))?;
-    let link = tier.level.bandwidth;
+    let link = tier.level.bandwidth.least();
     match (tier.level.topology, row.nodes) {
         (Topology::Switch, 1) => Some((link, "a GPU's links".into())),
         (Topology::Full, 1) => Some((link.scaled((row.ranks - 1).into()), "a GPU's links".into())),

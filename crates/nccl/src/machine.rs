@@ -1,4 +1,4 @@
-//! The machine as NCCL sees it: equal nodes of GPUs and NICs, at their nominal rates.
+//! The machine as NCCL sees it: nodes of GPUs and NICs, at their nominal rates.
 
 use std::sync::Arc;
 
@@ -10,8 +10,11 @@ const MAX_HEADS: u32 = 32;
 
 #[derive(Clone, Debug)]
 pub struct Machine {
+    /// Of the largest node.
     pub gpus: u32,
     pub nodes: u32,
+    /// Where nodes are unequal: the first rank of each, and then the count of all. `nics` are the smallest one's.
+    pub starts: Option<Arc<[Rank]>>,
     pub wiring: Wiring,
     /// Whether the GPUs hang on a switch, and are not just taken to for want of rings.
     pub has_switch: bool,
@@ -46,7 +49,13 @@ pub enum Wiring {
 
 impl Machine {
     pub(crate) fn ranks(&self) -> Rank {
-        self.gpus * self.nodes
+        self.starts.as_ref().map_or(self.gpus * self.nodes, |starts| starts[self.nodes as usize])
+    }
+
+    /// In the smallest node.
+    pub(crate) fn gpus_per_nic(&self) -> u32 {
+        let sizes = self.starts.iter().flat_map(|starts| starts.windows(2)).map(|pair| pair[1] - pair[0]);
+        sizes.min().unwrap_or(self.gpus).div_ceil(self.nics.len() as u32)
     }
 
     /// The GPUs of a node that each look after a share of the data: across nodes, those next to a NIC.

@@ -18,6 +18,8 @@ pub struct Tier {
     pub dimensions: Vec<u32>,
     /// The rank, counted within a member, that has the member's first port on this level.
     pub port: Rank,
+    /// On a twisted torus, for each dimension, the next member after each. Otherwise empty.
+    pub successors: Vec<Vec<u32>>,
 }
 
 /// One dimension of one level.
@@ -25,6 +27,7 @@ pub struct Tier {
 #[non_exhaustive]
 pub struct Axis {
     pub level: usize,
+    pub dimension: usize,
     pub has_ends: bool,
     pub width: u32,
     /// The difference in rank between neighbours.
@@ -33,7 +36,7 @@ pub struct Axis {
 
 impl Tier {
     pub fn new(has_ends: bool, dimensions: Vec<u32>, port: Rank) -> Self {
-        Self { has_ends, dimensions, port }
+        Self { has_ends, dimensions, port, successors: Vec::new() }
     }
 
     pub fn members(&self) -> u32 {
@@ -59,8 +62,8 @@ impl Layout {
     pub fn axes(&self) -> Vec<Axis> {
         let (mut axes, mut stride) = (Vec::new(), 1);
         for (level, tier) in self.tiers.iter().enumerate() {
-            for &width in tier.dimensions.iter().filter(|&&width| width > 1) {
-                axes.push(Axis { level, has_ends: tier.has_ends, width, stride });
+            for (dimension, &width) in tier.dimensions.iter().enumerate().filter(|&(_, &width)| width > 1) {
+                axes.push(Axis { level, dimension, has_ends: tier.has_ends, width, stride });
                 stride *= width;
             }
         }

@@ -7,7 +7,7 @@ use collsim_fabric::{Link, Router};
 use collsim_terms::Result;
 use collsim_units::{Bandwidth, Time};
 
-use crate::lower::{Lowered, Pipe, Transport};
+use crate::lower::{Lowered, Pipe, Transport, latencies};
 use crate::share::{apportion, part_of};
 use crate::{Cost, LevelCost, Part, Share};
 
@@ -25,11 +25,11 @@ pub(crate) fn shares(lowered: &Lowered, path: &[Stretch]) -> Result<Vec<Share>> 
                 let pipe = &lowered.pipes[connection as usize];
                 let job = &lowered.jobs[pipe.job as usize];
                 let transport = Transport::of(lowered.network.fabric, job, pipe);
-                let latencies = lowered.network.latencies(&transport, pipe, pipe.route(&mut router, job)?);
+                let latencies = latencies(lowered.network.fabric, &transport, pipe, pipe.route(&mut router, job)?);
                 latencies.map(|(cost, link, time)| ((Part::Latency, cost, link), time.us())).collect()
             }
             Activity::Transfer { connection, rate, bottleneck } => {
-                let shared = bottleneck.map(|resource| lowered.network.links[resource as usize].0);
+                let shared = bottleneck.map(|resource| lowered.network.resources.links[resource as usize].0);
                 transfer(lowered, &mut router, &lowered.pipes[connection as usize], rate, shared)?
             }
         };
@@ -59,14 +59,13 @@ fn transfer(
             None => Cost::Level(level, LevelCost::Bandwidth),
         }
     };
-    let links = pipe
-        .route(router, job)?
-        .iter()
-        .filter_map(|&link| Some((network.fabric.bandwidth(link)?, cost_of(link), Some(link))));
+    let links = pipe.route(router, job)?.shares().filter_map(|(link, share)| {
+        Some((network.fabric.bandwidth(link)?.scaled(1.0 / share), cost_of(link), Some(link)))
+    });
     let sender = Transport::of(network.fabric, job, pipe).limit.map(|(rate, cost)| (rate, cost, None));
     let Some((alone, cost, link)) = links.chain(sender).min_by_key(|&(rate, ..)| rate) else { return Ok(Vec::new()) };
     let (cost, link) = shared.map_or((cost, link), |link| (cost_of(link), Some(link)));
 
-    let unshared = rate.gb_s() / alone.gb_s();
+    let unshared = (rate.gb_s() / alone.gb_s()).min(1.0);
     Ok(vec![((Part::Transfer, cost, link), unshared), ((Part::Contention, cost, link), 1.0 - unshared)])
 }

@@ -1,25 +1,53 @@
 //! The machine as an algorithm sees it.
 
+use std::collections::BTreeSet;
+
 use collsim_fabric::{Fabric, Topology};
-use collsim_schedule::{Layout, Tier};
+use collsim_schedule::{Layout, RingOrder, Tier};
 use collsim_terms::Rank;
 
+/// Of all ranks, or of a `group`: its own part of the machine if that is a box, and else nodes of equal size.
 pub(crate) fn layout(fabric: &Fabric, group: Option<&[Rank]>) -> Layout {
-    let tier = |tier: &collsim_fabric::Tier| {
-        Tier::new(tier.level.topology == Topology::Mesh, tier.dimensions.clone(), tier.port_rank(0).unwrap_or(0))
-    };
-    match group.filter(|group| !group.iter().copied().eq(0..fabric.ranks())) {
-        None => Layout::new(fabric.tiers().iter().map(tier).collect()),
-        Some(group) => {
-            let per_node = per_node(fabric, group);
-            Layout::new([per_node, group.len() as u32 / per_node].map(|count| Tier::new(false, vec![count], 0)).into())
-        }
-    }
+    let Some(group) = group else { return Layout::new(fabric.tiers().iter().map(whole).collect()) };
+    as_box(fabric, group).unwrap_or_else(|| {
+        let sizes = node_sizes(fabric, group);
+        let per_node = if sizes.iter().all(|&size| size == sizes[0]) { sizes[0] } else { 1 };
+        Layout::new([per_node, group.len() as u32 / per_node].map(|count| Tier::new(false, vec![count], 0)).into())
+    })
 }
 
-/// How many consecutive ranks of `group` share each node; one if that varies.
-pub(crate) fn per_node(fabric: &Fabric, group: &[Rank]) -> u32 {
+fn whole(tier: &collsim_fabric::Tier) -> Tier {
+    let successors = tier.successors();
+    let has_ends = tier.level.topology == Topology::Mesh || (tier.is_twisted() && successors.is_empty());
+    let mut seen = Tier::new(has_ends, tier.dimensions.clone(), tier.port_rank(0).unwrap_or(0));
+    seen.successors = successors;
+    seen
+}
+
+/// If `group` is, in order, all devices at some positions along each dimension.
+pub(crate) fn as_box(fabric: &Fabric, group: &[Rank]) -> Option<Layout> {
+    let part = |tier: &collsim_fabric::Tier| {
+        let positions = |(width, stride): (u32, u32)| {
+            BTreeSet::from_iter(group.iter().map(|device| device / tier.member_ranks / stride % width)).len() as u32
+        };
+        let (dimensions, first) = (Vec::from_iter(tier.axes().map(positions)), group[0] - group[0] % tier.member_ranks);
+        let has_lines = tier.level.topology.is_grid() || tier.level.topology == Topology::Ring;
+        let mut seen = if dimensions == tier.dimensions { whole(tier) } else { Tier::new(has_lines, dimensions, 0) };
+        seen.port = group.binary_search(&(first + tier.port_rank(0).unwrap_or(0))).unwrap_or(0) as Rank;
+        seen
+    };
+    let layout = group.is_sorted().then(|| Layout::new(fabric.tiers().iter().map(part).collect()));
+    layout.filter(|layout| layout.ranks() as usize == group.len())
+}
+
+/// Puts `devices` in the order of a ring through the whole machine, so that most have a neighbour next.
+pub(crate) fn along_ring(fabric: &Fabric, devices: &mut [Rank]) {
+    let ring = RingOrder::of(&layout(fabric, None));
+    devices.sort_by_key(|&device| ring.position(device));
+}
+
+/// How many consecutive ranks of `group` share each node.
+pub(crate) fn node_sizes(fabric: &Fabric, group: &[Rank]) -> Vec<u32> {
     let node = |rank: &Rank| rank / fabric.tiers()[0].members;
-    let mut counts = group.chunk_by(|a, b| node(a) == node(b)).map(<[Rank]>::len);
-    counts.next().filter(|&first| counts.all(|count| count == first)).unwrap_or(1) as u32
+    group.chunk_by(|a, b| node(a) == node(b)).map(|ranks| ranks.len() as u32).collect()
 }

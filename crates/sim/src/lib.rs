@@ -15,7 +15,9 @@ mod plan;
 mod planner;
 mod request;
 mod row;
+mod seeds;
 mod share;
+mod site;
 mod timeline;
 
 pub use algorithm::Algorithm;
@@ -30,7 +32,9 @@ pub use plan::Plan;
 pub use planner::plan;
 pub use request::{Options, Request};
 pub use row::{JudgedRow, Row};
+pub use seeds::{OverSeeds, predict_over};
 pub use share::{Part, Share};
+pub use site::Site;
 pub use timeline::Event;
 
 use collsim_engine::Outcome;
@@ -47,6 +51,8 @@ use plan::Job;
 pub struct Simulation {
     /// Of one call, or the mean of queued ones.
     pub time: Time,
+    /// The 5th and the 95th, where `time` is the mean of several seeds.
+    pub percentiles: Option<[Time; 2]>,
     /// What ran: NCCL's choice, if it had one.
     pub algorithm: String,
     pub protocol: Option<Protocol>,
@@ -74,26 +80,17 @@ pub struct Effort {
     pub fast_forwarded: bool,
 }
 
-/// Runs `request` on all ranks of `system`.
+/// Runs `request` on the devices of its placement.
 pub fn simulate(system: &System, request: &Request, options: &Options) -> Result<Simulation> {
-    options.limits.check_ranks(system.fabric().ranks())?;
-    let (fabric, mut request) = (system.fabric(), request.clone());
-    let placed = request.placement.places(fabric)?.map(|places| {
-        let root = places.get(request.root as usize).copied();
-        let arranged = request.algorithm.arrange(request.collective, fabric, places);
-        request.root = arranged.iter().position(|&device| Some(device) == root).map_or(request.root, |it| it as Rank);
-        arranged
-    });
-    let places = placed.as_deref().filter(|places| !places.is_sorted());
-    // The others are shown the whole machine, wherever their ranks are.
-    let job = Job { plan: plan(system, &request, places.filter(|_| request.algorithm.is_nccl()))?, places };
-    execute(system, &request, &[job], options)
+    options.limits.check_ranks(request.ranks.unwrap_or(system.fabric().ranks()))?;
+    let (plan, places) = planner::placed(system, request)?;
+    execute(system, request, &[Job { plan, places: places.as_deref() }], options)
 }
 
 /// Whether `request` has a schedule on `system` that is within the limits, found without running it.
 pub fn admit(system: &System, request: &Request, options: &Options) -> Result<()> {
     options.limits.check_ranks(system.fabric().ranks())?;
-    let job = Job { plan: plan(system, request, None)?, places: None };
+    let job = Job { plan: plan(system, request)?, places: None };
     options.limits.check_estimate(&[job], options.shortcuts, system.fabric().has_faults())
 }
 
@@ -105,7 +102,9 @@ pub fn simulate_groups(
     groups: &[Vec<Rank>],
     options: &Options,
 ) -> Result<Simulation> {
-    let jobs = groups.iter().map(|group| Ok(Job { plan: plan(system, request, Some(group))?, places: Some(group) }));
+    let jobs = groups
+        .iter()
+        .map(|group| Ok(Job { plan: planner::plan_among(system, request, Some(group))?, places: Some(group) }));
     execute(system, request, &jobs.collect::<Result<Vec<_>>>()?, options)
 }
 
@@ -136,6 +135,7 @@ fn execute(system: &System, request: &Request, jobs: &[Job], options: &Options) 
     let (time, shares) = batch.mean(outcome.time, shares)?;
     Ok(Simulation {
         time,
+        percentiles: None,
         algorithm: plan.algorithm.clone(),
         protocol: plan.nccl.map(|nccl| nccl.protocol),
         channels: plan.nccl.map(|nccl| nccl.channels),

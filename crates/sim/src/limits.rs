@@ -10,6 +10,7 @@ use crate::plan::Job;
 const CONNECTIONS_TOO_MANY_TO_REPEAT: f64 = 100_000.0;
 /// Steps cost less than connections, so a run may have this many for each connection of its limit.
 const STEPS_PER_CONNECTION: u64 = 16;
+const HOPS_PER_CONNECTION: u64 = 6;
 const MAX_TIMELINE_FLOWS: u64 = 2_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,6 +82,22 @@ impl Limits {
             "reduce the ranks or channels, or choose an algorithm with fewer peers; \
              --max-connections, where a command has it, raises the limit at about 300 bytes of memory each",
         ))
+    }
+
+    /// The links on all routes together.
+    pub(crate) fn hops(&self) -> u64 {
+        self.connections.saturating_mul(HOPS_PER_CONNECTION).max(1 << 20)
+    }
+
+    pub(crate) fn check_hops(&self, hops: u64) -> Result<()> {
+        if hops <= self.hops() { Ok(()) } else { Err(self.too_many_hops(hops)) }
+    }
+
+    pub(crate) fn too_many_hops(&self, hops: u64) -> Error {
+        Error::too_large(format!("the routes of this run cross {hops} links or more, and the limit is {}", self.hops()))
+            .with_hint(
+                "reduce the ranks, or route with `fixed`; --max-connections, where a command has it, raises the limit",
+            )
     }
 
     pub(crate) fn too_many_flows(&self, flows: u64) -> Error {

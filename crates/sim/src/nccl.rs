@@ -6,7 +6,7 @@ use collsim_schedule::{Call, Layout, RingOrder};
 use collsim_system::System;
 use collsim_terms::{Collective, NcclAlgorithm, Protocol, Rank, Result};
 
-use crate::layout::{layout, per_node};
+use crate::layout::{layout, node_sizes};
 use crate::placement::node_by_node;
 use crate::plan::NcclPlan;
 use crate::{Algorithm, Cost, KernelCost, Plan, Request};
@@ -59,37 +59,47 @@ pub fn communicator<'a>(system: &'a System, group: Option<&[Rank]>) -> Result<Co
     let (fabric, settings) = (system.fabric(), system.nccl()?);
     let (node, network) = (&fabric.tiers()[0], fabric.tiers().get(1));
     let ordered = group.map(|group| node_by_node(fabric, group));
-    let node_of = group.filter(|_| group != ordered.as_deref());
-    let (node_of, group) = (node_of.map(|it| it.iter().map(|rank| rank / node.members).collect()), ordered.as_deref());
-    let gpus = group.map_or(node.members, |group| per_node(fabric, group));
-    let nodes = group.map_or(fabric.ranks(), |group| group.len() as u32) / gpus;
+    let (listed, group) = (group, ordered.as_deref());
+    let sizes = group.map_or_else(|| vec![node.members], |group| node_sizes(fabric, group));
+    let (gpus, fewest) = sizes.iter().fold((0, u32::MAX), |(most, fewest), &size| (most.max(size), fewest.min(size)));
+    let nodes = if group.is_some() { sizes.len() as u32 } else { fabric.ranks() / gpus };
+    let starts: Vec<_> =
+        [0].iter().chain(&sizes).scan(0, |sum, size| Some(*sum + size).inspect(|it| *sum = *it)).collect();
+    let node_of = listed.filter(|_| listed != group || fewest < gpus);
+    let node_of = node_of.map(|it| it.iter().map(|rank| rank / node.members).collect());
     let mut nics: Vec<Rank> = match (network, group) {
-        (Some(network), _) if gpus == node.members && network.port_rank(0).is_some() => {
+        (Some(network), _) if fewest == node.members && network.port_rank(0).is_some() => {
             (0..network.planes()).filter_map(|plane| network.port_rank(plane)).collect()
         }
         (Some(_), Some(group)) => {
-            let port = |gpu: u32| fabric.nearest_port(1, group[gpu as usize], 0);
-            (0..gpus).filter(|&gpu| gpu == 0 || port(gpu) != port(gpu - 1)).collect()
+            let smallest = starts[sizes.iter().position(|&size| size == fewest).unwrap_or(0)];
+            let port = |gpu: u32| fabric.nearest_port(1, group[(smallest + gpu) as usize], 0);
+            (0..fewest).filter(|&gpu| gpu == 0 || port(gpu) != port(gpu - 1)).collect()
         }
         (Some(network), None) => (0..network.planes().min(gpus)).collect(),
         (None, _) => vec![0],
     };
     nics.sort_unstable();
     let (wiring, link) = match node.level.topology {
-        Topology::Switch => (Wiring::Switch, node.level.bandwidth),
-        Topology::Full => (Wiring::Full, node.level.bandwidth),
-        _ if gpus < node.members => (Wiring::Switch, node.level.bandwidth),
-        Topology::Graph => Wiring::of_links(gpus, &node.graph_links().collect::<Vec<_>>()),
+        Topology::Switch | Topology::Dragonfly => (Wiring::Switch, node.level.bandwidth.least()),
+        Topology::Full => (Wiring::Full, node.level.bandwidth.least()),
+        _ if gpus < node.members => (Wiring::Switch, node.level.bandwidth.least()),
+        Topology::Graph => Wiring::of_links(gpus, &node.links().collect::<Vec<_>>()),
         _ => {
             let forwards = RingOrder::of(&Layout::new(layout(fabric, None).tiers[..1].to_vec())).ranks().to_vec();
             let backwards = (gpus > 2).then(|| forwards.iter().rev().copied().collect());
-            (Wiring::Rings([forwards].into_iter().chain(backwards).collect()), node.level.bandwidth)
+            (Wiring::Rings([forwards].into_iter().chain(backwards).collect()), node.level.bandwidth.least())
         }
     };
-    let nic = network.map_or(link, |network| network.level.bandwidth);
+    let nic = network.map_or(link, |network| network.level.bandwidth.least());
     let has_switch = node.level.topology == Topology::Switch;
-    let reducers = reducers(fabric, (0..nodes).map(|it| group.map_or(it * gpus, |group| group[(it * gpus) as usize])));
-    Ok(Communicator::new(settings, Machine { gpus, nodes, wiring, has_switch, link, nics, nic, reducers, node_of }))
+    let reducers =
+        reducers(fabric, (0..nodes).map(|it| group.map_or(it * gpus, |group| group[starts[it as usize] as usize])));
+    let starts = (fewest < gpus).then(|| starts.into());
+    Ok(Communicator::new(
+        settings,
+        Machine { gpus, nodes, starts, wiring, has_switch, link, nics, nic, reducers, node_of },
+    ))
 }
 
 /// The switches that sum over the nodes of `devices`: on the level that joins them all, and on those whose uplinks lead there.

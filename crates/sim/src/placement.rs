@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Placement {
-    /// Rank r runs on device r.
+    /// The devices in order, without those that are down.
     #[default]
     Packed,
     /// Consecutive ranks are dealt round the members of the outermost level.
@@ -42,28 +42,37 @@ impl Placement {
         Ok(Self::Listed(places.into()))
     }
 
-    /// The device of each rank; `None` if each has that of its own number.
-    pub fn places(&self, fabric: &Fabric) -> Result<Option<Vec<Rank>>> {
-        let (ranks, top) = (fabric.ranks(), &fabric.tiers()[fabric.tiers().len() - 1]);
-        match self {
-            Self::Packed => Ok(None),
-            Self::Scattered => {
-                Ok(Some((0..ranks).map(|rank| rank % top.members * top.member_ranks + rank / top.members).collect()))
-            }
-            Self::Listed(places) => {
-                let mut sorted = places.to_vec();
-                sorted.sort_unstable();
-                if sorted.into_iter().eq(0..ranks) {
-                    return Ok(Some(places.to_vec()));
-                }
-                let message = format!(
-                    "the placement lists {} devices, and must list each of 0 to {} once",
-                    places.len(),
-                    ranks - 1
-                );
-                Err(Error::new(message))
-            }
+    /// The device of each rank, of the first `ranks` if that is given. `None` if it is all devices, in order.
+    pub fn places(&self, fabric: &Fabric, ranks: Option<Rank>) -> Result<Option<Vec<Rank>>> {
+        let (all, top, dead) = (fabric.ranks(), &fabric.tiers()[fabric.tiers().len() - 1], fabric.dead_ranks());
+        let is_alive = |device: &Rank| dead.binary_search(device).is_err();
+        let mut places: Vec<_> = match self {
+            Self::Packed if dead.is_empty() && ranks.is_none_or(|ranks| ranks == all) => return Ok(None),
+            Self::Packed => (0..all).filter(is_alive).collect(),
+            Self::Scattered => (0..all)
+                .map(|rank| rank % top.members * top.member_ranks + rank / top.members)
+                .filter(is_alive)
+                .collect(),
+            Self::Listed(places) => places.to_vec(),
+        };
+        let (count, wanted) = (places.len(), ranks.map_or(places.len(), |ranks| ranks as usize));
+        if !(1..=count).contains(&wanted) {
+            let source = if matches!(self, Self::Listed(_)) { "the placement lists" } else { "the system has" };
+            let error = Error::new(format!("a job of {wanted} ranks cannot run: {source} {count} working devices"));
+            return Err(error.blaming("ranks"));
         }
+        places.truncate(wanted);
+        let mut is_taken = vec![false; all as usize];
+        for &device in &places {
+            let flaw = match is_taken.get_mut(device as usize).map(|it| std::mem::replace(it, true)) {
+                None => format!(", but the system has only 0 to {}", all - 1),
+                Some(true) => " twice".into(),
+                Some(false) if !is_alive(&device) => ", which is down, and so cut off".into(),
+                Some(false) => continue,
+            };
+            return Err(Error::new(format!("the placement lists device {device}{flaw}")).blaming("placement"));
+        }
+        Ok(Some(places))
     }
 }
 

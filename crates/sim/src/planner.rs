@@ -4,14 +4,38 @@ use collsim_fabric::{Fabric, Link, Router, Steering, Vertex};
 use collsim_schedule::Call;
 use collsim_schedule::synthesis::{self, Hop};
 use collsim_system::System;
-use collsim_terms::{Error, MAX_SIZE, Rank, Result};
+use collsim_terms::{Collective, Error, MAX_SIZE, Rank, Result};
 use rustc_hash::FxHashMap;
 
-use crate::layout::layout;
+use crate::layout::{along_ring, as_box, layout};
 use crate::{Algorithm, Plan, Request, nccl};
 
-/// The schedule for `request` among the ranks of `group`, or all.
-pub fn plan(system: &System, request: &Request, group: Option<&[Rank]>) -> Result<Plan> {
+/// The schedule for `request`, where its placement puts it.
+pub fn plan(system: &System, request: &Request) -> Result<Plan> {
+    placed(system, request).map(|(plan, _)| plan)
+}
+
+/// And the device of each of its ranks, unless that is the one of its own number.
+pub(crate) fn placed(system: &System, request: &Request) -> Result<(Plan, Option<Vec<Rank>>)> {
+    let (fabric, algorithm) = (system.fabric(), &request.algorithm);
+    let Some(places) = request.placement.places(fabric, request.ranks)? else {
+        return Ok((plan_among(system, request, None)?, None));
+    };
+    let (root, is_partial) = (places.get(request.root as usize).copied(), places.len() < fabric.ranks() as usize);
+    let mut places = algorithm.arrange(request.collective, fabric, places);
+    let may_renumber = matches!(algorithm, Algorithm::Generic(_)) && request.collective != Collective::SendRecv;
+    if is_partial && may_renumber && places.is_sorted() && as_box(fabric, &places).is_none() {
+        along_ring(fabric, &mut places);
+    }
+    let root = places.iter().position(|&device| Some(device) == root).map_or(request.root, |it| it as Rank);
+    let places = Some(places).filter(|places| is_partial || !places.is_sorted());
+    // On the whole machine only NCCL looks at where its ranks are.
+    let group = places.as_deref().filter(|_| is_partial || algorithm.is_nccl());
+    Ok((plan_among(system, &Request { root, ..request.clone() }, group)?, places))
+}
+
+/// Among the devices of `group`, or all.
+pub(crate) fn plan_among(system: &System, request: &Request, group: Option<&[Rank]>) -> Result<Plan> {
     let ranks = group.map_or(system.fabric().ranks(), |group| group.len() as Rank);
     if request.root >= ranks {
         return Err(Error::new(format!("there is no rank {} among {ranks} to be the root", request.root)));
@@ -43,17 +67,18 @@ fn hops(fabric: &Fabric, group: Option<&[Rank]>) -> Result<Vec<Hop>> {
             let mut known: Vec<Vec<Link>> = Vec::new();
             // Channels take turns over the parallel ports of a rank.
             for channel in 0.. {
-                let route = router.route(source, target, Steering { rail: None, choice: channel })?;
-                if known.iter().any(|it| it == route) || route.iter().any(|&link| is_third(fabric.ends(link)[1])) {
+                let route = router.route(source, target, Steering { choice: channel, ..Steering::default() })?;
+                let path = Vec::from_iter(route.timed());
+                if known.contains(&path) || route.shares().any(|(link, _)| is_third(fabric.ends(link)[1])) {
                     break;
                 }
-                let links = route.iter().filter_map(|&link| {
+                let links = route.shares().filter_map(|(link, share)| {
                     let next = numbers.len();
-                    Some((*numbers.entry(link).or_insert(next), fabric.bandwidth(link)?))
+                    Some((*numbers.entry(link).or_insert(next), fabric.bandwidth(link)?.scaled(1.0 / share)))
                 });
-                let latency = route.iter().map(|&link| fabric.latency(link)).sum();
+                let latency = path.iter().map(|&link| fabric.latency(link)).sum();
                 hops.push(Hop { from, to, channel, latency, links: links.collect() });
-                known.push(route.to_vec());
+                known.push(path);
             }
         }
     }

@@ -18,6 +18,8 @@ pub struct Request {
     pub op: Op,
     pub root: Rank,
     pub placement: Placement,
+    /// The first so many of the placement; otherwise all.
+    pub ranks: Option<Rank>,
     /// `None` times one call on an idle system.
     pub queued: Option<Method>,
     /// Otherwise the system's.
@@ -36,6 +38,7 @@ impl Request {
             op: Op::default(),
             root: 0,
             placement: Placement::Packed,
+            ranks: None,
             queued: None,
             gpus_per_process: None,
         })

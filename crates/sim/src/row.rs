@@ -6,7 +6,7 @@ use collsim_terms::{Collective, Dtype, Protocol, Rank};
 use collsim_units::Micros;
 use serde::Serialize;
 
-use crate::{Confidence, Request, Simulation};
+use crate::{Confidence, Request, Simulation, Site};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -33,6 +33,11 @@ pub struct Row {
     pub nodes: u32,
     /// Such as `4x4 mesh in 3x2 torus`.
     pub levels: String,
+    /// Over several seeds, of which `time_us` is the mean.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_p5_us: Option<Micros>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_p95_us: Option<Micros>,
 }
 
 /// A result, and how far it can be trusted.
@@ -60,11 +65,12 @@ impl JudgedRow {
 
 impl Row {
     pub fn new(system: &System, request: &Request, simulation: &Simulation) -> Self {
-        let (ranks, time) = (system.fabric().ranks(), simulation.time);
+        let Site { ranks, hosts, .. } = Site::of(system, request).unwrap_or_else(|_| Site::whole(system));
+        let time = simulation.time;
         let algbw_gb_s = Micros::from(time).algbw(request.size);
         let describe = |tier: &Tier| {
             let sides: Vec<_> = tier.dimensions.iter().map(u32::to_string).collect();
-            format!("{} {}", sides.join("x"), tier.level.topology)
+            format!("{} {}", sides.join("x"), tier.kind())
         };
         Self {
             system: system.name().into(),
@@ -81,8 +87,10 @@ impl Row {
             requested: request.algorithm.name().into(),
             channels: simulation.channels,
             dtype: request.dtype,
-            nodes: system.hosts(),
+            nodes: hosts,
             levels: system.fabric().tiers().iter().map(describe).collect::<Vec<_>>().join(" in "),
+            time_p5_us: simulation.percentiles.map(|[low, _]| low.into()),
+            time_p95_us: simulation.percentiles.map(|[_, high]| high.into()),
         }
     }
 }

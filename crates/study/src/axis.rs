@@ -7,6 +7,8 @@ use collsim_training::{Layout, Workload};
 use collsim_units::Bytes;
 use serde_json::Value;
 
+use crate::failures::Failing;
+
 const TYPICAL_LAYOUTS: usize = 100;
 
 /// The columns of the axes that are no keys of the system.
@@ -14,6 +16,9 @@ pub mod column {
     pub const SYSTEM: &str = "system";
     pub const VARIANT: &str = "variant";
     pub const NODES: &str = "nodes";
+    pub const RANKS: &str = "ranks";
+    pub const SEED: &str = "seed";
+    pub const FAILURE: &str = "failure";
     pub const FAULT: &str = "fault";
     pub const PLACEMENT: &str = "placement";
     pub const COLLECTIVE: &str = "collective";
@@ -25,7 +30,17 @@ pub mod column {
 
     /// Whether its values are ways to do one job. More nodes, or another collective or workload, are another job.
     pub fn is_design_choice(column: &str) -> bool {
-        ![NODES, COLLECTIVE, WORKLOAD].contains(&column)
+        ![NODES, RANKS, SEED, FAILURE, COLLECTIVE, WORKLOAD].contains(&column)
+    }
+
+    /// Whether its values are ways to use one machine.
+    pub fn is_software(column: &str) -> bool {
+        [ALGORITHM, PROTOCOL, PARALLEL].contains(&column)
+    }
+
+    /// Whether its values are machines to choose from.
+    pub fn is_hardware(column: &str) -> bool {
+        is_design_choice(column) && !is_software(column) && ![FAULT, PLACEMENT].contains(&column)
     }
 }
 
@@ -42,6 +57,9 @@ pub enum Choice {
     System(usize),
     Settings(Vec<Setting>),
     Nodes(u32),
+    Ranks(u32),
+    Seed(u64),
+    Failure(Failing),
     Faults(Vec<toml::Value>),
     Placement(Placement),
     Collective(Collective),
@@ -56,7 +74,8 @@ pub enum Choice {
 
 impl Axis {
     pub fn changes_system(&self) -> bool {
-        matches!(self.choices[0].1, Choice::System(_) | Choice::Settings(_) | Choice::Nodes(_) | Choice::Faults(_))
+        use Choice::{Faults, Nodes, Ranks, Seed, Settings, System};
+        matches!(self.choices[0].1, System(_) | Settings(_) | Nodes(_) | Ranks(_) | Seed(_) | Faults(_))
     }
 
     /// The rows that it multiplies a study by; for `all`, an estimate.

@@ -15,10 +15,12 @@ use toml::{Table, Value};
 use crate::Study;
 use crate::axis::{Axis, Choice, column};
 use crate::keys::{File, empty_list};
+use crate::wire::Budget;
 
 /// Keys of a system whose single value is a list, so that only a list of lists is an axis.
 const LIST_VALUED: [&str; 4] = [".shape", ".port_ranks", ".links", ".link"];
-const NOT_FOR_TRAINING: [&str; 7] = ["size", "schedule", "collective", "protocol", "dtype", "root", "queued"];
+const NOT_FOR_TRAINING: [&str; 9] =
+    ["seeds", "failure", "size", "schedule", "collective", "protocol", "dtype", "root", "queued"];
 /// Keys that shape the report and no result.
 const PRESENTATION: [&str; 3] = ["title", "description", "compare"];
 
@@ -63,6 +65,7 @@ impl Reader<'_> {
         self.add_training_axes(&file, &document, listed.is_none())?;
         self.check_protocols(&file, &listed.unwrap_or_default())?;
         let compare = file.compare.iter().map(|key| self.column_to_compare(key)).collect::<Result<_>>();
+        let wire = file.equal_wire.as_ref().map(|level| Budget::of(&self.systems[0].healthy, level));
         document.retain(|key, _| !PRESENTATION.contains(&key));
         Ok(Study {
             title: file.title.unwrap_or_else(|| name.into()),
@@ -77,6 +80,8 @@ impl Reader<'_> {
             dtype: file.dtype,
             root: file.root,
             queued: file.queued,
+            seeds: file.seeds,
+            wire: wire.transpose().map_err(at("equal_wire"))?,
             training: self.library.training_defaults().map_err(at("workload"))?,
         })
     }
@@ -95,11 +100,14 @@ impl Reader<'_> {
         let variants = named("variant").map(|(name, keys)| (json!(name), Choice::Settings(settings(keys))));
         self.add("variant", column::VARIANT, variants)?;
         self.add("nodes", column::NODES, file.nodes.iter().map(|&nodes| (json!(nodes), Choice::Nodes(nodes))))?;
+        self.add("ranks", column::RANKS, file.ranks.iter().map(|&ranks| (json!(ranks), Choice::Ranks(ranks))))?;
+        self.add("seed", column::SEED, file.seed.iter().map(|&seed| (json!(seed), Choice::Seed(seed))))?;
         let faults = |list: &Value| Choice::Faults(list.as_array().cloned().unwrap_or_default());
         self.add("fault", column::FAULT, named("fault").map(|(name, list)| (json!(name), faults(list))))
     }
 
     fn add_request_axes(&mut self, file: &File, algorithms: Vec<Labelled>) -> Result<(), Invalid> {
+        self.add("failure", column::FAILURE, file.failure.iter().map(|&it| (json!(it), Choice::Failure(it))))?;
         let placements = file.placement.iter().map(|name| Ok((json!(name), Choice::Placement(self.placement(name)?))));
         let placements = placements.collect::<Result<Vec<_>>>().map_err(at("placement"))?;
         self.add("placement", column::PLACEMENT, placements)?;
@@ -227,8 +235,12 @@ fn flattened(table: &Table) -> Vec<(String, Value)> {
 
 fn values_of(key: &str, value: Value) -> Result<Vec<Value>> {
     let takes_list = LIST_VALUED.iter().any(|end| key.ends_with(end));
+    let is_list_of_numbers = |item: &Value| item.get(0).is_some_and(Value::is_integer);
     match value {
         Value::Array(items) if items.is_empty() => Err(empty_list()),
+        Value::Array(items) if key.ends_with(".twist") && items.iter().all(is_list_of_numbers) => {
+            Ok(vec![items.into()])
+        }
         Value::Array(items) if !takes_list || items.iter().any(Value::is_array) => Ok(items),
         single => Ok(vec![single]),
     }

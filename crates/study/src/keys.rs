@@ -1,6 +1,7 @@
 //! The keys of a study file.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 
 use collsim_fabric::{Fault, Invalid};
 use collsim_system::document;
@@ -11,11 +12,15 @@ use serde_json::json;
 use toml::{Table, Value};
 
 use crate::Study;
+use crate::failures::Failing;
 
 /// Keys that take one value or a list of them.
-const LISTS: [&str; 11] = [
+const LISTS: [&str; 14] = [
     "system",
     "nodes",
+    "ranks",
+    "seed",
+    "failure",
     "placement",
     "collective",
     "algorithm",
@@ -56,6 +61,19 @@ pub struct File {
     /// Members of the outermost level.
     #[serde(default)]
     pub nodes: Vec<u32>,
+    /// Of the job: the first so many devices. Without `nodes`, the system grows to hold them.
+    #[serde(default)]
+    pub ranks: Vec<u32>,
+    /// Picks the hash of `ecmp`.
+    #[serde(default)]
+    pub seed: Vec<u64>,
+    /// So many seeds run for each row, whose time is their mean.
+    pub seeds: Option<NonZeroU32>,
+    /// A row has the worst single failure of that kind.
+    #[serde(default)]
+    pub failure: Vec<Failing>,
+    /// A level whose links, in every system, add up to the bandwidth for each member that they have in the first.
+    pub equal_wire: Option<String>,
     /// `packed`, `scattered` or files.
     #[serde(default)]
     pub placement: Vec<String>,

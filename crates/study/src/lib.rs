@@ -6,6 +6,7 @@
 mod axis;
 mod contest;
 mod curves;
+mod failures;
 mod file;
 mod journal;
 mod keys;
@@ -19,6 +20,7 @@ mod study;
 mod sweep;
 mod training;
 mod tuner;
+mod wire;
 
 pub use curves::curves;
 pub use file::Library;

@@ -13,6 +13,9 @@ pub type Fields = Map<String, Value>;
 /// The column that says why a row has no result.
 pub const ERROR: &str = "error";
 
+/// Of a system that has prices.
+pub const COST: &str = "cost";
+
 #[derive(Debug)]
 pub struct Outcome {
     /// The number of the point that gave it.
@@ -60,6 +63,10 @@ impl Outcome {
             let text = value.as_str().map_or_else(|| value.to_string(), String::from);
             Some(match axis {
                 column::NODES => format!("{text} node{}", if value == 1 { "" } else { "s" }),
+                column::RANKS => format!("{text} ranks"),
+                column::SEED => format!("seed {text}"),
+                column::FAILURE if text == "none" => "no failure".into(),
+                column::FAILURE => format!("the worst {text} failure"),
                 _ if axis.contains('.') || axis.starts_with("NCCL_") => format!("{axis}={text}"),
                 _ => text,
             })

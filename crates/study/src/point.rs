@@ -1,6 +1,6 @@
 //! One choice on every axis, and the rows that it gives.
 
-use collsim_sim::{Algorithm, JudgedRow, Options, Placement, Request, predict};
+use collsim_sim::{Algorithm, JudgedRow, Options, Placement, Request, predict_over};
 use collsim_system::{Setting, System};
 use collsim_terms::{Collective, Error, Method, Protocol, Result};
 use collsim_training::{Layout, Setup, Workload};
@@ -9,7 +9,8 @@ use rayon::prelude::*;
 use serde_json::json;
 
 use crate::axis::{Axis, Choice, column};
-use crate::outcome::{Fields, row};
+use crate::failures::{Failing, Search, worst};
+use crate::outcome::{COST, Fields, Outcome, row};
 use crate::{Study, training};
 
 pub struct Point<'a> {
@@ -18,6 +19,9 @@ pub struct Point<'a> {
     base: usize,
     settings: Vec<Setting>,
     nodes: Option<u32>,
+    ranks: Option<u32>,
+    seed: u64,
+    failing: Option<Failing>,
     faults: &'a [toml::Value],
     placement: Placement,
     collective: Option<Collective>,
@@ -31,6 +35,14 @@ pub struct Point<'a> {
     layout: Option<Layout>,
 }
 
+#[derive(serde::Serialize)]
+struct Timed {
+    #[serde(flatten)]
+    row: JudgedRow,
+    #[serde(flatten)]
+    search: Option<Search>,
+}
+
 impl<'a> Point<'a> {
     pub fn new(study: &'a Study) -> Self {
         Self {
@@ -39,6 +51,9 @@ impl<'a> Point<'a> {
             base: 0,
             settings: Vec::new(),
             nodes: None,
+            ranks: None,
+            seed: 0,
+            failing: None,
             faults: &[],
             placement: Placement::Packed,
             collective: None,
@@ -59,6 +74,9 @@ impl<'a> Point<'a> {
             Choice::System(base) => self.base = *base,
             Choice::Settings(settings) => self.settings.extend_from_slice(settings),
             Choice::Nodes(nodes) => self.nodes = Some(*nodes),
+            Choice::Ranks(ranks) => self.ranks = Some(*ranks),
+            Choice::Seed(seed) => self.seed = *seed,
+            Choice::Failure(failing) => self.failing = Some(*failing),
             Choice::Faults(faults) => self.faults = faults,
             Choice::Placement(placement) => self.placement = placement.clone(),
             Choice::Collective(collective) => self.collective = Some(*collective),
@@ -72,12 +90,26 @@ impl<'a> Point<'a> {
     }
 
     pub fn system(&self) -> Result<System> {
-        let system = self.study.systems[self.base].configured(&self.settings, self.nodes)?;
-        if self.faults.is_empty() {
-            return Ok(system);
+        let mut system = self.study.systems[self.base].for_ranks(&self.settings, self.nodes, self.ranks)?;
+        if let Some(budget) = &self.study.wire {
+            system = budget.spend(&system)?;
         }
-        let own = system.document().get("fault").and_then(toml::Value::as_array).into_iter().flatten();
-        system.with(&[Setting::new("fault", own.chain(self.faults).cloned().collect::<Vec<_>>())])
+        Ok(if self.faults.is_empty() { system } else { system.with_faults(self.faults)? }.with_seed(self.seed))
+    }
+
+    pub fn is_whole_and_sound(&self) -> bool {
+        self.ranks.is_none() && self.failing.is_none_or(|failing| failing == Failing::None)
+    }
+
+    /// The system and the request that gave a row of this point, unless that is of a training step.
+    pub fn rerun(&self, row: &Outcome, options: &Options) -> Result<Option<(System, Request)>> {
+        let system = self.system()?;
+        let ran =
+            self.requests(&system)?.into_iter().find(|it| Some(it.algorithm.name()) == row.text(column::ALGORITHM));
+        Ok(match (ran, self.failing) {
+            (Some(request), Some(failing)) => Some(worst(&system, &request, failing, options).map(|it| (it.0, it.1))?),
+            (ran, _) => ran.map(|request| (system, request)),
+        })
     }
 
     /// One request, unless the study asks for all algorithms. One without protocols runs at only the first of them.
@@ -95,6 +127,7 @@ impl<'a> Point<'a> {
                 dtype: self.study.dtype.unwrap_or(system.spec().dtype),
                 root: self.study.root,
                 placement: self.placement.clone(),
+                ranks: self.ranks,
                 queued: self.study.queued.then(Method::default),
                 ..Request::new(system, collective, self.size, Some(algorithm))?
             })
@@ -106,17 +139,35 @@ impl<'a> Point<'a> {
         let rows = system.as_ref().map_err(Error::clone).and_then(|system| match self.workload {
             Some(workload) => {
                 let (algorithm, placement) = (self.algorithm.cloned(), self.placement.clone());
-                let setup = Setup { defaults: self.study.training.clone(), algorithm, placement, options: *options };
+                let setup = Setup {
+                    defaults: self.study.training.clone(),
+                    algorithm,
+                    placement,
+                    ranks: self.ranks,
+                    options: *options,
+                };
                 training::rows(&self.labels, system, workload, self.layout, &setup)
             }
             None => self.collective_rows(system, options),
         });
-        rows.unwrap_or_else(|error| vec![row(self.labels.clone(), Err::<(), _>(error))])
+        let mut rows = rows.unwrap_or_else(|error| vec![row(self.labels.clone(), Err::<(), _>(error))]);
+        if let Ok(system) = system {
+            let link = self.study.wire.as_ref().and_then(|budget| budget.link_gb_s(system));
+            for (column, value) in [(COST, system.fabric().cost()), ("link_gb_s", link)] {
+                rows.iter_mut().for_each(|row| row.extend(value.map(|value| (column.into(), json!(value)))));
+            }
+        }
+        rows
     }
 
     fn collective_rows(&self, system: &System, options: &Options) -> Result<Vec<Fields>> {
-        let time = |request: &Request| {
-            predict(system, request, options).map(|(run, confidence)| JudgedRow::new(system, request, &run, confidence))
+        let judged = |system: &System, request: &Request| {
+            let (run, confidence, _) = predict_over(system, request, self.study.seeds, options)?;
+            Ok(JudgedRow::new(system, request, &run, confidence))
+        };
+        let time = |request: &Request| match self.failing.map(|it| worst(system, request, it, options)).transpose()? {
+            Some((system, request, search)) => judged(&system, &request).map(|row| Timed { row, search: Some(search) }),
+            None => judged(system, request).map(|row| Timed { row, search: None }),
         };
         let row_of = |request: &Request| {
             let mut labels = self.labels.clone();

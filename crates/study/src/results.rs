@@ -29,7 +29,7 @@ pub struct Summary {
     pub standings: Table,
     pub notes: Vec<String>,
     /// Each with its path within the output folder.
-    pub files: Vec<(PathBuf, String)>,
+    pub files: Vec<(PathBuf, Vec<u8>)>,
 }
 
 #[derive(Serialize)]
@@ -53,11 +53,14 @@ impl<'a> Results<'a> {
         Ok(())
     }
 
-    pub fn summarize(&self) -> Result<Summary> {
-        let (summary, table) =
-            rayon::join(|| report::summarize(self), || Outcome::table(&self.outcomes).map(|it| it.render(Format::Csv)));
+    /// Plots come as SVG and, `with_png`, as that too.
+    pub fn summarize(&self, with_png: bool) -> Result<Summary> {
+        let (summary, table) = rayon::join(
+            || report::summarize(self, with_png),
+            || Outcome::table(&self.outcomes).map(|it| it.render(Format::Csv)),
+        );
         let mut summary = summary?;
-        summary.files.insert(0, ("results.csv".into(), table?));
+        summary.files.insert(0, ("results.csv".into(), table?.into()));
         tuner::add_files(self, &mut summary)?;
         summary.notes.extend(self.remarks());
         let failures = self.failures().into_iter().take(3);
@@ -88,7 +91,16 @@ impl<'a> Results<'a> {
         };
         let is_idle = self.study.root != 0 && !self.outcomes.iter().any(|it| has_root(it) == Some(true));
         let idle = is_idle.then(|| "`root` has no effect: no call of this study has one".into());
-        systems.iter().flat_map(|system| system.remarks().chain(handicap(system))).chain(idle).collect()
+        let has_seeds = self.study.seeds.is_some() || self.study.axes.iter().any(|axis| axis.column == column::SEED);
+        let points = (0..self.study.points()).step_by(self.study.points_per_system());
+        let unhashed = has_seeds && !points.flat_map(|it| self.study.point(it).system()).any(|it| it.fabric().hashes());
+        let unhashed = unhashed.then(|| "seeds have no effect: no level of this study routes by ecmp".into());
+        let is_sampled = |it: &Outcome| it.number("failures_tried") < it.number("failure_classes");
+        let sampled = self.outcomes.iter().any(is_sampled).then(|| {
+            "some rows have too many classes of failure to try all, so a worse one may exist: see failures_tried".into()
+        });
+        let of_systems = systems.iter().flat_map(|system| system.remarks().chain(handicap(system)));
+        of_systems.chain(idle).chain(unhashed).chain(sampled).collect()
     }
 
     /// The commonest first.
@@ -106,6 +118,13 @@ impl<'a> Results<'a> {
         axes.map(|axis| axis.column.as_str()).collect()
     }
 
+    /// The machines that the study chooses from, each with its best algorithm; `None` if there is only one.
+    pub(crate) fn designs(&self) -> Option<Contest<'_>> {
+        let (rivals, mut cases): (Vec<_>, Vec<_>) = self.varied().into_iter().partition(|it| column::is_hardware(it));
+        cases.retain(|axis| !column::is_software(axis));
+        (!rivals.is_empty()).then(|| Contest::new(&self.outcomes, rivals, cases))
+    }
+
     /// Unless the study says what to compare: its algorithms, protocols and layouts, or else its first axis that is
     /// a design choice.
     pub(crate) fn contest(&self) -> Contest<'_> {
@@ -113,7 +132,7 @@ impl<'a> Results<'a> {
         let among = |wanted: fn(&str) -> bool| varied.iter().copied().filter(move |axis| wanted(axis));
         let mut rivals: Vec<_> = self.study.compare.iter().map(String::as_str).collect();
         if rivals.is_empty() {
-            rivals.extend(among(|axis| [column::ALGORITHM, column::PROTOCOL, column::PARALLEL].contains(&axis)));
+            rivals.extend(among(column::is_software));
         }
         if rivals.is_empty() {
             rivals.push(among(column::is_design_choice).next().unwrap_or(column::SYSTEM));

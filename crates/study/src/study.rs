@@ -1,5 +1,7 @@
 //! A study: its axes, and the numbering of the points where they cross.
 
+use std::num::NonZeroU32;
+
 use collsim_fabric::Invalid;
 use collsim_system::SystemFile;
 use collsim_terms::{Collective, Dtype, Error, Rank, Result, Source};
@@ -7,6 +9,7 @@ use collsim_training::Defaults;
 
 use crate::axis::Axis;
 use crate::point::Point;
+use crate::wire::Budget;
 
 const SYSTEMS_TO_TRY: usize = 2000;
 
@@ -28,6 +31,8 @@ pub struct Study {
     pub(crate) dtype: Option<Dtype>,
     pub(crate) root: Rank,
     pub(crate) queued: bool,
+    pub(crate) seeds: Option<NonZeroU32>,
+    pub(crate) wire: Option<Budget>,
     pub(crate) training: Defaults,
 }
 

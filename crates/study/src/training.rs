@@ -26,11 +26,11 @@ pub fn rows(
     layout: Option<Layout>,
     setup: &Setup,
 ) -> Result<Vec<Fields>> {
-    let (trainer, ranks) = (Trainer::new(system, workload, setup)?, system.fabric().ranks());
+    let trainer = Trainer::new(system, workload, setup)?;
     let layouts = layout.map_or_else(|| trainer.layouts(), |layout| Ok(vec![layout]))?;
     let step = |layout: Layout| {
         let step = trainer.step(layout)?;
-        Ok(json!(Trained { ranks, step: step.row(), peak_memory_mib: step.peak_memory().as_mib() }))
+        Ok(json!(Trained { ranks: trainer.ranks(), step: step.row(), peak_memory_mib: step.peak_memory().as_mib() }))
     };
     let row_of = |layout: Layout| {
         let mut labels = labels.clone();

@@ -16,6 +16,8 @@ pub struct Catalog {
     /// By name. Under `since`, these and the GPUs' tables have what changes with each version, oldest first.
     nccl: BTreeMap<String, Table>,
     gpus: BTreeMap<String, Gpu>,
+    /// The text of each that a file may take as its `base`.
+    pub(crate) systems: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -47,7 +49,7 @@ pub struct TypicalNode {
 }
 
 impl Catalog {
-    /// From files named `nccl/NAME.toml` and `gpus/NAME.toml`.
+    /// From files named `nccl/NAME.toml`, `gpus/NAME.toml` and `systems/NAME.toml`.
     pub fn new<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self> {
         let mut catalog = Self::default();
         for (path, text) in files {
@@ -55,6 +57,7 @@ impl Catalog {
             match path.strip_suffix(".toml").and_then(|path| path.split_once('/')) {
                 Some(("nccl", name)) => _ = catalog.nccl.insert(name.into(), toml::from_str(text).map_err(broken)?),
                 Some(("gpus", name)) => _ = catalog.gpus.insert(name.into(), toml::from_str(text).map_err(broken)?),
+                Some(("systems", name)) => _ = catalog.systems.insert(name.into(), text.into()),
                 _ => {}
             }
         }

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use collsim_fabric::Level;
 use collsim_terms::{Error, Result, unknown_name};
+use collsim_units::{Bandwidth, Time};
 use toml::{Table, Value};
 
 use crate::System;
@@ -77,13 +78,39 @@ impl System {
                 None => invalid.error.about(format!("`{}` of {}, once changed", invalid.key, self.name)),
             }
         })?;
-        system.edited = self.edited.clone();
+        (system.edited, system.fabric.seed) = (self.edited.clone(), self.fabric.seed);
         for Setting { key, .. } in settings {
             if !system.edited.contains(key) {
                 system.edited.push(key.clone());
             }
         }
         Ok(system)
+    }
+
+    /// A copy with `faults` beside its own.
+    pub fn with_faults(&self, faults: &[Value]) -> Result<Self> {
+        let own = self.document.get("fault").and_then(Value::as_array).into_iter().flatten();
+        self.with(&[Setting::new("fault", own.chain(faults).cloned().collect::<Vec<_>>())])
+    }
+
+    /// With another hash for `ecmp`, which is no part of its file.
+    #[must_use]
+    pub fn with_seed(mut self, seed: u64) -> Self {
+        self.fabric.seed = seed;
+        self
+    }
+
+    /// The settings that multiply the `bandwidth` or `latency` of all links of a level.
+    pub fn scaling(&self, level: usize, key: &str, factor: f64) -> Vec<Setting> {
+        let own = format!("{}.{key}", self.fabric.tiers()[level].level.name);
+        let own = self.get(&own).and_then(|value| Some(Setting::new(own, scaled(&value, factor)?)));
+        // A graph's links may have values of their own.
+        let mut links = self.get(&format!("level.{level}.links"));
+        let values = links.iter_mut().filter_map(Value::as_array_mut).flatten().filter_map(|link| link.get_mut(key));
+        let count = values.filter_map(|value| scaled(value, factor).map(|new| *value = new)).count();
+        own.into_iter()
+            .chain(links.filter(|_| count > 0).map(|it| Setting::new(format!("level.{level}.links"), it)))
+            .collect()
     }
 
     /// With the `seen` keys no longer counted as changed, since a calibration has seen them.
@@ -136,6 +163,16 @@ impl System {
         };
         Ok(full.splitn(8, '.').map(String::from).collect())
     }
+}
+
+/// A share, a rate or a time, or a list of them, multiplied by `factor`.
+pub fn scaled(value: &Value, factor: f64) -> Option<Value> {
+    Some(match value {
+        Value::Float(share) => (factor * share).into(),
+        Value::Array(items) => items.iter().map(|item| scaled(item, factor)).collect::<Option<Vec<_>>>()?.into(),
+        Value::String(text) if let Ok(rate) = text.parse::<Bandwidth>() => rate.scaled(factor).to_string().into(),
+        _ => value.as_str()?.parse::<Time>().ok()?.scaled(factor).to_string().into(),
+    })
 }
 
 fn part_of<'a>(value: &'a Value, part: &str) -> Option<&'a Value> {

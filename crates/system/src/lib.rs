@@ -3,6 +3,7 @@
 //! A [`System`] keeps its TOML document beside the checked values. An edit changes the document and checks it anew,
 //! so `--set`, sweeps and calibration can reach every key and can never make a system that a file could not hold.
 
+mod base;
 mod catalog;
 pub mod document;
 mod edit;
@@ -12,7 +13,7 @@ mod shape;
 mod training;
 
 pub use catalog::{Catalog, Gpu, TypicalNode};
-pub use edit::Setting;
+pub use edit::{Setting, scaled};
 pub use file::SystemFile;
 pub use sections::{Calibration, Coverage, DataFile, Device, Host, Spread};
 pub use shape::domains;
@@ -46,6 +47,8 @@ pub struct System {
 pub struct Spec {
     #[serde(default, rename = "format")]
     _format: document::Format<{ System::FORMAT }>,
+    /// A bundled system, from which this file differs only as it says. Its levels go by their names.
+    base: Option<String>,
     pub name: Option<String>,
     pub description: Option<String>,
     /// The default, from `collsim list algorithms`.
@@ -87,12 +90,15 @@ impl System {
 
     /// `name` stands unless the file gives one.
     pub fn parse(name: &str, source: &Source, catalog: Arc<Catalog>) -> Result<Self> {
-        let document = document::parse(source)?;
-        Self::check(name, document, catalog).map_err(|invalid| document::locate(source, invalid))
+        let mut merged = base::Merged::read(source, &catalog)?;
+        Self::check(name, std::mem::take(&mut merged.document), catalog).map_err(|invalid| merged.locate(invalid))
     }
 
     fn check(name: &str, mut document: Table, catalog: Arc<Catalog>) -> Result<Self, Invalid> {
         let spec: Spec = document::typed(document.clone())?;
+        if spec.base.is_some() {
+            return Err(Invalid::new("base", "only a file can have a base", "name that system instead"));
+        }
         let fabric = Fabric::new(&spec.level, &spec.fault)?;
         let nccl =
             spec.nccl.as_ref().map(|own| catalog.nccl_settings(own, spec.has_first_calibration())).transpose()?;
@@ -158,7 +164,7 @@ impl System {
                 self.name
             )
         });
-        of_levels.chain(of_nccl).chain(dated)
+        of_levels.chain(self.fabric.idle_routing()).chain(of_nccl).chain(dated)
     }
 
     pub fn edited_keys(&self) -> &[String] {

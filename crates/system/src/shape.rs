@@ -1,6 +1,6 @@
 //! Resizing a system: to a node count, to a job, or to another NVLink domain.
 
-use collsim_fabric::{Topology, squarest};
+use collsim_fabric::{Level, Topology, squarest};
 use collsim_terms::{Error, MAX_RANKS, Result};
 
 use crate::{Setting, System};
@@ -28,6 +28,17 @@ impl System {
     /// A copy whose outermost level has `nodes` members.
     pub fn with_nodes(&self, nodes: u32) -> Result<Self> {
         self.reshaped(&[self.resizing(self.fabric.tiers().len() - 1, nodes)?])
+    }
+
+    /// Itself or, if fewer than `ranks` of its ranks are alive, a copy whose outermost level has grown to hold them.
+    pub(crate) fn holding(self, ranks: u32) -> Result<Self> {
+        let (needed, top) = (ranks.saturating_add(self.fabric.dead_ranks().len() as u32), self.top());
+        if needed <= self.fabric.ranks() {
+            return Ok(self);
+        }
+        let step = members_in_group(&top.level);
+        let members = needed.div_ceil(top.member_ranks).div_ceil(step).saturating_mul(step);
+        self.with_nodes(members).map_err(|error| error.about(format!("{} has no room for {ranks} ranks", self.name)))
     }
 
     /// A copy whose innermost level joins the GPUs of `hosts` hosts.
@@ -98,12 +109,27 @@ impl System {
         if !(1..=MAX_RANKS).contains(&members) {
             return Err(Error::new(format!("`{}` can have 1 to {} members, not {members}", spec.name, MAX_RANKS)));
         }
-        if spec.topology == Topology::Graph && members != self.fabric.tiers()[level].members {
-            return Err(Error::new(format!("`{}` is a graph, so it cannot be resized to {members}", spec.name)));
+        let (tier, name, key) = (&self.fabric.tiers()[level], &spec.name, format!("{}.shape", spec.name));
+        let refused = |what: &str| Error::new(format!("`{name}` is {what}, so it cannot be resized to {members}"));
+        match (spec.topology, members_in_group(spec)) {
+            (Topology::Graph, _) if members != tier.members => Err(refused("a graph")),
+            _ if tier.is_twisted() && members == tier.members => Ok(Setting::new(key, spec.shape.clone())),
+            _ if tier.is_twisted() => Err(refused("twisted").with_hint(format!("set {key} and {name}.twist together"))),
+            (Topology::Dragonfly, group) if members.is_multiple_of(group) => {
+                Ok(Setting::new(key, vec![spec.shape[0], spec.shape[1], members / group]))
+            }
+            (Topology::Dragonfly, group) => Err(refused(&format!("made of groups of {group}"))
+                .with_hint(format!("take {}, and fewer --ranks", members.next_multiple_of(group)))),
+            (topology, _) => {
+                Ok(Setting::new(key, squarest(members, if topology.is_grid() { spec.shape.len().max(2) } else { 1 })))
+            }
         }
-        let dimensions = if spec.topology.is_grid() { spec.shape.len().max(2) } else { 1 };
-        Ok(Setting::new(format!("{}.shape", spec.name), squarest(members, dimensions)))
     }
+}
+
+/// A dragonfly grows by whole groups.
+fn members_in_group(level: &Level) -> u32 {
+    if level.topology == Topology::Dragonfly { level.shape[0] * level.shape[1] } else { 1 }
 }
 
 /// The fewest NVLink domains of `size` hosts over which a job's `hosts` spread evenly, filling each at least by half.

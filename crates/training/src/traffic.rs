@@ -41,7 +41,7 @@ pub(crate) struct Traffic<'a> {
 }
 
 impl<'a> Traffic<'a> {
-    pub fn new(system: &'a System, setup: &Setup<'a>) -> Result<Self> {
+    pub fn new(system: &'a System, places: Option<Vec<Rank>>, setup: &Setup<'a>) -> Result<Self> {
         let faults = system.document().get("fault").and_then(Value::as_array).into_iter().flatten();
         let mut of_links: Vec<_> = faults.filter_map(Value::as_table).cloned().collect();
         of_links.retain(|fault| fault.contains_key("bandwidth_factor") || fault.contains_key("down"));
@@ -50,7 +50,7 @@ impl<'a> Traffic<'a> {
             system,
             healthy: system.with(&[Setting::new("fault", Value::Array(Vec::new()))])?,
             faulty: system.with(&[Setting::new("fault", of_links)])?,
-            places: setup.placement.places(system.fabric())?,
+            places,
             algorithm: setup.algorithm.clone(),
             options: setup.options,
             known: Mutex::default(),

@@ -1,7 +1,7 @@
 //! A workload on a system, ready to be run in any layout.
 
 use collsim_engine::{Outcome, Record};
-use collsim_sim::{Algorithm, Options, Placement};
+use collsim_sim::{Algorithm, Options, OverSeeds, Placement};
 use collsim_system::{Rates, System};
 use collsim_terms::{Collective, Error, Rank, Result};
 use collsim_units::{Bytes, Micros, Time};
@@ -22,12 +22,14 @@ pub struct Setup<'a> {
     /// For the collectives that it has a form for; the system's serves the rest.
     pub algorithm: Option<Algorithm>,
     pub placement: Placement,
+    /// The first so many of the placement; otherwise all.
+    pub ranks: Option<Rank>,
     pub options: Options<'a>,
 }
 
 impl Setup<'_> {
     pub fn new(defaults: Defaults) -> Self {
-        Self { defaults, algorithm: None, placement: Placement::Packed, options: Options::default() }
+        Self { defaults, algorithm: None, placement: Placement::Packed, ranks: None, options: Options::default() }
     }
 }
 
@@ -42,6 +44,8 @@ pub struct Step {
     /// With calibrated rates, what lies outside their range: `nodes`, `dp`, `tp`, `pp`, `cp`, `sequence` or `model`.
     extrapolations: Option<Vec<&'static str>>,
     pub stages: Vec<Stage>,
+    /// Where `time` is the mean of several seeds: that of the first, which `stages` are of, and the percentiles.
+    seeds: Option<(Time, [Time; 2])>,
 }
 
 /// A step as users see it.
@@ -53,6 +57,10 @@ pub struct StepRow<'a> {
     tokens_per_s: f64,
     extrapolated: Option<bool>,
     outside_calibration: &'a [&'static str],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time_p5_us: Option<Micros>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time_p95_us: Option<Micros>,
 }
 
 /// What holds for each rank of a pipeline stage.
@@ -71,7 +79,23 @@ impl Step {
             tokens_per_s: self.tokens_per_second,
             extrapolated: self.extrapolations.as_ref().map(|outside| !outside.is_empty()),
             outside_calibration: self.outside_calibration(),
+            time_p5_us: self.percentiles().map(|[low, _]| low.into()),
+            time_p95_us: self.percentiles().map(|[_, high]| high.into()),
         }
+    }
+
+    pub fn average(&mut self, OverSeeds { mean, percentiles }: OverSeeds) {
+        self.tokens_per_second *= self.time.us() / mean.us();
+        self.seeds = Some((std::mem::replace(&mut self.time, mean), percentiles));
+    }
+
+    pub fn percentiles(&self) -> Option<[Time; 2]> {
+        self.seeds.map(|(_, percentiles)| percentiles)
+    }
+
+    /// What the parts of each stage add up to.
+    pub fn time_of_stages(&self) -> Time {
+        self.seeds.map_or(self.time, |(first, _)| first)
     }
 
     pub fn outside_calibration(&self) -> &[&'static str] {
@@ -91,6 +115,7 @@ impl Step {
 /// It remembers the collectives that it has simulated, and threads may share it.
 pub struct Trainer<'a> {
     system: &'a System,
+    ranks: Rank,
     workload: &'a Workload,
     device: Device,
     traffic: Traffic<'a>,
@@ -99,14 +124,17 @@ pub struct Trainer<'a> {
 
 impl<'a> Trainer<'a> {
     pub fn new(system: &'a System, workload: &'a Workload, setup: &Setup<'a>) -> Result<Self> {
-        let ranks = system.fabric().ranks();
+        let places = setup.placement.places(system.fabric(), setup.ranks)?;
+        let ranks = places.as_ref().map_or(system.fabric().ranks(), |places| places.len() as Rank);
         if ranks > MAX_RANKS {
-            return Err(Error::too_large(format!(
-                "training is limited to {MAX_RANKS} ranks, and the system has {ranks}"
-            )));
+            return Err(Error::too_large(format!("training is limited to {MAX_RANKS} ranks, and the job has {ranks}")));
         }
-        let (device, traffic) = (Device::of(system, workload, &setup.defaults)?, Traffic::new(system, setup)?);
-        Ok(Self { system, workload, device, traffic, options: setup.options })
+        let (device, traffic) = (Device::of(system, workload, &setup.defaults)?, Traffic::new(system, places, setup)?);
+        Ok(Self { system, ranks, workload, device, traffic, options: setup.options })
+    }
+
+    pub fn ranks(&self) -> Rank {
+        self.ranks
     }
 
     pub fn device(&self) -> &Device {
@@ -120,7 +148,7 @@ impl<'a> Trainer<'a> {
 
     /// Every valid one, of which there is at least one.
     pub fn layouts(&self) -> Result<Vec<Layout>> {
-        let ranks = self.system.fabric().ranks();
+        let ranks = self.ranks;
         Some(Layout::all(self.workload, ranks)).filter(|layouts| !layouts.is_empty()).ok_or_else(|| {
             Error::new(format!("no layout splits {} over {ranks} ranks", self.workload.name)).with_hint(
                 "dp must divide the batch, tp the KV heads, pp the layers and cp the sequence; \
@@ -147,6 +175,7 @@ impl<'a> Trainer<'a> {
             fits: stages.iter().all(|stage| stage.memory.peak() <= self.device.memory),
             extrapolations: self.device.extrapolations(self.workload, layout, layout.nodes(self.system)),
             stages,
+            seeds: None,
         })
     }
 
@@ -167,7 +196,7 @@ impl<'a> Trainer<'a> {
     }
 
     fn shards(&self, layout: Layout) -> Result<Vec<Shard<'a>>> {
-        layout.check(self.workload, self.system.fabric().ranks())?;
+        layout.check(self.workload, self.ranks)?;
         Ok((0..layout.pp).map(|stage| Shard { workload: self.workload, layout, stage }).collect())
     }
 

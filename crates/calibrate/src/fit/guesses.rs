@@ -50,10 +50,11 @@ fn speedups(fit: &Descent, system: &System, level: usize) -> Vec<u32> {
 
 fn faster(fit: &Descent, system: &System, level: usize, links: &str) -> Vec<Guess> {
     let guess = |factor: u32| {
-        let level = &system.fabric().tiers()[level].level;
-        let rate = level.bandwidth.scaled(factor.into());
-        let setting = Setting::new(format!("{}.bandwidth", level.name), rate.to_string());
-        (format!("{links} are faster than stated; taking {rate} each"), vec![setting])
+        let rate = system.fabric().tiers()[level].level.bandwidth.least().scaled(factor.into());
+        (
+            format!("{links} are faster than stated; taking {rate} each"),
+            system.scaling(level, "bandwidth", factor.into()),
+        )
     };
     speedups(fit, system, level).into_iter().map(guess).collect()
 }
@@ -166,5 +167,5 @@ fn flit(_: &Descent, system: &System) -> Result<Vec<Guess>> {
 
 fn flits(level: &Level, size: u32) -> [Setting; 2] {
     let set = |key: &str, value: String| Setting::new(format!("{}.{key}", level.name), value);
-    [set("flit", format!("{size} B")), set("flit_time", level.latency.scaled(0.2).to_string())]
+    [set("flit", format!("{size} B")), set("flit_time", level.latency.least().scaled(0.2).to_string())]
 }

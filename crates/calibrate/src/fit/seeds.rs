@@ -21,8 +21,10 @@ pub(super) fn seeds(system: &System, rows: &[&Measurement], of_nccl: bool) -> Ve
         ("host.event".into(), host.event, any(&|row| row.method.per_iteration_timing).then_some(Time::from_ns(3000))),
         ("device.launch".into(), system.spec().device.launch, (!of_nccl).then(|| shortest.scaled(0.05))),
     ];
-    let levels = system.fabric().tiers().iter().map(|tier| &tier.level);
-    wanted.extend(levels.map(|level| (format!("{}.latency", level.name), level.latency, Some(shortest.scaled(0.01)))));
+    let levels = system.fabric().tiers().iter().map(|tier| &tier.level).filter(|it| it.latency.listed().is_empty());
+    wanted.extend(
+        levels.map(|level| (format!("{}.latency", level.name), level.latency.least(), Some(shortest.scaled(0.01)))),
+    );
     let absent = wanted.into_iter().filter(|(_, given, _)| given.is_zero());
     absent.filter_map(|(key, _, seed)| Some(Setting::new(key, seed?.to_string()))).collect()
 }

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use crate::groups::Groups;
 use crate::program::{Hop, Lane, NONE, Port, Program, Wire, slice};
 use crate::{Activity, Awaited, Failure, Outcome};
-use refine::{edge, neighbour, refine};
+use refine::{edge, refine};
 
 pub(crate) struct Folded {
     pub program: Program,
@@ -42,8 +42,15 @@ impl Folded {
         let resources = wires + program.wires.len() as u32;
         let barriers = resources + program.capacities.len() as u32;
         let at = Numbering { wires, resources, barriers, end: barriers + program.barriers };
-        let edges = edges(program, at);
-        let mut folded_id = refine(colours(program), &edges);
+        // A connection's edges are its two lanes and then its hops. A resource feels their weights.
+        let weight = |vertex: u32, index: usize| {
+            let wire = program.wires.get(vertex.wrapping_sub(at.wires) as usize).filter(|_| index >= 2);
+            wire.map_or(1, |wire| slice(&program.hops, &wire.hops)[index - 2].weight)
+        };
+        let mut folded_id = match program.whole {
+            1 => refine(colours(program), &edges(program, at), |_, _| 1),
+            _ => refine(colours(program), &edges(program, at), weight),
+        };
 
         // Each class is stood for by its first member, and numbered within its kind.
         let mut number = vec![NONE; folded_id.len()];
@@ -63,10 +70,11 @@ impl Folded {
             return None;
         }
         let (ops, code_flows) = (program.ops.clone(), program.code_flows.clone());
-        let quotient = Program { ops, code_flows, barriers: barriers.len() as u32, ..Program::default() };
+        let (barriers, whole) = (barriers.len() as u32, program.whole);
+        let quotient = Program { ops, code_flows, barriers, whole, ..Program::default() };
         let mut folded = Self { program: quotient, lanes, wires, resources };
         folded.copy_lanes(program, at, &folded_id);
-        folded.copy_wires(program, at, &folded_id, &edges);
+        folded.copy_wires(program, at, &folded_id)?;
         Some(folded)
     }
 
@@ -83,25 +91,32 @@ impl Folded {
         }
     }
 
-    fn copy_wires(&mut self, original: &Program, at: Numbering, folded_id: &[u32], edges: &Groups) {
+    /// `None` if a weight would overflow.
+    fn copy_wires(&mut self, original: &Program, at: Numbering, folded_id: &[u32]) -> Option<()> {
+        self.program.capacities = self.resources.iter().map(|&it| original.capacities[it as usize]).collect();
         // A flow weighs on a resource as much as all the flows of its class that cross that one resource.
         let mut crossings = Vec::new();
-        for (&resource, id) in self.resources.iter().zip(0..) {
-            self.program.capacities.push(original.capacities[resource as usize]);
-            let wires = edges.of(at.resources + resource).iter().map(|&edge| folded_id[neighbour(edge) as usize]);
-            crossings.extend(wires.map(|wire| (wire, id)));
+        for (wire, &class) in original.wires.iter().zip(&folded_id[at.wires as usize..]) {
+            for hop in slice(&original.hops, &wire.hops) {
+                let resource = folded_id[(at.resources + hop.resource) as usize];
+                if self.resources[resource as usize] == hop.resource {
+                    crossings.push((class, resource, hop.weight));
+                }
+            }
         }
         crossings.sort_unstable();
-        let mut crossings = crossings.chunk_by(|a, b| a == b).peekable();
+        let mut crossings = crossings.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).peekable();
         let Program { wires, hops, .. } = &mut self.program;
         for (wire, id) in self.wires.iter().map(|&wire| &original.wires[wire as usize]).zip(0..) {
             let start = hops.len() as u32;
             while let Some(equal) = crossings.next_if(|equal| equal[0].0 == id) {
-                hops.push(Hop { resource: equal[0].1, weight: equal.len() as u32 });
+                let weight = equal.iter().try_fold(0u32, |sum, crossing| sum.checked_add(crossing.2))?;
+                hops.push(Hop { resource: equal[0].1, weight });
             }
             let (sender, receiver) = (folded_id[wire.sender as usize], folded_id[wire.receiver as usize]);
             wires.push(Wire { connection: wire.connection, sender, receiver, hops: start..hops.len() as u32 });
         }
+        Some(())
     }
 
     /// Restates a result of the folded program in the original's ids.

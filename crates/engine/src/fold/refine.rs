@@ -7,7 +7,7 @@ pub fn edge(to: u32, double: bool) -> u32 {
     to << 1 | u32::from(double)
 }
 
-pub fn neighbour(edge: u32) -> u32 {
+fn neighbour(edge: u32) -> u32 {
     edge >> 1
 }
 
@@ -16,8 +16,8 @@ struct Vertex {
     class: u32,
     /// Its place in `Partition::order`.
     place: u32,
-    /// Its edges into the present splitter.
-    count: u32,
+    /// The weight of its edges into the present splitter.
+    count: u64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -36,18 +36,20 @@ struct Partition {
 }
 
 /// Refines `colours` (numbered from 0 without gaps) and returns each vertex's class. No edge joins equal colours.
+/// `weight` says what the edge at an index of a vertex weighs at its other end.
 ///
 /// This is Hopcroft's method: when a class splits, its largest part is not used to split others, so a vertex is
 /// visited a logarithmic number of times even on a ring with one odd link.
-pub fn refine(colours: Vec<u32>, edges: &Groups) -> Vec<u32> {
+pub fn refine(colours: Vec<u32>, edges: &Groups, weight: impl Fn(u32, usize) -> u32) -> Vec<u32> {
     let mut partition = Partition::by(colours);
     let mut splitters: Vec<u32> = (0..partition.classes.len() as u32).collect();
     let (mut touched, mut parts) = (Vec::new(), Vec::new());
     while let Some(splitter) = splitters.pop() {
         let Class { start, len, .. } = partition.classes[splitter as usize];
         for place in start..start + len {
-            for &edge in edges.of(partition.order[place as usize]) {
-                partition.touch(neighbour(edge), 1 + (edge & 1), &mut touched);
+            let vertex = partition.order[place as usize];
+            for (index, &edge) in edges.of(vertex).iter().enumerate() {
+                partition.touch(neighbour(edge), u64::from(weight(vertex, index)) << (edge & 1), &mut touched);
             }
         }
         let known = partition.classes.len() as u32;
@@ -78,7 +80,7 @@ impl Partition {
     }
 
     #[inline]
-    fn touch(&mut self, id: u32, weight: u32, touched: &mut Vec<u32>) {
+    fn touch(&mut self, id: u32, weight: u64, touched: &mut Vec<u32>) {
         let vertex = self.vertices[id as usize];
         let class = &mut self.classes[vertex.class as usize];
         if class.len == 1 {

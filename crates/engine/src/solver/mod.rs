@@ -4,6 +4,7 @@
 //! on its route. A level depends only on the flows that are limited strictly below it elsewhere. So the levels have
 //! one fixed point, whatever the order of updates, and a change spreads only as far as it matters.
 
+mod fill;
 mod warm;
 
 use std::collections::VecDeque;
@@ -16,12 +17,14 @@ use crate::bundles::BundleId;
 use crate::program::{ConnectionId, Hop, Program, ResourceId, Wire, slice};
 
 const UNSATURATED: u64 = u64::MAX;
+/// About how many crossings a relaxation looks at in the time that solving anew spends on one.
+const FILL_COST: usize = 8;
 
 /// One cache line, and all that a flow touches while the resource is not contended.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 struct Resource {
-    capacity: u64,
+    capacity: u128,
     level: u64,
     /// What its flows would take if each were alone.
     demand: u128,
@@ -36,7 +39,7 @@ struct Resource {
 
 impl Resource {
     fn is_contended(&self) -> bool {
-        self.demand > self.capacity.into()
+        self.demand > self.capacity
     }
 
     fn more_words(&self) -> Range<usize> {
@@ -78,7 +81,7 @@ pub(crate) struct Solver {
 #[derive(Clone, Copy)]
 struct Claim {
     bundle: BundleId,
-    weight: u32,
+    weight: u64,
     /// What each of its flows is limited to elsewhere.
     limit: u64,
 }
@@ -97,7 +100,7 @@ impl Solver {
             queued: false,
         };
         let mut resources: Vec<_> =
-            program.capacities.iter().map(|rate| Resource { capacity: rate.bytes_per_second(), ..idle }).collect();
+            (0..program.capacities.len()).map(|id| Resource { capacity: program.capacity(id), ..idle }).collect();
         let mut crossings = Vec::with_capacity(program.hops.len());
         let route = |wire: &Wire| {
             let start = crossings.len() as u32;
@@ -176,8 +179,12 @@ impl Solver {
     /// Brings all levels to their fixed point.
     #[inline]
     pub fn settle(&mut self) {
+        let mut work = 0;
         while let Some(resource) = self.stale.pop_front() {
-            self.relax(resource);
+            work += self.relax(resource);
+            if work > FILL_COST * (self.crossings.len() + self.routes.len()) {
+                return self.fill();
+            }
         }
     }
 
@@ -208,16 +215,19 @@ impl Solver {
         }
     }
 
-    fn relax(&mut self, id: ResourceId) {
+    /// Gives the count of crossings that it looked at.
+    fn relax(&mut self, id: ResourceId) -> usize {
         self.resources[id as usize].queued = false;
         let (resource, mut claims) = (self.resources[id as usize], std::mem::take(&mut self.claims));
         claims.clear();
+        let mut work = 0;
         self.for_bundles_on(id, |bundle| {
             let route = &self.routes[bundle as usize];
             let mut claim = Claim { bundle, weight: 0, limit: route.limit };
+            work += route.crossings.len();
             for crossing in slice(&self.crossings, &route.crossings) {
                 if crossing.resource == id {
-                    claim.weight = crossing.weight * route.flows;
+                    claim.weight = u64::from(crossing.weight) * u64::from(route.flows);
                 } else {
                     claim.limit = claim.limit.min(self.resources[crossing.resource as usize].level);
                 }
@@ -239,24 +249,34 @@ impl Solver {
             }
         }
         self.claims = claims;
+        work
     }
 }
 
 /// Shares out `capacity`, setting aside the flows that are limited strictly below the share, until it is stable.
-fn fair_level(capacity: u64, claims: &[Claim]) -> u64 {
+fn fair_level(capacity: u128, claims: &[Claim]) -> u64 {
     let mut level = 0;
     loop {
         let (mut left, mut sharing) = (capacity, 0);
         for &Claim { limit, weight, .. } in claims {
-            if limit < level { left -= limit * u64::from(weight) } else { sharing += u64::from(weight) }
+            if limit < level { left -= u128::from(limit) * u128::from(weight) } else { sharing += weight }
         }
-        match left.checked_div(sharing) {
+        match share_of(left, sharing) {
             None => return UNSATURATED,
             Some(share) if share == level || claims.iter().all(|it| it.limit < level || it.limit >= share) => {
                 return share;
             }
             Some(share) => level = share,
         }
+    }
+}
+
+/// `None` if nobody is `sharing`, or if the share is beyond any rate.
+#[inline]
+fn share_of(left: u128, sharing: u64) -> Option<u64> {
+    match u64::try_from(left) {
+        Ok(left) => left.checked_div(sharing),
+        Err(_) => left.checked_div(sharing.into())?.try_into().ok(),
     }
 }
 

@@ -70,4 +70,33 @@ proptest! {
             prop_assert_eq!(rates, full_solve(&capacities, &flows));
         }
     }
+
+    #[test]
+    fn filling_equals_relaxation_on_spread_routes(
+        capacities in vec(32..40u64, 6),
+        bundles in vec((1..80u64, btree_map(0..6u32, 1..=4u32, 1..5), 0..3usize), 12),
+    ) {
+        let mut builder = ProgramBuilder::default();
+        capacities.iter().for_each(|&capacity| _ = builder.resource(Bandwidth::from_bytes_per_second(capacity)));
+        for (limit, quarters, _) in bundles.iter().chain(&bundles) {
+            let (id, limit) = (builder.connection(), Bandwidth::from_bytes_per_second(*limit));
+            builder.route(id, Connection { limit, ..Connection::default() }, &[]);
+            let spread = builder.spread(quarters.iter().map(|(&resource, &it)| (resource, f64::from(it) / 4.0)));
+            builder.route_over(id, spread);
+        }
+        let mut solver = Solver::new(&builder.finish().unwrap(), &Vec::from_iter(0..12));
+        let active = Vec::from_iter(bundles.iter().zip(0..).flat_map(|(&(.., flows), bundle)| repeat_n(bundle, flows)));
+        active.iter().for_each(|&bundle| solver.add(bundle));
+        while let Some(resource) = solver.stale.pop_front() {
+            solver.relax(resource);
+        }
+        let levels = |solver: &Solver| Vec::from_iter(solver.resources.iter().map(|resource| resource.level));
+        let relaxed = levels(&solver);
+        solver.fill();
+        prop_assert_eq!(levels(&solver), relaxed);
+        for (resource, capacity) in (0..).zip(capacities) {
+            let load = |&bundle: &u32| solver.rate(bundle).0 * u64::from(*bundles[bundle as usize].1.get(&resource).unwrap_or(&0));
+            prop_assert!(active.iter().map(load).sum::<u64>() <= 4 * capacity);
+        }
+    }
 }

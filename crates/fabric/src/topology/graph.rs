@@ -2,8 +2,7 @@ use std::collections::BTreeMap;
 
 use collsim_units::{Bandwidth, Time};
 
-use super::Geometry;
-use crate::paths::Paths;
+use super::{Cables, Geometry};
 use crate::{Invalid, Level};
 
 /// The links that a list names, each with its own bandwidth and latency.
@@ -12,7 +11,7 @@ pub struct Graph {
     members: u32,
     switches: u32,
     /// Both directions, by their ends.
-    pub links: BTreeMap<(u32, u32), (Bandwidth, Time)>,
+    links: BTreeMap<(u32, u32), (Bandwidth, Time)>,
 }
 
 impl Graph {
@@ -31,7 +30,8 @@ impl Graph {
                 let message = format!("link [{a}, {b}] does not join two of the ends 0 to {}", ends - 1);
                 return invalid(message, "members count from 0, and `switches` after them");
             }
-            let values = (link.bandwidth.unwrap_or(level.bandwidth), link.latency.unwrap_or(level.latency));
+            let values =
+                (link.bandwidth.unwrap_or(level.bandwidth.least()), link.latency.unwrap_or(level.latency.least()));
             if links.insert((a, b), values).or(links.insert((b, a), values)).is_some() {
                 let hint = "a link works both ways; add up parallel ones";
                 return invalid(format!("link [{a}, {b}] is listed twice"), hint);
@@ -40,44 +40,38 @@ impl Graph {
         Ok(Self { members, switches: level.switches, links })
     }
 
-    /// The least latency, then the fewest links.
-    pub fn paths(&self) -> Paths<u32, (u32, u32)> {
-        let cost = |latency: Time| (u128::from(latency.ps()) << 32) + 1;
-        Paths::new(self.links.iter().map(|(&(from, to), &(_, latency))| ([from, to], cost(latency), (from, to))))
-    }
-
-    /// The bandwidths of the links that leave members.
-    pub fn exit_rates(&self) -> impl Iterator<Item = Bandwidth> {
-        self.links.range(..(self.members, 0)).map(|(_, &(rate, _))| rate)
-    }
-
-    /// The latency to the member that is farthest from `from`.
-    pub fn reach(&self, from: u32) -> Time {
-        let mut paths = self.paths();
-        let latency = |path: Vec<(u32, u32)>| path.iter().map(|link| self.links[link].1).sum::<Time>();
-        (0..self.members).filter_map(|to| paths.between(&from, &to)).map(latency).max().unwrap_or_default()
+    fn beside(&self, end: u32) -> impl Iterator<Item = u32> {
+        self.links.range((end, 0)..(end + 1, 0)).map(|(&(_, to), _)| to)
     }
 }
 
 impl Geometry for Graph {
     fn neighbours(&self, end: u32) -> Vec<u32> {
-        self.links.range((end, 0)..(end + 1, 0)).map(|(&(_, to), _)| to).collect()
+        self.beside(end).collect()
     }
 
-    /// Only so that any two members count as one link apart.
-    fn walk(&self, from: u32, to: u32, hop: &mut dyn FnMut(u32, u32)) {
-        hop(from, to);
-    }
-
-    fn exits(&self) -> u64 {
-        self.exit_rates().count() as u64
+    fn cables(&self, _: &Level) -> Vec<Cables> {
+        let cable = |(&(from, to), &(bandwidth, _)): (&(u32, u32), &(Bandwidth, Time))| {
+            let member_ends = u8::from(from < self.members) + u8::from(to < self.members);
+            (from < to).then_some(Cables { count: 1, bandwidth, member_ends })
+        };
+        self.links.iter().filter_map(cable).collect()
     }
 
     fn switches(&self) -> u32 {
         self.switches
     }
 
-    fn as_graph(&self) -> Option<&Graph> {
-        Some(self)
+    fn switch_ports(&self) -> u64 {
+        (self.members..self.members + self.switches).map(|end| self.beside(end).count() as u64).max().unwrap_or(0)
+    }
+
+    fn link(&self, level: &Level, from: u32, to: u32) -> (Bandwidth, Time) {
+        self.links.get(&(from, to)).copied().unwrap_or((level.bandwidth.least(), level.latency.least()))
+    }
+
+    fn home(&self, member: u32) -> Option<u32> {
+        let mut beside = self.beside(member);
+        beside.next().filter(|&only| beside.next().is_none() && self.beside(only).nth(1).is_some())
     }
 }

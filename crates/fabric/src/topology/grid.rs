@@ -1,4 +1,7 @@
-use super::Geometry;
+use collsim_units::{Bandwidth, Time};
+
+use super::{Cables, Geometry, Rule};
+use crate::Level;
 
 /// A mesh or, if it wraps, a torus or ring. A dimension of width 2 has one link either way.
 #[derive(Debug)]
@@ -12,6 +15,17 @@ pub fn axes(widths: &[u32]) -> impl Iterator<Item = (u32, u32)> {
     widths.iter().scan(1, |stride, &width| Some((width, std::mem::replace(stride, *stride * width))))
 }
 
+impl Grid {
+    /// The links of one line along a dimension.
+    fn in_line(&self, width: u32) -> u32 {
+        if self.wraps && width > 2 { width } else { width - 1 }
+    }
+
+    pub fn lines(&self, width: u32) -> u32 {
+        self.widths.iter().product::<u32>() / width
+    }
+}
+
 impl Geometry for Grid {
     fn neighbours(&self, end: u32) -> Vec<u32> {
         let along = |(width, stride): (u32, u32)| {
@@ -23,6 +37,26 @@ impl Geometry for Grid {
         axes(&self.widths).flat_map(along).collect()
     }
 
+    fn cables(&self, level: &Level) -> Vec<Cables> {
+        let along = |(dimension, &width): (usize, &u32)| {
+            let count = (self.in_line(width) * self.lines(width)).into();
+            Cables { count, bandwidth: level.bandwidth.of(|| dimension), member_ends: 2 }
+        };
+        self.widths.iter().enumerate().map(along).collect()
+    }
+
+    fn link(&self, level: &Level, from: u32, to: u32) -> (Bandwidth, Time) {
+        let differs = |(width, stride): (u32, u32)| from / stride % width != to / stride % width;
+        let dimension = || axes(&self.widths).position(differs).unwrap_or(0);
+        (level.bandwidth.of(dimension), level.latency.of(dimension))
+    }
+
+    fn rule(&self) -> Option<&dyn Rule> {
+        Some(self)
+    }
+}
+
+impl Rule for Grid {
     /// Dimension by dimension, the shorter way round.
     fn walk(&self, from: u32, to: u32, hop: &mut dyn FnMut(u32, u32)) {
         let mut here = from;
@@ -38,10 +72,17 @@ impl Geometry for Grid {
         }
     }
 
-    fn exits(&self) -> u64 {
-        let members: u32 = self.widths.iter().product();
-        let cables = |width: u32| if self.wraps && width > 2 { width } else { width - 1 };
-        self.widths.iter().map(|&width| 2 * u64::from(cables(width) * (members / width))).sum()
+    fn bisection(&self, level: &Level) -> f64 {
+        let across = |(dimension, &width): (usize, &u32)| {
+            let links = self.lines(width) * if self.in_line(width) == width { 2 } else { 1 };
+            f64::from(links) * level.bandwidth.of(|| dimension).bytes_per_second() as f64
+        };
+        self.widths.iter().enumerate().filter(|(_, width)| **width > 1).map(across).reduce(f64::min).unwrap_or(0.0)
+    }
+
+    fn has_choices(&self) -> bool {
+        let sides = self.widths.iter().filter(|&&width| width > 1);
+        sides.clone().count() > 1 || sides.into_iter().any(|width| self.wraps && *width > 2 && width % 2 == 0)
     }
 
     fn distance(&self, from: u32, to: u32) -> u32 {
@@ -59,9 +100,5 @@ impl Geometry for Grid {
             _ => 0,
         };
         axes(&self.widths).map(along).sum()
-    }
-
-    fn has_narrow_halves(&self) -> bool {
-        true
     }
 }

@@ -2,19 +2,21 @@
 //!
 //! A topology joins the members of one group. The ends of its links are numbered members first, then switches.
 
+mod dragonfly;
 mod full;
 mod graph;
 mod grid;
 mod switch;
+mod twisted;
 
 use std::fmt::Debug;
 use std::sync::Arc;
 
 use collsim_terms::read_by_name;
+use collsim_units::{Bandwidth, Time};
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
 use crate::{Invalid, Level};
-pub(crate) use graph::Graph;
 pub(crate) use grid::axes;
 
 macro_rules! topologies {
@@ -26,18 +28,19 @@ macro_rules! topologies {
         pub enum Topology { $($name,)+ }
 
         pub(crate) fn of($level: &Level, $members: u32) -> Result<Arc<dyn Geometry>, Invalid> {
-            Ok(match $level.topology { $(Topology::$name => Arc::new($geometry),)+ })
+            Ok(match $level.topology { $(Topology::$name => $geometry,)+ })
         }
     };
 }
 
 topologies! { |level, members|
-    Ring => grid::Grid { widths: vec![members], wraps: true },
-    Mesh => grid::Grid { widths: level.shape.clone(), wraps: false },
-    Torus => grid::Grid { widths: level.shape.clone(), wraps: true },
-    Switch => switch::Switch { members },
-    Full => full::Full { members },
-    Graph => Graph::new(level, members)?,
+    Ring => Arc::new(grid::Grid { widths: vec![members], wraps: true }),
+    Mesh => Arc::new(grid::Grid { widths: level.shape.clone(), wraps: false }),
+    Torus => twisted::torus(level)?,
+    Switch => Arc::new(switch::Switch { members }),
+    Full => Arc::new(full::Full { members }),
+    Dragonfly => Arc::new(dragonfly::Dragonfly::new(level)?),
+    Graph => Arc::new(graph::Graph::new(level, members)?),
 }
 
 read_by_name!(Topology as "topology");
@@ -49,15 +52,87 @@ impl Topology {
     }
 }
 
+/// So many two-way links of one kind.
+pub(crate) struct Cables {
+    pub count: u64,
+    pub bandwidth: Bandwidth,
+    /// How many of the two ends of each are at members, and not at switches.
+    pub member_ends: u8,
+}
+
+/// A link on one of several paths.
+#[derive(Clone, Copy)]
+pub(crate) struct Way {
+    pub ends: [u32; 2],
+    /// Paths that pass one end but may not change over there each have a copy of it.
+    pub copies: [u32; 2],
+}
+
+impl Way {
+    pub fn new(from: u32, to: u32) -> Self {
+        Self { ends: [from, to], copies: [0, 0] }
+    }
+}
+
+/// The first two are all that a topology needs. Without a [`Rule`], its paths are searched for.
 pub(crate) trait Geometry: Debug + Send + Sync {
     /// The ends that `end` has a link to.
     fn neighbours(&self, end: u32) -> Vec<u32>;
 
-    /// Calls `hop` for each link on the way from one member to another.
+    fn cables(&self, level: &Level) -> Vec<Cables>;
+
+    fn switches(&self) -> u32 {
+        0
+    }
+
+    /// The most cables at one switch.
+    fn switch_ports(&self) -> u64 {
+        0
+    }
+
+    /// The nominal bandwidth and the latency between two neighbours.
+    fn link(&self, level: &Level, _from: u32, _to: u32) -> (Bandwidth, Time) {
+        (level.bandwidth.least(), level.latency.least())
+    }
+
+    /// The one neighbour of a member that has no other, if paths lead on from there.
+    fn home(&self, _member: u32) -> Option<u32> {
+        None
+    }
+
+    fn rule(&self) -> Option<&dyn Rule> {
+        None
+    }
+
+    /// The links of the paths from one end to another, if they need no search. None comes before one that leads to it.
+    fn ways(&self, _level: &Level, _from: u32, _to: u32) -> Option<Vec<Way>> {
+        None
+    }
+
+    /// Where lines do not close on themselves: for each dimension, the next member after each. Empty unless steps along
+    /// two dimensions can be taken in either order.
+    fn successors(&self) -> Vec<Vec<u32>> {
+        Vec::new()
+    }
+
+    /// Every member sees the others as one of the first so many does.
+    fn viewpoints(&self) -> u32 {
+        u32::MAX
+    }
+}
+
+/// What follows in closed form from a regular topology.
+pub(crate) trait Rule {
+    /// Calls `hop` for each link on the fixed route from one member to another, which is a shortest one.
     fn walk(&self, from: u32, to: u32, hop: &mut dyn FnMut(u32, u32));
 
-    /// How many links leave members.
-    fn exits(&self) -> u64;
+    /// What can cross between the two halves of the members, in bytes a second.
+    fn bisection(&self, level: &Level) -> f64;
+
+    /// Whether some members have several shortest paths between them.
+    fn has_choices(&self) -> bool {
+        false
+    }
 
     /// The links between two different members.
     fn distance(&self, from: u32, to: u32) -> u32 {
@@ -69,19 +144,5 @@ pub(crate) trait Geometry: Debug + Send + Sync {
     /// A member that is as far as any from `from`.
     fn opposite(&self, from: u32) -> u32 {
         u32::from(from == 0)
-    }
-
-    fn switches(&self) -> u32 {
-        0
-    }
-
-    /// Whether halving a dimension cuts only links near the two faces, which makes a lower bound.
-    fn has_narrow_halves(&self) -> bool {
-        false
-    }
-
-    /// The list of links, if it is one. Routes on a list are searched for, not walked.
-    fn as_graph(&self) -> Option<&Graph> {
-        None
     }
 }

@@ -7,7 +7,7 @@ use crate::bundled;
 use crate::options::{WorkloadOptions, options};
 use crate::task::Task;
 
-const KINDS: [&str; 4] = ["systems", "algorithms", "workloads", "studies"];
+const KINDS: [&str; 5] = ["systems", "examples", "algorithms", "workloads", "studies"];
 
 options! {
     /// List what is built in
@@ -34,6 +34,7 @@ impl List {
 fn rows(kind: &str, task: &Task) -> Result<Vec<Value>> {
     match kind {
         "systems" => bundled::SYSTEMS.names().map(|name| system(task, name)).collect(),
+        "examples" => bundled::EXAMPLES.names().map(|name| example(task, name)).collect(),
         "algorithms" => Ok(Algorithm::all().map(|it| algorithm(&it)).collect()),
         "workloads" => bundled::WORKLOADS.names().map(|name| workload(task, name)).collect(),
         "studies" => bundled::STUDIES.names().map(|name| study(task, name)).collect(),
@@ -50,6 +51,11 @@ fn system(task: &Task, name: &str) -> Result<Value> {
         "held_out_mean_abs_error_pct": error,
         "description": system.spec().description,
     }))
+}
+
+fn example(task: &Task, name: &str) -> Result<Value> {
+    let system = task.system(&name.into())?;
+    Ok(json!({ "name": name, "ranks": system.fabric().ranks(), "description": system.spec().description }))
 }
 
 fn algorithm(algorithm: &Algorithm) -> Value {

@@ -13,6 +13,7 @@
 
 pub(crate) mod calibrate;
 mod check;
+mod describe;
 mod import;
 mod keywords;
 mod list;
@@ -31,7 +32,7 @@ mod verify;
 use collsim_terms::Result;
 use serde::{Deserialize, Serialize};
 
-pub use crate::options::{CallOptions, DataOptions, Effort, Pictures, SystemOptions, WorkloadOptions};
+pub use crate::options::{CallOptions, DataOptions, Effort, JobOptions, Pictures, SystemOptions, WorkloadOptions};
 use crate::task::Task;
 pub use crate::task::{Caller, Input};
 pub use collsim_report::Format;
@@ -83,12 +84,13 @@ commands! {
     replay::Replay -> Rows,
     train::Train -> Steps,
     verify::Verify -> Proof,
+    describe::Describe -> Description,
     list::List -> Rows,
     show::Show -> Shown,
     schema::Schema -> Shown,
 }
 
 pub use {
-    calibrate::Fit, check::Health, import::Imported, nccl_tests::Benchmark, run::Predictions, show::Shown,
-    sweep::Swept, train::Steps, validate::Validated, verify::Proof,
+    calibrate::Fit, check::Health, describe::Description, import::Imported, nccl_tests::Benchmark, run::Predictions,
+    show::Shown, sweep::Swept, train::Steps, validate::Validated, verify::Proof,
 };

@@ -6,7 +6,7 @@ use collsim_terms::{Error, Result};
 use serde::Serialize;
 
 use super::{Rows, nccl_tests};
-use crate::options::{Effort, SystemOptions, options, required};
+use crate::options::{Effort, JobOptions, SystemOptions, options, required};
 use crate::task::{Input, Task};
 
 const MOST_ROWS: usize = 1_000_000;
@@ -20,6 +20,8 @@ options! {
         /// Lines such as `command_01=all_reduce_perf -b 1M -e 64M -f 2 -g 4`; - is standard input
         #[arg(required = true)]
         pub manifest: Option<Input>,
+        #[command(flatten)]
+        pub job: JobOptions,
         #[command(flatten)]
         pub effort: Effort,
     }
@@ -36,7 +38,7 @@ struct Replayed {
 impl Replay {
     pub(super) fn run(&self, task: &Task) -> Result<Rows> {
         let (system, source) =
-            (self.system.load(task)?, task.source(required(&self.manifest, "manifest")?, "manifest")?);
+            (self.job.system(&self.system, task)?, task.source(required(&self.manifest, "manifest")?, "manifest")?);
         let Data::Manifest(manifest) = task.data(&source, &Hints::default())? else {
             return Err(Error::new(format!("{} is no run manifest", source.name))
                 .with_hint("it needs lines such as `command_01=all_reduce_perf -b 1M -e 64M -f 2 -g 4`"));
@@ -44,13 +46,16 @@ impl Replay {
         let (mut jobs, mut count) = (Vec::new(), 0);
         for numbered in &manifest.commands {
             let here = |error: Error| error.at(source.line(numbered.line));
-            let job = Job::new(&system, &numbered.command, manifest.world_size).map_err(here)?;
+            let job = Job::new(&system, &numbered.command, self.job.ranks().or(manifest.world_size)).map_err(here)?;
             count += job.cases.len();
             if count > MOST_ROWS {
                 return Err(here(Error::too_large(format!("the commands have more than {MOST_ROWS} rows"))));
             }
             jobs.push(job);
         }
+        let is_overruled = manifest.commands.iter().all(|it| it.command.ranks().is_some());
+        task.note_idle(&["ranks"], is_overruled, "where a command names its own ranks");
+        jobs.iter_mut().for_each(|job| job.seeds = self.job.seeds);
         let rows = nccl_tests::simulate(&system, &Vec::from_iter(&jobs), &self.effort, task)?;
         let replayed = manifest.commands.iter().zip(&jobs).zip(rows).flat_map(|((numbered, job), rows)| {
             job.cases.iter().zip(rows).map(|(case, row)| Replayed { row, command: numbered.number, cycle: case.cycle })

@@ -67,7 +67,7 @@ fn facts(system: &System) -> Result<Vec<String>> {
             }
             _ => format!(", with ports on the ranks {ranks:?} of each"),
         };
-        facts.push(format!("{}: a {} of {}{ports}", tier.level.name, tier.level.topology, tier.members));
+        facts.push(format!("{}: a {} of {}{ports}", tier.level.name, tier.kind(), tier.members));
     }
     if system.has_nccl_section() {
         let graphs = communicator(system, None)?.graphs;

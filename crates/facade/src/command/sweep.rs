@@ -82,14 +82,15 @@ impl Sweep {
     }
 
     fn publish(&self, results: Results, task: &Task) -> Result<Swept> {
-        let collsim_study::Summary { conclusion, standings, notes, files } = results.summarize()?;
+        let collsim_study::Summary { conclusion, standings, notes, files } = results.summarize(self.out.is_some())?;
         task.notes(&notes);
         if let Some(out) = &self.out {
             task.write_all(out, &files)?;
             task.note(format!("wrote results.csv and report.html in {}", out.display()));
         }
         results.check()?;
-        let plots = files.into_iter().filter(|(path, _)| path.starts_with("plots")).map(|(_, svg)| svg).collect();
+        let plots = files.into_iter().filter(|(path, _)| path.extension().is_some_and(|it| it == "svg"));
+        let plots = plots.filter_map(|(_, svg)| String::from_utf8(svg).ok()).collect();
         Ok(Swept { outcomes: results.outcomes, conclusion, notes, standings, plots })
     }
 

@@ -63,7 +63,7 @@ impl Verify {
         let request = Request::new(&system, self.call.collective.unwrap_or(system.spec().collective), size, algorithm)?;
         let root = self.call.root(request.collective, std::slice::from_ref(&request.algorithm), task)?;
         self.export.iter().try_for_each(|path| task.claim(path))?;
-        let plan = plan(&system, &Request { protocol: self.call.protocol, root, ..request }, None)?;
+        let plan = plan(&system, &Request { protocol: self.call.protocol, root, ..request })?;
         let proof = match verify(&plan.schedule)? {
             Verdict::Correct { messages } => Ok(messages),
             Verdict::Wrong(flaw) => Err(flaw.to_string()),

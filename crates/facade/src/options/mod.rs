@@ -1,6 +1,7 @@
 //! Options that several commands share, each group declared once.
 
 mod data;
+mod job;
 mod pictures;
 mod system;
 
@@ -11,6 +12,7 @@ use collsim_training::Workload;
 use crate::bundled;
 use crate::task::{Input, Task};
 pub use data::DataOptions;
+pub use job::JobOptions;
 pub use pictures::Pictures;
 pub use system::SystemOptions;
 

@@ -13,7 +13,8 @@ options! {
         /// Write the timeline of one call, or of the first layout's step, for ui.perfetto.dev
         #[arg(long, value_name = "FILE")]
         pub trace: Option<PathBuf>,
-        /// Draw time and bandwidth against size, or the first layout's pipeline, as .svg or .png
+        /// Draw time and bandwidth against size, with --explain the load on the links, or the first layout's pipeline,
+        /// as .svg or .png
         #[arg(long, value_name = "FILE")]
         pub plot: Option<PathBuf>,
     }

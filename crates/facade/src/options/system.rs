@@ -8,7 +8,7 @@ use crate::task::{Input, Task};
 options! {
     /// A system, and changes to it.
     pub struct SystemOptions {
-        /// A bundled system (see `collsim list systems`) or a system file
+        /// A bundled system or example (see `collsim list`), or a system file
         #[arg(long, value_name = "NAME|FILE")]
         pub system: Option<Input>,
         /// Resize the outermost level; for a log that does not show it, the nodes that it ran on
@@ -22,7 +22,12 @@ options! {
 
 impl SystemOptions {
     pub(crate) fn load(&self, task: &Task) -> Result<System> {
-        let system = self.configure(&self.file(task)?, self.nodes, task)?;
+        self.load_for(None, task)
+    }
+
+    /// Grown to hold `ranks`, unless the nodes are given.
+    pub(crate) fn load_for(&self, ranks: Option<u32>, task: &Task) -> Result<System> {
+        let system = self.configure(&self.file(task)?, self.nodes, ranks, task)?;
         if self.nodes.is_some() && system.hosts_per_node() > 1 {
             let (name, hosts, ranks) = (system.name(), system.hosts_per_node(), system.fabric().ranks());
             task.note(format!("a node of {name} is an NVLink domain of {hosts} hosts, so it has {ranks} ranks"));
@@ -38,12 +43,12 @@ impl SystemOptions {
 
     /// Beside data, `nodes` counts the hosts that it is from.
     pub(crate) fn for_data(&self, file: &SystemFile, task: &Task) -> Result<System> {
-        self.configure(file, self.nodes.map(|hosts| hosts.div_ceil(file.healthy.hosts_per_node())), task)
+        self.configure(file, self.nodes.map(|hosts| hosts.div_ceil(file.healthy.hosts_per_node())), None, task)
     }
 
-    fn configure(&self, file: &SystemFile, nodes: Option<u32>, task: &Task) -> Result<System> {
+    fn configure(&self, file: &SystemFile, nodes: Option<u32>, ranks: Option<u32>, task: &Task) -> Result<System> {
         let settings = self.set.iter().map(|text| text.parse().map_err(|error: Error| error.blaming("set")));
-        let system = file.configured(&settings.collect::<Result<Vec<_>>>()?, nodes)?;
+        let system = file.for_ranks(&settings.collect::<Result<Vec<_>>>()?, nodes, ranks)?;
         Algorithm::default_for(&system, system.spec().collective)?;
         task.notes(system.remarks());
         Ok(system)

@@ -92,7 +92,9 @@ impl Task<'_> {
     }
 
     pub fn system_file(&self, input: &Input, folder: &Path) -> Result<SystemFile> {
-        let (name, mut source) = self.find(bundled::SYSTEMS, input, folder)?;
+        let is_example = |name: &str| bundled::EXAMPLES.get(name).is_some() && !folder.join(name).is_file();
+        let kind = if input.name().is_some_and(is_example) { bundled::EXAMPLES } else { bundled::SYSTEMS };
+        let (name, mut source) = self.find(kind, input, folder)?;
         if is_astra_network(&source)
             && let Data::Network(dimensions) = self.data(&source, &Hints::default())?
         {

@@ -66,7 +66,7 @@ impl System {
 
     /// Runs a call's schedule on symbols, to see whether every rank ends up with the right result.
     pub fn verify(&self, request: &Request) -> Result<Verdict> {
-        let plan = collsim_sim::plan(&self.0, &request.on(&self.0)?, None)?;
+        let plan = collsim_sim::plan(&self.0, &request.on(&self.0)?)?;
         Ok(match collsim_schedule::verify(&plan.schedule)? {
             collsim_schedule::Verdict::Correct { .. } => Verdict::Correct,
             collsim_schedule::Verdict::Wrong(flaw) => Verdict::Wrong { reason: flaw.to_string() },

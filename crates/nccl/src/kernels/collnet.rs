@@ -33,17 +33,17 @@ pub(super) fn chain(nccl: &Communicator, call: Call, channels: u32) -> Result<Sc
     let mut schedule = Schedule::new(call, stripes.0, move |actor| {
         let mut lanes = Vec::new();
         for (passes, channel) in passes.iter().zip(0..) {
-            let head = paths.peer(channel, 0).rank;
+            let head = paths.head(channel);
             if let Some(switch) = actor.checked_sub(call.ranks) {
                 tree.add_lanes(switch, (head, channel), 0, passes, &mut lanes);
                 continue;
             }
-            let (gpu, position) = (paths.gpu(actor), paths.position(channel, actor));
+            let (gpu, position) = (paths.gpu(actor), paths.position(channel, paths.gpu(actor)));
             let place = position % gpu.all.per_node;
             let parent =
-                if place == 0 { tree.above(gpu.node(), head, channel) } else { paths.peer(channel, position - 1) };
+                if place == 0 { tree.above(gpu.node, head, channel) } else { paths.peer(channel, gpu, position - 1) };
             let children =
-                (place + 1 < gpu.all.per_node).then(|| paths.peer(channel, position + 1)).into_iter().collect();
+                (place + 1 < gpu.all.per_node).then(|| paths.peer(channel, gpu, position + 1)).into_iter().collect();
             Branch { gpu, parent: Some(parent), children, block: 0 }.add_lanes(passes, &mut lanes);
         }
         lanes
@@ -114,7 +114,7 @@ impl Direct<'_> {
         let Some(block) = block_of(gpu.rank) else { return };
         let [up, down] = self.channels(block);
         let (switch, gatherers): (_, Vec<_>) =
-            (self.tree.above(gpu.node(), gpu.local(), up), others().map(|rank| Peer::on(rank, down)).collect());
+            (self.tree.above(gpu.node, gpu.local(), up), others().map(|rank| Peer::on(rank, down)).collect());
         lanes.push(lane_of(self.passes, |lane, stripe| {
             lane.phase("reduce");
             others().for_each(|rank| _ = lane.receive_and_add(Peer::on(rank, up), chunk(block, stripe)));

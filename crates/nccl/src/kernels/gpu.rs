@@ -26,7 +26,8 @@ impl Gpus {
     }
 
     pub fn at(self, rank: Rank) -> Gpu {
-        Gpu { rank, all: self }
+        let node = rank / self.per_node;
+        Gpu { rank, all: self, node, mates: [node, node + 1].map(|node| node * self.per_node) }
     }
 }
 
@@ -34,15 +35,14 @@ impl Gpus {
 pub(super) struct Gpu {
     pub rank: Rank,
     pub all: Gpus,
+    pub node: u32,
+    /// The first rank of its node, and of the next.
+    pub mates: [Rank; 2],
 }
 
 impl Gpu {
-    pub fn node(self) -> u32 {
-        self.rank / self.all.per_node
-    }
-
     pub fn local(self) -> u32 {
-        self.rank % self.all.per_node
+        self.rank - self.mates[0]
     }
 
     /// The rank of a GPU of the same node.
@@ -53,7 +53,7 @@ impl Gpu {
     fn is_remote(self, peer: Peer) -> bool {
         match peer.rank.checked_sub(self.all.ranks) {
             Some(switch) => switch >= self.all.node_switches,
-            None => peer.rank / self.all.per_node != self.node(),
+            None => !(self.mates[0]..self.mates[1]).contains(&peer.rank),
         }
     }
 

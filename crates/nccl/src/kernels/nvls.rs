@@ -72,7 +72,7 @@ impl Channel<'_> {
     }
 
     fn gpu_lanes(&self, gpu: Gpu, lanes: &mut Vec<Lane>) {
-        let (collective, switch) = (self.call.collective, self.call.ranks + gpu.node());
+        let (collective, switch) = (self.call.collective, self.call.ranks + gpu.node);
         // A GPU copies to and from a buffer of each head in turn, with half the threads if others serve the network.
         let further = Work::Peers((self.heads.len() as u32 - 1) * gpu.all.nodes().min(2));
         if collective != AllGather {
@@ -92,12 +92,11 @@ impl Channel<'_> {
         let local = gpu.local();
         let Ok(block) = self.heads.binary_search(&local) else { return };
         if let Some(tree) = self.network {
-            let (parent, children) =
-                (tree.above(gpu.node(), local, self.of_block(block as u32)), vec![self.own(switch)]);
+            let (parent, children) = (tree.above(gpu.node, local, self.of_block(block as u32)), vec![self.own(switch)]);
             return Branch { gpu, parent: Some(parent), children, block: block as u32 }.add_lanes(self.passes, lanes);
         }
         if collective == AllReduce {
-            let node = Node::in_tree(self.number % 2 == 1, gpu.all.nodes(), gpu.node());
+            let node = Node::in_tree(self.number % 2 == 1, gpu.all.nodes(), gpu.node);
             let head_of = |node: u32| self.own(node * self.per_node + local);
             let children =
                 [self.own(switch)].into_iter().chain(node.children.into_iter().flatten().map(head_of)).collect();

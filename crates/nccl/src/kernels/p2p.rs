@@ -35,7 +35,11 @@ pub(crate) fn peer_to_peer(nccl: &Communicator, call: Call, wished: Option<Proto
 
     // A node of many hosts is dealt with in groups.
     let is_split = nodes > 1 && per_node as usize > BATCH;
-    let group = if is_split { 1 << per_node.trailing_zeros().min(BATCH.ilog2()) } else { per_node };
+    let group = match nccl.machine.starts {
+        Some(_) => 1,
+        None if is_split => 1 << per_node.trailing_zeros().min(BATCH.ilog2()),
+        None => per_node,
+    };
     let rounds = if call.collective == AllToAll { rounds(call.ranks / group, group) } else { vec![Round::Next] };
     let mut work = vec![Vec::new(); channels as usize];
     for (index, &round) in rounds.iter().enumerate() {
@@ -45,7 +49,7 @@ pub(crate) fn peer_to_peer(nccl: &Communicator, call: Call, wished: Option<Proto
     }
     work.retain(|rounds| !rounds.is_empty());
 
-    let senders = if call.collective == AllToAll { per_node.div_ceil(nccl.machine.nics.len() as u32) } else { 1 };
+    let senders = if call.collective == AllToAll { nccl.machine.gpus_per_nic() } else { 1 };
     let exchange = Exchange {
         call,
         group,

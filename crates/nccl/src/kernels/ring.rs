@@ -20,9 +20,9 @@ pub(super) fn circulate(nccl: &Communicator, call: Call, protocol: Protocol, cha
     let (slices, slots_per_slice) = if protocol == Protocol::Simple { (2, 2) } else { (1, 1) };
     let least_slice = Bytes(slot.0 / 16) * ranks;
 
-    let (mut stripes, mut passes) = (Stripes::default(), Vec::new());
+    let (mut stripes, mut passes, first_gpu) = (Stripes::default(), Vec::new(), paths.gpu(0));
     for (bytes, channel) in even_parts(call.size, channels).zip(0..) {
-        let in_ring_order = || (0..call.ranks).map(|position| paths.peer(channel, position).rank).collect();
+        let in_ring_order = || (0..call.ranks).map(|position| paths.peer(channel, first_gpu, position).rank).collect();
         let owners: Option<Arc<[Rank]>> = (call.collective != AllReduce).then(in_ring_order);
         passes.push(stripes.cut(bytes, slot * (ranks * u64::from(slices * slots_per_slice)), |pass| {
             let first = Bytes(pass.0.div_ceil(slices.into())).max(least_slice).min(pass);
@@ -82,9 +82,10 @@ struct Link {
 
 impl Link {
     fn new(paths: &Paths, channel: u32, rank: Rank) -> Self {
-        let position = paths.position(channel, rank);
-        let (next, previous) = (paths.next(channel, position), paths.peer(channel, position + paths.gpus.ranks - 1));
-        Self { gpu: paths.gpu(rank), position: position.into(), next, previous }
+        let gpu = paths.gpu(rank);
+        let position = paths.position(channel, gpu);
+        let (next, previous) = (paths.next(channel, gpu), paths.peer(channel, gpu, position + paths.gpus.ranks - 1));
+        Self { gpu, position: position.into(), next, previous }
     }
 
     fn pass(&self, lane: &mut Lane, Call { collective, ranks, .. }: Call, slices: std::ops::Range<u32>) {

@@ -14,17 +14,18 @@ pub(super) fn all_reduce(nccl: &Communicator, call: Call, protocol: Protocol, ch
     Ok(Schedule::new(call, stripes.0, move |rank| {
         let (gpu, mut lanes) = (paths.gpu(rank), Vec::with_capacity(2 * passes.len()));
         for (passes, channel) in passes.iter().zip(0..) {
-            let place = paths.position(channel, rank) % gpu.all.per_node;
-            let at = |node: u32, place: u32| paths.peer(channel, node * gpu.all.per_node + place);
-            let node = Node::in_tree(channel as usize / paths.orders.len() % 2 == 1, nodes, gpu.node());
+            let place = paths.position(channel, gpu) - gpu.mates[0];
+            let at = |node: u32, place: u32| paths.peer(channel, gpu, paths.span(node).0 + place);
+            let node = Node::in_tree(channel as usize / paths.orders.len() % 2 == 1, nodes, gpu.node);
             // The first child hangs on the chain's second GPU, so that no GPU serves all three neighbours.
-            let hook = |child: usize| u32::from(child == 0 && gpu.all.per_node > 1);
+            let hook = |node: u32, child: usize| u32::from(child == 0 && paths.span(node).1 > 1);
             let parent = match place {
-                0 => node.parent.map(|(parent, child)| at(parent, hook(child))),
-                _ => Some(at(gpu.node(), place - 1)),
+                0 => node.parent.map(|(parent, child)| at(parent, hook(parent, child))),
+                _ => Some(at(gpu.node, place - 1)),
             };
-            let below = (place + 1 < gpu.all.per_node).then(|| at(gpu.node(), place + 1));
-            let hooked = (0..2).filter(|&child| hook(child) == place).filter_map(|child| node.children[child]);
+            let below = (place + 1 < paths.span(gpu.node).1).then(|| at(gpu.node, place + 1));
+            let hooked =
+                (0..2).filter(|&child| hook(gpu.node, child) == place).filter_map(|child| node.children[child]);
             let children: Vec<_> = below.into_iter().chain(hooked.map(|child| at(child, 0))).collect();
             Branch { gpu, parent, children, block: 0 }.add_lanes(passes, &mut lanes);
         }

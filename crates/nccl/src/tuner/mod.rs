@@ -131,6 +131,7 @@ impl Communicator<'_> {
             _ if !algorithm.collectives().contains(&collective) => "has no form for this collective",
             Tree if chosen_freely && is_rccl && machine.nodes == 1 && protocol == Protocol::Simple => "is off in RCCL",
             Ring | Tree => return None,
+            _ if machine.starts.is_some() => "is simulated only on nodes with equally many of the job's GPUs",
             AllPairs if !is_rccl => "is RCCL's, for a generation such as mi300x (see nccl.gpu)",
             AllPairs if machine.nodes > 1 => "runs on one node",
             AllPairs if protocol == Protocol::Ll128 => "runs only with the ll and simple protocols",

@@ -46,6 +46,15 @@ pub trait Plot {
     }
 }
 
+/// One below the other.
+impl Plot for Vec<&dyn Plot> {
+    fn draw(&self, width: f64) -> Drawing {
+        let mut drawing = Drawing::titled("", width);
+        self.iter().for_each(|plot| drawing.inset((0.0, drawing.height), plot.draw(width)));
+        drawing
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Image {
     Svg,

@@ -5,7 +5,7 @@ use collsim_terms::Collective::{AllGather, AllReduce, ReduceScatter};
 use collsim_terms::{Rank, Result};
 
 use super::Algorithm;
-use super::circuit::Circuit;
+use super::nest::Nest;
 use crate::{Axis, Call, Chunks, Lane, Layout, Peer, Schedule, Stripe, even_parts};
 
 pub const BUCKET: Algorithm = Algorithm::new(
@@ -23,14 +23,15 @@ pub(super) fn parts(layout: &Layout) -> Vec<(Vec<Axis>, i64)> {
 }
 
 fn build(call: Call, layout: &Layout) -> Result<Schedule> {
-    let parts = parts(layout);
+    let parts =
+        Vec::from_iter(parts(layout).into_iter().map(|(axes, direction)| (Nest::new(layout, &axes), direction)));
     let count = parts.len() as u32;
     let stripes = even_parts(call.size, count).zip(&parts);
-    let stripes = stripes.map(|(bytes, (axes, _))| Stripe::new(bytes, call.ranks).owned_by(Circuit::owners(axes)));
-    let is_square = layout.axes().windows(2).all(|pair| pair[0].width == pair[1].width);
+    let stripes = stripes.map(|(bytes, (nest, _))| Stripe::new(bytes, call.ranks).owned_by(nest.owners()));
+    let is_square = parts.windows(2).all(|pair| pair[0].0.widths().eq(pair[1].0.widths()));
     Ok(Schedule::new(call, stripes.collect(), move |rank| {
-        let lane = |((axes, direction), part): (&(Vec<Axis>, i64), u32)| {
-            let (circuits, mut lane) = (Circuit::nested(axes, rank, *direction), Lane::new());
+        let lane = |((nest, direction), part): (&(Nest, i64), u32)| {
+            let (circuits, mut lane) = (Vec::from_iter(nest.circuits(rank, *direction)), Lane::new());
             // The parts change dimension together, or they would meet on the links of the longest.
             let wait = |lane: &mut Lane| (!is_square).then(|| meet(lane, rank, part, count));
             for circuit in circuits.iter().filter(|_| call.collective != AllGather) {

@@ -1,10 +1,8 @@
 //! One rank's part in passing blocks round a ring, which several algorithms are made of.
 
-use std::sync::Arc;
-
 use collsim_terms::Rank;
 
-use crate::{Axis, Chunks, Lane, Peer, Stride};
+use crate::{Chunks, Lane, Peer, Stride};
 
 #[derive(Clone, Copy)]
 pub(super) struct Circuit {
@@ -21,28 +19,6 @@ pub(super) struct Circuit {
 }
 
 impl Circuit {
-    /// The rings through `rank` along `axes`, each of which divides the share that the one before left it.
-    pub fn nested(axes: &[Axis], rank: Rank, direction: i64) -> Vec<Self> {
-        let (mut start, mut share) = (0, axes.iter().map(|axis| axis.width).product::<u32>());
-        let along = |axis: &Axis| {
-            share /= axis.width;
-            let (next, previous) = (axis.shifted(rank, direction), axis.shifted(rank, -direction));
-            let position = axis.position(rank).into();
-            let circuit = Self { next, previous, position, members: axis.width, direction, start, share };
-            start += axis.position(rank) * share;
-            circuit
-        };
-        axes.iter().map(along).collect()
-    }
-
-    /// The rank that nested rings along `axes` leave each block with.
-    pub fn owners(axes: &[Axis]) -> Arc<[Rank]> {
-        let divide = |ranks: Vec<Rank>, axis: &Axis| {
-            ranks.into_iter().flat_map(|rank| (0..axis.width).map(move |at| rank + at * axis.stride)).collect()
-        };
-        axes.iter().fold(vec![0], divide).into()
-    }
-
     /// Each round passes on the sum made in the round before.
     pub fn reduce_scatter(self, lane: &mut Lane, stripe: u32, channel: u32) {
         lane.phase("reduce-scatter").repeat(self.members - 1, self.stride(), |lane| {

@@ -7,6 +7,7 @@ use collsim_units::Bytes;
 
 use super::Algorithm;
 use super::circuit::Circuit;
+use super::nest::Nest;
 use crate::{Axis, Call, Chunks, Lane, Layout, Peer, Schedule, Stride, Stripe};
 
 pub const HIERARCHICAL: Algorithm = Algorithm::new(
@@ -29,14 +30,15 @@ struct Pass {
 
 fn build(call: Call, layout: &Layout) -> Result<Schedule> {
     let axes = layout.axes();
+    let nest = Nest::new(layout, &axes);
     let has_levels = axes.windows(2).any(|pair| pair[0].level != pair[1].level);
     let worthwhile = call.size.0 / u64::from(call.ranks) / SMALLEST_BLOCK.0;
     let pieces = if has_levels { worthwhile.clamp(1, MOST_PIECES) } else { 1 };
-    let (bytes, longer, owners) = (call.size.0 / pieces, call.size.0 % pieces, Circuit::owners(&axes));
+    let (bytes, longer, owners) = (call.size.0 / pieces, call.size.0 % pieces, nest.owners());
     let copies = [(pieces - longer) as u32, longer as u32];
     let stripe = |(copies, bytes)| Stripe::new(Bytes(bytes), call.ranks).times(copies).owned_by(owners.clone());
     Ok(Schedule::new(call, copies.into_iter().zip(bytes..).map(stripe).collect(), move |rank| {
-        let passes = passes(call, &axes, rank);
+        let passes = passes(call, &axes, &Vec::from_iter(nest.circuits(rank, 1)));
         if pieces > 1 {
             return pipeline(&passes, rank, copies);
         }
@@ -46,10 +48,8 @@ fn build(call: Call, layout: &Layout) -> Result<Schedule> {
     }))
 }
 
-fn passes(call: Call, axes: &[Axis], rank: Rank) -> Vec<Pass> {
-    let circuits = Circuit::nested(axes, rank, 1);
-    let all =
-        |write| axes.iter().zip(&circuits).map(move |(axis, &circuit)| Pass { level: axis.level, circuit, write });
+fn passes(call: Call, axes: &[Axis], circuits: &[Circuit]) -> Vec<Pass> {
+    let all = |write| axes.iter().zip(circuits).map(move |(axis, &circuit)| Pass { level: axis.level, circuit, write });
     let outwards = all(Circuit::reduce_scatter).filter(|_| call.collective != AllGather);
     outwards.chain(all(Circuit::all_gather).rev().filter(|_| call.collective != ReduceScatter)).collect()
 }

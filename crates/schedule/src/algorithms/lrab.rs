@@ -5,6 +5,8 @@ use collsim_terms::Collective::AllReduce;
 use collsim_terms::{Rank, Result};
 
 use super::Algorithm;
+use super::circuit::Circuit;
+use super::nest::Nest;
 use crate::{Axis, Buffer, Call, Chunks, Lane, Layout, Schedule, Stride};
 
 pub const LRAB: Algorithm = Algorithm::new(
@@ -21,6 +23,7 @@ fn build(call: Call, layout: &Layout) -> Result<Schedule> {
     let (inside, between): (Vec<Axis>, Vec<Axis>) = layout.axes().into_iter().partition(|axis| axis.level == 0);
     let centre = inside.iter().map(|axis| axis.width / 2 * axis.stride).sum();
     let root = layout.tiers.get(1).map_or(centre, |above| above.port);
+    let nest = Nest::new(layout, &between);
     Ok(Schedule::single(call, 1, move |lane, rank| {
         // A rank drops out at the first dimension in which it is off the root's line.
         let on_line = inside.iter().take_while(|axis| axis.position(rank) == axis.position(root)).count();
@@ -29,7 +32,7 @@ fn build(call: Call, layout: &Layout) -> Result<Schedule> {
         chains.clone().for_each(|chain| chain.reduce(lane));
         if on_line == inside.len() {
             lane.phase("all-reduce");
-            between.iter().for_each(|&axis| exchange(lane, axis, rank));
+            between.iter().zip(nest.circuits(rank, 1)).for_each(|(&axis, ring)| exchange(lane, axis, ring, rank));
         }
         lane.phase("broadcast");
         chains.rev().for_each(|chain| chain.broadcast(lane));
@@ -37,15 +40,15 @@ fn build(call: Call, layout: &Layout) -> Result<Schedule> {
 }
 
 /// All-reduce among the roots of one line: to one end and back on a mesh, otherwise round a ring.
-fn exchange(lane: &mut Lane, axis: Axis, rank: Rank) {
+fn exchange(lane: &mut Lane, axis: Axis, ring: Circuit, rank: Rank) {
     if axis.has_ends {
         let chain = Chain::new(axis, rank, axis.width - 1);
         chain.reduce(lane);
         return chain.broadcast(lane);
     }
     let passing = || ALL.in_buffer(Buffer::Scratch(0));
-    lane.copy(ALL, passing()).repeat(axis.width - 1, Stride::NONE, |lane| {
-        lane.send(axis.shifted(rank, 1), passing()).receive(axis.shifted(rank, -1), passing()).add(passing(), ALL);
+    lane.copy(ALL, passing()).repeat(ring.members - 1, Stride::NONE, |lane| {
+        lane.send(ring.next, passing()).receive(ring.previous, passing()).add(passing(), ALL);
     });
 }
 

@@ -8,6 +8,7 @@ mod direct;
 mod halving_doubling;
 mod hierarchical;
 mod lrab;
+mod nest;
 mod pairwise;
 mod recursive_doubling;
 mod ring;

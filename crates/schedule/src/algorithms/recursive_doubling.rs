@@ -18,6 +18,6 @@ fn build(call: Call, layout: &Layout) -> Result<Schedule> {
     if call.collective == AllGather {
         return halving_doubling::build(call, layout);
     }
-    let all = [Axis { level: 0, has_ends: false, width: call.ranks, stride: 1 }];
+    let all = [Axis { level: 0, dimension: 0, has_ends: false, width: call.ranks, stride: 1 }];
     Ok(Schedule::single(call, 1, move |lane, rank| swap_and_add(lane, rank, &all, 0, |at, step, _| at ^ (1 << step))))
 }

@@ -5,7 +5,7 @@
 
 use collsim_system::{Calibration, Coverage, System};
 
-use crate::{Placement, Request};
+use crate::{Placement, Request, Site};
 
 /// For each doubling beyond what was seen.
 const NODES: f64 = 0.035;
@@ -24,7 +24,7 @@ const CHANGE: f64 = 0.08;
 
 /// A standard deviation of the logarithm of time, for `request` where it runs as the algorithm `ran`.
 pub fn model_error(system: &System, request: &Request, ran: &str, seen: &Calibration) -> f64 {
-    let (hosts, across_nodes) = (hosts(system, seen), crosses_nodes(system));
+    let Site { ranks, hosts, crosses_nodes: across_nodes, .. } = site(system, request, seen);
     let from = |seen: Coverage| {
         let side = match across_nodes {
             same if same == seen.across_nodes => 0.0,
@@ -46,7 +46,7 @@ pub fn model_error(system: &System, request: &Request, ran: &str, seen: &Calibra
     let changes = changes(system, seen).len() + usize::from(request.placement != Placement::Packed);
     // A calibration of the first release was made with another model, and does not say what it left open.
     let changes = changes + usize::from(seen.spread.is_none() && request.algorithm.is_nccl());
-    let per_node = RANKS_PER_NODE * doublings(system.fabric().ranks() / hosts, seen.ranks_per_node);
+    let per_node = RANKS_PER_NODE * doublings(ranks / hosts, seen.ranks_per_node);
     nearest.hypot(algorithm).hypot(per_node).hypot(CHANGE * (changes as f64).sqrt())
 }
 
@@ -56,13 +56,10 @@ fn doublings<T: Into<u64>>(value: T, range: [T; 2]) -> f64 {
     (value / most).max(least / value).max(1.0).log2()
 }
 
-/// As the data counts them: the rows of a lone level may take it for one node, or each rank for one.
-pub(super) fn hosts(system: &System, seen: &Calibration) -> u32 {
-    if system.fabric().tiers().len() == 1 && seen.nodes == [1, 1] { 1 } else { system.hosts() }
-}
-
-pub(super) fn crosses_nodes(system: &System) -> bool {
-    system.fabric().ranks() > system.fabric().tiers()[0].members
+/// With hosts as the data counts them: the rows of a lone level may take it for one node, or each rank for one.
+pub(super) fn site(system: &System, request: &Request, seen: &Calibration) -> Site {
+    let site = Site::of(system, request).unwrap_or_else(|_| Site::whole(system));
+    if system.fabric().tiers().len() == 1 && seen.nodes == [1, 1] { Site { hosts: 1, ..site } } else { site }
 }
 
 /// The first release recorded only the ranges of all rows together.
@@ -83,5 +80,6 @@ pub(super) fn changes<'a>(system: &'a System, seen: &Calibration) -> Vec<&'a str
     let topology_seen = seen.topologies.iter().any(|name| name == top.topology.name());
     let is_seen = |key: &str| topology_seen && key.strip_prefix(&top.name) == Some(".topology");
     let changes = system.edited_keys().iter().map(String::as_str);
-    changes.filter(|key| !is_seen(key) && !key.starts_with("training.")).collect()
+    let is_price = |key: &str| [".radix", ".port_cost", ".link_cost"].iter().any(|end| key.ends_with(end));
+    changes.filter(|key| !is_seen(key) && !is_price(key) && !key.starts_with("training.")).collect()
 }

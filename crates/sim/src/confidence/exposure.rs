@@ -6,7 +6,7 @@ use collsim_engine::Record;
 use collsim_system::{Setting, Spread, System};
 use collsim_terms::{Collective, NcclAlgorithm, Rank, Result};
 
-use crate::{Algorithm, Cost, LevelCost, Options, Placement, Request, Simulation, plan, simulate};
+use crate::{Algorithm, Cost, LevelCost, Options, Placement, Request, Simulation, Site, plan, simulate};
 
 /// A larger system is stood in for by one of about this size, since a critical path is dear to record.
 const PROBED_RANKS: Rank = 256;
@@ -21,8 +21,8 @@ pub struct Exposure {
     own: BTreeMap<Cost, f64>,
 }
 
-pub(super) fn is_own_probe(system: &System) -> bool {
-    system.fabric().ranks() <= PROBED_RANKS
+pub(super) fn is_own_probe(system: &System, request: &Request) -> bool {
+    Site::of(system, request).is_ok_and(|site| site.ranks <= PROBED_RANKS)
 }
 
 impl Exposure {
@@ -56,8 +56,8 @@ impl Exposure {
 
     /// Of `request`, from a run of its own; and the name of the algorithm that runs.
     pub fn probe(system: &System, request: &Request, options: &Options) -> Result<(Self, String)> {
-        let chosen = plan(system, request, None)?;
-        let smaller = (!is_own_probe(system)).then(|| shrunk(system)).transpose()?;
+        let chosen = plan(system, request)?;
+        let smaller = (!is_own_probe(system, request)).then(|| shrunk(system)).transpose()?;
         let mut request = request.clone();
         if let Some(smaller) = &smaller {
             if let Some(nccl) = chosen.nccl.filter(|nccl| nccl.tuner_time.is_some()) {
@@ -67,9 +67,9 @@ impl Exposure {
             let by_rank = matches!(request.algorithm, Algorithm::Nccl(Some(NcclAlgorithm::Ring)))
                 && request.collective == Collective::AllReduce;
             if by_rank || request.collective.has_block_per_rank() {
-                request.size.0 /= u64::from(system.fabric().ranks() / smaller.fabric().ranks());
+                request.size.0 /= u64::from((chosen.schedule.call.ranks / smaller.fabric().ranks()).max(1));
             }
-            (request.root, request.placement) = (0, Placement::Packed);
+            (request.root, request.placement, request.ranks) = (0, Placement::Packed, None);
         }
         let system = smaller.as_ref().unwrap_or(system);
         let options =

@@ -41,7 +41,7 @@ pub fn predict(system: &System, request: &Request, options: &Options) -> Result<
         return Ok((simulation, Confidence { bound, interval: None, extrapolated: None, warnings: Vec::new() }));
     };
     // One run serves both ends where it can. The interval must not depend on the options.
-    let is_probe = exposure::is_own_probe(system) && options.shortcuts && options.record != Record::Everything;
+    let is_probe = exposure::is_own_probe(system, request) && options.shortcuts && options.record != Record::Everything;
     let record = if is_probe { Record::CriticalPath } else { options.record };
     let simulation = simulate(system, request, &Options { record, ..*options })?;
     let exposure =

@@ -4,11 +4,12 @@ use std::fmt::Display;
 
 use collsim_system::{Calibration, System};
 
-use super::distance::{changes, coverage, crosses_nodes, hosts};
-use crate::{Algorithm, Placement, Request};
+use super::distance::{changes, coverage, site};
+use crate::{Algorithm, Placement, Request, Site};
 
 pub(super) fn of(system: &System, request: &Request, seen: &Calibration) -> Vec<String> {
-    let (hosts, algorithm, changes) = (hosts(system, seen), request.algorithm.name(), changes(system, seen));
+    let site @ Site { ranks, hosts, .. } = &site(system, request, seen);
+    let (hosts, algorithm, changes) = (*hosts, request.algorithm.name(), changes(system, seen));
     let is_chosen = |name: &str| algorithm == "nccl" && name.parse().is_ok_and(|it: Algorithm| it.is_nccl());
     let family_seen = seen.algorithms.iter().any(|name| name == algorithm || is_chosen(name));
     let of_all_rows = [
@@ -17,9 +18,9 @@ pub(super) fn of(system: &System, request: &Request, seen: &Calibration) -> Vec<
         (!seen.collectives.contains(&request.collective)).then(|| format!("saw no {}", request.collective)),
     ];
     let of_its_own =
-        of_all_rows.iter().all(Option::is_none).then(|| of_collective(system, request, seen, hosts)).flatten();
+        of_all_rows.iter().all(Option::is_none).then(|| of_collective(system, request, seen, site)).flatten();
     let others = [
-        outside(system.fabric().ranks() / hosts, seen.ranks_per_node, " ranks a node"),
+        outside(ranks / hosts, seen.ranks_per_node, " ranks a node"),
         (!family_seen).then(|| format!("saw only {}", seen.algorithms.join(", "))),
         (request.placement != Placement::Packed).then(|| "took the ranks to be packed".into()),
         (!changes.is_empty()).then(|| format!("was made without the change to {}", changes.join(", "))),
@@ -29,8 +30,8 @@ pub(super) fn of(system: &System, request: &Request, seen: &Calibration) -> Vec<
 }
 
 /// The data may have the size, the node count and the collective, but not together.
-fn of_collective(system: &System, request: &Request, seen: &Calibration, hosts: u32) -> Option<String> {
-    let (collective, across_nodes) = (request.collective, crosses_nodes(system));
+fn of_collective(system: &System, request: &Request, seen: &Calibration, site: &Site) -> Option<String> {
+    let (collective, across_nodes, hosts) = (request.collective, site.crosses_nodes, site.hosts);
     let side = if across_nodes { "across nodes" } else { "on one node" };
     match coverage(system, seen).into_iter().find(|it| (it.collective, it.across_nodes) == (collective, across_nodes)) {
         Some(own) => outside(request.size, own.sizes, &format!(" of {collective} {side}"))

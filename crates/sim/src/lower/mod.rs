@@ -15,7 +15,7 @@ use crate::host::Batch;
 use crate::plan::Job;
 use crate::{Limits, Options};
 use ends::{End, Ends};
-pub(crate) use network::Network;
+pub(crate) use network::{Network, latencies};
 pub(crate) use pipe::Pipe;
 use prices::{Bill, Prices};
 pub(crate) use transport::Transport;
@@ -72,16 +72,21 @@ impl<'a> Lowered<'a> {
                 }
                 options.proceed()?;
                 options.limits.check_built(lowering.lowered.pipes.len().max(lowering.lowered.lanes.len()), steps)?;
+                options.limits.check_hops(lowering.builder.hops())?;
             }
         }
         let Lowering { lowered, builder, .. } = lowering;
-        Ok((builder.finish().map_err(|failure| lowered.error(failure, &options.limits))?, lowered))
+        Ok((
+            builder.finish_within(options.limits.hops()).map_err(|failure| lowered.error(failure, &options.limits))?,
+            lowered,
+        ))
     }
 
     pub fn error(&self, failure: Failure, limits: &Limits) -> Error {
         const SHOWN: usize = 4;
         match failure {
             Failure::TooManyFlows(flows) => limits.too_many_flows(flows),
+            Failure::TooManyHops(hops) => limits.too_many_hops(hops),
             Failure::Stuck(mut waiters) => {
                 waiters.sort_by_key(|waiter| waiter.awaits == Awaited::Barrier);
                 let waits = waiters.iter().take(SHOWN).map(|waiter| {

@@ -1,7 +1,9 @@
 //! What a connection costs: its route's links, and what its transport adds to them.
 
-use collsim_engine::{Connection, ConnectionId, ProgramBuilder, ResourceId};
-use collsim_fabric::{Fabric, Link, Router};
+use std::rc::Rc;
+
+use collsim_engine::{Connection, ConnectionId, ProgramBuilder, ResourceId, SpreadId};
+use collsim_fabric::{Fabric, Link, Route, Router, Split};
 use collsim_terms::Result;
 use collsim_units::{Bandwidth, Bytes, Time};
 use rustc_hash::FxHashMap;
@@ -13,71 +15,89 @@ use crate::{Cost, LevelCost};
 pub(crate) struct Network<'a> {
     pub fabric: &'a Fabric,
     router: Router<'a>,
-    known: FxHashMap<Link, ResourceId>,
-    /// Each resource's link, and the bytes on it.
-    pub links: Vec<(Link, f64)>,
+    pub resources: Resources,
+    /// By their numbers, with the bytes on each.
+    splits: FxHashMap<usize, (SpreadId, Rc<Split>, f64)>,
     /// Kept between connections, to spare allocations.
-    route: Vec<Link>,
-    resources: Vec<ResourceId>,
+    whole: Vec<ResourceId>,
+}
+
+#[derive(Default)]
+pub(crate) struct Resources {
+    known: FxHashMap<Link, ResourceId>,
+    /// Each one's link, and the bytes of the connections that cross it whole.
+    pub links: Vec<(Link, f64)>,
+}
+
+impl Resources {
+    #[inline]
+    fn of(&mut self, link: Link, fabric: &Fabric, builder: &mut ProgramBuilder) -> ResourceId {
+        *self.known.entry(link).or_insert_with(|| {
+            self.links.push((link, 0.0));
+            // The router has gone round links that are down.
+            builder.resource(fabric.bandwidth(link).unwrap_or(Bandwidth::from_bytes_per_second(0)))
+        })
+    }
+}
+
+/// The parts of a pipe's latency.
+pub(crate) fn latencies(
+    fabric: &Fabric,
+    transport: &Transport,
+    pipe: &Pipe,
+    route: &Route,
+) -> impl Iterator<Item = (Cost, Option<Link>, Time)> {
+    let of_links = route.timed().flat_map(move |link| {
+        let level = link.level as usize;
+        let flit = fabric.tiers()[level].level.flit_delay(pipe.largest);
+        [(LevelCost::Latency, fabric.latency(link)), (LevelCost::FlitTime, flit)]
+            .map(|(cost, time)| (Cost::Level(level, cost), Some(link), time))
+    });
+    of_links.chain(transport.latency.map(|(time, cost)| (cost, None, time)))
 }
 
 impl<'a> Network<'a> {
     pub fn new(fabric: &'a Fabric) -> Self {
-        Self {
-            fabric,
-            router: Router::new(fabric),
-            known: FxHashMap::default(),
-            links: Vec::new(),
-            route: Vec::new(),
-            resources: Vec::new(),
-        }
-    }
-
-    /// The parts of a pipe's latency.
-    pub fn latencies(
-        &self,
-        transport: &Transport,
-        pipe: &Pipe,
-        route: &[Link],
-    ) -> impl Iterator<Item = (Cost, Option<Link>, Time)> {
-        let (fabric, largest) = (self.fabric, pipe.largest);
-        let of_links = route.iter().filter(|link| link.from != link.to).flat_map(move |&link| {
-            let level = link.level as usize;
-            let flit = fabric.tiers()[level].level.flit_delay(largest);
-            [(LevelCost::Latency, fabric.latency(link)), (LevelCost::FlitTime, flit)]
-                .map(|(cost, time)| (Cost::Level(level, cost), Some(link), time))
-        });
-        of_links.chain(transport.latency.map(|(time, cost)| (cost, None, time)))
+        let (resources, splits, whole) = Default::default();
+        Self { fabric, router: Router::new(fabric), resources, splits, whole }
     }
 
     /// Gives connection `id` the route and constants of `pipe`.
     pub fn lay(&mut self, builder: &mut ProgramBuilder, id: ConnectionId, job: &Job, pipe: &Pipe) -> Result<()> {
-        let mut route = std::mem::take(&mut self.route);
-        route.clear();
-        route.extend(pipe.route(&mut self.router, job)?);
-        self.resources.clear();
-        for &link in &route {
-            let resource = *self.known.entry(link).or_insert_with(|| {
-                self.links.push((link, 0.0));
-                // The router has gone round links that are down.
-                builder.resource(self.fabric.bandwidth(link).unwrap_or(Bandwidth::from_bytes_per_second(0)))
-            });
-            self.links[resource as usize].1 += pipe.wire_bytes;
-            self.resources.push(resource);
+        let (fabric, route) = (self.fabric, pipe.route(&mut self.router, job)?);
+        self.whole.clear();
+        for &link in &route.links {
+            let resource = self.resources.of(link, fabric, builder);
+            self.resources.links[resource as usize].1 += pipe.wire_bytes;
+            self.whole.push(resource);
         }
-        let transport = Transport::of(self.fabric, job, pipe);
+        let transport = Transport::of(fabric, job, pipe);
         let connection = Connection {
-            latency: self.latencies(&transport, pipe, &route).map(|(.., time)| time).sum(),
+            latency: latencies(fabric, &transport, pipe, route).map(|(.., time)| time).sum(),
             limit: transport.limit.map_or(Bandwidth::UNLIMITED, |(rate, _)| rate),
             slots: job.plan.schedule.slots,
             delivery: transport.delivery,
         };
-        builder.route(id, connection, &self.resources);
-        self.route = route;
+        builder.route(id, connection, &self.whole);
+        for split in &route.splits {
+            let (spread, _, bytes) = self.splits.entry(split.number).or_insert_with(|| {
+                let shares =
+                    split.shares.iter().map(|&(link, share)| (self.resources.of(link, fabric, builder), share));
+                let shares = Vec::from_iter(shares);
+                (builder.spread(shares.into_iter()), Rc::clone(split), 0.0)
+            });
+            *bytes += pipe.wire_bytes;
+            builder.route_over(id, *spread);
+        }
         Ok(())
     }
 
     pub fn loads(&self) -> Vec<(Link, Bytes)> {
-        self.links.iter().map(|&(link, bytes)| (link, Bytes(bytes.round() as u64))).collect()
+        let Resources { known, links } = &self.resources;
+        let mut loads = links.clone();
+        for (_, split, bytes) in self.splits.values() {
+            split.shares.iter().for_each(|(link, share)| loads[known[link] as usize].1 += share * bytes);
+        }
+        loads.into_iter().map(|(link, bytes)| (link, Bytes(bytes.round() as u64))).collect()
     }
 }

@@ -1,4 +1,5 @@
-use collsim_fabric::{Link, Router, Steering};
+use collsim_fabric::{Route, Router, Steering};
+use collsim_nccl::Kernel;
 use collsim_schedule::{Actor, Peer};
 use collsim_terms::{Rank, Result};
 use collsim_units::Bytes;
@@ -20,8 +21,12 @@ impl Pipe {
         Self { job, from, to, largest: Bytes::ZERO, wire_bytes: 0.0 }
     }
 
-    pub fn route<'r>(&self, router: &'r mut Router, job: &Job) -> Result<&'r [Link]> {
-        let steering = Steering { rail: self.to.rail.and_then(|rail| job.device(rail)), choice: self.to.channel };
+    pub fn route<'r>(&self, router: &'r mut Router, job: &Job) -> Result<&'r Route> {
+        // A send that no neighbour relays is left to the network.
+        let is_send = job.plan.nccl.is_some_and(|nccl| nccl.kernel == Kernel::PeerToPeer);
+        let keeps_rail = self.to.rail.is_some_and(|rail| !(is_send && rail == self.from));
+        let steering =
+            Steering { rail: self.to.rail.and_then(|rail| job.device(rail)), keeps_rail, choice: self.to.channel };
         match [self.from, self.to.rank].map(|end| job.actor(end)) {
             [Actor::Rank(from), Actor::Rank(to)] => router.route(from, to, steering),
             [Actor::Rank(rank), Actor::Switch(to)] => router.switch_route(rank, (None, to.level), steering, true),

@@ -49,7 +49,7 @@ impl Transport {
         let (rate, cost) = nccl.rate;
         let of_channel = (pipe.from != pipe.to.rank).then_some((rate.scaled(wire_factor(nccl.protocol)), cost));
         let of_switch = nccl.costs.efficiency.filter(|_| gpus == 1).map(|share| {
-            (node.level.bandwidth.scaled(share / f64::from(nccl.channels)), nccl.cost(KernelCost::Efficiency))
+            (node.level.bandwidth.least().scaled(share / f64::from(nccl.channels)), nccl.cost(KernelCost::Efficiency))
         });
         let limit = of_channel.into_iter().chain(of_switch).min();
         match nccl.protocol {

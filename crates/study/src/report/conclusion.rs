@@ -66,7 +66,7 @@ fn median_margin(contest: &Contest, rival: usize) -> Option<f64> {
 }
 
 /// Who wins at which sizes, and, `in_full`, how the largest size ends.
-fn story(contest: &Contest, case: &Case, in_full: bool) -> String {
+pub fn story(contest: &Contest, case: &Case, in_full: bool) -> String {
     let (heat, mut text) = (case.largest(), String::new());
     if !case.name.is_empty() {
         text += &format!("With {}: ", case.name);
@@ -127,7 +127,7 @@ fn percent(value: f64) -> String {
     if value < 10.0 { format!("{value:.1}%") } else { format!("{value:.0}%") }
 }
 
-fn listed(items: impl Iterator<Item = String>) -> String {
+pub fn listed(items: impl Iterator<Item = String>) -> String {
     let mut items: Vec<_> = items.collect();
     if items.len() > MOST_NAMES {
         items[MOST_NAMES - 1] = format!("and {} more", items.len() - (MOST_NAMES - 1));

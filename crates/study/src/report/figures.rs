@@ -14,12 +14,12 @@ const MOST_CURVES: usize = 10;
 const MOST_MAP_ROWS: usize = 24;
 const MOST_AXES: usize = 6;
 
-pub fn against_size(contest: &Contest, featured: &Case) -> Vec<Figure> {
+/// `suffix` ends their names.
+pub fn against_size(contest: &Contest, featured: &Case, suffix: &str) -> Vec<Figure> {
     if featured.heats.len() < 2 {
         return Vec::new();
     }
-    let cases = if contest.cases.len() <= MOST_PANELS { contest.cases.iter().collect() } else { vec![featured] };
-    let rivals = leading_rivals(contest);
+    let (cases, rivals) = (shown_cases(contest, featured), leading_rivals(contest));
     let figure = |name: &str, y: Axis, column: &str, caption: &str| {
         let chart = |case: &&Case| {
             let heats: Vec<_> = case.heats.iter().filter_map(|heat| Some((heat.size?.0 as f64, heat))).collect();
@@ -31,13 +31,22 @@ pub fn against_size(contest: &Contest, featured: &Case) -> Vec<Figure> {
         };
         let mut caption = caption.to_owned() + &left_out(contest, &rivals);
         caption.extend((cases.len() < contest.cases.len()).then(|| format!(" One of {} cases.", contest.cases.len())));
-        Figure::new(name, Panels { title: String::new(), charts: cases.iter().map(chart).collect() }, caption)
+        Figure::new(
+            format!("{name}{suffix}"),
+            Panels { title: String::new(), charts: cases.iter().map(chart).collect() },
+            caption,
+        )
     };
     let bandwidth = "Bus bandwidth as nccl-tests reckons it; higher is better.";
     vec![
         figure("time", curves::time_axis(), "time_us", "The time of one call; lower is better."),
         figure("bandwidth", curves::bandwidth_axis(), "busbw_gb_s", bandwidth),
     ]
+}
+
+/// All, if each can have a panel.
+pub fn shown_cases<'a, 'b>(contest: &'b Contest<'a>, featured: &'b Case<'a>) -> Vec<&'b Case<'a>> {
+    if contest.cases.len() <= MOST_PANELS { contest.cases.iter().collect() } else { vec![featured] }
 }
 
 pub fn winner_maps(contest: &Contest, featured: &Case) -> Vec<Figure> {

@@ -1,6 +1,7 @@
 //! A study's report: the conclusion, then the figures and tables behind it, then what is needed to repeat it.
 
 mod conclusion;
+mod designs;
 mod figures;
 mod tables;
 mod wiring;
@@ -10,6 +11,7 @@ use std::path::PathBuf;
 use collsim_report::{Block, Format, Page, Plot, Section, Table};
 use collsim_terms::Result;
 
+use crate::axis::column;
 use crate::contest::{Case, Contest};
 use crate::{Results, Summary};
 
@@ -32,7 +34,8 @@ impl Figure {
 #[derive(Default)]
 struct Draft {
     sections: Vec<Section>,
-    files: Vec<(PathBuf, String)>,
+    files: Vec<(PathBuf, Vec<u8>)>,
+    with_png: bool,
 }
 
 impl Draft {
@@ -40,7 +43,10 @@ impl Draft {
     fn add(&mut self, heading: &str, figures: Vec<Figure>, after: Vec<Block>) -> Result<()> {
         let mut blocks = Vec::new();
         for Figure { name, plot, caption } in figures {
-            self.files.push((format!("plots/{name}.svg").into(), plot.svg()?));
+            self.files.push((format!("plots/{name}.svg").into(), plot.svg()?.into()));
+            if self.with_png {
+                self.files.push((format!("plots/{name}.png").into(), plot.png()?));
+            }
             blocks.push(Block::Plot { plot, caption });
         }
         blocks.extend(after);
@@ -49,21 +55,40 @@ impl Draft {
     }
 }
 
-pub fn summarize(results: &Results) -> Result<Summary> {
+pub fn summarize(results: &Results, with_png: bool) -> Result<Summary> {
     let (study, contest) = (results.study, results.contest());
     let effects: Vec<_> = contest.case_axes.iter().map(|axis| effect_of(axis, &contest, results)).collect();
-    let mut draft = Draft::default();
+    let mut draft = Draft { with_png, ..Draft::default() };
     draft.add("The question", Vec::new(), study.description.iter().cloned().map(Block::Paragraph).collect())?;
     let mut paragraphs = Vec::new();
+    let (designs, mut suffix, mut on_cost) = (results.designs(), "", Vec::new());
+    if let Some((designs, featured)) = designs.as_ref().and_then(|designs| Some((designs, featured(designs)?))) {
+        if results.varied().into_iter().any(column::is_software) {
+            paragraphs.extend(designs::paragraphs(designs, featured));
+            let table = Block::Table(designs::best_choices(designs, featured)?);
+            draft.add(
+                "Each system with its best algorithm",
+                figures::against_size(designs, featured, ""),
+                vec![table],
+            )?;
+            suffix = "-by-case";
+        }
+        if let Some(front) = designs::Front::of(designs) {
+            on_cost = front.paragraphs(featured);
+            draft.add("Cost against time", vec![front.figure(featured)], Vec::new())?;
+            draft.files.push(("front.csv".into(), front.table()?.render(Format::Csv).into()));
+        }
+    }
     if let Some(featured) = featured(&contest) {
-        paragraphs = conclusion::paragraphs(&contest, featured, &effects);
-        draft.add("Time and bandwidth against size", figures::against_size(&contest, featured), Vec::new())?;
+        paragraphs.extend(conclusion::paragraphs(&contest, featured, &effects).into_iter().chain(on_cost));
+        draft.add("Time and bandwidth against size", figures::against_size(&contest, featured, suffix), Vec::new())?;
+        draft.add("Worst failures", Vec::new(), tables::worst_failures(results)?)?;
         draft.add("Winners", figures::winner_maps(&contest, featured), tables::winners(&contest)?)?;
         draft.add("Scaling", figures::scaling(&contest, featured), Vec::new())?;
         draft.add("What the other axes do", Vec::new(), tables::effects(&effects)?)?;
         let (drawings, findings) = wiring::link_loads(results, &contest, featured)?;
         draft.add("Link load", drawings, findings.into_iter().map(Block::Paragraph).collect())?;
-        draft.files.push(("winners.csv".into(), tables::every_heat(&contest)?.render(Format::Csv)));
+        draft.files.push(("winners.csv".into(), tables::every_heat(&contest)?.render(Format::Csv).into()));
     }
     let too_large = results.outcomes.iter().filter(|outcome| outcome.is_too_large()).count();
     paragraphs.extend((too_large > 0).then(|| format!("{too_large} rows do not fit in memory, and are not ranked.")));
@@ -84,7 +109,7 @@ pub fn summarize(results: &Results) -> Result<Summary> {
     draft.add("To repeat it", Vec::new(), inputs(results))?;
     let key_numbers = conclusion::key_numbers(&contest, results.outcomes.len());
     let page = Page { title: study.title.clone(), conclusion: paragraphs, key_numbers, sections: draft.sections };
-    draft.files.push(("report.html".into(), page.html()?));
+    draft.files.push(("report.html".into(), page.html()?.into()));
     let standings = Table::of(tables::standings(&contest).filter(|_| contest.rivals.len() > 1))?;
     Ok(Summary { conclusion: page.conclusion, standings, notes: Vec::new(), files: draft.files })
 }

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::MOST_ROWS;
 use crate::contest::{Case, Contest, Heat};
-use crate::outcome::Fields;
+use crate::outcome::{Fields, Outcome};
+use crate::{Results, axis::column};
 
 const MEANING: &str = "Time against the best is the geometric mean of a time over the winner's.";
 
@@ -35,6 +36,24 @@ pub fn effects(effects: &[Contest]) -> Result<Vec<Block>> {
     let text = format!("Each value enters the best time that it allows, with all else equal. {MEANING}");
     let tables = effects.iter().map(|effect| Table::of(standings(effect)).map(Block::Table));
     (!effects.is_empty()).then_some(Ok(Block::Paragraph(text))).into_iter().chain(tables).collect()
+}
+
+/// Those that slow their calls most.
+pub fn worst_failures(results: &Results) -> Result<Vec<Block>> {
+    let axes = [results.varied(), vec![column::SIZE]].concat();
+    let failed = results.outcomes.iter().filter(|outcome| outcome.text("worst_failure").is_some());
+    let mut rows = Vec::from_iter(failed.filter_map(|it| Some((it.time()?.0 / it.number("healthy_us")?, it))));
+    rows.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let row = |&(slowdown, outcome): &(f64, &Outcome)| {
+        let mut row =
+            Fields::from_iter(outcome.fields.clone().into_iter().filter(|(name, _)| axes.contains(&name.as_str())));
+        row.extend([
+            ("down".into(), outcome.fields["worst_failure"].clone()),
+            ("times the healthy".into(), json!(slowdown)),
+        ]);
+        row
+    };
+    Ok(if rows.is_empty() { Vec::new() } else { vec![Block::Table(Table::of(rows.iter().take(MOST_ROWS).map(row))?)] })
 }
 
 pub fn standings(contest: &Contest) -> impl Iterator<Item = Value> {

@@ -43,7 +43,9 @@ pub fn add_files(results: &Results, summary: &mut Summary) -> Result<()> {
     machine_axes
         .retain(|axis| ![column::ALGORITHM, column::PROTOCOL, column::COLLECTIVE, column::NODES].contains(axis));
     let mut machines: IndexMap<String, Vec<&Outcome>> = IndexMap::new();
-    for outcome in results.outcomes.iter().filter(|outcome| is_tunable(outcome)) {
+    // The rows of a file are for whole systems.
+    let is_whole = |it: &Outcome| results.study.point(it.point).is_whole_and_sound();
+    for outcome in results.outcomes.iter().filter(|outcome| is_tunable(outcome) && is_whole(outcome)) {
         machines.entry(outcome.name(&machine_axes)).or_default().push(outcome);
     }
     for (index, (machine, outcomes)) in machines.iter().take(MOST_FILES).enumerate() {
@@ -53,7 +55,7 @@ pub fn add_files(results: &Results, summary: &mut Summary) -> Result<()> {
         let about = about.map(|text| format!("# {}\n", printable(text).chars().take(LONGEST_NAME).collect::<String>()));
         let (rows, picks) = rows(results, outcomes)?;
         summary.notes.extend(verdict(&name, &picks).filter(|_| index < MOST_TOLD));
-        summary.files.push((name.into(), about.collect::<String>() + HEADER + &rows));
+        summary.files.push((name.into(), (about.collect::<String>() + HEADER + &rows).into()));
     }
     if machines.len() > MOST_FILES {
         summary.notes.push(format!("tuner files cover the first {MOST_FILES} of {} machines", machines.len()));

@@ -85,6 +85,6 @@ fn untuned(request: &Request) -> Request {
 
 /// What NCCL runs when it is asked for `request`.
 pub fn choice_for(system: &System, request: &Request) -> Option<String> {
-    let plan = plan(system, request, None).ok()?;
+    let plan = plan(system, request).ok()?;
     choice(&plan.algorithm, plan.nccl?.protocol.name())
 }

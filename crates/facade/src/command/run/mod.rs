@@ -3,18 +3,18 @@ mod predictions;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use collsim_explain::explain;
+use collsim_explain::{explain, link_loads};
 use collsim_msccl::Loaded;
-use collsim_sim::{Algorithm, JudgedRow, Options, Placement, Record, Request, predict};
+use collsim_sim::{Algorithm, JudgedRow, Options, Placement, Record, Request, Simulation, Site, predict_over};
 use collsim_system::System;
 use collsim_terms::{Dtype, Error, ErrorKind, Method, Op, Result, listed_or_all};
 use collsim_units::{Bytes, Sizes};
 use rayon::prelude::*;
 
-use crate::options::{CallOptions, Effort, Pictures, SystemOptions, options, required};
+use crate::options::{CallOptions, Effort, JobOptions, Pictures, SystemOptions, options, required};
 use crate::task::{Input, Task};
 pub use predictions::Predictions;
-use predictions::RunRow;
+use predictions::{RunRow, stacked};
 
 options! {
     /// Predict the time of a collective
@@ -26,6 +26,8 @@ options! {
         pub size: Option<Sizes>,
         #[command(flatten)]
         pub call: CallOptions,
+        #[command(flatten)]
+        pub job: JobOptions,
         /// Names from `collsim list algorithms`, or `all` for those that apply; by default the system's
         #[arg(long, value_name = "NAMES", value_delimiter = ',')]
         pub algorithm: Vec<String>,
@@ -56,7 +58,7 @@ options! {
 
 impl Run {
     pub(super) fn run(&self, task: &Task) -> Result<Predictions> {
-        let (system, sizes) = (self.system.load(task)?, &required(&self.size, "size")?.0);
+        let (system, sizes) = (self.job.system(&self.system, task)?, &required(&self.size, "size")?.0);
         let listed = listed_or_all(&self.algorithm)?;
         let (wants_all, requests) = (listed.is_none(), self.requests(&system, sizes, listed, task)?);
         if self.pictures.trace.is_some() && requests.len() > 1 {
@@ -64,6 +66,11 @@ impl Run {
             return Err(Error::new(message).with_hint("give one size and one algorithm"));
         }
         self.pictures.claim(task)?;
+        let first_size = requests.iter().take_while(|request| request.size == requests[0].size);
+        let remarks = first_size.map(|request| Ok(Site::of(&system, request)?.remarks(&system, request)));
+        task.notes(BTreeSet::from_iter(remarks.collect::<Result<Vec<_>>>()?.concat()));
+        let is_looked_into = self.explain || self.pictures.trace.is_some();
+        task.notes((is_looked_into && self.job.seeds.is_some()).then_some("only the first seed is looked into"));
         task.notes(Algorithm::handicap(&system, requests.iter().map(|it| &it.algorithm)));
         if !system.has_nccl_section() && requests.iter().any(|request| request.algorithm.is_nccl()) {
             let (name, nccl) = (system.name(), system.nccl()?);
@@ -78,7 +85,8 @@ impl Run {
         task.notes(rows.iter().flat_map(|it| &it.judged.warnings).collect::<BTreeSet<_>>());
         let timeline = rows.first_mut().map(|run| std::mem::take(&mut run.timeline)).unwrap_or_default();
         let predictions = Predictions(rows);
-        self.pictures.write(|| collsim_explain::trace(timeline), || predictions.curves(), task)?;
+        let (curves, loads) = predictions.figures();
+        self.pictures.write(|| collsim_explain::trace(timeline), || stacked(&curves, &loads), task)?;
         Ok(predictions)
     }
 
@@ -142,6 +150,7 @@ impl Run {
                 op: self.op.unwrap_or_default(),
                 root,
                 placement: placement.clone(),
+                ranks: self.job.ranks(),
                 queued: self.queued.then(Method::default),
                 ..Request::new(system, collective, size, Some(algorithm.clone()))?
             })
@@ -162,11 +171,14 @@ impl Run {
                 let before = f64::from_bits(shown.swap(share.to_bits(), Ordering::Relaxed));
                 advance((share - before) / requests.len() as f64);
             };
-            let (simulation, confidence) = predict(system, request, &Options { progress: Some(&progress), ..options })?;
-            let explanation = self.explain.then(|| explain(system, request, &simulation, &options)).transpose()?;
-            progress(1.0);
+            let (simulation, confidence, time) =
+                predict_over(system, request, self.job.seeds, &Options { progress: Some(&progress), ..options })?;
             let judged = JudgedRow::new(system, request, &simulation, confidence);
-            Ok(RunRow { judged, best: None, explanation, timeline: simulation.timeline })
+            let first = Simulation { time, ..simulation };
+            let explanation = self.explain.then(|| explain(system, request, &first, &options)).transpose()?;
+            let loads = if self.explain { link_loads(system.fabric(), &first) } else { Vec::new() };
+            progress(1.0);
+            Ok(RunRow { judged, best: None, explanation, loads, timeline: first.timeline })
         };
         requests.par_iter().map(row).collect()
     }

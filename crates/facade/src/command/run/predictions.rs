@@ -1,7 +1,7 @@
 //! The result of `run`.
 
 use collsim_explain::Explanation;
-use collsim_report::{Panels, Plot};
+use collsim_report::{Network, Panels, Plot};
 use collsim_sim::{Event, JudgedRow};
 use collsim_terms::{Result, printable};
 use collsim_units::Bytes;
@@ -24,6 +24,8 @@ pub(super) struct RunRow {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub explanation: Option<Explanation>,
     #[serde(skip)]
+    pub loads: Vec<(u32, Network)>,
+    #[serde(skip)]
     pub timeline: Vec<Event>,
 }
 
@@ -34,9 +36,22 @@ impl Predictions {
             .unwrap_or_default()
     }
 
-    pub(super) fn curves(&self) -> Panels {
-        collsim_study::curves(self.title(), &Vec::from_iter(self.0.iter().map(|it| &it.judged)))
+    /// The curves; and if they are explained, the link loads of the fastest at the last size, which one row has alone.
+    pub(super) fn figures(&self) -> (Option<Panels>, Vec<Network>) {
+        let last = self.0.iter().rfind(|it| it.best != Some(false));
+        let titled = |row: &RunRow, network: &Network| {
+            let title =
+                format!("{} at {}. {}", row.judged.row.algorithm, Bytes(row.judged.row.size_bytes), network.title);
+            Network { title, ..network.clone() }
+        };
+        let loads = Vec::from_iter(last.into_iter().flat_map(|row| row.loads.iter().map(move |it| titled(row, &it.1))));
+        let curves = || collsim_study::curves(self.title(), &Vec::from_iter(self.0.iter().map(|it| &it.judged)));
+        ((self.0.len() > 1 || loads.is_empty()).then(curves), loads)
     }
+}
+
+pub(super) fn stacked<'a>(curves: &'a Option<Panels>, loads: &'a [Network]) -> Vec<&'a dyn Plot> {
+    curves.iter().map(|it| it as &dyn Plot).chain(loads.iter().map(|it| it as &dyn Plot)).collect()
 }
 
 impl Report for Predictions {
@@ -63,7 +78,8 @@ impl Report for Predictions {
     }
 
     fn plots(&self) -> Result<Vec<String>> {
-        Ok(vec![self.curves().svg()?])
+        let (curves, loads) = self.figures();
+        stacked(&curves, &loads).into_iter().map(Plot::svg).collect()
     }
 }
 

@@ -2,13 +2,13 @@ mod rows;
 mod timeline;
 
 use collsim_report::Format;
-use collsim_sim::Algorithm;
+use collsim_sim::{Algorithm, OverSeeds};
 use collsim_terms::{Collective, Result, listed_or_all};
 use collsim_training::{Layout, Setup, Step, Trainer};
 use rayon::prelude::*;
 
 use crate::bundled;
-use crate::options::{Effort, Pictures, SystemOptions, WorkloadOptions, options, required};
+use crate::options::{Effort, JobOptions, Pictures, SystemOptions, WorkloadOptions, options, required};
 use crate::task::{Input, Task};
 pub use rows::Steps;
 
@@ -19,6 +19,8 @@ options! {
         pub system: SystemOptions,
         #[command(flatten)]
         pub training: WorkloadOptions,
+        #[command(flatten)]
+        pub job: JobOptions,
         /// Layouts such as dp1-tp2-pp4-cp1-RC, or `all` (the default) to rank every valid one
         #[arg(long, value_name = "LAYOUTS", value_delimiter = ',')]
         pub parallel: Vec<String>,
@@ -40,14 +42,25 @@ options! {
 
 impl Train {
     pub(super) fn run(&self, task: &Task) -> Result<Steps> {
-        let (system, workload) =
-            (self.system.load(task)?, self.training.of(required(&self.training.workload, "workload")?, task)?);
+        let (system, workload) = (
+            self.job.system(&self.system, task)?,
+            self.training.of(required(&self.training.workload, "workload")?, task)?,
+        );
         let algorithm = self.algorithm.as_deref().map(str::parse).transpose()?;
         let placement = task.placement(self.placement.as_ref())?;
         self.pictures.claim(task)?;
-        let setup =
-            Setup { defaults: bundled::training_defaults()?, algorithm, placement, options: self.effort.options(task) };
-        let (trainer, ranks) = (Trainer::new(&system, &workload, &setup)?, system.fabric().ranks());
+        let setup = Setup {
+            defaults: bundled::training_defaults()?,
+            algorithm,
+            placement,
+            ranks: self.job.ranks(),
+            options: self.effort.options(task),
+        };
+        let trainer = Trainer::new(&system, &workload, &setup)?;
+        let ranks = trainer.ranks();
+        task.notes(
+            (self.job.ranks.is_none() && ranks < system.fabric().ranks()).then(|| format!("the job has {ranks} ranks")),
+        );
         let listed = listed_or_all::<Layout>(&self.parallel)?.filter(|listed| !listed.is_empty());
         listed.iter().flatten().try_for_each(|layout| layout.check(&workload, ranks))?;
         let (wants_all, layouts) = (listed.is_none(), listed.map_or_else(|| trainer.layouts(), Ok)?);
@@ -57,7 +70,15 @@ impl Train {
             rows::check_size(&layouts)?;
         }
         announce(&trainer, setup.algorithm.as_ref(), task)?;
-        let steps = steps(&trainer, &layouts, wants_all, task)?;
+        let step = |layout| {
+            let mut step = trainer.step(layout)?;
+            if let Some(count) = self.job.seeds {
+                let time = |system: &_| Ok(Trainer::new(system, &workload, &setup)?.step(layout)?.time);
+                step.average(OverSeeds::of(&system, count, step.time, time)?);
+            }
+            Ok(step)
+        };
+        let steps = steps(step, &layouts, wants_all, task)?;
         warn(&trainer, &steps, task);
 
         let (layout, subject) = (steps.first().map_or(layouts[0], |step| step.layout), &workload.name);
@@ -84,9 +105,14 @@ fn announce(trainer: &Trainer, asked: Option<&Algorithm>, task: &Task) -> Result
 }
 
 /// If `ranked`: those that fit first, fastest first, and without those that pass a limit.
-fn steps(trainer: &Trainer, layouts: &[Layout], ranked: bool, task: &Task) -> Result<Vec<Step>> {
+fn steps(
+    step: impl Fn(Layout) -> Result<Step> + Sync,
+    layouts: &[Layout],
+    ranked: bool,
+    task: &Task,
+) -> Result<Vec<Step>> {
     let (advance, share) = (task.meter("simulating"), 1.0 / layouts.len() as f64);
-    let results: Vec<_> = layouts.par_iter().map(|&layout| trainer.step(layout)).inspect(|_| advance(share)).collect();
+    let results: Vec<_> = layouts.par_iter().map(|&layout| step(layout)).inspect(|_| advance(share)).collect();
     if !ranked || results.iter().all(Result::is_err) {
         return results.into_iter().collect();
     }

@@ -123,9 +123,9 @@ fn rank_row(layout: Layout, rank: Rank, Stage { time, memory }: &Stage) -> RankR
 fn overview(step: &Step) -> Value {
     let share = |part: fn(&Stage) -> Time| {
         let mean = step.stages.iter().map(|stage| part(stage).seconds()).sum::<f64>() / step.stages.len() as f64;
-        (100.0 * mean / step.time.seconds()).round() as u64
+        (100.0 * mean / step.time_of_stages().seconds()).round() as u64
     };
-    json!({
+    let mut row = json!({
         "parallel": step.layout,
         "step_s": step.time.seconds(),
         "tokens_per_s": step.tokens_per_second.round() as u64,
@@ -135,7 +135,11 @@ fn overview(step: &Step) -> Value {
         "exposed_pct": share(|stage| stage.time.communication - stage.time.overlapped),
         "free_pct": share(|stage| stage.time.free),
         "outside_calibration": step.outside_calibration().join(" "),
-    })
+    });
+    if let Some([low, high]) = step.percentiles() {
+        (row["p5_s"], row["p95_s"]) = (low.seconds().into(), high.seconds().into());
+    }
+    row
 }
 
 fn detail(layout: Layout, index: u32, Stage { time, memory }: &Stage) -> Value {

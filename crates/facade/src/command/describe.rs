@@ -1,0 +1,99 @@
+use std::path::PathBuf;
+
+use collsim_report::{Image, Network, Plot, rounded};
+use collsim_terms::{Rank, Result, printable};
+use serde::Serialize;
+
+use super::report::{Report, aligned, csv};
+use crate::options::{SystemOptions, options};
+use crate::task::Task;
+
+options! {
+    /// Count a system's links and switches, and give its diameter, bisection and cost
+    pub struct Describe {
+        #[command(flatten)]
+        pub system: SystemOptions,
+        /// Draw each level, as .svg or .png
+        #[arg(long, value_name = "FILE")]
+        pub plot: Option<PathBuf>,
+    }
+}
+
+/// What a system is built of.
+#[derive(Clone, Debug, Serialize)]
+pub struct Description {
+    system: String,
+    ranks: Rank,
+    cost: f64,
+    levels: Vec<LevelRow>,
+    #[serde(skip)]
+    drawings: Vec<Network>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct LevelRow {
+    name: String,
+    topology: String,
+    members: u32,
+    ports: u32,
+    links: u64,
+    switches: u64,
+    diameter: Option<u32>,
+    bisection_gb_s: f64,
+    cost: f64,
+}
+
+impl Describe {
+    pub(super) fn run(&self, task: &Task) -> Result<Description> {
+        let system = self.system.load(task)?;
+        let image = self.plot.as_deref().map(|path| task.claim(path).and(Image::for_path(path))).transpose()?;
+        let (fabric, mut levels) = (system.fabric(), Vec::new());
+        for (level, tier) in fabric.tiers().iter().enumerate() {
+            let (census, name) = (fabric.census(level), tier.level.name.clone());
+            let is_unpriced = fabric.cost().is_some() && !tier.is_priced() && census.links > 0;
+            task.notes(is_unpriced.then(|| format!("`{name}` has no port_cost or link_cost, so it counts as free")));
+            task.notes((!tier.has_closed_form() && tier.members > 1).then(|| {
+                format!(
+                    "the bisection of `{name}` is the narrowest of the cuts that were tried; a narrower one may exist"
+                )
+            }));
+            levels.push(LevelRow {
+                name,
+                topology: tier.kind(),
+                members: tier.members,
+                ports: tier.planes(),
+                links: census.links,
+                switches: census.switches,
+                diameter: tier.diameter(),
+                bisection_gb_s: tier.bisection() / 1e9,
+                cost: census.cost,
+            });
+            task.options().proceed()?;
+        }
+        task.notes(fabric.has_faults().then_some("the figures are those of the design, without its faults"));
+        let drawings = collsim_explain::topology(fabric);
+        if let Some((path, image)) = self.plot.as_ref().zip(image) {
+            task.write(path, Vec::from_iter(drawings.iter().map(|it| it as &dyn Plot)).image(image)?)?;
+        }
+        let (ranks, cost) = (fabric.ranks(), fabric.cost().unwrap_or(0.0));
+        Ok(Description { system: system.name().into(), ranks, cost, levels, drawings })
+    }
+}
+
+impl Report for Description {
+    fn text(&self) -> Result<String> {
+        let (cost, hidden): (_, &[_]) = match self.cost {
+            0.0 => ("no level has a price".into(), &["cost"]),
+            cost => (format!("cost {}, or {} a rank", rounded(cost), rounded(cost / f64::from(self.ranks))), &[]),
+        };
+        Ok(format!("{}: {} ranks; {cost}\n\n{}", printable(&self.system), self.ranks, aligned(&self.levels, hidden)?))
+    }
+
+    fn csv(&self) -> Result<String> {
+        csv(&self.levels)
+    }
+
+    fn plots(&self) -> Result<Vec<String>> {
+        self.drawings.iter().map(Plot::svg).collect()
+    }
+}

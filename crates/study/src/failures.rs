@@ -1,0 +1,167 @@
+//! The single failure that hurts a call most.
+//!
+//! Links and chips fall into classes by colour refinement: from their rates, the bytes that the healthy call puts on
+//! them, and the same of their surroundings. One of each class is tried.
+
+use std::collections::{BTreeMap, HashMap};
+
+use collsim_fabric::{Link, Vertex};
+use collsim_sim::{Options, Placement, Record, Request, Simulation, Site, simulate};
+use collsim_system::System;
+use collsim_terms::{Error, Rank, Result, read_by_name};
+use collsim_units::{Bytes, Micros};
+use rayon::prelude::*;
+use serde::Serialize;
+use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
+use toml::{Value, toml};
+
+const MOST_LINKS: u64 = 500_000;
+/// Of more classes, the busiest are tried.
+const MOST_TRIED: usize = 256;
+/// How many links away a difference still counts.
+const MOST_ROUNDS: usize = 64;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Failing {
+    #[default]
+    None,
+    Link,
+    Chip,
+}
+
+read_by_name!(Failing as "failure");
+
+/// What a row says of the search.
+#[derive(Serialize)]
+pub struct Search {
+    worst_failure: Option<String>,
+    failure_classes: usize,
+    failures_tried: usize,
+    healthy_us: Micros,
+}
+
+#[derive(Clone, Copy)]
+enum Failure {
+    Link(Link),
+    Chip(Rank),
+}
+
+/// The system and request under the worst failure. One that cuts the job off is an error that names it.
+pub fn worst(
+    system: &System,
+    request: &Request,
+    failing: Failing,
+    options: &Options,
+) -> Result<(System, Request, Search)> {
+    let healthy = simulate(system, request, &Options { record: Record::CriticalPath, ..*options })?;
+    let classes = if failing == Failing::None { Vec::new() } else { classes(system, request, &healthy, failing)? };
+    let time = |failure: &Failure| {
+        let (faulty, request) = failure.strike(system, request)?;
+        let run = simulate(&faulty, &request, options);
+        run.map(|run| run.time).map_err(|error| error.about(format!("with {} down", failure.name(system))))
+    };
+    let times: Vec<_> = classes.par_iter().take(MOST_TRIED).map(time).collect();
+    let times = times.into_iter().collect::<Result<Vec<_>>>()?;
+    let worst = times.iter().zip(&classes).rev().max_by_key(|(time, _)| **time).map(|(_, failure)| failure);
+    let search = Search {
+        worst_failure: worst.map(|failure| failure.name(system)),
+        failure_classes: classes.len(),
+        failures_tried: times.len(),
+        healthy_us: healthy.time.into(),
+    };
+    let (system, request) =
+        worst.map_or_else(|| Ok((system.clone(), request.clone())), |it| it.strike(system, request))?;
+    Ok((system, request, search))
+}
+
+impl Failure {
+    fn name(self, system: &System) -> String {
+        match self {
+            Self::Link(link) => system.fabric().describe(link),
+            Self::Chip(rank) => format!("rank {rank}"),
+        }
+    }
+
+    /// A job leaves a dead chip out, and takes a spare one if its placement has any.
+    fn strike(self, system: &System, request: &Request) -> Result<(System, Request)> {
+        let (fault, mut request) = (self.fault(system), request.clone());
+        let faulty = system.with_faults(&[fault])?;
+        if let (Self::Chip(dead), Placement::Listed(places)) = (self, &request.placement) {
+            request.placement = Placement::Listed(places.iter().copied().filter(|&device| device != dead).collect());
+        }
+        let room = Site::of(&faulty, &Request { ranks: None, ..request.clone() })?.ranks;
+        (request.ranks, request.root) = (request.ranks.map(|ranks| ranks.min(room)), request.root.min(room - 1));
+        Ok((faulty, request))
+    }
+
+    fn fault(self, system: &System) -> Value {
+        match self {
+            Self::Chip(rank) => toml! { rank = rank down = true },
+            Self::Link(Link { level, group, plane, from, to }) => {
+                let name = system.fabric().tiers()[level as usize].level.name.as_str();
+                toml! { level = name group = group port = plane link = [from, to] down = true }
+            }
+        }
+        .into()
+    }
+}
+
+/// One of each, the busiest first. A link that the call does not use is none.
+fn classes(system: &System, request: &Request, healthy: &Simulation, failing: Failing) -> Result<Vec<Failure>> {
+    let (fabric, site) = (system.fabric(), Site::of(system, request)?);
+    if fabric.link_count() > MOST_LINKS {
+        return Err(Error::too_large(format!("failures are searched only in systems of up to {MOST_LINKS} links")));
+    }
+    let loads = HashMap::<_, _>::from_iter(healthy.loads.iter().copied());
+    let load = |link: Link| loads.get(&link).copied().unwrap_or_default();
+    let links = Vec::from_iter(fabric.links().filter(|&link| fabric.bandwidth(link).is_some()));
+    let kinds = numbered(
+        links.iter().map(|&it| (it.level, fabric.bandwidth(it), fabric.latency(it), load(it), load(it.reversed()))),
+    );
+    let ends = numbered(links.iter().flat_map(|&link| fabric.ends(link)));
+    let ends: &[[usize; 2]] = ends.as_chunks().0;
+    let colours = refined(ends, &kinds);
+
+    let mut classes = BTreeMap::new();
+    for ((&link, &kind), &[from, to]) in links.iter().zip(&kinds).zip(ends) {
+        let bytes = load(link).max(load(link.reversed()));
+        let is_in_job = |rank| site.devices.as_ref().is_none_or(|devices| devices.binary_search(&rank).is_ok());
+        let (class, failure) = match (failing, fabric.ends(link)[0]) {
+            (Failing::Link, _) if link.from < link.to && !bytes.is_zero() => {
+                ([kind, colours[from], colours[to]], Failure::Link(link))
+            }
+            (Failing::Chip, Vertex::Rank(rank)) if is_in_job(rank) || !bytes.is_zero() => {
+                ([colours[from]; 3], Failure::Chip(rank))
+            }
+            _ => continue,
+        };
+        let (most, _) = classes.entry(class).or_insert((Bytes::ZERO, failure));
+        *most = bytes.max(*most);
+    }
+    let mut classes = Vec::from_iter(classes.into_values());
+    classes.sort_by_key(|&(bytes, _)| std::cmp::Reverse(bytes));
+    Ok(classes.into_iter().map(|(_, failure)| failure).collect())
+}
+
+/// The colour of each vertex, given the vertices and the kind of each directed link.
+fn refined(ends: &[[usize; 2]], kinds: &[usize]) -> Vec<usize> {
+    let mut colours = vec![0; ends.iter().flatten().max().map_or(0, |last| last + 1)];
+    for _ in 0..MOST_ROUNDS {
+        let mut surroundings = vec![Vec::new(); colours.len()];
+        ends.iter().zip(kinds).for_each(|(&[from, to], &kind)| surroundings[from].push((kind, colours[to])));
+        surroundings.iter_mut().for_each(|links| links.sort_unstable());
+        let finer = numbered(colours.iter().zip(surroundings));
+        if finer == colours {
+            break;
+        }
+        colours = finer;
+    }
+    colours
+}
+
+/// Equal items get equal numbers, in order of appearance.
+fn numbered<T: std::hash::Hash + Eq>(items: impl Iterator<Item = T>) -> Vec<usize> {
+    let mut known = indexmap::IndexSet::new();
+    items.map(|item| known.insert_full(item).0).collect()
+}
