@@ -79,19 +79,26 @@ fn sweep(folder: &Folder, study: &str) -> Vec<Value> {
 
 #[test]
 fn one_failure_of_each_class_finds_the_worst_of_all() {
-    for topology in ["mesh", "torus"] {
-        let settings = ["package.shape=[4,4]", &format!("package.topology={topology}")];
-        let package = with(&config("examples/package-64"), &settings);
+    for (topology, failure) in [("mesh", "link"), ("torus", "link"), ("mesh", "chip"), ("torus", "chip")] {
+        let package =
+            with(&config("examples/package-64"), &["package.shape=[4,4]", &format!("package.topology={topology}")]);
+        let targets: Vec<_> = match failure {
+            "link" => package.top().links().map(|(ends, _)| format!("link={ends:?}")).collect(),
+            _ => (0..16).map(|rank| format!("rank={rank}")).collect(),
+        };
         for (algorithm, collective) in [("ring", AllReduce), ("bucket", AllReduce), ("direct", AllToAll)] {
             let study = format!(
-                "system = 'package-64'\nsize = '16MiB'\nfailure = 'link'\nalgorithm = '{algorithm}'\ncollective = '{collective}'\n\
-                 set.package = {{ shape = [4, 4], topology = '{topology}' }}"
+                "system = 'package-64'\nsize = '16MiB'\nfailure = '{failure}'\nalgorithm = '{algorithm}'\n\
+                 collective = '{collective}'\nset.package = {{ shape = [4, 4], topology = '{topology}' }}"
             );
             let found = &sweep(&Folder::new(), &study)[0];
-            let without = |(ends, _)| with(&package, &[&format!("fault=[{{link={ends:?},down=true}}]")]);
-            let times = package.top().links().map(|link| run(&without(link), algorithm, collective, 16 << 20).time);
+            let without = |target| with(&package, &[&format!("fault=[{{{target},down=true}}]")]);
+            let times = targets.iter().map(|target| run(&without(target), algorithm, collective, 16 << 20).time);
             assert_eq!(found["time_us"], times.max().unwrap().us(), "{found}");
-            assert!(algorithm == "ring" || found["failures_tried"].as_u64().unwrap() <= 4, "{found}");
+            // A 4x4 mesh has four kinds of link, and a torus one.
+            if failure == "link" && algorithm == "direct" {
+                assert_eq!(found["failures_tried"], if topology == "mesh" { 4 } else { 1 });
+            }
         }
     }
 }

@@ -94,11 +94,12 @@ fn as_graph(system: &System) -> System {
 
 #[test]
 fn a_torus_as_a_graph_is_about_as_fast() {
-    for shape in [&[8, 8][..], &[6, 6], &[8, 4], &[4, 4, 4], &[5, 5]] {
-        for (routing, tolerance) in [("fixed", 0.25), ("spray", 0.001)] {
+    // With odd widths, going dimension by dimension is perfectly even, which no hash is.
+    for (shape, fixed) in [(&[8, 8][..], 0.25), (&[6, 6], 0.25), (&[8, 4], 0.25), (&[4, 4, 4], 0.25), (&[5, 5], 0.4)] {
+        for (routing, tolerance) in [("fixed", fixed), ("spray", 0.001)] {
             let torus = system(&format!("{}routing = '{routing}'", level("t", "torus", shape, "100 GB/s", "100 ns")));
-            let ratio = us(&as_graph(&torus), "direct", AllToAll) / us(&torus, "direct", AllToAll);
-            assert!((ratio - 1.0).abs() <= tolerance, "{shape:?} {routing}: {ratio}");
+            assert_near(us(&as_graph(&torus), "direct", AllToAll), us(&torus, "direct", AllToAll), tolerance);
+            assert_near(us(&as_graph(&torus), "ring", AllReduce), us(&torus, "ring", AllReduce), 0.01);
         }
     }
 }
@@ -131,9 +132,12 @@ fn twisting_lowers_the_load_as_computed_for_tpu_v4() {
 
 #[test]
 fn rings_keep_to_neighbours_on_a_twisted_torus() {
-    for shape_and_twist in
-        [["slice.shape=[4,4,8]"; 2], ["slice.shape=[4,8,8]", "slice.twist=[[0,4,4],[0,0,0],[0,0,0]]"]]
-    {
+    for shape_and_twist in [
+        ["slice.shape=[4,4,8]"; 2],
+        ["slice.shape=[4,8,8]", "slice.twist=[[0,4,4],[0,0,0],[0,0,0]]"],
+        ["slice.shape=[3,6]", "slice.twist=[[0,3],[0,0]]"],
+        ["slice.shape=[3,9]", "slice.twist=[[0,3],[0,0]]"],
+    ] {
         let twisted = with(&config("examples/twisted-torus"), &shape_and_twist);
         for algorithm in ["bucket", "hierarchical", "ring", "bidirectional-ring"] {
             let plain = us(&with(&twisted, &["slice.twist="]), algorithm, AllReduce);

@@ -14,7 +14,7 @@ use crate::busy_pct;
 const MOST_LINKS: usize = 4096;
 const MOST_ENDS: u32 = 1024;
 const MOST_AT_A_SWITCH: u32 = 64;
-const MOST_SPINES: u32 = 32;
+const MOST_SPINES: u32 = 16;
 
 /// Each level that has links, innermost first, coloured by their rates.
 pub fn topology(fabric: &Fabric) -> Vec<Network> {
@@ -88,11 +88,14 @@ fn places(tier: &Tier) -> Places {
     let on_circle = |turns: f64| ((TAU * turns).sin(), -(TAU * turns).cos());
     let circle = |count: u32| (0..count).map(move |end| (end, on_circle(f64::from(end) / f64::from(count))));
     match (tier.level.topology, &tier.level.shape[..]) {
-        // Further dimensions lie as layers below each other.
+        // Further dimensions lie as layers side by side, each a little askew so that the links between them show.
         (Topology::Mesh | Topology::Torus, &[width, ref rest @ ..]) => {
+            let height = rest.first().copied().unwrap_or(1);
+            let columns = (tier.members.min(MOST_ENDS) / width / height).isqrt().max(1);
             let place = |end: u32| {
-                let layer = f64::from(end / width / rest.first().unwrap_or(&1));
-                (end, (f64::from(end % width) + 0.5 * (layer % 2.0), f64::from(end / width) + layer))
+                let (column, row) = (end / width / height % columns, end / width / height / columns);
+                let (x, y) = (end % width + column * (width + 1), end / width % height + row * (height + 1));
+                (end, (f64::from(x) + 0.3 * f64::from(row % 3), f64::from(y) + 0.3 * f64::from(column % 3)))
             };
             (0..tier.members.min(MOST_ENDS)).map(place).collect()
         }

@@ -4,6 +4,7 @@ mod bisection;
 mod by_dimension;
 mod census;
 mod cuts;
+mod cycle;
 mod fault;
 mod keys;
 mod level;

@@ -20,6 +20,8 @@ pub struct Tier {
     pub port: Rank,
     /// On a twisted torus, for each dimension, the next member after each. Otherwise empty.
     pub successors: Vec<Vec<u32>>,
+    /// The members from neighbour to neighbour, where `dimensions` do not give such an order.
+    pub cycle: Option<Vec<u32>>,
 }
 
 /// One dimension of one level.
@@ -36,7 +38,7 @@ pub struct Axis {
 
 impl Tier {
     pub fn new(has_ends: bool, dimensions: Vec<u32>, port: Rank) -> Self {
-        Self { has_ends, dimensions, port, successors: Vec::new() }
+        Self { has_ends, dimensions, port, successors: Vec::new(), cycle: None }
     }
 
     pub fn members(&self) -> u32 {

@@ -13,11 +13,12 @@ pub struct RingOrder {
 }
 
 impl RingOrder {
-    /// By rank number, except that it snakes through each mesh or torus.
+    /// By rank number, except that it snakes through each mesh or torus, and follows a cycle where one is given.
     pub fn of(layout: &Layout) -> Self {
         let mut ranks = vec![0];
         for tier in &layout.tiers {
-            let members = tier.dimensions.iter().fold(vec![0], |order, &width| snake(&order, width));
+            let snaking = || tier.dimensions.iter().fold(vec![0], |order, &width| snake(&order, width));
+            let members = tier.cycle.clone().unwrap_or_else(snaking);
             let size = ranks.len() as u32;
             ranks = members.iter().flat_map(|member| ranks.iter().map(move |rank| member * size + rank)).collect();
         }

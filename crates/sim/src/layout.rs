@@ -20,7 +20,9 @@ fn whole(tier: &collsim_fabric::Tier) -> Tier {
     let successors = tier.successors();
     let has_ends = tier.level.topology == Topology::Mesh || (tier.is_twisted() && successors.is_empty());
     let mut seen = Tier::new(has_ends, tier.dimensions.clone(), tier.port_rank(0).unwrap_or(0));
-    seen.successors = successors;
+    // A snake through an odd number of members closes over a wrap-around link, which a twist has moved.
+    let needs_cycle = tier.level.topology == Topology::Graph || (tier.is_twisted() && tier.members % 2 == 1);
+    (seen.successors, seen.cycle) = (successors, needs_cycle.then(|| tier.cycle()).flatten());
     seen
 }
 

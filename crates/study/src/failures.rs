@@ -6,9 +6,9 @@
 use std::collections::{BTreeMap, HashMap};
 
 use collsim_fabric::{Link, Vertex};
-use collsim_sim::{Options, Placement, Record, Request, Simulation, Site, simulate};
+use collsim_sim::{Options, Placement, Record, Request, Site, simulate};
 use collsim_system::System;
-use collsim_terms::{Error, Rank, Result, read_by_name};
+use collsim_terms::{Collective, Error, Rank, Result, read_by_name};
 use collsim_units::{Bytes, Micros};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -54,8 +54,20 @@ pub fn worst(
     failing: Failing,
     options: &Options,
 ) -> Result<(System, Request, Search)> {
-    let healthy = simulate(system, request, &Options { record: Record::CriticalPath, ..*options })?;
-    let classes = if failing == Failing::None { Vec::new() } else { classes(system, request, &healthy, failing)? };
+    let recorded = |request: &Request| simulate(system, request, &Options { record: Record::CriticalPath, ..*options });
+    let healthy = recorded(request)?;
+    let classes = match failing {
+        Failing::None => Vec::new(),
+        // The others close ranks along the machine's ring, so its turns tell chips apart.
+        Failing::Chip if !request.algorithm.is_nccl() => {
+            let ring = Request {
+                ranks: request.ranks,
+                ..Request::new(system, Collective::AllGather, Bytes::mib(1), Some("ring".parse()?))?
+            };
+            classes(system, request, &[healthy.loads.clone(), recorded(&ring)?.loads].concat(), failing)?
+        }
+        _ => classes(system, request, &healthy.loads, failing)?,
+    };
     let time = |failure: &Failure| {
         let (faulty, request) = failure.strike(system, request)?;
         let run = simulate(&faulty, &request, options);
@@ -63,7 +75,9 @@ pub fn worst(
     };
     let times: Vec<_> = classes.par_iter().take(MOST_TRIED).map(time).collect();
     let times = times.into_iter().collect::<Result<Vec<_>>>()?;
-    let worst = times.iter().zip(&classes).rev().max_by_key(|(time, _)| **time).map(|(_, failure)| failure);
+    let worst = times.iter().zip(&classes).rev().max_by_key(|(time, _)| **time);
+    // A way round may have more paths than the link had.
+    let worst = worst.filter(|(time, _)| **time >= healthy.time).map(|(_, failure)| failure);
     let search = Search {
         worst_failure: worst.map(|failure| failure.name(system)),
         failure_classes: classes.len(),
@@ -108,12 +122,13 @@ impl Failure {
 }
 
 /// One of each, the busiest first. A link that the call does not use is none.
-fn classes(system: &System, request: &Request, healthy: &Simulation, failing: Failing) -> Result<Vec<Failure>> {
+fn classes(system: &System, request: &Request, bytes: &[(Link, Bytes)], failing: Failing) -> Result<Vec<Failure>> {
     let (fabric, site) = (system.fabric(), Site::of(system, request)?);
     if fabric.link_count() > MOST_LINKS {
         return Err(Error::too_large(format!("failures are searched only in systems of up to {MOST_LINKS} links")));
     }
-    let loads = HashMap::<_, _>::from_iter(healthy.loads.iter().copied());
+    let mut loads = HashMap::<_, Bytes>::new();
+    bytes.iter().for_each(|&(link, bytes)| loads.entry(link).or_default().0 += bytes.0);
     let load = |link: Link| loads.get(&link).copied().unwrap_or_default();
     let links = Vec::from_iter(fabric.links().filter(|&link| fabric.bandwidth(link).is_some()));
     let kinds = numbered(
@@ -124,15 +139,18 @@ fn classes(system: &System, request: &Request, healthy: &Simulation, failing: Fa
     let colours = refined(ends, &kinds);
 
     let mut classes = BTreeMap::new();
-    for ((&link, &kind), &[from, to]) in links.iter().zip(&kinds).zip(ends) {
+    for (&link, &[from, to]) in links.iter().zip(ends) {
         let bytes = load(link).max(load(link.reversed()));
         let is_in_job = |rank| site.devices.as_ref().is_none_or(|devices| devices.binary_search(&rank).is_ok());
         let (class, failure) = match (failing, fabric.ends(link)[0]) {
             (Failing::Link, _) if link.from < link.to && !bytes.is_zero() => {
-                ([kind, colours[from], colours[to]], Failure::Link(link))
+                let (mut ends, rate) =
+                    ([(colours[from], load(link)), (colours[to], load(link.reversed()))], fabric.bandwidth(link));
+                ends.sort_unstable();
+                ((ends, Some((link.level, rate, fabric.latency(link)))), Failure::Link(link))
             }
             (Failing::Chip, Vertex::Rank(rank)) if is_in_job(rank) || !bytes.is_zero() => {
-                ([colours[from]; 3], Failure::Chip(rank))
+                (([(colours[from], Bytes::ZERO); 2], None), Failure::Chip(rank))
             }
             _ => continue,
         };

@@ -62,7 +62,7 @@ impl fmt::Display for Setting {
 impl System {
     /// A copy with `settings` applied together.
     pub fn with(&self, settings: &[Setting]) -> Result<Self> {
-        let (mut document, mut paths) = (Value::Table(self.document.clone()), Vec::new());
+        let (mut document, mut paths) = (Value::Table(Table::clone(&self.document)), Vec::new());
         for setting in settings {
             let path = self.path_of(&setting.key).map_err(|error| setting.blame(error))?;
             let no_place = || setting.blame(Error::new(format!("there is no `{}` in this system", setting.key)));
@@ -70,7 +70,7 @@ impl System {
             setting.value.iter().for_each(|value| _ = spread_rate(&mut document, &path, value));
             paths.push(path.join("."));
         }
-        let document = document.as_table().cloned().unwrap_or_default();
+        let document = if let Value::Table(table) = document { table } else { Table::new() };
         let mut system = Self::check(&self.name, document, self.catalog.clone()).map_err(|invalid| {
             let culprit = paths.iter().position(|path| path.starts_with(&invalid.key) || invalid.key.starts_with(path));
             match culprit {

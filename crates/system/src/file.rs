@@ -41,7 +41,7 @@ impl SystemFile {
         let system = self.add_faults(system.holding(ranks)?);
         let system = match &self.faults {
             _ if !faults.is_empty() => system.with(&faults),
-            Some((_, source)) => System::check(&system.name, system.document, system.catalog)
+            Some((_, source)) => System::check(&system.name, Arc::unwrap_or_clone(system.document), system.catalog)
                 .map(|checked| System { edited: system.edited, ..checked })
                 .map_err(|invalid| document::locate(source, invalid)),
             None => Ok(system),
@@ -55,7 +55,9 @@ impl SystemFile {
 
     /// To its document alone, unchecked.
     fn add_faults(&self, mut system: System) -> System {
-        system.document.extend(self.faults.iter().map(|(faults, _)| ("fault".into(), faults.clone())));
+        if let Some((faults, _)) = &self.faults {
+            Arc::make_mut(&mut system.document).insert("fault".into(), faults.clone());
+        }
         system
     }
 }

@@ -31,8 +31,9 @@ use toml::Table;
 #[derive(Clone, Debug)]
 pub struct System {
     name: String,
-    document: Table,
-    spec: Spec,
+    /// These two are shared, since a graph makes them large.
+    document: Arc<Table>,
+    spec: Arc<Spec>,
     fabric: Fabric,
     nccl: OnceLock<Settings>,
     catalog: Arc<Catalog>,
@@ -105,7 +106,15 @@ impl System {
         let (name, nccl) =
             (spec.name.clone().unwrap_or_else(|| name.into()), nccl.map(OnceLock::from).unwrap_or_default());
         document.remove("edited");
-        Ok(Self { name, document, edited: spec.edited.clone(), spec, fabric, nccl, catalog })
+        Ok(Self {
+            name,
+            document: document.into(),
+            edited: spec.edited.clone(),
+            spec: spec.into(),
+            fabric,
+            nccl,
+            catalog,
+        })
     }
 
     pub fn schema() -> schemars::Schema {
@@ -185,7 +194,7 @@ impl System {
         if !self.edited.is_empty() && (self.spec.calibration.is_some() || !self.spec.training.workload.is_empty()) {
             document.insert("edited".into(), self.edited.clone().into());
         }
-        document.extend(self.document.clone());
+        document.extend(Table::clone(&self.document));
         document
     }
 }

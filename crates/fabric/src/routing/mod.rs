@@ -18,7 +18,8 @@ use crate::{Fabric, Link, Routing, Vertex};
 use crossing::{Crossing, Leg};
 use detour::Survivors;
 pub use route::{Route, Split};
-use ways::{Turns, Ways, mixed};
+pub(crate) use ways::mixed;
+use ways::{Turns, Ways};
 
 /// Edges of paths kept at once. Routes are asked for source by source, so few need to be remembered.
 const REMEMBERED: usize = 1 << 20;
@@ -182,8 +183,12 @@ impl<'a> Router<'a> {
             }
             Routing::Fixed => {
                 let size = self.fabric.tiers[crossing.base].member_ranks;
-                let receiver = (crossing.ranks[1] / size, if is_diverted { 0 } else { self.fabric.ranks() / size });
-                let turns = Turns { receiver, spare: (from + to).wrapping_add(steering.choice), hash: pair };
+                let ([sender, receiver], members) =
+                    (crossing.ranks.map(|rank| rank / size), self.fabric.ranks() / size);
+                // Pairs equally far apart turn alike, which evens out the loads of a regular network.
+                let hash = ((receiver + members - sender) % members).into();
+                let spare = (from + to).wrapping_add(steering.choice);
+                let turns = Turns { receiver: (receiver, if is_diverted { 0 } else { members }), spare, hash };
                 self.route.links.extend(ways.fixed(turns).map(|edge| ways.link(edge)));
                 return Ok(true);
             }

@@ -67,7 +67,7 @@ impl Network {
         let share = |link: &Link| if self.load.scale.can_show(link.load) { ruler.fraction(link.load) } else { 0.0 };
         let mut links = self.links.clone();
         links.sort_by(|a, b| a.dead.cmp(&b.dead).then(share(a).total_cmp(&share(b))));
-        let thickest = (0.4 * layout.radius).max(3.0);
+        let thickest = (0.4 * layout.radius).max(3.0) * (260.0 / links.len() as f64).clamp(0.15, 1.0);
         for link in links {
             let [Some(&from), Some(&to)] = link.ends.map(|end| layout.places.get(end)) else { continue };
             let route = layout.route(from, to);

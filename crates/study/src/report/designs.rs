@@ -15,10 +15,7 @@ use crate::outcome::COST;
 const MOST_LABELLED: usize = 16;
 
 pub fn paragraphs(designs: &Contest, featured: &Case) -> Vec<String> {
-    let told = shown_cases(designs, featured).into_iter().map(|case| story(designs, case, true));
-    told.enumerate()
-        .map(|(index, text)| if index == 0 { format!("Each system runs its best algorithm. {text}") } else { text })
-        .collect()
+    shown_cases(designs, featured).into_iter().map(|case| story(designs, case, true)).collect()
 }
 
 /// At the largest size.

@@ -58,13 +58,19 @@ impl Draft {
 pub fn summarize(results: &Results, with_png: bool) -> Result<Summary> {
     let (study, contest) = (results.study, results.contest());
     let effects: Vec<_> = contest.case_axes.iter().map(|axis| effect_of(axis, &contest, results)).collect();
+    // Machines are told of with their best algorithms, and not with each in turn.
+    let (software, cases): (Vec<_>, Vec<_>) = contest.case_axes.iter().partition(|axis| column::is_software(axis));
+    let at_best = (!software.is_empty() && contest.rival_axes.iter().all(|axis| column::is_hardware(axis)))
+        .then(|| Contest::new(&results.outcomes, contest.rival_axes.clone(), cases));
+    let told = at_best.as_ref().unwrap_or(&contest);
     let mut draft = Draft { with_png, ..Draft::default() };
     draft.add("The question", Vec::new(), study.description.iter().cloned().map(Block::Paragraph).collect())?;
     let mut paragraphs = Vec::new();
     let (designs, mut suffix, mut on_cost) = (results.designs(), "", Vec::new());
     if let Some((designs, featured)) = designs.as_ref().and_then(|designs| Some((designs, featured(designs)?))) {
         if results.varied().into_iter().any(column::is_software) {
-            paragraphs.extend(designs::paragraphs(designs, featured));
+            paragraphs.push("Each system runs its best algorithm.".into());
+            paragraphs.extend(designs::paragraphs(designs, featured).into_iter().filter(|_| at_best.is_none()));
             let table = Block::Table(designs::best_choices(designs, featured)?);
             draft.add(
                 "Each system with its best algorithm",
@@ -79,8 +85,9 @@ pub fn summarize(results: &Results, with_png: bool) -> Result<Summary> {
             draft.files.push(("front.csv".into(), front.table()?.render(Format::Csv).into()));
         }
     }
+    paragraphs
+        .extend(featured(told).into_iter().flat_map(|it| conclusion::paragraphs(told, it, &effects)).chain(on_cost));
     if let Some(featured) = featured(&contest) {
-        paragraphs.extend(conclusion::paragraphs(&contest, featured, &effects).into_iter().chain(on_cost));
         draft.add("Time and bandwidth against size", figures::against_size(&contest, featured, suffix), Vec::new())?;
         draft.add("Worst failures", Vec::new(), tables::worst_failures(results)?)?;
         draft.add("Winners", figures::winner_maps(&contest, featured), tables::winners(&contest)?)?;
@@ -107,10 +114,10 @@ pub fn summarize(results: &Results, with_png: bool) -> Result<Summary> {
         )?;
     }
     draft.add("To repeat it", Vec::new(), inputs(results))?;
-    let key_numbers = conclusion::key_numbers(&contest, results.outcomes.len());
+    let key_numbers = conclusion::key_numbers(told, results.outcomes.len());
     let page = Page { title: study.title.clone(), conclusion: paragraphs, key_numbers, sections: draft.sections };
     draft.files.push(("report.html".into(), page.html()?.into()));
-    let standings = Table::of(tables::standings(&contest).filter(|_| contest.rivals.len() > 1))?;
+    let standings = Table::of(tables::standings(told).filter(|_| told.rivals.len() > 1))?;
     Ok(Summary { conclusion: page.conclusion, standings, notes: Vec::new(), files: draft.files })
 }
 
