@@ -149,6 +149,13 @@ pub struct ProgramBuilder {
 }
 
 impl ProgramBuilder {
+    /// Growing would copy each list several times, and leave it up to twice as large as it needs to be.
+    pub fn with_room_for(connections: usize) -> Self {
+        let (wires, ports, hops) =
+            (Vec::with_capacity(connections), Vec::with_capacity(2 * connections), Vec::with_capacity(2 * connections));
+        Self { program: Program { wires, ports, hops, ..Program::default() }, ..Self::default() }
+    }
+
     pub fn resource(&mut self, capacity: Bandwidth) -> ResourceId {
         self.program.capacities.push(capacity);
         self.program.capacities.len() as u32 - 1

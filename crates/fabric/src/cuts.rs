@@ -22,7 +22,7 @@ impl Fabric {
     /// Likely bottlenecks: the first, the last and the faulty members of each level, and halves of the outermost one.
     pub fn cuts(&self, job: Option<&[Rank]>) -> Vec<Cut> {
         let (mut cuts, ends) = (Vec::new(), job.map_or([0, 0], |job| [job[0], job[job.len() - 1]]));
-        for rank in self.faulty_ranks().chain(ends) {
+        for rank in self.faulty_members().into_iter().map(|(_, rank)| rank).chain(ends) {
             for (level, size) in self.tiers.iter().map(|tier| tier.member_ranks).enumerate() {
                 let below = |job: &[Rank], member: u32| job.partition_point(|&device| device / size < member) as Rank;
                 let ranks = job.map_or(size, |job| below(job, rank / size + 1) - below(job, rank / size));

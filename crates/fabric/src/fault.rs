@@ -178,15 +178,34 @@ impl Fabric {
         ranks
     }
 
-    /// A rank at or below each fault.
-    pub fn faulty_ranks(&self) -> impl Iterator<Item = Rank> {
-        self.faults.listed.iter().map(|fault| match fault.target {
-            Target::Rank(rank) | Target::Between(rank, _) => rank,
-            Target::Member { level, member, .. } => member * self.tiers[level as usize].member_ranks,
+    /// For each fault of links, the worst first: its level, and a rank of a member there that it hits.
+    pub fn faulty_members(&self) -> Vec<(usize, Rank)> {
+        let mut faults = Vec::from_iter(self.faults.listed.iter().filter(|fault| fault.factor != Some(1.0)));
+        faults.sort_by(|a, b| a.factor.unwrap_or(0.0).total_cmp(&b.factor.unwrap_or(0.0)));
+        let member = |fault: &&Checked| match fault.target {
+            Target::Rank(rank) | Target::Between(rank, _) => (0, rank),
+            Target::Member { level, member, .. } => (level as usize, member * self.tiers[level as usize].member_ranks),
             Target::Link { level, group, ends: [end, _], .. } => {
                 let tier = &self.tiers[level as usize];
-                group * tier.group_ranks() + end % tier.members * tier.member_ranks
+                (level as usize, group * tier.group_ranks() + end % tier.members * tier.member_ranks)
             }
-        })
+        };
+        faults.iter().map(member).collect()
+    }
+
+    /// The ranks that start late, and by how much.
+    pub fn delays(&self) -> impl Iterator<Item = (Rank, Time)> {
+        let rank = |fault: &Checked| if let Target::Rank(rank) = fault.target { Some(rank) } else { None };
+        self.faults.listed.iter().filter_map(rank).map(|rank| (rank, self.delay(rank))).filter(|it| !it.1.is_zero())
+    }
+
+    /// A copy whose only faults are factors on some links, both ways, and a late rank.
+    pub fn bent(&self, factors: impl Iterator<Item = (Link, f64)>, late: Option<(Rank, Time)>) -> Self {
+        let of_link = |(Link { level, group, plane, from, to }, factor)| {
+            let target = Target::Link { level, group, ends: [from.min(to), from.max(to)], port: Some(plane) };
+            Checked { target, factor: Some(factor), delay: Time::ZERO }
+        };
+        let late = late.map(|(rank, delay)| Checked { target: Target::Rank(rank), factor: Some(1.0), delay });
+        Self { faults: factors.map(of_link).chain(late).collect(), ..self.clone() }
     }
 }

@@ -36,6 +36,12 @@ impl Fabric {
         Some(tier.link(link.from, link.to).0.scaled(tier.level.efficiency * self.fault_factor(link)?))
     }
 
+    /// The same without faults.
+    pub fn sound_bandwidth(&self, link: Link) -> Bandwidth {
+        let tier = &self.tiers[link.level as usize];
+        tier.link(link.from, link.to).0.scaled(tier.level.efficiency)
+    }
+
     pub fn latency(&self, link: Link) -> Time {
         self.tiers[link.level as usize].link(link.from, link.to).1
     }

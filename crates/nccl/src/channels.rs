@@ -39,7 +39,7 @@ impl Communicator<'_> {
         let (search, machine) = (&self.settings.search, &self.machine);
         let nic = self.graphs.nvls.map_or(0.0, |graph| graph.inter);
         let plan = search.nvls_plans.iter().filter(|_| machine.nodes > 1).find(|plan| {
-            plan.nodes_from.is_none_or(|least| machine.nodes >= least)
+            plan.nodes_from.is_none_or(|least| self.tuned_for.0 >= least)
                 && plan.gpus_up_to.is_none_or(|most| machine.gpus <= most)
                 && plan.nic_from.is_none_or(|least| nic >= least)
                 && plan.nic_path.is_none_or(|path| path == self.settings.nic_path)

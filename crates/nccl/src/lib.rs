@@ -26,7 +26,7 @@ pub use tuner::{Constants, Estimate, Shift};
 use collsim_schedule::algorithms::check_form;
 use collsim_schedule::{Call, Schedule};
 use collsim_terms::Collective::{AllToAll, SendRecv};
-use collsim_terms::{Dtype, Op, Protocol, Result};
+use collsim_terms::{Dtype, Op, Protocol, Rank, Result};
 
 /// What the caller fixes; the tuner chooses the rest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -53,23 +53,39 @@ pub struct Communicator<'a> {
     settings: &'a Settings,
     machine: Machine,
     pub graphs: Graphs,
+    /// The nodes and ranks that it cuts its chunks for.
+    tuned_for: (u32, Rank),
 }
 
 impl<'a> Communicator<'a> {
     pub fn new(settings: &'a Settings, machine: Machine) -> Self {
-        Self { settings, graphs: Graphs::search(settings, &machine), machine }
+        Self {
+            settings,
+            graphs: Graphs::search(settings, &machine),
+            tuned_for: (machine.nodes, machine.ranks()),
+            machine,
+        }
     }
 
     pub fn plan(&self, call: Call, wish: Wish) -> Result<Plan> {
+        self.plan_as(call, (self, call), wish)
+    }
+
+    /// With the algorithm, protocol, channels and chunks that a larger communicator takes for its call.
+    pub fn plan_like(self, call: Call, larger: (&Self, Call), wish: Wish) -> Result<Plan> {
+        Self { graphs: larger.0.graphs, tuned_for: larger.0.tuned_for, ..self }.plan_as(call, larger, wish)
+    }
+
+    fn plan_as(&self, call: Call, (model, its_call): (&Self, Call), wish: Wish) -> Result<Plan> {
         if let Some(algorithm) = wish.algorithm {
             check_form(algorithm.name(), algorithm.collectives(), call.collective)?;
         }
         if matches!(call.collective, AllToAll | SendRecv) {
             return kernels::peer_to_peer(self, call, wish.protocol);
         }
-        let choice = self.choose(call.collective, call.size, wish)?;
+        let choice = model.choose(call.collective, its_call.size, wish)?;
         let Estimate { algorithm, protocol, .. } = choice;
-        let channels = self.channels_for(call, algorithm, protocol);
+        let channels = model.channels_for(its_call, algorithm, protocol);
         let schedule = kernels::collective(self, call, algorithm, protocol, channels)?;
         Ok(Plan { schedule, choice: Some(choice), protocol, kernel: Kernel::of(algorithm, protocol), channels })
     }

@@ -52,7 +52,7 @@ impl Communicator<'_> {
     /// Trees shrink their chunks until the `bytes` of a channel fill the pipeline.
     pub(crate) fn tree_chunk(&self, protocol: Protocol, bytes: Bytes) -> Result<Bytes> {
         let slot = self.slot(protocol)?;
-        let (gpus, levels) = (f64::from(self.machine.gpus), f64::from(self.machine.nodes.ilog2()));
+        let (gpus, levels) = (f64::from(self.machine.gpus), f64::from(self.tuned_for.0.ilog2()));
         let shrink = |rules: &[(f64, u64)]| {
             rules.iter().fold(slot.0, |chunk, &(wanted, least)| halve(chunk, bytes, wanted, least))
         };

@@ -1,16 +1,17 @@
 //! Refusing a run that is too large, before it allocates.
 
-use collsim_schedule::{Lane, Step};
-use collsim_terms::{Error, Rank, Result};
-use rustc_hash::FxHashSet;
+use std::sync::{Condvar, Mutex, PoisonError};
 
-use crate::plan::Job;
+use collsim_terms::{Error, Rank, Result};
+
+use crate::work::Work;
 
 /// A fault spoils folding, and fast-forward needs many rounds of every connection before it can jump.
 const CONNECTIONS_TOO_MANY_TO_REPEAT: f64 = 100_000.0;
 /// Steps cost less than connections, so a run may have this many for each connection of its limit.
 const STEPS_PER_CONNECTION: u64 = 16;
 const HOPS_PER_CONNECTION: u64 = 6;
+const TOO_FEW_TO_WAIT: u64 = 10_000;
 const MAX_TIMELINE_FLOWS: u64 = 2_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,29 +24,22 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { connections: 16_000_000, flows: 2_000_000_000 }
+        Self { connections: 6_000_000, flows: 2_000_000_000 }
     }
 }
 
-/// Of one rank, or of a whole run.
-#[derive(Clone, Copy, Default)]
-struct Size {
-    connections: f64,
-    steps: f64,
-    flows: f64,
-}
+/// The connections of the runs under way, on all threads.
+static IN_MEMORY: (Mutex<u64>, Condvar) = (Mutex::new(0), Condvar::new());
 
-impl Size {
-    fn of(lanes: &[Lane]) -> Self {
-        let (mut size, mut peers) = (Self::default(), FxHashSet::default());
-        for (step, runs) in lanes.iter().flat_map(Lane::counted_steps) {
-            size.steps += 1.0;
-            if let Step::Start { to, .. } = step {
-                size.flows += runs as f64;
-                peers.insert((to.rank, to.channel));
-            }
+/// A run's place in memory, until it is dropped.
+pub(crate) struct Room(u64);
+
+impl Drop for Room {
+    fn drop(&mut self) {
+        if self.0 > 0 {
+            *IN_MEMORY.0.lock().unwrap_or_else(PoisonError::into_inner) -= self.0;
+            IN_MEMORY.1.notify_all();
         }
-        Self { connections: peers.len().max(lanes.len()) as f64, ..size }
     }
 }
 
@@ -54,18 +48,23 @@ impl Limits {
         self.check_built(ranks as usize, 0)
     }
 
-    /// Estimates from a few ranks. The least of them counts, so that an odd rank refuses nothing; the count is
-    /// checked again as the program is built.
-    pub(crate) fn check_estimate(&self, jobs: &[Job], shortcuts: bool, faults: bool) -> Result<()> {
-        let mut all = Size::default();
-        for schedule in jobs.iter().map(|job| &job.plan.schedule) {
-            let ranks = schedule.call.ranks;
-            let samples = [ranks / 3, ranks - 1].map(|rank| Size::of(&schedule.lanes(rank)));
-            all.connections += f64::from(ranks) * samples[0].connections.min(samples[1].connections);
-            all.steps += f64::from(ranks) * samples[0].steps.min(samples[1].steps);
-            all.flows += f64::from(ranks) * samples[0].flows.min(samples[1].flows);
+    /// Waits until a run fits beside those on other threads, so that the limit holds for all of them together.
+    pub(crate) fn room_for(&self, work: Work) -> Room {
+        let needed =
+            work.connections.max(work.steps / STEPS_PER_CONNECTION as f64).max(work.hops / HOPS_PER_CONNECTION as f64)
+                as u64;
+        if needed < TOO_FEW_TO_WAIT {
+            return Room(0);
         }
+        let taken = IN_MEMORY.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let taken = IN_MEMORY.1.wait_while(taken, |taken| *taken > 0 && *taken + needed > self.connections);
+        *taken.unwrap_or_else(PoisonError::into_inner) += needed;
+        Room(needed)
+    }
+
+    pub(crate) fn check(&self, all: Work, shortcuts: bool, faults: bool) -> Result<()> {
         self.check_built(all.connections as usize, all.steps as u64)?;
+        self.check_hops(all.hops as u64)?;
         let no_help = !shortcuts || (faults && all.connections > CONNECTIONS_TOO_MANY_TO_REPEAT);
         if no_help && all.flows > self.flows as f64 { Err(self.too_many_flows(all.flows as u64)) } else { Ok(()) }
     }
@@ -80,7 +79,7 @@ impl Limits {
             format!("this run needs about {needed} connections or more, and the limit is {}", self.connections);
         Err(Error::too_large(message).with_hint(
             "reduce the ranks or channels, or choose an algorithm with fewer peers; \
-             --max-connections, where a command has it, raises the limit at about 300 bytes of memory each",
+             --max-connections, where a command has it, raises the limit at about 500 bytes of memory each",
         ))
     }
 

@@ -22,8 +22,22 @@ pub(crate) fn plan(
     algorithm: Option<NcclAlgorithm>,
     group: Option<&[Rank]>,
 ) -> Result<Plan> {
-    let collsim_nccl::Plan { schedule, choice, protocol, kernel, channels } =
-        communicator(system, group)?.plan(call, wish(request, algorithm))?;
+    priced(system, communicator(system, group)?.plan(call, wish(request, algorithm))?)
+}
+
+/// For `call` among `group`, as NCCL would run the call of `request` in the `larger` communicator.
+pub(crate) fn plan_like(
+    system: &System,
+    (call, group): (Call, &[Rank]),
+    request: &Request,
+    larger: (&Communicator, Call),
+) -> Result<Plan> {
+    let algorithm = if let Algorithm::Nccl(algorithm) = request.algorithm { algorithm } else { None };
+    priced(system, communicator(system, Some(group))?.plan_like(call, larger, wish(request, algorithm))?)
+}
+
+fn priced(system: &System, plan: collsim_nccl::Plan) -> Result<Plan> {
+    let collsim_nccl::Plan { schedule, choice, protocol, kernel, channels } = plan;
     let chosen = choice.map(|choice| choice.algorithm);
     let is_tree = matches!(chosen, Some(NcclAlgorithm::Tree | NcclAlgorithm::CollnetChain));
     let (costs, tuner_time) = (system.nccl()?.costs(kernel), choice.map(|choice| choice.time()));
@@ -40,7 +54,7 @@ pub(crate) fn plan(
         }
     };
     let nccl = NcclPlan { protocol, channels, tuner_time, kernel, costs, is_tree, rate, step };
-    Ok(Plan { schedule, algorithm: Algorithm::Nccl(chosen).name().into(), nccl: Some(nccl) })
+    Ok(Plan { schedule, algorithm: Algorithm::Nccl(chosen).name().into(), nccl: Some(nccl), is_custom: false })
 }
 
 /// What NCCL's tuner chooses from for `request`. Empty where it has no say.

@@ -13,6 +13,8 @@ pub struct Plan {
     /// What will run.
     pub algorithm: String,
     pub nccl: Option<NcclPlan>,
+    /// A user's, whose name says nothing of it.
+    pub(crate) is_custom: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

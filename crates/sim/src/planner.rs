@@ -53,7 +53,8 @@ pub(crate) fn plan_among(system: &System, request: &Request, group: Option<&[Ran
             Algorithm::Synthesized => synthesis::synthesize(call, || hops(system.fabric(), group)),
             Algorithm::Custom(custom) => custom.schedule(call, &layout(system.fabric(), group)),
         };
-    Ok(Plan { schedule: schedule?, algorithm: request.algorithm.name().into(), nccl: None })
+    let is_custom = matches!(request.algorithm, Algorithm::Custom(_));
+    Ok(Plan { schedule: schedule?, algorithm: request.algorithm.name().into(), nccl: None, is_custom })
 }
 
 /// The routes between ranks of `group` that pass no other of its ranks.

@@ -2,7 +2,7 @@
 
 use collsim_engine::{Failure, Record};
 use collsim_system::System;
-use collsim_terms::{Collective, Dtype, Error, ErrorKind, Method, Op, Protocol, Rank, Result};
+use collsim_terms::{Collective, Dtype, Error, ErrorKind, Fidelity, Method, Op, Protocol, Rank, Result};
 use collsim_units::Bytes;
 
 use crate::{Algorithm, Limits, Placement};
@@ -49,6 +49,7 @@ impl Request {
 pub struct Options<'a> {
     /// Folding and fast-forward, which change no result.
     pub shortcuts: bool,
+    pub fidelity: Fidelity,
     pub record: Record,
     pub limits: Limits,
     /// Called now and then during a long run with the share that is done.
@@ -58,6 +59,10 @@ pub struct Options<'a> {
 }
 
 impl Options<'_> {
+    pub(crate) fn report(&self, share: f64) {
+        self.progress.inspect(|report| report(share));
+    }
+
     /// An error once the work is cancelled.
     pub fn proceed(&self) -> Result<()> {
         let cancelled = || Error::new(Failure::Cancelled.to_string()).counted_as(ErrorKind::Cancelled);
@@ -69,6 +74,7 @@ impl Default for Options<'_> {
     fn default() -> Self {
         Self {
             shortcuts: true,
+            fidelity: Fidelity::Exact,
             record: Record::Nothing,
             limits: Limits::default(),
             progress: None,

@@ -2,7 +2,7 @@
 
 use collsim_fabric::{Tier, Topology};
 use collsim_system::System;
-use collsim_terms::{Collective, Dtype, Protocol, Rank};
+use collsim_terms::{Collective, Dtype, Fidelity, Protocol, Rank};
 use collsim_units::Micros;
 use serde::Serialize;
 
@@ -33,6 +33,7 @@ pub struct Row {
     pub nodes: u32,
     /// Such as `4x4 mesh in 3x2 torus`.
     pub levels: String,
+    pub fidelity: Fidelity,
     /// Over several seeds, of which `time_us` is the mean.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub time_p5_us: Option<Micros>,
@@ -89,6 +90,7 @@ impl Row {
             dtype: request.dtype,
             nodes: hosts,
             levels: system.fabric().tiers().iter().map(describe).collect::<Vec<_>>().join(" in "),
+            fidelity: simulation.fidelity,
             time_p5_us: simulation.percentiles.map(|[low, _]| low.into()),
             time_p95_us: simulation.percentiles.map(|[_, high]| high.into()),
         }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use collsim_fabric::Level;
+use collsim_fabric::{Fabric, Level};
 use collsim_terms::{Error, Result, unknown_name};
 use collsim_units::{Bandwidth, Time};
 use toml::{Table, Value};
@@ -91,6 +91,12 @@ impl System {
     pub fn with_faults(&self, faults: &[Value]) -> Result<Self> {
         let own = self.document.get("fault").and_then(Value::as_array).into_iter().flatten();
         self.with(&[Setting::new("fault", own.chain(faults).cloned().collect::<Vec<_>>())])
+    }
+
+    /// With other links than its file says, for a run that stands in for another.
+    #[must_use]
+    pub fn with_fabric(self, fabric: Fabric) -> Self {
+        Self { fabric, ..self }
     }
 
     /// With another hash for `ecmp`, which is no part of its file.

@@ -3,6 +3,7 @@
 mod collective;
 mod dtype;
 mod error;
+mod fidelity;
 mod method;
 mod names;
 mod nccl_algorithm;
@@ -13,6 +14,7 @@ mod source;
 pub use collective::Collective;
 pub use dtype::Dtype;
 pub use error::{Error, ErrorKind, Place, Result};
+pub use fidelity::Fidelity;
 pub use method::{Blocking, Method};
 pub use names::{listed_or_all, same_name, unknown_name};
 pub use nccl_algorithm::NcclAlgorithm;

@@ -18,7 +18,7 @@ use crate::program::{ConnectionId, Hop, Program, ResourceId, Wire, slice};
 
 const UNSATURATED: u64 = u64::MAX;
 /// About how many crossings a relaxation looks at in the time that solving anew spends on one.
-const FILL_COST: usize = 8;
+const FILL_COST: usize = 2;
 
 /// One cache line, and all that a flow touches while the resource is not contended.
 #[derive(Clone, Copy)]
@@ -68,6 +68,8 @@ pub(crate) struct Solver {
     /// Of each bundle.
     routes: Vec<Route>,
     crossings: Vec<Crossing>,
+    /// By the bundles that have a flow.
+    crossings_in_use: usize,
     users: Vec<BundleId>,
     more_active: Vec<u64>,
     stale: VecDeque<ResourceId>,
@@ -129,7 +131,18 @@ impl Solver {
         }
         let is_affected = FixedBitSet::with_capacity(routes.len());
         let (more_active, (stale, affected, claims)) = (vec![0; more as usize], Default::default());
-        Self { resources, routes, crossings, users, more_active, stale, affected, is_affected, claims }
+        Self {
+            resources,
+            routes,
+            crossings,
+            crossings_in_use: 0,
+            users,
+            more_active,
+            stale,
+            affected,
+            is_affected,
+            claims,
+        }
     }
 
     /// For each bundle, its rate if it has no resource to share.
@@ -163,6 +176,8 @@ impl Solver {
         let route = &mut self.routes[bundle as usize];
         route.flows = if begins { route.flows + 1 } else { route.flows - 1 };
         let toggles = u64::from(route.flows == u32::from(begins));
+        let toggled = toggles as usize * route.crossings.len();
+        self.crossings_in_use = if begins { self.crossings_in_use + toggled } else { self.crossings_in_use - toggled };
         for crossing in slice(&self.crossings, &route.crossings) {
             let resource = &mut self.resources[crossing.resource as usize];
             let word = (crossing.place / 64).checked_sub(1).map(|word| (resource.more + word) as usize);
@@ -182,7 +197,7 @@ impl Solver {
         let mut work = 0;
         while let Some(resource) = self.stale.pop_front() {
             work += self.relax(resource);
-            if work > FILL_COST * (self.crossings.len() + self.routes.len()) {
+            if work > FILL_COST * self.crossings_in_use + self.routes.len() + 4 * self.resources.len() {
                 return self.fill();
             }
         }

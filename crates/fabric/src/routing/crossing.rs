@@ -65,6 +65,13 @@ impl Fabric {
         Link { level: level as u32, group, plane, from, to: self.tiers[level].members }
     }
 
+    /// Of a message that climbs to `top`: that of the outermost level on its way that states one, and its queue pairs.
+    #[inline]
+    pub fn routing_up_to(&self, top: usize) -> (Routing, u32) {
+        let mut levels = self.tiers[self.base_of(top)..=top].iter().rev().map(|tier| &tier.level);
+        levels.find_map(|it| Some((it.routing?, it.paths.map_or(1, Into::into)))).unwrap_or((Routing::Fixed, 1))
+    }
+
     /// Whether any connection hashes, so that the seed matters.
     pub fn hashes(&self) -> bool {
         self.tiers.iter().any(|tier| tier.level.routing == Some(Routing::Ecmp))
@@ -90,11 +97,9 @@ impl Fabric {
 }
 
 impl Crossing {
-    /// That of the outermost level on its way that states one, and its queue pairs.
     #[inline]
     pub fn routing(&self, fabric: &Fabric) -> (Routing, u32) {
-        let mut levels = fabric.tiers[self.base..=self.top].iter().rev().map(|tier| &tier.level);
-        levels.find_map(|it| Some((it.routing?, it.paths.map_or(1, Into::into)))).unwrap_or((Routing::Fixed, 1))
+        fabric.routing_up_to(self.top)
     }
 
     /// Adds the links of the fixed route, if a rule gives that.

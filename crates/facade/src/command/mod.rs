@@ -38,7 +38,7 @@ pub use crate::task::{Caller, Input};
 pub use collsim_report::Format;
 #[doc(hidden)]
 pub use collsim_terms::printable;
-pub use collsim_terms::{Dtype, Op};
+pub use collsim_terms::{Dtype, Fidelity, Op};
 pub use collsim_units::Sizes;
 pub use report::{Report, Rows};
 

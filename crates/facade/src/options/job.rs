@@ -1,13 +1,13 @@
 use std::num::NonZeroU32;
 
 use collsim_system::System;
-use collsim_terms::Result;
+use collsim_terms::{Fidelity, Result};
 
 use super::{SystemOptions, options};
 use crate::task::Task;
 
 options! {
-    /// How much of a system a job takes, and the luck of its hashes.
+    /// How much of a system a job takes, the luck of its hashes, and how exactly it is run.
     pub struct JobOptions {
         /// Run on so many ranks, the first of the placement; without --nodes the system grows to hold them
         #[arg(long, value_name = "N")]
@@ -18,6 +18,10 @@ options! {
         /// Run so many seeds, and give their mean time with its 5th and 95th percentile
         #[arg(long, value_name = "N")]
         pub seeds: Option<NonZeroU32>,
+        /// exact; estimated, from runs of a miniature; or auto (the default), exact unless that would take more than a
+        /// few seconds
+        #[arg(long)]
+        pub fidelity: Option<Fidelity>,
     }
 }
 

@@ -115,7 +115,7 @@ options! {
         /// Simulate every flow, without folding or fast-forward; the result is the same
         #[arg(long)]
         pub no_shortcuts: bool,
-        /// Refuse a run with more connections or lanes than this; by default 16000000
+        /// Refuse a run with more connections or lanes than this; by default 6000000
         #[arg(long, value_name = "N")]
         pub max_connections: Option<u64>,
         /// Refuse a run with more flows than this left after the shortcuts; by default 2000000000

@@ -69,7 +69,7 @@ pub(crate) fn peer_to_peer(nccl: &Communicator, call: Call, wished: Option<Proto
 
 /// Over how many channels a message to one peer is spread, and its chunks inside a node and between nodes.
 fn parts_and_chunks(nccl: &Communicator, message: Bytes, channels: u32) -> Result<(u32, Bytes, Bytes)> {
-    let (ranks, one_node, rules) = (nccl.machine.ranks(), nccl.machine.nodes == 1, &nccl.settings.rules);
+    let (ranks, one_node, rules) = (nccl.tuned_for.1, nccl.machine.nodes == 1, &nccl.settings.rules);
     let step = match one_node {
         true => Bytes::kib(if nccl.settings.nvlink { 512 } else { 128 }),
         false => rules.network_send_chunk,

@@ -12,10 +12,10 @@ pub use exposure::Exposure;
 
 use collsim_engine::Record;
 use collsim_system::{Calibration, System};
-use collsim_terms::Result;
+use collsim_terms::{Fidelity, Result};
 use collsim_units::Time;
 
-use crate::{Options, Request, Simulation, lower_bound, simulate};
+use crate::{Options, Request, Simulation, estimate, lower_bound, simulate};
 
 /// Nine in ten draws of a normal distribution lie within so many standard deviations.
 const NINE_IN_TEN: f64 = 1.645;
@@ -36,21 +36,34 @@ pub struct Confidence {
 
 /// Runs `request`, and says how far the result can be trusted.
 pub fn predict(system: &System, request: &Request, options: &Options) -> Result<(Simulation, Confidence)> {
-    let Some(seen) = &system.spec().calibration else {
-        let (simulation, bound) = (simulate(system, request, options)?, lower_bound(system, request)?);
-        return Ok((simulation, Confidence { bound, interval: None, extrapolated: None, warnings: Vec::new() }));
-    };
+    let seen = system.spec().calibration.as_ref();
     // One run serves both ends where it can. The interval must not depend on the options.
-    let is_probe = exposure::is_own_probe(system, request) && options.shortcuts && options.record != Record::Everything;
-    let record = if is_probe { Record::CriticalPath } else { options.record };
-    let simulation = simulate(system, request, &Options { record, ..*options })?;
-    let exposure =
-        if is_probe { Exposure::of(system, &simulation) } else { Exposure::probe(system, request, options)?.0 };
-
-    let factor = interval_factor(seen, exposure.deviation(), model_error(system, request, &simulation.algorithm, seen));
-    let (time, bound, warnings) = (simulation.time, lower_bound(system, request)?, warnings::of(system, request, seen));
-    let interval = Some([time.scaled(1.0 / factor).max(bound.min(time)), time.scaled(factor)]);
-    Ok((simulation, Confidence { bound, interval, extrapolated: Some(!warnings.is_empty()), warnings }))
+    let is_probe = seen.is_some()
+        && exposure::is_own_probe(system, request)
+        && options.shortcuts
+        && options.record != Record::Everything;
+    let simulation = simulate(
+        system,
+        request,
+        &Options { record: if is_probe { Record::CriticalPath } else { options.record }, ..*options },
+    )?;
+    let (time, bound, is_estimate) =
+        (simulation.time, lower_bound(system, request)?, simulation.fidelity == Fidelity::Estimated);
+    let of_estimate = if is_estimate { estimate::ERROR } else { 0.0 };
+    let around = |factor: f64| [time.scaled(1.0 / factor).max(bound.min(time)), time.scaled(factor)];
+    let Some(seen) = seen else {
+        let interval = is_estimate.then(|| around((NINE_IN_TEN * of_estimate).exp()));
+        return Ok((simulation, Confidence { bound, interval, extrapolated: None, warnings: Vec::new() }));
+    };
+    let exposure = if is_probe || is_estimate {
+        Exposure::of(system, &simulation)
+    } else {
+        Exposure::probe(system, request, options)?.0
+    };
+    let of_model = model_error(system, request, &simulation.algorithm, seen).hypot(of_estimate);
+    let (interval, warnings) =
+        (around(interval_factor(seen, exposure.deviation(), of_model)), warnings::of(system, request, seen));
+    Ok((simulation, Confidence { bound, interval: Some(interval), extrapolated: Some(!warnings.is_empty()), warnings }))
 }
 
 /// The standard deviation of the logarithm of a measurement like those that were `seen`.

@@ -13,12 +13,13 @@ use collsim_terms::{Error, ErrorKind, Rank, Result};
 
 use crate::host::Batch;
 use crate::plan::Job;
+use crate::work::Work;
 use crate::{Limits, Options};
 use ends::{End, Ends};
 pub(crate) use network::{Network, latencies};
 pub(crate) use pipe::Pipe;
 use prices::{Bill, Prices};
-pub(crate) use transport::Transport;
+pub(crate) use transport::{Transport, on_wire};
 
 /// What the engine's numbers stand for.
 pub(crate) struct Lowered<'a> {
@@ -43,18 +44,24 @@ struct Lowering<'a> {
 }
 
 impl<'a> Lowered<'a> {
-    pub fn new(system: &'a System, jobs: &'a [Job], batch: &Batch, options: &Options) -> Result<(Program, Self)> {
+    pub fn new(
+        system: &'a System,
+        jobs: &'a [Job],
+        batch: &Batch,
+        work: Work,
+        options: &Options,
+    ) -> Result<(Program, Self)> {
         let network = Network::new(system.fabric());
         let lowered = Self {
             network,
             jobs,
             lanes: Vec::new(),
-            pipes: Vec::new(),
+            pipes: Vec::with_capacity(work.connections as usize),
             bill: Bill::default(),
             phases: vec![""],
             bytes_sent: 0.0,
         };
-        let (builder, ends) = Default::default();
+        let (builder, ends) = (ProgramBuilder::with_room_for(work.connections as usize), Ends::default());
         let mut lowering =
             Lowering { lowered, builder, ends, code: Code::default(), ports: Vec::new(), runs: Vec::new() };
         let mut steps = 0;
@@ -71,6 +78,11 @@ impl<'a> Lowered<'a> {
                     steps += lane.steps().len() as u64;
                 }
                 options.proceed()?;
+                if actor % 256 == 255 {
+                    options.report(
+                        work.lowering_share() * (lowering.lowered.pipes.len() as f64 / work.connections).min(1.0),
+                    );
+                }
                 options.limits.check_built(lowering.lowered.pipes.len().max(lowering.lowered.lanes.len()), steps)?;
                 options.limits.check_hops(lowering.builder.hops())?;
             }

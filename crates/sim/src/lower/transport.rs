@@ -20,7 +20,7 @@ pub(crate) struct Transport {
 }
 
 /// What a message of `payload` takes up on its links.
-pub(super) fn on_wire(job: &Job, payload: Bytes) -> Bytes {
+pub(crate) fn on_wire(job: &Job, payload: Bytes) -> Bytes {
     job.plan.nccl.map_or(payload, |nccl| Bytes((payload.0 as f64 * wire_factor(nccl.protocol)).ceil() as u64))
 }
 

@@ -164,7 +164,10 @@ impl Run {
             None if self.explain => Record::CriticalPath,
             None => Record::Nothing,
         };
-        let (options, advance) = (Options { record, ..self.effort.options(task) }, task.meter("simulating"));
+        let (options, advance) = (
+            Options { record, fidelity: self.job.fidelity.unwrap_or_default(), ..self.effort.options(task) },
+            task.meter("simulating"),
+        );
         let row = |request| {
             let shown = AtomicU64::new(0);
             let progress = |share: f64| {

@@ -1,0 +1,117 @@
+//! A small job that is placed like a large one, on links that are as busy.
+
+use std::collections::BTreeMap;
+
+use collsim_fabric::{Fabric, Link, Rails, Routing};
+use collsim_system::{Setting, System};
+use collsim_terms::{Rank, Result};
+use toml::Value;
+
+use super::Growth;
+use super::survey::{Kind, Pressure, Survey, kind};
+use crate::layout::node_sizes;
+use crate::plan::Job;
+
+/// A link whose rate would change by less is left alone, so that the run may still fold.
+const NEGLIGIBLE: f64 = 0.002;
+
+/// A few members of each level, without faults and with uplinks in proportion; and the devices there, in the order that
+/// `job` has them in.
+pub(super) fn of(system: &System, job: &Job, growth: Growth) -> Result<(System, Vec<Rank>)> {
+    let (fabric, tiers) = (system.fabric(), system.fabric().tiers());
+    let devices = job.places.map_or_else(|| Vec::from_iter(0..fabric.ranks()), <[Rank]>::to_vec);
+    let mut sorted = devices.clone();
+    sorted.sort_unstable();
+    // For each level, the most members of one group that the job is on.
+    let widths = Vec::from_iter(tiers.iter().map(|tier| {
+        let groups = sorted.chunk_by(|a, b| a / tier.group_ranks() == b / tier.group_ranks());
+        groups
+            .map(|group| group.chunk_by(|a, b| a / tier.member_ranks == b / tier.member_ranks).count() as u32)
+            .max()
+            .unwrap_or(1)
+    }));
+    let kept = shrunk(&widths, job.plan.nccl.is_some(), growth.miniature_ranks());
+    let mut moved = BTreeMap::new();
+    choose(fabric, &kept, &sorted, 0, &mut moved);
+    let mut small = Vec::from_iter(devices.iter().filter_map(|device| moved.get(device).copied()));
+    if job.plan.nccl.is_some() {
+        // NCCL is held to its smallest node.
+        let fewest = node_sizes(fabric, &sorted).into_iter().min().unwrap_or(0);
+        let (node, last) = (tiers[0].members, small[small.len() - 1]);
+        small.retain(|device| device / node != last / node || device % node < fewest);
+    }
+
+    let (mut settings, mut share, mut below) = (vec![Setting::new("fault", Value::Array(Vec::new()))], 1.0, 1);
+    for (level, tier) in tiers.iter().enumerate() {
+        let mut planes = tier.planes();
+        if tier.switches_below().is_some() {
+            let rails = if tier.level.rails.is_some() { below } else { 1 };
+            planes = rails * (f64::from(planes) * share / f64::from(rails)).round().max(1.0) as u32;
+            settings.push(Setting::new(format!("level.{level}.ports"), planes));
+        } else {
+            share = 1.0;
+        }
+        share *= f64::from(kept[level]) / f64::from(widths[level]);
+        below = if tier.level.rails == Some(Rails::Optimised) { planes / below } else { planes };
+        // Routes must not dodge the links that stand for busy ones, and hashing an all-to-all takes minutes.
+        let routing = tier.level.routing;
+        let is_sprayed =
+            routing == Some(Routing::Adaptive) || (routing == Some(Routing::Ecmp) && growth == Growth::Exchange);
+        settings.extend(is_sprayed.then(|| Setting::new(format!("level.{level}.routing"), "spray")));
+    }
+    Ok((system.with(&settings)?, small))
+}
+
+/// How many members to keep of each level. Every level that the job spans keeps two, and NCCL its whole nodes.
+fn shrunk(widths: &[u32], keeps_nodes: bool, ranks: Rank) -> Vec<u32> {
+    let mut kept = Vec::from_iter(widths.iter().map(|&width| width.min(2)));
+    if keeps_nodes || (widths.len() > 1 && widths[0] <= 16) {
+        kept[0] = widths[0];
+    }
+    let ranks = ranks.max(4 * kept[0]);
+    for level in (0..widths.len()).cycle().take(widths.len() * ranks.ilog2() as usize) {
+        let room = ranks / (kept.iter().product::<u32>() / kept[level]);
+        kept[level] = (2 * kept[level]).min(widths[level]).min(room).max(kept[level]);
+    }
+    kept
+}
+
+/// Moves the first members of a group's `devices` to the first places from `start` on.
+fn choose(fabric: &Fabric, kept: &[u32], devices: &[Rank], start: Rank, moved: &mut BTreeMap<Rank, Rank>) {
+    let Some((&count, inner)) = kept.split_last() else {
+        moved.insert(devices[0], start);
+        return;
+    };
+    let size = fabric.tiers()[inner.len()].member_ranks;
+    for (member, place) in devices.chunk_by(|a, b| a / size == b / size).zip(0..count) {
+        choose(fabric, inner, member, start + place * size, moved);
+    }
+}
+
+/// The factors on the rates of a miniature's links under which they are as busy as the large job's, on average and at
+/// worst. The large job takes `ratio` times as long.
+pub(super) fn factors(
+    fabric: &Fabric,
+    small: &Survey,
+    large: &BTreeMap<Kind, Pressure>,
+    ratio: f64,
+) -> Vec<(Link, f64)> {
+    let (own, mut seconds) = (small.pressures(fabric), BTreeMap::<Link, f64>::new());
+    for (&link, bytes) in small.loads.iter().filter(|it| *it.1 > 0.0) {
+        let both_ways = seconds.entry(link.min(link.reversed())).or_default();
+        *both_ways = both_ways.max(ratio * bytes / fabric.sound_bandwidth(link).bytes_per_second() as f64);
+    }
+    let mut factors = Vec::new();
+    for (of_kind, large) in large {
+        let Some(own) = own.get(of_kind) else { continue };
+        let links = seconds.iter().filter(|(link, _)| kind(**link) == *of_kind);
+        // One from the middle has no part of its own, as a tree's root does.
+        let busiest = Vec::from_iter(links.clone().filter(|it| *it.1 >= 0.99 * ratio * own.worst).map(|it| it.0));
+        let factor = |(link, seconds): (&Link, &f64)| match seconds / large.worst {
+            to_worst if busiest.get(busiest.len() / 2) == Some(&link) => (*link, to_worst),
+            to_worst => (*link, to_worst.max(ratio * own.mean / large.mean)),
+        };
+        factors.extend(links.map(factor).filter(|(_, factor)| (factor - 1.0).abs() > NEGLIGIBLE));
+    }
+    factors
+}

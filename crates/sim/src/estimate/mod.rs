@@ -1,0 +1,223 @@
+//! Estimates, for jobs that are too large to run whole.
+//!
+//! A survey counts the bytes on the job's links. A miniature of the job then runs on the engine, with the same
+//! algorithm, channels and chunks, on links that are made as busy. Its critical path is stretched to the job's size.
+
+mod growth;
+mod miniature;
+mod probes;
+mod survey;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use collsim_engine::Record;
+use collsim_schedule::Call;
+use collsim_system::{Setting, System};
+use collsim_terms::{Fidelity, Rank, Result};
+use collsim_units::{Bytes, Time};
+use toml::{Table, Value};
+
+use crate::layout::{along_ring, as_box, node_sizes};
+use crate::plan::Job;
+use crate::share::apportion;
+use crate::{Cost, KernelCost, LevelCost, Options, Part, Request, Share, Simulation, exact, nccl, planner};
+pub(crate) use growth::Growth;
+use survey::{Survey, kind};
+
+/// The standard deviation of the logarithm of an estimate over the exact time; see docs/performance.md.
+pub(crate) const ERROR: f64 = 0.04;
+/// A tree of more nodes is taken to grow as one of about so many does.
+const DEEPEST_RUN: u32 = 128;
+const LONGEST_CHAIN: u32 = 32;
+/// Of the progress.
+const SURVEYING: f64 = 0.5;
+
+/// A large job, and how to run small ones like it.
+struct Model<'a> {
+    system: &'a System,
+    request: &'a Request,
+    job: &'a Job<'a>,
+    growth: Growth,
+    /// NCCL's, of the large job.
+    communicator: Option<collsim_nccl::Communicator<'a>>,
+    options: Options<'a>,
+}
+
+/// As [`exact::on_devices`].
+pub(crate) fn on_devices(
+    system: &System,
+    request: &Request,
+    job: &Job,
+    growth: Growth,
+    options: &Options,
+) -> Result<Simulation> {
+    let (fabric, done) = (system.fabric(), AtomicU64::new(0));
+    let advance =
+        |share: f64| options.report(SURVEYING * done.fetch_add((share * 1e9) as u64, Ordering::Relaxed) as f64 / 1e9);
+    let large = probes::survey(system, job, growth, options, &advance)?;
+    let communicator = job.plan.nccl.map(|_| nccl::communicator(system, job.places)).transpose()?;
+    let running = |share: f64| options.report(SURVEYING + (1.0 - SURVEYING) * share);
+    let options = Options { record: Record::CriticalPath, progress: Some(&running), ..*options };
+    let (run, weights) = Model { system, request, job, growth, communicator, options }.estimate(&large)?;
+
+    let (time, pressures) = (Time::from_us(weights.iter().map(|it| it.1).sum()), large.pressures(fabric));
+    let in_large = |(share, time): (Share, Time)| Share {
+        link: share.link.and_then(|link| Some(pressures.get(&kind(link))?.busiest)),
+        time,
+        ..share
+    };
+    let mut loads = Vec::from_iter(large.loads.iter().map(|(&link, bytes)| (link, Bytes(bytes.round() as u64))));
+    loads.sort_unstable();
+    Ok(Simulation {
+        time,
+        shares: apportion(time, weights).map(in_large).collect(),
+        loads,
+        bytes_sent: Bytes((large.bytes_sent / large.senders * f64::from(job.plan.schedule.call.ranks)).round() as u64),
+        fidelity: Fidelity::Estimated,
+        ..run
+    })
+}
+
+/// Pieces of a critical path, and their microseconds.
+type Weights = Vec<(Share, f64)>;
+
+impl Model<'_> {
+    fn estimate(&self, large: &Survey) -> Result<(Simulation, Weights)> {
+        let (fabric, ranks) = (self.system.fabric(), self.job.plan.schedule.call.ranks);
+        let (mut small, mut devices) = miniature::of(self.system, self.job, self.growth)?;
+        if self.job.plan.nccl.is_none() && devices.is_sorted() && as_box(fabric, &devices).is_none() {
+            along_ring(fabric, &mut devices);
+        }
+        let (job, count) = (self.like(&small, &devices)?, devices.len() as Rank);
+        let own = Survey::of(small.fabric(), &job, &Vec::from_iter(0..count), &self.options, &|_| {})?;
+        let near = f64::from(if self.growth == Growth::Exchange && own.bytes_between_nodes > 0.0 {
+            node_sizes(fabric, &devices)[0]
+        } else {
+            1
+        });
+        let near = if self.job.plan.nccl.is_some() { near } else { 1.0 };
+        let ratio =
+            if self.growth.keeps_blocks() { (f64::from(ranks) - near) / (f64::from(count) - near) } else { 1.0 };
+        if matches!(self.growth, Growth::Ring | Growth::Chain) {
+            small = small.with(&equal_latencies(&small, &own, large))?;
+        }
+        let factors = miniature::factors(small.fabric(), &own, &large.pressures(fabric), ratio);
+        let late = self.latest().map(|delay| (devices[devices.len() / 2], delay));
+        let bent = small.fabric().bent(factors.into_iter(), late);
+        let run = exact::on_devices(&small.with_fabric(bent), self.request, &[job], &self.options)?;
+
+        let mut weights = Vec::from_iter(run.shares.iter().map(|&share| (share, share.time.us())));
+        match self.growth {
+            Growth::Ring => weights.iter_mut().filter(|it| it.0.part != Part::Launch).for_each(|it| it.1 *= ratio),
+            Growth::Exchange => stretch_exchange(&mut weights, ratio, [&own, large]),
+            Growth::Tree | Growth::Chain => {
+                weights.extend(self.further(node_sizes(fabric, &devices).len() as u32, large)?)
+            }
+        }
+        Ok((run, weights))
+    }
+
+    /// The longest delay of a rank of the job.
+    fn latest(&self) -> Option<Time> {
+        let delays = self.system.fabric().delays();
+        delays.filter(|(device, _)| self.job.places.is_none_or(|places| places.contains(device))).map(|it| it.1).max()
+    }
+
+    /// The job on `devices` of a `small` system.
+    fn like<'d>(&self, small: &System, devices: &'d [Rank]) -> Result<Job<'d>> {
+        let (large, ranks) = (self.job.plan.schedule.call, devices.len() as Rank);
+        let part = (u128::from(large.size.0) * u128::from(ranks)).div_ceil(large.ranks.into());
+        let size = if self.growth.keeps_blocks() { Bytes(part as u64) } else { large.size };
+        let root = if large.root == 0 { 0 } else { large.root % self.system.fabric().tiers()[0].members % ranks };
+        let plan = match &self.communicator {
+            Some(communicator) => nccl::plan_like(
+                small,
+                (Call::new(large.collective, ranks, size, root), devices),
+                self.request,
+                (communicator, large),
+            ),
+            None => planner::plan_among(small, &Request { size, root, ..self.request.clone() }, Some(devices)),
+        };
+        Ok(Job { plan: plan?, places: Some(devices) })
+    }
+
+    /// What the job's nodes add to the time of `few`, from runs on one sound switch.
+    fn further(&self, few: u32, large: &Survey) -> Result<Weights> {
+        let fabric = self.system.fabric();
+        let sizes = self.job.places.map(|places| node_sizes(fabric, places));
+        let gpus = sizes.iter().flatten().copied().max().unwrap_or(fabric.tiers()[0].members);
+        let nodes = sizes.map_or(fabric.ranks() / gpus, |sizes| sizes.len() as u32);
+        if nodes <= few {
+            return Ok(Vec::new());
+        }
+        // The time of `most` nodes is run, and what lies beyond is drawn out from there.
+        let (most, beyond) = match (self.growth, nodes.div_ceil(DEEPEST_RUN).next_power_of_two()) {
+            (Growth::Tree, halved) => {
+                let (most, depth) = (nodes.div_ceil(halved), |nodes: u32| f64::from(nodes.next_power_of_two().ilog2()));
+                (most, if halved > 1 { f64::from(halved.ilog2()) / (depth(most) - depth(few)).max(1.0) } else { 0.0 })
+            }
+            _ => {
+                let most = nodes.min(LONGEST_CHAIN.max(2 * few));
+                (most, f64::from(nodes - most) / f64::from(most - few))
+            }
+        };
+        let (flat, quietly) = (on_one_switch(self.system, most, large)?, Options { progress: None, ..self.options });
+        let run = |nodes: u32| {
+            let devices = Vec::from_iter(
+                (0..nodes).flat_map(|node| (0..gpus).map(move |gpu| node * fabric.tiers()[0].members + gpu)),
+            );
+            exact::on_devices(&flat, self.request, &[self.like(&flat, &devices)?], &quietly)
+        };
+        let (shallow, deep) = (run(few)?, run(most)?);
+        let gain = |share: &Share| {
+            let total = |run: &Simulation| {
+                run.shares.iter().filter(|it| it.cost == share.cost).map(|it| it.time.us()).sum::<f64>()
+            };
+            (*share, share.time.us() * (1.0 - total(&shallow) / total(&deep)).max(0.0))
+        };
+        let added = (deep.time - shallow.time).scaled(1.0 + beyond);
+        Ok(apportion(added, deep.shares.iter().map(gain).collect()).map(|(share, time)| (share, time.us())).collect())
+    }
+}
+
+/// A ring pays every link's latency, and a miniature's crosses the outer levels more often than its model's does.
+fn equal_latencies(small: &System, own: &Survey, large: &Survey) -> Vec<Setting> {
+    let factor = |level: usize| large.latencies[level] / large.bytes_sent / (own.latencies[level] / own.bytes_sent);
+    let levels =
+        (0..own.latencies.len()).filter(|&level| factor(level).is_finite() && (factor(level) - 1.0).abs() > 1e-3);
+    levels.flat_map(|level| small.scaling(level, "latency", factor(level))).collect()
+}
+
+/// All but the launch, and the way of the last message, grows with the peers.
+fn stretch_exchange(weights: &mut Weights, ratio: f64, [own, large]: [&Survey; 2]) {
+    let is_on_links = |share: &Share| matches!(share.cost, Cost::Level(_, LevelCost::Latency));
+    let on_links: f64 = weights.iter().filter(|it| is_on_links(&it.0)).map(|it| it.1).sum();
+    // A sender that waits for free slots pays the way more than once.
+    let once = (own.longest_latency * 1e6 / on_links).min(1.0);
+    for (share, weight) in weights {
+        *weight *= match share.cost {
+            _ if share.part == Part::Launch => 1.0,
+            _ if is_on_links(share) => once * large.longest_latency / own.longest_latency + (1.0 - once) * ratio,
+            Cost::Kernel(_, KernelCost::NetworkLatency | KernelCost::Fence) | Cost::Level(_, LevelCost::FlitTime) => {
+                once + (1.0 - once) * ratio
+            }
+            _ => ratio,
+        };
+    }
+}
+
+/// So many sound nodes of `system`, whose one switch has the mean latency of the job's routes between nodes.
+fn on_one_switch(system: &System, nodes: u32, large: &Survey) -> Result<System> {
+    let latency = large.latencies[1..].iter().sum::<f64>() / large.bytes_between_nodes.max(f64::MIN_POSITIVE);
+    let (tier, mut network) = (&system.fabric().tiers()[1], Table::new());
+    let kept = ["name", "efficiency", "ports", "port_ranks", "uplinks", "flit", "flit_time"];
+    network.extend(kept.into_iter().filter_map(|key| Some((key.into(), system.get(&format!("level.1.{key}"))?))));
+    network.extend([
+        ("topology".into(), "switch".into()),
+        ("shape".into(), vec![nodes].into()),
+        ("bandwidth".into(), tier.level.bandwidth.least().to_string().into()),
+        ("latency".into(), Time::from_us(latency * 1e6 / 2.0).to_string().into()),
+    ]);
+    let levels = Vec::from_iter(system.get("level.0").into_iter().chain([network.into()]));
+    system.with(&[Setting::new("fault", Value::Array(Vec::new())), Setting::new("level", levels)])
+}
