@@ -83,3 +83,17 @@ fn what_ran_is_inferred_and_carries_over_to_more_nodes() {
     };
     assert!(error("--system fit.toml") < error(start) / 10.0);
 }
+
+#[test]
+fn repeating_a_table_changes_no_fit() {
+    let table = std::fs::read_to_string(common::root().join("validation/sip6/sip_allreduce_latency.csv")).unwrap();
+    let (header, rows) = table.split_once('\n').unwrap();
+    let fit = |times: usize| {
+        let folder = common::Folder::new();
+        folder.write("t.csv", format!("{header}\n{}", rows.repeat(times)));
+        folder.collsim("calibrate --system sip6 t.csv --out new.toml --format json").json()
+    };
+    let (once, often) = (fit(1), fit(50));
+    assert_eq!(once["parameters"], often["parameters"]);
+    assert_eq!(often["seen"]["count"], 50 * once["seen"]["count"].as_u64().unwrap());
+}

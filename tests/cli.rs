@@ -144,7 +144,7 @@ fn runs_past_the_limits_are_refused_with_what_to_reduce() {
     folder.write("s.toml", level("net", "switch", &[1_000_000], "50 GB/s", "1 us"));
     folder.collsim("run --system s.toml --size 1G --no-shortcuts").refused_with(&["flows", "reduce", "--max-flows"]);
     folder
-        .collsim("run --system s.toml --size 1G --set 'fault=[{rank=0,delay=\"1ms\"}]'")
+        .collsim("run --system s.toml --size 1G --fidelity exact --set 'fault=[{rank=0,delay=\"1ms\"}]'")
         .refused_with(&["flows", "faults"]);
     folder
         .collsim("run --system s.toml --nodes 100000 --size 1G --algorithm direct")

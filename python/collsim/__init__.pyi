@@ -70,6 +70,7 @@ class _Job(TypedDict, total=False):
     ranks: int | None
     seed: int | None
     seeds: int | None
+    fidelity: Literal["auto", "exact", "estimated"] | None
 
 class _Run(_Changes, _Job, _Call, _Pictures, _Effort, total=False):
     size: _Size | Iterable[_Size]

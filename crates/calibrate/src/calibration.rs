@@ -86,6 +86,11 @@ pub fn calibrate(
         folds.push(Fold { held_out: label.clone(), rows: compared.into_iter().collect::<Result<_>>()? });
         progress.inspect(|report| report(folds.len() as f64 / (splits.len() + 1) as f64));
     }
+    if crate::repeats::thinned(rows).len() < rows.len() {
+        cautions.insert(
+            "where a row repeats more than three times, the fit sees its quartiles; the errors count all".into(),
+        );
+    }
     let last = fit(&start(rows)?, pool, rows, options)?;
     let seen = compare(&last.system, rows, options, &|| {}).into_iter().collect::<Result<Vec<_>>>()?;
     if Summary::of(seen.iter().map(|row| row.error_pct)).median_abs_error_pct > HOPELESS_PCT {

@@ -1,14 +1,14 @@
 //! Measured against predicted, row by row.
 
 use collsim_measure::{Data, Measurement, Run};
-use collsim_sim::{Options, predict};
+use collsim_sim::{Confidence, Options, Simulation, admit, predict};
 use collsim_system::System;
 use collsim_terms::{Collective, Dtype, Error, Protocol, Rank, Result};
 use collsim_units::Micros;
-use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::{Case, cases, error_pct};
+use crate::error_pct;
+use crate::repeats::once_each;
 
 /// The columns of a measurement table, and then the prediction.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -65,9 +65,12 @@ pub fn compare(
     options: &Options,
     done: &(dyn Fn() + Sync),
 ) -> Vec<Result<Comparison>> {
-    let compare = |(case, row): (Result<Case>, &&Measurement)| {
+    let predictions = once_each(system, rows, |case, count| {
         let prediction = case.and_then(|case| predict(&case.system, &case.request, options));
-        done();
+        (0..count).for_each(|_| done());
+        prediction.map(|(run, confidence)| (Simulation { shares: Vec::new(), loads: Vec::new(), ..run }, confidence))
+    });
+    let compare = |(prediction, row): (Result<(Simulation, Confidence)>, &&Measurement)| {
         let (simulation, confidence) = prediction?;
         let [predicted_low_us, predicted_high_us] = [0, 1].map(|end| confidence.interval.map(|it| it[end].into()));
         Ok(Comparison {
@@ -92,12 +95,10 @@ pub fn compare(
             predicted_high_us,
         })
     };
-    cases(system, rows.iter().copied()).into_par_iter().zip(rows).with_max_len(1).map(compare).collect()
+    predictions.into_iter().zip(rows).map(compare).collect()
 }
 
 /// For each row, whether `system` has a schedule for it. Nothing is simulated.
 pub fn check_rows(system: &System, rows: &[&Measurement]) -> Vec<Result<()>> {
-    let check =
-        |case: Result<Case>| case.and_then(|case| collsim_sim::admit(&case.system, &case.request, &Options::default()));
-    cases(system, rows.iter().copied()).into_par_iter().map(check).collect()
+    once_each(system, rows, |case, _| case.and_then(|case| admit(&case.system, &case.request, &Options::default())))
 }

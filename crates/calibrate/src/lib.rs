@@ -10,6 +10,7 @@ mod least_squares;
 mod misses;
 mod predict;
 mod record;
+mod repeats;
 mod seen;
 pub mod start;
 mod summary;

@@ -37,6 +37,8 @@ pub struct Explanation {
     pub times_bound: Option<f64>,
     /// The most helpful first.
     pub what_if: Vec<WhatIf>,
+    /// The keys that might help too, and that a long run left no time for.
+    pub untried: Vec<String>,
 }
 
 /// A piece of the critical path.
@@ -67,6 +69,7 @@ pub fn explain(system: &System, request: &Request, simulation: &Simulation, opti
     let phases = totals(shares, |share| Some(if share.phase.is_empty() { "other" } else { share.phase }));
     let critical_link = totals(shares, |share| share.link).into_iter().next();
     let bound = lower_bound(system, request)?;
+    let (what_if, untried) = what_if::try_changes(system, request, simulation, options);
     Ok(Explanation {
         parts: Part::VARIANTS.iter().map(of_part).map(portion).collect(),
         phases: phases.into_iter().map(portion).collect(),
@@ -75,7 +78,8 @@ pub fn explain(system: &System, request: &Request, simulation: &Simulation, opti
         busiest_links: busiest_links(fabric, simulation),
         bound_us: bound.into(),
         times_bound: (!bound.is_zero()).then(|| simulation.time.us() / bound.us()),
-        what_if: what_if::try_changes(system, request, simulation, options),
+        what_if,
+        untried,
     })
 }
 
@@ -99,7 +103,10 @@ impl Explanation {
         let change = self
             .best_change()
             .map(|it| format!("It would help most to {} {}: {:.1}% less time.", it.change, it.key, it.saving_pct));
-        [part, link, bound, change].into_iter().flatten().collect()
+        let untried = (!self.untried.is_empty()).then(|| {
+            format!("The run is long, so only the likeliest changes were tried, and {} others not.", self.untried.len())
+        });
+        [part, link, bound, change, untried].into_iter().flatten().collect()
     }
 }
 

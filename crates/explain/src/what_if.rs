@@ -1,13 +1,19 @@
 //! Which parameter matters most, found by simulating again with each one twice as good.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use collsim_sim::{Cost, LevelCost, Options, Record, Request, Simulation, simulate};
 use collsim_system::{Setting, System, scaled};
+use collsim_terms::Fidelity;
 use collsim_units::{Micros, Time};
 use rayon::prelude::*;
 use serde::Serialize;
 use toml::Value;
+
+/// Flows and lanes that take about as long as starting the program.
+const SHORT_RUN: u64 = 10_000;
+const TRIED_AFTER_A_LONG_RUN: usize = 2;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct WhatIf {
@@ -25,11 +31,36 @@ struct Change {
     settings: Vec<Setting>,
 }
 
-/// Tries the parameters that the critical path pays for, and the faults. No other can shorten it.
-pub(crate) fn try_changes(system: &System, request: &Request, before: &Simulation, options: &Options) -> Vec<WhatIf> {
-    let costs: BTreeSet<Cost> = before.shares.iter().map(|share| share.cost).collect();
-    let changes: Vec<_> = milder_faults(system).chain(costs.into_iter().flat_map(|it| cheaper(system, it))).collect();
-    let options = Options { record: Record::Nothing, progress: None, ..*options };
+impl Change {
+    /// What it sets a fault's bandwidth to; 1 for a delay.
+    fn factor(&self) -> f64 {
+        self.settings.first().and_then(|setting| setting.value.as_ref()?.as_float()).unwrap_or(1.0)
+    }
+}
+
+/// Tries the parameters that the critical path pays for, and the faults. No other can shorten it. After a long run it
+/// tries only the likeliest, and names the others.
+pub(crate) fn try_changes(
+    system: &System,
+    request: &Request,
+    before: &Simulation,
+    options: &Options,
+) -> (Vec<WhatIf>, Vec<String>) {
+    let mut costs = BTreeMap::<Cost, Time>::new();
+    before.shares.iter().for_each(|share| *costs.entry(share.cost).or_default() += share.time);
+    let (mut costs, mut faults) = (Vec::from_iter(costs), Vec::from_iter(milder_faults(system)));
+    let is_long = before.fidelity == Fidelity::Estimated
+        || before.effort.flows_simulated + before.effort.lanes as u64 > SHORT_RUN;
+    if is_long {
+        costs.sort_by_key(|&(_, time)| Reverse(time));
+        faults.sort_by(|a, b| a.factor().total_cmp(&b.factor()));
+    }
+    let other_faults = faults.split_off(if is_long { faults.len().min(1) } else { faults.len() });
+    let mut changes = Vec::from_iter(
+        faults.into_iter().chain(costs.into_iter().flat_map(|(it, _)| cheaper(system, it))).chain(other_faults),
+    );
+    let untried = changes.split_off(if is_long { changes.len().min(TRIED_AFTER_A_LONG_RUN) } else { changes.len() });
+    let options = Options { record: Record::Nothing, progress: None, fidelity: before.fidelity, ..*options };
     let attempt = |Change { key, doubles, settings }| {
         let time = simulate(&system.with(&settings).ok()?, request, &options).ok()?.time;
         let saving_pct = percent(before.time - time, before.time) - percent(time - before.time, before.time);
@@ -37,7 +68,7 @@ pub(crate) fn try_changes(system: &System, request: &Request, before: &Simulatio
     };
     let mut outcomes: Vec<_> = changes.into_par_iter().filter_map(attempt).collect();
     outcomes.sort_by(|a, b| b.saving_pct.total_cmp(&a.saving_pct));
-    outcomes
+    (outcomes, untried.into_iter().map(|change| change.key).collect())
 }
 
 pub(crate) fn percent(part: Time, whole: Time) -> f64 {

@@ -1,7 +1,7 @@
 //! A file as an algorithm, and whether that is right.
 
 use collsim_schedule::algorithms::Custom;
-use collsim_schedule::{Call, Layout, Verdict, verify};
+use collsim_schedule::{Call, Layout, Verdict, verify_watched};
 use collsim_terms::{Error, Rank, Result, Source};
 use collsim_units::Bytes;
 
@@ -26,7 +26,7 @@ impl Loaded {
     }
 
     /// The messages that it takes, or else its flaw. An error means that it could not be checked.
-    pub fn prove(&self, size: Bytes, root: Rank) -> Result<Result<u64, Error>> {
+    pub fn prove(&self, size: Bytes, root: Rank, watch: &dyn Fn(f64) -> Result<()>) -> Result<Result<u64, Error>> {
         if root >= self.ranks {
             return Err(Error::new(format!("there is no rank {root} among {} to be the root", self.ranks)));
         }
@@ -34,7 +34,7 @@ impl Loaded {
             return Ok(Err(stall.clone()));
         }
         let call = Call::new(self.algorithm.collectives()[0], self.ranks, size, root);
-        Ok(match verify(&self.algorithm.schedule(call, &Layout::flat(self.ranks))?)? {
+        Ok(match verify_watched(&self.algorithm.schedule(call, &Layout::flat(self.ranks))?, watch)? {
             Verdict::Correct { messages } => Ok(messages),
             Verdict::Wrong(flaw) if call.collective.has_root() => {
                 Err(Error::new(flaw.to_string()).with_hint(format!("the file names no root, and rank {root} is taken")))
@@ -45,7 +45,7 @@ impl Loaded {
 
     /// Refuses one that is shown to be wrong.
     pub fn unless_wrong(self, root: Rank) -> Result<Custom> {
-        match self.prove(Bytes::mib(1), root) {
+        match self.prove(Bytes::mib(1), root, &|_| Ok(())) {
             Ok(Err(flaw)) => Err(flaw.about(format!("`{}` is wrong", self.algorithm.name()))),
             _ => Ok(self.algorithm),
         }

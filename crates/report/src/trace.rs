@@ -1,10 +1,14 @@
 //! Timelines in the Chrome trace format, which Perfetto opens.
 
+use std::fmt::Write;
+use std::sync::Arc;
+
 use collsim_units::{Bytes, Time};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use crate::lanes::into_lanes;
+
 /// Processes and threads are numbered in order of appearance.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Trace {
@@ -13,10 +17,10 @@ pub struct Trace {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Slice {
-    pub process: String,
-    pub thread: String,
-    pub name: String,
-    pub category: String,
+    pub process: Arc<str>,
+    pub thread: Arc<str>,
+    pub name: Arc<str>,
+    pub category: Arc<str>,
     pub start: Time,
     pub end: Time,
     pub bytes: Option<Bytes>,
@@ -29,8 +33,8 @@ impl Trace {
         for slice in &self.slices {
             processes.entry(&slice.process).or_default().entry(&slice.thread).or_default().push(slice);
         }
-        let mut events = Vec::new();
-        let mut add = |event: Value| events.push(event.to_string());
+        let (mut text, mut separator) = (String::from(r#"{"displayTimeUnit":"ns","traceEvents":["#), "");
+        let mut add = |event: Value| _ = write!(text, "{}\n{event}", std::mem::replace(&mut separator, ","));
         // A thread numbered like a process would be taken for its main thread.
         let mut tid = processes.len();
         for (pid, (process, threads)) in (1..).zip(processes) {
@@ -44,7 +48,7 @@ impl Trace {
                 }
             }
         }
-        format!("{{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{}\n]}}\n", events.join(",\n"))
+        text + "\n]}\n"
     }
 }
 
@@ -54,7 +58,7 @@ impl Slice {
         let [start, end] = [self.start, self.end].map(|time| time.ps().saturating_add(500) / 1000);
         let [ts, dur] = [start, end.saturating_sub(start)].map(|ns| ns as f64 / 1e3);
         let mut event =
-            json!({"ph": "X", "name": self.name, "cat": self.category, "pid": pid, "tid": tid, "ts": ts, "dur": dur});
+            json!({"ph": "X", "name": *self.name, "cat": *self.category, "pid": pid, "tid": tid, "ts": ts, "dur": dur});
         if let Some(bytes) = self.bytes {
             event["args"] = json!({"bytes": bytes.0});
         }

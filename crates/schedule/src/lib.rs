@@ -17,4 +17,4 @@ pub use lane::{Lane, Peer, Step, Work};
 pub use layout::{Axis, Layout, Tier};
 pub use ring_order::RingOrder;
 pub use schedule::{Actor, Call, Schedule, Stripe, Switch, even_parts};
-pub use verify::{Flaw, Verdict, verify};
+pub use verify::{Flaw, Verdict, verify, verify_watched};

@@ -43,7 +43,7 @@ pub use site::Site;
 pub use timeline::Event;
 
 use collsim_system::System;
-use collsim_terms::{Error, Fidelity, Rank, Result};
+use collsim_terms::{Error, ErrorKind, Fidelity, Rank, Result};
 
 use estimate::Growth;
 use host::Batch;
@@ -60,10 +60,17 @@ pub fn simulate(system: &System, request: &Request, options: &Options) -> Result
     let jobs = [Job { plan, places: places.as_deref() }];
     let growth = Growth::of(system, &jobs[0]).filter(|_| !is_exact);
     let is_long = |&growth: &Growth| Work::of(system.fabric(), &jobs).is_long(system, request, growth);
-    let run = match growth.filter(|growth| options.fidelity == Fidelity::Estimated || is_long(growth)) {
-        Some(growth) => estimate::on_devices(system, request, &jobs[0], growth, options)?,
-        None => exact::on_devices(system, request, &jobs, options)?,
-    };
+    let is_asked = options.fidelity == Fidelity::Estimated;
+    let estimate = growth
+        .filter(|growth| is_asked || is_long(growth))
+        .map(|it| estimate::on_devices(system, request, &jobs[0], it, options));
+    let run = match estimate {
+        Some(Err(error)) if error.kind() == ErrorKind::Limit && !is_asked => {
+            exact::on_devices(system, request, &jobs, options)
+                .map_err(|exact| exact.about(format!("{}, and exactly", error.message())))
+        }
+        estimate => estimate.unwrap_or_else(|| exact::on_devices(system, request, &jobs, options)),
+    }?;
     as_timed_by_host(run, Batch::new(system, request, jobs[0].plan.schedule.call.ranks), options)
 }
 

@@ -1,7 +1,11 @@
 //! Everything that happened in a run, in the schedule's terms.
 
+use std::sync::Arc;
+
 use collsim_engine::{Activity, Span};
 use collsim_units::{Bytes, Time};
+
+use rustc_hash::FxHashSet;
 
 use crate::Part;
 use crate::lower::Lowered;
@@ -10,9 +14,9 @@ use crate::share::part_of;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Event {
     /// Such as `rank 3`.
-    pub actor: String,
+    pub actor: Arc<str>,
     /// One of its lanes or connections, such as `to rank 4`.
-    pub track: String,
+    pub track: Arc<str>,
     pub part: Part,
     pub phase: &'static str,
     pub start: Time,
@@ -27,6 +31,14 @@ pub(crate) fn events(lowered: &Lowered, spans: &[Span]) -> Vec<Event> {
         let job = &lowered.jobs[pipe.job as usize];
         let channel = if pipe.to.channel > 0 { format!(", channel {}", pipe.to.channel) } else { String::new() };
         (job.name(pipe.from), format!("to {}{channel}", job.name(pipe.to.rank)))
+    };
+    let mut names = FxHashSet::<Arc<str>>::default();
+    let mut shared = |name: String| {
+        names.get(&*name).cloned().unwrap_or_else(|| {
+            let name = Arc::from(name);
+            names.insert(Arc::clone(&name));
+            name
+        })
     };
     let event = |span: &Span| {
         let ((actor, track), part, bytes) = match span.activity {
@@ -52,8 +64,8 @@ pub(crate) fn events(lowered: &Lowered, spans: &[Span]) -> Vec<Event> {
             }
         };
         Event {
-            actor,
-            track,
+            actor: shared(actor),
+            track: shared(track),
             part,
             phase: lowered.phases[usize::from(span.phase)],
             start: span.start,

@@ -97,6 +97,9 @@ impl Work {
         let seconds = self.connections * SECONDS_A_CONNECTION
             + self.hops * SECONDS_A_HOP
             + flows * f64::from(calls) * SECONDS_A_FLOW;
-        seconds > A_FEW_SECONDS
+        // A miniature of nearly the whole job would save little, unless it does away with hashes.
+        let is_larger =
+            self.ranks >= 2.0 * f64::from(growth.miniature_ranks()) || (growth == Growth::Exchange && fabric.hashes());
+        seconds > A_FEW_SECONDS && is_larger
     }
 }

@@ -72,15 +72,16 @@ impl Reader {
         Ok(Some(Self { shard: header.shard, lines, path: path.into(), length: line.len() as u64 }))
     }
 
-    pub fn entries(&mut self) -> Result<Vec<Entry>> {
-        let (mut entries, mut line) = (Vec::new(), Vec::new());
+    /// Hands each entry to `visit`.
+    pub fn read(&mut self, mut visit: impl FnMut(Entry)) -> Result<()> {
+        let mut line = Vec::new();
         loop {
             line.clear();
             self.lines.read_until(b'\n', &mut line).map_err(Error::cannot("read", &self.path))?;
             let Some(entry) = line.strip_suffix(b"\n").and_then(|line| serde_json::from_slice(line).ok()) else {
-                return Ok(entries);
+                return Ok(());
             };
-            entries.push(entry);
+            visit(entry);
             self.length += line.len() as u64;
         }
     }
@@ -92,8 +93,8 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// Opens a shard's journal in `folder` for this process alone, and returns the entries that it has.
-    pub fn resume(folder: &Path, shard: Shard, inputs: &Fingerprint) -> Result<(Self, Vec<Entry>)> {
+    /// Opens a shard's journal in `folder` for this process alone, and hands the entries that it has to `visit`.
+    pub fn resume(folder: &Path, shard: Shard, inputs: &Fingerprint, visit: impl FnMut(Entry)) -> Result<Self> {
         let path = folder.join(shard.file_name());
         std::fs::create_dir_all(folder).map_err(Error::cannot("create", folder))?;
         let file = File::options().create(true).append(true).open(&path).map_err(Error::cannot("write", &path))?;
@@ -103,13 +104,13 @@ impl Writer {
             return Err(Error::new(message).with_hint("wait for it, or give each process its own --shard"));
         }
         let mut reader = Reader::open(&path, inputs)?;
-        let entries = reader.as_mut().map(Reader::entries).transpose()?.unwrap_or_default();
+        reader.as_mut().map(|reader| reader.read(visit)).transpose()?;
         file.set_len(reader.as_ref().map_or(0, |reader| reader.length)).map_err(Error::cannot("write", &path))?;
         let writer = Self { file: Mutex::new(file), path };
         if reader.is_none() {
             writer.append(&Header { shard, inputs: inputs.clone() })?;
         }
-        Ok((writer, entries))
+        Ok(writer)
     }
 
     /// Hands the line to the system at once, so that it outlives a kill. A crash of the machine may lose the last

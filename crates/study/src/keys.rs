@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 
 use collsim_fabric::{Fault, Invalid};
 use collsim_system::document;
-use collsim_terms::{Collective, Dtype, Error, Protocol, Rank};
+use collsim_terms::{Collective, Dtype, Error, Fidelity, Protocol, Rank};
 use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
 use serde_json::json;
@@ -98,6 +98,8 @@ pub struct File {
     #[serde(default)]
     pub parallel: Vec<String>,
     pub dtype: Option<Dtype>,
+    #[serde(default)]
+    pub fidelity: Fidelity,
     #[serde(default)]
     pub root: Rank,
     /// The mean of calls queued back to back, and not one call on an idle system.

@@ -1,7 +1,9 @@
 //! A row of a study's results.
 
-use collsim_report::Table;
-use collsim_terms::{Error, Result};
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use collsim_terms::{Error, Fidelity, Result};
 use collsim_units::{Bytes, Micros};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -16,27 +18,79 @@ pub const ERROR: &str = "error";
 /// Of a system that has prices.
 pub const COST: &str = "cost";
 
+/// A study may have a million, so a row shares its columns and texts with the others.
 #[derive(Debug)]
 pub struct Outcome {
     /// The number of the point that gave it.
     pub point: usize,
-    pub fields: Fields,
+    pub(crate) columns: Arc<[String]>,
+    cells: Box<[Cell]>,
+}
+
+#[derive(Debug)]
+enum Cell {
+    Float(f64),
+    Shared(Arc<Value>),
+}
+
+/// Makes outcomes.
+#[derive(Default)]
+pub struct Packer {
+    columns: Vec<Arc<[String]>>,
+    values: HashSet<Arc<Value>>,
+}
+
+impl Packer {
+    pub fn pack(&mut self, point: usize, fields: Fields) -> Outcome {
+        let known = self.columns.iter().find(|columns| columns.iter().eq(fields.keys())).cloned();
+        let columns = known.unwrap_or_else(|| self.columns.push_mut(fields.keys().cloned().collect()).clone());
+        let cell = |value: Value| match (value.as_f64().filter(|_| value.is_f64()), self.values.get(&value)) {
+            (Some(float), _) => Cell::Float(float),
+            (_, Some(known)) => Cell::Shared(Arc::clone(known)),
+            _ => {
+                let value = Arc::new(value);
+                self.values.insert(Arc::clone(&value));
+                Cell::Shared(value)
+            }
+        };
+        Outcome { point, columns, cells: fields.into_values().map(cell).collect() }
+    }
 }
 
 impl Outcome {
-    pub fn table(outcomes: &[Self]) -> Result<Table> {
-        // A failed row has only some of the columns.
-        let whole = outcomes.iter().find(|outcome| outcome.text(ERROR).is_none());
-        let columns: Vec<_> = whole.iter().flat_map(|outcome| outcome.fields.keys()).map(String::as_str).collect();
-        Table::with_columns(&columns, outcomes.iter().map(|outcome| &outcome.fields))
+    fn cell(&self, column: &str) -> Option<&Cell> {
+        self.cells.get(self.columns.iter().position(|name| name == column)?)
+    }
+
+    pub fn get(&self, column: &str) -> Option<Value> {
+        self.cell(column).map(|cell| match cell {
+            Cell::Float(float) => json!(float),
+            Cell::Shared(value) => Value::clone(value),
+        })
+    }
+
+    pub fn fields(&self) -> Fields {
+        self.only(|_| true)
+    }
+
+    pub fn only(&self, is_wanted: impl Fn(&str) -> bool) -> Fields {
+        self.columns
+            .iter()
+            .filter(|name| is_wanted(name))
+            .filter_map(|name| Some((name.clone(), self.get(name)?)))
+            .collect()
     }
 
     pub fn number(&self, column: &str) -> Option<f64> {
-        self.fields.get(column)?.as_f64()
+        self.get(column)?.as_f64()
     }
 
     pub fn text(&self, column: &str) -> Option<&str> {
-        self.fields.get(column)?.as_str()
+        if let Cell::Shared(value) = self.cell(column)? { value.as_str() } else { None }
+    }
+
+    pub fn is_estimated(&self) -> bool {
+        self.text("fidelity") == Some(Fidelity::Estimated.name())
     }
 
     /// Of a call, or of a training step that fits in memory.
@@ -45,21 +99,21 @@ impl Outcome {
     }
 
     pub fn is_extrapolated(&self) -> bool {
-        self.fields.get("extrapolated") == Some(&Value::Bool(true))
+        self.get("extrapolated") == Some(Value::Bool(true))
     }
 
     pub fn is_too_large(&self) -> bool {
-        self.fields.get("fits") == Some(&Value::Bool(false))
+        self.get("fits") == Some(Value::Bool(false))
     }
 
     pub fn size(&self) -> Option<Bytes> {
-        self.fields.get(column::SIZE)?.as_u64().map(Bytes)
+        self.get(column::SIZE)?.as_u64().map(Bytes)
     }
 
     /// Its values on `axes`, in words that tell which axis each is of.
     pub fn name(&self, axes: &[&str]) -> String {
         let name = |&axis: &&str| {
-            let value = self.fields.get(axis).filter(|value| !value.is_null())?;
+            let value = self.get(axis).filter(|value| !value.is_null())?;
             let text = value.as_str().map_or_else(|| value.to_string(), String::from);
             Some(match axis {
                 column::NODES => format!("{text} node{}", if value == 1 { "" } else { "s" }),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use collsim_report::{Format, Table};
+use collsim_report::Table;
 use collsim_sim::{Algorithm, Options};
 use collsim_system::System;
 use collsim_terms::{Error, Result};
@@ -12,8 +12,8 @@ use serde::Serialize;
 
 use crate::axis::{Choice, column};
 use crate::contest::Contest;
-use crate::outcome::{ERROR, Fields, Outcome};
-use crate::{Study, report, tuner};
+use crate::outcome::{ERROR, Outcome};
+use crate::{Sheet, Study, report, tuner};
 
 pub struct Results<'a> {
     pub(crate) study: &'a Study,
@@ -39,10 +39,8 @@ pub(crate) struct Failure<'a> {
 }
 
 impl<'a> Results<'a> {
-    pub(crate) fn new(study: &'a Study, options: Options<'a>, by_point: BTreeMap<usize, Vec<Fields>>) -> Self {
-        let outcomes = by_point.into_iter().take(study.points());
-        let outcomes = outcomes.flat_map(|(point, rows)| rows.into_iter().map(move |fields| Outcome { point, fields }));
-        Self { study, options, outcomes: outcomes.collect() }
+    pub(crate) fn new(study: &'a Study, options: Options<'a>, by_point: BTreeMap<usize, Vec<Outcome>>) -> Self {
+        Self { study, options, outcomes: by_point.into_values().take(study.points()).flatten().collect() }
     }
 
     /// An error if every row has failed.
@@ -53,14 +51,14 @@ impl<'a> Results<'a> {
         Ok(())
     }
 
-    /// Plots come as SVG and, `with_png`, as that too.
-    pub fn summarize(&self, with_png: bool) -> Result<Summary> {
+    /// Unless it `is_saved`, it has no results.csv, and its plots are only SVG.
+    pub fn summarize(&self, is_saved: bool) -> Result<Summary> {
         let (summary, table) = rayon::join(
-            || report::summarize(self, with_png),
-            || Outcome::table(&self.outcomes).map(|it| it.render(Format::Csv)),
+            || report::summarize(self, is_saved),
+            || is_saved.then(|| Sheet::of(&self.outcomes).csv()).transpose(),
         );
         let mut summary = summary?;
-        summary.files.insert(0, ("results.csv".into(), table?.into()));
+        summary.files.splice(..0, table?.map(|table| ("results.csv".into(), table.into())));
         tuner::add_files(self, &mut summary)?;
         summary.notes.extend(self.remarks());
         let failures = self.failures().into_iter().take(3);

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use collsim_fabric::Invalid;
 use collsim_system::SystemFile;
-use collsim_terms::{Collective, Dtype, Error, Rank, Result, Source};
+use collsim_terms::{Collective, Dtype, Error, Fidelity, Rank, Result, Source};
 use collsim_training::Defaults;
 
 use crate::axis::Axis;
@@ -31,6 +31,7 @@ pub struct Study {
     pub(crate) dtype: Option<Dtype>,
     pub(crate) root: Rank,
     pub(crate) queued: bool,
+    pub fidelity: Fidelity,
     pub(crate) seeds: Option<NonZeroU32>,
     pub(crate) wire: Option<Budget>,
     pub(crate) training: Defaults,

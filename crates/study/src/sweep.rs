@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use collsim_sim::Options;
 use collsim_terms::{Error, Result};
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use crate::journal::{Entry, Fingerprint, Reader, Writer};
-use crate::outcome::{ERROR, Fields};
+use crate::outcome::{ERROR, Fields, Packer};
 use crate::{Results, Shard, Study};
 
 pub struct Sweep<'a> {
@@ -37,12 +37,13 @@ impl<'a> Sweep<'a> {
     }
 
     pub fn resume(&'a self, shard: Shard) -> Result<Work<'a>> {
-        let (journal, entries) = Writer::resume(&self.journals, shard, &self.fingerprint)?;
-        let mut done: HashSet<_> = self.settled(&entries).collect();
+        let mut done = HashSet::new();
+        let mut note = |entry: Entry| done.extend(self.is_settled(&entry).then_some(entry.point));
+        let journal = Writer::resume(&self.journals, shard, &self.fingerprint, &mut note)?;
         // A run of the whole study finishes what shards have begun.
         self.each_journal(|mut other| {
             if shard == Shard::WHOLE && other.shard != shard {
-                done.extend(self.settled(&other.entries()?));
+                other.read(&mut note)?;
             }
             Ok(())
         })?;
@@ -52,15 +53,14 @@ impl<'a> Sweep<'a> {
 
     /// Refuses unless the shards hold every point between them.
     pub fn merge(&self) -> Result<Results<'a>> {
-        let (mut rows, mut last_shard) = (BTreeMap::new(), None);
+        let (mut rows, mut last_shard, mut packer) = (BTreeMap::new(), None, Packer::default());
         self.each_journal(|mut journal| {
             last_shard = last_shard.max(Some(journal.shard));
-            for entry in journal.entries()? {
+            journal.read(|entry| {
                 if self.is_settled(&entry) || !rows.contains_key(&entry.point) {
-                    rows.insert(entry.point, entry.rows);
+                    rows.insert(entry.point, entry.rows.into_iter().map(|row| packer.pack(entry.point, row)).collect());
                 }
-            }
-            Ok(())
+            })
         })?;
         let missing: Vec<_> = (0..self.study.points()).filter(|point| !rows.contains_key(point)).collect();
         if !missing.is_empty() {
@@ -77,10 +77,6 @@ impl<'a> Sweep<'a> {
     /// Whether running its point again would give the same.
     fn is_settled(&self, entry: &Entry) -> bool {
         entry.failed_under.as_ref().is_none_or(|effort| *effort == self.effort())
-    }
-
-    fn settled(&self, entries: &[Entry]) -> impl Iterator<Item = usize> {
-        entries.iter().filter(|entry| self.is_settled(entry)).map(|entry| entry.point)
     }
 
     fn incomplete(&self, missing: &[usize], split: Option<Shard>) -> Error {
@@ -124,7 +120,15 @@ impl Work<'_> {
 /// Runs all points on all cores, keeping no record, and calls `finished` after each.
 pub fn in_memory<'a>(study: &'a Study, options: Options<'a>, finished: impl Fn() + Sync) -> Result<Results<'a>> {
     let points = Vec::from_iter(0..study.points());
-    let rows = run_points(study, &options, &points).inspect(|_| finished()).collect::<Result<_>>()?;
+    let packer = Mutex::new(Packer::default());
+    let pack = |(point, rows): Done| {
+        let mut packer = packer.lock().unwrap_or_else(PoisonError::into_inner);
+        (point, rows.into_iter().map(|row| packer.pack(point, row)).collect())
+    };
+    let rows = run_points(study, &options, &points)
+        .map(|done| done.map(pack))
+        .inspect(|_| finished())
+        .collect::<Result<_>>()?;
     Ok(Results::new(study, options, rows))
 }
 

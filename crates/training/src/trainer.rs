@@ -3,7 +3,7 @@
 use collsim_engine::{Outcome, Record};
 use collsim_sim::{Algorithm, Options, OverSeeds, Placement};
 use collsim_system::{Rates, System};
-use collsim_terms::{Collective, Error, Rank, Result};
+use collsim_terms::{Collective, Error, Fidelity, Rank, Result};
 use collsim_units::{Bytes, Micros, Time};
 use serde::Serialize;
 
@@ -57,6 +57,7 @@ pub struct StepRow<'a> {
     tokens_per_s: f64,
     extrapolated: Option<bool>,
     outside_calibration: &'a [&'static str],
+    fidelity: Fidelity,
     #[serde(skip_serializing_if = "Option::is_none")]
     time_p5_us: Option<Micros>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -79,6 +80,7 @@ impl Step {
             tokens_per_s: self.tokens_per_second,
             extrapolated: self.extrapolations.as_ref().map(|outside| !outside.is_empty()),
             outside_calibration: self.outside_calibration(),
+            fidelity: Fidelity::Exact,
             time_p5_us: self.percentiles().map(|[low, _]| low.into()),
             time_p95_us: self.percentiles().map(|[_, high]| high.into()),
         }

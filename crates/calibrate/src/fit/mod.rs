@@ -55,6 +55,7 @@ pub(crate) struct Fit {
 }
 
 pub(crate) fn fit(start: &System, pool: &Pool, rows: &[&Measurement], options: &Options) -> Result<Fit> {
+    let rows = &crate::repeats::thinned(rows);
     // An earlier record says nothing of the system that comes out.
     let start = &start.with(start.spec().calibration.as_ref().map(|_| Setting::unset("calibration")).as_slice())?;
     let of_nccl = cases(start, rows.iter().copied()).iter().flatten().any(|case| case.request.algorithm.is_nccl());

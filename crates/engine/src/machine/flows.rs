@@ -124,7 +124,7 @@ impl Machine<'_> {
     #[inline]
     fn end_flow(&mut self, id: ConnectionId) {
         let (wire, now) = (&mut self.wires[id as usize], self.queue.now());
-        wire.busy = false;
+        (wire.busy, self.flows_ended) = (false, self.flows_ended + 1);
         let cause = self.journal.as_mut().map_or(ORIGIN, |journal| journal.flow_changes(id, now, None));
         let WireState { sender, delivery, backlog, .. } = *wire;
         if delivery != Delivery::Streamed {

@@ -25,9 +25,9 @@ use flows::WireState;
 use lanes::LaneState;
 use pace::{Pace, Paces};
 
-/// Events between two reports of progress, at the least.
+/// Events between two looks at what is left, at the least; and between two reports of progress.
 const CHECK_EVERY: u64 = 1 << 21;
-const POLL_EVERY: u64 = 1 << 15;
+const POLL_EVERY: u64 = 1 << 12;
 
 pub(crate) struct Machine<'a> {
     program: &'a Program,
@@ -52,7 +52,9 @@ pub(crate) struct Machine<'a> {
     running: usize,
     last_to_end: Mark,
     events: u64,
+    /// Those that have been started, and those whose last byte has left.
     flows: u64,
+    flows_ended: u64,
     /// What fast-forward has jumped over. The clock itself never jumps.
     skipped: Skipped,
 }
@@ -92,6 +94,7 @@ impl<'a> Machine<'a> {
             last_to_end: ORIGIN,
             events: 0,
             flows: 0,
+            flows_ended: 0,
             skipped: Skipped::default(),
         }
     }
@@ -134,6 +137,8 @@ impl<'a> Machine<'a> {
                 if (options.is_cancelled)() {
                     return Err(Failure::Cancelled);
                 }
+                let done = self.skipped.flows.saturating_add(self.flows_ended);
+                options.progress.inspect(|report| report(done as f64 / all_flows.max(1) as f64));
             }
             if self.events >= next_check {
                 let left = all_flows.saturating_sub(self.flows).saturating_sub(self.skipped.flows);
@@ -143,7 +148,6 @@ impl<'a> Machine<'a> {
                 if to_simulate > options.max_flows as f64 {
                     return Err(Failure::TooManyFlows(to_simulate as u64));
                 }
-                options.progress.inspect(|report| report(1.0 - left as f64 / all_flows.max(1) as f64));
                 (next_check, at_check) = (self.events + check_every, (self.flows, self.skipped.flows));
             }
             if !self.queue.advance() {

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use collsim_calibrate::job::{Job, simulate_jobs};
 use collsim_measure::nccl_tests::{Command, SimulatedRun};
-use collsim_sim::Row;
+use collsim_sim::{Options, Row};
 use collsim_system::System;
 use collsim_terms::Result;
 use serde::Serialize;
@@ -38,7 +38,7 @@ impl NcclTests {
         let words = if let [line] = &self.command[..] { shlex::split(line) } else { None };
         let (command, whole) = (Command::parse(words.as_ref().unwrap_or(&self.command))?, self.system.load(task)?);
         let job = Job::new(&whole, &command, None)?;
-        let rows = simulate(&whole, &[&job], &self.effort, task)?.concat();
+        let rows = simulate(&whole, &[&job], &self.effort.options(task), task)?.concat();
         let Job { system, nodes, cases, .. } = job;
         let gpu = if system.has_nccl_section() { system.nccl()?.gpu.to_uppercase() } else { "Device".into() };
         let times: Vec<_> = cases.into_iter().zip(&rows).map(|(case, row)| (case, row.time_us)).collect();
@@ -58,11 +58,11 @@ impl Report for Benchmark {
 }
 
 /// The rows of each job. A note that several jobs share is given once.
-pub(super) fn simulate(whole: &System, jobs: &[&Job], effort: &Effort, task: &Task) -> Result<Vec<Vec<Row>>> {
+pub(super) fn simulate(whole: &System, jobs: &[&Job], options: &Options, task: &Task) -> Result<Vec<Vec<Row>>> {
     let mut said = BTreeSet::new();
     task.notes(jobs.iter().flat_map(|job| &job.notes).filter(|note| said.insert(*note)));
     let is_overruled = jobs.iter().all(|job| job.system.fabric().ranks() != whole.fabric().ranks());
     task.note_idle(&["nodes"], is_overruled, "where a command names its own ranks");
     let advance = task.meter("simulating");
-    simulate_jobs(jobs, &effort.options(task), &|all| advance(1.0 / all as f64))
+    simulate_jobs(jobs, options, &|all| advance(1.0 / all as f64))
 }

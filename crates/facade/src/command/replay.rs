@@ -56,7 +56,8 @@ impl Replay {
         let is_overruled = manifest.commands.iter().all(|it| it.command.ranks().is_some());
         task.note_idle(&["ranks"], is_overruled, "where a command names its own ranks");
         jobs.iter_mut().for_each(|job| job.seeds = self.job.seeds);
-        let rows = nccl_tests::simulate(&system, &Vec::from_iter(&jobs), &self.effort, task)?;
+        let rows = nccl_tests::simulate(&system, &Vec::from_iter(&jobs), &self.job.options(&self.effort, task)?, task)?;
+        self.job.label(rows.iter().flatten().map(|row| row.fidelity), task);
         let replayed = manifest.commands.iter().zip(&jobs).zip(rows).flat_map(|((numbered, job), rows)| {
             job.cases.iter().zip(rows).map(|(case, row)| Replayed { row, command: numbered.number, cycle: case.cycle })
         });

@@ -2,9 +2,10 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use collsim_report::{Format, Table};
-use collsim_study::{Outcome, Results, Shard, Study, Submission, in_memory};
+use collsim_sim::Options;
+use collsim_study::{Outcome, Packer, Results, Shard, Sheet, Study, Submission, in_memory};
 use collsim_terms::{Error, Result, printable};
-use serde::{Serialize, Serializer, ser};
+use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::report::Report;
@@ -58,7 +59,10 @@ impl Sweep {
     }
 
     pub(crate) fn of(&self, study: &Study, task: &Task) -> Result<Swept> {
-        let (options, shard) = (self.effort.options(task), self.shard.as_deref().map_or(Ok(Shard::WHOLE), str::parse)?);
+        let (options, shard) = (
+            Options { fidelity: study.fidelity, ..self.effort.options(task) },
+            self.shard.as_deref().map_or(Ok(Shard::WHOLE), str::parse)?,
+        );
         let Some(out) = &self.out else {
             let advance = task.meter("sweeping");
             return self.publish(in_memory(study, options, || advance(1.0 / study.points() as f64))?, task);
@@ -106,16 +110,16 @@ impl Sweep {
         let folder = out.join("slurm");
         let [array, merge] = Submission { command, shards, options: &self.sbatch, folder: &folder }.submit()?;
         task.note(format!("the jobs log to {}", folder.display()));
-        let fields = [("array_job".into(), json!(array)), ("merge_job".into(), json!(merge))].into_iter().collect();
-        let outcomes = vec![Outcome { point: 0, fields }];
-        Ok(Swept { standings: Outcome::table(&outcomes)?, outcomes, ..Swept::default() })
+        let fields: serde_json::Map<_, _> =
+            [("array_job".into(), json!(array)), ("merge_job".into(), json!(merge))].into_iter().collect();
+        let (standings, outcomes) = (Table::of([&fields])?, vec![Packer::default().pack(0, fields)]);
+        Ok(Swept { standings, outcomes, ..Swept::default() })
     }
 }
 
 impl Serialize for Swept {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let table = Outcome::table(&self.outcomes).map_err(ser::Error::custom)?;
-        (!self.outcomes.is_empty()).then_some(table).serialize(serializer)
+        (!self.outcomes.is_empty()).then(|| Sheet::of(&self.outcomes)).serialize(serializer)
     }
 }
 
@@ -128,7 +132,7 @@ impl Report for Swept {
     }
 
     fn csv(&self) -> Result<String> {
-        Ok(Outcome::table(&self.outcomes)?.render(Format::Csv))
+        Sheet::of(&self.outcomes).csv()
     }
 
     fn plots(&self) -> Result<Vec<String>> {

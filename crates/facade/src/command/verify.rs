@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use collsim_msccl::Loaded;
-use collsim_schedule::{Call, Verdict, verify};
+use collsim_schedule::{Call, Verdict, verify_watched};
 use collsim_sim::{Algorithm, Request, plan};
 use collsim_terms::{Collective, Rank, Result, printable};
 use collsim_units::Bytes;
@@ -54,7 +54,7 @@ impl Verify {
         let loaded = Loaded::read(&task.source(schedule, "schedule")?)?;
         let collective = loaded.algorithm.collectives()[0];
         let root = self.call.root(collective, &[Algorithm::Custom(loaded.algorithm.clone())], task)?;
-        let proof = loaded.prove(size, root)?.map_err(|flaw| flaw.to_string());
+        let proof = loaded.prove(size, root, &task.watch("verifying"))?.map_err(|flaw| flaw.to_string());
         Ok(Proof::new(loaded.algorithm.name(), Call::new(collective, loaded.ranks, size, root), proof))
     }
 
@@ -64,7 +64,7 @@ impl Verify {
         let root = self.call.root(request.collective, std::slice::from_ref(&request.algorithm), task)?;
         self.export.iter().try_for_each(|path| task.claim(path))?;
         let plan = plan(&system, &Request { protocol: self.call.protocol, root, ..request })?;
-        let proof = match verify(&plan.schedule)? {
+        let proof = match verify_watched(&plan.schedule, &task.watch("verifying"))? {
             Verdict::Correct { messages } => Ok(messages),
             Verdict::Wrong(flaw) => Err(flaw.to_string()),
         };

@@ -1,9 +1,10 @@
 use std::num::NonZeroU32;
 
+use collsim_sim::Options;
 use collsim_system::System;
 use collsim_terms::{Fidelity, Result};
 
-use super::{SystemOptions, options};
+use super::{Effort, SystemOptions, options};
 use crate::task::Task;
 
 options! {
@@ -28,6 +29,27 @@ options! {
 impl JobOptions {
     pub(crate) fn ranks(&self) -> Option<u32> {
         self.ranks.map(NonZeroU32::get)
+    }
+
+    pub(crate) fn options<'a>(&self, effort: &Effort, task: &'a Task) -> Result<Options<'a>> {
+        let is_estimated = self.fidelity == Some(Fidelity::Estimated);
+        task.refuse(&["no_shortcuts", "trace"], is_estimated, "on an estimate: it needs an exact run")?;
+        Ok(Options { fidelity: self.fidelity.unwrap_or_default(), ..effort.options(task) })
+    }
+
+    /// Says what the `fidelities` of the results mean, unless all are exact as expected.
+    pub(crate) fn label(&self, fidelities: impl Iterator<Item = Fidelity> + Clone, task: &Task) {
+        task.notes(fidelities.clone().any(|it| it == Fidelity::Estimated).then_some(
+            "rows marked `estimated` come from a miniature of the job, and are typically within a few percent of what \
+             --fidelity exact gives",
+        ));
+        let is_overruled =
+            self.fidelity == Some(Fidelity::Estimated) && fidelities.into_iter().any(|it| it == Fidelity::Exact);
+        task.note_idle(
+            &["fidelity"],
+            is_overruled,
+            "on rows marked `exact`: only large rings, NCCL's trees and all-to-all have estimates",
+        );
     }
 
     pub(crate) fn system(&self, options: &SystemOptions, task: &Task) -> Result<System> {

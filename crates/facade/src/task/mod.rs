@@ -90,6 +90,12 @@ impl<'a> Task<'a> {
         }
     }
 
+    /// A function to call with the share of `activity` that is done. It fails once the caller has cancelled.
+    pub fn watch(&self, activity: &'static str) -> impl Fn(f64) -> Result<()> {
+        self.caller.progress(activity, 0.0);
+        move |share| self.options().proceed().map(|()| self.caller.progress(activity, share.min(1.0)))
+    }
+
     /// Those of the `options` that are given.
     pub fn given(&self, options: &[&'static str]) -> impl Iterator<Item = &'static str> {
         options.iter().copied().filter(|option| self.given.iter().any(|it| it == option))

@@ -50,19 +50,35 @@ impl fmt::Display for Flaw {
 
 /// Checks that `schedule` finishes with the right result on every rank. An error means that it is too large to check.
 pub fn verify(schedule: &Schedule) -> Result<Verdict> {
-    check_size(schedule)?;
-    let of_actor = |actor| schedule.lanes(actor).into_iter().map(move |lane| (actor, lane));
-    let lanes: Vec<_> = (0..schedule.actors()).flat_map(of_actor).collect();
-    // Lanes of one rank share its buffers. Two opposite orders expose most races between them.
-    let checked = check_stripes(schedule).and_then(|()| {
-        check_run(Run::new(schedule, &lanes, Order::Ascending)?, schedule)?;
-        check_run(Run::new(schedule, &lanes, Order::Descending)?, schedule)
-    });
-    Ok(checked.map_or_else(Verdict::Wrong, |messages| Verdict::Correct { messages }))
+    verify_watched(schedule, &|_| Ok(()))
 }
 
-/// Looks at one rank at a time, and keeps nothing.
-fn check_size(schedule: &Schedule) -> Result<()> {
+/// The same. `watch` is told now and then of the share that is done, and an error from it ends the check.
+pub fn verify_watched(schedule: &Schedule, watch: &dyn Fn(f64) -> Result<()>) -> Result<Verdict> {
+    let messages = check_size(schedule)?;
+    let of_actor = |actor| schedule.lanes(actor).into_iter().map(move |lane| (actor, lane));
+    let lanes: Vec<_> = (0..schedule.actors()).flat_map(of_actor).collect();
+    let mut verdict = check_stripes(schedule).map(|()| 0);
+    // Lanes of one rank share its buffers. Two opposite orders expose most races between them.
+    for (order, before) in [(Order::Ascending, 0.0), (Order::Descending, 0.5)] {
+        let mut run = match verdict.and_then(|_| Run::new(schedule, &lanes, order)) {
+            Ok(run) => run,
+            Err(flaw) => return Ok(Verdict::Wrong(flaw)),
+        };
+        verdict = loop {
+            watch(before + 0.5 * run.messages as f64 / messages.max(1) as f64)?;
+            match run.advance() {
+                Ok(true) => {}
+                Ok(false) => break check_run(run, schedule),
+                Err(flaw) => break Err(flaw),
+            }
+        };
+    }
+    Ok(verdict.map_or_else(Verdict::Wrong, |messages| Verdict::Correct { messages }))
+}
+
+/// Looks at one rank at a time, and keeps nothing. Gives the count of messages.
+fn check_size(schedule: &Schedule) -> Result<u64> {
     let too_large = |limit: u64, what: &str| {
         let message = format!("the schedule has more than {limit} {what}, the most that can be verified");
         Err(Error::too_large(message).with_hint("verify it on fewer ranks or at a smaller size"))
@@ -71,7 +87,7 @@ fn check_size(schedule: &Schedule) -> Result<()> {
     if blocks.sum::<f64>() * f64::from(schedule.call.ranks) > MAX_HELD as f64 {
         return too_large(MAX_HELD, "blocks on all its ranks");
     }
-    let (mut moves, mut steps) = (0u64, 0);
+    let (mut moves, mut steps, mut messages) = (0u64, 0, 0);
     for lane in (0..schedule.actors()).flat_map(|actor| schedule.lanes(actor)) {
         moves = lane.counted_steps().map(blocks_moved).fold(moves, u64::saturating_add);
         steps += lane.steps().len() as u64;
@@ -81,8 +97,10 @@ fn check_size(schedule: &Schedule) -> Result<()> {
         if moves > MAX_MOVES {
             return too_large(MAX_MOVES, "moves of a block");
         }
+        messages +=
+            lane.counted_steps().filter(|(step, _)| matches!(step, Step::Start { .. })).map(|it| it.1).sum::<u64>();
     }
-    Ok(())
+    Ok(messages)
 }
 
 fn blocks_moved((step, runs): (&Step, u64)) -> u64 {

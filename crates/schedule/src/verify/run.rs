@@ -48,7 +48,7 @@ pub(super) struct Run<'a> {
     /// Only what has been written.
     memory: FxHashMap<(Rank, Buffer, Place), Value>,
     ready: BTreeSet<usize>,
-    messages: u64,
+    pub messages: u64,
 }
 
 /// The connection that `step` of `actor` uses, and whether it sends on it.
@@ -89,14 +89,20 @@ impl<'a> Run<'a> {
         Ok(Self { schedule, lanes, order, cursors, connections, memory: FxHashMap::default(), ready, messages: 0 })
     }
 
-    /// Runs to the end, and counts the messages.
-    pub fn finish(&mut self) -> Result<u64, Flaw> {
-        while let Some(lane) = match self.order {
-            Order::Ascending => self.ready.pop_first(),
-            Order::Descending => self.ready.pop_last(),
-        } {
+    /// Runs on for some milliseconds. False once no lane can.
+    pub fn advance(&mut self) -> Result<bool, Flaw> {
+        let until = self.messages + 4096;
+        while self.messages < until {
+            let next =
+                if matches!(self.order, Order::Ascending) { self.ready.pop_first() } else { self.ready.pop_last() };
+            let Some(lane) = next else { return Ok(false) };
             while self.step(lane)? {}
         }
+        Ok(true)
+    }
+
+    /// The count of messages, if all lanes have ended and left none.
+    pub fn finish(&mut self) -> Result<u64, Flaw> {
         if let Some(lane) = (0..self.lanes.len()).find(|&lane| self.blocked_on(lane).is_some()) {
             return Err(self.explain_wait(lane));
         }

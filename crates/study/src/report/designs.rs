@@ -99,8 +99,7 @@ impl<'a> Front<'a> {
     pub fn table(&self) -> Result<Table> {
         let row = |Offer { finish, cost, is_on_front }: Offer| {
             let axes = [&self.0.case_axes[..], &[column::SIZE], &self.0.rival_axes].concat();
-            let labels =
-                axes.into_iter().filter_map(|axis| Some((axis.into(), finish.outcome.fields.get(axis)?.clone())));
+            let labels = axes.into_iter().filter_map(|axis| Some((axis.into(), finish.outcome.get(axis)?)));
             let results = [
                 ("best", json!(software(finish))),
                 (COST, json!(cost)),

@@ -30,6 +30,14 @@ pub fn against_size(contest: &Contest, featured: &Case, suffix: &str) -> Vec<Fig
             curves::against_size(&case.name, y.clone(), series)
         };
         let mut caption = caption.to_owned() + &left_out(contest, &rivals);
+        caption.extend(
+            cases
+                .iter()
+                .flat_map(|case| &case.heats)
+                .flat_map(|heat| &heat.ranking)
+                .any(|it| it.outcome.is_estimated())
+                .then_some(" Some are estimated."),
+        );
         caption.extend((cases.len() < contest.cases.len()).then(|| format!(" One of {} cases.", contest.cases.len())));
         Figure::new(
             format!("{name}{suffix}"),

@@ -103,6 +103,13 @@ pub fn summarize(results: &Results, with_png: bool) -> Result<Summary> {
     paragraphs.extend((extrapolated > 0).then(|| {
         format!("{extrapolated} of {} rows go beyond what their system's calibration saw.", results.outcomes.len())
     }));
+    let estimated = results.outcomes.iter().filter(|outcome| outcome.is_estimated()).count();
+    paragraphs.extend((estimated > 0).then(|| {
+        format!(
+            "{estimated} of {} rows are estimated from a miniature, so take a lead of a few percent as a tie.",
+            results.outcomes.len()
+        )
+    }));
     let failures = results.failures();
     if !failures.is_empty() {
         let failed: usize = failures.iter().map(|failure| failure.rows).sum();

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::MOST_ROWS;
 use crate::contest::{Case, Contest, Heat};
-use crate::outcome::{Fields, Outcome};
+use crate::outcome::Outcome;
 use crate::{Results, axis::column};
 
 const MEANING: &str = "Time against the best is the geometric mean of a time over the winner's.";
@@ -45,10 +45,9 @@ pub fn worst_failures(results: &Results) -> Result<Vec<Block>> {
     let mut rows = Vec::from_iter(failed.filter_map(|it| Some((it.time()?.0 / it.number("healthy_us")?, it))));
     rows.sort_by(|a, b| b.0.total_cmp(&a.0));
     let row = |&(slowdown, outcome): &(f64, &Outcome)| {
-        let mut row =
-            Fields::from_iter(outcome.fields.clone().into_iter().filter(|(name, _)| axes.contains(&name.as_str())));
+        let mut row = outcome.only(|name| axes.contains(&name));
         row.extend([
-            ("down".into(), outcome.fields["worst_failure"].clone()),
+            ("down".into(), json!(outcome.text("worst_failure"))),
             ("times the healthy".into(), json!(slowdown)),
         ]);
         row
@@ -65,8 +64,7 @@ pub fn standings(contest: &Contest) -> impl Iterator<Item = Value> {
 pub fn every_heat(contest: &Contest) -> Result<Table> {
     let row = |heat: &Heat| {
         let winner = heat.winner();
-        let labels = winner.outcome.fields.iter().filter(|(column, _)| contest.case_axes.contains(&column.as_str()));
-        let mut row: Fields = labels.map(|(column, value)| (column.clone(), value.clone())).collect();
+        let mut row = winner.outcome.only(|column| contest.case_axes.contains(&column));
         row.extend(heat.size.map(|size| ("size_bytes".into(), json!(size.0))));
         row.extend([
             ("winner".into(), json!(contest.rivals[winner.rival])),

@@ -76,13 +76,14 @@ impl Run {
             let (name, nccl) = (system.name(), system.nccl()?);
             task.note(format!("{name} has no [nccl] section; assuming NCCL {} on {} GPUs", nccl.version, nccl.gpu));
         }
-        let results = self.simulate(&system, &requests, task);
+        let results = self.simulate(&system, &requests, self.job.options(&self.effort, task)?, task);
         let mut rows =
             if wants_all { those_that_apply(&requests, results, task) } else { results.into_iter().collect() }?;
         if requests.len() > sizes.len() {
             mark_best(&mut rows);
         }
         task.notes(rows.iter().flat_map(|it| &it.judged.warnings).collect::<BTreeSet<_>>());
+        self.job.label(rows.iter().map(|it| it.judged.row.fidelity), task);
         let timeline = rows.first_mut().map(|run| std::mem::take(&mut run.timeline)).unwrap_or_default();
         let predictions = Predictions(rows);
         let (curves, loads) = predictions.figures();
@@ -95,7 +96,7 @@ impl Run {
             let source = task.source(input, &format!("schedule {number}"))?;
             let loaded = Loaded::read(&source)?;
             let name = loaded.algorithm.name();
-            match loaded.prove(Bytes::mib(1), self.call.root.unwrap_or(0)) {
+            match loaded.prove(Bytes::mib(1), self.call.root.unwrap_or(0), &task.watch("verifying")) {
                 Ok(Ok(_)) => {}
                 Ok(Err(flaw)) => {
                     return Err(flaw
@@ -158,16 +159,13 @@ impl Run {
         requests.collect()
     }
 
-    fn simulate(&self, system: &System, requests: &[Request], task: &Task) -> Vec<Result<RunRow>> {
+    fn simulate(&self, system: &System, requests: &[Request], options: Options, task: &Task) -> Vec<Result<RunRow>> {
         let record = match self.pictures.trace {
             Some(_) => Record::Everything,
             None if self.explain => Record::CriticalPath,
             None => Record::Nothing,
         };
-        let (options, advance) = (
-            Options { record, fidelity: self.job.fidelity.unwrap_or_default(), ..self.effort.options(task) },
-            task.meter("simulating"),
-        );
+        let (options, advance) = (Options { record, ..options }, task.meter("simulating"));
         let row = |request| {
             let shown = AtomicU64::new(0);
             let progress = |share: f64| {

@@ -3,7 +3,7 @@
 use collsim_explain::Explanation;
 use collsim_report::{Network, Panels, Plot};
 use collsim_sim::{Event, JudgedRow};
-use collsim_terms::{Result, printable};
+use collsim_terms::{Fidelity, Result, printable};
 use collsim_units::Bytes;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -32,7 +32,13 @@ pub(super) struct RunRow {
 impl Predictions {
     fn title(&self) -> String {
         let row = self.0.first().map(|it| &it.judged.row);
-        row.map(|it| format!("{} on {}: {} ranks, {}", it.collective, it.system, it.ranks, it.levels))
+        let estimated = self.0.iter().filter(|it| it.judged.row.fidelity == Fidelity::Estimated).count();
+        let label = match estimated {
+            0 => "",
+            all if all == self.0.len() => " (estimated)",
+            _ => " (partly estimated)",
+        };
+        row.map(|it| format!("{} on {}: {} ranks, {}{label}", it.collective, it.system, it.ranks, it.levels))
             .unwrap_or_default()
     }
 
@@ -40,8 +46,13 @@ impl Predictions {
     pub(super) fn figures(&self) -> (Option<Panels>, Vec<Network>) {
         let last = self.0.iter().rfind(|it| it.best != Some(false));
         let titled = |row: &RunRow, network: &Network| {
-            let title =
-                format!("{} at {}. {}", row.judged.row.algorithm, Bytes(row.judged.row.size_bytes), network.title);
+            let title = format!(
+                "{} at {}, {}. {}",
+                row.judged.row.algorithm,
+                Bytes(row.judged.row.size_bytes),
+                row.judged.row.fidelity,
+                network.title
+            );
             Network { title, ..network.clone() }
         };
         let loads = Vec::from_iter(last.into_iter().flat_map(|row| row.loads.iter().map(move |it| titled(row, &it.1))));
@@ -63,6 +74,7 @@ impl Report for Predictions {
         hide_if(&["protocol", "channels"], |it| it.judged.row.protocol.is_none());
         hide_if(&["requested"], |it| it.best.is_none() || it.judged.row.requested == it.judged.row.algorithm);
         hide_if(&["time_low_us", "time_high_us"], |it| it.judged.time_low_us.is_none());
+        hide_if(&["fidelity"], |it| it.judged.row.fidelity == Fidelity::Exact);
         hide_if(&["extrapolated"], |it| it.judged.extrapolated != Some(true));
         let explanations = self.0.iter().map(explanation_in_words).collect::<Result<String>>()?;
         Ok(format!("{}\n\n{}{explanations}", printable(&self.title()), aligned(&self.0, &details)?))

@@ -3,7 +3,7 @@ mod timeline;
 
 use collsim_report::Format;
 use collsim_sim::{Algorithm, OverSeeds};
-use collsim_terms::{Collective, Result, listed_or_all};
+use collsim_terms::{Collective, Fidelity, Result, listed_or_all};
 use collsim_training::{Layout, Setup, Step, Trainer};
 use rayon::prelude::*;
 
@@ -49,6 +49,11 @@ impl Train {
         let algorithm = self.algorithm.as_deref().map(str::parse).transpose()?;
         let placement = task.placement(self.placement.as_ref())?;
         self.pictures.claim(task)?;
+        task.note_idle(
+            &["fidelity"],
+            self.job.fidelity == Some(Fidelity::Estimated),
+            "on a training step, which is always exact",
+        );
         let setup = Setup {
             defaults: bundled::training_defaults()?,
             algorithm,

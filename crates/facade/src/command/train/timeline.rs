@@ -7,11 +7,11 @@ pub fn trace(layout: Layout, events: &[Event]) -> Trace {
     let slice = |event: &Event| {
         let ranks = layout.ranks_of(event.stage);
         Slice {
-            process: format!("stage {} (ranks {} to {})", event.stage, ranks.start, ranks.end - 1),
-            thread: event.stream.to_string(),
+            process: format!("stage {} (ranks {} to {})", event.stage, ranks.start, ranks.end - 1).into(),
+            thread: event.stream.to_string().into(),
             name: match event.task {
-                Task::Gradients | Task::Late => event.task.to_string(),
-                task => format!("{}: {task}", event.pass),
+                Task::Gradients | Task::Late => event.task.to_string().into(),
+                task => format!("{}: {task}", event.pass).into(),
             },
             category: category(event).into(),
             start: event.start,

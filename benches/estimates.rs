@@ -1,0 +1,54 @@
+//! The error of estimates against exact runs, on random clusters of 64 to 2,048 ranks.
+
+#[path = "../tests/common/mod.rs"]
+mod common;
+
+use std::collections::BTreeMap;
+
+use collsim_sim::{Limits, Options, simulate};
+use collsim_terms::{Collective, Fidelity};
+use common::clusters::{Case, random_case};
+use rayon::prelude::*;
+
+/// The estimates were developed on lower ones.
+const SEEDS: std::ops::Range<u64> = 1000..1200;
+
+/// Hashing makes an exact all-to-all slowest.
+fn is_affordable(Case { system, request, .. }: &Case) -> bool {
+    let (fabric, is_uneven) = (system.fabric(), system.fabric().hashes() || system.fabric().has_faults());
+    let messages = f64::from(fabric.ranks()) * f64::from(fabric.ranks()).max(request.size.0 as f64 / 131_072.0);
+    request.collective != Collective::AllToAll || !is_uneven || messages < if fabric.hashes() { 7e4 } else { 6e5 }
+}
+
+fn main() {
+    let compare = |seed| {
+        let case = Some(random_case(seed, 64.0..=2048.0)).filter(is_affordable)?;
+        let limits = Limits { flows: 20_000_000, ..Limits::default() };
+        let run =
+            |fidelity| simulate(&case.system, &case.request, &Options { fidelity, limits, ..Options::default() }).ok();
+        let (exact, estimate) = (run(Fidelity::Exact)?, run(Fidelity::Estimated)?);
+        let error = 100.0 * (estimate.time.us() / exact.time.us() - 1.0);
+        if error.abs() > 10.0 {
+            eprintln!("{error:+.0}%: seed {seed}, {}", case.in_words);
+        }
+        let is_large = case.system.fabric().ranks() >= 512;
+        Some((format!("`{}` {}", exact.algorithm, case.request.collective), is_large, error.abs()))
+    };
+    let (results, mut groups) =
+        (Vec::from_par_iter(SEEDS.into_par_iter().filter_map(compare)), BTreeMap::<_, Vec<_>>::new());
+    for (call, is_large, error) in &results {
+        let names = [call.as_str(), "all"].into_iter().chain(is_large.then_some("all from 512 ranks on"));
+        names.for_each(|name| groups.entry(name).or_default().push(*error));
+    }
+    println!("| call | cases | mean error % | worst % |\n|---|--:|--:|--:|");
+    for (name, errors) in groups {
+        let (mean, worst) =
+            (errors.iter().sum::<f64>() / errors.len() as f64, errors.iter().copied().fold(0.0, f64::max));
+        println!("| {name} | {} | {mean:.1} | {worst:.1} |", errors.len());
+    }
+    println!(
+        "\n{} of {} cases are left out, as too long to run exactly.",
+        SEEDS.count() - results.len(),
+        SEEDS.count()
+    );
+}

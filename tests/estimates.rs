@@ -1,0 +1,112 @@
+//! Estimates against exact runs and closed forms, and how they are labelled.
+#![allow(clippy::unwrap_used)]
+
+mod common;
+
+use collsim_sim::{Options, Record, simulate};
+use collsim_terms::{Collective, Fidelity};
+use collsim_units::{Bytes, Time};
+use common::clusters::random_case;
+use common::{Folder, collsim, level};
+use rayon::prelude::*;
+use serde_json::Value;
+
+/// A quick sample of `cargo bench --bench estimates`, on jobs that are larger than their miniatures.
+#[test]
+fn estimates_are_near_exact_runs() {
+    let cases = (0..60).map(|seed| random_case(seed, 300.0..=520.0));
+    let is_quick = |case: &common::clusters::Case| match case.request.collective {
+        Collective::AllToAll => !case.system.fabric().hashes() && case.request.size <= Bytes::mib(16),
+        _ => case.request.size <= Bytes::mib(64),
+    };
+    let error = |case: common::clusters::Case| {
+        let run =
+            |fidelity| simulate(&case.system, &case.request, &Options { fidelity, ..Options::default() }).unwrap();
+        let (exact, estimate) = (run(Fidelity::Exact), run(Fidelity::Estimated));
+        assert_eq!((exact.fidelity, estimate.fidelity), (Fidelity::Exact, Fidelity::Estimated));
+        assert_eq!(
+            (&exact.algorithm, exact.protocol, exact.channels),
+            (&estimate.algorithm, estimate.protocol, estimate.channels)
+        );
+        assert_eq!(estimate.shares.iter().map(|share| share.time).sum::<Time>(), estimate.time);
+        assert!(estimate.effort.lanes < exact.effort.lanes);
+        let error = (estimate.time.us() / exact.time.us() - 1.0).abs();
+        assert!(error <= 0.15, "{error}: {}", case.in_words);
+        error
+    };
+    let errors: Vec<_> = Vec::from_iter(cases.filter(is_quick)).into_par_iter().map(error).collect();
+    assert!(errors.len() > 30 && errors.iter().sum::<f64>() / errors.len() as f64 <= 0.03, "{errors:?}");
+}
+
+fn row(folder: &Folder, options: &str) -> Value {
+    folder.collsim(&format!("run --format json {options}")).json()[0].clone()
+}
+
+#[track_caller]
+fn assert_near(row: &Value, expected_us: f64) {
+    assert!(
+        row["fidelity"] == "estimated" && (row["time_us"].as_f64().unwrap() / expected_us - 1.0).abs() < 0.01,
+        "{row}"
+    );
+}
+
+#[test]
+fn jobs_too_large_to_survey_whole_take_their_closed_forms() {
+    let (folder, leaf) = (Folder::new(), level("leaf", "switch", &[32], "1 GB/s", "0 s"));
+    folder.write(
+        "s.toml",
+        format!("{leaf}{}ports = 16\nuplinks = true", level("spine", "switch", &[1024], "1 GB/s", "0 s")),
+    );
+    // Each rank has 1,000 bytes for each other, which is a microsecond of a link.
+    let (call, ranks) = ("--system s.toml --size 32768000", 32768.0);
+    let slow = "--set 'fault=[{level=\"spine\",member=777,port=5,bandwidth_factor=0.5}]'";
+    let through_uplink = 2.0 * (ranks - 32.0);
+    assert_near(&row(&folder, &format!("{call} --collective all_to_all")), through_uplink);
+    for (routing, slowdown) in [("fixed", 2.0), ("spray", 2.0), ("adaptive", 16.0 / 15.5)] {
+        assert_near(
+            &row(&folder, &format!("{call} --collective all_to_all {slow} --set spine.routing={routing}")),
+            slowdown * through_uplink,
+        );
+    }
+    let ring = row(&folder, &format!("{call} --set fault=[{{rank=23456,bandwidth_factor=0.25}}] --explain"));
+    assert_near(&ring, 4.0 * 2.0 * (ranks - 1.0));
+    assert!(ring["explanation"]["critical_link"]["name"].as_str().unwrap().contains("rank 23456"), "{ring}");
+    assert_eq!(ring["explanation"]["what_if"][0]["key"], "fault.0.bandwidth_factor");
+    assert_eq!(ring["bytes_sent"], 2 * 32_767 * 32_768_000u64);
+}
+
+#[test]
+fn an_estimate_says_so_everywhere_and_has_a_wider_interval() {
+    let (folder, call) = (Folder::new(), "--system h100-cluster --nodes 40 --size 1MiB");
+    let [exact, estimate] = ["exact", "estimated"].map(|it| row(&folder, &format!("{call} --fidelity {it}")));
+    let width = |row: &Value| row["time_high_us"].as_f64().unwrap() / row["time_us"].as_f64().unwrap();
+    assert!(width(&estimate) > width(&exact) && row(&folder, call) == exact, "{exact} {estimate}");
+    for format in ["table", "csv"] {
+        let output = folder.collsim(&format!("run {call} --fidelity estimated --format {format} --plot a.svg"));
+        assert!([output.out, output.err, folder.read("a.svg")].iter().all(|text| text.contains("estimated")));
+    }
+    folder.write("study.toml", "system = 'h100-cluster'\nnodes = 40\nsize = '1MiB'\nfidelity = 'estimated'");
+    assert!(folder.collsim("sweep study.toml").out.contains("1 of 1 rows are estimated"));
+    collsim(&format!("run {call} --fidelity estimated --no-shortcuts")).refused_with(&["exact run"]);
+    assert!(
+        collsim("run --system sip6 --size 8 --fidelity estimated").err.contains("no effect on rows marked `exact`")
+    );
+}
+
+#[test]
+fn an_explanation_does_not_change_the_fidelity_or_the_time() {
+    let case = random_case(2, 400.0..=400.0);
+    let run = |record| {
+        simulate(&case.system, &case.request, &Options { fidelity: Fidelity::Estimated, record, ..Options::default() })
+    };
+    assert_eq!(run(Record::Nothing).unwrap().time, run(Record::CriticalPath).unwrap().time);
+}
+
+#[test]
+fn long_routes_count_towards_the_limits() {
+    let folder = Folder::new();
+    folder.write("s.toml", level("net", "ring", &[1024], "1 GB/s", "1 us"));
+    folder
+        .collsim("run --system s.toml --size 1GiB --collective all_to_all --fidelity exact")
+        .refused_with(&["routes", "limit"]);
+}
