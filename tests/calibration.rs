@@ -90,7 +90,7 @@ fn repeating_a_table_changes_no_fit() {
     let (header, rows) = table.split_once('\n').unwrap();
     let fit = |times: usize| {
         let folder = common::Folder::new();
-        folder.write("t.csv", format!("{header}\n{}", rows.repeat(times)));
+        folder.write("t.csv", format!("{header}\n{}", format!("{}\n", rows.trim_end()).repeat(times)));
         folder.collsim("calibrate --system sip6 t.csv --out new.toml --format json").json()
     };
     let (once, often) = (fit(1), fit(50));

@@ -151,7 +151,9 @@ fn faults_slow_delay_and_reroute() {
         run(&with_fault(ring(), "link = [0, 1]\ndown = true"), "direct", SendRecv, 1000).time,
         Time::from_ns(4000)
     );
-    let cut_off = with_fault(ring(), "rank = 2\ndown = true");
+    // The three ranks that are left send a third of the buffer each, in four steps.
+    assert_eq!(run(&with_fault(ring(), "rank = 2\ndown = true"), "ring", AllReduce, 12).bytes_sent.0, 4 * 12);
+    let cut_off = with_fault(ring(), "link = [1, 2]\ndown = true\n[[fault]]\nlink = [2, 3]\ndown = true");
     let error = simulate(&cut_off, &request(&cut_off, "ring", AllReduce, 8), &Options::default()).unwrap_err();
     assert!(error.message().starts_with("rank 2 is cut off"), "{error}");
 }

@@ -93,7 +93,9 @@ fn one_failure_of_each_class_finds_the_worst_of_all() {
             );
             let found = &sweep(&Folder::new(), &study)[0];
             let without = |target| with(&package, &[&format!("fault=[{{{target},down=true}}]")]);
-            let times = targets.iter().map(|target| run(&without(target), algorithm, collective, 16 << 20).time);
+            // Fewer ranks can be quicker, and then the worst case is no failure.
+            let systems = targets.iter().map(without).chain([package.clone()]);
+            let times = systems.map(|system| run(&system, algorithm, collective, 16 << 20).time);
             assert_eq!(found["time_us"], times.max().unwrap().us(), "{found}");
             // A 4x4 mesh has four kinds of link, and a torus one.
             if failure == "link" && algorithm == "direct" {

@@ -11,7 +11,13 @@ import pytest
 import collsim
 
 # Hours of work.
-LONG = {"system": "h100-cluster", "nodes": [*range(2000, 2100)], "size": "1MiB..1GiB", "algorithm": "nccl-tree"}
+LONG = {
+    "system": "h100-cluster",
+    "nodes": [*range(2000, 2100)],
+    "size": "1MiB..1GiB",
+    "algorithm": "nccl-tree",
+    "fidelity": "exact",
+}
 
 
 def small_call():
