@@ -85,14 +85,15 @@ impl Queue {
     }
 
     /// `time` is not in the past.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, time: u64, kind: Kind, subject: u32, cause: Mark) {
         self.len += 1;
         self.time_sum = self.time_sum.wrapping_add(time);
         self.file(Event { time, cause, what: subject << 3 | kind as u32 });
     }
 
-    #[inline]
+    /// Out of line, the event would go through memory in pieces and be read back whole, which stalls.
+    #[inline(always)]
     fn file(&mut self, event: Event) {
         let Some(highest_bit) = (event.time ^ self.now).checked_ilog2() else { return self.due.push(event) };
         let digit = highest_bit / DIGIT_BITS;
@@ -100,7 +101,7 @@ impl Queue {
         let bucket = &mut self.buckets[((digit as usize) << DIGIT_BITS) + value as usize];
         if bucket.is_empty() {
             self.occupied[digit as usize] |= 1 << value;
-            *bucket = self.spare.pop().unwrap_or_default();
+            reuse(&mut self.spare, bucket);
         }
         bucket.push(event);
     }
@@ -168,4 +169,9 @@ impl Queue {
     pub fn events_mut(&mut self) -> impl Iterator<Item = &mut Event> {
         self.buckets.iter_mut().flatten().chain(&mut self.due)
     }
+}
+
+#[inline(never)]
+fn reuse(spare: &mut Vec<Vec<Event>>, bucket: &mut Vec<Event>) {
+    *bucket = spare.pop().unwrap_or_default();
 }

@@ -84,7 +84,7 @@ impl Machine<'_> {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin_flow(&mut self, id: ConnectionId, bytes: u64, cause: Mark) -> bool {
         let (WireState { bundle, delivery, .. }, now) = (self.wires[id as usize], self.queue.now());
         let Pace { shares, rate, .. } = self.paces.of_bundle[bundle as usize];
@@ -114,10 +114,14 @@ impl Machine<'_> {
     #[inline]
     pub(super) fn end_flows(&mut self, bundle: BundleId) {
         while let Some(id) = self.paces.retire(bundle, self.queue.now()) {
-            if self.paces.of_bundle[bundle as usize].shares {
+            let shares = self.paces.of_bundle[bundle as usize].shares;
+            if shares {
                 self.solver.remove(bundle);
             }
             self.end_flow(id);
+            if !shares {
+                break;
+            }
         }
     }
 
@@ -130,13 +134,7 @@ impl Machine<'_> {
         if delivery != Delivery::Streamed {
             self.deliver(id, cause);
         }
-        let mut left = 1;
-        while let Some(bytes) = self.backlogs.get_mut(backlog as usize).and_then(VecDeque::pop_front) {
-            if self.begin_flow(id, bytes, cause) {
-                break;
-            }
-            left += 1;
-        }
+        let left = 1 + if backlog == NONE { 0 } else { self.take_from_backlog(id, backlog, cause) };
         if delivery != Delivery::Offloaded {
             let lane = &mut self.lanes[sender as usize];
             lane.unsent -= left;
@@ -146,8 +144,18 @@ impl Machine<'_> {
         }
     }
 
+    /// Starts the next flow of a connection, and counts the messages before it that leave at once.
+    #[inline(never)]
+    fn take_from_backlog(&mut self, id: ConnectionId, backlog: u32, cause: Mark) -> u32 {
+        let mut left = 0;
+        while self.backlogs[backlog as usize].pop_front().is_some_and(|bytes| !self.begin_flow(id, bytes, cause)) {
+            left += 1;
+        }
+        left
+    }
+
     /// Has a message arrive one latency from now. A lane that waits for it only to pause needs no event for that.
-    #[inline]
+    #[inline(always)]
     fn deliver(&mut self, id: ConnectionId, cause: Mark) {
         let wire = &mut self.wires[id as usize];
         let arrival = self.queue.now().saturating_add(wire.latency);

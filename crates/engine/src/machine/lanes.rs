@@ -29,13 +29,13 @@ impl LaneState {
 
 impl Machine<'_> {
     pub(super) fn resume(&mut self, id: LaneId, cause: Mark) {
-        let now = self.queue.now();
+        let (now, ops) = (self.queue.now(), self.program.ops.as_slice());
         let lane = &mut self.lanes[id as usize];
-        let (mut next, ports) = (lane.next, lane.ports);
-        lane.at_barrier = false;
+        // A lane that is flushing is woken only when that is over.
+        let (mut next, ports) = (lane.next + u32::from(lane.flushing), lane.ports);
+        (lane.flushing, lane.at_barrier) = (false, false);
         loop {
-            let lane = &mut self.lanes[id as usize];
-            match self.program.ops[next as usize] {
+            match ops[next as usize] {
                 Op::Start { port, bytes, phase } => {
                     let connection = self.ports[(ports + port) as usize];
                     let wire = &mut self.wires[connection as usize];
@@ -58,6 +58,7 @@ impl Machine<'_> {
                     self.lanes[id as usize].unsent += u32::from(held);
                 }
                 Op::Flush => {
+                    let lane = &mut self.lanes[id as usize];
                     lane.flushing = lane.unsent > 0;
                     if lane.flushing {
                         break;
@@ -71,7 +72,9 @@ impl Machine<'_> {
                         break;
                     }
                     wire.arrived -= 1;
-                    self.free_slot(connection, now, cause);
+                    if wire.has_slots() {
+                        self.free_slot(connection, now, cause);
+                    }
                 }
                 Op::Pause { time, .. } => {
                     self.queue.push(now.saturating_add(time.ps()), Kind::Wake, id, cause);
@@ -79,15 +82,16 @@ impl Machine<'_> {
                     break;
                 }
                 Op::Meet => {
-                    lane.at_barrier = true;
+                    self.lanes[id as usize].at_barrier = true;
                     self.gather(id, cause);
                     next += 1;
                     break;
                 }
-                Op::Repeat { depth, times } => lane.rounds[usize::from(depth)] = times,
+                Op::Repeat { depth, times } => self.lanes[id as usize].rounds[usize::from(depth)] = times,
                 Op::Again { depth, body } => {
-                    lane.rounds[usize::from(depth)] -= 1;
-                    if lane.rounds[usize::from(depth)] > 0 {
+                    let rounds = &mut self.lanes[id as usize].rounds[usize::from(depth)];
+                    *rounds -= 1;
+                    if *rounds > 0 {
                         next -= body;
                         continue;
                     }

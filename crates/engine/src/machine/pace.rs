@@ -45,7 +45,7 @@ impl Pace {
         self.surplus = work as i128 - (u128::from(rate) * u128::from(self.finish - now)) as i128;
     }
 
-    #[inline]
+    #[inline(always)]
     fn lead(&mut self, leader: ConnectionId, work: i128, now: u64) {
         let rate = self.rate;
         (self.leader, self.rate, self.finish, self.surplus) = (leader, 0, UNPLANNED, work);
@@ -96,12 +96,15 @@ impl Paces {
         Self { of_bundle: constant_rates.map(idle).collect(), followers: Vec::new() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn join(&mut self, bundle: BundleId, flow: ConnectionId, bytes: u64, now: u64) {
         let (pace, work) = (&mut self.of_bundle[bundle as usize], i128::from(bytes) * i128::from(PS_PER_SECOND));
-        if pace.leader == NONE {
-            return pace.lead(flow, work, now);
-        }
+        if pace.leader == NONE { pace.lead(flow, work, now) } else { self.join_others(bundle, flow, work, now) }
+    }
+
+    #[inline(never)]
+    fn join_others(&mut self, bundle: BundleId, flow: ConnectionId, work: i128, now: u64) {
+        let pace = &mut self.of_bundle[bundle as usize];
         if pace.followers == NONE {
             pace.followers = self.followers.len() as u32;
             self.followers.push(Followers::default());
@@ -120,6 +123,11 @@ impl Paces {
     #[inline]
     pub fn retire(&mut self, bundle: BundleId, now: u64) -> Option<ConnectionId> {
         let pace = &mut self.of_bundle[bundle as usize];
+        if !pace.shares {
+            // Its one flow ends as planned.
+            let leader = pace.leader;
+            return (leader != NONE && pace.finish == now).then(|| pace.lead(NONE, 0, now)).and(Some(leader));
+        }
         let (leader, left) = (pace.leader, pace.work_left(now));
         if leader == NONE || left > 0 {
             return None;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::ways::Ways;
-use crate::{Fabric, Link};
+use crate::{Fabric, Link, Tier};
 
 #[derive(Default)]
 pub struct Route {
@@ -35,7 +35,11 @@ impl Route {
         whole.chain(self.splits.iter().flat_map(|split| &split.slowest)).copied()
     }
 
+    #[inline]
     pub(super) fn add_insides_of_switches(&mut self, fabric: &Fabric) {
+        if !fabric.tiers.iter().any(Tier::has_inner_links) {
+            return;
+        }
         for index in 0..self.links.len() {
             let inside = fabric.inside_switch(self.links[index], self.links.get(index + 1).copied());
             self.links.extend(inside.into_iter().flatten());
@@ -60,12 +64,18 @@ impl Split {
     }
 }
 
+impl Tier {
+    fn has_inner_links(&self) -> bool {
+        self.level.shared_bandwidth.is_some() || !self.level.bridges.is_empty()
+    }
+}
+
 impl Fabric {
     /// What a message crosses between `link` and the `next`: a switch's shared bandwidth and its bridges.
     #[inline]
     fn inside_switch(&self, link: Link, next: Option<Link>) -> Option<impl Iterator<Item = Link>> {
         let tier = &self.tiers[link.level as usize];
-        if link.to != tier.members || (tier.level.shared_bandwidth.is_none() && tier.level.bridges.is_empty()) {
+        if link.to != tier.members || !tier.has_inner_links() {
             return None;
         }
         let onward = next.filter(|next| next.level == link.level && next.to < next.from);

@@ -14,6 +14,8 @@ use crate::plan::Job;
 
 /// A link whose rate would change by less is left alone, so that the run may still fold.
 const NEGLIGIBLE: f64 = 0.002;
+/// Likewise, the busiest link is treated as the others are unless it needs less than this share of their rate.
+const ALIKE: f64 = 0.98;
 
 /// A few members of each level, without faults and with uplinks in proportion; and the devices there, in the order that
 /// `job` has them in.
@@ -107,9 +109,11 @@ pub(super) fn factors(
         let links = seconds.iter().filter(|(link, _)| kind(**link) == *of_kind);
         // One from the middle has no part of its own, as a tree's root does.
         let busiest = Vec::from_iter(links.clone().filter(|it| *it.1 >= 0.99 * ratio * own.worst).map(|it| it.0));
-        let factor = |(link, seconds): (&Link, &f64)| match seconds / large.worst {
-            to_worst if busiest.get(busiest.len() / 2) == Some(&link) => (*link, to_worst),
-            to_worst => (*link, to_worst.max(ratio * own.mean / large.mean)),
+        let factor = |(link, seconds): (&Link, &f64)| match (seconds / large.worst, ratio * own.mean / large.mean) {
+            (to_worst, to_mean) if busiest.get(busiest.len() / 2) == Some(&link) && to_worst < ALIKE * to_mean => {
+                (*link, to_worst)
+            }
+            (to_worst, to_mean) => (*link, to_worst.max(to_mean)),
         };
         factors.extend(links.map(factor).filter(|(_, factor)| (factor - 1.0).abs() > NEGLIGIBLE));
     }
