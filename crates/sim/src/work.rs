@@ -6,7 +6,7 @@ use collsim_system::System;
 use collsim_terms::Rank;
 use rustc_hash::FxHashMap;
 
-use crate::estimate::Growth;
+use crate::estimate::{Growth, MINIATURE_RANKS};
 use crate::lower::Pipe;
 use crate::plan::Job;
 use crate::{Placement, Request};
@@ -91,6 +91,7 @@ impl Work {
             Growth::Exchange if fabric.hashes() || !top.has_closed_form() => self.flows * self.ranks.min(200.0) / 2.0,
             Growth::Exchange if !is_even => self.flows * 8.0,
             Growth::Exchange => self.flows * 2.0,
+            _ if fabric.hashes() => self.flows * 8.0,
             _ => self.flows,
         };
         let calls = if request.collective.has_root() { request.queued.map_or(1, |it| it.iterations) } else { 1 };
@@ -99,7 +100,7 @@ impl Work {
             + flows * f64::from(calls) * SECONDS_A_FLOW;
         // A miniature of nearly the whole job would save little, unless it does away with hashes.
         let is_larger =
-            self.ranks >= 2.0 * f64::from(growth.miniature_ranks()) || (growth == Growth::Exchange && fabric.hashes());
+            self.ranks >= 2.0 * f64::from(MINIATURE_RANKS) || (growth == Growth::Exchange && fabric.hashes());
         seconds > A_FEW_SECONDS && is_larger
     }
 }

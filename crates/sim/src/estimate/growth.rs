@@ -1,7 +1,7 @@
 //! The kinds of schedule that have an estimate, and how the time of each grows with its job.
 
 use collsim_system::System;
-use collsim_terms::{Collective, Rank};
+use collsim_terms::Collective;
 
 use crate::plan::Job;
 
@@ -30,14 +30,6 @@ impl Growth {
         };
         let least = if job.plan.nccl.is_some() { 2 * system.fabric().tiers()[0].members } else { 0 };
         (call.ranks > least.max(16)).then_some(growth)
-    }
-
-    /// The ranks of a miniature, which takes some tenths of a second.
-    pub fn miniature_ranks(self) -> Rank {
-        match self {
-            Self::Ring | Self::Chain | Self::Exchange => 128,
-            Self::Tree => 256,
-        }
     }
 
     pub fn keeps_blocks(self) -> bool {

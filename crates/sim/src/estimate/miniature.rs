@@ -12,6 +12,8 @@ use super::survey::{Kind, Pressure, Survey, kind};
 use crate::layout::node_sizes;
 use crate::plan::Job;
 
+/// So many take some tenths of a second.
+pub(crate) const MINIATURE_RANKS: Rank = 128;
 /// A link whose rate would change by less is left alone, so that the run may still fold.
 const NEGLIGIBLE: f64 = 0.002;
 /// Likewise, the busiest link is treated as the others are unless it needs less than this share of their rate.
@@ -32,7 +34,7 @@ pub(super) fn of(system: &System, job: &Job, growth: Growth) -> Result<(System, 
             .max()
             .unwrap_or(1)
     }));
-    let kept = shrunk(&widths, job.plan.nccl.is_some(), growth.miniature_ranks());
+    let kept = shrunk(&widths, job.plan.nccl.is_some());
     let mut moved = BTreeMap::new();
     choose(fabric, &kept, &sorted, 0, &mut moved);
     let mut small = Vec::from_iter(devices.iter().filter_map(|device| moved.get(device).copied()));
@@ -65,12 +67,12 @@ pub(super) fn of(system: &System, job: &Job, growth: Growth) -> Result<(System, 
 }
 
 /// How many members to keep of each level. Every level that the job spans keeps two, and NCCL its whole nodes.
-fn shrunk(widths: &[u32], keeps_nodes: bool, ranks: Rank) -> Vec<u32> {
+fn shrunk(widths: &[u32], keeps_nodes: bool) -> Vec<u32> {
     let mut kept = Vec::from_iter(widths.iter().map(|&width| width.min(2)));
     if keeps_nodes || (widths.len() > 1 && widths[0] <= 16) {
         kept[0] = widths[0];
     }
-    let ranks = ranks.max(4 * kept[0]);
+    let ranks = MINIATURE_RANKS.max(4 * kept[0]);
     for level in (0..widths.len()).cycle().take(widths.len() * ranks.ilog2() as usize) {
         let room = ranks / (kept.iter().product::<u32>() / kept[level]);
         kept[level] = (2 * kept[level]).min(widths[level]).min(room).max(kept[level]);

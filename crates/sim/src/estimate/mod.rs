@@ -22,9 +22,10 @@ use crate::plan::Job;
 use crate::share::apportion;
 use crate::{Cost, KernelCost, LevelCost, Options, Part, Request, Share, Simulation, exact, nccl, planner};
 pub(crate) use growth::Growth;
+pub(crate) use miniature::MINIATURE_RANKS;
 use survey::{Survey, kind};
 
-/// The standard deviation of the logarithm of an estimate over the exact time; see docs/performance.md.
+/// The standard deviation of the logarithm of an estimate over the exact time; see docs/estimates.md.
 pub(crate) const ERROR: f64 = 0.04;
 /// A tree of more nodes is taken to grow as one of about so many does.
 const DEEPEST_RUN: u32 = 128;
