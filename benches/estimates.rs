@@ -11,7 +11,7 @@ use common::clusters::{Case, random_case};
 use rayon::prelude::*;
 
 /// The estimates were developed on lower ones.
-const SEEDS: std::ops::Range<u64> = 1000..1200;
+const SEEDS: std::ops::Range<u64> = 2000..2200;
 
 /// Hashing makes an exact all-to-all slowest.
 fn is_affordable(Case { system, request, .. }: &Case) -> bool {
@@ -22,15 +22,16 @@ fn is_affordable(Case { system, request, .. }: &Case) -> bool {
 
 fn main() {
     let compare = |seed| {
-        let case = Some(random_case(seed, 64.0..=2048.0)).filter(is_affordable)?;
-        let limits = Limits { flows: 20_000_000, ..Limits::default() };
+        let case = random_case(seed, 64.0..=2048.0);
+        let limits = Limits { flows: 5_000_000, connections: 1_200_000 };
         let run =
             |fidelity| simulate(&case.system, &case.request, &Options { fidelity, limits, ..Options::default() }).ok();
-        let (exact, estimate) = (run(Fidelity::Exact)?, run(Fidelity::Estimated)?);
-        let error = 100.0 * (estimate.time.us() / exact.time.us() - 1.0);
-        if error.abs() > 10.0 {
-            eprintln!("{error:+.0}%: seed {seed}, {}", case.in_words);
-        }
+        let Some(exact) = is_affordable(&case).then(|| run(Fidelity::Exact)).flatten() else {
+            eprintln!("left out: seed {seed}, {}", case.in_words);
+            return None;
+        };
+        let error = run(Fidelity::Estimated).map_or(f64::INFINITY, |it| 100.0 * (it.time.us() / exact.time.us() - 1.0));
+        eprintln!("{error:+.1}%: seed {seed}, {}", case.in_words);
         let is_large = case.system.fabric().ranks() >= 512;
         Some((format!("`{}` {}", exact.algorithm, case.request.collective), is_large, error.abs()))
     };

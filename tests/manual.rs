@@ -5,9 +5,11 @@ mod common;
 
 use common::{Folder, root};
 
-const PAGES: [&str; 8] = [
+const PAGES: [&str; 10] = [
     "README.md",
     "docs/system-files.md",
+    "docs/fabrics.md",
+    "docs/estimates.md",
     "docs/calibration.md",
     "docs/library.md",
     "docs/guides/architect.md",
@@ -41,7 +43,6 @@ fn shown_commands_run() {
 
 #[test]
 fn shown_system_files_load() {
-    let ranks: Vec<_> =
-        blocks("docs/system-files.md", "toml").iter().map(|text| common::system(text).fabric().ranks()).collect();
-    assert_eq!(ranks, [96, 512]);
+    let files = ["docs/system-files.md", "docs/fabrics.md"].map(|page| blocks(page, "toml")).concat();
+    assert_eq!(Vec::from_iter(files.iter().map(|text| common::system(text).fabric().ranks())), [96, 128, 512]);
 }

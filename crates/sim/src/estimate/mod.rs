@@ -82,10 +82,20 @@ pub(crate) fn on_devices(
 /// Pieces of a critical path, and their microseconds.
 type Weights = Vec<(Share, f64)>;
 
+fn weights_of(run: &Simulation) -> Weights {
+    run.shares.iter().map(|&share| (share, share.time.us())).collect()
+}
+
 impl Model<'_> {
     fn estimate(&self, large: &Survey) -> Result<(Simulation, Weights)> {
         let (fabric, ranks) = (self.system.fabric(), self.job.plan.schedule.call.ranks);
         let (mut small, mut devices) = miniature::of(self.system, self.job, self.growth)?;
+        // A job so small is its own miniature, unless that would do away with hashes.
+        if devices.len() == ranks as usize && !(self.growth == Growth::Exchange && fabric.hashes()) {
+            let run = exact::on_devices(self.system, self.request, std::slice::from_ref(self.job), &self.options)?;
+            let weights = weights_of(&run);
+            return Ok((run, weights));
+        }
         if self.job.plan.nccl.is_none() && devices.is_sorted() && as_box(fabric, &devices).is_none() {
             along_ring(fabric, &mut devices);
         }
@@ -107,7 +117,7 @@ impl Model<'_> {
         let bent = small.fabric().bent(factors.into_iter(), late);
         let run = exact::on_devices(&small.with_fabric(bent), self.request, &[job], &self.options)?;
 
-        let mut weights = Vec::from_iter(run.shares.iter().map(|&share| (share, share.time.us())));
+        let mut weights = weights_of(&run);
         match self.growth {
             Growth::Ring => weights.iter_mut().filter(|it| it.0.part != Part::Launch).for_each(|it| it.1 *= ratio),
             Growth::Exchange => stretch_exchange(&mut weights, ratio, [&own, large]),
