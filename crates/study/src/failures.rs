@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use collsim_fabric::{Link, Vertex};
 use collsim_sim::{Options, Placement, Record, Request, Site, simulate};
 use collsim_system::System;
-use collsim_terms::{Collective, Error, Rank, Result, read_by_name};
+use collsim_terms::{Error, Rank, Result, read_by_name};
 use collsim_units::{Bytes, Micros};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -54,20 +54,9 @@ pub fn worst(
     failing: Failing,
     options: &Options,
 ) -> Result<(System, Request, Search)> {
-    let recorded = |request: &Request| simulate(system, request, &Options { record: Record::CriticalPath, ..*options });
-    let healthy = recorded(request)?;
-    let classes = match failing {
-        Failing::None => Vec::new(),
-        // The others close ranks along the machine's ring, so its turns tell chips apart.
-        Failing::Chip if !request.algorithm.is_nccl() => {
-            let ring = Request {
-                ranks: request.ranks,
-                ..Request::new(system, Collective::AllGather, Bytes::mib(1), Some("ring".parse()?))?
-            };
-            classes(system, request, &[healthy.loads.clone(), recorded(&ring)?.loads].concat(), failing)?
-        }
-        _ => classes(system, request, &healthy.loads, failing)?,
-    };
+    let healthy = simulate(system, request, &Options { record: Record::CriticalPath, ..*options })?;
+    let classes =
+        if failing == Failing::None { Vec::new() } else { classes(system, request, &healthy.loads, failing)? };
     let time = |failure: &Failure| {
         let (faulty, request) = failure.strike(system, request)?;
         let run = simulate(&faulty, &request, options);
@@ -127,8 +116,7 @@ fn classes(system: &System, request: &Request, bytes: &[(Link, Bytes)], failing:
     if fabric.link_count() > MOST_LINKS {
         return Err(Error::too_large(format!("failures are searched only in systems of up to {MOST_LINKS} links")));
     }
-    let mut loads = HashMap::<_, Bytes>::new();
-    bytes.iter().for_each(|&(link, bytes)| loads.entry(link).or_default().0 += bytes.0);
+    let loads = HashMap::<_, _>::from_iter(bytes.iter().copied());
     let load = |link: Link| loads.get(&link).copied().unwrap_or_default();
     let links = Vec::from_iter(fabric.links().filter(|&link| fabric.bandwidth(link).is_some()));
     let kinds = numbered(
@@ -136,7 +124,11 @@ fn classes(system: &System, request: &Request, bytes: &[(Link, Bytes)], failing:
     );
     let ends = numbered(links.iter().flat_map(|&link| fabric.ends(link)));
     let ends: &[[usize; 2]] = ends.as_chunks().0;
+    // Round a dead chip the other ranks close up along the machine's ring, which no symmetry of the links survives.
+    let is_each_apart =
+        failing == Failing::Chip && !request.algorithm.is_nccl() && fabric.ranks() as usize <= MOST_TRIED;
     let colours = refined(ends, &kinds);
+    let colours = if is_each_apart { Vec::from_iter(0..colours.len()) } else { colours };
 
     let mut classes = BTreeMap::new();
     for (&link, &[from, to]) in links.iter().zip(ends) {
