@@ -11,7 +11,7 @@ use common::clusters::{Case, random_case};
 use rayon::prelude::*;
 
 /// The estimates were developed on lower ones.
-const SEEDS: std::ops::Range<u64> = 2000..2200;
+const SEEDS: std::ops::Range<u64> = 3000..3300;
 
 /// Hashing makes an exact all-to-all slowest.
 fn is_affordable(Case { system, request, .. }: &Case) -> bool {

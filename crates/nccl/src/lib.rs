@@ -16,6 +16,7 @@ mod tuner;
 pub use collsim_terms::NcclAlgorithm as Algorithm;
 pub use costs::{Costs, Kernel};
 pub use environment::Environment;
+pub use kernels::tree_height;
 pub use machine::{Machine, Reducers, Wiring};
 pub use protocol::wire_factor;
 pub use release::Version;

@@ -12,6 +12,7 @@ mod ring;
 mod tree;
 
 use std::num::NonZeroU16;
+pub use tree::tree_height;
 
 use collsim_schedule::{Call, Lane, Schedule, Stride, Stripe};
 use collsim_terms::{Error, Protocol, Result};

@@ -33,6 +33,17 @@ pub(super) fn all_reduce(nccl: &Communicator, call: Call, protocol: Protocol, ch
     }))
 }
 
+/// The levels below a node, in the tree that has it higher.
+pub fn tree_height(nodes: u32, node: u32) -> u32 {
+    let height = |node: u32| (node | nodes.next_power_of_two()).trailing_zeros();
+    height(node).max(height(relabelled(nodes, node, nodes - 1)))
+}
+
+/// The second tree is the first mirrored or, for an odd count, shifted by one.
+fn relabelled(nodes: u32, node: u32, shift: u32) -> u32 {
+    if nodes.is_multiple_of(2) { nodes - 1 - node } else { (node + shift) % nodes }
+}
+
 /// A node's neighbours in one of the two trees.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Node {
@@ -42,13 +53,8 @@ pub(super) struct Node {
 }
 
 impl Node {
-    /// The second tree is the first mirrored or, for an odd count, shifted by one.
     pub fn in_tree(second: bool, nodes: u32, node: u32) -> Self {
-        let relabel = |node: u32, shift: u32| match (second, nodes % 2) {
-            (false, _) => node,
-            (true, 0) => nodes - 1 - node,
-            (true, _) => (node + shift) % nodes,
-        };
+        let relabel = |node: u32, shift: u32| if second { relabelled(nodes, node, shift) } else { node };
         let Self { parent, children } = Self::in_first_tree(nodes, relabel(node, nodes - 1));
         Self {
             parent: parent.map(|(parent, child)| (relabel(parent, 1), child)),

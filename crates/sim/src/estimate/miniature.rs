@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 
 use collsim_fabric::{Fabric, Link, Rails, Routing};
+use collsim_nccl::tree_height;
 use collsim_system::{Setting, System};
 use collsim_terms::{Rank, Result};
 use toml::Value;
 
 use super::Growth;
+use super::probes::{devices, owner};
 use super::survey::{Kind, Pressure, Survey, kind};
 use crate::layout::node_sizes;
 use crate::plan::Job;
@@ -23,7 +25,7 @@ const ALIKE: f64 = 0.98;
 /// `job` has them in.
 pub(super) fn of(system: &System, job: &Job, growth: Growth) -> Result<(System, Vec<Rank>)> {
     let (fabric, tiers) = (system.fabric(), system.fabric().tiers());
-    let devices = job.places.map_or_else(|| Vec::from_iter(0..fabric.ranks()), <[Rank]>::to_vec);
+    let devices = Vec::from_iter(devices(job));
     let mut sorted = devices.clone();
     sorted.sort_unstable();
     // For each level, the most members of one group that the job is on.
@@ -99,6 +101,7 @@ pub(super) fn factors(
     small: &Survey,
     large: &BTreeMap<Kind, Pressure>,
     ratio: f64,
+    [own_height, height]: [impl Fn(Link) -> u32; 2],
 ) -> Vec<(Link, f64)> {
     let (own, mut seconds) = (small.pressures(fabric), BTreeMap::<Link, f64>::new());
     for (&link, bytes) in small.loads.iter().filter(|it| *it.1 > 0.0) {
@@ -109,15 +112,29 @@ pub(super) fn factors(
     for (of_kind, large) in large {
         let Some(own) = own.get(of_kind) else { continue };
         let links = seconds.iter().filter(|(link, _)| kind(**link) == *of_kind);
-        // One from the middle has no part of its own, as a tree's root does.
         let busiest = Vec::from_iter(links.clone().filter(|it| *it.1 >= 0.99 * ratio * own.worst).map(|it| it.0));
+        // A slow link costs more the higher it is in a tree, and NICs have different parts. So do those at either end.
+        let (height, from_the_middle) = (height(large.busiest), busiest[busiest.len() / 2..].iter().chain(&busiest));
+        let worst = from_the_middle
+            .min_by_key(|link| (own_height(***link).abs_diff(height), link.plane != large.busiest.plane))
+            .copied();
         let factor = |(link, seconds): (&Link, &f64)| match (seconds / large.worst, ratio * own.mean / large.mean) {
-            (to_worst, to_mean) if busiest.get(busiest.len() / 2) == Some(&link) && to_worst < ALIKE * to_mean => {
-                (*link, to_worst)
-            }
+            (to_worst, to_mean) if worst == Some(link) && to_worst < ALIKE * to_mean => (*link, to_worst),
             (to_worst, to_mean) => (*link, to_worst.max(to_mean)),
         };
         factors.extend(links.map(factor).filter(|(_, factor)| (factor - 1.0).abs() > NEGLIGIBLE));
     }
     factors
+}
+
+/// For a link that leaves a member, the greatest height in NCCL's trees of the job's nodes there; without trees, 0.
+pub(super) fn heights<'a>(fabric: &'a Fabric, job: &Job, growth: Growth) -> impl Fn(Link) -> u32 + use<'a> {
+    let mut nodes = Vec::from_iter(devices(job).take_while(|_| growth == Growth::Tree));
+    nodes.dedup_by_key(|device| *device / fabric.tiers()[0].members);
+    move |link| {
+        let size = fabric.tiers()[link.level as usize].member_ranks;
+        let member = owner(fabric, link.min(link.reversed())).map(|first| first / size);
+        let there = nodes.iter().zip(0..).filter(|(device, _)| Some(*device / size) == member);
+        there.map(|(_, node)| tree_height(nodes.len() as u32, node)).max().unwrap_or(0)
+    }
 }

@@ -23,6 +23,7 @@ use crate::share::apportion;
 use crate::{Cost, KernelCost, LevelCost, Options, Part, Request, Share, Simulation, exact, nccl, planner};
 pub(crate) use growth::Growth;
 pub(crate) use miniature::MINIATURE_RANKS;
+use miniature::heights;
 use survey::{Survey, kind};
 
 /// The standard deviation of the logarithm of an estimate over the exact time; see docs/estimates.md.
@@ -112,7 +113,9 @@ impl Model<'_> {
         if matches!(self.growth, Growth::Ring | Growth::Chain) {
             small = small.with(&equal_latencies(&small, &own, large))?;
         }
-        let factors = miniature::factors(small.fabric(), &own, &large.pressures(fabric), ratio);
+        let heights =
+            [(small.fabric(), &job), (fabric, self.job)].map(|(fabric, job)| heights(fabric, job, self.growth));
+        let factors = miniature::factors(small.fabric(), &own, &large.pressures(fabric), ratio, heights);
         let late = self.latest().map(|delay| (devices[devices.len() / 2], delay));
         let bent = small.fabric().bent(factors.into_iter(), late);
         let run = exact::on_devices(&small.with_fabric(bent), self.request, &[job], &self.options)?;

@@ -62,12 +62,12 @@ pub(super) fn survey(
 }
 
 /// The device of each rank.
-fn devices<'a>(job: &'a Job) -> impl Iterator<Item = Rank> + 'a {
+pub(super) fn devices<'a>(job: &'a Job) -> impl Iterator<Item = Rank> + 'a {
     (0..job.plan.schedule.call.ranks).filter_map(|rank| job.device(rank))
 }
 
 /// The first rank of the member that a link leaves, if it leaves one.
-fn owner(fabric: &Fabric, link: Link) -> Option<Rank> {
+pub(super) fn owner(fabric: &Fabric, link: Link) -> Option<Rank> {
     let tier = &fabric.tiers()[link.level as usize];
     let member = if link.level == 0 && link.from == link.to { 0 } else { link.from };
     (member < tier.members).then(|| link.group * tier.group_ranks() + member * tier.member_ranks)
