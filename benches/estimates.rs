@@ -5,7 +5,7 @@ mod common;
 
 use std::collections::BTreeMap;
 
-use collsim_sim::{Limits, Options, simulate};
+use collsim_sim::{Limits, Options, Placement, simulate};
 use collsim_terms::{Collective, Fidelity};
 use common::clusters::{Case, random_case};
 use rayon::prelude::*;
@@ -13,9 +13,10 @@ use rayon::prelude::*;
 /// The estimates were developed on lower ones.
 const SEEDS: std::ops::Range<u64> = 3000..3300;
 
-/// Hashing makes an exact all-to-all slowest.
+/// An exact all-to-all is slow where its flows fall out of step, and slowest with hashing.
 fn is_affordable(Case { system, request, .. }: &Case) -> bool {
-    let (fabric, is_uneven) = (system.fabric(), system.fabric().hashes() || system.fabric().has_faults());
+    let fabric = system.fabric();
+    let is_uneven = fabric.hashes() || fabric.has_faults() || request.placement != Placement::Packed;
     let messages = f64::from(fabric.ranks()) * f64::from(fabric.ranks()).max(request.size.0 as f64 / 131_072.0);
     request.collective != Collective::AllToAll || !is_uneven || messages < if fabric.hashes() { 7e4 } else { 6e5 }
 }
