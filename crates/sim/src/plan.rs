@@ -52,6 +52,11 @@ impl Job<'_> {
         (actor < self.plan.schedule.call.ranks).then(|| self.places.map_or(actor, |places| places[actor as usize]))
     }
 
+    /// The device of each rank.
+    pub fn devices(&self) -> impl Iterator<Item = Rank> {
+        (0..self.plan.schedule.call.ranks).filter_map(|rank| self.device(rank))
+    }
+
     /// With devices in place of ranks.
     pub fn actor(&self, number: Rank) -> Actor {
         let device = |rank: Rank| self.places.map_or(rank, |places| places[rank as usize]);

@@ -127,8 +127,8 @@ fn classes(system: &System, request: &Request, bytes: &[(Link, Bytes)], failing:
     // Round a dead chip the other ranks close up along the machine's ring, which no symmetry of the links survives.
     let is_each_apart =
         failing == Failing::Chip && !request.algorithm.is_nccl() && fabric.ranks() as usize <= MOST_TRIED;
-    let colours = refined(ends, &kinds);
-    let colours = if is_each_apart { Vec::from_iter(0..colours.len()) } else { colours };
+    let vertices = ends.iter().flatten().max().map_or(0, |last| last + 1);
+    let colours = if is_each_apart { Vec::from_iter(0..vertices) } else { refined(vertices, ends, &kinds) };
 
     let mut classes = BTreeMap::new();
     for (&link, &[from, to]) in links.iter().zip(ends) {
@@ -155,8 +155,8 @@ fn classes(system: &System, request: &Request, bytes: &[(Link, Bytes)], failing:
 }
 
 /// The colour of each vertex, given the vertices and the kind of each directed link.
-fn refined(ends: &[[usize; 2]], kinds: &[usize]) -> Vec<usize> {
-    let mut colours = vec![0; ends.iter().flatten().max().map_or(0, |last| last + 1)];
+fn refined(vertices: usize, ends: &[[usize; 2]], kinds: &[usize]) -> Vec<usize> {
+    let mut colours = vec![0; vertices];
     for _ in 0..MOST_ROUNDS {
         let mut surroundings = vec![Vec::new(); colours.len()];
         ends.iter().zip(kinds).for_each(|(&[from, to], &kind)| surroundings[from].push((kind, colours[to])));

@@ -12,7 +12,6 @@ mod ring;
 mod tree;
 
 use std::num::NonZeroU16;
-pub use tree::tree_height;
 
 use collsim_schedule::{Call, Lane, Schedule, Stride, Stripe};
 use collsim_terms::{Error, Protocol, Result};
@@ -23,6 +22,7 @@ use crate::{Algorithm, Communicator};
 use gpu::{Gpu, Gpus};
 pub(crate) use p2p::peer_to_peer;
 use paths::Paths;
+pub use tree::tree_height;
 
 pub(crate) fn collective(
     nccl: &Communicator,

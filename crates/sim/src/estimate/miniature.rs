@@ -9,7 +9,7 @@ use collsim_terms::{Rank, Result};
 use toml::Value;
 
 use super::Growth;
-use super::probes::{devices, owner};
+use super::probes::owner;
 use super::survey::{Kind, Pressure, Survey, kind};
 use crate::layout::node_sizes;
 use crate::plan::Job;
@@ -25,7 +25,7 @@ const ALIKE: f64 = 0.98;
 /// `job` has them in.
 pub(super) fn of(system: &System, job: &Job, growth: Growth) -> Result<(System, Vec<Rank>)> {
     let (fabric, tiers) = (system.fabric(), system.fabric().tiers());
-    let devices = Vec::from_iter(devices(job));
+    let devices = Vec::from_iter(job.devices());
     let mut sorted = devices.clone();
     sorted.sort_unstable();
     // For each level, the most members of one group that the job is on.
@@ -113,7 +113,7 @@ pub(super) fn factors(
         let Some(own) = own.get(of_kind) else { continue };
         let links = seconds.iter().filter(|(link, _)| kind(**link) == *of_kind);
         let busiest = Vec::from_iter(links.clone().filter(|it| *it.1 >= 0.99 * ratio * own.worst).map(|it| it.0));
-        // A slow link costs more the higher it is in a tree, and NICs have different parts. So do those at either end.
+        // What a slow link costs depends on its height in a tree and on its NIC. The first and last members are unusual.
         let (height, from_the_middle) = (height(large.busiest), busiest[busiest.len() / 2..].iter().chain(&busiest));
         let worst = from_the_middle
             .min_by_key(|link| (own_height(***link).abs_diff(height), link.plane != large.busiest.plane))
@@ -129,7 +129,7 @@ pub(super) fn factors(
 
 /// For a link that leaves a member, the greatest height in NCCL's trees of the job's nodes there; without trees, 0.
 pub(super) fn heights<'a>(fabric: &'a Fabric, job: &Job, growth: Growth) -> impl Fn(Link) -> u32 + use<'a> {
-    let mut nodes = Vec::from_iter(devices(job).take_while(|_| growth == Growth::Tree));
+    let mut nodes = Vec::from_iter(job.devices().take_while(|_| growth == Growth::Tree));
     nodes.dedup_by_key(|device| *device / fabric.tiers()[0].members);
     move |link| {
         let size = fabric.tiers()[link.level as usize].member_ranks;

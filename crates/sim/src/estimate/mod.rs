@@ -8,6 +8,7 @@ mod miniature;
 mod probes;
 mod survey;
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use collsim_engine::Record;
@@ -24,7 +25,7 @@ use crate::{Cost, KernelCost, LevelCost, Options, Part, Request, Share, Simulati
 pub(crate) use growth::Growth;
 pub(crate) use miniature::MINIATURE_RANKS;
 use miniature::heights;
-use survey::{Survey, kind};
+use survey::{Kind, Pressure, Survey, kind};
 
 /// The standard deviation of the logarithm of an estimate over the exact time; see docs/estimates.md.
 pub(crate) const ERROR: f64 = 0.04;
@@ -60,9 +61,10 @@ pub(crate) fn on_devices(
     let communicator = job.plan.nccl.map(|_| nccl::communicator(system, job.places)).transpose()?;
     let running = |share: f64| options.report(SURVEYING + (1.0 - SURVEYING) * share);
     let options = Options { record: Record::CriticalPath, progress: Some(&running), ..*options };
-    let (run, weights) = Model { system, request, job, growth, communicator, options }.estimate(&large)?;
+    let pressures = large.pressures(fabric);
+    let (run, weights) = Model { system, request, job, growth, communicator, options }.estimate(&large, &pressures)?;
 
-    let (time, pressures) = (Time::from_us(weights.iter().map(|it| it.1).sum()), large.pressures(fabric));
+    let time = Time::from_us(weights.iter().map(|it| it.1).sum());
     let in_large = |(share, time): (Share, Time)| Share {
         link: share.link.and_then(|link| Some(pressures.get(&kind(link))?.busiest)),
         time,
@@ -88,7 +90,7 @@ fn weights_of(run: &Simulation) -> Weights {
 }
 
 impl Model<'_> {
-    fn estimate(&self, large: &Survey) -> Result<(Simulation, Weights)> {
+    fn estimate(&self, large: &Survey, pressures: &BTreeMap<Kind, Pressure>) -> Result<(Simulation, Weights)> {
         let (fabric, ranks) = (self.system.fabric(), self.job.plan.schedule.call.ranks);
         let (mut small, mut devices) = miniature::of(self.system, self.job, self.growth)?;
         // A job so small is its own miniature, unless that would do away with hashes.
@@ -115,7 +117,7 @@ impl Model<'_> {
         }
         let heights =
             [(small.fabric(), &job), (fabric, self.job)].map(|(fabric, job)| heights(fabric, job, self.growth));
-        let factors = miniature::factors(small.fabric(), &own, &large.pressures(fabric), ratio, heights);
+        let factors = miniature::factors(small.fabric(), &own, pressures, ratio, heights);
         let late = self.latest().map(|delay| (devices[devices.len() / 2], delay));
         let bent = small.fabric().bent(factors.into_iter(), late);
         let run = exact::on_devices(&small.with_fabric(bent), self.request, &[job], &self.options)?;

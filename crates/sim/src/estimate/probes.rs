@@ -61,11 +61,6 @@ pub(super) fn survey(
     }
 }
 
-/// The device of each rank.
-pub(super) fn devices<'a>(job: &'a Job) -> impl Iterator<Item = Rank> + 'a {
-    (0..job.plan.schedule.call.ranks).filter_map(|rank| job.device(rank))
-}
-
 /// The first rank of the member that a link leaves, if it leaves one.
 pub(super) fn owner(fabric: &Fabric, link: Link) -> Option<Rank> {
     let tier = &fabric.tiers()[link.level as usize];
@@ -86,7 +81,7 @@ fn of_members(fabric: &Fabric, job: &Job, most: Rank, options: &Options, advance
     let probed = FxHashSet::from_iter(evenly.map(|device| member(highest, device)).chain(faulty));
     let is_probed = |level: usize, device: Rank| (level..=highest).any(|level| probed.contains(&member(level, device)));
     let senders =
-        Vec::from_iter((0..).zip(devices(job)).filter(|&(_, device)| is_probed(0, device)).map(|(rank, _)| rank));
+        Vec::from_iter((0..).zip(job.devices()).filter(|&(_, device)| is_probed(0, device)).map(|(rank, _)| rank));
     let mut survey = Survey::of(fabric, job, &senders, options, advance)?;
     survey.loads.retain(|&link, _| owner(fabric, link).is_some_and(|device| is_probed(link.level as usize, device)));
     Ok(survey)
@@ -98,7 +93,7 @@ fn of_exchange(system: &System, job: &Job, options: &Options, advance: Advance) 
     let fixed = (0..tiers.len()).map(|level| Setting::new(format!("level.{level}.routing"), "fixed"));
     let (fixed, node) = (system.with(&Vec::from_iter(fixed))?, tiers.get(1).map_or(1, |tier| tier.member_ranks));
     let most = (MOST_CONNECTIONS / f64::from(ranks) / f64::from(node)).clamp(3.0, MOST_FAULTS as f64) as usize;
-    let used = BTreeSet::from_iter(devices(job).map(|device| device / node));
+    let used = BTreeSet::from_iter(job.devices().map(|device| device / node));
     let faulty = fabric.faulty_members().into_iter().filter_map(|(level, device)| {
         let size = tiers[level].member_ranks.max(node);
         used.range(device / size * size / node..(device / size + 1) * size / node).next().copied()
@@ -108,13 +103,13 @@ fn of_exchange(system: &System, job: &Job, options: &Options, advance: Advance) 
         Vec::from_iter(used.first().copied().into_iter().chain(faulty).filter(|&it| seen.insert(it)).take(most));
     let mut all = Survey::default();
     for &probe in &nodes {
-        let senders = Vec::from_iter((0..).zip(devices(job)).filter(|it| it.1 / node == probe).map(|(rank, _)| rank));
+        let senders = Vec::from_iter((0..).zip(job.devices()).filter(|it| it.1 / node == probe).map(|(rank, _)| rank));
         let own = Survey::of(fixed.fabric(), job, &senders, options, &|share| advance(share / nodes.len() as f64))?;
         all.add_totals(&own);
         for (level, tier) in tiers.iter().enumerate() {
             let size = tier.member_ranks.max(node);
             let is_near = |device: Rank| device / size == probe * node / size;
-            let weight = devices(job).filter(|&device| is_near(device)).count() as f64 / senders.len() as f64;
+            let weight = job.devices().filter(|&device| is_near(device)).count() as f64 / senders.len() as f64;
             let is_own = |link: Link| link.level as usize == level && owner(fabric, link).is_some_and(is_near);
             let mut loads = Vec::from_iter(
                 own.loads.iter().filter(|it| is_own(*it.0)).map(|(&link, bytes)| (link, bytes * weight)),
