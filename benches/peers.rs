@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{Result, SWITCH, Timed, run, timed};
+use common::{Result, SWITCH, Timed, collsim, run, timed};
 
 const SIZE: &str = "67108864";
 
@@ -70,6 +70,17 @@ fn main() -> Result<()> {
             simulated_ms(&ours),
             seconds / ring.seconds
         );
+    }
+
+    println!("\n| `train` | layouts | seconds | MiB | in T |\n|---|--:|--:|--:|--:|");
+    for (case, arguments) in [
+        ("Llama 405B on 16,384 GPUs", "--ranks 16384 --workload llama3-405b-8k --parallel dp128-tp8-pp16-vp8"),
+        ("the search for Llama 70B on 1,024", "--ranks 1024 --workload llama3-70b-8k"),
+    ] {
+        let Timed { seconds, mebibytes, output } =
+            collsim(&format!("train --system h100-cluster --format json --summary {arguments}"))?;
+        let layouts = output.as_array().map_or(0, Vec::len);
+        println!("| {case} | {layouts} | {seconds:.2} | {mebibytes:.0} | {:.3} |", seconds / ring.seconds);
     }
     Ok(())
 }

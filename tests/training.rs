@@ -47,7 +47,7 @@ fn all_layouts_are_ranked_and_each_rank_adds_up() {
     assert!(order.is_sorted() && !order[0].0 && order[39].0);
     for step in &steps {
         let ranks = step["ranks"].as_array().unwrap();
-        assert_eq!(step["fits"], ranks.iter().all(|rank| number(rank, "peak_memory_mib") <= 20480.0));
+        assert_eq!(step["fits"], ranks.iter().all(|rank| number(rank, "peak_memory_mib") <= 0.9 * 20480.0));
         assert!((number(step, "tokens_per_s") * number(step, "step_us") / 1e6 - 64.0 * 8192.0).abs() < 1e-3);
         for rank in ranks {
             let sum = |keys: &[&str]| keys.iter().map(|key| number(rank, key)).sum::<f64>();
@@ -133,8 +133,8 @@ fn a_hugging_face_config_gives_the_same_model() {
 
     folder.write("run/config.json", CONFIG.replace("\"vocab_size\"", "\"num_experts\": 60, \"vocab_size\""));
     train("run/w.toml").refused_with(&["mixture of experts", "config.json:3"]);
-    folder.write("run/config.json", CONFIG.replace("qwen2", "gpt2"));
-    train("run/w.toml").refused_with(&["`gpt2`"]);
+    folder.write("run/config.json", CONFIG.replace("qwen2", "mamba"));
+    train("run/w.toml").refused_with(&["`mamba`", "gpt2, mixtral"]);
 }
 
 #[test]
@@ -159,7 +159,7 @@ fn the_trace_and_the_plot_show_the_pipeline() {
     let step = folder.collsim(&format!("{QWEN} --parallel tp2-pp4 --trace t.json --plot p.svg --format json")).json();
     let trace: Value = serde_json::from_str(&folder.read("t.json")).unwrap();
     let events = trace["traceEvents"].as_array().unwrap();
-    assert_eq!(events.iter().filter(|event| event["name"] == "forward: attention").count(), 4 * 64);
+    assert_eq!(events.iter().filter(|event| event["name"] == "forward: attention").count(), 24 * 64);
     let ends = events.iter().filter(|event| event["ph"] == "X").map(|event| number(event, "ts") + number(event, "dur"));
     assert!((ends.fold(0.0, f64::max) - number(&step[0], "step_us")).abs() < 0.01);
     assert!(folder.read("p.svg").contains("stage 3"));
@@ -180,6 +180,7 @@ fn a_rate_that_was_set_is_kept_in_the_rates_and_not_in_the_list_of_edits() {
 fn slow_steps_are_blamed_on_computing_and_the_rates_stay_with_their_model() {
     let folder = Folder::new();
     let system = "--system h100-cluster --nodes 2 --workload run.toml";
+    let system = format!("{system} --set 'training.compute=590 TFLOP/s'");
     let line =
         format!("train {system} --set 'training.compute=420 TFLOP/s' --parallel dp8-tp2,dp4-tp2-pp2 --format json");
     let steps = folder.write("run.toml", LLAMA).collsim(&line).json();

@@ -61,6 +61,7 @@ class _Workload(TypedDict, total=False):
     sequence: int | None
     global_batch: int | None
     micro_batch: int | None
+    precision: str | None
 
 class _Pictures(TypedDict, total=False):
     trace: _Path | None
@@ -114,6 +115,8 @@ class _NcclTests(_System, _Effort, total=False):
 class _Replay(_System, _Job, _Effort, total=False): ...
 
 class _Train(_Changes, _Job, _Workload, _Pictures, _Effort, total=False):
+    top: int | None
+    explain: bool
     parallel: _Names | None
     algorithm: str | None
     placement: _Input | Iterable[int] | None

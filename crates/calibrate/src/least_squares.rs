@@ -4,6 +4,9 @@ use levenberg_marquardt::{LeastSquaresProblem, LevenbergMarquardt};
 use nalgebra::storage::Owned;
 use nalgebra::{DMatrix, DVector, Dyn};
 
+/// Of a finite difference.
+pub const STEP: f64 = 1e-3;
+
 /// A value that should be zero, and its slope in each unknown.
 #[derive(Clone, Debug)]
 pub struct Residual {
@@ -44,16 +47,17 @@ fn jacobian(residuals: &[Residual], unknowns: usize) -> DMatrix<f64> {
 }
 
 /// The unknowns, near `start`, with the least sum of squared residuals. Unknowns should be of the order of one.
-pub fn minimise(start: &[f64], model: impl Fn(&[f64]) -> Vec<Residual>) -> Vec<f64> {
+/// It stops once a step gains less than the share `tolerance` of that sum.
+pub fn minimise(start: &[f64], tolerance: f64, model: impl Fn(&[f64]) -> Vec<Residual>) -> Vec<f64> {
     let problem = Problem { at: DVector::from_column_slice(start), residuals: model(start), model };
-    let solver = LevenbergMarquardt::new().with_scale_diag(false).with_stepbound(0.5).with_ftol(1e-6).with_patience(4);
+    let solver =
+        LevenbergMarquardt::new().with_scale_diag(false).with_stepbound(0.5).with_ftol(tolerance).with_patience(4);
     let (solved, report) = solver.minimize(problem);
     if report.objective_function.is_finite() { solved.at.as_slice().to_vec() } else { start.to_vec() }
 }
 
 /// Residuals with their slopes by finite differences, for a model that is cheap to run.
 pub fn with_slopes(at: &[f64], model: impl Fn(&[f64]) -> Vec<f64>) -> Vec<Residual> {
-    const STEP: f64 = 1e-3;
     let mut residuals: Vec<_> = model(at).into_iter().map(|value| Residual { value, slopes: Vec::new() }).collect();
     for unknown in 0..at.len() {
         let mut moved = at.to_vec();

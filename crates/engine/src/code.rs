@@ -14,6 +14,9 @@ pub type Tag = u32;
 /// The caller's label for a stretch of code, handed back likewise.
 pub type Phase = u8;
 
+/// A stopwatch that runs while any lane is inside it.
+pub type MeterId = u32;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Op {
     Start { port: PortId, bytes: Bytes, phase: Phase },
@@ -21,6 +24,8 @@ pub(crate) enum Op {
     Receive { port: PortId },
     Pause { time: Time, tag: Tag, phase: Phase },
     Meet,
+    Enter(MeterId),
+    Leave(MeterId),
     Repeat { depth: u8, times: u32 },
     Again { depth: u8, body: u32 },
     Halt,
@@ -78,6 +83,18 @@ impl Code {
     /// Waits for all lanes of this lane's barrier.
     pub fn meet(&mut self) -> &mut Self {
         self.push(Op::Meet)
+    }
+
+    /// Has `meter` run until the matching [`Code::leave`].
+    pub fn enter(&mut self, meter: MeterId) -> &mut Self {
+        match self.ops.pop_if(|last| *last == Op::Leave(meter)) {
+            Some(_) => self,
+            None => self.push(Op::Enter(meter)),
+        }
+    }
+
+    pub fn leave(&mut self, meter: MeterId) -> &mut Self {
+        self.push(Op::Leave(meter))
     }
 
     /// Opens a loop, which [`Code::end`] closes.

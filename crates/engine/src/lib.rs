@@ -18,9 +18,9 @@ mod queue;
 mod solver;
 mod spreads;
 
-pub use code::{Code, MAX_DEPTH, Phase, PortId, Tag};
+pub use code::{Code, MAX_DEPTH, MeterId, Phase, PortId, Tag};
 pub use journal::{Activity, Span, Stretch};
-pub use outcome::{Awaited, Failure, Outcome, Waiter};
+pub use outcome::{Awaited, Failure, Interval, Outcome, Waiter};
 pub use program::{BarrierId, Connection, ConnectionId, Delivery, LaneId, Port, Program, ProgramBuilder, ResourceId};
 pub use spreads::SpreadId;
 
@@ -45,6 +45,8 @@ pub struct Options<'a> {
     /// Jump over the periods of a state that repeats.
     pub fast_forward: bool,
     pub record: Record,
+    /// Fills [`Outcome::intervals`], and so jumps over nothing.
+    pub log_meters: bool,
     /// Give up on a run that has more flows than this left after the shortcuts.
     pub max_flows: u64,
     /// Called now and then with the share of the flows that is done.
@@ -55,17 +57,17 @@ pub struct Options<'a> {
 
 impl Default for Options<'_> {
     fn default() -> Self {
-        let (record, max_flows) = (Record::Nothing, u64::MAX);
-        Self { fold: true, fast_forward: true, record, max_flows, progress: None, is_cancelled: &|| false }
+        let (record, log_meters, max_flows) = (Record::Nothing, false, u64::MAX);
+        Self { fold: true, fast_forward: true, record, log_meters, max_flows, progress: None, is_cancelled: &|| false }
     }
 }
 
 /// Runs `program` until its last lane ends.
 pub fn run(program: &Program, options: &Options) -> Result<Outcome, Failure> {
-    let shortcuts = options.record != Record::Everything;
+    let shortcuts = options.record != Record::Everything && !options.log_meters;
     let options = Options { fast_forward: options.fast_forward && shortcuts, ..*options };
     match (options.fold && shortcuts).then(|| Folded::of(program)).flatten() {
-        Some(folded) => folded.unfold(Machine::new(&folded.program, options.record).run(&options)),
-        None => Machine::new(program, options.record).run(&options),
+        Some(folded) => folded.unfold(Machine::new(&folded.program, &options).run(&options)),
+        None => Machine::new(program, &options).run(&options),
     }
 }

@@ -2,7 +2,7 @@
 
 use collsim_units::Time;
 
-use crate::{ConnectionId, LaneId, MAX_DEPTH, Span, Stretch};
+use crate::{ConnectionId, LaneId, MAX_DEPTH, MeterId, Span, Stretch};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Outcome {
@@ -17,6 +17,17 @@ pub struct Outcome {
     /// The chain of activities that ends last, summed by activity. It adds up to `time`.
     pub critical_path: Vec<Stretch>,
     pub timeline: Vec<Span>,
+    /// For how long each meter ran.
+    pub meters: Vec<Time>,
+    /// When, under [`crate::Options::log_meters`].
+    pub intervals: Vec<Interval>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Interval {
+    pub meter: MeterId,
+    pub start: Time,
+    pub end: Time,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -6,7 +6,7 @@ use collsim_units::{Bandwidth, Time};
 use rustc_hash::FxHashMap;
 
 use crate::Failure;
-use crate::code::{Code, Op};
+use crate::code::{Code, MeterId, Op};
 use crate::spreads::{SpreadId, Spreads};
 
 pub type LaneId = u32;
@@ -18,7 +18,7 @@ pub type BarrierId = u32;
 pub(crate) const NONE: u32 = u32::MAX;
 
 /// One end of a connection.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Port {
     Out(ConnectionId),
     In(ConnectionId),
@@ -91,6 +91,7 @@ pub struct Program {
     pub(crate) hops: Vec<Hop>,
     pub(crate) capacities: Vec<Bandwidth>,
     pub(crate) barriers: u32,
+    pub(crate) meters: u32,
     /// The weight of a resource that carries all of one flow.
     pub(crate) whole: u32,
 }
@@ -164,6 +165,11 @@ impl ProgramBuilder {
     pub fn barrier(&mut self) -> BarrierId {
         self.program.barriers += 1;
         self.program.barriers - 1
+    }
+
+    pub fn meter(&mut self) -> MeterId {
+        self.program.meters += 1;
+        self.program.meters - 1
     }
 
     /// A connection that costs nothing until it is given a [route](Self::route).

@@ -21,6 +21,8 @@ pub const SYSTEMS: Kind = Kind { word: "system", folder: "systems" };
 pub const EXAMPLES: Kind = Kind { word: "system", folder: "examples" };
 pub const WORKLOADS: Kind = Kind { word: "workload", folder: "workloads" };
 pub const STUDIES: Kind = Kind { word: "study", folder: "studies" };
+/// Named after a GPU and a table of runs on it.
+const FITTED_RATES: Kind = Kind { word: "GPU", folder: "training" };
 
 impl Kind {
     pub fn names(self) -> impl Iterator<Item = &'static str> {
@@ -59,7 +61,21 @@ pub fn systems() -> Result<Vec<System>> {
 }
 
 pub fn training_defaults() -> Result<Defaults> {
-    Defaults::parse(&config("training.toml").ok_or_else(|| Error::new("the training defaults are not built in"))?)
+    let source = config("training.toml").ok_or_else(|| Error::new("the training defaults are not built in"))?;
+    let fitted = FITTED_RATES.names().filter_map(|name| Some((name.split_once('-')?.0, FITTED_RATES.get(name)?)));
+    Defaults::parse(&source, fitted)
+}
+
+/// Published training runs, a table at a time.
+pub fn run_tables() -> Result<Files> {
+    let files = collsim_validation::FILES.get_dir("runs").into_iter().flat_map(files_in);
+    files.filter(|(path, _)| path.ends_with(".csv")).map(table).collect()
+}
+
+fn table((path, text): (&str, &str)) -> Result<(String, Data)> {
+    let source = Source::new(format!("validation/{path}"), text);
+    let data = collsim_measure::read(&source, &Hints::default())?.data;
+    Ok((source.name, data))
 }
 
 /// Each file's name and content.
@@ -70,9 +86,7 @@ pub fn measurements(system: &str) -> Result<BTreeMap<Option<&'static str>, Files
     let mut groups = BTreeMap::<_, Files>::new();
     let files = SYSTEMS.get(system).and(collsim_validation::FILES.get_dir(system)).into_iter().flat_map(files_in);
     for (path, text) in files.filter(|(path, _)| path.ends_with(".csv")) {
-        let source = Source::new(format!("validation/{path}"), text);
-        let data = collsim_measure::read(&source, &Hints::default())?.data;
-        groups.entry(path.split('/').nth(1).filter(|it| !it.ends_with(".csv"))).or_default().push((source.name, data));
+        groups.entry(path.split('/').nth(1).filter(|it| !it.ends_with(".csv"))).or_default().push(table((path, text))?);
     }
     Ok(groups)
 }

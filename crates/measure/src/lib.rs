@@ -13,6 +13,7 @@ mod node;
 mod notes;
 mod osu;
 mod plain_table;
+mod runs;
 mod sip_table;
 mod table;
 mod timings;
@@ -28,6 +29,7 @@ pub use manifest::{Manifest, NumberedCommand};
 pub use mpip::{CallSite, Profile, RankCalls, Spread, TaskTime};
 pub use node::nvidia_smi::MOST_NVLINKS;
 pub use node::{Distance, GpuPair, Interconnect, LinkKind, Nic, NodeTopology};
+pub use runs::TrainingRun;
 pub use timings::{Failure, Library, Measurement, Run, Timings, Version, WrongResults};
 pub use training::{RankMemory, RankTrace, StepTime};
 
@@ -41,6 +43,7 @@ const FORMATS: &[Format] = &[
     node::nccl_xml::FORMAT,
     node::nvidia_smi::FORMAT,
     manifest::FORMAT,
+    runs::FORMAT,
     training::STEP_TRACE,
     training::PEAK_MEMORY,
     training::STEP_TIMES,
@@ -59,6 +62,7 @@ pub enum Data {
     StepTrace(Vec<RankTrace>),
     PeakMemory(Vec<RankMemory>),
     StepTimes(Vec<StepTime>),
+    Runs(Vec<TrainingRun>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -98,6 +102,7 @@ impl Data {
             Self::Timings(timings) => timings.rows().map(|row| row.time).collect(),
             Self::StepTrace(rows) => rows.iter().map(|row| row.computing).collect(),
             Self::StepTimes(rows) => rows.iter().map(|row| row.time).collect(),
+            Self::Runs(rows) => rows.iter().filter_map(|row| row.step_us).collect(),
             _ => Vec::new(),
         };
         let hashes = times.into_iter().map(|time| xxh3_64(&Time::from_us(time.0).ps().to_le_bytes()));

@@ -162,6 +162,11 @@ impl Lane {
         })
     }
 
+    pub(crate) fn only(mut self, is_kept: impl Fn(&Step) -> bool) -> Self {
+        self.steps.retain(is_kept);
+        self
+    }
+
     fn push(&mut self, step: Step) -> &mut Self {
         if self.steps.len() <= Self::MAX_STEPS {
             self.steps.push(step);

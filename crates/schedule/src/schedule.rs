@@ -4,7 +4,7 @@ use std::sync::Arc;
 use collsim_terms::{Collective, Rank};
 use collsim_units::Bytes;
 
-use crate::{Chunks, Lane};
+use crate::{Chunks, Lane, Step};
 
 /// One call of a collective.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,6 +113,22 @@ impl Schedule {
             write(&mut lane, rank);
             vec![lane]
         })
+    }
+
+    /// Of a schedule for two ranks, only what `sender` sends to the other.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn sent_by(self, sender: Rank) -> Self {
+        let lanes = self.lanes.clone();
+        let one_way = move |rank: Rank| {
+            let is_kept = |step: &Step| match step {
+                Step::Start { to, .. } => rank == sender || to.rank == rank,
+                Step::Receive { from, .. } => rank != sender || from.rank == rank,
+                _ => true,
+            };
+            lanes(rank).into_iter().map(|lane| lane.only(is_kept)).collect()
+        };
+        Self { lanes: Arc::new(one_way), ..self }
     }
 
     /// Ranks and switches.

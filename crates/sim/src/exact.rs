@@ -24,6 +24,7 @@ pub(crate) fn on_devices(system: &System, request: &Request, jobs: &[Job], optio
         fold: options.shortcuts,
         fast_forward: options.shortcuts,
         record: options.record,
+        log_meters: false,
         max_flows: options.limits.flows,
         progress: options.progress.map(|_| &running as _),
         is_cancelled: options.is_cancelled,

@@ -7,6 +7,7 @@ mod cost;
 mod critical_path;
 mod estimate;
 mod exact;
+mod graph;
 mod host;
 mod layout;
 mod limits;
@@ -29,6 +30,7 @@ pub use bound::lower_bound;
 pub use collsim_engine::Record;
 pub use confidence::{Confidence, Exposure, interval_factor, model_error, noise, predict};
 pub use cost::{Cost, KernelCost, LevelCost};
+pub use graph::{GraphRun, Laid, Readings, Runner, Watch};
 pub use limits::Limits;
 pub use nccl::{communicator, estimates};
 pub use placement::Placement;
@@ -43,7 +45,7 @@ pub use site::Site;
 pub use timeline::Event;
 
 use collsim_system::System;
-use collsim_terms::{Error, ErrorKind, Fidelity, Rank, Result};
+use collsim_terms::{ErrorKind, Fidelity, Result};
 
 use estimate::Growth;
 use host::Batch;
@@ -79,20 +81,6 @@ pub fn admit(system: &System, request: &Request, options: &Options) -> Result<()
     options.limits.check_ranks(system.fabric().ranks())?;
     let jobs = [Job { plan: plan(system, request)?, places: None }];
     options.limits.check(Work::of(system.fabric(), &jobs), options.shortcuts, system.fabric().has_faults())
-}
-
-/// Runs `request` in each of `groups` at once, so that they compete for links. A group lists ranks of `system`, as
-/// [`Algorithm::arrange`] orders them.
-pub fn simulate_groups(
-    system: &System,
-    request: &Request,
-    groups: &[Vec<Rank>],
-    options: &Options,
-) -> Result<Simulation> {
-    let job = |group| Ok(Job { plan: planner::plan_among(system, request, Some(group))?, places: Some(group) });
-    let jobs = groups.iter().map(Vec::as_slice).map(job).collect::<Result<Vec<_>>>()?;
-    let ranks = groups.first().ok_or_else(|| Error::new("there is no group to run in"))?.len() as Rank;
-    as_timed_by_host(exact::on_devices(system, request, &jobs, options)?, Batch::new(system, request, ranks), options)
 }
 
 fn as_timed_by_host(run: Simulation, batch: Batch, options: &Options) -> Result<Simulation> {

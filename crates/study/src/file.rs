@@ -19,8 +19,8 @@ use crate::wire::Budget;
 
 /// Keys of a system whose single value is a list, so that only a list of lists is an axis.
 const LIST_VALUED: [&str; 4] = [".shape", ".port_ranks", ".links", ".link"];
-const NOT_FOR_TRAINING: [&str; 10] =
-    ["fidelity", "seeds", "failure", "size", "schedule", "collective", "protocol", "dtype", "root", "queued"];
+const NOT_FOR_TRAINING: [&str; 9] =
+    ["seeds", "failure", "size", "schedule", "collective", "protocol", "dtype", "root", "queued"];
 /// Keys that shape the report and no result.
 const PRESENTATION: [&str; 3] = ["title", "description", "compare"];
 

@@ -29,6 +29,7 @@ pub fn rows(
     let trainer = Trainer::new(system, workload, setup)?;
     let layouts = layout.map_or_else(|| trainer.layouts(), |layout| Ok(vec![layout]))?;
     let step = |layout: Layout| {
+        layout.check(workload, trainer.ranks())?;
         let step = trainer.step(layout)?;
         Ok(json!(Trained { ranks: trainer.ranks(), step: step.row(), peak_memory_mib: step.peak_memory().as_mib() }))
     };

@@ -193,8 +193,9 @@ fn is_key_of_level(key: &str) -> bool {
 /// A rate that is set for all workloads also replaces those that they have of their own.
 fn spread_rate(document: &mut Value, path: &[String], value: &Value) -> Option<()> {
     let [section, rate] = path else { return None };
-    for workload in document.get_mut(section).filter(|_| section == "training")?.get_mut("workload")?.as_array_mut()? {
-        *workload.get_mut("rates")?.get_mut(rate)? = value.clone();
+    let is_rate = section == "training" && crate::Rates::KEYS.contains(&rate.as_str());
+    for workload in document.get_mut(section).filter(|_| is_rate)?.get_mut("workload")?.as_array_mut()? {
+        workload.get_mut("rates")?.as_table_mut()?.insert(rate.clone(), value.clone());
     }
     Some(())
 }

@@ -8,6 +8,7 @@ mod catalog;
 pub mod document;
 mod edit;
 mod file;
+mod numbers;
 mod sections;
 mod shape;
 mod training;
@@ -15,9 +16,10 @@ mod training;
 pub use catalog::{Catalog, Gpu, TypicalNode};
 pub use edit::{Setting, scaled};
 pub use file::SystemFile;
+pub use numbers::{Amount, FlopRate, Fraction, Share};
 pub use sections::{Calibration, Coverage, DataFile, Device, Host, Spread};
 pub use shape::domains;
-pub use training::{FlopRate, Fraction, Rates, Training, TrainingFit, WorkloadRates};
+pub use training::{Rates, Training, TrainingFit, WorkloadRates};
 
 use std::sync::{Arc, OnceLock};
 
@@ -191,7 +193,9 @@ impl System {
 
     pub fn to_table(&self) -> Table {
         let mut document = Table::from_iter([("format".into(), Self::FORMAT.into())]);
-        if !self.edited.is_empty() && (self.spec.calibration.is_some() || !self.spec.training.workload.is_empty()) {
+        let Spec { calibration, training, .. } = &*self.spec;
+        if !self.edited.is_empty() && (calibration.is_some() || training.fit.is_some() || !training.workload.is_empty())
+        {
             document.insert("edited".into(), self.edited.clone().into());
         }
         document.extend(Table::clone(&self.document));

@@ -31,7 +31,7 @@ impl System {
     }
 
     /// Itself or, if fewer than `ranks` of its ranks are alive, a copy whose outermost level has grown to hold them.
-    pub(crate) fn holding(self, ranks: u32) -> Result<Self> {
+    pub fn holding(self, ranks: u32) -> Result<Self> {
         let (needed, top) = (ranks.saturating_add(self.fabric.dead_ranks().len() as u32), self.top());
         if needed <= self.fabric.ranks() {
             return Ok(self);

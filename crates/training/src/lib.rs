@@ -1,25 +1,30 @@
-//! One training step of a dense transformer: its time on the engine, and its memory.
+//! One training step of a transformer: its graph, its time on the engine, and its memory.
 //!
-//! A [`Layout`] splits a [`Workload`] over the ranks. The collectives that it needs are simulated on the system's
-//! links, each once, and the step then runs as lanes: for each pipeline stage a device, a side stream and a host.
+//! A [`Layout`] splits a [`Workload`] over the ranks. The step becomes a graph with a role for each pipeline stage,
+//! whose kernels are priced by their shapes and whose calls run on the system's links.
 
 mod account;
-mod hugging_face;
+mod advice;
+mod defaults;
+mod device;
 mod layout;
 mod memory;
 mod model;
-mod pipeline;
-mod rates;
-mod stage;
-mod traffic;
+mod outcome;
+mod search;
+mod shard;
+mod step;
 mod trainer;
 mod workload;
 
-pub use account::{Breakdown, Event};
-pub use layout::Layout;
+pub use account::{Breakdown, Event, Exposed};
+pub use advice::Advice;
+pub use defaults::Defaults;
+pub use device::{Device, features};
+pub use layout::{Layout, Recompute};
 pub use memory::Memory;
-pub use model::Model;
-pub use pipeline::{Pass, Stream, Task};
-pub use rates::{Defaults, Device};
-pub use trainer::{Setup, Stage, Step, StepRow, Trainer};
-pub use workload::{ContextParallel, Workload};
+pub use model::{Model, Shape};
+pub use outcome::{Step, StepRow};
+pub use step::{Pass, Stream, Task};
+pub use trainer::{Prepared, Setup, Trainer};
+pub use workload::{ContextParallel, Gradients, Precision, Workload};

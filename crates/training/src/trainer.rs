@@ -1,19 +1,22 @@
 //! A workload on a system, ready to be run in any layout.
 
-use collsim_engine::{Outcome, Record};
-use collsim_sim::{Algorithm, Options, OverSeeds, Placement};
+use std::sync::Arc;
+
+use collsim_graph::Graph;
+use collsim_sim::{Algorithm, GraphRun, Laid, Options, Placement, Runner, Watch};
 use collsim_system::{Rates, System};
 use collsim_terms::{Collective, Error, Fidelity, Rank, Result};
-use collsim_units::{Bytes, Micros, Time};
-use serde::Serialize;
+use collsim_units::Time;
 
-use crate::stage::{Pricing, Shard};
-use crate::traffic::Traffic;
-use crate::{Breakdown, Defaults, Device, Event, Layout, Memory, Workload, account, pipeline};
+use crate::shard::Shard;
+use crate::{Breakdown, Defaults, Device, Event, Layout, Memory, Step, Workload, account, step};
 
 const MAX_RANKS: Rank = 1 << 15;
-/// Of stages times micro-batches, which the timeline grows with.
+/// Of stages times micro-batches, which the graph grows with.
 const MAX_PASSES: u64 = 1 << 18;
+/// Of layers times micro-batches, which a run and a timeline grow with.
+const MAX_LAYERS: u64 = 1 << 24;
+const MAX_LAYERS_IN_TIMELINE: u64 = 1 << 18;
 
 /// How to run a step.
 #[derive(Clone)]
@@ -27,116 +30,52 @@ pub struct Setup<'a> {
     pub options: Options<'a>,
 }
 
-impl Setup<'_> {
+impl<'a> Setup<'a> {
     pub fn new(defaults: Defaults) -> Self {
-        Self { defaults, algorithm: None, placement: Placement::Packed, ranks: None, options: Options::default() }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Step {
-    pub layout: Layout,
-    pub time: Time,
-    pub tokens_per_second: f64,
-    /// Whether every rank's peak is within its device's memory.
-    pub fits: bool,
-    /// With calibrated rates, what lies outside their range: `nodes`, `dp`, `tp`, `pp`, `cp`, `sequence` or `model`.
-    extrapolations: Option<Vec<&'static str>>,
-    pub stages: Vec<Stage>,
-    /// Where `time` is the mean of several seeds: that of the first, which `stages` are of, and the percentiles.
-    seeds: Option<(Time, [Time; 2])>,
-}
-
-/// A step as users see it.
-#[derive(Clone, Copy, Serialize)]
-pub struct StepRow<'a> {
-    parallel: Layout,
-    step_us: Micros,
-    fits: bool,
-    tokens_per_s: f64,
-    extrapolated: Option<bool>,
-    outside_calibration: &'a [&'static str],
-    fidelity: Fidelity,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    time_p5_us: Option<Micros>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    time_p95_us: Option<Micros>,
-}
-
-/// What holds for each rank of a pipeline stage.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stage {
-    pub time: Breakdown,
-    pub memory: Memory,
-}
-
-impl Step {
-    pub fn row(&self) -> StepRow<'_> {
-        StepRow {
-            parallel: self.layout,
-            step_us: self.time.into(),
-            fits: self.fits,
-            tokens_per_s: self.tokens_per_second,
-            extrapolated: self.extrapolations.as_ref().map(|outside| !outside.is_empty()),
-            outside_calibration: self.outside_calibration(),
-            fidelity: Fidelity::Exact,
-            time_p5_us: self.percentiles().map(|[low, _]| low.into()),
-            time_p95_us: self.percentiles().map(|[_, high]| high.into()),
-        }
+        let options = Options { fidelity: Fidelity::Auto, ..Options::default() };
+        Self { defaults, algorithm: None, placement: Placement::Packed, ranks: None, options }
     }
 
-    pub fn average(&mut self, OverSeeds { mean, percentiles }: OverSeeds) {
-        self.tokens_per_second *= self.time.us() / mean.us();
-        self.seeds = Some((std::mem::replace(&mut self.time, mean), percentiles));
-    }
-
-    pub fn percentiles(&self) -> Option<[Time; 2]> {
-        self.seeds.map(|(_, percentiles)| percentiles)
-    }
-
-    /// What the parts of each stage add up to.
-    pub fn time_of_stages(&self) -> Time {
-        self.seeds.map_or(self.time, |(first, _)| first)
-    }
-
-    pub fn outside_calibration(&self) -> &[&'static str] {
-        self.extrapolations.as_deref().unwrap_or_default()
-    }
-
-    /// Of the fullest rank.
-    pub fn peak_memory(&self) -> Bytes {
-        self.stages.iter().map(|stage| stage.memory.peak()).max().unwrap_or(Bytes::ZERO)
-    }
-
-    pub fn ranks(&self) -> impl Iterator<Item = (Rank, &Stage)> {
-        (0..self.layout.ranks()).map(|rank| (rank, &self.stages[self.layout.stage_of(rank) as usize]))
-    }
-}
-
-/// It remembers the collectives that it has simulated, and threads may share it.
-pub struct Trainer<'a> {
-    system: &'a System,
-    ranks: Rank,
-    workload: &'a Workload,
-    device: Device,
-    traffic: Traffic<'a>,
-    options: Options<'a>,
-}
-
-impl<'a> Trainer<'a> {
-    pub fn new(system: &'a System, workload: &'a Workload, setup: &Setup<'a>) -> Result<Self> {
-        let places = setup.placement.places(system.fabric(), setup.ranks)?;
+    pub fn runner(&self, system: &'a System) -> Result<Arc<Runner<'a>>> {
+        let places = self.placement.places(system.fabric(), self.ranks)?;
         let ranks = places.as_ref().map_or(system.fabric().ranks(), |places| places.len() as Rank);
         if ranks > MAX_RANKS {
             return Err(Error::too_large(format!("training is limited to {MAX_RANKS} ranks, and the job has {ranks}")));
         }
-        let (device, traffic) = (Device::of(system, workload, &setup.defaults)?, Traffic::new(system, places, setup)?);
-        Ok(Self { system, ranks, workload, device, traffic, options: setup.options })
+        let options = Options { progress: None, ..self.options };
+        Runner::new(system, places.unwrap_or_else(|| (0..ranks).collect()), self.algorithm.clone(), options)
+            .map(Arc::new)
+    }
+}
+
+/// Threads may share it.
+#[derive(Clone)]
+pub struct Trainer<'a> {
+    pub(crate) system: &'a System,
+    pub(crate) workload: &'a Workload,
+    pub(crate) device: Device,
+    runner: Arc<Runner<'a>>,
+}
+
+/// A layout that is laid on the fabric, to be estimated at many rates.
+pub struct Prepared {
+    layout: Layout,
+    laid: Laid,
+}
+
+impl<'a> Trainer<'a> {
+    pub fn new(system: &'a System, workload: &'a Workload, setup: &Setup<'a>) -> Result<Self> {
+        let runner = setup.runner(system)?;
+        Ok(Self::on(system, runner, workload, Device::of(system, workload, &setup.defaults, None)?))
+    }
+
+    /// With a runner on `system` that other workloads use too. A layout takes the first of its devices.
+    pub fn on(system: &'a System, runner: Arc<Runner<'a>>, workload: &'a Workload, device: Device) -> Self {
+        Self { system, workload, device, runner }
     }
 
     pub fn ranks(&self) -> Rank {
-        self.ranks
+        self.runner.devices().len() as Rank
     }
 
     pub fn device(&self) -> &Device {
@@ -145,18 +84,7 @@ impl<'a> Trainer<'a> {
 
     /// The one that runs `collective`.
     pub fn algorithm(&self, collective: Collective) -> Result<Algorithm> {
-        self.traffic.algorithm(collective)
-    }
-
-    /// Every valid one, of which there is at least one.
-    pub fn layouts(&self) -> Result<Vec<Layout>> {
-        let ranks = self.ranks;
-        Some(Layout::all(self.workload, ranks)).filter(|layouts| !layouts.is_empty()).ok_or_else(|| {
-            Error::new(format!("no layout splits {} over {ranks} ranks", self.workload.name)).with_hint(
-                "dp must divide the batch, tp the KV heads, pp the layers and cp the sequence; \
-                 change the nodes or the global batch",
-            )
-        })
+        self.runner.algorithm(collective)
     }
 
     pub fn step(&self, layout: Layout) -> Result<Step> {
@@ -165,54 +93,93 @@ impl<'a> Trainer<'a> {
 
     /// With other rates than the system's.
     pub fn step_at(&self, rates: &Rates, layout: Layout) -> Result<Step> {
-        let Outcome { time, timeline, .. } = self.run(rates, layout, Record::Everything)?;
-        let events = account::events(&timeline, layout.pp as usize);
-        let stage = |(events, memory): (&Vec<Event>, Memory)| Stage { time: Breakdown::of(events, time), memory };
-        let stages: Vec<_> = events.iter().zip(self.memory(layout)?).map(stage).collect();
-        Ok(Step {
-            layout,
-            time,
-            tokens_per_second: f64::from(self.workload.global_batch) * f64::from(self.workload.sequence)
-                / time.seconds(),
-            fits: stages.iter().all(|stage| stage.memory.peak() <= self.device.memory),
-            extrapolations: self.device.extrapolations(self.workload, layout, layout.nodes(self.system)),
-            stages,
-            seeds: None,
-        })
+        let graph = self.graph(rates, layout)?;
+        let computing = account::computing(&graph);
+        let run = self.runner.run(graph, &Watch { meters: &account::meters, ..Watch::default() });
+        self.outcome(layout, &run.map_err(|error| error.about(layout))?, &computing)
     }
 
-    /// The time of [`Trainer::step_at`] alone, which the engine finds faster.
-    pub fn time_at(&self, rates: &Rates, layout: Layout) -> Result<Time> {
-        self.run(rates, layout, Record::Nothing).map(|outcome| outcome.time)
+    pub fn prepare(&self, rates: &Rates, layout: Layout) -> Result<Prepared> {
+        let laid = self.runner.lay(self.graph(rates, layout)?).map_err(|error| error.about(layout))?;
+        Ok(Prepared { layout, laid })
+    }
+
+    /// The step at `rates`, which overlap the same kinds of traffic as those that it was prepared with.
+    pub fn estimate(&self, Prepared { layout, laid }: &Prepared, rates: &Rates) -> Result<Step> {
+        let graph = self.graph(rates, *layout)?;
+        let run = self.runner.estimate(laid, &graph.costs, &Watch { meters: &account::meters, ..Watch::default() })?;
+        self.outcome(*layout, &run, &account::computing(&graph))
+    }
+
+    /// Its time alone and, from the same run's critical path, the factor on that time at each of the rates `nearby`.
+    pub fn time_and_slopes(&self, prepared: &Prepared, rates: &Rates, nearby: &[Rates]) -> Result<(Time, Vec<f64>)> {
+        let shard = Shard::new(self.workload, prepared.layout);
+        let costs = step::costs(shard, rates);
+        let run = self.runner.estimate(&prepared.laid, &costs, &Watch { critical_path: true, ..Watch::default() })?;
+        Ok((run.time, nearby.iter().map(|rates| run.factor_at(&costs, &step::costs(shard, rates))).collect()))
     }
 
     /// For each stage.
     pub fn memory(&self, layout: Layout) -> Result<Vec<Memory>> {
-        Ok(self.shards(layout)?.into_iter().map(Memory::of).collect())
+        let shard = self.shard(layout)?;
+        Ok((0..layout.pp).map(|stage| Memory::of(shard, stage, self.device.logit_bytes)).collect())
     }
 
-    /// Stage by stage, in order of time.
+    pub fn fits(&self, layout: Layout) -> bool {
+        self.memory(layout).is_ok_and(|stages| stages.iter().all(|memory| memory.peak() <= self.device.room))
+    }
+
+    /// Of each stage's first rank, in order of time.
     pub fn timeline(&self, layout: Layout) -> Result<Vec<Event>> {
-        let outcome = self.run(&self.device.rates, layout, Record::Everything)?;
-        Ok(account::events(&outcome.timeline, layout.pp as usize).concat())
+        let (graph, micro_batches) = (self.graph(&self.device.rates, layout)?, layout.micro_batches(self.workload));
+        if u64::from(micro_batches) * u64::from(self.workload.model.layers) > MAX_LAYERS_IN_TIMELINE {
+            let message = format!("a timeline is limited to {MAX_LAYERS_IN_TIMELINE} layers × micro-batches");
+            return Err(Error::too_large(message).about(layout).with_hint("lower the global batch"));
+        }
+        let watch = Watch { meters: &account::meters_of_timeline, intervals: true, critical_path: false };
+        Ok(account::events(&self.runner.run(graph, &watch)?, layout))
     }
 
-    fn shards(&self, layout: Layout) -> Result<Vec<Shard<'a>>> {
-        layout.check(self.workload, self.ranks)?;
-        Ok((0..layout.pp).map(|stage| Shard { workload: self.workload, layout, stage }).collect())
+    pub fn graph(&self, rates: &Rates, layout: Layout) -> Result<Graph> {
+        self.shard(layout).map(|shard| step::graph(shard, rates))
     }
 
-    fn run(&self, rates: &Rates, layout: Layout, record: Record) -> Result<Outcome> {
-        self.options.proceed()?;
-        let shards = self.shards(layout)?;
-        let micro_batches = shards[0].micro_batches();
-        if u64::from(micro_batches) * u64::from(layout.pp) > MAX_PASSES {
-            let message = format!("{layout}: pp × {micro_batches} micro-batches is above the limit of {MAX_PASSES}");
+    fn shard(&self, layout: Layout) -> Result<Shard<'a>> {
+        layout.check(self.workload, layout.ranks().min(self.ranks()))?;
+        let (stages, micro_batches) = (layout.pp * layout.vp, layout.micro_batches(self.workload));
+        if u64::from(micro_batches) * u64::from(stages) > MAX_PASSES {
+            let message =
+                format!("{layout}: {stages} stages × {micro_batches} micro-batches is above the limit of {MAX_PASSES}");
             return Err(Error::too_large(message).with_hint("the global batch counts sequences, not tokens"));
         }
-        let costs = shards.into_iter().map(|shard| Pricing { shard, rates, traffic: &self.traffic }.stage());
-        let costs = costs.collect::<Result<Vec<_>>>();
-        let outcome = costs.and_then(|costs| pipeline::run(&costs, micro_batches, record, self.options.shortcuts));
-        outcome.map_err(|error| error.about(layout))
+        if u64::from(micro_batches) * u64::from(self.workload.model.layers) > MAX_LAYERS {
+            return Err(Error::too_large(format!(
+                "{layout}: layers × micro-batches is above the limit of {MAX_LAYERS}"
+            )));
+        }
+        Ok(Shard::new(self.workload, layout))
+    }
+
+    fn outcome(&self, layout: Layout, run: &GraphRun, computing: &[Time]) -> Result<Step> {
+        let (workload, mut end) = (self.workload, 0);
+        let times = run.class_of.chunk_by(|a, b| a == b).map(|alike| {
+            let readings = &run.readings[alike[0] as usize];
+            end += alike.len() as Rank;
+            (end, Breakdown::of(readings, computing[layout.stage_of(readings.rank) as usize], run.time))
+        });
+        let tokens_per_second = f64::from(workload.global_batch) * f64::from(workload.sequence) / run.time.seconds();
+        let achieved = tokens_per_second * workload.model.operations(workload.sequence) / f64::from(layout.ranks());
+        Ok(Step {
+            layout,
+            time: run.time,
+            tokens_per_second,
+            mfu: self.device.peak.map(|peak| achieved / peak.0),
+            fits: self.fits(layout),
+            fidelity: run.fidelity,
+            memory: self.memory(layout)?,
+            extrapolations: self.device.extrapolations(workload, layout, layout.nodes(self.system)),
+            times: times.collect(),
+            seeds: None,
+        })
     }
 }

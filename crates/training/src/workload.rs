@@ -9,8 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
-use crate::model::{Shape, dimension};
-use crate::{Model, hugging_face};
+use crate::model::{Model, Shape, dimension, hugging_face};
 
 /// How ranks that each hold a part of the sequence attend to all of it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
@@ -25,7 +24,31 @@ pub enum ContextParallel {
 
 read_by_name!(ContextParallel as "context parallelism");
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// Of the matrix products in a layer. The rest is 16 bits wide in either.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
+pub enum Precision {
+    /// Also stands for fp16.
+    #[default]
+    Bf16,
+    Fp8,
+}
+
+read_by_name!(Precision as "precision");
+
+/// How gradients are kept and reduced.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub enum Gradients {
+    #[default]
+    Fp32,
+    Bf16,
+}
+
+read_by_name!(Gradients as "type of gradients");
+
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Workload {
     /// What a system file keeps its rates under.
@@ -38,6 +61,13 @@ pub struct Workload {
     /// The optimizer's state is split among the ranks that hold the same weights.
     pub distributed_optimizer: bool,
     pub context_parallel: ContextParallel,
+    pub precision: Precision,
+    pub gradients: Gradients,
+    pub split_logits: bool,
+    pub flash_attention: bool,
+    pub(crate) expert_imbalance: f64,
+    pub(crate) split_experts: Option<bool>,
+    pub(crate) stage_layers: Option<Vec<u32>>,
 }
 
 /// A model, and the settings of its training run.
@@ -58,6 +88,20 @@ struct File {
     distributed_optimizer: Option<bool>,
     #[serde(default)]
     context_parallel: ContextParallel,
+    #[serde(default)]
+    precision: Precision,
+    #[serde(default)]
+    gradients: Gradients,
+    /// Whether the loss works on the tensor group's parts of the vocabulary, as by default, or gathers them.
+    split_logits: Option<bool>,
+    /// Otherwise attention writes its scores to memory; by default true.
+    flash_attention: Option<bool>,
+    /// The tokens of the busiest rank's experts over the mean; 1 by default.
+    expert_imbalance: Option<f64>,
+    /// Whether tensor parallelism splits each expert; by default where one is at least `hidden` wide.
+    split_experts: Option<bool>,
+    /// The layers of each of the pp × vp stages; by default as even as they can be.
+    stage_layers: Option<Vec<u32>>,
     model: Shape,
 }
 
@@ -82,11 +126,20 @@ impl Workload {
             }
             None => Shape::default(),
         };
+        let model = file.model.over(base).model().map_err(locate)?;
+        check_shares(&model, file.expert_imbalance, file.stage_layers.as_deref()).map_err(locate)?;
         let workload = Self {
             description: file.description,
             distributed_optimizer: file.distributed_optimizer.unwrap_or(true),
             context_parallel: file.context_parallel,
-            ..Self::of(file.name.as_deref().unwrap_or(name), file.model.over(&base).map_err(locate)?)
+            precision: file.precision,
+            gradients: file.gradients,
+            flash_attention: file.flash_attention.unwrap_or(true),
+            split_logits: file.split_logits.unwrap_or(true),
+            expert_imbalance: file.expert_imbalance.unwrap_or(1.0),
+            split_experts: file.split_experts,
+            stage_layers: file.stage_layers,
+            ..Self::of(file.name.as_deref().unwrap_or(name), model)
         };
         workload.batched(file.sequence, file.global_batch, file.micro_batch.unwrap_or(1)).map_err(locate)
     }
@@ -102,7 +155,7 @@ impl Workload {
 
     /// From a Hugging Face `config.json` alone, with a workload file's defaults.
     pub fn from_config(name: &str, source: &Source, sequence: u32, global_batch: u32) -> Result<Self> {
-        let model = hugging_face::shape(source)?.over(&Shape::default()).map_err(|it| it.error.about(&source.name))?;
+        let model = hugging_face::shape(source)?.model().map_err(|it| it.error.about(&source.name))?;
         Self::of(name, model).with_batch(sequence, global_batch, 1)
     }
 
@@ -125,7 +178,8 @@ impl Workload {
         self.micro_batch
     }
 
-    fn of(name: &str, model: Model) -> Self {
+    /// With a batch of one token, and a workload file's defaults.
+    pub fn of(name: &str, model: Model) -> Self {
         Self {
             name: name.into(),
             description: None,
@@ -135,6 +189,13 @@ impl Workload {
             micro_batch: 1,
             distributed_optimizer: true,
             context_parallel: ContextParallel::default(),
+            precision: Precision::default(),
+            gradients: Gradients::default(),
+            split_logits: true,
+            flash_attention: true,
+            expert_imbalance: 1.0,
+            split_experts: None,
+            stage_layers: None,
         }
     }
 
@@ -145,5 +206,21 @@ impl Workload {
             return Err(Invalid::new("micro_batch", message, "`micro_batch` must divide `global_batch`"));
         }
         Ok(Self { sequence, global_batch, micro_batch, ..self })
+    }
+}
+
+/// Of how the work is dealt to experts and to stages.
+fn check_shares(model: &Model, imbalance: Option<f64>, stage_layers: Option<&[u32]>) -> Result<(), Invalid> {
+    let most = model.experts.map_or(1.0, |experts| f64::from(experts.count) / f64::from(experts.top_k));
+    if let Some(imbalance) = imbalance.filter(|imbalance| !(1.0..=most).contains(imbalance)) {
+        let hint = format!("use 1, for an even load, to {most}, for experts that get every token");
+        return Err(Invalid::new("expert_imbalance", format!("`expert_imbalance` cannot be {imbalance}"), hint));
+    }
+    match stage_layers.map(|stages| stages.iter().copied().map(u64::from).sum::<u64>()) {
+        Some(sum) if sum != u64::from(model.layers) => {
+            let message = format!("the stages have {sum} layers, and the model {}", model.layers);
+            Err(Invalid::new("stage_layers", message, "list the layers of every stage"))
+        }
+        _ => Ok(()),
     }
 }

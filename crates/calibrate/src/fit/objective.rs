@@ -68,7 +68,7 @@ impl Objective<'_> {
         let found = starts.into_par_iter().enumerate().map(|(attempt, mut at)| {
             let gentler = [self.loss.noisier().patient(), self.loss.patient(), self.loss.noisier()][attempt % 3];
             for (loss, softness) in [(gentler, 0.1), (self.loss, 0.005)].into_iter().skip(usize::from(scattered == 0)) {
-                at = minimise(&at, |at| self.residuals(at, loss, softness));
+                at = minimise(&at, 1e-6, |at| self.residuals(at, loss, softness));
             }
             at
         });

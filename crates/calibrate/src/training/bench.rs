@@ -76,7 +76,7 @@ impl<'a> Bench<'a> {
             let step = self.trainer(layout).step_at(rates, layout)?;
             rows.push(self.row("step", layout, None, [measured.0, step.time.us()]));
             for trace in ranks {
-                let computing = step.stages[layout.stage_of(trace.rank) as usize].time.computing;
+                let computing = step.of_rank(trace.rank).0.computing;
                 let idle = [trace.exposed.0 + trace.free.0, (step.time - computing).us()];
                 rows.push(self.row("computing", layout, Some(trace.rank), [trace.computing.0, computing.us()]));
                 // There is no relative error of nothing.

@@ -4,6 +4,8 @@ mod bench;
 mod fit;
 mod observed;
 mod parameters;
+mod record;
+pub mod runs;
 
 pub use bench::{Compared, Values};
 pub use parameters::Estimate;
@@ -16,8 +18,9 @@ use collsim_terms::{Error, Result};
 use collsim_training::{Layout, Setup, Workload};
 use rayon::prelude::*;
 
-use crate::{Summary, seen};
+use crate::Summary;
 use bench::Bench;
+use fit::Trial;
 use observed::{Observed, Timed};
 
 /// With fewer layouts than this, one left out may take with it all that the data says of a kind of parallelism.
@@ -26,18 +29,18 @@ const EACH_CONFIGURATION: &str = "each configuration";
 const MAX_FOLDS: usize = 16;
 
 #[derive(Clone, Debug)]
-pub struct Calibrated {
-    /// With the workload's rates added or replaced.
+pub struct Calibrated<Row = Compared> {
+    /// With the rates added or replaced.
     pub system: System,
     pub estimates: Vec<Estimate>,
     /// Every measurement, against the fit to all.
-    pub fitted: Vec<Compared>,
+    pub fitted: Vec<Row>,
     /// Every time, against a fit that did not see it.
-    pub held_out: Vec<Compared>,
+    pub held_out: Vec<Row>,
     pub record: TrainingFit,
 }
 
-impl Calibrated {
+impl<Row> Calibrated<Row> {
     /// Whether the held-out error is that of layouts which the fit saw in no form.
     pub fn spared_whole_layouts(&self) -> bool {
         self.record.hold_out != EACH_CONFIGURATION
@@ -71,35 +74,22 @@ pub fn calibrate(
     // What cannot be simulated is refused here, with its reason, and not in the midst of the fit.
     bench.compare_all(&start, &observed)?;
 
+    let trial = |it: &'_ Timed| Trial::new(bench.trainer(it.layout), &start, it.layout, it.step);
+    let trials = all.iter().map(|it| Ok(trial(it)?.profiled(&it.ranks))).collect::<Result<Vec<_>>>()?;
+    let without =
+        |fold: &[Layout]| fit::fit(&start, &Vec::from_iter(trials.iter().filter(|it| !fold.contains(&it.layout))));
     let (left_out, folds) = if hold_out { folds(&observed.times) } else { ("none", Vec::new()) };
     let predict = |fold: &Vec<Layout>| {
-        let (unseen, seen): (Vec<_>, Vec<_>) = all.iter().partition(|timed| fold.contains(&timed.layout));
-        bench.compare_times(&fit::fit(&bench, &start, &seen).0, &unseen)
+        bench.compare_times(
+            &without(fold).0,
+            &Vec::from_iter(all.iter().copied().filter(|it| fold.contains(&it.layout))),
+        )
     };
     let held_out = folds.par_iter().map(predict).collect::<Result<Vec<_>>>()?.concat();
-    let (rates, estimates) = fit::fit(&bench, &start, &all);
+    let (rates, estimates) = without(&[]);
 
-    let range = |of: &dyn Fn(Layout) -> u32| {
-        let values = all.iter().map(|timed| of(timed.layout));
-        [values.clone().min(), values.max()].map(Option::unwrap_or_default)
-    };
-    let steps = Some(summary(&held_out, "step")).filter(|steps| steps.count > 0);
-    let rounded = |percent: f64| (percent * 100.0).round() / 100.0;
-    let record = TrainingFit {
-        data: seen::recorded(data),
-        configurations: all.len(),
-        parameters: workload.model.parameters() as u64,
-        sequence: workload.sequence(),
-        nodes: range(&|layout| layout.nodes(system)),
-        dp: range(&|layout| layout.dp),
-        tp: range(&|layout| layout.tp),
-        pp: range(&|layout| layout.pp),
-        cp: range(&|layout| layout.cp),
-        hold_out: left_out.into(),
-        mean_abs_error_pct: steps.map(|steps| rounded(steps.mean_abs_error_pct)),
-        max_abs_error_pct: steps.map(|steps| rounded(steps.max_abs_error_pct)),
-        undetermined: estimates.iter().filter(|it| !it.determined).map(|it| it.parameter.into()).collect(),
-    };
+    let runs = Vec::from_iter(all.iter().map(|timed| (workload, timed.layout)));
+    let record = record::of(system, data, &runs, (left_out, summary(&held_out, "step")), &estimates);
     let fitted = bench.compare_all(&rates, &observed)?;
     Ok(Calibrated { system: with_rates(system, workload, rates, &record)?, estimates, fitted, held_out, record })
 }
@@ -127,6 +117,10 @@ fn with_rates(system: &System, workload: &Workload, rates: Rates, record: &Train
     let mut all = system.spec().training.workload.clone();
     all.retain(|other| other.name != workload.name);
     all.push(WorkloadRates { name: workload.name.clone(), rates, fit: Some(record.clone()) });
-    let all = toml::Value::try_from(all).map_err(|cause| Error::new(format!("cannot write the rates: {cause}")))?;
-    Ok(system.with(&[Setting::new("training.workload", all)])?.settled(|key| key.starts_with("training.")))
+    with_section(system, "training.workload", all)
+}
+
+fn with_section(system: &System, key: &str, value: impl serde::Serialize) -> Result<System> {
+    let value = toml::Value::try_from(value).map_err(|cause| Error::new(format!("cannot write the rates: {cause}")))?;
+    Ok(system.with(&[Setting::new(key, value)])?.settled(|key| key.starts_with("training.")))
 }

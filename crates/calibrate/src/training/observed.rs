@@ -8,7 +8,7 @@ use collsim_terms::{Error, Rank, Result};
 use collsim_training::{Layout, Workload};
 use collsim_units::Micros;
 
-const MAX_TIMED_STEPS: usize = 1000;
+pub(super) const MAX_TIMED_STEPS: usize = 1000;
 
 /// One measured step.
 pub(super) struct Timed<'a> {

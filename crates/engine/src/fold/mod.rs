@@ -35,7 +35,7 @@ impl Folded {
     /// `None` where it would not help.
     pub fn of(program: &Program) -> Option<Self> {
         let dangling = program.wires.iter().any(|wire| wire.sender == NONE || wire.receiver == NONE);
-        if dangling || !program.reuses_connections() {
+        if dangling || program.meters > 0 || !program.reuses_connections() {
             return None;
         }
         let wires = program.lanes.len() as u32;

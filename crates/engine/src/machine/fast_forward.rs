@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 
 use collsim_units::Time;
 
-use super::{LaneState, Machine, Pace, Skipped, WireState};
+use super::{LaneState, Machine, Meters, Pace, Skipped, WireState};
 use crate::code::MAX_DEPTH;
 use crate::queue::Kind;
 
@@ -35,6 +35,7 @@ struct Snapshot {
     trailing: Vec<(u32, i128)>,
     backlogs: Vec<VecDeque<u64>>,
     pending: Vec<(u64, Kind, u32)>,
+    meters: Meters,
     now: u64,
     flows: u64,
     skipped: Skipped,
@@ -129,6 +130,7 @@ impl Snapshot {
             trailing: machine.paces.trailing().collect(),
             backlogs: machine.backlogs.clone(),
             pending: pending(machine),
+            meters: machine.meters.clone(),
             now,
             flows: machine.flows,
             skipped: machine.skipped,
@@ -160,6 +162,7 @@ impl Snapshot {
                 *rounds -= periods * (then - *rounds);
             }
         }
+        machine.meters.repeat(&self.meters, periods);
         let (now, skipped, periods) = (machine.queue.now(), &mut machine.skipped, u64::from(periods));
         let period = Time::from_ps(now - self.now) + (skipped.time - self.skipped.time);
         let flows = (machine.flows - self.flows).saturating_add(skipped.flows - self.skipped.flows);

@@ -87,6 +87,8 @@ impl Machine<'_> {
                     next += 1;
                     break;
                 }
+                Op::Enter(meter) => self.meters.enter(meter, self.time()),
+                Op::Leave(meter) => self.meters.leave(meter, self.time()),
                 Op::Repeat { depth, times } => self.lanes[id as usize].rounds[usize::from(depth)] = times,
                 Op::Again { depth, body } => {
                     let rounds = &mut self.lanes[id as usize].rounds[usize::from(depth)];

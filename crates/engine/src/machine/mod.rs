@@ -4,6 +4,7 @@ mod alarms;
 mod fast_forward;
 mod flows;
 mod lanes;
+mod meters;
 mod pace;
 mod warm;
 
@@ -23,6 +24,7 @@ use alarms::Alarms;
 use fast_forward::FastForward;
 use flows::WireState;
 use lanes::LaneState;
+use meters::Meters;
 use pace::{Pace, Paces};
 
 /// Events between two looks at what is left, at the least; and between two reports of progress.
@@ -48,6 +50,7 @@ pub(crate) struct Machine<'a> {
     alarms: Alarms,
     batch: warm::Batch,
     journal: Option<Journal>,
+    meters: Meters,
 
     running: usize,
     last_to_end: Mark,
@@ -66,7 +69,7 @@ struct Skipped {
 }
 
 impl<'a> Machine<'a> {
-    pub fn new(program: &'a Program, record: Record) -> Self {
+    pub fn new(program: &'a Program, &Options { record, log_meters, .. }: &Options) -> Self {
         let barrier_members = Groups::new(program.barriers as usize, |add| {
             let members = program.lanes.iter().zip(0..).filter(|(lane, _)| lane.barrier != NONE);
             members.for_each(|(lane, id)| add(lane.barrier, id));
@@ -90,6 +93,7 @@ impl<'a> Machine<'a> {
             alarms: Alarms::new(program.capacities.len()),
             journal: (record != Record::Nothing)
                 .then(|| Journal::new(program.wires.len(), record == Record::Everything)),
+            meters: Meters::new(program.meters, log_meters),
             running: program.lanes.len(),
             last_to_end: ORIGIN,
             events: 0,
@@ -211,12 +215,17 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn outcome(&self) -> Result<Outcome, Failure> {
-        let time = Time::from_ps(self.queue.now()) + self.skipped.time;
+    /// The simulated time, with what was jumped over.
+    fn time(&self) -> Time {
+        Time::from_ps(self.queue.now()) + self.skipped.time
+    }
+
+    fn outcome(self) -> Result<Outcome, Failure> {
+        let time = self.time();
         if time == Time::NEVER {
             return Err(Failure::Overflow);
         }
-        let journal = self.journal.as_ref();
+        let (journal, (meters, intervals)) = (self.journal.as_ref(), self.meters.read());
         Ok(Outcome {
             time,
             lanes_simulated: self.lanes.len(),
@@ -224,6 +233,8 @@ impl<'a> Machine<'a> {
             skipped: self.skipped.time,
             critical_path: journal.map(|journal| journal.critical_path(self.last_to_end)).unwrap_or_default(),
             timeline: journal.filter(|_| self.record == Record::Everything).map(Journal::timeline).unwrap_or_default(),
+            meters,
+            intervals,
         })
     }
 

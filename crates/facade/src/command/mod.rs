@@ -39,6 +39,7 @@ pub use collsim_report::Format;
 #[doc(hidden)]
 pub use collsim_terms::printable;
 pub use collsim_terms::{Dtype, Fidelity, Op};
+pub use collsim_training::Precision;
 pub use collsim_units::Sizes;
 pub use report::{Report, Rows};
 

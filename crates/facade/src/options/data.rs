@@ -43,6 +43,23 @@ impl DataOptions {
         options.for_data(&file, task)
     }
 
+    /// The one that is named or else, for training runs on `gpu`, the bundled one that stands for such a cluster.
+    pub(crate) fn system_of_runs(&self, options: &SystemOptions, gpu: Option<&str>, task: &Task) -> Result<System> {
+        let defaults = bundled::training_defaults()?;
+        let usual = gpu.or(self.gpu.as_deref()).and_then(|gpu| defaults.system_of(gpu)).map(Input::from);
+        task.notes(
+            usual.as_ref().and_then(Input::name).filter(|_| options.system.is_none() && !self.files.is_empty()).map(
+                |name| {
+                    format!(
+                        "the runs on {} are held against {name} (--system names another)",
+                        gpu.unwrap_or("that GPU")
+                    )
+                },
+            ),
+        );
+        self.system(&SystemOptions { system: options.system.clone().or(usual), ..options.clone() }, task)
+    }
+
     fn domain(&self) -> Result<Option<u32>> {
         let wrong = || Error::new(format!("--domain takes 1 to {MOST_HOSTS_IN_DOMAIN} hosts")).blaming("domain");
         self.domain.map(|it| (1..=MOST_HOSTS_IN_DOMAIN).contains(&it).then_some(it).ok_or_else(wrong)).transpose()

@@ -7,7 +7,7 @@ mod system;
 
 use collsim_sim::{Algorithm, Limits, Options};
 use collsim_terms::{Collective, Error, Protocol, Rank, Result};
-use collsim_training::Workload;
+use collsim_training::{Precision, Workload};
 
 use crate::bundled;
 use crate::task::{Input, Task};
@@ -86,24 +86,32 @@ options! {
         /// Sequences in a micro-batch, in place of the workload's
         #[arg(long, value_name = "N")]
         pub micro_batch: Option<u32>,
+        /// bf16 or fp8, in place of the workload's
+        #[arg(long)]
+        pub precision: Option<Precision>,
     }
 }
 
 impl WorkloadOptions {
     pub(crate) fn load(&self, task: &Task) -> Result<Option<Workload>> {
-        task.refuse(&["sequence", "global_batch", "micro_batch"], self.workload.is_none(), "without --workload")?;
+        task.refuse(
+            &["sequence", "global_batch", "micro_batch", "precision"],
+            self.workload.is_none(),
+            "without --workload",
+        )?;
         self.workload.as_ref().map(|input| self.of(input, task)).transpose()
     }
 
     pub(crate) fn of(&self, input: &Input, task: &Task) -> Result<Workload> {
         let (name, source) = task.find(bundled::WORKLOADS, input, "".as_ref())?;
-        let workload = match self.sequence.zip(self.global_batch).filter(|_| Workload::is_config(&source)) {
+        let mut workload = match self.sequence.zip(self.global_batch).filter(|_| Workload::is_config(&source)) {
             Some((sequence, global_batch)) => Workload::from_config(&name, &source, sequence, global_batch)?,
             None => Workload::parse(&name, &source, |config| task.file(config))?,
         };
         let sequence = self.sequence.unwrap_or(workload.sequence());
         let global_batch = self.global_batch.unwrap_or(workload.global_batch());
         let micro_batch = self.micro_batch.unwrap_or(workload.micro_batch());
+        workload.precision = self.precision.unwrap_or(workload.precision);
         workload.with_batch(sequence, global_batch, micro_batch)
     }
 }

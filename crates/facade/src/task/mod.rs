@@ -11,8 +11,10 @@ use std::sync::{Mutex, PoisonError};
 
 use collsim_report::Format;
 use collsim_sim::Options;
-use collsim_terms::{Error, Result};
+use collsim_terms::{Error, Fidelity, Result};
+use collsim_training::Setup;
 
+use crate::bundled;
 pub use inputs::Input;
 
 /// Whoever makes a request. `()` hears nothing, and a `Mutex<Vec<String>>` collects the notes.
@@ -77,6 +79,14 @@ impl<'a> Task<'a> {
     /// The usual ones, which heed the caller.
     pub fn options(&self) -> Options<'_> {
         Options { is_cancelled: &self.is_cancelled, ..Options::default() }
+    }
+
+    /// For training steps, which are exact where that is quick.
+    pub fn training<'b>(&self, options: Options<'b>) -> Result<Setup<'b>> {
+        Ok(Setup {
+            options: Options { fidelity: Fidelity::Auto, ..options },
+            ..Setup::new(bundled::training_defaults()?)
+        })
     }
 
     /// A function to call, from any thread, with each further share of `activity` that is done.

@@ -36,6 +36,10 @@ impl Row<'_> {
         Some(Cell { text, table: self.table, column: column.name(), title, heading_unit: field.unit })
     }
 
+    pub fn ends_before(&self, column: &Column) -> bool {
+        self.table.header.field(column).is_some_and(|field| field.position >= self.record.len())
+    }
+
     pub fn get(&self, column: &Column) -> Result<Cell<'_>> {
         let missing = || Error::new(format!("the row has no {}", column.name())).with_hint("is the file cut off?");
         self.optional(column).ok_or_else(missing)

@@ -1,6 +1,7 @@
 //! Lowering: a schedule's lanes become the engine's, with prices on their steps and routes under their connections.
 
 mod ends;
+mod gates;
 mod network;
 mod pipe;
 mod prices;
@@ -14,8 +15,9 @@ use collsim_terms::{Error, ErrorKind, Rank, Result};
 use crate::host::Batch;
 use crate::plan::Job;
 use crate::work::Work;
-use crate::{Limits, Options};
+use crate::{Cost, Limits, Options};
 use ends::{End, Ends};
+pub(crate) use gates::{Gate, Gating};
 pub(crate) use network::{Network, latencies};
 pub(crate) use pipe::Pipe;
 use prices::{Bill, Prices};
@@ -51,19 +53,7 @@ impl<'a> Lowered<'a> {
         work: Work,
         options: &Options,
     ) -> Result<(Program, Self)> {
-        let network = Network::new(system.fabric());
-        let lowered = Self {
-            network,
-            jobs,
-            lanes: Vec::new(),
-            pipes: Vec::with_capacity(work.connections as usize),
-            bill: Bill::default(),
-            phases: vec![""],
-            bytes_sent: 0.0,
-        };
-        let (builder, ends) = (ProgramBuilder::with_room_for(work.connections as usize), Ends::default());
-        let mut lowering =
-            Lowering { lowered, builder, ends, code: Code::default(), ports: Vec::new(), runs: Vec::new() };
+        let mut lowering = Lowering::new(system, jobs, work.connections as usize);
         let mut steps = 0;
         for (job, index) in jobs.iter().zip(0..) {
             let prices = Prices::new(system, &job.plan, batch)?;
@@ -74,7 +64,12 @@ impl<'a> Lowered<'a> {
                 // The next of several queued calls starts when all lanes of this one have ended.
                 let barrier = (batch.simulated > 1 && lanes.len() > 1).then(|| lowering.builder.barrier());
                 for lane in &lanes {
-                    lowering.lane(index, actor, lane, &prices, batch.simulated, barrier)?;
+                    lowering.open(batch.simulated);
+                    let late = job.device(actor).map(|device| system.fabric().delay(device));
+                    lowering.lowered.bill.charge(Cost::Late, late.unwrap_or_default());
+                    lowering.steps(index, actor, lane, &prices)?;
+                    barrier.inspect(|_| _ = lowering.code.meet());
+                    lowering.close(index, actor, barrier)?;
                     steps += lane.steps().len() as u64;
                 }
                 options.proceed()?;
@@ -125,26 +120,42 @@ impl<'a> Lowered<'a> {
     }
 }
 
-impl Lowering<'_> {
-    fn lane(
-        &mut self,
-        job: u32,
-        actor: Rank,
-        lane: &Lane,
-        prices: &Prices,
-        calls: u32,
-        barrier: Option<u32>,
-    ) -> Result<()> {
+impl<'a> Lowering<'a> {
+    fn new(system: &'a System, jobs: &'a [Job], connections: usize) -> Self {
+        let lowered = Lowered {
+            network: Network::new(system.fabric()),
+            jobs,
+            lanes: Vec::new(),
+            pipes: Vec::with_capacity(connections),
+            bill: Bill::default(),
+            phases: vec![""],
+            bytes_sent: 0.0,
+        };
+        let (ends, code, ports, runs) = Default::default();
+        Self { lowered, builder: ProgramBuilder::with_room_for(connections), ends, code, ports, runs }
+    }
+
+    /// Begins a lane that runs so many `calls`.
+    fn open(&mut self, calls: u32) {
+        self.code.clear();
+        self.ports.clear();
+        self.code.repeat(calls);
+    }
+
+    fn close(&mut self, job: u32, actor: Rank, barrier: Option<u32>) -> Result<()> {
+        self.builder.lane(self.code.end(), &self.ports, barrier);
+        self.lowered.lanes.push((job, actor));
+        self.route_ports()
+    }
+
+    fn steps(&mut self, job: u32, actor: Rank, lane: &Lane, prices: &Prices) -> Result<()> {
         if lane.steps().len() > Lane::MAX_STEPS {
             return Err(Error::too_large(format!("a lane has more than {} steps", Lane::MAX_STEPS))
                 .with_hint("reduce the ranks"));
         }
         let jobs = self.lowered.jobs;
         let (schedule, device) = (&jobs[job as usize].plan.schedule, jobs[job as usize].device(actor));
-        self.code.clear();
-        self.ports.clear();
-        self.code.repeat(calls);
-        device.inspect(|&device| prices.start(&mut self.lowered.bill, device));
+        device.inspect(|_| prices.start(&mut self.lowered.bill));
         let mut runs = 1.0;
         for step in lane.steps() {
             if !matches!(step, Step::Work(..) | Step::Copy { .. }) {
@@ -185,12 +196,7 @@ impl Lowering<'_> {
             }
         }
         self.lowered.bill.pay(&mut self.code);
-        if barrier.is_some() {
-            self.code.meet();
-        }
-        self.builder.lane(self.code.end(), &self.ports, barrier);
-        self.lowered.lanes.push((job, actor));
-        self.route_ports()
+        Ok(())
     }
 
     /// The lane's port for a connection, and that connection.
@@ -218,12 +224,14 @@ impl Lowering<'_> {
         Ok((port, end.connection))
     }
 
-    /// Routes what the lane sends on, now that its traffic is known.
+    /// Routes what the lane sends on, now that its traffic is known. A gate belongs to no job, and has no route.
     fn route_ports(&mut self) -> Result<()> {
         for &port in &self.ports {
             if let Port::Out(id) = port {
                 let pipe = &self.lowered.pipes[id as usize];
-                self.lowered.network.lay(&mut self.builder, id, &self.lowered.jobs[pipe.job as usize], pipe)?;
+                if let Some(job) = self.lowered.jobs.get(pipe.job as usize) {
+                    self.lowered.network.lay(&mut self.builder, id, job, pipe)?;
+                }
             }
         }
         Ok(())

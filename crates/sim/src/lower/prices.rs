@@ -1,10 +1,9 @@
 //! What a lane's own steps cost.
 
 use collsim_engine::{Code, Tag};
-use collsim_fabric::Fabric;
 use collsim_schedule::Work;
 use collsim_system::System;
-use collsim_terms::{Rank, Result};
+use collsim_terms::Result;
 use collsim_units::{Bandwidth, Bytes, Time};
 use rustc_hash::FxHashMap;
 
@@ -21,7 +20,7 @@ pub(crate) struct Bill {
 }
 
 impl Bill {
-    fn charge(&mut self, cost: Cost, time: Time) {
+    pub(super) fn charge(&mut self, cost: Cost, time: Time) {
         if !time.is_zero() {
             self.due.push((cost, time));
         }
@@ -44,16 +43,15 @@ impl Bill {
     }
 }
 
-pub(super) struct Prices<'a> {
-    fabric: &'a Fabric,
+pub(super) struct Prices {
     start: Vec<(Cost, Time)>,
     reduce_latency: Time,
     reduce_bandwidth: Bandwidth,
     nccl: Option<NcclPlan>,
 }
 
-impl<'a> Prices<'a> {
-    pub fn new(system: &'a System, plan: &Plan, batch: &Batch) -> Result<Self> {
+impl Prices {
+    pub fn new(system: &System, plan: &Plan, batch: &Batch) -> Result<Self> {
         let device = system.spec().device;
         let mut start = vec![(Cost::Launch, device.launch), (Cost::HostEvent, batch.event)];
         if let Some(nccl) = plan.nccl {
@@ -62,17 +60,10 @@ impl<'a> Prices<'a> {
         }
         start.iter_mut().for_each(|(_, time)| *time = time.scaled(1.0 / f64::from(batch.grouped)));
         let reduce_bandwidth = device.reduce_bandwidth.unwrap_or(Bandwidth::UNLIMITED);
-        Ok(Self {
-            fabric: system.fabric(),
-            start,
-            reduce_latency: device.reduce_latency,
-            reduce_bandwidth,
-            nccl: plan.nccl,
-        })
+        Ok(Self { start, reduce_latency: device.reduce_latency, reduce_bandwidth, nccl: plan.nccl })
     }
 
-    pub fn start(&self, bill: &mut Bill, device: Rank) {
-        bill.charge(Cost::Late, self.fabric.delay(device));
+    pub fn start(&self, bill: &mut Bill) {
         self.start.iter().for_each(|&(cost, time)| bill.charge(cost, time));
     }
 

@@ -1,19 +1,20 @@
 mod fit;
 mod parameters;
 mod rates;
+mod runs;
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use collsim_calibrate::start::given_or_assumed;
-use collsim_calibrate::{Calibrated, HoldOut, Pool, Question, advise, calibrate, check_rows, runs, training};
+use collsim_calibrate::{Calibrated, HoldOut, Pool, Question, advise, calibrate, check_rows, training};
 use collsim_health as health;
-use collsim_measure::Measurement;
+use collsim_measure::{Data, Measurement};
 use collsim_report::Format;
 use collsim_sim::Options;
 use collsim_system::System;
 use collsim_terms::{Collective, Error, Result};
-use collsim_training::{Setup, Workload};
+use collsim_training::Workload;
 use collsim_units::Bytes;
 
 use super::usable::usable_rows;
@@ -37,11 +38,12 @@ options! {
         #[arg(long, value_name = "FILE", required = true)]
         pub out: Option<PathBuf>,
         /// What a first fit is not shown: every other size (sizes, the default), the largest node count or else sizes
-        /// (largest), each topology in turn (topology), or none. Training holds out layouts, or none
+        /// (largest), each topology in turn (topology), or none. Training holds out layouts or models, the
+        /// largest runs of a run table, or none
         #[arg(long)]
         pub hold_out: Option<HoldOut>,
         /// Calibrated systems to inherit from what the data leaves open, or `none`; by default the bundled ones with the
-        /// same generation of GPU
+        /// same generation of GPU. For a run table, `none` starts from nominal rates
         #[arg(long, value_name = "NAMES|FILES", value_delimiter = ',')]
         pub pool: Vec<Input>,
         /// The hosts of the prediction to suggest a further measurement for; by default eight times the most measured
@@ -67,6 +69,7 @@ impl Calibrate {
         let (files, workload) = (self.data.read(self.system.nodes, given.as_ref(), task)?, self.training.load(task)?);
         self.out.iter().try_for_each(|out| task.claim(out))?;
         let fit = match given.as_ref().zip(workload) {
+            _ if files.iter().any(|(_, data)| matches!(data, Data::Runs(_))) => self.fit_runs(given, &files, task),
             Some((system, workload)) => self.fit_training(system, &workload, &files, task),
             None => self.fit_and_advise(given.as_ref(), &files, task),
         }?;
@@ -83,7 +86,7 @@ impl Calibrate {
             (self.hold_out != Some(HoldOut::None), "but for collectives; training holds out layouts");
         task.refuse(&["hold_out"], holds_out && self.hold_out != Some(HoldOut::default()), why)?;
         task.note_idle(&["hold_out"], holds_out, why);
-        let setup = Setup { options: task.options(), ..Setup::new(bundled::training_defaults()?) };
+        let setup = task.training(task.options())?;
         rates::fit(workload, &training::calibrate(system, workload, &setup, files, holds_out)?, task)
     }
 
@@ -131,7 +134,7 @@ impl Calibrate {
         files: &Files,
         task: &Task,
     ) -> Result<(Calibrated, usize)> {
-        let (named_runs, catalog) = (runs(files)?, bundled::catalog()?);
+        let (named_runs, catalog) = (collsim_calibrate::runs(files)?, bundled::catalog()?);
         let runs: Vec<_> = named_runs.iter().map(|&(_, run)| run).collect();
         let start = |seen: &[&Measurement]| {
             let (system, said) = given_or_assumed(given, &runs, seen, catalog.clone())?;

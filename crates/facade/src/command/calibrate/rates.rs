@@ -1,38 +1,36 @@
 //! What `calibrate` says of a fit to training steps.
 
+use collsim_calibrate::Summary;
 use collsim_calibrate::training::{self, Calibrated, Compared};
 use collsim_report::Table;
 use collsim_terms::Result;
 use collsim_training::Workload;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Fit;
 use crate::command::report::aligned;
 use crate::task::Task;
 
-/// The rates, with their errors.
+/// Of one workload.
 pub fn fit(workload: &Workload, calibrated: &Calibrated, task: &Task) -> Result<Fit> {
-    advise(calibrated, task);
-    let Calibrated { estimates, fitted, held_out, record, .. } = calibrated;
-    let errors = [summaries(held_out, "held_out"), summaries(fitted, "seen")].concat();
-    let findings = json!({
-        "workload": workload.name,
-        "parameters": estimates,
-        "undetermined": record.undetermined,
-        "hold_out": record.hold_out,
-        "held_out": (!held_out.is_empty()).then(|| training::summary(held_out, "step")),
-        "held_out_rows": held_out,
-        "seen": training::summary(fitted, "step"),
-        "by_quantity": errors,
-    });
-    let (count, hold_out) = (record.configurations, &record.hold_out);
-    let in_words = format!("{count} configurations; left out in turn: {hold_out}\n{}", aligned(errors, &[])?);
-    Ok(Fit { findings, system: calibrated.system.to_toml()?, parameters: Table::of(estimates)?, in_words })
+    let splits = [("held_out", &calibrated.held_out), ("seen", &calibrated.fitted)];
+    let errors = splits.map(|(split, rows)| Compared::QUANTITIES.map(|it| (split, it, training::summary(rows, it))));
+    report(json!(workload.name), calibrated, errors.as_flattened(), task)
 }
 
-fn summaries(rows: &[Compared], split: &str) -> Vec<Value> {
-    let all = Compared::QUANTITIES.into_iter().map(|quantity| (quantity, training::summary(rows, quantity)));
-    let rows = all.filter(|(_, summary)| summary.count > 0).map(|(quantity, summary)| {
+/// The rates, with their `errors` by split and quantity.
+pub fn report<Row: Serialize>(
+    workload: Value,
+    calibrated: &Calibrated<Row>,
+    errors: &[(&str, &str, Summary)],
+    task: &Task,
+) -> Result<Fit> {
+    advise(calibrated, task);
+    let Calibrated { estimates, held_out, record, .. } = calibrated;
+    let errors = errors.iter().filter(|(.., summary)| summary.count > 0);
+    let of_steps = |split: &str| errors.clone().find(|it| (it.0, it.1) == (split, "step")).map(|it| it.2);
+    let by_quantity = Vec::from_iter(errors.clone().map(|(split, quantity, summary)| {
         json!({
             "split": split,
             "quantity": quantity,
@@ -40,12 +38,24 @@ fn summaries(rows: &[Compared], split: &str) -> Vec<Value> {
             "mean_abs_error_pct": summary.mean_abs_error_pct,
             "max_abs_error_pct": summary.max_abs_error_pct,
         })
+    }));
+    let findings = json!({
+        "workload": workload,
+        "parameters": estimates,
+        "undetermined": record.undetermined,
+        "hold_out": record.hold_out,
+        "held_out": of_steps("held_out"),
+        "held_out_rows": held_out,
+        "seen": of_steps("seen"),
+        "by_quantity": by_quantity,
     });
-    rows.collect()
+    let (count, hold_out) = (record.configurations, &record.hold_out);
+    let in_words = format!("{count} configurations; left out in turn: {hold_out}\n{}", aligned(by_quantity, &[])?);
+    Ok(Fit { findings, system: calibrated.system.to_toml()?, parameters: Table::of(estimates)?, in_words })
 }
 
 /// What the data cannot determine.
-fn advise(calibrated @ Calibrated { record, .. }: &Calibrated, task: &Task) {
+fn advise<Row>(calibrated @ Calibrated { record, .. }: &Calibrated<Row>, task: &Task) {
     if !record.undetermined.is_empty() {
         let keys = record.undetermined.join(", ");
         task.note(format!("the data does not determine {keys}; other values would fit about as well"));

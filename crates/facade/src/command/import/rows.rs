@@ -18,6 +18,7 @@ pub fn of(data: &Data) -> Option<Box<dyn Iterator<Item = Value> + '_>> {
         Data::StepTrace(ranks) => Box::new(ranks.iter().map(trace)),
         Data::PeakMemory(ranks) => Box::new(ranks.iter().map(memory)),
         Data::StepTimes(steps) => Box::new(steps.iter().map(step)),
+        Data::Runs(runs) => Box::new(runs.iter().map(|run| json!(run))),
         Data::Node(_) | Data::Network(_) => return None,
     })
 }

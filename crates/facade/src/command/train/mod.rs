@@ -1,9 +1,12 @@
+mod notes;
 mod rows;
 mod timeline;
 
+use std::num::NonZeroUsize;
+
 use collsim_report::Format;
-use collsim_sim::{Algorithm, OverSeeds};
-use collsim_terms::{Collective, Fidelity, Result, listed_or_all};
+use collsim_sim::{Options, OverSeeds};
+use collsim_terms::{ErrorKind, Fidelity, Result, listed_or_all};
 use collsim_training::{Layout, Setup, Step, Trainer};
 use rayon::prelude::*;
 
@@ -21,7 +24,7 @@ options! {
         pub training: WorkloadOptions,
         #[command(flatten)]
         pub job: JobOptions,
-        /// Layouts such as dp1-tp2-pp4-cp1-RC, or `all` (the default) to rank every valid one
+        /// Layouts such as dp1-tp2-pp4-cp1-RC, fsdp64 or dp8-tp4-pp4-vp5-mb2, or `all` (the default) to search for the best
         #[arg(long, value_name = "LAYOUTS", value_delimiter = ',')]
         pub parallel: Vec<String>,
         /// For the collectives that it has a form for; by default the system's
@@ -33,6 +36,12 @@ options! {
         /// Give a row for each layout, and none for its ranks
         #[arg(long)]
         pub summary: bool,
+        /// Give only the first so many layouts
+        #[arg(long, value_name = "N")]
+        pub top: Option<NonZeroUsize>,
+        /// Say what would shorten the first layout's step most; the table of a single layout always does
+        #[arg(long)]
+        pub explain: bool,
         #[command(flatten)]
         pub pictures: Pictures,
         #[command(flatten)]
@@ -49,18 +58,11 @@ impl Train {
         let algorithm = self.algorithm.as_deref().map(str::parse).transpose()?;
         let placement = task.placement(self.placement.as_ref())?;
         self.pictures.claim(task)?;
-        task.note_idle(
-            &["fidelity"],
-            self.job.fidelity == Some(Fidelity::Estimated),
-            "on a training step, which is always exact",
-        );
-        let setup = Setup {
-            defaults: bundled::training_defaults()?,
-            algorithm,
-            placement,
-            ranks: self.job.ranks(),
-            options: self.effort.options(task),
-        };
+        let is_estimated = self.job.fidelity == Some(Fidelity::Estimated);
+        task.refuse(&["no_shortcuts"], is_estimated, "on an estimate: it needs an exact run")?;
+        let options = Options { fidelity: self.job.fidelity.unwrap_or_default(), ..self.effort.options(task) };
+        let setup =
+            Setup { defaults: bundled::training_defaults()?, algorithm, placement, ranks: self.job.ranks(), options };
         let trainer = Trainer::new(&system, &workload, &setup)?;
         let ranks = trainer.ranks();
         task.notes(
@@ -68,13 +70,16 @@ impl Train {
         );
         let listed = listed_or_all::<Layout>(&self.parallel)?.filter(|listed| !listed.is_empty());
         listed.iter().flatten().try_for_each(|layout| layout.check(&workload, ranks))?;
-        let (wants_all, layouts) = (listed.is_none(), listed.map_or_else(|| trainer.layouts(), Ok)?);
         let is_table = task.caller.format() == Some(Format::Table);
-        task.note_idle(&["summary"], is_table && wants_all, "on the table of all layouts, which shows no ranks");
-        if !self.summary && !is_table {
-            rows::check_size(&layouts)?;
+        task.note_idle(&["summary"], is_table && listed.is_none(), "on the table of all layouts, which shows no ranks");
+        let (shows_ranks, most) = (!self.summary && !is_table, self.top.map_or(usize::MAX, NonZeroUsize::get));
+        if shows_ranks {
+            rows::check_size(
+                listed.as_ref().map_or_else(|| trainer.layouts().map(|it| it.len()), |it| Ok(it.len()))?.min(most),
+                ranks,
+            )?;
         }
-        announce(&trainer, setup.algorithm.as_ref(), task)?;
+        notes::announce(&trainer, setup.algorithm.as_ref(), task)?;
         let step = |layout| {
             let mut step = trainer.step(layout)?;
             if let Some(count) = self.job.seeds {
@@ -83,42 +88,45 @@ impl Train {
             }
             Ok(step)
         };
-        let steps = steps(step, &layouts, wants_all, task)?;
-        warn(&trainer, &steps, task);
+        let advance = task.meter("simulating");
+        let mut steps = match &listed {
+            Some(listed) => {
+                listed.par_iter().map(|&it| step(it)).inspect(|_| advance(1.0 / listed.len() as f64)).collect()
+            }
+            None => ranked(trainer.search(step, advance)?, task),
+        }?;
+        task.note_idle(&["top"], steps.len() <= most, "on so few layouts");
+        steps.truncate(most);
+        notes::warn(&trainer, &steps, task);
 
-        let (layout, subject) = (steps.first().map_or(layouts[0], |step| step.layout), &workload.name);
-        let events = trainer.timeline(layout)?;
+        let is_explained = is_table && listed.as_ref().is_some_and(|listed| listed.len() == 1);
+        task.note_idle(
+            &["explain"],
+            is_explained,
+            "on the table of a single layout, which always says what would help",
+        );
+        let advice = (self.explain || is_explained).then(|| trainer.advise(&steps[0], &setup)).transpose()?;
+        let (layout, subject) = (steps[0].layout, &workload.name);
+        // Only a program can ask for the plot later.
+        let is_drawn = self.pictures != Pictures::default();
+        let events = match is_drawn || task.caller.format().is_none() {
+            true => trainer.timeline(layout).or_else(|error| {
+                if is_drawn || error.kind() != ErrorKind::Limit { Err(error) } else { Ok(Vec::new()) }
+            })?,
+            false => Vec::new(),
+        };
         let pipeline = timeline::pipeline(&format!("{subject} on {}, {layout}", system.name()), &events);
         self.pictures.write(|| timeline::trace(layout, &events), || pipeline.clone(), task)?;
         let billions = workload.model.parameters() / 1e9;
         let title = format!("{subject} ({billions:.2} billion parameters) on {}: {ranks} ranks", system.name());
-        Ok(Steps { title, steps, pipeline, has_ranks: !self.summary, is_ranking: wants_all })
+        Ok(Steps { title, steps, advice, pipeline, has_ranks: !self.summary, is_ranking: listed.is_none() })
     }
 }
 
-fn announce(trainer: &Trainer, asked: Option<&Algorithm>, task: &Task) -> Result<()> {
-    use Collective::{AllGather, AllReduce, AllToAll, ReduceScatter, SendRecv};
-    task.notes(&trainer.device().assumptions);
-    let Some(asked) = asked else { return Ok(()) };
-    for collective in [AllReduce, AllGather, ReduceScatter, AllToAll, SendRecv] {
-        if !asked.collectives().contains(&collective) {
-            let used = trainer.algorithm(collective)?;
-            task.note(format!("`{}` has no form for {collective}; `{}` runs it", asked.name(), used.name()));
-        }
-    }
-    Ok(())
-}
-
-/// If `ranked`: those that fit first, fastest first, and without those that pass a limit.
-fn steps(
-    step: impl Fn(Layout) -> Result<Step> + Sync,
-    layouts: &[Layout],
-    ranked: bool,
-    task: &Task,
-) -> Result<Vec<Step>> {
-    let (advance, share) = (task.meter("simulating"), 1.0 / layouts.len() as f64);
-    let results: Vec<_> = layouts.par_iter().map(|&layout| step(layout)).inspect(|_| advance(share)).collect();
-    if !ranked || results.iter().all(Result::is_err) {
+/// Those that fit first, fastest first, and without those that pass a limit.
+fn ranked(results: Vec<Result<Step>>, task: &Task) -> Result<Vec<Step>> {
+    task.options().proceed()?;
+    if results.iter().all(Result::is_err) {
         return results.into_iter().collect();
     }
     let refusals = results.iter().filter_map(|result| result.as_ref().err());
@@ -126,36 +134,4 @@ fn steps(
     let mut steps: Vec<_> = results.into_iter().flatten().collect();
     steps.sort_by_key(|step| (!step.fits, step.time));
     Ok(steps)
-}
-
-fn warn(trainer: &Trainer, steps: &[Step], task: &Task) {
-    let device = trainer.device();
-    if steps.iter().all(|step| !step.fits) {
-        task.note(format!("no layout here fits in a device's {}", device.memory));
-    }
-    let Some(fit) = &device.fit else { return };
-    if steps.iter().any(|step| step.outside_calibration().contains(&"model")) {
-        let billions = fit.parameters as f64 / 1e9;
-        task.note(format!(
-            "the rates under this workload's name were fitted to another model, of {billions:.2} billion parameters"
-        ));
-    }
-    let ranges = [
-        ("nodes", fit.nodes, "traffic between nodes rests on the network's nominal rates"),
-        ("dp", fit.dp, ""),
-        ("tp", fit.tp, ""),
-        ("pp", fit.pp, ""),
-        ("cp", fit.cp, "context parallelism can leave the host setting the pace, and double the step"),
-        ("sequence", [fit.sequence; 2], ""),
-    ];
-    for (name, [least, most], risk) in ranges {
-        let outside = steps.iter().filter(|step| step.outside_calibration().contains(&name)).count();
-        if outside > 0 {
-            let seen =
-                if least == most { format!("only {name} = {most}") } else { format!("{name} = {least} to {most}") };
-            let risk = if risk.is_empty() { String::new() } else { format!("; {risk}") };
-            let share = format!("{outside} of {} layouts", steps.len());
-            task.note(format!("outside the calibrated range ({share}): the fit saw {seen}{risk}"));
-        }
-    }
 }

@@ -1,22 +1,24 @@
 //! Steps as a table, CSV or JSON.
 
 use collsim_report::{Plot, Timeline};
-use collsim_terms::{Error, Rank, Result, printable};
-use collsim_training::{Layout, Stage, Step, StepRow};
+use collsim_terms::{Error, Fidelity, Rank, Result, printable};
+use collsim_training::{Advice, Breakdown, Exposed, Step, StepRow};
 use collsim_units::{Bytes, Micros, Time};
 use serde::{Serialize, Serializer};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
+use strum::VariantArray;
 
 use crate::command::report::{Report, aligned, csv};
 
-const MAX_RANK_ROWS: u64 = 1 << 21;
+const MAX_RANK_ROWS: u64 = 1 << 22;
 
 /// The training step of each layout.
 #[derive(Clone, Debug)]
 pub struct Steps {
     pub(super) title: String,
     pub(super) steps: Vec<Step>,
-    /// Of the first.
+    /// These two are of the first.
+    pub(super) advice: Option<Vec<Advice>>,
     pub(super) pipeline: Timeline,
     pub(super) has_ranks: bool,
     pub(super) is_ranking: bool,
@@ -42,6 +44,13 @@ struct RankRow {
 struct Nested<'a> {
     #[serde(flatten)]
     step: StepRow<'a>,
+    /// Of the fullest rank.
+    peak_memory_mib: f64,
+    /// Means over the ranks, such as `exposed_tensor_us`.
+    #[serde(flatten)]
+    exposed: Map<String, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    would_help: Option<&'a [Advice]>,
     #[serde(skip_serializing_if = "Option::is_none")]
     ranks: Option<Vec<RankRow>>,
 }
@@ -54,19 +63,28 @@ struct Flat<'a> {
     rank: RankRow,
 }
 
-pub fn check_size(layouts: &[Layout]) -> Result<()> {
-    let rows: u64 = layouts.iter().map(|layout| u64::from(layout.ranks())).sum();
+pub fn check_size(layouts: usize, ranks: Rank) -> Result<()> {
+    let rows = layouts as u64 * u64::from(ranks);
     if rows <= MAX_RANK_ROWS {
         return Ok(());
     }
     Err(Error::too_large(format!("the result would have {rows} rows of ranks, and the limit is {MAX_RANK_ROWS}"))
-        .with_hint("pass --summary, or name the best layouts with --parallel"))
+        .with_hint("pass --summary or --top, or name the best layouts with --parallel"))
 }
 
 impl Steps {
     fn nested(&self) -> impl Iterator<Item = Nested<'_>> {
-        let ranks = |step: &Step| step.ranks().map(|(rank, stage)| rank_row(step.layout, rank, stage)).collect();
-        self.steps.iter().map(move |step| Nested { step: step.row(), ranks: self.has_ranks.then(|| ranks(step)) })
+        self.steps.iter().enumerate().map(|(index, step)| {
+            let exposed =
+                |&part: &Exposed| (format!("exposed_{part}_us"), step.mean(|time| time.exposed(part)).us().into());
+            Nested {
+                step: step.row(),
+                peak_memory_mib: step.peak_memory().as_mib(),
+                exposed: Exposed::VARIANTS.iter().map(exposed).collect(),
+                would_help: self.advice.as_deref().filter(|_| index == 0),
+                ranks: self.has_ranks.then(|| (0..step.layout.ranks()).map(|rank| rank_row(step, rank)).collect()),
+            }
+        })
     }
 }
 
@@ -78,23 +96,42 @@ impl Serialize for Steps {
 
 impl Report for Steps {
     fn text(&self) -> Result<String> {
-        let unused = self.steps.iter().all(|it| it.outside_calibration().is_empty()).then_some("outside_calibration");
-        let mut text =
-            format!("{}\n\n{}", printable(&self.title), aligned(self.steps.iter().map(overview), unused.as_slice())?);
+        let is_idle = [
+            ("outside_calibration", self.steps.iter().all(|step| step.outside_calibration().is_empty())),
+            ("mfu_pct", self.steps.iter().all(|step| step.mfu.is_none())),
+            ("fidelity", self.steps.iter().all(|step| step.fidelity == Fidelity::Exact)),
+        ];
+        let unused = Vec::from_iter(is_idle.into_iter().filter_map(|(column, is_idle)| is_idle.then_some(column)));
+        let mut text = format!("{}\n\n{}", printable(&self.title), aligned(self.steps.iter().map(overview), &unused)?);
         for step in self.steps.iter().filter(|_| self.has_ranks && !self.is_ranking) {
-            let stages = step.stages.iter().zip(0..).map(|(stage, index)| detail(step.layout, index, stage));
-            text += &format!("\n{}, each rank of a stage:\n{}", step.layout, aligned(stages, &[])?);
+            let stages = (0..step.layout.pp).map(|stage| detail(step, stage));
+            text += &format!("\n{}, the first rank of each stage:\n{}", step.layout, aligned(stages, &[])?);
+        }
+        for step in self.steps.iter().take(if self.is_ranking { 1 } else { usize::MAX }) {
+            let parts = exposed(step).into_iter().map(|(part, time)| format!("{part} {:.1}%", percent(step, time)));
+            let parts = Some(Vec::from_iter(parts).join(", ")).filter(|parts| !parts.is_empty());
+            text +=
+                &format!("\n{}, the time not spent computing: {}\n", step.layout, parts.as_deref().unwrap_or("none"));
+        }
+        if let Some(advice) = self.advice.as_ref().filter(|advice| !advice.is_empty()) {
+            let row =
+                |it: &Advice| json!({ "change": it.change, "step_s": it.step_us.0 / 1e6, "saves_pct": it.saves_pct });
+            text += &format!("\nWhat would help most:\n{}", aligned(advice.iter().map(row), &[])?);
         }
         Ok(text)
     }
 
     fn csv(&self) -> Result<String> {
-        let flat = |Nested { step, ranks }| ranks.into_iter().flatten().map(move |rank| Flat { step, rank });
-        if self.has_ranks { csv(self.nested().flat_map(flat)) } else { csv(self.nested()) }
+        let flat = |Nested { step, ranks, .. }| ranks.into_iter().flatten().map(move |rank| Flat { step, rank });
+        if self.has_ranks {
+            csv(self.nested().flat_map(flat))
+        } else {
+            csv(self.nested().map(|it| Nested { would_help: None, ..it }))
+        }
     }
 
     fn plots(&self) -> Result<Vec<String>> {
-        Ok(vec![self.pipeline.svg()?])
+        [&self.pipeline].into_iter().filter(|it| !it.bars.is_empty()).map(Plot::svg).collect()
     }
 }
 
@@ -102,15 +139,16 @@ fn gib(size: Bytes) -> f64 {
     size.as_mib() / 1024.0
 }
 
-fn rank_row(layout: Layout, rank: Rank, Stage { time, memory }: &Stage) -> RankRow {
+fn rank_row(step: &Step, rank: Rank) -> RankRow {
+    let (time, memory) = step.of_rank(rank);
     RankRow {
         rank,
         peak_memory_mib: memory.peak().as_mib(),
         computing_us: time.computing.into(),
-        communication_us: time.communication.into(),
+        communication_us: time.communication().into(),
         overlapped_us: time.overlapped.into(),
-        free_us: time.free.into(),
-        stage: layout.stage_of(rank),
+        free_us: time.free().into(),
+        stage: step.layout.stage_of(rank),
         weights_mib: memory.weights.as_mib(),
         gradients_mib: memory.gradients.as_mib(),
         optimizer_mib: memory.optimizer.as_mib(),
@@ -119,21 +157,33 @@ fn rank_row(layout: Layout, rank: Rank, Stage { time, memory }: &Stage) -> RankR
     }
 }
 
+fn percent(step: &Step, time: Time) -> f64 {
+    100.0 * time.seconds() / step.time_of_ranks().seconds()
+}
+
+/// Means over the ranks, largest first, and without those too small to show.
+fn exposed(step: &Step) -> Vec<(Exposed, Time)> {
+    let mut parts = Vec::from_iter(Exposed::VARIANTS.iter().map(|&part| (part, step.mean(|time| time.exposed(part)))));
+    parts.retain(|&(_, time)| percent(step, time) >= 0.05);
+    parts.sort_by_key(|&(_, time)| std::cmp::Reverse(time));
+    parts
+}
+
 /// The shares are means over the ranks, and add up to 100.
 fn overview(step: &Step) -> Value {
-    let share = |part: fn(&Stage) -> Time| {
-        let mean = step.stages.iter().map(|stage| part(stage).seconds()).sum::<f64>() / step.stages.len() as f64;
-        (100.0 * mean / step.time_of_stages().seconds()).round() as u64
-    };
+    let share = |part: fn(&Breakdown) -> Time| percent(step, step.mean(part)).round() as u64;
     let mut row = json!({
         "parallel": step.layout,
         "step_s": step.time.seconds(),
         "tokens_per_s": step.tokens_per_second.round() as u64,
+        "mfu_pct": step.mfu.map(|mfu| (1e3 * mfu).round() / 10.0),
         "peak_gib": gib(step.peak_memory()),
         "fits": step.fits,
-        "computing_pct": share(|stage| stage.time.computing),
-        "exposed_pct": share(|stage| stage.time.communication - stage.time.overlapped),
-        "free_pct": share(|stage| stage.time.free),
+        "computing_pct": share(|time| time.computing),
+        "exposed_pct": share(|time| time.communication() - time.overlapped),
+        "free_pct": share(Breakdown::free),
+        "mostly": exposed(step).first().map(|(part, _)| part),
+        "fidelity": step.fidelity,
         "outside_calibration": step.outside_calibration().join(" "),
     });
     if let Some([low, high]) = step.percentiles() {
@@ -142,14 +192,15 @@ fn overview(step: &Step) -> Value {
     row
 }
 
-fn detail(layout: Layout, index: u32, Stage { time, memory }: &Stage) -> Value {
-    let ranks = layout.ranks_of(index);
+fn detail(step: &Step, stage: u32) -> Value {
+    let ranks = step.layout.ranks_of(stage);
+    let (time, memory) = step.of_rank(ranks.start);
     json!({
         "ranks": format!("{}-{}", ranks.start, ranks.end - 1),
         "computing_s": time.computing.seconds(),
-        "communication_s": time.communication.seconds(),
+        "communication_s": time.communication().seconds(),
         "overlapped_s": time.overlapped.seconds(),
-        "free_s": time.free.seconds(),
+        "free_s": time.free().seconds(),
         "peak_gib": gib(memory.peak()),
         "weights_gib": gib(memory.weights),
         "gradients_gib": gib(memory.gradients),

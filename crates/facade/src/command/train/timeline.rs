@@ -10,7 +10,7 @@ pub fn trace(layout: Layout, events: &[Event]) -> Trace {
             process: format!("stage {} (ranks {} to {})", event.stage, ranks.start, ranks.end - 1).into(),
             thread: event.stream.to_string().into(),
             name: match event.task {
-                Task::Gradients | Task::Late => event.task.to_string().into(),
+                Task::Gradients | Task::Parameters | Task::Optimizer => event.task.to_string().into(),
                 task => format!("{}: {task}", event.pass).into(),
             },
             category: category(event).into(),
@@ -36,5 +36,5 @@ pub fn pipeline(title: &str, events: &[Event]) -> Timeline {
 }
 
 fn category(event: &Event) -> &'static str {
-    if event.task.computes() { event.pass.into() } else { event.task.into() }
+    if event.task.computes() && event.task != Task::Optimizer { event.pass.into() } else { event.task.into() }
 }

@@ -1,5 +1,6 @@
 mod files;
 mod report;
+mod runs;
 mod timings;
 mod training;
 mod validated;
@@ -52,13 +53,13 @@ impl Validate {
         task.refuse(&OF_DATA, self.data.files.is_empty(), "without data: the bundled rows bring their own")?;
         self.out.iter().try_for_each(|folder| task.claim(&folder.join("report.html")))?;
         let mut validated = self.compare(task)?;
-        let Validated { systems, training, .. } = &validated;
-        if systems.is_empty() && training.rows.is_empty() {
+        let Validated { systems, training, runs, .. } = &validated;
+        if systems.is_empty() && training.rows.is_empty() && runs.rows.is_empty() {
             let message = "no data is given, and none is bundled for this system";
             return Err(Error::new(message).with_hint("name one or more logs or tables"));
         }
         if let Some(folder) = &self.out {
-            task.write_all(folder, &report::files(systems, training)?)?;
+            task.write_all(folder, &report::files(systems, training, runs)?)?;
             task.note(format!("wrote {}, the rows as CSV, and plots", folder.join("report.html").display()));
         }
         let hidden =
@@ -76,9 +77,15 @@ impl Validate {
             None => Validation::new(system.clone(), files, &options, task).map(|it| all.systems.push(it)),
         };
         if !self.data.files.is_empty() {
-            let system = self.data.system(&self.system, task)?;
-            self.data.check_gpu(&system, task)?;
-            return add(&system, workload, &self.data.read(self.system.nodes, Some(&system), task)?).map(|()| all);
+            let given = self.system.system.as_ref().map(|_| self.data.system(&self.system, task)).transpose()?;
+            given.iter().try_for_each(|system| self.data.check_gpu(system, task))?;
+            let files = self.data.read(self.system.nodes, given.as_ref(), task)?;
+            if files.iter().any(|(_, data)| matches!(data, Data::Runs(_))) {
+                task.refuse(&["workload"], true, "on a run table")?;
+                return Ok(Validated { runs: self.compare_runs(&files, task)?, ..all });
+            }
+            let system = given.map_or_else(|| self.data.system(&self.system, task), Ok)?;
+            return add(&system, workload, &files).map(|()| all);
         }
         let wanted = self.training.workload.as_ref();
         for input in
@@ -92,19 +99,24 @@ impl Validate {
                 }
             }
         }
+        if self.system.system.is_none() && wanted.is_none() {
+            all.runs = self.compare_runs(&bundled::run_tables()?, task)?;
+        }
         Ok(all)
     }
 }
 
 /// Says why not.
-fn passes(Validated { systems, training, .. }: &Validated, limit: f64, task: &Task) -> bool {
+fn passes(Validated { systems, training, runs, .. }: &Validated, limit: f64, task: &Task) -> bool {
     let of_systems = systems.iter().map(Validation::overview).map(|it| (it.system.to_owned(), it.summary));
     let of_workloads = training.workloads.iter().map(|it| (format!("{}, {}", it.workload, it.quantity), it.summary));
-    let means = of_systems.chain(of_workloads).map(|(name, summary)| (name, summary.mean_abs_error_pct));
+    let of_runs = runs.tables.iter().map(|it| (format!("{} on {}", it.table, it.system), it.summary));
+    let means = of_systems.chain(of_workloads).chain(of_runs).map(|(name, summary)| (name, summary.mean_abs_error_pct));
     let above = means.filter(|(_, mean)| *mean > limit || limit.is_nan());
     let mut reasons =
         Vec::from_iter(above.map(|(name, mean)| format!("{name}: the mean error of {mean:.2}% is above {limit}%")));
-    let skipping = systems.iter().filter(|it| it.skipped > 0).map(|it| (it.system.name(), it.skipped));
+    let skipping = systems.iter().map(|it| (it.system.name(), it.skipped));
+    let skipping = skipping.chain(runs.tables.iter().map(|it| (it.table.as_str(), it.skipped))).filter(|it| it.1 > 0);
     reasons.extend(
         skipping.map(|(name, count)| format!("{name}: {count} rows were skipped, so their error is not known")),
     );

@@ -7,24 +7,27 @@ use collsim_report::{Axis, Block, Chart, Format, KeyNumber, Page, Panels, Scale,
 use collsim_terms::Result;
 
 use super::files::{Files, add_plot};
+use super::runs::Runs;
 use super::timings::{Overview, Validation, overview_table};
 use super::training::Training;
 
 const TITLE: &str = "Measured against predicted";
 
-pub fn files(validations: &[Validation], training: &Training) -> Result<Files> {
+pub fn files(validations: &[Validation], training: &Training, runs: &Runs) -> Result<Files> {
     let mut files = Files::new();
     let of_training = (!training.rows.is_empty()).then(|| training.section(&mut files)).transpose()?;
+    let of_runs = (!runs.rows.is_empty()).then(|| runs.section(&mut files)).transpose()?;
     let mut page = match validations.is_empty() {
         true => {
             let sentence =
                 |it: &super::training::Overview| format!("{}, {}: {}.", it.workload, it.quantity, it.summary);
-            let conclusion = training.workloads.iter().map(sentence).collect();
+            let of_tables = runs.tables.iter().map(|it| format!("{} on {}: {}.", it.table, it.system, it.summary));
+            let conclusion = training.workloads.iter().map(sentence).chain(of_tables).collect();
             Page { title: TITLE.into(), conclusion, key_numbers: Vec::new(), sections: Vec::new() }
         }
         false => page_of_timings(validations, &mut files)?,
     };
-    page.sections.extend(of_training);
+    page.sections.extend(of_training.into_iter().chain(of_runs));
     files.push(("report.html".into(), page.html()?.into()));
     Ok(files)
 }

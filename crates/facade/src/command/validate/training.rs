@@ -7,12 +7,11 @@ use collsim_report::{Axis, Block, Chart, Format, Scale, Section, Series, Style, 
 use collsim_sim::Options;
 use collsim_system::System;
 use collsim_terms::Result;
-use collsim_training::{Device, Setup, Workload};
+use collsim_training::{Device, Workload};
 use serde::Serialize;
 use serde_json::json;
 
 use super::files::{Files, add_plot};
-use crate::bundled;
 use crate::task::Task;
 
 /// Of any number of systems and workloads.
@@ -44,10 +43,10 @@ impl Training {
         options: &Options,
         task: &Task,
     ) -> Result<()> {
-        let setup = Setup { options: *options, ..Setup::new(bundled::training_defaults()?) };
+        let setup = task.training(*options)?;
         let rows = compare(system, workload, &setup, files)?;
         if rows.iter().any(|row| row.quantity == "step") {
-            task.notes(Device::of(system, workload, &setup.defaults)?.assumptions);
+            task.notes(Device::of(system, workload, &setup.defaults, None)?.assumptions);
         }
         let workload = workload.name.as_str();
         let fit = system.spec().training.workload.iter().rfind(|it| it.name == workload).and_then(|it| it.fit.as_ref());

@@ -1,5 +1,6 @@
 //! The result of `validate`.
 
+use collsim_calibrate::training::runs;
 use collsim_calibrate::{Comparison, Summary, held_pct};
 use collsim_report::{Format, Plot};
 use collsim_terms::Result;
@@ -7,6 +8,7 @@ use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::report::{curves, scatter};
+use super::runs::Runs;
 use super::timings::{Validation, overview_table};
 use super::training::Training;
 use crate::command::report::{Report, aligned, csv};
@@ -16,6 +18,7 @@ use crate::command::report::{Report, aligned, csv};
 pub struct Validated {
     pub(super) systems: Vec<Validation>,
     pub(super) training: Training,
+    pub(super) runs: Runs,
     /// Bundled data has too many rows for the terminal.
     pub(super) shows_rows: bool,
     /// `None` without a limit on the error.
@@ -32,18 +35,22 @@ impl Serialize for Validated {
     /// `rows` and `summary` are of the collectives or, where there are none, of training.
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let (rows, summary) = match self.systems.is_empty() {
+            true if !self.runs.rows.is_empty() => (json!(self.runs.rows), runs::summary(&self.runs.rows)),
             true => (json!(self.training.rows), Summary::of(self.training.rows.iter().map(|row| row.error_pct))),
             false => (json!(Vec::from_iter(self.rows())), Summary::of(self.rows().map(|row| row.error_pct))),
         };
         let mut summary = json!(summary);
         summary["held_pct"] = json!(held_pct(self.rows()));
-        summary["skipped"] = self.systems.iter().map(|validation| validation.skipped).sum::<usize>().into();
+        let skipped = self.systems.iter().map(|it| it.skipped).chain(self.runs.tables.iter().map(|it| it.skipped));
+        summary["skipped"] = skipped.sum::<usize>().into();
         let all = json!({
             "rows": rows,
             "summary": summary,
             "systems": Vec::from_iter(self.systems.iter().map(Validation::overview)),
             "workloads": self.training.workloads,
             "training_rows": self.training.rows,
+            "run_tables": self.runs.tables,
+            "run_rows": self.runs.rows,
             "passed": self.passed,
         });
         all.serialize(serializer)
@@ -68,9 +75,13 @@ impl Report for Validated {
             details.extend(["predicted_low_us", "predicted_high_us"].into_iter().filter(|_| !has_intervals));
             details.extend(self.rows().all(|row| row.topology.is_none()).then_some("topology"));
             parts.extend([aligned(self.rows(), &details)?, aligned(&self.training.rows, &details)?]);
+            parts.push(self.runs.brief_rows()?.render(Format::Table));
         }
         let overviews = Vec::from_iter(self.systems.iter().map(Validation::overview));
-        parts.extend([overview_table(&overviews)?, self.training.table()?].map(|table| table.render(Format::Table)));
+        parts.extend(
+            [overview_table(&overviews)?, self.training.table()?, self.runs.table()?]
+                .map(|table| table.render(Format::Table)),
+        );
         if !self.systems.is_empty() {
             legend += " Held-out errors come from the system's calibration,\non rows that its fit was not shown.";
         }
@@ -79,7 +90,11 @@ impl Report for Validated {
     }
 
     fn csv(&self) -> Result<String> {
-        if self.systems.is_empty() { csv(&self.training.rows) } else { csv(self.rows()) }
+        match self.systems.is_empty() {
+            true if !self.runs.rows.is_empty() => csv(&self.runs.rows),
+            true => csv(&self.training.rows),
+            false => csv(self.rows()),
+        }
     }
 
     fn is_yes(&self) -> bool {
@@ -88,6 +103,7 @@ impl Report for Validated {
 
     fn plots(&self) -> Result<Vec<String>> {
         let all = (!self.systems.is_empty()).then(|| scatter(&self.systems)).into_iter().chain(self.training.scatter());
-        all.map(|it| it.svg()).chain(self.systems.iter().map(|it| curves(it).svg())).collect()
+        let all = all.map(|it| it.svg()).chain(self.systems.iter().map(|it| curves(it).svg()));
+        all.chain(self.runs.scatter().map(|it| it.svg())).collect()
     }
 }

@@ -1,0 +1,61 @@
+//! A fit to run tables.
+
+use collsim_calibrate::Seen;
+use collsim_calibrate::training::runs::{self, Case, assumptions};
+use collsim_system::System;
+use collsim_terms::{Error, Result};
+use serde_json::json;
+
+use super::{Calibrate, Fit, QUESTION, rates};
+use crate::bundled::Files;
+use crate::task::Task;
+
+impl Calibrate {
+    pub(super) fn fit_runs(&self, given: Option<System>, files: &Files, task: &Task) -> Result<Fit> {
+        task.refuse(&[&QUESTION[..], &["workload"]].concat(), true, "on a run table")?;
+        let (cases, mut setup) = (Case::gather(files)?, task.training(task.options())?);
+        match self.pool.as_slice() {
+            [] => {}
+            [none] if none.name() == Some("none") => setup.defaults = setup.defaults.nominal(),
+            _ => task.refuse(&["pool"], true, "on a run table, unless it is `none`")?,
+        }
+        let first_gpu = cases.first().and_then(|case| case.run.gpu.as_deref());
+        let system = given.map_or_else(|| self.data.system_of_runs(&self.system, first_gpu, task), Ok)?;
+
+        // One set of rates cannot serve two generations of GPU.
+        let family = |gpu: Option<&str>| gpu.and_then(|gpu| setup.defaults.family_of(gpu));
+        let own = family(system.has_nccl_section().then(|| system.nccl()).transpose()?.map(|it| it.gpu.as_str()))
+            .or(family(first_gpu));
+        let (kept, others): (Vec<_>, Vec<_>) =
+            cases.iter().partition(|it| family(it.run.gpu.as_deref()).is_none_or(|it| Some(it) == own));
+        if let Some(other) = others.first() {
+            let gpu = other.run.gpu.as_deref().unwrap_or_default();
+            let words = format!(
+                "{} runs, from {} on, are on {gpu} or other GPUs than {}'s",
+                others.len(),
+                other.place(),
+                system.name()
+            );
+            if kept.is_empty() {
+                return Err(Error::new(words).with_hint("name a system with their GPU, or leave out --system"));
+            }
+            task.note(format!("{words}, and are left out"));
+        }
+        task.notes(assumptions(&cases));
+        let pooled = setup.defaults.data_of(first_gpu.unwrap_or_default());
+        let is_pooled = Seen::of(files.iter().map(|(_, data)| data), &pooled) != Seen::No;
+        task.notes(
+            (is_pooled && system.spec().training.compute.is_none())
+                .then_some("the fit starts from rates that have seen these runs; --pool none starts from nominal ones"),
+        );
+
+        let hold_out = self.hold_out.unwrap_or_default();
+        let calibrated = runs::calibrate(&system, (files, &kept), &setup, hold_out, &task.meter("calibrating"))?;
+        task.notes(
+            calibrated.fitted.iter().filter_map(|row| row.error.as_ref()).map(|error| format!("left out {error}")),
+        );
+        let splits = [("held_out", &calibrated.held_out), ("seen", &calibrated.fitted)];
+        let errors = splits.map(|(split, rows)| (split, "step", runs::summary(rows)));
+        rates::report(json!(null), &calibrated, &errors, task)
+    }
+}

@@ -1,0 +1,79 @@
+//! What `train` says beside its result.
+
+use std::collections::BTreeSet;
+
+use collsim_sim::Algorithm;
+use collsim_terms::{Collective, Fidelity, Result};
+use collsim_training::{Step, Trainer};
+
+use crate::task::Task;
+
+pub fn announce(trainer: &Trainer, asked: Option<&Algorithm>, task: &Task) -> Result<()> {
+    use Collective::{AllGather, AllReduce, AllToAll, ReduceScatter, SendRecv};
+    task.notes(&trainer.device().assumptions);
+    let Some(asked) = asked else { return Ok(()) };
+    for collective in [AllReduce, AllGather, ReduceScatter, AllToAll, SendRecv] {
+        if !asked.collectives().contains(&collective) {
+            let used = trainer.algorithm(collective)?;
+            task.note(format!("`{}` has no form for {collective}; `{}` runs it", asked.name(), used.name()));
+        }
+    }
+    Ok(())
+}
+
+pub fn warn(trainer: &Trainer, steps: &[Step], task: &Task) {
+    let device = trainer.device();
+    if steps.iter().all(|step| !step.fits) {
+        let room = device.room.as_mib() / 1024.0;
+        task.note(format!(
+            "no layout here fits in the {room:.1} GiB that a device's {} leaves for tensors; RC, zero3, or more tp, pp or \
+             ranks need less",
+            device.memory
+        ));
+    }
+    task.notes(steps.iter().any(|step| step.fidelity == Fidelity::Estimated).then_some(
+        "steps marked `estimated` run each call as one flow, and are typically within 1% of --fidelity exact",
+    ));
+    task.notes(
+        device
+            .peak
+            .is_none()
+            .then_some("mfu needs the device's peak rate (--set training.peak=…)")
+            .filter(|_| device.fit.is_none()),
+    );
+    let Some(fit) = &device.fit else { return };
+    if steps.iter().any(|step| step.outside_calibration().contains(&"model")) {
+        let billions = fit.parameters as f64 / 1e9;
+        task.note(match fit.least_parameters {
+            Some(least) => format!(
+                "the rates were fitted to models of {:.2} to {billions:.2} billion parameters",
+                least as f64 / 1e9
+            ),
+            None => format!("the rates were fitted to another model, of {billions:.2} billion parameters"),
+        });
+    }
+    let ranges = [
+        ("nodes", fit.nodes, "traffic between nodes rests on the network's nominal rates"),
+        ("dp", fit.dp, ""),
+        ("tp", fit.tp, ""),
+        ("pp", fit.pp, ""),
+        ("cp", fit.cp, "context parallelism can leave the host setting the pace, and double the step"),
+        ("sequence", [fit.least_sequence.unwrap_or(fit.sequence), fit.sequence], ""),
+    ];
+    for (name, [least, most], risk) in ranges {
+        let outside = steps.iter().filter(|step| step.outside_calibration().contains(&name)).count();
+        if outside > 0 {
+            let seen =
+                if least == most { format!("only {name} = {most}") } else { format!("{name} = {least} to {most}") };
+            let risk = if risk.is_empty() { String::new() } else { format!("; {risk}") };
+            let share = format!("{outside} of {} layouts", steps.len());
+            task.note(format!("outside the calibrated range ({share}): the fit saw {seen}{risk}"));
+        }
+    }
+    let outside = steps.iter().flat_map(Step::outside_calibration).copied();
+    let unseen =
+        BTreeSet::from_iter(outside.filter(|name| *name != "model" && ranges.iter().all(|range| range.0 != *name)));
+    task.notes(
+        (!unseen.is_empty()).then(|| format!("no run that the fit saw used {}", Vec::from_iter(unseen).join(" or "))),
+    );
+}

@@ -1,0 +1,166 @@
+//! Run tables against their predictions.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use collsim_calibrate::training::runs::{Case, Judged, assumptions, compare, summary};
+use collsim_calibrate::{Seen, Summary};
+use collsim_measure::Data;
+use collsim_report::{Axis, Block, Chart, Format, Scale, Section, Series, Style, Table};
+use collsim_terms::Result;
+use serde::Serialize;
+use serde_json::json;
+
+use super::Validate;
+use super::files::{Files, add_plot};
+use crate::task::Task;
+
+#[derive(Clone, Debug, Default)]
+pub struct Runs {
+    /// In input order.
+    pub rows: Vec<Judged>,
+    pub tables: Vec<Overview>,
+}
+
+/// The runs of one table on one system.
+#[derive(Clone, Debug, Serialize)]
+pub struct Overview {
+    pub system: String,
+    pub table: String,
+    #[serde(flatten)]
+    pub summary: Summary,
+    pub skipped: usize,
+    /// The shares of the runs that finished, and of those that ran out of memory, on which `fits` is right.
+    fits_right_finished_pct: Option<f64>,
+    fits_right_failed_pct: Option<f64>,
+    fit_saw_rows: Seen,
+    #[serde(skip)]
+    points: Vec<(f64, f64)>,
+}
+
+impl Overview {
+    fn of(table: &str, rows: &[Judged], fit_saw_rows: Seen) -> Self {
+        let right = |finished: bool| {
+            let verdicts = Vec::from_iter(
+                rows.iter().filter(|row| row.run.step_us.is_some() == finished).filter_map(|row| row.fits),
+            );
+            let right = verdicts.iter().filter(|&&fits| fits == finished).count();
+            (!verdicts.is_empty()).then(|| 100.0 * right as f64 / verdicts.len() as f64)
+        };
+        Self {
+            system: rows[0].system.clone(),
+            table: table.rsplit(['/', '\\']).next().unwrap_or(table).into(),
+            summary: summary(rows),
+            skipped: rows.iter().filter(|row| row.error.is_some()).count(),
+            fits_right_finished_pct: right(true),
+            fits_right_failed_pct: right(false),
+            fit_saw_rows,
+            points: rows.iter().filter_map(|row| Some((row.run.step_us?.0 / 1e6, row.predicted_us?.0 / 1e6))).collect(),
+        }
+    }
+}
+
+impl Validate {
+    pub(super) fn compare_runs(&self, files: &[(String, Data)], task: &Task) -> Result<Runs> {
+        let (cases, setup) = (Case::gather(files)?, task.training(self.effort.options(task))?);
+        let (defaults, is_given) = (&setup.defaults, !self.data.files.is_empty());
+        let mut by_system = BTreeMap::<_, Vec<usize>>::new();
+        for (index, Case { run, .. }) in cases.iter().enumerate() {
+            let usual =
+                run.gpu.as_deref().and_then(|gpu| defaults.system_of(gpu)).filter(|_| self.system.system.is_none());
+            by_system.entry(usual).or_default().push(index);
+        }
+        let (meter, mut notes) = (task.meter("validating runs"), BTreeSet::from_iter(assumptions(&cases)));
+        let (mut rows, mut tables) = (Vec::new(), Vec::new());
+        for indices in by_system.into_values() {
+            let own = Vec::from_iter(indices.iter().map(|&index| &cases[index]));
+            let system = self.data.system_of_runs(&self.system, own[0].run.gpu.as_deref(), task)?;
+            let (judged, assumed) = compare(&system, &own, &setup, &|| meter(1.0 / cases.len() as f64))?;
+            notes.extend(assumed);
+            let family =
+                system.nccl().ok().filter(|_| system.has_nccl_section()).and_then(|it| defaults.family_of(&it.gpu));
+            let gpus = own.iter().filter_map(|case| case.run.gpu.as_deref());
+            let strangers = gpus.filter(|gpu| defaults.family_of(gpu).zip(family).is_some_and(|(its, own)| its != own));
+            notes.extend(
+                strangers.map(|gpu| format!("some runs are on {gpu}, which is not the GPU of {}", system.name())),
+            );
+            for (name, data) in files {
+                let (own, rows): (Vec<&Case>, Vec<_>) =
+                    own.iter().copied().zip(judged.iter().cloned()).filter(|it| it.0.file == name).unzip();
+                let Some(first) = own.first() else { continue };
+                let section = &system.spec().training;
+                let fitted = match section.compute {
+                    Some(_) => section.fit.iter().flat_map(|fit| fit.data.clone()).collect(),
+                    None => defaults.data_of(first.run.gpu.as_deref().unwrap_or_default()),
+                };
+                let seen = Seen::of([data], &fitted);
+                tables.push(Overview::of(name, &rows, seen));
+            }
+            rows.extend(indices.into_iter().zip(judged));
+        }
+        rows.sort_by_key(|&(index, _)| index);
+        task.notes(notes.into_iter().filter(|_| is_given));
+        task.notes(rows.iter().filter_map(|(_, row)| row.error.as_ref()).map(|error| format!("skipped {error}")));
+        Ok(Runs { rows: rows.into_iter().map(|(_, row)| row).collect(), tables })
+    }
+}
+
+impl Runs {
+    pub fn table(&self) -> Result<Table> {
+        Table::of(self.tables.iter().map(|it| {
+            let error = |percent: f64| (it.summary.count > 0).then_some(percent);
+            json!({
+                "system": it.system,
+                "table": it.table,
+                "timed runs": it.summary.count,
+                "mean": error(it.summary.mean_abs_error_pct),
+                "median": error(it.summary.median_abs_error_pct),
+                "worst": error(it.summary.max_abs_error_pct),
+                "fit saw them": it.fit_saw_rows,
+                "`fits` right: finished": it.fits_right_finished_pct,
+                "failed": it.fits_right_failed_pct,
+            })
+        }))
+    }
+
+    /// For the terminal.
+    pub fn brief_rows(&self) -> Result<Table> {
+        Table::of(self.rows.iter().map(|Judged { run, parallel, predicted_us, error_pct, fits, .. }| {
+            json!({
+                "model": run.model,
+                "gpus": run.gpus,
+                "seq_len": run.seq_len,
+                "precision": run.precision,
+                "parallel": parallel,
+                "step_s": run.step_us.map(|time| time.0 / 1e6),
+                "predicted_s": predicted_us.map(|time| time.0 / 1e6),
+                "error_pct": error_pct,
+                "fits": fits,
+            })
+        }))
+    }
+
+    pub fn scatter(&self) -> Option<Chart> {
+        let marks = |it: &Overview| {
+            Series::new(format!("{} on {}", it.table, it.system), Style::Markers, it.points.iter().copied())
+        };
+        let chart = Chart {
+            title: "Training runs: measured against predicted".into(),
+            x: Axis::new("measured", "s", Scale::Log),
+            y: Axis::new("predicted", "s", Scale::Log),
+            series: self.tables.iter().filter(|it| !it.points.is_empty()).map(marks).collect(),
+            diagonal: true,
+        };
+        (!chart.series.is_empty()).then_some(chart)
+    }
+
+    /// Of the report. Adds the rows and a plot to `files`.
+    pub fn section(&self, files: &mut Files) -> Result<Section> {
+        files.push(("runs.csv".into(), Table::of(&self.rows)?.render(Format::Csv).into()));
+        let mut blocks = vec![Block::Table(self.table()?)];
+        if let Some(chart) = self.scatter() {
+            add_plot(files, &chart, "runs")?;
+            blocks.push(Block::plot(chart, "Each mark is the step of one run."));
+        }
+        Ok(Section::new("Training runs", blocks))
+    }
+}

@@ -1,0 +1,110 @@
+//! A workload as a graph of computing and communication. It knows no fabric.
+//!
+//! Each rank runs a few [`Stream`]s side by side. Ranks that do the same share one role, and a [`Communicator`] holds
+//! all the groups of one kind, so a graph grows with what differs between ranks and not with their number.
+
+mod communicator;
+mod stream;
+
+pub use communicator::Communicator;
+pub use stream::{Op, Stream};
+
+use std::collections::BTreeMap;
+
+use collsim_terms::{Collective, Rank};
+use collsim_units::{Bytes, Time};
+
+/// These three index the lists of a [`Graph`].
+pub type KernelId = u32;
+pub type CallId = u32;
+pub type CommunicatorId = u32;
+/// Counts signals from one stream of a rank to one other.
+pub type EventId = u32;
+/// The producer's name for a kind of work.
+pub type Label = u32;
+
+#[derive(Clone, Debug, Default)]
+pub struct Graph {
+    /// The streams of each role.
+    pub roles: Vec<Vec<Stream>>,
+    /// Of each rank.
+    pub role_of: Vec<u32>,
+    pub communicators: Vec<Communicator>,
+    pub costs: Costs,
+}
+
+/// How large each piece of work is. Graphs that differ only here are laid on a fabric once.
+#[derive(Clone, Debug, Default)]
+pub struct Costs {
+    pub kernels: Vec<Kernel>,
+    pub calls: Vec<Call>,
+}
+
+/// Work that needs no link.
+#[derive(Clone, Copy, Debug)]
+pub struct Kernel {
+    pub label: Label,
+    pub time: Time,
+}
+
+/// Each group of its communicator runs it by itself, and a rank joins it from one stream only.
+#[derive(Clone, Copy, Debug)]
+pub struct Call {
+    pub label: Label,
+    pub communicator: CommunicatorId,
+    pub exchange: Exchange,
+    /// As in the size column of nccl-tests.
+    pub size: Bytes,
+    /// One after the other.
+    pub times: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Exchange {
+    Collective(Collective),
+    /// From the first rank of a pair to the second.
+    Message,
+}
+
+impl Exchange {
+    /// A message is one direction of a `send_recv`.
+    pub fn collective(self) -> Collective {
+        match self {
+            Self::Collective(collective) => collective,
+            Self::Message => Collective::SendRecv,
+        }
+    }
+}
+
+impl Costs {
+    pub fn kernel(&mut self, label: Label, time: Time) -> KernelId {
+        self.kernels.push(Kernel { label, time });
+        self.kernels.len() as KernelId - 1
+    }
+
+    pub fn call(&mut self, call: Call) -> CallId {
+        self.calls.push(call);
+        self.calls.len() as CallId - 1
+    }
+}
+
+impl Graph {
+    pub fn ranks(&self) -> Rank {
+        self.role_of.len() as Rank
+    }
+
+    /// For each role, how often a rank starts each call that it starts at all.
+    pub fn starts(&self) -> Vec<BTreeMap<CallId, u64>> {
+        let of_role = |streams: &Vec<Stream>| {
+            let mut starts = BTreeMap::new();
+            for (op, runs) in streams.iter().flat_map(Stream::counted_ops) {
+                if let Op::Collective(call) | Op::Send(call) = op {
+                    let count: &mut u64 = starts.entry(call).or_default();
+                    *count = count.saturating_add(runs);
+                }
+            }
+            starts
+        };
+        self.roles.iter().map(of_role).collect()
+    }
+}

@@ -1,0 +1,181 @@
+//! Run tables: whole training runs, each with its own model, layout and GPUs.
+
+use collsim_terms::{Error, Result, same_name, unknown_name};
+use collsim_units::Micros;
+use serde::Serialize;
+
+use crate::Data;
+use crate::input::{Format, Input};
+use crate::table::{Cell, Column, Row, Schema};
+
+/// It serializes with the table's columns. What the table leaves open is `None`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct TrainingRun {
+    pub model: Option<String>,
+    pub layers: u32,
+    pub hidden: u32,
+    /// With experts, of one.
+    pub ffn: u32,
+    pub heads: u32,
+    pub kv_heads: Option<u32>,
+    pub vocab: u32,
+    pub gated: Option<bool>,
+    pub experts: u32,
+    pub top_k: u32,
+    pub seq_len: u32,
+    pub gpu: Option<String>,
+    pub gpus: u32,
+    pub gpus_per_node: Option<u32>,
+    pub dp: Option<u32>,
+    pub tp: Option<u32>,
+    pub pp: Option<u32>,
+    pub cp: Option<u32>,
+    pub ep: Option<u32>,
+    pub virtual_stages: Option<u32>,
+    pub zero: Option<u8>,
+    pub sequence_parallel: Option<bool>,
+    pub recompute: Option<&'static str>,
+    pub micro_batch: Option<u32>,
+    pub global_batch: u32,
+    pub precision: Option<&'static str>,
+    /// `None` if it ran out of memory.
+    pub step_us: Option<Micros>,
+    pub peak_memory_mib: Option<f64>,
+    pub head_width: Option<u32>,
+    pub flash_attention: Option<bool>,
+    pub split_logits: Option<bool>,
+    #[serde(skip)]
+    pub line: usize,
+}
+
+pub const FORMAT: Format = Format { name: "run table", recognises: |input| SCHEMA.recognises(input), read };
+
+const LAYERS: Column = Column::plain(&["layers"]);
+const HIDDEN: Column = Column::plain(&["hidden"]);
+const FFN: Column = Column::plain(&["ffn"]);
+const HEADS: Column = Column::plain(&["heads"]);
+const VOCAB: Column = Column::plain(&["vocab", "vocabulary"]);
+const SEQUENCE: Column = Column::plain(&["seq_len", "sequence"]);
+const GPUS: Column = Column::plain(&["gpus"]);
+const GLOBAL_BATCH: Column = Column::plain(&["global_batch"]);
+const MODEL: Column = Column::plain(&["model"]);
+const KV_HEADS: Column = Column::plain(&["kv_heads"]);
+const HEAD_WIDTH: Column = Column::plain(&["head_width"]);
+const SPLIT_LOGITS: Column = Column::plain(&["split_logits"]);
+const FLASH_ATTENTION: Column = Column::plain(&["flash_attention"]);
+const GATED: Column = Column::plain(&["gated"]);
+const EXPERTS: Column = Column::plain(&["experts"]);
+const TOP_K: Column = Column::plain(&["top_k"]);
+const GPU: Column = Column::plain(&["gpu"]);
+const GPUS_PER_NODE: Column = Column::plain(&["gpus_per_node"]);
+const DP: Column = Column::plain(&["dp"]);
+const TP: Column = Column::plain(&["tp"]);
+const PP: Column = Column::plain(&["pp"]);
+const CP: Column = Column::plain(&["cp"]);
+const EP: Column = Column::plain(&["ep"]);
+const VP: Column = Column::plain(&["virtual_stages", "vp"]);
+const ZERO: Column = Column::plain(&["zero"]);
+const SEQUENCE_PARALLEL: Column = Column::plain(&["sequence_parallel"]);
+const RECOMPUTE: Column = Column::plain(&["recompute"]);
+const MICRO_BATCH: Column = Column::plain(&["micro_batch"]);
+const PRECISION: Column = Column::plain(&["precision"]);
+const STEP: Column = Column::time(&["step", "step_time"]);
+const PEAK: Column = Column::size(&["peak_memory"]);
+
+const SCHEMA: Schema = Schema {
+    required: &[LAYERS, HIDDEN, FFN, HEADS, VOCAB, SEQUENCE, GPUS, GLOBAL_BATCH],
+    optional: &[
+        MODEL,
+        KV_HEADS,
+        HEAD_WIDTH,
+        SPLIT_LOGITS,
+        FLASH_ATTENTION,
+        GATED,
+        EXPERTS,
+        TOP_K,
+        GPU,
+        GPUS_PER_NODE,
+        DP,
+        TP,
+        PP,
+        CP,
+        EP,
+        VP,
+        ZERO,
+        SEQUENCE_PARALLEL,
+        RECOMPUTE,
+        MICRO_BATCH,
+        PRECISION,
+        STEP,
+        PEAK,
+    ],
+};
+
+fn read(input: &Input) -> Result<Data> {
+    let table = SCHEMA.read(input)?;
+    if !table.has(&STEP) {
+        let hint = "add a column `step_us`, which is empty where a run ran out of memory";
+        return Err(input.error(table.header_line(), "the run table has no step times").with_hint(hint));
+    }
+    table.rows(run).map(Data::Runs)
+}
+
+fn run(row: &Row) -> Result<TrainingRun> {
+    // A row that is cut off must not pass for a run that ran out of memory.
+    if row.ends_before(&STEP) {
+        return Err(Error::new("the row ends before its step time").with_hint("is the file cut off?"));
+    }
+    let (needed, count) = (|column| row.get(column)?.count(), |column| given(row, column, Cell::count));
+    let (text, flag) =
+        (|column| given(row, column, |cell| Ok(cell.text.to_owned())), |column| given(row, column, Cell::flag));
+    let or_none = |column| given(row, column, |cell| if cell.whole()? == 0 { Ok(0) } else { cell.count() });
+    let word = |column: &Column, words: &[&'static str]| {
+        let known = |text: &str| words.iter().copied().find(|word| same_name(word, text));
+        given(row, column, |cell| known(cell.text).ok_or_else(|| unknown_name(column.name(), cell.text, words)))
+    };
+    let zero = |cell: &Cell| {
+        u8::try_from(cell.whole()?).ok().filter(|&it| it <= 3).ok_or_else(|| Error::new("`zero` must be 0 to 3"))
+    };
+    Ok(TrainingRun {
+        model: text(&MODEL)?,
+        layers: needed(&LAYERS)?,
+        hidden: needed(&HIDDEN)?,
+        ffn: needed(&FFN)?,
+        heads: needed(&HEADS)?,
+        kv_heads: count(&KV_HEADS)?,
+        vocab: needed(&VOCAB)?,
+        gated: flag(&GATED)?,
+        experts: or_none(&EXPERTS)?.unwrap_or(0),
+        top_k: or_none(&TOP_K)?.unwrap_or(0),
+        seq_len: needed(&SEQUENCE)?,
+        gpu: text(&GPU)?,
+        gpus: needed(&GPUS)?,
+        gpus_per_node: count(&GPUS_PER_NODE)?,
+        dp: count(&DP)?,
+        tp: count(&TP)?,
+        pp: count(&PP)?,
+        cp: count(&CP)?,
+        ep: count(&EP)?,
+        virtual_stages: count(&VP)?,
+        zero: given(row, &ZERO, zero)?,
+        sequence_parallel: flag(&SEQUENCE_PARALLEL)?,
+        recompute: word(&RECOMPUTE, &["none", "selective", "full"])?,
+        micro_batch: count(&MICRO_BATCH)?,
+        global_batch: needed(&GLOBAL_BATCH)?,
+        precision: word(&PRECISION, &["bf16", "fp16", "fp8"])?,
+        step_us: given(row, &STEP, Cell::time)?,
+        peak_memory_mib: given(row, &PEAK, Cell::memory)?.map(|peak| peak.as_mib()),
+        head_width: count(&HEAD_WIDTH)?,
+        split_logits: flag(&SPLIT_LOGITS)?,
+        flash_attention: flag(&FLASH_ATTENTION)?,
+        line: row.line,
+    })
+}
+
+/// Programs that write tables have their own words for an empty cell.
+fn given<'a, T>(row: &'a Row, column: &Column, read: impl Fn(&Cell<'a>) -> Result<T>) -> Result<Option<T>> {
+    let is_blank = |cell: &Cell| {
+        ["-", "n/a", "na", "nan", "#n/a", "null", "oom"].iter().any(|it| it.eq_ignore_ascii_case(cell.text))
+    };
+    row.optional(column).filter(|cell| !is_blank(cell)).map(|cell| read(&cell)).transpose()
+}

@@ -1,0 +1,183 @@
+//! What a call does alone on a sound fabric: its time, and the bytes on its connections. Both come from runs of its
+//! schedule at sizes that are powers of two, once for each shape of group.
+
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use collsim_engine::Record;
+use collsim_fabric::{Link, Router, Routing};
+use collsim_graph::Exchange;
+use collsim_schedule::{Lane, Step};
+use collsim_system::{Setting, System};
+use collsim_terms::{Collective, Dtype, Fidelity, Rank, Result};
+use collsim_units::{Bytes, Time};
+use rustc_hash::FxHashMap;
+use toml::Value;
+
+use super::shape;
+use crate::estimate::MINIATURE_RANKS;
+use crate::lower::{Pipe, on_wire};
+use crate::plan::Job;
+use crate::work::Work;
+use crate::{Algorithm, Options, Placement, Plan, Request, planner, simulate};
+
+/// A call of this size is all latency.
+const LEAST: Bytes = Bytes(8);
+
+/// Results by their keys. Two threads may both work one out, since waiting could block a pool that the work needs.
+struct Memo<K, V>(Mutex<FxHashMap<K, V>>);
+
+impl<K: Hash + Eq, V: Clone> Memo<K, V> {
+    fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    fn get(&self, key: K, work: impl FnOnce() -> Result<V>) -> Result<V> {
+        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let found = known().get(&key).cloned();
+        found.map_or_else(|| work().map(|value| known().entry(key).or_insert(value).clone()), Ok)
+    }
+}
+
+/// Groups that lie alike.
+pub(super) struct Shape {
+    example: Arc<[Rank]>,
+    times: Memo<(Collective, Bytes), Time>,
+    patterns: Memo<(Exchange, Bytes), Arc<Pattern>>,
+}
+
+/// A call's connections, with their bytes for each byte of its size.
+pub(super) struct Pattern {
+    pub plan: Plan,
+    /// The member of the group that each rank of the plan is.
+    pub members: Vec<u32>,
+    pub pipes: Vec<Pipe>,
+    /// On the busiest connection.
+    pub most_bytes: f64,
+    /// That the busiest link needs.
+    pub seconds: f64,
+}
+
+pub(super) struct Lab<'a> {
+    /// Without faults or collisions of hashes: those act through the loads on the real links.
+    sound: System,
+    is_sound: bool,
+    algorithm: Option<Algorithm>,
+    options: Options<'a>,
+    shapes: Memo<Vec<u32>, Arc<Shape>>,
+}
+
+impl<'a> Lab<'a> {
+    pub fn new(system: &System, algorithm: Option<Algorithm>, options: Options<'a>) -> Result<Self> {
+        let fabric = system.fabric();
+        let hashed = fabric.tiers().iter().enumerate().filter(|(_, tier)| tier.level.routing == Some(Routing::Ecmp));
+        let sprayed = hashed.flat_map(|(level, _)| {
+            [Setting::new(format!("level.{level}.routing"), "spray"), Setting::unset(format!("level.{level}.paths"))]
+        });
+        let sprayed = sprayed.filter(|setting| setting.value.is_some() || system.states(&setting.key));
+        let sound = system.with(&Vec::from_iter(sprayed.chain([Setting::new("fault", Value::Array(Vec::new()))])))?;
+        let options = Options { record: Record::Nothing, progress: None, shortcuts: true, ..options };
+        Ok(Self { sound, is_sound: !fabric.has_faults() && !fabric.hashes(), algorithm, options, shapes: Memo::new() })
+    }
+
+    /// The first with a form for `collective` of: the one asked for, the system's, NCCL's choice on GPUs, `direct`.
+    pub fn algorithm(&self, collective: Collective) -> Result<Algorithm> {
+        let on_gpus = self.sound.has_nccl_section().then_some(Algorithm::Nccl(None));
+        let choices = [self.algorithm.clone(), Some(Algorithm::default_for(&self.sound, collective)?), on_gpus];
+        let chosen = choices.into_iter().flatten().find(|algorithm| algorithm.collectives().contains(&collective));
+        chosen.map_or_else(|| "direct".parse(), Ok)
+    }
+
+    pub fn request(&self, collective: Collective, size: Bytes, devices: Arc<[Rank]>) -> Result<Request> {
+        let request = Request::new(&self.sound, collective, size, Some(self.algorithm(collective)?))?;
+        Ok(Request { dtype: Dtype::default(), placement: Placement::Listed(devices), ..request })
+    }
+
+    /// On `system`, and the device of each of the plan's ranks.
+    pub fn plan(
+        &self,
+        system: &System,
+        exchange: Exchange,
+        size: Bytes,
+        devices: &[Rank],
+    ) -> Result<(Plan, Vec<Rank>)> {
+        let request = self.request(exchange.collective(), size, devices.into())?;
+        let about =
+            |error: collsim_terms::Error| error.about(format!("{} among {} ranks", request.collective, devices.len()));
+        let (mut plan, places) = planner::placed(system, &request).map_err(about)?;
+        let places = places.unwrap_or_else(|| (0..devices.len() as Rank).collect());
+        if exchange == Exchange::Message {
+            plan.schedule = plan.schedule.sent_by(Rank::from(places[0] != devices[0]));
+        }
+        Ok((plan, places))
+    }
+
+    pub fn shape(&self, devices: &[Rank]) -> Result<Arc<Shape>> {
+        let new = || Ok(Arc::new(Shape { example: devices.into(), times: Memo::new(), patterns: Memo::new() }));
+        self.shapes.get(shape::of(self.sound.fabric(), devices), new)
+    }
+
+    /// The time alone, and the part of it that no link's rate changes.
+    pub fn time(&self, shape: &Shape, collective: Collective, size: Bytes) -> Result<[Time; 2]> {
+        let at = |size: Bytes| shape.times.get((collective, size), || self.simulate(shape, collective, size));
+        let (size, below) = (size.max(LEAST), Bytes(1 << size.max(LEAST).0.ilog2()));
+        let beyond = (size - below).0 as f64 / below.0 as f64;
+        let alone = match size == below {
+            true => at(size)?,
+            false => at(below)?.scaled(1.0 - beyond) + at(below * 2)?.scaled(beyond),
+        };
+        Ok([alone, at(LEAST)?.min(alone)])
+    }
+
+    fn simulate(&self, Shape { example, .. }: &Shape, collective: Collective, size: Bytes) -> Result<Time> {
+        let fidelity = if example.len() > 8 * MINIATURE_RANKS as usize { Fidelity::Estimated } else { Fidelity::Auto };
+        let request = self.request(collective, size, example.clone())?;
+        let simulation = simulate(&self.sound, &request, &Options { fidelity, ..self.options });
+        simulation.map(|it| it.time).map_err(|error| error.about(format!("{collective} among {} ranks", example.len())))
+    }
+
+    pub fn pattern(&self, shape: &Shape, exchange: Exchange, size: Bytes) -> Result<Arc<Pattern>> {
+        let size = Bytes(1 << size.max(LEAST).0.ilog2());
+        shape.patterns.get((exchange, size), || self.survey(shape, exchange, size).map(Arc::new))
+    }
+
+    fn survey(&self, Shape { example, .. }: &Shape, exchange: Exchange, size: Bytes) -> Result<Pattern> {
+        let ((plan, places), fabric) = (self.plan(&self.sound, exchange, size, example)?, self.sound.fabric());
+        let job = Job { plan, places: Some(&places) };
+        self.options.limits.check(Work::of(fabric, std::slice::from_ref(&job)), true, false)?;
+        let (mut router, mut loads) = (Router::new(fabric), FxHashMap::<Link, f64>::default());
+        let (mut pipes, mut most_bytes) = (Vec::<Pipe>::new(), 0.0f64);
+        for actor in 0..job.plan.schedule.actors() {
+            let mut by_route = FxHashMap::default();
+            for pipe in sent_by(&job, actor) {
+                let (route, bytes) = (pipe.route(&mut router, &job)?, pipe.wire_bytes / size.0 as f64);
+                route.shares().for_each(|(link, share)| *loads.entry(link).or_default() += share * bytes);
+                most_bytes = most_bytes.max(bytes);
+                // Channels that share a route here do so everywhere, unless a fault or a hash parts them.
+                let key = (pipe.to.rank, route.links.clone(), (!self.is_sound).then_some(pipe.to.channel));
+                let index = *by_route.entry(key).or_insert_with(|| {
+                    pipes.push(Pipe { wire_bytes: 0.0, ..pipe });
+                    pipes.len() - 1
+                });
+                pipes[index].wire_bytes += bytes;
+            }
+            self.options.proceed()?;
+        }
+        let seconds = loads.iter().map(|(&link, bytes)| bytes / fabric.sound_bandwidth(link).bytes_per_second() as f64);
+        let member_of = FxHashMap::from_iter(example.iter().copied().zip(0..));
+        let members = places.iter().map(|device| member_of[device]).collect();
+        Ok(Pattern { members, pipes, most_bytes, seconds: seconds.fold(0.0, f64::max), plan: job.plan })
+    }
+}
+
+/// The connections on which `actor` sends bytes to others.
+fn sent_by(job: &Job, actor: Rank) -> impl Iterator<Item = Pipe> {
+    let (schedule, mut pipes) = (&job.plan.schedule, std::collections::BTreeMap::new());
+    for (step, runs) in schedule.lanes(actor).iter().flat_map(Lane::counted_steps) {
+        if let Step::Start { to, chunks } = step {
+            let pipe = pipes.entry((to.rank, to.channel)).or_insert(Pipe::new(0, actor, *to));
+            pipe.count(schedule.bytes(chunks), on_wire(job, schedule.bytes(chunks)), runs as f64);
+        }
+    }
+    pipes.into_values().filter(move |pipe| pipe.to.rank != actor && pipe.wire_bytes > 0.0)
+}

@@ -1,0 +1,118 @@
+//! Calls as the lanes of their schedules, which each rank starts and awaits. Footprints are judged against this.
+
+use collsim_graph::{CallId, Exchange, Graph};
+use collsim_terms::{Rank, Result};
+use collsim_units::{Bytes, Time};
+use rustc_hash::FxHashMap;
+
+use super::classes::Classes;
+use super::program::{Assembly, Calls, OTHER, Part};
+use super::{GraphRun, Runner, Watch};
+use crate::Plan;
+use crate::host::Batch;
+use crate::lower::{Gate, Gating, Lowered};
+use crate::plan::Job;
+use crate::work::Work;
+
+/// Each call in each group that runs it, and how often in all.
+fn uses(graph: &Graph) -> impl Iterator<Item = (CallId, &[Rank], u64)> {
+    let mut roles_of = vec![FxHashMap::default(); graph.costs.calls.len()];
+    for (starts, role) in graph.starts().into_iter().zip(0..) {
+        starts.into_iter().for_each(|(call, count)| _ = roles_of[call as usize].insert(role, count));
+    }
+    graph.costs.calls.iter().zip(roles_of).zip(0..).flat_map(move |((call, roles), id)| {
+        graph.communicators[call.communicator as usize].groups().filter_map(move |group| {
+            let runs = roles.get(&graph.role_of[group[0] as usize])?.saturating_mul(call.times.into());
+            (runs > 0).then_some((id, group, runs))
+        })
+    })
+}
+
+fn devices(runner: &Runner, group: &[Rank]) -> Vec<Rank> {
+    group.iter().map(|&rank| runner.devices[rank as usize]).collect()
+}
+
+/// What the calls need, judged by one group of each. `None` once its flows pass `most`.
+fn work(runner: &Runner, graph: &Graph, most: f64) -> Result<Option<Work>> {
+    // Every rank of a call sends at least once, and counting that needs no schedule.
+    if uses(graph).map(|(_, group, runs)| (group.len() - 1) as f64 * runs as f64).sum::<f64>() > most {
+        return Ok(None);
+    }
+    let (mut all, mut known) = (Work::default(), None);
+    for (id, group, runs) in uses(graph) {
+        let (call, fabric) = (graph.costs.calls[id as usize], runner.system.fabric());
+        let one = match known {
+            Some((known, work)) if known == id => work,
+            _ => {
+                let exchange = Exchange::Collective(call.exchange.collective());
+                let (plan, places) = runner.lab.plan(runner.system, exchange, call.size, &devices(runner, group))?;
+                known.insert((id, Work::of(fabric, &[Job { plan, places: Some(&places) }]))).1
+            }
+        };
+        // Each lane also has two gates.
+        (all.connections, all.steps) = (all.connections + 3.0 * one.connections, all.steps + one.steps);
+        (all.hops, all.flows) = (all.hops + one.hops, all.flows + (one.flows + 2.0 * one.connections) * runs as f64);
+        if all.flows > most {
+            return Ok(None);
+        }
+    }
+    Ok(Some(all))
+}
+
+pub(super) fn have_fewer_flows(runner: &Runner, graph: &Graph, most: f64) -> Result<bool> {
+    work(runner, graph, most).map(|work| work.is_some())
+}
+
+/// For each call, rank and part: the host's time, and the gates of its lanes.
+struct Gates<'a> {
+    graph: &'a Graph,
+    gates: FxHashMap<(CallId, Rank, bool), (Time, Vec<Gate>)>,
+}
+
+pub(super) fn run(runner: &Runner, graph: &Graph, watch: &Watch) -> Result<GraphRun> {
+    let (system, lab, limits) = (runner.system, &runner.lab, runner.options.limits);
+    let work = work(runner, graph, f64::INFINITY)?.unwrap_or_default();
+    let hint = "--fidelity estimated runs each call as one flow";
+    limits.check(work, false, false).map_err(|error| error.with_hint(hint))?;
+    let _room = limits.room_for(work);
+
+    let uses = Vec::from_iter(uses(graph));
+    let plan = |&(id, group, _): &(CallId, &[Rank], u64)| {
+        let call = graph.costs.calls[id as usize];
+        runner.options.proceed().and_then(|()| lab.plan(system, call.exchange, call.size, &devices(runner, group)))
+    };
+    let (plans, places): (Vec<Plan>, Vec<_>) = uses.iter().map(plan).collect::<Result<_>>()?;
+    let jobs = Vec::from_iter(plans.into_iter().zip(&places).map(|(plan, it)| Job { plan, places: Some(it) }));
+    let (mut gatings, mut hosts) = (Vec::new(), Vec::new());
+    for &(id, group, runs) in &uses {
+        let (call, devices) = (graph.costs.calls[id as usize], devices(runner, group));
+        let ungated = (call.exchange == Exchange::Message).then(|| devices[1]);
+        let request = lab.request(call.exchange.collective(), call.size, devices.into())?;
+        let batch = Batch::new(system, &request, group.len() as Rank);
+        hosts.push(batch.mean(Time::ZERO, Vec::new())?.0);
+        gatings.push(Gating { batch, runs: runs.try_into().map_err(|_| limits.too_many_flows(runs))?, ungated });
+    }
+    let (builder, of_jobs) = Lowered::gated(system, &jobs, &gatings, &runner.options)?;
+
+    let mut gates = FxHashMap::default();
+    for ((((id, group, _), places), host), of_ranks) in uses.into_iter().zip(&places).zip(hosts).zip(of_jobs) {
+        let rank_of = FxHashMap::from_iter(devices(runner, group).into_iter().zip(group));
+        for (device, own) in places.iter().zip(of_ranks) {
+            let receives = graph.costs.calls[id as usize].exchange == Exchange::Message && *rank_of[device] == group[1];
+            gates.insert((id, *rank_of[device], receives), (if receives { Time::ZERO } else { host }, own));
+        }
+    }
+    let assembly = Assembly::new(builder, &graph.costs, watch);
+    runner.execute(assembly, graph, &Classes::single(graph.ranks()), &mut Gates { graph, gates })
+}
+
+impl Calls for Gates<'_> {
+    fn take_part(&mut self, assembly: &mut Assembly, rank: u32, call: CallId, part: Part) -> Result<()> {
+        let Some((host, gates)) = self.gates.get(&(call, rank, part == Part::Receiver)) else { return Ok(()) };
+        assembly.code.repeat(self.graph.costs.calls[call as usize].times).pause(*host, OTHER);
+        gates.iter().filter_map(|gate| gate.start).for_each(|start| assembly.start(start, Bytes::ZERO));
+        gates.iter().for_each(|gate| assembly.receive(gate.end));
+        assembly.code.end();
+        Ok(())
+    }
+}

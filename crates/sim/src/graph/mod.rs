@@ -1,0 +1,185 @@
+//! Graphs on the engine, where calls that overlap compete for links.
+//!
+//! Exactly, each call runs as the lanes of its schedule. In an estimate it runs as its footprint, and one rank stands
+//! for all that behave alike.
+
+mod classes;
+mod flows;
+mod footprint;
+mod lanes;
+mod links;
+mod program;
+mod shape;
+mod traffic;
+
+use collsim_engine::{Failure, Record};
+use collsim_graph::{Call, Costs, Graph, Label, Op};
+use collsim_system::System;
+use collsim_terms::{Collective, Error, ErrorKind, Fidelity, Rank, Result};
+use collsim_units::Time;
+
+use crate::{Algorithm, Options};
+use classes::Classes;
+use flows::Footprints;
+use footprint::Lab;
+use program::{Assembly, Calls};
+
+/// So many flows take about a second.
+const FEW_FLOWS: f64 = 5e6;
+
+/// A job's devices on a system. It remembers what it has measured of calls, and threads may share it.
+pub struct Runner<'a> {
+    system: &'a System,
+    /// Of each rank.
+    devices: Vec<Rank>,
+    lab: Lab<'a>,
+    options: Options<'a>,
+}
+
+/// What to keep of a run.
+#[derive(Clone, Copy)]
+pub struct Watch<'a> {
+    /// The meters that run while a stream, by its number, is in an op with a label. Each rank has its own.
+    pub meters: &'a dyn Fn(usize, Op, Label) -> [Option<u32>; 2],
+    pub intervals: bool,
+    pub critical_path: bool,
+}
+
+impl Default for Watch<'_> {
+    fn default() -> Self {
+        Self { meters: &|_, _, _| [None; 2], intervals: false, critical_path: false }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct GraphRun {
+    pub time: Time,
+    /// Exact or estimated.
+    pub fidelity: Fidelity,
+    /// For each rank, which of the `readings` is its own.
+    pub class_of: Vec<u32>,
+    pub readings: Vec<Readings>,
+    /// The time that the critical path spends in each kernel.
+    in_kernels: Vec<Time>,
+    /// And in moving the bytes of each call, in an estimate.
+    in_calls: Vec<Time>,
+}
+
+impl GraphRun {
+    /// By how much its critical path would grow, had it run with the costs `then` and not with those of `now`.
+    pub fn factor_at(&self, now: &Costs, then: &Costs) -> f64 {
+        let kernels = now.kernels.iter().zip(&then.kernels).map(|(now, then)| then.time.us() / now.time.us());
+        let bytes = |call: &Call| call.size.0 as f64 * f64::from(call.times);
+        let calls = now.calls.iter().zip(&then.calls).map(|(now, then)| bytes(then) / bytes(now));
+        let parts = self.in_kernels.iter().zip(kernels).chain(self.in_calls.iter().zip(calls));
+        let growth = parts.filter(|(time, _)| !time.is_zero()).map(|(time, factor)| time.us() * (factor - 1.0));
+        1.0 + growth.sum::<f64>() / self.time.us()
+    }
+}
+
+/// The meters of the ranks that `rank` is the first of.
+#[derive(Clone, Debug, Default)]
+pub struct Readings {
+    pub rank: Rank,
+    totals: Vec<Time>,
+    /// A meter, a start and an end.
+    pub intervals: Vec<(u32, Time, Time)>,
+}
+
+impl Readings {
+    pub fn total(&self, meter: u32) -> Time {
+        self.totals.get(meter as usize).copied().unwrap_or_default()
+    }
+}
+
+/// A graph whose calls have their footprints on a fabric.
+pub struct Laid {
+    graph: Graph,
+    classes: Classes,
+    footprints: Footprints,
+}
+
+impl<'a> Runner<'a> {
+    /// `algorithm` runs the collectives that it has a form for.
+    pub fn new(
+        system: &'a System,
+        devices: Vec<Rank>,
+        algorithm: Option<Algorithm>,
+        options: Options<'a>,
+    ) -> Result<Self> {
+        Ok(Self { system, devices, lab: Lab::new(system, algorithm, options)?, options })
+    }
+
+    pub fn devices(&self) -> &[Rank] {
+        &self.devices
+    }
+
+    /// The one that runs `collective`.
+    pub fn algorithm(&self, collective: Collective) -> Result<Algorithm> {
+        self.lab.algorithm(collective)
+    }
+
+    /// At the fidelity of the options. The graph takes the first of the devices.
+    pub fn run(&self, graph: Graph, watch: &Watch) -> Result<GraphRun> {
+        let is_exact = match self.options.fidelity {
+            Fidelity::Auto if self.options.shortcuts => lanes::have_fewer_flows(self, &graph, FEW_FLOWS)?,
+            fidelity => fidelity != Fidelity::Estimated,
+        };
+        if is_exact {
+            return lanes::run(self, &graph, watch);
+        }
+        let laid = self.lay(graph)?;
+        self.estimate(&laid, &laid.graph.costs, watch)
+    }
+
+    pub fn lay(&self, graph: Graph) -> Result<Laid> {
+        let (classes, footprints) = Footprints::of(self, &graph)?;
+        Ok(Laid { graph, classes, footprints })
+    }
+
+    /// With other `costs` than the graph was laid with, if need be. Its calls then keep their routes.
+    pub fn estimate(
+        &self,
+        Laid { graph, classes, footprints }: &Laid,
+        costs: &Costs,
+        watch: &Watch,
+    ) -> Result<GraphRun> {
+        let mut assembly = Assembly::new(Default::default(), costs, watch);
+        let mut flows = footprints.flows(&self.lab, costs, &mut assembly);
+        let run = self.execute(assembly, graph, classes, &mut flows)?;
+        Ok(GraphRun { fidelity: Fidelity::Estimated, ..run })
+    }
+
+    fn execute(
+        &self,
+        mut assembly: Assembly,
+        graph: &Graph,
+        classes: &Classes,
+        calls: &mut dyn Calls,
+    ) -> Result<GraphRun> {
+        for (&rank, class) in classes.firsts.iter().zip(0..) {
+            let late = self.system.fabric().delay(self.devices[rank as usize]);
+            assembly.add(class, &graph.roles[graph.role_of[rank as usize] as usize], late, calls)?;
+            self.options.proceed()?;
+        }
+        let (Options { shortcuts, limits, progress, is_cancelled, .. }, watch) = (self.options, assembly.watch);
+        let engine = collsim_engine::Options {
+            fold: false,
+            fast_forward: shortcuts,
+            record: if watch.critical_path { Record::CriticalPath } else { Record::Nothing },
+            log_meters: watch.intervals,
+            max_flows: limits.flows,
+            progress,
+            is_cancelled,
+        };
+        let (builder, legend) = assembly.finish();
+        let outcome = builder.finish_within(limits.hops()).and_then(|program| collsim_engine::run(&program, &engine));
+        let outcome = outcome.map_err(|failure| match failure {
+            Failure::TooManyFlows(flows) => limits.too_many_flows(flows),
+            Failure::TooManyHops(hops) => limits.too_many_hops(hops),
+            Failure::Cancelled => Error::new(failure.to_string()).counted_as(ErrorKind::Cancelled),
+            other => Error::new(other.to_string()),
+        })?;
+        Ok(legend.read(&outcome, classes))
+    }
+}

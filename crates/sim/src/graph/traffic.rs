@@ -1,0 +1,100 @@
+//! The loads that a graph's calls put on the links of the real fabric, group by group.
+
+use std::sync::Arc;
+
+use collsim_fabric::{Link, Router};
+use collsim_graph::{CommunicatorId, Exchange, Graph};
+use collsim_terms::Result;
+use collsim_units::{Bandwidth, Bytes};
+use rustc_hash::FxHashMap;
+
+use super::Runner;
+use super::footprint::{Pattern, Shape};
+use crate::plan::Job;
+
+/// The calls of one kind on one communicator. They are taken to spread over the links as the largest does.
+pub(super) struct Traffic {
+    pub communicator: CommunicatorId,
+    pub exchange: Exchange,
+    pub groups: Vec<Group>,
+}
+
+pub(super) struct Group {
+    pub shape: Arc<Shape>,
+    pub pattern: Arc<Pattern>,
+    /// The number of a link, and its bytes for each byte of a call.
+    pub loads: Vec<(u32, f32)>,
+}
+
+#[derive(Default)]
+pub(super) struct Loads {
+    pub traffic: Vec<Traffic>,
+    /// Of each call.
+    pub traffic_of: Vec<u32>,
+    /// Of each link.
+    pub capacities: Vec<Bandwidth>,
+}
+
+impl Loads {
+    pub fn of(runner: &Runner, graph: &Graph) -> Result<Self> {
+        let kinds = graph.costs.calls.iter().map(|call| (call.communicator, call.exchange));
+        let (traffic_of, mut largest) = (Vec::from_iter(super::shape::by_first_use(kinds)), Vec::new());
+        for (call, &kind) in graph.costs.calls.iter().zip(&traffic_of) {
+            largest.resize(largest.len().max(kind as usize + 1), (call, Bytes::ZERO));
+            largest[kind as usize].1 = largest[kind as usize].1.max(call.size);
+        }
+
+        let (fabric, lab) = (runner.system.fabric(), &runner.lab);
+        let (mut router, mut links) = (Router::new(fabric), Links::default());
+        let (mut traffic, mut shapes) = (Vec::new(), FxHashMap::default());
+        for (call, size) in largest {
+            let mut groups = Vec::new();
+            for (ranks, number) in graph.communicators[call.communicator as usize].groups().zip(0..) {
+                let devices = Vec::from_iter(ranks.iter().map(|&rank| runner.devices[rank as usize]));
+                let shape = shapes.entry((call.communicator, number)).or_insert_with(|| lab.shape(&devices)).clone()?;
+                let pattern = lab.pattern(&shape, call.exchange, size)?;
+                let places = Vec::from_iter(pattern.members.iter().map(|&member| devices[member as usize]));
+                let job = Job { plan: pattern.plan.clone(), places: Some(&places) };
+                for pipe in &pattern.pipes {
+                    pipe.route(&mut router, &job)?
+                        .shares()
+                        .for_each(|(link, share)| links.add(link, share * pipe.wire_bytes));
+                }
+                groups.push(Group { shape, pattern, loads: links.take() });
+                runner.options.proceed()?;
+            }
+            traffic.push(Traffic { communicator: call.communicator, exchange: call.exchange, groups });
+        }
+        // The router has gone round links that are down.
+        let capacity = |link: &Link| fabric.bandwidth(*link).unwrap_or(Bandwidth::from_bytes_per_second(0));
+        Ok(Self { traffic, traffic_of, capacities: links.all.iter().map(capacity).collect() })
+    }
+}
+
+/// Numbers links, and sums the loads of one group.
+#[derive(Default)]
+struct Links {
+    numbers: FxHashMap<Link, u32>,
+    all: Vec<Link>,
+    bytes: Vec<f64>,
+    loaded: Vec<u32>,
+}
+
+impl Links {
+    fn add(&mut self, link: Link, bytes: f64) {
+        let number = *self.numbers.entry(link).or_insert_with(|| {
+            self.all.push(link);
+            self.bytes.push(0.0);
+            self.all.len() as u32 - 1
+        });
+        if self.bytes[number as usize] == 0.0 {
+            self.loaded.push(number);
+        }
+        self.bytes[number as usize] += bytes;
+    }
+
+    /// The lower precision makes sums equal that differ only in their order.
+    fn take(&mut self) -> Vec<(u32, f32)> {
+        self.loaded.drain(..).map(|link| (link, std::mem::take(&mut self.bytes[link as usize]) as f32)).collect()
+    }
+}

@@ -1,0 +1,203 @@
+//! The shape of a decoder, and the matrices of its layers.
+
+pub(crate) mod hugging_face;
+mod shape;
+
+pub use shape::Shape;
+pub(crate) use shape::dimension;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Model {
+    pub layers: u32,
+    pub hidden: u32,
+    /// Of a dense layer.
+    pub ffn: u32,
+    pub heads: u32,
+    pub kv_heads: u32,
+    /// Of a query or a key.
+    pub head_width: u32,
+    pub vocabulary: u32,
+    pub tied_embeddings: bool,
+    pub qkv_bias: bool,
+    /// The most tokens that one attends to.
+    pub window: Option<u32>,
+    /// Whether a feed-forward layer has three matrices, and not two.
+    pub gated: bool,
+    /// Those that have a learned embedding.
+    pub positions: u32,
+    pub experts: Option<Experts>,
+    pub latent: Option<Latent>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Experts {
+    pub count: u32,
+    pub top_k: u32,
+    pub ffn: u32,
+    /// Those that every token goes through.
+    pub shared: u32,
+    /// The first layers, which have none.
+    pub dense_layers: u32,
+}
+
+/// Attention whose queries, keys and values come from narrow vectors (DeepSeek-AI, arXiv:2405.04434).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Latent {
+    pub query_rank: Option<u32>,
+    pub kv_rank: u32,
+    /// The part of `head_width` that carries the position.
+    pub rope_width: u32,
+    pub value_width: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Layer {
+    Dense,
+    Sparse,
+}
+
+/// Weights that take a vector of `inputs` to one of `outputs`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Matrix {
+    pub inputs: f64,
+    pub outputs: f64,
+    /// The side that tensor parallelism splits.
+    pub split: Split,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Split {
+    Inputs,
+    Outputs,
+    Neither,
+}
+
+impl Matrix {
+    fn new(inputs: impl Into<f64>, outputs: impl Into<f64>, split: Split) -> Self {
+        Self { inputs: inputs.into(), outputs: outputs.into(), split }
+    }
+
+    /// What each of `ranks` holds.
+    pub fn part(self, ranks: u32) -> Self {
+        let parts = |side: Split| if self.split == side { f64::from(ranks) } else { 1.0 };
+        Self { inputs: self.inputs / parts(Split::Inputs), outputs: self.outputs / parts(Split::Outputs), ..self }
+    }
+
+    pub fn weights(self) -> f64 {
+        self.inputs * self.outputs
+    }
+}
+
+impl Model {
+    pub fn parameters(&self) -> f64 {
+        let tables = if self.tied_embeddings { 1.0 } else { 2.0 };
+        let experts = f64::from(self.experts.map_or(0, |experts| experts.count)) * self.expert_weights();
+        let of_layer = |layer| self.layer_parameters(layer, 1) + if layer == Layer::Sparse { experts } else { 0.0 };
+        self.over_layers(of_layer) + tables * self.embedding() + f64::from(self.hidden) * f64::from(1 + self.positions)
+    }
+
+    /// Of both passes, for one token of a `sequence`: those that the model needs, and so no recomputation.
+    pub fn operations(&self, sequence: u32) -> f64 {
+        let experts = f64::from(self.experts.map_or(0, |experts| experts.top_k)) * self.expert_weights();
+        let attention = (self.query_width() + self.output_width()) * self.attended(sequence);
+        let of_layer = |layer| {
+            let own: f64 = self.matrices(layer).into_iter().map(Matrix::weights).sum();
+            own + attention + if layer == Layer::Sparse { experts } else { 0.0 }
+        };
+        6.0 * (self.over_layers(of_layer) + self.embedding())
+    }
+
+    fn over_layers(&self, of: impl Fn(Layer) -> f64) -> f64 {
+        let dense = self.dense_layers();
+        f64::from(dense) * of(Layer::Dense) + f64::from(self.layers - dense) * of(Layer::Sparse)
+    }
+
+    pub(crate) fn dense_layers(&self) -> u32 {
+        self.experts.map_or(self.layers, |experts| experts.dense_layers)
+    }
+
+    /// The mean number of tokens that one attends to, under the causal mask and the window.
+    pub(crate) fn attended(&self, sequence: u32) -> f64 {
+        let window = f64::from(self.window.map_or(sequence, |window| window.min(sequence)));
+        window - window * window / f64::from(sequence) / 2.0
+    }
+
+    /// Of all heads together, as are the next two.
+    pub(crate) fn query_width(&self) -> f64 {
+        f64::from(self.heads) * f64::from(self.head_width)
+    }
+
+    /// Of attention's result.
+    pub(crate) fn output_width(&self) -> f64 {
+        f64::from(self.heads) * f64::from(self.latent.map_or(self.head_width, |latent| latent.value_width))
+    }
+
+    /// Of the keys and the values.
+    pub(crate) fn key_value_width(&self) -> f64 {
+        (self.query_width() + self.output_width()) * f64::from(self.kv_heads) / f64::from(self.heads)
+    }
+
+    /// Of the feed-forward part that every token of a layer goes through.
+    pub(crate) fn common_ffn(&self, layer: Layer) -> f64 {
+        let shared = self.experts.filter(|_| layer == Layer::Sparse).map(|it| f64::from(it.shared) * f64::from(it.ffn));
+        shared.unwrap_or(self.ffn.into())
+    }
+
+    /// The vectors that a feed-forward layer's first product gives.
+    pub(crate) fn branches(&self) -> f64 {
+        if self.gated { 2.0 } else { 1.0 }
+    }
+
+    /// Of a layer, but for its routed experts.
+    pub(crate) fn matrices(&self, layer: Layer) -> Vec<Matrix> {
+        let (hidden, queries) = (self.hidden, self.query_width());
+        let mut matrices = match self.latent {
+            None => vec![Matrix::new(hidden, queries + self.key_value_width(), Split::Outputs)],
+            Some(Latent { query_rank, kv_rank, rope_width, .. }) => {
+                let without_rope = self.key_value_width() - f64::from(self.heads) * f64::from(rope_width);
+                vec![
+                    Matrix::new(hidden, query_rank.unwrap_or(0) + kv_rank + rope_width, Split::Neither),
+                    Matrix::new(query_rank.unwrap_or(hidden), queries, Split::Outputs),
+                    Matrix::new(kv_rank, without_rope, Split::Outputs),
+                ]
+            }
+        };
+        matrices.push(Matrix::new(self.output_width(), hidden, Split::Inputs));
+        matrices.extend(self.feed_forward(self.common_ffn(layer)).into_iter().filter(|it| it.weights() > 0.0));
+        let router = self.experts.filter(|_| layer == Layer::Sparse);
+        matrices.extend(router.map(|experts| Matrix::new(hidden, experts.count, Split::Neither)));
+        matrices
+    }
+
+    /// Of one routed expert.
+    pub(crate) fn expert(&self) -> [Matrix; 2] {
+        self.feed_forward(self.experts.map_or(0, |experts| experts.ffn).into())
+    }
+
+    pub(crate) fn expert_weights(&self) -> f64 {
+        self.expert().into_iter().map(Matrix::weights).sum()
+    }
+
+    fn feed_forward(&self, width: f64) -> [Matrix; 2] {
+        [
+            Matrix::new(self.hidden, self.branches() * width, Split::Outputs),
+            Matrix::new(width, self.hidden, Split::Inputs),
+        ]
+    }
+
+    pub(crate) fn head(&self) -> Matrix {
+        Matrix::new(self.hidden, self.vocabulary, Split::Outputs)
+    }
+
+    /// On each of `tp` ranks, but for the routed experts.
+    pub(crate) fn layer_parameters(&self, layer: Layer, tp: u32) -> f64 {
+        let bias = if self.qkv_bias { self.query_width() + self.key_value_width() } else { 0.0 };
+        let matrices: f64 = self.matrices(layer).into_iter().map(|matrix| matrix.part(tp).weights()).sum();
+        matrices + bias / f64::from(tp) + 2.0 * f64::from(self.hidden)
+    }
+
+    /// The weights of the embedding, and of the output head.
+    pub(crate) fn embedding(&self) -> f64 {
+        self.head().weights()
+    }
+}

@@ -1,0 +1,110 @@
+//! Finding the best layout: every split of the ranks, and then the options of the most promising splits.
+
+use collsim_terms::{Error, Result};
+use rayon::prelude::*;
+
+use crate::{Layout, Recompute, Step, Trainer};
+
+/// The splits whose options are tried.
+const PROMISING: usize = 24;
+/// That a rank routes from each sequence.
+const FEWEST_TOKENS: u32 = 1024;
+const MICRO_BATCHES: [u32; 3] = [1, 2, 4];
+/// Of the ways to interleave a pipeline evenly.
+const MOST_INTERLEAVINGS: usize = 5;
+/// Of the progress.
+const SPLITS: f64 = 0.7;
+
+impl Trainer<'_> {
+    /// Every split of the ranks that is valid or, with experts, sensible, with and without recomputation. There is at least one.
+    pub fn layouts(&self) -> Result<Vec<Layout>> {
+        let (ranks, workload) = (self.ranks(), self.workload);
+        let divisors = Vec::from_iter((1..=ranks).filter(|&degree| ranks.is_multiple_of(degree)));
+        let dividing = |count: u32| divisors.iter().copied().filter(move |&degree| count.is_multiple_of(degree));
+        let mut layouts = Vec::new();
+        for tp in dividing(workload.model.kv_heads) {
+            for (pp, cp) in dividing(ranks / tp).flat_map(|pp| dividing(ranks / tp / pp).map(move |cp| (pp, cp))) {
+                let vp = workload.stage_layers.as_ref().map_or(1, |listed| listed.len() as u32 / pp).max(1);
+                for ep in dividing(workload.model.experts.map_or(1, |experts| experts.count)) {
+                    let split = Layout { ep, vp, ..Layout::plain([ranks / tp / pp / cp, tp, pp, cp]) };
+                    layouts.extend([Recompute::None, Recompute::Full].map(|recompute| Layout { recompute, ..split }));
+                }
+            }
+        }
+        layouts.retain(|layout| layout.check(workload, ranks).is_ok());
+        if workload.model.experts.is_some() && layouts.iter().any(|&layout| self.is_sensible(layout)) {
+            layouts.retain(|&layout| self.is_sensible(layout));
+        }
+        layouts.sort_unstable();
+        Some(layouts).filter(|layouts| !layouts.is_empty()).ok_or_else(|| {
+            Error::new(format!("no layout splits {} over {ranks} ranks", workload.name)).with_hint(
+                "dp must divide the batch, tp the KV heads and cp the sequence, and pp can be at most the layers; \
+                 change the nodes or the global batch",
+            )
+        })
+    }
+
+    /// With experts there are too many splits to run those that nobody would.
+    fn is_sensible(&self, split: Layout) -> bool {
+        let leanest = Layout { recompute: Recompute::Full, zero: (split.pp == 1).then_some(3), ..split };
+        split.tp <= self.system.fabric().tiers()[0].members
+            && (split.tp * split.cp == 1 || self.workload.sequence / split.tp / split.cp >= FEWEST_TOKENS)
+            && self.fits(leanest)
+    }
+
+    /// `step` runs a layout, and `advance` is told of each further share that is done.
+    pub fn search(
+        &self,
+        step: impl Fn(Layout) -> Result<Step> + Sync,
+        advance: impl Fn(f64) + Sync,
+    ) -> Result<Vec<Result<Step>>> {
+        let run = |layouts: &[Layout], share: f64| -> Vec<_> {
+            layouts.par_iter().map(|&layout| step(layout)).inspect(|_| advance(share / layouts.len() as f64)).collect()
+        };
+        let mut steps = run(&self.layouts()?, SPLITS);
+        let mut splits = Vec::from_iter(steps.iter().flatten().filter(|it| it.layout.recompute == Recompute::None));
+        splits.sort_by_key(|step| step.time);
+        let options = splits.iter().map(|step| self.options_of(step.layout)).filter(|options| !options.is_empty());
+        let mut layouts = Vec::from_iter(options.take(PROMISING).flatten());
+        layouts.retain(|layout| steps.iter().flatten().all(|step| step.layout != *layout));
+        steps.extend(run(&layouts, 1.0 - SPLITS));
+        Ok(steps)
+    }
+
+    /// Ways to run the split of `layout` that fit, each with the least recomputation that does. Rates that were fitted to
+    /// this workload alone are not asked about options that its runs did not have.
+    pub(crate) fn options_of(&self, layout: Layout) -> Vec<Layout> {
+        let (split, workload) = (Layout { ep: layout.ep, ..Layout::plain(layout.degrees()) }, self.workload);
+        let seen = self.device.fit.as_ref().filter(|_| self.device.is_own_fit).map(|fit| &fit.features);
+        let is_known = |layout: &Layout| {
+            let is_new = |feature| crate::features(workload, split).all(|it| it != feature);
+            crate::features(workload, *layout)
+                .all(|it| !is_new(it) || seen.is_none_or(|seen| seen.iter().any(|seen| seen == it)))
+        };
+        let fitting = |layout: Layout| {
+            let modes = [Recompute::None, Recompute::Selective, Recompute::Full];
+            modes.into_iter().map(|recompute| Layout { recompute, ..layout }).filter(is_known).find(|&it| self.fits(it))
+        };
+        let batches = MICRO_BATCHES.map(|times| (times > 1).then_some(times * workload.micro_batch));
+        let of = |layout: Layout| {
+            let interleaved = self.interleavings(split.pp).into_iter().map(move |vp| Layout { vp, ..layout });
+            interleaved.flat_map(|it| batches.map(|micro_batch| Layout { micro_batch, ..it })).filter_map(fitting)
+        };
+        let mut options = Vec::from_iter(of(split));
+        // Gathering weights for every micro-batch of a pipeline is a last resort.
+        if split.dp * split.cp > 1 && (split.pp == 1 || options.is_empty()) {
+            let in_a_node = self.system.fabric().tiers()[0].members / (split.tp * split.cp);
+            let hybrid = (in_a_node > 1 && split.dp > in_a_node && split.dp.is_multiple_of(in_a_node))
+                .then(|| split.dp / in_a_node);
+            options
+                .extend([1].into_iter().chain(hybrid).flat_map(|copies| of(Layout { zero: Some(3), copies, ..split })));
+        }
+        options
+    }
+
+    /// Those that leave the fullest rank no more layers than it has without.
+    fn interleavings(&self, pp: u32) -> Vec<u32> {
+        let most = if pp > 1 { self.workload.model.layers.div_ceil(pp) } else { 1 };
+        (1..=most).filter(|&vp| most.is_multiple_of(vp)).take(1 + MOST_INTERLEAVINGS).collect()
+    }
+}

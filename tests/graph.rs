@@ -1,0 +1,99 @@
+//! Graphs on the engine, as lanes and as footprints, against closed forms and against each other.
+#![allow(clippy::unwrap_used)]
+
+mod common;
+
+use collsim_graph::{Call, Communicator, Exchange, Graph, Op, Stream};
+use collsim_sim::{Options, Request, Runner, Watch, simulate};
+use collsim_system::System;
+use collsim_terms::{Collective, Fidelity};
+use collsim_units::{Bytes, Time};
+
+const BOTH: [Fidelity; 2] = [Fidelity::Exact, Fidelity::Estimated];
+const GB: Bytes = Bytes(1_000_000_000);
+
+fn stream(ops: &[Op]) -> Stream {
+    let mut stream = Stream::default();
+    ops.iter().for_each(|&op| _ = stream.push(op));
+    stream
+}
+
+fn call(communicator: u32, exchange: Exchange, size: Bytes) -> Call {
+    Call { label: 0, communicator, exchange, size, times: 1 }
+}
+
+fn seconds(system: &System, graph: &Graph, fidelity: Fidelity) -> f64 {
+    let runner = Runner::new(system, (0..graph.ranks()).collect(), None, Options { fidelity, ..Options::default() });
+    runner.unwrap().run(graph.clone(), &Watch::default()).unwrap().time.seconds()
+}
+
+/// Two nodes of two ranks, which share a NIC of 1 GB/s.
+fn two_nodes(more: &str) -> System {
+    let levels = common::level("node", "switch", &[2], "1000000 GB/s", "0 ns")
+        + &common::level("net", "switch", &[2], "1 GB/s", "0 ns");
+    common::system(&format!("algorithm = 'direct'\n{levels}ports = 1\n{more}"))
+}
+
+#[track_caller]
+fn assert_near(found: f64, expected: f64) {
+    assert!((found / expected - 1.0).abs() < 1e-4, "{found} is not {expected}");
+}
+
+#[test]
+fn one_call_takes_the_time_that_run_gives() {
+    let system = common::config("systems/h100-cluster").with_nodes(2).unwrap();
+    for collective in [Collective::AllReduce, Collective::AllGather, Collective::AllToAll, Collective::SendRecv] {
+        let mut graph =
+            Graph { roles: vec![vec![stream(&[Op::Collective(0)])]], role_of: vec![0; 16], ..Graph::default() };
+        graph.communicators.push(Communicator::new(16, 0..16));
+        graph.costs.call(call(0, Exchange::Collective(collective), Bytes::mib(64)));
+        let request = Request::new(&system, collective, Bytes::mib(64), None).unwrap();
+        let alone = simulate(&system, &request, &Options::default()).unwrap().time.seconds();
+        BOTH.into_iter().for_each(|fidelity| assert_near(seconds(&system, &graph, fidelity), alone));
+    }
+}
+
+#[test]
+fn messages_that_overlap_share_their_link() {
+    // Rank 0 sends at once and rank 1 after a while, both through one NIC.
+    for (delay, end) in [(0.0, 2.0), (0.5, 2.0), (1.5, 2.5)] {
+        let ops = [&[Op::Send(0)][..], &[Op::Compute(0), Op::Send(0)], &[Op::Receive(0)]];
+        let mut graph =
+            Graph { roles: ops.map(|ops| vec![stream(ops)]).into(), role_of: vec![0, 1, 2, 2], ..Graph::default() };
+        graph.communicators.push(Communicator::new(2, [0, 2, 1, 3]));
+        graph.costs.call(call(0, Exchange::Message, GB));
+        graph.costs.kernel(0, Time::from_us(delay * 1e6));
+        BOTH.into_iter().for_each(|fidelity| assert_near(seconds(&two_nodes(""), &graph, fidelity), end));
+    }
+}
+
+#[test]
+fn a_call_hides_behind_a_kernel_until_a_fault_slows_it() {
+    let device = stream(&[Op::Repeat(100), Op::Signal(0), Op::Compute(0), Op::Wait(1, 0), Op::End]);
+    let side = stream(&[Op::Repeat(100), Op::Wait(0, 0), Op::Collective(0), Op::Signal(1), Op::End]);
+    let mut graph = Graph { roles: vec![vec![device, side]], role_of: vec![0; 4], ..Graph::default() };
+    graph.communicators.push(Communicator::strided(4, 2, 2));
+    graph.costs.call(call(0, Exchange::Collective(Collective::SendRecv), GB));
+    graph.costs.kernel(0, Time::from_us(3e6));
+    let slow = "[[fault]]\nlevel = 'net'\nmember = 1\nbandwidth_factor = 0.5";
+    for fidelity in BOTH {
+        assert_near(seconds(&two_nodes(""), &graph, fidelity), 300.0);
+        assert_near(seconds(&two_nodes(slow), &graph, fidelity), 400.0);
+    }
+}
+
+#[test]
+fn meters_count_what_fast_forward_jumps_over() {
+    let ops = [Op::Repeat(100_000), Op::Compute(0), Op::Collective(0), Op::End];
+    let mut graph = Graph { roles: vec![vec![stream(&ops)]], role_of: vec![0; 4], ..Graph::default() };
+    graph.communicators.push(Communicator::strided(4, 2, 2));
+    graph.costs.call(call(0, Exchange::Collective(Collective::SendRecv), Bytes::mib(1)));
+    graph.costs.kernel(1, Time::from_us(7.0));
+    let system = two_nodes("");
+    let runner =
+        Runner::new(&system, vec![0, 1, 2, 3], None, Options { fidelity: Fidelity::Estimated, ..Options::default() });
+    let run =
+        runner.unwrap().run(graph, &Watch { meters: &|_, _, label| [Some(label), None], ..Watch::default() }).unwrap();
+    assert_eq!(run.readings[0].total(1), Time::from_us(700_000.0));
+    assert_near(run.readings[0].total(0).seconds(), 100_000.0 * 2.0 * 1_048_576e-9);
+}
