@@ -19,7 +19,7 @@ fn stream(ops: &[Op]) -> Stream {
 }
 
 fn call(communicator: u32, exchange: Exchange, size: Bytes) -> Call {
-    Call { label: 0, communicator, exchange, size, times: 1 }
+    Call { label: 0, communicator, exchange, size, times: 1, is_sized_exactly: false }
 }
 
 fn seconds(system: &System, graph: &Graph, fidelity: Fidelity) -> f64 {

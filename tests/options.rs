@@ -9,7 +9,7 @@ use common::{Folder, collsim};
 use rayon::prelude::*;
 
 /// Each way of using a command.
-const USES: [&str; 24] = [
+const USES: [&str; 26] = [
     "run --system sip6 --size 1MiB",
     "run --system sip6 --size 1MiB --collective broadcast --algorithm tree",
     "run --system abci-v100 --nodes 2 --size 1MiB --collective all_gather",
@@ -26,6 +26,8 @@ const USES: [&str; 24] = [
     "import --ranks 4 --nodes 1 --collective all_reduce sip.csv",
     "nccl-tests --system v100x4 -- all_reduce_perf -b 1M -e 1M",
     "replay --system v100x4 manifest.txt",
+    "replay --system v100x4 pair.goal",
+    "replay --system v100x4 jobs.toml",
     "train --system h100-cluster --nodes 1 --workload qwen15-1.8b-8k --parallel dp8",
     "verify --system sip6",
     "verify --schedule pair.json",
@@ -42,7 +44,7 @@ const VALUES: &str = "system=abci-a100 nodes=3 set=level.0.shape=[2] collective=
     max-connections=1 max-flows=1 out=elsewhere shard=1/2 merge slurm=0 sbatch=--time=1 ranks=2 gpu=h100 domain=2 \
     column=time_ms=other workload=llama3-70b-8k sequence=4096 global-batch=32 micro-batch=2 hold-out=none pool=none \
     predict-nodes=3 predict-size=8 predict-collective=all_gather predict-algorithm=nccl-tree max-error=0 \
-    parallel=dp4-tp2 seed=1 seeds=2 fidelity=estimated summary top=1 precision=fp8 export=e.xml defaults";
+    parallel=dp4-tp2 seed=1 seeds=2 fidelity=estimated summary chakra=traces groups=groups.json top=1 precision=fp8 export=e.xml defaults";
 
 /// It changes no result, which `tests/shortcuts.rs` holds it to.
 const INVISIBLE: &str = "no-shortcuts";
@@ -63,6 +65,9 @@ fn effects(line: &str, log: &str) -> (i32, String, Vec<(String, Vec<u8>)>) {
         .write("run.log", log)
         .write("sip.csv", "size,time_us,other\n8,3,1\n1024,4,1\n65536,40,1\n")
         .write("manifest.txt", "command_01=all_reduce_perf -b 1M -e 1M -g 4")
+        .write("pair.goal", "num_ranks 2\nrank 0 {\nsend 9999b to 1\n}\nrank 1 {\nrecv 9999b from 0\n}")
+        .write("jobs.toml", "[[job]]\nranks = '0-3'\ncollective = 'all_reduce'\nsize = '1MiB'")
+        .write("groups.json", r#"{"1": [0, 1]}"#)
         .write("order.txt", "1 0")
         .write("pair.json", format!(r#"{{"collective": "all_gather", "ranks": {pair}}}"#));
     let output = folder.collsim(line);

@@ -112,10 +112,16 @@ class _Import(_Any, _Data, total=False):
 class _NcclTests(_System, _Effort, total=False):
     command: _Names
 
-class _Replay(_System, _Job, _Effort, total=False): ...
+class _Replay(_System, _Job, _Effort, total=False):
+    files: _Inputs
+    groups: _Input | None
+    placement: _Input | Iterable[int] | None
+    trace: _Path | None
+    explain: bool
 
 class _Train(_Changes, _Job, _Workload, _Pictures, _Effort, total=False):
     top: int | None
+    chakra: _Path | None
     explain: bool
     parallel: _Names | None
     algorithm: str | None
@@ -125,6 +131,7 @@ class _Train(_Changes, _Job, _Workload, _Pictures, _Effort, total=False):
 class _Verify(_Changes, _Call, total=False):
     schedule: _Input | None
     export: _Path | None
+    chakra: _Path | None
     algorithm: str | None
     size: _Size | None
 
@@ -163,9 +170,9 @@ def nccl_tests(*words: _Names, format: _Json = "json", **options: Unpack[_NcclTe
 @overload
 def nccl_tests(*words: _Names, format: _Text, **options: Unpack[_NcclTests]) -> str: ...
 @overload
-def replay(manifest: _Input, *, format: _Json = "json", **options: Unpack[_Replay]) -> _Rows: ...
+def replay(*inputs: _Inputs, format: _Json = "json", **options: Unpack[_Replay]) -> _Rows: ...
 @overload
-def replay(manifest: _Input, *, format: _Text, **options: Unpack[_Replay]) -> str: ...
+def replay(*inputs: _Inputs, format: _Text, **options: Unpack[_Replay]) -> str: ...
 @overload
 def train(system: _Input, *, format: _Json = "json", **options: Unpack[_Train]) -> _Rows: ...
 @overload

@@ -87,9 +87,14 @@ impl Code {
 
     /// Has `meter` run until the matching [`Code::leave`].
     pub fn enter(&mut self, meter: MeterId) -> &mut Self {
+        self.push(Op::Enter(meter))
+    }
+
+    /// The same, but if `meter` has just been left, it runs on in one interval.
+    pub fn stay(&mut self, meter: MeterId) -> &mut Self {
         match self.ops.pop_if(|last| *last == Op::Leave(meter)) {
             Some(_) => self,
-            None => self.push(Op::Enter(meter)),
+            None => self.enter(meter),
         }
     }
 

@@ -208,11 +208,15 @@ impl ProgramBuilder {
     pub fn lane(&mut self, code: &Code, ports: &[Port], barrier: Option<BarrierId>) -> LaneId {
         self.too_deep |= code.too_deep;
         let program = &mut self.program;
-        let first_op = self.known_codes.get(code.ops.as_slice()).copied().unwrap_or_else(|| {
+        let known = (program.meters == 0).then(|| self.known_codes.get(code.ops.as_slice()));
+        let first_op = known.flatten().copied().unwrap_or_else(|| {
             let first_op = program.ops.len() as u32;
             program.ops.extend(code.ops.iter().chain(&[Op::Halt]));
             program.code_flows.insert(first_op, code.flows);
-            self.known_codes.insert(code.ops.clone(), first_op);
+            // Lanes with meters are all different, and a copy of each would double their room.
+            if program.meters == 0 {
+                self.known_codes.insert(code.ops.clone(), first_op);
+            }
             first_op
         });
         let (id, start) = (program.lanes.len() as u32, program.ports.len() as u32);

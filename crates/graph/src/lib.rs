@@ -4,6 +4,7 @@
 //! all the groups of one kind, so a graph grows with what differs between ranks and not with their number.
 
 mod communicator;
+mod join;
 mod stream;
 
 pub use communicator::Communicator;
@@ -20,7 +21,7 @@ pub type CallId = u32;
 pub type CommunicatorId = u32;
 /// Counts signals from one stream of a rank to one other.
 pub type EventId = u32;
-/// The producer's name for a kind of work.
+/// A kind of work; an index into [`Graph::labels`].
 pub type Label = u32;
 
 #[derive(Clone, Debug, Default)]
@@ -31,6 +32,18 @@ pub struct Graph {
     pub role_of: Vec<u32>,
     pub communicators: Vec<Communicator>,
     pub costs: Costs,
+    /// A name for each.
+    pub labels: Vec<(String, Kind)>,
+}
+
+/// What the time of a kernel counts as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Compute,
+    Communication,
+    Host,
+    /// The job has not begun.
+    Idle,
 }
 
 /// How large each piece of work is. Graphs that differ only here are laid on a fabric once.
@@ -57,6 +70,8 @@ pub struct Call {
     pub size: Bytes,
     /// One after the other.
     pub times: u32,
+    /// Whether an estimate runs it at its very size, and not at the powers of two around that.
+    pub is_sized_exactly: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -91,6 +106,21 @@ impl Costs {
 impl Graph {
     pub fn ranks(&self) -> Rank {
         self.role_of.len() as Rank
+    }
+
+    pub fn label(&mut self, name: &str, kind: Kind) -> Label {
+        self.labels.push((name.into(), kind));
+        self.labels.len() as Label - 1
+    }
+
+    /// That all ranks run.
+    pub fn operations(&self) -> u64 {
+        let works = |(op, runs): (Op, u64)| if matches!(op, Op::Signal(_) | Op::Wait(..)) { 0 } else { runs };
+        let of_role = |streams: &Vec<Stream>| {
+            streams.iter().flat_map(Stream::counted_ops).map(works).fold(0, u64::saturating_add)
+        };
+        let counts = Vec::from_iter(self.roles.iter().map(of_role));
+        self.role_of.iter().map(|&role| counts[role as usize]).fold(0, u64::saturating_add)
     }
 
     /// For each role, how often a rank starts each call that it starts at all.

@@ -1,6 +1,8 @@
+use std::fmt;
+
 use crate::{CallId, EventId, KernelId, Label};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     Compute(KernelId),
     /// Starts when the whole group has come, and ends for all at once.
@@ -11,18 +13,51 @@ pub enum Op {
     Signal(EventId),
     /// Takes one signal.
     Wait(EventId, Label),
-    /// Runs the ops up to the matching `End` so many times.
+    /// Runs the ops up to the matching `End` so many times, which is at least once.
     Repeat(u32),
     End,
 }
 
 /// Ops that one rank runs in order.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Stream {
-    ops: Vec<Op>,
+    pub name: &'static str,
+    /// Tells those of one name apart.
+    pub number: Option<u32>,
+    pub(crate) ops: Vec<Op>,
+}
+
+impl fmt::Display for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", self.name)?;
+        self.number.map_or(Ok(()), |number| write!(f, " {number}"))
+    }
 }
 
 impl Stream {
+    pub fn new(name: &'static str, number: Option<u32>, ops: Vec<Op>) -> Self {
+        Self { name, number, ops }
+    }
+
+    /// The ops in the order in which they run, without those of loops.
+    pub fn unrolled(&self) -> impl Iterator<Item = Op> {
+        let (mut next, mut open) = (0, Vec::<(usize, u32)>::new());
+        std::iter::from_fn(move || {
+            loop {
+                next += 1;
+                match *self.ops.get(next - 1)? {
+                    Op::Repeat(times) => open.push((next, times)),
+                    Op::End => {
+                        if let Some((start, left @ 2..)) = open.pop() {
+                            next = open.push_mut((start, left - 1)).0;
+                        }
+                    }
+                    op => return Some(op),
+                }
+            }
+        })
+    }
+
     pub fn ops(&self) -> &[Op] {
         &self.ops
     }

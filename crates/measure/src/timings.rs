@@ -101,7 +101,7 @@ impl Timings {
 
 impl Run {
     /// The run that a table amounts to.
-    pub(crate) fn of(line: usize, rows: Vec<Measurement>) -> Self {
+    pub fn of(line: usize, rows: Vec<Measurement>) -> Self {
         fn shared<T: PartialEq>(rows: &[Measurement], field: impl Fn(&Measurement) -> T) -> Option<T> {
             rows.first().map(&field).filter(|first| rows.iter().all(|row| field(row) == *first))
         }

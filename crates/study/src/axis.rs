@@ -3,6 +3,7 @@
 use collsim_sim::{Algorithm, Placement};
 use collsim_system::Setting;
 use collsim_terms::{Collective, Protocol};
+use collsim_trace::Recording;
 use collsim_training::{Layout, Workload};
 use collsim_units::Bytes;
 use serde_json::Value;
@@ -68,6 +69,7 @@ pub enum Choice {
     Protocol(Protocol),
     Size(Bytes),
     Workload(Box<Workload>),
+    Trace(Box<Recording>),
     /// `None` for all that are valid.
     Layout(Option<Layout>),
 }

@@ -7,6 +7,7 @@ use collsim_msccl::Loaded;
 use collsim_sim::{Algorithm, Placement};
 use collsim_system::{Setting, SystemFile, document};
 use collsim_terms::{Error, Result, Source, listed_or_all, unknown_name};
+use collsim_trace::Recording;
 use collsim_training::{Defaults, Layout, Workload};
 use collsim_units::Sizes;
 use serde_json::json;
@@ -29,6 +30,8 @@ pub trait Library {
     fn system(&self, name_or_path: &str) -> Result<SystemFile>;
     /// With the files that it is made from.
     fn workload(&self, name_or_path: &str) -> Result<(Workload, Vec<Source>)>;
+    /// `None` if `path` is no trace, and no folder of traces.
+    fn trace(&self, path: &str) -> Result<Option<Recording>>;
     fn training_defaults(&self) -> Result<Defaults>;
     fn file(&self, path: &str) -> Result<Source>;
 }
@@ -139,11 +142,26 @@ impl Reader<'_> {
             return Err(Invalid::new("algorithm", "a training step cannot try `all` algorithms", "list them by name"));
         }
         let workloads = file.workload.iter().map(|name| self.workload(name)).collect::<Result<Vec<_>>>();
-        self.add("workload", column::WORKLOAD, workloads.map_err(at("workload"))?)?;
-        self.add("parallel", column::PARALLEL, layouts(&file.parallel).map_err(at("parallel"))?)
+        let workloads = workloads.map_err(at("workload"))?;
+        let traces = workloads.iter().filter(|(_, choice)| matches!(choice, Choice::Trace(_))).count();
+        let stranger = ["parallel", "algorithm"].into_iter().find(|&key| document.contains_key(key));
+        if let Some(key) = stranger.or((traces < workloads.len()).then_some("workload")).filter(|_| traces > 0) {
+            return Err(Invalid::new(
+                key,
+                "a trace has its own layout and the system's algorithms",
+                "give traces a study of their own",
+            ));
+        }
+        self.add("workload", column::WORKLOAD, workloads)?;
+        let layouts = layouts(&file.parallel).map_err(at("parallel"))?;
+        self.add("parallel", column::PARALLEL, layouts.into_iter().filter(|_| traces == 0))
     }
 
     fn workload(&mut self, written: &str) -> Result<Labelled> {
+        if let Some(recording) = self.library.trace(written)? {
+            self.inputs.push(Source::new(written, recording.digest()));
+            return Ok((json!(written), Choice::Trace(recording.into())));
+        }
         let (workload, sources) = self.library.workload(written)?;
         self.inputs.extend(sources);
         Ok((json!(workload.name), Choice::Workload(workload.into())))

@@ -91,7 +91,7 @@ pub struct File {
     #[serde(default)]
     #[schemars(with = "Vec<collsim_units::Bytes>")]
     pub size: Vec<Value>,
-    /// Bundled names or files. The study then times training steps.
+    /// Bundled names or files, or traces. The study then times training steps, or replays.
     #[serde(default)]
     pub workload: Vec<String>,
     /// Layouts such as "dp2-tp2-pp2", or `all`.

@@ -12,6 +12,7 @@ mod journal;
 mod keys;
 mod outcome;
 mod point;
+mod replay;
 mod report;
 mod results;
 mod shard;

@@ -3,6 +3,7 @@
 use collsim_sim::{Algorithm, JudgedRow, Options, Placement, Request, predict_over};
 use collsim_system::{Setting, System};
 use collsim_terms::{Collective, Error, Method, Protocol, Result};
+use collsim_trace::Recording;
 use collsim_training::{Layout, Setup, Workload};
 use collsim_units::Bytes;
 use rayon::prelude::*;
@@ -11,6 +12,7 @@ use serde_json::json;
 use crate::axis::{Axis, Choice, column};
 use crate::failures::{Failing, Search, worst};
 use crate::outcome::{COST, Fields, Outcome, row};
+use crate::replay;
 use crate::{Study, training};
 
 pub struct Point<'a> {
@@ -32,6 +34,7 @@ pub struct Point<'a> {
     is_further_protocol: bool,
     size: Bytes,
     workload: Option<&'a Workload>,
+    trace: Option<&'a Recording>,
     layout: Option<Layout>,
 }
 
@@ -63,6 +66,7 @@ impl<'a> Point<'a> {
             is_further_protocol: false,
             size: Bytes::ZERO,
             workload: None,
+            trace: None,
             layout: None,
         }
     }
@@ -85,6 +89,7 @@ impl<'a> Point<'a> {
             Choice::Protocol(protocol) => (self.protocol, self.is_further_protocol) = (Some(*protocol), index > 0),
             Choice::Size(size) => self.size = *size,
             Choice::Workload(workload) => self.workload = Some(workload),
+            Choice::Trace(trace) => self.trace = Some(trace),
             Choice::Layout(layout) => self.layout = *layout,
         }
     }
@@ -147,6 +152,9 @@ impl<'a> Point<'a> {
                     options: *options,
                 };
                 training::rows(&self.labels, system, workload, self.layout, &setup)
+            }
+            None if let Some(trace) = self.trace => {
+                Ok(vec![row(self.labels.clone(), replay::of(trace, system, (self.ranks, &self.placement), options))])
             }
             None => self.collective_rows(system, options),
         });

@@ -105,13 +105,15 @@ pub(crate) fn meters_of_timeline(stream: usize, op: Op, label: Label) -> [Option
 /// Of each stage's first rank, stage by stage and in order of time.
 pub(crate) fn events(run: &GraphRun, layout: Layout) -> Vec<Event> {
     let of_stage = |stage: u32| {
-        run.readings[run.class_of[layout.ranks_of(stage).start as usize] as usize].intervals.iter().map(
-            move |&(meter, start, end)| {
+        run.readings[run.class_of[layout.ranks_of(stage).start as usize] as usize]
+            .intervals
+            .iter()
+            .filter(|(_, start, end)| end > start)
+            .map(move |&(meter, start, end)| {
                 let (stream, (task, pass)) =
                     (Stream::VARIANTS[(meter / Task::LABELS) as usize], Task::of(meter % Task::LABELS));
                 Event { stage, stream, pass, task, start, end }
-            },
-        )
+            })
     };
     let mut events = Vec::from_iter((0..layout.pp).flat_map(of_stage));
     events.sort_by_key(|event| (event.stage, event.start, event.stream));

@@ -36,7 +36,7 @@ impl Meters {
         meter.inside -= 1;
         if meter.inside == 0 {
             meter.total += i128::from(now.ps());
-            if let Some(log) = self.log.as_mut().filter(|_| now > meter.since) {
+            if let Some(log) = &mut self.log {
                 log.push(Interval { meter: id, start: meter.since, end: now });
             }
         }

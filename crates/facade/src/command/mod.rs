@@ -82,7 +82,7 @@ commands! {
     check::Check -> Health,
     import::Import -> Imported,
     nccl_tests::NcclTests -> Benchmark,
-    replay::Replay -> Rows,
+    replay::Replay -> Replayed,
     train::Train -> Steps,
     verify::Verify -> Proof,
     describe::Describe -> Description,
@@ -92,6 +92,6 @@ commands! {
 }
 
 pub use {
-    calibrate::Fit, check::Health, describe::Description, import::Imported, nccl_tests::Benchmark, run::Predictions,
-    show::Shown, sweep::Swept, train::Steps, validate::Validated, verify::Proof,
+    calibrate::Fit, check::Health, describe::Description, import::Imported, nccl_tests::Benchmark, replay::Replayed,
+    run::Predictions, show::Shown, sweep::Swept, train::Steps, validate::Validated, verify::Proof,
 };

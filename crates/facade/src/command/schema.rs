@@ -5,7 +5,7 @@ use super::Shown;
 use crate::options::{options, required};
 use crate::task::Task;
 
-const KINDS: [&str; 3] = ["system", "study", "workload"];
+const KINDS: [&str; 4] = ["system", "study", "workload", "jobs"];
 
 options! {
     /// Print the JSON Schema of a kind of file, with which an editor completes and checks it
@@ -22,6 +22,7 @@ impl Schema {
             "system" => collsim_system::System::schema(),
             "study" => collsim_study::Study::schema(),
             "workload" => collsim_training::Workload::schema(),
+            "jobs" => collsim_replay::file::schema(),
             other => return Err(unknown_name("kind of file", other, KINDS)),
         };
         task.notes((task.caller.format() == Some(Format::Csv)).then_some("`--format` has no effect: a schema is JSON"));

@@ -22,6 +22,9 @@ options! {
         /// Write the schedule, if it is right, to this file as MSCCL XML
         #[arg(long, value_name = "FILE")]
         pub export: Option<PathBuf>,
+        /// Write it to this folder as Chakra's sends and receives
+        #[arg(long, value_name = "DIR")]
+        pub chakra: Option<PathBuf>,
         /// By default the system's
         #[arg(long)]
         pub algorithm: Option<String>,
@@ -48,7 +51,7 @@ pub struct Proof {
 impl Verify {
     pub(super) fn run(&self, task: &Task) -> Result<Proof> {
         let size = self.size.unwrap_or(Bytes::mib(1));
-        let of_systems = ["system", "nodes", "set", "algorithm", "collective", "protocol", "export"];
+        let of_systems = ["system", "nodes", "set", "algorithm", "collective", "protocol", "export", "chakra"];
         task.refuse(&of_systems, self.schedule.is_some(), "beside --schedule")?;
         let Some(schedule) = &self.schedule else { return self.of_algorithm(size, task) };
         let loaded = Loaded::read(&task.source(schedule, "schedule")?)?;
@@ -73,6 +76,12 @@ impl Verify {
             task.write(path, program.to_string())?;
             let refusal = |excess| format!("MSCCL's runtime would refuse {}: it has {excess}", path.display());
             task.notes(program.exceeded_limits().into_iter().map(refusal));
+        }
+        if let Some(folder) = self.chakra.as_ref().filter(|_| proof.is_ok()) {
+            task.write_chakra(
+                folder,
+                collsim_trace::chakra::of_schedule(&plan.schedule, &|| task.options().proceed())?,
+            )?;
         }
         Ok(Proof::new(&plan.algorithm, plan.schedule.call, proof))
     }

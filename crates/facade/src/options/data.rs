@@ -1,7 +1,8 @@
 use collsim_calibrate::start::Generation;
-use collsim_measure::{Data, Hints, Whole};
+use collsim_measure::{Data, Hints, Measurement, Run, Timings, Whole};
 use collsim_system::System;
 use collsim_terms::{Collective, Error, Result, unknown_name};
+use collsim_trace::{Format, Recording, Timing};
 
 use super::{SystemOptions, options};
 use crate::bundled::{self, Files};
@@ -99,16 +100,66 @@ impl DataOptions {
         };
         let (columns, domain) = (self.column.iter().map(column).collect::<Result<_>>()?, self.domain()?);
         let hints = Hints { collective: self.collective, ranks: self.ranks, nodes, columns, system: system.map(whole) };
-        let read = |(input, number): (&Input, usize)| {
-            let source = task.source(input, &format!("data {number}"))?;
-            let mut data = task.data(&source, &hints)?;
+        let (mut profiles, mut others) = (Vec::new(), Vec::new());
+        for (input, number) in self.files.iter().zip(1..) {
+            let input = task.rereadable(input)?;
+            match task.trace_format(&input)? {
+                Some(Format::Profile) => profiles.push(input),
+                Some(_) => {
+                    let name = input.name().unwrap_or("the data");
+                    return Err(Error::new(format!("{name} is a trace that measures no collective"))
+                        .with_hint("`collsim replay` runs it"));
+                }
+                None => others.push((input, number)),
+            }
+        }
+        let of_profiles = (!profiles.is_empty()).then(|| measured(task.recording(&profiles)?, nodes, task));
+        let of_others = others.into_iter().map(|(input, number): (Input, usize)| {
+            let source = task.source(&input, &format!("data {number}"))?;
+            task.data(&source, &hints).map(|data| (source.name, data))
+        });
+        let with_options = |file: Result<(String, Data)>| {
+            let (name, mut data) = file?;
             if let Data::Timings(timings) = &mut data {
                 for run in &mut timings.runs {
                     (run.gpu, run.domain) = (self.gpu.clone().or(run.gpu.take()), domain);
                 }
             }
-            Ok((source.name, data))
+            Ok((name, data))
         };
-        self.files.iter().zip(1..).map(read).collect()
+        of_others.chain(of_profiles).map(with_options).collect()
     }
+}
+
+/// The collectives of one job's profiles, under the name of the first.
+fn measured(recording: Recording, nodes: Option<u32>, task: &Task) -> Result<(String, Data)> {
+    let (name, collsim_trace::Timings { rows, gpu, notes }) =
+        (recording.censuses[0].file.clone(), recording.timings(nodes)?);
+    task.notes(notes);
+    if rows.is_empty() {
+        return Err(
+            Error::new(format!("{name} shows no collective with a size")).with_hint("profile with record_shapes=True")
+        );
+    }
+    let row = |Timing { collective, ranks, nodes, dtype, size, time }| {
+        let (op, method, algorithm, protocol, channels, gpus_per_process, topology) = Default::default();
+        Measurement {
+            collective,
+            ranks,
+            nodes,
+            dtype,
+            size,
+            time,
+            op,
+            method,
+            algorithm,
+            protocol,
+            channels,
+            gpus_per_process,
+            topology,
+            line: 1,
+        }
+    };
+    let run = Run { gpu, ..Run::of(1, rows.into_iter().map(row).collect()) };
+    Ok((name, Data::Timings(Timings { runs: vec![run] })))
 }

@@ -9,6 +9,7 @@ use collsim_sim::Placement;
 use collsim_study::{Library, Study};
 use collsim_system::{System, SystemFile};
 use collsim_terms::{Error, Result, Source, unknown_name};
+use collsim_trace::Recording;
 use collsim_training::{Defaults, Workload};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -142,6 +143,13 @@ impl Library for Folder<'_> {
             self.task.file(path).inspect(|config| sources.push(Source::new(name, &config.text)))
         };
         Ok((Workload::parse(&name, &source, read)?, sources))
+    }
+
+    fn trace(&self, path: &str) -> Result<Option<Recording>> {
+        let (place, is_bundled) = (self.folder.join(path), bundled::WORKLOADS.get(path).is_some());
+        let is_trace =
+            !is_bundled && (place.is_dir() || (place.is_file() && self.task.trace_format(&(&place).into())?.is_some()));
+        is_trace.then(|| self.task.recording(&[place.into()])).transpose()
     }
 
     fn training_defaults(&self) -> Result<Defaults> {

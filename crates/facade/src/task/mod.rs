@@ -2,6 +2,7 @@
 
 mod inputs;
 mod outputs;
+mod traces;
 
 use std::cell::RefCell;
 use std::fmt::Display;

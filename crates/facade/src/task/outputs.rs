@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 
 use collsim_report::{check_writable, remove_leftovers, write_atomically};
 use collsim_terms::{Error, Result};
+use collsim_trace::chakra::Files;
 
 use super::Task;
 
@@ -19,6 +20,18 @@ impl Task<'_> {
     pub fn write(&self, path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
         self.options().proceed()?;
         self.claim(path).and_then(|()| write_atomically(path, content))
+    }
+
+    /// A trace's files. Those of an earlier one with more ranks would be taken for a part of it.
+    pub fn write_chakra(&self, folder: &Path, files: Files) -> Result<()> {
+        let stale = folder.join(format!("trace.{}.et", files.iter().filter(|(name, _)| name.ends_with(".et")).count()));
+        if stale.exists() {
+            return Err(Error::new(format!("{} is of a job with more ranks", stale.display()))
+                .with_hint("write to an empty folder"));
+        }
+        self.write_all(folder, &Vec::from_iter(files.into_iter().map(|(name, bytes)| (name.into(), bytes))))?;
+        self.note(format!("wrote Chakra's files to {}", folder.display()));
+        Ok(())
     }
 
     /// Writes none of the files if one cannot be claimed.

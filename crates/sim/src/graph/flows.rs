@@ -97,7 +97,7 @@ impl Flows<'_> {
         let (call, team) = (self.costs.calls[id as usize], &self.footprints.teams[&user]);
         let mut slowest = ([Time::ZERO; 2], &team.shapes[0].1);
         for (shape, pattern) in &team.shapes {
-            let times = self.lab.time(shape, call.exchange.collective(), call.size)?;
+            let times = self.lab.time(shape, &call)?;
             slowest = if times > slowest.0 { (times, pattern) } else { slowest };
         }
         let ([alone, latency], pattern) = slowest;

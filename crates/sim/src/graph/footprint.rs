@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use collsim_engine::Record;
 use collsim_fabric::{Link, Router, Routing};
-use collsim_graph::Exchange;
+use collsim_graph::{Call, Exchange};
 use collsim_schedule::{Lane, Step};
 use collsim_system::{Setting, System};
-use collsim_terms::{Collective, Dtype, Fidelity, Rank, Result};
+use collsim_terms::{Collective, Fidelity, Rank, Result};
 use collsim_units::{Bytes, Time};
 use rustc_hash::FxHashMap;
 use toml::Value;
@@ -90,7 +90,11 @@ impl<'a> Lab<'a> {
 
     pub fn request(&self, collective: Collective, size: Bytes, devices: Arc<[Rank]>) -> Result<Request> {
         let request = Request::new(&self.sound, collective, size, Some(self.algorithm(collective)?))?;
-        Ok(Request { dtype: Dtype::default(), placement: Placement::Listed(devices), ..request })
+        // The first devices in order count as an even job, which is known to fold.
+        Ok(match devices.iter().copied().eq(0..devices.len() as Rank) && self.is_sound {
+            true => Request { ranks: Some(devices.len() as Rank), ..request },
+            false => Request { placement: Placement::Listed(devices), ..request },
+        })
     }
 
     /// On `system`, and the device of each of the plan's ranks.
@@ -118,11 +122,12 @@ impl<'a> Lab<'a> {
     }
 
     /// The time alone, and the part of it that no link's rate changes.
-    pub fn time(&self, shape: &Shape, collective: Collective, size: Bytes) -> Result<[Time; 2]> {
+    pub fn time(&self, shape: &Shape, &Call { exchange, size, is_sized_exactly, .. }: &Call) -> Result<[Time; 2]> {
+        let collective = exchange.collective();
         let at = |size: Bytes| shape.times.get((collective, size), || self.simulate(shape, collective, size));
         let (size, below) = (size.max(LEAST), Bytes(1 << size.max(LEAST).0.ilog2()));
         let beyond = (size - below).0 as f64 / below.0 as f64;
-        let alone = match size == below {
+        let alone = match size == below || is_sized_exactly {
             true => at(size)?,
             false => at(below)?.scaled(1.0 - beyond) + at(below * 2)?.scaled(beyond),
         };

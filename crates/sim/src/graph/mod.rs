@@ -13,6 +13,7 @@ mod shape;
 mod traffic;
 
 use collsim_engine::{Failure, Record};
+use collsim_fabric::Link;
 use collsim_graph::{Call, Costs, Graph, Label, Op};
 use collsim_system::System;
 use collsim_terms::{Collective, Error, ErrorKind, Fidelity, Rank, Result};
@@ -26,6 +27,9 @@ use program::{Assembly, Calls};
 
 /// So many flows take about a second.
 const FEW_FLOWS: f64 = 5e6;
+
+/// Each is planned by itself.
+const FEW_CALLS: usize = 20_000;
 
 /// A job's devices on a system. It remembers what it has measured of calls, and threads may share it.
 pub struct Runner<'a> {
@@ -41,6 +45,7 @@ pub struct Runner<'a> {
 pub struct Watch<'a> {
     /// The meters that run while a stream, by its number, is in an op with a label. Each rank has its own.
     pub meters: &'a dyn Fn(usize, Op, Label) -> [Option<u32>; 2],
+    /// One for each op that a meter runs in.
     pub intervals: bool,
     pub critical_path: bool,
 }
@@ -60,7 +65,7 @@ pub struct GraphRun {
     pub class_of: Vec<u32>,
     pub readings: Vec<Readings>,
     /// The time that the critical path spends in each kernel.
-    in_kernels: Vec<Time>,
+    pub in_kernels: Vec<Time>,
     /// And in moving the bytes of each call, in an estimate.
     in_calls: Vec<Time>,
 }
@@ -81,6 +86,8 @@ impl GraphRun {
 #[derive(Clone, Debug, Default)]
 pub struct Readings {
     pub rank: Rank,
+    /// Of their last stream.
+    pub end: Time,
     totals: Vec<Time>,
     /// A meter, a start and an end.
     pub intervals: Vec<(u32, Time, Time)>,
@@ -121,15 +128,31 @@ impl<'a> Runner<'a> {
 
     /// At the fidelity of the options. The graph takes the first of the devices.
     pub fn run(&self, graph: Graph, watch: &Watch) -> Result<GraphRun> {
+        self.run_at(self.fidelity_for(&graph)?, graph, watch)
+    }
+
+    /// Exact or estimated.
+    pub fn fidelity_for(&self, graph: &Graph) -> Result<Fidelity> {
         let is_exact = match self.options.fidelity {
-            Fidelity::Auto if self.options.shortcuts => lanes::have_fewer_flows(self, &graph, FEW_FLOWS)?,
+            Fidelity::Auto if self.options.shortcuts => {
+                graph.costs.calls.len() <= FEW_CALLS && lanes::have_fewer_flows(self, graph, FEW_FLOWS)?
+            }
             fidelity => fidelity != Fidelity::Estimated,
         };
-        if is_exact {
+        Ok(if is_exact { Fidelity::Exact } else { Fidelity::Estimated })
+    }
+
+    pub fn run_at(&self, fidelity: Fidelity, graph: Graph, watch: &Watch) -> Result<GraphRun> {
+        if fidelity == Fidelity::Exact {
             return lanes::run(self, &graph, watch);
         }
         let laid = self.lay(graph)?;
         self.estimate(&laid, &laid.graph.costs, watch)
+    }
+
+    /// The bytes that `graph` puts on each link.
+    pub fn loads(&self, graph: &Graph) -> Result<Vec<(Link, f64)>> {
+        traffic::Loads::of(self, graph).map(|loads| loads.totals(graph))
     }
 
     pub fn lay(&self, graph: Graph) -> Result<Laid> {
@@ -178,6 +201,8 @@ impl<'a> Runner<'a> {
             Failure::TooManyFlows(flows) => limits.too_many_flows(flows),
             Failure::TooManyHops(hops) => limits.too_many_hops(hops),
             Failure::Cancelled => Error::new(failure.to_string()).counted_as(ErrorKind::Cancelled),
+            Failure::Stuck(_) => Error::new("the ranks do not make the same calls, and wait for each other for ever")
+                .with_hint("if a trace stands for ranks that are missing, give one rank's, or all"),
             other => Error::new(other.to_string()),
         })?;
         Ok(legend.read(&outcome, classes))

@@ -11,6 +11,8 @@ use super::{GraphRun, Readings, Watch};
 
 /// Of a pause that is no kernel.
 pub(super) const OTHER: Tag = Tag::MAX;
+/// The meter that runs until all streams of a class have ended.
+const ALIVE: u32 = u32::MAX;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Part {
@@ -52,14 +54,15 @@ impl<'a> Assembly<'a> {
     /// The lanes of a class of ranks, which start `late`.
     pub fn add(&mut self, class: u32, streams: &[Stream], late: Time, calls: &mut dyn Calls) -> Result<()> {
         let (mut events, mut meters) = (FxHashMap::<EventId, _>::default(), FxHashMap::<u32, MeterId>::default());
-        let costs = self.legend.costs;
+        let (costs, alive) = (self.legend.costs, self.meter(class, ALIVE));
         for (number, stream) in streams.iter().enumerate().filter(|(_, stream)| !stream.ops().is_empty()) {
-            self.code.pause(late, OTHER);
+            self.code.enter(alive).pause(late, OTHER);
             for &op in stream.ops() {
                 let Some(label) = label(costs, op) else { continue };
                 let own = label.map_or([None; 2], |label| (self.watch.meters)(number, op, label));
                 let own = own.map(|it| it.map(|it| *meters.entry(it).or_insert_with(|| self.meter(class, it))));
-                own.iter().flatten().for_each(|&meter| _ = self.code.enter(meter));
+                let enter = if self.watch.intervals { Code::enter } else { Code::stay };
+                own.iter().flatten().for_each(|&meter| _ = enter(&mut self.code, meter));
                 let mut event = |event| *events.entry(event).or_insert_with(|| self.builder.connection());
                 match op {
                     Op::Compute(kernel) => _ = self.code.pause(costs.kernels[kernel as usize].time, kernel),
@@ -79,7 +82,7 @@ impl<'a> Assembly<'a> {
                 }
                 own.iter().rev().flatten().for_each(|&meter| _ = self.code.leave(meter));
             }
-            self.builder.lane(&self.code, &self.ports, None);
+            self.builder.lane(self.code.leave(alive), &self.ports, None);
             self.code.clear();
             self.ports.clear();
             self.port_ids.clear();
@@ -142,13 +145,21 @@ impl Legend<'_> {
     pub fn read(&self, outcome: &Outcome, classes: &Classes) -> GraphRun {
         let mut readings = Vec::from_iter(classes.firsts.iter().map(|&rank| Readings { rank, ..Readings::default() }));
         for (&(class, meter), &time) in self.meters.iter().zip(&outcome.meters) {
-            let totals = &mut readings[class as usize].totals;
-            totals.resize(totals.len().max(meter as usize + 1), Time::ZERO);
-            totals[meter as usize] = time;
+            let Readings { totals, end, .. } = &mut readings[class as usize];
+            if meter == ALIVE {
+                *end = time;
+            } else {
+                totals.resize(totals.len().max(meter as usize + 1), Time::ZERO);
+                totals[meter as usize] = time;
+            }
         }
         for interval in &outcome.intervals {
             let (class, meter) = self.meters[interval.meter as usize];
-            readings[class as usize].intervals.push((meter, interval.start, interval.end));
+            readings[class as usize].intervals.extend((meter != ALIVE).then_some((
+                meter,
+                interval.start,
+                interval.end,
+            )));
         }
         let on_path = |count: usize| vec![Time::ZERO; if outcome.critical_path.is_empty() { 0 } else { count }];
         let (mut in_kernels, mut in_calls) = (on_path(self.costs.kernels.len()), on_path(self.costs.calls.len()));

@@ -31,7 +31,8 @@ pub(super) struct Loads {
     pub traffic: Vec<Traffic>,
     /// Of each call.
     pub traffic_of: Vec<u32>,
-    /// Of each link.
+    /// These two are of each link.
+    links: Vec<Link>,
     pub capacities: Vec<Bandwidth>,
 }
 
@@ -67,7 +68,29 @@ impl Loads {
         }
         // The router has gone round links that are down.
         let capacity = |link: &Link| fabric.bandwidth(*link).unwrap_or(Bandwidth::from_bytes_per_second(0));
-        Ok(Self { traffic, traffic_of, capacities: links.all.iter().map(capacity).collect() })
+        Ok(Self { traffic, traffic_of, capacities: links.all.iter().map(capacity).collect(), links: links.all })
+    }
+
+    /// Over the whole `graph`, for the links that it uses.
+    pub fn totals(&self, graph: &Graph) -> Vec<(Link, f64)> {
+        let mut sizes = FxHashMap::<(u32, u32), f64>::default();
+        for (starts, role) in graph.starts().into_iter().zip(0..) {
+            for (id, runs) in starts {
+                let call = graph.costs.calls[id as usize];
+                *sizes.entry((role, self.traffic_of[id as usize])).or_default() +=
+                    call.size.0 as f64 * f64::from(call.times) * runs as f64;
+            }
+        }
+        let mut totals = Vec::from_iter(self.links.iter().map(|&link| (link, 0.0)));
+        for (traffic, kind) in self.traffic.iter().zip(0..) {
+            for (group, ranks) in traffic.groups.iter().zip(graph.communicators[traffic.communicator as usize].groups())
+            {
+                let size = sizes.get(&(graph.role_of[ranks[0] as usize], kind)).copied().unwrap_or(0.0);
+                group.loads.iter().for_each(|&(link, load)| totals[link as usize].1 += size * f64::from(load));
+            }
+        }
+        totals.retain(|&(_, bytes)| bytes > 0.0);
+        totals
     }
 }
 

@@ -6,7 +6,7 @@ mod plan;
 mod streams;
 mod traffic;
 
-use collsim_graph::{Costs, Graph, Label};
+use collsim_graph::{Costs, Graph, Kind, Label};
 use collsim_system::Rates;
 use strum::{Display, IntoStaticStr, VariantArray};
 
@@ -15,7 +15,7 @@ pub(crate) use order::{Turn, rounds};
 use plan::Plan;
 
 /// Those of a rank.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum Stream {
     Device,
@@ -71,6 +71,13 @@ impl Task {
         matches!(self, Self::Attention | Self::Matmuls | Self::Elementwise | Self::Head | Self::Optimizer)
     }
 
+    pub fn name_in(self, pass: Pass) -> String {
+        match self {
+            Self::Gradients | Self::Parameters | Self::Optimizer => self.to_string(),
+            _ => format!("{pass}: {self}"),
+        }
+    }
+
     pub(crate) fn label(self, pass: Pass) -> Label {
         2 * self as Label + pass as Label
     }
@@ -87,7 +94,20 @@ pub(crate) fn graph(shard: Shard, rates: &Rates) -> Graph {
         role_of: (0..layout.ranks()).map(|rank| layout.stage_of(rank)).collect(),
         communicators: plan.traffic.communicators(),
         costs: plan.traffic.costs,
+        labels: (0..Task::LABELS).map(label).collect(),
     }
+}
+
+fn label(label: Label) -> (String, Kind) {
+    let (task, pass) = Task::of(label);
+    let kind = if task.computes() {
+        Kind::Compute
+    } else if task == Task::Dispatch {
+        Kind::Host
+    } else {
+        Kind::Communication
+    };
+    (task.name_in(pass), kind)
 }
 
 /// Those of [`graph`]. They keep their order while no share of overlap becomes 0 or 1.

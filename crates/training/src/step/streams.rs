@@ -19,7 +19,11 @@ fn events(stream: Stream) -> [EventId; 2] {
 }
 
 pub(super) fn of_stage(plan: &Plan, stage: u32) -> Vec<collsim_graph::Stream> {
-    let mut writer = Writer { plan, stage, streams: vec![collsim_graph::Stream::default(); Stream::VARIANTS.len()] };
+    let mut writer = Writer {
+        plan,
+        stage,
+        streams: Stream::VARIANTS.iter().map(|it| collsim_graph::Stream::new(it.into(), None, Vec::new())).collect(),
+    };
     let (layout, rounds) = (plan.shard.layout, Vec::from_iter(rounds(plan.shard, stage)));
     let periods = Vec::from_iter(rounds.chunks(if layout.vp > 1 { (layout.pp * layout.vp) as usize } else { 1 }));
     if plan.shard.zero() == 3 && plan.rates.prefetch {
@@ -32,6 +36,10 @@ pub(super) fn of_stage(plan: &Plan, stage: u32) -> Vec<collsim_graph::Stream> {
                     .repeat(run.len() as u32, |writer| run[0].into_iter().flatten().for_each(|turn| writer.turn(turn)));
             }
         });
+    }
+    if plan.shard.zero() == 3 && plan.rates.prefetch {
+        // There is nothing left to prefetch, and a further step must not find that signal.
+        writer.push(Stream::Gather, Op::Wait(events(Stream::Gather)[0], Task::Parameters.label(Pass::Backward)));
     }
     writer.push(Stream::Reduce, Op::Signal(events(Stream::Reduce)[1]));
     writer.wait_for(Stream::Reduce, Task::Gradients.label(Pass::Backward));

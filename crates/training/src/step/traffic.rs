@@ -75,7 +75,14 @@ impl<'a> Traffic<'a> {
             self.groups.len() - 1
         }) as u32;
         let size = bytes(size / self.rates.collective_efficiency.0);
-        Some(self.costs.call(Call { label: task.label(pass), communicator, exchange, size, times }))
+        Some(self.costs.call(Call {
+            label: task.label(pass),
+            communicator,
+            exchange,
+            size,
+            times,
+            is_sized_exactly: false,
+        }))
     }
 
     /// What it takes to start a call that the device waits for.

@@ -1,5 +1,6 @@
 mod rows;
 
+use std::collections::BTreeMap;
 use std::mem::discriminant;
 use std::path::PathBuf;
 
@@ -8,12 +9,13 @@ use collsim_measure::{Data, Timings};
 use collsim_report::{Format, Table};
 use collsim_system::System;
 use collsim_terms::{Error, Result, Source};
+use collsim_trace::Census;
 use serde::Serialize;
 
 use super::{Report, Rows, Shown};
 use crate::bundled;
 use crate::options::{DataOptions, options};
-use crate::task::Task;
+use crate::task::{Input, Task};
 
 /// Aligning a row takes some kilobytes.
 const MOST_SHOWN: usize = 250_000;
@@ -45,11 +47,21 @@ enum Content {
 
 impl Import {
     pub(super) fn run(&self, task: &Task) -> Result<Imported> {
-        let files = self.data.read(self.nodes, None, task)?;
+        let inputs = self.data.files.iter().map(|file| task.rereadable(file)).collect::<Result<Vec<_>>>()?;
+        let format = inputs.first().map(|first| task.trace_format(first)).transpose()?.flatten();
+        // Of a trace that measures nothing, it shows what each file holds.
+        let counted =
+            format.filter(|&it| it != collsim_trace::Format::Profile).map(|_| censuses(&inputs, task)).transpose()?;
+        let data = DataOptions { files: inputs, ..self.data.clone() };
+        let files = if counted.is_some() { Vec::new() } else { data.read(self.nodes, None, task)? };
         let is_node = matches!(files[..], [(_, Data::Node(_))]);
         task.note_idle(&["gpu"], !is_node, "here: it applies only to the topology of a node");
         task.note_idle(&["domain"], true, "here: give it to calibrate, validate or check");
-        task.note_idle(&["nodes"], !is_node && !matches!(files[0].1, Data::Timings(_)), "on this kind of file");
+        task.note_idle(
+            &["nodes"],
+            !is_node && !matches!(files.first(), Some((_, Data::Timings(_)))),
+            "on this kind of file",
+        );
         // A terminal table is rounded, and could not be read back.
         let format = match (&self.out, task.caller.format()) {
             (None, _) | (_, Some(Format::Csv | Format::Json)) => task.caller.format().unwrap_or(Format::Json),
@@ -62,7 +74,7 @@ impl Import {
                 file_of_node(node, self.data.gpu.as_deref(), self.nodes.unwrap_or(1), &bundled::catalog()?)?,
             )?,
             [(name, Data::Network(dimensions))] => system(name, file_of_network(dimensions))?,
-            _ => Content::Rows(table(&files, format, task)?),
+            _ => Content::Rows(counted.map_or_else(|| table(&files, format, task), Ok)?),
         };
         let is_toml = matches!(content, Content::System(_)) && (self.out.is_some() || format != Format::Json);
         let is_asked = matches!(task.caller.format(), Some(Format::Csv | Format::Json));
@@ -85,6 +97,18 @@ impl Report for Imported {
     fn csv(&self) -> Result<String> {
         if let Some(Content::Rows(rows)) = &self.0 { rows.csv() } else { self.text() }
     }
+}
+
+fn censuses(inputs: &[Input], task: &Task) -> Result<Rows> {
+    let row = |census: Census| {
+        let words = |counts: &BTreeMap<String, u64>| {
+            Vec::from_iter(counts.iter().map(|(kind, count)| format!("{kind}={count}"))).join(" ")
+        };
+        let mut row = serde_json::json!(census);
+        (row["counts"], row["collectives"]) = (words(&census.counts).into(), words(&census.collectives).into());
+        row
+    };
+    Rows::of(task.recording(inputs)?.censuses.into_iter().map(row))
 }
 
 /// `text`, if it works as a system file.

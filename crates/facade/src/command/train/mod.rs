@@ -3,6 +3,7 @@ mod rows;
 mod timeline;
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
 use collsim_report::Format;
 use collsim_sim::{Options, OverSeeds};
@@ -42,6 +43,9 @@ options! {
         /// Say what would shorten the first layout's step most; the table of a single layout always does
         #[arg(long)]
         pub explain: bool,
+        /// Write the first layout's step to this folder as Chakra's traces
+        #[arg(long, value_name = "DIR")]
+        pub chakra: Option<PathBuf>,
         #[command(flatten)]
         pub pictures: Pictures,
         #[command(flatten)]
@@ -107,6 +111,10 @@ impl Train {
         );
         let advice = (self.explain || is_explained).then(|| trainer.advise(&steps[0], &setup)).transpose()?;
         let (layout, subject) = (steps[0].layout, &workload.name);
+        if let Some(folder) = &self.chakra {
+            let graph = trainer.graph(&trainer.device().rates, layout)?;
+            task.write_chakra(folder, collsim_trace::chakra::of_graph(&graph, &|| task.options().proceed())?)?;
+        }
         // Only a program can ask for the plot later.
         let is_drawn = self.pictures != Pictures::default();
         let events = match is_drawn || task.caller.format().is_none() {

@@ -9,10 +9,7 @@ pub fn trace(layout: Layout, events: &[Event]) -> Trace {
         Slice {
             process: format!("stage {} (ranks {} to {})", event.stage, ranks.start, ranks.end - 1).into(),
             thread: event.stream.to_string().into(),
-            name: match event.task {
-                Task::Gradients | Task::Parameters | Task::Optimizer => event.task.to_string().into(),
-                task => format!("{}: {task}", event.pass).into(),
-            },
+            name: event.task.name_in(event.pass).into(),
             category: category(event).into(),
             start: event.start,
             end: event.end,

@@ -1,31 +1,18 @@
+//! The commands of a run manifest.
+
 use collsim_calibrate::job::Job;
 use collsim_measure::{Data, Hints};
 use collsim_report::Table;
 use collsim_sim::Row;
-use collsim_terms::{Error, Result};
+use collsim_terms::{Error, Result, Source};
 use serde::Serialize;
 
-use super::{Rows, nccl_tests};
-use crate::options::{Effort, JobOptions, SystemOptions, options, required};
-use crate::task::{Input, Task};
+use super::Replay;
+use crate::command::{Rows, nccl_tests};
+use crate::task::Task;
 
 const MOST_ROWS: usize = 1_000_000;
 const DETAILS: [&str; 8] = ["system", "topology", "bytes_sent", "requested", "channels", "dtype", "nodes", "levels"];
-
-options! {
-    /// Simulate every nccl-tests command of a run manifest; nothing is executed
-    pub struct Replay {
-        #[command(flatten)]
-        pub system: SystemOptions,
-        /// Lines such as `command_01=all_reduce_perf -b 1M -e 64M -f 2 -g 4`; - is standard input
-        #[arg(required = true)]
-        pub manifest: Option<Input>,
-        #[command(flatten)]
-        pub job: JobOptions,
-        #[command(flatten)]
-        pub effort: Effort,
-    }
-}
 
 #[derive(Serialize)]
 struct Replayed {
@@ -36,12 +23,12 @@ struct Replayed {
 }
 
 impl Replay {
-    pub(super) fn run(&self, task: &Task) -> Result<Rows> {
-        let (system, source) =
-            (self.job.system(&self.system, task)?, task.source(required(&self.manifest, "manifest")?, "manifest")?);
-        let Data::Manifest(manifest) = task.data(&source, &Hints::default())? else {
-            return Err(Error::new(format!("{} is no run manifest", source.name))
-                .with_hint("it needs lines such as `command_01=all_reduce_perf -b 1M -e 64M -f 2 -g 4`"));
+    pub(super) fn of_manifest(&self, source: &Source, task: &Task) -> Result<Rows> {
+        task.refuse(&["groups", "placement", "trace", "explain"], true, "on a manifest")?;
+        let system = self.job.system(&self.system, task)?;
+        let Data::Manifest(manifest) = task.data(source, &Hints::default())? else {
+            return Err(Error::new(format!("{} is no run manifest, trace or jobs file", source.name))
+                .with_hint("a manifest has lines such as `command_01=all_reduce_perf -b 1M -e 64M -f 2 -g 4`"));
         };
         let (mut jobs, mut count) = (Vec::new(), 0);
         for numbered in &manifest.commands {

@@ -1,0 +1,132 @@
+mod jobs;
+mod manifest;
+mod rows;
+
+use std::path::{Path, PathBuf};
+
+use collsim_replay::{Job, Looks, file};
+use collsim_report::{Slice, Trace};
+use collsim_sim::{Options, OverSeeds};
+use collsim_system::System;
+use collsim_terms::{Error, Fidelity, Result};
+use collsim_units::Time;
+
+use crate::options::{Effort, JobOptions, SystemOptions, options};
+use crate::task::{Input, Task};
+pub use rows::Replayed;
+use rows::{Content, JobRow};
+
+options! {
+    /// Simulate a job's traces, a file of jobs that run side by side, or the nccl-tests commands of a run manifest
+    pub struct Replay {
+        #[command(flatten)]
+        pub system: SystemOptions,
+        /// PyTorch profiles, Chakra, GOAL or SimAI files, or a folder of them; a jobs file; or a manifest, with lines such as
+        /// `command_01=all_reduce_perf -b 1M -e 64M -f 2 -g 4`. - is standard input
+        #[arg(required = true, value_name = "TRACE|JOBS|MANIFEST")]
+        pub files: Vec<Input>,
+        /// Chakra's file of communicator groups
+        #[arg(long, value_name = "FILE")]
+        pub groups: Option<Input>,
+        /// Of a trace's ranks: packed (the default), scattered, or a file that lists each rank's device
+        #[arg(long)]
+        pub placement: Option<Input>,
+        /// Write the timeline for ui.perfetto.dev
+        #[arg(long, value_name = "FILE")]
+        pub trace: Option<PathBuf>,
+        /// Split each job's time into compute, exposed communication, and waiting for a late rank or for the host
+        #[arg(long)]
+        pub explain: bool,
+        #[command(flatten)]
+        pub job: JobOptions,
+        #[command(flatten)]
+        pub effort: Effort,
+    }
+}
+
+impl Replay {
+    pub(super) fn run(&self, task: &Task) -> Result<Replayed> {
+        let files = self.files.iter().map(|file| task.rereadable(file)).collect::<Result<Vec<_>>>()?;
+        let is_folder = |file: &Input| file.name().is_some_and(|name| Path::new(name).is_dir());
+        let (system, jobs) = match &files[..] {
+            [] => return Err(Error::new("no trace, jobs file or manifest is given").blaming("files")),
+            [file] if !is_folder(file) && task.trace_format(file)?.is_none() => {
+                let source = match file {
+                    Input::Value(_) => task.find(crate::bundled::STUDIES, file, "".as_ref())?.1,
+                    _ => task.source(file, "manifest")?,
+                };
+                if !file::is_jobs_file(&source) {
+                    return self.of_manifest(&source, task).map(|rows| Replayed(Content::Commands(rows)));
+                }
+                self.of_jobs_file(&source, task)?
+            }
+            _ => self.of_trace(files, task)?,
+        };
+        self.simulate(&system, jobs, task).map(|rows| Replayed(Content::Jobs(rows)))
+    }
+
+    fn of_trace(&self, mut files: Vec<Input>, task: &Task) -> Result<(System, Vec<Job>)> {
+        let (system, name) = (self.job.system(&self.system, task)?, name_of(&files));
+        files.extend(self.groups.clone());
+        let recording = task.recording(&files)?;
+        task.note_idle(&["groups"], recording.format != Some(collsim_trace::Format::Chakra), "but on Chakra's traces");
+        let trace = task.linked(recording, &system, self.job.ranks())?;
+        let system = self.grown(system, trace.graph.ranks())?;
+        let job = Job::of_trace(&name, trace, &system, &task.placement(self.placement.as_ref())?)?;
+        Ok((system, vec![job]))
+    }
+
+    /// To hold `ranks`, unless its nodes are given.
+    fn grown(&self, system: System, ranks: u32) -> Result<System> {
+        if self.system.nodes.is_some() { Ok(system) } else { system.holding(ranks) }
+    }
+
+    fn simulate(&self, system: &System, jobs: Vec<Job>, task: &Task) -> Result<Vec<JobRow>> {
+        self.trace.iter().try_for_each(|path| task.claim(path))?;
+        task.refuse(
+            &["no_shortcuts"],
+            self.job.fidelity == Some(Fidelity::Estimated),
+            "on an estimate: it needs an exact run",
+        )?;
+        let (caller, copies) = (task.caller, self.job.seeds.map(|count| (count, jobs.clone())));
+        let progress = |share| caller.progress("simulating", share);
+        let options = Options {
+            fidelity: self.job.fidelity.unwrap_or_default(),
+            progress: Some(&progress),
+            ..self.effort.options(task)
+        };
+        let (rows, events) =
+            collsim_replay::run(system, jobs, &options, Looks { splits: self.explain, events: self.trace.is_some() })?;
+        task.notes(rows.iter().any(|row| row.fidelity == Fidelity::Estimated).then_some(
+            "rows marked `estimated` run each call as one flow, and are typically within 1% of --fidelity exact",
+        ));
+        if let Some(path) = &self.trace {
+            let slice = |collsim_replay::Event { process, stream, name, category, start, end, bytes }| Slice {
+                process,
+                thread: stream,
+                name,
+                category: category.into(),
+                start,
+                end,
+                bytes,
+            };
+            task.write(path, Trace { slices: events.into_iter().map(slice).collect() }.json())?;
+        }
+        let over_seeds = |(index, row): (usize, collsim_replay::Row)| {
+            let Some((count, jobs)) = &copies else { return Ok(JobRow::new(row, None)) };
+            let time = |system: &System| {
+                collsim_replay::run(system, jobs.clone(), &options, Looks::default())
+                    .map(|(rows, _)| Time::from_us(rows[index].time_us.0))
+            };
+            OverSeeds::of(system, *count, Time::from_us(row.time_us.0), time).map(|seeds| JobRow::new(row, Some(seeds)))
+        };
+        rows.into_iter().enumerate().map(over_seeds).collect()
+    }
+}
+
+/// That of the one file or folder, or of the folder of several.
+fn name_of(files: &[Input]) -> String {
+    let path = files[0].name().and_then(|name| std::path::absolute(name).ok());
+    let path = path.as_deref().and_then(|path| if files.len() > 1 { path.parent() } else { Some(path) });
+    path.and_then(Path::file_name).map_or("trace".into(), |name| name.to_string_lossy().into())
+}

@@ -1,0 +1,120 @@
+//! The result of `replay`.
+
+use collsim_replay::{Row, Split};
+use collsim_sim::OverSeeds;
+use collsim_terms::{Result, printable};
+use collsim_units::Micros;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::command::report::{Report, Rows, aligned, csv};
+
+/// A row for each job, or for each size of a manifest's commands.
+#[derive(Clone, Debug, Serialize)]
+pub struct Replayed(pub(super) Content);
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+pub(super) enum Content {
+    Commands(Rows),
+    Jobs(Vec<JobRow>),
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct JobRow {
+    #[serde(flatten)]
+    row: Row,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time_p5_us: Option<Micros>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time_p95_us: Option<Micros>,
+}
+
+impl JobRow {
+    pub fn new(row: Row, seeds: Option<OverSeeds>) -> Self {
+        let [time_p5_us, time_p95_us] = [0, 1].map(|end| seeds.as_ref().map(|it| it.percentiles[end].into()));
+        let time_us = seeds.map_or(row.time_us, |seeds| seeds.mean.into());
+        let error_pct = row.error_pct.and(row.measured_us).map(|measured| 100.0 * (time_us.0 / measured.0 - 1.0));
+        Self { row: Row { time_us, error_pct, ..row }, time_p5_us, time_p95_us }
+    }
+
+    /// With its busiest shared link in place of the list.
+    fn flat(&self) -> Value {
+        let mut flat = json!(self);
+        flat["meetings"] = json!(self.row.meetings.first().map(|meeting| &meeting.link));
+        flat
+    }
+}
+
+impl Report for Replayed {
+    fn text(&self) -> Result<String> {
+        let jobs = match &self.0 {
+            Content::Commands(rows) => return rows.text(),
+            Content::Jobs(jobs) => jobs,
+        };
+        let brief = |JobRow { row, time_p5_us, time_p95_us }: &JobRow| {
+            let mut brief = json!({
+                "job": row.job,
+                "ranks": row.ranks,
+                "steps": row.steps,
+                "time_us": row.time_us,
+                "time_p5_us": time_p5_us,
+                "time_p95_us": time_p95_us,
+                "alone_us": (jobs.len() > 1).then_some(row.alone_us),
+                "slowdown": (jobs.len() > 1).then(|| row.time_us.0 / row.alone_us.0),
+                "measured_us": row.measured_us,
+                "error_pct": row.error_pct,
+                "fidelity": row.fidelity,
+            });
+            brief.as_object_mut().into_iter().for_each(|cells| cells.retain(|_, cell| !cell.is_null()));
+            brief
+        };
+        let mut text = aligned(jobs.iter().map(brief), &[])?;
+        for JobRow { row, .. } in jobs {
+            let name = printable(&row.job);
+            if row.shared_links > 0 {
+                let links = if row.shared_links == 1 { "1 link".into() } else { format!("{} links", row.shared_links) };
+                let meeting = |it: &collsim_replay::Meeting| json!({ "link": it.link, "with": it.with.join(", "), "busy_us": it.busy_us, "own_pct": it.own_pct });
+                text += &format!(
+                    "\n{name} shares {links}, busiest first:\n{}",
+                    aligned(row.meetings.iter().map(meeting), &[])?
+                );
+            } else if jobs.len() > 1 {
+                text += &format!("\n{name} shares no link.\n");
+            }
+            text += &row.split.map_or(Ok(String::new()), |split| explanation(&name, split))?;
+        }
+        Ok(text)
+    }
+
+    fn csv(&self) -> Result<String> {
+        match &self.0 {
+            Content::Commands(rows) => rows.csv(),
+            Content::Jobs(jobs) => csv(jobs.iter().map(JobRow::flat)),
+        }
+    }
+}
+
+fn explanation(name: &str, split: Split) -> Result<String> {
+    let parts = [
+        ("compute", split.compute_us),
+        ("exposed communication", split.exposed_communication_us),
+        ("waiting for a late rank", split.waiting_for_rank_us),
+        ("waiting for the host", split.waiting_for_host_us),
+    ];
+    let whole = parts.iter().map(|(_, time)| time.0).sum::<f64>().max(f64::MIN_POSITIVE);
+    let table = aligned(
+        parts.map(|(part, time)| json!({ "part": part, "time_us": time, "pct": 100.0 * time.0 / whole })),
+        &[],
+    )?;
+    let late = split
+        .late_rank
+        .zip(split.late_rank_pct)
+        .map(|(rank, share)| format!(" Rank {rank} is waited for most: {share:.0}% of that waiting."));
+    let limit = if split.limit.limited_by == "host" { "the host" } else { split.limit.limited_by };
+    Ok(format!(
+        "\n{name}, the mean rank:\n{table}\nIt is limited by {limit}, which takes {:.0}% of the critical path.{}\n",
+        split.limit.limit_pct,
+        late.unwrap_or_default()
+    ))
+}

@@ -1,0 +1,94 @@
+//! Finding traces: files, folders of them, and text.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use collsim_system::System;
+use collsim_terms::{Error, Rank, Result};
+use collsim_trace::{Format, Machine, Recording, Replayable};
+
+use super::{Input, Task};
+
+impl Task<'_> {
+    fn open(&self, input: &Input) -> Result<collsim_trace::Input<'static>> {
+        match input {
+            Input::Named(path) => {
+                self.files_read.borrow_mut().extend(path.canonicalize());
+                let file = File::open(path).map_err(Error::cannot("read", path))?;
+                let size = file.metadata().map_or(0, |it| it.len());
+                collsim_trace::Input::new(&path.display().to_string(), file, size)
+            }
+            _ => self
+                .source(input, "trace")
+                .and_then(|it| collsim_trace::Input::new(&it.name, std::io::Cursor::new(it.text), 0)),
+        }
+    }
+
+    /// What can be read only once, such as standard input, as its text.
+    pub fn rereadable(&self, input: &Input) -> Result<Input> {
+        let Input::Named(path) = input else { return Ok(input.clone()) };
+        if path.is_file() || path.is_dir() {
+            return Ok(input.clone());
+        }
+        self.file(path).map(|source| Input::Text { text: source.text, name: Some(source.name) })
+    }
+
+    /// `None` for what is no trace. A folder has the format of its first.
+    pub fn trace_format(&self, input: &Input) -> Result<Option<Format>> {
+        let formats = self.trace_files(input)?.into_iter().map(|file| {
+            let file = self.open(&file)?;
+            if file.is_execution_trace() { file.format().map(Some) } else { Ok(file.recognised()) }
+        });
+        formats
+            .map(Result::transpose)
+            .find_map(|it| it.filter(|it| it.as_ref().ok() != Some(&Format::Groups)))
+            .transpose()
+    }
+
+    /// Itself or, of a folder, the traces in it.
+    fn trace_files(&self, input: &Input) -> Result<Vec<Input>> {
+        let Some(folder) =
+            (if let Input::Named(path) = input { Some(path) } else { None }).filter(|path| path.is_dir())
+        else {
+            return Ok(vec![input.clone()]);
+        };
+        let entries = std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        let mut paths: Vec<PathBuf> = entries.map_err(Error::cannot("read", folder))?;
+        paths.retain(|path| {
+            path.is_file() && !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+        });
+        paths.sort();
+        // A damaged trace must be reported, and not passed over.
+        let is_named_so =
+            |path: &Path| path.extension().is_some_and(|it| ["et", "gz", "goal"].iter().any(|own| it == *own));
+        let is_trace =
+            |path: &PathBuf| is_named_so(path) || self.open(&path.into()).is_ok_and(|file| file.recognised().is_some());
+        Ok(paths.into_iter().filter(is_trace).map(Input::from).collect())
+    }
+
+    /// Of one job.
+    pub fn recording(&self, inputs: &[Input]) -> Result<Recording> {
+        let mut files = Vec::new();
+        for input in inputs {
+            let own = self.trace_files(input)?;
+            if let Some(folder) = input.name().filter(|name| Path::new(name).is_dir()) {
+                let all = std::fs::read_dir(folder).map_or(0, Iterator::count);
+                self.notes((all > own.len()).then(|| {
+                    format!("{} of the {all} entries of {folder} are no traces, and are left out", all - own.len())
+                }));
+            }
+            files.extend(own);
+        }
+        let advance = self.meter("reading");
+        let opened = files.iter().map(|file| self.open(file)).inspect(|_| advance(1.0 / files.len() as f64));
+        collsim_trace::read(opened, &|| self.options().proceed())
+    }
+
+    /// On so many `ranks`, if they are asked for.
+    pub fn linked(&self, recording: Recording, system: &System, ranks: Option<Rank>) -> Result<Replayable> {
+        let levels = system.fabric().tiers().iter().map(|tier| tier.members).collect();
+        let mut replayable = recording.link(&Machine { ranks, levels }, &|| self.options().proceed())?;
+        self.notes(std::mem::take(&mut replayable.notes));
+        Ok(replayable)
+    }
+}

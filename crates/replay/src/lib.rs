@@ -1,0 +1,169 @@
+//! Graphs as jobs on one fabric: each alone, and all together.
+
+mod account;
+pub mod file;
+mod meetings;
+
+use collsim_graph::{Call, Communicator, Exchange, Graph, Kind, Op, Stream};
+use collsim_sim::{GraphRun, Options, Placement, Runner, Watch};
+use collsim_system::System;
+use collsim_terms::{Collective, Error, Fidelity, Rank, Result};
+use collsim_trace::Replayable;
+use collsim_units::{Bytes, Micros, Time};
+use serde::Serialize;
+
+pub use account::{Event, Limit, Split};
+pub use meetings::Meeting;
+
+/// Of a run that is explained or drawn, and of a job whose loops are copied to repeat it.
+const MOST_UNROLLED: u64 = 4_000_000;
+
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub name: String,
+    pub graph: Graph,
+    /// Of each rank.
+    pub devices: Vec<Rank>,
+    pub start: Time,
+    /// Where it marks steps: how many, and when each rank's first begins.
+    pub steps: Option<(u32, Vec<Time>)>,
+    pub measured: Option<Time>,
+}
+
+/// What to find out beside the times.
+#[derive(Clone, Copy, Default)]
+pub struct Looks {
+    pub splits: bool,
+    pub events: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Row {
+    pub job: String,
+    pub ranks: Rank,
+    pub time_us: Micros,
+    pub alone_us: Micros,
+    pub measured_us: Option<Micros>,
+    pub fidelity: Fidelity,
+    pub error_pct: Option<f64>,
+    pub steps: Option<u32>,
+    pub operations: u64,
+    /// The links that other jobs use too, and the busiest of them.
+    pub shared_links: usize,
+    pub meetings: Vec<Meeting>,
+    #[serde(flatten)]
+    pub split: Option<Split>,
+}
+
+impl Job {
+    pub fn new(name: &str, graph: Graph, devices: Vec<Rank>) -> Self {
+        Self { name: name.into(), graph, devices, start: Time::ZERO, steps: None, measured: None }
+    }
+
+    /// On the first of the devices that `placement` gives.
+    pub fn of_trace(name: &str, trace: Replayable, system: &System, placement: &Placement) -> Result<Self> {
+        let Replayable { graph, starts, steps, measured, .. } = trace;
+        let devices =
+            placement.places(system.fabric(), Some(graph.ranks()))?.unwrap_or_else(|| (0..graph.ranks()).collect());
+        Ok(Self { steps: steps.map(|steps| (steps, starts)), measured, ..Self::new(name, graph, devices) })
+    }
+
+    /// The graph of one call.
+    pub fn collective(collective: Collective, size: Bytes, ranks: Rank) -> Graph {
+        let mut graph = Graph {
+            role_of: vec![0; ranks as usize],
+            communicators: vec![Communicator::new(ranks, 0..ranks)],
+            ..Graph::default()
+        };
+        let (label, exchange) = (graph.label(collective.name(), Kind::Communication), Exchange::Collective(collective));
+        let call = graph.costs.call(Call { label, communicator: 0, exchange, size, times: 1, is_sized_exactly: true });
+        graph.roles.push(vec![Stream::new("device", None, vec![Op::Collective(call)])]);
+        graph
+    }
+
+    pub fn repeated(self, times: u32) -> Result<Self> {
+        let ops = self.graph.roles.iter().flatten().map(|stream| stream.ops().len() as u64).sum::<u64>();
+        if self.graph.has_loops() && ops.saturating_mul(times.into()) > MOST_UNROLLED {
+            return Err(Error::too_large(format!("this job can repeat at most {} times", MOST_UNROLLED / ops)));
+        }
+        let steps = self.steps.map(|(steps, starts)| (steps.saturating_mul(times), starts));
+        let measured = self.measured.filter(|_| steps.is_some() || times == 1);
+        Ok(Self { graph: self.graph.repeated(times), steps, measured, ..self })
+    }
+
+    /// From when its ranks ended, had it started at `start`.
+    fn time(&self, ends: impl Iterator<Item = Time>, start: Time) -> Time {
+        let Some((steps, starts)) = &self.steps else { return ends.max().unwrap_or_default() - start };
+        let share = 1.0 / (f64::from(*steps) * starts.len() as f64);
+        ends.zip(starts).map(|(end, &begin)| (end - start - begin).scaled(share)).sum()
+    }
+}
+
+fn ends(run: &GraphRun) -> impl Iterator<Item = Time> {
+    run.class_of.iter().map(|&class| run.readings[class as usize].end)
+}
+
+/// A row for each job and, if they are asked for, the events of all.
+pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks) -> Result<(Vec<Row>, Vec<Event>)> {
+    let runner = |devices: Vec<Rank>, progress| Runner::new(system, devices, None, Options { progress, ..*options });
+    let (is_lone, is_watched) = (jobs.len() == 1, looks.splits || looks.events);
+    let operations = Vec::from_iter(jobs.iter().map(|job| job.graph.operations()));
+    if is_watched && operations.iter().copied().fold(0, u64::saturating_add) > MOST_UNROLLED {
+        let message = format!("an explanation or a timeline is limited to {MOST_UNROLLED} operations");
+        return Err(
+            Error::too_large(message).with_hint("leave out --explain and --trace, or replay fewer steps or ranks")
+        );
+    }
+    // A lone job's graph may be too large to have twice.
+    let graphs = jobs
+        .iter_mut()
+        .map(|job| if is_lone { std::mem::take(&mut job.graph) } else { job.graph.clone() }.delayed(job.start));
+    let whole = graphs.reduce(Graph::beside).unwrap_or_default();
+    let (together, kept) = (
+        runner(jobs.iter().flat_map(|job| job.devices.clone()).collect(), options.progress)?,
+        is_watched.then(|| whole.clone()),
+    );
+    let watch = Watch { meters: &account::meters, intervals: true, critical_path: looks.splits && is_lone };
+    // Times alone and together compare only at one fidelity.
+    let fidelity = together.fidelity_for(&whole)?;
+    let run = together.run_at(fidelity, whole, &if is_watched { watch } else { Watch::default() })?;
+    let account = kept.as_ref().map(|graph| account::Account::of(graph, &run));
+    let loads = jobs.iter().filter(|_| !is_lone).map(|job| runner(job.devices.clone(), None)?.loads(&job.graph));
+    let mut meetings = meetings::of(system.fabric(), &jobs, &loads.collect::<Result<Vec<_>>>()?).into_iter();
+
+    let (mut rows, mut events, mut first) = (Vec::new(), Vec::new(), 0);
+    for (job, operations) in jobs.iter().zip(operations) {
+        let ranks = first..first + job.devices.len() as Rank;
+        let time = job.time(ends(&run).skip(first as usize).take(ranks.len()), job.start);
+        let watch = Watch { critical_path: looks.splits, ..Watch::default() };
+        let alone = (!is_lone).then(|| runner(job.devices.clone(), None)?.run_at(fidelity, job.graph.clone(), &watch));
+        let alone = alone.transpose().map_err(|error| error.about(&job.name))?;
+        let limit = |account: &account::Account| {
+            alone.as_ref().map_or_else(|| Limit::of(account.graph, &run), |it| Limit::of(&job.graph, it))
+        };
+        let (shared_links, meetings) = meetings.next().unwrap_or_default();
+        rows.push(Row {
+            job: job.name.clone(),
+            ranks: ranks.len() as Rank,
+            time_us: time.into(),
+            alone_us: alone.as_ref().map_or(time, |alone| job.time(ends(alone), Time::ZERO)).into(),
+            measured_us: job.measured.map(Micros::from),
+            fidelity,
+            error_pct: job
+                .measured
+                .filter(|it| !it.is_zero())
+                .map(|measured| 100.0 * (time.us() / measured.us() - 1.0)),
+            steps: job.steps.as_ref().map(|(steps, _)| *steps),
+            operations,
+            shared_links,
+            meetings,
+            split: account
+                .as_ref()
+                .filter(|_| looks.splits)
+                .map(|account| account.split(job, ranks.clone(), limit(account))),
+        });
+        events.extend(account.iter().filter(|_| looks.events).flat_map(|account| account.events(job, ranks.clone())));
+        first = ranks.end;
+    }
+    Ok((rows, events))
+}

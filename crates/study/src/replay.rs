@@ -1,0 +1,30 @@
+//! The row of a point that replays a trace.
+
+use collsim_replay::{Job, Looks};
+use collsim_sim::{Options, Placement};
+use collsim_system::System;
+use collsim_terms::{Rank, Result};
+use collsim_trace::{Machine, Recording};
+use serde_json::{Value, json};
+
+pub fn of(
+    trace: &Recording,
+    system: &System,
+    (ranks, placement): (Option<Rank>, &Placement),
+    options: &Options,
+) -> Result<Value> {
+    let machine = Machine { ranks, levels: system.fabric().tiers().iter().map(|tier| tier.members).collect() };
+    let trace = trace.clone().link(&machine, &|| options.proceed())?;
+    let (notes, system) = (trace.notes.join("; "), system.clone().holding(trace.graph.ranks())?);
+    let job = Job::of_trace("", trace, &system, placement)?;
+    let (rows, _) = collsim_replay::run(&system, vec![job], options, Looks::default())?;
+    let row = &rows[0];
+    Ok(json!({
+        "ranks": row.ranks,
+        "time_us": row.time_us,
+        "step_us": row.time_us,
+        "measured_us": row.measured_us,
+        "fidelity": row.fidelity,
+        "assumed": Some(notes).filter(|notes| !notes.is_empty()),
+    }))
+}

@@ -1,0 +1,258 @@
+//! Chakra's execution traces: a file of length-prefixed protocol buffers for each rank.
+
+mod from_graph;
+mod from_schedule;
+mod proto;
+mod write;
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, Read};
+
+use collsim_graph::Kind;
+use collsim_terms::{Error, MAX_RANKS, Rank, Result};
+use collsim_units::{Bytes, Time};
+use prost::Message;
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+
+use crate::input::unreadable;
+use crate::recording::{Census, Group, Node, Part, Work};
+use crate::{Input, Proceed, Recording};
+pub use from_graph::of_graph;
+pub use from_schedule::of_schedule;
+use proto::{COLLECTIVE, COLLECTIVES, GlobalMetadata, METADATA, NODE_TYPES, RECEIVE, SEND, Value};
+pub use write::Files;
+
+const LARGEST_RECORD: Bytes = Bytes::mib(64);
+/// What `duration_micros` cannot hold. Other readers ignore it.
+const PICOSECONDS: &str = "duration_ps";
+
+/// Whether `head` starts with a whole record, or with most of a large one.
+pub(crate) fn starts(mut head: &[u8]) -> bool {
+    let Ok(length) = prost::decode_length_delimiter(&mut head) else { return false };
+    match head.get(..length) {
+        Some(record) => GlobalMetadata::decode(record).is_ok() || proto::Node::decode(record).is_ok(),
+        None => matches!(head.first(), Some(0x08 | 0x0a | 0x12)),
+    }
+}
+
+/// False at the end of the file.
+fn next_record(bytes: &mut impl BufRead, record: &mut Vec<u8>) -> std::io::Result<bool> {
+    if bytes.fill_buf()?.is_empty() {
+        return Ok(false);
+    }
+    record.clear();
+    while record.last().is_none_or(|byte| byte & 0x80 != 0) && record.len() < 10 {
+        let mut byte = [0];
+        bytes.read_exact(&mut byte)?;
+        record.push(byte[0]);
+    }
+    let length = prost::decode_length_delimiter(&record[..]).ok().filter(|&length| length as u64 <= LARGEST_RECORD.0);
+    let length =
+        length.ok_or_else(|| std::io::Error::other(format!("a record is above the limit of {LARGEST_RECORD}")))?;
+    record.clear();
+    let is_whole = bytes.take(length as u64).read_to_end(record)? == length;
+    if is_whole { Ok(true) } else { Err(std::io::ErrorKind::UnexpectedEof.into()) }
+}
+
+/// The last number in a name such as `trace.3.et`.
+fn rank_in(name: &str) -> Option<Rank> {
+    let name = name.rsplit(['/', '\\']).next()?;
+    name.rsplit(['.', '_', '-']).find_map(|part| part.parse().ok()).filter(|&rank| rank < MAX_RANKS)
+}
+
+struct Reader<'a> {
+    recording: &'a mut Recording,
+    part: Part,
+    census: Census,
+    /// A node, and the id of one that it waits for: by data, and by control.
+    dependencies: [Vec<(u32, u64)>; 2],
+}
+
+pub(crate) fn read(input: Input, recording: &mut Recording, proceed: Proceed) -> Result<()> {
+    let (file, rank) = (input.name.clone(), rank_in(&input.name).unwrap_or(recording.parts.len() as Rank));
+    let census = Census { file: file.clone(), rank: Some(rank), ..Census::default() };
+    let mut reader = Reader {
+        recording,
+        part: Part { file: file.clone(), rank, ..Part::default() },
+        census,
+        dependencies: Default::default(),
+    };
+    let (mut bytes, mut record, mut node) = (input.bytes(), Vec::new(), proto::Node::default());
+    for count in 0u64.. {
+        let after = reader.part.nodes.last().map(|node| node.id);
+        let here = |error: Error| {
+            error.about(
+                after.map_or(format!("rank {rank}, before any node"), |id| format!("rank {rank}, after node {id}")),
+            )
+        };
+        if !next_record(&mut bytes, &mut record).map_err(|cause| here(unreadable(&file, &cause)))? {
+            break;
+        }
+        node.clear();
+        match node.merge(&record[..]) {
+            // Files of 2023 have no header, and a header is no node of any type.
+            read if count == 0 && (read.is_err() || node.kind == 0) && GlobalMetadata::decode(&record[..]).is_ok() => {}
+            Err(cause) => return Err(here(Error::new(format!("{file} is damaged: {cause}")))),
+            Ok(()) => {
+                reader.add(&node).map_err(|error| error.about(format!("{file}: rank {rank}, node {}", node.id)))?
+            }
+        }
+        if count % 4096 == 0 {
+            proceed()?;
+        }
+    }
+    reader.finish()
+}
+
+impl Reader<'_> {
+    fn add(&mut self, node: &proto::Node) -> Result<()> {
+        let kind = usize::try_from(node.kind).ok().and_then(|kind| NODE_TYPES.get(kind));
+        self.census.count(kind.ok_or_else(|| Error::new(format!("{} is no type of node", node.kind)))?);
+        let own = self.node(node)?;
+        let index = self.part.add(own, []);
+        for (all, own) in self.dependencies.iter_mut().zip([&node.data_deps, &node.ctrl_deps]) {
+            all.extend(own.iter().map(|&id| (index, id)));
+        }
+        self.recording.admit(self.part.nodes.len(), self.dependencies.iter().map(Vec::len).sum())
+    }
+
+    fn node(&mut self, node: &proto::Node) -> Result<Node> {
+        let whole = |name: &str| {
+            let wrong = |value| Error::new(format!("`{name}` cannot be {value}"));
+            node.integer(name).map(|value| u64::try_from(value).map_err(|_| wrong(value))).transpose()
+        };
+        let (is_on_host, size, stream) =
+            (node.integer("is_cpu_op") == Some(1), whole("comm_size")?, node.integer("stream").map(|it| it as u32));
+        let exchange = match (node.kind, size.filter(|_| !is_on_host)) {
+            (COLLECTIVE, Some(size)) => {
+                let number = whole("comm_type")?.unwrap_or(0);
+                let known = usize::try_from(number).ok().and_then(|number| COLLECTIVES.get(number));
+                let &(name, collective) =
+                    known.ok_or_else(|| Error::new(format!("{number} is no type of collective")))?;
+                self.census.collective(name, size);
+                Some((Work::Collective(collective), self.group(node), size))
+            }
+            (SEND, Some(size)) => whole("comm_dst")?.map(|peer| (Work::Send, peer.min(MAX_RANKS.into()) as Rank, size)),
+            (RECEIVE, Some(size)) => {
+                whole("comm_src")?.map(|peer| (Work::Receive, peer.min(MAX_RANKS.into()) as Rank, size))
+            }
+            _ => None,
+        };
+        if let Some((work, with, amount)) = exchange {
+            self.census.send(if work == Work::Send { amount } else { 0 });
+            let (queue, tag) =
+                (self.part.queue("communication", stream)?, node.integer("comm_tag").unwrap_or(0) as u32);
+            let label = self.recording.label(&node.name, Kind::Communication);
+            return Ok(Node { work, queue, with, amount, tag: tag.into(), id: node.id, label });
+        }
+
+        let (queue, kind) = match node.kind {
+            _ if is_on_host => (self.part.queue("host", None)?, Kind::Host),
+            SEND | RECEIVE | COLLECTIVE => {
+                self.recording.note("calls that have no size or peer take the time that was recorded");
+                (self.part.queue("communication", stream)?, Kind::Communication)
+            }
+            ..=METADATA => (self.part.queue("metadata", None)?, Kind::Idle),
+            _ => (self.part.queue("compute", stream)?, Kind::Compute),
+        };
+        if node.kind == METADATA {
+            self.read_listed(node);
+        }
+        let time = whole(PICOSECONDS)?.map_or(Time::from_ns(1000) * node.duration_micros, Time::from_ps);
+        if time.is_zero() && kind == Kind::Compute && node.integer("num_ops") > Some(0) {
+            self.recording.note("nodes that have operations but no duration take no time");
+        }
+        Ok(Node::compute(node.id, queue, self.recording.label(&node.name, kind), time))
+    }
+
+    fn group(&mut self, node: &proto::Node) -> u32 {
+        let name = match node.value("pg_name") {
+            Some(Value::Text(name)) => name.clone(),
+            _ => node.integer("pg_name").map(|number| number.to_string()).unwrap_or_default(),
+        };
+        self.recording.group(match node.value("involved_dim") {
+            _ if !matches!(name.as_str(), "" | "0") => Group::Named(name, None),
+            Some(Value::Bools(levels)) if levels.values.contains(&false) => Group::Along(levels.values.clone()),
+            _ => Group::Whole(String::new()),
+        })
+    }
+
+    /// PyTorch writes its groups as JSON inside a printed list of one string.
+    fn read_listed(&mut self, node: &proto::Node) {
+        #[derive(Deserialize)]
+        struct Listed {
+            pg_name: String,
+            ranks: Vec<Rank>,
+        }
+        let values = node.inputs.as_ref().and_then(|inputs| inputs.values.get(2..inputs.values.len().checked_sub(2)?));
+        for Listed { pg_name, ranks } in
+            values.and_then(|json| serde_json::from_slice::<Vec<_>>(json).ok()).unwrap_or_default()
+        {
+            self.recording.listed.entry(pg_name).or_insert(ranks);
+        }
+    }
+
+    fn finish(self) -> Result<()> {
+        let Self { recording, mut part, census, dependencies: [by_data, by_control] } = self;
+        let (place, mut index_of) = (format!("{}: rank {}", part.file, part.rank), FxHashMap::default());
+        if part.nodes.is_empty() {
+            recording.note("some files have no node");
+        }
+        if let Some((node, _)) =
+            part.nodes.iter().zip(0..).find(|(node, index)| index_of.insert(node.id, *index).is_some())
+        {
+            return Err(Error::new(format!("{place} has node {} twice", node.id)));
+        }
+        // In a conversion from PyTorch, control leads to the caller, which is often missing or makes a cycle.
+        let (is_by_data, has_host) = (!by_data.is_empty(), part.queues.iter().any(|queue| queue.name == "host"));
+        let is_converted = is_by_data && has_host && !by_control.is_empty();
+        for (node, id) in if is_by_data { by_data } else { by_control } {
+            match index_of.get(&id) {
+                Some(&earlier) => part.dependencies.push([node, earlier]),
+                None if is_by_data => {
+                    let message = format!(
+                        "{place}, node {} depends on node {id}, which is not there",
+                        part.nodes[node as usize].id
+                    );
+                    return Err(Error::new(message).with_hint("is the file cut off?"));
+                }
+                None => {}
+            }
+        }
+        if is_converted {
+            follow_kernels(&mut part);
+        }
+        recording.censuses.push(census);
+        recording.add(part)
+    }
+}
+
+/// The converter from PyTorch can leave a collective with only its launch to wait for. It then follows the kernel that was
+/// launched before it, as on a GPU.
+fn follow_kernels(part: &mut Part) {
+    let name = |node: u32| part.queues[usize::from(part.nodes[node as usize].queue)].name;
+    let mut follows_device = vec![false; part.nodes.len()];
+    part.dependencies.iter().for_each(|&[node, earlier]| follows_device[node as usize] |= name(earlier) == "compute");
+    let (mut kernel, mut added) = (None, Vec::new());
+    for node in 0..part.nodes.len() as u32 {
+        match (name(node), part.nodes[node as usize].work) {
+            ("compute", _) => kernel = Some(node),
+            (_, Work::Collective(_)) if !follows_device[node as usize] => {
+                added.extend(kernel.map(|kernel| [node, kernel]));
+            }
+            _ => {}
+        }
+    }
+    part.dependencies.extend(added);
+}
+
+pub(crate) fn read_groups(input: Input, recording: &mut Recording) -> Result<()> {
+    let name = input.name.clone();
+    let groups: BTreeMap<String, Vec<Rank>> = serde_json::from_reader(input.text()).map_err(|cause| {
+        Error::new(format!("{name} is no list of groups: {cause}"))
+            .with_hint(r#"write it like {"7": [0, 2], "8": [1, 3]}"#)
+    })?;
+    recording.listed.extend(groups);
+    Ok(())
+}
