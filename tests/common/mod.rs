@@ -1,6 +1,7 @@
 //! What the integration tests share.
 #![allow(dead_code, clippy::unwrap_used)]
 
+pub mod chakra;
 pub mod clusters;
 pub mod fabrics;
 

@@ -235,7 +235,10 @@ impl Recording {
                     String::from_utf8_lossy(&id.to_le_bytes()).trim_end_matches('\0')
                 )
             }
-            _ => format!("{file}: rank {rank}, node {id} (`{}`)", self.labels[label as usize].0),
+            _ => {
+                let name = &self.labels[label as usize].0;
+                format!("{file}: rank {rank}, node {id} (`{}`)", name.split_once('(').map_or(&**name, |it| it.0))
+            }
         }
     }
 }

@@ -106,7 +106,8 @@ impl Sessions {
                         agreed.0,
                         agreed.1
                     );
-                    return Err(Error::new(problem).about(recording.place(*part, node)));
+                    let hint = "if the files are of one run but incomplete, replay one of them alone";
+                    return Err(Error::new(problem).about(recording.place(*part, node)).with_hint(hint));
                 }
                 self.has_uneven_exchange |= size != agreed.1;
                 agreed.1 = agreed.1.max(size);

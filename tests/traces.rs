@@ -1,0 +1,298 @@
+//! Replayed traces, against closed forms and against `run` and `train`; and damaged ones.
+#![allow(clippy::unwrap_used)]
+
+mod common;
+
+use collsim_trace::{Input, Machine};
+use common::Folder;
+use common::chakra::{ALL_GATHER, ALL_REDUCE, ALL_TO_ALL, REDUCE_SCATTER, Trace};
+use proptest::prelude::*;
+use proptest::sample::Index;
+use serde_json::{Value, json};
+
+const SIMAI: &str = "HYBRID_TRANSFORMER_FWD_IN_BCKWD model_parallel_NPU_group: 2 ep: 1 pp: 1 vpp: 1 ga: 1 all_gpus: 4\n1\n\
+                     layer -1 5000 ALLGATHER 2000000 7000 NONE 0 9000 ALLREDUCE 4000000 1000\n";
+const RELAY: &str = "num_ranks 3\nrank 0 {\na: calc 5000\nb: send 1000000b to 1 tag 3\nb requires a\n}\n\
+                     rank 1 { // passes it on\nc: recv 1000000b from -1 tag -1\nd: send 2000000b to 2\nd requires c\n}\n\
+                     rank 2 {\nrecv 2000000b from 1\n}\n";
+
+/// With `switch.toml`: four ranks on links of 1 GB/s, which pass a byte in a nanosecond.
+fn folder() -> Folder {
+    let folder = Folder::new();
+    folder.write(
+        "switch.toml",
+        "algorithm = 'ring'\n".to_owned() + &common::level("net", "switch", &[4], "1 GB/s", "0 ns"),
+    );
+    folder
+}
+
+fn row(folder: &Folder, line: &str) -> Value {
+    folder.collsim(&format!("{line} --format json")).json()[0].clone()
+}
+
+#[track_caller]
+fn assert_near(found: &Value, expected: f64, tolerance: f64) {
+    assert!((found.as_f64().unwrap() / expected - 1.0).abs() <= tolerance, "{found} is not {expected}");
+}
+
+#[test]
+fn goal_files_match_closed_forms() {
+    let two = |first: &str, second: &str| format!("num_ranks 2\nrank 0 {{\n{first}\n}}\nrank 1 {{\n{second}\n}}\n");
+    let incast = "num_ranks 3\nrank 0 {\nrecv 1000000b from 1\nrecv 1000000b from 2\n}\n\
+                  rank 1 {\nsend 1000000b to 0\n}\nrank 2 {\nsend 1000000b to 0\n}";
+    let swap = |peer| format!("a: send 1000000b to {peer}\nb: recv 1000000b from {peer}\nb requires a");
+    for (text, us) in [
+        (RELAY.to_owned(), 5.0 + 1000.0 + 2000.0),
+        (incast.to_owned(), 2000.0),
+        (two("calc 3000\ncalc 4000", ""), 7.0),
+        (two("calc 3000\ncalc 4000 cpu 1", ""), 4.0),
+        (two("a: calc 3000\nb: calc 4000\nc: calc 9000 cpu 1\nb requires a\nc irequires b", ""), 12.0),
+        // Both send before they receive.
+        (two(&swap(1), &swap(0)), 1000.0),
+        // The tag picks the later message.
+        (
+            two(
+                "a: send 1000b to 1 tag 1\nb: send 9000b to 1 tag 12345678901\nb requires a",
+                "c: recv 9000b from 0 tag 12345678901\nd: calc 5000\nd requires c\nrecv 1000b from 0 tag 1",
+            ),
+            15.0,
+        ),
+    ] {
+        for fidelity in ["exact", "estimated"] {
+            let line = format!("replay --system switch.toml t.goal --fidelity {fidelity}");
+            assert_near(&row(folder().write("t.goal", &text), &line)["time_us"], us, 1e-4);
+        }
+    }
+}
+
+#[test]
+fn a_simai_workload_matches_its_closed_form() {
+    // A ring of two moves half of an all-gather's buffer, and all of an all-reduce's.
+    let replayed = row(folder().write("w.txt", SIMAI), "replay --system switch.toml w.txt");
+    assert_near(&replayed["time_us"], 5.0 + 1000.0 + 7.0 + 9.0 + 4000.0 + 1.0, 1e-6);
+}
+
+#[test]
+fn one_collective_takes_the_time_that_run_gives() {
+    for (kind, name, size) in [
+        (ALL_REDUCE, "all_reduce", 3_000_000),
+        (ALL_GATHER, "all_gather", 16 * 3_000_000),
+        (REDUCE_SCATTER, "reduce_scatter", 3_000_000),
+        (ALL_TO_ALL, "all_to_all", 3_000_000),
+    ] {
+        let (folder, system) = (Folder::new(), "--system h100-cluster --nodes 2");
+        let run = row(&folder, &format!("run {system} --collective {name} --size {size}"));
+        for rank in 0..16 {
+            folder.write(&format!("t.{rank}.et"), &Trace::new().collective(0, &[], kind, 3_000_000, "").0);
+        }
+        for files in [".", "t.0.et"] {
+            let replayed = row(&folder, &format!("replay {system} {files}"));
+            assert_near(&replayed["time_us"], run["time_us"].as_f64().unwrap(), 1e-6);
+        }
+    }
+}
+
+#[test]
+fn groups_come_from_their_file() {
+    let folder = folder();
+    for (rank, group, micros) in [(0, "7", 10), (1, "8", 20), (2, "7", 500), (3, "8", 30)] {
+        let size = if group == "7" { 1_000_000 } else { 1_200_000 };
+        folder.write(
+            &format!("t.{rank}.et"),
+            &Trace::new().collective(5, &[9], ALL_REDUCE, size, group).compute(9, &[], micros).0,
+        );
+    }
+    let line = "replay --system switch.toml t.0.et t.1.et t.2.et t.3.et --explain";
+    folder.collsim(line).refused_with(&["t.0.et", "group `7`", "--groups"]);
+    let replayed = row(folder.write("g.json", r#"{"7": [0, 2], "8": [1, 3]}"#), &format!("{line} --groups g.json"));
+    assert_near(&replayed["time_us"], 1500.0, 1e-6);
+    assert_near(&replayed["waiting_for_rank_us"], (490.0 + 10.0) / 4.0, 1e-6);
+    assert_eq!((&replayed["late_rank"], &replayed["limited_by"]), (&json!(2), &json!("communication")));
+}
+
+#[test]
+fn an_exported_layout_replays_to_the_time_of_train() {
+    let model = "layers = 4\nhidden = 2048\nffn = 4096\nheads = 16\nvocabulary = 32000";
+    for (layout, experts) in [
+        ("dp4-tp2-pp2", ""),
+        ("fsdp16", ""),
+        ("dp8-pp2-vp2-zero1", ""),
+        ("dp4-tp2-cp2", ""),
+        ("dp16-ep8", "experts = 8\ntop_k = 2"),
+    ] {
+        let (folder, system) = (Folder::new(), "--system h100-cluster --nodes 2");
+        folder.write("w.toml", format!("sequence = 4096\nglobal_batch = 32\n[model]\n{model}\n{experts}"));
+        let step = row(&folder, &format!("train {system} --workload w.toml --parallel {layout} --chakra out"));
+        assert_near(&row(&folder, &format!("replay {system} out"))["time_us"], step["step_us"].as_f64().unwrap(), 0.01);
+    }
+}
+
+#[test]
+fn an_exported_schedule_replays_to_its_closed_form() {
+    let folder = folder();
+    assert_eq!(folder.collsim("verify --system switch.toml --size 4000000 --chakra out").status, 0);
+    assert_near(&row(&folder, "replay --system switch.toml out")["time_us"], 6.0 * 1000.0, 1e-6);
+}
+
+/// A step that launches a kernel of 100 µs at `launch`, and then an all-reduce of 1 MB which ends at 900.
+fn profile(rank: u32, launch: f64, clock: f64) -> String {
+    let span = |cat: &str, name: &str, start: f64, length: f64, args: Value| json!({ "ph": "X", "cat": cat, "name": name, "pid": 1, "tid": 1, "ts": clock + start, "dur": length, "args": args });
+    let call = json!({
+        "correlation": 3, "stream": 20, "Collective name": "allreduce", "In msg nelems": 250_000, "dtype": "Float",
+        "Process Group Name": "0", "Process Group Ranks": "[0, 1]",
+    });
+    let events = [
+        span("kernel", "ncclDevKernel_Generic", launch + 100.0, 800.0 - launch, call),
+        span("user_annotation", "ProfilerStep#1", 0.0, 900.0, json!({})),
+        span("cuda_runtime", "cudaLaunchKernel", launch - 2.0, 2.0, json!({ "correlation": 1 })),
+        span("kernel", "<b>gemm</b>", launch, 100.0, json!({ "correlation": 1, "stream": 7 })),
+        span("cuda_runtime", "cudaStreamWaitEvent", launch + 1.0, 1.0, json!({ "correlation": 2 })),
+        span("cuda_driver", "cuLaunchKernelEx", launch + 3.0, 2.0, json!({ "correlation": 3 })),
+        span("cuda_runtime", "cudaDeviceSynchronize", launch + 6.0, 894.0 - launch, json!({ "correlation": 4 })),
+    ];
+    json!({ "distributedInfo": { "rank": rank, "world_size": 2 }, "traceEvents": events }).to_string()
+}
+
+/// Rank 1 launches 400 µs later, and its clock is off.
+fn profiles() -> Folder {
+    let folder = folder();
+    folder.write("a.json", profile(0, 100.0, 1e6)).write("b.json", profile(1, 500.0, 7e6));
+    folder
+}
+
+#[test]
+fn a_profile_keeps_its_launches_and_has_its_collectives_simulated() {
+    let folder = profiles();
+    let replayed = row(&folder, "replay --system switch.toml a.json b.json --explain --trace t.json");
+    assert_near(&replayed["measured_us"], 900.0, 1e-9);
+    for (part, us) in [
+        ("time_us", 500.0 + 100.0 + 1000.0),
+        ("compute_us", 100.0),
+        ("exposed_communication_us", 1000.0),
+        ("waiting_for_rank_us", 200.0),
+        ("waiting_for_host_us", 300.0),
+    ] {
+        assert_near(&replayed[part], us, 1e-6);
+    }
+    assert_eq!(replayed["late_rank"], 1);
+    let timeline: Value = serde_json::from_str(&folder.read("t.json")).unwrap();
+    assert!(timeline["traceEvents"].as_array().unwrap().iter().any(|it| it["name"] == "waiting for rank 1"));
+    let fast = row(&folder, "replay --system switch.toml a.json b.json --explain --set net.bandwidth=100GB/s");
+    assert_near(&fast["time_us"], 610.0, 1e-6);
+    assert_eq!(fast["limited_by"], "host");
+}
+
+#[test]
+fn one_profile_stands_for_the_others_with_a_note() {
+    let output = profiles().collsim("replay --system switch.toml a.json --ranks 4 --format json");
+    assert_near(&output.json()[0]["time_us"], 200.0 + 1500.0, 1e-6);
+    assert!(output.err.contains("stands for the 3 of 4"), "{output:?}");
+}
+
+#[test]
+fn a_collective_is_imported_at_its_least_time() {
+    let imported = row(&profiles(), "import a.json b.json");
+    assert_eq!(
+        [&imported["time_us"], &imported["size_bytes"], &imported["ranks"]],
+        [&json!(300.0), &json!(1_000_000), &json!(2)]
+    );
+}
+
+#[test]
+fn a_trace_is_a_workload_of_a_study() {
+    let folder = folder();
+    folder.write("t.goal", RELAY);
+    folder.write("s.toml", "system = 'switch.toml'\nworkload = 't.goal'\nset.net.bandwidth = ['1 GB/s', '2 GB/s']");
+    let rows = folder.collsim("sweep s.toml --format json").json();
+    assert_near(&rows[0]["time_us"], 3005.0, 1e-6);
+    assert_near(&rows[1]["time_us"], 1505.0, 1e-6);
+}
+
+#[test]
+fn faults_of_a_goal_file_have_their_place() {
+    for (text, words) in [
+        ("rank 0 {\nup: calc 1\ndown: calc 1\nup requires down\ndown requires up\n}", ["rank 0", "cycle"]),
+        ("rank 0 {\n}\nrank 1 {\nlost: send 8b to 0\n}", ["t.goal:5: rank 1, node `lost`", "unmatched"]),
+        ("rank 0 {\nhope: recv 8b from 1\n}", ["t.goal:3: rank 0, node `hope`", "unmatched"]),
+        ("rank 0 {\nsend 9b to 1\n}\nrank 1 {\nrecv 8b from 0\n}", ["rank 1", "receives 8 bytes"]),
+        ("rank 0 {\na: calc 1\n", ["rank 0", "cut off"]),
+        ("rank 0 {\nsend 8b to 2\n}", ["t.goal:3", "no rank 2"]),
+        (
+            "rank 0 {\na: recv 8b from 1\nb: send 8b to 1\nb requires a\n}\nrank 1 {\na: recv 8b from 0\nb: send 8b to 0\nb requires a\n}",
+            ["rank 0, node `a`", "cycle"],
+        ),
+    ] {
+        let output =
+            folder().write("t.goal", format!("num_ranks 2\n{text}")).collsim("replay --system switch.toml t.goal");
+        output.refused_with(&[&["t.goal"][..], &words].concat());
+    }
+}
+
+#[test]
+fn faults_of_chakra_files_have_their_place() {
+    let first = |kind, size| Trace::new().compute(1, &[], 5).collective(2, &[1], kind, size, "").0.clone();
+    let whole = first(ALL_REDUCE, 1024);
+    for (second, words) in [
+        (first(ALL_REDUCE, 2048), ["node 2", "disagree"]),
+        (first(REDUCE_SCATTER, 1024), ["node 2", "disagree"]),
+        (Trace::new().compute(1, &[], 5).0.clone(), ["node 2", "makes only 0"]),
+        (whole[..whole.len() - 3].to_vec(), ["after node 1", "cut off"]),
+        (Trace::new().compute(1, &[2], 5).collective(2, &[1], ALL_REDUCE, 1024, "").0.clone(), ["node ", "cycle"]),
+    ] {
+        let output = folder()
+            .write("t.0.et", &whole)
+            .write("t.1.et", second)
+            .collsim("replay --system switch.toml t.0.et t.1.et");
+        output.refused_with(&[&["t.1.et", "rank 1"][..], &words].concat());
+    }
+}
+
+#[test]
+fn a_profile_that_is_cut_off_says_so() {
+    let folder = profiles();
+    folder.write("b.json", &folder.read("b.json")[..700]);
+    folder.collsim("replay --system switch.toml a.json b.json").refused_with(&["b.json", "cut off"]);
+}
+
+#[test]
+fn a_file_that_unzips_past_the_limit_is_refused() {
+    use std::io::Write;
+    let mut member = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
+    member.write_all(format!("//{}\n", " ".repeat(1 << 19)).as_bytes()).unwrap();
+    let mut start = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
+    start.write_all(b"num_ranks 2\n").unwrap();
+    let bytes = [start.finish().unwrap(), member.finish().unwrap().repeat(600)].concat();
+    folder()
+        .write("t.gz", bytes)
+        .collsim("replay --system switch.toml t.gz")
+        .refused_with(&["t.gz", "limit of 256 MiB"]);
+}
+
+proptest! {
+    #![proptest_config(common::seeded(4000))]
+
+    #[test]
+    fn a_damaged_trace_is_refused_or_runs_to_its_end(
+        file in 0..4usize,
+        changes in prop::collection::vec((any::<Index>(), prop_oneof![any::<u8>(), b'0'..=b'9'], 0..4u8), 1..4),
+    ) {
+        let chakra = Trace::new().compute(1, &[], 5).collective(2, &[1], ALL_GATHER, 9, "").compute(3, &[1, 2], 5).0.clone();
+        let mut bytes = [RELAY.into(), SIMAI.into(), profile(0, 100.0, 0.0).into_bytes(), chakra][file].clone();
+        for (at, byte, kind) in changes {
+            let at = at.index(bytes.len());
+            match kind {
+                0 => _ = bytes.remove(at),
+                1 => bytes.insert(at, byte),
+                _ => bytes[at] = byte,
+            }
+        }
+        let recording = collsim_trace::read([Input::new("t.0.et", &bytes[..], 0)], &|| Ok(()));
+        let linked = recording.and_then(|it| it.link(&Machine { ranks: None, levels: vec![4] }, &|| Ok(())));
+        if let Some(graph) = linked.ok().map(|it| it.graph).filter(|graph| graph.ranks() <= 64) {
+            let system = common::system(&common::level("net", "switch", &[64], "1 GB/s", "0 ns"));
+            let runner = collsim_sim::Runner::new(&system, (0..graph.ranks()).collect(), None, Default::default());
+            let problem = runner.and_then(|it| it.run(graph, &Default::default())).err().map(|it| it.to_string());
+            prop_assert!(problem.as_ref().is_none_or(|it| !it.contains("deadlock")), "{problem:?}");
+        }
+    }
+}
