@@ -5,13 +5,14 @@ mod common;
 
 use common::{Folder, root};
 
-const PAGES: [&str; 10] = [
+const PAGES: [&str; 11] = [
     "README.md",
     "docs/system-files.md",
     "docs/fabrics.md",
     "docs/estimates.md",
     "docs/calibration.md",
     "docs/library.md",
+    "docs/traces.md",
     "docs/guides/architect.md",
     "docs/guides/cluster-engineer.md",
     "docs/guides/library-tuner.md",
