@@ -1,6 +1,8 @@
 //! collsim beside SimGrid: whole processes, one thread, in the same run. Needs g++, libsimgrid-dev and GNU time.
 
 mod common;
+#[path = "../tests/common/logs.rs"]
+mod logs;
 
 use common::{Result, SWITCH, Timed, collsim, run, timed};
 
@@ -82,5 +84,14 @@ fn main() -> Result<()> {
         let layouts = output.as_array().map_or(0, Vec::len);
         println!("| {case} | {layouts} | {seconds:.2} | {mebibytes:.0} | {:.3} |", seconds / ring.seconds);
     }
+
+    let folder = tempfile::tempdir()?;
+    for (index, (a, b)) in (0..64).flat_map(|a| (0..a).map(move |b| (a, b))).enumerate() {
+        let busbw = [0, 1, 2, 3, 4, 5].map(|size| 460.0 + ((index * 7919 + size * 31) % 20) as f64);
+        let log = logs::log("NVIDIA H100", &[&format!("node{a}"), &format!("node{b}")], 8, &busbw);
+        std::fs::write(folder.path().join(format!("{a}-{b}.log")), log)?;
+    }
+    let seconds = collsim(&format!("check {}", folder.path().display()))?.seconds;
+    println!("\n`check` judges 2,016 pair logs in {seconds:.2} s, or {:.3} T.", seconds / ring.seconds);
     Ok(())
 }

@@ -7,30 +7,11 @@ use collsim_calibrate::start::assume;
 use collsim_measure::{Data, Hints, Run};
 use collsim_system::System;
 use collsim_terms::Source;
+use common::logs::log;
 use common::{Folder, Output, catalog, collsim, shared};
 use serde_json::Value;
 
 const A100: &str = "--system $ROOT/configs/nominal/sophia-a100.toml";
-
-/// An all-reduce log with a row for each busbw, from 256 MiB up.
-fn log(gpu: &str, hosts: &[&str], gpus: usize, busbw: &[f64]) -> String {
-    let ranks = hosts.len() * gpus;
-    let mut text = "# Collective test starting: all_reduce_perf\n".to_owned();
-    for rank in 0..ranks {
-        text += &format!(
-            "# Rank {rank} Group 0 Pid {rank} on {} device {} [0x01] {gpu}\n",
-            hosts[rank / gpus],
-            rank % gpus
-        );
-    }
-    text += "# size count type redop root time algbw busbw #wrong time algbw busbw #wrong\n";
-    for (index, busbw) in busbw.iter().enumerate() {
-        let (size, algbw) = (1_u64 << (28 + index), busbw * ranks as f64 / (2 * ranks - 2) as f64);
-        let results = format!("{:.2} {algbw:.2} {busbw:.2} 0", size as f64 / algbw / 1e3);
-        text += &format!("{size} {} float sum -1 {results} {results}\n", size / 4);
-    }
-    text + "# Out of bounds values : 0 OK\n"
-}
 
 fn check(options: &str, log: String) -> Output {
     Folder::new().write("log", log).collsim(&format!("check {options} log --format json"))
@@ -118,6 +99,13 @@ fn only_the_failed_sample_logs_are_unhealthy() {
     for path in std::fs::read_dir(samples).unwrap().map(|entry| entry.unwrap().path().display().to_string()) {
         if path.ends_with(".log") {
             let output = collsim(&format!("check '{path}' --nodes 2"));
+            // Of these two, one names no GPU that could be as fast, and the other timed only 64 bytes.
+            let headline = match path.contains("_failed_") {
+                true => "unhealthy",
+                false if path.contains("gb200x72") || path.contains("row_split") => "cannot judge",
+                false => "healthy",
+            };
+            assert!(output.out.starts_with(headline), "{path}: {output:?}");
             assert_eq!(output.status, i32::from(path.contains("_failed_")), "{path}: {output:?}");
             assert!(!path.contains("h100x16") || output.out.contains("only 260 GB/s on the wire"), "{output:?}");
         }

@@ -103,7 +103,12 @@ class _Validate(_System, _Data, _Workload, _Effort, total=False):
     out: _Path | None
     max_error: float | None
 
-class _Check(_System, _Data, _Effort, total=False): ...
+class _Check(_System, _Data, _Effort, total=False):
+    strict: bool
+    tolerance: float | None
+    host_tolerance: float | None
+    dip_tolerance: float | None
+    out: _Path | None
 
 class _Import(_Any, _Data, total=False):
     nodes: int | None

@@ -4,6 +4,7 @@
 pub mod chakra;
 pub mod clusters;
 pub mod fabrics;
+pub mod logs;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

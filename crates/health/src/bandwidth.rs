@@ -1,103 +1,160 @@
 //! Measured against simulated bandwidth at the large sizes.
 
-use std::sync::Arc;
+use std::collections::HashMap;
 
-use collsim_calibrate::start::{assume, wire};
-use collsim_calibrate::{Case, cases};
-use collsim_measure::{Library, Measurement, Run};
-use collsim_sim::Options;
-use collsim_system::{Catalog, System};
-use collsim_terms::{Error, Result};
+use collsim_calibrate::start::{Generation, Grade, wire};
+use collsim_fabric::Topology;
+use collsim_measure::Measurement;
+use collsim_system::System;
+use collsim_terms::{Collective, Error, Fidelity, Result};
 use collsim_units::Bytes;
+use rayon::prelude::*;
 
+use crate::expected::{Expected, Machines};
 use crate::finding::rate;
-use crate::{Finding, Series, Severity, busbw};
+use crate::{Finding, Series, Severity, Standard, busbw, causes, device};
 
-/// Shares of the expected bandwidth, on a system that the user gave.
-const PROBLEM_BELOW: f64 = 0.7;
-const WARNING_BELOW: f64 = 0.85;
-/// The same where latency still counts, or where a node's links are assumed: cut-down models have half.
-const SURELY_SLOW: f64 = 0.4;
+/// The share of the expected bandwidth that may be missing: of a system that the user gave; of a guess; and of a guess
+/// where the model is least sure, or wherever latency still counts.
+const TOLERANCES: [f64; 3] = [0.3, 0.5, 0.6];
 /// Smaller sizes measure only latency, which varies with the software.
+const TESTS_LINKS_FROM: Bytes = Bytes::mib(1);
 const MATTERS_FROM: Bytes = Bytes::mib(2);
-/// Of one usual NIC: less than anyone would give such a node.
-const NO_NIC_IS_SLOWER: f64 = 0.2;
+/// Between these shares the most usual machine will do.
+const NEAR: [f64; 2] = [0.85, 1.3];
+/// A machine does not explain so many times its bandwidth.
+const TOO_FAST: f64 = 2.0;
 
-pub fn find(series: &Series, given: Option<&System>, catalog: &Arc<Catalog>, options: &Options) -> Vec<Finding> {
-    // The best of the three largest, so that one bad size is an outlier and not a slow machine.
-    let large = series.rows.iter().rev().take(3).copied().filter(|row| wire::is_large(row));
-    let row = large.max_by_key(|row| wire::algbw(row).bytes_per_second()).unwrap_or(series.largest());
-    let compare = || {
-        let system = given.cloned().map_or_else(|| assumed(series.run, row, catalog), Ok)?;
-        let case = cases(&system, [row]).remove(0)?;
-        let share = case.simulate(options)?.time.us() / row.time.0;
-        let explained = busbw::find(series, row, &case.system, given.is_none());
-        Ok([comparison(series, row, &case, share, given.is_none())].into_iter().chain(explained).collect())
-    };
-    compare().unwrap_or_else(|error: Error| {
-        let hint = error.hint().map(|hint| format!(" ({hint})")).unwrap_or_default();
-        let text = format!("busbw is {}, and is not judged: {}{hint}", rate(wire::busbw(row)), error.message());
-        vec![series.finding(Severity::Warning, "not_judged", row, text)]
-    })
-}
-
-fn assumed(run: &Run, row: &Measurement, catalog: &Arc<Catalog>) -> Result<System> {
-    if run.library == Some(Library::Mpi) {
-        return Err(Error::new("an MPI log shows nothing of the machine").with_hint("pass --system"));
+/// For each of `all`. Like runs share their simulations.
+pub fn find(all: &[Series], standard: &Standard) -> Vec<Vec<Finding>> {
+    let mut alike = HashMap::<_, Vec<usize>>::new();
+    for (index, series) in all.iter().enumerate() {
+        let (run, row) = (series.run, series.best());
+        let shown = (run.nccl_version.map(|it| [it.major, it.minor, it.patch]), run.startup.nics.values().max());
+        alike.entry((series.setup, row.size, row.method, shown)).or_default().push(index);
     }
-    let (gpu, library, nccl_version) = (run.gpu.clone(), run.library, run.nccl_version);
-    let alone = Run { rows: vec![row.clone()], gpu, library, nccl_version, domain: run.domain, ..Run::default() };
-    // It is shown no times, since they are to be held against it.
-    assume(&[&alone], &[], catalog.clone()).map(|(system, _)| system)
+    let of_alike = |(_, indices): (_, Vec<usize>)| {
+        let machines = Machines::new(all[indices[0]].run, all[indices[0]].best(), standard);
+        let judged = |series| machines.as_ref().map_err(Error::clone).and_then(|it| judge(series, it, standard));
+        let findings = |series| judged(series).unwrap_or_else(|error| vec![not_judged(series, &error)]);
+        Vec::from_iter(indices.into_iter().map(|index| (index, findings(&all[index]))))
+    };
+    let mut found: Vec<_> = alike.into_par_iter().flat_map_iter(of_alike).collect();
+    found.sort_by_key(|(index, _)| *index);
+    found.into_iter().map(|(_, findings)| findings).collect()
 }
 
-fn comparison(series: &Series, row: &Measurement, case: &Case, share: f64, is_assumed: bool) -> Finding {
-    let (measured, system) = (wire::busbw(row), &case.system);
-    let expected = measured.scaled(1.0 / share);
-    let (severity, basis) = match is_assumed {
-        true => against_assumed(series.run, row, system, share),
-        false => (against_given(row, share), system.name().to_owned()),
+fn not_judged(series: &Series, error: &Error) -> Finding {
+    let (row, hint) = (series.best(), error.hint().map(|hint| format!(" ({hint})")).unwrap_or_default());
+    let text = format!("busbw is {}, and is not judged: {}{hint}", rate(wire::busbw(row)), error.message());
+    series.finding(Severity::Warning, "not_judged", row, text)
+}
+
+/// A row against the machine that it is shown beside.
+struct Ruling<'a> {
+    machine: &'a Expected,
+    severity: Severity,
+    /// Whether it shows that the machine works.
+    vouches: bool,
+    basis: String,
+}
+
+fn judge(series: &Series, machines: &Machines, standard: &Standard) -> Result<Vec<Finding>> {
+    let (run, row, first) = (series.run, series.best(), machines.first()?);
+    let Ruling { machine, severity, vouches, basis } = match standard.system {
+        Some(_) => against_given(series, first, standard),
+        None => against_usual(series, first, machines, standard),
     };
-    let small = if wire::is_large(row) { "" } else { "; latency still counts at this size, so sweep further" };
+    let (measured, share) = (wire::busbw(row), machine.share(row));
+    let expected = measured.scaled(1.0 / share);
+    let ceiling = busbw::of_ring(row, &machine.system).filter(|_| standard.system.is_some());
     let text = format!(
-        "busbw at {} is {}, {:.0}% of the {} expected of {basis}{small}",
-        row.size,
+        "busbw at {} is {}, {:.0}% of the {} {} of {basis}{}{}",
+        series.size(row),
         rate(measured),
         100.0 * share,
-        rate(expected)
+        rate(expected),
+        if machine.fidelity == Fidelity::Estimated { "expected, by an estimate," } else { "expected" },
+        ceiling.as_ref().map(|(words, _)| format!("; {words}")).unwrap_or_default(),
+        if wire::is_large(row) { "" } else { "; latency still counts at this size, so sweep further" }
     );
-    let finding = series.finding(severity, "bandwidth", row, text);
-    finding.with("measured_gb_s", measured.gb_s()).with("expected_gb_s", expected.gb_s())
-}
-
-fn against_given(row: &Measurement, share: f64) -> Severity {
-    let (problem, warning) =
-        if wire::is_large(row) { (PROBLEM_BELOW, WARNING_BELOW) } else { (SURELY_SLOW, PROBLEM_BELOW) };
-    match share {
-        share if share < problem && row.size >= MATTERS_FROM => Severity::Problem,
-        share if share < warning => Severity::Warning,
-        _ => Severity::Note,
+    let explained = busbw::find(series, row, &machine.system, standard.system.is_none());
+    let is_other_machine = explained.as_ref().is_some_and(|it| it.severity == Severity::Warning)
+        || standard.system.is_some_and(|system| device::find("", run, system).is_some());
+    let is_a_test = row.size >= TESTS_LINKS_FROM && !run.is_simulated && run.jobs_apart.is_none();
+    let mut finding =
+        series.finding(severity, "bandwidth", row, text).vouching(vouches && is_a_test && !is_other_machine);
+    finding = finding.with("measured_gb_s", measured.gb_s()).with("expected_gb_s", expected.gb_s());
+    finding = ceiling.into_iter().fold(finding, |it, (_, most)| it.with("ring_limit_gb_s", most.gb_s()));
+    if severity < Severity::Note && share < TOO_FAST && wire::is_large(row) {
+        finding.next = causes::of_shortfall(run, row, &first.system, first.share(row));
     }
+    Ok([finding].into_iter().chain(explained).collect())
 }
 
-/// A shortfall against a guess is a problem only if no likely machine would show it.
-fn against_assumed(run: &Run, row: &Measurement, system: &System, share: f64) -> (Severity, String) {
-    let row = &wire::by_domain(row, system.hosts_per_node());
-    let has_known_links = run.gpu.is_some() && system.nccl().is_ok_and(|nccl| nccl.nvlink);
-    let is_beyond_doubt = match row.nodes {
-        1 => share < SURELY_SLOW,
-        _ => wire::through_nics(row).gb_s() < NO_NIC_IS_SLOWER * system.top().level.bandwidth.least().gb_s(),
-    };
-    let severity = match share < PROBLEM_BELOW {
-        true if has_known_links && is_beyond_doubt && wire::is_large(row) => Severity::Problem,
-        true if run.gpu.is_some() => Severity::Warning,
+fn against_given<'a>(series: &Series, machine: &'a Expected, standard: &Standard) -> Ruling<'a> {
+    let (row, usual) = (series.best(), TOLERANCES[if wire::is_large(series.best()) { 0 } else { 2 }]);
+    let tolerance = standard.tolerances.bandwidth.unwrap_or(usual.max(series.scatter()));
+    let severity = match 1.0 - machine.share(row) {
+        missing if missing > tolerance && row.size >= MATTERS_FROM => Severity::Problem,
+        missing if missing > tolerance / 2.0 => Severity::Warning,
         _ => Severity::Note,
     };
-    let guess = match (&run.gpu, row.nodes) {
-        (None, _) => "the data names no GPU, so all of it is a guess",
-        (_, 1) => "its links are a guess",
-        _ => "the NICs are a guess",
+    Ruling { machine, severity, vouches: true, basis: machine.system.name().into() }
+}
+
+/// A shortfall against a guess is a problem only if no machine with that GPU would show it.
+fn against_usual<'a>(series: &Series, first: &'a Expected, machines: &'a Machines, standard: &Standard) -> Ruling<'a> {
+    let (run, row, is_large) = (series.run, series.best(), wire::is_large(series.best()));
+    let is_unsure = !is_large || matches!(row.collective, Collective::AllToAll | Collective::SendRecv);
+    let [explains, excuses] = [if is_unsure { 2 } else { 0 }, if is_unsure { 2 } else { 1 }]
+        .map(|kind| 1.0 - standard.tolerances.bandwidth.unwrap_or(TOLERANCES[kind].max(series.scatter())));
+    let is_known = run.gpu.as_ref().is_some_and(|gpu| Generation::of_device(gpu, standard.catalog).is_some());
+    let has_links = first.system.nccl().is_ok_and(|nccl| nccl.nvlink);
+    let is_on_sockets = !run.startup.on_sockets.is_empty() && row.nodes > 1;
+    let possible = || machines.all().filter(|it| !(is_on_sockets && has_links && it.grade == Grade::Makeshift));
+    let distance = |it: &Expected| (it.grade, it.share(row).ln().abs());
+    let nearest = match (NEAR[0]..=NEAR[1]).contains(&first.share(row)) {
+        true => Some(first),
+        false => (possible().filter(|it| it.share(row) >= explains))
+            .min_by(|a, b| distance(a).partial_cmp(&distance(b)).unwrap_or(std::cmp::Ordering::Equal)),
     };
-    let machine = system.spec().description.as_deref().unwrap_or_default();
-    (severity, format!("a typical machine ({machine}); {guess}, and --system gives a firm verdict"))
+    let typical = |machine: &Expected| format!("a typical machine ({})", in_words(&machine.system, row));
+    let guess = match (&run.gpu, row.nodes > first.system.hosts_per_node()) {
+        _ if is_on_sockets => "but it ran over sockets",
+        (None, _) => "the data names no GPU, so all of it is a guess, and --system gives a firm verdict",
+        (_, false) => "its links are a guess, and --system gives a firm verdict",
+        _ => "the NICs are a guess, and --system gives a firm verdict",
+    };
+    let (machine, severity, vouches, remark) = match nearest {
+        Some(it) if is_large && it.share(row) > TOO_FAST && machines.all().all(|it| it.share(row) > TOO_FAST) => {
+            (it, Severity::Warning, false, "; so this is another machine, which --gpu and --domain can name".into())
+        }
+        Some(it) if it.grade == Grade::Usual => (it, Severity::Note, true, String::new()),
+        Some(it) => {
+            let remark = format!("; a lesser one ({}) would explain it", in_words(&it.system, row));
+            let severity = if run.gpu.is_some() { Severity::Warning } else { Severity::Note };
+            (first, severity, it.grade == Grade::Lesser || !is_large, remark)
+        }
+        None => {
+            let is_beyond_doubt = is_known && is_large && possible().all(|it| it.share(row) < excuses);
+            let severity = if is_beyond_doubt { Severity::Problem } else { Severity::Warning };
+            (first, severity, false, "; no usual machine with that GPU is as slow".into())
+        }
+    };
+    let remark = if is_on_sockets { String::new() } else { remark };
+    Ruling { machine, severity, vouches, basis: format!("{}{remark}; {guess}", typical(machine)) }
+}
+
+fn in_words(system: &System, row: &Measurement) -> String {
+    let (node, has_links) = (&system.fabric().tiers()[0], system.nccl().is_ok_and(|nccl| nccl.nvlink));
+    let links = match node.level.topology {
+        _ if !has_links => "on PCIe",
+        Topology::Switch => "with GPU links",
+        _ => "linked in pairs",
+    };
+    let links = (node.members > 1).then(|| format!(" {links} at {}", node.level.bandwidth.least())).unwrap_or_default();
+    let nics =
+        busbw::nics(system).filter(|_| row.nodes > system.hosts_per_node()).map(|(words, _)| format!(", {words}"));
+    format!("{} a node{links}{}", node.members, nics.unwrap_or_default())
 }

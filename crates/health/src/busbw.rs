@@ -10,13 +10,22 @@ use collsim_units::Bandwidth;
 use crate::finding::rate;
 use crate::{Finding, Series, Severity};
 
+/// The share of a NIC's rate that NCCL reckons on.
+const PAYLOAD: f64 = 0.96;
+
 /// `system` has the shape of `row`.
 pub fn find(series: &Series, measured: &Measurement, system: &System, is_assumed: bool) -> Option<Finding> {
     let row = &wire::by_domain(measured, system.hosts_per_node());
     let (busbw, (capacity, links)) = (wire::busbw(row), capacity(row, system)?);
-    let least = if row.nodes > 1 { wire::through_nics(row) } else { wire::through_gpu_links(row) };
+    let has_switch = system.fabric().tiers()[0].level.topology == Topology::Switch;
+    let has_nvls = has_switch && system.nccl().is_ok_and(|nccl| nccl.search.nvls_channels > 0);
+    let least = match row.nodes {
+        1 if has_nvls => wire::through_gpu_links(row),
+        1 => busbw,
+        _ => wire::through_nics(row),
+    };
     let (load, links) = (least.gb_s() / capacity.gb_s(), format!("the {} of {links}", rate(capacity)));
-    let can_beat_ring = row.nodes > 1 || system.nccl().is_ok_and(|nccl| nccl.search.nvls_channels > 0);
+    let can_beat_ring = row.nodes > 1 || has_nvls;
     let needs_explaining = busbw.gb_s() > capacity.gb_s()
         || (row.collective == Collective::AllReduce && wire::is_large(row) && can_beat_ring);
     let (severity, text) = if load > 1.0 {
@@ -56,9 +65,22 @@ fn capacity(row: &Measurement, system: &System) -> Option<(Bandwidth, String)> {
     match (tier.level.topology, row.nodes) {
         (Topology::Switch, 1) => Some((link, "a GPU's links".into())),
         (Topology::Full, 1) => Some((link.scaled((row.ranks - 1).into()), "a GPU's links".into())),
-        (Topology::Switch, _) => {
-            Some((link.scaled(tier.planes().into()), format!("a node's NICs ({} x {})", tier.planes(), in_bits(link))))
-        }
+        (Topology::Switch, _) => nics(system).map(|(words, all)| (all, format!("a node's NICs ({words})"))),
         _ => None,
     }
+}
+
+/// Of a node: in words, and their rates together.
+pub fn nics(system: &System) -> Option<(String, Bandwidth)> {
+    let network = system.fabric().tiers().get(1).filter(|tier| tier.level.topology == Topology::Switch)?;
+    let (count, each) = (network.planes(), network.level.bandwidth.least());
+    Some((format!("{count} x {}", in_bits(each)), each.scaled(count.into())))
+}
+
+/// The most that the NICs allow a ring, whatever a calibration expects.
+pub fn of_ring(row: &Measurement, system: &System) -> Option<(String, Bandwidth)> {
+    let is_ring = !matches!(row.collective, Collective::AllToAll | Collective::SendRecv);
+    let (words, all) =
+        nics(system).filter(|_| is_ring && row.nodes > system.hosts_per_node() && system.has_nccl_section())?;
+    Some((format!("its NICs ({words}) allow a ring {:.0} to {}", all.gb_s() * PAYLOAD, rate(all)), all))
 }

@@ -1,9 +1,59 @@
 //! One reason for a verdict.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
+use collsim_terms::Error;
 use collsim_units::{Bandwidth, Micros};
 use serde::Serialize;
+
+/// All that a finding can have, in the order of a table's columns.
+pub const COLUMNS: [&str; 22] = [
+    "severity",
+    "kind",
+    "file",
+    "line",
+    "message",
+    "next",
+    "hosts",
+    "size_bytes",
+    "measured_gb_s",
+    "expected_gb_s",
+    "ring_limit_gb_s",
+    "wire_gb_s",
+    "capacity_gb_s",
+    "peak_gb_s",
+    "speed_pct",
+    "factor",
+    "least_waiting_pct",
+    "most_waiting_pct",
+    "late_rank",
+    "waiting_us",
+    "measured_us",
+    "predicted_us",
+];
+const MOST_LISTED: usize = 8;
+
+/// Of two, the later one holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    CannotJudge,
+    Healthy,
+    Unhealthy,
+}
+
+impl Verdict {
+    /// Healthy takes evidence: a lack of faults is not enough.
+    pub fn of(findings: &[Finding]) -> Self {
+        let own = |finding: &Finding| match finding.severity {
+            Severity::Problem => Self::Unhealthy,
+            _ if finding.vouches => Self::Healthy,
+            _ => Self::CannotJudge,
+        };
+        findings.iter().map(own).max().unwrap_or(Self::CannotJudge)
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -23,6 +73,15 @@ pub struct Finding {
     pub file: String,
     pub line: Option<usize>,
     pub message: String,
+    /// The likely cause, or the runs that would find it.
+    pub next: Option<String>,
+    /// Those that it accuses, and that in a few words.
+    pub hosts: Vec<String>,
+    #[serde(skip)]
+    pub summary: Option<String>,
+    /// Whether it shows that something works.
+    #[serde(skip)]
+    pub(crate) vouches: bool,
     /// The numbers of the message, unrounded. Their names end in their units.
     #[serde(flatten)]
     pub figures: BTreeMap<&'static str, Figure>,
@@ -37,7 +96,21 @@ pub enum Figure {
 
 impl Finding {
     pub(crate) fn new(severity: Severity, kind: &'static str, file: &str, message: String) -> Self {
-        Self { severity, kind, file: file.into(), line: None, message, figures: BTreeMap::new() }
+        let (line, next, hosts, summary, vouches, figures) = Default::default();
+        Self { severity, kind, file: file.into(), line, message, next, hosts, summary, vouches, figures }
+    }
+
+    pub fn unreadable(file: &str, error: &Error) -> Self {
+        let finding = Self::new(Severity::Warning, "unreadable", file, format!("not judged: {}", error.message()));
+        Self { line: error.line(), next: error.hint().map(String::from), ..finding }
+    }
+
+    pub(crate) fn then(self, next: &str) -> Self {
+        Self { next: Some(next.into()), ..self }
+    }
+
+    pub(crate) fn vouching(self, vouches: bool) -> Self {
+        Self { vouches, ..self }
     }
 
     pub(crate) fn at(self, line: usize) -> Self {
@@ -52,6 +125,19 @@ impl Finding {
     pub(crate) fn with_whole(mut self, name: &'static str, figure: u64) -> Self {
         self.figures.insert(name, Figure::Whole(figure));
         self
+    }
+}
+
+/// As in `a, b and c`.
+pub(crate) fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
+    let mut items = Vec::from_iter(items.into_iter().map(|item| item.to_string()));
+    if items.len() > MOST_LISTED {
+        let more = items.drain(MOST_LISTED - 1..).count();
+        items.push(format!("{more} more"));
+    }
+    match items.split_last() {
+        Some((last, others @ [_, ..])) => format!("{} and {last}", others.join(", ")),
+        _ => items.concat(),
     }
 }
 

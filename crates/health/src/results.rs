@@ -2,7 +2,10 @@
 
 use collsim_measure::Run;
 
+use crate::finding::listed;
 use crate::{Finding, Severity};
+
+const WITH_MPI: &str = "build the benchmark with MPI=1, and start it with a launcher of the same MPI";
 
 pub fn find(file: &str, run: &Run) -> Vec<Finding> {
     let name = run.collective.map_or("the", |collective| collective.name());
@@ -20,5 +23,15 @@ pub fn find(file: &str, run: &Run) -> Vec<Finding> {
         let message = "these times are simulated, and say nothing of a machine's health".into();
         Finding::new(Severity::Warning, "simulated", file, message).at(run.line)
     });
-    [failed, wrong, simulated].into_iter().flatten().collect()
+    let apart = run.jobs_apart.as_ref().map(|(jobs, hosts)| {
+        let message =
+            format!("{jobs} separate jobs ran apart on {}, so the network between them was not tested", listed(hosts));
+        Finding::new(Severity::Warning, "separate_jobs", file, message).at(run.line).then(WITH_MPI)
+    });
+    let is_idle = run.failure.is_none() && run.rows.iter().all(|row| row.ranks == 1 || row.size.is_zero());
+    let idle = (is_idle && apart.is_none()).then(|| {
+        let message = "no row moves data between ranks, so nothing was tested".into();
+        Finding::new(Severity::Warning, "nothing_tested", file, message).at(run.line).then(WITH_MPI)
+    });
+    [failed, wrong, simulated, apart, idle].into_iter().flatten().collect()
 }

@@ -2,9 +2,12 @@
 
 use std::collections::HashMap;
 
+use collsim_calibrate::start::wire::{algbw, is_large};
 use collsim_measure::{Measurement, Run};
 use collsim_terms::{Collective, Dtype, Method, Op, Protocol};
+use collsim_units::Bytes;
 
+use crate::noise::median;
 use crate::{Finding, Severity};
 
 pub struct Series<'a> {
@@ -32,7 +35,8 @@ impl<'a> Series<'a> {
             let places: &mut HashMap<_, _> = places.entry((file, &run.hosts)).or_default();
             for row in run.rows.iter().filter(|row| !row.size.is_zero() && row.ranks > 1) {
                 let setup = Setup {
-                    call: (row.collective, row.dtype, row.op, row.method),
+                    // OSU times large sizes less often.
+                    call: (row.collective, row.dtype, row.op, Method { iterations: 1, ..row.method }),
                     shape: (row.ranks, row.nodes, row.gpus_per_process),
                     choice: (row.algorithm.as_deref(), row.protocol, row.channels),
                     hardware: (run.gpu.as_deref(), row.topology.as_deref()),
@@ -53,6 +57,29 @@ impl<'a> Series<'a> {
 
     pub fn largest(&self) -> &'a Measurement {
         self.rows[self.rows.len() - 1]
+    }
+
+    /// The fastest of the three largest, so that one bad size is an outlier and not a slow machine.
+    pub fn best(&self) -> &'a Measurement {
+        let large = self.rows.iter().rev().take(3).copied().filter(|row| is_large(row));
+        large.max_by_key(|row| algbw(row).bytes_per_second()).unwrap_or(self.largest())
+    }
+
+    /// The share of its bandwidth that noise may take from a size: several times how far the large ones typically are from
+    /// the line between their neighbours.
+    pub fn scatter(&self) -> f64 {
+        let speeds = Vec::from_iter(self.rows.iter().filter(|row| is_large(row)).map(|row| algbw(row).gb_s().ln()));
+        let mut bends = Vec::from_iter(speeds.array_windows().map(|[a, b, c]| (b - a.midpoint(*c)).abs()));
+        bends.sort_by(f64::total_cmp);
+        // One dip bends three.
+        bends.truncate(bends.len().saturating_sub(3));
+        if bends.is_empty() { 0.0 } else { 1.0 - (-5.0 * median(bends)).exp() }
+    }
+
+    /// Also as the file has it, where that differs.
+    pub fn size(&self, row: &Measurement) -> String {
+        let own = self.run.blocks.filter(|&blocks| blocks > 1).map(|blocks| row.size.0 / u64::from(blocks));
+        own.map_or(row.size.to_string(), |own| format!("{} ({own} in the log, or {} a rank)", row.size, Bytes(own)))
     }
 
     /// A finding on `row`, which says what the series is.

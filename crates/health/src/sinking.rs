@@ -23,9 +23,9 @@ pub fn find(series: &Series) -> Option<Finding> {
     let text = format!(
         "busbw sinks with size, from {} at {} to {} at {}; look for congestion, retransmission or throttling",
         rate(high),
-        peak.size,
+        series.size(peak),
         rate(low),
-        last.size
+        series.size(last)
     );
     Some(
         series

@@ -74,10 +74,12 @@ impl Table {
             input
                 .note(line, format_args!("{ranks} ranks on {} nodes are taken from MPI's start-up lines", hosts.len()));
         }
+        let ranks = listed.or(input.hints.ranks);
         let run = Run {
             line,
             collective: Some(collective),
-            ranks: listed.or(input.hints.ranks),
+            ranks,
+            blocks: ranks.filter(|_| is_per_rank(collective)),
             nodes: listed.map(|_| hosts.len() as u32).or(input.hints.nodes),
             hosts,
             library: Some(if title.contains(&"NCCL") { Library::Nccl } else { Library::Mpi }),
@@ -113,9 +115,9 @@ impl Table {
     }
 
     fn measurement(&self, line: usize, words: &[&str], columns: Columns) -> Result<Measurement> {
-        let Run { collective, ranks, nodes, .. } = self.run;
+        let Run { collective, ranks, nodes, blocks, .. } = self.run;
         let size = words[0].parse().map_err(|_| Error::new(format!("`{}` is not a valid size", excerpt(words[0]))))?;
-        let blocks = ranks.filter(|_| collective.is_some_and(is_per_rank)).unwrap_or(1);
+        let blocks = blocks.unwrap_or(1);
         let time = micros(words[columns.time], 0);
         let mut method = Method { blocking: Blocking::WaitAndUntimedBarrier, ..Method::default() };
         if let Some(iterations) = columns.iterations.and_then(|at| words.get(at)?.parse().ok()) {

@@ -5,6 +5,7 @@ use std::fmt;
 use collsim_terms::{Collective, Dtype, Error, Method, Op, Protocol, Result};
 use collsim_units::{Bytes, Micros};
 
+use crate::nccl_tests::Startup;
 use crate::{Hints, Whole, limits};
 
 /// The time of one collective at one size.
@@ -51,6 +52,11 @@ pub struct Run {
     pub library: Option<Library>,
     /// RCCL's versions follow NCCL's.
     pub nccl_version: Option<Version>,
+    pub startup: Startup,
+    /// Where several jobs, each by itself, printed into one another: how many, and their hosts.
+    pub jobs_apart: Option<(usize, Vec<String>)>,
+    /// Where the file gives the size of one rank's block: the blocks in a row's size.
+    pub blocks: Option<u32>,
     /// Written by collsim, not measured.
     pub is_simulated: bool,
     pub wrong_results: Vec<WrongResults>,

@@ -39,6 +39,11 @@ pub enum Block {
         caption: String,
     },
     Table(Table),
+    /// A figure for pairs of `names`, by row and column, and whether it is marked.
+    Matrix {
+        names: Vec<String>,
+        cells: Vec<Vec<Option<(String, bool)>>>,
+    },
     /// Preformatted text that stays folded until its name is clicked.
     Input {
         name: String,
@@ -90,6 +95,7 @@ impl Block {
                 let (columns, rows) = (Value::from_iter(columns), Value::from_iter(table.readable_rows()));
                 context! { kind => "table", columns, rows }
             }
+            Self::Matrix { names, cells } => context! { kind => "matrix", names, cells },
             Self::Input { name, text } => context! { kind => "input", name, text },
         })
     }

@@ -42,6 +42,11 @@ pub struct TypicalNode {
     pub direct_up_to: u32,
     /// All of a GPU's links together, one way.
     pub bandwidth: Bandwidth,
+    /// The share of that which collectives get, where it is not the usual one.
+    pub efficiency: Option<f64>,
+    /// Whether eight also come in a mesh, of which a few GPUs have half the links of a board.
+    #[serde(default)]
+    pub has_cube_mesh: bool,
     pub nic: Bandwidth,
     pub gpus_per_nic: u32,
     /// The hosts of one NVLink domain, and the GPUs of each, where a domain spans several.

@@ -11,6 +11,9 @@ use super::Generation;
 const CPU_COPY: Bandwidth = Bandwidth::from_bytes_per_second(10_000_000_000);
 const CPU_NIC: Bandwidth = Bandwidth::from_bytes_per_second(12_500_000_000);
 
+/// Of the links inside a node.
+const USUAL_EFFICIENCY: f64 = 0.85;
+
 /// Displays as a system file.
 #[derive(Clone, Debug)]
 pub struct Machine {
@@ -27,6 +30,9 @@ pub struct Machine {
     pub links: NodeLinks,
     /// Of one link inside a node.
     pub link: Bandwidth,
+    pub efficiency: f64,
+    /// False where its GPU could reduce in a switch that this machine lacks.
+    pub has_nvls: bool,
     /// So many ranks, and the link that they share to the others.
     pub bridges: Vec<(u32, Bandwidth)>,
     /// Of each node.
@@ -60,6 +66,7 @@ impl Machine {
             algorithm: Some("nccl"),
             links,
             link,
+            efficiency: node.efficiency.unwrap_or(USUAL_EFFICIENCY),
             nics: gpus.div_ceil(node.gpus_per_nic.max(1)),
             nic: node.nic,
             ..Self::of_cpus(gpus, nodes)
@@ -78,6 +85,8 @@ impl Machine {
             nodes,
             links: NodeLinks::Switch,
             link: CPU_COPY,
+            efficiency: USUAL_EFFICIENCY,
+            has_nvls: true,
             bridges: Vec::new(),
             nics: 1,
             nic_ranks: None,
@@ -127,7 +136,7 @@ impl Machine {
             NodeLinks::Graph(_) => ("graph", 500),
         };
         writeln!(f, "\n[[level]]\nname = \"node\"\ntopology = \"{topology}\"\nshape = [{}]", self.ranks_per_node)?;
-        writeln!(f, "bandwidth = \"{}\"\nefficiency = 0.85\nlatency = \"{latency} ns\"", self.link)?;
+        writeln!(f, "bandwidth = \"{}\"\nefficiency = {}\nlatency = \"{latency} ns\"", self.link, self.efficiency)?;
         if !self.bridges.is_empty() {
             let bridges =
                 self.bridges.iter().map(|(members, rate)| format!("{{ members = {members}, bandwidth = \"{rate}\" }}"));
@@ -176,6 +185,9 @@ impl fmt::Display for Machine {
             optional(f, "cpu", self.cpu)?;
             if self.links == NodeLinks::Pcie {
                 writeln!(f, "nvlink = false")?;
+            }
+            if !self.has_nvls {
+                writeln!(f, "search.nvls_channels = 0")?;
             }
         }
         Ok(())

@@ -1,5 +1,7 @@
 //! The topology of one node as a system file.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use collsim_measure::{Distance, GpuPair, Interconnect, LinkKind, MOST_NVLINKS, Nic, NodeTopology};
@@ -15,6 +17,8 @@ const NVLINK: Bandwidth = Bandwidth::from_bytes_per_second(25_000_000_000);
 /// NCCL's rates over the nominal ones.
 const EFFECTIVE_GPU_LINK: f64 = 0.8;
 const EFFECTIVE_PCIE: f64 = 24.0 / 31.5;
+/// NCCL reckons that a CPU adds a fifth to the bytes that it passes between GPUs.
+const THROUGH_CPU: f64 = 5.0 / 6.0;
 
 /// A cluster of `nodes` such nodes, under a comment for each assumption. `gpu` is a generation or a device's name.
 pub fn file_of_node(node: &NodeTopology, gpu: Option<&str>, nodes: u32, catalog: &Arc<Catalog>) -> Result<String> {
@@ -39,6 +43,9 @@ fn generation(node: &NodeTopology, gpu: Option<&str>, catalog: &Arc<Catalog>) ->
     if let Some(known) = node.compute_capability.and_then(|it| Generation::of_compute_capability(it, catalog)) {
         return Ok((known, "by its compute capability"));
     }
+    if let Some(known) = node.architecture.as_ref().and_then(|it| Generation::of_device(it, catalog)) {
+        return Ok((known, "by its architecture"));
+    }
     let with_nvlinks = |links: u32| {
         let total = NVLINK.scaled(links.into()).bytes_per_second();
         let linked = catalog.gpus().filter(|&(name, gpu)| {
@@ -51,7 +58,9 @@ fn generation(node: &NodeTopology, gpu: Option<&str>, catalog: &Arc<Catalog>) ->
         Interconnect::Direct { kind: LinkKind::NvLink, pairs, .. } => {
             with_nvlinks(pairs.iter().filter(|pair| pair.gpus[0] == 0).fold(0, |sum, it| it.links.saturating_add(sum)))
         }
-        Interconnect::Direct { .. } => catalog.gpus().max_by_key(|(_, gpu)| gpu.node.direct_up_to),
+        Interconnect::Direct { .. } => {
+            catalog.gpus().max_by_key(|(_, gpu)| (gpu.node.direct_up_to, Reverse(gpu.node.bandwidth)))
+        }
         Interconnect::PcieOnly => return Ok((Generation::slowest(catalog)?, "assumed since it has only PCIe")),
         Interconnect::Unstated => None,
     };
@@ -63,7 +72,13 @@ fn generation(node: &NodeTopology, gpu: Option<&str>, catalog: &Arc<Catalog>) ->
 
 /// Says what it set, as does [`set_nics`].
 fn set_links(machine: &mut Machine, node: &NodeTopology, generation: &Generation) -> String {
-    let usual = Bandwidth::from_gb_s(NVLINK.gb_s().max(generation.node.bandwidth.gb_s() / f64::from(MOST_NVLINKS)));
+    let usual = match node.interconnect {
+        // One leads to each other GPU of a board.
+        Interconnect::Direct { kind: LinkKind::Xgmi, .. } => {
+            Machine::of_gpus(generation, generation.node.direct_up_to, 1).link
+        }
+        _ => Bandwidth::from_gb_s(NVLINK.gb_s().max(generation.node.bandwidth.gb_s() / f64::from(MOST_NVLINKS))),
+    };
     let nominal = |effective: &Option<Bandwidth>| {
         effective.map_or(usual, |rate| Bandwidth::from_gb_s((rate.gb_s() / EFFECTIVE_GPU_LINK + 1e-6).floor()))
     };
@@ -83,9 +98,20 @@ fn set_links(machine: &mut Machine, node: &NodeTopology, generation: &Generation
                 false => (NodeLinks::Graph(pairs.clone()), link, said),
             }
         }
-        Interconnect::Direct { .. } => {
-            (NodeLinks::Pcie, pcie, format!("Direct links join only some GPUs, so PCIe at {pcie} is assumed for all."))
+        Interconnect::Direct { pairs, link_bandwidth, .. } if let Some((size, links)) = islands(pairs, node.gpus) => {
+            let between =
+                Bandwidth::from_gb_s((pcie.gb_s() * EFFECTIVE_PCIE * THROUGH_CPU / machine.efficiency).round());
+            (machine.bridges, machine.has_nvls) = (vec![(size, between)], false);
+            let said = format!(
+                "Links join the GPUs in sets of {size}, numbered set by set. Between those is PCIe, at {between}."
+            );
+            (NodeLinks::Switch, nominal(link_bandwidth).scaled(links.into()), said)
         }
+        Interconnect::Direct { .. } => (
+            NodeLinks::Pcie,
+            pcie,
+            format!("Direct links join only some GPUs, and unevenly, so PCIe at {pcie} is assumed for all."),
+        ),
         Interconnect::PcieOnly => (NodeLinks::Pcie, pcie, format!("The GPUs have only PCIe, assumed to carry {pcie}.")),
         Interconnect::Unstated => return "The file shows no links between GPUs, so the usual ones are assumed.".into(),
     };
@@ -97,6 +123,16 @@ fn connects(pairs: &[GpuPair], gpus: u32) -> bool {
     let mut groups = UnionFind::<u32>::new(gpus as usize);
     let merges = pairs.iter().filter(|pair| groups.try_union(pair.gpus[0], pair.gpus[1]) == Ok(true)).count();
     merges + 1 == gpus as usize
+}
+
+/// Where every GPU is linked to all of its set, and the sets are equal: their size, and the fewest links of a GPU.
+fn islands(pairs: &[GpuPair], gpus: u32) -> Option<(u32, u32)> {
+    let of = |gpu: u32| pairs.iter().filter(move |pair| pair.gpus.contains(&gpu));
+    let sets = Vec::from_iter((0..gpus).map(|gpu| BTreeSet::from_iter(of(gpu).flat_map(|pair| pair.gpus))));
+    let is_alike =
+        |set: &BTreeSet<u32>| set.len() == sets[0].len() && set.iter().all(|&gpu| sets[gpu as usize] == *set);
+    let links = (0..gpus).map(|gpu| of(gpu).map(|pair| pair.links).sum()).min()?;
+    sets.iter().all(is_alike).then(|| (sets[0].len() as u32, links))
 }
 
 fn set_nics(machine: &mut Machine, node: &NodeTopology) -> String {

@@ -37,6 +37,15 @@ impl<T: Into<PathBuf>> From<T> for Input {
 }
 
 impl Input {
+    /// What to call it in a finding.
+    pub(crate) fn label(&self) -> String {
+        match self {
+            Self::Named(path) => path.display().to_string(),
+            Self::Text { name: Some(name), .. } => name.clone(),
+            _ => "data".into(),
+        }
+    }
+
     pub(crate) fn name(&self) -> Option<&str> {
         if let Self::Named(path) = self { path.to_str() } else { None }
     }

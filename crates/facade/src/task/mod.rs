@@ -69,6 +69,11 @@ impl<'a> Task<'a> {
         Self::new(&(), Vec::new())
     }
 
+    /// The same request, with its notes going elsewhere.
+    pub fn heard_by<'b>(&'b self, caller: &'b dyn Caller) -> Task<'b> {
+        Task { is_cancelled: Box::new(&self.is_cancelled), ..Task::new(caller, self.given.clone()) }
+    }
+
     pub fn note(&self, text: impl Display) {
         self.caller.note(&text.to_string());
     }

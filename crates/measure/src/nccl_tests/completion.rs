@@ -1,5 +1,7 @@
 //! Completing a [`Draft`] into a [`Run`].
 
+use std::collections::BTreeSet;
+
 use collsim_terms::Result;
 use collsim_units::Micros;
 
@@ -25,6 +27,7 @@ impl Draft {
                 return Ok(None);
             }
         };
+        self.find_jobs_apart(input);
         self.keep_first_group(input);
         self.note_doubts(input);
         self.method.per_iteration_timing |= self.columns.is_some_and(|columns| columns.has_iteration_statistics);
@@ -41,11 +44,23 @@ impl Draft {
             nodes: setting.nodes,
             hosts: self.hosts().cloned().collect(),
             gpu,
+            nccl_version: self.run.nccl_version.or(self.run.startup.versions.first().copied()),
             wrong_results: self.rows.iter().filter_map(wrong_results).collect(),
             ..self.run
         };
         input.note_unused_hints(&run);
         Ok(Some(run))
+    }
+
+    /// A benchmark that was built without MPI runs once for each process, and each calls itself rank 0.
+    fn find_jobs_apart(&mut self, input: &Input) {
+        let firsts = self.devices.iter().filter(|device| device.rank == 0 && device.group == 0);
+        let jobs = BTreeSet::from_iter(firsts.map(|device| &device.host)).len().max(self.footers);
+        if jobs > 1 {
+            let hosts = BTreeSet::from_iter(self.earlier_hosts.iter().chain(self.hosts()).cloned());
+            self.run.jobs_apart = Some((jobs, hosts.into_iter().collect()));
+            input.note(self.run.line, format_args!("{jobs} jobs printed at once; ranks and nodes are those of one"));
+        }
     }
 
     /// Where `NCCL_TESTS_SPLIT` makes several communicators, the rows are those of one.

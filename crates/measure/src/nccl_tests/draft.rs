@@ -29,6 +29,9 @@ pub struct Draft {
     pub devices: Vec<Device>,
     pub columns: Option<Columns>,
     pub rows: Vec<Row>,
+    /// More than one are those of jobs that printed at once, of which the others' headers named `earlier_hosts`.
+    pub footers: usize,
+    pub earlier_hosts: Vec<String>,
 }
 
 impl Draft {

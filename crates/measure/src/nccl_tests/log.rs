@@ -1,12 +1,14 @@
 //! The text that nccl-tests and rccl-tests print, among whatever else a job printed.
 
 use std::collections::HashSet;
+use std::mem::take;
 
 use collsim_terms::Result;
 
 use super::draft::Draft;
 use super::header;
 use super::row::{Columns, Pieces, is_field, is_figure};
+use super::startup::Startup;
 use super::words::test_name;
 use super::writer::SIMULATED;
 use crate::input::{Format, Input, excerpt};
@@ -40,7 +42,8 @@ fn recognises(input: &Input) -> bool {
 }
 
 fn read(input: &Input) -> Result<Data> {
-    let mut log = Log { input, runs: Vec::new(), open: None, echoed_test: None, hosts: HashSet::new(), items: 0 };
+    let (runs, open, echoed_test, hosts, startup, unanswered) = Default::default();
+    let mut log = Log { input, runs, open, echoed_test, hosts, startup, unanswered, items: 0 };
     for (line, text) in input.lines() {
         log.read_line(line, text)?;
     }
@@ -80,6 +83,10 @@ struct Log<'a> {
     /// The program last named outside a run, as by a script that echoes its commands.
     echoed_test: Option<&'a str>,
     hosts: HashSet<String>,
+    /// Since the last footer.
+    startup: Startup,
+    /// The hosts of runs that were interrupted by another's header.
+    unanswered: Vec<String>,
     /// Runs, devices and rows so far.
     items: usize,
 }
@@ -89,6 +96,7 @@ impl<'a> Log<'a> {
         let input = self.input;
         let words = self.without_debug_message(launcher::words(text));
         let has = |phrase: &str| text.contains(phrase);
+        self.startup.read(text);
         if let Some(row) = Pieces::start(line, &words) {
             if words.first().is_some_and(|word| word.starts_with('#')) {
                 input.leave_out(line, "it is a comment");
@@ -115,7 +123,10 @@ impl<'a> Log<'a> {
             run.close_row(input)?;
             run.draft.columns = Some(columns);
         } else if has("Out of bounds values") || has("Avg bus bandwidth") || has("Collective test concluded") {
+            let startup = self.open.as_ref().filter(|run| run.part < Part::Footer).map(|_| take(&mut self.startup));
             let run = self.enter(Part::Footer, line)?;
+            run.draft.run.startup = startup.unwrap_or_else(|| take(&mut run.draft.run.startup));
+            run.draft.footers += usize::from(has("Out of bounds values"));
             if has("FAILED") {
                 run.fail(line, text);
             }
@@ -149,7 +160,13 @@ impl<'a> Log<'a> {
     fn close_run(&mut self) -> Result<()> {
         let Some(mut run) = self.open.take() else { return Ok(()) };
         let torn_row = run.close_row(self.input)?;
+        if run.part == Part::Footer {
+            run.draft.earlier_hosts = take(&mut self.unanswered);
+        } else if !run.draft.rows.is_empty() || run.draft.run.failure.is_some() {
+            run.draft.run.startup = take(&mut self.startup);
+        }
         if run.part < Part::Footer && run.draft.run.failure.is_none() {
+            self.unanswered.extend(run.draft.hosts().cloned());
             match (torn_row, run.draft.rows.last()) {
                 (_, None) => {
                     self.input.leave_out(run.draft.run.line, "the run stops before its first result");

@@ -14,6 +14,8 @@ pub struct NodeTopology {
     pub gpus: u32,
     /// As NCCL writes it: 80 for 8.0.
     pub compute_capability: Option<u32>,
+    /// As RCCL writes it, such as `gfx942`.
+    pub architecture: Option<String>,
     pub interconnect: Interconnect,
     /// Of the slowest GPU's PCIe link.
     pub pcie_bandwidth: Option<Bandwidth>,

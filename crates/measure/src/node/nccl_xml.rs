@@ -73,6 +73,7 @@ impl Topology<'_> {
         Ok(NodeTopology {
             gpus: self.gpus.len() as u32,
             compute_capability,
+            architecture: gpu.and_then(|gpu| gpu.attribute("gcn")).map(|name| excerpt(name).into()),
             interconnect,
             pcie_bandwidth: self.gpus.iter().filter_map(|pci| pcie_bandwidth(*pci)).min(),
             nics,

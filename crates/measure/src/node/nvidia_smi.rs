@@ -63,6 +63,7 @@ fn read(input: &Input) -> Result<Data> {
     Ok(Data::Node(NodeTopology {
         gpus: gpus as u32,
         compute_capability: None,
+        architecture: None,
         interconnect,
         pcie_bandwidth: None,
         nics,
@@ -70,14 +71,21 @@ fn read(input: &Input) -> Result<Data> {
     }))
 }
 
+/// Where a tab was lost, cells run together, as in `NODENODE`. No cell starts another, so that has one reading.
 fn row(text: &str, device: &str, width: usize) -> Result<Vec<Path>> {
-    match launcher::words(text).split_first() {
-        Some((name, cells)) if *name == device && cells.len() >= width => {
-            cells[..width].iter().map(|cell| Path::parse(cell)).collect()
-        }
-        _ => Err(Error::new(format!("expected the row of {}, with {width} cells", excerpt(device)))
-            .with_hint("is the matrix cut off, or are its lines wrapped?")),
-    }
+    let short = || {
+        Error::new(format!("expected the row of {}, with {width} cells", excerpt(device)))
+            .with_hint("is the matrix cut off, or are its lines wrapped?")
+    };
+    let words = launcher::words(text).join(" ");
+    let mut rest =
+        words.strip_prefix(device).filter(|it| !it.starts_with(|c: char| c.is_ascii_digit())).ok_or_else(short)?;
+    let next = |_| {
+        let path;
+        (path, rest) = Path::starting(Some(rest.trim_start()).filter(|it| !it.is_empty()).ok_or_else(short)?)?;
+        Ok(path)
+    };
+    (0..width).map(next).collect()
 }
 
 fn interconnect(gpus: u32, pairs: &[([u32; 2], Path)]) -> Interconnect {
@@ -95,22 +103,30 @@ fn interconnect(gpus: u32, pairs: &[([u32; 2], Path)]) -> Interconnect {
 }
 
 impl Path {
-    fn parse(cell: &str) -> Result<Self> {
-        Ok(match cell {
-            "X" => Self::Own,
-            "PIX" => Self::Pcie(Distance::OneBridge),
-            "PXB" => Self::Pcie(Distance::SeveralBridges),
-            "PHB" => Self::Pcie(Distance::HostBridge),
-            "NODE" => Self::Pcie(Distance::SameNumaNode),
-            "SYS" | "SOC" => Self::Pcie(Distance::OtherNumaNode),
-            _ => {
-                let links =
-                    cell.strip_prefix("NV").and_then(|links| links.parse::<u8>().ok()).filter(|&links| links > 0);
-                let unknown =
-                    || Error::new(format!("`{}` is none of X, NV#, PIX, PXB, PHB, NODE and SYS", excerpt(cell)));
-                Self::NvLinks(links.ok_or_else(unknown)?.into())
-            }
-        })
+    /// The cell that `text` starts with, and what follows it.
+    fn starting(text: &str) -> Result<(Self, &str)> {
+        let named = [
+            ("X", Self::Own),
+            ("PIX", Self::Pcie(Distance::OneBridge)),
+            ("PXB", Self::Pcie(Distance::SeveralBridges)),
+            ("PHB", Self::Pcie(Distance::HostBridge)),
+            ("NODE", Self::Pcie(Distance::SameNumaNode)),
+            ("SYS", Self::Pcie(Distance::OtherNumaNode)),
+            ("SOC", Self::Pcie(Distance::OtherNumaNode)),
+        ];
+        let linked = || {
+            let number = text.strip_prefix("NV")?;
+            let (links, rest) = number.split_at(number.find(|c: char| !c.is_ascii_digit()).unwrap_or(number.len()));
+            // Against a list of CPUs, its digits would have several readings.
+            let links = links.parse::<u8>().ok().filter(|&links| links > 0 && !rest.starts_with(['-', ',']))?;
+            Some((Self::NvLinks(links.into()), rest))
+        };
+        named.into_iter().find_map(|(name, path)| Some((path, text.strip_prefix(name)?))).or_else(linked).ok_or_else(
+            || {
+                let cell = excerpt(text.split(' ').next().unwrap_or_default());
+                Error::new(format!("`{cell}` is none of X, NV#, PIX, PXB, PHB, NODE and SYS"))
+            },
+        )
     }
 
     fn distance(self) -> Option<Distance> {

@@ -8,12 +8,12 @@ use std::path::PathBuf;
 
 use collsim_calibrate::start::given_or_assumed;
 use collsim_calibrate::{Calibrated, HoldOut, Pool, Question, advise, calibrate, check_rows, training};
-use collsim_health as health;
+use collsim_health::{Standard, Verdict};
 use collsim_measure::{Data, Measurement};
 use collsim_report::Format;
 use collsim_sim::Options;
 use collsim_system::System;
-use collsim_terms::{Collective, Error, Result};
+use collsim_terms::{Collective, Error, Fidelity, Result};
 use collsim_training::Workload;
 use collsim_units::Bytes;
 
@@ -143,7 +143,9 @@ impl Calibrate {
         let (whole, assumptions) = start(&runs.iter().flat_map(|run| &run.rows).collect::<Vec<_>>())?;
         task.notes(assumptions);
         let logs: Vec<_> = named_runs.into_iter().filter(|(_, run)| run.library.is_some()).collect();
-        if !health::is_healthy(&health::of_runs(&logs, given, &catalog, &task.options())) {
+        let options = Options { fidelity: Fidelity::Auto, ..task.options() };
+        let standard = Standard { system: given, catalog: &catalog, options: &options, tolerances: Default::default() };
+        if Verdict::of(&collsim_health::of_runs(&logs, &standard).findings) == Verdict::Unhealthy {
             task.note("`collsim check` finds these logs unhealthy; if it is right, the fit takes a fault for normal");
         }
         let usable = usable_rows(files, task, |rows| check_rows(&whole, rows))?;

@@ -1,0 +1,114 @@
+//! Reading a fleet's files, of which some may be unreadable.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use collsim_health::Finding;
+use collsim_measure::Data;
+use collsim_system::System;
+use collsim_terms::{Error, Result};
+use collsim_trace::Format;
+
+use super::Check;
+use crate::bundled::Files;
+use crate::options::DataOptions;
+use crate::task::{Input, Task};
+
+const MOST_FILES: usize = 100_000;
+/// With more files, a note that they share is given once.
+const FEW_FILES: usize = 3;
+
+/// What could be read, and a finding for each file that could not. If that is all of them, it is an error.
+pub fn read(check: &Check, system: Option<&System>, task: &Task) -> Result<(Files, Vec<Finding>)> {
+    let (mut profiles, mut batches) = (Vec::new(), Vec::new());
+    for (input, number) in expanded(check, task)?.into_iter().zip(1..) {
+        match input {
+            Input::Text { text, name: None } => {
+                batches.push(vec![Input::Text { text, name: Some(format!("data {number}")) }])
+            }
+            _ if matches!(task.trace_format(&input), Ok(Some(Format::Profile))) => profiles.push(input),
+            _ => batches.push(vec![input]),
+        }
+    }
+    batches.extend((!profiles.is_empty() || batches.is_empty()).then_some(profiles));
+
+    let (notes, advance, count) = (Mutex::new(Vec::new()), task.meter("reading"), batches.len());
+    let (reader, mut files, mut unread) = (task.heard_by(&notes), Files::new(), Vec::new());
+    let options = DataOptions { files: Vec::new(), ..check.data.clone() };
+    for batch in batches {
+        task.options().proceed()?;
+        let name = batch.first().map(Input::label).unwrap_or_default();
+        match (DataOptions { files: batch, ..options.clone() })
+            .read(check.system.nodes, system, &reader)
+            .and_then(judgeable)
+        {
+            Ok(own) => files.extend(own),
+            Err(error) if error.key().is_some() => return Err(error),
+            Err(error) => unread.push((name, error)),
+        }
+        advance(1.0 / count as f64);
+    }
+    task.files_read.borrow_mut().extend(reader.files_read.take());
+    drop(reader);
+    let notes = notes.into_inner().unwrap_or_else(PoisonError::into_inner);
+    task.notes(if count > FEW_FILES { tallied(notes) } else { notes });
+    match files.iter().find(|(_, data)| !matches!(data, Data::Node(_))) {
+        Some(_) => Ok((files, unread.iter().map(|(name, error)| Finding::unreadable(name, error)).collect())),
+        None => Err(unread.into_iter().next().map_or_else(|| nothing_timed(&files[0].0), |(_, error)| error)),
+    }
+}
+
+fn nothing_timed(name: &str) -> Error {
+    let hint = "check takes benchmark logs, measurement tables and profiles, and beside them a node's topology";
+    Error::new(format!("{name} holds no timed collectives")).with_hint(hint)
+}
+
+fn judgeable(files: Files) -> Result<Files> {
+    match files.iter().find(|(_, data)| !matches!(data, Data::Timings(_) | Data::Profile(_) | Data::Node(_))) {
+        Some((name, _)) => Err(nothing_timed(name)),
+        None => Ok(files),
+    }
+}
+
+/// With the files under each folder in its place, but for hidden ones and an earlier report.
+fn expanded(check: &Check, task: &Task) -> Result<Vec<Input>> {
+    let report = check.out.iter().flat_map(|out| super::page::NAMES.map(|name| out.join(name).canonicalize()));
+    let (report, mut inputs) = (Vec::from_iter(report.flatten()), Vec::new());
+    for input in &check.data.files {
+        let (Input::Named(folder), true) = (input, input.name().is_some_and(|name| Path::new(name).is_dir())) else {
+            inputs.push(task.rereadable(input)?);
+            continue;
+        };
+        let is_shown =
+            |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+        let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(is_shown);
+        let paths =
+            entries.map(|entry| entry.map_or_else(|it| it.path().unwrap_or(folder).into(), |it| it.into_path()));
+        // What cannot be looked at stays, to be reported.
+        let is_data = |path: &PathBuf| {
+            (path.is_file() || !path.exists()) && !path.canonicalize().is_ok_and(|it| report.contains(&it))
+        };
+        let before = inputs.len();
+        inputs.extend(paths.filter(is_data).take(MOST_FILES + 1).map(Input::from));
+        if inputs.len() == before {
+            return Err(Error::new(format!("there is no file in {}", folder.display())));
+        }
+    }
+    match inputs.len() > MOST_FILES {
+        true => Err(Error::too_large(format!("there are more than the limit of {MOST_FILES} files"))),
+        false => Ok(inputs),
+    }
+}
+
+/// Notes read `file:line: cause`.
+fn tallied(notes: Vec<String>) -> Vec<String> {
+    let mut causes = BTreeMap::<&str, (&str, usize)>::new();
+    for note in &notes {
+        causes.entry(note.split_once(": ").map_or(note, |(_, cause)| cause)).or_insert((note, 0)).1 += 1;
+    }
+    let told = |(first, count): (&str, usize)| {
+        if count == 1 { first.into() } else { format!("{first} (and in {} more files)", count - 1) }
+    };
+    causes.into_values().map(told).collect()
+}

@@ -1,0 +1,124 @@
+mod files;
+mod page;
+mod result;
+
+use std::path::PathBuf;
+
+use collsim_calibrate::start::file_of_node;
+use collsim_health::{self as health, Assessment, Standard, Tolerances};
+use collsim_measure::{Data, NodeTopology, Run};
+use collsim_sim::Options;
+use collsim_system::System;
+use collsim_terms::{Error, Fidelity, Result};
+
+use crate::bundled;
+use crate::options::{DataOptions, Effort, SystemOptions, options};
+use crate::task::{Input, Task};
+pub use result::Health;
+
+options! {
+    /// Judge benchmark logs and profiles: is the machine healthy, and if not, which host and why?
+    pub struct Check {
+        #[command(flatten)]
+        pub system: SystemOptions,
+        #[command(flatten)]
+        pub data: DataOptions,
+        /// Answer no also to warnings, and to data that cannot be judged
+        #[arg(long)]
+        pub strict: bool,
+        /// The percentage of the expected bandwidth that may be missing; by default 30, or more for noisy data
+        #[arg(long, value_name = "PCT")]
+        pub tolerance: Option<f64>,
+        /// The same for a host against the fleet; by default 8, or more
+        #[arg(long, value_name = "PCT")]
+        pub host_tolerance: Option<f64>,
+        /// The same for a size against its neighbours; by default 20, or more
+        #[arg(long, value_name = "PCT")]
+        pub dip_tolerance: Option<f64>,
+        /// The folder for report.html, hosts.csv and findings.csv
+        #[arg(long, value_name = "DIR")]
+        pub out: Option<PathBuf>,
+        #[command(flatten)]
+        pub effort: Effort,
+    }
+}
+
+impl Check {
+    pub(super) fn run(&self, task: &Task) -> Result<Health> {
+        let knows_system = self.system.system.is_some() || !self.system.set.is_empty();
+        let (given, tolerances) =
+            (knows_system.then(|| self.data.system(&self.system, task)).transpose()?, self.tolerances()?);
+        // Another known GPU than the system's is a finding.
+        match self.data.generation() {
+            Err(unknown) if knows_system => return Err(unknown),
+            Err(unknown) => task.note(format!("{}, so one with only PCIe is assumed", unknown.message())),
+            Ok(_) => task.note_idle(&["gpu"], knows_system, "beside --system, but to compare it with the system's"),
+        }
+        self.out.iter().try_for_each(|folder| task.claim(&folder.join("report.html")))?;
+        let (files, unread) = files::read(self, given.as_ref(), task)?;
+        let runs =
+            files.iter().filter_map(|(name, data)| if let Data::Timings(it) = data { Some((name, it)) } else { None });
+        let runs = Vec::from_iter(runs.flat_map(|(name, timings)| timings.runs.iter().map(|run| (name.as_str(), run))));
+        let nodes =
+            files.iter().filter_map(|(name, data)| if let Data::Node(it) = data { Some((name, it)) } else { None });
+        let system = match (&Vec::from_iter(nodes)[..], given) {
+            ([], given) => given,
+            ([(name, node), others @ ..], None) if others.iter().all(|it| it.1 == *node) => {
+                Some(self.of_node(name, node, &runs, task)?)
+            }
+            ([.., (name, _)], _) => {
+                return Err(Error::new(format!("{name} is a second description of the machine")).with_hint("give one"));
+            }
+        };
+
+        let (catalog, options) = (bundled::catalog()?, self.options(task));
+        let standard = Standard { system: system.as_ref(), catalog: &catalog, options: &options, tolerances };
+        let Assessment { mut findings, hosts, pairs } = health::of_runs(&runs, &standard);
+        for (name, data) in &files {
+            if let Data::Profile(profile) = data {
+                findings.extend(health::of_profile(name, profile, &standard));
+            }
+        }
+        findings.extend(unread);
+        findings.sort_by_key(|finding| finding.severity);
+        task.note_idle(&["gpu", "domain", "nodes"], runs.is_empty() && !knows_system, "on a profile without --system");
+        task.note_idle(&["host_tolerance"], hosts.iter().all(|it| it.speed_pct.is_none()), "where no hosts compare");
+        let health = Health::new(findings, hosts, system.is_some(), self.strict);
+        if let Some(folder) = &self.out {
+            task.write_all(folder, &page::files(&health, &pairs)?)?;
+            task.note(format!("wrote report.html, hosts.csv and findings.csv in {}", folder.display()));
+        }
+        Ok(health)
+    }
+
+    fn options<'a>(&self, task: &'a Task) -> Options<'a> {
+        let options = self.effort.options(task);
+        Options { fidelity: if options.shortcuts { Fidelity::Auto } else { Fidelity::Exact }, ..options }
+    }
+
+    fn tolerances(&self) -> Result<Tolerances> {
+        let share = |pct: Option<f64>, key: &str| {
+            let wrong = || {
+                Error::new(format!("--{} takes a percentage above 0 and below 100", key.replace('_', "-"))).blaming(key)
+            };
+            pct.map(|pct| (pct > 0.0 && pct < 100.0).then_some(pct / 100.0).ok_or_else(wrong)).transpose()
+        };
+        Ok(Tolerances {
+            bandwidth: share(self.tolerance, "tolerance")?,
+            host: share(self.host_tolerance, "host_tolerance")?,
+            dip: share(self.dip_tolerance, "dip_tolerance")?,
+        })
+    }
+
+    /// A cluster of such nodes. The logs' name for the GPU counts unless it says only that it is a PCIe card.
+    fn of_node(&self, name: &str, node: &NodeTopology, runs: &[(&str, &Run)], task: &Task) -> Result<System> {
+        let catalog = bundled::catalog()?;
+        let has_links = |gpu: &&str| {
+            collsim_calibrate::start::Generation::of_device(gpu, &catalog).is_some_and(|it| it.has_gpu_links)
+        };
+        let text =
+            file_of_node(node, runs.iter().filter_map(|(_, run)| run.gpu.as_deref()).find(has_links), 1, &catalog)?;
+        task.notes(text.lines().filter_map(|line| line.strip_prefix("# ")).filter(|line| !line.starts_with('`')));
+        task.system(&Input::Text { text, name: Some(name.into()) })
+    }
+}

@@ -1,0 +1,74 @@
+//! The files of an acceptance report.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use collsim_health::{Finding, Pair, Verdict};
+use collsim_report::{Block, Format, KeyNumber, Page, Section, Table};
+use collsim_terms::Result;
+use serde_json::json;
+
+use super::Health;
+use crate::command::Report;
+
+pub const NAMES: [&str; 3] = ["report.html", "hosts.csv", "findings.csv"];
+const HOST_COLUMNS: [&str; 7] = ["host", "verdict", "runs", "slow_runs", "failed_runs", "speed_pct", "group"];
+const MOST_ALIKE: usize = 20;
+const MOST_IN_MATRIX: usize = 128;
+
+pub fn files(health: &Health, pairs: &[Pair]) -> Result<Vec<(PathBuf, String)>> {
+    let hosts = Table::with_columns(&HOST_COLUMNS, &health.hosts)?.render(Format::Csv);
+    Ok(NAMES.map(PathBuf::from).into_iter().zip([page(health, pairs)?.html()?, hosts, health.csv()?]).collect())
+}
+
+fn page(health: &Health, pairs: &[Pair]) -> Result<Page> {
+    let count = |verdict, label: &str| KeyNumber {
+        value: health.hosts.iter().filter(|host| host.verdict == verdict).count().to_string(),
+        label: label.into(),
+    };
+    let row = |(Finding { severity, file, line, message, next, .. }, more): (&Finding, usize)| {
+        let more = if more > 0 { format!(" (and {more} more like it, in findings.csv)") } else { String::new() };
+        json!({ "severity": severity, "file": file, "line": line, "finding": format!("{message}{more}"), "next": next })
+    };
+    let advice =
+        |it: &Finding| Some(format!("{}. Next: {}.", it.summary.as_ref().map(|_| &it.message)?, it.next.as_ref()?));
+    let sections = [
+        (!health.hosts.is_empty())
+            .then(|| Table::of(health.worst_hosts()).map(|it| Section::new("Hosts", [Block::Table(it)]))),
+        (!pairs.is_empty()).then(|| Ok(matrix(health, pairs))),
+        Some(
+            Table::of(health.brief(MOST_ALIKE).into_iter().map(row))
+                .map(|it| Section::new("Findings", [Block::Table(it)])),
+        ),
+    ];
+    Ok(Page {
+        title: health.summary.clone(),
+        conclusion: health.findings.iter().filter_map(advice).take(MOST_ALIKE).collect(),
+        key_numbers: vec![
+            count(Verdict::Unhealthy, "unhealthy hosts"),
+            count(Verdict::CannotJudge, "hosts that cannot be judged"),
+            count(Verdict::Healthy, "healthy hosts"),
+        ],
+        sections: sections.into_iter().flatten().collect::<Result<_>>()?,
+    })
+}
+
+fn matrix(health: &Health, pairs: &[Pair]) -> Section {
+    let mut names = Vec::from_iter(health.worst_hosts().into_iter().take(MOST_IN_MATRIX).map(|it| it.host.clone()));
+    names.sort();
+    let known = BTreeMap::from_iter(pairs.iter().map(|pair| (pair.hosts.each_ref(), pair)));
+    let cell = |a: &String, b: &String| {
+        let Pair { speed_pct, is_slow, .. } = known.get(&[a.min(b), a.max(b)])?;
+        Some((speed_pct.map_or("×".into(), |pct| format!("{pct:.0}")), *is_slow))
+    };
+    let cells = names.iter().map(|a| names.iter().map(|b| cell(a, b)).collect()).collect();
+    let part = if health.hosts.len() > names.len() {
+        format!(" These are the {} worst hosts.", names.len())
+    } else {
+        String::new()
+    };
+    let key = format!(
+        "Each pair's bandwidth, in percent of the fleet's. Slow pairs are dark and bold, and × is a failed run.{part}"
+    );
+    Section::new("Pairs", [Block::Paragraph(key), Block::Matrix { names, cells }])
+}

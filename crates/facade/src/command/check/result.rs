@@ -1,0 +1,108 @@
+//! The result of `check`.
+
+use std::collections::BTreeMap;
+
+use collsim_health::{COLUMNS, Finding, Host, Severity, Verdict};
+use collsim_report::{Format, Table};
+use collsim_terms::{Result, printable};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::command::report::{Report, aligned};
+
+/// The terminal shows so many findings of one kind and severity, and so many hosts.
+const MOST_ALIKE: usize = 5;
+const MOST_HOSTS: usize = 16;
+const MOST_IN_HEADLINE: usize = 4;
+
+/// A verdict, and its reasons.
+#[derive(Clone, Debug, Serialize)]
+pub struct Health {
+    healthy: bool,
+    pub(super) verdict: Verdict,
+    pub(super) summary: String,
+    pub(super) findings: Vec<Finding>,
+    pub(super) hosts: Vec<Host>,
+    #[serde(skip)]
+    is_strict: bool,
+}
+
+impl Health {
+    pub(super) fn new(findings: Vec<Finding>, hosts: Vec<Host>, knows_system: bool, is_strict: bool) -> Self {
+        let (verdict, named) =
+            (Verdict::of(&findings), Vec::from_iter(findings.iter().filter_map(|it| it.summary.as_deref())));
+        let has_warnings = findings.iter().any(|finding| finding.severity == Severity::Warning);
+        let summary = match verdict {
+            Verdict::Unhealthy if named.is_empty() => "unhealthy".into(),
+            Verdict::Unhealthy if named.len() <= MOST_IN_HEADLINE => format!("unhealthy: {}", named.join("; ")),
+            Verdict::Unhealthy => {
+                format!(
+                    "unhealthy: {}; and {} more",
+                    named[..MOST_IN_HEADLINE].join("; "),
+                    named.len() - MOST_IN_HEADLINE
+                )
+            }
+            Verdict::CannotJudge => "cannot judge: no run shows that the links work as they should".into(),
+            Verdict::Healthy if has_warnings => "healthy as far as the data shows, with warnings".into(),
+            Verdict::Healthy if knows_system => "healthy".into(),
+            Verdict::Healthy => "healthy as far as the data shows".into(),
+        };
+        Self { healthy: verdict != Verdict::Unhealthy, verdict, summary, findings, hosts, is_strict }
+    }
+
+    /// The first few of each kind, each with the number of its like that follow it unshown.
+    pub(super) fn brief(&self, most: usize) -> Vec<(&Finding, usize)> {
+        let (mut brief, mut counts) = (Vec::<(&Finding, usize)>::new(), BTreeMap::new());
+        for finding in &self.findings {
+            let (count, last) = counts.entry((finding.severity, finding.kind)).or_insert((0, 0));
+            *count += 1;
+            // Among many runs, those that are as they should be are not worth reading.
+            match *count <= if finding.severity == Severity::Note && self.findings.len() > 4 * most { 1 } else { most }
+            {
+                true => (*last, _) = (brief.len(), brief.push((finding, 0))),
+                false => brief[*last].1 += 1,
+            }
+        }
+        brief
+    }
+
+    /// Those that need a look come first.
+    pub(super) fn worst_hosts(&self) -> Vec<&Host> {
+        let mut hosts = Vec::from_iter(&self.hosts);
+        let key = |host: &Host| (host.verdict != Verdict::Unhealthy, host.verdict, host.speed_pct);
+        hosts.sort_by(|a, b| key(a).partial_cmp(&key(b)).unwrap_or(std::cmp::Ordering::Equal));
+        hosts
+    }
+}
+
+impl Report for Health {
+    fn text(&self) -> Result<String> {
+        let mut text = printable(&self.summary) + "\n";
+        for (Finding { severity, file, line, message, next, .. }, more) in self.brief(MOST_ALIKE) {
+            let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+            text += &format!("\n{severity}: {}{line}\n  {}\n", printable(file), printable(message));
+            text.extend(next.iter().map(|next| format!("  next: {}\n", printable(next))));
+            text.extend((more > 0).then(|| format!("  and {more} more like it, which --format csv lists\n")));
+        }
+        if self.hosts.iter().any(|host| host.speed_pct.is_some()) {
+            let shown = self.hosts.len().min(MOST_HOSTS);
+            let table = aligned(&self.worst_hosts()[..shown], &[])?;
+            text += &format!("\n{shown} of {} hosts, the worst first:\n{table}", self.hosts.len());
+        }
+        Ok(text)
+    }
+
+    fn csv(&self) -> Result<String> {
+        let row = |finding: &Finding| {
+            let mut row = json!(finding);
+            row["hosts"] = finding.hosts.join(" ").into();
+            row
+        };
+        Ok(Table::with_columns(&COLUMNS, self.findings.iter().map(row))?.render(Format::Csv))
+    }
+
+    fn is_yes(&self) -> bool {
+        let is_clean = self.verdict == Verdict::Healthy && self.findings.iter().all(|it| it.severity == Severity::Note);
+        if self.is_strict { is_clean } else { self.healthy }
+    }
+}

@@ -1,0 +1,75 @@
+//! What a row should have measured, on each machine that it may be from.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use collsim_calibrate::cases;
+use collsim_calibrate::start::{Grade, machines_for};
+use collsim_measure::{Library, Measurement, Run};
+use collsim_sim::Options;
+use collsim_system::System;
+use collsim_terms::{Error, Fidelity, Result};
+
+use crate::Standard;
+
+/// Of more ranks, several machines would take long, and an estimate errs far less than a tolerance allows.
+const MOST_EXACT: u32 = 256;
+
+/// A machine is simulated once it is asked about.
+pub struct Machines<'a> {
+    row: &'a Measurement,
+    options: &'a Options<'a>,
+    all: Vec<(Grade, System, OnceCell<Result<Expected>>)>,
+}
+
+#[derive(Clone)]
+pub struct Expected {
+    pub grade: Grade,
+    /// In the row's shape.
+    pub system: Arc<System>,
+    pub fidelity: Fidelity,
+    time_us: f64,
+}
+
+impl Expected {
+    /// Of its bandwidth, that `row` has.
+    pub fn share(&self, row: &Measurement) -> f64 {
+        self.time_us / row.time.0
+    }
+}
+
+impl<'a> Machines<'a> {
+    /// For rows like `row`, whatever their times.
+    pub fn new(run: &Run, row: &'a Measurement, standard: &Standard<'a>) -> Result<Self> {
+        let all = match standard.system {
+            Some(system) => vec![(Grade::Usual, system.clone())],
+            None if run.library == Some(Library::Mpi) => {
+                return Err(Error::new("an MPI log shows nothing of the machine").with_hint("pass --system"));
+            }
+            None => machines_for(run, row, standard.catalog)?,
+        };
+        let all = all.into_iter().map(|(grade, system)| (grade, system, OnceCell::new())).collect();
+        Ok(Self { row, options: standard.options, all })
+    }
+
+    fn expected(&self, index: usize) -> &Result<Expected> {
+        let (grade, system, expected) = &self.all[index];
+        expected.get_or_init(|| {
+            let case = cases(system, [self.row]).remove(0)?;
+            let is_large = self.row.ranks > MOST_EXACT && self.options.fidelity == Fidelity::Auto;
+            let fidelity = if is_large { Fidelity::Estimated } else { self.options.fidelity };
+            let run = case.simulate(&Options { fidelity, ..*self.options })?;
+            Ok(Expected { grade: *grade, fidelity: run.fidelity, time_us: run.time.us(), system: case.system })
+        })
+    }
+
+    /// The given one, or the most usual.
+    pub fn first(&self) -> Result<&Expected> {
+        self.expected(0).as_ref().map_err(Error::clone)
+    }
+
+    /// That can run the row.
+    pub fn all(&self) -> impl Iterator<Item = &Expected> {
+        (0..self.all.len()).flat_map(|index| self.expected(index))
+    }
+}

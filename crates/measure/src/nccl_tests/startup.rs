@@ -1,0 +1,50 @@
+//! What NCCL's debug lines show of how it set itself up.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::header;
+use crate::Version;
+use crate::input::excerpt;
+
+/// Empty for a log without `NCCL_DEBUG=INFO`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Startup {
+    /// The hosts whose traffic goes over TCP sockets.
+    pub on_sockets: BTreeSet<String>,
+    /// Those whose NICs reach a GPU only through the host's memory.
+    pub without_gpudirect: BTreeSet<String>,
+    /// The RDMA ports that each host uses.
+    pub nics: BTreeMap<String, u32>,
+    pub channels: Option<u32>,
+    /// Whether GPUs of one host are connected through its memory.
+    pub uses_shared_memory: bool,
+    /// Each that is named.
+    pub versions: BTreeSet<Version>,
+}
+
+impl Startup {
+    /// Takes what `text` says, if it is a line such as `node1:42:42 [0] NCCL INFO Using network IB`.
+    pub(super) fn read(&mut self, text: &str) {
+        let Some((origin, message)) = text.split_once("NCCL INFO") else { return };
+        let host = || {
+            let mut words = origin.split_whitespace().rev().map(|word| Vec::from_iter(word.rsplit(':')));
+            let host = words.find_map(|parts| parts.get(2).copied().filter(|_| parts[1].parse::<u32>().is_ok()));
+            excerpt(host.unwrap_or("a host")).to_owned()
+        };
+        let message = Vec::from_iter(message.split_whitespace());
+        match message[..] {
+            ["Using", "network", "Socket"] => _ = self.on_sockets.insert(host()),
+            ["NET/IB", ":", "Using", ref ports @ ..] => {
+                let is_port = |word: &&&str| word.split_once(']').is_some_and(|(_, name)| name.contains(':'));
+                self.nics.insert(host(), ports.iter().filter(is_port).count() as u32);
+            }
+            [count, "coll", "channels,", ..] => self.channels = count.parse().ok(),
+            [.., "via", way] if way.starts_with("SHM") => self.uses_shared_memory = true,
+            [.., "via", way] if way.starts_with("NET/Socket") => _ = self.on_sockets.insert(host()),
+            [.., "via", way] if way.starts_with("NET/IB") && !way.contains("GDRDMA") => {
+                self.without_gpudirect.insert(host());
+            }
+            _ => self.versions.extend(header::version(text)),
+        }
+    }
+}

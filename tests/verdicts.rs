@@ -1,0 +1,193 @@
+//! Public reports that are easy to judge wrongly, and others of their kinds.
+#![allow(clippy::unwrap_used)]
+
+mod common;
+
+use common::logs::log;
+use common::{Folder, collsim, shared};
+use serde_json::Value;
+
+const H100: &str = "NVIDIA H100 80GB HBM3";
+
+fn judge(options: &str, text: &str) -> Value {
+    Folder::new().write("log", text).collsim(&format!("check {options} log --format json")).json()
+}
+
+/// `$CASES` in `line` stands for the folder of the reports.
+fn reported(line: &str) -> Option<Value> {
+    let line = line.replace("$CASES", shared("data/cases")?.to_str().unwrap());
+    Some(collsim(&format!("check {line} --format json")).json())
+}
+
+#[track_caller]
+fn finding<'a>(health: &'a Value, kind: &str) -> &'a Value {
+    let found = health["findings"].as_array().unwrap().iter().find(|it| it["kind"] == kind);
+    found.unwrap_or_else(|| panic!("no {kind} in {health:#}"))
+}
+
+fn hosts(count: usize) -> Vec<String> {
+    (0..count).map(|host| format!("n{host}")).collect()
+}
+
+fn on_nodes(gpu: &str, nodes: usize, gpus: usize, busbw: f64) -> String {
+    log(gpu, &Vec::from_iter(hosts(nodes).iter().map(String::as_str)), gpus, &[busbw; 4])
+}
+
+#[test]
+fn the_reports_get_their_verdicts_and_reasons() {
+    for (line, verdict, said, unsaid) in [
+        ("$CASES/two-separate-jobs.log", "cannot_judge", "2 separate jobs ran apart on node01 and node02", "problem"),
+        ("$CASES/h100-300-nodes-slow.log", "unhealthy", "9 runs find it", "lesser"),
+        ("$CASES/../samples/nccl_allreduce_gb200x72_elided.log --nodes 18", "cannot_judge", "--domain", "problem"),
+        (
+            "$CASES/../samples/nccl_allreduce_gb200x72_elided.log --nodes 18 --gpu gb200",
+            "healthy",
+            "72 a node",
+            "warning",
+        ),
+        ("$CASES/a100-pair-on-4-gpu-board.log", "healthy", "linked in pairs", "warning"),
+        ("$CASES/h100-pcie.log", "healthy", "on PCIe", "switch"),
+        ("$CASES/socket-fallback.log", "unhealthy", "socket transport", "NICs are a guess"),
+        ("$CASES/mi300x-topo.xml $CASES/mi300x-slow.log", "unhealthy", "110 GB/s", "other_gpu"),
+        ("$CASES/bridged-pairs-topo.txt $CASES/bridged-pair.log $CASES/bridged-three.log", "healthy", "208", "warning"),
+        ("--system abci-a100 $CASES/a100-4-nics.log", "healthy", "allow a ring 96 to 100 GB/s", "problem"),
+        ("$CASES/osu-spike.log --ranks 4 --nodes 1", "cannot_judge", "256 KiB (65536 in the log", "problem"),
+    ] {
+        let Some(health) = reported(line) else { return };
+        let text = health["findings"].to_string();
+        assert!(health["verdict"] == verdict && text.contains(said) && !text.contains(unsaid), "{line}: {health:#}");
+    }
+}
+
+#[test]
+fn imported_topologies_expect_what_such_nodes_measure() {
+    let Some(cases) = shared("data/cases") else { return };
+    for (topology, log, gb_s) in [
+        ("mi300x-topo.xml", "mi300x-slow.log", 310.0),
+        ("bridged-pairs-topo.txt", "bridged-pair.log", 208.0),
+        ("bridged-pairs-topo.txt", "bridged-three.log", 20.0),
+        ("a100-4-gpu-board-topo.txt", "a100-pair-on-4-gpu-board.log", 72.0),
+    ] {
+        let (folder, cases) = (Folder::new(), cases.display());
+        assert_eq!(folder.collsim(&format!("import {cases}/{topology} --out node.toml")).status, 0);
+        let health = folder.collsim(&format!("check --system node.toml {cases}/{log} --format json")).json();
+        let expected = finding(&health, "bandwidth")["expected_gb_s"].as_f64().unwrap();
+        assert!((expected / gb_s - 1.0).abs() < 0.15, "{log}: {expected}");
+    }
+}
+
+#[test]
+fn cells_of_a_matrix_that_run_together_are_read_apart() {
+    let matrix = "GPU0 GPU1 NIC0 CPU Affinity\nGPU0 X NV12 PXB 0-31\nGPU1 NV12 X SYS 32-63\nNIC0 PXB SYS X\n";
+    let import = |text: &str| Folder::new().write("topo", text).collsim("import topo");
+    for merged in
+        [matrix.replace("NV12 PXB", "NV12PXB").replace("X SYS 32", "XSYS32"), matrix.replace("PXB SYS X", "PXBSYSX")]
+    {
+        assert_eq!(import(&merged).out, import(matrix).out);
+    }
+    import("GPU0 GPU1 CPU Affinity\nGPU0 X NV120-31\nGPU1 NV12 X 0-31").refused_with(&["NV120-31"]);
+    let Some(cases) = shared("data/cases") else { return };
+    assert!(collsim(&format!("import {}/merged-cells-topo.txt", cases.display())).out.contains("Of 10 NICs"));
+}
+
+#[test]
+fn a_guess_condemns_only_what_no_machine_with_that_gpu_explains() {
+    for (gpu, nodes, gpus, busbw, verdict) in [
+        (H100, 1, 8, 360.0, "healthy"),
+        (H100, 1, 2, 115.0, "healthy"),
+        (H100, 1, 8, 45.0, "unhealthy"),
+        ("NVIDIA H100 NVL", 1, 8, 20.0, "healthy"),
+        ("NVIDIA H100 NVL", 1, 2, 210.0, "healthy"),
+        ("NVIDIA H100 PCIe", 1, 8, 0.5, "unhealthy"),
+        ("Tesla V100-SXM2-16GB", 1, 2, 22.0, "healthy"),
+        ("AMD Instinct MI300X", 1, 2, 45.0, "healthy"),
+        ("AMD Instinct MI300X", 1, 8, 110.0, "unhealthy"),
+        (H100, 4, 8, 95.0, "healthy"),
+        (H100, 4, 8, 12.0, "cannot_judge"),
+        (H100, 32, 8, 14.0, "unhealthy"),
+        ("NVIDIA A100", 1, 8, 900.0, "cannot_judge"),
+        ("Unheard Of", 1, 8, 0.1, "cannot_judge"),
+    ] {
+        let health = judge("", &on_nodes(gpu, nodes, gpus, busbw));
+        assert_eq!(health["verdict"], verdict, "{gpu} at {busbw}: {health:#}");
+    }
+}
+
+#[test]
+fn a_log_that_tested_nothing_is_not_healthy() {
+    let [a, b] = ["a", "b"].map(|host| log(H100, &[host], 8, &[470.0; 2]));
+    let in_turns = Vec::from_iter(a.lines().zip(b.lines()).flat_map(<[_; 2]>::from)).join("\n");
+    let halves = [&a, &b].map(|it| it.split_at(it.find("# size").unwrap()));
+    let in_blocks = [halves[0].0, halves[1].0].concat()
+        + &Vec::from_iter(halves[0].1.lines().zip(halves[1].1.lines()).flat_map(<[_; 2]>::from)).join("\n");
+    let alone = "# Rank 0 Group 0 Pid 1 on a device 0 [0x01] NVIDIA H100";
+    let alone = format!(
+        "# Collective test starting: all_reduce_perf\n{alone}\n1048576 262144 float sum -1 5.0 209.7 0.00 0 5.0 209.7 0.00 0\n"
+    );
+    let simulated = collsim("nccl-tests --system h100-cluster --nodes 2 -- all_reduce_perf -b 1G -e 1G").out;
+    for (text, kind) in
+        [(in_turns, "separate_jobs"), (in_blocks, "separate_jobs"), (alone, "nothing_tested"), (simulated, "simulated")]
+    {
+        let health = judge("", &text);
+        assert!(health["verdict"] == "cannot_judge" && health["healthy"] == true, "{health:#}");
+        assert!(kind != "separate_jobs" || finding(&health, kind)["message"].as_str().unwrap().contains("a and b"));
+        assert_eq!(finding(&health, kind)["severity"], "warning");
+    }
+    assert_eq!(judge("", &(a + &b))["verdict"], "healthy");
+}
+
+#[test]
+fn debug_lines_name_the_cause() {
+    let nics = |host: &str, count: usize| {
+        let ports: String = (0..count).map(|it| format!("[{it}]mlx5_{it}:1/IB ")).collect();
+        format!("{host}:1:2 [0] NCCL INFO NET/IB : Using {ports}[RO]; OOB eth0:192.0.2.1<0>\n")
+    };
+    let info = |host: &str, text: &str| format!("[1,0]<stdout>:{host}:1:2 [0] NCCL INFO {text}\n");
+    for (lines, kind, words) in [
+        (info("n1", "Using network Socket"), "socket_transport", "on n1"),
+        (info("n0", "Channel 00/0 : 8[0] -> 0[0] [receive] via NET/IB/0"), "no_gpudirect", "on n0"),
+        (nics("n0", 8) + &nics("n1", 7), "missing_nic", "n1 7"),
+        (
+            info("n0", "NCCL version 2.21.5+cuda12") + &info("n1", "NCCL version 2.27.3"),
+            "mixed_versions",
+            "2.21.5 and 2.27.3",
+        ),
+        (info("n0", "2 coll channels, 0 nvls channels"), "bandwidth", "only 2 channels"),
+        (String::new(), "bandwidth", "4 of 8 NICs"),
+    ] {
+        let health = judge("--system h100-cluster", &(lines + &on_nodes(H100, 4, 8, 180.0)));
+        assert!(finding(&health, kind).to_string().contains(words), "{health:#}");
+    }
+    let sound = info("n0", "Channel 00/0 : 8[0] -> 0[0] [send] via NET/IB/0(1)/GDRDMA")
+        + &info("n0", "NET/Socket : Using [0]eth0");
+    let folder = Folder::new();
+    assert_eq!(
+        folder.write("log", sound + &nics("n0", 2) + &on_nodes(H100, 4, 8, 95.0)).collsim("check --strict log").status,
+        0
+    );
+    let on_pcie = judge("", &on_nodes(H100, 1, 8, 45.0));
+    assert!(finding(&on_pcie, "bandwidth")["next"].as_str().unwrap().contains("PCIe 5"));
+}
+
+#[test]
+fn a_dip_of_a_third_is_a_warning_unless_the_data_is_as_noisy() {
+    let has_dip = |options: &str, busbw: &[f64]| {
+        judge(options, &log("NVIDIA A100", &["a"], 8, busbw))["findings"].to_string().contains("\"dip\"")
+    };
+    assert!(has_dip("", &[220.0, 150.0, 230.0, 232.0]) && has_dip("", &[150.0, 228.0, 230.0]));
+    assert!(!has_dip("", &[220.0, 205.0, 230.0]) && has_dip("--dip-tolerance 5", &[220.0, 205.0, 230.0]));
+    assert!(!has_dip("", &[230.0, 190.0, 235.0, 170.0, 230.0, 195.0, 235.0, 185.0, 230.0]));
+}
+
+#[test]
+fn strict_fails_on_warnings_and_tolerances_can_be_set() {
+    let status = |options: &str, busbw| {
+        let line = format!("check --system sophia-a100 {options} log");
+        Folder::new().write("log", on_nodes("NVIDIA A100", 1, 8, busbw)).collsim(&line).status
+    };
+    assert_eq!([status("--strict", 235.0), status("", 185.0), status("--strict", 185.0)], [0, 0, 1]);
+    assert_eq!(
+        [status("--tolerance 10", 185.0), status("--tolerance 60", 120.0), status("--tolerance 100", 1.0)],
+        [1, 0, 2]
+    );
+}
