@@ -26,7 +26,7 @@ const USES: [&str; 26] = [
     "import --ranks 4 --nodes 1 --collective all_reduce sip.csv",
     "nccl-tests --system v100x4 -- all_reduce_perf -b 1M -e 1M",
     "replay --system v100x4 manifest.txt",
-    "replay --system v100x4 pair.goal",
+    "replay --system v100x4 pair.goal --set 'fault=[{rank=0, delay=\"1 ms\"}]'",
     "replay --system v100x4 jobs.toml",
     "train --system h100-cluster --nodes 1 --workload qwen15-1.8b-8k --parallel dp8",
     "verify --system sip6",
@@ -81,7 +81,11 @@ fn every_option_does_something_or_says_that_it_does_not() {
         collsim("nccl-tests --system abci-v100 --nodes 2 -- all_reduce_perf -b 1K -e 64M -f 16").out,
     );
     let names = USES.map(|line| line.split(' ').next().unwrap());
-    assert!(parser.get_subcommands().all(|it| names.contains(&it.get_name()) || it.get_name() == "completions"));
+    assert!(
+        parser
+            .get_subcommands()
+            .all(|it| names.contains(&it.get_name()) || ["serve", "completions"].contains(&it.get_name()))
+    );
     let ignored = USES.par_iter().zip(names).flat_map_iter(|(line, name)| {
         let before = effects(&format!("--format json {line}"), &log);
         assert_eq!(before.0, 0, "{line}: {}", before.1);

@@ -5,9 +5,10 @@ mod console;
 use std::ffi::OsString;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use collsim_serve::Server;
 
 use crate::command::{Caller, Command, Format};
-use crate::{ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 use console::Console;
 
 /// Simulates collective communication, calibrates itself from measurements, and says how wrong it is.
@@ -25,6 +26,15 @@ struct Cli {
 enum Action {
     #[command(flatten)]
     Call(Box<Command>),
+    /// Open a page to explore systems, judge logs and rank training layouts in
+    Serve {
+        /// Of 127.0.0.1; 0 takes a free one
+        #[arg(long, value_name = "P", default_value_t = 8642)]
+        port: u16,
+        /// Only print the address
+        #[arg(long)]
+        no_open: bool,
+    },
     /// Print a script that completes collsim's options in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -47,6 +57,19 @@ fn act(Cli { action, format }: Cli, program: Vec<String>) -> Result<bool> {
             let report = command.call(&console)?;
             drop(console);
             console::print(report.render(format)?).map(|()| report.is_yes())
+        }
+        Action::Serve { port, no_open } => {
+            let failed = |cause| Error::new(format!("cannot serve on port {port}: {cause}"));
+            let server = Server::bind(port).map_err(|cause| failed(cause).with_hint("--port 0 takes a free one"))?;
+            let address = server.address().map_err(failed)?;
+            console::print(format!("{address}\n"))?;
+            console.note("open that address in a browser; Ctrl-C stops the server");
+            if format != Format::Table {
+                console.note("`--format` has no effect on a page");
+            }
+            // A machine without a browser is served through `ssh -L`.
+            _ = (!no_open).then(|| open::that_detached(&address));
+            server.run().map(|()| true).map_err(failed)
         }
         Action::Completions { shell } => {
             if format != Format::Table {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::f64::consts::TAU;
 
 use collsim_fabric::{Fabric, Link, Tier, Topology};
-use collsim_report::{Axis, Network, Node, Scale};
+use collsim_report::{Axis, Link as Line, Network, Node, Scale};
 use collsim_sim::Simulation;
 use indexmap::IndexMap;
 
@@ -42,7 +42,8 @@ fn network(fabric: &Fabric, (level, group): (u32, u32), load: Axis, value: impl 
     let tier = &fabric.tiers()[level as usize];
     // The planes of a spine are its switches; others lie on top of each other.
     let is_spine = tier.switches_below().is_some() && tier.level.topology == Topology::Switch;
-    let spines = if is_spine { tier.planes().min(MOST_SPINES) } else { 1 };
+    let switches = fabric.census(level as usize).switches / u64::from(fabric.ranks() / tier.group_ranks());
+    let spines = if is_spine { switches.clamp(1, tier.planes().min(MOST_SPINES).into()) as u32 } else { 1 };
     let places = if is_spine { two_rows(tier, spines) } else { places(tier) };
     let shown = |end: u32, plane: u32| {
         places.get_index_of(&if is_spine && end == tier.members { end + plane % spines } else { end })
@@ -53,11 +54,21 @@ fn network(fabric: &Fabric, (level, group): (u32, u32), load: Axis, value: impl 
     for (from, to) in pairs.filter(|(from, to)| from < to && places.contains_key(to)).take(MOST_LINKS) {
         for link in (0..tier.planes()).map(|plane| Link { level, group, plane, from, to }) {
             let [Some(a), Some(b)] = [from, to].map(|end| shown(end, link.plane)) else { continue };
-            let line = lines.entry([a, b]).or_insert(collsim_report::Link { ends: [a, b], load: 0.0, dead: false });
-            line.load = line.load.max(value(link)).max(value(link.reversed()));
+            let weight =
+                (fabric.bandwidth(link) != Some(fabric.sound_bandwidth(link)), value(link).max(value(link.reversed())));
+            let (line, weightiest) =
+                lines.entry([a, b]).or_insert((Line { ends: [a, b], ..Line::default() }, (weight, link)));
+            line.load = line.load.max(weight.1);
             line.dead |= fabric.bandwidth(link).is_none();
+            *weightiest = if weight > weightiest.0 { (weight, link) } else { *weightiest };
         }
     }
+    // A line goes by its faulty link, or else by its busiest.
+    let named = |(line, (_, link)): (Line, (_, Link))| Line {
+        name: fabric.describe(link).replace("->", "to"),
+        key: fault_at(tier, link),
+        ..line
+    };
     let node = |(&end, &(x, y)): (&u32, &(f64, f64))| {
         let label = (end < tier.members).then(|| (group * tier.members + end).to_string());
         Node { x, y, label, switch: end >= tier.members || tier.switches_below().is_some() }
@@ -70,7 +81,14 @@ fn network(fabric: &Fabric, (level, group): (u32, u32), load: Axis, value: impl 
     };
     let planes = if tier.planes() > 1 { format!(" with {} ports each", tier.planes()) } else { String::new() };
     let title = format!("Level {}: a {} of {}{planes}{part}", tier.level.name, tier.kind(), tier.members);
-    Network { title, load, nodes: places.iter().map(node).collect(), links: lines.into_values().collect() }
+    Network { title, load, nodes: places.iter().map(node).collect(), links: lines.into_values().map(named).collect() }
+}
+
+/// The keys of a `[[fault]]` that name `link`.
+fn fault_at(tier: &Tier, Link { group, plane, from, to, .. }: Link) -> String {
+    let group = if group > 0 { format!(", group={group}") } else { String::new() };
+    let port = if tier.planes() > 1 { format!(", port={plane}") } else { String::new() };
+    format!("level={:?}{group}, link=[{from}, {to}]{port}", tier.level.name)
 }
 
 type Places = IndexMap<u32, (f64, f64)>;

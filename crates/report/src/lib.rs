@@ -12,7 +12,8 @@ mod trace;
 pub use file::{check_writable, remove_leftovers, write_atomically};
 pub use page::{Block, KeyNumber, Page, Section};
 pub use plot::{
-    Axis, Bar, Chart, Image, Link, Network, Node, Panels, Plot, Scale, Series, Style, Timeline, Win, WinnerMap,
+    Axis, Bar, Chart, Figure, Image, Link, Network, Node, Panels, Plot, Scale, Series, Style, Timeline, WIDTH, Win,
+    WinnerMap,
 };
 pub use table::{Format, Table, json};
 pub use text::rounded;

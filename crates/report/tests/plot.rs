@@ -95,7 +95,7 @@ fn a_winner_map_shows_margins_and_lists_only_winners() {
 fn only_a_link_that_would_cross_a_node_is_an_arc() {
     let arcs = |ends| {
         let nodes = (0..3).map(|x| Node { x: x.into(), ..Node::default() }).collect();
-        let network = Network { nodes, links: vec![Link { ends, load: 1.0, dead: false }], ..Network::default() };
+        let network = Network { nodes, links: vec![Link { ends, load: 1.0, ..Link::default() }], ..Network::default() };
         found(&network, "polyline", Some("points")).iter().filter(|points| points.split(' ').count() > 2).count()
     };
     assert_eq!([arcs([0, 1]), arcs([2, 0])], [0, 1]);
@@ -150,7 +150,7 @@ proptest! {
         links in vec(([0..6usize, 0..6], awkward_number(), any::<bool>()), 0..12),
     ) {
         let nodes = nodes.into_iter().map(|(x, y, switch)| Node { x, y: y.into(), label: Some("node".into()), switch });
-        let links = links.into_iter().map(|(ends, load, dead)| Link { ends, load, dead });
+        let links = links.into_iter().map(|(ends, load, dead)| Link { ends, load, dead, ..Link::default() });
         check(&Network { title: String::new(), load, nodes: nodes.collect(), links: links.collect() });
     }
 

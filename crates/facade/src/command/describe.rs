@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use collsim_report::{Image, Network, Plot, rounded};
+use collsim_report::{Figure, Image, Network, Plot, rounded};
 use collsim_terms::{Rank, Result, printable};
 use serde::Serialize;
 
@@ -93,7 +93,7 @@ impl Report for Description {
         csv(&self.levels)
     }
 
-    fn plots(&self) -> Result<Vec<String>> {
-        self.drawings.iter().map(Plot::svg).collect()
+    fn figures(&self, width: f64) -> Result<Vec<Figure>> {
+        self.drawings.iter().map(|it| it.figure(width)).collect()
     }
 }

@@ -1,6 +1,6 @@
 //! What all results can do.
 
-use collsim_report::{Format, Table};
+use collsim_report::{Figure, Format, Table, WIDTH};
 use collsim_terms::Result;
 use serde::Serialize;
 
@@ -39,6 +39,11 @@ pub trait Report: Json + Send + Sync {
 
     /// Each as SVG.
     fn plots(&self) -> Result<Vec<String>> {
+        Ok(self.figures(WIDTH)?.into_iter().map(|figure| figure.svg).collect())
+    }
+
+    #[doc(hidden)]
+    fn figures(&self, _width: f64) -> Result<Vec<Figure>> {
         Ok(Vec::new())
     }
 }

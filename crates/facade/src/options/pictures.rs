@@ -23,13 +23,14 @@ options! {
 impl Pictures {
     /// Refuses bad names before any time is spent.
     pub(crate) fn claim(&self, task: &Task) -> Result<()> {
+        self.plot.as_deref().map(Image::for_path).transpose()?;
+        self.trace.iter().chain(&self.plot).try_for_each(|path| task.claim(path))?;
         if let [Some(trace), Some(plot)] = [&self.trace, &self.plot].map(|path| path.as_deref().and_then(place))
             && trace == plot
         {
             return Err(Error::new("--trace and --plot name the same file").with_hint("give each its own"));
         }
-        self.plot.as_deref().map(Image::for_path).transpose()?;
-        self.trace.iter().chain(&self.plot).try_for_each(|path| task.claim(path))
+        Ok(())
     }
 
     pub(crate) fn write<P: Plot>(

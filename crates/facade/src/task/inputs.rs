@@ -53,10 +53,16 @@ impl Input {
 
 impl Task<'_> {
     pub fn file(&self, path: &Path) -> Result<Source> {
+        let path = self.reach(path)?;
         // Standard input may be a file too.
         let origin = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
         self.files_read.borrow_mut().extend(origin.canonicalize());
         Source::read(path)
+    }
+
+    /// That `input` names, if it names one.
+    pub fn folder<'i>(&self, input: &'i Input) -> Option<&'i Path> {
+        if let Input::Named(path) = input { self.reach(path).ok().filter(|path| path.is_dir()) } else { None }
     }
 
     /// `what` stands for the name of one that has none.
@@ -75,7 +81,7 @@ impl Task<'_> {
     pub fn find(&self, kind: Kind, input: &Input, folder: &Path) -> Result<(String, Source)> {
         let source = match (input, input.name()) {
             (_, Some(name)) if let Some(source) = kind.get(name) => return Ok((name.into(), source)),
-            (_, Some(name)) if !looks_like_path(name) && !folder.join(name).exists() => {
+            (_, Some(name)) if !looks_like_path(name) && !self.reach(&folder.join(name)).is_ok_and(Path::exists) => {
                 return Err(unknown_name(&format!("{} or file", kind.word), name, kind.names()));
             }
             (Input::Named(path), _) => self.file(&folder.join(path))?,
@@ -102,7 +108,9 @@ impl Task<'_> {
     }
 
     pub fn system_file(&self, input: &Input, folder: &Path) -> Result<SystemFile> {
-        let is_example = |name: &str| bundled::EXAMPLES.get(name).is_some() && !folder.join(name).is_file();
+        let is_example = |name: &str| {
+            bundled::EXAMPLES.get(name).is_some() && !self.reach(&folder.join(name)).is_ok_and(Path::is_file)
+        };
         let kind = if input.name().is_some_and(is_example) { bundled::EXAMPLES } else { bundled::SYSTEMS };
         let (name, mut source) = self.find(kind, input, folder)?;
         if is_astra_network(&source)
@@ -156,9 +164,11 @@ impl Library for Folder<'_> {
 
     fn trace(&self, path: &str) -> Result<Option<Recording>> {
         let (place, is_bundled) = (self.folder.join(path), bundled::WORKLOADS.get(path).is_some());
-        let is_trace =
-            !is_bundled && (place.is_dir() || (place.is_file() && self.task.trace_format(&(&place).into())?.is_some()));
-        is_trace.then(|| self.task.recording(&[place.into()])).transpose()
+        let (is_there, input) = (self.task.reach(&place).is_ok_and(Path::exists), Input::from(place));
+        let is_trace = !is_bundled
+            && is_there
+            && (self.task.folder(&input).is_some() || self.task.trace_format(&input)?.is_some());
+        is_trace.then(|| self.task.recording(&[input])).transpose()
     }
 
     fn training_defaults(&self) -> Result<Defaults> {

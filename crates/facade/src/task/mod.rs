@@ -6,7 +6,7 @@ mod traces;
 
 use std::cell::RefCell;
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
@@ -37,6 +37,11 @@ pub trait Caller: Sync {
         None
     }
 
+    /// False for a request from elsewhere. It can then name only what is bundled, and has to bring its files' texts.
+    fn may_touch_files(&self) -> bool {
+        true
+    }
+
     /// The words that start collsim in a Slurm job.
     fn program(&self) -> Vec<String> {
         vec!["collsim".into()]
@@ -54,6 +59,7 @@ impl Caller for Mutex<Vec<String>> {
 pub struct Task<'a> {
     pub caller: &'a dyn Caller,
     is_cancelled: Box<dyn Fn() -> bool + Sync + 'a>,
+    may_touch_files: bool,
     /// The options that the request does not leave at their defaults.
     given: Vec<String>,
     /// So that no output replaces one of them.
@@ -62,7 +68,8 @@ pub struct Task<'a> {
 
 impl<'a> Task<'a> {
     pub fn new(caller: &'a dyn Caller, given: Vec<String>) -> Self {
-        Self { caller, is_cancelled: Box::new(|| caller.is_cancelled()), given, files_read: RefCell::default() }
+        let (is_cancelled, may_touch_files) = (Box::new(|| caller.is_cancelled()), caller.may_touch_files());
+        Self { caller, is_cancelled, may_touch_files, given, files_read: RefCell::default() }
     }
 
     pub fn quiet() -> Self {
@@ -71,7 +78,14 @@ impl<'a> Task<'a> {
 
     /// The same request, with its notes going elsewhere.
     pub fn heard_by<'b>(&'b self, caller: &'b dyn Caller) -> Task<'b> {
-        Task { is_cancelled: Box::new(&self.is_cancelled), ..Task::new(caller, self.given.clone()) }
+        let (is_cancelled, may_touch_files) = (Box::new(&self.is_cancelled), self.may_touch_files);
+        Task { is_cancelled, may_touch_files, ..Task::new(caller, self.given.clone()) }
+    }
+
+    /// Every path that a request names passes here before it is looked at.
+    pub fn reach<'p>(&self, path: &'p Path) -> Result<&'p Path> {
+        let refusal = || Error::new(format!("{} is a file's name, and no file is opened here", path.display()));
+        self.may_touch_files.then_some(path).ok_or_else(|| refusal().with_hint("give its text, or a bundled name"))
     }
 
     pub fn note(&self, text: impl Display) {

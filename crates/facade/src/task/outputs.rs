@@ -10,7 +10,11 @@ use super::Task;
 impl Task<'_> {
     /// Refuses, before any time is spent, an output that cannot be written or is one of the inputs read so far.
     pub fn claim(&self, output: &Path) -> Result<()> {
-        if output.canonicalize().is_ok_and(|target| target.is_file() && self.files_read.borrow().contains(&target)) {
+        if self
+            .reach(output)?
+            .canonicalize()
+            .is_ok_and(|target| target.is_file() && self.files_read.borrow().contains(&target))
+        {
             let message = format!("{} is an input of this command, and would be overwritten", output.display());
             return Err(Error::new(message).with_hint("choose another name for the output"));
         }
@@ -25,7 +29,7 @@ impl Task<'_> {
     /// A trace's files. Those of an earlier one with more ranks would be taken for a part of it.
     pub fn write_chakra(&self, folder: &Path, files: Files) -> Result<()> {
         let stale = folder.join(format!("trace.{}.et", files.iter().filter(|(name, _)| name.ends_with(".et")).count()));
-        if stale.exists() {
+        if self.reach(&stale)?.exists() {
             return Err(Error::new(format!("{} is of a job with more ranks", stale.display()))
                 .with_hint("write to an empty folder"));
         }

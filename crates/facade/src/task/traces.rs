@@ -13,7 +13,7 @@ impl Task<'_> {
     fn open(&self, input: &Input) -> Result<collsim_trace::Input<'static>> {
         match input {
             Input::Named(path) => {
-                self.files_read.borrow_mut().extend(path.canonicalize());
+                self.files_read.borrow_mut().extend(self.reach(path)?.canonicalize());
                 let file = File::open(path).map_err(Error::cannot("read", path))?;
                 let size = file.metadata().map_or(0, |it| it.len());
                 collsim_trace::Input::new(&path.display().to_string(), file, size)
@@ -27,7 +27,7 @@ impl Task<'_> {
     /// What can be read only once, such as standard input, as its text.
     pub fn rereadable(&self, input: &Input) -> Result<Input> {
         let Input::Named(path) = input else { return Ok(input.clone()) };
-        if path.is_file() || path.is_dir() {
+        if self.reach(path)?.is_file() || path.is_dir() {
             return Ok(input.clone());
         }
         self.file(path).map(|source| Input::Text { text: source.text, name: Some(source.name) })
@@ -47,11 +47,7 @@ impl Task<'_> {
 
     /// Itself or, of a folder, the traces in it.
     fn trace_files(&self, input: &Input) -> Result<Vec<Input>> {
-        let Some(folder) =
-            (if let Input::Named(path) = input { Some(path) } else { None }).filter(|path| path.is_dir())
-        else {
-            return Ok(vec![input.clone()]);
-        };
+        let Some(folder) = self.folder(input) else { return Ok(vec![input.clone()]) };
         let entries = std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
         let mut paths: Vec<PathBuf> = entries.map_err(Error::cannot("read", folder))?;
         paths.retain(|path| {
@@ -71,10 +67,14 @@ impl Task<'_> {
         let mut files = Vec::new();
         for input in inputs {
             let own = self.trace_files(input)?;
-            if let Some(folder) = input.name().filter(|name| Path::new(name).is_dir()) {
+            if let Some(folder) = self.folder(input) {
                 let all = std::fs::read_dir(folder).map_or(0, Iterator::count);
                 self.notes((all > own.len()).then(|| {
-                    format!("{} of the {all} entries of {folder} are no traces, and are left out", all - own.len())
+                    format!(
+                        "{} of the {all} entries of {} are no traces, and are left out",
+                        all - own.len(),
+                        folder.display()
+                    )
                 }));
             }
             files.extend(own);

@@ -3,6 +3,7 @@
 use plotters::style::RGBColor;
 use plotters::style::text_anchor::HPos;
 
+use super::Hotspot;
 use super::font::Font;
 use super::palette::marker_corners;
 use collsim_terms::printable;
@@ -18,6 +19,8 @@ pub struct Drawing {
     pub(super) width: f64,
     pub(super) height: f64,
     pub(super) shapes: Vec<Shape>,
+    pub(super) title: String,
+    pub(super) hotspots: Vec<Hotspot>,
 }
 
 #[derive(Clone)]
@@ -49,7 +52,7 @@ impl Pen {
 
 impl Drawing {
     pub(super) fn titled(title: &str, width: f64) -> Self {
-        let mut drawing = Self { width, height: MARGIN, shapes: Vec::new() };
+        let mut drawing = Self { width, height: MARGIN, shapes: Vec::new(), title: title.into(), hotspots: Vec::new() };
         drawing.paragraph(title, Font::TITLE);
         drawing
     }

@@ -14,6 +14,7 @@ mod winner_map;
 use std::path::Path;
 
 use collsim_terms::{Error, Result};
+use serde::Serialize;
 
 pub use axis::{Axis, Scale};
 pub use chart::{Chart, Panels, Series, Style};
@@ -23,7 +24,25 @@ pub use timeline::{Bar, Timeline};
 pub use winner_map::{Win, WinnerMap};
 
 /// The width of a plot in CSS pixels. Its height follows from what it shows.
-pub(crate) const WIDTH: f64 = 860.0;
+pub const WIDTH: f64 = 860.0;
+
+/// A plot for a page that lets people point at its parts.
+#[derive(Clone, Debug, Serialize)]
+pub struct Figure {
+    pub title: String,
+    pub svg: String,
+    pub size: (u32, u32),
+    pub hotspots: Vec<Hotspot>,
+}
+
+/// Where a [`Link`] is drawn.
+#[derive(Clone, Debug, Serialize)]
+pub struct Hotspot {
+    name: String,
+    key: String,
+    load: f64,
+    points: Vec<drawing::Point>,
+}
 
 /// What all plots can do. The same data always gives the same bytes.
 pub trait Plot {
@@ -32,6 +51,11 @@ pub trait Plot {
 
     fn svg(&self) -> Result<String> {
         self.draw(WIDTH).svg()
+    }
+
+    fn figure(&self, width: f64) -> Result<Figure> {
+        let drawing = self.draw(width);
+        Ok(Figure { svg: drawing.svg()?, size: drawing.size(1.0), title: drawing.title, hotspots: drawing.hotspots })
     }
 
     fn png(&self) -> Result<Vec<u8>> {

@@ -4,12 +4,12 @@ use std::f64::consts::PI;
 
 use plotters::style::text_anchor::HPos;
 
-use super::Plot;
 use super::axis::{Axis, Ruler, Scale};
 use super::drawing::{Drawing, MARGIN, Pen, Point};
 use super::font::Font;
 use super::legend::Key;
 use super::palette::{ALARM, INK, MUTED, PAPER, heat};
+use super::{Hotspot, Plot};
 
 /// A link that would run through another node, as the wrap-around links of a torus do, is drawn as an arc.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -32,12 +32,15 @@ pub struct Node {
 }
 
 /// Of several links between the same nodes, the busiest shows.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Link {
     /// Indices into the nodes.
     pub ends: [usize; 2],
     pub load: f64,
     pub dead: bool,
+    /// What people call it, and what a program does.
+    pub name: String,
+    pub key: String,
 }
 
 /// Beyond this, nodes would merge into a blot.
@@ -71,6 +74,8 @@ impl Network {
         for link in links {
             let [Some(&from), Some(&to)] = link.ends.map(|end| layout.places.get(end)) else { continue };
             let route = layout.route(from, to);
+            let (name, key, load) = (link.name.clone(), link.key.clone(), link.load);
+            drawing.hotspots.push(Hotspot { name, key, load, points: route.clone() });
             if link.dead {
                 drawing.line(route.clone(), Pen::solid(PAPER, thickest));
                 drawing.line(route, Pen::dashed(ALARM, 2.0));

@@ -48,7 +48,7 @@ impl Drawing {
         Ok(png.into_inner())
     }
 
-    fn size(&self, zoom: f64) -> (u32, u32) {
+    pub(super) fn size(&self, zoom: f64) -> (u32, u32) {
         ((self.width * zoom) as u32, ((self.height + MARGIN).ceil() * zoom) as u32)
     }
 }

@@ -86,7 +86,12 @@ impl<'a> Front<'a> {
             let marks = offers.iter().map(|offer| {
                 let is_named = offer.is_on_front || offers.len() <= MOST_LABELLED;
                 let name = if is_named { &self.0.rivals[offer.finish.rival] } else { "off the front" };
-                Series::new(name, Style::Markers, [point(offer)])
+                let is_estimated = offer.finish.outcome.get("fidelity").is_some_and(|it| it == "estimated");
+                Series::new(
+                    format!("{name}{}", if is_estimated { " (estimated)" } else { "" }),
+                    Style::Markers,
+                    [point(offer)],
+                )
             });
             let (x, series) = (Axis::new("Cost", "", Scale::Linear), marks.chain([front]).collect());
             Chart { title: in_case(case).trim().into(), x, y: time_axis(), series, diagonal: false }

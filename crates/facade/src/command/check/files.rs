@@ -1,7 +1,7 @@
 //! Reading a fleet's files, of which some may be unreadable.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use collsim_health::Finding;
@@ -76,7 +76,7 @@ fn expanded(check: &Check, task: &Task) -> Result<Vec<Input>> {
     let report = check.out.iter().flat_map(|out| super::page::NAMES.map(|name| out.join(name).canonicalize()));
     let (report, mut inputs) = (Vec::from_iter(report.flatten()), Vec::new());
     for input in &check.data.files {
-        let (Input::Named(folder), true) = (input, input.name().is_some_and(|name| Path::new(name).is_dir())) else {
+        let Some(folder) = task.folder(input) else {
             inputs.push(task.rereadable(input)?);
             continue;
         };

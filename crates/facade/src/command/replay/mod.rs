@@ -47,10 +47,9 @@ options! {
 impl Replay {
     pub(super) fn run(&self, task: &Task) -> Result<Replayed> {
         let files = self.files.iter().map(|file| task.rereadable(file)).collect::<Result<Vec<_>>>()?;
-        let is_folder = |file: &Input| file.name().is_some_and(|name| Path::new(name).is_dir());
         let (system, jobs) = match &files[..] {
             [] => return Err(Error::new("no trace, jobs file or manifest is given").blaming("files")),
-            [file] if !is_folder(file) && task.trace_format(file)?.is_none() => {
+            [file] if task.folder(file).is_none() && task.trace_format(file)?.is_none() => {
                 let source = match file {
                     Input::Value(_) => task.find(crate::bundled::STUDIES, file, "".as_ref())?.1,
                     _ => task.source(file, "manifest")?,
@@ -70,6 +69,7 @@ impl Replay {
         files.extend(self.groups.clone());
         let recording = task.recording(&files)?;
         task.note_idle(&["groups"], recording.format != Some(collsim_trace::Format::Chakra), "but on Chakra's traces");
+        task.note_idle(&["ranks"], recording.ranks == self.job.ranks(), "on a trace of that many");
         let trace = task.linked(recording, &system, self.job.ranks())?;
         let system = self.grown(system, trace.graph.ranks())?;
         let job = Job::of_trace(&name, trace, &system, &task.placement(self.placement.as_ref())?)?;
@@ -83,6 +83,10 @@ impl Replay {
 
     fn simulate(&self, system: &System, jobs: Vec<Job>, task: &Task) -> Result<Vec<JobRow>> {
         self.trace.iter().try_for_each(|path| task.claim(path))?;
+        let (used, all) = (jobs.iter().map(|job| job.devices.len()).sum::<usize>(), system.fabric().ranks() as usize);
+        task.notes(
+            (self.system.nodes.is_some() && used < all).then(|| format!("{used} of the {all} devices have work")),
+        );
         task.refuse(
             &["no_shortcuts"],
             self.job.fidelity == Some(Fidelity::Estimated),

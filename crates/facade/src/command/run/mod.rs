@@ -86,7 +86,7 @@ impl Run {
         self.job.label(rows.iter().map(|it| it.judged.row.fidelity), task);
         let timeline = rows.first_mut().map(|run| std::mem::take(&mut run.timeline)).unwrap_or_default();
         let predictions = Predictions(rows);
-        let (curves, loads) = predictions.figures();
+        let (curves, loads) = predictions.drawings();
         self.pictures.write(|| collsim_explain::trace(timeline), || stacked(&curves, &loads), task)?;
         Ok(predictions)
     }

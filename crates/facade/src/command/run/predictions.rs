@@ -1,7 +1,7 @@
 //! The result of `run`.
 
 use collsim_explain::Explanation;
-use collsim_report::{Network, Panels, Plot};
+use collsim_report::{Figure, Network, Panels, Plot};
 use collsim_sim::{Event, JudgedRow};
 use collsim_terms::{Fidelity, Result, printable};
 use collsim_units::Bytes;
@@ -43,7 +43,7 @@ impl Predictions {
     }
 
     /// The curves; and if they are explained, the link loads of the fastest at the last size, which one row has alone.
-    pub(super) fn figures(&self) -> (Option<Panels>, Vec<Network>) {
+    pub(super) fn drawings(&self) -> (Option<Panels>, Vec<Network>) {
         let last = self.0.iter().rfind(|it| it.best != Some(false));
         let titled = |row: &RunRow, network: &Network| {
             let title = format!(
@@ -89,9 +89,9 @@ impl Report for Predictions {
         }))
     }
 
-    fn plots(&self) -> Result<Vec<String>> {
-        let (curves, loads) = self.figures();
-        stacked(&curves, &loads).into_iter().map(Plot::svg).collect()
+    fn figures(&self, width: f64) -> Result<Vec<Figure>> {
+        let (curves, loads) = self.drawings();
+        stacked(&curves, &loads).into_iter().map(|it| it.figure(width)).collect()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Steps as a table, CSV or JSON.
 
-use collsim_report::{Plot, Timeline};
+use collsim_report::{Figure, Plot, Timeline};
 use collsim_terms::{Error, Fidelity, Rank, Result, printable};
 use collsim_training::{Advice, Breakdown, Exposed, Step, StepRow};
 use collsim_units::{Bytes, Micros, Time};
@@ -130,8 +130,8 @@ impl Report for Steps {
         }
     }
 
-    fn plots(&self) -> Result<Vec<String>> {
-        [&self.pipeline].into_iter().filter(|it| !it.bars.is_empty()).map(Plot::svg).collect()
+    fn figures(&self, width: f64) -> Result<Vec<Figure>> {
+        [&self.pipeline].into_iter().filter(|it| !it.bars.is_empty()).map(|it| it.figure(width)).collect()
     }
 }
 

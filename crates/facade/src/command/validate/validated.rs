@@ -2,7 +2,7 @@
 
 use collsim_calibrate::training::runs;
 use collsim_calibrate::{Comparison, Summary, held_pct};
-use collsim_report::{Format, Plot};
+use collsim_report::{Figure, Format, Plot};
 use collsim_terms::Result;
 use serde::{Serialize, Serializer};
 use serde_json::json;
@@ -101,9 +101,9 @@ impl Report for Validated {
         self.passed != Some(false)
     }
 
-    fn plots(&self) -> Result<Vec<String>> {
+    fn figures(&self, width: f64) -> Result<Vec<Figure>> {
         let all = (!self.systems.is_empty()).then(|| scatter(&self.systems)).into_iter().chain(self.training.scatter());
-        let all = all.map(|it| it.svg()).chain(self.systems.iter().map(|it| curves(it).svg()));
-        all.chain(self.runs.scatter().map(|it| it.svg())).collect()
+        let all = all.map(|it| it.figure(width)).chain(self.systems.iter().map(|it| curves(it).figure(width)));
+        all.chain(self.runs.scatter().map(|it| it.figure(width))).collect()
     }
 }
