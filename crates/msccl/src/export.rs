@@ -1,10 +1,11 @@
 //! From a schedule to a program that takes the same time. A lane becomes a thread block for each of its connections
 //! and one for its copies, kept in the lane's order by dependencies.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use collsim_schedule::{Buffer, Chunks, Lane, Peer, Schedule, Step};
-use collsim_terms::{Error, Rank, Result};
+use collsim_terms::{Error, MAX_SIZE, Rank, Result};
+use collsim_units::Bytes;
 
 use crate::program::{Address, Area, COLLECTIVES, Instruction, Operation, Program, StepId, ThreadBlock};
 use crate::read::{MAX_THREAD_BLOCKS, NUMBER_LIMIT};
@@ -24,6 +25,23 @@ fn too_large() -> Error {
 
 /// `schedule` must have passed the verifier.
 pub fn export(name: &str, schedule: &Schedule) -> Result<Program> {
+    let mut program = translate(name, schedule, Landing::InPlace)?;
+    if !program.ends_with_full_buffers() {
+        program = translate(name, schedule, Landing::InScratch)?;
+    }
+    program.overflow().map_or(Ok(program), |overflow| Err(cannot(overflow)))
+}
+
+/// Where messages arrive.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Landing {
+    /// So a receive waits for its turn in the lane, and until then may hold up its sender.
+    InPlace,
+    /// Which costs a copy, but no receive waits, and so every send ends.
+    InScratch,
+}
+
+fn translate(name: &str, schedule: &Schedule, landing: Landing) -> Result<Program> {
     let (call, stripes) = (schedule.call, &schedule.stripes);
     if !COLLECTIVES.iter().any(|&(_, known)| known == call.collective) {
         return Err(cannot(format!("it has no name for {}", call.collective)));
@@ -36,14 +54,21 @@ pub fn export(name: &str, schedule: &Schedule) -> Result<Program> {
     }
     let chunks: u64 = stripes.iter().map(|stripe| u64::from(stripe.blocks) * u64::from(stripe.copies)).sum();
     let chunks = u32::try_from(chunks.max(1)).ok().filter(|&chunks| chunks < NUMBER_LIMIT).ok_or_else(too_large)?;
-    let gpus = vec![Vec::new(); call.ranks as usize];
-    let mut program =
-        Program { name: name.into(), collective: call.collective, chunks, in_place: schedule.in_place, gpus };
+    let mut program = Program {
+        name: name.into(),
+        collective: call.collective,
+        chunks,
+        in_place: schedule.in_place,
+        sizes: Bytes::ZERO..=MAX_SIZE,
+        gpus: vec![Vec::new(); call.ranks as usize],
+        liberties: Vec::new(),
+    };
     let mut steps = 0;
     for rank in 0..call.ranks {
-        let mut gpu = Gpu { schedule, program: &program, rank, steps, blocks: Vec::new(), state: State::default() };
+        let (blocks, state) = Default::default();
+        let mut gpu = Gpu { schedule, program: &program, landing, rank, steps, blocks, state };
         schedule.lanes(rank).iter().try_for_each(|lane| gpu.lane(lane))?;
-        (steps, program.gpus[rank as usize]) = (gpu.steps, gpu.finish()?);
+        (steps, program.gpus[rank as usize]) = gpu.finish()?;
     }
     Ok(program)
 }
@@ -56,14 +81,29 @@ enum Role {
     Receive(Rank, u32),
 }
 
+/// What a step waits for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Cause {
+    Step(StepId),
+    /// The so-manieth on a channel from the rank to itself. A runtime signals only after real steps, so it comes to
+    /// those that its giver waited for.
+    Signal {
+        channel: u32,
+        number: usize,
+    },
+}
+
 #[derive(Default)]
 struct State {
     roles: HashMap<Role, usize>,
     /// What the lane's next step waits for, and the sends that its next flush does.
-    frontier: Vec<StepId>,
-    started: Vec<StepId>,
-    /// For each channel to the rank itself: the steps that give signals, and those that take them.
-    signals: HashMap<u32, [Vec<StepId>; 2]>,
+    frontier: Vec<Cause>,
+    started: Vec<Cause>,
+    /// Steps are numbered without the `nop`s that they will need.
+    causes: HashMap<StepId, Vec<Cause>>,
+    /// For each channel to the rank itself: what each signal is given after, and how many are taken.
+    given: HashMap<u32, Vec<Vec<Cause>>>,
+    taken: HashMap<u32, usize>,
     scratch: HashMap<(Buffer, u32), u32>,
     scratch_length: u32,
 }
@@ -71,6 +111,7 @@ struct State {
 struct Gpu<'a> {
     schedule: &'a Schedule,
     program: &'a Program,
+    landing: Landing,
     rank: Rank,
     /// In the whole program so far.
     steps: usize,
@@ -108,8 +149,16 @@ impl Gpu<'_> {
     /// `moved` is how far loops have moved the step's copy and blocks.
     fn step(&mut self, step: &Step, moved: (u32, i64)) -> Result<()> {
         match step {
-            Step::Start { to, chunks } if to.rank == self.rank && chunks.count() == 0 => self.signal(*to, 0),
-            Step::Receive { from, into, .. } if from.rank == self.rank && into.count() == 0 => self.signal(*from, 1),
+            Step::Start { to, chunks } if to.rank == self.rank && chunks.count() == 0 => {
+                self.state.given.entry(to.channel).or_default().push(self.state.frontier.clone());
+            }
+            &Step::Receive { from: Peer { rank, channel, .. }, ref into, .. }
+                if rank == self.rank && into.count() == 0 =>
+            {
+                let taken = self.state.taken.entry(channel).or_default();
+                self.state.frontier.push(Cause::Signal { channel, number: *taken });
+                *taken += 1;
+            }
             Step::Start { to, chunks } if to.rank != self.rank && to.rail.is_none() => {
                 let places = self.addresses(chunks, moved);
                 let source = self.in_a_row(&places, true);
@@ -117,6 +166,12 @@ impl Gpu<'_> {
                 let send = self.push(Role::Send(to.rank, to.channel), Operation::Send, source, source, chunks.count());
                 self.state.started.push(send);
                 self.state.frontier = before;
+            }
+            Step::Receive { from, into, add } if self.landing == Landing::InScratch => {
+                let (row, before) = (self.scratch_row(into.count()), std::mem::take(&mut self.state.frontier));
+                self.push(Role::Receive(from.rank, from.channel), Operation::Receive, row, row, into.count());
+                self.state.frontier.extend(before);
+                self.store(Role::Local, if *add { Operation::Add } else { Operation::Copy }, Some(row), into, moved);
             }
             Step::Receive { from, into, add } => {
                 let operation = if *add { Operation::ReceiveAdd } else { Operation::Receive };
@@ -134,13 +189,6 @@ impl Gpu<'_> {
         Ok(())
     }
 
-    fn signal(&mut self, peer: Peer, end: usize) {
-        self.push(Role::Local, Operation::Wait, Address::default(), Address::default(), 0);
-        // A second step, so that the signal has a dependency slot of its own.
-        let step = self.push(Role::Local, Operation::Wait, Address::default(), Address::default(), 0);
-        self.state.signals.entry(peer.channel).or_default()[end].push(step);
-    }
-
     fn store(&mut self, role: Role, operation: Operation, source: Option<Address>, into: &Chunks, moved: (u32, i64)) {
         let places = self.addresses(into, moved);
         let target = self.in_a_row(&places, matches!(operation, Operation::Add | Operation::ReceiveAdd));
@@ -155,12 +203,17 @@ impl Gpu<'_> {
         if places.chunk_by(follows).count() <= 1 {
             return places.first().copied().unwrap_or_default();
         }
-        let row = Address { area: Area::Scratch, chunk: self.state.scratch_length };
-        self.state.scratch_length += places.len() as u32;
+        let row = self.scratch_row(places.len() as u32);
         for (place, packed, count) in pieces(places, row).filter(|_| fill) {
             self.push(Role::Local, Operation::Copy, place, packed, count);
         }
         row
+    }
+
+    fn scratch_row(&mut self, length: u32) -> Address {
+        let chunk = self.state.scratch_length;
+        self.state.scratch_length += length;
+        Address { area: Area::Scratch, chunk }
     }
 
     fn addresses(&mut self, chunks: &Chunks, (copy, shift): (u32, i64)) -> Vec<Address> {
@@ -190,7 +243,7 @@ impl Gpu<'_> {
     }
 
     /// Adds a step after the lane's frontier, and makes it the new one.
-    fn push(&mut self, role: Role, operation: Operation, source: Address, target: Address, count: u32) -> StepId {
+    fn push(&mut self, role: Role, operation: Operation, source: Address, target: Address, count: u32) -> Cause {
         let block = *self.state.roles.entry(role).or_insert_with(|| {
             self.blocks.push(match role {
                 Role::Local => ThreadBlock::default(),
@@ -199,25 +252,59 @@ impl Gpu<'_> {
             });
             self.blocks.len() - 1
         });
-        let (steps, frontier) = (&mut self.blocks[block].steps, &mut self.state.frontier);
-        frontier.retain(|step| step.block != block);
-        self.steps += frontier.len().max(1);
-        let own = Instruction { operation, source, target, count, after: frontier.pop(), offset: 0 };
-        let wait = |step| Instruction { operation: Operation::Wait, count: 0, after: Some(step), ..own };
-        steps.extend(frontier.drain(..).map(wait).chain([own]));
-        let id = StepId { block, step: steps.len() - 1 };
-        frontier.push(id);
-        id
+        let steps = &mut self.blocks[block].steps;
+        let id = StepId { block, step: steps.len() };
+        steps.push(Instruction { operation, source, target, count, after: None, signals: false, offset: 0 });
+        self.steps += 1;
+        self.state.causes.insert(id, std::mem::replace(&mut self.state.frontier, vec![Cause::Step(id)]));
+        Cause::Step(id)
     }
 
-    fn finish(mut self) -> Result<Vec<ThreadBlock>> {
-        for [given, taken] in self.state.signals.into_values() {
-            if given.len() != taken.len() {
-                return Err(cannot("a rank's signals to itself do not match"));
+    /// The last step of each other thread block that `waiter` comes after.
+    fn awaited(&self, waiter: StepId) -> Result<BTreeMap<usize, usize>> {
+        let (mut open, mut seen, mut latest) = (self.state.causes[&waiter].clone(), HashSet::new(), BTreeMap::new());
+        while let Some(cause) = open.pop() {
+            match cause {
+                Cause::Step(StepId { block, step }) => {
+                    latest.entry(block).and_modify(|last| *last = step.max(*last)).or_insert(step);
+                }
+                Cause::Signal { channel, number } if seen.insert(cause) => {
+                    let given = self.state.given.get(&channel).and_then(|signals| signals.get(number));
+                    open.extend(given.ok_or_else(|| cannot("a rank's signals to itself do not match"))?);
+                }
+                Cause::Signal { .. } => {}
             }
-            given.into_iter().zip(taken).for_each(|(it, at)| self.blocks[at.block].steps[at.step].after = Some(it));
         }
-        Ok(self.blocks)
+        latest.remove(&waiter.block);
+        Ok(latest)
+    }
+
+    /// The program's steps so far, and the thread blocks with their dependencies. A step has room for one, so the
+    /// others go on `nop`s before it.
+    fn finish(mut self) -> Result<(usize, Vec<ThreadBlock>)> {
+        let mut places = HashMap::new();
+        for block in 0..self.blocks.len() {
+            let (mut steps, mut reached) = (Vec::new(), BTreeMap::new());
+            for (step, own) in std::mem::take(&mut self.blocks[block].steps).into_iter().enumerate() {
+                let mut awaited = self.awaited(StepId { block, step })?;
+                awaited.retain(|other, step| reached.get(other) < Some(step));
+                reached.extend(awaited.clone());
+                let mut awaited = awaited.into_iter().map(|(block, step)| Some(StepId { block, step }));
+                let after = awaited.next_back().flatten();
+                self.steps += awaited.len();
+                steps.extend(awaited.map(|after| Instruction { operation: Operation::Wait, count: 0, after, ..own }));
+                places.insert(StepId { block, step }, steps.len());
+                steps.push(Instruction { after, ..own });
+            }
+            self.blocks[block].steps = steps;
+        }
+        let mut signalling = Vec::new();
+        for awaited in self.blocks.iter_mut().flat_map(|block| &mut block.steps).flat_map(|step| &mut step.after) {
+            awaited.step = places[awaited];
+            signalling.push(*awaited);
+        }
+        signalling.into_iter().for_each(|id| self.blocks[id.block].steps[id.step].signals = true);
+        if self.steps > MAX_STEPS { Err(too_large()) } else { Ok((self.steps, self.blocks)) }
     }
 }
 

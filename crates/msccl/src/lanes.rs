@@ -8,17 +8,20 @@ use collsim_schedule::{Buffer, Chunks, Lane, Peer, Schedule, Stripe};
 use collsim_terms::Rank;
 
 use crate::program::{Address, Area, Instruction, Operation, Program, StepId, ThreadBlock};
+use crate::signals;
 
 impl Program {
+    /// For a program that has passed [`Self::check_progress`].
     pub fn into_algorithm(self) -> Custom {
         let (name, collective, ranks) = (self.name.clone(), self.collective, self.ranks());
-        let program = Arc::new(self);
+        let (sizes, program) = (self.sizes.clone(), Arc::new(self));
         Custom::new(&name, collective, Some(ranks), move |call, _| {
             let (stripe, own) = (Stripe::new(call.size, program.chunks), Arc::clone(&program));
             let mut schedule = Schedule::new(call, vec![stripe], move |rank| own.lanes(rank));
             schedule.in_place = program.in_place;
             schedule
         })
+        .meant_for(sizes)
     }
 
     fn lanes(&self, rank: Rank) -> Vec<Lane> {
@@ -81,15 +84,12 @@ impl Program {
 /// Each waiting step and what it waits for, without the waits that an earlier one implies. So the signals from one
 /// block to another are taken in the order in which they are given.
 fn needed_waits(blocks: &[ThreadBlock]) -> Vec<(StepId, StepId)> {
-    let mut waits = Vec::new();
-    for (block, own) in blocks.iter().enumerate() {
-        let mut latest = HashMap::new();
-        for (step, instruction) in own.steps.iter().enumerate() {
-            if let Some(awaited) = instruction.after.filter(|it| latest.get(&it.block) < Some(&it.step)) {
-                latest.insert(awaited.block, awaited.step);
-                waits.push((StepId { block, step }, awaited));
-            }
-        }
-    }
+    let (mut waits, mut latest) = (signals::waits(blocks).unwrap_or_default(), HashMap::new());
+    waits.retain(|(waiter, awaited)| {
+        let blocks = (waiter.block, awaited.block);
+        let is_new = latest.get(&blocks) < Some(&awaited.step);
+        latest.extend(is_new.then_some((blocks, awaited.step)));
+        is_new
+    });
     waits
 }

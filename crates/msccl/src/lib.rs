@@ -8,6 +8,8 @@ mod loaded;
 mod program;
 mod progress;
 mod read;
+mod runtimes;
+mod signals;
 mod steps;
 mod write;
 

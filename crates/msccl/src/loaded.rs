@@ -11,6 +11,8 @@ use crate::{read, steps};
 pub struct Loaded {
     pub algorithm: Custom,
     pub ranks: Rank,
+    /// Why a real runtime would refuse the file, or leave it unused.
+    pub obstacles: Vec<String>,
     /// Why it cannot run to its end, with the place.
     stall: Option<Error>,
 }
@@ -18,11 +20,13 @@ pub struct Loaded {
 impl Loaded {
     pub fn read(source: &Source) -> Result<Self> {
         if source.text.trim_start().starts_with('{') {
-            return steps::read(source).map(|(algorithm, ranks)| Self { algorithm, ranks, stall: None });
+            let (algorithm, ranks) = steps::read(source)?;
+            return Ok(Self { algorithm, ranks, obstacles: Vec::new(), stall: None });
         }
         let program = read(source)?;
         let (stall, ranks) = (program.check_progress(source).err(), program.ranks());
-        Ok(Self { algorithm: program.into_algorithm(), ranks, stall })
+        let obstacles = [program.liberties.clone(), program.obstacles()].concat();
+        Ok(Self { algorithm: program.into_algorithm(), ranks, obstacles, stall })
     }
 
     /// The messages that it takes, or else its flaw. An error means that it could not be checked.

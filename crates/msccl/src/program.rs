@@ -1,12 +1,15 @@
 //! What an MSCCL file holds.
 
-use collsim_terms::{Collective, Rank};
+use std::ops::RangeInclusive;
 
-/// The collectives that the format has names for.
+use collsim_terms::{Collective, Rank};
+use collsim_units::Bytes;
+
+/// The collectives that the format has names for, as Azure's executor and RCCL spell them.
 pub(crate) const COLLECTIVES: [(&str, Collective); 6] = [
     ("allreduce", Collective::AllReduce),
     ("allgather", Collective::AllGather),
-    ("reduce_scatter", Collective::ReduceScatter),
+    ("reducescatter", Collective::ReduceScatter),
     ("alltoall", Collective::AllToAll),
     ("broadcast", Collective::Broadcast),
     ("reduce", Collective::Reduce),
@@ -34,7 +37,11 @@ pub struct Program {
     /// In the whole buffer.
     pub(crate) chunks: u32,
     pub(crate) in_place: bool,
+    /// The calls that a runtime uses it for.
+    pub(crate) sizes: RangeInclusive<Bytes>,
     pub(crate) gpus: Vec<Vec<ThreadBlock>>,
+    /// What the text that it was read from does in a way that some runtime's parser does not take.
+    pub(crate) liberties: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -51,7 +58,10 @@ pub(crate) struct Instruction {
     pub source: Address,
     pub target: Address,
     pub count: u32,
+    /// As written; `signals::waits` says what it comes to.
     pub after: Option<StepId>,
+    /// `hasdep`.
+    pub signals: bool,
     /// Where it starts in the text that it was read from.
     pub offset: usize,
 }

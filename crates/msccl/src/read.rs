@@ -1,9 +1,11 @@
 //! From text to a program. Whatever one element shows to be wrong is refused here, with its line.
 
-use std::collections::HashSet;
-use std::ops::Range;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashSet};
+use std::ops::{Range, RangeInclusive};
 
-use collsim_terms::{Error, Rank, Result, Source, unknown_name};
+use collsim_terms::{Error, MAX_SIZE, Rank, Result, Source, unknown_name};
+use collsim_units::Bytes;
 use roxmltree::{Document, Node};
 
 use crate::program::{AREAS, Address, Area, COLLECTIVES, Instruction, OPERATIONS, Program, StepId, ThreadBlock};
@@ -12,12 +14,15 @@ use crate::program::{AREAS, Address, Area, COLLECTIVES, Instruction, OPERATIONS,
 pub(crate) const NUMBER_LIMIT: u32 = 1 << 24;
 /// On one GPU; each pair of them needs a channel number.
 pub(crate) const MAX_THREAD_BLOCKS: usize = 1 << 15;
+/// What microsoft/msccl takes for a missing `maxBytes`.
+const USUAL_MAX_BYTES: Bytes = Bytes::mib(128);
 
 pub fn read(source: &Source) -> Result<Program> {
     let document = Document::parse(&source.text).map_err(|cause| {
         Error::new(format!("this is not well-formed XML: {cause}")).at(source.line(cause.pos().row as usize))
     })?;
-    let algo = Element { node: document.root_element(), source };
+    let liberties = RefCell::default();
+    let algo = Element { node: document.root_element(), source, liberties: &liberties };
     algo.expect("algo")?;
     algo.choice("proto", &[("Simple", ()), ("LL", ()), ("LL128", ())])?;
     let (ranks, channels) = (algo.number("ngpus", 1..NUMBER_LIMIT)?, algo.number("nchannels", 1..NUMBER_LIMIT)?);
@@ -30,7 +35,9 @@ pub fn read(source: &Source) -> Result<Program> {
         collective: algo.choice("coll", &COLLECTIVES)?,
         chunks: algo.number("nchunksperloop", 1..NUMBER_LIMIT)?,
         in_place: algo.number("inplace", 0..2)? == 1,
+        sizes: sizes(algo),
         gpus: vec![Vec::new(); gpus.len()],
+        liberties: Vec::new(),
     };
     if program.collective.has_block_per_rank() && !program.chunks.is_multiple_of(ranks) {
         return Err(algo.error(format!("{} needs `nchunksperloop` to be a multiple of `ngpus`", program.collective)));
@@ -38,7 +45,25 @@ pub fn read(source: &Source) -> Result<Program> {
     for (gpu, rank) in gpus.into_iter().zip(0..) {
         program.gpus[rank as usize] = thread_blocks(gpu, rank, channels, &program)?;
     }
-    Ok(program)
+    for attribute in ["minBytes", "maxBytes", "outofplace"].into_iter().filter(|&it| !algo.node.has_attribute(it)) {
+        algo.tolerate(format!("Azure's executor requires `{attribute}`"));
+    }
+    for (mark, what) in [("\t", "tabs"), ("<?", "`<?xml?>` line")] {
+        if source.text.contains(mark) {
+            algo.tolerate(format!("the runtimes' parsers take no {what}"));
+        }
+    }
+    Ok(Program { liberties: liberties.take().into_iter().collect(), ..program })
+}
+
+fn sizes(algo: Element) -> RangeInclusive<Bytes> {
+    let bound = |attribute: &str| {
+        let number = algo.node.attribute(attribute)?.trim().parse().map(Bytes);
+        number.map_err(|_| algo.tolerate(format!("`{attribute}` must be a plain number of bytes"))).ok()
+    };
+    // Files for the later runtimes write 0 for no limit.
+    let most = bound("maxBytes").map_or(USUAL_MAX_BYTES, |most| if most.is_zero() { MAX_SIZE } else { most });
+    bound("minBytes").unwrap_or(Bytes::ZERO)..=most
 }
 
 fn thread_blocks(gpu: Element, rank: Rank, channels: u32, program: &Program) -> Result<Vec<ThreadBlock>> {
@@ -75,7 +100,7 @@ fn thread_blocks(gpu: Element, rank: Rank, channels: u32, program: &Program) -> 
 fn instruction(step: Element, block: &ThreadBlock, lengths: [u32; 3], all: &[Vec<Element>]) -> Result<Instruction> {
     let operation = step.choice("type", &OPERATIONS)?;
     let count = step.number("cnt", 0..NUMBER_LIMIT)?;
-    step.number("hasdep", 0..2)?;
+    let signals = step.number("hasdep", 0..2)? == 1;
     for (needed, peer, attribute) in
         [(operation.sends(), block.send, "send"), (operation.receives(), block.receive, "recv")]
     {
@@ -99,6 +124,7 @@ fn instruction(step: Element, block: &ThreadBlock, lengths: [u32; 3], all: &[Vec
         target: address("dstbuf", "dstoff", operation.writes())?,
         count,
         after: dependency(step, all)?,
+        signals,
         offset: step.node.range().start,
     })
 }
@@ -120,11 +146,17 @@ fn dependency(waiter: Element, all: &[Vec<Element>]) -> Result<Option<StepId>> {
 struct Element<'a> {
     node: Node<'a, 'a>,
     source: &'a Source,
+    liberties: &'a RefCell<BTreeSet<String>>,
 }
 
 impl<'a> Element<'a> {
     fn error(self, message: String) -> Error {
         self.placed(Error::new(message))
+    }
+
+    /// For what has one meaning, but is not as a runtime wants it.
+    fn tolerate(self, liberty: String) {
+        self.liberties.borrow_mut().insert(liberty);
     }
 
     fn placed(self, error: Error) -> Error {
@@ -173,6 +205,12 @@ impl<'a> Element<'a> {
     fn choice<T: Copy>(self, attribute: &str, choices: &[(&str, T)]) -> Result<T> {
         let text = self.text(attribute)?;
         let unknown = || self.placed(unknown_name(attribute, text, choices.iter().map(|(name, _)| name)));
-        choices.iter().find(|(name, _)| collsim_terms::same_name(name, text)).map(|choice| choice.1).ok_or_else(unknown)
+        let &(name, choice) =
+            choices.iter().find(|(name, _)| collsim_terms::same_name(name, text)).ok_or_else(unknown)?;
+        // The runtimes disagree on the spelling of that one collective.
+        if text != name && text != "reduce_scatter" {
+            self.tolerate(format!("the runtimes take `{attribute}` only as `{name}`, not `{}`", text.escape_debug()));
+        }
+        Ok(choice)
     }
 }

@@ -1,11 +1,10 @@
-//! From a program to text, and what the real runtime would make of it.
+//! From a program to text.
 
-use std::collections::{HashMap, HashSet};
 use std::fmt::{self, Display};
 
-use collsim_terms::{MAX_SIZE, printable};
+use collsim_terms::printable;
 
-use crate::program::{AREAS, Area, COLLECTIVES, Instruction, OPERATIONS, Program, StepId, ThreadBlock};
+use crate::program::{AREAS, Area, COLLECTIVES, Instruction, OPERATIONS, Program, ThreadBlock};
 
 fn name_of<T: PartialEq>(names: &[(&'static str, T)], item: T) -> &'static str {
     names.iter().find(|(_, known)| *known == item).map_or("", |(name, _)| name)
@@ -20,29 +19,8 @@ fn escaped(text: &str) -> String {
 }
 
 impl Program {
-    /// The limits of MSCCL's runtime that this program exceeds, in words.
-    pub fn exceeded_limits(&self) -> Vec<String> {
-        let blocks = || self.gpus.iter().flatten();
-        let senders = |gpu: &Vec<ThreadBlock>| {
-            let mut counts = HashMap::new();
-            gpu.iter().filter(|it| it.send.is_some()).for_each(|it| *counts.entry(it.channel).or_insert(0) += 1);
-            counts.into_values().max()
-        };
-        let limits = [
-            ("steps in a thread block", blocks().map(|block| block.steps.len()).max(), 256),
-            ("thread blocks on a GPU", self.gpus.iter().map(Vec::len).max(), 216),
-            ("sending thread blocks on a channel", self.gpus.iter().filter_map(senders).max(), 32),
-            ("chunks in a step", blocks().flat_map(|block| &block.steps).map(|step| step.count as usize).max(), 71),
-        ];
-        let exceeded = |(what, most, limit): (&str, Option<usize>, usize)| {
-            most.filter(|&most| most > limit).map(|most| format!("{most} {what}, where it allows {limit}"))
-        };
-        limits.into_iter().filter_map(exceeded).collect()
-    }
-
     fn write_gpu(&self, f: &mut fmt::Formatter, rank: usize, blocks: &[ThreadBlock]) -> fmt::Result {
         let steps = || blocks.iter().flat_map(|block| &block.steps);
-        let awaited: HashSet<_> = steps().filter_map(|step| step.after).collect();
         let in_scratch = steps().filter(|step| step.target.area == Area::Scratch);
         let scratch = in_scratch.map(|step| step.target.chunk + step.count).max().unwrap_or(0);
         let [input, output] = [Area::Input, Area::Output]
@@ -55,13 +33,15 @@ impl Program {
                 or_none(*send),
                 or_none(*receive)
             )?;
-            for (step, &Instruction { operation, source, target, count, after, .. }) in steps.iter().enumerate() {
+            for (step, &Instruction { operation, source, target, count, after, signals, .. }) in
+                steps.iter().enumerate()
+            {
                 write!(f, r#"      <step s="{step}" type="{}""#, name_of(&OPERATIONS, operation))?;
                 for (end, address) in [("src", source), ("dst", target)] {
                     write!(f, r#" {end}buf="{}" {end}off="{}""#, name_of(&AREAS, address.area), address.chunk)?;
                 }
                 let [depid, deps] = [after.map(|it| it.block), after.map(|it| it.step)].map(or_none);
-                let hasdep = u8::from(awaited.contains(&StepId { block, step }));
+                let hasdep = u8::from(signals);
                 writeln!(f, r#" cnt="{count}" depid="{depid}" deps="{deps}" hasdep="{hasdep}"/>"#)?;
             }
             writeln!(f, "    </tb>")?;
@@ -82,8 +62,8 @@ impl Display for Program {
         let (name, coll) = (escaped(&self.name), name_of(&COLLECTIVES, self.collective));
         write!(f, r#"<algo name="{name}" proto="Simple" nchannels="{channels}" nchunksperloop="{}""#, self.chunks)?;
         write!(f, r#" ngpus="{}" coll="{coll}" inplace="{}""#, self.ranks(), u8::from(self.in_place))?;
-        // Without `maxBytes`, the runtime takes a file only for sizes up to 128 MiB.
-        writeln!(f, r#" outofplace="{}" minBytes="0" maxBytes="{}">"#, u8::from(!self.in_place), MAX_SIZE.0)?;
+        let (least, most) = (self.sizes.start().0, self.sizes.end().0);
+        writeln!(f, r#" outofplace="{}" minBytes="{least}" maxBytes="{most}">"#, u8::from(!self.in_place))?;
         self.gpus.iter().enumerate().try_for_each(|(rank, blocks)| self.write_gpu(f, rank, blocks))?;
         writeln!(f, "</algo>")
     }

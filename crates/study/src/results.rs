@@ -98,7 +98,12 @@ impl<'a> Results<'a> {
             "some rows have too many classes of failure to try all, so a worse one may exist: see failures_tried".into()
         });
         let of_systems = systems.iter().flat_map(|system| system.remarks().chain(handicap(system)));
-        of_systems.chain(idle).chain(unhashed).chain(sampled).collect()
+        let sizes = IndexSet::<_>::from_iter(self.outcomes.iter().filter_map(Outcome::size));
+        let outside = rivals.iter().flat_map(|rival| match rival {
+            Algorithm::Custom(custom) => sizes.iter().filter_map(|&size| custom.warning(size)).collect(),
+            _ => Vec::new(),
+        });
+        of_systems.chain(outside).chain(idle).chain(unhashed).chain(sampled).collect()
     }
 
     /// The commonest first.

@@ -1,9 +1,9 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use collsim_msccl::Loaded;
 use collsim_schedule::{Call, Verdict, verify_watched};
-use collsim_sim::{Algorithm, Request, plan};
-use collsim_terms::{Collective, Rank, Result, printable};
+use collsim_sim::{Algorithm, Plan, Request, plan};
+use collsim_terms::{Collective, Rank, Result, Source, printable};
 use collsim_units::Bytes;
 use serde::Serialize;
 
@@ -54,7 +54,8 @@ impl Verify {
         let of_systems = ["system", "nodes", "set", "algorithm", "collective", "protocol", "export", "chakra"];
         task.refuse(&of_systems, self.schedule.is_some(), "beside --schedule")?;
         let Some(schedule) = &self.schedule else { return self.of_algorithm(size, task) };
-        let loaded = Loaded::read(&task.source(schedule, "schedule")?)?;
+        let loaded = load(&task.source(schedule, "schedule")?, task)?;
+        task.notes(self.size.and_then(|size| loaded.algorithm.warning(size)));
         let collective = loaded.algorithm.collectives()[0];
         let root = self.call.root(collective, &[Algorithm::Custom(loaded.algorithm.clone())], task)?;
         let proof = loaded.prove(size, root, &task.watch("verifying"))?.map_err(|flaw| flaw.to_string());
@@ -72,10 +73,7 @@ impl Verify {
             Verdict::Wrong(flaw) => Err(flaw.to_string()),
         };
         if let Some(path) = self.export.as_ref().filter(|_| proof.is_ok()) {
-            let program = collsim_msccl::export(&plan.algorithm, &plan.schedule)?;
-            task.write(path, program.to_string())?;
-            let refusal = |excess| format!("MSCCL's runtime would refuse {}: it has {excess}", path.display());
-            task.notes(program.exceeded_limits().into_iter().map(refusal));
+            export(&plan, path, task)?;
         }
         if let Some(folder) = self.chakra.as_ref().filter(|_| proof.is_ok()) {
             task.write_chakra(
@@ -85,6 +83,23 @@ impl Verify {
         }
         Ok(Proof::new(&plan.algorithm, plan.schedule.call, proof))
     }
+}
+
+fn load(source: &Source, task: &Task) -> Result<Loaded> {
+    let loaded = Loaded::read(source)?;
+    task.notes(loaded.obstacles.iter().map(|obstacle| format!("{}: {obstacle}", source.name)));
+    Ok(loaded)
+}
+
+/// The text is proven anew, as a runtime would run it, before it is written.
+fn export(plan: &Plan, path: &Path, task: &Task) -> Result<()> {
+    let xml = collsim_msccl::export(&plan.algorithm, &plan.schedule)?.to_string();
+    let (source, Call { size, root, .. }) = (Source::new(path.display().to_string(), xml), plan.schedule.call);
+    match load(&source, task)?.prove(size, root, &task.watch("verifying the export")) {
+        Ok(proof) => _ = proof.map_err(|flaw| flaw.about("MSCCL XML cannot hold this schedule"))?,
+        Err(error) => task.note(format!("the export ends, but its sums are not verified: {}", error.message())),
+    }
+    task.write(path, source.text)
 }
 
 impl Proof {

@@ -1,9 +1,11 @@
 //! An algorithm that is made at run time, for one collective.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use collsim_terms::{Collective, Error, Rank, Result};
+use collsim_terms::{Collective, Error, Rank, Result, printable};
+use collsim_units::Bytes;
 
 use super::check_form;
 use crate::{Call, Layout, Schedule};
@@ -16,6 +18,8 @@ pub struct Custom {
     collective: Collective,
     /// `None` for any number.
     ranks: Option<Rank>,
+    /// Those that its file claims.
+    sizes: Option<RangeInclusive<Bytes>>,
     build: Arc<Build>,
 }
 
@@ -26,12 +30,28 @@ impl Custom {
         ranks: Option<Rank>,
         build: impl Fn(Call, &Layout) -> Schedule + Send + Sync + 'static,
     ) -> Self {
-        Self { name: name.into(), collective, ranks, build: Arc::new(build) }
+        Self { name: name.into(), collective, ranks, sizes: None, build: Arc::new(build) }
     }
 
     #[must_use]
     pub fn named(self, name: &str) -> Self {
         Self { name: name.into(), ..self }
+    }
+
+    #[must_use]
+    pub fn meant_for(self, sizes: RangeInclusive<Bytes>) -> Self {
+        Self { sizes: Some(sizes), ..self }
+    }
+
+    /// If it is not meant for `size`. All sizes on one side get the same words.
+    pub fn warning(&self, size: Bytes) -> Option<String> {
+        let sizes = self.sizes.as_ref().filter(|sizes| !sizes.contains(&size))?;
+        let (side, bound) = if size < *sizes.start() {
+            ("below its minBytes", sizes.start())
+        } else {
+            ("above its maxBytes", sizes.end())
+        };
+        Some(format!("`{}` is run {side} of {bound}, where MSCCL's runtime would not use it", printable(&self.name)))
     }
 
     pub fn name(&self) -> &str {

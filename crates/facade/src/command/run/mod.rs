@@ -174,7 +174,10 @@ impl Run {
             };
             let (simulation, confidence, time) =
                 predict_over(system, request, self.job.seeds, &Options { progress: Some(&progress), ..options })?;
-            let judged = JudgedRow::new(system, request, &simulation, confidence);
+            let mut judged = JudgedRow::new(system, request, &simulation, confidence);
+            if let Algorithm::Custom(custom) = &request.algorithm {
+                judged.warnings.extend(custom.warning(request.size));
+            }
             let first = Simulation { time, ..simulation };
             let explanation = self.explain.then(|| explain(system, request, &first, &options)).transpose()?;
             let loads = if self.explain { link_loads(system.fabric(), &first) } else { Vec::new() };
