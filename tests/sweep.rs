@@ -231,6 +231,49 @@ fn a_tuner_file_does_not_stretch_a_winner_over_sizes_where_it_loses() {
     assert!(time(&format!("--algorithm nccl-{} --protocol {}", row[3], row[4])) <= time(""), "{row:?}");
 }
 
+/// The notes of a sweep, and the rows of its tuner file.
+fn tuned(study: &str) -> (String, Vec<String>) {
+    let folder = Folder::new();
+    let notes = folder.write("s.toml", study).collsim("sweep s.toml --out out").err;
+    let file = folder.read("out/nccl_tuner.conf");
+    assert!(file.contains("2.30.3 or later") && file.lines().all(|line| line.len() < 255));
+    (notes, file.lines().filter(|line| !line.starts_with('#')).map(Into::into).collect())
+}
+
+#[test]
+fn a_tuner_file_names_nothing_that_nccl_has_disabled() {
+    let pat = "system='h100-cluster'\nnodes=4\ncollective='all_gather'\nsize=['1M','4M']\nalgorithm=";
+    let trees = "size=['64K','4M']\nalgorithm='nccl-tree'\nprotocol=['ll128','ll']";
+    let on_h100 = |setting: &str| format!("system='h100-cluster'\nnodes=2\n{trees}\n[set]\n{setting}");
+    for (study, disabled) in [
+        (format!("{pat}['nccl-pat','nccl-ring']"), "pat"),
+        (format!("{pat}'nccl-pat'"), "pat"),
+        (format!("system='pcie-2080ti-x2'\n{trees}"), "ll128"),
+        (on_h100("'nccl.env.NCCL_ALGO'='Ring'"), "tree"),
+        (on_h100("'nccl.env.NCCL_PROTO'='Simple'"), ",ll"),
+    ] {
+        let (notes, rows) = tuned(&study);
+        assert!(notes.contains("has them disabled"), "{study}: {notes}");
+        assert!(rows.len() > 5 && rows.iter().all(|row| !row.contains(disabled)), "{study}: {rows:?}");
+    }
+}
+
+#[test]
+fn a_tuner_file_serves_the_groups_and_variables_that_the_study_left_out() {
+    let (notes, rows) = tuned("system='h100-cluster'\nnodes=2\nsize='1M'\nalgorithm='nccl-ring'");
+    assert!(!notes.contains("cannot load"), "{notes}");
+    for size in [4096, 1 << 30] {
+        let own = &collsim(&format!("run --system h100-cluster --nodes 1 --size {size} --format json")).json()[0];
+        let mut cells = rows.iter().map(|row| Vec::from_iter(row.split(',')));
+        let row =
+            cells.find(|it| it[0] == "allreduce" && it[7] == "8" && it[2].parse::<u64>().unwrap() >= size).unwrap();
+        assert!(own["algorithm"] == format!("nccl-{}", row[3]) && own["protocol"] == row[4], "{row:?}");
+    }
+    let others = Vec::from_iter(rows.iter().filter(|row| row.starts_with("allreduce") && row.contains(",0,-1,-1,")));
+    assert!(others[0].contains("ring,simple") && others.iter().any(|row| row.contains("tree,ll,")), "{others:?}");
+    assert!(tuned("system='abci-v100'\nnodes=2\nsize='1K'\nalgorithm='nccl-ring'").0.contains("2.8.4 cannot load"));
+}
+
 #[test]
 fn a_higher_limit_runs_only_the_failed_points_again() {
     let folder = Folder::new();

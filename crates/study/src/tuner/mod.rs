@@ -3,22 +3,23 @@
 //! The plugin runs a call on one channel if its row says -1 channels, and also if no row matches it. So every row
 //! says 0, which leaves the count to NCCL, and the rows cover every call.
 
+mod group;
 mod pick;
 
 use std::collections::BTreeMap;
 
-use collsim_sim::{Algorithm, Options, Request};
 use collsim_system::System;
-use collsim_terms::{Collective, Result, printable};
+use collsim_terms::{Collective, NcclAlgorithm, Protocol, Result, printable};
 use collsim_units::Bytes;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 
 use crate::axis::column;
-use crate::contest::Contest;
+use crate::contest::{Case, Contest};
 use crate::outcome::Outcome;
 use crate::{Results, Summary};
-use pick::{Pick, choice_for, verdict};
+use group::{Group, Pair};
+use pick::{Pick, chosen, verdict};
 
 const COLLECTIVES: [Collective; 5] = [
     Collective::AllReduce,
@@ -31,8 +32,11 @@ const MOST_TOLD: usize = 3;
 const MOST_FILES: usize = 32;
 /// The plugin reads lines of up to 255 bytes, and a character takes up to four.
 const LONGEST_NAME: usize = 60;
+/// The first NCCL that can load a build of the plugin which works.
+const FIRST_VERSION: &str = "2.28.0";
 const HEADER: &str = "\
 # Load with NCCL_TUNER_PLUGIN=libnccl-tuner-example.so NCCL_TUNER_CONFIG_FILE=<this file>.
+# Build the plugin from NCCL 2.30.3 or later, since earlier ones crash when a row matches. It needs NCCL 2.28 or later.
 # Where the study found nothing faster, a row keeps what NCCL is predicted to choose by itself.
 # collective_type,min_bytes,max_bytes,algorithm,protocol,channels,nNodes,nRanks,numPipeOps,regBuff
 ";
@@ -53,8 +57,8 @@ pub fn add_files(results: &Results, summary: &mut Summary) -> Result<()> {
             if machines.len() == 1 { "nccl_tuner.conf".into() } else { format!("nccl_tuner-{}.conf", index + 1) };
         let about = [&results.study.title, machine].into_iter().filter(|text| !text.is_empty());
         let about = about.map(|text| format!("# {}\n", printable(text).chars().take(LONGEST_NAME).collect::<String>()));
-        let (rows, picks) = rows(results, outcomes)?;
-        summary.notes.extend(verdict(&name, &picks).filter(|_| index < MOST_TOLD));
+        let (rows, notes) = rows(results, outcomes, &name)?;
+        summary.notes.extend(notes.into_iter().filter(|_| index < MOST_TOLD));
         summary.files.push((name.into(), (about.collect::<String>() + HEADER + &rows).into()));
     }
     if machines.len() > MOST_FILES {
@@ -68,50 +72,78 @@ fn is_tunable(outcome: &Outcome) -> bool {
         && COLLECTIVES.iter().any(|collective| outcome.text(column::COLLECTIVE) == Some(collective.name()))
 }
 
-fn rows<'a>(results: &Results, outcomes: &[&'a Outcome]) -> Result<(String, Vec<Pick<'a>>)> {
+/// The rows of `file`, and notes on them.
+fn rows(results: &Results, outcomes: &[&Outcome], file: &str) -> Result<(String, Vec<String>)> {
     let rivals = vec!["algorithm", column::PROTOCOL];
     let contest = Contest::new(outcomes.iter().copied(), rivals, vec![column::NODES, column::COLLECTIVE]);
-    let (mut text, mut all_picks) = (String::new(), Vec::new());
-    for cases in contest.cases.chunk_by(|a, b| a.sample().number("ranks") == b.sample().number("ranks")) {
-        let system = results.study.point(cases[0].sample().point).system()?;
-        let (ranks, per_node) = (system.fabric().ranks(), system.fabric().tiers()[0].members);
+    let jobs = Vec::from_iter(contest.cases.chunk_by(|a, b| a.sample().number("ranks") == b.sample().number("ranks")));
+    let system_of = |cases: &&[Case]| results.study.point(cases[0].sample().point).system();
+    let systems = jobs.iter().map(system_of).collect::<Result<Vec<_>>>()?;
+    let groups = systems.iter().map(Group::whole).collect::<Result<Vec<_>>>()?;
+    let Some(first) = systems.first() else { return Ok(Default::default()) };
+    let (mut text, mut all_picks, mut disabled) = (String::new(), Vec::new(), IndexSet::new());
+    for ((cases, system), group) in jobs.iter().zip(&systems).zip(&groups) {
         for collective in COLLECTIVES {
             let swept = cases.iter().find(|case| case.sample().text(column::COLLECTIVE) == Some(collective.name()));
-            let heats = swept.map_or(&[][..], |case| &case.heats);
-            let picks: Vec<_> = heats.par_iter().filter_map(|heat| Pick::new(results, &system, heat)).collect();
-            for (least, most, choice) in ranges(&choices(&system, collective, &picks, &results.options)) {
-                text +=
-                    &format!("{},{least},{most},{choice},0,{},{ranks},-1,-1\n", spelled(collective), ranks / per_node);
-            }
+            let (heats, enabled) = (swept.map_or(&[][..], |case| &case.heats), group.enabled(collective));
+            let winners = heats.iter().filter_map(|heat| chosen(heat.winner().outcome));
+            disabled.extend(winners.filter(|pair| !enabled.contains(pair)).map(|pair| format!("`{pair}`")));
+            let picks: Vec<_> = heats.par_iter().filter_map(|it| Pick::new(results, system, it, &enabled)).collect();
+            let mut choices: BTreeMap<_, _> = picks.iter().map(|pick| (pick.size, pick.choice)).collect();
+            choices.par_extend(picks.par_windows(2).flat_map_iter(|it| it[0].up_to(&it[1], system, &results.options)));
+            text += &rows_of(group, collective, choices);
             all_picks.extend(picks);
         }
     }
-    text += "# Any other communicator, which the plugin would otherwise run on one channel.\n";
-    text.extend(COLLECTIVES.map(|it| format!("{},0,{},ring,simple,0,-1,-1,-1,-1\n", spelled(it), u64::MAX)));
-    Ok((text, all_picks))
+    let is_swept = |group: &Group| groups.iter().any(|it| (it.nodes, it.ranks) == (group.nodes, group.ranks));
+    for group in Group::inside_a_node(first)?.iter().filter(|group| !is_swept(group)) {
+        text.extend(COLLECTIVES.map(|collective| rows_of(group, collective, BTreeMap::new())));
+    }
+    text += "# Any other call, which the plugin would otherwise run on one channel. The first enabled pair counts.\n";
+    for collective in COLLECTIVES {
+        let row = |pair| format!("{},0,{},{pair},0,-1,-1,-1,-1\n", spelled(collective), u64::MAX);
+        text.extend(last_resorts(&groups, collective).into_iter().map(row));
+    }
+    let disabled = (!disabled.is_empty()).then(|| {
+        format!("{file} passes over winners where NCCL has them disabled: {}", Vec::from_iter(disabled).join(", "))
+    });
+    let notes = [verdict(file, &all_picks), disabled, too_old(first, file)?];
+    Ok((text, notes.into_iter().flatten().collect()))
+}
+
+fn too_old(system: &System, file: &str) -> Result<Option<String>> {
+    let version = system.nccl()?.version;
+    Ok((version < FIRST_VERSION.parse()?).then(|| {
+        format!("NCCL {version} cannot load {file}, whose rows follow its tuner; set nccl.version to 2.28 or later")
+    }))
 }
 
 fn spelled(collective: Collective) -> String {
     collective.name().replace('_', "")
 }
 
-/// The picks, what is best between them and, at doubling sizes below and above them, NCCL's own choices.
-fn choices(system: &System, collective: Collective, picks: &[Pick], options: &Options) -> BTreeMap<Bytes, String> {
-    let mut choices: BTreeMap<_, _> = picks.iter().map(|pick| (pick.size, pick.choice.clone())).collect();
-    choices.par_extend(picks.par_windows(2).flat_map_iter(|pair| pair[0].up_to(&pair[1], system, options)));
-    let own = |size: Bytes| {
-        let request = Request::new(system, collective, size, Some(Algorithm::Nccl(None))).ok()?;
-        Some((size, choice_for(system, &request)?))
-    };
+/// The `choices` and, at doubling sizes below and above them, NCCL's own.
+fn rows_of(group: &Group, collective: Collective, mut choices: BTreeMap<Bytes, Pair>) -> String {
     let is_swept = |size: &Bytes| choices.range(..=size).next().is_some() && choices.range(size..).next().is_some();
-    let others: Vec<_> =
-        (3..=34).map(|power| Bytes(1 << power)).filter(|size| !is_swept(size)).filter_map(own).collect();
-    choices.extend(others);
-    choices
+    let others = (3..=34).map(|power| Bytes(1 << power)).filter(|size| !is_swept(size));
+    choices.extend(Vec::from_iter(others.filter_map(|size| Some((size, group.own_choice(collective, size)?)))));
+    let (name, Group { nodes, ranks, .. }) = (spelled(collective), group);
+    let row = |(least, most, pair)| format!("{name},{least},{most},{pair},0,{nodes},{ranks},-1,-1\n");
+    ranges(&choices).into_iter().map(row).collect()
+}
+
+/// Several, so that one is left if the job sets `NCCL_ALGO` or `NCCL_PROTO`. Those that need no special hardware lead.
+fn last_resorts(groups: &[Group], collective: Collective) -> Vec<Pair> {
+    let enabled = Vec::from_iter(groups.iter().map(|group| group.enabled(collective)));
+    let mut pairs = enabled.first().cloned().unwrap_or_default();
+    pairs.retain(|pair| enabled.iter().all(|it| it.contains(pair)));
+    let is_special = |algorithm| !matches!(algorithm, NcclAlgorithm::Ring | NcclAlgorithm::Tree);
+    pairs.sort_by_key(|&Pair(it, protocol)| (is_special(it), protocol != Protocol::Simple, it != NcclAlgorithm::Ring));
+    pairs
 }
 
 /// Inclusive ranges that cover all sizes. The choice changes at the geometric mean of two neighbours.
-fn ranges(choices: &BTreeMap<Bytes, String>) -> Vec<(u64, u64, &str)> {
+fn ranges(choices: &BTreeMap<Bytes, Pair>) -> Vec<(u64, u64, Pair)> {
     let (mut ranges, mut least, mut choices) = (Vec::new(), 0, choices.iter().peekable());
     while let Some((size, choice)) = choices.next() {
         let most = match choices.peek() {
@@ -119,7 +151,7 @@ fn ranges(choices: &BTreeMap<Bytes, String>) -> Vec<(u64, u64, &str)> {
             Some((next, _)) => (u128::from(size.0) * u128::from(next.0)).isqrt() as u64,
             None => u64::MAX,
         };
-        ranges.push((least, most, choice.as_str()));
+        ranges.push((least, most, *choice));
         least = most.saturating_add(1);
     }
     ranges

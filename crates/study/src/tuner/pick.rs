@@ -2,9 +2,11 @@
 
 use collsim_sim::{Algorithm, Options, Request, plan, simulate};
 use collsim_system::System;
+use collsim_terms::Protocol;
 use collsim_units::{Bytes, Time};
 use indexmap::IndexMap;
 
+use super::group::Pair;
 use crate::Results;
 use crate::axis::column;
 use crate::contest::Heat;
@@ -13,7 +15,7 @@ use crate::outcome::Outcome;
 /// What to run at one size that the study tried.
 pub struct Pick<'a> {
     pub size: Bytes,
-    pub choice: String,
+    pub choice: Pair,
     /// Of the study's winner against NCCL's own choice, which is picked if this is below zero.
     saving_pct: f64,
     winner: &'a Outcome,
@@ -22,14 +24,15 @@ pub struct Pick<'a> {
 }
 
 impl<'a> Pick<'a> {
-    pub fn new(results: &Results, system: &System, heat: &Heat<'a>) -> Option<Self> {
-        let chosen = |outcome: &Outcome| choice(outcome.text("algorithm")?, outcome.text(column::PROTOCOL)?);
-        let (size, winner) = (heat.size?, heat.winner());
+    /// `None` if the study tried none of the `enabled` pairs.
+    pub fn new(results: &Results, system: &System, heat: &Heat<'a>, enabled: &[Pair]) -> Option<Self> {
+        let winner = heat.ranking.iter().find(|it| chosen(it.outcome).is_some_and(|pair| enabled.contains(&pair)))?;
+        let size = heat.size?;
         let tried = results.study.point(winner.outcome.point).requests(system).ok()?.pop()?;
         let algorithm = winner.outcome.text("algorithm")?.parse().ok()?;
         let request = Request { algorithm, protocol: winner.outcome.text(column::PROTOCOL)?.parse().ok(), ..tried };
         let against_own = choice_for(system, &untuned(&request)).and_then(|own| {
-            let known = heat.ranking.iter().find(|it| chosen(it.outcome).as_ref() == Some(&own)).map(|it| it.time.0);
+            let known = heat.ranking.iter().find(|it| chosen(it.outcome) == Some(own)).map(|it| it.time.0);
             let time =
                 known.or_else(|| Some(simulate(system, &untuned(&request), &results.options).ok()?.time.us()))?;
             (time > 0.0).then(|| (own, 100.0 * (1.0 - winner.time.0 / time)))
@@ -42,7 +45,7 @@ impl<'a> Pick<'a> {
     }
 
     /// At each power of two between this size and the `next`: the fastest of their winners and NCCL's own choice.
-    pub fn up_to(&self, next: &Self, system: &System, options: &Options) -> Vec<(Bytes, String)> {
+    pub fn up_to(&self, next: &Self, system: &System, options: &Options) -> Vec<(Bytes, Pair)> {
         let sizes = (0..u64::BITS).map(|power| Bytes(1 << power)).filter(|&size| self.size < size && size < next.size);
         let fastest = |size: Bytes| {
             let mut rivals = IndexMap::new();
@@ -74,9 +77,13 @@ pub fn verdict(file: &str, picks: &[Pick]) -> Option<String> {
     Some(text)
 }
 
-/// As the plugin writes it.
-fn choice(algorithm: &str, protocol: &str) -> Option<String> {
-    Some(format!("{},{protocol}", algorithm.strip_prefix("nccl-")?.replace('-', "_")))
+/// What a row of the study ran.
+pub fn chosen(outcome: &Outcome) -> Option<Pair> {
+    pair(outcome.text("algorithm")?, outcome.text(column::PROTOCOL)?.parse().ok()?)
+}
+
+fn pair(algorithm: &str, protocol: Protocol) -> Option<Pair> {
+    algorithm.parse().ok().filter(|_| algorithm.starts_with("nccl-")).map(|algorithm| Pair(algorithm, protocol))
 }
 
 fn untuned(request: &Request) -> Request {
@@ -84,7 +91,7 @@ fn untuned(request: &Request) -> Request {
 }
 
 /// What NCCL runs when it is asked for `request`.
-pub fn choice_for(system: &System, request: &Request) -> Option<String> {
+fn choice_for(system: &System, request: &Request) -> Option<Pair> {
     let plan = plan(system, request).ok()?;
-    choice(&plan.algorithm, plan.nccl?.protocol.name())
+    pair(&plan.algorithm, plan.nccl?.protocol)
 }
