@@ -108,7 +108,8 @@ impl Sweep {
         command.extend(self.effort.max_connections.map(|limit| format!("--max-connections={limit}")));
         command.extend(self.effort.max_flows.map(|limit| format!("--max-flows={limit}")));
         let folder = out.join("slurm");
-        let [array, merge] = Submission { command, shards, options: &self.sbatch, folder: &folder }.submit()?;
+        let whole = PathBuf::from(absolute(&folder)?);
+        let [array, merge] = Submission { command, shards, options: &self.sbatch, folder: &whole }.submit()?;
         task.note(format!("the jobs log to {}", folder.display()));
         let fields: serde_json::Map<_, _> =
             [("array_job".into(), json!(array)), ("merge_job".into(), json!(merge))].into_iter().collect();
