@@ -116,6 +116,7 @@ class _Import(_Any, _Data, total=False):
 
 class _NcclTests(_System, _Effort, total=False):
     command: _Names
+    out: _Path | None
 
 class _Replay(_System, _Job, _Effort, total=False):
     files: _Inputs

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::num::NonZeroU32;
 
-use collsim_measure::nccl_tests::{Case, Command};
+use collsim_measure::nccl_tests::{Case, Command, Split};
 use collsim_nccl::Environment;
-use collsim_sim::{Options, OverSeeds, Request, Row, simulate};
+use collsim_sim::{Options, OverSeeds, Placement, Request, Row, simulate};
 use collsim_system::{Setting, System};
 use collsim_terms::{Collective, Dtype, Error, Method, Op, Result};
 use collsim_units::Bytes;
@@ -17,6 +17,8 @@ pub struct Job<'a> {
     pub system: System,
     pub nodes: u32,
     pub cases: Vec<Case>,
+    /// Of the communicator that is timed.
+    placement: Placement,
     /// A row is the mean of so many.
     pub seeds: Option<NonZeroU32>,
     /// What was assumed or ignored.
@@ -29,6 +31,7 @@ struct Identity<'a> {
     variables: &'a [(String, String)],
     /// Ranks, nodes and GPUs in a process.
     shape: [u32; 3],
+    is_cyclic: bool,
     method: Method,
     call: (Collective, Bytes, Dtype, Option<Op>, Option<u32>),
 }
@@ -43,16 +46,25 @@ impl<'a> Job<'a> {
             .partition(|(name, value)| Environment::NAMES.contains(&&**name) && !value.is_empty());
         let settings = known.iter().map(|(name, value)| format!("{name}={value}").parse());
         let system = system.with(&settings.collect::<Result<Vec<Setting>>>()?)?.for_job(ranks, nodes)?;
-        let names = unknown.into_iter().map(|(name, _)| name).chain(&command.other_variables);
+        let names = unknown.into_iter().map(|(name, _)| name).filter(|name| !Split::VARIABLES.contains(&name.as_str()));
+        let names = names.chain(&command.other_variables);
         let idle: Vec<_> = command.ignored_flags.iter().chain(names).map(String::as_str).collect();
         let idle = (!idle.is_empty()).then(|| format!("no effect on a simulation: {}", idle.join(", ")));
+        let devices = Vec::from_iter(command.timed_seats(ranks, nodes).map(|it| it.node * (ranks / nodes) + it.device));
+        let (timed, is_packed) = (devices.len() as u32, devices.iter().copied().eq(0..ranks));
+        let alone = (timed < ranks).then(|| {
+            format!(
+                "the times are of the first group's {timed} ranks alone: the other groups' traffic is not simulated"
+            )
+        });
         Ok(Self {
             command,
             system,
             nodes,
-            cases: command.cases(ranks)?,
+            cases: command.cases(timed)?,
+            placement: if is_packed { Placement::Packed } else { Placement::Listed(devices.into()) },
             seeds: None,
-            notes: assumed.into_iter().chain(idle).collect(),
+            notes: command.notes.iter().cloned().chain(assumed).chain(alone).chain(idle).collect(),
         })
     }
 
@@ -60,6 +72,7 @@ impl<'a> Job<'a> {
         Identity {
             variables: &self.command.variables,
             shape: [self.system.fabric().ranks(), self.nodes, self.command.gpus_per_process()],
+            is_cyclic: self.command.is_cyclic,
             method: self.command.method,
             call: (self.command.collective, case.size, case.dtype, case.op, case.root),
         }
@@ -70,6 +83,7 @@ impl<'a> Job<'a> {
             dtype: case.dtype,
             op: case.op.unwrap_or_default(),
             root: case.root.unwrap_or(0),
+            placement: self.placement.clone(),
             queued: Some(self.command.method),
             gpus_per_process: Some(self.command.gpus_per_process()),
             ..Request::new(&self.system, self.command.collective, case.size, None)?
@@ -86,14 +100,19 @@ impl<'a> Job<'a> {
 fn shape(system: &System, command: &Command, world_size: Option<u32>) -> Result<(u32, u32, Option<String>)> {
     let (all, in_node) = (system.fabric().ranks(), system.ranks_per_host());
     let in_process = command.gpus_per_process();
-    let (ranks, assumed) = match (command.ranks().or(world_size), command.nodes) {
-        (Some(ranks), _) => (ranks, None),
-        (None, Some(nodes)) => (nodes.saturating_mul(in_node), Some("every GPU of the launcher's nodes")),
-        (None, None) if all > in_node => (all, Some("the whole system")),
-        (None, None) if in_process > 1 => (in_process, Some("one process")),
-        (None, None) => (all, Some("one process for each GPU")),
+    let per_node = command.processes_per_node.map(|processes| processes.saturating_mul(in_process));
+    let (ranks, assumed) = match (command.ranks().or(world_size), command.nodes, per_node) {
+        (Some(ranks), ..) => (ranks, None),
+        (None, Some(nodes), _) => (nodes.saturating_mul(in_process), Some("srun's default of one on each node")),
+        (None, None, Some(each)) => (system.hosts().saturating_mul(each), Some("every node of the system")),
+        (None, None, None) if all > in_node => (all, Some("the whole system")),
+        (None, None, None) if in_process > 1 => (in_process, Some("one process")),
+        (None, None, None) => (all, Some("one process for each GPU")),
     };
-    let nodes = command.nodes.unwrap_or(ranks.div_ceil(in_node));
+    let fewest = ranks.div_ceil(per_node.unwrap_or(in_node));
+    // Without a list of hosts, processes are dealt round the system's.
+    let dealt_to = system.hosts().min(ranks / in_process).max(fewest);
+    let nodes = command.nodes.unwrap_or(if command.is_cyclic && per_node.is_none() { dealt_to } else { fewest });
     let needed = in_process.max(ranks.div_ceil(nodes));
     if needed > in_node {
         return Err(Error::new(format!(

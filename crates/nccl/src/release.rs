@@ -48,6 +48,13 @@ pub struct Version {
 
 const LAST_PATCH: u32 = u32::MAX;
 
+impl Version {
+    /// The minor and the patch number, if it names one release.
+    pub fn numbers(self) -> Option<(u32, u32)> {
+        (self.patch != LAST_PATCH).then_some((self.minor, self.patch))
+    }
+}
+
 impl FromStr for Version {
     type Err = Error;
 

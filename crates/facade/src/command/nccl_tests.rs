@@ -1,7 +1,10 @@
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use collsim_calibrate::job::{Job, simulate_jobs};
+use collsim_measure::Version;
 use collsim_measure::nccl_tests::{Command, SimulatedRun};
+use collsim_report::Format;
 use collsim_sim::{Options, Row};
 use collsim_system::System;
 use collsim_terms::Result;
@@ -19,16 +22,19 @@ options! {
         /// The command line, with its variables and launcher if it has any
         #[arg(last = true, required = true)]
         pub command: Vec<String>,
+        /// Write the log to this file and print nothing; for a name in .csv or .json, the rows
+        #[arg(long, value_name = "FILE")]
+        pub out: Option<PathBuf>,
         #[command(flatten)]
         pub effort: Effort,
     }
 }
 
-/// A simulated run of nccl-tests: its rows, and its log.
-#[derive(Clone, Debug, Serialize)]
+/// A simulated run of nccl-tests: its rows, and its log. It is empty once it has been written to a file.
+#[derive(Clone, Debug, Default, Serialize)]
 #[serde(transparent)]
 pub struct Benchmark {
-    rows: Vec<Row>,
+    rows: Option<Vec<Row>>,
     #[serde(skip)]
     log: String,
 }
@@ -38,12 +44,28 @@ impl NcclTests {
         let words = if let [line] = &self.command[..] { shlex::split(line) } else { None };
         let (command, whole) = (Command::parse(words.as_ref().unwrap_or(&self.command))?, self.system.load(task)?);
         let job = Job::new(&whole, &command, None)?;
+        self.out.iter().try_for_each(|out| task.claim(out))?;
         let rows = simulate(&whole, &[&job], &self.effort.options(task), task)?.concat();
         let Job { system, nodes, cases, .. } = job;
-        let gpu = if system.has_nccl_section() { system.nccl()?.gpu.to_uppercase() } else { "Device".into() };
+        let nccl = system.has_nccl_section().then(|| system.nccl()).transpose()?;
+        let gpu = nccl.map_or("Device".into(), |nccl| nccl.gpu.to_uppercase());
+        let nccl_version =
+            nccl.and_then(|it| it.version.numbers()).map(|(minor, patch)| Version { major: 2, minor, patch });
         let times: Vec<_> = cases.into_iter().zip(&rows).map(|(case, row)| (case, row.time_us)).collect();
-        let log = SimulatedRun { command: &command, ranks: system.fabric().ranks(), nodes, gpu: &gpu, rows: &times };
-        Ok(Benchmark { log: log.to_string(), rows })
+        let ranks = system.fabric().ranks();
+        let log = SimulatedRun { command: &command, ranks, nodes, gpu: &gpu, nccl_version, rows: &times };
+        let benchmark = Benchmark { log: log.to_string(), rows: Some(rows) };
+        let Some(out) = &self.out else { return Ok(benchmark) };
+        task.write(out, benchmark.render(format_of(out, task))?).map(|()| Benchmark::default())
+    }
+}
+
+fn format_of(out: &Path, task: &Task) -> Format {
+    match out.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("csv") => Format::Csv,
+        Some("json") => Format::Json,
+        Some("log" | "txt") => Format::Table,
+        _ => task.caller.format().unwrap_or(Format::Table),
     }
 }
 
@@ -53,7 +75,7 @@ impl Report for Benchmark {
     }
 
     fn csv(&self) -> Result<String> {
-        csv(&self.rows)
+        self.rows.as_ref().map_or(Ok(String::new()), csv)
     }
 }
 

@@ -3,9 +3,10 @@
 use collsim_terms::{Blocking, Collective, Dtype, Error, Method, Op, Result, unknown_name};
 use collsim_units::Bytes;
 
-use super::Step;
 use super::launch::Launch;
-use super::words::{DTYPES, collective_of, test_name};
+use super::words::{DTYPES, collective_of, integer, test_name};
+use super::{Split, Step};
+use crate::input::excerpt;
 use crate::limits;
 
 /// What a command line asks nccl-tests to do.
@@ -23,9 +24,15 @@ pub struct Command {
     pub threads: u32,
     /// Of each thread.
     pub gpus: u32,
-    /// If a launcher states it; so is `nodes`.
+    /// If a launcher states it; so are the next two.
     pub processes: Option<u32>,
     pub nodes: Option<u32>,
+    pub processes_per_node: Option<u32>,
+    /// The names of the first nodes, as far as a launcher gives them.
+    pub hosts: Vec<String>,
+    /// Whether processes are dealt round the nodes, and do not fill one after another.
+    pub is_cyclic: bool,
+    pub split: Option<Split>,
     /// Repeats of the whole sweep.
     pub cycles: u32,
     pub warmup_iterations: u32,
@@ -36,10 +43,12 @@ pub struct Command {
     pub other_variables: Vec<String>,
     /// The flags given that cannot affect a simulation, each once, as in `-w (--warmup_iters)`.
     pub ignored_flags: Vec<String>,
+    /// What is not followed, or would not do what it seems to.
+    pub notes: Vec<String>,
 }
 
-/// Each flag's letter and long name. The last six are rccl-tests' own.
-const FLAGS: [(char, &str); 37] = [
+/// Each flag's letter and long name. Those from [`RCCL_FLAGS`] on are rccl-tests' own.
+const FLAGS: [(char, &str); 38] = [
     ('b', "minbytes"),
     ('e', "maxbytes"),
     ('i', "stepbytes"),
@@ -77,7 +86,9 @@ const FLAGS: [(char, &str); 37] = [
     ('E', "rotating_tensor"),
     ('q', "delay"),
     ('O', "out_of_place"),
+    ('u', "cumask"),
 ];
+const RCCL_FLAGS: usize = 31;
 
 impl Command {
     /// Reads the words of a command line, from its launcher or variables to its last flag.
@@ -88,6 +99,7 @@ impl Command {
                 .with_hint("write it like `all_reduce_perf -b 8 -e 1G -f 2`")
         })?;
         let mut command = Self::new(collective_of(test)?, Launch::parse(&words[..at])?);
+        command.split = Split::of(&command.variables)?;
         let is_shell = |word: &str| word.starts_with(['|', '>', '&', ';']) || word.starts_with("2>");
         let mut words = words[at + 1..].iter().map(String::as_str).take_while(|word| !is_shell(word));
         while let Some(word) = words.next() {
@@ -106,6 +118,9 @@ impl Command {
         let in_process = u64::from(limits::count("-t times -g", u64::from(command.threads) * u64::from(command.gpus))?);
         limits::count("ranks", in_process * u64::from(command.processes.unwrap_or(1)))?;
         command.requested_sizes(1)?;
+        if command.min_bytes.is_zero() {
+            command.notes.push("nccl-tests itself would hang: its warm-up doubles the size from `-b 0`".into());
+        }
         Ok(command)
     }
 
@@ -131,17 +146,22 @@ impl Command {
             gpus: 1,
             processes: launch.processes,
             nodes: launch.nodes,
+            processes_per_node: launch.processes_per_node,
+            hosts: launch.hosts,
+            is_cyclic: launch.is_cyclic,
+            split: None,
             cycles: 1,
             warmup_iterations: 1,
             method: Method::default(),
             variables: launch.variables,
             other_variables: launch.other_variables,
             ignored_flags: Vec::new(),
+            notes: launch.notes,
         }
     }
 
     fn set(&mut self, flag: (char, &str), value: &str) -> Result<()> {
-        let number = || value.parse::<u32>().map_err(|_| Error::new("it is not a whole number, or is too large"));
+        let number = || integer(value).ok_or_else(|| Error::new("it is not a whole number, or is too large"));
         let count = || limits::count("it", number()?.into());
         match flag.0 {
             'b' => self.min_bytes = size(value)?,
@@ -160,9 +180,14 @@ impl Command {
             'G' if number()? == 0 => self.method.graph_launches = 0,
             'G' => self.method.graph_launches = count()?,
             'd' if value == "all" => self.dtypes = DTYPES.map(|(dtype, _)| dtype).into(),
-            'd' => self.dtypes = vec![value.parse()?],
+            'd' => {
+                let names = DTYPES.into_iter().chain([(Dtype::F8E4M3, "fp8_e4m3"), (Dtype::F8E5M2, "fp8_e5m2")]);
+                self.dtypes = vec![self.named('d', value, &Vec::from_iter(names), (Dtype::F32, "float"))];
+            }
+            'o' if self.collective.reduces() && value == "all" => self.ops = Op::ALL.into(),
             'o' if self.collective.reduces() => {
-                self.ops = if value == "all" { Op::ALL.into() } else { vec![value.parse()?] };
+                let names = Vec::from_iter(Op::ALL.iter().map(|&op| (op, op.name())));
+                self.ops = vec![self.named('o', value, &names, (Op::Sum, "sum"))];
             }
             'r' if self.collective.has_root() => {
                 self.root = match value {
@@ -184,6 +209,17 @@ impl Command {
         Ok(())
     }
 
+    /// nccl-tests knows one spelling of each name, and takes its default for any other.
+    fn named<T: Copy>(&mut self, letter: char, value: &str, names: &[(T, &str)], default: (T, &str)) -> T {
+        let found = names.iter().find(|(_, name)| *name == value).map(|&(item, _)| item);
+        found.unwrap_or_else(|| {
+            let (known, value) = (Vec::from_iter(names.iter().map(|it| it.1)).join(", "), excerpt(value));
+            self.notes
+                .push(format!("nccl-tests reads `-{letter} {value}` as {}, since it knows only {known}", default.1));
+            default.0
+        })
+    }
+
     fn ignore(&mut self, (letter, name): (char, &str)) {
         let flag = format!("-{letter} (--{name})");
         if !self.ignored_flags.contains(&flag) {
@@ -194,16 +230,25 @@ impl Command {
 
 /// The flag in `word`, and the value attached to it as in `-b8` or `--minbytes=8`.
 fn flag(word: &str) -> Result<((char, &'static str), Option<&str>)> {
-    let found = FLAGS.into_iter().find_map(|flag| {
-        let long = word.strip_prefix("--").and_then(|long| long.strip_prefix(flag.1));
-        match long.filter(|rest| rest.is_empty() || rest.starts_with('=')) {
-            Some(rest) => Some((flag, rest.strip_prefix('='))),
-            None => {
-                word.strip_prefix('-')?.strip_prefix(flag.0).map(|rest| (flag, Some(rest).filter(|it| !it.is_empty())))
-            }
+    let found = match word.strip_prefix("--") {
+        Some(long) => {
+            let (name, value) = long.split_once('=').map_or((long, None), |(name, value)| (name, Some(value)));
+            long_flag(name).map(|flag| (flag, value))
         }
-    });
+        None => FLAGS.into_iter().find_map(|flag| {
+            word.strip_prefix('-')?.strip_prefix(flag.0).map(|rest| (flag, Some(rest).filter(|it| !it.is_empty())))
+        }),
+    };
     found.ok_or_else(|| unknown_name("nccl-tests flag", word, FLAGS.map(|(_, name)| format!("--{name}"))))
+}
+
+/// As `getopt_long` finds it: by its name, or by a start that no other flag of the program has.
+fn long_flag(name: &str) -> Option<(char, &'static str)> {
+    let only = |flags: &[(char, &'static str)]| {
+        let mut matches = flags.iter().filter(|flag| flag.1.starts_with(name));
+        matches.next().filter(|_| matches.next().is_none()).copied()
+    };
+    FLAGS.into_iter().find(|flag| flag.1 == name).or_else(|| only(&FLAGS[..RCCL_FLAGS])).or_else(|| only(&FLAGS))
 }
 
 /// A size as nccl-tests reads it: only the first letter after the number counts, and it is binary.

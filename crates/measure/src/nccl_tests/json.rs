@@ -1,6 +1,7 @@
-//! The JSON that nccl-tests writes with `-J`. It holds the whole environment, which is neither read nor quoted.
+//! The JSON that nccl-tests writes with `-J`. It holds the whole environment, which is never quoted, and of which only
+//! `NCCL_ALGO` and `NCCL_PROTO` are read.
 
-use collsim_terms::{Blocking, Error, Method, Result};
+use collsim_terms::{Blocking, Error, Method, Result, printable};
 use collsim_units::{Bytes, Micros};
 use serde::Deserialize;
 use serde_json::Value;
@@ -20,10 +21,16 @@ struct Output {
     #[serde(default)]
     args: Vec<String>,
     nccl_version: Option<u32>,
-    config: Config,
+    #[serde(default)]
+    env: Value,
+    /// A run that fails to start has none.
+    config: Option<Config>,
     #[serde(default)]
     results: Vec<Entry>,
-    out_of_bounds: Option<OutOfBounds>,
+    out_of_bounds: Option<Footer>,
+    #[serde(alias = "average_bus_bandwidith")]
+    average_bus_bandwidth: Option<Footer>,
+    /// NCCL's last warnings, fatal or not.
     #[serde(default)]
     errors: Vec<String>,
 }
@@ -78,9 +85,18 @@ struct Results {
     nwrong: Value,
 }
 
-#[derive(Deserialize)]
-struct OutOfBounds {
-    count: f64,
+/// A check that a run makes once it has finished.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Footer {
+    count: Value,
+    okay: Value,
+}
+
+impl Footer {
+    fn has_failed(&self) -> bool {
+        self.okay == "false" || self.okay == false || number(&self.count) > 0.0
+    }
 }
 
 fn recognises(input: &Input) -> bool {
@@ -101,18 +117,26 @@ fn timings(input: &Input) -> Result<Data> {
         let hint = if cause.is_eof() { "the file is cut off" } else { "give the file as nccl-tests' `-J` wrote it" };
         Error::new(excerpt(&cause.to_string())).with_hint(hint)
     })?;
-    let gpus = limits::count("nthreads times ngpus", output.config.nthreads.saturating_mul(output.config.ngpus))?;
     let has_cpu_time = output.results.iter().flat_map(|entry| &entry.out_of_place).any(|it| !it.cpu_time.is_null());
     let mut draft = Draft {
         test: output.args.first().and_then(|program| test_name(program)).map(Into::into),
-        gpus_per_process: Some(gpus),
-        method: output.method()?,
-        devices: output.config.devices(gpus)?,
         columns: Some(Columns { has_cpu_time, ..Columns::CURRENT }),
         ..Draft::at(1)
     };
+    if let Some(config) = &output.config {
+        let gpus = limits::count("nthreads times ngpus", config.nthreads.saturating_mul(config.ngpus))?;
+        (draft.gpus_per_process, draft.method) = (Some(gpus), output.method(config)?);
+        draft.devices = config.devices(gpus)?;
+    } else if draft.test.is_none() {
+        return Err(Error::new("it has no `config`").with_hint("give the file as nccl-tests' `-J` wrote it"));
+    }
+    let variables = output.env.as_array().into_iter().flatten().filter_map(|it| it.as_str()?.split_once('='));
+    variables.for_each(|(name, value)| draft.steering.set(name, value));
     draft.run.nccl_version = output.nccl_version.map(version_from_code);
     draft.run.failure = output.failure().map(|text| Failure { line: 1, text });
+    if let Some(warning) = output.warning().filter(|_| output.out_of_bounds.is_some()) {
+        input.note(1, format_args!("the run finished, after a warning from NCCL: {warning}"));
+    }
     limits::rows(output.results.len())?;
     for entry in &output.results {
         match entry.out_of_place.as_ref() {
@@ -124,9 +148,8 @@ fn timings(input: &Input) -> Result<Data> {
 }
 
 impl Output {
-    fn method(&self) -> Result<Method> {
+    fn method(&self, config: &Config) -> Result<Method> {
         let is_on = |flag: &Value| flag == "true" || flag == true || number(flag) > 0.0;
-        let config = &self.config;
         // The configuration says only whether calls block; the arguments say how.
         let stated = Command::parse(&self.args).ok().map(|command| command.method.blocking);
         let mode = stated.filter(|mode| *mode != Blocking::No).unwrap_or(Blocking::WaitAndBarrier);
@@ -139,10 +162,21 @@ impl Output {
         })
     }
 
+    fn warning(&self) -> Option<String> {
+        self.errors.iter().map(|error| printable(excerpt(error.trim()))).find(|error| !error.is_empty())
+    }
+
+    /// An aborted run still closes its JSON, but writes no footer.
     fn failure(&self) -> Option<String> {
-        let error = self.errors.iter().map(|error| excerpt(error.trim())).find(|error| !error.is_empty());
-        let wrong = self.out_of_bounds.as_ref().filter(|wrong| wrong.count > 0.0);
-        error.map(Into::into).or(wrong.map(|wrong| format!("{} values are out of bounds", wrong.count)))
+        let Some(values) = &self.out_of_bounds else {
+            let cause = self.warning().map(|warning| format!(": {warning}")).unwrap_or_default();
+            return Some(format!("it stopped before its final checks{cause}"));
+        };
+        if values.has_failed() {
+            return Some(format!("{} values are out of bounds", number(&values.count)));
+        }
+        let is_slow = self.average_bus_bandwidth.as_ref().is_some_and(Footer::has_failed);
+        is_slow.then(|| "its average bus bandwidth is below the floor of NCCL_TESTS_MIN_BW".into())
     }
 }
 

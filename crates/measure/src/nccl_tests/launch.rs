@@ -2,35 +2,68 @@
 
 use collsim_terms::{Error, Result};
 
+use super::hosts;
+use crate::input::excerpt;
 use crate::limits;
 
+/// Its fields are those of a [`super::Command`].
+#[derive(Default)]
 pub struct Launch {
     pub processes: Option<u32>,
     pub nodes: Option<u32>,
+    pub processes_per_node: Option<u32>,
+    pub hosts: Vec<String>,
+    pub is_cyclic: bool,
     pub variables: Vec<(String, String)>,
     pub other_variables: Vec<String>,
+    pub notes: Vec<String>,
 }
 
-/// A launcher's names, and its spellings of three counts.
+/// A launcher's names, and its spellings of what places processes.
 struct Launcher {
     programs: &'static [&'static str],
     processes: &'static [&'static str],
     nodes: &'static [&'static str],
     processes_per_node: &'static [&'static str],
+    hosts: &'static [&'static str],
+    mapping: &'static [&'static str],
+    /// These depend on files or hardware that a command does not show.
+    not_followed: &'static [&'static str],
+    /// Whether an option has at most one value, which may be attached to a single letter even if it is no number.
+    has_getopt: bool,
 }
 
 const LAUNCHERS: [Launcher; 2] = [
     Launcher {
-        programs: &["mpirun", "mpiexec", "mpiexec.hydra", "orterun"],
+        programs: &["mpirun", "mpiexec", "mpiexec.hydra", "orterun", "prterun", "mpirun.openmpi", "mpirun.mpich"],
         processes: &["-np", "--np", "-n", "--n"],
         nodes: &[],
-        processes_per_node: &["-N", "-npernode", "--npernode", "-ppn", "--ppn"],
+        processes_per_node: &["-N", "-npernode", "--npernode", "-ppn", "--ppn", "-perhost"],
+        hosts: &["-H", "-host", "--host", "-hosts", "--hosts"],
+        mapping: &["--map-by", "-map-by"],
+        not_followed: &[
+            "--hostfile",
+            "-hostfile",
+            "--machinefile",
+            "-machinefile",
+            "-f",
+            "--rankfile",
+            "-rf",
+            "--npersocket",
+            "-npersocket",
+            "--rank-by",
+        ],
+        has_getopt: false,
     },
     Launcher {
         programs: &["srun"],
         processes: &["-n", "--ntasks"],
         nodes: &["-N", "--nodes"],
-        processes_per_node: &["--ntasks-per-node"],
+        processes_per_node: &["--ntasks-per-node", "--tasks-per-node"],
+        hosts: &["-w", "--nodelist"],
+        mapping: &["-m", "--distribution"],
+        not_followed: &["-F", "--nodefile", "--ntasks-per-gpu", "--ntasks-per-socket"],
+        has_getopt: true,
     },
 ];
 
@@ -39,39 +72,134 @@ impl Launch {
         let (variables, others): (Vec<_>, Vec<_>) =
             variables(words).into_iter().partition(|(name, _)| name.starts_with("NCCL_"));
         let other_variables = others.into_iter().map(|(name, _)| name).collect();
-        let launcher = words.iter().enumerate().find_map(|(at, word)| {
+        let mut launch = Self { variables, other_variables, ..Self::default() };
+        let line = words.iter().enumerate().find_map(|(at, word)| {
             let program = word.rsplit('/').next()?;
-            LAUNCHERS.iter().find(|launcher| launcher.programs.contains(&program)).map(|it| (it, &words[at..]))
+            let launcher = LAUNCHERS.iter().find(|launcher| launcher.programs.contains(&program))?;
+            Some(Line::new(launcher, &words[at + 1..]))
         });
-        let Some((launcher, words)) = launcher else {
-            return Ok(Self { processes: None, nodes: None, variables, other_variables });
+        line.map_or(Ok(()), |line| launch.follow(line))?;
+        Ok(launch)
+    }
+
+    fn follow(&mut self, line: Line) -> Result<()> {
+        let Line { launcher, words } = line;
+        let has = |flag: &str| words.iter().any(|word| word.starts_with('-') && word.trim_start_matches('-') == flag);
+        (self.processes, self.nodes) = (line.count(launcher.processes)?, line.count(launcher.nodes)?);
+        self.processes_per_node = line.count(launcher.processes_per_node)?.or(has("pernode").then_some(1));
+        self.is_cyclic = has("bynode");
+        line.values(launcher.mapping).try_for_each(|(option, policy)| self.map_by(option, policy))?;
+        line.values(launcher.not_followed).for_each(|(option, _)| self.pass_over(option));
+        let listed = hosts::parse(line.values(launcher.hosts).map(|(_, list)| list)).unwrap_or_else(|error| {
+            self.notes.push(format!("the launcher's hosts are not followed: {}", error.message()));
+            Vec::new()
+        });
+        let slots;
+        (self.hosts, slots) = listed.into_iter().unzip();
+        self.spread(slots)?;
+        self.hosts.truncate(self.nodes.unwrap_or(0) as usize);
+        Ok(())
+    }
+
+    /// Open MPI's `ppr:4:node` or `node:PE=2`, and Slurm's `cyclic:block`.
+    fn map_by(&mut self, option: &str, policy: &str) -> Result<()> {
+        let lower = policy.to_lowercase();
+        match Vec::from_iter(lower.split([':', ',']))[..] {
+            ["ppr", each, "node", ..] => self.processes_per_node = Some(count(option, each)?),
+            ["node" | "cyclic", ..] => self.is_cyclic = true,
+            [first, ..]
+                if matches!(first, "ppr" | "seq" | "arbitrary") || first.contains('=') || lower.contains("span") =>
+            {
+                self.pass_over(&format!("{option} {}", excerpt(policy)));
+            }
+            // The others fill one node after another.
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn pass_over(&mut self, option: &str) {
+        self.notes.push(format!("the launcher's `{option}` is not followed"));
+    }
+
+    /// Completes the counts of processes and nodes from each other and from the hosts' `slots`.
+    fn spread(&mut self, slots: Vec<u32>) -> Result<()> {
+        let listed = Some(slots.len() as u32).filter(|&hosts| hosts > 0);
+        let total = slots.iter().copied().map(u64::from).sum::<u64>();
+        let implied = match (self.nodes.or(listed), self.processes_per_node) {
+            (Some(nodes), Some(each)) => Some(u64::from(nodes) * u64::from(each)),
+            _ => listed.filter(|_| self.nodes.is_none()).map(|_| total),
         };
-        let (processes, nodes) = (count(words, launcher.processes)?, count(words, launcher.nodes)?);
-        let per_node = count(words, launcher.processes_per_node)?;
-        let product = nodes.zip(per_node).map(|(a, b)| limits::count("processes", u64::from(a) * u64::from(b)));
-        Ok(Self {
-            processes: processes.or(product.transpose()?),
-            nodes: nodes.or(processes.zip(per_node).map(|(processes, per_node)| processes.div_ceil(per_node))),
-            variables,
-            other_variables,
-        })
+        let Some(processes) = self.processes.map(u64::from).or(implied) else { return Ok(()) };
+        let processes = limits::count("processes", processes)?;
+        let nodes = match (self.nodes, self.processes_per_node, listed) {
+            (Some(nodes), ..) => Some(nodes.min(processes)),
+            (None, Some(each), Some(listed)) if processes.div_ceil(each) > listed => {
+                let message = format!("{processes} processes, {each} to a node, do not fit on {listed} hosts");
+                return Err(Error::new(message));
+            }
+            (None, Some(each), _) => Some(processes.div_ceil(each)),
+            (None, None, Some(listed)) if self.is_cyclic || total < processes.into() => Some(listed.min(processes)),
+            (None, None, Some(_)) => Some(self.fill(&slots, processes)),
+            (None, None, None) => None,
+        };
+        (self.processes, self.nodes) = (Some(processes), nodes);
+        Ok(())
+    }
+
+    /// The hosts that `processes` take when each is filled before the next.
+    fn fill(&mut self, slots: &[u32], processes: u32) -> u32 {
+        let taken = slots.iter().scan(processes, |left, &slots| {
+            let taken = slots.min(*left);
+            *left -= taken;
+            (taken > 0).then_some(taken)
+        });
+        let taken = Vec::from_iter(taken);
+        if taken.iter().any(|&it| it != taken[0]) {
+            self.notes.push("the launcher would fill its hosts unequally, but they are simulated as equal".into());
+        }
+        taken.len() as u32
     }
 }
 
-/// The value of the first of `options`, written as `-n 4`, `-n4` or `--ntasks=4`.
-fn count(words: &[String], options: &[&str]) -> Result<Option<u32>> {
-    let given = words.iter().enumerate().find_map(|(at, word)| {
-        options.iter().find_map(|option| match word.strip_prefix(option)? {
-            "" => Some((option, words.get(at + 1).map_or("", String::as_str))),
-            rest if rest.starts_with(|c: char| c == '=' || c.is_ascii_digit()) => {
-                Some((option, rest.trim_start_matches('=')))
-            }
-            _ => None,
+/// The words after a launcher's name.
+#[derive(Clone, Copy)]
+struct Line<'a> {
+    launcher: &'static Launcher,
+    words: &'a [String],
+}
+
+impl<'a> Line<'a> {
+    /// Without the options of a wrapper, such as `nice -n 5`, where it can be told where that starts.
+    fn new(launcher: &'static Launcher, words: &'a [String]) -> Self {
+        let takes_value = |word: &String| word.starts_with('-') && !word.contains('=');
+        let is_program =
+            |&at: &usize| !words[at].starts_with(['-', '$']) && !words[..at].last().is_some_and(takes_value);
+        let end = (0..words.len()).find(is_program).filter(|_| launcher.has_getopt);
+        Self { launcher, words: &words[..end.unwrap_or(words.len())] }
+    }
+
+    /// Each use of one of `options`, written as `-n 4`, `-n4` or `--ntasks=4`, and its value.
+    fn values(self, options: &'static [&'static str]) -> impl Iterator<Item = (&'static str, &'a str)> {
+        self.words.iter().enumerate().filter_map(move |(at, word)| {
+            options.iter().find_map(|&option| match word.strip_prefix(option)? {
+                "" => Some((option, self.words.get(at + 1).map_or("", String::as_str))),
+                rest if rest.starts_with(|c: char| c == '=' || c.is_ascii_digit()) => {
+                    Some((option, rest.trim_start_matches('=')))
+                }
+                rest => (self.launcher.has_getopt && option.len() == 2).then_some((option, rest)),
+            })
         })
-    });
-    let Some((option, value)) = given else { return Ok(None) };
+    }
+
+    fn count(self, options: &'static [&'static str]) -> Result<Option<u32>> {
+        self.values(options).next().map(|(option, value)| count(option, value)).transpose()
+    }
+}
+
+fn count(option: &str, value: &str) -> Result<u32> {
     let number = value.parse().map_err(|_| Error::new(format!("the launcher's `{option} {value}` is not a number")))?;
-    limits::count(option, number).map(Some)
+    limits::count(option, number)
 }
 
 /// Variables, however they are passed: `NCCL_X=1`, `-x NCCL_X=1`, `-genv NCCL_X 1`, `--export=ALL,NCCL_X=1`.

@@ -1,4 +1,4 @@
-//! `NCCL_ALGO` and `NCCL_PROTO`, as NCCL's debug output shows them.
+//! `NCCL_ALGO` and `NCCL_PROTO`, as NCCL's debug output or a run's environment shows them.
 
 use collsim_terms::{Collective, NcclAlgorithm, Protocol};
 
@@ -13,8 +13,15 @@ pub struct Steering([Option<String>; 2]);
 impl Steering {
     pub fn read(&mut self, text: &str) {
         let Some((before, after)) = text.split_once(SET_TO) else { return };
-        if let Some(index) = VARIABLES.iter().position(|name| before.ends_with(name)) {
-            self.0[index] = after.split_whitespace().next().map(|value| value.trim_end_matches('.').to_lowercase());
+        if let Some(name) = VARIABLES.iter().find(|name| before.ends_with(*name)) {
+            self.set(name, after.split_whitespace().next().unwrap_or_default().trim_end_matches('.'));
+        }
+    }
+
+    /// Nothing is kept of any other variable.
+    pub fn set(&mut self, name: &str, value: &str) {
+        if let Some(index) = VARIABLES.iter().position(|known| *known == name) {
+            self.0[index] = Some(value.trim().to_lowercase()).filter(|value| !value.is_empty());
         }
     }
 

@@ -24,6 +24,16 @@ pub fn dtype_name(dtype: Dtype) -> &'static str {
     DTYPES.iter().find(|(known, _)| *known == dtype).map_or(dtype.name(), |(_, name)| name)
 }
 
+/// As C's `strtol` reads it: `0x10` and `020` are 16.
+pub fn integer(text: &str) -> Option<u32> {
+    let (digits, radix) = match text.trim().as_bytes() {
+        [b'0', b'x' | b'X', ..] => (&text.trim()[2..], 16),
+        [b'0', ..] => (text.trim(), 8),
+        _ => (text.trim(), 10),
+    };
+    u32::from_str_radix(digits, radix).ok()
+}
+
 pub fn program_name(collective: Collective) -> String {
     match collective {
         Collective::AllToAll => "alltoall_perf".into(),

@@ -7,18 +7,23 @@ use collsim_units::Micros;
 
 use super::steering::{SET_TO, VARIABLES};
 use super::words::{dtype_name, program_name};
-use super::{Case, Command, Step};
+use super::{Case, Command, Seat, Step};
+use crate::Version;
 
 /// What marks a log as not measured.
 pub(super) const SIMULATED: &str = "SIMULATED by collsim";
+/// The nccl-tests whose output and way of timing are followed.
+const RELEASE: &str = "2.19.6";
 
 /// Displays as the output of `command`. Nothing is checked or sampled, so those columns read `N/A`.
 #[derive(Clone, Copy, Debug)]
 pub struct SimulatedRun<'a> {
     pub command: &'a Command,
+    /// In all communicators.
     pub ranks: u32,
     pub nodes: u32,
     pub gpu: &'a str,
+    pub nccl_version: Option<Version>,
     pub rows: &'a [(Case, Micros)],
 }
 
@@ -26,11 +31,17 @@ impl fmt::Display for SimulatedRun<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let program = program_name(self.command.collective);
         writeln!(f, "# {SIMULATED}: these times are predictions, not measurements")?;
-        writeln!(f, "# Collective test starting: {program}")?;
+        write!(f, "# nccl-tests version {RELEASE}")?;
+        if let Some(code) = self.nccl_version.map(version_code) {
+            write!(f, " nccl-headers={code} nccl-library={code}")?;
+        }
+        writeln!(f, "\n# Collective test starting: {program}")?;
         self.write_settings(f)?;
         self.write_devices(f)?;
-        self.write_table(f)?;
-        let total: f64 = self.rows.iter().map(|(case, time)| self.bandwidths(case, *time).1).sum();
+        let timed = self.command.timed_seats(self.ranks, self.nodes).count() as u32;
+        let bus_factor = self.command.collective.bus_factor(timed);
+        self.write_table(f, bus_factor)?;
+        let total: f64 = self.rows.iter().map(|(case, time)| algbw(case, *time) * bus_factor).sum();
         writeln!(f, "# Out of bounds values : 0 OK")?;
         writeln!(f, "# Avg bus bandwidth    : {:.4}", total / self.rows.len().max(1) as f64)?;
         writeln!(f, "#\n# Collective test concluded: {program}")
@@ -67,20 +78,20 @@ impl SimulatedRun<'_> {
 
     fn write_devices(&self, f: &mut fmt::Formatter) -> fmt::Result {
         writeln!(f, "#\n# Using devices")?;
-        let (ranks, nodes) = (u64::from(self.ranks), u64::from(self.nodes.max(1)));
-        for rank in 0..ranks {
-            let node = rank * nodes / ranks;
-            let device = rank - (node * ranks).div_ceil(nodes);
-            let (process, host) = (rank / u64::from(self.command.gpus_per_process().max(1)), format!("node{node}"));
-            write!(f, "#  Rank {rank:2} Group  0 Pid {process:6} on {host:>10} device {device:2} ")?;
+        for (rank, Seat { process, node, device, group }) in self.command.seats(self.ranks, self.nodes).enumerate() {
+            let host = self.command.hosts.get(node as usize).cloned().unwrap_or_else(|| format!("node{node}"));
+            write!(f, "#  Rank {rank:2} Group {group:2} Pid {process:6} on {host:>10} device {device:2} ")?;
             writeln!(f, "[0000:{device:02x}:00] {}", self.gpu)?;
         }
         writeln!(f, "#")
     }
 
-    fn write_table(&self, f: &mut fmt::Formatter) -> fmt::Result {
+    fn write_table(&self, f: &mut fmt::Formatter, bus_factor: f64) -> fmt::Result {
         let width = if self.command.method.per_iteration_timing { 8 } else { 4 };
-        let group = |cells: [&str; 8]| cells[..width].iter().map(|cell| format!(" {cell:>8}")).collect::<String>();
+        let group = |cells: [&str; 8]| {
+            let cells = cells.iter().zip([7, 6, 6, 6, 7, 7, 7, 7]).take(width);
+            cells.map(|(cell, width)| format!("  {cell:>width$}")).collect::<String>()
+        };
         let mut line = |mark, [size, count, dtype, op, root]: [&str; 5], results: &str, in_place: &str| {
             let line = format!("{mark}{size:>11} {count:>13} {dtype:>9} {op:>7} {root:>7}{results}{in_place}");
             writeln!(f, "{}", line.trim_end())
@@ -92,7 +103,7 @@ impl SimulatedRun<'_> {
         line('#', ["size", "count", "type", "redop", "root"], &names, &names)?;
         line('#', ["(B)", "(elements)", "", "", ""], &units, &units)?;
         for (case, time) in self.rows {
-            let (algbw, busbw) = self.bandwidths(case, *time);
+            let (algbw, busbw) = (algbw(case, *time), algbw(case, *time) * bus_factor);
             let (time, algbw, busbw) = (figure(printable(*time), 1e4), figure(algbw, 1e3), figure(busbw, 1e3));
             let results = group([&time, &algbw, &busbw, "N/A", "N/A", "N/A", "N/A", "N/A"]);
             // nccl-tests prints `sum` for sendrecv.
@@ -104,12 +115,16 @@ impl SimulatedRun<'_> {
         }
         Ok(())
     }
+}
 
-    /// Algorithm and bus bandwidth in GB/s.
-    fn bandwidths(&self, case: &Case, time: Micros) -> (f64, f64) {
-        let algbw = Micros(printable(time)).algbw(case.size);
-        (algbw, algbw * self.command.collective.bus_factor(self.ranks))
-    }
+/// In GB/s.
+fn algbw(case: &Case, time: Micros) -> f64 {
+    Micros(printable(time)).algbw(case.size)
+}
+
+/// NCCL's version as one number, which gained a digit at 2.9.
+fn version_code(Version { major, minor, patch }: Version) -> u64 {
+    u64::from(major) * if minor < 9 { 1_000 } else { 10_000 } + u64::from(minor) * 100 + u64::from(patch)
 }
 
 /// A time that two decimals do not show as zero.

@@ -1,5 +1,6 @@
+use collsim_measure::Version;
 use collsim_measure::nccl_tests::{Command, SimulatedRun};
-use collsim_terms::Result;
+use collsim_terms::{Dtype, Op, Result};
 use collsim_units::{Bytes, Micros};
 
 use crate::*;
@@ -35,6 +36,66 @@ fn launchers_state_processes_nodes_and_variables() {
 }
 
 #[test]
+fn launchers_place_processes_on_their_hosts() {
+    for (launcher, processes, nodes, hosts) in [
+        ("mpirun -np 16 --map-by ppr:4:node", 16, 4, ""),
+        ("mpirun -np 16 -H a:4,b:4,c:4,d:4", 16, 4, "a b c d"),
+        ("mpirun --host a:8,b:8 --map-by=ppr:2:node:PE=4", 4, 2, "a b"),
+        ("mpirun -H a,a -H b:2", 4, 2, "a b"),
+        ("mpirun -np 8 -H a:8,b:8 --map-by slot", 8, 1, "a"),
+        ("mpirun -np 8 -H a:8,b:8 --map-by node", 8, 2, "a b"),
+        ("mpirun -H a:8,b:8 -pernode", 2, 2, "a b"),
+        ("mpiexec -hosts a,b,c -ppn 4 -n 8", 8, 2, "a b"),
+        ("srun -n 24 -wgpu[08-09,11]", 24, 3, "gpu08 gpu09 gpu11"),
+        ("srun --nodelist=r[1-2]n[1,3],x nice -n 19", 5, 5, "r1n1 r1n3 r2n1 r2n3 x"),
+    ] {
+        let command = parse(&format!("{launcher} all_reduce_perf")).unwrap();
+        let found = (command.processes, command.nodes, command.hosts.join(" "), command.notes);
+        assert_eq!(found, (Some(processes), Some(nodes), hosts.into(), vec![]), "{launcher}");
+    }
+}
+
+#[test]
+fn what_is_not_followed_is_named() {
+    for (line, words) in [
+        ("mpirun -np 8 --hostfile hosts all_reduce_perf", "`--hostfile` is not followed"),
+        ("mpirun -np 8 --map-by ppr:2:socket all_reduce_perf", "ppr:2:socket` is not followed"),
+        ("mpirun -np 8 -H $HOSTS all_reduce_perf", "hosts are not followed"),
+        ("srun -n 8 -w a[1-4000000000] all_reduce_perf", "hosts are not followed"),
+        ("mpirun -np 12 -H a:8,b:8 all_reduce_perf", "unequally"),
+        ("all_reduce_perf -b 0 -i 1M", "would hang"),
+    ] {
+        assert_says(parse(line).unwrap().notes.concat(), words);
+    }
+}
+
+#[test]
+fn values_are_read_as_nccl_tests_reads_them() {
+    let plain = parse("all_reduce_perf -b 8 -n 16 -g 8 -u 1").unwrap();
+    assert_eq!(parse("all_reduce_perf --minb 8 --it=0x10 -g 010 --un 1").unwrap(), plain);
+    assert_eq!(parse("all_reduce_perf --cumask ff").unwrap().ignored_flags, ["-u (--cumask)"]);
+    let unknown = parse("all_reduce_perf -d bf16 -o MAX").unwrap();
+    assert_eq!((unknown.dtypes, unknown.ops), (vec![Dtype::F32], vec![Op::Sum]));
+    assert_says(&unknown.notes[0], "`-d bf16` as float");
+    let known = parse("all_reduce_perf -d bfloat16 -o max").unwrap();
+    assert_eq!((known.dtypes, known.ops, known.notes), (vec![Dtype::Bf16], vec![Op::Max], vec![]));
+}
+
+#[test]
+fn a_split_groups_processes_by_their_numbers() {
+    for (variable, groups) in [
+        ("_MASK=0x2", [0, 0, 2, 2, 0, 0]),
+        ("=AND0b1", [0, 1, 0, 1, 0, 1]),
+        ("=|1", [1, 1, 3, 3, 5, 5]),
+        ("=mod3", [0, 1, 2, 0, 1, 2]),
+        ("=/4", [0, 0, 0, 0, 1, 1]),
+    ] {
+        let command = parse(&format!("NCCL_TESTS_SPLIT{variable} all_reduce_perf")).unwrap();
+        assert_eq!(Vec::from_iter(command.seats(6, 2).map(|seat| seat.group)), groups, "{variable}");
+    }
+}
+
+#[test]
 fn sizes_are_rounded_as_nccl_tests_rounds_them() {
     assert_eq!(sizes_and_counts("all_gather_perf -b 1M -e 1M", 24), [(1_048_320, 10_920)]);
     assert_eq!(sizes_and_counts("reduce_scatter_perf -b 64 -e 128 -f 2", 8), [(0, 0), (128, 4)]);
@@ -54,7 +115,10 @@ fn impossible_commands_say_why() {
         ("all_reduce_perf -e 1T", "not a size"),
         ("all_reduce_perf -g 0", "from 1 to"),
         ("all_reduce_perf -b", "needs a value"),
-        ("all_reduce_perf --minbyte 8", "did you mean `--minbytes`"),
+        ("all_reduce_perf --minbites 8", "did you mean `--minbytes`"),
+        ("all_reduce_perf --step 8", "unknown nccl-tests flag"),
+        ("NCCL_TESTS_SPLIT=MOD0 all_reduce_perf", "not as nccl-tests reads it"),
+        ("mpirun -np 9 -H a,b --map-by ppr:4:node all_reduce_perf", "do not fit on 2 hosts"),
         ("all_reduce_perf -D 1", "own kernel"),
         ("gather_perf", "does not model gather_perf"),
         ("ls -l", "no nccl-tests program"),
@@ -72,11 +136,14 @@ fn a_simulated_table_reads_back() {
         let command = parse(&format!("{program}_perf -b 1 -e 16G -f 4 -g 2 {method}")).unwrap();
         let timed = command.cases(6).unwrap().into_iter().map(|case| (case, Micros((5 + case.size.0 / 900) as f64)));
         let timed: Vec<_> = timed.collect();
-        let text = SimulatedRun { command: &command, ranks: 6, nodes: 3, gpu: "NVIDIA H100", rows: &timed }.to_string();
+        let nccl_version = Some(Version { major: 2, minor: if method.is_empty() { 8 } else { 29 }, patch: 4 });
+        let run =
+            SimulatedRun { command: &command, ranks: 6, nodes: 3, gpu: "NVIDIA H100", nccl_version, rows: &timed };
+        let text = run.to_string();
         let reading = reading(&text);
         assert_eq!(reading.notes, [""; 0]);
         let [run] = &runs(reading)[..] else { panic!("{text}") };
-        assert!(run.is_simulated && run.failure.is_none());
+        assert!(run.is_simulated && run.failure.is_none() && run.nccl_version == nccl_version);
         assert_eq!((run.collective, run.ranks, run.nodes), (Some(command.collective), Some(6), Some(3)));
         let read = run.rows.iter().map(|row| (row.size, row.dtype, row.time, row.method));
         assert!(read.eq(timed.iter().map(|(case, time)| (case.size, case.dtype, *time, command.method))), "{text}");
