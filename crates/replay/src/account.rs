@@ -192,7 +192,7 @@ impl<'a> Account<'a> {
             let (mut times, own) = self.states(class);
             // With no host to wait for, a rank that does nothing waits for others.
             if !self.done[class].iter().any(is_host) {
-                times[WAITS] = times[WAITS] + std::mem::take(&mut times[IDLE]);
+                (times[WAITS], times[IDLE]) = (times[WAITS] + times[IDLE], Time::ZERO);
             }
             totals.iter_mut().zip(times).for_each(|(total, time)| *total += time.us() * size / parts);
             own.into_iter().for_each(|(rank, time)| *blamed.entry(rank).or_default() += time.us() * size / parts);

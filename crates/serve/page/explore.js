@@ -75,7 +75,7 @@ function levelFields(level, at, values) {
     [choice("Topology", "topology", TOPOLOGIES), text("Shape", "shape", level.shape.join(" x "))],
     [text("Link bandwidth", "bandwidth"), text("Link latency", "latency")],
     [choice("Routing", "routing", ROUTINGS), at > 0 && text("Ports a member", "ports")],
-    [text("Cost of a link", "link_cost"), text("Cost of a switch port", "port_cost")],
+    [text("Link cost", "link_cost"), text("Switch port cost", "port_cost")],
   );
 }
 
@@ -170,11 +170,15 @@ export async function explore(context) {
         "Lower bound": `${shown(best.bound_us)} µs`,
         "Cost": built.result.cost > 0 && shown(built.result.cost),
       }),
-      notes(one, curves, built),
+      notes(one, built),
       pins({ values: { ...values }, design, call, time_us: best.time_us, cost: built.result.cost }),
     ),
     section("The load on each link", loads(one.figures)),
-    section("Against size", curves.figures.map(picture)),
+    section(
+      "Against size",
+      curves.figures.map(picture),
+      notes({ ...curves, notes: curves.notes.filter((it) => !one.notes.includes(it)) }),
+    ),
     why(best.explanation),
     takeAway([one, curves, built], {
       "system.toml": whole.text,

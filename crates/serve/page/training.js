@@ -9,6 +9,8 @@ import { names } from "./view.js";
 /** @typedef {import("./api.js").Row} Row */
 
 const EXPLORED = "explored";
+/** A config.json has neither, so the fields are filled in for the user to correct. */
+const START = { sequence: "4096", batch: "256" };
 const MOST_LAYOUTS = 10;
 const MEMORY = ["weights", "gradients", "optimizer", "activations", "transient", "peak_memory"];
 
@@ -65,17 +67,22 @@ export async function training(context) {
   } = values;
   const [systems, workloads] = [await names(context, "systems", "examples"), await names(context, "workloads")];
   const anew = { parallel: "" };
+  /** @param {string} file */
+  const take = async (file) => {
+    const isShape = (await stored(file))[0]?.text.trimStart().startsWith("{");
+    change({
+      file,
+      ...anew,
+      ...(isShape && { sequence: sequence || START.sequence, global_batch: global_batch || START.batch }),
+    });
+  };
   /** @param {string} [own] */
   const form = (own) =>
     context.form(
       group(
         "Model",
         labelled("Bundled", select("workload", own ?? workload, workloads, { ...anew, file: "" }), true),
-        labelled(
-          "Or a config.json or workload file",
-          upload("file", (file) => change({ file, ...anew })),
-          true,
-        ),
+        labelled("Or a config.json or workload file", upload("file", take), true),
         labelled("Tokens a sequence", input("sequence", sequence, "the model's")),
         labelled("Sequences a step", input("global_batch", global_batch, "the model's")),
         labelled("Precision", select("precision", precision, [["", "the model's"], "bf16", "fp8"])),

@@ -168,7 +168,9 @@ onPage("training ranks the layouts of a config.json as the command does", async 
   await press(page, "Training");
   await answered(page, () => enter(page.getByLabel("GPUs"), "8"));
   await answered(page, () => page.getByLabel("Or a config.json").setInputFiles(file("config.json", config)));
-  const ranking = json((await commands(page))[0]);
+  const [command] = await commands(page);
+  assert.match(command, /--workload config.json/);
+  const ranking = json(command);
   assertShown(await figure(page, "Step"), ranking[0].step_us / 1e6);
   const other = ranking.find(({ parallel }) => !parallel.includes("pp1")) ?? ranking.at(-1);
   await press(page, other.parallel);

@@ -70,7 +70,7 @@ test("no file that a request names is read or written", async () => {
     ["validate", { system: "v100x4", files: ["own"] }],
     ["calibrate", { files: [log], out: "new.toml" }],
     ["calibrate", { files: [log], pool: ["./own"] }],
-    ["train", { system: "h100x8", workload: "sequence = 8\n[model]\nconfig = 'config.json'\n" }],
+    ["train", { system: "h100x8", workload: "sequence = 8\nglobal_batch = 8\n[model]\nconfig = 'config.json'\n" }],
     ["train", { system: "h100x8", workload: "qwen15-1.8b-8k", parallel: "dp8", chakra: "new" }],
   ]) {
     assert.match((await call(command, options)).error.text, /no file is opened here/, JSON.stringify(options));

@@ -10,16 +10,16 @@ pub(crate) mod json;
 mod launch;
 pub(crate) mod log;
 mod row;
-mod startup;
 mod seats;
+mod startup;
 mod steering;
 mod sweep;
 mod words;
 mod writer;
 
 pub use command::Command;
-pub use startup::Startup;
 pub use seats::{Seat, Split};
+pub use startup::Startup;
 pub use sweep::{Case, Step};
 pub use words::program_name;
 pub use writer::SimulatedRun;

@@ -134,7 +134,7 @@ pub(super) fn of(
     };
     while let Some(Reverse((time, part, node))) = rehearsal.due.pop() {
         rehearsal.clock += 1;
-        if rehearsal.clock % 65_536 == 0 {
+        if rehearsal.clock.is_multiple_of(65_536) {
             proceed()?;
         }
         rehearsal.start(part as usize, node, time, ranks)?;
