@@ -31,10 +31,15 @@ fn ring(rounds: i64) -> Value {
 }
 
 #[test]
-fn the_command_line_stands_on_the_facade_alone() {
-    let manifest: toml::Table = std::fs::read_to_string(root().join("Cargo.toml")).unwrap().parse().unwrap();
-    let own = manifest["dependencies"].as_table().unwrap().keys().filter(|name| name.starts_with("collsim"));
-    assert_eq!(Vec::from_iter(own), ["collsim-facade"]);
+fn the_command_line_and_the_page_stand_on_the_facade_alone() {
+    let own = |path: &str| {
+        let manifest: toml::Table = std::fs::read_to_string(root().join(path)).unwrap().parse().unwrap();
+        Vec::from_iter(
+            manifest["dependencies"].as_table().unwrap().keys().filter(|it| it.starts_with("collsim")).cloned(),
+        )
+    };
+    assert_eq!(own("Cargo.toml"), ["collsim-facade", "collsim-serve"]);
+    assert_eq!(own("crates/serve/Cargo.toml"), ["collsim-facade"]);
 }
 
 #[test]

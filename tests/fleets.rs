@@ -3,6 +3,8 @@
 
 mod common;
 
+use std::collections::BTreeSet;
+
 use collsim_health::{Standard, Verdict, of_runs};
 use collsim_measure::{Data, Hints, Library, Run};
 use collsim_terms::Source;
@@ -85,7 +87,12 @@ fn fleet(sets: &[Vec<usize>], speed: impl Fn(&[usize]) -> f64) -> Folder {
 
 fn unhealthy(health: &Value) -> Vec<&str> {
     let hosts = health["hosts"].as_array().unwrap().iter();
-    hosts.filter(|it| it["verdict"] == "unhealthy").map(|it| it["host"].as_str().unwrap()).collect()
+    hosts
+        .filter(|it| it["verdict"] == "unhealthy")
+        .map(|it| it["host"].as_str().unwrap())
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .collect()
 }
 
 #[test]
@@ -99,7 +106,8 @@ fn slow_hosts_are_in_the_first_line_with_their_speeds() {
         "{output:?}"
     );
     assert_eq!(unhealthy(&health), ["n02", "n05", "n06"]);
-    for (host, speed) in health["hosts"].as_array().unwrap().iter().zip(speeds) {
+    for host in health["hosts"].as_array().unwrap() {
+        let speed = speeds[host["host"].as_str().unwrap()[1..].parse::<usize>().unwrap()];
         assert!((host["speed_pct"].as_f64().unwrap() - 100.0 * speed).abs() < 1.0, "{host}");
     }
     assert_eq!(unhealthy(&folder.collsim("check logs --host-tolerance 25 --format json").json()), ["n02", "n06"]);

@@ -62,6 +62,15 @@ fn jobs_that_share_no_link_take_their_time_alone() {
 }
 
 #[test]
+fn a_time_alone_is_the_mean_of_the_same_seeds() {
+    let folder = Folder::new();
+    folder.write("jobs.toml", "[[job]]\nranks = '56-71'\ncollective = 'all_to_all'\nsize = '8 MiB'");
+    let hashed = "--system fat-tree --set spine.ports=4 --set spine.routing=ecmp --seeds 6";
+    let row = &folder.collsim(&format!("replay jobs.toml {hashed} --format json")).json()[0];
+    assert!(row["time_us"] == row["alone_us"] && row["time_p5_us"] != row["time_p95_us"], "{row}");
+}
+
+#[test]
 fn a_wrong_job_is_pointed_at() {
     for (jobs, words) in [
         (exchange("[0, 0]", "1 GB", ""), ["jobs.toml:2", "twice"]),

@@ -1,6 +1,8 @@
 //! The public API, as a program outside the project uses it.
 #![allow(clippy::unwrap_used)]
 
+mod common;
+
 use collsim::{Algorithm, Bytes, Collective, Lane, Request, System, Verdict};
 
 fn switch(ranks: u32) -> System {
@@ -66,4 +68,15 @@ fn a_saved_system_remembers_what_changed_since_its_calibration() {
     let after = after.simulate(&request).unwrap();
     assert!(after.extrapolations.concat().contains("sip.bandwidth"), "{after:?}");
     assert_eq!(before.unwrap(), after);
+}
+
+#[test]
+fn an_exported_schedule_is_an_algorithm() {
+    let folder = common::Folder::new();
+    folder
+        .write("s.toml", switch(4).to_toml().unwrap())
+        .collsim("verify --system s.toml --algorithm ring --export ring.xml");
+    let time =
+        |algorithm: Algorithm| switch(4).simulate(&Request::new(Bytes::mib(1)).algorithm(algorithm)).unwrap().time;
+    assert_eq!(time(Algorithm::from_msccl(folder.path("ring.xml")).unwrap()), time(Algorithm::named("ring").unwrap()));
 }

@@ -183,6 +183,17 @@ fn a_profile_keeps_its_launches_and_has_its_collectives_simulated() {
 }
 
 #[test]
+fn a_profile_whose_whole_numbers_have_points_is_the_same() {
+    let (folder, line) = (profiles(), "replay --system switch.toml a.json");
+    let before = row(&folder, line);
+    let pointed = |text: String, end: &str| {
+        (0..10).fold(text, |text, digit| text.replace(&format!("{digit}{end}"), &format!("{digit}.0{end}")))
+    };
+    let text = folder.read("a.json").replace(".0,", ",").replace("[0, 1]", "[]");
+    assert_eq!(row(folder.write("a.json", [",", "}"].into_iter().fold(text, pointed)), line), before);
+}
+
+#[test]
 fn one_profile_stands_for_the_others_with_a_note() {
     let output = profiles().collsim("replay --system switch.toml a.json --ranks 4 --format json");
     assert_near(&output.json()[0]["time_us"], 200.0 + 1500.0, 1e-6);
@@ -206,6 +217,34 @@ fn a_trace_is_a_workload_of_a_study() {
     let rows = folder.collsim("sweep s.toml --format json").json();
     assert_near(&rows[0]["time_us"], 3005.0, 1e-6);
     assert_near(&rows[1]["time_us"], 1505.0, 1e-6);
+}
+
+#[test]
+fn a_study_does_not_resume_on_a_changed_trace() {
+    let folder = folder();
+    let sweep = |text: &str| {
+        folder.write("w.txt", text).write("s.toml", "system = 'switch.toml'\nworkload = 'w.txt'");
+        folder.collsim("sweep s.toml --out out --format json")
+    };
+    assert_ne!(sweep(SIMAI).out, sweep(&SIMAI.replace("ALLREDUCE", "ALLGATHER")).out);
+}
+
+#[test]
+fn a_repeated_profile_starts_late_once() {
+    let folder = profiles();
+    folder.write(
+        "b.json",
+        profile(1, 500.0, 7e6).replace("\"ts\":7000000.0,\"dur\":900.0", "\"ts\":7000300.0,\"dur\":600.0"),
+    );
+    folder.write("jobs.toml", "[[job]]\nranks = [0, 1]\ntrace = '.'\nrepeat = 2");
+    // Rank 1 starts at 300. The rounds end at 1600, and 200 + 100 + 1000 later.
+    assert_near(&row(&folder, "replay --system switch.toml jobs.toml")["time_us"], (2900.0 + 2600.0) / 4.0, 1e-6);
+}
+
+#[test]
+fn a_table_with_a_column_num_ranks_is_no_trace() {
+    let line = "import t.csv --collective all_reduce --nodes 1";
+    assert_eq!(row(folder().write("t.csv", "num_ranks,size_bytes,time_us\n4,8,9"), line)["ranks"], 4);
 }
 
 #[test]

@@ -5,7 +5,6 @@ mod calibration;
 mod compare;
 mod fit;
 mod hold_out;
-pub mod job;
 mod least_squares;
 mod misses;
 mod predict;

@@ -18,7 +18,7 @@ mod queue;
 mod solver;
 mod spreads;
 
-pub use code::{Code, MAX_DEPTH, MeterId, Phase, PortId, Tag};
+pub use code::{Code, MeterId, Phase, PortId, Tag};
 pub use journal::{Activity, Span, Stretch};
 pub use outcome::{Awaited, Failure, Interval, Outcome, Waiter};
 pub use program::{BarrierId, Connection, ConnectionId, Delivery, LaneId, Port, Program, ProgramBuilder, ResourceId};

@@ -2,7 +2,8 @@
 
 use collsim_units::Time;
 
-use crate::{ConnectionId, LaneId, MAX_DEPTH, MeterId, Span, Stretch};
+use crate::code::MAX_DEPTH;
+use crate::{ConnectionId, LaneId, MeterId, Span, Stretch};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Outcome {

@@ -21,6 +21,8 @@ pub const SYSTEMS: Kind = Kind { word: "system", folder: "systems" };
 pub const EXAMPLES: Kind = Kind { word: "system", folder: "examples" };
 pub const WORKLOADS: Kind = Kind { word: "workload", folder: "workloads" };
 pub const STUDIES: Kind = Kind { word: "study", folder: "studies" };
+/// None is bundled.
+pub const JOBS: Kind = Kind { word: "jobs", folder: "jobs" };
 /// Named after a GPU and a table of runs on it.
 const FITTED_RATES: Kind = Kind { word: "GPU", folder: "training" };
 

@@ -25,6 +25,8 @@ impl Graph {
     #[must_use]
     pub fn repeated(mut self, times: u32) -> Self {
         let (has_loops, label) = (self.has_loops(), self.label("the next round", Kind::Idle));
+        let kind = |kernel: u32| self.labels[self.costs.kernels[kernel as usize].label as usize].1;
+        let is_before_start = |op: &Op| matches!(*op, Op::Compute(kernel) if kind(kernel) == Kind::Idle);
         for streams in self.roles.iter_mut().filter(|_| times > 1) {
             let event = |op: &Op| if let Op::Signal(event) | Op::Wait(event, _) = *op { event + 1 } else { 0 };
             let free: EventId = streams.iter().flat_map(|stream| &stream.ops).map(event).max().unwrap_or(0);
@@ -38,10 +40,11 @@ impl Graph {
                     .for_each(|(it, ended)| it.ops.extend([Op::Signal(ended), Op::Wait(ended + 1, label)]));
             }
             for Stream { ops, .. } in streams {
-                *ops = if has_loops {
-                    ops.repeat(times as usize)
-                } else {
-                    [&[Op::Repeat(times)], &ops[..], &[Op::End]].concat()
+                // A late start happens once.
+                let (once, body) = ops.split_at(ops.iter().take_while(|op| is_before_start(op)).count());
+                *ops = match has_loops {
+                    true => [once, &body.repeat(times as usize)].concat(),
+                    false => [once, &[Op::Repeat(times)], body, &[Op::End]].concat(),
                 };
             }
         }

@@ -112,7 +112,7 @@ fn against_usual<'a>(series: &Series, first: &'a Expected, machines: &'a Machine
     let is_known = run.gpu.as_ref().is_some_and(|gpu| Generation::of_device(gpu, standard.catalog).is_some());
     let has_links = first.system.nccl().is_ok_and(|nccl| nccl.nvlink);
     let is_on_sockets = !run.startup.on_sockets.is_empty() && row.nodes > 1;
-    let possible = || machines.all().filter(|it| !(is_on_sockets && has_links && it.grade == Grade::Makeshift));
+    let possible = || machines.for_row(row).filter(|it| !(is_on_sockets && has_links && it.grade == Grade::Makeshift));
     let distance = |it: &Expected| (it.grade, it.share(row).ln().abs());
     let nearest = match (NEAR[0]..=NEAR[1]).contains(&first.share(row)) {
         true => Some(first),
@@ -127,7 +127,9 @@ fn against_usual<'a>(series: &Series, first: &'a Expected, machines: &'a Machine
         _ => "the NICs are a guess, and --system gives a firm verdict",
     };
     let (machine, severity, vouches, remark) = match nearest {
-        Some(it) if is_large && it.share(row) > TOO_FAST && machines.all().all(|it| it.share(row) > TOO_FAST) => {
+        Some(it)
+            if is_large && it.share(row) > TOO_FAST && machines.for_row(row).all(|it| it.share(row) > TOO_FAST) =>
+        {
             (it, Severity::Warning, false, "; so this is another machine, which --gpu and --domain can name".into())
         }
         Some(it) if it.grade == Grade::Usual => (it, Severity::Note, true, String::new()),
@@ -153,7 +155,7 @@ fn in_words(system: &System, row: &Measurement) -> String {
         Topology::Switch => "with GPU links",
         _ => "linked in pairs",
     };
-    let links = (node.members > 1).then(|| format!(" {links} at {}", node.level.bandwidth.least())).unwrap_or_default();
+    let links = if node.members > 1 { format!(" {links} at {}", node.level.bandwidth.least()) } else { String::new() };
     let nics =
         busbw::nics(system).filter(|_| row.nodes > system.hosts_per_node()).map(|(words, _)| format!(", {words}"));
     format!("{} a node{links}{}", node.members, nics.unwrap_or_default())

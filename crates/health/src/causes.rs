@@ -6,8 +6,10 @@ use collsim_system::System;
 
 /// What 16 lanes of each generation carry as NCCL reckons, in GB/s.
 const PCIE: [(u32, f64); 3] = [(3, 12.0), (4, 24.0), (5, 48.0)];
-/// How nearly a rate must match: one that follows from counting, and one that varies with the host.
-const MATCHES: [f64; 2] = [0.05, 0.25];
+/// How nearly a rate must match PCIe's: a NIC's, and that between GPUs, which varies with the host.
+const MATCHES: [f64; 2] = [0.1, 0.25];
+/// And how nearly a whole number of NICs.
+const OF_A_NIC: f64 = 0.3;
 
 /// What to do about `row`, which has a `share` of what `system` would give in its shape.
 pub fn of_shortfall(run: &Run, row: &Measurement, system: &System, share: f64) -> Option<String> {
@@ -60,7 +62,7 @@ fn between_nodes(run: &Run, row: &Measurement, system: &System, share: f64) -> O
     let beats_ring = wire::busbw(row).gb_s() / share > f64::from(nics) * each;
     let share = if beats_ring { through_each / each / network.level.efficiency } else { share };
     let by_pcie = || {
-        let generation = pcie_near(through_each, 2.0 * MATCHES[0]).filter(|_| through_each < 0.75 * each)?;
+        let generation = pcie_near(through_each, MATCHES[0]).filter(|_| through_each < 0.75 * each)?;
         Some(format!(
             "each NIC moves what PCIe {generation} carries: check the links' speed and width with `lspci -vv`"
         ))
@@ -72,8 +74,10 @@ fn between_nodes(run: &Run, row: &Measurement, system: &System, share: f64) -> O
 /// If `share` is that of a whole number of the `nics`.
 fn missing_nics(share: f64, nics: u32) -> Option<String> {
     let left = (share * f64::from(nics)).round();
-    let fits = (1.0..f64::from(nics)).contains(&left) && (share * f64::from(nics) / left - 1.0).abs() < MATCHES[0];
+    let fits = (1.0..f64::from(nics)).contains(&left) && (share * f64::from(nics) - left).abs() < OF_A_NIC;
     fits.then(|| {
-        format!("that is the share of {left} of {nics} NICs, or of one NIC at that share of its rate: check `ibstat`")
+        format!(
+            "that is about the share of {left} of {nics} NICs, or of one NIC at that share of its rate: check `ibstat`"
+        )
     })
 }

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use collsim_calibrate::cases;
-use collsim_calibrate::start::{Grade, machines_for};
+use collsim_calibrate::start::{Candidate, Grade, machines_for};
 use collsim_measure::{Library, Measurement, Run};
 use collsim_sim::Options;
 use collsim_system::System;
@@ -19,7 +19,7 @@ const MOST_EXACT: u32 = 256;
 pub struct Machines<'a> {
     row: &'a Measurement,
     options: &'a Options<'a>,
-    all: Vec<(Grade, System, OnceCell<Result<Expected>>)>,
+    all: Vec<(Candidate, OnceCell<Result<Expected>>)>,
 }
 
 #[derive(Clone)]
@@ -42,18 +42,18 @@ impl<'a> Machines<'a> {
     /// For rows like `row`, whatever their times.
     pub fn new(run: &Run, row: &'a Measurement, standard: &Standard<'a>) -> Result<Self> {
         let all = match standard.system {
-            Some(system) => vec![(Grade::Usual, system.clone())],
+            Some(system) => vec![Candidate { grade: Grade::Usual, is_faster: false, system: system.clone() }],
             None if run.library == Some(Library::Mpi) => {
                 return Err(Error::new("an MPI log shows nothing of the machine").with_hint("pass --system"));
             }
             None => machines_for(run, row, standard.catalog)?,
         };
-        let all = all.into_iter().map(|(grade, system)| (grade, system, OnceCell::new())).collect();
+        let all = all.into_iter().map(|candidate| (candidate, OnceCell::new())).collect();
         Ok(Self { row, options: standard.options, all })
     }
 
     fn expected(&self, index: usize) -> &Result<Expected> {
-        let (grade, system, expected) = &self.all[index];
+        let (Candidate { grade, system, .. }, expected) = &self.all[index];
         expected.get_or_init(|| {
             let case = cases(system, [self.row]).remove(0)?;
             let is_large = self.row.ranks > MOST_EXACT && self.options.fidelity == Fidelity::Auto;
@@ -68,8 +68,11 @@ impl<'a> Machines<'a> {
         self.expected(0).as_ref().map_err(Error::clone)
     }
 
-    /// That can run the row.
-    pub fn all(&self) -> impl Iterator<Item = &Expected> {
-        (0..self.all.len()).flat_map(|index| self.expected(index))
+    /// That could explain `row`, and can run it.
+    pub fn for_row(&self, row: &Measurement) -> impl Iterator<Item = &Expected> {
+        let is_fast = self.first().is_ok_and(|first| first.share(row) > 1.0);
+        (0..self.all.len())
+            .filter(move |&index| is_fast || !self.all[index].0.is_faster)
+            .flat_map(|index| self.expected(index))
     }
 }

@@ -1,12 +1,5 @@
 //! How much measurements scatter, where some of them are faulty.
 
-/// The upper one of an even number. NaN of none.
-pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
-    let mut values = Vec::from_iter(values);
-    let middle = values.len() / 2;
-    if values.is_empty() { f64::NAN } else { *values.select_nth_unstable_by(middle, f64::total_cmp).1 }
-}
-
 /// The standard deviation, from the first quartile of the distances between values (Rousseeuw and Croux, 1993). It holds
 /// even if half of them are a second cluster.
 pub fn deviation(mut values: Vec<f64>) -> f64 {

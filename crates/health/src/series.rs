@@ -5,9 +5,8 @@ use std::collections::HashMap;
 use collsim_calibrate::start::wire::{algbw, is_large};
 use collsim_measure::{Measurement, Run};
 use collsim_terms::{Collective, Dtype, Method, Op, Protocol};
-use collsim_units::Bytes;
+use collsim_units::{Bytes, median};
 
-use crate::noise::median;
 use crate::{Finding, Severity};
 
 pub struct Series<'a> {
@@ -73,7 +72,7 @@ impl<'a> Series<'a> {
         bends.sort_by(f64::total_cmp);
         // One dip bends three.
         bends.truncate(bends.len().saturating_sub(3));
-        if bends.is_empty() { 0.0 } else { 1.0 - (-5.0 * median(bends)).exp() }
+        median(bends).map_or(0.0, |bend| 1.0 - (-5.0 * bend).exp())
     }
 
     /// Also as the file has it, where that differs.

@@ -106,6 +106,11 @@ impl Timings {
 }
 
 impl Run {
+    /// Or gave wrong results.
+    pub fn has_failed(&self) -> bool {
+        self.failure.is_some() || !self.wrong_results.is_empty()
+    }
+
     /// The run that a table amounts to.
     pub fn of(line: usize, rows: Vec<Measurement>) -> Self {
         fn shared<T: PartialEq>(rows: &[Measurement], field: impl Fn(&Measurement) -> T) -> Option<T> {

@@ -61,7 +61,8 @@ impl Limit {
         };
         let [compute, host, idle] = [Kind::Compute, Kind::Host, Kind::Idle].map(time);
         let parts = [(compute, "compute"), (host, "host"), (run.time - compute - host - idle, "communication")];
-        let (most, limited_by) = parts.into_iter().fold(parts[0], Ord::max);
+        let (most, limited_by) =
+            parts.into_iter().fold(parts[0], |most, part| if part.0 > most.0 { part } else { most });
         Self { limited_by, limit_pct: 100.0 * most.us() / (run.time - idle).us().max(f64::MIN_POSITIVE) }
     }
 }

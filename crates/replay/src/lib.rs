@@ -1,6 +1,7 @@
-//! Graphs as jobs on one fabric: each alone, and all together.
+//! Graphs as jobs on one fabric, each alone and all together; and nccl-tests' commands as simulations.
 
 mod account;
+pub mod command;
 pub mod file;
 mod meetings;
 
@@ -8,7 +9,7 @@ use collsim_graph::{Call, Communicator, Exchange, Graph, Kind, Op, Stream};
 use collsim_sim::{GraphRun, Options, Placement, Runner, Watch};
 use collsim_system::System;
 use collsim_terms::{Collective, Error, Fidelity, Rank, Result};
-use collsim_trace::Replayable;
+use collsim_trace::{Machine, Recording, Replayable};
 use collsim_units::{Bytes, Micros, Time};
 use serde::Serialize;
 
@@ -87,7 +88,7 @@ impl Job {
             return Err(Error::too_large(format!("this job can repeat at most {} times", MOST_UNROLLED / ops)));
         }
         let steps = self.steps.map(|(steps, starts)| (steps.saturating_mul(times), starts));
-        let measured = self.measured.filter(|_| steps.is_some() || times == 1);
+        let measured = self.measured.filter(|_| times == 1);
         Ok(Self { graph: self.graph.repeated(times), steps, measured, ..self })
     }
 
@@ -97,6 +98,12 @@ impl Job {
         let share = 1.0 / (f64::from(*steps) * starts.len() as f64);
         ends.zip(starts).map(|(end, &begin)| (end - start - begin).scaled(share)).sum()
     }
+}
+
+/// `recording` as a graph for `system`, on so many `ranks` if they are asked for.
+pub fn link(recording: Recording, system: &System, ranks: Option<Rank>, options: &Options) -> Result<Replayable> {
+    let levels = system.fabric().tiers().iter().map(|tier| tier.members).collect();
+    recording.link(&Machine { ranks, levels }, &|| options.proceed())
 }
 
 fn ends(run: &GraphRun) -> impl Iterator<Item = Time> {

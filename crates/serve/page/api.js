@@ -21,7 +21,8 @@
  */
 
 export const LARGEST_MIB = 32;
-const MOST_KEPT = 64;
+/** Answers, and the characters of their requests. */
+const MOST_KEPT = /** @type {const} */ ([64, 2 ** 27]);
 
 /** In the library's words. `key` is the option at fault, if it knows. */
 export class Refusal extends Error {
@@ -30,6 +31,15 @@ export class Refusal extends Error {
     super(text);
     this.key = key ?? null;
   }
+}
+
+/**
+ * @param {number} bytes
+ * @param {string} key The field that they come from.
+ */
+export function admit(bytes, key) {
+  const text = `The files pass the page's limit of ${LARGEST_MIB} MiB. Use the command line.`;
+  if (bytes > LARGEST_MIB * 2 ** 20) throw new Refusal({ text, key });
 }
 
 /** @type {Map<string, Answer<any>>} */
@@ -46,7 +56,11 @@ export async function call(request, signal, progress) {
   const answer = kept.get(body) ?? (await fetched(body, signal, progress));
   kept.delete(body);
   kept.set(body, answer);
-  [...kept.keys()].slice(0, -MOST_KEPT).forEach((old) => kept.delete(old));
+  let length = 0;
+  for (const [age, old] of [...kept.keys()].reverse().entries()) {
+    length += old.length;
+    if (age >= MOST_KEPT[0] || length > MOST_KEPT[1]) kept.delete(old);
+  }
   signal.throwIfAborted();
   return answer;
 }
@@ -59,12 +73,7 @@ export async function call(request, signal, progress) {
 async function fetched(body, signal, progress) {
   const gone = () =>
     new Refusal({ text: "The server does not answer. Start `collsim serve`, and open its new address." });
-  if (new Blob([body]).size > LARGEST_MIB * 2 ** 20) {
-    throw new Refusal({
-      text: `The files pass the page's limit of ${LARGEST_MIB} MiB. Use the command line.`,
-      key: "files",
-    });
-  }
+  admit(new Blob([body]).size, "files");
   const response = await fetch(new URL("call", import.meta.url), { method: "POST", body, signal }).catch(() => null);
   signal.throwIfAborted();
   if (!response?.body || response.status === 403) throw gone();

@@ -170,7 +170,7 @@ export async function explore(context) {
         "Lower bound": `${shown(best.bound_us)} µs`,
         "Cost": built.result.cost > 0 && shown(built.result.cost),
       }),
-      notes(one, built),
+      notes(one, { ...built, notes: built.notes.filter((it) => it.includes("cost")) }),
       pins({ values: { ...values }, design, call, time_us: best.time_us, cost: built.result.cost }),
     ),
     section("The load on each link", loads(one.figures)),

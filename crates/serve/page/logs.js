@@ -62,12 +62,11 @@ function verdict({ verdict, summary, findings, hosts }) {
     );
   /** @param {Row} it */
   const host = (it) => ({ "host": it.host, "verdict": it.verdict, "runs": it.runs, "% of the fleet": it.speed_pct });
-  const worst = hosts.toSorted((/** @type {Row} */ a, /** @type {Row} */ b) => a.speed_pct - b.speed_pct);
   return section(
     `${SIGNS.get(verdict)} ${summary}`,
     element("ul", {}, findings.slice(0, MOST_FINDINGS).map(finding)),
     findings.length > MOST_FINDINGS && hint(`findings.csv has ${findings.length - MOST_FINDINGS} more.`),
-    hosts.some((/** @type {Row} */ it) => it.speed_pct !== null) && table(worst.map(host)),
+    hosts.some((/** @type {Row} */ it) => it.speed_pct !== null) && table(hosts.map(host)),
   );
 }
 

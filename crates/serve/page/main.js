@@ -87,5 +87,6 @@ async function draw() {
 }
 
 form.addEventListener("submit", (event) => event.preventDefault());
+part("#skip").addEventListener("click", () => answer.focus());
 addEventListener("hashchange", draw);
 void draw();

@@ -1,6 +1,6 @@
 // What the user has asked. It lives in the address, and the texts of files in the browser's own store.
 
-import { LARGEST_MIB, Refusal } from "./api.js";
+import { Refusal, admit } from "./api.js";
 
 /**
  * @typedef {Record<string, string>} Values Of one view's fields.
@@ -54,6 +54,9 @@ const settled = (request) =>
     request.onerror = () => reject(request.error);
   });
 
+/** Older sets of files go, unless the address or a pin names them. */
+const MOST_STORED = 40;
+
 const opening = indexedDB.open("collsim");
 opening.onupgradeneeded = () => opening.result.createObjectStore("files");
 const database = settled(opening);
@@ -63,8 +66,17 @@ const database = settled(opening);
  * @returns {Promise<string>} What a field holds in their place.
  */
 export async function store(files) {
-  const key = crypto.randomUUID();
-  await settled((await database).transaction("files", "readwrite").objectStore("files").put(files, key));
+  const [key, shelf] = [
+    `${Date.now()}-${crypto.randomUUID()}`,
+    (await database).transaction("files", "readwrite").objectStore("files"),
+  ];
+  shelf.put(files, key);
+  const isInUse = (/** @type {IDBValidKey} */ old) =>
+    [location.hash, localStorage.getItem("pins")].join().includes(String(old));
+  (await settled(shelf.getAllKeys()))
+    .slice(0, -MOST_STORED)
+    .filter((old) => !isInUse(old))
+    .forEach((old) => shelf.delete(old));
   return key;
 }
 
@@ -84,9 +96,10 @@ export async function stored(key) {
  * @returns {Promise<import("./api.js").Text[]>}
  */
 export async function texts(files, key) {
-  if (files.reduce((sum, file) => sum + file.size, 0) > LARGEST_MIB * 2 ** 20) {
-    throw new Refusal({ text: `The files pass the page's limit of ${LARGEST_MIB} MiB. Use the command line.`, key });
-  }
+  admit(
+    files.reduce((sum, file) => sum + file.size, 0),
+    key,
+  );
   /** @param {File} file Unlike its own `text()`, a reader heeds a byte-order mark. */
   const read = (file) =>
     new Promise((resolve, reject) => {

@@ -1,6 +1,7 @@
 //! One request of the library. Its answer is lines of JSON: progress, and then a result or an error.
 
 use std::convert::Infallible;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -88,7 +89,9 @@ pub async fn answer(bytes: Result<body::Bytes, BytesRejection>) -> Response {
         let (wants_figures, reported) = (request.width.is_some(), Instant::now().into());
         let browser = Browser { lines, wants_figures, notes: Mutex::default(), reported };
         let failure = |error: Error| line("error", json!({ "text": error.to_string(), "key": error.key() }));
-        _ = browser.lines.send(result(request, &browser).map_or_else(failure, |result| line("answer", result)));
+        let crashed = |_| Err(Error::new("collsim has a bug here, and the server's terminal shows where"));
+        let result = catch_unwind(AssertUnwindSafe(|| result(request, &browser))).unwrap_or_else(crashed);
+        _ = browser.lines.send(result.map_or_else(failure, |result| line("answer", result)));
     });
     let stream =
         futures_util::stream::poll_fn(move |context| sent.poll_recv(context).map(|it| it.map(Ok::<_, Infallible>)));

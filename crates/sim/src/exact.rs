@@ -12,13 +12,13 @@ use crate::work::Work;
 use crate::{Effort, Options, Request, Simulation, critical_path, limits, timeline};
 
 /// With the time of the devices for the calls that are simulated, which [`Batch::mean`] turns into that of one.
-pub(crate) fn on_devices(system: &System, request: &Request, jobs: &[Job], options: &Options) -> Result<Simulation> {
-    let (plan, work) = (&jobs[0].plan, Work::of(system.fabric(), jobs));
+pub(crate) fn on_devices(system: &System, request: &Request, job: &Job, options: &Options) -> Result<Simulation> {
+    let (plan, work) = (&job.plan, Work::of(system.fabric(), job));
     let has_shortcuts = options.shortcuts && options.record != Record::Everything;
     options.limits.check(work, has_shortcuts, system.fabric().has_faults())?;
     let _room = options.limits.room_for(work);
     let batch = Batch::new(system, request, plan.schedule.call.ranks);
-    let (program, lowered) = Lowered::new(system, jobs, &batch, work, options)?;
+    let (program, lowered) = Lowered::new(system, job, &batch, work, options)?;
     let running = |share: f64| options.report(work.lowering_share() + (1.0 - work.lowering_share()) * share);
     let engine = collsim_engine::Options {
         fold: options.shortcuts,

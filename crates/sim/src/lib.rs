@@ -59,28 +59,28 @@ pub fn simulate(system: &System, request: &Request, options: &Options) -> Result
         options.limits.check_ranks(request.ranks.unwrap_or(system.fabric().ranks()))?;
     }
     let (plan, places) = planner::placed(system, request)?;
-    let jobs = [Job { plan, places: places.as_deref() }];
-    let growth = Growth::of(system, &jobs[0]).filter(|_| !is_exact);
-    let is_long = |&growth: &Growth| Work::of(system.fabric(), &jobs).is_long(system, request, growth);
+    let job = Job { plan, places: places.as_deref() };
+    let growth = Growth::of(system, &job).filter(|_| !is_exact);
+    let is_long = |&growth: &Growth| Work::of(system.fabric(), &job).is_long(system, request, growth);
     let is_asked = options.fidelity == Fidelity::Estimated;
     let estimate = growth
         .filter(|growth| is_asked || is_long(growth))
-        .map(|it| estimate::on_devices(system, request, &jobs[0], it, options));
+        .map(|it| estimate::on_devices(system, request, &job, it, options));
     let run = match estimate {
         Some(Err(error)) if error.kind() == ErrorKind::Limit && !is_asked => {
-            exact::on_devices(system, request, &jobs, options)
+            exact::on_devices(system, request, &job, options)
                 .map_err(|exact| exact.about(format!("{}, and exactly", error.message())))
         }
-        estimate => estimate.unwrap_or_else(|| exact::on_devices(system, request, &jobs, options)),
+        estimate => estimate.unwrap_or_else(|| exact::on_devices(system, request, &job, options)),
     }?;
-    as_timed_by_host(run, Batch::new(system, request, jobs[0].plan.schedule.call.ranks), options)
+    as_timed_by_host(run, Batch::new(system, request, job.plan.schedule.call.ranks), options)
 }
 
 /// Whether `request` has a schedule on `system` that is within the limits, found without running it.
 pub fn admit(system: &System, request: &Request, options: &Options) -> Result<()> {
     options.limits.check_ranks(system.fabric().ranks())?;
-    let jobs = [Job { plan: plan(system, request)?, places: None }];
-    options.limits.check(Work::of(system.fabric(), &jobs), options.shortcuts, system.fabric().has_faults())
+    let job = Job { plan: plan(system, request)?, places: None };
+    options.limits.check(Work::of(system.fabric(), &job), options.shortcuts, system.fabric().has_faults())
 }
 
 fn as_timed_by_host(run: Simulation, batch: Batch, options: &Options) -> Result<Simulation> {

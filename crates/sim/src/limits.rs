@@ -2,7 +2,8 @@
 
 use std::sync::{Condvar, Mutex, PoisonError};
 
-use collsim_terms::{Error, Rank, Result};
+use collsim_engine::Failure;
+use collsim_terms::{Error, ErrorKind, Rank, Result};
 
 use crate::work::Work;
 
@@ -92,7 +93,16 @@ impl Limits {
         if hops <= self.hops() { Ok(()) } else { Err(self.too_many_hops(hops)) }
     }
 
-    pub(crate) fn too_many_hops(&self, hops: u64) -> Error {
+    pub(crate) fn error(&self, failure: Failure) -> Error {
+        match failure {
+            Failure::TooManyFlows(flows) => self.too_many_flows(flows),
+            Failure::TooManyHops(hops) => self.too_many_hops(hops),
+            Failure::Cancelled => Error::new(failure.to_string()).counted_as(ErrorKind::Cancelled),
+            other => Error::new(other.to_string()),
+        }
+    }
+
+    fn too_many_hops(&self, hops: u64) -> Error {
         Error::too_large(format!("the routes of this run cross {hops} links or more, and the limit is {}", self.hops()))
             .with_hint(
                 "reduce the ranks, or route with `fixed`; --max-connections, where a command has it, raises the limit",

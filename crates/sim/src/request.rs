@@ -2,7 +2,7 @@
 
 use collsim_engine::{Failure, Record};
 use collsim_system::System;
-use collsim_terms::{Collective, Dtype, Error, ErrorKind, Fidelity, Method, Op, Protocol, Rank, Result};
+use collsim_terms::{Collective, Dtype, Fidelity, Method, Op, Protocol, Rank, Result};
 use collsim_units::Bytes;
 
 use crate::{Algorithm, Limits, Placement};
@@ -65,8 +65,7 @@ impl Options<'_> {
 
     /// An error once the work is cancelled.
     pub fn proceed(&self) -> Result<()> {
-        let cancelled = || Error::new(Failure::Cancelled.to_string()).counted_as(ErrorKind::Cancelled);
-        if (self.is_cancelled)() { Err(cancelled()) } else { Ok(()) }
+        if (self.is_cancelled)() { Err(self.limits.error(Failure::Cancelled)) } else { Ok(()) }
     }
 }
 

@@ -27,17 +27,30 @@ impl OverSeeds {
         first: Time,
         time: impl Fn(&System) -> Result<Time> + Sync,
     ) -> Result<Self> {
+        Self::of_each(system, count, vec![first], |system| Ok(vec![time(system)?])).map(|all| all[0])
+    }
+
+    /// The same for each of several times that one run gives.
+    pub fn of_each(
+        system: &System,
+        count: NonZeroU32,
+        first: Vec<Time>,
+        times: impl Fn(&System) -> Result<Vec<Time>> + Sync,
+    ) -> Result<Vec<Self>> {
         if count.get() > MAX_SEEDS {
             return Err(Error::too_large(format!("at most {MAX_SEEDS} seeds can be run, not {count}")).blaming("seeds"));
         }
         let others = 1..if system.fabric().hashes() { count.get() } else { 1 };
-        let with_seed = |step: u32| time(&system.clone().with_seed(system.fabric().seed.wrapping_add(step.into())));
-        let mut times = others.into_par_iter().map(with_seed).collect::<Result<Vec<_>>>()?;
-        times.push(first);
-        times.sort_unstable();
-        let mean = times.iter().map(|time| u128::from(time.ps())).sum::<u128>() / times.len() as u128;
-        let percentiles = [5, 95].map(|percent| times[(times.len() * percent).div_ceil(100) - 1]);
-        Ok(Self { mean: Time::from_ps(mean as u64), percentiles })
+        let with_seed = |step: u32| times(&system.clone().with_seed(system.fabric().seed.wrapping_add(step.into())));
+        let others = others.into_par_iter().map(with_seed).collect::<Result<Vec<_>>>()?;
+        let over = |(index, first): (usize, Time)| {
+            let mut times = Vec::from_iter(others.iter().map(|run| run[index]).chain([first]));
+            times.sort_unstable();
+            let mean = times.iter().map(|time| u128::from(time.ps())).sum::<u128>() / times.len() as u128;
+            let percentiles = [5, 95].map(|percent| times[(times.len() * percent).div_ceil(100) - 1]);
+            Self { mean: Time::from_ps(mean as u64), percentiles }
+        };
+        Ok(first.into_iter().enumerate().map(over).collect())
     }
 }
 

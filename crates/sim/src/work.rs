@@ -35,18 +35,12 @@ pub(crate) struct Work {
 impl Work {
     /// The least of the ranks looked at counts, so that an odd one refuses nothing; the count is checked again as the
     /// program is built.
-    pub fn of(fabric: &Fabric, jobs: &[Job]) -> Self {
-        let mut all = Self::default();
-        for job in jobs {
-            let ranks = job.plan.schedule.call.ranks;
-            let [a, b] = [ranks / 3, ranks - 1].map(|rank| Self::of_rank(fabric, job, rank));
-            all.ranks += f64::from(ranks);
-            all.connections += f64::from(ranks) * a.connections.min(b.connections);
-            all.steps += f64::from(ranks) * a.steps.min(b.steps);
-            all.flows += f64::from(ranks) * a.flows.min(b.flows);
-            all.hops += f64::from(ranks) * a.hops.min(b.hops);
-        }
-        all
+    pub fn of(fabric: &Fabric, job: &Job) -> Self {
+        let ranks = job.plan.schedule.call.ranks;
+        let [a, b] = [ranks / 3, ranks - 1].map(|rank| Self::of_rank(fabric, job, rank));
+        let all = |part: fn(&Self) -> f64| f64::from(ranks) * part(&a).min(part(&b));
+        let (connections, steps) = (all(|it| it.connections), all(|it| it.steps));
+        Self { ranks: ranks.into(), connections, steps, flows: all(|it| it.flows), hops: all(|it| it.hops) }
     }
 
     fn of_rank(fabric: &Fabric, job: &Job, rank: Rank) -> Self {

@@ -4,7 +4,7 @@ use collsim_replay::{Job, Looks};
 use collsim_sim::{Options, Placement};
 use collsim_system::System;
 use collsim_terms::{Rank, Result};
-use collsim_trace::{Machine, Recording};
+use collsim_trace::Recording;
 use serde_json::{Value, json};
 
 pub fn of(
@@ -13,8 +13,7 @@ pub fn of(
     (ranks, placement): (Option<Rank>, &Placement),
     options: &Options,
 ) -> Result<Value> {
-    let machine = Machine { ranks, levels: system.fabric().tiers().iter().map(|tier| tier.members).collect() };
-    let trace = trace.clone().link(&machine, &|| options.proceed())?;
+    let trace = collsim_replay::link(trace.clone(), system, ranks, options)?;
     let (notes, system) = (trace.notes.join("; "), system.clone().holding(trace.graph.ranks())?);
     let job = Job::of_trace("", trace, &system, placement)?;
     let (rows, _) = collsim_replay::run(&system, vec![job], options, Looks::default())?;

@@ -14,7 +14,7 @@ const ALWAYS_ALLOWED: Bytes = Bytes::mib(256);
 const LONGEST_LINE: Bytes = Bytes::mib(1);
 const HEAD: u64 = 1 << 16;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Format {
     Chakra,
     /// Chakra's file of communicator groups.
@@ -96,7 +96,8 @@ impl<'a> Input<'a> {
         let text = text.trim_start();
         let Some(inside) = text.strip_prefix('{') else {
             let is_simai = text.lines().next()?.contains("model_parallel_NPU_group");
-            let is_goal = text.lines().any(|line| line.trim_start().starts_with("num_ranks") && !line.contains('='));
+            let count = |line: &str| line.trim_start().strip_prefix("num_ranks")?.trim_start().chars().next();
+            let is_goal = text.split(['\n', '\r']).filter_map(count).any(|first| first.is_ascii_digit());
             return [(is_simai, Format::SimAi), (is_goal, Format::Goal)].into_iter().find(|it| it.0).map(|it| it.1);
         };
         let is_profile =
@@ -121,7 +122,8 @@ impl<'a> Input<'a> {
     }
 
     pub fn is_execution_trace(&self) -> bool {
-        self.head.trim_ascii_start().starts_with(b"{") && self.head.windows(7).any(|word| word == b"\"nodes\"")
+        let head = String::from_utf8_lossy(&self.head);
+        head.trim_start().starts_with('{') && ["\"schema\"", "\"nodes\""].iter().all(|key| head.contains(key))
     }
 
     pub(crate) fn bytes(self) -> impl BufRead + 'a {

@@ -20,7 +20,7 @@ const MOST_NAMES: usize = 10_000;
 /// As a source or a tag.
 pub(crate) const ANY: u64 = u64::MAX;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Work {
     Compute,
     /// Its amount is one rank's input, but in SimAI's all-gather the whole buffer.
@@ -216,9 +216,10 @@ impl Recording {
     /// Tells it from another in a few words.
     pub fn digest(&self) -> String {
         let mut hasher = FxHasher::default();
+        (self.format, self.ranks, self.groups.as_slice(), &self.listed).hash(&mut hasher);
         for Part { rank, nodes, dependencies, .. } in &self.parts {
             (rank, dependencies).hash(&mut hasher);
-            nodes.iter().for_each(|node| (node.queue, node.with, node.amount, node.tag).hash(&mut hasher));
+            nodes.iter().for_each(|node| (node.work, node.queue, node.with, node.amount, node.tag).hash(&mut hasher));
         }
         format!("a trace of {} operations, with the digest {:016x}\n", self.size[0], hasher.finish())
     }

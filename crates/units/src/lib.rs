@@ -2,10 +2,12 @@
 
 mod bandwidth;
 mod bytes;
+mod median;
 mod quantity;
 mod time;
 
 pub use bandwidth::Bandwidth;
 pub use bytes::{Bytes, Sizes};
+pub use median::median;
 pub use quantity::UnitError;
 pub use time::{Micros, PS_PER_SECOND, Time};

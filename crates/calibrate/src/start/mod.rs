@@ -21,7 +21,7 @@ pub use machine::in_bits;
 use machine::{Machine, NodeLinks};
 pub use network::file_of_network;
 pub use node::file_of_node;
-pub use usual::{Grade, machines_for};
+pub use usual::{Candidate, Grade, machines_for};
 
 /// For MPI, whose own choice no log shows. The first with a form for every measured collective is taken.
 const TEXTBOOK: [&str; 5] = ["halving-doubling", "recursive-doubling", "bruck", "tree", "ring"];

@@ -20,8 +20,13 @@ const EFFECTIVE_PCIE: f64 = 24.0 / 31.5;
 /// NCCL reckons that a CPU adds a fifth to the bytes that it passes between GPUs.
 const THROUGH_CPU: f64 = 5.0 / 6.0;
 
-/// A cluster of `nodes` such nodes, under a comment for each assumption. `gpu` is a generation or a device's name.
-pub fn file_of_node(node: &NodeTopology, gpu: Option<&str>, nodes: u32, catalog: &Arc<Catalog>) -> Result<String> {
+/// A cluster of `nodes` such nodes, under a comment for each assumption, and those. `gpu` is a generation or a device's name.
+pub fn file_of_node(
+    node: &NodeTopology,
+    gpu: Option<&str>,
+    nodes: u32,
+    catalog: &Arc<Catalog>,
+) -> Result<(String, Vec<String>)> {
     let (generation, why) = generation(node, gpu, catalog)?;
     let mut machine = Machine::of_gpus(&generation, node.gpus, nodes);
     machine.cpu = (node.cpu_vendor.as_deref() == Some("AuthenticAMD")).then_some("amd");
@@ -30,9 +35,10 @@ pub fn file_of_node(node: &NodeTopology, gpu: Option<&str>, nodes: u32, catalog:
         set_links(&mut machine, node, &generation),
         set_nics(&mut machine, node),
         "Assumed: one non-blocking switch between nodes, and typical latencies and efficiencies.".into(),
-        "`--nodes N` sets the number of nodes, and `collsim calibrate` fits the rest to logs.".into(),
     ];
-    Ok(comments.map(|comment| format!("# {comment}\n")).concat() + &machine.to_string())
+    let further = "`--nodes N` sets the number of nodes, and `collsim calibrate` fits the rest to logs.";
+    let head: String = comments.iter().map(String::as_str).chain([further]).map(|it| format!("# {it}\n")).collect();
+    Ok((head + &machine.to_string(), comments.into()))
 }
 
 fn generation(node: &NodeTopology, gpu: Option<&str>, catalog: &Arc<Catalog>) -> Result<(Generation, &'static str)> {

@@ -25,8 +25,15 @@ pub enum Grade {
     Makeshift,
 }
 
+pub struct Candidate {
+    pub grade: Grade,
+    /// Whether it has faster links than the most usual one.
+    pub is_faster: bool,
+    pub system: System,
+}
+
 /// Those that `row` of `run` may be from, the most usual first. No time is looked at.
-pub fn machines_for(run: &Run, row: &Measurement, catalog: &Arc<Catalog>) -> Result<Vec<(Grade, System)>> {
+pub fn machines_for(run: &Run, row: &Measurement, catalog: &Arc<Catalog>) -> Result<Vec<Candidate>> {
     let (mut usual, generation) = (usual_machine(&[run], &[row], &[], catalog)?.0, generation(&[run], &[], catalog)?.0);
     let shown = run.startup.nics.values().copied().filter(|&nics| nics > 0).max();
     // Some of many NICs serve storage.
@@ -39,7 +46,11 @@ pub fn machines_for(run: &Run, row: &Measurement, catalog: &Arc<Catalog>) -> Res
         let may_be_makeshift = usual.nodes <= MOST_MAKESHIFT_NODES && shown.is_none();
         machines.extend(other_networks(&usual, &generation).filter(|it| may_be_makeshift || it.0 != Grade::Makeshift));
     }
-    machines.into_iter().map(|(grade, machine)| Ok((grade, system(&machine, catalog.clone())?))).collect()
+    let candidate = |(grade, machine): (Grade, Machine)| {
+        let is_faster = machine.link > usual.link || machine.nic > usual.nic;
+        Ok(Candidate { grade, is_faster, system: system(&machine, catalog.clone())? })
+    };
+    machines.into_iter().map(candidate).collect()
 }
 
 fn other_nodes(usual: &Machine, generation: &Generation, catalog: &Catalog) -> Vec<(Grade, Machine)> {

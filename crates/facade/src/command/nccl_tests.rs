@@ -1,9 +1,9 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use collsim_calibrate::job::{Job, simulate_jobs};
 use collsim_measure::Version;
 use collsim_measure::nccl_tests::{Command, SimulatedRun};
+use collsim_replay::command::{Job, simulate_jobs};
 use collsim_report::Format;
 use collsim_sim::{Options, Row};
 use collsim_system::System;

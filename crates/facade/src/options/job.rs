@@ -7,6 +7,10 @@ use collsim_terms::{Fidelity, Result};
 use super::{Effort, SystemOptions, options};
 use crate::task::Task;
 
+/// What an estimate of a graph is.
+pub const AS_FOOTPRINTS: &str =
+    "rows marked `estimated` run each call as one flow, and are typically within 2% of --fidelity exact";
+
 options! {
     /// How much of a system a job takes, the luck of its hashes, and how exactly it is run.
     pub struct JobOptions {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use collsim_system::System;
 use collsim_terms::{Error, Rank, Result};
-use collsim_trace::{Format, Machine, Recording, Replayable};
+use collsim_trace::{Format, Recording, Replayable};
 
 use super::{Input, Task};
 
@@ -86,8 +86,7 @@ impl Task<'_> {
 
     /// On so many `ranks`, if they are asked for.
     pub fn linked(&self, recording: Recording, system: &System, ranks: Option<Rank>) -> Result<Replayable> {
-        let levels = system.fabric().tiers().iter().map(|tier| tier.members).collect();
-        let mut replayable = recording.link(&Machine { ranks, levels }, &|| self.options().proceed())?;
+        let mut replayable = collsim_replay::link(recording, system, ranks, &self.options())?;
         self.notes(std::mem::take(&mut replayable.notes));
         Ok(replayable)
     }

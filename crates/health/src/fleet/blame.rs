@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use collsim_units::median;
 use petgraph::unionfind::UnionFind;
 
 use super::trials::Trials;
-use crate::noise::median;
 
 /// Some hosts, and the trials that speak against them.
 pub struct Charge<'a> {
@@ -53,8 +53,9 @@ impl<'a, 't> Blame<'a, 't> {
         self.hosts[host].1.iter().copied().filter(|&trial| !self.is_explained[trial]).collect()
     }
 
+    /// NaN of no trials.
     pub fn lead(&self, trials: &[usize]) -> f64 {
-        median(trials.iter().map(|&trial| self.trials.all[trial].lead))
+        median(trials.iter().map(|&trial| self.trials.all[trial].lead)).unwrap_or(f64::NAN)
     }
 
     /// How much speaks against a host, if it is slow.

@@ -30,7 +30,7 @@ pub struct Pair {
 #[derive(Default)]
 pub(crate) struct Standing<'a> {
     pub speed: Option<f64>,
-    pub slow_runs: usize,
+    pub runs_slow: usize,
     pub group: Option<&'a str>,
     /// Unless nothing speaks against it.
     pub verdict: Option<Verdict>,
@@ -80,7 +80,7 @@ impl<'a> Fleet<'a> {
             let speed = charged.get(host).copied().unwrap_or_else(|| blame.lead(&blame.open(index))).exp();
             let standing = self.standings.entry(host).or_default();
             standing.speed = standing.speed.into_iter().chain(speed.is_finite().then_some(speed)).reduce(f64::min);
-            standing.slow_runs += own.iter().filter(|&&trial| trials.is_slow(&trials.all[trial])).count();
+            standing.runs_slow += own.iter().filter(|&&trial| trials.is_slow(&trials.all[trial])).count();
         }
     }
 

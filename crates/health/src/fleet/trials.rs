@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use collsim_measure::{Measurement, Run};
-use collsim_units::Bytes;
+use collsim_units::{Bytes, median};
 
 use crate::Series;
-use crate::noise::{deviation, drop_of, median};
+use crate::noise::{deviation, drop_of};
 
 /// Smaller sizes vary too much with the software.
 const COMPARED_FROM: Bytes = Bytes::mib(16);
@@ -52,11 +52,9 @@ impl<'a> Trials<'a> {
         for series in named() {
             let lead =
                 median(compared(series).filter_map(|row| Some(speed(row) - usual.get(&(series.setup, row.size))?)));
-            let trial = Trial { file: series.file, hosts: &series.run.hosts, lead, series: Some(series) };
-            kinds
-                .entry((series.largest().nodes == 1, series.largest().collective))
-                .or_default()
-                .extend(lead.is_finite().then_some(trial));
+            let trial =
+                lead.map(|lead| Trial { file: series.file, hosts: &series.run.hosts, lead, series: Some(series) });
+            kinds.entry((series.largest().nodes == 1, series.largest().collective)).or_default().extend(trial);
         }
         kinds
             .into_values()
@@ -67,7 +65,7 @@ impl<'a> Trials<'a> {
     /// Of the runs on several hosts.
     pub fn of_success(runs: &[(&'a str, &'a Run)]) -> Self {
         let trial = |&(file, run): &(&'a str, &'a Run)| {
-            let lead = if run.failure.is_some() || !run.wrong_results.is_empty() { FAILED } else { 0.0 };
+            let lead = if run.has_failed() { FAILED } else { 0.0 };
             (run.hosts.len() > 1 && names_all_hosts(run)).then_some(Trial {
                 file,
                 hosts: &run.hosts,
@@ -107,5 +105,5 @@ fn noise(leads: Vec<f64>) -> f64 {
 fn usual(mut speeds: Vec<f64>) -> f64 {
     speeds.sort_by(f64::total_cmp);
     let floor = speeds[speeds.len() * 3 / 4] - 4.0 * noise(speeds.clone());
-    median(speeds.into_iter().filter(|&speed| speed >= floor))
+    median(speeds.into_iter().filter(|&speed| speed >= floor)).unwrap_or(floor)
 }

@@ -95,7 +95,7 @@ impl Model<'_> {
         let (mut small, mut devices) = miniature::of(self.system, self.job, self.growth)?;
         // A job so small is its own miniature, unless that would do away with hashes.
         if devices.len() == ranks as usize && !(self.growth == Growth::Exchange && fabric.hashes()) {
-            let run = exact::on_devices(self.system, self.request, std::slice::from_ref(self.job), &self.options)?;
+            let run = exact::on_devices(self.system, self.request, self.job, &self.options)?;
             let weights = weights_of(&run);
             return Ok((run, weights));
         }
@@ -120,7 +120,7 @@ impl Model<'_> {
         let factors = miniature::factors(small.fabric(), &own, pressures, ratio, heights);
         let late = self.latest().map(|delay| (devices[devices.len() / 2], delay));
         let bent = small.fabric().bent(factors.into_iter(), late);
-        let run = exact::on_devices(&small.with_fabric(bent), self.request, &[job], &self.options)?;
+        let run = exact::on_devices(&small.with_fabric(bent), self.request, &job, &self.options)?;
 
         let mut weights = weights_of(&run);
         match self.growth {
@@ -182,7 +182,7 @@ impl Model<'_> {
             let devices = Vec::from_iter(
                 (0..nodes).flat_map(|node| (0..gpus).map(move |gpu| node * fabric.tiers()[0].members + gpu)),
             );
-            exact::on_devices(&flat, self.request, &[self.like(&flat, &devices)?], &quietly)
+            exact::on_devices(&flat, self.request, &self.like(&flat, &devices)?, &quietly)
         };
         let (shallow, deep) = (run(few)?, run(most)?);
         let gain = |share: &Share| {

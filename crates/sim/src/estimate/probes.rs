@@ -42,7 +42,7 @@ pub(super) fn survey(
         .with_hint("reduce the ranks, or route with `fixed`")
     };
     if growth == Growth::Exchange {
-        let Work { connections, hops, .. } = Work::of(fabric, std::slice::from_ref(job));
+        let Work { connections, hops, .. } = Work::of(fabric, job);
         let is_spread = fabric.tiers().iter().any(|tier| tier.level.routing.is_some_and(|it| it != Routing::Fixed));
         return match is_switched {
             true if connections > MOST_CONNECTIONS / 2.0 => of_exchange(system, job, options, advance),

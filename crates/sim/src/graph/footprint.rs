@@ -149,7 +149,7 @@ impl<'a> Lab<'a> {
     fn survey(&self, Shape { example, .. }: &Shape, exchange: Exchange, size: Bytes) -> Result<Pattern> {
         let ((plan, places), fabric) = (self.plan(&self.sound, exchange, size, example)?, self.sound.fabric());
         let job = Job { plan, places: Some(&places) };
-        self.options.limits.check(Work::of(fabric, std::slice::from_ref(&job)), true, false)?;
+        self.options.limits.check(Work::of(fabric, &job), true, false)?;
         let (mut router, mut loads) = (Router::new(fabric), FxHashMap::<Link, f64>::default());
         let (mut pipes, mut most_bytes) = (Vec::<Pipe>::new(), 0.0f64);
         for actor in 0..job.plan.schedule.actors() {

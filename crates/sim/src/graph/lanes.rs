@@ -46,7 +46,7 @@ fn work(runner: &Runner, graph: &Graph, most: f64) -> Result<Option<Work>> {
             _ => {
                 let exchange = Exchange::Collective(call.exchange.collective());
                 let (plan, places) = runner.lab.plan(runner.system, exchange, call.size, &devices(runner, group))?;
-                known.insert((id, Work::of(fabric, &[Job { plan, places: Some(&places) }]))).1
+                known.insert((id, Work::of(fabric, &Job { plan, places: Some(&places) }))).1
             }
         };
         // Each lane also has two gates.

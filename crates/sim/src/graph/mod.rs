@@ -16,7 +16,7 @@ use collsim_engine::{Failure, Record};
 use collsim_fabric::Link;
 use collsim_graph::{Call, Costs, Graph, Label, Op};
 use collsim_system::System;
-use collsim_terms::{Collective, Error, ErrorKind, Fidelity, Rank, Result};
+use collsim_terms::{Collective, Error, Fidelity, Rank, Result};
 use collsim_units::Time;
 
 use crate::{Algorithm, Options};
@@ -198,12 +198,9 @@ impl<'a> Runner<'a> {
         let (builder, legend) = assembly.finish();
         let outcome = builder.finish_within(limits.hops()).and_then(|program| collsim_engine::run(&program, &engine));
         let outcome = outcome.map_err(|failure| match failure {
-            Failure::TooManyFlows(flows) => limits.too_many_flows(flows),
-            Failure::TooManyHops(hops) => limits.too_many_hops(hops),
-            Failure::Cancelled => Error::new(failure.to_string()).counted_as(ErrorKind::Cancelled),
             Failure::Stuck(_) => Error::new("the ranks do not make the same calls, and wait for each other for ever")
                 .with_hint("if a trace stands for ranks that are missing, give one rank's, or all"),
-            other => Error::new(other.to_string()),
+            other => limits.error(other),
         })?;
         Ok(legend.read(&outcome, classes))
     }

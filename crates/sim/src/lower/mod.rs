@@ -10,7 +10,7 @@ mod transport;
 use collsim_engine::{Awaited, Code, Failure, Phase, Port, Program, ProgramBuilder};
 use collsim_schedule::{Lane, Peer, Step};
 use collsim_system::System;
-use collsim_terms::{Error, ErrorKind, Rank, Result};
+use collsim_terms::{Error, Rank, Result};
 
 use crate::host::Batch;
 use crate::plan::Job;
@@ -48,39 +48,35 @@ struct Lowering<'a> {
 impl<'a> Lowered<'a> {
     pub fn new(
         system: &'a System,
-        jobs: &'a [Job],
+        job: &'a Job,
         batch: &Batch,
         work: Work,
         options: &Options,
     ) -> Result<(Program, Self)> {
-        let mut lowering = Lowering::new(system, jobs, work.connections as usize);
+        let mut lowering = Lowering::new(system, std::slice::from_ref(job), work.connections as usize);
         let mut steps = 0;
-        for (job, index) in jobs.iter().zip(0..) {
-            let prices = Prices::new(system, &job.plan, batch)?;
-            lowering.ends = Ends::default();
-            for actor in 0..job.plan.schedule.actors() {
-                let lanes = job.plan.schedule.lanes(actor);
-                lowering.ends.turn_to(actor);
-                // The next of several queued calls starts when all lanes of this one have ended.
-                let barrier = (batch.simulated > 1 && lanes.len() > 1).then(|| lowering.builder.barrier());
-                for lane in &lanes {
-                    lowering.open(batch.simulated);
-                    let late = job.device(actor).map(|device| system.fabric().delay(device));
-                    lowering.lowered.bill.charge(Cost::Late, late.unwrap_or_default());
-                    lowering.steps(index, actor, lane, &prices)?;
-                    barrier.inspect(|_| _ = lowering.code.meet());
-                    lowering.close(index, actor, barrier)?;
-                    steps += lane.steps().len() as u64;
-                }
-                options.proceed()?;
-                if actor % 256 == 255 {
-                    options.report(
-                        work.lowering_share() * (lowering.lowered.pipes.len() as f64 / work.connections).min(1.0),
-                    );
-                }
-                options.limits.check_built(lowering.lowered.pipes.len().max(lowering.lowered.lanes.len()), steps)?;
-                options.limits.check_hops(lowering.builder.hops())?;
+        let prices = Prices::new(system, &job.plan, batch)?;
+        for actor in 0..job.plan.schedule.actors() {
+            let lanes = job.plan.schedule.lanes(actor);
+            lowering.ends.turn_to(actor);
+            // The next of several queued calls starts when all lanes of this one have ended.
+            let barrier = (batch.simulated > 1 && lanes.len() > 1).then(|| lowering.builder.barrier());
+            for lane in &lanes {
+                lowering.open(batch.simulated);
+                let late = job.device(actor).map(|device| system.fabric().delay(device));
+                lowering.lowered.bill.charge(Cost::Late, late.unwrap_or_default());
+                lowering.steps(0, actor, lane, &prices)?;
+                barrier.inspect(|_| _ = lowering.code.meet());
+                lowering.close(0, actor, barrier)?;
+                steps += lane.steps().len() as u64;
             }
+            options.proceed()?;
+            if actor % 256 == 255 {
+                options
+                    .report(work.lowering_share() * (lowering.lowered.pipes.len() as f64 / work.connections).min(1.0));
+            }
+            options.limits.check_built(lowering.lowered.pipes.len().max(lowering.lowered.lanes.len()), steps)?;
+            options.limits.check_hops(lowering.builder.hops())?;
         }
         let Lowering { lowered, builder, .. } = lowering;
         Ok((
@@ -92,8 +88,6 @@ impl<'a> Lowered<'a> {
     pub fn error(&self, failure: Failure, limits: &Limits) -> Error {
         const SHOWN: usize = 4;
         match failure {
-            Failure::TooManyFlows(flows) => limits.too_many_flows(flows),
-            Failure::TooManyHops(hops) => limits.too_many_hops(hops),
             Failure::Stuck(mut waiters) => {
                 waiters.sort_by_key(|waiter| waiter.awaits == Awaited::Barrier);
                 let waits = waiters.iter().take(SHOWN).map(|waiter| {
@@ -114,8 +108,7 @@ impl<'a> Lowered<'a> {
                 Error::new(format!("the schedule is stuck: {}{more}", waits.collect::<Vec<_>>().join("; ")))
                     .with_hint("`collsim verify` finds the cause")
             }
-            Failure::Cancelled => Error::new(failure.to_string()).counted_as(ErrorKind::Cancelled),
-            other => Error::new(other.to_string()),
+            other => limits.error(other),
         }
     }
 }

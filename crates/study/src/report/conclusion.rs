@@ -60,9 +60,7 @@ fn overall(contest: &Contest) -> Option<String> {
 
 fn median_margin(contest: &Contest, rival: usize) -> Option<f64> {
     let won = |heat: &&Heat| heat.finish_of(rival).is_some_and(|finish| finish.time == heat.winner().time);
-    let mut margins: Vec<_> = contest.heats().filter(won).filter_map(Heat::margin_pct).collect();
-    margins.sort_by(f64::total_cmp);
-    margins.get(margins.len() / 2).copied()
+    collsim_units::median(contest.heats().filter(won).filter_map(Heat::margin_pct))
 }
 
 /// Who wins at which sizes, and, `in_full`, how the largest size ends.

@@ -20,7 +20,7 @@ pub(super) struct Calls {
 
 impl Calls {
     pub fn of(&mut self, communicator: CommunicatorId, exchange: Exchange, size: Bytes, track: u16) -> Result<CallId> {
-        if self.all.len() == MOST_CALLS {
+        if self.all.len() == MOST_CALLS && !self.known.contains_key(&(communicator, exchange, size, track)) {
             return Err(Error::too_large(format!(
                 "the trace has more than the limit of {MOST_CALLS} calls that differ in ranks or size"
             )));

@@ -147,7 +147,10 @@ fn members(recording: &Recording, group: &Group, rank: Rank, ranks: Rank, levels
         })?,
         &Group::Strided { stride, size, stages } => {
             let size = size.unwrap_or(ranks / stages / stride);
-            if size == 0 || !ranks.is_multiple_of(stride.saturating_mul(size)) {
+            if size == 0
+                || !ranks.is_multiple_of(stages.saturating_mul(stride))
+                || !ranks.is_multiple_of(stride.saturating_mul(size))
+            {
                 return Err(Error::new(format!("its parallel groups do not divide {ranks} ranks"))
                     .with_hint("--ranks sets those"));
             }

@@ -3,7 +3,7 @@
 use collsim_terms::{Collective, Dtype, MAX_RANKS, Rank};
 use serde_json::Value;
 
-use super::events::Args;
+use super::events::{Args, Whole};
 use crate::recording::Work;
 
 #[derive(Clone, Debug)]
@@ -23,8 +23,7 @@ impl Call {
     pub fn described(args: &Args) -> Option<Self> {
         let (name, dtype) =
             (args.collective.as_str().filter(|&name| name != "wait")?, args.dtype.as_str().and_then(dtype));
-        let elements =
-            args.inputs.as_u64().filter(|&count| count > 0).or(args.outputs.as_u64()).or(args.inputs.as_u64());
+        let elements = args.inputs.whole().filter(|&count| count > 0).or(args.outputs.whole()).or(args.inputs.whole());
         let strided = || {
             let [first, stride, size] = [&args.first_rank, &args.rank_stride, &args.group_size].map(rank);
             let (first, stride) = (first?, stride.filter(|&stride| stride > 0)?);
@@ -45,7 +44,7 @@ impl Call {
             let dims = dims.as_array()?;
             match dims.first() {
                 Some(Value::Array(_)) => dims.iter().try_fold(0u64, |sum, tensor| sum.checked_add(elements(tensor)?)),
-                _ => dims.iter().try_fold(1u64, |product, side| product.checked_mul(side.as_u64()?)),
+                _ => dims.iter().try_fold(1u64, |product, side| product.checked_mul(side.whole()?)),
             }
         }
         let dtype = args.types[0].as_str().and_then(dtype);
@@ -75,11 +74,11 @@ impl Call {
 }
 
 pub(super) fn rank(value: &Value) -> Option<Rank> {
-    value.as_u64()?.try_into().ok().filter(|&rank| rank <= MAX_RANKS)
+    value.whole()?.try_into().ok().filter(|&rank| rank <= MAX_RANKS)
 }
 
 pub(super) fn text(value: &Value) -> Option<String> {
-    value.as_str().map(String::from).or_else(|| value.as_u64().map(|number| number.to_string()))
+    value.as_str().map(String::from).or_else(|| value.whole().map(|number| number.to_string()))
 }
 
 /// A list, or one printed as a string. `None` if that was cut short, or is empty.

@@ -1,20 +1,18 @@
-//! What a profile measured: its steps, and the true times of its collectives.
+//! What a profile measured: its steps, on one clock for all ranks.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use collsim_terms::{Collective, Dtype, Rank, Result};
-use collsim_units::{Bytes, Micros, Time};
+use collsim_terms::{Dtype, Rank};
+use collsim_units::{Time, median};
 
 use super::events::Header;
 use super::{DeviceOp, Span};
+use crate::Recording;
 use crate::link::Sessions;
 use crate::recording::{Node, Work};
-use crate::{Machine, Recording};
 
 /// Through how many groups a clock is passed on.
 const MOST_HOPS: usize = 4;
-/// Of a host.
-const USUAL_GPUS: u32 = 8;
 
 /// Of one rank.
 #[derive(Clone, Debug)]
@@ -23,10 +21,10 @@ pub(crate) struct Measured {
     pub span: Span,
     steps: u32,
     /// NCCL's, by node.
-    kernels: BTreeMap<u32, (Span, Option<Dtype>)>,
-    gpu: Option<String>,
+    pub(super) kernels: BTreeMap<u32, (Span, Option<Dtype>)>,
+    pub(super) gpu: Option<String>,
     /// Those that its host has.
-    gpus: Option<u32>,
+    pub(super) gpus: Option<u32>,
 }
 
 impl Measured {
@@ -69,7 +67,7 @@ pub(crate) fn align(recording: &mut Recording, sessions: &Sessions) -> Clock {
             let end = |part: usize, node: &u32| measured[part].kernels.get(node).map_or(0.0, |(span, _)| span.end);
             for (part, own) in &session.members {
                 shifts[*part].get_or_insert_with(|| {
-                    shift + median(its.iter().zip(own).map(|(a, b)| end(known, a) - end(*part, b)).collect())
+                    shift + median(its.iter().zip(own).map(|(a, b)| end(known, a) - end(*part, b))).unwrap_or(0.0)
                 });
             }
         }
@@ -107,76 +105,5 @@ fn replay_lone_messages_as_recorded(recording: &mut Recording) {
     }
     if has_any {
         recording.note("some ranks have no profile, so sends and receives take the time that was recorded");
-    }
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied().unwrap_or(0.0)
-}
-
-/// The collectives of a set of profiles, as measurements.
-#[derive(Clone, Debug, Default)]
-pub struct Timings {
-    pub rows: Vec<Timing>,
-    pub gpu: Option<String>,
-    pub notes: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Timing {
-    pub collective: Collective,
-    pub ranks: Rank,
-    pub nodes: u32,
-    pub dtype: Dtype,
-    pub size: Bytes,
-    pub time: Micros,
-}
-
-impl Recording {
-    /// A kernel's time includes waiting for peers, so a call's is the least over the ranks. A row is the median of like
-    /// calls. `hosts` is how many the job ran on, if the user says.
-    pub fn timings(&self, hosts: Option<u32>) -> Result<Timings> {
-        let ranks = self.ranks_on(&Machine { ranks: None, levels: Vec::new() })?;
-        let (sessions, first) = (Sessions::of(self, ranks, &[])?, self.parts[0].measured.as_ref());
-        let shown = hosts.map(|hosts| ranks.div_ceil(hosts.max(1))).or(first.and_then(|it| it.gpus));
-        let (each, mut times) = (shown.unwrap_or(USUAL_GPUS), BTreeMap::<_, Vec<f64>>::new());
-        for session in sessions.all.iter().filter(|session| session.ranks.len() > 1) {
-            let nodes = BTreeSet::from_iter(session.ranks.iter().map(|rank| rank / each)).len() as u32;
-            for (at, &(collective, size)) in session.calls.iter().enumerate() {
-                let kernels = session
-                    .members
-                    .iter()
-                    .filter_map(|(part, own)| self.parts[*part].measured.as_ref()?.kernels.get(&own[at]));
-                let least =
-                    kernels.map(|&(span, dtype)| (span.end - span.start, dtype)).min_by(|a, b| a.0.total_cmp(&b.0));
-                if let Some((time, dtype)) = least.filter(|(time, _)| *time > 0.0) {
-                    times
-                        .entry((collective, session.ranks.len() as Rank, nodes, size, dtype.unwrap_or_default()))
-                        .or_default()
-                        .push(time);
-                }
-            }
-        }
-        let notes = [
-            (self.parts.len() < ranks as usize).then(|| {
-                format!(
-                    "only {} of {ranks} ranks have a profile, so the times may include waiting for the others",
-                    self.parts.len()
-                )
-            }),
-            (shown.is_none() && ranks > USUAL_GPUS)
-                .then(|| format!("the profiles show no hosts; assuming {USUAL_GPUS} ranks on each (--nodes)")),
-        ];
-        let row = |((collective, ranks, nodes, size, dtype), times)| Timing {
-            collective,
-            ranks,
-            nodes,
-            dtype,
-            size,
-            time: Micros(median(times)),
-        };
-        let notes = self.notes.iter().cloned().chain(notes.into_iter().flatten()).collect();
-        Ok(Timings { rows: times.into_iter().map(row).collect(), gpu: first.and_then(|it| it.gpu.clone()), notes })
     }
 }

@@ -138,3 +138,14 @@ impl<'de> Visitor<'de> for Events<'_> {
         Ok(())
     }
 }
+
+pub(super) trait Whole {
+    /// Also where a tool that saved the file anew wrote 7 as 7.0.
+    fn whole(&self) -> Option<u64>;
+}
+
+impl Whole for Value {
+    fn whole(&self) -> Option<u64> {
+        self.as_u64().or_else(|| self.as_f64().filter(|it| *it >= 0.0 && it.fract() == 0.0).map(|it| it as u64))
+    }
+}

@@ -4,6 +4,7 @@ mod calls;
 mod clock;
 mod events;
 mod nodes;
+mod timings;
 mod waits;
 
 use collsim_graph::{Kind, Label};
@@ -14,8 +15,8 @@ use crate::recording::Census;
 use crate::{Input, Proceed, Recording};
 use calls::Call;
 pub(crate) use clock::{Measured, align};
-pub use clock::{Timing, Timings};
-use events::{Args, Event};
+use events::{Args, Event, Whole};
+pub use timings::{Timing, Timings};
 
 /// In microseconds, on the rank's clock.
 #[derive(Clone, Copy, Debug)]
@@ -98,7 +99,7 @@ pub(crate) fn read(input: Input, recording: &mut Recording, proceed: Proceed) ->
         );
     }
     let (info, rank) = (&header.distributed, calls::rank(&header.distributed["rank"]));
-    recording.set_ranks(&file, info["world_size"].as_u64().unwrap_or(1)).map_err(|error| error.about(&file))?;
+    recording.set_ranks(&file, info["world_size"].whole().unwrap_or(1)).map_err(|error| error.about(&file))?;
     for group in info["pg_config"].as_array().into_iter().flatten() {
         recording.listed.extend(calls::text(&group["pg_name"]).zip(calls::ranks(&group["ranks"])));
     }
@@ -115,7 +116,7 @@ impl Profile {
         let Some((start, length)) = ts.zip(dur).filter(|_| ph == "X" && cat != "Trace") else { return };
         let (span, args) = (Span { start, end: start + length.max(0.0) }, args.unwrap_or_else(Args::default));
         let (correlation, stream) =
-            (args.correlation.as_u64(), |value: &serde_json::Value| value.as_u64().map(|it| it as u32));
+            (args.correlation.whole(), |value: &serde_json::Value| value.whole().map(|it| it as u32));
         self.census.count(&cat);
         // Before 2023 the categories had other names.
         match cat.to_lowercase().as_str() {
@@ -153,7 +154,7 @@ impl Profile {
                 correlation,
                 stream: stream(&args.stream),
                 on_stream: stream(&args.wait_on_stream),
-                recorded_at: args.wait_on_cuda_event_record_corr_id.as_u64(),
+                recorded_at: args.wait_on_cuda_event_record_corr_id.whole(),
             })),
             "gpu_user_annotation" => {}
             _ if name.starts_with("ProfilerStep#") => self.steps.push(span),

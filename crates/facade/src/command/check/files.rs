@@ -108,7 +108,7 @@ fn tallied(notes: Vec<String>) -> Vec<String> {
         causes.entry(note.split_once(": ").map_or(note, |(_, cause)| cause)).or_insert((note, 0)).1 += 1;
     }
     let told = |(first, count): (&str, usize)| {
-        if count == 1 { first.into() } else { format!("{first} (and in {} more files)", count - 1) }
+        if count == 1 { first.into() } else { format!("{first} (and in {} more places)", count - 1) }
     };
     causes.into_values().map(told).collect()
 }

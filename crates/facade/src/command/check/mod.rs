@@ -83,7 +83,7 @@ impl Check {
         findings.sort_by_key(|finding| finding.severity);
         task.note_idle(&["gpu", "domain", "nodes"], runs.is_empty() && !knows_system, "on a profile without --system");
         task.note_idle(&["host_tolerance"], hosts.iter().all(|it| it.speed_pct.is_none()), "where no hosts compare");
-        let health = Health::new(findings, hosts, system.is_some(), self.strict);
+        let health = Health::new(findings, hosts, system.is_some(), self);
         if let Some(folder) = &self.out {
             task.write_all(folder, &page::files(&health, &pairs)?)?;
             task.note(format!("wrote report.html, hosts.csv and findings.csv in {}", folder.display()));
@@ -96,18 +96,17 @@ impl Check {
         Options { fidelity: if options.shortcuts { Fidelity::Auto } else { Fidelity::Exact }, ..options }
     }
 
+    fn tolerances_pct(&self) -> [(&'static str, Option<f64>); 3] {
+        [("tolerance", self.tolerance), ("host_tolerance", self.host_tolerance), ("dip_tolerance", self.dip_tolerance)]
+    }
+
     fn tolerances(&self) -> Result<Tolerances> {
-        let share = |pct: Option<f64>, key: &str| {
-            let wrong = || {
-                Error::new(format!("--{} takes a percentage above 0 and below 100", key.replace('_', "-"))).blaming(key)
-            };
-            pct.map(|pct| (pct > 0.0 && pct < 100.0).then_some(pct / 100.0).ok_or_else(wrong)).transpose()
-        };
-        Ok(Tolerances {
-            bandwidth: share(self.tolerance, "tolerance")?,
-            host: share(self.host_tolerance, "host_tolerance")?,
-            dip: share(self.dip_tolerance, "dip_tolerance")?,
-        })
+        let [bandwidth, host, dip] = self.tolerances_pct().map(|(key, pct)| {
+            let wrong = || Error::new(format!("--{} takes a percentage above 0 and below 100", key.replace('_', "-")));
+            pct.map(|pct| (pct > 0.0 && pct < 100.0).then_some(pct / 100.0).ok_or_else(|| wrong().blaming(key)))
+                .transpose()
+        });
+        Ok(Tolerances { bandwidth: bandwidth?, host: host?, dip: dip? })
     }
 
     /// A cluster of such nodes. The logs' name for the GPU counts unless it says only that it is a PCIe card.
@@ -116,9 +115,9 @@ impl Check {
         let has_links = |gpu: &&str| {
             collsim_calibrate::start::Generation::of_device(gpu, &catalog).is_some_and(|it| it.has_gpu_links)
         };
-        let text =
+        let (text, assumed) =
             file_of_node(node, runs.iter().filter_map(|(_, run)| run.gpu.as_deref()).find(has_links), 1, &catalog)?;
-        task.notes(text.lines().filter_map(|line| line.strip_prefix("# ")).filter(|line| !line.starts_with('`')));
+        task.notes(assumed);
         task.system(&Input::Text { text, name: Some(name.into()) })
     }
 }

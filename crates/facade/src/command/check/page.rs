@@ -12,7 +12,7 @@ use super::Health;
 use crate::command::Report;
 
 pub const NAMES: [&str; 3] = ["report.html", "hosts.csv", "findings.csv"];
-const HOST_COLUMNS: [&str; 7] = ["host", "verdict", "runs", "slow_runs", "failed_runs", "speed_pct", "group"];
+const HOST_COLUMNS: [&str; 7] = ["host", "verdict", "runs", "runs_slow", "runs_failed", "speed_pct", "group"];
 const MOST_ALIKE: usize = 20;
 const MOST_IN_MATRIX: usize = 128;
 
@@ -34,16 +34,18 @@ fn page(health: &Health, pairs: &[Pair]) -> Result<Page> {
         |it: &Finding| Some(format!("{}. Next: {}.", it.summary.as_ref().map(|_| &it.message)?, it.next.as_ref()?));
     let sections = [
         (!health.hosts.is_empty())
-            .then(|| Table::of(health.worst_hosts()).map(|it| Section::new("Hosts", [Block::Table(it)]))),
+            .then(|| Table::of(&health.hosts).map(|it| Section::new("Hosts", [Block::Table(it)]))),
         (!pairs.is_empty()).then(|| Ok(matrix(health, pairs))),
         Some(
             Table::of(health.brief(MOST_ALIKE).into_iter().map(row))
                 .map(|it| Section::new("Findings", [Block::Table(it)])),
         ),
     ];
+    let set =
+        health.tolerances_pct.iter().map(|(key, pct)| format!("The {} was set to {pct}%.", key.replace('_', " ")));
     Ok(Page {
         title: health.summary.clone(),
-        conclusion: health.findings.iter().filter_map(advice).take(MOST_ALIKE).collect(),
+        conclusion: health.findings.iter().filter_map(advice).take(MOST_ALIKE).chain(set).collect(),
         key_numbers: vec![
             count(Verdict::Unhealthy, "unhealthy hosts"),
             count(Verdict::CannotJudge, "hosts that cannot be judged"),
@@ -54,7 +56,7 @@ fn page(health: &Health, pairs: &[Pair]) -> Result<Page> {
 }
 
 fn matrix(health: &Health, pairs: &[Pair]) -> Section {
-    let mut names = Vec::from_iter(health.worst_hosts().into_iter().take(MOST_IN_MATRIX).map(|it| it.host.clone()));
+    let mut names = Vec::from_iter(health.hosts.iter().take(MOST_IN_MATRIX).map(|it| it.host.clone()));
     names.sort();
     let known = BTreeMap::from_iter(pairs.iter().map(|pair| (pair.hosts.each_ref(), pair)));
     let cell = |a: &String, b: &String| {

@@ -8,6 +8,7 @@ use collsim_terms::{Result, printable};
 use serde::Serialize;
 use serde_json::json;
 
+use super::Check;
 use crate::command::report::{Report, aligned};
 
 /// The terminal shows so many findings of one kind and severity, and so many hosts.
@@ -23,12 +24,14 @@ pub struct Health {
     pub(super) summary: String,
     pub(super) findings: Vec<Finding>,
     pub(super) hosts: Vec<Host>,
+    /// Those that were set, by option.
+    pub(super) tolerances_pct: BTreeMap<&'static str, f64>,
     #[serde(skip)]
     is_strict: bool,
 }
 
 impl Health {
-    pub(super) fn new(findings: Vec<Finding>, hosts: Vec<Host>, knows_system: bool, is_strict: bool) -> Self {
+    pub(super) fn new(findings: Vec<Finding>, hosts: Vec<Host>, knows_system: bool, check: &Check) -> Self {
         let (verdict, named) =
             (Verdict::of(&findings), Vec::from_iter(findings.iter().filter_map(|it| it.summary.as_deref())));
         let has_warnings = findings.iter().any(|finding| finding.severity == Severity::Warning);
@@ -47,7 +50,16 @@ impl Health {
             Verdict::Healthy if knows_system => "healthy".into(),
             Verdict::Healthy => "healthy as far as the data shows".into(),
         };
-        Self { healthy: verdict != Verdict::Unhealthy, verdict, summary, findings, hosts, is_strict }
+        let tolerances_pct = check.tolerances_pct().into_iter().filter_map(|(key, pct)| Some((key, pct?))).collect();
+        Self {
+            healthy: verdict != Verdict::Unhealthy,
+            verdict,
+            summary,
+            findings,
+            hosts,
+            tolerances_pct,
+            is_strict: check.strict,
+        }
     }
 
     /// The first few of each kind, each with the number of its like that follow it unshown.
@@ -65,14 +77,6 @@ impl Health {
         }
         brief
     }
-
-    /// Those that need a look come first.
-    pub(super) fn worst_hosts(&self) -> Vec<&Host> {
-        let mut hosts = Vec::from_iter(&self.hosts);
-        let key = |host: &Host| (host.verdict != Verdict::Unhealthy, host.verdict, host.speed_pct);
-        hosts.sort_by(|a, b| key(a).partial_cmp(&key(b)).unwrap_or(std::cmp::Ordering::Equal));
-        hosts
-    }
 }
 
 impl Report for Health {
@@ -86,7 +90,7 @@ impl Report for Health {
         }
         if self.hosts.iter().any(|host| host.speed_pct.is_some()) {
             let shown = self.hosts.len().min(MOST_HOSTS);
-            let table = aligned(&self.worst_hosts()[..shown], &[])?;
+            let table = aligned(&self.hosts[..shown], &[])?;
             text += &format!("\n{shown} of {} hosts, the worst first:\n{table}", self.hosts.len());
         }
         Ok(text)

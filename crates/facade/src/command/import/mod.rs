@@ -71,7 +71,7 @@ impl Import {
         let content = match &files[..] {
             [(name, Data::Node(node))] => system(
                 name,
-                file_of_node(node, self.data.gpu.as_deref(), self.nodes.unwrap_or(1), &bundled::catalog()?)?,
+                file_of_node(node, self.data.gpu.as_deref(), self.nodes.unwrap_or(1), &bundled::catalog()?)?.0,
             )?,
             [(name, Data::Network(dimensions))] => system(name, file_of_network(dimensions))?,
             _ => Content::Rows(counted.map_or_else(|| table(&files, format, task), Ok)?),

@@ -1,7 +1,7 @@
 //! The commands of a run manifest.
 
-use collsim_calibrate::job::Job;
 use collsim_measure::{Data, Hints};
+use collsim_replay::command::Job;
 use collsim_report::Table;
 use collsim_sim::Row;
 use collsim_terms::{Error, Result, Source};

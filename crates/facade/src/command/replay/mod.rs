@@ -4,14 +4,14 @@ mod rows;
 
 use std::path::{Path, PathBuf};
 
-use collsim_replay::{Job, Looks, file};
+use collsim_replay::{Job, Looks, Row, file};
 use collsim_report::{Slice, Trace};
 use collsim_sim::{Options, OverSeeds};
 use collsim_system::System;
 use collsim_terms::{Error, Fidelity, Result};
 use collsim_units::Time;
 
-use crate::options::{Effort, JobOptions, SystemOptions, options};
+use crate::options::{AS_FOOTPRINTS, Effort, JobOptions, SystemOptions, options};
 use crate::task::{Input, Task};
 pub use rows::Replayed;
 use rows::{Content, JobRow};
@@ -22,7 +22,7 @@ options! {
         #[command(flatten)]
         pub system: SystemOptions,
         /// PyTorch profiles, Chakra, GOAL or SimAI files, or a folder of them; a jobs file; or a manifest, with lines such as
-        /// `command_01=all_reduce_perf -b 1M -e 64M -f 2 -g 4`. - is standard input
+        /// `command_01=all_reduce_perf -b 1M -e 64M -f 2 -g 4`. - is standard input, as plain text
         #[arg(required = true, value_name = "TRACE|JOBS|MANIFEST")]
         pub files: Vec<Input>,
         /// Chakra's file of communicator groups
@@ -51,7 +51,7 @@ impl Replay {
             [] => return Err(Error::new("no trace, jobs file or manifest is given").blaming("files")),
             [file] if task.folder(file).is_none() && task.trace_format(file)?.is_none() => {
                 let source = match file {
-                    Input::Value(_) => task.find(crate::bundled::STUDIES, file, "".as_ref())?.1,
+                    Input::Value(_) => task.find(crate::bundled::JOBS, file, "".as_ref())?.1,
                     _ => task.source(file, "manifest")?,
                 };
                 if !file::is_jobs_file(&source) {
@@ -101,9 +101,7 @@ impl Replay {
         };
         let (rows, events) =
             collsim_replay::run(system, jobs, &options, Looks { splits: self.explain, events: self.trace.is_some() })?;
-        task.notes(rows.iter().any(|row| row.fidelity == Fidelity::Estimated).then_some(
-            "rows marked `estimated` run each call as one flow, and are typically within 1% of --fidelity exact",
-        ));
+        task.notes(rows.iter().any(|row| row.fidelity == Fidelity::Estimated).then_some(AS_FOOTPRINTS));
         if let Some(path) = &self.trace {
             let slice = |collsim_replay::Event { process, stream, name, category, start, end, bytes }| Slice {
                 process,
@@ -116,15 +114,16 @@ impl Replay {
             };
             task.write(path, Trace { slices: events.into_iter().map(slice).collect() }.json())?;
         }
-        let over_seeds = |(index, row): (usize, collsim_replay::Row)| {
-            let Some((count, jobs)) = &copies else { return Ok(JobRow::new(row, None)) };
-            let time = |system: &System| {
-                collsim_replay::run(system, jobs.clone(), &options, Looks::default())
-                    .map(|(rows, _)| Time::from_us(rows[index].time_us.0))
-            };
-            OverSeeds::of(system, *count, Time::from_us(row.time_us.0), time).map(|seeds| JobRow::new(row, Some(seeds)))
+        let Some((count, jobs)) = copies else {
+            return Ok(rows.into_iter().map(|row| JobRow::new(row, None)).collect());
         };
-        rows.into_iter().enumerate().map(over_seeds).collect()
+        let times = |rows: &[Row]| {
+            Vec::from_iter(rows.iter().flat_map(|it| [it.time_us, it.alone_us]).map(|it| Time::from_us(it.0)))
+        };
+        let again =
+            |system: &System| Ok(times(&collsim_replay::run(system, jobs.clone(), &options, Looks::default())?.0));
+        let seeds = OverSeeds::of_each(system, count, times(&rows), again)?;
+        Ok(rows.into_iter().zip(seeds.as_chunks().0).map(|(row, seeds)| JobRow::new(row, Some(*seeds))).collect())
     }
 }
 

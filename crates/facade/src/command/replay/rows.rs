@@ -31,11 +31,12 @@ pub(super) struct JobRow {
 }
 
 impl JobRow {
-    pub fn new(row: Row, seeds: Option<OverSeeds>) -> Self {
-        let [time_p5_us, time_p95_us] = [0, 1].map(|end| seeds.as_ref().map(|it| it.percentiles[end].into()));
-        let time_us = seeds.map_or(row.time_us, |seeds| seeds.mean.into());
+    /// `seeds` are of its time together and alone.
+    pub fn new(row: Row, seeds: Option<[OverSeeds; 2]>) -> Self {
+        let [time_p5_us, time_p95_us] = [0, 1].map(|end| seeds.map(|[together, _]| together.percentiles[end].into()));
+        let [time_us, alone_us] = seeds.map_or([row.time_us, row.alone_us], |seeds| seeds.map(|it| it.mean.into()));
         let error_pct = row.error_pct.and(row.measured_us).map(|measured| 100.0 * (time_us.0 / measured.0 - 1.0));
-        Self { row: Row { time_us, error_pct, ..row }, time_p5_us, time_p95_us }
+        Self { row: Row { time_us, alone_us, error_pct, ..row }, time_p5_us, time_p95_us }
     }
 
     /// With its busiest shared link in place of the list.

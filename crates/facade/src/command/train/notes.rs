@@ -6,6 +6,7 @@ use collsim_sim::Algorithm;
 use collsim_terms::{Collective, Fidelity, Result};
 use collsim_training::{Step, Trainer};
 
+use crate::options::AS_FOOTPRINTS;
 use crate::task::Task;
 
 pub fn announce(trainer: &Trainer, asked: Option<&Algorithm>, task: &Task) -> Result<()> {
@@ -31,9 +32,7 @@ pub fn warn(trainer: &Trainer, steps: &[Step], task: &Task) {
             device.memory
         ));
     }
-    task.notes(steps.iter().any(|step| step.fidelity == Fidelity::Estimated).then_some(
-        "steps marked `estimated` run each call as one flow, and are typically within 1% of --fidelity exact",
-    ));
+    task.notes(steps.iter().any(|step| step.fidelity == Fidelity::Estimated).then_some(AS_FOOTPRINTS));
     task.notes(
         device
             .peak

@@ -130,3 +130,11 @@ pub fn curves(Validation { system, rows, .. }: &Validation) -> Panels {
     });
     Panels { title: format!("{}: measured and predicted", system.name()), charts: charts.collect() }
 }
+
+/// Of `series` in seconds, if there are any.
+pub fn steps_scatter(what: &str, series: impl Iterator<Item = Series>) -> Option<Chart> {
+    let [x, y] = ["measured", "predicted"].map(|name| Axis::new(name, "s", Scale::Log));
+    let chart =
+        Chart { title: format!("{what}: measured against predicted"), x, y, series: series.collect(), diagonal: true };
+    (!chart.series.is_empty()).then_some(chart)
+}

@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use collsim_calibrate::training::runs::{Case, Judged, assumptions, compare, summary};
 use collsim_calibrate::{Seen, Summary};
 use collsim_measure::Data;
-use collsim_report::{Axis, Block, Chart, Format, Scale, Section, Series, Style, Table};
+use collsim_report::{Block, Chart, Format, Section, Series, Style, Table};
 use collsim_terms::Result;
 use serde::Serialize;
 use serde_json::json;
 
 use super::Validate;
 use super::files::{Files, add_plot};
+use super::report::steps_scatter;
 use crate::task::Task;
 
 #[derive(Clone, Debug, Default)]
@@ -143,14 +144,7 @@ impl Runs {
         let marks = |it: &Overview| {
             Series::new(format!("{} on {}", it.table, it.system), Style::Markers, it.points.iter().copied())
         };
-        let chart = Chart {
-            title: "Training runs: measured against predicted".into(),
-            x: Axis::new("measured", "s", Scale::Log),
-            y: Axis::new("predicted", "s", Scale::Log),
-            series: self.tables.iter().filter(|it| !it.points.is_empty()).map(marks).collect(),
-            diagonal: true,
-        };
-        (!chart.series.is_empty()).then_some(chart)
+        steps_scatter("Training runs", self.tables.iter().filter(|it| !it.points.is_empty()).map(marks))
     }
 
     /// Of the report. Adds the rows and a plot to `files`.

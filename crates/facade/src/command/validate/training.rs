@@ -3,7 +3,7 @@
 use collsim_calibrate::training::{Compared, Values, compare, summary};
 use collsim_calibrate::{Seen, Summary};
 use collsim_measure::Data;
-use collsim_report::{Axis, Block, Chart, Format, Scale, Section, Series, Style, Table};
+use collsim_report::{Block, Chart, Format, Section, Series, Style, Table};
 use collsim_sim::Options;
 use collsim_system::System;
 use collsim_terms::Result;
@@ -12,6 +12,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::files::{Files, add_plot};
+use super::report::steps_scatter;
 use crate::task::Task;
 
 /// Of any number of systems and workloads.
@@ -94,14 +95,7 @@ impl Training {
             });
             Some(Series::new(quantity, Style::Markers, seconds)).filter(|series| !series.points.is_empty())
         };
-        let chart = Chart {
-            title: "Training steps: measured against predicted".into(),
-            x: Axis::new("measured", "s", Scale::Log),
-            y: Axis::new("predicted", "s", Scale::Log),
-            series: Compared::QUANTITIES.into_iter().filter_map(marks).collect(),
-            diagonal: true,
-        };
-        (!chart.series.is_empty()).then_some(chart)
+        steps_scatter("Training steps", Compared::QUANTITIES.into_iter().filter_map(marks))
     }
 
     /// Of the report. Adds the rows and a plot to `files`.
