@@ -74,7 +74,7 @@ def formula(seen: list[Row], unseen: list[Row], of: Callable[[Row], list[float]]
             factors[index] += step
             misses = [miss - step * term for miss, term in zip(misses, column, strict=True)]
     times = (sum(a * b for a, b in zip(factors, of(run), strict=True)) / run["step_us"] for run in unseen)
-    return statistics.mean(100 * abs(time - 1) for time in times)
+    return statistics.fmean(100 * abs(time - 1) for time in times)
 
 
 def one_rate(run: Row) -> list[float]:

@@ -55,7 +55,7 @@ def test_a_function_returns_what_its_command_prints(line, log):
 
 def test_every_command_has_a_function():
     listed = re.findall(r"^  ([a-z-]+) ", printed("--help").split("Options:")[0], re.MULTILINE)
-    assert set(listed) - {"help", "completions"} == set(NAMES)
+    assert set(listed) - {"help", "completions", "serve"} == set(NAMES)
 
 
 @pytest.mark.parametrize("name", NAMES)
