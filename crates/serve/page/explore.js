@@ -4,6 +4,7 @@ import { button, group, hint, input, labelled, row, select, upload } from "./dom
 import { faultsIn, loads } from "./links.js";
 import { interval, notes, numbers, picture, section, shown, table, takeAway } from "./parts.js";
 import { pins } from "./pins.js";
+import { scheduleField, verdict, winners } from "./schedules.js";
 import { change, go, stored } from "./state.js";
 import { COLLECTIVES, names } from "./view.js";
 
@@ -14,6 +15,12 @@ import { COLLECTIVES, names } from "./view.js";
 
 const TOPOLOGIES = ["ring", "mesh", "torus", "switch", "full", "dragonfly"];
 const ROUTINGS = ["fixed", "ecmp", "spray", "adaptive", "valiant"];
+/** @type {[string, string][]} */
+const CONTESTS = [
+  ["", "the system's"],
+  ["all", "the best of all"],
+  ["nccl,nccl-ring,nccl-tree", "NCCL's choice, ring or tree"],
+];
 const DEFAULTS = { system: "sip6", size: "64KiB", sizes: "1KiB..16MiB" };
 
 /**
@@ -126,11 +133,9 @@ export async function explore(context) {
       group(
         "Call",
         labelled("Collective", select("collective", collective, [["", "the system's"], ...COLLECTIVES])),
-        labelled(
-          "Algorithm",
-          select("algorithm", algorithm, [["", "the system's"], ["all", "the best of all"], ...algorithms]),
-        ),
+        labelled("Algorithm", select("algorithm", algorithm, [...CONTESTS, ...algorithms])),
         [labelled("Size", input("size", size)), labelled("Sizes of the curves", input("sizes", sizes))],
+        scheduleField(values),
       ),
       levels.map((level, at) => levelFields(level, at, values)),
       faultFields(values),
@@ -145,7 +150,11 @@ export async function explore(context) {
   form((await ask("show", { system: upper ?? name }).catch(bare)).result.level, upper?.name);
 
   const machine = await explored(context, values);
-  const question = { ...machine, collective, algorithm };
+  const [schedule] = await stored(values.schedule);
+  const proofs = schedule ? [await ask("verify", { schedule })] : [];
+  const proofAlone = () => proofs.length > 0 && context.answer(proofs.map(verdict), takeAway(proofs, {}));
+  if (proofs.some((it) => !it.result.correct)) return void proofAlone();
+  const question = { ...machine, collective, algorithm, schedule };
   /** @type {(key: string) => (error: Error & { key?: string }) => never} */
   const blaming = (key) => (error) => {
     // The library blames all settings at once, and the field that was changed last is the better guess.
@@ -156,11 +165,12 @@ export async function explore(context) {
     ask("run", { ...question, size: sizes }, width).catch(blaming("sizes")),
     ask("describe", machine).catch(blaming("")),
     ask("show", machine).catch(blaming("")),
-  ]);
+  ]).catch((error) => (proofAlone(), Promise.reject(error)));
   const best = one.result.findLast((/** @type {Row} */ it) => it.best !== false);
   const call = `${best.collective} of ${size} by ${best.algorithm}`;
   const design = [upper?.name ?? name, ...machine.set].join("; ");
   context.answer(
+    proofs.map(verdict),
     section(
       `${call} on ${best.ranks} ranks, ${best.levels}`,
       numbers({
@@ -177,10 +187,11 @@ export async function explore(context) {
     section(
       "Against size",
       curves.figures.map(picture),
+      winners(curves.result),
       notes({ ...curves, notes: curves.notes.filter((it) => !one.notes.includes(it)) }),
     ),
     why(best.explanation),
-    takeAway([one, curves, built], {
+    takeAway([...proofs, one, curves, built], {
       "system.toml": whole.text,
       "table.csv": curves.csv,
       "plot.svg": curves.figures[0]?.svg,

@@ -119,7 +119,8 @@ export async function logs(context) {
       throw Object.assign(error, { key: error.key === "nodes" ? "scale" : error.key });
     },
   );
-  const [[prediction], unseen] = [predicted.result, fit.result.held_out?.mean_abs_error_pct];
+  const [[prediction], { held_out: heldOut, choices, doubts, next_measurement: next }] = [predicted.result, fit.result];
+  const unseen = heldOut?.mean_abs_error_pct;
   const open = async () => go("explore", { file: await store([fitted]), size, sizes: "1MiB..1GiB" });
   context.answer(
     judged,
@@ -131,6 +132,7 @@ export async function logs(context) {
         "Bus bandwidth": `${shown(prediction.busbw_gb_s)} GB/s`,
       }),
       notes(predicted),
+      next && hint(`The run that would best narrow a prediction for ${next.nodes} nodes: ${next.command}`),
       row(button("Explore this system", open)),
     ),
     section(
@@ -140,7 +142,7 @@ export async function logs(context) {
         "Mean error on rows it saw": `${shown(compared.result.summary.mean_abs_error_pct)}%`,
       }),
       compared.figures.slice(1).map(picture),
-      notes(health, fit),
+      notes(health, fit, { notes: [...choices, ...doubts] }),
     ),
     takeAway([health, fit, compared, predicted], {
       "fitted.toml": fitted.text,

@@ -76,7 +76,7 @@ export function picture({ title, svg, size: [width] }) {
   );
 }
 
-/** @param {Answer[]} answers */
+/** @param {{ notes: string[] }[]} answers */
 export function notes(...answers) {
   const all = [...new Set(answers.flatMap((answer) => answer.notes))];
   return (

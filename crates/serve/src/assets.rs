@@ -10,7 +10,7 @@ macro_rules! files {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("../page/", $name)))),+] };
 }
 
-const FILES: [(&str, &str); 12] = files!(
+const FILES: [(&str, &str); 13] = files!(
     "style.css",
     "main.js",
     "api.js",
@@ -21,6 +21,7 @@ const FILES: [(&str, &str); 12] = files!(
     "explore.js",
     "links.js",
     "pins.js",
+    "schedules.js",
     "logs.js",
     "training.js"
 );

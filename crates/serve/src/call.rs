@@ -19,7 +19,7 @@ use crate::reproduce;
 
 /// Of a request, with all its files.
 pub const LARGEST: Bytes = Bytes::mib(32);
-const COMMANDS: [&str; 8] = ["run", "show", "describe", "list", "check", "calibrate", "validate", "train"];
+const COMMANDS: [&str; 9] = ["run", "verify", "show", "describe", "list", "check", "calibrate", "validate", "train"];
 const BETWEEN_REPORTS: Duration = Duration::from_millis(100);
 const WIDTHS: [f64; 2] = [280.0, 1600.0];
 

@@ -100,6 +100,24 @@ onPage("keyboard alone kills a link", async (page) => {
   assertShown(await figure(page, "Time"), json(command)[0].time_us);
 });
 
+onPage("schedules are proved and timed, and each size has its winner", async (page) => {
+  server.shell("collsim verify --system v100x4 --algorithm ring --export ring.xml");
+  const ring = readFileSync(join(server.folder, "ring.xml"), "utf8");
+  const give = (text) => answered(page, () => page.getByLabel("A schedule").setInputFiles(file("ring.xml", text)));
+  await answered(page, () => page.getByLabel("Start from").selectOption("v100x4"));
+  await give(ring.replace('type="rrc"', 'type="r"'));
+  assert.match(await page.locator("#answer").innerText(), /is wrong.*missing the contribution/s);
+  await give(ring);
+  const run = "collsim run --system v100x4 --size 64KiB";
+  assertShown(await figure(page, "Time"), json(`${run} --schedule ring.xml`)[0].time_us);
+  await press(page, "Remove it");
+  await answered(page, () => page.getByLabel("Algorithm").selectOption("nccl,nccl-ring,nccl-tree"));
+  const best = json(`${run} --algorithm nccl,nccl-ring,nccl-tree`).find((it) => it.best);
+  const cells = await page.locator("tr", { hasText: "65,536" }).locator("td").allInnerTexts();
+  assert.equal(cells[1], `${best.algorithm} ${best.protocol}`);
+  assertShown(parseFloat(cells[2]), best.time_us);
+});
+
 onPage("bad input gets the library's words at its field", async (page) => {
   for (const [field, wrong, words, right] of [
     [page.getByLabel("Link bandwidth").first(), "50", /no unit/, "50 GB/s"],

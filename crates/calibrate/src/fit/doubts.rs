@@ -1,8 +1,10 @@
 //! What the data cannot determine, read from the covariance of the fitted parameters.
 
 use std::collections::BTreeMap;
+use std::f64::consts::FRAC_1_SQRT_2;
 
-use collsim_system::Spread;
+use collsim_fabric::Tier;
+use collsim_system::{Spread, System};
 use nalgebra::DMatrix;
 
 use super::descent::Descent;
@@ -18,14 +20,27 @@ const CONFOUNDED: f64 = 0.7;
 pub(super) struct Doubts<'a> {
     fit: &'a Descent<'a>,
     covariance: DMatrix<f64>,
+    /// Levels that a guess has made faster although no row shows their rate, and by what factor.
+    unproven: Vec<(String, f64)>,
 }
 
 impl<'a> Doubts<'a> {
-    pub fn of(fit: &'a Descent<'a>) -> Self {
+    pub fn of(fit: &'a Descent<'a>, stated: &System) -> Self {
         let (objective, unknowns) = (fit.objective(), fit.at.len());
         // Neighbouring rows share their errors, so they say less than their number suggests.
         let covariance = covariance(&objective.residuals(&fit.at, objective.loss.noisier(), 0.005), unknowns);
-        Self { fit, covariance: covariance.unwrap_or_else(|| DMatrix::identity(unknowns, unknowns)) }
+        let covariance = covariance.unwrap_or_else(|| DMatrix::identity(unknowns, unknowns));
+        let doubts = Self { fit, covariance, unproven: Vec::new() };
+        let rate = |tier: &Tier| f64::from(tier.planes()) * tier.level.bandwidth.least().gb_s();
+        let tiers = fit.start.fabric().tiers().iter().zip(stated.fabric().tiers());
+        let factors = tiers.map(|(guessed, stated)| (guessed.level.name.clone(), rate(guessed) / rate(stated)));
+        let unproven = factors.filter(|(level, factor)| *factor > 1.0 && !doubts.knows_rate_of(level)).collect();
+        Self { unproven, ..doubts }
+    }
+
+    fn knows_rate_of(&self, level: &str) -> bool {
+        let efficiency = self.fit.parameters.iter().position(|it| it.key == efficiency_of(level));
+        efficiency.is_some_and(|it| self.is_determined(it))
     }
 
     fn deviation(&self, it: usize) -> f64 {
@@ -57,6 +72,12 @@ impl<'a> Doubts<'a> {
             }
         }
         sentences.extend((!alone.is_empty()).then(|| format!("the data says little of {}", alone.join(", "))));
+        sentences.extend(self.unproven.iter().map(|(level, factor)| {
+            format!(
+                "`{level}` is taken to carry {factor:.0} times what was stated, but no row shows its rate; \
+                 intervals allow for both, and a system file of the real links narrows them"
+            )
+        }));
         sentences
     }
 
@@ -76,6 +97,13 @@ impl<'a> Doubts<'a> {
             fit.parameters.iter().enumerate().map(|(index, it)| spread(it, fit.at[index], 0.0, Some(families + index)));
         let unpaid =
             others.iter().map(|it| spread(it, fit.centre(it.family), it.spread, it.family.map(|it| it as usize)));
-        fitted.chain(unpaid).collect()
+        // The stated rate is as likely as the guessed one.
+        let guessed =
+            self.unproven.iter().map(|(level, by)| (efficiency_of(level), Spread::new(by.ln() * FRAC_1_SQRT_2, [])));
+        fitted.chain(unpaid).chain(guessed).collect()
     }
+}
+
+fn efficiency_of(level: &str) -> String {
+    format!("{level}.efficiency")
 }

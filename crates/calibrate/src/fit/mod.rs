@@ -90,7 +90,7 @@ pub(crate) fn fit(start: &System, pool: &Pool, rows: &[&Measurement], options: &
     }
     let descent = best.with_all_rows(aside, !choices.is_empty())?.descended(LAST)?;
 
-    let doubts = Doubts::of(&descent);
+    let doubts = Doubts::of(&descent, start);
     let fitted = descent.parameters.iter().zip(&descent.at).enumerate().map(|(index, (parameter, &at))| Fitted {
         parameter: parameter.key.clone(),
         unit: parameter.unit(),
