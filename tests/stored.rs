@@ -7,12 +7,12 @@ use collsim::{Study, System};
 use common::{collsim, root};
 
 fn text(name: &str) -> String {
-    std::fs::read_to_string(root().join("tests/stored/1").join(name)).unwrap()
+    std::fs::read_to_string(root().join("tests/stored").join(name)).unwrap()
 }
 
 #[test]
 fn systems_and_their_calibrations_open_whole() {
-    for name in ["package.toml", "cluster.toml", "trainer.toml"] {
+    for name in ["1/package.toml", "1/cluster.toml", "1/trainer.toml", "1-more/cluster.toml", "1-more/trainer.toml"] {
         let again: toml::Table = System::from_toml(&text(name)).unwrap().to_toml().unwrap().parse().unwrap();
         for (key, value) in text(name).parse::<toml::Table>().unwrap() {
             assert_eq!(again[&key], value, "{name}");
@@ -33,7 +33,8 @@ fn a_calibration_stays_near_its_data_and_has_intervals() {
 
 #[test]
 fn a_study_keeps_its_points() {
-    assert_eq!(Study::from_toml(&text("study.toml")).unwrap().points(), 3 * 5);
+    assert_eq!(Study::from_toml(&text("1/study.toml")).unwrap().points(), 3 * 5);
+    assert_eq!(Study::from_toml(&text("1-more/study.toml")).unwrap().points(), 4 * 3 * 3);
 }
 
 #[test]
@@ -44,7 +45,21 @@ fn a_workload_keeps_its_model() {
 }
 
 #[test]
+fn a_workload_keeps_its_experts_and_a_fabric_its_base() {
+    let files = "--system $ROOT/tests/stored/1-more/fabric.toml --workload $ROOT/tests/stored/1-more/experts.toml";
+    let output = collsim(&format!("train {files} --global-batch 128 --parallel dp64-pp16-ep32 --summary"));
+    assert!(output.out.contains("(671.03 billion parameters) on fabric: 1024 ranks"), "{output:?}");
+}
+
+#[test]
+fn jobs_keep_their_ranks() {
+    let jobs = collsim("replay --system fat-tree $ROOT/tests/stored/1-more/jobs.toml --format json").json();
+    let found = Vec::from_iter(jobs.as_array().unwrap().iter().map(|it| format!("{} {}", it["job"], it["ranks"])));
+    assert_eq!(found, [r#""training" 8"#, r#""neighbour" 8"#]);
+}
+
+#[test]
 fn a_newer_format_is_refused_as_such() {
-    let newer = text("package.toml").replace("format = 1", "novelty = true\nformat = 2");
+    let newer = text("1/package.toml").replace("format = 1", "novelty = true\nformat = 2");
     assert!(System::from_toml(&newer).unwrap_err().to_string().contains("newer release"));
 }

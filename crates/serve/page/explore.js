@@ -183,7 +183,8 @@ export async function explore(context) {
       notes(one, { ...built, notes: built.notes.filter((it) => it.includes("cost")) }),
       pins({ values: { ...values }, design, call, time_us: best.time_us, cost: built.result.cost }),
     ),
-    section("The load on each link", loads(one.figures)),
+    // Several algorithms start with a plot of their times.
+    section("The load on each link", loads(one.figures.slice(one.result.length > 1 ? 1 : 0))),
     section(
       "Against size",
       curves.figures.map(picture),

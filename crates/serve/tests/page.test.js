@@ -116,6 +116,7 @@ onPage("schedules are proved and timed, and each size has its winner", async (pa
   const cells = await page.locator("tr", { hasText: "65,536" }).locator("td").allInnerTexts();
   assert.equal(cells[1], `${best.algorithm} ${best.protocol}`);
   assertShown(parseFloat(cells[2]), best.time_us);
+  assert.equal(await page.locator(".figures figure").count(), 1);
 });
 
 onPage("bad input gets the library's words at its field", async (page) => {
