@@ -113,3 +113,17 @@ fn an_interval_allows_for_nics_that_were_only_guessed() {
     };
     assert!(at_scale("abci-v100", "time_us") < at_scale("fit.toml", "time_high_us"));
 }
+
+#[test]
+fn a_network_is_not_slower_in_bulk_for_its_small_messages() {
+    let Some(log) = common::shared("data/samples/nccl_allreduce_h100x16_tags_inside_rows.log") else { return };
+    let folder = Folder::new();
+    std::fs::create_dir(folder.path("logs")).unwrap();
+    folder.write("logs/two-nodes.log", std::fs::read(log).unwrap());
+    let fit = folder.collsim("calibrate logs --hold-out none --out fit.toml --format json").json();
+    assert!(fit["doubts"].to_string().contains("no row ran Simple"), "{}", fit["doubts"]);
+    // The log shows 260 GB/s through a node's NICs, and they carry at most 400.
+    let rows = folder.collsim("run --system fit.toml --nodes 4 --size 16GiB --format json").json();
+    assert!((260.0..400.0).contains(&rows[0]["busbw_gb_s"].as_f64().unwrap()), "{rows}");
+    folder.collsim("run --system logs/two-nodes.log --size 1MiB").refused_with(&["no system file", "calibrate"]);
+}

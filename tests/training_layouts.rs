@@ -219,3 +219,24 @@ fn an_impossible_option_says_what_would_work() {
         collsim(&format!("{line} --parallel {layout}")).refused_with(&words);
     }
 }
+
+#[test]
+fn the_best_of_a_search_are_timed_as_they_would_be_alone() {
+    let train =
+        "train --system h100-cluster --gpus 8 --workload qwen15-1.8b-8k --global-batch 8 --summary --format json";
+    let ranking = collsim(train).json();
+    assert!(ranking.as_array().unwrap().iter().any(|it| it["fidelity"] == "estimated"));
+    for row in [&ranking[0], &ranking[9]] {
+        assert_eq!(collsim(&format!("{train} --parallel {}", row["parallel"].as_str().unwrap())).json()[0], *row);
+    }
+}
+
+#[test]
+fn a_layout_that_does_not_fit_is_told_whether_any_would() {
+    // Mixtral's 46.7 billion parameters keep 18 bytes each: 783 GiB, which 8 GPUs do not have and 32 do.
+    let train = "train --system h100-cluster --workload mixtral-8x7b-4k --fidelity estimated --summary";
+    for (ranks, words) in [(8, "it takes more ranks"), (32, "or more tp or pp need less")] {
+        let output = collsim(&format!("{train} --ranks {ranks} --parallel dp{ranks}"));
+        assert!(output.err.contains(words), "{output:?}");
+    }
+}

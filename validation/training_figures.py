@@ -124,6 +124,7 @@ def main() -> None:
     keys = ("table", "system", "count", "median_abs_error_pct", "mean_abs_error_pct", "fit_saw_rows")
     for table in collsim("validate", *tables.values())["run_tables"]:
         table |= {} if table["count"] else {"median_abs_error_pct": None, "mean_abs_error_pct": None}
+        table["table"] = Path(table["table"]).stem
         cells = (table[key] for key in (*keys, "fits_right_finished_pct", "fits_right_failed_pct"))
         print("|", " | ".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell or "-") for cell in cells), "|")
 

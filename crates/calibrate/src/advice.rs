@@ -144,11 +144,11 @@ impl Asked<'_> {
 impl fmt::Display for Advice {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self { collective, nodes, size_bytes, interval_factor: now, interval_factor_after: after, command } = self;
-        write!(
-            f,
-            "{collective} of {} on {nodes} nodes is predicted within a factor of {now:.2}. \
-             One run would narrow that most, to about {after:.2}:\n  {command}",
-            Bytes(*size_bytes)
-        )
+        let size = Bytes(*size_bytes);
+        write!(f, "{collective} of {size} on {nodes} nodes is predicted within a factor of {now:.2}. ")?;
+        match after.ln() < WORTHWHILE * now.ln() {
+            true => write!(f, "One run would narrow that most, to about {after:.2}:\n  {command}"),
+            false => write!(f, "No one run within reach would narrow that much."),
+        }
     }
 }

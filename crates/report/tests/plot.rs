@@ -79,7 +79,7 @@ fn the_extension_chooses_the_format() {
 fn names_stay_text() {
     let name = "<script>]]>&\u{1}\"";
     let map = WinnerMap { wins: vec![win(name, Bytes(8), name, 1.0)], ..WinnerMap::default() };
-    let timeline = Timeline { title: name.into(), bars: vec![bar(name, 0, 1)] };
+    let timeline = Timeline { title: name.into(), bars: vec![bar(name, 0, 1)], leading: &[] };
     let shown = "<script>]]>& \"";
     assert_eq!([count(&chart(name), shown), count(&map, shown), count(&timeline, shown)], [1, 2, 3]);
 }
@@ -104,7 +104,7 @@ fn only_a_link_that_would_cross_a_node_is_an_arc() {
 #[test]
 fn a_timeline_picks_its_unit_and_stays_small() {
     let bars = (0..100_000).map(|at| bar("stage", at * 100_000, (at + 1) * 100_000)).collect();
-    let timeline = Timeline { title: String::new(), bars };
+    let timeline = Timeline { bars, ..Timeline::default() };
     assert_eq!(count(&timeline, "Time (ms)"), 1);
     assert!((1000..2000).contains(&found(&timeline, "rect", None).len()));
 }
@@ -159,7 +159,7 @@ proptest! {
         items in vec(("\\PC{0,200}", select(vec![0, 1, u64::MAX]), any::<u64>(), awkward_number()), 0..4),
     ) {
         let bars = items.iter().map(|(name, start, end, _)| bar(name, *start, *end)).collect();
-        check(&Timeline { title: String::new(), bars });
+        check(&Timeline { bars, ..Timeline::default() });
         let wins = items.iter().map(|(name, size, _, margin)| win(name, Bytes(*size), name, *margin)).collect();
         check(&WinnerMap { wins, ..WinnerMap::default() });
     }

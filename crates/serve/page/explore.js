@@ -121,7 +121,11 @@ export async function explore(context) {
   const [systems, algorithms] = [await names(context, "systems", "examples"), await names(context, "algorithms")];
   /** @type {(key: string) => (value: string) => void} */
   const restart = (key) => (value) =>
-    go("explore", { [key]: value, size: values.size ?? "", sizes: values.sizes ?? "" }, key);
+    go(
+      "explore",
+      { [key]: value, size: values.size ?? "", sizes: values.sizes ?? "", schedule: values.schedule ?? "" },
+      key,
+    );
   /** @type {(levels: Row[], own?: string) => void} */
   const form = (levels, own) =>
     context.form(
@@ -141,7 +145,7 @@ export async function explore(context) {
       faultFields(values),
       group(
         "Other keys",
-        labelled("One KEY=VALUE a line", input("set", values.set, "NCCL_ALGO=Tree", "textarea"), true),
+        labelled("One KEY=VALUE a line, as for --set", input("set", values.set, "NCCL_ALGO=Tree", "textarea"), true),
       ),
     );
   /** @param {unknown} error */

@@ -13,7 +13,7 @@ const SIGNS = new Map([
   ["unhealthy", "✗"],
   ["cannot_judge", "?"],
 ]);
-const MOST_FINDINGS = 12;
+const MOST_ALIKE = 5;
 
 /** @param {string} key What further files are stored under. One of the same name replaces its elder. */
 async function add(key) {
@@ -62,10 +62,13 @@ function verdict({ verdict, summary, findings, hosts }) {
     );
   /** @param {Row} it */
   const host = (it) => ({ "host": it.host, "verdict": it.verdict, "runs": it.runs, "% of the fleet": it.speed_pct });
+  /** @type {Map<string, Row[]>} */
+  const kinds = Map.groupBy(findings, (/** @type {Row} */ it) => it.severity + it.kind);
+  const told = [...kinds.values()].flatMap((alike) => alike.slice(0, alike[0]?.severity === "note" ? 1 : MOST_ALIKE));
   return section(
     `${SIGNS.get(verdict)} ${summary}`,
-    element("ul", {}, findings.slice(0, MOST_FINDINGS).map(finding)),
-    findings.length > MOST_FINDINGS && hint(`findings.csv has ${findings.length - MOST_FINDINGS} more.`),
+    element("ul", {}, told.map(finding)),
+    findings.length > told.length && hint(`findings.csv has ${findings.length - told.length} more like these.`),
     hosts.some((/** @type {Row} */ it) => it.speed_pct !== null) && table(hosts.map(host)),
   );
 }
@@ -119,7 +122,7 @@ export async function logs(context) {
       throw Object.assign(error, { key: error.key === "nodes" ? "scale" : error.key });
     },
   );
-  const [[prediction], { held_out: heldOut, choices, doubts, next_measurement: next }] = [predicted.result, fit.result];
+  const [[prediction], { held_out: heldOut, choices, doubts }] = [predicted.result, fit.result];
   const unseen = heldOut?.mean_abs_error_pct;
   const open = async () => go("explore", { file: await store([fitted]), size, sizes: "1MiB..1GiB" });
   context.answer(
@@ -132,7 +135,6 @@ export async function logs(context) {
         "Bus bandwidth": `${shown(prediction.busbw_gb_s)} GB/s`,
       }),
       notes(predicted),
-      next && hint(`The run that would best narrow a prediction for ${next.nodes} nodes: ${next.command}`),
       row(button("Explore this system", open)),
     ),
     section(

@@ -96,13 +96,15 @@ export async function training(context) {
             onchange: (/** @type {any} */ { target }) => change({ ranks: target.value.trim(), ...anew }),
           }),
         ),
+        labelled("Memory of each", input("memory", values.memory, "the system's")),
       ),
       group("Layout", labelled("To look inside", input("parallel", parallel, "the fastest"), true)),
     );
   const [own] = await stored(values.file).catch((error) => (form(), Promise.reject(error)));
   form(own?.name);
 
-  const machine = system === EXPLORED ? await explored(context, current().values.explore ?? {}) : { system };
+  const base = system === EXPLORED ? await explored(context, current().values.explore ?? {}) : { system, set: [] };
+  const machine = { ...base, set: [...base.set, ...(values.memory ? [`training.memory=${values.memory}`] : [])] };
   const counts = { ranks: numeric(ranks), sequence: numeric(sequence), global_batch: numeric(global_batch) };
   const question = { ...machine, workload: own ?? workload, ...counts, precision };
   const search = await ask("train", { ...question, top: MOST_LAYOUTS, summary: true });

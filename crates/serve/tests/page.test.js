@@ -104,10 +104,11 @@ onPage("schedules are proved and timed, and each size has its winner", async (pa
   server.shell("collsim verify --system v100x4 --algorithm ring --export ring.xml");
   const ring = readFileSync(join(server.folder, "ring.xml"), "utf8");
   const give = (text) => answered(page, () => page.getByLabel("A schedule").setInputFiles(file("ring.xml", text)));
-  await answered(page, () => page.getByLabel("Start from").selectOption("v100x4"));
   await give(ring.replace('type="rrc"', 'type="r"'));
   assert.match(await page.locator("#answer").innerText(), /is wrong.*missing the contribution/s);
   await give(ring);
+  assert.match(await page.getByRole("alert").innerText(), /is for 4 ranks/);
+  await answered(page, () => page.getByLabel("Start from").selectOption("v100x4"));
   const run = "collsim run --system v100x4 --size 64KiB";
   assertShown(await figure(page, "Time"), json(`${run} --schedule ring.xml`)[0].time_us);
   await press(page, "Remove it");
@@ -196,6 +197,8 @@ onPage("training ranks the layouts of a config.json as the command does", async 
   assertShown(await figure(page, "Step"), other.step_us / 1e6);
   assertShown(await figure(page, "Peak memory"), other.peak_memory_mib / 1024);
   assert.equal(await page.locator("figure img").count(), 1);
+  await answered(page, () => enter(page.getByLabel("Memory of each"), "1 GiB"));
+  assert.match(await page.locator("#answer").innerText(), /it takes more ranks.*does not fit/s);
 });
 
 onPage("long work shows progress, stops when cancelled, and gives way to a newer request", async (page) => {

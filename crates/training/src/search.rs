@@ -1,9 +1,10 @@
 //! Finding the best layout: every split of the ranks, and then the options of the most promising splits.
 
-use collsim_terms::{Error, Result};
+use collsim_terms::{Error, Fidelity, Result};
+use collsim_units::Bytes;
 use rayon::prelude::*;
 
-use crate::{Layout, Recompute, Step, Trainer};
+use crate::{Layout, Memory, Recompute, Step, Trainer};
 
 /// The splits whose options are tried.
 const PROMISING: usize = 24;
@@ -12,8 +13,10 @@ const FEWEST_TOKENS: u32 = 1024;
 const MICRO_BATCHES: [u32; 3] = [1, 2, 4];
 /// Of the ways to interleave a pipeline evenly.
 const MOST_INTERLEAVINGS: usize = 5;
-/// Of the progress.
-const SPLITS: f64 = 0.7;
+/// The best layouts, which are run as they would be alone.
+const FINALISTS: usize = 10;
+/// Of the progress, for the splits and for their options.
+const SHARES: [f64; 2] = [0.6, 0.3];
 
 impl Trainer<'_> {
     /// Every split of the ranks that is valid or, with experts, sensible, with and without recomputation. There is at least one.
@@ -46,29 +49,54 @@ impl Trainer<'_> {
 
     /// With experts there are too many splits to run those that nobody would.
     fn is_sensible(&self, split: Layout) -> bool {
-        let leanest = Layout { recompute: Recompute::Full, zero: (split.pp == 1).then_some(3), ..split };
+        let lean = Layout { recompute: Recompute::Full, zero: (split.pp == 1).then_some(3), ..split };
         split.tp <= self.system.fabric().tiers()[0].members
             && (split.tp * split.cp == 1 || self.workload.sequence / split.tp / split.cp >= FEWEST_TOKENS)
-            && self.fits(leanest)
+            && self.fits(lean)
     }
 
-    /// `step` runs a layout, and `advance` is told of each further share that is done.
+    /// The layout that needs the least memory, and its peak.
+    pub fn leanest(&self) -> Option<(Layout, Bytes)> {
+        let lean = |split: Layout| {
+            let layout = Layout { recompute: Recompute::Full, zero: (split.dp * split.cp > 1).then_some(3), ..split };
+            Some((layout, self.memory(layout).ok()?.iter().map(Memory::peak).max()?))
+        };
+        let splits = self.layouts().ok()?.into_iter().filter(|it| it.recompute == Recompute::Full);
+        splits.filter_map(lean).min_by_key(|&(_, peak)| peak)
+    }
+
+    /// Those that fit first, fastest first, and then the failures. `screen` runs a layout as one of many, and `step` as it
+    /// would run alone. `advance` is told of each further share that is done.
     pub fn search(
         &self,
+        screen: impl Fn(Layout) -> Result<Step> + Sync,
         step: impl Fn(Layout) -> Result<Step> + Sync,
         advance: impl Fn(f64) + Sync,
     ) -> Result<Vec<Result<Step>>> {
         let run = |layouts: &[Layout], share: f64| -> Vec<_> {
-            layouts.par_iter().map(|&layout| step(layout)).inspect(|_| advance(share / layouts.len() as f64)).collect()
+            layouts.par_iter().map(|&it| screen(it)).inspect(|_| advance(share / layouts.len() as f64)).collect()
         };
-        let mut steps = run(&self.layouts()?, SPLITS);
+        let mut steps = run(&self.layouts()?, SHARES[0]);
         let mut splits = Vec::from_iter(steps.iter().flatten().filter(|it| it.layout.recompute == Recompute::None));
         splits.sort_by_key(|step| step.time);
         let options = splits.iter().map(|step| self.options_of(step.layout)).filter(|options| !options.is_empty());
         let mut layouts = Vec::from_iter(options.take(PROMISING).flatten());
         layouts.retain(|layout| steps.iter().flatten().all(|step| step.layout != *layout));
-        steps.extend(run(&layouts, 1.0 - SPLITS));
-        Ok(steps)
+        steps.extend(run(&layouts, SHARES[1]));
+
+        // A finalist that turns out slower lets another in.
+        let mut settled = Vec::new();
+        loop {
+            steps.sort_by_key(|it| it.as_ref().map(|it| (!it.fits, it.time)).map_err(|_| ()));
+            let is_open = |it: &Step| it.fits && it.fidelity == Fidelity::Estimated && !settled.contains(&it.layout);
+            let open = Vec::from_iter(steps.iter_mut().take(FINALISTS).flatten().filter(|it| is_open(it)));
+            if open.is_empty() {
+                return Ok(steps);
+            }
+            settled.extend(open.iter().map(|it| it.layout));
+            // One whose exact run passes a limit keeps its estimate.
+            open.into_par_iter().for_each(|it| _ = step(it.layout).map(|closer| *it = closer));
+        }
     }
 
     /// Ways to run the split of `layout` that fit, each with the least recomputation that does. Rates that were fitted to

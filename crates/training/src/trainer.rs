@@ -93,9 +93,23 @@ impl<'a> Trainer<'a> {
 
     /// With other rates than the system's.
     pub fn step_at(&self, rates: &Rates, layout: Layout) -> Result<Step> {
+        self.step_by(Runner::run, rates, layout)
+    }
+
+    /// As one of the many of a search.
+    pub fn screen(&self, layout: Layout) -> Result<Step> {
+        self.step_by(Runner::screen, &self.device.rates, layout)
+    }
+
+    fn step_by(
+        &self,
+        run: fn(&Runner<'a>, Graph, &Watch) -> Result<GraphRun>,
+        rates: &Rates,
+        layout: Layout,
+    ) -> Result<Step> {
         let graph = self.graph(rates, layout)?;
         let computing = account::computing(&graph);
-        let run = self.runner.run(graph, &Watch { meters: &account::meters, ..Watch::default() });
+        let run = run(&self.runner, graph, &Watch { meters: &account::meters, ..Watch::default() });
         self.outcome(layout, &run.map_err(|error| error.about(layout))?, &computing)
     }
 

@@ -16,7 +16,8 @@ mod views;
 use std::collections::BTreeMap;
 
 use collsim_measure::Measurement;
-use collsim_sim::{Cost, Options};
+use collsim_nccl::Kernel;
+use collsim_sim::{Cost, KernelCost, Options};
 use collsim_system::{Setting, Spread, System};
 use collsim_terms::Result;
 use serde::Serialize;
@@ -24,7 +25,9 @@ use serde::Serialize;
 use crate::cases;
 use descent::{Bar, Descent, Effort};
 use doubts::Doubts;
+use parameter::Parameter;
 pub use pool::Pool;
+use prior::Family;
 
 /// The least noise that a fit assumes. On GPUs the model is not right to less; a package's reference may be a simulation.
 const NOISE_OF_GPUS: f64 = 0.012;
@@ -104,7 +107,16 @@ pub(crate) fn fit(start: &System, pool: &Pool, rows: &[&Measurement], options: &
     // The kernels that no row ran follow their families.
     let others = Cost::of_kernels().filter(|_| of_nccl).filter_map(|cost| descent.parameter_for(cost, true));
     let others: Vec<_> = others.filter(|other| parameters.iter().all(|it| it.parameter != other.key)).collect();
-    let moved = others.iter().map(|it| (it, descent.centre(it.family))).filter(|(_, at)| at.abs() > 0.01);
+    // But flags and small chunks hold the other protocols back on a network, which says little of its rate in bulk.
+    let bulk = Cost::Kernel(Kernel::Simple, KernelCost::NetworkBandwidth).key(start);
+    let is_rate = |it: &Parameter| it.family == Some(Family::NetworkRate);
+    let lacks_bulk = others.iter().any(|it| it.key == bulk) && descent.parameters.iter().any(is_rate);
+    let mut sentences = doubts.sentences();
+    sentences.extend(lacks_bulk.then(|| {
+        format!("no row ran Simple's rings or trees across nodes, as larger jobs do, so {bulk} keeps its start")
+    }));
+    let followers = others.iter().filter(|it| !(lacks_bulk && is_rate(it)));
+    let moved = followers.map(|it| (it, descent.centre(it.family))).filter(|(_, at)| at.abs() > 0.01);
     let system = descent.system()?.with(&moved.map(|(it, at)| it.setting(at)).collect::<Vec<_>>())?;
-    Ok(Fit { system, parameters, choices, doubts: doubts.sentences(), spread: doubts.spreads(&others) })
+    Ok(Fit { system, parameters, choices, doubts: sentences, spread: doubts.spreads(&others) })
 }

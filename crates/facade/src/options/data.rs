@@ -13,7 +13,7 @@ const MOST_HOSTS_IN_DOMAIN: u32 = 65_536;
 options! {
     /// Measurements, and what their files may not show.
     pub struct DataOptions {
-        /// Logs, tables or profiles, recognised by content; - is standard input
+        /// Logs, tables or profiles, or folders of them, recognised by content; - is standard input
         #[arg(value_name = "DATA")]
         pub files: Vec<Input>,
         /// The collective of a file that does not show it
@@ -110,7 +110,10 @@ impl DataOptions {
                     return Err(Error::new(format!("{name} is a trace that measures no collective"))
                         .with_hint("`collsim replay` runs it"));
                 }
-                None => others.push((input, number)),
+                None => {
+                    let files = task.folder(&input).map_or(Ok(vec![input.clone()]), |it| task.files_under(it))?;
+                    others.extend(files.into_iter().map(|file| (file, number)));
+                }
             }
         }
         let of_profiles = (!profiles.is_empty()).then(|| measured(task.recording(&profiles)?, nodes, task));

@@ -15,7 +15,7 @@ options! {
     /// How much of a system a job takes, the luck of its hashes, and how exactly it is run.
     pub struct JobOptions {
         /// Run on so many ranks, the first of the placement; without --nodes the system grows to hold them
-        #[arg(long, value_name = "N")]
+        #[arg(long, value_name = "N", alias = "gpus")]
         pub ranks: Option<NonZeroU32>,
         /// Picks the hash of ecmp; by default 0
         #[arg(long, value_name = "N")]

@@ -74,7 +74,7 @@ impl CallOptions {
 options! {
     /// A training run.
     pub struct WorkloadOptions {
-        /// A bundled workload (see `collsim list workloads`), a workload file, or a Hugging Face config.json
+        /// A bundled workload (see `collsim list workloads`), a workload file, or a Hugging Face config.json or its folder
         #[arg(long, value_name = "NAME|FILE")]
         pub workload: Option<Input>,
         /// Tokens in a sequence, in place of the workload's
@@ -103,7 +103,9 @@ impl WorkloadOptions {
     }
 
     pub(crate) fn of(&self, input: &Input, task: &Task) -> Result<Workload> {
-        let (name, source) = task.find(bundled::WORKLOADS, input, "".as_ref())?;
+        let model = task.folder(input).filter(|_| input.name().and_then(|it| bundled::WORKLOADS.get(it)).is_none());
+        let config = model.map(|folder| Input::from(folder.join("config.json")));
+        let (name, source) = task.find(bundled::WORKLOADS, config.as_ref().unwrap_or(input), "".as_ref())?;
         let mut workload = match self.sequence.zip(self.global_batch).filter(|_| Workload::is_config(&source)) {
             Some((sequence, global_batch)) => Workload::from_config(&name, &source, sequence, global_batch)?,
             None => Workload::parse(&name, &source, |config| task.file(config))?,

@@ -17,6 +17,8 @@ use serde_json::Value;
 use super::Task;
 use crate::bundled::{self, Kind};
 
+const MOST_FILES: usize = 100_000;
+
 /// A system, study, workload, schedule, placement or data file. Strings and paths convert into `Named`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, deny_unknown_fields)]
@@ -63,6 +65,23 @@ impl Task<'_> {
     /// That `input` names, if it names one.
     pub fn folder<'i>(&self, input: &'i Input) -> Option<&'i Path> {
         if let Input::Named(path) = input { self.reach(path).ok().filter(|path| path.is_dir()) } else { None }
+    }
+
+    /// But for hidden ones. What cannot be looked at stays, to be reported.
+    pub fn files_under(&self, folder: &Path) -> Result<Vec<Input>> {
+        let is_shown =
+            |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+        let entries = walkdir::WalkDir::new(self.reach(folder)?).sort_by_file_name().into_iter().filter_entry(is_shown);
+        let paths =
+            entries.map(|entry| entry.map_or_else(|it| it.path().unwrap_or(folder).into(), |it| it.into_path()));
+        let files = paths.filter(|path: &PathBuf| path.is_file() || !path.exists()).take(MOST_FILES + 1);
+        match Vec::from_iter(files.map(Input::from)) {
+            files if files.is_empty() => Err(Error::new(format!("there is no file in {}", folder.display()))),
+            files if files.len() > MOST_FILES => {
+                Err(Error::too_large(format!("{} has more than the limit of {MOST_FILES} files", folder.display())))
+            }
+            files => Ok(files),
+        }
     }
 
     /// `what` stands for the name of one that has none.
@@ -118,7 +137,8 @@ impl Task<'_> {
         {
             source = Source::new(format!("{}, as a system file", source.name), file_of_network(&dimensions));
         }
-        SystemFile::parse(&name, &source, bundled::catalog()?)
+        let mistaken = |hint| Error::new(format!("{} is no system file", source.name)).with_hint(hint);
+        SystemFile::parse(&name, &source, bundled::catalog()?).map_err(|error| use_of(&source).map_or(error, mistaken))
     }
 
     pub fn system(&self, input: &Input) -> Result<System> {
@@ -134,6 +154,15 @@ impl Task<'_> {
         let (name, source) = self.find(bundled::STUDIES, input, "".as_ref())?;
         let folder = if let Input::Named(path) = input { path.parent() } else { None };
         Study::parse(&name, &source, &Folder { task: self, folder: folder.unwrap_or("".as_ref()) })
+    }
+}
+
+/// What to do with a file that was taken for a system.
+fn use_of(source: &Source) -> Option<&'static str> {
+    match collsim_measure::read(source, &Hints::default()).map(|it| it.data) {
+        Ok(Data::Timings(_)) => Some("`collsim calibrate` makes one from these measurements"),
+        Ok(Data::Node(_)) => Some("`collsim import` makes one from this topology"),
+        _ => source.text.trim_start().starts_with("<algo").then_some("pass a schedule with --schedule"),
     }
 }
 

@@ -45,6 +45,8 @@ pub struct Link {
 
 /// Beyond this, nodes would merge into a blot.
 const MOST_NODES: usize = 4096;
+/// The share of the area that links may cover, and still be told apart.
+const MOST_INK: f64 = 0.25;
 
 impl Plot for Network {
     fn draw(&self, width: f64) -> Drawing {
@@ -70,9 +72,11 @@ impl Network {
         let share = |link: &Link| if self.load.scale.can_show(link.load) { ruler.fraction(link.load) } else { 0.0 };
         let mut links = self.links.clone();
         links.sort_by(|a, b| a.dead.cmp(&b.dead).then(share(a).total_cmp(&share(b))));
-        let thickest = (0.4 * layout.radius).max(3.0) * (260.0 / links.len() as f64).clamp(0.15, 1.0);
+        let ends = |link: &Link| Some((*layout.places.get(link.ends[0])?, *layout.places.get(link.ends[1])?));
+        let length: f64 = links.iter().filter_map(ends).map(|(from, to)| distance(from, to)).sum();
+        let thickest = (0.4 * layout.radius).max(3.0).min(MOST_INK * layout.area / length).max(0.5);
         for link in links {
-            let [Some(&from), Some(&to)] = link.ends.map(|end| layout.places.get(end)) else { continue };
+            let Some((from, to)) = ends(&link) else { continue };
             let route = layout.route(from, to);
             let (name, key, load) = (link.name.clone(), link.key.clone(), link.load);
             drawing.hotspots.push(Hotspot { name, key, load, points: route.clone() });
@@ -150,6 +154,7 @@ struct Layout {
     /// Between the closest two nodes.
     spacing: f64,
     radius: f64,
+    area: f64,
 }
 
 impl Layout {
@@ -179,7 +184,8 @@ impl Layout {
         let left = (drawing.width - width * scale) / 2.0;
         let top = drawing.grow(height * scale + spacing + 24.0) + spacing / 2.0 + 8.0;
         let places = places.iter().map(|(x, y)| (left + x * scale, top + y * scale)).collect();
-        Self { places, spacing, radius: (0.24 * spacing).clamp(1.5, 17.0) }
+        let area = (width * scale + spacing) * (height * scale + spacing);
+        Self { places, spacing, radius: (0.24 * spacing).clamp(1.5, 17.0), area }
     }
 
     fn route(&self, a: Point, b: Point) -> Vec<Point> {

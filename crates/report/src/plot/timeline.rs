@@ -17,6 +17,8 @@ use crate::lanes::into_lanes;
 pub struct Timeline {
     pub title: String,
     pub bars: Vec<Bar>,
+    /// Categories that come first, and so keep their colours from plot to plot.
+    pub leading: &'static [&'static str],
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -31,7 +33,7 @@ impl Plot for Timeline {
     fn draw(&self, width: f64) -> Drawing {
         let mut drawing = Drawing::titled(&self.title, width);
         let mut rows: IndexMap<&str, Vec<&Bar>> = IndexMap::new();
-        let mut categories = IndexSet::new();
+        let mut categories = IndexSet::<&str>::from_iter(self.leading.iter().copied());
         for bar in self.bars.iter().filter(|bar| bar.start < bar.end) {
             rows.entry(&bar.row).or_default().push(bar);
             categories.insert(bar.category.as_str());

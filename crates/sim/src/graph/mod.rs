@@ -131,6 +131,15 @@ impl<'a> Runner<'a> {
         self.run_at(self.fidelity_for(&graph)?, graph, watch)
     }
 
+    /// As one of hundreds of runs. NCCL's channels and chunks make even a small job take a second, so `auto` estimates those.
+    pub fn screen(&self, graph: Graph, watch: &Watch) -> Result<GraphRun> {
+        let may_estimate = self.options.fidelity == Fidelity::Auto && self.options.shortcuts;
+        match may_estimate && self.algorithm(Collective::AllReduce)?.is_nccl() {
+            true => self.run_at(Fidelity::Estimated, graph, watch),
+            false => self.run(graph, watch),
+        }
+    }
+
     /// Exact or estimated.
     pub fn fidelity_for(&self, graph: &Graph) -> Result<Fidelity> {
         let is_exact = match self.options.fidelity {

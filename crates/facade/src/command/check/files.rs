@@ -1,7 +1,6 @@
 //! Reading a fleet's files, of which some may be unreadable.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use collsim_health::Finding;
@@ -15,7 +14,6 @@ use crate::bundled::Files;
 use crate::options::DataOptions;
 use crate::task::{Input, Task};
 
-const MOST_FILES: usize = 100_000;
 /// With more files, a note that they share is given once.
 const FEW_FILES: usize = 3;
 
@@ -71,34 +69,19 @@ fn judgeable(files: Files) -> Result<Files> {
     }
 }
 
-/// With the files under each folder in its place, but for hidden ones and an earlier report.
+/// With the files under each folder in its place, but for an earlier report.
 fn expanded(check: &Check, task: &Task) -> Result<Vec<Input>> {
     let report = check.out.iter().flat_map(|out| super::page::NAMES.map(|name| out.join(name).canonicalize()));
     let (report, mut inputs) = (Vec::from_iter(report.flatten()), Vec::new());
     for input in &check.data.files {
-        let Some(folder) = task.folder(input) else {
-            inputs.push(task.rereadable(input)?);
-            continue;
-        };
-        let is_shown =
-            |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
-        let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(is_shown);
-        let paths =
-            entries.map(|entry| entry.map_or_else(|it| it.path().unwrap_or(folder).into(), |it| it.into_path()));
-        // What cannot be looked at stays, to be reported.
-        let is_data = |path: &PathBuf| {
-            (path.is_file() || !path.exists()) && !path.canonicalize().is_ok_and(|it| report.contains(&it))
-        };
-        let before = inputs.len();
-        inputs.extend(paths.filter(is_data).take(MOST_FILES + 1).map(Input::from));
-        if inputs.len() == before {
-            return Err(Error::new(format!("there is no file in {}", folder.display())));
+        let is_report =
+            |it: &Input| matches!(it, Input::Named(path) if path.canonicalize().is_ok_and(|it| report.contains(&it)));
+        match task.folder(input) {
+            Some(folder) => inputs.extend(task.files_under(folder)?.into_iter().filter(|it| !is_report(it))),
+            None => inputs.push(task.rereadable(input)?),
         }
     }
-    match inputs.len() > MOST_FILES {
-        true => Err(Error::too_large(format!("there are more than the limit of {MOST_FILES} files"))),
-        false => Ok(inputs),
-    }
+    Ok(inputs)
 }
 
 /// Notes read `file:line: cause`.

@@ -84,20 +84,22 @@ impl Train {
             )?;
         }
         notes::announce(&trainer, setup.algorithm.as_ref(), task)?;
-        let step = |layout| {
-            let mut step = trainer.step(layout)?;
+        let over_seeds = |run: fn(&Trainer, Layout) -> Result<Step>, layout| {
+            let mut step = run(&trainer, layout)?;
             if let Some(count) = self.job.seeds {
-                let time = |system: &_| Ok(Trainer::new(system, &workload, &setup)?.step(layout)?.time);
+                let time = |system: &_| Ok(run(&Trainer::new(system, &workload, &setup)?, layout)?.time);
                 step.average(OverSeeds::of(&system, count, step.time, time)?);
             }
             Ok(step)
         };
+        let step = |layout| over_seeds(|trainer, layout| trainer.step(layout), layout);
+        let screen = |layout| over_seeds(|trainer, layout| trainer.screen(layout), layout);
         let advance = task.meter("simulating");
         let mut steps = match &listed {
             Some(listed) => {
                 listed.par_iter().map(|&it| step(it)).inspect(|_| advance(1.0 / listed.len() as f64)).collect()
             }
-            None => ranked(trainer.search(step, advance)?, task),
+            None => without_refused(trainer.search(screen, step, advance)?, task),
         }?;
         task.note_idle(&["top"], steps.len() <= most, "on so few layouts");
         steps.truncate(most);
@@ -131,15 +133,12 @@ impl Train {
     }
 }
 
-/// Those that fit first, fastest first, and without those that pass a limit.
-fn ranked(results: Vec<Result<Step>>, task: &Task) -> Result<Vec<Step>> {
+fn without_refused(results: Vec<Result<Step>>, task: &Task) -> Result<Vec<Step>> {
     task.options().proceed()?;
     if results.iter().all(Result::is_err) {
         return results.into_iter().collect();
     }
     let refusals = results.iter().filter_map(|result| result.as_ref().err());
     refusals.for_each(|error| task.note(format!("left out {}", error.message())));
-    let mut steps: Vec<_> = results.into_iter().flatten().collect();
-    steps.sort_by_key(|step| (!step.fits, step.time));
-    Ok(steps)
+    Ok(results.into_iter().flatten().collect())
 }

@@ -26,9 +26,14 @@ pub fn warn(trainer: &Trainer, steps: &[Step], task: &Task) {
     let device = trainer.device();
     if steps.iter().all(|step| !step.fits) {
         let room = device.room.as_mib() / 1024.0;
+        let way_out = match trainer.leanest().filter(|&(_, peak)| peak > device.room) {
+            Some((layout, peak)) => {
+                format!("it takes more ranks, since even {layout} needs {:.1} GiB", peak.as_mib() / 1024.0)
+            }
+            None => "RC, zero3, or more tp or pp need less".into(),
+        };
         task.note(format!(
-            "no layout here fits in the {room:.1} GiB that a device's {} leaves for tensors; RC, zero3, or more tp, pp or \
-             ranks need less",
+            "no layout here fits in the {room:.1} GiB that a device's {} leaves for tensors; {way_out}",
             device.memory
         ));
     }

@@ -29,7 +29,7 @@ pub fn pipeline(title: &str, events: &[Event]) -> Timeline {
         start: run[0].start,
         end: run[run.len() - 1].end,
     };
-    Timeline { title: title.into(), bars: runs.map(bar).collect() }
+    Timeline { title: title.into(), bars: runs.map(bar).collect(), leading: &["forward", "backward"] }
 }
 
 fn category(event: &Event) -> &'static str {
