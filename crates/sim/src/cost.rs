@@ -58,6 +58,11 @@ impl Cost {
         Kernel::VARIANTS.iter().flat_map(of_kernel).chain([Self::ChannelLaunch])
     }
 
+    /// The key that stands for the rates of a `level` where those are not fitted themselves.
+    pub fn efficiency_key(level: &str) -> String {
+        format!("{level}.efficiency")
+    }
+
     /// As `--set` takes it.
     pub fn key(self, system: &System) -> String {
         match self {

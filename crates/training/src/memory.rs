@@ -30,6 +30,11 @@ impl Memory {
         self.weights + self.gradients + self.optimizer + self.activations + self.transient
     }
 
+    /// The highest peak of the `stages`.
+    pub(crate) fn fullest(stages: &[Self]) -> Bytes {
+        stages.iter().map(Self::peak).max().unwrap_or(Bytes::ZERO)
+    }
+
     /// The loss keeps `logit_bytes` for each logit.
     pub(crate) fn of(shard: Shard, stage: u32, logit_bytes: f64) -> Self {
         let Layout { pp, vp, .. } = shard.layout;

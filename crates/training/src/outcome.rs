@@ -81,7 +81,7 @@ impl Step {
 
     /// Of the fullest rank.
     pub fn peak_memory(&self) -> Bytes {
-        self.memory.iter().map(Memory::peak).max().unwrap_or(Bytes::ZERO)
+        Memory::fullest(&self.memory)
     }
 
     pub fn of_rank(&self, rank: Rank) -> (&Breakdown, &Memory) {

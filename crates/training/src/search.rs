@@ -59,7 +59,7 @@ impl Trainer<'_> {
     pub fn leanest(&self) -> Option<(Layout, Bytes)> {
         let lean = |split: Layout| {
             let layout = Layout { recompute: Recompute::Full, zero: (split.dp * split.cp > 1).then_some(3), ..split };
-            Some((layout, self.memory(layout).ok()?.iter().map(Memory::peak).max()?))
+            Some((layout, Memory::fullest(&self.memory(layout).ok()?)))
         };
         let splits = self.layouts().ok()?.into_iter().filter(|it| it.recompute == Recompute::Full);
         splits.filter_map(lean).min_by_key(|&(_, peak)| peak)

@@ -140,7 +140,7 @@ impl<'a> Trainer<'a> {
     }
 
     pub fn fits(&self, layout: Layout) -> bool {
-        self.memory(layout).is_ok_and(|stages| stages.iter().all(|memory| memory.peak() <= self.device.room))
+        self.memory(layout).is_ok_and(|stages| Memory::fullest(&stages) <= self.device.room)
     }
 
     /// Of each stage's first rank, in order of time.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::f64::consts::FRAC_1_SQRT_2;
 
 use collsim_fabric::Tier;
+use collsim_sim::Cost;
 use collsim_system::{Spread, System};
 use nalgebra::DMatrix;
 
@@ -39,7 +40,7 @@ impl<'a> Doubts<'a> {
     }
 
     fn knows_rate_of(&self, level: &str) -> bool {
-        let efficiency = self.fit.parameters.iter().position(|it| it.key == efficiency_of(level));
+        let efficiency = self.fit.parameters.iter().position(|it| it.key == Cost::efficiency_key(level));
         efficiency.is_some_and(|it| self.is_determined(it))
     }
 
@@ -98,12 +99,10 @@ impl<'a> Doubts<'a> {
         let unpaid =
             others.iter().map(|it| spread(it, fit.centre(it.family), it.spread, it.family.map(|it| it as usize)));
         // The stated rate is as likely as the guessed one.
-        let guessed =
-            self.unproven.iter().map(|(level, by)| (efficiency_of(level), Spread::new(by.ln() * FRAC_1_SQRT_2, [])));
+        let guessed = self
+            .unproven
+            .iter()
+            .map(|(level, by)| (Cost::efficiency_key(level), Spread::new(by.ln() * FRAC_1_SQRT_2, [])));
         fitted.chain(unpaid).chain(guessed).collect()
     }
-}
-
-fn efficiency_of(level: &str) -> String {
-    format!("{level}.efficiency")
 }

@@ -43,7 +43,7 @@ impl Parameter {
         if let Cost::Level(number, LevelCost::Bandwidth | LevelCost::SharedBandwidth) = cost {
             let level = &system.fabric().tiers()[number].level;
             if of_nccl || !level.links.is_empty() || !level.bandwidth.listed().is_empty() {
-                let (key, start) = (format!("{}.efficiency", level.name), level.efficiency.min(HIGHEST_START));
+                let (key, start) = (Cost::efficiency_key(&level.name), level.efficiency.min(HIGHEST_START));
                 // What a NIC gets of its nominal rate differs far more between machines than what a GPU's link does.
                 let spread = if number == 0 { 0.6 } else { 1.2 };
                 return Some(Self {

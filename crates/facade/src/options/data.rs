@@ -6,7 +6,7 @@ use collsim_trace::{Format, Recording, Timing};
 
 use super::{SystemOptions, options};
 use crate::bundled::{self, Files};
-use crate::task::{Input, Task};
+use crate::task::{Input, Task, admit_files};
 
 const MOST_HOSTS_IN_DOMAIN: u32 = 65_536;
 
@@ -110,11 +110,12 @@ impl DataOptions {
                     return Err(Error::new(format!("{name} is a trace that measures no collective"))
                         .with_hint("`collsim replay` runs it"));
                 }
-                None => {
-                    let files = task.folder(&input).map_or(Ok(vec![input.clone()]), |it| task.files_under(it))?;
-                    others.extend(files.into_iter().map(|file| (file, number)));
-                }
+                None => match task.folder(&input) {
+                    Some(folder) => others.extend(task.files_under(folder)?.into_iter().map(|file| (file, number))),
+                    None => others.push((input, number)),
+                },
             }
+            admit_files(profiles.len() + others.len())?;
         }
         let of_profiles = (!profiles.is_empty()).then(|| measured(task.recording(&profiles)?, nodes, task));
         let of_others = others.into_iter().map(|(input, number): (Input, usize)| {

@@ -19,6 +19,14 @@ use crate::bundled::{self, Kind};
 
 const MOST_FILES: usize = 100_000;
 
+/// Of all the inputs of a command together.
+pub fn admit_files(count: usize) -> Result<()> {
+    match count > MOST_FILES {
+        true => Err(Error::too_large(format!("there are more than the limit of {MOST_FILES} files"))),
+        false => Ok(()),
+    }
+}
+
 /// A system, study, workload, schedule, placement or data file. Strings and paths convert into `Named`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, deny_unknown_fields)]
@@ -77,10 +85,7 @@ impl Task<'_> {
         let files = paths.filter(|path: &PathBuf| path.is_file() || !path.exists()).take(MOST_FILES + 1);
         match Vec::from_iter(files.map(Input::from)) {
             files if files.is_empty() => Err(Error::new(format!("there is no file in {}", folder.display()))),
-            files if files.len() > MOST_FILES => {
-                Err(Error::too_large(format!("{} has more than the limit of {MOST_FILES} files", folder.display())))
-            }
-            files => Ok(files),
+            files => admit_files(files.len()).map(|()| files),
         }
     }
 

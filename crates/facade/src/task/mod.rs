@@ -16,7 +16,7 @@ use collsim_terms::{Error, Fidelity, Result};
 use collsim_training::Setup;
 
 use crate::bundled;
-pub use inputs::Input;
+pub use inputs::{Input, admit_files};
 
 /// Whoever makes a request. `()` hears nothing, and a `Mutex<Vec<String>>` collects the notes.
 pub trait Caller: Sync {

@@ -39,7 +39,7 @@ impl Exposure {
         for (cost, slope) in slopes {
             let efficiency = || match cost {
                 Cost::Level(level, LevelCost::Bandwidth | LevelCost::SharedBandwidth) => {
-                    spreads.get(&format!("{}.efficiency", system.fabric().tiers()[level].level.name))
+                    spreads.get(&Cost::efficiency_key(&system.fabric().tiers()[level].level.name))
                 }
                 _ => None,
             };

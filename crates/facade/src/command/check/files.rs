@@ -12,7 +12,7 @@ use collsim_trace::Format;
 use super::Check;
 use crate::bundled::Files;
 use crate::options::DataOptions;
-use crate::task::{Input, Task};
+use crate::task::{Input, Task, admit_files};
 
 /// With more files, a note that they share is given once.
 const FEW_FILES: usize = 3;
@@ -80,6 +80,7 @@ fn expanded(check: &Check, task: &Task) -> Result<Vec<Input>> {
             Some(folder) => inputs.extend(task.files_under(folder)?.into_iter().filter(|it| !is_report(it))),
             None => inputs.push(task.rereadable(input)?),
         }
+        admit_files(inputs.len())?;
     }
     Ok(inputs)
 }
