@@ -4,7 +4,7 @@
 mod common;
 
 use collsim_sim::{Algorithm, Options, lower_bound, simulate};
-use collsim_terms::Collective::{AllReduce, AllToAll, SendRecv};
+use collsim_terms::Collective::{AllReduce, AllToAll, Gather, Scatter, SendRecv};
 use collsim_units::{Bytes, Time};
 use common::{config, level, request, run, seeded, system};
 use proptest::prelude::*;
@@ -168,4 +168,14 @@ fn uplinks_are_shared_and_a_dead_nic_is_gone_round() {
     assert_close(run(&fat_tree(2), "direct", AllToAll, 8_000_000).time, 8e-3);
     let one_nic = system(&format!("{nodes}[[fault]]\nlevel = 'leaf'\nmember = 0\nport = 1\ndown = true"));
     assert_close(run(&one_nic, "direct", AllToAll, 4_000_000).time, 4e-3);
+}
+
+#[test]
+fn gather_and_scatter_move_each_block_over_the_roots_link_once() {
+    for collective in [Gather, Scatter] {
+        let call = run(&switch(8, "1 GB/s", "1 us"), "direct", collective, 8_000_000);
+        assert_close(call.time, 7e-3 + 2e-6);
+        assert_eq!(call.bytes_sent, Bytes(7_000_000));
+        assert_eq!(run(&config("systems/h100-cluster"), "nccl", collective, 80 << 20).bytes_sent, Bytes(79 << 20));
+    }
 }

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use collsim_schedule::{Verdict, verify};
 use collsim_sim::{Algorithm, Options, Request, plan, simulate};
 use collsim_system::System;
-use collsim_terms::Collective::{self, SendRecv};
+use collsim_terms::Collective::{self, Gather, Scatter, SendRecv};
 use collsim_terms::Source;
 use collsim_units::Bytes;
 use common::{Folder, level, request, shared, system};
@@ -111,7 +111,7 @@ fn an_export_reads_back_to_the_same_time() {
     let levels = level("node", "mesh", &[3, 2], "90 GB/s", "70 ns") + &level("net", "ring", &[2], "7 GB/s", "1 us");
     let system = system(&format!("format=1\n[device]\nreduce_latency='30 ns'\nreduce_bandwidth='200 GB/s'\n{levels}"));
     let size = 36 << 20;
-    for &collective in Collective::ALL.iter().filter(|&&collective| collective != SendRecv) {
+    for &collective in Collective::ALL.iter().filter(|it| ![SendRecv, Gather, Scatter].contains(it)) {
         for algorithm in Algorithm::applicable(&system, collective) {
             let request = request(&system, algorithm.name(), collective, size);
             let program = collsim_msccl::export("<\"&", &plan(&system, &request).unwrap().schedule).unwrap();
@@ -161,7 +161,7 @@ fn every_export_is_right_and_ends_on_a_runtime() {
     let shapes =
         [of("switch", &[8]) + &of("ring", &[2]), of("torus", &[4, 4]), of("torus", &[2, 3, 2]), of("full", &[7])];
     for system in shapes.map(|levels| system(&format!("format=1\n{levels}"))) {
-        for &collective in Collective::ALL.iter().filter(|&&collective| collective != SendRecv) {
+        for &collective in Collective::ALL.iter().filter(|it| ![SendRecv, Gather, Scatter].contains(it)) {
             for algorithm in Algorithm::applicable(&system, collective) {
                 let request = request(&system, algorithm.name(), collective, 21 << 20);
                 let name = format!("{} {collective} on {} ranks", algorithm.name(), system.fabric().ranks());

@@ -6,7 +6,7 @@ use collsim_calibrate::start::{Generation, Grade, wire};
 use collsim_fabric::Topology;
 use collsim_measure::Measurement;
 use collsim_system::System;
-use collsim_terms::{Collective, Error, Fidelity, Result};
+use collsim_terms::{Error, Fidelity, Result};
 use collsim_units::Bytes;
 use rayon::prelude::*;
 
@@ -106,7 +106,7 @@ fn against_given<'a>(series: &Series, machine: &'a Expected, standard: &Standard
 /// A shortfall against a guess is a problem only if no machine with that GPU would show it.
 fn against_usual<'a>(series: &Series, first: &'a Expected, machines: &'a Machines, standard: &Standard) -> Ruling<'a> {
     let (run, row, is_large) = (series.run, series.best(), wire::is_large(series.best()));
-    let is_unsure = !is_large || matches!(row.collective, Collective::AllToAll | Collective::SendRecv);
+    let is_unsure = !is_large || row.collective.is_point_to_point();
     let [explains, excuses] = [if is_unsure { 2 } else { 0 }, if is_unsure { 2 } else { 1 }]
         .map(|kind| 1.0 - standard.tolerances.bandwidth.unwrap_or(TOLERANCES[kind].max(series.scatter())));
     let is_known = run.gpu.as_ref().is_some_and(|gpu| Generation::of_device(gpu, standard.catalog).is_some());

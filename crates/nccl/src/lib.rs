@@ -26,7 +26,6 @@ pub use tuner::{Constants, Estimate, Shift};
 
 use collsim_schedule::algorithms::check_form;
 use collsim_schedule::{Call, Schedule};
-use collsim_terms::Collective::{AllToAll, SendRecv};
 use collsim_terms::{Dtype, Op, Protocol, Rank, Result};
 
 /// What the caller fixes; the tuner chooses the rest.
@@ -81,7 +80,7 @@ impl<'a> Communicator<'a> {
         if let Some(algorithm) = wish.algorithm {
             check_form(algorithm.name(), algorithm.collectives(), call.collective)?;
         }
-        if matches!(call.collective, AllToAll | SendRecv) {
+        if call.collective.is_point_to_point() {
             return kernels::peer_to_peer(self, call, wish.protocol);
         }
         let choice = model.choose(call.collective, its_call.size, wish)?;

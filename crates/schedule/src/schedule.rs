@@ -24,7 +24,7 @@ impl Call {
 
     /// Whether results usually replace the input.
     pub fn is_in_place(&self) -> bool {
-        !matches!(self.collective, Collective::AllToAll | Collective::SendRecv)
+        !self.collective.is_point_to_point()
     }
 }
 

@@ -34,4 +34,6 @@ export const COLLECTIVES = [
   "reduce",
   "all_to_all",
   "send_recv",
+  "gather",
+  "scatter",
 ];

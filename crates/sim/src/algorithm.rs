@@ -46,8 +46,8 @@ impl Algorithm {
         match &system.spec().algorithm {
             Some(name) => name.parse().map_err(|error: Error| error.about(system.name())),
             None if system.has_nccl_section() => Ok(Self::Nccl(None)),
+            None if collective.is_point_to_point() => "direct".parse(),
             None if collective.has_root() => "tree".parse(),
-            None if matches!(collective, Collective::AllToAll | Collective::SendRecv) => "direct".parse(),
             None => "ring".parse(),
         }
     }

@@ -2,7 +2,7 @@
 
 use collsim_fabric::Cut;
 use collsim_system::System;
-use collsim_terms::Collective::{AllGather, AllReduce, AllToAll, ReduceScatter, SendRecv};
+use collsim_terms::Collective::{AllGather, AllReduce, AllToAll, Gather, ReduceScatter, Scatter, SendRecv};
 use collsim_terms::Result;
 use collsim_units::Time;
 
@@ -20,6 +20,8 @@ pub fn lower_bound(system: &System, request: &Request) -> Result<Time> {
         let bytes = match request.collective {
             AllGather | ReduceScatter => size * inside.max(outside) / ranks,
             AllToAll => size * inside * outside / ranks,
+            // The root may be on the larger side.
+            Gather | Scatter => size * inside.min(outside) / ranks,
             _ => size,
         };
         bytes / cut.bytes_per_second

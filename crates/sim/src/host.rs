@@ -1,7 +1,8 @@
 //! What a benchmark's clock shows: calls queued by a host that has a pace of its own.
 
 use collsim_system::System;
-use collsim_terms::{Blocking, Collective, Error, Method, Rank, Result};
+use collsim_terms::Collective::{AllToAll, Gather, Scatter};
+use collsim_terms::{Blocking, Error, Method, Rank, Result};
 use collsim_units::Time;
 
 use crate::share::apportion;
@@ -32,7 +33,7 @@ impl Batch {
 
         let gpus = request.gpus_per_process.or(host.gpus_per_process.map(Into::into)).unwrap_or(1);
         let gpus = u64::from(gpus.min(system.ranks_per_host()));
-        let peers = if request.collective == Collective::AllToAll { ranks } else { 0 };
+        let peers = if matches!(request.collective, AllToAll | Gather | Scatter) { ranks } else { 0 };
         // A graph is queued once for all the calls in it.
         let share = if replayed { 1.0 / (f64::from(iterations) * f64::from(grouped)) } else { 1.0 };
         let queuing =

@@ -4,7 +4,7 @@ use collsim_fabric::{Fabric, Topology};
 use collsim_nccl::{Communicator, Estimate, Kernel, Machine, Reducers, Wiring, Wish};
 use collsim_schedule::{Call, Layout, RingOrder};
 use collsim_system::System;
-use collsim_terms::{Collective, NcclAlgorithm, Protocol, Rank, Result};
+use collsim_terms::{NcclAlgorithm, Protocol, Rank, Result};
 
 use crate::layout::{layout, node_sizes};
 use crate::placement::node_by_node;
@@ -60,7 +60,7 @@ fn priced(system: &System, plan: collsim_nccl::Plan) -> Result<Plan> {
 /// What NCCL's tuner chooses from for `request`. Empty where it has no say.
 pub fn estimates(system: &System, request: &Request) -> Result<Vec<Estimate>> {
     match (&request.algorithm, request.collective) {
-        (_, Collective::AllToAll | Collective::SendRecv) => Ok(Vec::new()),
+        (_, collective) if collective.is_point_to_point() => Ok(Vec::new()),
         (&Algorithm::Nccl(algorithm), collective) => {
             communicator(system, None)?.estimates(collective, request.size, wish(request, algorithm))
         }

@@ -19,6 +19,10 @@ pub enum Collective {
     AllToAll,
     /// Each rank sends its buffer to the next.
     SendRecv,
+    /// Each rank sends its block to the root.
+    Gather,
+    /// The root sends each rank its block.
+    Scatter,
 }
 
 read_by_name!(Collective as "collective");
@@ -27,7 +31,13 @@ impl Collective {
     /// Whether the buffer is one block for each rank.
     #[doc(hidden)]
     pub fn has_block_per_rank(self) -> bool {
-        matches!(self, Self::AllGather | Self::ReduceScatter | Self::AllToAll)
+        matches!(self, Self::AllGather | Self::ReduceScatter | Self::AllToAll | Self::Gather | Self::Scatter)
+    }
+
+    /// Whether each block has one sender and one receiver, so that a library runs it as plain sends and receives.
+    #[doc(hidden)]
+    pub fn is_point_to_point(self) -> bool {
+        matches!(self, Self::AllToAll | Self::SendRecv | Self::Gather | Self::Scatter)
     }
 
     /// Whether it combines the ranks' elements.
@@ -37,7 +47,7 @@ impl Collective {
     }
 
     pub fn has_root(self) -> bool {
-        matches!(self, Self::Broadcast | Self::Reduce)
+        matches!(self, Self::Broadcast | Self::Reduce | Self::Gather | Self::Scatter)
     }
 
     /// Bus bandwidth over algorithm bandwidth, by nccl-tests' convention.
@@ -45,7 +55,7 @@ impl Collective {
         let others = f64::from(ranks.saturating_sub(1)) / f64::from(ranks.max(1));
         match self {
             Self::AllReduce => 2.0 * others,
-            Self::AllGather | Self::ReduceScatter | Self::AllToAll => others,
+            Self::AllGather | Self::ReduceScatter | Self::AllToAll | Self::Gather | Self::Scatter => others,
             Self::Broadcast | Self::Reduce | Self::SendRecv => 1.0,
         }
     }

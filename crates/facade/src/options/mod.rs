@@ -48,7 +48,8 @@ pub fn required<'a, T>(value: &'a Option<T>, key: &str) -> Result<&'a T> {
 options! {
     /// Which call it is.
     pub struct CallOptions {
-        /// all_reduce (unless the system says otherwise), all_gather, reduce_scatter, broadcast, reduce, all_to_all or send_recv
+        /// all_reduce (unless the system says otherwise), all_gather, reduce_scatter, broadcast, reduce, all_to_all,
+        /// send_recv, gather or scatter
         #[arg(long)]
         pub collective: Option<Collective>,
         /// ll, ll128 or simple; by default NCCL's tuner chooses

@@ -32,8 +32,7 @@ impl Steering {
     }
 
     pub fn protocol(&self, collective: Collective) -> Option<Protocol> {
-        let is_point_to_point = matches!(collective, Collective::AllToAll | Collective::SendRecv);
-        self.0[1].as_ref().filter(|_| !is_point_to_point)?.parse().ok()
+        self.0[1].as_ref().filter(|_| !collective.is_point_to_point())?.parse().ok()
     }
 
     /// Whether a variable is set to something other than one name that collsim models.

@@ -120,7 +120,7 @@ fn impossible_commands_say_why() {
         ("NCCL_TESTS_SPLIT=MOD0 all_reduce_perf", "not as nccl-tests reads it"),
         ("mpirun -np 9 -H a,b --map-by ppr:4:node all_reduce_perf", "do not fit on 2 hosts"),
         ("all_reduce_perf -D 1", "own kernel"),
-        ("gather_perf", "does not model gather_perf"),
+        ("hypercube_perf", "does not model hypercube_perf"),
         ("ls -l", "no nccl-tests program"),
     ] {
         assert_says(parse(line).unwrap_err(), reason);

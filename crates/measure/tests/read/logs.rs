@@ -115,7 +115,7 @@ fn bad_rows_are_refused_or_noted() {
         assert_eq!(error(&LOG.replace(good, bad)).line(), Some(15), "{bad}");
     }
     assert_says(reading(&LOG.replace("144     float", "144 quad")).notes.concat(), "file:15: left out");
-    assert_says(error(&LOG.replace("all_reduce_perf", "scatter_perf")), "does not model scatter_perf");
+    assert_says(error(&LOG.replace("all_reduce_perf", "hypercube_perf")), "does not model hypercube_perf");
 }
 
 #[test]

@@ -1,10 +1,10 @@
-//! All-to-all and send-receive: a group of sends and receives, dealt to the channels in rounds.
+//! All-to-all, gather, scatter and send-receive: a group of sends and receives, dealt to the channels in rounds.
 
 use std::num::NonZeroU16;
 use std::sync::Arc;
 
 use collsim_schedule::{Buffer, Call, Chunks, Lane, Peer, Schedule, Stride, Stripe, Work, even_parts};
-use collsim_terms::Collective::AllToAll;
+use collsim_terms::Collective::{AllToAll, Gather, Scatter, SendRecv};
 use collsim_terms::{Error, Protocol, Rank, Result};
 use collsim_units::Bytes;
 
@@ -23,7 +23,7 @@ pub(crate) fn peer_to_peer(nccl: &Communicator, call: Call, wished: Option<Proto
     }
     let (per_node, nodes) = (nccl.machine.gpus, nccl.machine.nodes);
     let (blocks, channels) =
-        (if call.collective == AllToAll { call.ranks } else { 1 }, nccl.graphs.channels.next_power_of_two());
+        (if call.collective == SendRecv { 1 } else { call.ranks }, nccl.graphs.channels.next_power_of_two());
     let message = Bytes(call.size.0.div_ceil(blocks.into()));
     let (parts, chunk, network_chunk) = parts_and_chunks(nccl, message, channels)?;
     // A chunk is one message inside a node, and crosses the network in pieces.
@@ -40,7 +40,7 @@ pub(crate) fn peer_to_peer(nccl: &Communicator, call: Call, wished: Option<Proto
         None if is_split => 1 << per_node.trailing_zeros().min(BATCH.ilog2()),
         None => per_node,
     };
-    let rounds = if call.collective == AllToAll { rounds(call.ranks / group, group) } else { vec![Round::Next] };
+    let rounds = if call.collective == SendRecv { vec![Round::Next] } else { rounds(call.ranks / group, group) };
     let mut work = vec![Vec::new(); channels as usize];
     for (index, &round) in rounds.iter().enumerate() {
         let base = if nodes == 1 { index } else { index / group as usize };
@@ -49,7 +49,7 @@ pub(crate) fn peer_to_peer(nccl: &Communicator, call: Call, wished: Option<Proto
     }
     work.retain(|rounds| !rounds.is_empty());
 
-    let senders = if call.collective == AllToAll { nccl.machine.gpus_per_nic() } else { 1 };
+    let senders = if matches!(call.collective, AllToAll | Gather) { nccl.machine.gpus_per_nic() } else { 1 };
     let exchange = Exchange {
         call,
         group,
@@ -61,7 +61,10 @@ pub(crate) fn peer_to_peer(nccl: &Communicator, call: Call, wished: Option<Proto
         senders,
     };
     let channels = work.len() as u32;
-    let mut schedule = Schedule::new(call, stripes.0, move |rank| exchange.lanes(rank, &work));
+    let with_root = Vec::from_iter((0..parts as usize).map(|part| vec![(Round::Root, part)]));
+    let mut schedule = Schedule::new(call, stripes.0, move |rank| {
+        exchange.lanes(rank, if call.collective.has_root() && rank != call.root { &with_root } else { &work })
+    });
     schedule.slots = NonZeroU16::new(SLOTS);
     let protocol = wished.unwrap_or(if nodes == 1 && message <= LL_UP_TO { Protocol::Ll } else { Protocol::Simple });
     Ok(Plan { schedule, choice: None, protocol, kernel: Kernel::PeerToPeer, channels })
@@ -106,6 +109,8 @@ enum Round {
     /// So many groups on, and so many GPUs on within the group.
     Offset(u32, u32),
     Next,
+    /// The only round that a gather or scatter has for the other ranks.
+    Root,
 }
 
 /// Offsets grow by 1, 2, 3, …, which visits each once and keeps neighbouring rounds on different links.
@@ -131,24 +136,31 @@ struct Exchange {
     senders: u32,
 }
 
-/// One chunk to a peer, and one from another.
+/// One chunk to a peer, and one from another, as far as the call has them.
 #[derive(Clone, Copy)]
 struct Turn {
-    to: Rank,
-    from: Rank,
+    to: Option<Rank>,
+    from: Option<Rank>,
     part: u32,
     stripe: u32,
 }
 
 impl Exchange {
     /// Whom a round has `rank` send to, and receive from.
-    fn peers(&self, rank: Rank, round: Round) -> [Rank; 2] {
-        let (ranks, group) = (self.call.ranks, self.group);
+    fn peers(&self, rank: Rank, round: Round) -> [Option<Rank>; 2] {
+        let (Call { ranks, root, collective, .. }, group) = (self.call, self.group);
         let at = |outer: u32, local: u32| (rank / group + outer) % (ranks / group) * group + (rank + local) % group;
-        match round {
+        let [to, from] = match round {
             Round::Offset(outer, local) => [at(outer, local), at(ranks / group - outer, group - local)],
             Round::Next => [(rank + 1) % ranks, (rank + ranks - 1) % ranks],
-        }
+            Round::Root => [root; 2],
+        };
+        let sends = |from: Rank, to: Rank| match collective {
+            Gather => to == root,
+            Scatter => from == root,
+            _ => true,
+        };
+        [sends(rank, to).then_some(to), sends(from, rank).then_some(from)]
     }
 
     fn are_apart(&self, a: Rank, b: Rank) -> bool {
@@ -156,17 +168,25 @@ impl Exchange {
         node(a) != node(b)
     }
 
-    /// The messages that carry one chunk between `rank` and `peer`.
-    fn messages(&self, rank: Rank, peer: Rank, stripe: u32) -> impl Iterator<Item = Chunks> + use<> {
+    /// The messages that carry one chunk between two ranks, as the sender's blocks and as the receiver's.
+    fn messages(&self, from: Rank, to: Rank, stripe: u32) -> impl Iterator<Item = [Chunks; 2]> + use<> {
         let pieces = self.pieces[stripe as usize];
-        let first = if self.call.collective == AllToAll { peer * pieces } else { 0 };
-        let length = if self.are_apart(rank, peer) { 1 } else { pieces };
-        (0..pieces / length).map(move |piece| Chunks::run((first + piece).into(), length).of_stripe(stripe))
+        let blocks = match self.call.collective {
+            SendRecv => [0, 0],
+            Gather => [from, from],
+            Scatter => [to, to],
+            _ => [to, from],
+        };
+        let length = if self.are_apart(from, to) { 1 } else { pieces };
+        let message =
+            move |block: u32, piece: u32| Chunks::run((block * pieces + piece).into(), length).of_stripe(stripe);
+        (0..pieces / length).map(move |piece| blocks.map(|block| message(block, piece)))
     }
 
     /// A channel's threads are split between sending and receiving.
     fn lanes(&self, rank: Rank, work: &[Vec<(Round, usize)>]) -> Vec<Lane> {
-        let leaves = |&(round, _): &(Round, usize)| self.are_apart(rank, self.peers(rank, round)[0]);
+        let leaves =
+            |&(round, _): &(Round, usize)| self.peers(rank, round)[0].is_some_and(|to| self.are_apart(rank, to));
         let leaving = |rounds: &Vec<(Round, usize)>| rounds.iter().filter(|round| leaves(round)).count() as u32;
         let all_leaving = self.senders * work.iter().map(leaving).sum::<u32>();
         let of_channel = |rounds: &Vec<(Round, usize)>| {
@@ -193,10 +213,11 @@ impl Exchange {
     fn send(&self, lane: &mut Lane, rank: Rank, turns: impl Iterator<Item = Turn>, sharers: u32) {
         lane.work(Work::Signal, Chunks::NONE);
         let mut others = sharers.saturating_sub(1);
-        for Turn { to, part, stripe, .. } in turns.filter(|turn| turn.to != rank) {
+        for Turn { to, part, stripe, .. } in turns {
+            let Some(to) = to.filter(|&to| to != rank) else { continue };
             // With PXN a message hops to the receiver's rail before it leaves the node; without, after.
             let peer = Peer::on(to, part).by_rail(if self.relays { to } else { rank });
-            for message in self.messages(rank, to, stripe) {
+            for [message, _] in self.messages(rank, to, stripe) {
                 if self.are_apart(rank, to) {
                     lane.work(Work::Stage, message.clone());
                     lane.work(Work::Queue(std::mem::replace(&mut others, sharers)), Chunks::NONE);
@@ -209,8 +230,9 @@ impl Exchange {
 
     fn receive(&self, lane: &mut Lane, rank: Rank, turns: impl Iterator<Item = Turn>) {
         for Turn { from, part, stripe, .. } in turns {
-            for message in self.messages(rank, from, stripe) {
-                let into = message.clone().in_buffer(Buffer::Output);
+            let Some(from) = from else { continue };
+            for [message, into] in self.messages(from, rank, stripe) {
+                let into = into.in_buffer(Buffer::Output);
                 match from == rank {
                     true => lane.copy(message, into.clone()),
                     false => lane.receive(Peer::on(from, part), into.clone()),

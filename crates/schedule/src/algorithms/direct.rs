@@ -1,6 +1,8 @@
 //! Every rank sends straight to every other, all sends of a phase at once. All-reduce is the two-shot form.
 
-use collsim_terms::Collective::{self, AllGather, AllToAll, Broadcast, Reduce, ReduceScatter, SendRecv};
+use collsim_terms::Collective::{
+    self, AllGather, AllToAll, Broadcast, Gather, Reduce, ReduceScatter, Scatter, SendRecv,
+};
 use collsim_terms::{Rank, Result};
 
 use super::Algorithm;
@@ -10,7 +12,7 @@ pub const DIRECT: Algorithm =
     Algorithm::new("direct", "Each block goes straight to the rank that needs it, all at once", Collective::ALL, build);
 
 fn build(call: Call, _: &Layout) -> Result<Schedule> {
-    let blocks = if call.collective.has_root() || call.collective == SendRecv { 1 } else { call.ranks };
+    let blocks = if matches!(call.collective, Broadcast | Reduce | SendRecv) { 1 } else { call.ranks };
     Ok(Schedule::single(call, blocks, move |lane, rank| write(lane, call, rank)))
 }
 
@@ -31,6 +33,16 @@ fn write(lane: &mut Lane, Call { collective, ranks, root, .. }: Call, rank: Rank
         Broadcast => _ = lane.receive(root, block(0)),
         Reduce if rank == root => behind.for_each(|peer| _ = lane.receive_and_add(peer, block(0))),
         Reduce => _ = lane.send(root, block(0)),
+        Gather if rank == root => {
+            lane.copy(block(rank), output(rank));
+            behind.for_each(|peer| _ = lane.receive(peer, output(peer)));
+        }
+        Gather => _ = lane.send(root, block(rank)),
+        Scatter if rank == root => {
+            ahead.for_each(|peer| _ = lane.start(peer, block(peer)));
+            lane.flush().copy(block(rank), output(rank));
+        }
+        Scatter => _ = lane.receive(root, output(rank)),
         _ => {
             if collective != AllGather {
                 ahead.clone().fold(lane.phase("reduce-scatter"), |lane, peer| lane.start(peer, block(peer))).flush();

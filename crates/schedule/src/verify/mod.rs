@@ -160,6 +160,8 @@ fn wanted(schedule: &Schedule, stripe: &Stripe, rank: Rank, block: u32) -> Optio
         Collective::Reduce => (rank == root).then_some((block, 0..ranks)),
         Collective::AllGather => Some((block, only(owner(stripe, ranks, block)?))),
         Collective::ReduceScatter => (owner(stripe, ranks, block)? == rank).then_some((block, 0..ranks)),
+        Collective::Gather => (rank == root).then_some((block, only(owner(stripe, ranks, block)?))),
+        Collective::Scatter => (owner(stripe, ranks, block)? == rank).then_some((block, only(root))),
         Collective::AllToAll => {
             let each = stripe.blocks / ranks;
             let share =
