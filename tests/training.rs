@@ -129,7 +129,7 @@ fn a_hugging_face_config_gives_the_same_model() {
     assert_eq!(train("run/w.toml").json(), train("qwen25-0.5b-32k").json());
     train("run/config.json").refused_with(&["--sequence", "--global-batch"]);
     assert_eq!(train("run/config.json --sequence 4096 --global-batch 8").json()[0]["fits"], true);
-    train("run/w.toml --trace run/config.json").refused_with(&["would be overwritten"]);
+    train("run/w.toml --trace run/config.json").refused_with(&["is an input"]);
 
     folder.write("run/config.json", CONFIG.replace("\"vocab_size\"", "\"num_experts\": 60, \"vocab_size\""));
     train("run/w.toml").refused_with(&["mixture of experts", "config.json:3"]);

@@ -43,6 +43,9 @@ class _Effort(TypedDict, total=False):
     max_connections: int | None
     max_flows: int | None
 
+class _Overwrite(TypedDict, total=False):
+    force: bool
+
 class _Call(TypedDict, total=False):
     collective: str | None
     protocol: str | None
@@ -73,7 +76,7 @@ class _Job(TypedDict, total=False):
     seeds: int | None
     fidelity: Literal["auto", "exact", "estimated"] | None
 
-class _Run(_Changes, _Job, _Call, _Pictures, _Effort, total=False):
+class _Run(_Changes, _Job, _Call, _Pictures, _Effort, _Overwrite, total=False):
     size: _Size | Iterable[_Size]
     algorithm: _Names | None
     schedule: _Inputs | None
@@ -83,14 +86,14 @@ class _Run(_Changes, _Job, _Call, _Pictures, _Effort, total=False):
     queued: bool
     explain: bool
 
-class _Sweep(_Any, _Effort, total=False):
+class _Sweep(_Any, _Effort, _Overwrite, total=False):
     out: _Path | None
     shard: str | None
     merge: bool
     slurm: int | None
     sbatch: _Names | None
 
-class _Calibrate(_System, _Data, _Workload, total=False):
+class _Calibrate(_System, _Data, _Workload, _Overwrite, total=False):
     out: _Path | None
     hold_out: str | None
     pool: _Inputs | None
@@ -99,33 +102,33 @@ class _Calibrate(_System, _Data, _Workload, total=False):
     predict_collective: str | None
     predict_algorithm: str | None
 
-class _Validate(_System, _Data, _Workload, _Effort, total=False):
+class _Validate(_System, _Data, _Workload, _Effort, _Overwrite, total=False):
     out: _Path | None
     max_error: float | None
 
-class _Check(_System, _Data, _Effort, total=False):
+class _Check(_System, _Data, _Effort, _Overwrite, total=False):
     strict: bool
     tolerance: float | None
     host_tolerance: float | None
     dip_tolerance: float | None
     out: _Path | None
 
-class _Import(_Any, _Data, total=False):
+class _Import(_Any, _Data, _Overwrite, total=False):
     nodes: int | None
     out: _Path | None
 
-class _NcclTests(_System, _Effort, total=False):
+class _NcclTests(_System, _Effort, _Overwrite, total=False):
     command: _Names
     out: _Path | None
 
-class _Replay(_System, _Job, _Effort, total=False):
+class _Replay(_System, _Job, _Effort, _Overwrite, total=False):
     files: _Inputs
     groups: _Input | None
     placement: _Input | Iterable[int] | None
     trace: _Path | None
     explain: bool
 
-class _Train(_Changes, _Job, _Workload, _Pictures, _Effort, total=False):
+class _Train(_Changes, _Job, _Workload, _Pictures, _Effort, _Overwrite, total=False):
     top: int | None
     chakra: _Path | None
     explain: bool
@@ -134,14 +137,14 @@ class _Train(_Changes, _Job, _Workload, _Pictures, _Effort, total=False):
     placement: _Input | Iterable[int] | None
     summary: bool
 
-class _Verify(_Changes, _Call, total=False):
+class _Verify(_Changes, _Call, _Overwrite, total=False):
     schedule: _Input | None
     export: _Path | None
     chakra: _Path | None
     algorithm: str | None
     size: _Size | None
 
-class _Describe(_Changes, total=False):
+class _Describe(_Changes, _Overwrite, total=False):
     plot: _Path | None
 
 class _Show(_Changes, total=False):

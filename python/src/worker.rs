@@ -26,6 +26,7 @@ pub struct Listener {
     notes: Mutex<Vec<String>>,
     progress: Mutex<Option<(String, f64)>>,
     is_cancelled: AtomicBool,
+    is_saving: AtomicBool,
 }
 
 impl Listener {
@@ -45,6 +46,10 @@ impl Caller for Listener {
 
     fn is_cancelled(&self) -> bool {
         self.is_cancelled.load(Ordering::Relaxed)
+    }
+
+    fn saving(&self, has_begun: bool) {
+        self.is_saving.store(has_begun, Ordering::Relaxed);
     }
 
     fn format(&self) -> Option<Format> {
@@ -78,7 +83,10 @@ pub fn supervise<T: Send + 'static>(
             Err(mpsc::RecvTimeoutError::Disconnected) => return Err(PyRuntimeError::new_err("collsim has a bug")),
             Err(mpsc::RecvTimeoutError::Timeout) => look().inspect_err(|_| {
                 listener.is_cancelled.store(true, Ordering::Relaxed);
-                _ = wait(PATIENCE);
+                // The interpreter may end next, and must not while there are unfinished files.
+                while wait(PATIENCE).err() == Some(mpsc::RecvTimeoutError::Timeout)
+                    && listener.is_saving.load(Ordering::Relaxed)
+                {}
             })?,
         }
     };

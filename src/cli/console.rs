@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+use super::interrupts::Interrupts;
 use crate::command::{Caller, Format, printable};
 use crate::{Error, Result};
 
@@ -16,6 +17,7 @@ pub struct Console {
     pub program: Vec<String>,
     /// Shown only on a terminal, and cleared when dropped.
     pub bar: OnceLock<ProgressBar>,
+    pub interrupts: Interrupts,
 }
 
 impl Caller for Console {
@@ -40,6 +42,14 @@ impl Caller for Console {
         bar.set_position((share * STEPS) as u64);
     }
 
+    fn is_cancelled(&self) -> bool {
+        self.interrupts.is_caught()
+    }
+
+    fn saving(&self, has_begun: bool) {
+        if has_begun { self.interrupts.hold() } else { self.interrupts.release() }
+    }
+
     fn format(&self) -> Option<Format> {
         Some(self.format)
     }
@@ -50,9 +60,9 @@ impl Caller for Console {
 }
 
 /// A reader that has stopped reading is no error.
-pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let mut out = io::stdout().lock();
-    match out.write_all(text.as_ref()).and_then(|()| out.flush()) {
+    match write(&mut out).and_then(|()| out.flush()) {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(Error::new(format!("cannot print: {cause}"))),
         _ => Ok(()),
     }

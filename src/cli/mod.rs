@@ -1,6 +1,7 @@
 //! The command line: it parses, calls the library, and prints.
 
 mod console;
+mod interrupts;
 
 use std::ffi::OsString;
 
@@ -10,6 +11,7 @@ use collsim_serve::Server;
 use crate::command::{Caller, Command, Format};
 use crate::{Error, ErrorKind, Result};
 use console::Console;
+use interrupts::Interrupts;
 
 /// Simulates collective communication, calibrates itself from measurements, and says how wrong it is.
 #[derive(Parser)]
@@ -51,18 +53,18 @@ pub fn parser() -> clap::Command {
 
 /// Whether the answer is yes.
 fn act(Cli { action, format }: Cli, program: Vec<String>) -> Result<bool> {
-    let console = Console { format, program, bar: Default::default() };
+    let console = Console { format, program, bar: Default::default(), interrupts: Interrupts::new() };
     match action {
         Action::Call(command) => {
             let report = command.call(&console)?;
             drop(console);
-            console::print(report.render(format)?).map(|()| report.is_yes())
+            console::print(|out| report.print(format, out)).map(|()| report.is_yes())
         }
         Action::Serve { port, no_open } => {
             let failed = |cause| Error::new(format!("cannot serve on port {port}: {cause}"));
             let server = Server::bind(port).map_err(|cause| failed(cause).with_hint("--port 0 takes a free one"))?;
             let address = server.address().map_err(failed)?;
-            console::print(format!("{address}\n"))?;
+            console::print(|out| writeln!(out, "{address}"))?;
             console.note("open that address in a browser; Ctrl-C stops the server");
             if format != Format::Table {
                 console.note("`--format` has no effect on a page");
@@ -77,7 +79,7 @@ fn act(Cli { action, format }: Cli, program: Vec<String>) -> Result<bool> {
             }
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut parser(), "collsim", &mut script);
-            console::print(script).map(|()| true)
+            console::print(|out| out.write_all(&script)).map(|()| true)
         }
     }
 }

@@ -17,3 +17,4 @@ pub use export::export;
 pub use loaded::Loaded;
 pub use program::Program;
 pub use read::read;
+pub use write::exported_name;

@@ -68,3 +68,9 @@ impl Display for Program {
         writeln!(f, "</algo>")
     }
 }
+
+/// The algorithm's name, if `xml` starts as a [`Program`] is written.
+pub fn exported_name(xml: &str) -> Option<&str> {
+    let (name, rest) = xml.lines().next()?.strip_prefix(r#"<algo name=""#)?.split_once(r#"" proto="Simple" "#)?;
+    (rest.contains(" maxBytes=") && !rest.contains(r#" maxBytes="0""#)).then_some(name)
+}

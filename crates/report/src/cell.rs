@@ -1,10 +1,13 @@
 //! One value of a table, as people and as spreadsheets read it.
 
 use collsim_terms::printable;
+use collsim_units::Bytes;
 use serde::Serialize;
 use serde_json::{Number, Value};
 
 use crate::text::rounded;
+
+const SIZE: &str = "size_bytes";
 
 /// A third of the size of a [`Value`], since a table may have millions.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -36,7 +39,12 @@ impl Cell {
         if let Self::Number(number) = self { Some(number) } else { None }
     }
 
-    pub fn readable(&self) -> String {
+    pub fn readable_in(&self, column: &str) -> String {
+        let size = self.number().and_then(Number::as_u64).filter(|_| column == SIZE);
+        size.map_or_else(|| self.readable(), |size| Bytes(size).to_string())
+    }
+
+    fn readable(&self) -> String {
         match self {
             Self::Empty => "-".into(),
             Self::Flag(yes) => if *yes { "yes" } else { "no" }.into(),
@@ -60,6 +68,11 @@ impl Cell {
             Self::Object(object) => object.to_string(),
         }
     }
+}
+
+/// For people, who see sizes with their units.
+pub(crate) fn heading(column: &str) -> &str {
+    if column == SIZE { "size" } else { column }
 }
 
 /// Spreadsheets run a cell that looks like a formula, even a quoted one, unless an apostrophe leads it.

@@ -1,15 +1,20 @@
-//! Tables, plots, pages and traces. Everything here renders plain data.
+//! Tables, plots, pages and traces. Everything here renders or saves plain data.
 
 mod cell;
+mod content;
 mod file;
+mod kind;
 mod lanes;
 mod page;
 mod plot;
+mod rows;
 mod table;
 mod text;
 mod trace;
 
-pub use file::{check_writable, remove_leftovers, write_atomically};
+pub use content::Content;
+pub use file::{check_writable, destination, is_stream, remove_leftovers, save, write_stream};
+pub use kind::{Kind, Members, has_columns, head, headings};
 pub use page::{Block, KeyNumber, Page, Section};
 pub use plot::{
     Axis, Bar, Chart, Figure, Image, Link, Network, Node, Panels, Plot, Scale, Series, Style, Timeline, WIDTH, Win,

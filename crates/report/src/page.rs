@@ -4,6 +4,7 @@ use collsim_terms::{Error, Result};
 use minijinja::{Environment, Value, context};
 use serde::Serialize;
 
+use crate::cell::heading;
 use crate::plot::WIDTH;
 use crate::{Plot, Table};
 
@@ -91,7 +92,7 @@ impl Block {
             }
             Self::Table(table) => {
                 let columns =
-                    table.columns.iter().map(|it| context! { name => it.heading(), numeric => it.is_numeric() });
+                    table.columns.iter().map(|it| context! { name => heading(&it.name), numeric => it.is_numeric() });
                 let (columns, rows) = (Value::from_iter(columns), Value::from_iter(table.readable_rows()));
                 context! { kind => "table", columns, rows }
             }

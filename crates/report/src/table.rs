@@ -1,13 +1,11 @@
-use collsim_terms::{Error, Result, printable, read_by_name};
-use collsim_units::Bytes;
-use comfy_table::{CellAlignment, presets};
+use collsim_terms::{Error, Result, read_by_name};
 use serde::{Serialize, Serializer};
-use serde_json::{Number, Value};
+use serde_json::Value;
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
-use crate::cell::{Cell, inert};
-
-const SIZE: &str = "size_bytes";
+use crate::Content;
+use crate::cell::Cell;
+use crate::rows::{Row, print};
 
 /// How results are printed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
@@ -75,72 +73,38 @@ impl Table {
 
     /// Ends with a newline, unless there is nothing to print. Only [`Format::Table`] rounds.
     pub fn render(&self, format: Format) -> String {
-        match format {
-            Format::Json => json(self),
-            _ if self.columns.is_empty() => String::new(),
-            Format::Table => self.aligned(),
-            // Rows of equal length, written to memory, cannot fail.
-            Format::Csv => self.csv().unwrap_or_default(),
-        }
+        // Rows of equal length, written to memory, cannot fail.
+        self.content(format).text().unwrap_or_default()
     }
 
-    fn row_count(&self) -> usize {
-        self.columns.first().map_or(0, |column| column.cells.len())
+    pub fn content(&self, format: Format) -> Content<'_> {
+        Content::new(move |out| print(format, &self.names(), &|| Box::new(self.rows().map(Ok)), out))
+    }
+
+    fn names(&self) -> Vec<&str> {
+        self.columns.iter().map(|column| column.name.as_str()).collect()
+    }
+
+    fn rows(&self) -> impl Iterator<Item = Vec<Cell>> {
+        let count = self.columns.first().map_or(0, |column| column.cells.len());
+        (0..count).map(|row| self.columns.iter().map(|column| column.cells[row].clone()).collect())
     }
 
     /// The cells as people read them.
     pub(crate) fn readable_rows(&self) -> impl Iterator<Item = Vec<String>> {
-        (0..self.row_count()).map(|row| self.columns.iter().map(|column| column.readable(row)).collect())
-    }
-
-    fn aligned(&self) -> String {
-        let mut table = comfy_table::Table::new();
-        table.load_preset(presets::NOTHING);
-        table.set_header(self.columns.iter().map(|column| printable(column.heading())));
-        table.add_rows(self.readable_rows());
-        for (shown, column) in table.column_iter_mut().zip(&self.columns) {
-            shown.set_padding((0, 2));
-            shown.set_cell_alignment(if column.is_numeric() { CellAlignment::Right } else { CellAlignment::Left });
-        }
-        table.trim_fmt() + "\n"
-    }
-
-    fn csv(&self) -> Option<String> {
-        let mut writer = csv::Writer::from_writer(Vec::new());
-        writer.write_record(self.columns.iter().map(|column| inert(&column.name))).ok()?;
-        for row in 0..self.row_count() {
-            writer.write_record(self.columns.iter().map(|column| column.cells[row].for_csv())).ok()?;
-        }
-        String::from_utf8(writer.into_inner().ok()?).ok()
+        self.rows().map(|row| row.iter().zip(&self.columns).map(|(cell, it)| cell.readable_in(&it.name)).collect())
     }
 }
 
 impl Serialize for Table {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        struct Row<'a>(&'a [Column], usize);
-        impl Serialize for Row<'_> {
-            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_map(self.0.iter().map(|column| (&column.name, &column.cells[self.1])))
-            }
-        }
-        serializer.collect_seq((0..self.row_count()).map(|row| Row(&self.columns, row)))
+        let names = self.names();
+        serializer.collect_seq(self.rows().map(|cells| Row(&names, cells)))
     }
 }
 
 impl Column {
     pub fn is_numeric(&self) -> bool {
         self.cells.iter().any(|cell| cell.number().is_some())
-    }
-
-    /// For people, who see sizes with their units.
-    pub fn heading(&self) -> &str {
-        if self.name == SIZE { "size" } else { &self.name }
-    }
-
-    fn readable(&self, row: usize) -> String {
-        match self.cells[row].number().and_then(Number::as_u64) {
-            Some(size) if self.name == SIZE => Bytes(size).to_string(),
-            _ => self.cells[row].readable(),
-        }
     }
 }

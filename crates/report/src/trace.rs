@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 
 use crate::lanes::into_lanes;
 
+pub(crate) const START: &str = r#"{"displayTimeUnit":"ns","traceEvents":["#;
+
 /// Processes and threads are numbered in order of appearance.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Trace {
@@ -33,7 +35,7 @@ impl Trace {
         for slice in &self.slices {
             processes.entry(&slice.process).or_default().entry(&slice.thread).or_default().push(slice);
         }
-        let (mut text, mut separator) = (String::from(r#"{"displayTimeUnit":"ns","traceEvents":["#), "");
+        let (mut text, mut separator) = (String::from(START), "");
         let mut add = |event: Value| _ = write!(text, "{}\n{event}", std::mem::replace(&mut separator, ","));
         // A thread numbered like a process would be taken for its main thread.
         let mut tid = processes.len();

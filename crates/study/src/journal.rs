@@ -14,23 +14,45 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::outcome::Fields;
 use crate::{Shard, Study};
 
+const RELEASE: &str = "the release of collsim";
+const STUDY: &str = "the study";
+/// Of every journal.
+const START: &[u8] = br#"{"shard":""#;
+
 /// A digest of each thing that the results depend on, beside what to call it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Fingerprint(Vec<(String, String)>);
+struct Fingerprint(Vec<(String, String)>);
 
-impl Fingerprint {
-    pub fn new(study: &Study) -> Self {
+/// Which journals a sweep builds on, and which it may replace.
+pub struct Expected {
+    inputs: Fingerprint,
+    replaces_any: bool,
+}
+
+impl Expected {
+    pub fn new(study: &Study, replaces_any: bool) -> Self {
         let digest = |name: &str, text: &str| (name.to_owned(), format!("{:016x}", xxh3_64(text.as_bytes())));
-        let mut digests =
-            vec![digest("the release of collsim", env!("CARGO_PKG_VERSION")), digest("the study", &study.definition)];
+        let mut digests = vec![digest(RELEASE, env!("CARGO_PKG_VERSION")), digest(STUDY, &study.definition)];
         digests.extend(study.inputs.iter().map(|input| digest(&input.name, &input.text)));
-        Self(digests)
+        Self { inputs: Fingerprint(digests), replaces_any }
     }
 
-    fn check(&self, found: &Self, path: &Path) -> Result<()> {
-        let Some((changed, _)) = self.0.iter().find(|digest| !found.0.contains(digest)) else { return Ok(()) };
-        let message = format!("{} is from a different sweep: {changed} is not the same", path.display());
-        Err(Error::new(message).with_hint("choose another --out, or delete that file to compute its points anew"))
+    /// Whether the points of a journal count. Those that another release found for the same study give way, whatever
+    /// else differs, since the bundled systems change with the release.
+    fn counts(&self, found: &Fingerprint, path: &Path) -> Result<bool> {
+        let changed = self.inputs.0.iter().filter(|digest| !found.0.contains(digest)).map(|(name, _)| name.as_str());
+        match Vec::from_iter(changed)[..] {
+            [] => Ok(true),
+            [RELEASE, ref others @ ..] if !others.contains(&STUDY) => Ok(false),
+            [RELEASE, what, ..] | [what, ..] => {
+                self.give_way(format!("{} is from a different sweep: {what} is not the same", path.display()))
+            }
+        }
+    }
+
+    fn give_way(&self, why_not: String) -> Result<bool> {
+        let hint = "choose another --out, or pass --force to replace it";
+        if self.replaces_any { Ok(false) } else { Err(Error::new(why_not).with_hint(hint)) }
     }
 }
 
@@ -58,18 +80,18 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// `None` for a journal that has no whole first line yet.
-    pub fn open(path: &Path, expected: &Fingerprint) -> Result<Option<Self>> {
+    /// `None` for a file that has no points which count, and may be replaced.
+    pub fn open(path: &Path, expected: &Expected) -> Result<Option<Self>> {
         let (mut lines, mut line) =
             (BufReader::new(File::open(path).map_err(Error::cannot("read", path))?), Vec::new());
         lines.read_until(b'\n', &mut line).map_err(Error::cannot("read", path))?;
-        if !line.ends_with(b"\n") {
+        if !line.ends_with(b"\n") && line.iter().zip(START).all(|(found, own)| found == own) {
             return Ok(None);
         }
-        let foreign = || Error::new(format!("{} is no shard of a sweep", path.display())).with_hint("move it away");
-        let header: Header = serde_json::from_slice(&line).map_err(|_| foreign())?;
-        expected.check(&header.inputs, path)?;
-        Ok(Some(Self { shard: header.shard, lines, path: path.into(), length: line.len() as u64 }))
+        let Ok(Header { shard, inputs }) = serde_json::from_slice(&line) else {
+            return expected.give_way(format!("{} is no shard of a sweep", path.display())).map(|_| None);
+        };
+        Ok(expected.counts(&inputs, path)?.then(|| Self { shard, lines, path: path.into(), length: line.len() as u64 }))
     }
 
     /// Hands each entry to `visit`.
@@ -94,7 +116,7 @@ pub struct Writer {
 
 impl Writer {
     /// Opens a shard's journal in `folder` for this process alone, and hands the entries that it has to `visit`.
-    pub fn resume(folder: &Path, shard: Shard, inputs: &Fingerprint, visit: impl FnMut(Entry)) -> Result<Self> {
+    pub fn resume(folder: &Path, shard: Shard, expected: &Expected, visit: impl FnMut(Entry)) -> Result<Self> {
         let path = folder.join(shard.file_name());
         std::fs::create_dir_all(folder).map_err(Error::cannot("create", folder))?;
         let file = File::options().create(true).append(true).open(&path).map_err(Error::cannot("write", &path))?;
@@ -103,12 +125,12 @@ impl Writer {
             let message = format!("another sweep is writing {}", path.display());
             return Err(Error::new(message).with_hint("wait for it, or give each process its own --shard"));
         }
-        let mut reader = Reader::open(&path, inputs)?;
+        let mut reader = Reader::open(&path, expected)?;
         reader.as_mut().map(|reader| reader.read(visit)).transpose()?;
         file.set_len(reader.as_ref().map_or(0, |reader| reader.length)).map_err(Error::cannot("write", &path))?;
         let writer = Self { file: Mutex::new(file), path };
         if reader.is_none() {
-            writer.append(&Header { shard, inputs: inputs.clone() })?;
+            writer.append(&Header { shard, inputs: expected.inputs.clone() })?;
         }
         Ok(writer)
     }

@@ -8,6 +8,7 @@ mod contest;
 mod curves;
 mod failures;
 mod file;
+pub mod folder;
 mod journal;
 mod keys;
 mod outcome;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use collsim_report::Table;
+use collsim_report::{Content, Table};
 use collsim_sim::{Algorithm, Options};
 use collsim_system::System;
 use collsim_terms::{Error, Result};
@@ -22,14 +22,14 @@ pub struct Results<'a> {
     pub outcomes: Vec<Outcome>,
 }
 
-pub struct Summary {
+pub struct Summary<'a> {
     /// A paragraph each.
     pub conclusion: Vec<String>,
     /// The rivals, best first; empty if there are none.
     pub standings: Table,
     pub notes: Vec<String>,
     /// Each with its path within the output folder.
-    pub files: Vec<(PathBuf, Vec<u8>)>,
+    pub files: Vec<(PathBuf, Content<'a>)>,
 }
 
 #[derive(Serialize)]
@@ -52,13 +52,9 @@ impl<'a> Results<'a> {
     }
 
     /// Unless it `is_saved`, it has no results.csv, and its plots are only SVG.
-    pub fn summarize(&self, is_saved: bool) -> Result<Summary> {
-        let (summary, table) = rayon::join(
-            || report::summarize(self, is_saved),
-            || is_saved.then(|| Sheet::of(&self.outcomes).csv()).transpose(),
-        );
-        let mut summary = summary?;
-        summary.files.splice(..0, table?.map(|table| ("results.csv".into(), table.into())));
+    pub fn summarize(&self, is_saved: bool) -> Result<Summary<'_>> {
+        let mut summary = report::summarize(self, is_saved)?;
+        summary.files.extend(is_saved.then(|| ("results.csv".into(), Sheet::of(&self.outcomes).csv())));
         tuner::add_files(self, &mut summary)?;
         summary.notes.extend(self.remarks());
         let failures = self.failures().into_iter().take(3);

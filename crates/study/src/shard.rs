@@ -1,4 +1,5 @@
 use std::fmt;
+use std::path::Path;
 use std::str::FromStr;
 
 use collsim_terms::{Error, Result};
@@ -27,6 +28,12 @@ impl Shard {
 
     pub(crate) fn file_name(self) -> String {
         format!("shard-{}-of-{}.jsonl", self.number, self.count)
+    }
+
+    /// Whether `path` is named as the journal of some shard.
+    pub(crate) fn is_file(path: &Path) -> bool {
+        let numbers = || path.file_name()?.to_str()?.strip_prefix("shard-")?.strip_suffix(".jsonl");
+        numbers().is_some_and(|numbers| numbers.replace("-of-", "/").parse::<Self>().is_ok())
     }
 }
 

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use collsim_report::{Format, Table};
-use collsim_terms::Result;
+use collsim_report::{Content, Format};
 use indexmap::IndexSet;
 use serde::{Serialize, Serializer};
 
@@ -24,24 +23,18 @@ impl<'a> Sheet<'a> {
         Self { outcomes, columns: Vec::from_iter(IndexSet::<_>::from_iter(columns)) }
     }
 
-    pub fn csv(&self) -> Result<String> {
-        let render = |rows: &[Outcome]| {
-            Table::with_columns(&self.columns, rows.iter().map(Outcome::fields)).map(|table| table.render(Format::Csv))
-        };
-        let header: String = render(&[])?;
-        let mut text = header.clone();
-        for rows in self.outcomes.chunks(4096) {
-            text += &render(rows)?[header.len()..];
-        }
-        Ok(text)
+    pub fn csv(self) -> Content<'a> {
+        Content::new(move |out| Content::rows(Format::Csv, &[], || self.rows()).write_to(out))
+    }
+
+    fn rows(&self) -> impl Iterator<Item = Fields> {
+        let field = |outcome: &Outcome, column: &str| (column.into(), outcome.get(column).unwrap_or_default());
+        self.outcomes.iter().map(move |outcome| self.columns.iter().map(|column| field(outcome, column)).collect())
     }
 }
 
 impl Serialize for Sheet<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let row = |outcome: &Outcome| {
-            Fields::from_iter(self.columns.iter().map(|&it| (it.into(), outcome.get(it).unwrap_or_default())))
-        };
-        serializer.collect_seq(self.outcomes.iter().map(row))
+        serializer.collect_seq(self.rows())
     }
 }

@@ -1,10 +1,10 @@
 //! A study as a Slurm job array, and a job that merges its shards.
 
 use std::num::NonZeroU32;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use collsim_report::write_atomically;
+use collsim_report::Content;
 use collsim_terms::{Error, Result};
 
 /// Slurm's default MaxArraySize, less one.
@@ -21,11 +21,21 @@ pub struct Submission<'a> {
 }
 
 impl Submission<'_> {
+    /// They have to be in the folder before the jobs are submitted.
+    pub fn scripts(&self) -> Result<Vec<(PathBuf, Content<'static>)>> {
+        self.options()?;
+        let command = shlex::try_join(self.command.iter().map(String::as_str));
+        let command = command.map_err(|cause| Error::new(format!("cannot write the command for Slurm: {cause}")))?;
+        let script = |(name, last_words): (&str, &str)| {
+            (name.into(), format!("#!/bin/sh\nexec {command} {last_words}\n").into())
+        };
+        let shard = format!(r#"--shard "$SLURM_ARRAY_TASK_ID/{}""#, self.shards);
+        Ok([("shard.sh", shard.as_str()), ("merge.sh", "--merge")].map(script).into())
+    }
+
     /// Returns the ids of the array and of the merge job.
     pub fn submit(&self) -> Result<[String; 2]> {
         let (options, throttle) = self.options()?;
-        self.write_script("shard", &format!(r#"--shard "$SLURM_ARRAY_TASK_ID/{}""#, self.shards))?;
-        self.write_script("merge", "--merge")?;
         let tasks = format!("--array=1-{}{throttle}", self.shards);
         let (array, cluster) =
             self.sbatch("shard", "shard-%a.log", &options, &[tasks]).map_err(|error| self.with_size_hint(error))?;
@@ -74,12 +84,6 @@ impl Submission<'_> {
         error.with_hint(format!(
             "--slurm must be below the MaxArraySize of `scontrol show config`, which by default allows {USUAL_LAST_INDEX}"
         ))
-    }
-
-    fn write_script(&self, job: &str, last_words: &str) -> Result<()> {
-        let command = shlex::try_join(self.command.iter().map(String::as_str));
-        let command = command.map_err(|cause| Error::new(format!("cannot write the command for Slurm: {cause}")))?;
-        write_atomically(self.folder.join(format!("{job}.sh")), format!("#!/bin/sh\nexec {command} {last_words}\n"))
     }
 
     /// The job's id, and its cluster if there are several. `own` options overrule the user's.

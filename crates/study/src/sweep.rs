@@ -8,7 +8,7 @@ use collsim_sim::Options;
 use collsim_terms::{Error, Result};
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
-use crate::journal::{Entry, Fingerprint, Reader, Writer};
+use crate::journal::{Entry, Expected, Reader, Writer};
 use crate::outcome::{ERROR, Fields, Packer};
 use crate::{Results, Shard, Study};
 
@@ -16,7 +16,9 @@ pub struct Sweep<'a> {
     study: &'a Study,
     options: Options<'a>,
     journals: PathBuf,
-    fingerprint: Fingerprint,
+    expected: Expected,
+    /// The journals whose points do not count.
+    pub outdated: usize,
 }
 
 /// What is left of a shard.
@@ -28,18 +30,24 @@ pub struct Work<'a> {
 }
 
 impl<'a> Sweep<'a> {
-    /// Refuses a folder that holds points of anything else.
-    pub fn open(study: &'a Study, options: Options<'a>, folder: &Path) -> Result<Self> {
-        let fingerprint = Fingerprint::new(study);
-        let sweep = Self { study, options, journals: folder.join("shards"), fingerprint };
-        sweep.each_journal(|_| Ok(()))?;
+    /// Refuses a folder that holds points of anything else, unless it `replaces_any`.
+    pub fn open(study: &'a Study, options: Options<'a>, folder: &Path, replaces_any: bool) -> Result<Self> {
+        let mut sweep = Self {
+            study,
+            options,
+            journals: folder.join("shards"),
+            expected: Expected::new(study, replaces_any),
+            outdated: 0,
+        };
+        sweep.outdated =
+            sweep.each_journal(|_| Ok(()))?.iter().filter(|it| it.metadata().is_ok_and(|it| it.len() > 0)).count();
         Ok(sweep)
     }
 
     pub fn resume(&'a self, shard: Shard) -> Result<Work<'a>> {
         let mut done = HashSet::new();
         let mut note = |entry: Entry| done.extend(self.is_settled(&entry).then_some(entry.point));
-        let journal = Writer::resume(&self.journals, shard, &self.fingerprint, &mut note)?;
+        let journal = Writer::resume(&self.journals, shard, &self.expected, &mut note)?;
         // A run of the whole study finishes what shards have begun.
         self.each_journal(|mut other| {
             if shard == Shard::WHOLE && other.shard != shard {
@@ -51,10 +59,10 @@ impl<'a> Sweep<'a> {
         Ok(Work { sweep: self, journal, finished: finished.len(), pending })
     }
 
-    /// Refuses unless the shards hold every point between them.
+    /// Refuses unless the shards hold every point between them. The journals that add nothing are then removed.
     pub fn merge(&self) -> Result<Results<'a>> {
         let (mut rows, mut last_shard, mut packer) = (BTreeMap::new(), None, Packer::default());
-        self.each_journal(|mut journal| {
+        let idle = self.each_journal(|mut journal| {
             last_shard = last_shard.max(Some(journal.shard));
             journal.read(|entry| {
                 if self.is_settled(&entry) || !rows.contains_key(&entry.point) {
@@ -66,6 +74,7 @@ impl<'a> Sweep<'a> {
         if !missing.is_empty() {
             return Err(self.incomplete(&missing, last_shard));
         }
+        idle.iter().for_each(|path| _ = std::fs::remove_file(path));
         Ok(Results::new(self.study, self.options, rows))
     }
 
@@ -93,16 +102,21 @@ impl<'a> Sweep<'a> {
             .with_hint("run each with --shard, or leave out --merge to finish them here")
     }
 
-    fn each_journal(&self, mut visit: impl FnMut(Reader) -> Result<()>) -> Result<()> {
+    /// Visits those whose points count, and returns the others.
+    fn each_journal(&self, mut visit: impl FnMut(Reader) -> Result<()>) -> Result<Vec<PathBuf>> {
+        let mut others = Vec::new();
         if !self.journals.exists() {
-            return Ok(());
+            return Ok(others);
         }
         let paths = std::fs::read_dir(&self.journals).and_then(|files| files.map(|file| Ok(file?.path())).collect());
         let paths: BTreeSet<PathBuf> = paths.map_err(Error::cannot("read", &self.journals))?;
-        for path in paths.iter().filter(|path| path.extension().is_some_and(|it| it == "jsonl")) {
-            Reader::open(path, &self.fingerprint)?.map(&mut visit).transpose()?;
+        for path in paths.into_iter().filter(|path| Shard::is_file(path)) {
+            match Reader::open(&path, &self.expected)? {
+                Some(journal) => visit(journal)?,
+                None => others.push(path),
+            }
         }
-        Ok(())
+        Ok(others)
     }
 }
 

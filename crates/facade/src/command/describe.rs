@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
-use collsim_report::{Figure, Image, Network, Plot, rounded};
+use collsim_report::{Content, Figure, Image, Kind, Network, Plot, rounded};
 use collsim_terms::{Rank, Result, printable};
 use serde::Serialize;
 
 use super::report::{Report, aligned, csv};
-use crate::options::{SystemOptions, options};
+use crate::options::{Overwrite, SystemOptions, options};
 use crate::task::Task;
 
 options! {
@@ -16,6 +16,8 @@ options! {
         /// Draw each level, as .svg or .png
         #[arg(long, value_name = "FILE")]
         pub plot: Option<PathBuf>,
+        #[command(flatten)]
+        pub overwrite: Overwrite,
     }
 }
 
@@ -46,7 +48,11 @@ struct LevelRow {
 impl Describe {
     pub(super) fn run(&self, task: &Task) -> Result<Description> {
         let system = self.system.load(task)?;
-        let image = self.plot.as_deref().map(|path| task.claim(path).and(Image::for_path(path))).transpose()?;
+        let image = self
+            .plot
+            .as_deref()
+            .map(|path| Image::for_path(path).and_then(|it| task.claim(path, Kind::PLOT).and(Ok(it))))
+            .transpose()?;
         let (fabric, mut levels) = (system.fabric(), Vec::new());
         for (level, tier) in fabric.tiers().iter().enumerate() {
             let (census, name) = (fabric.census(level), tier.level.name.clone());
@@ -73,7 +79,7 @@ impl Describe {
         task.notes(fabric.has_faults().then_some("the figures are those of the design, without its faults"));
         let drawings = collsim_explain::topology(fabric);
         if let Some((path, image)) = self.plot.as_ref().zip(image) {
-            task.write(path, Vec::from_iter(drawings.iter().map(|it| it as &dyn Plot)).image(image)?)?;
+            task.write(path, Kind::PLOT, Vec::from_iter(drawings.iter().map(|it| it as &dyn Plot)).image(image)?)?;
         }
         let (ranks, cost) = (fabric.ranks(), fabric.cost().unwrap_or(0.0));
         Ok(Description { system: system.name().into(), ranks, cost, levels, drawings })
@@ -81,15 +87,16 @@ impl Describe {
 }
 
 impl Report for Description {
-    fn text(&self) -> Result<String> {
+    fn text(&self) -> Result<Content<'_>> {
         let (cost, hidden): (_, &[_]) = match self.cost {
             0.0 => ("no level has a price".into(), &["cost"]),
             cost => (format!("cost {}, or {} a rank", rounded(cost), rounded(cost / f64::from(self.ranks))), &[]),
         };
-        Ok(format!("{}: {} ranks; {cost}\n\n{}", printable(&self.system), self.ranks, aligned(&self.levels, hidden)?))
+        Ok(format!("{}: {} ranks; {cost}\n\n{}", printable(&self.system), self.ranks, aligned(&self.levels, hidden)?)
+            .into())
     }
 
-    fn csv(&self) -> Result<String> {
+    fn csv(&self) -> Result<Content<'_>> {
         csv(&self.levels)
     }
 

@@ -32,7 +32,9 @@ mod verify;
 use collsim_terms::Result;
 use serde::{Deserialize, Serialize};
 
-pub use crate::options::{CallOptions, DataOptions, Effort, JobOptions, Pictures, SystemOptions, WorkloadOptions};
+pub use crate::options::{
+    CallOptions, DataOptions, Effort, JobOptions, Overwrite, Pictures, SystemOptions, WorkloadOptions,
+};
 use crate::task::Task;
 pub use crate::task::{Caller, Input};
 pub use collsim_report::Format;
@@ -67,6 +69,7 @@ macro_rules! commands {
             pub fn call(&self, caller: &dyn Caller) -> Result<$result> {
                 let task = Task::new(caller, keywords::given(self));
                 let result = self.run(&task);
+                task.note_idle(&["force"], result.is_ok() && !task.has_outputs.get(), "where no file is written");
                 // Work that was cut short may have been taken for a row without a result.
                 task.options().proceed().and(result)
             }

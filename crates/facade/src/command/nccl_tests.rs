@@ -4,15 +4,23 @@ use std::path::{Path, PathBuf};
 use collsim_measure::Version;
 use collsim_measure::nccl_tests::{Command, SimulatedRun};
 use collsim_replay::command::{Job, simulate_jobs};
-use collsim_report::Format;
+use collsim_report::{Content, Format, Kind, has_columns, head};
 use collsim_sim::{Options, Row};
 use collsim_system::System;
 use collsim_terms::Result;
 use serde::Serialize;
 
 use super::report::{Report, csv};
-use crate::options::{Effort, SystemOptions, options};
+use crate::options::{Effort, Overwrite, SystemOptions, options};
 use crate::task::Task;
+
+/// A log or rows, whichever it is this time.
+const OUTPUT: Kind = Kind {
+    name: "a log or table that this command wrote",
+    is_own: |path| {
+        head(path).starts_with(b"# SIMULATED by collsim") || has_columns(path, &["bytes_sent", "requested", "levels"])
+    },
+};
 
 options! {
     /// Print what an nccl-tests command would, from a simulation; nothing is executed
@@ -25,6 +33,8 @@ options! {
         /// Write the log to this file and print nothing; for a name in .csv or .json, the rows
         #[arg(long, value_name = "FILE")]
         pub out: Option<PathBuf>,
+        #[command(flatten)]
+        pub overwrite: Overwrite,
         #[command(flatten)]
         pub effort: Effort,
     }
@@ -44,7 +54,7 @@ impl NcclTests {
         let words = if let [line] = &self.command[..] { shlex::split(line) } else { None };
         let (command, whole) = (Command::parse(words.as_ref().unwrap_or(&self.command))?, self.system.load(task)?);
         let job = Job::new(&whole, &command, None)?;
-        self.out.iter().try_for_each(|out| task.claim(out))?;
+        self.out.iter().try_for_each(|out| task.claim(out, OUTPUT))?;
         let rows = simulate(&whole, &[&job], &self.effort.options(task), task)?.concat();
         let Job { system, nodes, cases, .. } = job;
         let nccl = system.has_nccl_section().then(|| system.nccl()).transpose()?;
@@ -56,7 +66,7 @@ impl NcclTests {
         let log = SimulatedRun { command: &command, ranks, nodes, gpu: &gpu, nccl_version, rows: &times };
         let benchmark = Benchmark { log: log.to_string(), rows: Some(rows) };
         let Some(out) = &self.out else { return Ok(benchmark) };
-        task.write(out, benchmark.render(format_of(out, task))?).map(|()| Benchmark::default())
+        task.write(out, OUTPUT, benchmark.content(format_of(out, task))?).map(|()| Benchmark::default())
     }
 }
 
@@ -70,12 +80,12 @@ fn format_of(out: &Path, task: &Task) -> Format {
 }
 
 impl Report for Benchmark {
-    fn text(&self) -> Result<String> {
-        Ok(self.log.clone())
+    fn text(&self) -> Result<Content<'_>> {
+        Ok(self.log.clone().into())
     }
 
-    fn csv(&self) -> Result<String> {
-        self.rows.as_ref().map_or(Ok(String::new()), csv)
+    fn csv(&self) -> Result<Content<'_>> {
+        self.rows.as_ref().map_or(Ok(String::new().into()), csv)
     }
 }
 

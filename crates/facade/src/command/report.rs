@@ -1,35 +1,47 @@
 //! What all results can do.
 
-use collsim_report::{Figure, Format, Table, WIDTH};
+use std::io;
+
+use collsim_report::{Content, Figure, Format, Table, WIDTH};
 use collsim_terms::Result;
 use serde::Serialize;
 
 /// Nobody outside can name it, and so nobody can implement [`Report`].
 pub trait Json {
-    fn json(&self) -> String;
+    fn json(&self) -> Content<'_>;
 }
 
-impl<T: Serialize> Json for T {
-    fn json(&self) -> String {
-        Some(collsim_report::json(self)).filter(|text| text != "null\n").unwrap_or_default()
+impl<T: Serialize + Sync> Json for T {
+    fn json(&self) -> Content<'_> {
+        Content::json(self)
     }
 }
 
 /// The result of a command.
 pub trait Report: Json + Send + Sync {
     #[doc(hidden)]
-    fn text(&self) -> Result<String>;
+    fn text(&self) -> Result<Content<'_>>;
 
     #[doc(hidden)]
-    fn csv(&self) -> Result<String>;
+    fn csv(&self) -> Result<Content<'_>>;
 
-    /// As the command prints it. Empty where the result is only in files.
-    fn render(&self, format: Format) -> Result<String> {
+    #[doc(hidden)]
+    fn content(&self, format: Format) -> Result<Content<'_>> {
         match format {
             Format::Json => Ok(self.json()),
             Format::Csv => self.csv(),
             _ => self.text(),
         }
+    }
+
+    /// As the command prints it. Empty where the result is only in files.
+    fn render(&self, format: Format) -> Result<String> {
+        self.content(format)?.text()
+    }
+
+    /// The same, row by row, for results whose text would fill the memory.
+    fn print(&self, format: Format, out: &mut dyn io::Write) -> io::Result<()> {
+        self.content(format).map_err(io::Error::other)?.write_to(out)
     }
 
     /// False if the error is too large, the schedule wrong or the log unhealthy.
@@ -65,17 +77,17 @@ impl Rows {
 }
 
 impl Report for Rows {
-    fn text(&self) -> Result<String> {
-        Ok(self.table.clone().without(self.details).render(Format::Table))
+    fn text(&self) -> Result<Content<'_>> {
+        Ok(self.table.clone().without(self.details).render(Format::Table).into())
     }
 
-    fn csv(&self) -> Result<String> {
-        Ok(self.table.render(Format::Csv))
+    fn csv(&self) -> Result<Content<'_>> {
+        Ok(self.table.content(Format::Csv))
     }
 }
 
-pub fn csv(rows: impl IntoIterator<Item = impl Serialize>) -> Result<String> {
-    Rows::of(rows)?.csv()
+pub fn csv(rows: impl IntoIterator<Item = impl Serialize>) -> Result<Content<'static>> {
+    Ok(Table::of(rows)?.render(Format::Csv).into())
 }
 
 /// For the terminal, without the `details` columns.

@@ -1,3 +1,4 @@
+use collsim_report::Content;
 use collsim_sim::communicator;
 use collsim_system::System;
 use collsim_terms::{Result, printable};
@@ -46,11 +47,11 @@ impl Show {
 }
 
 impl Report for Shown {
-    fn text(&self) -> Result<String> {
-        Ok(self.file.clone())
+    fn text(&self) -> Result<Content<'_>> {
+        Ok(self.file.clone().into())
     }
 
-    fn csv(&self) -> Result<String> {
+    fn csv(&self) -> Result<Content<'_>> {
         if self.is_flat_in_csv { csv(leaves(String::new(), &self.value)) } else { self.text() }
     }
 }

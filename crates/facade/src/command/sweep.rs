@@ -1,16 +1,16 @@
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-use collsim_report::{Format, Table};
+use collsim_report::{Content, Format, Table};
 use collsim_sim::Options;
-use collsim_study::{Outcome, Packer, Results, Shard, Sheet, Study, Submission, in_memory};
+use collsim_study::{Outcome, Packer, Results, Shard, Sheet, Study, Submission, folder, in_memory};
 use collsim_terms::{Error, Result, printable};
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::report::Report;
 use crate::bundled;
-use crate::options::{Effort, options, required};
+use crate::options::{Effort, Overwrite, options, required};
 use crate::task::{Input, Task};
 
 options! {
@@ -22,6 +22,8 @@ options! {
         /// The folder for results.csv, report.html and the plots; without it nothing is written, and nothing can resume
         #[arg(long, value_name = "DIR")]
         pub out: Option<PathBuf>,
+        #[command(flatten)]
+        pub overwrite: Overwrite,
         /// Run only the Ith of N parts
         #[arg(long, value_name = "I/N")]
         pub shard: Option<String>,
@@ -67,8 +69,11 @@ impl Sweep {
             let advance = task.meter("sweeping");
             return self.publish(in_memory(study, options, || advance(1.0 / study.points() as f64))?, task);
         };
-        ["results.csv", "report.html"].iter().try_for_each(|name| task.claim(&out.join(name)))?;
-        let sweep = collsim_study::Sweep::open(study, options, out)?;
+        task.claim_folder(out, folder::REPORT, |name| !name.ends_with(".conf"))?;
+        let sweep = collsim_study::Sweep::open(study, options, out, task.is_forced())?;
+        task.notes((sweep.outdated > 0).then(|| {
+            format!("{} holds points of another sweep or release of collsim, which are not used", out.display())
+        }));
         if let Some(shards) = self.slurm {
             return self.submit(shards, out, task);
         }
@@ -86,15 +91,17 @@ impl Sweep {
     }
 
     fn publish(&self, results: Results, task: &Task) -> Result<Swept> {
-        let collsim_study::Summary { conclusion, standings, notes, files } = results.summarize(self.out.is_some())?;
+        let collsim_study::Summary { conclusion, standings, notes, mut files } =
+            results.summarize(self.out.is_some())?;
         task.notes(&notes);
+        let plots = files.iter().filter(|(path, _)| path.extension().is_some_and(|it| it == "svg"));
+        let plots = plots.map(|(_, svg)| svg.text()).collect::<Result<_>>()?;
         if let Some(out) = &self.out {
-            task.write_all(out, &files)?;
+            task.write_folder(out, folder::REPORT, std::mem::take(&mut files))?;
             task.note(format!("wrote results.csv and report.html in {}", out.display()));
         }
+        drop(files);
         results.check()?;
-        let plots = files.into_iter().filter(|(path, _)| path.extension().is_some_and(|it| it == "svg"));
-        let plots = plots.filter_map(|(_, svg)| String::from_utf8(svg).ok()).collect();
         Ok(Swept { outcomes: results.outcomes, conclusion, notes, standings, plots })
     }
 
@@ -107,10 +114,13 @@ impl Sweep {
         command.extend(self.effort.no_shortcuts.then(|| "--no-shortcuts".into()));
         command.extend(self.effort.max_connections.map(|limit| format!("--max-connections={limit}")));
         command.extend(self.effort.max_flows.map(|limit| format!("--max-flows={limit}")));
-        let folder = out.join("slurm");
-        let whole = PathBuf::from(absolute(&folder)?);
-        let [array, merge] = Submission { command, shards, options: &self.sbatch, folder: &whole }.submit()?;
-        task.note(format!("the jobs log to {}", folder.display()));
+        command.extend(task.is_forced().then(|| "--force".into()));
+        let logs = out.join("slurm");
+        let whole = PathBuf::from(absolute(&logs)?);
+        let submission = Submission { command, shards, options: &self.sbatch, folder: &whole };
+        task.write_folder(&logs, folder::SCRIPTS, submission.scripts()?)?;
+        let [array, merge] = submission.submit()?;
+        task.note(format!("the jobs log to {}", logs.display()));
         let fields: serde_json::Map<_, _> =
             [("array_job".into(), json!(array)), ("merge_job".into(), json!(merge))].into_iter().collect();
         let (standings, outcomes) = (Table::of([&fields])?, vec![Packer::default().pack(0, fields)]);
@@ -125,15 +135,15 @@ impl Serialize for Swept {
 }
 
 impl Report for Swept {
-    fn text(&self) -> Result<String> {
+    fn text(&self) -> Result<Content<'_>> {
         let conclusion = self.conclusion.iter().map(|paragraph| printable(paragraph) + "\n").collect();
         let mut parts = vec![self.standings.render(Format::Table), conclusion];
         parts.retain(|part| !part.is_empty());
-        Ok(parts.join("\n"))
+        Ok(parts.join("\n").into())
     }
 
-    fn csv(&self) -> Result<String> {
-        Sheet::of(&self.outcomes).csv()
+    fn csv(&self) -> Result<Content<'_>> {
+        Ok(Sheet::of(&self.outcomes).csv())
     }
 
     fn plots(&self) -> Result<Vec<String>> {

@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use collsim_msccl::Loaded;
+use collsim_report::{Content, Kind, head};
 use collsim_schedule::{Call, Verdict, verify_watched};
 use collsim_sim::{Algorithm, Plan, Request, plan};
 use collsim_terms::{Collective, Rank, Result, Source, printable};
@@ -8,8 +9,17 @@ use collsim_units::Bytes;
 use serde::Serialize;
 
 use super::report::{Report, csv};
-use crate::options::{CallOptions, SystemOptions, options};
+use crate::options::{CallOptions, Overwrite, SystemOptions, options};
 use crate::task::{Input, Task};
+
+/// Other tools write the same format, but not under the names of collsim's algorithms.
+const EXPORT: Kind = Kind {
+    name: "a schedule that collsim exported",
+    is_own: |path| {
+        let head = head(path);
+        collsim_msccl::exported_name(&String::from_utf8_lossy(&head)).is_some_and(|it| it.parse::<Algorithm>().is_ok())
+    },
+};
 
 options! {
     /// Prove that a schedule gives every rank the right result, or name its flaw
@@ -25,6 +35,8 @@ options! {
         /// Write it to this folder as Chakra's sends and receives
         #[arg(long, value_name = "DIR")]
         pub chakra: Option<PathBuf>,
+        #[command(flatten)]
+        pub overwrite: Overwrite,
         /// By default the system's
         #[arg(long)]
         pub algorithm: Option<String>,
@@ -66,7 +78,8 @@ impl Verify {
         let (system, algorithm) = (self.system.load(task)?, self.algorithm.as_deref().map(str::parse).transpose()?);
         let request = Request::new(&system, self.call.collective.unwrap_or(system.spec().collective), size, algorithm)?;
         let root = self.call.root(request.collective, std::slice::from_ref(&request.algorithm), task)?;
-        self.export.iter().try_for_each(|path| task.claim(path))?;
+        self.export.iter().try_for_each(|path| task.claim(path, EXPORT))?;
+        self.chakra.iter().try_for_each(|folder| task.claim_chakra(folder))?;
         let plan = plan(&system, &Request { protocol: self.call.protocol, root, ..request })?;
         let proof = match verify_watched(&plan.schedule, &task.watch("verifying"))? {
             Verdict::Correct { messages } => Ok(messages),
@@ -99,7 +112,7 @@ fn export(plan: &Plan, path: &Path, task: &Task) -> Result<()> {
         Ok(proof) => _ = proof.map_err(|flaw| flaw.about("MSCCL XML cannot hold this schedule"))?,
         Err(error) => task.note(format!("the export ends, but its sums are not verified: {}", error.message())),
     }
-    task.write(path, source.text)
+    task.write(path, EXPORT, source.text)
 }
 
 impl Proof {
@@ -110,15 +123,16 @@ impl Proof {
 }
 
 impl Report for Proof {
-    fn text(&self) -> Result<String> {
+    fn text(&self) -> Result<Content<'_>> {
         let subject = format!("{} {} on {} ranks", printable(&self.algorithm), self.collective, self.ranks);
         Ok(match (&self.flaw, self.messages.unwrap_or(0)) {
             (Some(flaw), _) => format!("{subject} is wrong.\n{flaw}\n"),
             (None, count) => format!("{subject} is correct: after {count} messages every input is counted once.\n"),
-        })
+        }
+        .into())
     }
 
-    fn csv(&self) -> Result<String> {
+    fn csv(&self) -> Result<Content<'_>> {
         csv([self])
     }
 

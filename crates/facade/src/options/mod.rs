@@ -120,6 +120,15 @@ impl WorkloadOptions {
 }
 
 options! {
+    /// What outputs may replace.
+    pub struct Overwrite {
+        /// Let an output replace any file, even an input or one that collsim did not write
+        #[arg(long)]
+        pub force: bool,
+    }
+}
+
+options! {
     /// What a simulation may take.
     #[command(next_help_heading = "Effort")]
     pub struct Effort {

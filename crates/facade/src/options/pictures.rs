@@ -1,6 +1,6 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use collsim_report::{Image, Plot, Trace};
+use collsim_report::{Image, Kind, Plot, Trace, destination};
 use collsim_terms::{Error, Result};
 
 use super::options;
@@ -24,8 +24,9 @@ impl Pictures {
     /// Refuses bad names before any time is spent.
     pub(crate) fn claim(&self, task: &Task) -> Result<()> {
         self.plot.as_deref().map(Image::for_path).transpose()?;
-        self.trace.iter().chain(&self.plot).try_for_each(|path| task.claim(path))?;
-        if let [Some(trace), Some(plot)] = [&self.trace, &self.plot].map(|path| path.as_deref().and_then(place))
+        self.trace.iter().try_for_each(|path| task.claim(path, Kind::TRACE))?;
+        self.plot.iter().try_for_each(|path| task.claim(path, Kind::PLOT))?;
+        if let [Some(trace), Some(plot)] = [&self.trace, &self.plot].map(|path| path.as_deref().map(destination))
             && trace == plot
         {
             return Err(Error::new("--trace and --plot name the same file").with_hint("give each its own"));
@@ -40,14 +41,8 @@ impl Pictures {
         task: &Task,
     ) -> Result<()> {
         if let Some(path) = &self.plot {
-            task.write(path, plot().image(Image::for_path(path)?)?)?;
+            task.write(path, Kind::PLOT, plot().image(Image::for_path(path)?)?)?;
         }
-        self.trace.as_ref().map_or(Ok(()), |path| task.write(path, trace().json()))
+        self.trace.as_ref().map_or(Ok(()), |path| task.write(path, Kind::TRACE, trace().json()))
     }
-}
-
-/// Where a file will be, whether or not it exists.
-fn place(path: &Path) -> Option<PathBuf> {
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path)).ok()?;
-    Some(path.parent()?.canonicalize().map_or(path.clone(), |folder| folder.join(path.file_name().unwrap_or_default())))
 }

@@ -1,10 +1,11 @@
 //! One request at work: who is told of it, what it reads and what it writes.
 
 mod inputs;
+pub mod kinds;
 mod outputs;
 mod traces;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -30,6 +31,10 @@ pub trait Caller: Sync {
     fn is_cancelled(&self) -> bool {
         false
     }
+
+    /// True before files are saved, and false after. A process that ends in between leaves unfinished files behind, so
+    /// an interrupt should cancel the call instead.
+    fn saving(&self, _has_begun: bool) {}
 
     /// How it will render the result, if it knows. What that would not show becomes notes, and what it could not hold is
     /// refused.
@@ -64,12 +69,20 @@ pub struct Task<'a> {
     given: Vec<String>,
     /// So that no output replaces one of them.
     pub files_read: RefCell<Vec<PathBuf>>,
+    pub has_outputs: Cell<bool>,
 }
 
 impl<'a> Task<'a> {
     pub fn new(caller: &'a dyn Caller, given: Vec<String>) -> Self {
         let (is_cancelled, may_touch_files) = (Box::new(|| caller.is_cancelled()), caller.may_touch_files());
-        Self { caller, is_cancelled, may_touch_files, given, files_read: RefCell::default() }
+        Self {
+            caller,
+            is_cancelled,
+            may_touch_files,
+            given,
+            files_read: RefCell::default(),
+            has_outputs: Cell::default(),
+        }
     }
 
     pub fn quiet() -> Self {

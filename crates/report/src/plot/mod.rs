@@ -20,6 +20,7 @@ pub use axis::{Axis, Scale};
 pub use chart::{Chart, Panels, Series, Style};
 pub(crate) use drawing::Drawing;
 pub use network::{Link, Network, Node};
+pub(crate) use paint::is_painted;
 pub use timeline::{Bar, Timeline};
 pub use winner_map::{Win, WinnerMap};
 

@@ -10,6 +10,7 @@ use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{Pos, VPos};
 
+use super::WIDTH;
 use super::drawing::{Drawing, MARGIN, Point, Shape};
 use super::font::LINE_HEIGHT;
 use super::palette::PAPER;
@@ -51,6 +52,19 @@ impl Drawing {
     pub(super) fn size(&self, zoom: f64) -> (u32, u32) {
         ((self.width * zoom) as u32, ((self.height + MARGIN).ceil() * zoom) as u32)
     }
+}
+
+/// Whether a file that starts with `head` is a plot of collsim's. It has this width, and none of the metadata that
+/// other programs add.
+pub(crate) fn is_painted(head: &[u8]) -> bool {
+    let Some(png) = head.strip_prefix(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR") else {
+        let (text, view) = (String::from_utf8_lossy(head), format!(r#" viewBox="0 0 {} "#, WIDTH * ZOOM));
+        return text.starts_with(&format!(r#"<svg width="{WIDTH}" "#)) && text.contains(&view);
+    };
+    let [width, height, ..] = png.as_chunks().0 else { return false };
+    let [width, height] = [width, height].map(|side| 2.0 * f64::from(u32::from_be_bytes(*side)));
+    let is_reduced = width < WIDTH * ZOOM && (width * height / MOST_PIXELS - 1.0).abs() < 0.02;
+    (width == WIDTH * ZOOM || is_reduced) && png.get(8..10) == Some(&[8, 2]) && png.get(21..25) == Some(b"IDAT")
 }
 
 impl Painter {

@@ -8,7 +8,7 @@ mod wiring;
 
 use std::path::PathBuf;
 
-use collsim_report::{Block, Format, Page, Plot, Section, Table};
+use collsim_report::{Block, Content, Format, Page, Plot, Section, Table};
 use collsim_terms::Result;
 
 use crate::axis::column;
@@ -34,7 +34,7 @@ impl Figure {
 #[derive(Default)]
 struct Draft {
     sections: Vec<Section>,
-    files: Vec<(PathBuf, Vec<u8>)>,
+    files: Vec<(PathBuf, Content<'static>)>,
     with_png: bool,
 }
 
@@ -45,7 +45,7 @@ impl Draft {
         for Figure { name, plot, caption } in figures {
             self.files.push((format!("plots/{name}.svg").into(), plot.svg()?.into()));
             if self.with_png {
-                self.files.push((format!("plots/{name}.png").into(), plot.png()?));
+                self.files.push((format!("plots/{name}.png").into(), plot.png()?.into()));
             }
             blocks.push(Block::Plot { plot, caption });
         }
@@ -55,7 +55,7 @@ impl Draft {
     }
 }
 
-pub fn summarize(results: &Results, with_png: bool) -> Result<Summary> {
+pub fn summarize(results: &Results, with_png: bool) -> Result<Summary<'static>> {
     let (study, contest) = (results.study, results.contest());
     let effects: Vec<_> = contest.case_axes.iter().map(|axis| effect_of(axis, &contest, results)).collect();
     // Machines are told of with their best algorithms, and not with each in turn.

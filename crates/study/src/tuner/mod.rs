@@ -67,6 +67,11 @@ pub fn add_files(results: &Results, summary: &mut Summary) -> Result<()> {
     Ok(())
 }
 
+/// Whether a file that starts with `head` is one of these.
+pub fn is_own(head: &[u8]) -> bool {
+    HEADER.lines().next().is_some_and(|first| String::from_utf8_lossy(head).lines().take(3).any(|line| line == first))
+}
+
 fn is_tunable(outcome: &Outcome) -> bool {
     outcome.text("algorithm").is_some_and(|name| name.starts_with("nccl-"))
         && COLLECTIVES.iter().any(|collective| outcome.text(column::COLLECTIVE) == Some(collective.name()))

@@ -21,7 +21,7 @@ use crate::{Input, Proceed, Recording};
 pub use from_graph::of_graph;
 pub use from_schedule::of_schedule;
 use proto::{COLLECTIVE, COLLECTIVES, GlobalMetadata, METADATA, NODE_TYPES, RECEIVE, SEND, Value};
-pub use write::Files;
+pub use write::{Files, is_exported};
 
 const LARGEST_RECORD: Bytes = Bytes::mib(64);
 /// What `duration_micros` cannot hold. Other readers ignore it.

@@ -39,10 +39,24 @@ impl Nodes {
     }
 
     pub fn file(self, rank: Rank) -> (String, Vec<u8>) {
-        let mut bytes = GlobalMetadata { version: "0.0.4".into(), attr: Vec::new() }.encode_length_delimited_to_vec();
+        let mut bytes = header();
         self.0.iter().for_each(|node| bytes.extend(node.encode_length_delimited_to_vec()));
         (format!("trace.{rank}.et"), bytes)
     }
+}
+
+fn header() -> Vec<u8> {
+    GlobalMetadata { version: "0.0.4".into(), attr: Vec::new() }.encode_length_delimited_to_vec()
+}
+
+/// Whether `bytes` are a rank's file as [`Nodes`] writes it. Chakra's own generators share its header.
+pub fn is_exported(bytes: &[u8]) -> bool {
+    let is_own = |first: proto::Node| {
+        let attributes = Vec::from_iter(first.attr.iter().map(|it| it.name.as_str()));
+        first.id == 0 && attributes.ends_with(&["is_cpu_op", "stream"])
+    };
+    let nodes = bytes.strip_prefix(&header()[..]);
+    nodes.is_some_and(|nodes| nodes.is_empty() || proto::Node::decode_length_delimited(nodes).is_ok_and(is_own))
 }
 
 pub(super) fn message([from, to]: [Rank; 2], tag: u32, bytes: u64) -> Vec<Attribute> {

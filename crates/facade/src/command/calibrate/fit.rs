@@ -1,4 +1,4 @@
-use collsim_report::{Format, Table};
+use collsim_report::{Content, Format, Table};
 use collsim_terms::Result;
 use serde::Serialize;
 use serde_json::Value;
@@ -19,11 +19,11 @@ pub struct Fit {
 }
 
 impl Report for Fit {
-    fn text(&self) -> Result<String> {
-        Ok(format!("{}\n{}", self.parameters.render(Format::Table), self.in_words))
+    fn text(&self) -> Result<Content<'_>> {
+        Ok(format!("{}\n{}", self.parameters.render(Format::Table), self.in_words).into())
     }
 
-    fn csv(&self) -> Result<String> {
-        Ok(self.parameters.render(Format::Csv))
+    fn csv(&self) -> Result<Content<'_>> {
+        Ok(self.parameters.content(Format::Csv))
     }
 }

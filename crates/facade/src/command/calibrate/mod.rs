@@ -19,8 +19,8 @@ use collsim_units::Bytes;
 
 use super::usable::usable_rows;
 use crate::bundled::{self, Files};
-use crate::options::{DataOptions, SystemOptions, WorkloadOptions, options};
-use crate::task::{Input, Task};
+use crate::options::{DataOptions, Overwrite, SystemOptions, WorkloadOptions, options};
+use crate::task::{Input, Task, kinds};
 pub use fit::Fit;
 
 const QUESTION: [&str; 4] = ["predict_nodes", "predict_size", "predict_collective", "predict_algorithm"];
@@ -37,6 +37,8 @@ options! {
         /// Where to write the calibrated system
         #[arg(long, value_name = "FILE", required = true)]
         pub out: Option<PathBuf>,
+        #[command(flatten)]
+        pub overwrite: Overwrite,
         /// What a first fit is not shown: every other size (sizes, the default), the largest node count or else sizes
         /// (largest), each topology in turn (topology), or none. Training holds out layouts or models, the
         /// largest runs of a run table, or none
@@ -67,14 +69,14 @@ impl Calibrate {
         let given = wants_system.then(|| self.data.system(&self.system, task)).transpose()?;
         given.iter().try_for_each(|system| self.data.check_gpu(system, task))?;
         let (files, workload) = (self.data.read(self.system.nodes, given.as_ref(), task)?, self.training.load(task)?);
-        self.out.iter().try_for_each(|out| task.claim(out))?;
+        self.out.iter().try_for_each(|out| task.claim(out, kinds::SYSTEM))?;
         let fit = match given.as_ref().zip(workload) {
             _ if files.iter().any(|(_, data)| matches!(data, Data::Runs(_))) => self.fit_runs(given, &files, task),
             Some((system, workload)) => self.fit_training(system, &workload, &files, task),
             None => self.fit_and_advise(given.as_ref(), &files, task),
         }?;
         if let Some(out) = &self.out {
-            task.write(out, &fit.system)?;
+            task.write(out, kinds::SYSTEM, fit.system.clone())?;
             task.note(format!("wrote {}", out.display()));
         }
         Ok(fit)

@@ -12,7 +12,7 @@ use collsim_system::System;
 use collsim_terms::{Error, Fidelity, Result};
 
 use crate::bundled;
-use crate::options::{DataOptions, Effort, SystemOptions, options};
+use crate::options::{DataOptions, Effort, Overwrite, SystemOptions, options};
 use crate::task::{Input, Task};
 pub use result::Health;
 
@@ -39,6 +39,8 @@ options! {
         #[arg(long, value_name = "DIR")]
         pub out: Option<PathBuf>,
         #[command(flatten)]
+        pub overwrite: Overwrite,
+        #[command(flatten)]
         pub effort: Effort,
     }
 }
@@ -54,8 +56,8 @@ impl Check {
             Err(unknown) => task.note(format!("{}, so one with only PCIe is assumed", unknown.message())),
             Ok(_) => task.note_idle(&["gpu"], knows_system, "beside --system, but to compare it with the system's"),
         }
-        self.out.iter().try_for_each(|folder| task.claim(&folder.join("report.html")))?;
         let (files, unread) = files::read(self, given.as_ref(), task)?;
+        self.out.iter().try_for_each(|folder| task.claim_folder(folder, page::MEMBERS, |_| true))?;
         let runs =
             files.iter().filter_map(|(name, data)| if let Data::Timings(it) = data { Some((name, it)) } else { None });
         let runs = Vec::from_iter(runs.flat_map(|(name, timings)| timings.runs.iter().map(|run| (name.as_str(), run))));
@@ -85,7 +87,7 @@ impl Check {
         task.note_idle(&["host_tolerance"], hosts.iter().all(|it| it.speed_pct.is_none()), "where no hosts compare");
         let health = Health::new(findings, hosts, system.is_some(), self);
         if let Some(folder) = &self.out {
-            task.write_all(folder, &page::files(&health, &pairs)?)?;
+            task.write_folder(folder, page::MEMBERS, page::files(&health, &pairs)?)?;
             task.note(format!("wrote report.html, hosts.csv and findings.csv in {}", folder.display()));
         }
         Ok(health)

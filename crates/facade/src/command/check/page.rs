@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use collsim_health::{Finding, Pair, Verdict};
-use collsim_report::{Block, Format, KeyNumber, Page, Section, Table};
+use collsim_report::{Block, Content, Format, KeyNumber, Kind, Members, Page, Section, Table, has_columns};
 use collsim_terms::Result;
 use serde_json::json;
 
@@ -12,13 +12,19 @@ use super::Health;
 use crate::command::Report;
 
 pub const NAMES: [&str; 3] = ["report.html", "hosts.csv", "findings.csv"];
+pub const MEMBERS: &Members = &[
+    (r"report\.html", Kind::PAGE),
+    (r"hosts\.csv", Kind::table(|path| has_columns(path, &["verdict", "runs_slow", "runs_failed", "speed_pct"]))),
+    (r"findings\.csv", Kind::table(|path| has_columns(path, &["severity", "kind", "message", "next", "hosts"]))),
+];
 const HOST_COLUMNS: [&str; 7] = ["host", "verdict", "runs", "runs_slow", "runs_failed", "speed_pct", "group"];
 const MOST_ALIKE: usize = 20;
 const MOST_IN_MATRIX: usize = 128;
 
-pub fn files(health: &Health, pairs: &[Pair]) -> Result<Vec<(PathBuf, String)>> {
+pub fn files<'a>(health: &'a Health, pairs: &[Pair]) -> Result<Vec<(PathBuf, Content<'a>)>> {
     let hosts = Table::with_columns(&HOST_COLUMNS, &health.hosts)?.render(Format::Csv);
-    Ok(NAMES.map(PathBuf::from).into_iter().zip([page(health, pairs)?.html()?, hosts, health.csv()?]).collect())
+    let contents = [page(health, pairs)?.html()?.into(), hosts.into(), health.csv()?];
+    Ok(NAMES.map(PathBuf::from).into_iter().zip(contents).collect())
 }
 
 fn page(health: &Health, pairs: &[Pair]) -> Result<Page> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use collsim_health::{COLUMNS, Finding, Host, Severity, Verdict};
-use collsim_report::{Format, Table};
+use collsim_report::{Content, Format, Table};
 use collsim_terms::{Result, printable};
 use serde::Serialize;
 use serde_json::json;
@@ -80,7 +80,7 @@ impl Health {
 }
 
 impl Report for Health {
-    fn text(&self) -> Result<String> {
+    fn text(&self) -> Result<Content<'_>> {
         let mut text = printable(&self.summary) + "\n";
         for (Finding { severity, file, line, message, next, .. }, more) in self.brief(MOST_ALIKE) {
             let line = line.map(|line| format!(":{line}")).unwrap_or_default();
@@ -93,16 +93,16 @@ impl Report for Health {
             let table = aligned(&self.hosts[..shown], &[])?;
             text += &format!("\n{shown} of {} hosts, the worst first:\n{table}", self.hosts.len());
         }
-        Ok(text)
+        Ok(text.into())
     }
 
-    fn csv(&self) -> Result<String> {
+    fn csv(&self) -> Result<Content<'_>> {
         let row = |finding: &Finding| {
             let mut row = json!(finding);
             row["hosts"] = finding.hosts.join(" ").into();
             row
         };
-        Ok(Table::with_columns(&COLUMNS, self.findings.iter().map(row))?.render(Format::Csv))
+        Ok(Table::with_columns(&COLUMNS, self.findings.iter().map(row))?.render(Format::Csv).into())
     }
 
     fn is_yes(&self) -> bool {

@@ -5,16 +5,16 @@ mod rows;
 use std::path::{Path, PathBuf};
 
 use collsim_replay::{Job, Looks, Row, file};
-use collsim_report::{Slice, Trace};
+use collsim_report::{Kind, Slice, Trace};
 use collsim_sim::{Options, OverSeeds};
 use collsim_system::System;
 use collsim_terms::{Error, Fidelity, Result};
 use collsim_units::Time;
 
-use crate::options::{AS_FOOTPRINTS, Effort, JobOptions, SystemOptions, options};
+use crate::options::{AS_FOOTPRINTS, Effort, JobOptions, Overwrite, SystemOptions, options};
 use crate::task::{Input, Task};
 pub use rows::Replayed;
-use rows::{Content, JobRow};
+use rows::{JobRow, Outcome};
 
 options! {
     /// Simulate a job's traces, a file of jobs that run side by side, or the nccl-tests commands of a run manifest
@@ -34,6 +34,8 @@ options! {
         /// Write the timeline for ui.perfetto.dev
         #[arg(long, value_name = "FILE")]
         pub trace: Option<PathBuf>,
+        #[command(flatten)]
+        pub overwrite: Overwrite,
         /// Split each job's time into compute, exposed communication, and waiting for a late rank or for the host
         #[arg(long)]
         pub explain: bool,
@@ -55,13 +57,13 @@ impl Replay {
                     _ => task.source(file, "manifest")?,
                 };
                 if !file::is_jobs_file(&source) {
-                    return self.of_manifest(&source, task).map(|rows| Replayed(Content::Commands(rows)));
+                    return self.of_manifest(&source, task).map(|rows| Replayed(Outcome::Commands(rows)));
                 }
                 self.of_jobs_file(&source, task)?
             }
             _ => self.of_trace(files, task)?,
         };
-        self.simulate(&system, jobs, task).map(|rows| Replayed(Content::Jobs(rows)))
+        self.simulate(&system, jobs, task).map(|rows| Replayed(Outcome::Jobs(rows)))
     }
 
     fn of_trace(&self, mut files: Vec<Input>, task: &Task) -> Result<(System, Vec<Job>)> {
@@ -82,7 +84,7 @@ impl Replay {
     }
 
     fn simulate(&self, system: &System, jobs: Vec<Job>, task: &Task) -> Result<Vec<JobRow>> {
-        self.trace.iter().try_for_each(|path| task.claim(path))?;
+        self.trace.iter().try_for_each(|path| task.claim(path, Kind::TRACE))?;
         let (used, all) = (jobs.iter().map(|job| job.devices.len()).sum::<usize>(), system.fabric().ranks() as usize);
         task.notes(
             (self.system.nodes.is_some() && used < all).then(|| format!("{used} of the {all} devices have work")),
@@ -112,7 +114,7 @@ impl Replay {
                 end,
                 bytes,
             };
-            task.write(path, Trace { slices: events.into_iter().map(slice).collect() }.json())?;
+            task.write(path, Kind::TRACE, Trace { slices: events.into_iter().map(slice).collect() }.json())?;
         }
         let Some((count, jobs)) = copies else {
             return Ok(rows.into_iter().map(|row| JobRow::new(row, None)).collect());

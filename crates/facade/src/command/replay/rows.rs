@@ -1,6 +1,7 @@
 //! The result of `replay`.
 
 use collsim_replay::{Row, Split};
+use collsim_report::Content;
 use collsim_sim::OverSeeds;
 use collsim_terms::{Result, printable};
 use collsim_units::Micros;
@@ -11,11 +12,11 @@ use crate::command::report::{Report, Rows, aligned, csv};
 
 /// A row for each job, or for each size of a manifest's commands.
 #[derive(Clone, Debug, Serialize)]
-pub struct Replayed(pub(super) Content);
+pub struct Replayed(pub(super) Outcome);
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(untagged)]
-pub(super) enum Content {
+pub(super) enum Outcome {
     Commands(Rows),
     Jobs(Vec<JobRow>),
 }
@@ -48,10 +49,10 @@ impl JobRow {
 }
 
 impl Report for Replayed {
-    fn text(&self) -> Result<String> {
+    fn text(&self) -> Result<Content<'_>> {
         let jobs = match &self.0 {
-            Content::Commands(rows) => return rows.text(),
-            Content::Jobs(jobs) => jobs,
+            Outcome::Commands(rows) => return rows.text(),
+            Outcome::Jobs(jobs) => jobs,
         };
         let brief = |JobRow { row, time_p5_us, time_p95_us }: &JobRow| {
             let mut brief = json!({
@@ -85,13 +86,13 @@ impl Report for Replayed {
             }
             text += &row.split.map_or(Ok(String::new()), |split| explanation(&name, split))?;
         }
-        Ok(text)
+        Ok(text.into())
     }
 
-    fn csv(&self) -> Result<String> {
+    fn csv(&self) -> Result<Content<'_>> {
         match &self.0 {
-            Content::Commands(rows) => rows.csv(),
-            Content::Jobs(jobs) => csv(jobs.iter().map(JobRow::flat)),
+            Outcome::Commands(rows) => rows.csv(),
+            Outcome::Jobs(jobs) => csv(jobs.iter().map(JobRow::flat)),
         }
     }
 }

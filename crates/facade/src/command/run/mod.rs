@@ -11,7 +11,7 @@ use collsim_terms::{Dtype, Error, ErrorKind, Method, Op, Result, listed_or_all};
 use collsim_units::{Bytes, Sizes};
 use rayon::prelude::*;
 
-use crate::options::{CallOptions, Effort, JobOptions, Pictures, SystemOptions, options, required};
+use crate::options::{CallOptions, Effort, JobOptions, Overwrite, Pictures, SystemOptions, options, required};
 use crate::task::{Input, Task};
 pub use predictions::Predictions;
 use predictions::{RunRow, stacked};
@@ -46,6 +46,8 @@ options! {
         /// Give the mean of calls queued back to back, as nccl-tests does, and not one call on an idle system
         #[arg(long)]
         pub queued: bool,
+        #[command(flatten)]
+        pub overwrite: Overwrite,
         /// Say where the time goes, which link limits it, and what would help most
         #[arg(long, help_heading = "Looking inside")]
         pub explain: bool,

@@ -1,7 +1,7 @@
 //! The result of `run`.
 
 use collsim_explain::Explanation;
-use collsim_report::{Figure, Network, Panels, Plot};
+use collsim_report::{Content, Figure, Network, Panels, Plot};
 use collsim_sim::{Event, JudgedRow};
 use collsim_terms::{Fidelity, Result, printable};
 use collsim_units::Bytes;
@@ -66,7 +66,7 @@ pub(super) fn stacked<'a>(curves: &'a Option<Panels>, loads: &'a [Network]) -> V
 }
 
 impl Report for Predictions {
-    fn text(&self) -> Result<String> {
+    fn text(&self) -> Result<Content<'_>> {
         let mut details = vec!["system", "topology", "collective", "ranks", "dtype", "nodes", "levels", "explanation"];
         let mut hide_if = |columns: &[&'static str], dull: fn(&RunRow) -> bool| {
             details.extend(columns.iter().filter(|_| self.0.iter().all(dull)));
@@ -77,11 +77,11 @@ impl Report for Predictions {
         hide_if(&["fidelity"], |it| it.judged.row.fidelity == Fidelity::Exact);
         hide_if(&["extrapolated"], |it| it.judged.extrapolated != Some(true));
         let explanations = self.0.iter().map(explanation_in_words).collect::<Result<String>>()?;
-        Ok(format!("{}\n\n{}{explanations}", printable(&self.title()), aligned(&self.0, &details)?))
+        Ok(format!("{}\n\n{}{explanations}", printable(&self.title()), aligned(&self.0, &details)?).into())
     }
 
     /// With an explanation's main findings as plain columns, to stay one table.
-    fn csv(&self) -> Result<String> {
+    fn csv(&self) -> Result<Content<'_>> {
         csv(self.0.iter().map(|it| {
             let mut row = json!(RunRow { explanation: None, ..it.clone() });
             it.explanation.iter().flat_map(columns).for_each(|(name, value)| row[name] = value);

@@ -12,7 +12,7 @@ use collsim_training::{Layout, Setup, Step, Trainer};
 use rayon::prelude::*;
 
 use crate::bundled;
-use crate::options::{Effort, JobOptions, Pictures, SystemOptions, WorkloadOptions, options, required};
+use crate::options::{Effort, JobOptions, Overwrite, Pictures, SystemOptions, WorkloadOptions, options, required};
 use crate::task::{Input, Task};
 pub use rows::Steps;
 
@@ -47,6 +47,8 @@ options! {
         #[arg(long, value_name = "DIR")]
         pub chakra: Option<PathBuf>,
         #[command(flatten)]
+        pub overwrite: Overwrite,
+        #[command(flatten)]
         pub pictures: Pictures,
         #[command(flatten)]
         pub effort: Effort,
@@ -62,6 +64,7 @@ impl Train {
         let algorithm = self.algorithm.as_deref().map(str::parse).transpose()?;
         let placement = task.placement(self.placement.as_ref())?;
         self.pictures.claim(task)?;
+        self.chakra.iter().try_for_each(|folder| task.claim_chakra(folder))?;
         let is_estimated = self.job.fidelity == Some(Fidelity::Estimated);
         task.refuse(&["no_shortcuts"], is_estimated, "on an estimate: it needs an exact run")?;
         let options = Options { fidelity: self.job.fidelity.unwrap_or_default(), ..self.effort.options(task) };

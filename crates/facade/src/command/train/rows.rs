@@ -1,6 +1,6 @@
 //! Steps as a table, CSV or JSON.
 
-use collsim_report::{Figure, Plot, Timeline};
+use collsim_report::{Content, Figure, Format, Plot, Timeline};
 use collsim_terms::{Error, Fidelity, Rank, Result, printable};
 use collsim_training::{Advice, Breakdown, Exposed, Step, StepRow};
 use collsim_units::{Bytes, Micros, Time};
@@ -95,7 +95,7 @@ impl Serialize for Steps {
 }
 
 impl Report for Steps {
-    fn text(&self) -> Result<String> {
+    fn text(&self) -> Result<Content<'_>> {
         let is_idle = [
             ("outside_calibration", self.steps.iter().all(|step| step.outside_calibration().is_empty())),
             ("mfu_pct", self.steps.iter().all(|step| step.mfu.is_none())),
@@ -118,13 +118,13 @@ impl Report for Steps {
                 |it: &Advice| json!({ "change": it.change, "step_s": it.step_us.0 / 1e6, "saves_pct": it.saves_pct });
             text += &format!("\nWhat would help most:\n{}", aligned(advice.iter().map(row), &[])?);
         }
-        Ok(text)
+        Ok(text.into())
     }
 
-    fn csv(&self) -> Result<String> {
+    fn csv(&self) -> Result<Content<'_>> {
         let flat = |Nested { step, ranks, .. }| ranks.into_iter().flatten().map(move |rank| Flat { step, rank });
         if self.has_ranks {
-            csv(self.nested().flat_map(flat))
+            Ok(Content::rows(Format::Csv, &[], move || self.nested().flat_map(flat)))
         } else {
             csv(self.nested().map(|it| Nested { would_help: None, ..it }))
         }

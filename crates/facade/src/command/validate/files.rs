@@ -2,13 +2,32 @@
 
 use std::path::PathBuf;
 
-use collsim_report::Plot;
+use collsim_report::{Content, Kind, Members, Plot, has_columns};
+use collsim_system::System;
 use collsim_terms::Result;
 
 /// By their names in the output folder.
-pub type Files = Vec<(PathBuf, Vec<u8>)>;
+pub type Files<'a> = Vec<(PathBuf, Content<'a>)>;
+
+pub const MEMBERS: &Members = &[
+    (r"report\.html", Kind::PAGE),
+    (
+        r"validation\.csv",
+        Kind::table(|path| has_columns(path, &["error_pct", "simulated_algorithm", "nccl_formula_us"])),
+    ),
+    (r"training\.csv", Kind::table(|path| has_columns(path, &["workload", "quantity", "parallel", "error_pct"]))),
+    (r"runs\.csv", Kind::table(|path| has_columns(path, &["error_pct", "fits", "predicted_memory_mib"]))),
+    (r"(measured-against-predicted|training|runs|curves-[^.]*)\.(svg|png)", Kind::PLOT),
+];
+
+/// The name of its plots, without the extension.
+pub fn curves_of(system: &System) -> String {
+    let name = system.name().chars().take(100).map(|c| if c.is_alphanumeric() { c } else { '-' });
+    "curves-".chars().chain(name).collect()
+}
 
 pub fn add_plot(files: &mut Files, plot: &impl Plot, name: &str) -> Result<()> {
-    files.extend([(format!("{name}.svg").into(), plot.svg()?.into()), (format!("{name}.png").into(), plot.png()?)]);
+    files.push((format!("{name}.svg").into(), plot.svg()?.into()));
+    files.push((format!("{name}.png").into(), plot.png()?.into()));
     Ok(())
 }

@@ -13,8 +13,8 @@ use collsim_system::System;
 use collsim_terms::{Error, Result};
 use collsim_training::Workload;
 
-use crate::bundled;
-use crate::options::{DataOptions, Effort, SystemOptions, WorkloadOptions, options};
+use crate::bundled::{self, Files};
+use crate::options::{DataOptions, Effort, Overwrite, SystemOptions, WorkloadOptions, options};
 use crate::task::{Input, Task};
 use timings::Validation;
 pub use validated::Validated;
@@ -34,6 +34,8 @@ options! {
         /// Also write a CSV, plots and an HTML report to this folder
         #[arg(long, value_name = "DIR")]
         pub out: Option<PathBuf>,
+        #[command(flatten)]
+        pub overwrite: Overwrite,
         /// Exit with 1 if a system's mean absolute error is above this, or if it cannot run some row
         #[arg(long, value_name = "PERCENT", value_parser = percent)]
         pub max_error: Option<f64>,
@@ -51,7 +53,6 @@ fn percent(text: &str) -> Result<f64> {
 impl Validate {
     pub(super) fn run(&self, task: &Task) -> Result<Validated> {
         task.refuse(&OF_DATA, self.data.files.is_empty(), "without data: the bundled rows bring their own")?;
-        self.out.iter().try_for_each(|folder| task.claim(&folder.join("report.html")))?;
         let mut validated = self.compare(task)?;
         let Validated { systems, training, runs, .. } = &validated;
         if systems.is_empty() && training.rows.is_empty() && runs.rows.is_empty() {
@@ -59,7 +60,7 @@ impl Validate {
             return Err(Error::new(message).with_hint("name one or more logs or tables"));
         }
         if let Some(folder) = &self.out {
-            task.write_all(folder, &report::files(systems, training, runs)?)?;
+            task.write_folder(folder, files::MEMBERS, report::files(systems, training, runs)?)?;
             task.note(format!("wrote {}, the rows as CSV, and plots", folder.join("report.html").display()));
         }
         let hidden =
@@ -70,24 +71,40 @@ impl Validate {
     }
 
     fn compare(&self, task: &Task) -> Result<Validated> {
+        let (cases, run_tables) = if self.data.files.is_empty() { self.bundled(task)? } else { self.given(task)? };
+        self.claim(&cases, run_tables.is_some(), task)?;
         let mut all = Validated { shows_rows: !self.data.files.is_empty(), ..Validated::default() };
-        let (options, workload) = (self.effort.options(task), self.training.load(task)?);
-        let mut add = |system: &System, workload: Option<Workload>, files: &[(String, Data)]| match workload {
-            Some(workload) => all.training.add(system, &workload, files, &options, task),
-            None => Validation::new(system.clone(), files, &options, task).map(|it| all.systems.push(it)),
-        };
-        if !self.data.files.is_empty() {
-            let given = self.system.system.as_ref().map(|_| self.data.system(&self.system, task)).transpose()?;
-            given.iter().try_for_each(|system| self.data.check_gpu(system, task))?;
-            let files = self.data.read(self.system.nodes, given.as_ref(), task)?;
-            if files.iter().any(|(_, data)| matches!(data, Data::Runs(_))) {
-                task.refuse(&["workload"], true, "on a run table")?;
-                return Ok(Validated { runs: self.compare_runs(&files, task)?, ..all });
+        let options = self.effort.options(task);
+        for Case { system, workload, files } in cases {
+            match workload {
+                Some(workload) => all.training.add(&system, &workload, &files, &options, task)?,
+                None => all.systems.push(Validation::new(system, &files, &options, task)?),
             }
-            let system = given.map_or_else(|| self.data.system(&self.system, task), Ok)?;
-            return add(&system, workload, &files).map(|()| all);
         }
-        let wanted = self.training.workload.as_ref();
+        if let Some(files) = run_tables {
+            all.runs = self.compare_runs(&files, task)?;
+        }
+        Ok(all)
+    }
+
+    /// The one case that the options name, or else their run tables.
+    fn given(&self, task: &Task) -> Result<(Vec<Case>, Option<Files>)> {
+        let workload = self.training.load(task)?;
+        let given = self.system.system.as_ref().map(|_| self.data.system(&self.system, task)).transpose()?;
+        given.iter().try_for_each(|system| self.data.check_gpu(system, task))?;
+        let files = self.data.read(self.system.nodes, given.as_ref(), task)?;
+        if files.iter().any(|(_, data)| matches!(data, Data::Runs(_))) {
+            task.refuse(&["workload"], true, "on a run table")?;
+            return Ok((Vec::new(), Some(files)));
+        }
+        let system = given.map_or_else(|| self.data.system(&self.system, task), Ok)?;
+        Ok((vec![Case { system, workload, files }], None))
+    }
+
+    /// The bundled cases that the options leave, and the bundled run tables if they leave all.
+    fn bundled(&self, task: &Task) -> Result<(Vec<Case>, Option<Files>)> {
+        self.training.load(task)?;
+        let (wanted, mut cases) = (self.training.workload.as_ref(), Vec::new());
         for input in
             self.system.system.clone().map_or(bundled::SYSTEMS.names().map(Input::from).collect(), |it| vec![it])
         {
@@ -95,15 +112,32 @@ impl Validate {
             for (name, files) in bundled::measurements(input.name().unwrap_or_default())? {
                 let name = name.map(Input::from);
                 if wanted.is_none() || wanted == name.as_ref() {
-                    add(&system, name.map(|name| self.training.of(&name, task)).transpose()?, &files)?;
+                    let workload = name.map(|name| self.training.of(&name, task)).transpose()?;
+                    cases.push(Case { system: system.clone(), workload, files });
                 }
             }
         }
-        if self.system.system.is_none() && wanted.is_none() {
-            all.runs = self.compare_runs(&bundled::run_tables()?, task)?;
-        }
-        Ok(all)
+        Ok((cases, (self.system.system.is_none() && wanted.is_none()).then(bundled::run_tables).transpose()?))
     }
+
+    fn claim(&self, cases: &[Case], has_run_tables: bool, task: &Task) -> Result<()> {
+        let is_due = |name: &str| {
+            let stem = name.split_once('.').map_or(name, |(stem, _)| stem);
+            let is_of = |case: &Case| match case.workload {
+                Some(_) => stem == "training",
+                None => ["validation", "measured-against-predicted", &files::curves_of(&case.system)].contains(&stem),
+            };
+            stem == "report" || (stem == "runs" && has_run_tables) || cases.iter().any(is_of)
+        };
+        self.out.iter().try_for_each(|folder| task.claim_folder(folder, files::MEMBERS, is_due))
+    }
+}
+
+/// A system and its data, which is of training if there is a workload.
+struct Case {
+    system: System,
+    workload: Option<Workload>,
+    files: Files,
 }
 
 /// Says why not.

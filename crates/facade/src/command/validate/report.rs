@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 
 use collsim_calibrate::{Comparison, Summary};
-use collsim_report::{Axis, Block, Chart, Format, KeyNumber, Page, Panels, Scale, Section, Series, Style, Table};
+use collsim_report::{Axis, Block, Chart, Content, Format, KeyNumber, Page, Panels, Scale, Section, Series, Style};
 use collsim_terms::Result;
 
-use super::files::{Files, add_plot};
+use super::files::{Files, add_plot, curves_of};
 use super::runs::Runs;
 use super::timings::{Overview, Validation, overview_table};
 use super::training::Training;
 
 const TITLE: &str = "Measured against predicted";
 
-pub fn files(validations: &[Validation], training: &Training, runs: &Runs) -> Result<Files> {
+pub fn files<'a>(validations: &'a [Validation], training: &Training, runs: &Runs) -> Result<Files<'a>> {
     let mut files = Files::new();
     let of_training = (!training.rows.is_empty()).then(|| training.section(&mut files)).transpose()?;
     let of_runs = (!runs.rows.is_empty()).then(|| runs.section(&mut files)).transpose()?;
@@ -33,9 +33,9 @@ pub fn files(validations: &[Validation], training: &Training, runs: &Runs) -> Re
 }
 
 /// Adds the rows and plots to `files`.
-fn page_of_timings(validations: &[Validation], files: &mut Files) -> Result<Page> {
+fn page_of_timings<'a>(validations: &'a [Validation], files: &mut Files<'a>) -> Result<Page> {
     let rows = || validations.iter().flat_map(|validation| &validation.rows);
-    files.push(("validation.csv".into(), Table::of(rows())?.render(Format::Csv).into()));
+    files.push(("validation.csv".into(), Content::rows(Format::Csv, &[], rows)));
 
     let overviews: Vec<_> = validations.iter().map(Validation::overview).collect();
     add_plot(files, &scatter(validations), "measured-against-predicted")?;
@@ -46,8 +46,7 @@ fn page_of_timings(validations: &[Validation], files: &mut Files) -> Result<Page
     )];
     for validation in validations {
         let (name, panels) = (validation.system.name(), curves(validation));
-        let file: String = name.chars().take(100).map(|c| if c.is_alphanumeric() { c } else { '-' }).collect();
-        add_plot(files, &panels, &format!("curves-{file}"))?;
+        add_plot(files, &panels, &curves_of(&validation.system))?;
         let plots =
             panels.charts.into_iter().map(|chart| Block::plot(chart, "Marks are measured; lines are predicted."));
         let inputs = [("The system", validation.system.to_toml()?), ("The data files", validation.files.join("\n"))];

@@ -2,8 +2,9 @@
 
 use collsim_calibrate::training::runs;
 use collsim_calibrate::{Comparison, Summary, held_pct};
-use collsim_report::{Figure, Format, Plot};
+use collsim_report::{Content, Figure, Format, Plot};
 use collsim_terms::Result;
+use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
@@ -34,32 +35,39 @@ impl Validated {
 impl Serialize for Validated {
     /// `rows` and `summary` are of the collectives or, where there are none, of training.
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (rows, summary) = match self.systems.is_empty() {
-            true if !self.runs.rows.is_empty() => (json!(self.runs.rows), runs::summary(&self.runs.rows)),
-            true => (json!(self.training.rows), Summary::of(self.training.rows.iter().map(|row| row.error_pct))),
-            false => (json!(Vec::from_iter(self.rows())), Summary::of(self.rows().map(|row| row.error_pct))),
-        };
-        let mut summary = json!(summary);
+        let mut all = serializer.serialize_map(None)?;
+        let mut summary = json!(match self.systems.is_empty() {
+            true if !self.runs.rows.is_empty() => {
+                all.serialize_entry("rows", &self.runs.rows)?;
+                runs::summary(&self.runs.rows)
+            }
+            true => {
+                all.serialize_entry("rows", &self.training.rows)?;
+                Summary::of(self.training.rows.iter().map(|row| row.error_pct))
+            }
+            false => {
+                all.serialize_entry("rows", &Vec::from_iter(self.rows()))?;
+                Summary::of(self.rows().map(|row| row.error_pct))
+            }
+        });
         summary["held_pct"] = json!(held_pct(self.rows()));
         let skipped = self.systems.iter().map(|it| it.skipped).chain(self.runs.tables.iter().map(|it| it.skipped));
         summary["skipped"] = skipped.sum::<usize>().into();
-        let all = json!({
-            "rows": rows,
-            "summary": summary,
-            "systems": Vec::from_iter(self.systems.iter().map(Validation::overview)),
-            "workloads": self.training.workloads,
-            "training_rows": self.training.rows,
-            "run_tables": self.runs.tables,
-            "run_rows": self.runs.rows,
-            "passed": self.passed,
-        });
-        all.serialize(serializer)
+        all.serialize_entry("summary", &summary)?;
+        all.serialize_entry("systems", &Vec::from_iter(self.systems.iter().map(Validation::overview)))?;
+        all.serialize_entry("workloads", &self.training.workloads)?;
+        all.serialize_entry("training_rows", &self.training.rows)?;
+        all.serialize_entry("run_tables", &self.runs.tables)?;
+        all.serialize_entry("run_rows", &self.runs.rows)?;
+        all.serialize_entry("passed", &self.passed)?;
+        all.end()
     }
 }
 
 impl Report for Validated {
-    fn text(&self) -> Result<String> {
+    fn text(&self) -> Result<Content<'_>> {
         let (mut parts, mut legend) = (Vec::new(), "Errors are absolute, in % of what was measured.".to_owned());
+        let mut timings = Vec::new();
         if self.shows_rows {
             let mut details = vec![
                 "system",
@@ -74,7 +82,10 @@ impl Report for Validated {
             let has_intervals = self.rows().any(|row| row.predicted_low_us.is_some());
             details.extend(["predicted_low_us", "predicted_high_us"].into_iter().filter(|_| !has_intervals));
             details.extend(self.rows().all(|row| row.topology.is_none()).then_some("topology"));
-            parts.extend([aligned(self.rows(), &details)?, aligned(&self.training.rows, &details)?]);
+            if self.rows().next().is_some() {
+                timings = vec![Content::rows(Format::Table, &details, || self.rows()), String::from("\n").into()];
+            }
+            parts.push(aligned(&self.training.rows, &details)?);
             parts.push(self.runs.brief_rows()?.render(Format::Table));
         }
         let overviews = Vec::from_iter(self.systems.iter().map(Validation::overview));
@@ -86,14 +97,14 @@ impl Report for Validated {
             legend += " Held-out errors come from the system's calibration,\non rows that its fit was not shown.";
         }
         parts.retain(|part| !part.is_empty());
-        Ok(format!("{}\n{legend}\n", parts.join("\n")))
+        Ok(timings.into_iter().chain([format!("{}\n{legend}\n", parts.join("\n")).into()]).collect())
     }
 
-    fn csv(&self) -> Result<String> {
+    fn csv(&self) -> Result<Content<'_>> {
         match self.systems.is_empty() {
             true if !self.runs.rows.is_empty() => csv(&self.runs.rows),
             true => csv(&self.training.rows),
-            false => csv(self.rows()),
+            false => Ok(Content::rows(Format::Csv, &[], || self.rows())),
         }
     }
 

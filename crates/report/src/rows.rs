@@ -1,0 +1,108 @@
+//! Printing rows one at a time.
+
+use std::io::{self, Write};
+
+use collsim_terms::printable;
+use serde::ser::SerializeSeq;
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+use unicode_width::UnicodeWidthStr;
+
+use crate::cell::{Cell, heading, inert};
+use crate::{Content, Format};
+
+const GAP: usize = 2;
+
+impl<'a> Content<'a> {
+    /// Structs or maps, printed as a [`Table`](crate::Table) without its `hidden` columns would be, but never held.
+    /// The first row names the columns, so no other may have more.
+    pub fn rows<I>(format: Format, hidden: &[&'a str], rows: impl Fn() -> I + Send + Sync + 'a) -> Self
+    where
+        I: Iterator<Item: Serialize>,
+    {
+        let hidden = hidden.to_vec();
+        Self::new(move |out| {
+            let first = rows().next().map(serde_json::to_value).transpose()?;
+            let names = first.iter().filter_map(Value::as_object).flat_map(|fields| fields.keys().map(String::as_str));
+            let names = Vec::from_iter(names.filter(|name| !hidden.contains(name)));
+            let cells = |row| cells(serde_json::to_value(row)?, &names, &hidden);
+            print(format, &names, &|| Box::new(rows().map(cells)), out)
+        })
+    }
+}
+
+fn cells(row: Value, names: &[&str], hidden: &[&str]) -> io::Result<Vec<Cell>> {
+    let Value::Object(fields) = row else { return Err(io::Error::other("a row is not a set of named fields")) };
+    let mut cells = vec![Cell::Empty; names.len()];
+    for (name, value) in fields.into_iter().filter(|(name, _)| !hidden.contains(&name.as_str())) {
+        let unknown = || io::Error::other(format!("the table has no column `{name}`"));
+        cells[names.iter().position(|it| *it == name).ok_or_else(unknown)?] = value.into();
+    }
+    Ok(cells)
+}
+
+type Rows<'a> = dyn Fn() -> Box<dyn Iterator<Item = io::Result<Vec<Cell>>> + 'a> + 'a;
+
+/// Ends with a newline, unless there is nothing to print. Only [`Format::Table`] rounds.
+pub(crate) fn print(format: Format, names: &[&str], rows: &Rows, out: &mut dyn Write) -> io::Result<()> {
+    match format {
+        Format::Json => json(names, rows, out),
+        _ if names.is_empty() => Ok(()),
+        Format::Table => aligned(names, rows, out),
+        Format::Csv => csv(names, rows, out),
+    }
+}
+
+/// It serializes as an object.
+pub(crate) struct Row<'a>(pub &'a [&'a str], pub Vec<Cell>);
+
+impl Serialize for Row<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().zip(&self.1))
+    }
+}
+
+fn json(names: &[&str], rows: &Rows, out: &mut dyn Write) -> io::Result<()> {
+    let mut serializer = serde_json::Serializer::pretty(&mut *out);
+    let mut array = serializer.serialize_seq(None)?;
+    for row in rows() {
+        array.serialize_element(&Row(names, row?))?;
+    }
+    array.end()?;
+    writeln!(out)
+}
+
+fn csv(names: &[&str], rows: &Rows, out: &mut dyn Write) -> io::Result<()> {
+    // The conversion that the csv crate offers would hide a closed pipe.
+    let cause = |error: csv::Error| match error.into_kind() {
+        csv::ErrorKind::Io(cause) => cause,
+        other => io::Error::other(format!("{other:?}")),
+    };
+    let mut writer = csv::Writer::from_writer(out);
+    writer.write_record(names.iter().map(|name| inert(name))).map_err(cause)?;
+    rows().try_for_each(|row| writer.write_record(row?.iter().map(Cell::for_csv)).map_err(cause))?;
+    writer.flush()
+}
+
+/// Goes through the rows twice: to measure the columns, and to print them.
+fn aligned(names: &[&str], rows: &Rows, out: &mut dyn Write) -> io::Result<()> {
+    let headings = Vec::from_iter(names.iter().map(|name| printable(heading(name))));
+    let mut columns = Vec::from_iter(headings.iter().map(|heading| (heading.width(), false)));
+    for row in rows() {
+        for ((cell, name), (width, is_numeric)) in row?.iter().zip(names).zip(&mut columns) {
+            *width = cell.readable_in(name).width().max(*width);
+            *is_numeric |= cell.number().is_some();
+        }
+    }
+    let mut print_line = |texts: Vec<String>| {
+        let mut line = String::new();
+        for (text, &(width, is_numeric)) in texts.iter().zip(&columns) {
+            let room = width.saturating_sub(text.width());
+            let [before, after] = if is_numeric { [room, GAP] } else { [0, room + GAP] };
+            line.extend([&" ".repeat(before), text, &" ".repeat(after)].map(String::as_str));
+        }
+        writeln!(out, "{}", line.trim_end())
+    };
+    print_line(headings)?;
+    rows().try_for_each(|row| print_line(row?.iter().zip(names).map(|(cell, name)| cell.readable_in(name)).collect()))
+}

@@ -1,0 +1,42 @@
+//! The files of a sweep's folder, apart from its journals.
+
+use collsim_report::{Kind, Members, has_columns, head, headings};
+
+use crate::axis::column;
+use crate::outcome::ERROR;
+use crate::tuner;
+
+pub const REPORT: &Members = &[
+    (r"report\.html", Kind::PAGE),
+    (r"results\.csv", Kind::table(|path| is_of_results(&headings(path)))),
+    (r"winners\.csv", Kind::table(|path| has_columns(path, &["winner", "time_us", "runner_up", "margin_pct"]))),
+    (r"front\.csv", Kind::table(|path| has_columns(path, &["best", "time_us", "on_front"]))),
+    (
+        r"plots/((time|bandwidth)(-by-case)?|front|winners|(winners|scaling|links-(fastest|slowest))-\d+)\.(svg|png)",
+        Kind::PLOT,
+    ),
+    (
+        r"nccl_tuner(-\d+)?\.conf",
+        Kind { name: "a tuner file that collsim wrote", is_own: |path| tuner::is_own(&head(path)) },
+    ),
+];
+
+pub const SCRIPTS: &Members = &[(
+    r"(shard|merge)\.sh",
+    Kind {
+        name: "a script that collsim wrote",
+        is_own: |path| {
+            let script = String::from_utf8_lossy(&head(path)).into_owned();
+            let is_of_sweep = script.ends_with(" --merge\n") || script.contains(r#" --shard "$SLURM_ARRAY_TASK_ID/"#);
+            script.starts_with("#!/bin/sh\nexec ") && script.lines().count() == 2 && is_of_sweep
+        },
+    },
+)];
+
+/// Where every point has failed, there are only the axes and the reason.
+fn is_of_results(headings: &[String]) -> bool {
+    let has = |name: &str| headings.iter().any(|it| it == name);
+    let has_results = has("time_us") || has("step_us");
+    let is_of_points = if has_results { has("fidelity") } else { has(column::SIZE) || has("workload") };
+    headings.first().is_some_and(|it| it == column::SYSTEM) && has(ERROR) && is_of_points
+}
