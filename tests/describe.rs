@@ -112,3 +112,15 @@ fn a_file_with_a_base_says_only_what_differs() {
         .refused_with(&["s.toml:5"]);
     folder.write("s.toml", "base = 'abci'").collsim("show --system s.toml").refused_with(&["s.toml:1", "did you mean"]);
 }
+
+#[test]
+fn a_spine_above_one_leaf_has_its_links() {
+    for rails in ["rails = 'optimised'", "rails = 'only'", ""] {
+        let text = level("node", "switch", &[8], "450 GB/s", "0 s")
+            + &level("leaf", "switch", &[4096], "50 GB/s", "0 s")
+            + &level("spine", "switch", &[1], "50 GB/s", "0 s")
+            + &format!("ports = 32768\nlink_cost = 2\n{rails}");
+        let described = Folder::new().write("s.toml", text).collsim("describe --system s.toml --format json").json();
+        assert_eq!((&described["levels"][2]["links"], described["cost"].as_f64()), (&json!(32768), Some(65536.0)));
+    }
+}

@@ -4,10 +4,11 @@
 mod common;
 
 use collsim_sim::{Options, Record, simulate};
+use collsim_system::System;
 use collsim_terms::{Collective, Fidelity};
 use collsim_units::{Bytes, Time};
 use common::clusters::random_case;
-use common::{Folder, collsim, level};
+use common::{Folder, collsim, config, level, request, with};
 use rayon::prelude::*;
 use serde_json::Value;
 
@@ -36,6 +37,33 @@ fn estimates_are_near_exact_runs() {
     };
     let errors: Vec<_> = Vec::from_iter(cases.filter(is_quick)).into_par_iter().map(error).collect();
     assert!(errors.len() > 30 && errors.iter().sum::<f64>() / errors.len() as f64 <= 0.03, "{errors:?}");
+}
+
+#[test]
+fn a_late_rank_costs_an_estimate_what_it_costs_an_exact_run() {
+    use Collective::{AllGather, AllReduce, Broadcast, Reduce};
+    let sound = config("systems/h100-cluster").with_nodes(136).unwrap();
+    let calls = [
+        ("ring", AllGather),
+        ("nccl-ring", Broadcast),
+        ("nccl-ring", Reduce),
+        ("nccl-tree", AllReduce),
+        ("nccl-nvls-tree", AllReduce),
+    ];
+    calls.into_par_iter().for_each(|(algorithm, collective)| {
+        for (size, share) in [(1 << 10, 0.3), (1 << 16, 1.0)] {
+            let request = request(&sound, algorithm, collective, size);
+            let time = |system: &System, fidelity| {
+                simulate(system, &request, &Options { fidelity, ..Options::default() }).unwrap().time
+            };
+            let delay = time(&sound, Fidelity::Estimated).scaled(share);
+            for rank in [0, 3, 256, 301, 1087] {
+                let late = with(&sound, &[&format!("fault=[{{rank={rank},delay='{delay}'}}]")]);
+                let error = time(&late, Fidelity::Estimated).us() / time(&late, Fidelity::Exact).us() - 1.0;
+                assert!(error.abs() < 0.05, "{error}: {algorithm} {collective} of {size} B, rank {rank} {delay} late");
+            }
+        }
+    });
 }
 
 fn row(folder: &Folder, options: &str) -> Value {

@@ -97,3 +97,15 @@ fn meters_count_what_fast_forward_jumps_over() {
     assert_eq!(run.readings[0].total(1), Time::from_us(700_000.0));
     assert_near(run.readings[0].total(0).seconds(), 100_000.0 * 2.0 * 1_048_576e-9);
 }
+
+#[test]
+fn a_late_rank_starts_each_call_late() {
+    let mut graph = Graph { role_of: vec![0; 4], communicators: vec![Communicator::new(4, 0..4)], ..Graph::default() };
+    graph.costs.call(Call { times: 2, ..call(0, Exchange::Collective(Collective::AllReduce), GB) });
+    graph.roles = vec![vec![stream(&[Op::Repeat(3), Op::Collective(0), Op::End])]];
+    for fidelity in BOTH {
+        let [punctual, late] =
+            ["", "[[fault]]\nrank = 3\ndelay = '100 s'"].map(|it| seconds(&two_nodes(it), &graph, fidelity));
+        assert!((600.0..=600.001 + punctual).contains(&late), "{late}");
+    }
+}

@@ -323,7 +323,8 @@ fn rccl_has_its_own_channels_and_tables() {
     // Seven links of 48 GB/s.
     let rings = [Ll, Simple].map(|protocol| bandwidth(&one, Broadcast, (Ring, protocol), HUGE));
     assert_near(rings, [0.08 * 336.0, 336.0]);
-    assert_eq!(rails(&two, "nccl", SendRecv), [7], "PXN is off");
+    assert_eq!(rails(&two, "nccl", SendRecv), [0, 7], "PXN is off");
+    assert_eq!(rails(&with(&two, &["NCCL_PXN_DISABLE=0"]), "nccl", SendRecv), [0]);
 }
 
 #[test]
@@ -407,9 +408,9 @@ fn pxn_takes_sends_to_the_receivers_rail_given_nvlink_and_gpudirect() {
     let used = |gpu, settings: &[&str]| rails(&with(&machine(gpu, 2, 8), settings), "nccl", SendRecv);
     assert_eq!(used("h100", &[]), [0]);
     for setting in ["NCCL_PXN_DISABLE=1", "NCCL_P2P_PXN_LEVEL=0", "NCCL_P2P_PXN_LEVEL=1", "nccl.nic_path=cpu"] {
-        assert_eq!(used("h100", &[setting]), [7], "{setting}");
+        assert_eq!(used("h100", &[setting]), [0, 7], "{setting}");
     }
-    assert_eq!(used("pcie", &[]), [7]);
+    assert_eq!(used("pcie", &[]), [0, 7]);
 }
 
 #[test]

@@ -73,11 +73,12 @@ fn topology_algorithm_placement_and_rates_change_the_step() {
 }
 
 #[test]
-fn a_late_rank_is_late_once_and_a_slow_link_slows_its_own_stage() {
+fn a_late_rank_is_late_to_each_call_and_a_slow_link_slows_its_own_stage() {
     let line = format!("{QWEN} --parallel tp2-pp4");
     let plain = rows(&line).remove(0);
     let late = step_us(&format!("{line} --set fault.0.rank=1 --set fault.0.delay=1s"));
-    assert!((late - number(&plain, "step_us") - 1e6).abs() < 1e-3);
+    // Each of the stage's 6 layers has at least four calls in each of 64 micro-batches.
+    assert!(late > 6.0 * 4.0 * 64.0 * 1e6, "{late}");
     let slow = rows(&format!("{line} --set fault.0.link=[6,7] --set fault.0.bandwidth_factor=0.5")).remove(0);
     assert!(number(&slow, "step_us") > 1.05 * number(&plain, "step_us"));
     let overlapped = |step: &Value, rank: usize| number(&step["ranks"][rank], "overlapped_us");

@@ -19,7 +19,7 @@ const DIAMETER_WORK: usize = 1_000_000_000;
 impl Fabric {
     pub fn census(&self, level: usize) -> Census {
         let (tier, uplinks) = (&self.tiers[level], self.uplinks_of(level));
-        if tier.members == 1 && uplinks.is_none() {
+        if !tier.is_wired() && uplinks.is_none() {
             return Census::default();
         }
         let (groups, cables) = (u64::from(self.ranks() / tier.group_ranks()), tier.geometry.cables(&tier.level));
@@ -40,9 +40,8 @@ impl Fabric {
         Census { links, switches, wire, cost: ports * port + links as f64 * link }
     }
 
-    /// A lone member has no uplinks, unless they lead further.
     fn uplinks_in_use(&self, level: usize, count: u32) -> f64 {
-        if self.tiers[level + 1].members > 1 || self.uplinks_of(level + 1).is_some() { count.into() } else { 0.0 }
+        if self.tiers[level + 1].is_wired() || self.uplinks_of(level + 1).is_some() { count.into() } else { 0.0 }
     }
 
     /// Of all levels; `None` if none has a price.

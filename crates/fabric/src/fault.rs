@@ -169,6 +169,10 @@ impl Fabric {
         self.faults.effects.get(&Target::Rank(rank)).map_or(Time::ZERO, |effect| effect.1)
     }
 
+    pub fn has_dead_links(&self) -> bool {
+        self.faults.has_dead_links
+    }
+
     /// The ranks that are down as a whole, in order.
     pub fn dead_ranks(&self) -> Vec<Rank> {
         let dead = self.faults.effects.iter().filter(|(_, effect)| effect.0.is_none());
@@ -199,13 +203,13 @@ impl Fabric {
         self.faults.listed.iter().filter_map(rank).map(|rank| (rank, self.delay(rank))).filter(|it| !it.1.is_zero())
     }
 
-    /// A copy whose only faults are factors on some links, both ways, and a late rank.
-    pub fn bent(&self, factors: impl Iterator<Item = (Link, f64)>, late: Option<(Rank, Time)>) -> Self {
-        let of_link = |(Link { level, group, plane, from, to }, factor)| {
+    /// A copy whose only faults are factors on some links, both ways, and `late` ranks.
+    pub fn bent(&self, factors: &[(Link, f64)], late: &[(Rank, Time)]) -> Self {
+        let of_link = |&(Link { level, group, plane, from, to }, factor): &(Link, f64)| {
             let target = Target::Link { level, group, ends: [from.min(to), from.max(to)], port: Some(plane) };
             Checked { target, factor: Some(factor), delay: Time::ZERO }
         };
-        let late = late.map(|(rank, delay)| Checked { target: Target::Rank(rank), factor: Some(1.0), delay });
-        Self { faults: factors.map(of_link).chain(late).collect(), ..self.clone() }
+        let late = late.iter().map(|&(rank, delay)| Checked { target: Target::Rank(rank), factor: Some(1.0), delay });
+        Self { faults: factors.iter().map(of_link).chain(late).collect(), ..self.clone() }
     }
 }

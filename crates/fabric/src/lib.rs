@@ -21,7 +21,7 @@ pub use cuts::Cut;
 pub use fault::Fault;
 pub use level::{Bridge, GraphLink, Level, Rails, Routing, squarest};
 pub use link::{Link, Vertex};
-pub use routing::{Route, Router, Split, Steering};
+pub use routing::{RailChange, Route, Router, Split, Steering};
 pub use tier::Tier;
 pub use topology::Topology;
 

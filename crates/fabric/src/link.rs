@@ -73,7 +73,7 @@ impl Fabric {
         let tier = &self.tiers[level as usize];
         let mut neighbours = tier.neighbours(from);
         // A lone member has no use for its switch, unless that leads further.
-        if tier.members == 1 && self.uplinks_of(level as usize).is_some() {
+        if !tier.is_wired() && self.uplinks_of(level as usize).is_some() {
             neighbours.push(1 - from);
         }
         neighbours.into_iter().map(move |to| Link { level, group, plane, from, to })

@@ -142,7 +142,12 @@ impl Tier {
 
     /// The ends that `end` has a link to.
     pub fn neighbours(&self, end: u32) -> Vec<u32> {
-        if self.members == 1 { Vec::new() } else { self.geometry.neighbours(end) }
+        if self.is_wired() { self.geometry.neighbours(end) } else { Vec::new() }
+    }
+
+    /// A lone member has nobody to be linked to, but a spine above one leaf is built, and may join its rails.
+    pub(crate) fn is_wired(&self) -> bool {
+        self.members > 1 || (self.switches_below().is_some() && self.switches() > 0)
     }
 
     /// The links between two members. Without a rule, any two count as one link apart.

@@ -91,6 +91,9 @@ pub struct Schedule {
     pub slots: Option<NonZeroU16>,
     /// As peers, they are numbered after the ranks.
     pub switches: Arc<[Switch]>,
+    /// Of a chain or a tree: how often a rank's data has yet to go from node to node, to the chain's end or the tree's root.
+    #[doc(hidden)]
+    pub hops_to_go: Option<Arc<dyn Fn(Rank) -> u32 + Send + Sync>>,
     lanes: Arc<dyn Fn(Rank) -> Vec<Lane> + Send + Sync>,
 }
 
@@ -102,6 +105,7 @@ impl Schedule {
             in_place: call.is_in_place(),
             slots: None,
             switches: Arc::default(),
+            hops_to_go: None,
             lanes: Arc::new(lanes),
         }
     }

@@ -59,7 +59,7 @@ pub fn simulate(system: &System, request: &Request, options: &Options) -> Result
         options.limits.check_ranks(request.ranks.unwrap_or(system.fabric().ranks()))?;
     }
     let (plan, places) = planner::placed(system, request)?;
-    let job = Job { plan, places: places.as_deref() };
+    let job = Job::new(plan, places.as_deref());
     let growth = Growth::of(system, &job).filter(|_| !is_exact);
     let is_long = |&growth: &Growth| Work::of(system.fabric(), &job).is_long(system, request, growth);
     let is_asked = options.fidelity == Fidelity::Estimated;
@@ -79,7 +79,7 @@ pub fn simulate(system: &System, request: &Request, options: &Options) -> Result
 /// Whether `request` has a schedule on `system` that is within the limits, found without running it.
 pub fn admit(system: &System, request: &Request, options: &Options) -> Result<()> {
     options.limits.check_ranks(system.fabric().ranks())?;
-    let job = Job { plan: plan(system, request)?, places: None };
+    let job = Job::new(plan(system, request)?, None);
     options.limits.check(Work::of(system.fabric(), &job), options.shortcuts, system.fabric().has_faults())
 }
 

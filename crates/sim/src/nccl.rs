@@ -22,7 +22,7 @@ pub(crate) fn plan(
     algorithm: Option<NcclAlgorithm>,
     group: Option<&[Rank]>,
 ) -> Result<Plan> {
-    priced(system, communicator(system, group)?.plan(call, wish(request, algorithm))?)
+    priced(system, request, communicator(system, group)?.plan(call, wish(request, algorithm))?)
 }
 
 /// For `call` among `group`, as NCCL would run the call of `request` in the `larger` communicator.
@@ -33,10 +33,10 @@ pub(crate) fn plan_like(
     larger: (&Communicator, Call),
 ) -> Result<Plan> {
     let algorithm = if let Algorithm::Nccl(algorithm) = request.algorithm { algorithm } else { None };
-    priced(system, communicator(system, Some(group))?.plan_like(call, larger, wish(request, algorithm))?)
+    priced(system, request, communicator(system, Some(group))?.plan_like(call, larger, wish(request, algorithm))?)
 }
 
-fn priced(system: &System, plan: collsim_nccl::Plan) -> Result<Plan> {
+fn priced(system: &System, request: &Request, plan: collsim_nccl::Plan) -> Result<Plan> {
     let collsim_nccl::Plan { schedule, choice, protocol, kernel, channels } = plan;
     let chosen = choice.map(|choice| choice.algorithm);
     let is_tree = matches!(chosen, Some(NcclAlgorithm::Tree | NcclAlgorithm::CollnetChain));
@@ -54,7 +54,8 @@ fn priced(system: &System, plan: collsim_nccl::Plan) -> Result<Plan> {
         }
     };
     let nccl = NcclPlan { protocol, channels, tuner_time, kernel, costs, is_tree, rate, step };
-    Ok(Plan { schedule, algorithm: Algorithm::Nccl(chosen).name().into(), nccl: Some(nccl), is_custom: false })
+    let (algorithm, relays) = (Algorithm::Nccl(chosen).name().into(), request.relays.clone());
+    Ok(Plan { schedule, algorithm, nccl: Some(nccl), is_custom: false, is_on_gpus: true, relays })
 }
 
 /// What NCCL's tuner chooses from for `request`. Empty where it has no say.

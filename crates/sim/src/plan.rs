@@ -1,5 +1,7 @@
 //! What will run, and where.
 
+use std::sync::{Arc, OnceLock};
+
 use collsim_nccl::{Costs, Kernel};
 use collsim_schedule::{Actor, Schedule, Switch};
 use collsim_terms::{Protocol, Rank};
@@ -15,6 +17,10 @@ pub struct Plan {
     pub nccl: Option<NcclPlan>,
     /// A user's, whose name says nothing of it.
     pub(crate) is_custom: bool,
+    /// Unlike the chips of a package, GPUs pass on no messages but their own job's.
+    pub(crate) is_on_gpus: bool,
+    /// As in the request.
+    pub(crate) relays: Option<Arc<[Rank]>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -44,9 +50,25 @@ pub(crate) struct Job<'a> {
     pub plan: Plan,
     /// The device of each rank, unless that is the one of its own number.
     pub places: Option<&'a [Rank]>,
+    sorted: OnceLock<Vec<Rank>>,
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    pub fn new(plan: Plan, places: Option<&'a [Rank]>) -> Self {
+        Self { plan, places, sorted: OnceLock::new() }
+    }
+
+    /// Whether `device` may pass on a message for another of its node.
+    pub fn may_relay(&self, device: Rank) -> bool {
+        let sort = |places: &[Rank]| {
+            let mut sorted = places.to_vec();
+            sorted.sort_unstable();
+            sorted
+        };
+        let own = || self.places.map(|places| self.sorted.get_or_init(|| sort(places)).as_slice());
+        self.plan.relays.as_deref().or_else(own).is_none_or(|devices| devices.binary_search(&device).is_ok())
+    }
+
     /// `None` for a switch.
     pub fn device(&self, actor: Rank) -> Option<Rank> {
         (actor < self.plan.schedule.call.ranks).then(|| self.places.map_or(actor, |places| places[actor as usize]))

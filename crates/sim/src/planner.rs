@@ -54,7 +54,9 @@ pub(crate) fn plan_among(system: &System, request: &Request, group: Option<&[Ran
             Algorithm::Custom(custom) => custom.schedule(call, &layout(system.fabric(), group)),
         };
     let is_custom = matches!(request.algorithm, Algorithm::Custom(_));
-    Ok(Plan { schedule: schedule?, algorithm: request.algorithm.name().into(), nccl: None, is_custom })
+    let (algorithm, is_on_gpus, relays) =
+        (request.algorithm.name().into(), system.has_nccl_section(), request.relays.clone());
+    Ok(Plan { schedule: schedule?, algorithm, nccl: None, is_custom, is_on_gpus, relays })
 }
 
 /// The routes between ranks of `group` that pass no other of its ranks.

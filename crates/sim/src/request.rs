@@ -1,5 +1,7 @@
 //! What to simulate, and how.
 
+use std::sync::Arc;
+
 use collsim_engine::{Failure, Record};
 use collsim_system::System;
 use collsim_terms::{Collective, Dtype, Fidelity, Method, Op, Protocol, Rank, Result};
@@ -24,6 +26,8 @@ pub struct Request {
     pub queued: Option<Method>,
     /// Otherwise the system's.
     pub gpus_per_process: Option<u32>,
+    /// The GPUs that may pass on its messages, in ascending order; otherwise those that take part.
+    pub relays: Option<Arc<[Rank]>>,
 }
 
 impl Request {
@@ -41,6 +45,7 @@ impl Request {
             ranks: None,
             queued: None,
             gpus_per_process: None,
+            relays: None,
         })
     }
 }

@@ -175,7 +175,12 @@ impl System {
                 self.name
             )
         });
-        of_levels.chain(self.fabric.idle_routing()).chain(of_nccl).chain(dated)
+        let aborts = (self.has_nccl_section() && self.fabric.has_dead_links()).then(|| {
+            "the times are those of a job that starts after the failure: one that is running when a GPU or a NIC fails \
+             hangs until its timeout and aborts"
+                .into()
+        });
+        of_levels.chain(self.fabric.idle_routing()).chain(of_nccl).chain(dated).chain(aborts)
     }
 
     pub fn edited_keys(&self) -> &[String] {

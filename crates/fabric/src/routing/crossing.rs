@@ -2,9 +2,9 @@
 
 use collsim_terms::Rank;
 
-use super::Steering;
+use super::{RailChange, Steering};
 use crate::search::Search;
-use crate::{Fabric, Link, Rails, Routing, Vertex};
+use crate::{Fabric, Link, Routing, Vertex};
 
 #[derive(Clone, Copy)]
 pub(super) struct Crossing {
@@ -26,18 +26,24 @@ pub(super) struct Leg {
 }
 
 impl Fabric {
-    /// On the outermost level on which the ranks differ.
+    /// The outermost level on which two ranks differ.
     #[inline]
-    pub(super) fn crossing(&self, ranks @ [from, to]: [Rank; 2], steering: Steering) -> Option<Crossing> {
-        let top = self.tiers.iter().rposition(|tier| from / tier.member_ranks != to / tier.member_ranks)?;
-        let base = self.base_of(top);
-        let plane = self.steered_plane(base, to, steering);
-        let joins_rails = self.tiers.get(base + 1).is_some_and(|above| above.level.rails == Some(Rails::Optimised));
-        if !joins_rails || steering.keeps_rail {
-            return Some(Crossing { base, top, ranks, planes: [plane; 2], steering });
-        }
-        let planes = ranks.map(|rank| self.nearest_port(base, rank, steering.choice));
-        Some(Crossing { base, top: top.max(base + usize::from(planes[0] != planes[1])), ranks, planes, steering })
+    pub(super) fn outermost_between(&self, [a, b]: [Rank; 2]) -> Option<usize> {
+        self.tiers.iter().rposition(|tier| a / tier.member_ranks != b / tier.member_ranks)
+    }
+
+    #[inline]
+    pub(super) fn crossing(&self, ranks: [Rank; 2], steering: Steering) -> Option<Crossing> {
+        let top = self.outermost_between(ranks)?;
+        let (base, nearest) = (self.base_of(top), |level, rank| self.nearest_port(level, rank, steering.choice));
+        let (plane, change) = (self.steered_plane(base, ranks[1], steering), self.rail_change(base));
+        let planes = match (change, steering.rail, steering.exit) {
+            (RailChange::AtLeaf | RailChange::AtSpine, _, Some(exit)) => [nearest(base, exit), plane],
+            (RailChange::AtSpine, None, _) => ranks.map(|rank| nearest(base, rank)),
+            _ => [plane; 2],
+        };
+        let climbs = change == RailChange::AtSpine && planes[0] != planes[1];
+        Some(Crossing { base, top: top.max(base + usize::from(climbs)), ranks, planes, steering })
     }
 
     pub(super) fn base_of(&self, level: usize) -> usize {
@@ -106,22 +112,26 @@ impl Crossing {
     #[inline]
     pub fn walk(&self, fabric: &Fabric, links: &mut Vec<Link>) -> bool {
         let (tier, [from, to]) = (&fabric.tiers[self.top], self.ranks);
-        let Some(rule) = tier.geometry.rule().filter(|_| self.planes[0] == self.planes[1]) else { return false };
-        let plane =
-            |level| if level == self.base { self.planes[0] } else { fabric.steered_plane(level, to, self.steering) };
-        links.extend((self.base..self.top).map(|level| fabric.upwards(level, from, plane(level))));
-        let ((group, first), (_, last), top_plane) = (tier.locate(from), tier.locate(to), plane(self.top));
+        let is_direct = self.planes[0] == self.planes[1] || fabric.rail_change(self.base) == RailChange::AtLeaf;
+        let Some(rule) = tier.geometry.rule().filter(|_| is_direct) else { return false };
+        let planes =
+            |level| if level == self.base { self.planes } else { [fabric.steered_plane(level, to, self.steering); 2] };
+        links.extend((self.base..self.top).map(|level| fabric.upwards(level, from, planes(level)[0])));
+        let ((group, first), (_, last), top_planes) = (tier.locate(from), tier.locate(to), planes(self.top));
         rule.walk(first, last, &mut |from, to| {
-            links.push(Link { level: self.top as u32, group, plane: top_plane, from, to })
+            links.push(Link { level: self.top as u32, group, plane: top_planes[usize::from(to == last)], from, to })
         });
-        links.extend((self.base..self.top).rev().map(|level| fabric.upwards(level, to, plane(level)).reversed()));
+        links.extend((self.base..self.top).rev().map(|level| fabric.upwards(level, to, planes(level)[1]).reversed()));
         true
     }
 
     /// Whether its routing also chooses among the ports of one rank.
     fn chooses_ports(&self, fabric: &Fabric) -> bool {
         let tier = &fabric.tiers[self.base];
-        tier.level.routing.is_some_and(|it| it != Routing::Fixed) && tier.planes_beside(self.planes[0]).len() > 1
+        let changes_at_leaf = self.base == self.top && self.planes[0] != self.planes[1];
+        tier.level.routing.is_some_and(|it| it != Routing::Fixed)
+            && !changes_at_leaf
+            && tier.planes_beside(self.planes[0]).len() > 1
     }
 
     /// Its leg, and the only link to that and from it, where there is one.
@@ -132,7 +142,11 @@ impl Crossing {
             tier.geometry.home(link.from).filter(|_| !chooses_ports).map(|to| Link { to, ..link })
         });
         let port = |side: usize| Vertex::Rank(fabric.port_of(self.base, self.ranks[side], self.planes[side]));
-        let ends = [0, 1].map(|side| outer[side].map_or_else(|| port(side), |link| fabric.ends(link)[1]));
+        let mut ends = [0, 1].map(|side| outer[side].map_or_else(|| port(side), |link| fabric.ends(link)[1]));
+        if self.base == self.top && self.planes[0] != self.planes[1] {
+            // The planes of a leaf are one switch.
+            ends[1] = ends[0];
+        }
         let plane = (self.base == self.top && !chooses_ports).then_some(self.planes[0]);
         (Leg { ends, within: Some((self.top, plane)) }, [outer[0], outer[1].map(Link::reversed)])
     }

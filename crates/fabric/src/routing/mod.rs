@@ -5,6 +5,7 @@
 
 mod crossing;
 mod detour;
+mod rails;
 mod route;
 mod ways;
 
@@ -17,6 +18,7 @@ use crate::search::Search;
 use crate::{Fabric, Link, Routing, Vertex};
 use crossing::{Crossing, Leg};
 use detour::Survivors;
+pub use rails::RailChange;
 pub use route::{Route, Split};
 pub(crate) use ways::mixed;
 use ways::{Turns, Ways};
@@ -27,10 +29,11 @@ const REMEMBERED: usize = 1 << 20;
 /// Which of the parallel ways between two members a message takes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Steering {
-    /// Take the plane of the port nearest this rank. By default, the receiver's.
+    /// Take the plane of the port nearest this place in a node. By default the receiver's, but where a spine joins the
+    /// rails each end then uses its own port.
     pub rail: Option<Rank>,
-    /// Even where a spine joins the rails, so that each end could use its own port.
-    pub keeps_rail: bool,
+    /// Leave by the port nearest this place instead, and change to `rail` in the network; see [`RailChange`].
+    pub exit: Option<Rank>,
     /// Picks among several ports on one rank, and tells the connections of one pair apart.
     pub choice: u32,
 }
@@ -59,6 +62,10 @@ impl<'a> Router<'a> {
         let searches = fabric.tiers.iter().map(|_| Search::default()).collect();
         let (ways, splits, route) = Default::default();
         Self { fabric, searches, survivors: None, ways, edges_remembered: 0, splits, splits_made: 0, route }
+    }
+
+    pub fn fabric(&self) -> &'a Fabric {
+        self.fabric
     }
 
     /// Empty from a rank to itself.

@@ -1,12 +1,14 @@
 //! NVLS: the NVSwitch sums what a node's GPUs send it, and multicasts. Each *head* GPU looks after one block of a
 //! pass; across nodes it first takes its block through a double tree of the same heads, or to a network that sums.
 
+use std::sync::Arc;
+
 use collsim_schedule::{Buffer, Call, Chunks, Lane, Peer, Schedule, Stripe, Switch, Work, even_parts};
 use collsim_terms::Collective::{AllGather, AllReduce, ReduceScatter};
 use collsim_terms::{Rank, Result};
 
 use super::reducers::ReductionTree;
-use super::tree::{Branch, Node};
+use super::tree::{Branch, Node, depth};
 use super::{Gpu, Gpus, Passes, Stripes, lane_of};
 use crate::{Algorithm, Communicator};
 
@@ -39,6 +41,9 @@ pub(super) fn through_switch(nccl: &Communicator, call: Call, algorithm: Algorit
         lanes
     });
     schedule.switches = switches;
+    if algorithm == Algorithm::NvlsTree {
+        schedule.hops_to_go = Some(Arc::new(move |rank| depth(channels > 1, nodes, rank / per_node)));
+    }
     Ok(schedule)
 }
 

@@ -48,10 +48,18 @@ pub(super) fn circulate(nccl: &Communicator, call: Call, protocol: Protocol, cha
 /// Broadcast and reduce: chunks follow each other along the ring, from the root or to it.
 pub(super) fn pipeline(nccl: &Communicator, call: Call, protocol: Protocol, channels: u32) -> Result<Schedule> {
     let (paths, chunk, mut stripes) =
-        (Paths::of(nccl, channels, [0, nccl.machine.gpus - 1]), nccl.slot(protocol)?, Stripes::default());
+        (Arc::new(Paths::of(nccl, channels, [0, nccl.machine.gpus - 1])), nccl.slot(protocol)?, Stripes::default());
     let passes = even_parts(call.size, channels).map(|bytes| stripes.cut(bytes, chunk, |it| [Stripe::new(it, 1)]));
     let passes = passes.collect::<Result<Vec<_>>>()?;
-    Ok(Schedule::new(call, stripes.0, move |rank| {
+    let (ring, nodes) = (paths.clone(), nccl.machine.nodes);
+    let hops_to_go = move |rank: Rank, channel: u32| {
+        let (gpu, root) = (ring.gpu(rank), ring.gpu(call.root));
+        let before_root = if call.collective == Broadcast { call.ranks - 1 } else { 0 };
+        let last = ring.gpu(ring.peer(channel, root, ring.position(channel, root) + before_root).rank);
+        let wraps = ring.position(channel, gpu) > ring.position(channel, last);
+        last.node + if wraps { nodes } else { 0 } - gpu.node
+    };
+    let mut schedule = Schedule::new(call, stripes.0, move |rank| {
         let lanes = passes.iter().zip(0..).map(|(passes, channel)| {
             let Link { gpu, next, previous, .. } = Link::new(&paths, channel, rank);
             let (first, last) = match call.collective {
@@ -69,7 +77,9 @@ pub(super) fn pipeline(nccl: &Communicator, call: Call, protocol: Protocol, chan
             })
         });
         lanes.collect()
-    }))
+    });
+    schedule.hops_to_go = Some(Arc::new(move |rank| (0..channels).map(|it| hops_to_go(rank, it)).max().unwrap_or(0)));
+    Ok(schedule)
 }
 
 /// A GPU's place in one channel's ring.

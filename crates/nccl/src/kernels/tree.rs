@@ -1,5 +1,7 @@
 //! The double binary tree (Sanders, Speck and Träff, 2009) between nodes, with a chain of GPUs inside each.
 
+use std::sync::Arc;
+
 use collsim_schedule::{Call, Chunks, Lane, Peer, Schedule, Stripe, Work, even_parts};
 use collsim_terms::{Protocol, Result};
 
@@ -7,11 +9,13 @@ use super::{Gpu, Passes, Paths, Stripes, lane_of};
 use crate::Communicator;
 
 pub(super) fn all_reduce(nccl: &Communicator, call: Call, protocol: Protocol, channels: u32) -> Result<Schedule> {
-    let (paths, nodes, mut stripes) = (Paths::of(nccl, channels, [0, 1]), nccl.machine.nodes, Stripes::default());
+    let (paths, nodes, mut stripes) =
+        (Arc::new(Paths::of(nccl, channels, [0, 1])), nccl.machine.nodes, Stripes::default());
     let passes = even_parts(call.size, channels)
         .map(|bytes| stripes.cut(bytes, nccl.tree_chunk(protocol, bytes)?, |it| [Stripe::new(it, 1)]));
     let passes = passes.collect::<Result<Vec<_>>>()?;
-    Ok(Schedule::new(call, stripes.0, move |rank| {
+    let (of_depths, has_second) = (paths.clone(), channels as usize > paths.orders.len());
+    let mut schedule = Schedule::new(call, stripes.0, move |rank| {
         let (gpu, mut lanes) = (paths.gpu(rank), Vec::with_capacity(2 * passes.len()));
         for (passes, channel) in passes.iter().zip(0..) {
             let place = paths.position(channel, gpu) - gpu.mates[0];
@@ -30,7 +34,16 @@ pub(super) fn all_reduce(nccl: &Communicator, call: Call, protocol: Protocol, ch
             Branch { gpu, parent, children, block: 0 }.add_lanes(passes, &mut lanes);
         }
         lanes
-    }))
+    });
+    schedule.hops_to_go = Some(Arc::new(move |rank| depth(has_second, nodes, of_depths.gpu(rank).node)));
+    Ok(schedule)
+}
+
+/// The levels above a node, in the tree that has it lower.
+pub(super) fn depth(has_second: bool, nodes: u32, node: u32) -> u32 {
+    let parent = |second: bool, node: u32| Node::in_tree(second, nodes, node).parent.map(|(parent, _)| parent);
+    let above = |second: bool| std::iter::successors(parent(second, node), |&node| parent(second, node)).count() as u32;
+    above(false).max(above(has_second))
 }
 
 /// The levels below a node, in the tree that has it higher.

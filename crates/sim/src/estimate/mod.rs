@@ -4,6 +4,7 @@
 //! algorithm, channels and chunks, on links that are made as busy. Its critical path is stretched to the job's size.
 
 mod growth;
+mod late;
 mod miniature;
 mod probes;
 mod survey;
@@ -12,6 +13,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use collsim_engine::Record;
+use collsim_fabric::Fabric;
 use collsim_schedule::Call;
 use collsim_system::{Setting, System};
 use collsim_terms::{Fidelity, Rank, Result};
@@ -23,6 +25,7 @@ use crate::plan::Job;
 use crate::share::apportion;
 use crate::{Cost, KernelCost, LevelCost, Options, Part, Request, Share, Simulation, exact, nccl, planner};
 pub(crate) use growth::Growth;
+use late::Beyond;
 pub(crate) use miniature::MINIATURE_RANKS;
 use miniature::heights;
 use survey::{Kind, Pressure, Survey, kind};
@@ -118,25 +121,27 @@ impl Model<'_> {
         let heights =
             [(small.fabric(), &job), (fabric, self.job)].map(|(fabric, job)| heights(fabric, job, self.growth));
         let factors = miniature::factors(small.fabric(), &own, pressures, ratio, heights);
-        let late = self.latest().map(|delay| (devices[devices.len() / 2], delay));
-        let bent = small.fabric().bent(factors.into_iter(), late);
-        let run = exact::on_devices(&small.with_fabric(bent), self.request, &job, &self.options)?;
+        let (late, bent) = (late::late_ranks(fabric, self.job), small.fabric().bent(&factors, &[]));
+        let stand_ins = match self.growth.keeps_blocks() && !late.is_empty() {
+            true => {
+                let busiest = [
+                    late::bottleneck(fabric, self.job, pressures),
+                    late::bottleneck(&bent, &job, &own.pressures(&bent)),
+                ];
+                late::in_proportion(&late, [self.job, &job], busiest, ratio)
+            }
+            false => Vec::new(),
+        };
+        let run =
+            exact::on_devices(&small.with_fabric(bent.bent(&factors, &stand_ins)), self.request, &job, &self.options)?;
 
         let mut weights = weights_of(&run);
         match self.growth {
-            Growth::Ring => weights.iter_mut().filter(|it| it.0.part != Part::Launch).for_each(|it| it.1 *= ratio),
+            Growth::Ring => weights.iter_mut().filter(|it| grows(&it.0)).for_each(|it| it.1 *= ratio),
             Growth::Exchange => stretch_exchange(&mut weights, ratio, [&own, large]),
-            Growth::Tree | Growth::Chain => {
-                weights.extend(self.further(node_sizes(fabric, &devices).len() as u32, large)?)
-            }
+            Growth::Tree | Growth::Chain => weights.extend(self.further(nodes_of(fabric, &job).0, large, &late)?),
         }
         Ok((run, weights))
-    }
-
-    /// The longest delay of a rank of the job.
-    fn latest(&self) -> Option<Time> {
-        let delays = self.system.fabric().delays();
-        delays.filter(|(device, _)| self.job.places.is_none_or(|places| places.contains(device))).map(|it| it.1).max()
     }
 
     /// The job on `devices` of a `small` system.
@@ -154,46 +159,60 @@ impl Model<'_> {
             ),
             None => planner::plan_among(small, &Request { size, root, ..self.request.clone() }, Some(devices)),
         };
-        Ok(Job { plan: plan?, places: Some(devices) })
+        Ok(Job::new(plan?, Some(devices)))
     }
 
-    /// What the job's nodes add to the time of `few`, from runs on one sound switch.
-    fn further(&self, few: u32, large: &Survey) -> Result<Weights> {
+    /// What the job's further nodes and its `late` ranks add to the time of `few` nodes, from runs on one sound switch.
+    fn further(&self, few: u32, large: &Survey, late: &[(Rank, Time)]) -> Result<Weights> {
         let fabric = self.system.fabric();
-        let sizes = self.job.places.map(|places| node_sizes(fabric, places));
-        let gpus = sizes.iter().flatten().copied().max().unwrap_or(fabric.tiers()[0].members);
-        let nodes = sizes.map_or(fabric.ranks() / gpus, |sizes| sizes.len() as u32);
-        if nodes <= few {
-            return Ok(Vec::new());
-        }
-        // The time of `most` nodes is run, and what lies beyond is drawn out from there.
-        let (most, beyond) = match (self.growth, nodes.div_ceil(DEEPEST_RUN).next_power_of_two()) {
-            (Growth::Tree, halved) => {
-                let (most, depth) = (nodes.div_ceil(halved), |nodes: u32| f64::from(nodes.next_power_of_two().ilog2()));
-                (most, if halved > 1 { f64::from(halved.ilog2()) / (depth(most) - depth(few)).max(1.0) } else { 0.0 })
-            }
-            _ => {
-                let most = nodes.min(LONGEST_CHAIN.max(2 * few));
-                (most, f64::from(nodes - most) / f64::from(most - few))
-            }
+        let ((nodes, gpus), width) = (nodes_of(fabric, self.job), fabric.tiers()[0].members);
+        // The time of `most` nodes is run, and that of the hops beyond is drawn out from there.
+        let (most, hops): (_, fn(u32) -> u32) = match self.growth {
+            Growth::Tree => (nodes.div_ceil(nodes.div_ceil(DEEPEST_RUN).next_power_of_two()), depth),
+            _ => (nodes.min(LONGEST_CHAIN.max(2 * few)), |nodes| nodes),
         };
         let (flat, quietly) = (on_one_switch(self.system, most, large)?, Options { progress: None, ..self.options });
-        let run = |nodes: u32| {
-            let devices = Vec::from_iter(
-                (0..nodes).flat_map(|node| (0..gpus).map(move |gpu| node * fabric.tiers()[0].members + gpu)),
-            );
-            exact::on_devices(&flat, self.request, &self.like(&flat, &devices)?, &quietly)
-        };
-        let (shallow, deep) = (run(few)?, run(most)?);
+        let devices = Vec::from_iter((0..most).flat_map(|node| (0..gpus).map(move |gpu| node * width + gpu)));
+        let jobs = [self.like(&flat, &devices[..(few.min(most) * gpus) as usize])?, self.like(&flat, &devices)?];
+        let run = |system: &System, job: &Job| exact::on_devices(system, self.request, job, &quietly);
+        let (shallow, deep, hops_beyond) = (run(&flat, &jobs[0])?, run(&flat, &jobs[1])?, hops(nodes) - hops(most));
+        let hop = (deep.time - shallow.time).scaled(1.0 / f64::from(hops(most).saturating_sub(hops(few)).max(1)));
         let gain = |share: &Share| {
             let total = |run: &Simulation| {
                 run.shares.iter().filter(|it| it.cost == share.cost).map(|it| it.time.us()).sum::<f64>()
             };
             (*share, share.time.us() * (1.0 - total(&shallow) / total(&deep)).max(0.0))
         };
-        let added = (deep.time - shallow.time).scaled(1.0 + beyond);
-        Ok(apportion(added, deep.shares.iter().map(gain).collect()).map(|(share, time)| (share, time.us())).collect())
+        let added = deep.time - shallow.time + hop * hops_beyond.into();
+        let mut shares = Vec::from_iter(apportion(added, deep.shares.iter().map(gain).collect()));
+
+        // A level of a tree is passed twice, and a delay hides only the way up.
+        let beyond =
+            Beyond { hops: hops_beyond, each: hop.scaled(if self.growth == Growth::Tree { 0.5 } else { 1.0 }) };
+        if let Some(stand_in) = late::stand_in(late, [self.job, &jobs[1]], width, beyond) {
+            let delayed = flat.clone().with_fabric(flat.fabric().bent(&[], &[(stand_in.device, stand_in.delay)]));
+            let time = run(&delayed, &jobs[1])?.time - deep.time - stand_in.hidden;
+            shares.push((Share { part: Part::Launch, phase: "", cost: Cost::Late, link: None, time }, time));
+        }
+        Ok(shares.into_iter().map(|(share, time)| (share, time.us())).collect())
     }
+}
+
+/// How many nodes a job is on, and the most ranks that it has on one.
+fn nodes_of(fabric: &Fabric, job: &Job) -> (u32, u32) {
+    let gpus = fabric.tiers()[0].members;
+    let sizes = job.places.map(|places| node_sizes(fabric, places));
+    sizes.map_or((fabric.ranks() / gpus, gpus), |sizes| (sizes.len() as u32, sizes.into_iter().max().unwrap_or(gpus)))
+}
+
+/// Of a binary tree.
+fn depth(nodes: u32) -> u32 {
+    nodes.next_power_of_two().ilog2()
+}
+
+/// Whether a piece of a ring or an exchange is longer in the job than in its miniature, whose delays were shortened.
+fn grows(share: &Share) -> bool {
+    share.part != Part::Launch || share.cost == Cost::Late
 }
 
 /// A ring pays every link's latency, and a miniature's crosses the outer levels more often than its model's does.
@@ -212,7 +231,7 @@ fn stretch_exchange(weights: &mut Weights, ratio: f64, [own, large]: [&Survey; 2
     let once = (own.longest_latency * 1e6 / on_links).min(1.0);
     for (share, weight) in weights {
         *weight *= match share.cost {
-            _ if share.part == Part::Launch => 1.0,
+            _ if !grows(share) => 1.0,
             _ if is_on_links(share) => once * large.longest_latency / own.longest_latency + (1.0 - once) * ratio,
             Cost::Kernel(_, KernelCost::NetworkLatency | KernelCost::Fence) | Cost::Level(_, LevelCost::FlitTime) => {
                 once + (1.0 - once) * ratio

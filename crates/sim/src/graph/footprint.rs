@@ -42,7 +42,7 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
 /// Groups that lie alike.
 pub(super) struct Shape {
     example: Arc<[Rank]>,
-    times: Memo<(Collective, Bytes), Time>,
+    times: Memo<(Exchange, Bytes), Time>,
     patterns: Memo<(Exchange, Bytes), Arc<Pattern>>,
 }
 
@@ -63,12 +63,14 @@ pub(super) struct Lab<'a> {
     sound: System,
     is_sound: bool,
     algorithm: Option<Algorithm>,
+    /// All of the graph's, in ascending order.
+    devices: Arc<[Rank]>,
     options: Options<'a>,
     shapes: Memo<Vec<u32>, Arc<Shape>>,
 }
 
 impl<'a> Lab<'a> {
-    pub fn new(system: &System, algorithm: Option<Algorithm>, options: Options<'a>) -> Result<Self> {
+    pub fn new(system: &System, devices: &[Rank], algorithm: Option<Algorithm>, options: Options<'a>) -> Result<Self> {
         let fabric = system.fabric();
         let hashed = fabric.tiers().iter().enumerate().filter(|(_, tier)| tier.level.routing == Some(Routing::Ecmp));
         let sprayed = hashed.flat_map(|(level, _)| {
@@ -77,7 +79,9 @@ impl<'a> Lab<'a> {
         let sprayed = sprayed.filter(|setting| setting.value.is_some() || system.states(&setting.key));
         let sound = system.with(&Vec::from_iter(sprayed.chain([Setting::new("fault", Value::Array(Vec::new()))])))?;
         let options = Options { record: Record::Nothing, progress: None, shortcuts: true, ..options };
-        Ok(Self { sound, is_sound: !fabric.has_faults() && !fabric.hashes(), algorithm, options, shapes: Memo::new() })
+        let (is_sound, mut devices) = (!fabric.has_faults() && !fabric.hashes(), devices.to_vec());
+        devices.sort_unstable();
+        Ok(Self { sound, is_sound, algorithm, devices: devices.into(), options, shapes: Memo::new() })
     }
 
     /// The first with a form for `collective` of: the one asked for, the system's, NCCL's choice on GPUs, `direct`.
@@ -88,8 +92,12 @@ impl<'a> Lab<'a> {
         chosen.map_or_else(|| "direct".parse(), Ok)
     }
 
-    pub fn request(&self, collective: Collective, size: Bytes, devices: Arc<[Rank]>) -> Result<Request> {
-        let request = Request::new(&self.sound, collective, size, Some(self.algorithm(collective)?))?;
+    pub fn request(&self, exchange: Exchange, size: Bytes, devices: Arc<[Rank]>) -> Result<Request> {
+        // A message names two ranks, but not the communicator that it is sent in.
+        let (collective, relays) =
+            (exchange.collective(), (exchange == Exchange::Message).then(|| self.devices.clone()));
+        let request =
+            Request { relays, ..Request::new(&self.sound, collective, size, Some(self.algorithm(collective)?))? };
         // The first devices in order count as an even job, which is known to fold.
         Ok(match devices.iter().copied().eq(0..devices.len() as Rank) && self.is_sound {
             true => Request { ranks: Some(devices.len() as Rank), ..request },
@@ -105,7 +113,7 @@ impl<'a> Lab<'a> {
         size: Bytes,
         devices: &[Rank],
     ) -> Result<(Plan, Vec<Rank>)> {
-        let request = self.request(exchange.collective(), size, devices.into())?;
+        let request = self.request(exchange, size, devices.into())?;
         let about =
             |error: collsim_terms::Error| error.about(format!("{} among {} ranks", request.collective, devices.len()));
         let (mut plan, places) = planner::placed(system, &request).map_err(about)?;
@@ -123,8 +131,7 @@ impl<'a> Lab<'a> {
 
     /// The time alone, and the part of it that no link's rate changes.
     pub fn time(&self, shape: &Shape, &Call { exchange, size, is_sized_exactly, .. }: &Call) -> Result<[Time; 2]> {
-        let collective = exchange.collective();
-        let at = |size: Bytes| shape.times.get((collective, size), || self.simulate(shape, collective, size));
+        let at = |size: Bytes| shape.times.get((exchange, size), || self.simulate(shape, exchange, size));
         let (size, below) = (size.max(LEAST), Bytes(1 << size.max(LEAST).0.ilog2()));
         let beyond = (size - below).0 as f64 / below.0 as f64;
         let alone = match size == below || is_sized_exactly {
@@ -134,11 +141,12 @@ impl<'a> Lab<'a> {
         Ok([alone, at(LEAST)?.min(alone)])
     }
 
-    fn simulate(&self, Shape { example, .. }: &Shape, collective: Collective, size: Bytes) -> Result<Time> {
+    fn simulate(&self, Shape { example, .. }: &Shape, exchange: Exchange, size: Bytes) -> Result<Time> {
         let fidelity = if example.len() > 8 * MINIATURE_RANKS as usize { Fidelity::Estimated } else { Fidelity::Auto };
-        let request = self.request(collective, size, example.clone())?;
+        let request = self.request(exchange, size, example.clone())?;
         let simulation = simulate(&self.sound, &request, &Options { fidelity, ..self.options });
-        simulation.map(|it| it.time).map_err(|error| error.about(format!("{collective} among {} ranks", example.len())))
+        let call = || format!("{} among {} ranks", request.collective, example.len());
+        simulation.map(|it| it.time).map_err(|error| error.about(call()))
     }
 
     pub fn pattern(&self, shape: &Shape, exchange: Exchange, size: Bytes) -> Result<Arc<Pattern>> {
@@ -148,7 +156,7 @@ impl<'a> Lab<'a> {
 
     fn survey(&self, Shape { example, .. }: &Shape, exchange: Exchange, size: Bytes) -> Result<Pattern> {
         let ((plan, places), fabric) = (self.plan(&self.sound, exchange, size, example)?, self.sound.fabric());
-        let job = Job { plan, places: Some(&places) };
+        let job = Job::new(plan, Some(&places));
         self.options.limits.check(Work::of(fabric, &job), true, false)?;
         let (mut router, mut loads) = (Router::new(fabric), FxHashMap::<Link, f64>::default());
         let (mut pipes, mut most_bytes) = (Vec::<Pipe>::new(), 0.0f64);

@@ -46,7 +46,7 @@ fn work(runner: &Runner, graph: &Graph, most: f64) -> Result<Option<Work>> {
             _ => {
                 let exchange = Exchange::Collective(call.exchange.collective());
                 let (plan, places) = runner.lab.plan(runner.system, exchange, call.size, &devices(runner, group))?;
-                known.insert((id, Work::of(fabric, &Job { plan, places: Some(&places) }))).1
+                known.insert((id, Work::of(fabric, &Job::new(plan, Some(&places))))).1
             }
         };
         // Each lane also has two gates.
@@ -82,12 +82,12 @@ pub(super) fn run(runner: &Runner, graph: &Graph, watch: &Watch) -> Result<Graph
         runner.options.proceed().and_then(|()| lab.plan(system, call.exchange, call.size, &devices(runner, group)))
     };
     let (plans, places): (Vec<Plan>, Vec<_>) = uses.iter().map(plan).collect::<Result<_>>()?;
-    let jobs = Vec::from_iter(plans.into_iter().zip(&places).map(|(plan, it)| Job { plan, places: Some(it) }));
+    let jobs = Vec::from_iter(plans.into_iter().zip(&places).map(|(plan, it)| Job::new(plan, Some(it))));
     let (mut gatings, mut hosts) = (Vec::new(), Vec::new());
     for &(id, group, runs) in &uses {
         let (call, devices) = (graph.costs.calls[id as usize], devices(runner, group));
         let ungated = (call.exchange == Exchange::Message).then(|| devices[1]);
-        let request = lab.request(call.exchange.collective(), call.size, devices.into())?;
+        let request = lab.request(call.exchange, call.size, devices.into())?;
         let batch = Batch::new(system, &request, group.len() as Rank);
         hosts.push(batch.mean(Time::ZERO, Vec::new())?.0);
         gatings.push(Gating { batch, runs: runs.try_into().map_err(|_| limits.too_many_flows(runs))?, ungated });

@@ -114,7 +114,7 @@ impl<'a> Runner<'a> {
         algorithm: Option<Algorithm>,
         options: Options<'a>,
     ) -> Result<Self> {
-        Ok(Self { system, devices, lab: Lab::new(system, algorithm, options)?, options })
+        Ok(Self { system, lab: Lab::new(system, &devices, algorithm, options)?, devices, options })
     }
 
     pub fn devices(&self) -> &[Rank] {

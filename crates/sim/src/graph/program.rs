@@ -51,18 +51,21 @@ impl<'a> Assembly<'a> {
         Self { builder, watch, code, ports, port_ids, legend: Legend { costs, calls, meters } }
     }
 
-    /// The lanes of a class of ranks, which start `late`.
+    /// The lanes of a class of ranks, which come `late` to each call.
     pub fn add(&mut self, class: u32, streams: &[Stream], late: Time, calls: &mut dyn Calls) -> Result<()> {
         let (mut events, mut meters) = (FxHashMap::<EventId, _>::default(), FxHashMap::<u32, MeterId>::default());
         let (costs, alive) = (self.legend.costs, self.meter(class, ALIVE));
         for (number, stream) in streams.iter().enumerate().filter(|(_, stream)| !stream.ops().is_empty()) {
-            self.code.enter(alive).pause(late, OTHER);
+            self.code.enter(alive);
             for &op in stream.ops() {
                 let Some(label) = label(costs, op) else { continue };
                 let own = label.map_or([None; 2], |label| (self.watch.meters)(number, op, label));
                 let own = own.map(|it| it.map(|it| *meters.entry(it).or_insert_with(|| self.meter(class, it))));
                 let enter = if self.watch.intervals { Code::enter } else { Code::stay };
                 own.iter().flatten().for_each(|&meter| _ = enter(&mut self.code, meter));
+                if let Op::Collective(call) | Op::Send(call) | Op::Receive(call) = op {
+                    self.code.pause(late * costs.calls[call as usize].times.into(), OTHER);
+                }
                 let mut event = |event| *events.entry(event).or_insert_with(|| self.builder.connection());
                 match op {
                     Op::Compute(kernel) => _ = self.code.pause(costs.kernels[kernel as usize].time, kernel),

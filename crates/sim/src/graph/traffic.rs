@@ -55,7 +55,7 @@ impl Loads {
                 let shape = shapes.entry((call.communicator, number)).or_insert_with(|| lab.shape(&devices)).clone()?;
                 let pattern = lab.pattern(&shape, call.exchange, size)?;
                 let places = Vec::from_iter(pattern.members.iter().map(|&member| devices[member as usize]));
-                let job = Job { plan: pattern.plan.clone(), places: Some(&places) };
+                let job = Job::new(pattern.plan.clone(), Some(&places));
                 for pipe in &pattern.pipes {
                     pipe.route(&mut router, &job)?
                         .shares()

@@ -3,6 +3,7 @@
 mod ends;
 mod gates;
 mod network;
+mod nics;
 mod pipe;
 mod prices;
 mod transport;

@@ -1,9 +1,9 @@
 use collsim_fabric::{Route, Router, Steering};
-use collsim_nccl::Kernel;
 use collsim_schedule::{Actor, Peer};
 use collsim_terms::{Rank, Result};
 use collsim_units::Bytes;
 
+use super::nics;
 use crate::plan::Job;
 
 /// A schedule's connection, and the traffic on it in one call.
@@ -22,13 +22,12 @@ impl Pipe {
     }
 
     pub fn route<'r>(&self, router: &'r mut Router, job: &Job) -> Result<&'r Route> {
-        // A send that no neighbour relays is left to the network.
-        let is_send = job.plan.nccl.is_some_and(|nccl| nccl.kernel == Kernel::PeerToPeer);
-        let keeps_rail = self.to.rail.is_some_and(|rail| !(is_send && rail == self.from));
         let steering =
-            Steering { rail: self.to.rail.and_then(|rail| job.device(rail)), keeps_rail, choice: self.to.channel };
+            Steering { rail: self.to.rail.and_then(|it| job.device(it)), exit: None, choice: self.to.channel };
         match [self.from, self.to.rank].map(|end| job.actor(end)) {
-            [Actor::Rank(from), Actor::Rank(to)] => router.route(from, to, steering),
+            [Actor::Rank(from), Actor::Rank(to)] => {
+                router.route(from, to, nics::steer(router.fabric(), job, self, [from, to], steering)?)
+            }
             [Actor::Rank(rank), Actor::Switch(to)] => router.switch_route(rank, (None, to.level), steering, true),
             [Actor::Switch(from), Actor::Rank(rank)] => router.switch_route(rank, (None, from.level), steering, false),
             [Actor::Switch(from), Actor::Switch(to)] => {

@@ -1,0 +1,60 @@
+//! Which NICs a message between two GPU nodes takes.
+//!
+//! A GPU uses its own NIC, or reaches another through a GPU of its own job that has it. Whatever change of rail is left falls
+//! to the network. The next NIC takes over all the work of a dead one, as in a job that starts without that.
+
+use collsim_fabric::{Fabric, RailChange, Steering};
+use collsim_nccl::Kernel;
+use collsim_terms::{Error, Rank, Result};
+
+use super::Pipe;
+use crate::plan::Job;
+
+/// `devices` are those of the sender and the receiver, and `wished` is what the schedule asks for.
+pub(super) fn steer(fabric: &Fabric, job: &Job, pipe: &Pipe, devices: [Rank; 2], wished: Steering) -> Result<Steering> {
+    let Some(change) = job.plan.is_on_gpus.then(|| fabric.rail_change_between(devices)).flatten() else {
+        return Ok(wished);
+    };
+    let (gpus, is_send) = (fabric.tiers()[0].members, job.plan.nccl.is_some_and(|it| it.kernel == Kernel::PeerToPeer));
+    // A send that stays on its sender's rail has no PXN. No receiver relays one.
+    let has_relay = [!(is_send && pipe.to.rail == Some(pipe.from)), !is_send];
+    let own = devices.map(|device| device % gpus);
+    let places = match wished.rail {
+        Some(rail) if has_relay[0] => [rail % gpus; 2],
+        None if change != RailChange::AtSpine => [own[1]; 2],
+        _ => own,
+    };
+
+    let nic = |place: u32| fabric.nearest_port(1, place, wished.choice);
+    let device = |end: usize, place: u32| devices[end] - own[end] + place;
+    let reaches = |end: usize, place: u32| {
+        let has = |place: u32| place == own[end] || (has_relay[end] && job.may_relay(device(end, place)));
+        has(place) || (0..gpus).any(|other| has(other) && nic(other) == nic(place))
+    };
+    let from = |first: u32| (0..gpus).map(move |step| (first + step) % gpus);
+    // Where all are dead, the router looks for another way or names the rank that is cut off.
+    let live = |ends: &[usize], first: u32| {
+        from(first).find(|&place| ends.iter().all(|&end| fabric.has_live_port(device(end, place)))).unwrap_or(first)
+    };
+    let [exit, rail] = match change {
+        RailChange::AtLeaf | RailChange::AtSpine => {
+            [0, 1].map(|end| live(&[end], if reaches(end, places[end]) { places[end] } else { own[end] }))
+        }
+        RailChange::NotModelled => [live(&[0, 1], places[0]); 2],
+        RailChange::Never => {
+            let shared = from(places[0]).find(|&place| reaches(0, place) && reaches(1, place));
+            [live(&[0, 1], shared.ok_or_else(|| no_shared_rail(devices, own.map(nic), has_relay[0]))?); 2]
+        }
+    };
+    Ok(Steering { rail: Some(rail), exit: (exit != rail).then_some(exit), ..wished })
+}
+
+fn no_shared_rail([from, to]: [Rank; 2], [own, other]: [u32; 2], has_pxn: bool) -> Error {
+    let (cause, remedy) = match has_pxn {
+        true => ("no GPU of the job can relay between them", "give the job the same GPUs on every node"),
+        false => ("without PXN no GPU relays between them", "turn PXN on with NCCL_PXN_DISABLE=0, which needs NVLink"),
+    };
+    let rails = format!("device {from} is on rail {own} and device {to} on rail {other}");
+    Error::new(format!("the job cannot connect: {rails}, the network does not join its rails, and {cause}"))
+        .with_hint(format!(r#"{remedy}; or join the rails with rails = "optimised""#))
+}
