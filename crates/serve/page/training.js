@@ -98,7 +98,7 @@ export async function training(context) {
         ),
         labelled("Memory of each", input("memory", values.memory, "the system's")),
       ),
-      group("Layout", labelled("To look inside", input("parallel", parallel, "the fastest"), true)),
+      group("Layout", labelled("To look inside", input("parallel", parallel, "the first"), true)),
     );
   const [own] = await stored(values.file).catch((error) => (form(), Promise.reject(error)));
   form(own?.name);

@@ -27,7 +27,7 @@ pub fn rows(
     setup: &Setup,
 ) -> Result<Vec<Fields>> {
     let trainer = Trainer::new(system, workload, setup)?;
-    let layouts = layout.map_or_else(|| trainer.layouts(), |layout| Ok(vec![layout]))?;
+    let layouts = layout.map_or_else(|| all(&trainer), |layout| Ok(vec![layout]))?;
     let step = |layout: Layout| {
         layout.check(workload, trainer.ranks())?;
         let step = trainer.step(layout)?;
@@ -39,4 +39,13 @@ pub fn rows(
         row(labels, step(layout))
     };
     Ok(layouts.into_par_iter().map(row_of).collect())
+}
+
+/// Every split and, where none of them fits as it is, those that can be made to.
+fn all(trainer: &Trainer) -> Result<Vec<Layout>> {
+    let mut layouts = trainer.layouts()?;
+    if !layouts.iter().any(|&layout| trainer.fits(layout)) {
+        layouts.extend(trainer.leanest()?.into_iter().map(|(layout, _)| layout).filter(|&it| trainer.fits(it)));
+    }
+    Ok(layouts)
 }

@@ -11,6 +11,7 @@ const PROMISING: usize = 24;
 /// That a rank routes from each sequence.
 const FEWEST_TOKENS: u32 = 1024;
 const MICRO_BATCHES: [u32; 3] = [1, 2, 4];
+const RECOMPUTATIONS: [Recompute; 3] = [Recompute::None, Recompute::Selective, Recompute::Full];
 /// Of the ways to interleave a pipeline evenly.
 const MOST_INTERLEAVINGS: usize = 5;
 /// The best layouts, which are run as they would be alone.
@@ -55,18 +56,24 @@ impl Trainer<'_> {
             && self.fits(lean)
     }
 
-    /// The layout that needs the least memory, and its peak.
-    pub fn leanest(&self) -> Option<(Layout, Bytes)> {
+    /// For each split, the way to run it that needs the least memory, and its peak. The least come first.
+    pub fn leanest(&self) -> Result<Vec<(Layout, Bytes)>> {
         let lean = |split: Layout| {
-            let layout = Layout { recompute: Recompute::Full, zero: (split.dp * split.cp > 1).then_some(3), ..split };
-            Some((layout, Memory::fullest(&self.memory(layout).ok()?)))
+            let stages = [split.vp].into_iter().chain(self.interleavings(split.pp)).map(|vp| Layout { vp, ..split });
+            let sharded =
+                stages.flat_map(|it| [None, (split.dp * split.cp > 1).then_some(3)].map(|zero| Layout { zero, ..it }));
+            let ways = sharded.flat_map(|it| RECOMPUTATIONS.map(|recompute| Layout { recompute, ..it }));
+            ways.filter_map(|it| Some((it, Memory::fullest(&self.memory(it).ok()?)))).min_by_key(|&(_, peak)| peak)
         };
-        let splits = self.layouts().ok()?.into_iter().filter(|it| it.recompute == Recompute::Full);
-        splits.filter_map(lean).min_by_key(|&(_, peak)| peak)
+        let splits = self.layouts()?.into_par_iter().filter(|it| it.recompute == Recompute::None);
+        let mut leanest: Vec<_> = splits.filter_map(lean).collect();
+        leanest.sort_by_key(|&(_, peak)| peak);
+        Ok(leanest)
     }
 
-    /// Those that fit first, fastest first, and then the failures. `screen` runs a layout as one of many, and `step` as it
-    /// would run alone. `advance` is told of each further share that is done.
+    /// Those that fit first, fastest first, and then the failures. If none fits, those that need the least memory lead.
+    /// `screen` runs a layout as one of many, and `step` as it would run alone. `advance` is told of each further share
+    /// that is done.
     pub fn search(
         &self,
         screen: impl Fn(Layout) -> Result<Step> + Sync,
@@ -81,8 +88,15 @@ impl Trainer<'_> {
         splits.sort_by_key(|step| step.time);
         let options = splits.iter().map(|step| self.options_of(step.layout)).filter(|options| !options.is_empty());
         let mut layouts = Vec::from_iter(options.take(PROMISING).flatten());
+        if layouts.is_empty() && !steps.iter().flatten().any(|step| step.fits) {
+            layouts.extend(self.leanest()?.into_iter().take(PROMISING).map(|(layout, _)| layout));
+        }
         layouts.retain(|layout| steps.iter().flatten().all(|step| step.layout != *layout));
         steps.extend(run(&layouts, SHARES[1]));
+        if !steps.iter().flatten().any(|step| step.fits) {
+            steps.sort_by_key(|it| it.as_ref().map(|it| (it.peak_memory(), it.time)).map_err(|_| ()));
+            return Ok(steps);
+        }
 
         // A finalist that turns out slower lets another in.
         let mut settled = Vec::new();
@@ -110,8 +124,11 @@ impl Trainer<'_> {
                 .all(|it| !is_new(it) || seen.is_none_or(|seen| seen.iter().any(|seen| seen == it)))
         };
         let fitting = |layout: Layout| {
-            let modes = [Recompute::None, Recompute::Selective, Recompute::Full];
-            modes.into_iter().map(|recompute| Layout { recompute, ..layout }).filter(is_known).find(|&it| self.fits(it))
+            RECOMPUTATIONS
+                .into_iter()
+                .map(|recompute| Layout { recompute, ..layout })
+                .filter(is_known)
+                .find(|&it| self.fits(it))
         };
         let batches = MICRO_BATCHES.map(|times| (times > 1).then_some(times * workload.micro_batch));
         let of = |layout: Layout| {

@@ -44,7 +44,7 @@ pub trait Report: Json + Send + Sync {
         self.content(format).map_err(io::Error::other)?.write_to(out)
     }
 
-    /// False if the error is too large, the schedule wrong or the log unhealthy.
+    /// False if the error is too large, the schedule wrong or the log unhealthy, or if a search finds no layout that fits.
     fn is_yes(&self) -> bool {
         true
     }

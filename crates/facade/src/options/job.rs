@@ -2,14 +2,21 @@ use std::num::NonZeroU32;
 
 use collsim_sim::Options;
 use collsim_system::System;
-use collsim_terms::{Fidelity, Result};
+use collsim_terms::{Fidelity, Rank, Result};
 
 use super::{Effort, SystemOptions, options};
 use crate::task::Task;
 
-/// What an estimate of a graph is.
-pub const AS_FOOTPRINTS: &str =
-    "rows marked `estimated` run each call as one flow, and are typically within 2% of --fidelity exact";
+/// What an estimate of a job's graph is, and how far it has been held against exact runs.
+pub fn as_footprints(ranks: Rank) -> String {
+    let accuracy = match ranks {
+        ..=256 => {
+            "on training steps of 8 to 256 ranks that is within 2% of --fidelity exact on average, and 9% at worst"
+        }
+        _ => "how close that comes to --fidelity exact has been measured only on up to 256 ranks",
+    };
+    format!("rows marked `estimated` run each call as one flow; {accuracy}")
+}
 
 options! {
     /// How much of a system a job takes, the luck of its hashes, and how exactly it is run.

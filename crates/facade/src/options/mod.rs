@@ -12,7 +12,7 @@ use collsim_training::{Precision, Workload};
 use crate::bundled;
 use crate::task::{Input, Task};
 pub use data::DataOptions;
-pub use job::{AS_FOOTPRINTS, JobOptions};
+pub use job::{JobOptions, as_footprints};
 pub use pictures::Pictures;
 pub use system::SystemOptions;
 

@@ -11,7 +11,7 @@ use collsim_system::System;
 use collsim_terms::{Error, Fidelity, Result};
 use collsim_units::Time;
 
-use crate::options::{AS_FOOTPRINTS, Effort, JobOptions, Overwrite, SystemOptions, options};
+use crate::options::{Effort, JobOptions, Overwrite, SystemOptions, as_footprints, options};
 use crate::task::{Input, Task};
 pub use rows::Replayed;
 use rows::{JobRow, Outcome};
@@ -103,7 +103,7 @@ impl Replay {
         };
         let (rows, events) =
             collsim_replay::run(system, jobs, &options, Looks { splits: self.explain, events: self.trace.is_some() })?;
-        task.notes(rows.iter().any(|row| row.fidelity == Fidelity::Estimated).then_some(AS_FOOTPRINTS));
+        task.notes(rows.iter().any(|row| row.fidelity == Fidelity::Estimated).then(|| as_footprints(used as u32)));
         if let Some(path) = &self.trace {
             let slice = |collsim_replay::Event { process, stream, name, category, start, end, bytes }| Slice {
                 process,

@@ -2,12 +2,14 @@ mod notes;
 mod rows;
 mod timeline;
 
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 
 use collsim_report::Format;
 use collsim_sim::{Options, OverSeeds};
-use collsim_terms::{ErrorKind, Fidelity, Result, listed_or_all};
+use collsim_terms::{Error, ErrorKind, Fidelity, Result, listed_or_all};
 use collsim_training::{Layout, Setup, Step, Trainer};
 use rayon::prelude::*;
 
@@ -86,7 +88,6 @@ impl Train {
                 ranks,
             )?;
         }
-        notes::announce(&trainer, setup.algorithm.as_ref(), task)?;
         let over_seeds = |run: fn(&Trainer, Layout) -> Result<Step>, layout| {
             let mut step = run(&trainer, layout)?;
             if let Some(count) = self.job.seeds {
@@ -98,12 +99,18 @@ impl Train {
         let step = |layout| over_seeds(|trainer, layout| trainer.step(layout), layout);
         let screen = |layout| over_seeds(|trainer, layout| trainer.screen(layout), layout);
         let advance = task.meter("simulating");
-        let mut steps = match &listed {
+        let (mut steps, omissions) = match &listed {
             Some(listed) => {
-                listed.par_iter().map(|&it| step(it)).inspect(|_| advance(1.0 / listed.len() as f64)).collect()
+                let steps = listed.par_iter().map(|&it| step(it)).inspect(|_| advance(1.0 / listed.len() as f64));
+                (steps.collect::<Result<_>>()?, Vec::new())
             }
-            None => without_refused(trainer.search(screen, step, advance)?, task),
-        }?;
+            None => search(&trainer, screen, step, advance, task)?,
+        };
+        // Where it is the answer, it heads the table.
+        let shortage = notes::shortage(&trainer, &steps, listed.is_none());
+        task.notes(shortage.as_ref().filter(|_| !is_table || listed.is_some()));
+        notes::announce(&trainer, setup.algorithm.as_ref(), task)?;
+        task.notes(omissions);
         task.note_idle(&["top"], steps.len() <= most, "on so few layouts");
         steps.truncate(most);
         notes::warn(&trainer, &steps, task);
@@ -132,16 +139,30 @@ impl Train {
         self.pictures.write(|| timeline::trace(layout, &events), || pipeline.clone(), task)?;
         let billions = workload.model.parameters() / 1e9;
         let title = format!("{subject} ({billions:.2} billion parameters) on {}: {ranks} ranks", system.name());
-        Ok(Steps { title, steps, advice, pipeline, has_ranks: !self.summary, is_ranking: listed.is_none() })
+        let shortage = shortage.filter(|_| listed.is_none());
+        Ok(Steps { title, shortage, steps, advice, pipeline, has_ranks: !self.summary, is_ranking: listed.is_none() })
     }
 }
 
-fn without_refused(results: Vec<Result<Step>>, task: &Task) -> Result<Vec<Step>> {
+/// The ranking, and a note for each layout that could not be run as the search meant to.
+fn search(
+    trainer: &Trainer,
+    screen: impl Fn(Layout) -> Result<Step> + Sync,
+    step: impl Fn(Layout) -> Result<Step> + Sync,
+    advance: impl Fn(f64) + Sync,
+    task: &Task,
+) -> Result<(Vec<Step>, Vec<String>)> {
+    let unsettled = Mutex::new(BTreeSet::new());
+    let note = |error: &Error| {
+        let note = format!("a finalist keeps its estimate, since its exact run failed: {}", error.message());
+        unsettled.lock().unwrap_or_else(PoisonError::into_inner).insert(note);
+    };
+    let results = trainer.search(screen, |layout| step(layout).inspect_err(note), advance)?;
     task.options().proceed()?;
-    if results.iter().all(Result::is_err) {
-        return results.into_iter().collect();
+    if let Some(Err(error)) = results.first() {
+        return Err(error.clone());
     }
-    let refusals = results.iter().filter_map(|result| result.as_ref().err());
-    refusals.for_each(|error| task.note(format!("left out {}", error.message())));
-    Ok(results.into_iter().flatten().collect())
+    let refusals = results.iter().filter_map(|it| it.as_ref().err()).map(|it| format!("left out {}", it.message()));
+    let notes = refusals.chain(unsettled.into_inner().unwrap_or_else(PoisonError::into_inner)).collect();
+    Ok((results.into_iter().flatten().collect(), notes))
 }

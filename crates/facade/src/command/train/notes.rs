@@ -6,7 +6,8 @@ use collsim_sim::Algorithm;
 use collsim_terms::{Collective, Fidelity, Result};
 use collsim_training::{Step, Trainer};
 
-use crate::options::AS_FOOTPRINTS;
+use super::rows::gib;
+use crate::options::as_footprints;
 use crate::task::Task;
 
 pub fn announce(trainer: &Trainer, asked: Option<&Algorithm>, task: &Task) -> Result<()> {
@@ -22,22 +23,27 @@ pub fn announce(trainer: &Trainer, asked: Option<&Algorithm>, task: &Task) -> Re
     Ok(())
 }
 
+/// If none of the `steps` fits: that, and the way out. Those of a search lead with the least that any needs.
+pub fn shortage(trainer: &Trainer, steps: &[Step], is_search: bool) -> Option<String> {
+    let (first, device) = (steps.first().filter(|_| steps.iter().all(|step| !step.fits))?, trainer.device());
+    let leanest = match is_search {
+        true => Some((first.layout, first.peak_memory())),
+        false => trainer.leanest().ok().and_then(|all| all.first().copied()),
+    };
+    let way_out = match leanest.filter(|&(_, peak)| peak > device.room) {
+        Some((layout, peak)) => format!("it takes more ranks, since even {layout} needs {:.1} GiB", gib(peak)),
+        None => "RC, zero3, or more tp or pp need less".into(),
+    };
+    let (here, room) = (if is_search { "" } else { " here" }, gib(device.room));
+    Some(format!(
+        "no layout{here} fits in the {room:.1} GiB that a device's {} leaves for tensors; {way_out}",
+        device.memory
+    ))
+}
+
 pub fn warn(trainer: &Trainer, steps: &[Step], task: &Task) {
     let device = trainer.device();
-    if steps.iter().all(|step| !step.fits) {
-        let room = device.room.as_mib() / 1024.0;
-        let way_out = match trainer.leanest().filter(|&(_, peak)| peak > device.room) {
-            Some((layout, peak)) => {
-                format!("it takes more ranks, since even {layout} needs {:.1} GiB", peak.as_mib() / 1024.0)
-            }
-            None => "RC, zero3, or more tp or pp need less".into(),
-        };
-        task.note(format!(
-            "no layout here fits in the {room:.1} GiB that a device's {} leaves for tensors; {way_out}",
-            device.memory
-        ));
-    }
-    task.notes(steps.iter().any(|step| step.fidelity == Fidelity::Estimated).then_some(AS_FOOTPRINTS));
+    task.notes(steps.iter().any(|step| step.fidelity == Fidelity::Estimated).then(|| as_footprints(trainer.ranks())));
     task.notes(
         device
             .peak

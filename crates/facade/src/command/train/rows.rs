@@ -16,6 +16,8 @@ const MAX_RANK_ROWS: u64 = 1 << 22;
 #[derive(Clone, Debug)]
 pub struct Steps {
     pub(super) title: String,
+    /// Of a search in which nothing fits.
+    pub(super) shortage: Option<String>,
     pub(super) steps: Vec<Step>,
     /// These two are of the first.
     pub(super) advice: Option<Vec<Advice>>,
@@ -102,7 +104,12 @@ impl Report for Steps {
             ("fidelity", self.steps.iter().all(|step| step.fidelity == Fidelity::Exact)),
         ];
         let unused = Vec::from_iter(is_idle.into_iter().filter_map(|(column, is_idle)| is_idle.then_some(column)));
-        let mut text = format!("{}\n\n{}", printable(&self.title), aligned(self.steps.iter().map(overview), &unused)?);
+        let title = printable(&self.title);
+        let mut text = match &self.shortage {
+            Some(shortage) => format!("Out of memory: {shortage}.\n{title}; the least memory first\n\n"),
+            None => format!("{title}\n\n"),
+        };
+        text += &aligned(self.steps.iter().map(overview), &unused)?;
         for step in self.steps.iter().filter(|_| self.has_ranks && !self.is_ranking) {
             let stages = (0..step.layout.pp).map(|stage| detail(step, stage));
             text += &format!("\n{}, the first rank of each stage:\n{}", step.layout, aligned(stages, &[])?);
@@ -130,12 +137,16 @@ impl Report for Steps {
         }
     }
 
+    fn is_yes(&self) -> bool {
+        self.shortage.is_none()
+    }
+
     fn figures(&self, width: f64) -> Result<Vec<Figure>> {
         [&self.pipeline].into_iter().filter(|it| !it.bars.is_empty()).map(|it| it.figure(width)).collect()
     }
 }
 
-fn gib(size: Bytes) -> f64 {
+pub fn gib(size: Bytes) -> f64 {
     size.as_mib() / 1024.0
 }
 
