@@ -374,3 +374,50 @@ fn bare_list_names_everything() {
     let listed = collsim("list").out;
     assert!(["sip6", "lrab", "llama3-70b-8k", "topologies"].iter().all(|name| listed.contains(name)), "{listed}");
 }
+
+#[test]
+fn a_search_in_which_nothing_fits_says_no_and_leads_with_the_least_memory() {
+    let train = "train --system h100-cluster --ranks 8 --workload llama3-405b-8k --global-batch 8 --summary";
+    let output = collsim(&format!("{train} --format json"));
+    let peak = |row: &serde_json::Value| row["peak_memory_mib"].as_f64().unwrap();
+    let peaks = Vec::from_iter(output.json().as_array().unwrap().iter().map(peak));
+    assert!(output.status == 1 && output.err.starts_with("note: no layout fits") && peaks.is_sorted(), "{output:?}");
+    // 405.85 billion parameters keep 18 bytes each, and no layout does better than to share them evenly.
+    let even = 405.85e9 * 18.0 / 8.0 / f64::from(1 << 20);
+    assert!((even..1.02 * even).contains(&peaks[0]), "{} against {even}", peaks[0]);
+    let table = collsim(&format!("{train} --top 1"));
+    assert!(table.status == 1 && table.out.starts_with("Out of memory: no layout fits"), "{table:?}");
+    assert_eq!(collsim(&format!("{train} --parallel tp8")).status, 0);
+}
+
+#[test]
+fn a_search_says_which_finalists_kept_their_estimates() {
+    let train = "train --system h100-cluster --ranks 2 --workload qwen15-1.8b-8k --global-batch 2 --summary";
+    let output = collsim(&format!("{train} --max-flows 3000"));
+    assert!(output.status == 0 && output.err.contains("a finalist keeps its estimate"), "{output:?}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn serve_gives_the_browser_a_private_file_and_no_token() {
+    use std::io::BufRead;
+    use std::os::unix::fs::PermissionsExt;
+    let folder = Folder::new();
+    folder.write("xdg-open", "#!/bin/sh\necho \"$@\" >> \"$HOME/opened\"\n").write("opened", "");
+    std::fs::set_permissions(folder.path("xdg-open"), std::fs::Permissions::from_mode(0o755)).unwrap();
+    let mut command = folder.command("serve --port 0");
+    command.env("PATH", folder.path("")).env("HOME", folder.path("")).stdout(std::process::Stdio::piped());
+    let mut server = command.spawn().unwrap();
+    let address = std::io::BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    while !folder.read("opened").ends_with('\n') {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    let opened = folder.read("opened");
+    let found = std::fs::read_to_string(opened.trim()).and_then(|text| Ok((text, std::fs::metadata(opened.trim())?)));
+    std::process::Command::new("sh").args(["-c", &format!("kill {}", server.id())]).status().unwrap();
+    server.wait().unwrap();
+    let (text, file) = found.unwrap();
+    assert!(!opened.contains(address.split_once("token=").unwrap().1) && text.contains(&format!("url={address}")));
+    assert_eq!(file.permissions().mode() & 0o777, 0o600);
+    assert!(!std::path::Path::new(opened.trim()).exists());
+}

@@ -6,17 +6,16 @@ use std::sync::{Arc, Once};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::{flag, low_level};
 
-#[derive(Clone)]
 pub struct Interrupts {
     may_end: Arc<AtomicBool>,
     /// The signal's number, or 0.
     caught: Arc<AtomicUsize>,
-    handled: Arc<Once>,
+    handled: Once,
 }
 
 impl Interrupts {
     pub fn new() -> Self {
-        Self { may_end: Arc::new(true.into()), caught: Arc::default(), handled: Arc::new(Once::new()) }
+        Self { may_end: Arc::new(true.into()), caught: Arc::default(), handled: Once::new() }
     }
 
     /// Until [`Self::release`], an interrupt is only noted. The handlers come no sooner than this, so that a job which

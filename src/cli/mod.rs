@@ -1,5 +1,6 @@
 //! The command line: it parses, calls the library, and prints.
 
+mod browser;
 mod console;
 mod interrupts;
 
@@ -69,8 +70,9 @@ fn act(Cli { action, format }: Cli, program: Vec<String>) -> Result<bool> {
             if format != Format::Table {
                 console.note("`--format` has no effect on a page");
             }
-            // A machine without a browser is served through `ssh -L`.
-            _ = (!no_open).then(|| open::that_detached(&address));
+            if !no_open {
+                std::thread::spawn(move || browser::open(&address));
+            }
             server.run().map(|()| true).map_err(failed)
         }
         Action::Completions { shell } => {

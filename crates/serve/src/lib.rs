@@ -2,6 +2,7 @@
 
 mod assets;
 mod call;
+mod doorway;
 mod guard;
 mod reproduce;
 
@@ -12,6 +13,8 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::routing::{get, post};
+
+pub use doorway::Doorway;
 
 /// Further calls wait for their turn.
 const MOST_CALLS: usize = 16;
