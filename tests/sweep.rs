@@ -147,29 +147,40 @@ fn hostile_names_stay_text() {
     }
 }
 
-#[test]
-fn the_tuner_file_holds_the_winners_and_leaves_no_call_on_one_channel() {
-    let study =
-        "system = 'abci-v100'\nnodes = 4\nalgorithm = ['nccl-ring', 'nccl-tree']\nprotocol = ['ll', 'simple']\n";
-    let folder = folder_with(&format!("{study}size = ['1KiB', '64MiB']"));
-    let results = folder.collsim("sweep study.toml --out out --format json").json();
-    let file = folder.read("out/nccl_tuner.conf");
-    let rows: Vec<Vec<_>> =
-        file.lines().filter(|line| !line.starts_with('#')).map(|it| it.split(',').collect()).collect();
-    assert!(rows.iter().all(|row| row.len() == 10 && row[5] == "0"));
-    let lookup = |collective: &str, size: u64, nodes: &str| {
-        let sizes = |row: &[&str]| row[1].parse::<u64>().unwrap()..=row[2].parse().unwrap();
-        rows.iter().find(|row| row[0] == collective && sizes(row).contains(&size) && row[6] == nodes).unwrap()
+/// The algorithm and protocol that the plugin takes from `rows`, as results name them.
+fn tuned_pair(rows: &[String], collective: &str, size: u64, [nodes, ranks]: [u32; 2]) -> [String; 2] {
+    let matches = |row: &Vec<&str>| {
+        let is_of_group =
+            [(row[6], nodes), (row[7], ranks)].iter().all(|(cell, count)| ["-1", &count.to_string()].contains(cell));
+        row[0] == collective.replace('_', "")
+            && (row[1].parse().unwrap()..=row[2].parse().unwrap()).contains(&size)
+            && is_of_group
     };
-    for collective in ["allreduce", "allgather", "reducescatter", "broadcast", "reduce"] {
-        assert!([0, 12345, u64::MAX].iter().all(|&size| lookup(collective, size, "4")[7] == "16"));
-        assert_eq!(lookup(collective, 1, "-1")[2], u64::MAX.to_string());
+    let row = rows.iter().map(|row| Vec::from_iter(row.split(','))).find(matches).unwrap();
+    [format!("nccl-{}", row[3].replace('_', "-")), row[4].into()]
+}
+
+fn pair_of(row: &serde_json::Value) -> [String; 2] {
+    ["algorithm", "protocol"].map(|column| row[column].as_str().unwrap().into())
+}
+
+#[test]
+fn the_tuner_file_is_written_on_request_and_holds_the_winners() {
+    let study = "system = 'abci-v100'\nnodes = 4\nalgorithm = ['nccl-ring', 'nccl-tree']\nprotocol = ['ll', 'simple']\n\
+        size = ['1KiB', '64MiB']";
+    let folder = folder_with(study);
+    let results = folder.collsim("sweep study.toml --out out --format json").json();
+    assert!(!folder.path("out/nccl_tuner.conf").exists());
+    let (_, rows) = tuned(study);
+    assert!(rows.iter().all(|row| row.split(',').count() == 10 && row.split(',').nth(5) == Some("0")));
+    for collective in ["all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce"] {
+        assert_eq!(tuned_pair(&rows, collective, u64::MAX, [37, 100])[1], "simple");
+        assert_eq!(tuned_pair(&rows, collective, 0, [37, 100])[1], "ll");
     }
     for size in [1 << 10, 64 << 20] {
         let rivals = results.as_array().unwrap().iter().filter(|row| row["size_bytes"] == size);
         let best = rivals.min_by_key(|row| (row["time_us"].as_f64().unwrap() * 1e6) as u64).unwrap();
-        let row = lookup("allreduce", size, "4");
-        assert!(best["algorithm"] == format!("nccl-{}", row[3]) && best["protocol"] == row[4], "{row:?}");
+        assert_eq!(tuned_pair(&rows, "all_reduce", size, [4, 16]), pair_of(best));
     }
 }
 
@@ -208,33 +219,26 @@ fn every_bundled_study_runs() {
 
 #[test]
 fn a_tuner_file_keeps_nccl_s_own_choice_where_that_is_faster() {
-    let folder = Folder::new();
-    folder.write("s.toml", "system='h100-cluster'\nnodes=1\nsize='1G'\nalgorithm=['nccl-ring','nccl-tree']");
-    let output = folder.collsim("sweep s.toml --out out");
-    assert!(output.err.contains("in 1 it keeps that choice"), "{output:?}");
-    let file = folder.read("out/nccl_tuner.conf");
-    assert!(file.lines().rfind(|row| row.starts_with("allreduce") && row.contains(",1,8,")).unwrap().contains("nvls"));
+    let (notes, rows) = tuned("system='h100-cluster'\nnodes=1\nsize='1G'\nalgorithm=['nccl-ring','nccl-tree']");
+    assert!(notes.contains("in 1 it keeps that choice"), "{notes}");
+    assert_eq!(tuned_pair(&rows, "all_reduce", 1 << 30, [1, 8])[0], "nccl-nvls");
 }
 
 #[test]
 fn a_tuner_file_does_not_stretch_a_winner_over_sizes_where_it_loses() {
-    let folder = Folder::new();
     let study = "system='h100-cluster'\nnodes=4\nsize=['8M','128M']\nalgorithm='nccl-tree'\nprotocol=['ll','simple']";
-    folder.write("s.toml", study).collsim("sweep s.toml --out out");
-    let file = folder.read("out/nccl_tuner.conf");
-    let mut rows = file.lines().filter(|row| row.starts_with("allreduce")).map(|row| Vec::from_iter(row.split(',')));
-    let row = rows.find(|row| row[2].parse::<u64>().unwrap() >= 32 << 20).unwrap();
+    let [algorithm, protocol] = tuned_pair(&tuned(study).1, "all_reduce", 32 << 20, [4, 32]);
     let time = |options: &str| {
         let line = format!("run --system h100-cluster --nodes 4 --size 32M {options} --format json");
         collsim(&line).json()[0]["time_us"].as_f64().unwrap()
     };
-    assert!(time(&format!("--algorithm nccl-{} --protocol {}", row[3], row[4])) <= time(""), "{row:?}");
+    assert!(time(&format!("--algorithm {algorithm} --protocol {protocol}")) <= time(""), "{algorithm} {protocol}");
 }
 
 /// The notes of a sweep, and the rows of its tuner file.
 fn tuned(study: &str) -> (String, Vec<String>) {
     let folder = Folder::new();
-    let notes = folder.write("s.toml", study).collsim("sweep s.toml --out out").err;
+    let notes = folder.write("s.toml", format!("tuner_file = true\n{study}")).collsim("sweep s.toml --out out").err;
     let file = folder.read("out/nccl_tuner.conf");
     assert!(file.contains("2.30.3 or later") && file.lines().all(|line| line.len() < 255));
     (notes, file.lines().filter(|line| !line.starts_with('#')).map(Into::into).collect())
@@ -252,8 +256,10 @@ fn a_tuner_file_names_nothing_that_nccl_has_disabled() {
         (on_h100("'nccl.env.NCCL_ALGO'='Ring'"), "tree"),
         (on_h100("'nccl.env.NCCL_PROTO'='Simple'"), ",ll"),
     ] {
-        let (notes, rows) = tuned(&study);
+        let (notes, mut rows) = tuned(&study);
         assert!(notes.contains("has them disabled"), "{study}: {notes}");
+        // PAT is enabled for the communicators that have one GPU on each node.
+        rows.retain(|row| disabled != "pat" || row.contains(",4,32,") || row.ends_with("-1,-1,-1,-1"));
         assert!(rows.len() > 5 && rows.iter().all(|row| !row.contains(disabled)), "{study}: {rows:?}");
     }
 }
@@ -262,15 +268,29 @@ fn a_tuner_file_names_nothing_that_nccl_has_disabled() {
 fn a_tuner_file_serves_the_groups_and_variables_that_the_study_left_out() {
     let (notes, rows) = tuned("system='h100-cluster'\nnodes=2\nsize='1M'\nalgorithm='nccl-ring'");
     assert!(!notes.contains("cannot load"), "{notes}");
-    for size in [4096, 1 << 30] {
-        let own = &collsim(&format!("run --system h100-cluster --nodes 1 --size {size} --format json")).json()[0];
-        let mut cells = rows.iter().map(|row| Vec::from_iter(row.split(',')));
-        let row =
-            cells.find(|it| it[0] == "allreduce" && it[7] == "8" && it[2].parse::<u64>().unwrap() >= size).unwrap();
-        assert!(own["algorithm"] == format!("nccl-{}", row[3]) && own["protocol"] == row[4], "{row:?}");
+    let folder = Folder::new();
+    folder.write("firsts.txt", "0 8 16 24");
+    let groups =
+        [([1, 8], ""), ([1, 2], "--ranks 2"), ([2, 16], ""), ([3, 24], ""), ([4, 4], "--placement firsts.txt")];
+    for (([nodes, ranks], options), collective) in
+        groups.into_iter().flat_map(|it| [(it, "all_reduce"), (it, "all_gather")])
+    {
+        let call = format!("--collective {collective} --size 3KiB,96KiB,768KiB,1536KiB,12MiB,48MiB --format json");
+        for own in folder
+            .collsim(&format!("run --system h100-cluster --nodes {nodes} {options} {call}"))
+            .json()
+            .as_array()
+            .unwrap()
+        {
+            assert_eq!(
+                tuned_pair(&rows, collective, own["size_bytes"].as_u64().unwrap(), [nodes, ranks]),
+                pair_of(own),
+                "{own}"
+            );
+        }
     }
-    let others = Vec::from_iter(rows.iter().filter(|row| row.starts_with("allreduce") && row.contains(",0,-1,-1,")));
-    assert!(others[0].contains("ring,simple") && others.iter().any(|row| row.contains("tree,ll,")), "{others:?}");
+    let last_resorts = Vec::from_iter(rows.iter().filter(|row| row.starts_with(&format!("allreduce,0,{},", u64::MAX))));
+    assert!(["ring,simple,0,-1", "tree,ll,0,-1"].iter().all(|pair| last_resorts.iter().any(|row| row.contains(pair))));
     assert!(tuned("system='abci-v100'\nnodes=2\nsize='1K'\nalgorithm='nccl-ring'").0.contains("2.8.4 cannot load"));
 }
 

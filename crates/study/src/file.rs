@@ -23,7 +23,7 @@ const LIST_VALUED: [&str; 4] = [".shape", ".port_ranks", ".links", ".link"];
 const NOT_FOR_TRAINING: [&str; 9] =
     ["seeds", "failure", "size", "schedule", "collective", "protocol", "dtype", "root", "queued"];
 /// Keys that shape the report and no result.
-const PRESENTATION: [&str; 3] = ["title", "description", "compare"];
+const PRESENTATION: [&str; 4] = ["title", "description", "compare", "tuner_file"];
 
 /// Finds what a study names.
 pub trait Library {
@@ -74,6 +74,7 @@ impl Reader<'_> {
             title: file.title.unwrap_or_else(|| name.into()),
             description: file.description,
             compare: compare.map_err(at("compare"))?,
+            wants_tuner_file: file.tuner_file,
             source: Source::new(format!("{name}.toml"), &source.text),
             definition: document.to_string(),
             inputs: self.inputs,

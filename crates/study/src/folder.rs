@@ -4,9 +4,14 @@ use collsim_report::{Kind, Members, has_columns, head, headings};
 
 use crate::axis::column;
 use crate::outcome::ERROR;
-use crate::tuner;
+use crate::{Study, tuner};
 
-pub const REPORT: &Members = &[
+/// A tuner file that the study does not ask for is left alone, since jobs may be loading it.
+pub fn report(study: &Study) -> &'static Members {
+    if study.wants_tuner_file { REPORT } else { &REPORT[..REPORT.len() - 1] }
+}
+
+const REPORT: &Members = &[
     (r"report\.html", Kind::PAGE),
     (r"results\.csv", Kind::table(|path| is_of_results(&headings(path)))),
     (r"winners\.csv", Kind::table(|path| has_columns(path, &["winner", "time_us", "runner_up", "margin_pct"]))),

@@ -44,6 +44,9 @@ pub struct File {
     /// The axes whose values compete in the report.
     #[serde(default)]
     pub compare: Vec<String>,
+    /// Also write the winners as a file for NCCL's example tuner plugin.
+    #[serde(default)]
+    pub tuner_file: bool,
     /// Bundled names, or paths from this file's folder.
     pub system: Vec<String>,
     /// Keys of the system, as `--set` takes them. Each is an axis.

@@ -16,7 +16,7 @@ use crate::outcome::{ERROR, Outcome};
 use crate::{Sheet, Study, report, tuner};
 
 pub struct Results<'a> {
-    pub(crate) study: &'a Study,
+    pub study: &'a Study,
     pub(crate) options: Options<'a>,
     /// In the order of their points.
     pub outcomes: Vec<Outcome>,
@@ -55,7 +55,9 @@ impl<'a> Results<'a> {
     pub fn summarize(&self, is_saved: bool) -> Result<Summary<'_>> {
         let mut summary = report::summarize(self, is_saved)?;
         summary.files.extend(is_saved.then(|| ("results.csv".into(), Sheet::of(&self.outcomes).csv())));
-        tuner::add_files(self, &mut summary)?;
+        if self.study.wants_tuner_file {
+            tuner::add_files(self, &mut summary)?;
+        }
         summary.notes.extend(self.remarks());
         let failures = self.failures().into_iter().take(3);
         summary.notes.extend(failures.map(|it| format!("no result in {} of the rows: {}", it.rows, it.reason)));

@@ -18,6 +18,7 @@ pub struct Study {
     pub description: Option<String>,
     /// The columns whose values compete; empty to let the report choose.
     pub(crate) compare: Vec<String>,
+    pub wants_tuner_file: bool,
     pub(crate) source: Source,
     /// What of the source decides the results.
     pub(crate) definition: String,

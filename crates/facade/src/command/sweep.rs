@@ -69,7 +69,7 @@ impl Sweep {
             let advance = task.meter("sweeping");
             return self.publish(in_memory(study, options, || advance(1.0 / study.points() as f64))?, task);
         };
-        task.claim_folder(out, folder::REPORT, |name| !name.ends_with(".conf"))?;
+        task.claim_folder(out, folder::report(study), |_| true)?;
         let sweep = collsim_study::Sweep::open(study, options, out, task.is_forced())?;
         task.notes((sweep.outdated > 0).then(|| {
             format!("{} holds points of another sweep or release of collsim, which are not used", out.display())
@@ -97,7 +97,7 @@ impl Sweep {
         let plots = files.iter().filter(|(path, _)| path.extension().is_some_and(|it| it == "svg"));
         let plots = plots.map(|(_, svg)| svg.text()).collect::<Result<_>>()?;
         if let Some(out) = &self.out {
-            task.write_folder(out, folder::REPORT, std::mem::take(&mut files))?;
+            task.write_folder(out, folder::report(results.study), std::mem::take(&mut files))?;
             task.note(format!("wrote results.csv and report.html in {}", out.display()));
         }
         drop(files);

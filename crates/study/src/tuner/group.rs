@@ -10,6 +10,16 @@ use collsim_units::Bytes;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Pair(pub NcclAlgorithm, pub Protocol);
 
+/// The least and the greatest size that run a pair.
+pub type Range = (u64, u64, Pair);
+
+impl Pair {
+    /// Whether it needs no special hardware, and serves every type and operator.
+    pub fn is_plain(self) -> bool {
+        matches!(self.0, NcclAlgorithm::Ring | NcclAlgorithm::Tree)
+    }
+}
+
 /// As the plugin writes it.
 impl std::fmt::Display for Pair {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
@@ -30,11 +40,16 @@ impl<'a> Group<'a> {
         Ok(Self::new(system, ranks / system.fabric().tiers()[0].members, ranks, communicator(system, None)?))
     }
 
-    /// One of each size into which a node divides, as for tensor parallelism.
-    pub fn inside_a_node(system: &'a System) -> Result<Vec<Self>> {
+    /// Those that take the same share of each of the first `nodes`, as tensor, data and pipeline parallelism do.
+    pub fn across(nodes: u32, system: &'a System) -> Result<Vec<Self>> {
         let gpus = system.fabric().tiers()[0].members;
-        let group = |ranks| Ok(Self::new(system, 1, ranks, communicator(system, Some(&Vec::from_iter(0..ranks)))?));
-        (2..=gpus).filter(|&ranks| gpus.is_multiple_of(ranks)).map(group).collect()
+        let group = |share: u32| {
+            // Within a node the ranks are neighbours, and across nodes they are what such groups leave.
+            let stride = if nodes == 1 { 1 } else { gpus / share };
+            let ranks = Vec::from_iter((0..nodes * share).map(|rank| rank * stride));
+            Ok(Self::new(system, nodes, nodes * share, communicator(system, Some(&ranks))?))
+        };
+        (1..=gpus).filter(|&share| gpus.is_multiple_of(share) && nodes * share > 1).map(group).collect()
     }
 
     fn new(system: &System, nodes: u32, ranks: Rank, communicator: Communicator<'a>) -> Self {
@@ -48,9 +63,37 @@ impl<'a> Group<'a> {
         estimates.into_iter().filter_map(pair).collect()
     }
 
-    pub fn own_choice(&self, collective: Collective, size: Bytes) -> Option<Pair> {
-        pair(self.communicator.choose(collective, size, self.wish).ok()?)
+    pub fn own_choices(&self, collective: Collective) -> Vec<Range> {
+        ranges(|size| pair(self.communicator.choose(collective, size, self.wish).ok()?))
     }
+
+    /// What NCCL expects to be fastest of the plain pairs.
+    pub fn plain_choices(&self, collective: Collective) -> Vec<Range> {
+        ranges(|size| {
+            let mut estimates = self.communicator.estimates(collective, size, self.wish).ok()?;
+            estimates.retain(|&it| pair(it).is_some_and(Pair::is_plain));
+            pair(Estimate::best(&estimates, &[])?)
+        })
+    }
+}
+
+/// Where `choice` holds which pair. It is asked at doubling sizes, and then bisected to the byte.
+fn ranges(choice: impl Fn(Bytes) -> Option<Pair>) -> Vec<Range> {
+    let (mut ranges, mut least, mut known, mut current) = (Vec::new(), 0, 1, choice(Bytes(1)));
+    for size in (1..=MAX_SIZE.0.ilog2()).map(|power| 1 << power) {
+        while choice(Bytes(size)) != current {
+            let mut other = size;
+            while known + 1 < other {
+                let middle = u64::midpoint(known, other);
+                *(if choice(Bytes(middle)) == current { &mut known } else { &mut other }) = middle;
+            }
+            ranges.extend(current.map(|pair| (least, known, pair)));
+            (least, known, current) = (other, other, choice(Bytes(other)));
+        }
+        known = size;
+    }
+    ranges.extend(current.map(|pair| (least, u64::MAX, pair)));
+    ranges
 }
 
 /// `None` for what passes the tuner by.

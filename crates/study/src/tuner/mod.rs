@@ -1,12 +1,12 @@
 //! A study's winners as a file for NCCL's example tuner plugin.
 //!
-//! The plugin runs a call on one channel if its row says -1 channels, and also if no row matches it. So every row
-//! says 0, which leaves the count to NCCL, and the rows cover every call.
+//! No row can leave a call to NCCL: the plugin runs it on one channel if no row matches, or if its row says -1 channels.
+//! So every row says 0, which leaves the count to NCCL, and rows of NCCL's own choices cover what the study left out.
 
 mod group;
 mod pick;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use collsim_system::System;
 use collsim_terms::{Collective, NcclAlgorithm, Protocol, Result, printable};
@@ -18,7 +18,7 @@ use crate::axis::column;
 use crate::contest::{Case, Contest};
 use crate::outcome::Outcome;
 use crate::{Results, Summary};
-use group::{Group, Pair};
+use group::{Group, Pair, Range};
 use pick::{Pick, chosen, verdict};
 
 const COLLECTIVES: [Collective; 5] = [
@@ -28,6 +28,9 @@ const COLLECTIVES: [Collective; 5] = [
     Collective::Broadcast,
     Collective::Reduce,
 ];
+/// The sizes of the communicators that get rows of their own, beside those that divide a swept one. The plugin reads
+/// through the rows at every call, so not all can.
+const USUAL_NODES: [u32; 16] = [1, 2, 3, 4, 5, 6, 7, 8, 12, 16, 24, 32, 48, 64, 128, 256];
 const MOST_TOLD: usize = 3;
 const MOST_FILES: usize = 32;
 /// The plugin reads lines of up to 255 bytes, and a character takes up to four.
@@ -37,7 +40,7 @@ const FIRST_VERSION: &str = "2.28.0";
 const HEADER: &str = "\
 # Load with NCCL_TUNER_PLUGIN=libnccl-tuner-example.so NCCL_TUNER_CONFIG_FILE=<this file>.
 # Build the plugin from NCCL 2.30.3 or later, since earlier ones crash when a row matches. It needs NCCL 2.28 or later.
-# Where the study found nothing faster, a row keeps what NCCL is predicted to choose by itself.
+# The first row that matches a call counts.
 # collective_type,min_bytes,max_bytes,algorithm,protocol,channels,nNodes,nRanks,numPipeOps,regBuff
 ";
 
@@ -60,6 +63,9 @@ pub fn add_files(results: &Results, summary: &mut Summary) -> Result<()> {
         let (rows, notes) = rows(results, outcomes, &name)?;
         summary.notes.extend(notes.into_iter().filter(|_| index < MOST_TOLD));
         summary.files.push((name.into(), (about.collect::<String>() + HEADER + &rows).into()));
+    }
+    if machines.is_empty() {
+        summary.notes.push("there is no tuner file, since no row ran an algorithm of NCCL's on a whole system".into());
     }
     if machines.len() > MOST_FILES {
         summary.notes.push(format!("tuner files cover the first {MOST_FILES} of {} machines", machines.len()));
@@ -86,7 +92,8 @@ fn rows(results: &Results, outcomes: &[&Outcome], file: &str) -> Result<(String,
     let systems = jobs.iter().map(system_of).collect::<Result<Vec<_>>>()?;
     let groups = systems.iter().map(Group::whole).collect::<Result<Vec<_>>>()?;
     let Some(first) = systems.first() else { return Ok(Default::default()) };
-    let (mut text, mut all_picks, mut disabled) = (String::new(), Vec::new(), IndexSet::new());
+    let (mut text, mut all_picks, mut disabled) =
+        (String::from("# The study's winners.\n"), Vec::new(), IndexSet::new());
     for ((cases, system), group) in jobs.iter().zip(&systems).zip(&groups) {
         for collective in COLLECTIVES {
             let swept = cases.iter().find(|case| case.sample().text(column::COLLECTIVE) == Some(collective.name()));
@@ -96,18 +103,18 @@ fn rows(results: &Results, outcomes: &[&Outcome], file: &str) -> Result<(String,
             let picks: Vec<_> = heats.par_iter().filter_map(|it| Pick::new(results, system, it, &enabled)).collect();
             let mut choices: BTreeMap<_, _> = picks.iter().map(|pick| (pick.size, pick.choice)).collect();
             choices.par_extend(picks.par_windows(2).flat_map_iter(|it| it[0].up_to(&it[1], system, &results.options)));
-            text += &rows_of(group, collective, choices);
+            text += &rows_of(collective, Some(group), &ranges(&choices));
             all_picks.extend(picks);
         }
     }
-    let is_swept = |group: &Group| groups.iter().any(|it| (it.nodes, it.ranks) == (group.nodes, group.ranks));
-    for group in Group::inside_a_node(first)?.iter().filter(|group| !is_swept(group)) {
-        text.extend(COLLECTIVES.map(|collective| rows_of(group, collective, BTreeMap::new())));
-    }
+    text += "# What NCCL is predicted to choose by itself.\n";
+    text += &own_choices(first, &groups)?;
     text += "# Any other call, which the plugin would otherwise run on one channel. The first enabled pair counts.\n";
     for collective in COLLECTIVES {
-        let row = |pair| format!("{},0,{},{pair},0,-1,-1,-1,-1\n", spelled(collective), u64::MAX);
-        text.extend(last_resorts(&groups, collective).into_iter().map(row));
+        let largest = groups.iter().max_by_key(|group| group.ranks);
+        let mut ranges = largest.map(|group| group.plain_choices(collective)).unwrap_or_default();
+        ranges.extend(last_resorts(&groups, collective).into_iter().map(|pair| (0, u64::MAX, pair)));
+        text += &rows_of(collective, None, &ranges);
     }
     let disabled = (!disabled.is_empty()).then(|| {
         format!("{file} passes over winners where NCCL has them disabled: {}", Vec::from_iter(disabled).join(", "))
@@ -123,18 +130,27 @@ fn too_old(system: &System, file: &str) -> Result<Option<String>> {
     }))
 }
 
-fn spelled(collective: Collective) -> String {
-    collective.name().replace('_', "")
+/// The rows of the `swept` communicators, and of the others that jobs on such a `system` are likely to have.
+fn own_choices(system: &System, swept: &[Group]) -> Result<String> {
+    let rows = |group: &Group| COLLECTIVES.map(|it| rows_of(it, Some(group), &group.own_choices(it))).concat();
+    let parts = swept.iter().flat_map(|group| (1..=group.nodes).filter(|&nodes| group.nodes.is_multiple_of(nodes)));
+    let gpus = |system: &System| system.fabric().tiers()[0].members;
+    let mut text: String = swept.iter().map(rows).collect();
+    for nodes in BTreeSet::from_iter(parts.chain(USUAL_NODES)) {
+        // A system without a network, or with a fixed one, has no such jobs.
+        let grown = system.clone().holding(nodes.saturating_mul(gpus(system)));
+        let Some(system) = grown.ok().filter(|it| gpus(it) == gpus(system)) else { continue };
+        let is_new = |group: &&Group| swept.iter().all(|it| (it.nodes, it.ranks) != (group.nodes, group.ranks));
+        text.extend(Group::across(nodes, &system)?.iter().filter(is_new).map(rows));
+    }
+    Ok(text)
 }
 
-/// The `choices` and, at doubling sizes below and above them, NCCL's own.
-fn rows_of(group: &Group, collective: Collective, mut choices: BTreeMap<Bytes, Pair>) -> String {
-    let is_swept = |size: &Bytes| choices.range(..=size).next().is_some() && choices.range(size..).next().is_some();
-    let others = (3..=34).map(|power| Bytes(1 << power)).filter(|size| !is_swept(size));
-    choices.extend(Vec::from_iter(others.filter_map(|size| Some((size, group.own_choice(collective, size)?)))));
-    let (name, Group { nodes, ranks, .. }) = (spelled(collective), group);
-    let row = |(least, most, pair)| format!("{name},{least},{most},{pair},0,{nodes},{ranks},-1,-1\n");
-    ranges(&choices).into_iter().map(row).collect()
+/// Without a `group`, they match any.
+fn rows_of(collective: Collective, group: Option<&Group>, ranges: &[Range]) -> String {
+    let name = collective.name().replace('_', "");
+    let group = group.map_or("-1,-1".into(), |Group { nodes, ranks, .. }| format!("{nodes},{ranks}"));
+    ranges.iter().map(|(least, most, pair)| format!("{name},{least},{most},{pair},0,{group},-1,-1\n")).collect()
 }
 
 /// Several, so that one is left if the job sets `NCCL_ALGO` or `NCCL_PROTO`. Those that need no special hardware lead.
@@ -142,19 +158,19 @@ fn last_resorts(groups: &[Group], collective: Collective) -> Vec<Pair> {
     let enabled = Vec::from_iter(groups.iter().map(|group| group.enabled(collective)));
     let mut pairs = enabled.first().cloned().unwrap_or_default();
     pairs.retain(|pair| enabled.iter().all(|it| it.contains(pair)));
-    let is_special = |algorithm| !matches!(algorithm, NcclAlgorithm::Ring | NcclAlgorithm::Tree);
-    pairs.sort_by_key(|&Pair(it, protocol)| (is_special(it), protocol != Protocol::Simple, it != NcclAlgorithm::Ring));
+    pairs.sort_by_key(|it| (!it.is_plain(), it.1 != Protocol::Simple, it.0 != NcclAlgorithm::Ring));
     pairs
 }
 
-/// Inclusive ranges that cover all sizes. The choice changes at the geometric mean of two neighbours.
-fn ranges(choices: &BTreeMap<Bytes, Pair>) -> Vec<(u64, u64, Pair)> {
-    let (mut ranges, mut least, mut choices) = (Vec::new(), 0, choices.iter().peekable());
+/// From the least size to the greatest. The choice changes at the geometric mean of two neighbours.
+fn ranges(choices: &BTreeMap<Bytes, Pair>) -> Vec<Range> {
+    let mut least = choices.keys().next().map_or(0, |size| size.0);
+    let (mut ranges, mut choices) = (Vec::new(), choices.iter().peekable());
     while let Some((size, choice)) = choices.next() {
         let most = match choices.peek() {
             Some((_, next)) if *next == choice => continue,
             Some((next, _)) => (u128::from(size.0) * u128::from(next.0)).isqrt() as u64,
-            None => u64::MAX,
+            None => size.0,
         };
         ranges.push((least, most, *choice));
         least = most.saturating_add(1);
