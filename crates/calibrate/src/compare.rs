@@ -1,7 +1,7 @@
 //! Measured against predicted, row by row.
 
 use collsim_measure::{Data, Measurement, Run};
-use collsim_sim::{Confidence, Options, Simulation, admit, predict};
+use collsim_sim::{Options, admit, predict};
 use collsim_system::System;
 use collsim_terms::{Collective, Dtype, Error, Protocol, Rank, Result};
 use collsim_units::Micros;
@@ -58,22 +58,40 @@ pub fn runs(files: &[(String, Data)]) -> Result<Vec<(&str, &Run)>> {
     Ok(runs)
 }
 
-/// A comparison for each row, or why `system` cannot run it. `done` is called after each.
-pub fn compare(
+/// What a comparison needs of a simulation. It is small, since there may be a million.
+#[derive(Clone, Debug)]
+pub struct Predicted {
+    time: Micros,
+    algorithm: String,
+    protocol: Option<Protocol>,
+    nccl_formula: Option<Micros>,
+    interval: Option<[Micros; 2]>,
+}
+
+/// A prediction for each row, or why `system` cannot run it. `done` is called after each.
+pub fn predict_rows(
     system: &System,
     rows: &[&Measurement],
     options: &Options,
     done: &(dyn Fn() + Sync),
-) -> Vec<Result<Comparison>> {
-    let predictions = once_each(system, rows, |case, count| {
+) -> Vec<Result<Predicted>> {
+    once_each(system, rows, |case, count| {
         let prediction = case.and_then(|case| predict(&case.system, &case.request, options));
         (0..count).for_each(|_| done());
-        prediction.map(|(run, confidence)| (Simulation { shares: Vec::new(), loads: Vec::new(), ..run }, confidence))
-    });
-    let compare = |(prediction, row): (Result<(Simulation, Confidence)>, &&Measurement)| {
-        let (simulation, confidence) = prediction?;
-        let [predicted_low_us, predicted_high_us] = [0, 1].map(|end| confidence.interval.map(|it| it[end].into()));
-        Ok(Comparison {
+        prediction.map(|(run, confidence)| Predicted {
+            time: run.time.into(),
+            algorithm: run.algorithm,
+            protocol: run.protocol,
+            nccl_formula: run.tuner_time,
+            interval: confidence.interval.map(|ends| ends.map(Micros::from)),
+        })
+    })
+}
+
+impl Comparison {
+    pub fn new(system: &System, row: &Measurement, predicted: Predicted) -> Self {
+        let [predicted_low_us, predicted_high_us] = [0, 1].map(|end| predicted.interval.map(|it| it[end]));
+        Self {
             collective: row.collective,
             ranks: row.ranks,
             nodes: row.nodes,
@@ -85,17 +103,27 @@ pub fn compare(
             channels: row.channels,
             gpus_per_process: row.gpus_per_process,
             topology: row.topology.clone(),
-            predicted_us: simulation.time.into(),
-            error_pct: error_pct(simulation.time.into(), row.time),
+            predicted_us: predicted.time,
+            error_pct: error_pct(predicted.time, row.time),
             system: system.name().into(),
-            simulated_algorithm: simulation.algorithm,
-            simulated_protocol: simulation.protocol,
-            nccl_formula_us: simulation.tuner_time,
+            simulated_algorithm: predicted.algorithm,
+            simulated_protocol: predicted.protocol,
+            nccl_formula_us: predicted.nccl_formula,
             predicted_low_us,
             predicted_high_us,
-        })
-    };
-    predictions.into_iter().zip(rows).map(compare).collect()
+        }
+    }
+}
+
+/// Like [`predict_rows`], with each prediction beside its row.
+pub fn compare(
+    system: &System,
+    rows: &[&Measurement],
+    options: &Options,
+    done: &(dyn Fn() + Sync),
+) -> Vec<Result<Comparison>> {
+    let predictions = predict_rows(system, rows, options, done).into_iter().zip(rows);
+    predictions.map(|(predicted, row)| Ok(Comparison::new(system, row, predicted?))).collect()
 }
 
 /// For each row, whether `system` has a schedule for it. Nothing is simulated.

@@ -17,7 +17,7 @@ pub mod training;
 
 pub use advice::{Advice, Question, advise};
 pub use calibration::{Calibrated, Fold, calibrate};
-pub use compare::{Comparison, check_rows, compare, held_pct, runs};
+pub use compare::{Comparison, Predicted, check_rows, compare, held_pct, predict_rows, runs};
 pub use fit::{Fitted, Pool};
 pub use hold_out::HoldOut;
 pub use predict::{Case, cases};

@@ -1,6 +1,6 @@
 #![allow(clippy::unwrap_used)]
 
-use collsim_report::{Format, Table, rounded};
+use collsim_report::{Content, Format, Table, rounded};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -75,4 +75,18 @@ fn rounding_keeps_four_digits() {
     for (value, expected) in cases {
         assert_eq!(rounded(value), expected);
     }
+}
+
+#[test]
+fn rows_that_are_not_held_print_as_a_table_does_and_stop_when_the_reader_does() {
+    let row =
+        |number: u64| json!({ "name": "宽".repeat(number as usize % 3), "hidden": 1, "size_bytes": number << 10 });
+    for format in [Format::Table, Format::Csv, Format::Json] {
+        let held = Table::of((0..5).map(row)).unwrap().without(&["hidden"]).render(format);
+        assert_eq!(Content::rows(format, &["hidden"], || (0..5).map(row)).text().unwrap(), held);
+    }
+    let endless = Content::rows(Format::Csv, &[], || (0..).map(row));
+    assert_eq!(endless.write_to(&mut &mut [0; 100][..]).unwrap_err().kind(), std::io::ErrorKind::WriteZero);
+    let uneven = Content::rows(Format::Csv, &[], || [json!({ "a": 1 }), json!({ "b": 2 })].into_iter());
+    assert!(uneven.text().unwrap_err().message().contains("no column `b`"));
 }

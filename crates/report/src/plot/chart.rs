@@ -1,5 +1,7 @@
 //! Lines and markers against two axes.
 
+use std::collections::HashSet;
+
 use indexmap::IndexSet;
 use plotters::style::text_anchor::HPos;
 
@@ -138,7 +140,9 @@ impl Chart {
             let index = groups.get_index_of(series.group.as_str()).unwrap_or_default();
             if series.style == Style::Intervals {
                 let bars = series.points.as_chunks::<2>().0.iter().filter(|ends| ends.iter().all(can_show));
-                bars.for_each(|ends| drawing.interval(ends.each_ref().map(place), colour(index)));
+                let (bars, mut drawn) = (bars.map(|ends| ends.each_ref().map(place)), HashSet::new());
+                bars.filter(|ends| drawn.insert(ends.map(pixel)))
+                    .for_each(|ends| drawing.interval(ends, colour(index)));
                 continue;
             }
             let mut points = series.points.clone();
@@ -180,7 +184,8 @@ impl Chart {
             marked.dedup_by(|next, kept| next.0 - kept.0 < 5.0 * radius);
             drawing.line(points, Pen { colour: colour(index), width: 1.5, dashed: series.style == Style::Dashed });
         }
-        for point in marked {
+        let mut drawn = HashSet::new();
+        for point in marked.into_iter().filter(|&point| drawn.insert(pixel(point))) {
             drawing.marker(point, radius, index, colour(index));
         }
     }
@@ -211,4 +216,9 @@ impl Chart {
         };
         styles.into_iter().map(key).collect()
     }
+}
+
+/// Of a series' marks on one pixel only the first is drawn, so that a million rows give a plot that still opens.
+fn pixel((x, y): Point) -> (i32, i32) {
+    (x as i32, y as i32)
 }

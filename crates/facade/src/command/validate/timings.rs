@@ -1,6 +1,6 @@
 //! A system against timed collectives.
 
-use collsim_calibrate::{Comparison, Seen, Summary, compare, held_pct};
+use collsim_calibrate::{Comparison, Seen, Summary, held_pct, predict_rows};
 use collsim_measure::Data;
 use collsim_report::Table;
 use collsim_sim::Options;
@@ -39,9 +39,11 @@ pub struct Overview<'a> {
 impl Validation {
     pub fn new(system: System, files: &[(String, Data)], options: &Options, task: &Task) -> Result<Self> {
         let advance = task.meter("validating");
-        let usable =
-            usable_rows(files, task, |rows| compare(&system, rows, options, &|| advance(1.0 / rows.len() as f64)))?;
-        let (seen, rows) = (Seen::by(&system, files), usable.rows.into_iter().map(|(_, row)| row).collect());
+        let usable = usable_rows(files, task, |rows| {
+            predict_rows(&system, rows, options, &|| advance(1.0 / rows.len() as f64))
+        })?;
+        let rows = usable.rows.into_iter().map(|(row, predicted)| Comparison::new(&system, row, predicted));
+        let (seen, rows) = (Seen::by(&system, files), rows.collect());
         Ok(Self {
             system,
             files: files.iter().map(|(name, _)| name.clone()).collect(),
