@@ -98,6 +98,35 @@ fn every_output_replaces_its_own_and_a_strangers_only_by_force() {
 }
 
 #[test]
+fn what_the_first_release_wrote_is_replaced() {
+    let stored = root().join("tests/stored/1-outputs");
+    for command in names(&stored) {
+        let (folder, own) = (inputs(), stored.join(&command));
+        for (path, bytes) in tree(&own).into_iter().filter(|(path, _)| path.is_file()) {
+            put(&folder, &format!("out/{}", path.strip_prefix(&own).unwrap().display()), bytes);
+        }
+        WRITERS
+            .iter()
+            .filter(|(line, _)| line.starts_with(&command))
+            .for_each(|(line, _)| assert_writes(&folder, line));
+    }
+}
+
+#[test]
+fn a_sweep_knows_its_results_whatever_their_columns() {
+    for axes in [
+        "workload = 'pair.goal'",
+        "workload = 'qwen15-1.8b-8k'\nparallel = 'tp4'",
+        "size = 8\nranks = 3\nroot = 9\nalgorithm = 'tree'",
+    ] {
+        let folder = inputs();
+        folder.write("s.toml", format!("system = 'v100x4'\n{axes}"));
+        let [first, second] = [(); 2].map(|()| folder.collsim("sweep s.toml --out out"));
+        assert!(folder.path("out/results.csv").exists() && !second.err.contains("overwritten"), "{first:?} {second:?}");
+    }
+}
+
+#[test]
 fn what_only_resembles_an_output_is_kept() {
     let log = collsim("nccl-tests --system v100x4 -- all_reduce_perf").out;
     let measured = log.split_once('\n').unwrap().1;
@@ -132,6 +161,7 @@ fn what_only_resembles_an_output_is_kept() {
 fn an_input_is_kept_although_it_is_of_the_right_kind() {
     let (folder, line) = (inputs(), "calibrate --system ring.toml times.csv --out ./ring.toml");
     assert_refused(&folder, line, &["is an input"]);
+    assert_refused(&folder, "import times.csv --out missing/../times.csv", &["cannot write"]);
     assert_writes(&folder, &format!("{line} --force"));
     assert!(folder.read("ring.toml").contains("[calibration]"));
 }
@@ -180,6 +210,7 @@ fn the_points_of_another_release_are_computed_anew() {
 
 #[cfg(unix)]
 mod unix {
+    use std::io::Read;
     use std::os::unix::fs::{PermissionsExt, symlink};
     use std::os::unix::process::ExitStatusExt;
     use std::process::{Command, Stdio};
@@ -207,6 +238,32 @@ mod unix {
         assert!(folder.command(line).stdout(log).status().unwrap().success());
         assert_eq!(folder.read("all.log"), format!("so far\n{rows}"));
         assert_writes(&folder, "import times.csv --out /dev/null");
+    }
+
+    /// At the limit of 1,000,000 rows, 1,000 bytes for each keep within 1 GiB.
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn validate_takes_under_a_thousand_bytes_for_a_row() {
+        let peak = |rows: u64, format: &str| {
+            let folder = inputs();
+            let lines: String = (0..rows).map(|row| format!("{},20\n", 8 + 4 * row)).collect();
+            folder.write("many.csv", format!("size,time_us\n{lines}"));
+            let mut command = folder.command(&format!("validate --system ring.toml many.csv --format {format}"));
+            command.env("RAYON_NUM_THREADS", "2").stdout(Stdio::piped()).stderr(Stdio::null());
+            let mut validate = command.spawn().unwrap();
+            // It has begun to print, and waits for a reader.
+            validate.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+            let status = fs::read_to_string(format!("/proc/{}/status", validate.id())).unwrap();
+            drop(validate.stdout.take());
+            assert!(validate.wait().unwrap().success());
+            let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")).unwrap();
+            1024 * peak.trim().parse::<u64>().unwrap()
+        };
+        let base = peak(5_000, "csv");
+        for format in ["table", "csv", "json"] {
+            let for_a_row = (peak(25_000, format) - base) / 20_000;
+            assert!(for_a_row < 1000, "{format}: {for_a_row}");
+        }
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use collsim_terms::{Error, Result};
 use same_file::Handle;
@@ -55,10 +55,13 @@ pub fn destination(path: &Path) -> PathBuf {
 
 /// Finds, without leaving a trace, most of what would keep a file from being saved.
 pub fn check_writable(path: &Path) -> Result<()> {
+    let target = destination(path);
     let probe = || match fs::metadata(path) {
         _ if path.is_dir() || path.to_string_lossy().ends_with('/') => Err(io::ErrorKind::IsADirectory.into()),
         Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(cause),
-        _ => tempfile::tempfile_in(nearest_folder(&destination(path))).map(drop),
+        // Once the missing folder before it was made, `..` would lead to a file that nobody has looked at.
+        _ if target.components().any(|it| it == Component::ParentDir) => Err(io::ErrorKind::NotFound.into()),
+        _ => tempfile::tempfile_in(nearest_folder(&target)).map(drop),
     };
     probe().map_err(cannot_write(path))
 }

@@ -69,7 +69,7 @@ macro_rules! commands {
             pub fn call(&self, caller: &dyn Caller) -> Result<$result> {
                 let task = Task::new(caller, keywords::given(self));
                 let result = self.run(&task);
-                task.note_idle(&["force"], result.is_ok() && !task.has_outputs.get(), "where no file is written");
+                task.note_idle(&["force"], result.is_ok() && !task.has_forced.get(), "where no file is in the way");
                 // Work that was cut short may have been taken for a row without a result.
                 task.options().proceed().and(result)
             }

@@ -71,6 +71,7 @@ impl Sweep {
         };
         task.claim_folder(out, folder::report(study), |_| true)?;
         let sweep = collsim_study::Sweep::open(study, options, out, task.is_forced())?;
+        task.has_forced.update(|before| before || sweep.outdated > 0);
         task.notes((sweep.outdated > 0).then(|| {
             format!("{} holds points of another sweep or release of collsim, which are not used", out.display())
         }));

@@ -69,7 +69,8 @@ pub struct Task<'a> {
     given: Vec<String>,
     /// So that no output replaces one of them.
     pub files_read: RefCell<Vec<PathBuf>>,
-    pub has_outputs: Cell<bool>,
+    /// Whether an output has replaced what it otherwise may not.
+    pub has_forced: Cell<bool>,
 }
 
 impl<'a> Task<'a> {
@@ -81,7 +82,7 @@ impl<'a> Task<'a> {
             may_touch_files,
             given,
             files_read: RefCell::default(),
-            has_outputs: Cell::default(),
+            has_forced: Cell::default(),
         }
     }
 

@@ -20,21 +20,24 @@ impl Task<'_> {
 
     /// Refuses an output that cannot be written, or would replace what it may not.
     pub fn claim(&self, output: &Path, kind: Kind) -> Result<()> {
-        self.has_outputs.set(true);
-        if is_stream(self.reach(output)?) {
+        if is_stream(self.reach(output)?) && !self.is_input(output) {
             return Ok(());
         }
         check_writable(output)?;
-        let Some(objection) = self.objection(output, kind).filter(|_| !self.is_forced()) else { return Ok(()) };
+        let Some(objection) = self.objection(output, kind) else { return Ok(()) };
+        if self.is_forced() {
+            self.has_forced.set(true);
+            return Ok(());
+        }
         Err(Error::new(format!("{} would be overwritten, but it {objection}", output.display()))
             .with_hint("choose another name for the output, or pass --force to replace the file"))
     }
 
     /// The same for those of a folder's `members` that may be written, which `is_due` tells by their paths within it.
     pub fn claim_folder(&self, folder: &Path, members: &Members, is_due: impl Fn(&str) -> bool) -> Result<()> {
-        self.has_outputs.set(true);
-        check_writable(&self.reach(folder)?.join("*"))?;
-        let present = Folder::new(folder, members)?.present();
+        let known = Folder::new(self.reach(folder)?, members)?;
+        known.subfolders.iter().try_for_each(|subfolder| check_writable(&folder.join(subfolder).join("*")))?;
+        let present = known.present();
         present.iter().filter(|it| is_due(&it.0)).try_for_each(|(name, kind)| self.claim(&folder.join(name), *kind))
     }
 
@@ -72,10 +75,14 @@ impl Task<'_> {
         Ok(())
     }
 
+    fn is_input(&self, path: &Path) -> bool {
+        path.is_file() && path.canonicalize().is_ok_and(|place| self.files_read.borrow().contains(&place))
+    }
+
     /// Why the file at `path`, if there is one, has to stay. An empty one has nothing to lose.
     fn objection(&self, path: &Path, kind: Kind) -> Option<String> {
-        let (file, place) = (fs::metadata(path).ok()?, path.canonicalize().ok()?);
-        if self.files_read.borrow().contains(&place) {
+        let file = fs::metadata(path).ok()?;
+        if self.is_input(path) {
             Some("is an input of this command".into())
         } else if file.permissions().readonly() || File::options().append(true).open(path).is_err() {
             Some("is write-protected".into())

@@ -64,7 +64,8 @@ impl Study {
     }
 
     /// Runs the points on all cores, and writes what `collsim sweep` does to `folder`. Points that the folder already
-    /// holds are not run again. It is an error if no point has a result.
+    /// holds are not run again. It is an error if no point has a result, or if a file that is not the sweep's own is in
+    /// the way; [`command::Sweep`] can force that.
     pub fn run(&self, folder: impl AsRef<Path>) -> Result<Sweep> {
         let (task, request) =
             (Task::quiet(), command::Sweep { out: Some(folder.as_ref().into()), ..Default::default() });
