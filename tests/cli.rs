@@ -381,12 +381,15 @@ fn a_search_in_which_nothing_fits_says_no_and_leads_with_the_least_memory() {
     let output = collsim(&format!("{train} --format json"));
     let peak = |row: &serde_json::Value| row["peak_memory_mib"].as_f64().unwrap();
     let peaks = Vec::from_iter(output.json().as_array().unwrap().iter().map(peak));
-    assert!(output.status == 1 && output.err.starts_with("note: no layout fits") && peaks.is_sorted(), "{output:?}");
+    assert!(
+        output.status == 1 && output.err.starts_with("note: no layout here fits") && peaks.is_sorted(),
+        "{output:?}"
+    );
     // 405.85 billion parameters keep 18 bytes each, and no layout does better than to share them evenly.
     let even = 405.85e9 * 18.0 / 8.0 / f64::from(1 << 20);
     assert!((even..1.02 * even).contains(&peaks[0]), "{} against {even}", peaks[0]);
     let table = collsim(&format!("{train} --top 1"));
-    assert!(table.status == 1 && table.out.starts_with("Out of memory: no layout fits"), "{table:?}");
+    assert!(table.status == 1 && table.out.starts_with("No layout fits in memory"), "{table:?}");
     assert_eq!(collsim(&format!("{train} --parallel tp8")).status, 0);
 }
 

@@ -106,9 +106,7 @@ impl Train {
             }
             None => search(&trainer, screen, step, advance, task)?,
         };
-        // Where it is the answer, it heads the table.
-        let shortage = notes::shortage(&trainer, &steps, listed.is_none());
-        task.notes(shortage.as_ref().filter(|_| !is_table || listed.is_some()));
+        task.notes(notes::shortage(&trainer, &steps));
         notes::announce(&trainer, setup.algorithm.as_ref(), task)?;
         task.notes(omissions);
         task.note_idle(&["top"], steps.len() <= most, "on so few layouts");
@@ -139,8 +137,7 @@ impl Train {
         self.pictures.write(|| timeline::trace(layout, &events), || pipeline.clone(), task)?;
         let billions = workload.model.parameters() / 1e9;
         let title = format!("{subject} ({billions:.2} billion parameters) on {}: {ranks} ranks", system.name());
-        let shortage = shortage.filter(|_| listed.is_none());
-        Ok(Steps { title, shortage, steps, advice, pipeline, has_ranks: !self.summary, is_ranking: listed.is_none() })
+        Ok(Steps { title, steps, advice, pipeline, has_ranks: !self.summary, is_ranking: listed.is_none() })
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use collsim_sim::Algorithm;
 use collsim_terms::{Collective, Fidelity, Result};
-use collsim_training::{Step, Trainer};
+use collsim_training::{Device, Step, Trainer};
 
 use super::rows::gib;
 use crate::options::as_footprints;
@@ -23,21 +23,21 @@ pub fn announce(trainer: &Trainer, asked: Option<&Algorithm>, task: &Task) -> Re
     Ok(())
 }
 
-/// If none of the `steps` fits: that, and the way out. Those of a search lead with the least that any needs.
-pub fn shortage(trainer: &Trainer, steps: &[Step], is_search: bool) -> Option<String> {
-    let (first, device) = (steps.first().filter(|_| steps.iter().all(|step| !step.fits))?, trainer.device());
-    let leanest = match is_search {
-        true => Some((first.layout, first.peak_memory())),
-        false => trainer.leanest().ok().and_then(|all| all.first().copied()),
+/// If none of the `steps` fits: that, and the way out.
+pub fn shortage(trainer: &Trainer, steps: &[Step]) -> Option<String> {
+    if steps.iter().any(|step| step.fits) {
+        return None;
+    }
+    let Device { room, memory, .. } = *trainer.device();
+    let way_out = match trainer.leanest().unwrap_or_default()[..] {
+        [(layout, peak), ..] if peak > room => {
+            format!("it takes more ranks, since even {layout} needs {:.1} GiB", gib(peak))
+        }
+        _ => "RC, zero3, or more tp or pp need less".into(),
     };
-    let way_out = match leanest.filter(|&(_, peak)| peak > device.room) {
-        Some((layout, peak)) => format!("it takes more ranks, since even {layout} needs {:.1} GiB", gib(peak)),
-        None => "RC, zero3, or more tp or pp need less".into(),
-    };
-    let (here, room) = (if is_search { "" } else { " here" }, gib(device.room));
     Some(format!(
-        "no layout{here} fits in the {room:.1} GiB that a device's {} leaves for tensors; {way_out}",
-        device.memory
+        "no layout here fits in the {:.1} GiB that a device's {memory} leaves for tensors; {way_out}",
+        gib(room)
     ))
 }
 

@@ -16,8 +16,6 @@ const MAX_RANK_ROWS: u64 = 1 << 22;
 #[derive(Clone, Debug)]
 pub struct Steps {
     pub(super) title: String,
-    /// Of a search in which nothing fits.
-    pub(super) shortage: Option<String>,
     pub(super) steps: Vec<Step>,
     /// These two are of the first.
     pub(super) advice: Option<Vec<Advice>>,
@@ -105,9 +103,9 @@ impl Report for Steps {
         ];
         let unused = Vec::from_iter(is_idle.into_iter().filter_map(|(column, is_idle)| is_idle.then_some(column)));
         let title = printable(&self.title);
-        let mut text = match &self.shortage {
-            Some(shortage) => format!("Out of memory: {shortage}.\n{title}; the least memory first\n\n"),
-            None => format!("{title}\n\n"),
+        let mut text = match self.is_yes() {
+            true => format!("{title}\n\n"),
+            false => format!("No layout fits in memory for {title}. Those that need the least come first.\n\n"),
         };
         text += &aligned(self.steps.iter().map(overview), &unused)?;
         for step in self.steps.iter().filter(|_| self.has_ranks && !self.is_ranking) {
@@ -138,7 +136,7 @@ impl Report for Steps {
     }
 
     fn is_yes(&self) -> bool {
-        self.shortage.is_none()
+        !self.is_ranking || self.steps.iter().any(|step| step.fits)
     }
 
     fn figures(&self, width: f64) -> Result<Vec<Figure>> {
