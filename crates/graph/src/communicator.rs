@@ -21,6 +21,22 @@ impl Communicator {
         Self::new(size, leaders.flat_map(|leader| (0..size).map(move |member| leader + member * stride)))
     }
 
+    /// Splits all `ranks` into `group` and shifted copies of it, if they can be.
+    pub fn tiled(group: &[Rank], ranks: Rank) -> Option<Self> {
+        let least = *group.iter().min()?;
+        let (mut is_taken, mut all) = (vec![false; ranks as usize], Vec::new());
+        for first in 0..ranks {
+            if is_taken[first as usize] {
+                continue;
+            }
+            for member in group {
+                let rank = *all.push_mut(first.checked_add(member - least)?);
+                *is_taken.get_mut(rank as usize).filter(|is_taken| !**is_taken)? = true;
+            }
+        }
+        Some(Self::new(group.len() as u32, all)).filter(|tiled| tiled.groups().any(|own| own == group))
+    }
+
     pub fn size(&self) -> u32 {
         self.size as u32
     }

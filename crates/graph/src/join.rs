@@ -40,12 +40,12 @@ impl Graph {
                     .for_each(|(it, ended)| it.ops.extend([Op::Signal(ended), Op::Wait(ended + 1, label)]));
             }
             for Stream { ops, .. } in streams {
-                // A late start happens once.
-                let (once, body) = ops.split_at(ops.iter().take_while(|op| is_before_start(op)).count());
-                *ops = match has_loops {
-                    true => [once, &body.repeat(times as usize)].concat(),
-                    false => [once, &[Op::Repeat(times)], body, &[Op::End]].concat(),
-                };
+                // What comes before the start happens once.
+                let again = Vec::from_iter(ops.iter().copied().filter(|op| !is_before_start(op)));
+                ops.extend(match has_loops {
+                    true => again.repeat(times as usize - 1),
+                    false => [&[Op::Repeat(times - 1)], &again[..], &[Op::End]].concat(),
+                });
             }
         }
         self
