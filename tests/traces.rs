@@ -2,10 +2,16 @@
 #![allow(clippy::unwrap_used)]
 
 mod common;
+#[path = "traces/profiles.rs"]
+mod profiles;
+#[path = "traces/recorder.rs"]
+mod recorder;
+#[path = "traces/scaling.rs"]
+mod scaling;
 
 use collsim_trace::{Input, Machine};
 use common::Folder;
-use common::chakra::{ALL_GATHER, ALL_REDUCE, ALL_TO_ALL, REDUCE_SCATTER, Trace};
+use common::chakra::{ALL_GATHER, ALL_REDUCE, ALL_TO_ALL, GATHER, REDUCE_SCATTER, SCATTER, Trace};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::{Value, json};
@@ -47,6 +53,14 @@ fn goal_files_match_closed_forms() {
         (two("calc 3000\ncalc 4000", ""), 7.0),
         (two("calc 3000\ncalc 4000 cpu 1", ""), 4.0),
         (two("a: calc 3000\nb: calc 4000\nc: calc 9000 cpu 1\nb requires a\nc irequires b", ""), 12.0),
+        // LogGOPSim needs no space beside a number, and ATLAHS writes none before `nic`.
+        (
+            two(
+                "send 4000b to 1 tag 7 cpu 1nic 0\nsend 4000bto1tag7",
+                "recv 4000b from 0 tag 7cpu1\nrecv 4000 b from-1 tag-1",
+            ),
+            8.0,
+        ),
         // Both send before they receive.
         (two(&swap(1), &swap(0)), 1000.0),
         // The tag picks the later message.
@@ -73,12 +87,73 @@ fn a_simai_workload_matches_its_closed_form() {
 }
 
 #[test]
+fn a_simai_workload_without_tensor_groups_calls_among_all_ranks() {
+    let rows = "2\na -1 0 ALLGATHER 4000000 0 NONE 0 0 NONE 0 0\nb -1 0 NONE 0 0 NONE 0 0 ALLREDUCE 2000000 0";
+    for policy in ["MICRO", "MODEL", "MICRO model_parallel_NPU_group: 2"] {
+        let replayed = row(folder().write("w.txt", format!("{policy}\n{rows}")), "replay --system switch.toml w.txt");
+        assert_near(&replayed["time_us"], 3000.0 + 3000.0, 1e-6);
+    }
+}
+
+#[test]
+fn a_simai_workload_has_its_bubble_and_recomputes_from_its_checkpoints() {
+    let replay = |keys: &str| {
+        let rows = "a -1 100000 ALLREDUCE 1000000 200000 NONE 0 0 NONE 0 0\n".repeat(4);
+        let text = format!("HYBRID_TRANSFORMER model_parallel_NPU_group: 2 all_gpus: 4 {keys}\n4\n{rows}");
+        row(folder().write("w.txt", text), "replay --system switch.toml w.txt")
+    };
+    // One-forward-one-backward on p stages and m micro-batches takes (m + p - 1) / m of a stage's work.
+    assert_near(&replay("pp: 2 ga: 8")["time_us"], 4.0 * 1300.0 * 9.0 / 8.0, 1e-6);
+    assert_near(&replay("checkpoints: 1 1 checkpoint_initiates: 1 3")["time_us"], 4.0 * 1300.0 + 2.0 * 1100.0, 1e-6);
+}
+
+#[test]
+fn a_stream_of_a_converted_trace_runs_one_kernel_at_a_time_in_the_order_of_launch() {
+    for key in ["stream", "tid"] {
+        let folder = folder();
+        // Rank 3 comes late to the all-reduce, so that the others' last kernel is ready long before that can start.
+        for (rank, first, last) in [(0, 100, 900), (1, 100, 900), (2, 100, 900), (3, 500, 100)] {
+            let mut trace = Trace::new();
+            trace.with("is_cpu_op", 1).compute(1, &[], 5).with(key, 7).compute(2, &[1], first);
+            trace.with("is_cpu_op", 1).compute(3, &[1], 5).with(key, 7).collective(4, &[3], ALL_REDUCE, 1_000_000, "");
+            trace.with("is_cpu_op", 1).compute(5, &[3], 5).with(key, 7).compute(6, &[5], last);
+            folder.write(&format!("t.{rank}.et"), &trace.0);
+        }
+        assert_near(&row(&folder, "replay --system switch.toml .")["time_us"], 5.0 + 500.0 + 1500.0 + 900.0, 1e-6);
+    }
+}
+
+#[test]
+fn a_chakra_trace_says_what_is_not_simulated_and_compares_its_calls() {
+    let mut trace = Trace::new();
+    trace.lasting(750).collective(1, &[], ALL_REDUCE, 1_000_000, "").lasting(250).collective_without_size(2, &[1]);
+    trace.with("num_ops", 9).compute(3, &[2], 0).compute(4, &[3], 10);
+    let output = folder().write("t.0.et", &trace.0).collsim("replay --system switch.toml t.0.et --format json");
+    for (column, value) in [("time_us", 1760.0), ("unsimulated_pct", 25.0), ("calls_error_pct", 100.0)] {
+        assert_near(&output.json()[0][column], value, 1e-6);
+    }
+    assert!(output.err.contains("25% of the job's communication is not") && output.err.contains("50% of the compute"));
+}
+
+#[test]
+fn chakra_in_json_form_is_named() {
+    for text in [r#"{"workload_graph": [{"Id": 0}]}"#, r#"{"version": "0.0.4"}{"id": "1", "type": "COMP_NODE"}"#] {
+        for input in ["t.json", "."] {
+            let output = folder().write("t.json", text).collsim(&format!("replay --system switch.toml {input}"));
+            output.refused_with(&["t.json", "Chakra trace in JSON form", "binary"]);
+        }
+    }
+}
+
+#[test]
 fn one_collective_takes_the_time_that_run_gives() {
     for (kind, name, size) in [
         (ALL_REDUCE, "all_reduce", 3_000_000),
         (ALL_GATHER, "all_gather", 16 * 3_000_000),
         (REDUCE_SCATTER, "reduce_scatter", 3_000_000),
         (ALL_TO_ALL, "all_to_all", 3_000_000),
+        (GATHER, "gather", 16 * 3_000_000),
+        (SCATTER, "scatter", 3_000_000),
     ] {
         let (folder, system) = (Folder::new(), "--system h100-cluster --nodes 2");
         let run = row(&folder, &format!("run {system} --collective {name} --size {size}"));
@@ -313,6 +388,7 @@ proptest! {
     #[test]
     fn a_damaged_trace_is_refused_or_runs_to_its_end(
         file in 0..4usize,
+        ranks in prop::option::of(1..9u32),
         changes in prop::collection::vec((any::<Index>(), prop_oneof![any::<u8>(), b'0'..=b'9'], 0..4u8), 1..4),
     ) {
         let chakra = Trace::new().compute(1, &[], 5).collective(2, &[1], ALL_GATHER, 9, "").compute(3, &[1, 2], 5).0.clone();
@@ -326,7 +402,7 @@ proptest! {
             }
         }
         let recording = collsim_trace::read([Input::new("t.0.et", &bytes[..], 0)], &|| Ok(()));
-        let linked = recording.and_then(|it| it.link(&Machine { ranks: None, levels: vec![4] }, &|| Ok(())));
+        let linked = recording.and_then(|it| it.link(&Machine { ranks, levels: vec![4] }, &|| Ok(())));
         if let Some(graph) = linked.ok().map(|it| it.graph).filter(|graph| graph.ranks() <= 64) {
             let system = common::system(&common::level("net", "switch", &[64], "1 GB/s", "0 ns"));
             let runner = collsim_sim::Runner::new(&system, (0..graph.ranks()).collect(), None, Default::default());

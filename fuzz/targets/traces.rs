@@ -4,7 +4,8 @@
 use collsim_trace::{Input, Machine, read};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let machine = Machine { ranks: None, levels: vec![4, 2] };
+    // Some inputs are scaled to other ranks.
+    let machine = Machine { ranks: (bytes.len() % 2 == 1).then_some(12), levels: vec![4, 2] };
     let recording = read([Input::new("fuzz.0.et", bytes, bytes.len() as u64)], &|| Ok(()));
     let _ = recording.as_ref().map(|recording| recording.timings(None));
     let _ = recording.and_then(|recording| recording.link(&machine, &|| Ok(())));

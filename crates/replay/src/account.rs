@@ -1,38 +1,15 @@
-//! Where the ranks' time went, from when each of their ops began and ended.
+//! When each op of a run began and ended, and for whom it waited.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use collsim_graph::{CallId, Graph, Kind, Label, Op};
+use collsim_graph::{CallId, CommunicatorId, Graph, Kind, Op};
 use collsim_sim::{GraphRun, Readings};
 use collsim_terms::Rank;
 use collsim_units::{Bytes, Micros, Time};
 use rustc_hash::FxHashMap;
-use serde::Serialize;
 
 use crate::Job;
-
-/// What takes most of a job's critical path, when it runs alone.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Limit {
-    pub limited_by: &'static str,
-    pub limit_pct: f64,
-}
-
-/// Means over the ranks, for one step.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Split {
-    pub compute_us: Micros,
-    pub exposed_communication_us: Micros,
-    pub waiting_for_rank_us: Micros,
-    pub waiting_for_host_us: Micros,
-    /// The one that is waited for longest, and its share of that waiting.
-    pub late_rank: Option<Rank>,
-    pub late_rank_pct: Option<f64>,
-    #[serde(flatten)]
-    pub limit: Limit,
-}
 
 #[derive(Clone, Debug)]
 pub struct Event {
@@ -43,28 +20,6 @@ pub struct Event {
     pub start: Time,
     pub end: Time,
     pub bytes: Option<Bytes>,
-}
-
-/// One for each stream.
-pub(crate) fn meters(stream: usize, op: Op, _: Label) -> [Option<u32>; 2] {
-    [(!matches!(op, Op::Wait(..))).then_some(stream as u32), None]
-}
-
-impl Limit {
-    pub(crate) fn of(graph: &Graph, run: &GraphRun) -> Self {
-        let time = |kind: Kind| {
-            let kernels = graph.costs.kernels.iter().zip(&run.in_kernels);
-            kernels
-                .filter(|(kernel, _)| graph.labels[kernel.label as usize].1 == kind)
-                .map(|(_, &time)| time)
-                .sum::<Time>()
-        };
-        let [compute, host, idle] = [Kind::Compute, Kind::Host, Kind::Idle].map(time);
-        let parts = [(compute, "compute"), (host, "host"), (run.time - compute - host - idle, "communication")];
-        let (most, limited_by) =
-            parts.into_iter().fold(parts[0], |most, part| if part.0 > most.0 { part } else { most });
-        Self { limited_by, limit_pct: 100.0 * most.us() / (run.time - idle).us().max(f64::MIN_POSITIVE) }
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -79,23 +34,25 @@ struct Done {
 
 pub(crate) struct Account<'a> {
     pub graph: &'a Graph,
-    run: &'a GraphRun,
+    pub run: &'a GraphRun,
     /// Of each class of ranks.
     done: Vec<Vec<Done>>,
+    /// By communicator and rank: its group or, for messages, the pair in which it receives.
+    groups: FxHashMap<(CommunicatorId, Rank), &'a [Rank]>,
 }
 
 /// In order of precedence, where several hold at once.
-const COMPUTES: usize = 0;
-const COMMUNICATES: usize = 1;
-const WAITS: usize = 2;
-const NOT_BEGUN: usize = 3;
-const IDLE: usize = 4;
+pub(crate) const COMPUTES: usize = 0;
+pub(crate) const COMMUNICATES: usize = 1;
+pub(crate) const WAITS: usize = 2;
+pub(crate) const IDLE: usize = 3;
 
 impl<'a> Account<'a> {
-    pub fn of(graph: &'a Graph, run: &'a GraphRun) -> Self {
-        let takes_time = |op: &Op| match *op {
-            Op::Compute(kernel) => !graph.costs.kernels[kernel as usize].time.is_zero(),
-            op => call_of(op).is_some(),
+    /// Of a `run` in which each stream had a meter for the ops that `is_metered`.
+    pub fn of(graph: &'a Graph, run: &'a GraphRun, is_metered: &dyn Fn(Op) -> bool) -> Self {
+        let takes_time = |op: &Op| {
+            is_metered(*op)
+                && !matches!(*op, Op::Compute(kernel) if graph.costs.kernels[kernel as usize].time.is_zero())
         };
         let of_class = |readings: &Readings| {
             let streams = &graph.roles[graph.role_of[readings.rank as usize] as usize];
@@ -105,7 +62,12 @@ impl<'a> Account<'a> {
             };
             readings.intervals.iter().filter_map(done).collect()
         };
-        let mut account = Self { graph, run, done: run.readings.iter().map(of_class).collect() };
+        let mut groups = FxHashMap::default();
+        for (communicator, id) in graph.communicators.iter().zip(0..) {
+            groups.extend(communicator.groups().flat_map(|group| group.iter().map(move |&rank| ((id, rank), group))));
+            groups.extend(communicator.groups().filter(|group| group.len() == 2).map(|pair| ((id, pair[1]), pair)));
+        }
+        let mut account = Self { graph, run, done: run.readings.iter().map(of_class).collect(), groups };
         account.find_late_ranks();
         account
     }
@@ -120,18 +82,12 @@ impl<'a> Account<'a> {
                 }
             }
         }
-        // By communicator and rank: its group or, for messages, the pair in which it receives.
-        let mut groups = FxHashMap::default();
-        for (communicator, id) in graph.communicators.iter().zip(0..) {
-            groups.extend(communicator.groups().flat_map(|group| group.iter().map(move |&rank| ((id, rank), group))));
-            groups.extend(communicator.groups().filter(|group| group.len() == 2).map(|pair| ((id, pair[1]), pair)));
-        }
         let mut lasts = FxHashMap::default();
         for (done, readings) in self.done.iter_mut().zip(&self.run.readings) {
             let mut counts = FxHashMap::<CallId, usize>::default();
             for done in done {
                 let (Op::Collective(call) | Op::Receive(call)) = done.op else { continue };
-                let group = groups[&(graph.costs.calls[call as usize].communicator, readings.rank)];
+                let group = self.groups[&(graph.costs.calls[call as usize].communicator, readings.rank)];
                 let (count, awaited) =
                     (counts.entry(call).or_default(), if done.op == Op::Receive(call) { &group[..1] } else { group });
                 let came = |&rank: &Rank| Some((*comings.get(&(class_of[rank as usize], call))?.get(*count)?, rank));
@@ -143,71 +99,68 @@ impl<'a> Account<'a> {
         }
     }
 
+    /// The mean time of each call. As in a recording, that of one run is the least over its ranks.
+    pub fn call_times(&self) -> FxHashMap<CallId, Micros> {
+        let mut least = FxHashMap::<(CallId, Rank, u32), Time>::default();
+        for (done, readings) in self.done.iter().zip(&self.run.readings) {
+            let mut counts = FxHashMap::<CallId, u32>::default();
+            for done in done {
+                let (Op::Collective(call) | Op::Send(call)) = done.op else { continue };
+                let group = self.groups[&(self.graph.costs.calls[call as usize].communicator, readings.rank)];
+                let (count, time) = (counts.entry(call).or_default(), done.end - done.start);
+                least.entry((call, group[0], *count)).and_modify(|least| *least = time.min(*least)).or_insert(time);
+                *count += 1;
+            }
+        }
+        let mut sums = FxHashMap::<CallId, (Time, u32)>::default();
+        for ((call, ..), time) in least {
+            let sum = sums.entry(call).or_default();
+            *sum = (sum.0 + time, sum.1 + 1);
+        }
+        sums.into_iter().map(|(call, (time, runs))| (call, Micros(time.us() / f64::from(runs)))).collect()
+    }
+
+    fn kind(&self, op: Op) -> Kind {
+        let Op::Compute(kernel) = op else { return Kind::Communication };
+        self.graph.labels[self.graph.costs.kernels[kernel as usize].label as usize].1
+    }
+
     /// Each as its start, its end, what holds meanwhile, and for whom it waits.
     fn stretches(
         &self,
         &Done { op, start, end, last, .. }: &Done,
     ) -> impl Iterator<Item = (Time, Time, usize, Option<Rank>)> {
-        let state = match op {
-            Op::Compute(kernel) => {
-                match self.graph.labels[self.graph.costs.kernels[kernel as usize].label as usize].1 {
-                    Kind::Compute => COMPUTES,
-                    Kind::Communication => COMMUNICATES,
-                    Kind::Idle => NOT_BEGUN,
-                    Kind::Host => IDLE,
-                }
-            }
-            _ => COMMUNICATES,
+        let state = match self.kind(op) {
+            Kind::Compute => COMPUTES,
+            Kind::Communication => COMMUNICATES,
+            Kind::Host | Kind::Idle => IDLE,
         };
         let waiting = last.map(|(time, rank)| (start, time, WAITS, Some(rank)));
         waiting.into_iter().chain([(last.map_or(start, |(time, _)| time), end, state, None)]).filter(|it| it.0 < it.1)
     }
 
-    /// The time of a class in each state, and for whom it waited.
-    fn states(&self, class: usize) -> ([Time; IDLE + 1], FxHashMap<Rank, Time>) {
+    /// The time of a class in each state, from when it `begins`, and for whom it waited.
+    pub fn states(&self, class: usize, begins: Time) -> ([Time; IDLE + 1], FxHashMap<Rank, Time>) {
         let stretches = self.done[class].iter().flat_map(|done| self.stretches(done));
         let mut edges = Vec::from_iter(
             stretches.flat_map(|(start, end, state, rank)| [(start, 1, state, rank), (end, -1, state, None)]),
         );
         edges.sort_unstable();
         let (mut times, mut open, mut blamed) = ([Time::ZERO; IDLE + 1], [0; IDLE + 1], FxHashMap::default());
-        let (mut now, mut awaited) = (Time::ZERO, 0);
+        let (mut now, mut awaited) = (begins, 0);
         for (time, change, state, rank) in edges {
-            let holds = open.iter().position(|&count| count > 0).unwrap_or(IDLE);
+            let (time, holds) = (time.max(begins), open.iter().position(|&count| count > 0).unwrap_or(IDLE));
             times[holds] += time - now;
             if holds == WAITS {
                 *blamed.entry(awaited).or_default() += time - now;
             }
             (now, open[state], awaited) = (time, open[state] + change, rank.unwrap_or(awaited));
         }
+        // With no host to wait for, a rank that does nothing waits for others.
+        if !self.done[class].iter().any(|done| self.kind(done.op) == Kind::Host) {
+            (times[WAITS], times[IDLE]) = (times[WAITS] + times[IDLE], Time::ZERO);
+        }
         (times, blamed)
-    }
-
-    pub fn split(&self, job: &Job, ranks: Range<Rank>, limit: Limit) -> Split {
-        let mut sizes = BTreeMap::<usize, f64>::new();
-        ranks.clone().for_each(|rank| *sizes.entry(self.run.class_of[rank as usize] as usize).or_default() += 1.0);
-        let parts = ranks.len() as f64 * f64::from(job.steps.as_ref().map_or(1, |(steps, _)| *steps));
-        let (mut totals, mut blamed) = ([0.0; IDLE + 1], BTreeMap::<Rank, f64>::new());
-        let is_host = |done: &Done| matches!(done.op, Op::Compute(_)) && self.stretches(done).all(|it| it.2 == IDLE);
-        for (class, size) in sizes {
-            let (mut times, own) = self.states(class);
-            // With no host to wait for, a rank that does nothing waits for others.
-            if !self.done[class].iter().any(is_host) {
-                (times[WAITS], times[IDLE]) = (times[WAITS] + times[IDLE], Time::ZERO);
-            }
-            totals.iter_mut().zip(times).for_each(|(total, time)| *total += time.us() * size / parts);
-            own.into_iter().for_each(|(rank, time)| *blamed.entry(rank).or_default() += time.us() * size / parts);
-        }
-        let late = blamed.into_iter().filter(|(_, time)| *time > 0.0).max_by(|a, b| a.1.total_cmp(&b.1));
-        Split {
-            compute_us: Micros(totals[COMPUTES]),
-            exposed_communication_us: Micros(totals[COMMUNICATES]),
-            waiting_for_rank_us: Micros(totals[WAITS]),
-            waiting_for_host_us: Micros(totals[IDLE]),
-            late_rank: late.map(|(rank, _)| rank - ranks.start),
-            late_rank_pct: late.map(|(_, time)| 100.0 * time / totals[WAITS]),
-            limit,
-        }
     }
 
     /// Of the first of each class of the job's `ranks`.
@@ -219,30 +172,32 @@ impl<'a> Account<'a> {
             let streams = Vec::from_iter(
                 graph.roles[graph.role_of[readings.rank as usize] as usize].iter().map(|it| Arc::from(it.to_string())),
             );
-            for done in done {
+            for done in done.iter().filter(|done| self.kind(done.op) != Kind::Idle) {
                 let call = call_of(done.op).map(|call| graph.costs.calls[call as usize]);
                 let label = if let Op::Compute(kernel) = done.op {
                     graph.costs.kernels[kernel as usize].label
                 } else {
                     call.map_or(0, |it| it.label)
                 };
-                events.extend(self.stretches(done).filter(|it| it.2 != NOT_BEGUN).map(
-                    |(start, end, state, awaited)| Event {
-                        process: process.clone(),
-                        stream: Arc::clone(&streams[done.stream]),
-                        name: awaited.map_or(names[label as usize].clone(), |rank| {
-                            format!("waiting for rank {}", rank - ranks.start).into()
-                        }),
-                        category: ["compute", "communication", "waiting", "", "host"][state],
-                        start,
-                        end,
-                        bytes: call.filter(|_| awaited.is_none()).map(|call| call.size),
-                    },
-                ));
+                events.extend(self.stretches(done).map(|(start, end, state, awaited)| Event {
+                    process: process.clone(),
+                    stream: Arc::clone(&streams[done.stream]),
+                    name: awaited.map_or(names[label as usize].clone(), |rank| {
+                        format!("waiting for rank {}", rank - ranks.start).into()
+                    }),
+                    category: ["compute", "communication", "waiting", "host"][state],
+                    start,
+                    end,
+                    bytes: call.filter(|_| awaited.is_none()).map(|call| call.size),
+                }));
             }
         }
         events
     }
+}
+
+pub(crate) fn is_call(op: Op) -> bool {
+    call_of(op).is_some()
 }
 
 fn call_of(op: Op) -> Option<CallId> {

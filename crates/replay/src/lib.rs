@@ -4,17 +4,20 @@ mod account;
 pub mod command;
 pub mod file;
 mod meetings;
+mod split;
 
 use collsim_graph::{Call, Communicator, Exchange, Graph, Kind, Op, Stream};
 use collsim_sim::{GraphRun, Options, Placement, Runner, Watch};
 use collsim_system::System;
 use collsim_terms::{Collective, Error, Fidelity, Rank, Result};
-use collsim_trace::{Machine, Recording, Replayable};
+use collsim_trace::{Coverage, Machine, RecordedCall, Recording, Replayable};
 use collsim_units::{Bytes, Micros, Time};
 use serde::Serialize;
 
-pub use account::{Event, Limit, Split};
+use account::Account;
+pub use account::Event;
 pub use meetings::Meeting;
+pub use split::Split;
 
 /// Of a run that is explained or drawn, and of a job whose loops are copied to repeat it.
 const MOST_UNROLLED: u64 = 4_000_000;
@@ -25,10 +28,15 @@ pub struct Job {
     pub graph: Graph,
     /// Of each rank.
     pub devices: Vec<Rank>,
-    pub start: Time,
-    /// Where it marks steps: how many, and when each rank's first begins.
-    pub steps: Option<(u32, Vec<Time>)>,
-    pub measured: Option<Time>,
+    start: Time,
+    /// How long after that the time of each rank begins to count.
+    starts: Vec<Time>,
+    /// How many it marks.
+    steps: Option<u32>,
+    measured: Option<Time>,
+    /// The calls of its recording, if it is the very job that was recorded.
+    recorded: Option<Vec<RecordedCall>>,
+    coverage: Coverage,
 }
 
 /// What to find out beside the times.
@@ -47,6 +55,10 @@ pub struct Row {
     pub measured_us: Option<Micros>,
     pub fidelity: Fidelity,
     pub error_pct: Option<f64>,
+    #[serde(flatten)]
+    pub calls: CallTimes,
+    #[serde(flatten)]
+    pub coverage: Coverage,
     pub steps: Option<u32>,
     pub operations: u64,
     /// The links that other jobs use too, and the busiest of them.
@@ -56,17 +68,37 @@ pub struct Row {
     pub split: Option<Split>,
 }
 
+/// The sum of the mean rank's calls in a step, without waiting for late ranks, as simulated and as recorded.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct CallTimes {
+    pub calls_us: Option<Micros>,
+    pub calls_measured_us: Option<Micros>,
+    pub calls_error_pct: Option<f64>,
+}
+
+fn error_pct(simulated: f64, measured: f64) -> Option<f64> {
+    (measured > 0.0).then(|| 100.0 * (simulated / measured - 1.0))
+}
+
 impl Job {
     pub fn new(name: &str, graph: Graph, devices: Vec<Rank>) -> Self {
-        Self { name: name.into(), graph, devices, start: Time::ZERO, steps: None, measured: None }
+        let (starts, (start, steps, measured, recorded, coverage)) =
+            (vec![Time::ZERO; devices.len()], Default::default());
+        Self { name: name.into(), graph, devices, start, starts, steps, measured, recorded, coverage }
+    }
+
+    #[must_use]
+    pub fn starting_at(self, start: Time) -> Self {
+        Self { start, ..self }
     }
 
     /// On the first of the devices that `placement` gives.
     pub fn of_trace(name: &str, trace: Replayable, system: &System, placement: &Placement) -> Result<Self> {
-        let Replayable { graph, starts, steps, measured, .. } = trace;
+        let Replayable { graph, starts, steps, measured, is_scaled, recorded_calls, coverage, .. } = trace;
         let devices =
             placement.places(system.fabric(), Some(graph.ranks()))?.unwrap_or_else(|| (0..graph.ranks()).collect());
-        Ok(Self { steps: steps.map(|steps| (steps, starts)), measured, ..Self::new(name, graph, devices) })
+        let recorded = (!is_scaled).then_some(recorded_calls);
+        Ok(Self { starts, steps, measured, recorded, coverage, ..Self::new(name, graph, devices) })
     }
 
     /// The graph of one call.
@@ -87,16 +119,30 @@ impl Job {
         if self.graph.has_loops() && ops.saturating_mul(times.into()) > MOST_UNROLLED {
             return Err(Error::too_large(format!("this job can repeat at most {} times", MOST_UNROLLED / ops)));
         }
-        let steps = self.steps.map(|(steps, starts)| (steps.saturating_mul(times), starts));
-        let measured = self.measured.filter(|_| times == 1);
-        Ok(Self { graph: self.graph.repeated(times), steps, measured, ..self })
+        let steps = self.steps.map(|steps| steps.saturating_mul(times));
+        let (measured, recorded) = (self.measured.filter(|_| times == 1), self.recorded.filter(|_| times == 1));
+        Ok(Self { graph: self.graph.repeated(times), steps, measured, recorded, ..self })
     }
 
     /// From when its ranks ended, had it started at `start`.
     fn time(&self, ends: impl Iterator<Item = Time>, start: Time) -> Time {
-        let Some((steps, starts)) = &self.steps else { return ends.max().unwrap_or_default() - start };
-        let share = 1.0 / (f64::from(*steps) * starts.len() as f64);
-        ends.zip(starts).map(|(end, &begin)| (end - start - begin).scaled(share)).sum()
+        collsim_trace::elapsed(self.steps, &self.starts, ends.map(|end| end - start))
+    }
+
+    /// `None` if its recording has no times of calls.
+    fn recorded_calls(&self) -> Option<&[RecordedCall]> {
+        self.recorded.as_deref().filter(|calls| !calls.is_empty())
+    }
+
+    fn call_times(&self, account: &Account) -> Option<CallTimes> {
+        let (calls, times) = (self.recorded_calls()?, account.call_times());
+        let of_step = |time: &dyn Fn(&RecordedCall) -> f64| {
+            calls.iter().map(|it| it.runs * time(it)).sum::<f64>() / f64::from(self.steps.unwrap_or(1))
+        };
+        let (simulated, measured) =
+            (of_step(&|it| times.get(&it.call).map_or(0.0, |it| it.0)), of_step(&|it| it.time.0));
+        let [calls_us, calls_measured_us] = [simulated, measured].map(|time| Some(Micros(time)));
+        Some(CallTimes { calls_us, calls_measured_us, calls_error_pct: error_pct(simulated, measured) })
     }
 }
 
@@ -126,15 +172,16 @@ pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks)
         .iter_mut()
         .map(|job| if is_lone { std::mem::take(&mut job.graph) } else { job.graph.clone() }.delayed(job.start));
     let whole = graphs.reduce(Graph::beside).unwrap_or_default();
-    let (together, kept) = (
-        runner(jobs.iter().flat_map(|job| job.devices.clone()).collect(), options.progress)?,
-        is_watched.then(|| whole.clone()),
-    );
-    let watch = Watch { meters: &account::meters, intervals: true, critical_path: looks.splits && is_lone };
+    let together = runner(jobs.iter().flat_map(|job| job.devices.clone()).collect(), options.progress)?;
+    // Only a job that has the fabric to itself compares with its recording.
+    let kept = (is_watched || (is_lone && jobs[0].recorded_calls().is_some())).then(|| whole.clone());
+    let is_metered = |op: Op| account::is_call(op) || (is_watched && matches!(op, Op::Compute(_)));
+    let meters = |stream: usize, op: Op, _| [is_metered(op).then_some(stream as u32), None];
+    let watch = Watch { meters: &meters, intervals: true, critical_path: looks.splits && is_lone };
     // Times alone and together compare only at one fidelity.
     let fidelity = together.fidelity_for(&whole)?;
-    let run = together.run_at(fidelity, whole, &if is_watched { watch } else { Watch::default() })?;
-    let account = kept.as_ref().map(|graph| account::Account::of(graph, &run));
+    let run = together.run_at(fidelity, whole, &if kept.is_some() { watch } else { Watch::default() })?;
+    let account = kept.as_ref().map(|graph| Account::of(graph, &run, &is_metered));
     let loads = jobs.iter().filter(|_| !is_lone).map(|job| runner(job.devices.clone(), None)?.loads(&job.graph));
     let mut meetings = meetings::of(system.fabric(), &jobs, &loads.collect::<Result<Vec<_>>>()?).into_iter();
 
@@ -145,29 +192,28 @@ pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks)
         let watch = Watch { critical_path: looks.splits, ..Watch::default() };
         let alone = (!is_lone).then(|| runner(job.devices.clone(), None)?.run_at(fidelity, job.graph.clone(), &watch));
         let alone = alone.transpose().map_err(|error| error.about(&job.name))?;
-        let limit = |account: &account::Account| {
-            alone.as_ref().map_or_else(|| Limit::of(account.graph, &run), |it| Limit::of(&job.graph, it))
+        let alone_time = alone.as_ref().map_or(time, |alone| job.time(ends(alone), Time::ZERO));
+        let split = |account: &Account| {
+            let (graph, run) = alone.as_ref().map_or((account.graph, &run), |alone| (&job.graph, alone));
+            let path = split::critical_shares(graph, run, (alone_time.us() / time.us()).min(1.0));
+            Split::of(account, job, ranks.clone(), path)
         };
         let (shared_links, meetings) = meetings.next().unwrap_or_default();
         rows.push(Row {
             job: job.name.clone(),
             ranks: ranks.len() as Rank,
             time_us: time.into(),
-            alone_us: alone.as_ref().map_or(time, |alone| job.time(ends(alone), Time::ZERO)).into(),
+            alone_us: alone_time.into(),
             measured_us: job.measured.map(Micros::from),
             fidelity,
-            error_pct: job
-                .measured
-                .filter(|it| !it.is_zero())
-                .map(|measured| 100.0 * (time.us() / measured.us() - 1.0)),
-            steps: job.steps.as_ref().map(|(steps, _)| *steps),
+            error_pct: job.measured.filter(|_| job.recorded.is_some()).and_then(|it| error_pct(time.us(), it.us())),
+            calls: account.as_ref().filter(|_| is_lone).and_then(|account| job.call_times(account)).unwrap_or_default(),
+            coverage: job.coverage,
+            steps: job.steps,
             operations,
             shared_links,
             meetings,
-            split: account
-                .as_ref()
-                .filter(|_| looks.splits)
-                .map(|account| account.split(job, ranks.clone(), limit(account))),
+            split: account.as_ref().filter(|_| looks.splits).map(split),
         });
         events.extend(account.iter().filter(|_| looks.events).flat_map(|account| account.events(job, ranks.clone())));
         first = ranks.end;

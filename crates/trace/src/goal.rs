@@ -25,6 +25,10 @@ struct Reader<'a> {
     is_in_comment: bool,
 }
 
+pub(crate) fn starts(text: &str) -> bool {
+    text.lines().map(Rest).any(|mut line| line.takes("num_ranks") && line.number().is_ok())
+}
+
 pub(crate) fn read(input: Input, recording: &mut Recording, proceed: Proceed) -> Result<()> {
     let census = Census { file: input.name.clone(), ..Census::default() };
     let (mut reader, mut code) = (Reader { recording, census, block: None, is_in_comment: false }, String::new());
@@ -49,8 +53,28 @@ pub(crate) fn read(input: Input, recording: &mut Recording, proceed: Proceed) ->
     Ok(())
 }
 
-fn number(word: &str) -> Result<u64> {
-    word.parse().map_err(|_| Error::new(format!("`{}` is not a whole number", excerpt(word))).with_hint(STATEMENTS))
+/// What is left of a statement. As in LogGOPSim, no space is needed between a word and a number.
+struct Rest<'a>(&'a str);
+
+impl Rest<'_> {
+    /// Whether `word` comes next.
+    fn takes(&mut self, word: &str) -> bool {
+        self.0.trim_start().strip_prefix(word).map(|rest| self.0 = rest).is_some()
+    }
+
+    fn number(&mut self) -> Result<u64> {
+        let text = self.0.trim_start();
+        let (digits, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
+        let number = digits.parse().map_err(|_| self.error("is not a whole number"))?;
+        self.0 = rest;
+        Ok(number)
+    }
+
+    /// About the next word.
+    fn error(&self, problem: &str) -> Error {
+        let word = self.0.split_whitespace().next().unwrap_or_default();
+        Error::new(format!("`{}` {problem}", excerpt(word))).with_hint(STATEMENTS)
+    }
 }
 
 fn excerpt(text: &str) -> String {
@@ -75,40 +99,33 @@ impl Reader<'_> {
         }
     }
 
-    fn rank(&self, word: &str) -> Result<Rank> {
+    fn rank(&self, number: u64) -> Result<Rank> {
         let ranks = self.recording.ranks.ok_or_else(|| Error::new("`num_ranks` must come first"))?;
-        let rank = Rank::try_from(number(word)?).ok().filter(|&rank| rank < ranks);
-        rank.ok_or_else(|| Error::new(format!("there is no rank {word} among {ranks}")))
+        let rank = Rank::try_from(number).ok().filter(|&rank| rank < ranks);
+        rank.ok_or_else(|| Error::new(format!("there is no rank {number} among {ranks}")))
     }
 
     /// A statement, and the brace that may end it.
     fn piece(&mut self, piece: &str, line: u32) -> Result<()> {
         let text = piece.trim_end_matches(['{', '}']);
         let (label, statement) = text.split_once(':').map_or(("", text), |(label, rest)| (label.trim(), rest));
-        let mut words = statement.split_whitespace();
-        match (words.next(), self.block.take()) {
-            (None, block) if label.is_empty() => self.block = block,
-            (Some("num_ranks"), None) => {
-                _ = self.recording.set_ranks(&self.census.file, number(words.next().unwrap_or_default())?)?
-            }
-            (Some("rank"), None) => {
-                let part = Part {
-                    file: self.census.file.clone(),
-                    rank: self.rank(words.next().unwrap_or_default())?,
-                    ..Part::default()
-                };
+        let mut rest = Rest(statement);
+        match self.block.take() {
+            block if text.trim().is_empty() => self.block = block,
+            None if rest.takes("num_ranks") => _ = self.recording.set_ranks(&self.census.file, rest.number()?)?,
+            None if rest.takes("rank") => {
+                let part = Part { file: self.census.file.clone(), rank: self.rank(rest.number()?)?, ..Part::default() };
                 self.block = Some(Block { part, ..Block::default() });
             }
-            (Some(first), Some(mut block)) => {
-                self.statement(&mut block, (label, line), first, words)
+            None => {
+                return Err(Error::new(format!("`{}` is outside a rank's block", excerpt(text))).with_hint(STATEMENTS));
+            }
+            Some(mut block) => {
+                self.statement(&mut block, (label, line), rest)
                     .map_err(|error| error.about(format!("rank {}", block.part.rank)))?;
                 self.recording
                     .admit(block.part.nodes.len(), block.part.dependencies.len() + block.after_starts.len())?;
                 self.block = Some(block);
-            }
-            _ => {
-                return Err(Error::new(format!("`{}` is outside a rank's block, or no statement", excerpt(text)))
-                    .with_hint(STATEMENTS));
             }
         }
         match piece.ends_with('}') {
@@ -119,46 +136,39 @@ impl Reader<'_> {
         }
     }
 
-    fn statement<'w>(
-        &mut self,
-        block: &mut Block,
-        (label, line): (&str, u32),
-        first: &str,
-        mut words: impl Iterator<Item = &'w str>,
-    ) -> Result<()> {
-        let mut next = || words.next().unwrap_or_default();
-        let second = next();
+    fn statement(&mut self, block: &mut Block, (label, line): (&str, u32), mut rest: Rest) -> Result<()> {
+        let mut words = rest.0.split_whitespace();
+        let [first, second] = [(); 2].map(|()| words.next().unwrap_or_default());
         if matches!(second, "requires" | "irequires") {
             let unknown =
                 |label: &str| Error::new(format!("the node `{}` is not defined before this line", excerpt(label)));
-            let [later, earlier] =
-                [first, next()].map(|label| block.labels.get(label).copied().ok_or_else(|| unknown(label)));
+            let [later, earlier] = [first, words.next().unwrap_or_default()]
+                .map(|label| block.labels.get(label).copied().ok_or_else(|| unknown(label)));
             if second == "requires" { &mut block.part.dependencies } else { &mut block.after_starts }
                 .push([later?, earlier?]);
             self.census.count(second);
             return Ok(());
         }
-        let size = || number(second.trim_end_matches(['b', 'B']));
-        let (work, amount, with) = match (first, if first == "calc" { ["", ""] } else { [next(), next()] }) {
-            ("calc", _) => (Work::Compute, (Time::from_ns(1) * number(second)?).ps(), 0),
-            ("send", ["to", peer]) => (Work::Send, size()?, self.rank(peer)?),
-            ("recv", ["from", "-1"]) => (Work::Receive, size()?, ANY as Rank),
-            ("recv", ["from", peer]) => (Work::Receive, size()?, self.rank(peer)?),
-            _ => {
-                return Err(Error::new(format!("`{}` starts no whole statement", excerpt(first))).with_hint(STATEMENTS));
+        let broken = || Rest(first).error("starts no whole statement");
+        let verb = ["calc", "send", "recv"].into_iter().find(|verb| rest.takes(verb)).ok_or_else(broken)?;
+        let number = rest.number()?;
+        _ = verb != "calc" && (rest.takes("b") || rest.takes("B"));
+        let (work, amount, with) = match verb {
+            "calc" => (Work::Compute, Time::from_ns(number).ps(), 0),
+            "send" if rest.takes("to") => (Work::Send, number, self.rank(rest.number()?)?),
+            "recv" if rest.takes("from") => {
+                (Work::Receive, number, if rest.takes("-1") { ANY as Rank } else { self.rank(rest.number()?)? })
             }
+            _ => return Err(broken()),
         };
         let (mut tag, mut cpu, mut nic) = (0, 0, 0);
-        loop {
-            match [next(), next()] {
-                ["", _] => break,
-                ["tag", "-1"] if work == Work::Receive => tag = ANY,
-                ["tag", word] => tag = number(word)?.min(ANY - 1),
-                ["cpu", word] => cpu = number(word)? as u32,
-                ["nic", word] => nic = number(word)? as u32,
-                [word, _] => {
-                    return Err(Error::new(format!("`{}` is not tag, cpu or nic", excerpt(word))).with_hint(STATEMENTS));
-                }
+        while !rest.0.trim_start().is_empty() {
+            match ["tag", "cpu", "nic"].into_iter().find(|key| rest.takes(key)) {
+                Some("tag") if work == Work::Receive && rest.takes("-1") => tag = ANY,
+                Some("tag") => tag = rest.number()?.min(ANY - 1),
+                Some("cpu") => cpu = rest.number()? as u32,
+                Some(_) => nic = rest.number()? as u32,
+                None => return Err(rest.error("is not tag, cpu or nic")),
             }
         }
         let queue = if work == Work::Compute {
@@ -171,7 +181,7 @@ impl Reader<'_> {
         if !label.is_empty() && block.labels.insert(label.into(), index).is_some() {
             return Err(Error::new(format!("two nodes are called `{}`", excerpt(label))));
         }
-        self.census.count(first);
+        self.census.count(verb);
         self.census.send(if work == Work::Send { amount } else { 0 });
         Ok(())
     }

@@ -85,78 +85,100 @@ impl<'a> Input<'a> {
         }
     }
 
+    /// The start of its text.
+    fn start(&self) -> String {
+        let mut text = String::new();
+        _ = decoded(&self.head[..]).read_to_string(&mut text);
+        text
+    }
+
     /// `None` if it is no trace.
     pub fn recognised(&self) -> Option<Format> {
-        let mut text = Vec::new();
-        _ = decoded(&self.head[..]).read_to_end(&mut text);
-        let text = String::from_utf8_lossy(&text);
-        if text.contains(|c: char| c.is_control() && !c.is_whitespace()) && crate::chakra::starts(&self.head) {
-            return Some(Format::Chakra);
-        }
-        let text = text.trim_start();
-        let Some(inside) = text.strip_prefix('{') else {
-            let is_simai = text.lines().next()?.contains("model_parallel_NPU_group");
-            let count = |line: &str| line.trim_start().strip_prefix("num_ranks")?.trim_start().chars().next();
-            let is_goal = text.split(['\n', '\r']).filter_map(count).any(|first| first.is_ascii_digit());
-            return [(is_simai, Format::SimAi), (is_goal, Format::Goal)].into_iter().find(|it| it.0).map(|it| it.1);
+        let text = self.start();
+        let object = text.trim_start().strip_prefix('{');
+        let is_profile = |inside: &str| {
+            ["\"traceEvents\"", "\"deviceProperties\"", "\"distributedInfo\""].iter().any(|key| inside.contains(key))
         };
-        let is_profile =
-            ["\"traceEvents\"", "\"deviceProperties\"", "\"distributedInfo\""].iter().any(|key| text.contains(key));
-        let is_groups = inside.contains('[')
-            && inside.chars().all(|c| c.is_ascii_digit() || c.is_whitespace() || "\":,[]}".contains(c));
-        [(is_profile, Format::Profile), (is_groups, Format::Groups)].into_iter().find(|it| it.0).map(|it| it.1)
+        let is_groups = |inside: &str| {
+            inside.contains('[')
+                && inside.chars().all(|c| c.is_ascii_digit() || c.is_whitespace() || "\":,[]}".contains(c))
+        };
+        let is_binary = text.contains(|c: char| c.is_control() && !c.is_whitespace());
+        match object {
+            Some(inside) if is_profile(inside) => Some(Format::Profile),
+            _ if is_binary && crate::chakra::starts(&self.head) => Some(Format::Chakra),
+            Some(inside) => is_groups(inside).then_some(Format::Groups),
+            None if crate::simai::starts(&text) => Some(Format::SimAi),
+            None => crate::goal::starts(&text).then_some(Format::Goal),
+        }
+    }
+
+    /// Why it is refused, if it is a trace in a known format that cannot be replayed.
+    pub fn refusal(&self) -> Option<Error> {
+        let text = Some(self.start()).filter(|text| text.trim_start().starts_with(['{', '[']))?;
+        let has = |word: &str| text.contains(&format!("\"{word}\""));
+        let (what, hint) = match () {
+            () if self.recognised().is_some() => return None,
+            () if ["workload_graph", "COMP_NODE", "COMM_COLL_NODE", "COMM_SEND_NODE"].into_iter().any(has) => (
+                "a Chakra trace in JSON form, which collsim does not read",
+                "give the trace in Chakra's binary form, as files named NAME.RANK.et",
+            ),
+            () if has("schema") && has("nodes") => (
+                "one of PyTorch's execution traces, which have no times",
+                "give the profiler's JSON, or convert both to Chakra",
+            ),
+            () => return None,
+        };
+        Some(Error::new(format!("{} is {what}", self.name)).with_hint(hint))
     }
 
     pub fn format(&self) -> Result<Format> {
-        self.recognised().ok_or_else(|| {
-            let error = Error::new(format!(
-                "{} is {}",
-                self.name,
-                if self.head.is_empty() { "empty" } else { "no trace that collsim reads" }
-            ));
-            error.with_hint(match self.is_execution_trace() {
-                true => "PyTorch's execution traces have no times: give the profiler's JSON, or convert both to Chakra",
-                false => "the formats are PyTorch's profiler JSON, Chakra, GOAL and SimAI's workloads",
-            })
-        })
-    }
-
-    pub fn is_execution_trace(&self) -> bool {
-        let head = String::from_utf8_lossy(&self.head);
-        head.trim_start().starts_with('{') && ["\"schema\"", "\"nodes\""].iter().all(|key| head.contains(key))
+        let unknown = || {
+            let what = if self.head.is_empty() { "empty" } else { "no trace that collsim reads" };
+            Error::new(format!("{} is {what}", self.name))
+                .with_hint("the formats are PyTorch's profiler JSON, Chakra, GOAL and SimAI's workloads")
+        };
+        self.recognised().ok_or_else(|| self.refusal().unwrap_or_else(unknown))
     }
 
     pub(crate) fn bytes(self) -> impl BufRead + 'a {
         BufReader::with_capacity(HEAD as usize, Cursor::new(self.head).chain(self.rest))
     }
 
-    pub(crate) fn text(self) -> impl BufRead + 'a {
-        BufReader::with_capacity(HEAD as usize, decoded(Cursor::new(self.head).chain(self.rest)))
+    pub(crate) fn json(self) -> impl Read + 'a {
+        BufReader::with_capacity(HEAD as usize, WithoutControls(decoded(self.bytes())))
     }
 
     /// Calls `read` with each line and its number, and gives an error of that its place.
     pub(crate) fn for_lines(self, mut read: impl FnMut(&str, u32) -> Result<()>) -> Result<()> {
-        let (name, mut text, mut line) = (self.name.clone(), self.text(), Vec::new());
+        let (name, mut line) = (self.name.clone(), String::new());
+        let mut text = BufReader::with_capacity(HEAD as usize, decoded(self.bytes()));
         for number in 1..u32::MAX {
             line.clear();
-            match (&mut text)
-                .take(LONGEST_LINE.0)
-                .read_until(b'\n', &mut line)
-                .map_err(|cause| unreadable(&name, &cause))?
-            {
+            match (&mut text).take(LONGEST_LINE.0).read_line(&mut line).map_err(|cause| unreadable(&name, &cause))? {
                 0 => break,
                 length if length as u64 == LONGEST_LINE.0 => {
                     return Err(Error::too_large(format!("line {number} of {name} is longer than {LONGEST_LINE}")));
                 }
-                // Old Macs end lines with a carriage return.
-                _ => String::from_utf8_lossy(&line).split('\r').try_for_each(|part| read(part, number)),
+                _ => read(&line, number).map_err(|error| error.about(format!("{name}:{number}")))?,
             }
-            .map_err(|error| error.about(format!("{name}:{number}")))?;
         }
         Ok(())
     }
 }
 
+/// As UTF-8. A byte that is no text becomes U+FFFD.
 fn decoded(bytes: impl Read) -> impl Read {
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+    DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true).build(bytes)
+}
+
+/// Has spaces for control characters, which PyTorch writes into names and JSON forbids there.
+struct WithoutControls<R>(R);
+
+impl<R: Read> Read for WithoutControls<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        buffer[..count].iter_mut().for_each(|byte| *byte = if *byte == b'\n' { b'\n' } else { b' '.max(*byte) });
+        Ok(count)
+    }
 }

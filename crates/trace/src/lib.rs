@@ -4,6 +4,7 @@
 //! finds an order that cannot deadlock, and deals the nodes to streams. Nothing here knows a fabric.
 
 pub mod chakra;
+mod coverage;
 mod goal;
 mod input;
 mod link;
@@ -11,9 +12,10 @@ mod profile;
 mod recording;
 mod simai;
 
+pub use coverage::Coverage;
 pub use input::{Format, Input};
-pub use link::{Machine, Replayable};
-pub use profile::{Timing, Timings};
+pub use link::{Machine, RecordedCall, Replayable};
+pub use profile::{Timing, Timings, elapsed};
 pub use recording::{Census, Recording};
 
 use collsim_terms::{Error, Result};

@@ -1,16 +1,17 @@
 //! What the readers make of a job's files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{Hash, Hasher};
 
 use collsim_graph::{Kind, Label};
-use collsim_terms::{Collective, Error, MAX_RANKS, Rank, Result};
+use collsim_terms::{Collective, Dtype, Error, MAX_RANKS, Rank, Result};
 use collsim_units::Time;
 use indexmap::IndexSet;
 use rustc_hash::FxHasher;
 use serde::Serialize;
 
 use crate::Format;
+use crate::coverage::{Amount, Gap};
 use crate::profile::Measured;
 
 pub(crate) const MOST_NODES: usize = 20_000_000;
@@ -23,7 +24,7 @@ pub(crate) const ANY: u64 = u64::MAX;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Work {
     Compute,
-    /// Its amount is one rank's input, but in SimAI's all-gather the whole buffer.
+    /// Its amount is one rank's input; in a profile's scatter its output, and in SimAI's workloads the whole buffer.
     Collective(Collective),
     Send,
     Receive,
@@ -61,14 +62,37 @@ impl Node {
 /// The ranks of a collective.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Group {
-    /// All ranks, under a name.
-    Whole(String),
-    /// Its name, and its ranks unless another file lists them.
-    Named(String, Option<Vec<Rank>>),
+    /// All ranks: the job's default group.
+    Whole,
+    /// The trace does not say, so all ranks are assumed.
+    Unstated,
+    /// Some file lists its ranks under this name.
+    Named(String),
     /// Those around the rank that lie `stride` apart: so many, or all within one of so many `stages`.
     Strided { stride: u32, size: Option<u32>, stages: u32 },
     /// Those that differ from the rank only on these levels of the machine.
     Along(Vec<bool>),
+}
+
+/// What the files say of the groups of one name.
+#[derive(Clone, Debug, Default, Hash)]
+pub(crate) struct Listing {
+    /// Groups that were split from one parent can share their name. An empty one has all ranks.
+    pub siblings: Vec<Vec<Rank>>,
+    /// What the job says that they are for, such as `mesh_tp`.
+    pub description: String,
+}
+
+/// How a call went in the recorded run.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Recorded {
+    /// That its kernel took, which includes waiting for peers.
+    pub time: Time,
+    /// How many calls that kernel ran at once.
+    pub sharers: u32,
+    /// In microseconds, on the rank's clock.
+    pub end: f64,
+    pub dtype: Option<Dtype>,
 }
 
 /// One rank's part of a trace.
@@ -80,6 +104,12 @@ pub(crate) struct Part {
     /// A node, and one whose end it waits for.
     pub dependencies: Vec<[u32; 2]>,
     pub queues: IndexSet<Queue>,
+    /// Those that it sends to or receives from.
+    pub peers: BTreeSet<Rank>,
+    /// By node.
+    pub recorded: BTreeMap<u32, Recorded>,
+    /// Its communication that is not simulated.
+    pub gaps: BTreeMap<Gap, Amount>,
     pub measured: Option<Measured>,
 }
 
@@ -142,14 +172,15 @@ pub struct Recording {
     pub ranks: Option<Rank>,
     /// Of each file.
     pub censuses: Vec<Census>,
-    /// What was assumed, or is replayed as recorded.
+    /// What was assumed.
     pub notes: IndexSet<String>,
     /// In order of rank.
     pub(crate) parts: Vec<Part>,
     pub(crate) groups: IndexSet<Group>,
-    /// The ranks of named groups.
-    pub(crate) listed: BTreeMap<String, Vec<Rank>>,
+    pub(crate) listed: BTreeMap<String, Listing>,
     pub(crate) labels: IndexSet<(String, Kind)>,
+    /// Nodes that count their operations and give no duration.
+    pub(crate) untimed_compute: u64,
     /// Nodes and dependencies, of the parts so far.
     size: [usize; 2],
 }
@@ -166,6 +197,25 @@ impl Recording {
 
     pub(crate) fn group(&mut self, group: Group) -> u32 {
         self.groups.insert_full(group).0 as u32
+    }
+
+    /// Adds to what is known of the groups called `name`.
+    pub(crate) fn list(&mut self, name: &str, ranks: Option<Vec<Rank>>, description: Option<&str>) {
+        let listing = self.listed.entry(name.into()).or_default();
+        listing.siblings.retain(|known| Some(known) != ranks.as_ref());
+        listing.siblings.extend(ranks);
+        description.into_iter().for_each(|text| text.clone_into(&mut listing.description));
+    }
+
+    /// The ranks of the group called `name` that `rank` is in, as last listed.
+    pub(crate) fn group_around(&self, name: &str, rank: Rank) -> Option<&[Rank]> {
+        let siblings = &self.listed.get(name)?.siblings;
+        siblings.iter().rev().find(|ranks| ranks.is_empty() || ranks.contains(&rank)).map(Vec::as_slice)
+    }
+
+    /// What a node's time counts as. GOAL's nodes have no labels.
+    pub(crate) fn kind(&self, node: &Node) -> Option<Kind> {
+        self.labels.get_index(node.label as usize).map(|label| label.1)
     }
 
     pub(crate) fn note(&mut self, text: &str) {
@@ -187,6 +237,8 @@ impl Recording {
     pub(crate) fn add(&mut self, mut part: Part) -> Result<()> {
         self.admit(part.nodes.len(), part.dependencies.len())?;
         self.size = [self.size[0] + part.nodes.len(), self.size[1] + part.dependencies.len()];
+        let messages = part.nodes.iter().filter(|node| matches!(node.work, Work::Send | Work::Receive));
+        part.peers.extend(messages.map(|node| node.with).filter(|&peer| peer < MAX_RANKS));
         part.nodes.shrink_to_fit();
         part.dependencies.shrink_to_fit();
         self.parts.push(part);
@@ -206,11 +258,18 @@ impl Recording {
 
     pub(crate) fn finish(mut self) -> Result<Self> {
         self.parts.sort_by_key(|part| part.rank);
+        if self.format == Some(Format::Profile) {
+            crate::profile::join(&mut self);
+        }
         match self.parts.array_windows().find(|[a, b]| a.rank == b.rank) {
             Some([a, b]) => Err(Error::new(format!("rank {} comes twice: in {} and in {}", a.rank, a.file, b.file))
                 .with_hint("give the files of one job and one recording")),
             None => Ok(self),
         }
+    }
+
+    pub(crate) fn part_of(&self, rank: Rank) -> Option<usize> {
+        self.parts.binary_search_by_key(&rank, |part| part.rank).ok()
     }
 
     /// Tells it from another in a few words.

@@ -1,12 +1,20 @@
 //! SimAI's workloads: a row for each layer, which all ranks run.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use collsim_graph::Kind;
 use collsim_terms::{Collective, Error, Result};
 use collsim_units::Time;
 
+use crate::coverage::Gap;
 use crate::recording::{Census, Group, Node, Part, Work};
 use crate::{Input, Recording};
 
+const TENSOR_KEY: &str = "model_parallel_NPU_group";
+/// The passes of a row.
+const FORWARD: usize = 0;
+const INPUT_GRADIENT: usize = 1;
+const WEIGHT_GRADIENT: usize = 2;
 const FIELDS: usize = 12;
 
 /// What a layer does in one of its three passes.
@@ -19,7 +27,6 @@ struct Pass {
 struct Row {
     line: u32,
     name: String,
-    /// Forward, for the input's gradient, and for the weights'.
     passes: [Pass; 3],
     update: Time,
 }
@@ -47,12 +54,59 @@ fn row(words: &[&str], line: u32) -> Result<Row> {
     Ok(Row { line, name: words[0].into(), passes: [pass(2)?, pass(5)?, pass(8)?], update: time(11)? })
 }
 
+/// Whether `text` starts with a workload's header: a policy with the tensor groups, or a policy and the count of rows.
+pub(crate) fn starts(text: &str) -> bool {
+    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+    let [header, count] = [(); 2].map(|()| lines.next().unwrap_or_default());
+    let is_policy =
+        ["MICRO", "DATA", "MODEL", "HYBRID_", "DISTRIBUTED_INFERENCE"].iter().any(|it| header.starts_with(it));
+    header.contains(TENSOR_KEY) || (is_policy && count.parse::<u64>().is_ok())
+}
+
+/// The words of the first line: a policy, and keys with their values.
+#[derive(Default)]
+struct Header(Vec<String>);
+
+impl Header {
+    /// The numbers from the one after `key` on.
+    fn after(&self, key: &str) -> impl Iterator<Item = Result<u64>> {
+        self.0.iter().skip_while(move |word| *word != key).skip(1).map(|word| number(word))
+    }
+
+    fn given(&self, key: &str) -> Result<Option<u64>> {
+        self.after(key).next().transpose()
+    }
+
+    fn degree(&self, key: &str) -> Result<u32> {
+        Ok(self.given(key)?.unwrap_or(1).clamp(1, 1 << 24) as u32)
+    }
+
+    /// A count, and then so many rows.
+    fn rows(&self, key: &str) -> Result<BTreeSet<usize>> {
+        let count = self.given(key)?.unwrap_or(0) as usize;
+        self.after(key).skip(1).take(count).map(|row| Ok(row? as usize)).collect()
+    }
+
+    /// Tensor, data, expert, and the data group of an expert.
+    fn groups(&self) -> Result<[Group; 4]> {
+        let policy = self.0.first().map_or("", String::as_str);
+        if policy == "MICRO" || self.given(TENSOR_KEY)?.is_none() {
+            return Ok([(); 4].map(|()| if policy.starts_with("HYBRID") { Group::Unstated } else { Group::Whole }));
+        }
+        let (tp, ep, stages) = (self.degree(TENSOR_KEY)?, self.degree("ep")?, self.degree("pp")?);
+        let groups = [(1, Some(tp)), (tp, None), (tp, Some(ep)), (tp.saturating_mul(ep), None)];
+        Ok(groups.map(|(stride, size)| Group::Strided { stride, size, stages }))
+    }
+}
+
 pub(crate) fn read(input: Input, recording: &mut Recording) -> Result<()> {
-    let (file, mut header, mut declared, mut rows) = (input.name.clone(), Vec::new(), None, Vec::new());
+    let (file, mut header, mut declared, mut rows) = (input.name.clone(), Header::default(), None, Vec::new());
     input.for_lines(|line, at| {
         match &Vec::from_iter(line.split_whitespace())[..] {
             [] => {}
-            words if header.is_empty() => header.extend(words.iter().map(|word| word.trim_end_matches(':').to_owned())),
+            words if header.0.is_empty() => {
+                header.0.extend(words.iter().map(|word| word.trim_end_matches(':').to_owned()))
+            }
             [count] if declared.is_none() => declared = Some(number(count)?),
             words => rows.push(row(words, at)?),
         }
@@ -64,72 +118,85 @@ pub(crate) fn read(input: Input, recording: &mut Recording) -> Result<()> {
             Error::new(format!("{file} declares {declared} rows and has {}", rows.len())).with_hint("is it cut off?")
         );
     }
-    let given =
-        |key: &str| header.array_windows().find(|[name, _]| name == key).map(|[_, value]| number(value)).transpose();
-    let degree = |key: &str| {
-        Ok::<_, Error>(given(key).map_err(|error| error.about(&file))?.unwrap_or(1).clamp(1, 1 << 24) as u32)
-    };
-    let (tp, ep, pp) = (degree("model_parallel_NPU_group")?, degree("ep")?, degree("pp")?);
-    given("all_gpus")?.map(|ranks| recording.set_ranks(&file, ranks)).transpose()?;
-    if pp > 1 {
-        let bubble = 100.0 * f64::from(pp - 1) / f64::from(degree("ga")?) / f64::from(degree("vpp")?);
-        recording.note(&format!("{file} has no pipeline's messages, so each stage runs by itself; SimAI's formula adds a bubble of {bubble:.1}%"));
-    }
-    if given("checkpoints")? > Some(0) {
-        recording.note(&format!("the checkpoints of {file} are not recomputed"));
-    }
-    let groups = [(1, Some(tp)), (tp, None), (tp, Some(ep)), (tp.saturating_mul(ep), None)];
-    let groups = groups.map(|(stride, size)| recording.group(Group::Strided { stride, size, stages: pp }));
-    let census = Census { file: file.clone(), ..Census::default() };
-    Writer { recording, groups, census, part: Part { file, ..Part::default() }, last: None }.write(&rows)
+    let mut census =
+        Census { file: file.clone(), counts: [("rows".into(), rows.len() as u64)].into(), ..Census::default() };
+    let calls = rows.iter().flat_map(|row| &row.passes).filter(|pass| pass.collective != "NONE");
+    calls.for_each(|pass| census.collective(&pass.collective, pass.bytes));
+    recording.censuses.push(census);
+    Writer::write(&file, &header, &rows, recording).map_err(|error| error.about(&file))
 }
 
 struct Writer<'a> {
     recording: &'a mut Recording,
-    /// Tensor, data, expert, and the data group of an expert.
     groups: [u32; 4],
-    census: Census,
     part: Part,
     /// What the device did last.
     last: Option<u32>,
+    /// The reductions of the weights' gradients, which run beside what follows.
+    overlapped: Vec<u32>,
 }
 
 impl Writer<'_> {
-    /// Only the weights' gradients are reduced beside what follows.
-    fn write(mut self, rows: &[Row]) -> Result<()> {
-        let (device, mut overlapped) = (self.part.queue("device", None)?, Vec::new());
-        for (row, pass) in rows.iter().map(|row| (row, 0)).chain(rows.iter().rev().flat_map(|row| [(row, 1), (row, 2)]))
-        {
-            let label = self.recording.label(&row.name, Kind::Compute);
-            self.last =
-                Some(self.part.add(Node::compute(row.line.into(), device, label, row.passes[pass].time), self.last));
-            match self.collective(row, pass)? {
-                call if pass == 2 => overlapped.extend(call),
-                call => self.last = call.or(self.last),
-            }
+    fn write(file: &str, header: &Header, rows: &[Row], recording: &mut Recording) -> Result<()> {
+        header.given("all_gpus")?.map(|ranks| recording.set_ranks(file, ranks)).transpose()?;
+        let (groups, part) =
+            (header.groups()?.map(|it| recording.group(it)), Part { file: file.into(), ..Part::default() });
+        let mut writer = Writer { recording, groups, part, last: None, overlapped: Vec::new() };
+        if let stages @ 2.. = header.degree("pp")? {
+            let chunks = f64::from(header.degree("ga")?) * f64::from(header.degree("vpp")?);
+            writer.bubble(rows, f64::from(stages - 1) / chunks)?;
+            writer.part.gaps.entry(Gap::BetweenStages).or_default().untimed += 2.0 * chunks;
         }
-        let update = Node::compute(
-            0,
-            device,
-            self.recording.label("update", Kind::Compute),
-            rows.iter().map(|row| row.update).sum(),
-        );
-        self.part.add(update, overlapped.into_iter().chain(self.last));
-        self.census.counts.insert("rows".into(), rows.len() as u64);
-        self.recording.censuses.push(self.census);
-        self.recording.add(self.part)
+        rows.iter().try_for_each(|row| writer.pass(row, FORWARD))?;
+        let (checkpoints, recomputing) = (header.rows("checkpoints")?, header.rows("checkpoint_initiates")?);
+        for (index, row) in rows.iter().enumerate().rev() {
+            let saved = checkpoints.range(..=index).last().filter(|_| recomputing.contains(&index));
+            rows[*saved.unwrap_or(&index)..index].iter().try_for_each(|row| writer.pass(row, FORWARD))?;
+            writer.pass(row, INPUT_GRADIENT)?;
+            writer.pass(row, WEIGHT_GRADIENT)?;
+        }
+        let update = writer.compute("update", 0, rows.iter().map(|row| row.update).sum())?;
+        writer.part.dependencies.extend(writer.overlapped.iter().map(|&call| [update, call]));
+        writer.recording.add(writer.part)
     }
 
-    fn collective(&mut self, row: &Row, pass: usize) -> Result<Option<u32>> {
-        let Pass { collective: name, bytes, .. } = &row.passes[pass];
-        if name == "NONE" {
-            return Ok(None);
+    /// While the pipeline fills and drains, a stage waits for the others to do this `share` of the passes.
+    fn bubble(&mut self, rows: &[Row], share: f64) -> Result<()> {
+        let time = rows.iter().flat_map(|row| &row.passes).map(|pass| pass.time).sum::<Time>();
+        self.compute("pipeline bubble", 0, time.scaled(share))?;
+        self.recording.admit((2.0 * share * rows.len() as f64).min(1e15) as usize, 0)?;
+        let mut counts = BTreeMap::<_, f64>::new();
+        let blocking = rows.iter().flat_map(|row| &row.passes[..WEIGHT_GRADIENT]);
+        blocking.for_each(|pass| *counts.entry((&pass.collective, pass.bytes)).or_default() += 1.0);
+        for ((name, bytes), count) in counts.into_iter().filter(|((name, bytes), _)| *name != "NONE" && *bytes > 0) {
+            let (whole, rest) = ((count * share) as usize, (count * share).fract());
+            for bytes in std::iter::repeat_n(bytes, whole).chain([(bytes as f64 * rest) as u64]) {
+                self.collective(name, 0, bytes, FORWARD)?;
+            }
         }
-        self.census.collective(name, *bytes);
+        Ok(())
+    }
+
+    fn pass(&mut self, row: &Row, pass: usize) -> Result<()> {
+        let Pass { time, collective, bytes } = &row.passes[pass];
+        self.compute(&row.name, row.line, *time)?;
+        self.collective(collective, row.line, *bytes, pass)
+    }
+
+    fn compute(&mut self, name: &str, line: u32, time: Time) -> Result<u32> {
+        let (queue, label) = (self.part.queue("device", None)?, self.recording.label(name, Kind::Compute));
+        let node = self.add(Node::compute(line.into(), queue, label, time))?;
+        Ok(*self.last.insert(node))
+    }
+
+    fn collective(&mut self, name: &str, line: u32, bytes: u64, pass: usize) -> Result<()> {
+        if name == "NONE" || bytes == 0 {
+            return Ok(());
+        }
         let (collective, group) = match name.split_once('_') {
             Some((collective, "EP")) => (collective, 2),
             Some((collective, "DP_EP")) => (collective, 3),
-            _ => (name.as_str(), usize::from(pass == 2)),
+            _ => (name, usize::from(pass == WEIGHT_GRADIENT)),
         };
         let collective = match collective {
             "ALLREDUCE" => Collective::AllReduce,
@@ -137,22 +204,33 @@ impl Writer<'_> {
             "REDUCESCATTER" => Collective::ReduceScatter,
             "ALLTOALL" => Collective::AllToAll,
             _ => {
-                self.recording.note("collectives other than ALLREDUCE, ALLGATHER, REDUCESCATTER and ALLTOALL are skipped, as SimAI does");
-                return Ok(None);
+                self.part.gaps.entry(Gap::UnknownToSimAi).or_default().untimed += 1.0;
+                return Ok(());
             }
         };
-        let queue =
-            if pass == 2 { self.part.queue("gradients", Some(group as u32)) } else { self.part.queue("device", None) }?;
-        let label = self.recording.label(collective.name(), Kind::Communication);
-        let node = Node {
+        let queue = match pass {
+            WEIGHT_GRADIENT => self.part.queue("gradients", Some(group as u32)),
+            _ => self.part.queue("device", None),
+        }?;
+        let (label, with) = (self.recording.label(collective.name(), Kind::Communication), self.groups[group]);
+        let node = self.add(Node {
             work: Work::Collective(collective),
             queue,
-            with: self.groups[group],
-            amount: *bytes,
+            with,
+            amount: bytes,
             tag: 0,
-            id: row.line.into(),
+            id: line.into(),
             label,
-        };
-        Ok((*bytes > 0).then(|| self.part.add(node, self.last)))
+        })?;
+        match pass {
+            WEIGHT_GRADIENT => self.overlapped.push(node),
+            _ => self.last = Some(node),
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, node: Node) -> Result<u32> {
+        self.recording.admit(self.part.nodes.len(), 0)?;
+        Ok(self.part.add(node, self.last))
     }
 }

@@ -141,9 +141,7 @@ fn measured(recording: Recording, nodes: Option<u32>, task: &Task) -> Result<(St
         (recording.censuses[0].file.clone(), recording.timings(nodes)?);
     task.notes(notes);
     if rows.is_empty() {
-        return Err(
-            Error::new(format!("{name} shows no collective with a size")).with_hint("profile with record_shapes=True")
-        );
+        return Err(Error::new(format!("{name} shows no collective with a size")));
     }
     let row = |Timing { collective, ranks, nodes, dtype, size, time }| {
         let (op, method, algorithm, protocol, channels, gpus_per_process, topology) = Default::default();

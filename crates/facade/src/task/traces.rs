@@ -37,7 +37,7 @@ impl Task<'_> {
     pub fn trace_format(&self, input: &Input) -> Result<Option<Format>> {
         let formats = self.trace_files(input)?.into_iter().map(|file| {
             let file = self.open(&file)?;
-            if file.is_execution_trace() { file.format().map(Some) } else { Ok(file.recognised()) }
+            file.refusal().map_or_else(|| Ok(file.recognised()), Err)
         });
         formats
             .map(Result::transpose)
@@ -57,9 +57,18 @@ impl Task<'_> {
         // A damaged trace must be reported, and not passed over.
         let is_named_so =
             |path: &Path| path.extension().is_some_and(|it| ["et", "gz", "goal"].iter().any(|own| it == *own));
-        let is_trace =
-            |path: &PathBuf| is_named_so(path) || self.open(&path.into()).is_ok_and(|file| file.recognised().is_some());
-        Ok(paths.into_iter().filter(is_trace).map(Input::from).collect())
+        let (mut traces, mut refused) = (Vec::new(), Vec::new());
+        for path in paths {
+            match self.open(&(&path).into()) {
+                Ok(file) if file.refusal().is_some() => refused.push(path.into()),
+                file if is_named_so(&path) || file.as_ref().is_ok_and(|it| it.recognised().is_some()) => {
+                    traces.push(path.into())
+                }
+                _ => {}
+            }
+        }
+        // One in a format that is not read is named only if nothing else is there to replay.
+        Ok(if traces.is_empty() { refused } else { traces })
     }
 
     /// Of one job.

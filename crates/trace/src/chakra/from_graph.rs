@@ -79,8 +79,9 @@ impl Writer<'_> {
                 }
             }
         }
-        let listed =
-            Vec::from_iter(own.into_iter().map(|(name, ranks)| json!({ "pg_name": name.to_string(), "ranks": ranks })));
+        let listed = Vec::from_iter(own.into_iter().map(
+            |(name, (ranks, purpose))| json!({ "pg_name": name.to_string(), "pg_desc": purpose, "ranks": ranks }),
+        ));
         nodes.0[listing as usize].inputs = Some(IoInfo { values: format!("['{}']", json!(listed)).into() });
         nodes
     }
@@ -98,14 +99,14 @@ impl Writer<'_> {
         }
     }
 
-    /// The nodes that end it. `own` gets the groups that the rank is in.
+    /// The nodes that end it. `own` gets the groups that the rank is in, and the name of the first call in each.
     fn call(
         &mut self,
         nodes: &mut Nodes,
         (op, id): (Op, u32),
         (rank, stream): (Rank, u32),
         after: &[u64],
-        own: &mut BTreeMap<usize, Vec<Rank>>,
+        own: &mut BTreeMap<usize, (Vec<Rank>, String)>,
     ) -> Vec<u64> {
         let Call { label, communicator, exchange, size, .. } = self.graph.costs.calls[id as usize];
         let (name, (group, number)) =
@@ -124,11 +125,10 @@ impl Writer<'_> {
             Exchange::Collective(collective) => {
                 let next = self.names.len() + 1;
                 let (group_name, _) = *self.names.entry((communicator, number, stream)).or_insert((next, group));
-                own.entry(group_name).or_insert_with(|| group.to_vec());
-                // Of two types that run alike, the first is the usual one, but for `SCATTER`.
-                let is_its = |&(name, it): &(&str, Collective)| it == collective && name != "SCATTER";
-                let input =
-                    if collective == Collective::AllGather { size.0.div_ceil(group.len() as u64) } else { size.0 };
+                own.entry(group_name).or_insert_with(|| (group.to_vec(), name.clone()));
+                let is_its = |&(_, it): &(&str, Collective)| it == collective;
+                let is_block = matches!(collective, Collective::AllGather | Collective::Gather);
+                let input = if is_block { size.0.div_ceil(group.len() as u64) } else { size.0 };
                 let attr = vec![
                     attribute("comm_type", Value::Int64(COLLECTIVES.iter().position(is_its).unwrap_or(0) as i64)),
                     attribute("comm_size", Value::Int64(input as i64)),

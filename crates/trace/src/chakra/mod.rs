@@ -2,6 +2,7 @@
 
 mod from_graph;
 mod from_schedule;
+mod order;
 mod proto;
 mod write;
 
@@ -15,8 +16,9 @@ use prost::Message;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
+use crate::coverage::{Gap, is_communication};
 use crate::input::unreadable;
-use crate::recording::{Census, Group, Node, Part, Work};
+use crate::recording::{Census, Group, Node, Part, Recorded, Work};
 use crate::{Input, Proceed, Recording};
 pub use from_graph::of_graph;
 pub use from_schedule::of_schedule;
@@ -26,6 +28,7 @@ pub use write::{Files, is_exported};
 const LARGEST_RECORD: Bytes = Bytes::mib(64);
 /// What `duration_micros` cannot hold. Other readers ignore it.
 const PICOSECONDS: &str = "duration_ps";
+const HOST: &str = "host";
 
 /// Whether `head` starts with a whole record, or with most of a large one.
 pub(crate) fn starts(mut head: &[u8]) -> bool {
@@ -122,8 +125,10 @@ impl Reader<'_> {
             let wrong = |value| Error::new(format!("`{name}` cannot be {value}"));
             node.integer(name).map(|value| u64::try_from(value).map_err(|_| wrong(value))).transpose()
         };
-        let (is_on_host, size, stream) =
-            (node.integer("is_cpu_op") == Some(1), whole("comm_size")?, node.integer("stream").map(|it| it as u32));
+        let (is_on_host, size) = (node.integer("is_cpu_op") == Some(1), whole("comm_size")?);
+        // Older conversions from PyTorch give a kernel's stream as its thread.
+        let stream = node.integer("stream").or(node.integer("tid")).map(|it| it as u32);
+        let time = whole(PICOSECONDS)?.map_or(Time::from_ns(1000) * node.duration_micros, Time::from_ps);
         let exchange = match (node.kind, size.filter(|_| !is_on_host)) {
             (COLLECTIVE, Some(size)) => {
                 let number = whole("comm_type")?.unwrap_or(0);
@@ -139,31 +144,40 @@ impl Reader<'_> {
             }
             _ => None,
         };
-        if let Some((work, with, amount)) = exchange {
-            self.census.send(if work == Work::Send { amount } else { 0 });
-            let (queue, tag) =
-                (self.part.queue("communication", stream)?, node.integer("comm_tag").unwrap_or(0) as u32);
-            let label = self.recording.label(&node.name, Kind::Communication);
-            return Ok(Node { work, queue, with, amount, tag: tag.into(), id: node.id, label });
-        }
-
-        let (queue, kind) = match node.kind {
-            _ if is_on_host => (self.part.queue("host", None)?, Kind::Host),
-            SEND | RECEIVE | COLLECTIVE => {
-                self.recording.note("calls that have no size or peer take the time that was recorded");
-                (self.part.queue("communication", stream)?, Kind::Communication)
-            }
-            ..=METADATA => (self.part.queue("metadata", None)?, Kind::Idle),
-            _ => (self.part.queue("compute", stream)?, Kind::Compute),
+        let kind = match node.kind {
+            _ if is_on_host => Kind::Host,
+            SEND | RECEIVE | COLLECTIVE => Kind::Communication,
+            ..=METADATA => Kind::Idle,
+            _ if is_communication(&node.name) => Kind::Communication,
+            _ => Kind::Compute,
         };
-        if node.kind == METADATA {
-            self.read_listed(node);
+        let queue = match kind {
+            Kind::Host => self.part.queue(HOST, None),
+            Kind::Idle => self.part.queue("metadata", None),
+            // A node that only signals does not wait for its stream's turn.
+            Kind::Compute if stream.is_none() || time.is_zero() => self.part.queue("compute", stream),
+            Kind::Communication if stream.is_none() => self.part.queue("communication", None),
+            _ => self.part.queue("stream", stream),
+        }?;
+        let own = Node::compute(node.id, queue, self.recording.label(&node.name, kind), time);
+        let Some((work, with, amount)) = exchange else {
+            match kind {
+                Kind::Communication => self.part.gaps.entry(Gap::Undescribed).or_default().add(time),
+                Kind::Compute if time.is_zero() && node.integer("num_ops") > Some(0) => {
+                    self.recording.untimed_compute += 1
+                }
+                _ if node.kind == METADATA => self.read_listed(node)?,
+                _ => {}
+            }
+            return Ok(own);
+        };
+        self.census.send(if work == Work::Send { amount } else { 0 });
+        if !time.is_zero() {
+            self.part
+                .recorded
+                .insert(self.part.nodes.len() as u32, Recorded { time, sharers: 1, end: 0.0, dtype: None });
         }
-        let time = whole(PICOSECONDS)?.map_or(Time::from_ns(1000) * node.duration_micros, Time::from_ps);
-        if time.is_zero() && kind == Kind::Compute && node.integer("num_ops") > Some(0) {
-            self.recording.note("nodes that have operations but no duration take no time");
-        }
-        Ok(Node::compute(node.id, queue, self.recording.label(&node.name, kind), time))
+        Ok(Node { work, with, amount, tag: (node.integer("comm_tag").unwrap_or(0) as u32).into(), ..own })
     }
 
     fn group(&mut self, node: &proto::Node) -> u32 {
@@ -172,25 +186,32 @@ impl Reader<'_> {
             _ => node.integer("pg_name").map(|number| number.to_string()).unwrap_or_default(),
         };
         self.recording.group(match node.value("involved_dim") {
-            _ if !matches!(name.as_str(), "" | "0") => Group::Named(name, None),
+            _ if !matches!(name.as_str(), "" | "0") => Group::Named(name),
             Some(Value::Bools(levels)) if levels.values.contains(&false) => Group::Along(levels.values.clone()),
-            _ => Group::Whole(String::new()),
+            _ => Group::Whole,
         })
     }
 
     /// PyTorch writes its groups as JSON inside a printed list of one string.
-    fn read_listed(&mut self, node: &proto::Node) {
+    fn read_listed(&mut self, node: &proto::Node) -> Result<()> {
         #[derive(Deserialize)]
         struct Listed {
             pg_name: String,
+            pg_desc: Option<String>,
             ranks: Vec<Rank>,
+            #[serde(alias = "pg_size")]
+            group_size: Option<u64>,
         }
         let values = node.inputs.as_ref().and_then(|inputs| inputs.values.get(2..inputs.values.len().checked_sub(2)?));
-        for Listed { pg_name, ranks } in
+        for Listed { pg_name, pg_desc, ranks, group_size } in
             values.and_then(|json| serde_json::from_slice::<Vec<_>>(json).ok()).unwrap_or_default()
         {
-            self.recording.listed.entry(pg_name).or_insert(ranks);
+            if let Some(all) = group_size.filter(|_| ranks.is_empty()) {
+                self.recording.set_ranks(&self.part.file, all)?;
+            }
+            self.recording.list(&pg_name, Some(ranks), pg_desc.as_deref());
         }
+        Ok(())
     }
 
     fn finish(self) -> Result<()> {
@@ -205,7 +226,7 @@ impl Reader<'_> {
             return Err(Error::new(format!("{place} has node {} twice", node.id)));
         }
         // In a conversion from PyTorch, control leads to the caller, which is often missing or makes a cycle.
-        let (is_by_data, has_host) = (!by_data.is_empty(), part.queues.iter().any(|queue| queue.name == "host"));
+        let (is_by_data, has_host) = (!by_data.is_empty(), part.queues.iter().any(|queue| queue.name == HOST));
         let is_converted = is_by_data && has_host && !by_control.is_empty();
         for (node, id) in if is_by_data { by_data } else { by_control } {
             match index_of.get(&id) {
@@ -221,38 +242,22 @@ impl Reader<'_> {
             }
         }
         if is_converted {
-            follow_kernels(&mut part);
+            order::follow_kernels(&mut part, recording);
+        }
+        if has_host {
+            order::chain_streams(&mut part);
         }
         recording.censuses.push(census);
         recording.add(part)
     }
 }
 
-/// The converter from PyTorch can leave a collective with only its launch to wait for. It then follows the kernel that was
-/// launched before it, as on a GPU.
-fn follow_kernels(part: &mut Part) {
-    let name = |node: u32| part.queues[usize::from(part.nodes[node as usize].queue)].name;
-    let mut follows_device = vec![false; part.nodes.len()];
-    part.dependencies.iter().for_each(|&[node, earlier]| follows_device[node as usize] |= name(earlier) == "compute");
-    let (mut kernel, mut added) = (None, Vec::new());
-    for node in 0..part.nodes.len() as u32 {
-        match (name(node), part.nodes[node as usize].work) {
-            ("compute", _) => kernel = Some(node),
-            (_, Work::Collective(_)) if !follows_device[node as usize] => {
-                added.extend(kernel.map(|kernel| [node, kernel]));
-            }
-            _ => {}
-        }
-    }
-    part.dependencies.extend(added);
-}
-
 pub(crate) fn read_groups(input: Input, recording: &mut Recording) -> Result<()> {
     let name = input.name.clone();
-    let groups: BTreeMap<String, Vec<Rank>> = serde_json::from_reader(input.text()).map_err(|cause| {
+    let groups: BTreeMap<String, Vec<Rank>> = serde_json::from_reader(input.json()).map_err(|cause| {
         Error::new(format!("{name} is no list of groups: {cause}"))
             .with_hint(r#"write it like {"7": [0, 2], "8": [1, 3]}"#)
     })?;
-    recording.listed.extend(groups);
+    groups.into_iter().for_each(|(name, ranks)| recording.list(&name, Some(ranks), None));
     Ok(())
 }

@@ -10,14 +10,15 @@ pub const COLLECTIVE: i32 = 7;
 pub const NODE_TYPES: [&str; 8] = ["INVALID", "METADATA", "MEM_LOAD", "MEM_STORE", "COMP", "SEND", "RECV", "COLL"];
 
 pub const COLLECTIVES: [(&str, collsim_terms::Collective); 10] = {
-    use collsim_terms::Collective::{AllGather, AllReduce, AllToAll, Broadcast, Reduce, ReduceScatter};
+    use collsim_terms::Collective::{
+        AllGather, AllReduce, AllToAll, Broadcast, Gather, Reduce, ReduceScatter, Scatter,
+    };
     [
         ("ALL_REDUCE", AllReduce),
         ("REDUCE", Reduce),
         ("ALL_GATHER", AllGather),
-        // A gather's root takes in what all do in an all-gather, and a scatter's sends what all do in a reduce-scatter.
-        ("GATHER", AllGather),
-        ("SCATTER", ReduceScatter),
+        ("GATHER", Gather),
+        ("SCATTER", Scatter),
         ("BROADCAST", Broadcast),
         ("ALL_TO_ALL", AllToAll),
         ("REDUCE_SCATTER", ReduceScatter),

@@ -1,12 +1,32 @@
 //! The distinct calls of a trace.
 
+use std::collections::BTreeMap;
+
 use collsim_graph::{Call, CallId, CommunicatorId, Exchange};
 use collsim_terms::{Error, Rank, Result};
-use collsim_units::Bytes;
+use collsim_units::{Bytes, Micros, Time};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 const MOST_CALLS: usize = 1_000_000;
+
+/// How long a call took in the recording, without waiting for late ranks.
+#[derive(Clone, Copy, Debug)]
+pub struct RecordedCall {
+    pub call: CallId,
+    /// How often the mean rank took part.
+    pub runs: f64,
+    pub time: Micros,
+}
+
+/// The runs of one call, each counted for every rank that recorded it.
+#[derive(Clone, Copy)]
+struct Runs {
+    count: f64,
+    total: Micros,
+    least: Time,
+    is_seen_whole: bool,
+}
 
 #[derive(Default)]
 pub(super) struct Calls {
@@ -16,6 +36,7 @@ pub(super) struct Calls {
     /// Their communicators follow those of the collectives.
     pub pairs: IndexSet<[Rank; 2], FxBuildHasher>,
     known: FxHashMap<(CommunicatorId, Exchange, Bytes, u16), CallId>,
+    runs: BTreeMap<CallId, Runs>,
 }
 
 impl Calls {
@@ -30,5 +51,25 @@ impl Calls {
             self.tracks.push(track);
             self.all.len() as CallId - 1
         }))
+    }
+
+    /// A run of `call` among so many `ranks`, of which so many were `seen`, and the least `time` among those.
+    pub fn record(&mut self, call: CallId, [seen, ranks]: [usize; 2], time: Time) {
+        let runs =
+            self.runs.entry(call).or_insert(Runs { count: 0.0, total: Micros(0.0), least: time, is_seen_whole: true });
+        runs.count += seen as f64;
+        runs.total.0 += seen as f64 * time.us();
+        runs.least = runs.least.min(time);
+        runs.is_seen_whole &= seen == ranks;
+    }
+
+    /// Of so many `parts`. Where ranks were not seen, any run may have waited for them, and the shortest did so least.
+    pub fn recorded(&self, parts: usize) -> Vec<RecordedCall> {
+        let of = |(&call, runs): (&CallId, &Runs)| RecordedCall {
+            call,
+            runs: runs.count / parts as f64,
+            time: if runs.is_seen_whole { Micros(runs.total.0 / runs.count) } else { runs.least.into() },
+        };
+        self.runs.iter().map(of).collect()
     }
 }

@@ -1,31 +1,45 @@
 //! Pairing the ranks' collectives: the k-th of a group on one rank is the k-th on the others.
 
+use std::collections::BTreeSet;
+
 use collsim_graph::{Communicator, CommunicatorId};
 use collsim_terms::{Collective, Error, MAX_SIZE, Rank, Result};
 use collsim_units::Bytes;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashMap;
 
-use crate::recording::{Group, Node, Work};
+use crate::recording::{Group, Node, Recorded, Work};
 use crate::{Format, Recording};
 
 /// The collectives of one group.
 pub(crate) struct Session {
+    /// An index into the recording's.
+    pub group: u32,
     pub communicator: CommunicatorId,
+    /// In the recorded job.
     pub ranks: Vec<Rank>,
     /// Whether its like tile the job, so that any rank has one.
-    is_regular: bool,
+    pub is_tiled: bool,
     /// For each member that has a trace: its part, and its node in each call.
     pub members: Vec<(usize, Vec<u32>)>,
     /// With sizes as in nccl-tests.
     pub calls: Vec<(Collective, Bytes)>,
 }
 
+impl Session {
+    /// Of the member whose kernel was shortest in call `at`, and so waited least for the others.
+    pub fn least_recorded(&self, recording: &Recording, at: usize) -> Option<Recorded> {
+        let own = self.members.iter().filter_map(|(part, nodes)| recording.parts[*part].recorded.get(&nodes[at]));
+        own.copied().filter(|it| !it.time.is_zero()).min_by_key(|it| it.time)
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Sessions {
     pub all: Vec<Session>,
     pub communicators: IndexSet<Communicator>,
-    pub has_uneven_exchange: bool,
+    /// Those in which the ranks differ in size.
+    pub uneven: BTreeSet<Collective>,
 }
 
 impl Sessions {
@@ -42,20 +56,23 @@ impl Sessions {
             }
         }
         let (mut sessions, mut tilings) = (Self::default(), FxHashMap::default());
-        for (group, members) in found.into_values() {
+        for ((id, _), (group, members)) in found {
             let calls = sessions.agreed(recording, &group, &members)?;
-            let (stride, size) = (group.get(1).map_or(1, |second| second.wrapping_sub(group[0])), group.len() as u32);
-            let is_regular = group.array_windows().all(|[a, b]| b.checked_sub(*a) == Some(stride))
-                && ranks.is_multiple_of(stride.saturating_mul(size))
-                && (group[0] / stride).is_multiple_of(size);
-            let mut add = |communicator| sessions.communicators.insert_full(communicator).0 as CommunicatorId;
-            let communicator = match is_regular {
-                true => {
-                    *tilings.entry((stride, size)).or_insert_with(|| add(Communicator::strided(ranks, stride, size)))
-                }
-                false => add(Communicator::new(size, group.iter().copied())),
-            };
-            sessions.all.push(Session { communicator, ranks: group, is_regular, members, calls });
+            let pattern = Vec::from_iter(group.iter().map(|rank| rank.wrapping_sub(group[0])));
+            let communicators = &mut sessions.communicators;
+            let mut add = |communicator| communicators.insert_full(communicator).0;
+            let tiled = *tilings.entry(pattern).or_insert_with(|| Communicator::tiled(&group, ranks).map(&mut add));
+            let tiled = tiled.filter(|&tiled| communicators[tiled].groups().any(|own| own == group));
+            let alone = || communicators.insert_full(Communicator::new(group.len() as u32, group.iter().copied())).0;
+            let communicator = tiled.unwrap_or_else(alone) as CommunicatorId;
+            sessions.all.push(Session {
+                group: id,
+                communicator,
+                ranks: group,
+                is_tiled: tiled.is_some(),
+                members,
+                calls,
+            });
         }
         Ok(sessions)
     }
@@ -71,7 +88,7 @@ impl Sessions {
             return Ok(Vec::new());
         };
         let made = FxHashMap::from_iter(members.iter().map(|(part, nodes)| (*part, nodes.len())));
-        for part in group.iter().filter_map(|rank| recording.parts.binary_search_by_key(rank, |part| part.rank).ok()) {
+        for part in group.iter().filter_map(|&rank| recording.part_of(rank)) {
             if let Some(&node) = nodes.get(made.get(&part).copied().unwrap_or(0)) {
                 let (other, count) = (&recording.parts[part], made.get(&part).copied().unwrap_or(0));
                 let problem = format!(
@@ -88,18 +105,22 @@ impl Sessions {
         let call = |part: usize, node: u32| {
             let Node { work, amount, .. } = recording.parts[part].nodes[node as usize];
             let collective = if let Work::Collective(collective) = work { collective } else { Collective::default() };
-            let is_part = collective == Collective::AllGather && recording.format != Some(Format::SimAi);
-            (collective, Bytes(amount) * if is_part { group.len() as u64 } else { 1 })
+            let is_block = match collective {
+                Collective::AllGather | Collective::Gather => recording.format != Some(Format::SimAi),
+                Collective::Scatter => recording.format == Some(Format::Profile),
+                _ => false,
+            };
+            (collective, Bytes(amount) * if is_block { group.len() as u64 } else { 1 })
         };
-        let mut calls = Vec::from_iter(nodes.iter().map(|&node| call(*longest, node)));
-        for (part, own) in members {
-            for ((&node, agreed), &first) in own.iter().zip(&mut calls).zip(nodes) {
-                let (collective, size) = call(*part, node);
+        let agreed = |(at, &first): (usize, &u32)| {
+            let (agreed, mut largest, mut sum) = (call(*longest, first), Bytes::ZERO, 0u128);
+            for (part, own) in members {
+                let (collective, size) = call(*part, own[at]);
                 if size > MAX_SIZE {
                     return Err(Error::too_large(format!("{size} is above the limit of {MAX_SIZE}"))
-                        .about(recording.place(*part, node)));
+                        .about(recording.place(*part, own[at])));
                 }
-                if collective != agreed.0 || (size != agreed.1 && collective != Collective::AllToAll) {
+                if collective != agreed.0 || (size != agreed.1 && !collective.has_block_per_rank()) {
                     let problem = format!(
                         "the ranks disagree: this is {collective} of {size}, and {} is {} of {}",
                         recording.place(*longest, first),
@@ -107,42 +128,29 @@ impl Sessions {
                         agreed.1
                     );
                     let hint = "if the files are of one run but incomplete, replay one of them alone";
-                    return Err(Error::new(problem).about(recording.place(*part, node)).with_hint(hint));
+                    return Err(Error::new(problem).about(recording.place(*part, own[at])).with_hint(hint));
                 }
-                self.has_uneven_exchange |= size != agreed.1;
-                agreed.1 = agreed.1.max(size);
+                self.uneven.extend((size != agreed.1 && collective != Collective::Scatter).then_some(collective));
+                (largest, sum) = (largest.max(size), sum + u128::from(size.0));
             }
-        }
-        Ok(calls)
-    }
-
-    /// Whether the first part can stand for ranks that have no trace.
-    pub fn check_stand_ins(&self, recording: &Recording) -> Result<()> {
-        let own = self.all.iter().filter(|session| !session.is_regular).flat_map(|session| &session.members);
-        let irregular =
-            own.filter(|(part, _)| *part == 0).map(|(_, nodes)| (nodes[0], "its group has no like for other ranks"));
-        let messages = recording.parts[0]
-            .nodes
-            .iter()
-            .zip(0..)
-            .filter(|(node, _)| matches!(node.work, Work::Send | Work::Receive));
-        match irregular.chain(messages.map(|(_, node)| (node, "it names one peer"))).next() {
-            Some((node, cause)) => {
-                Err(Error::new(format!("this cannot stand for the ranks that have no trace: {cause}"))
-                    .about(recording.place(0, node))
-                    .with_hint("give the traces of all ranks"))
-            }
-            None => Ok(()),
-        }
+            let size = match agreed.0 {
+                // Only a scatter's root has the whole as its input.
+                Collective::AllToAll | Collective::Scatter => largest,
+                // A rank whose block has a size of its own counts the whole as if all blocks were like that.
+                _ => Bytes((sum / members.len() as u128) as u64),
+            };
+            Ok((agreed.0, size))
+        };
+        nodes.iter().enumerate().map(agreed).collect()
     }
 }
 
 /// Of the `group` that `rank` is in, among `ranks`.
 fn members(recording: &Recording, group: &Group, rank: Rank, ranks: Rank, levels: &[u32]) -> Result<Vec<Rank>> {
     let members: Vec<Rank> = match group {
-        Group::Whole(_) => Vec::new(),
-        Group::Named(name, own) => own.as_ref().or(recording.listed.get(name)).cloned().ok_or_else(|| {
-            Error::new(format!("no file lists the ranks of group `{name}`"))
+        Group::Whole | Group::Unstated => Vec::new(),
+        Group::Named(name) => recording.group_around(name, rank).map(Vec::from).ok_or_else(|| {
+            Error::new(format!("no file lists the ranks of a group `{name}` that has rank {rank}"))
                 .with_hint("pass Chakra's file of groups with --groups")
         })?,
         &Group::Strided { stride, size, stages } => {
@@ -175,7 +183,7 @@ fn members(recording: &Recording, group: &Group, rank: Rank, ranks: Rank, levels
     let is_each_once = || IndexSet::<&Rank>::from_iter(&members).len() == members.len();
     match () {
         () if members.is_empty() => Ok((0..ranks).collect()),
-        () if members.contains(&rank) && members.iter().all(|&member| member < ranks) && is_each_once() => Ok(members),
-        () => Err(Error::new(format!("its group must list rank {rank}, no rank twice, and none from {ranks} on"))),
+        () if members.iter().all(|&member| member < ranks) && is_each_once() => Ok(members),
+        () => Err(Error::new(format!("its group must list no rank twice, and none from {ranks} on"))),
     }
 }

@@ -106,7 +106,6 @@ struct Rehearsal<'a> {
 
 pub(super) fn of(
     recording: &Recording,
-    ranks: Rank,
     sessions: &Sessions,
     calls: &mut Calls,
     proceed: Proceed,
@@ -137,7 +136,7 @@ pub(super) fn of(
         if rehearsal.clock.is_multiple_of(65_536) {
             proceed()?;
         }
-        rehearsal.start(part as usize, node, time, ranks)?;
+        rehearsal.start(part as usize, node, time)?;
     }
     rehearsal.check()?;
     Ok(rehearsal.parts.into_iter().map(|part| part.order).collect())
@@ -148,7 +147,7 @@ impl Rehearsal<'_> {
         self.recording.parts[part].nodes[node as usize]
     }
 
-    fn start(&mut self, part: usize, index: u32, time: u64, ranks: Rank) -> Result<()> {
+    fn start(&mut self, part: usize, index: u32, time: u64) -> Result<()> {
         let (node, recording) = (self.node(part, index), self.recording);
         let mut occupy = |duration: u64| {
             let free = &mut self.parts[part].free[usize::from(node.queue)];
@@ -162,8 +161,7 @@ impl Rehearsal<'_> {
             }
             Work::Send => {
                 let end = occupy(node.amount.saturating_mul(PER_BYTE));
-                let receiver =
-                    recording.parts.binary_search_by_key(&node.with, |it| it.rank).ok().filter(|_| node.with < ranks);
+                let receiver = recording.part_of(node.with);
                 let problem = |words: String| Error::new(words).about(recording.place(part, index));
                 let receiver = receiver.ok_or_else(|| {
                     problem(format!("this send is unmatched: there is no trace of rank {}", node.with))
@@ -232,6 +230,12 @@ impl Rehearsal<'_> {
                 format!("this receives {room} bytes, and {} sends {size}", self.recording.place(sender.0, sender.1));
             return Err(Error::new(problem).about(self.recording.place(part, index)));
         }
+        let ends = [(part, index), sender]
+            .into_iter()
+            .filter_map(|(part, node)| self.recording.parts[part].recorded.get(&node));
+        if let Some(least) = ends.map(|it| it.time).min().filter(|_| call.0 != NO_CALL) {
+            self.calls.record(call.0, [2, 2], least);
+        }
         self.parts[part].order.calls[index as usize] = if call.0 == NO_CALL { (NO_CALL, sender.1) } else { call };
         self.end(part, index, arrival.max(self.parts[part].ready[index as usize]));
         Ok(())
@@ -256,10 +260,13 @@ impl Rehearsal<'_> {
             queues.push(queue);
             queues.len() - 1
         });
-        let call = match session.ranks.len() {
+        let call = match self.sessions.communicators[session.communicator as usize].size() {
             1 => NO_CALL,
             _ => self.calls.of(session.communicator, Exchange::Collective(collective), size, track as u16)?,
         };
+        if let Some(least) = session.least_recorded(self.recording, at as usize).filter(|_| call != NO_CALL) {
+            self.calls.record(call, [session.members.len(), session.ranks.len()], least.time);
+        }
         let queue = |(part, node): (usize, u32)| usize::from(self.recording.parts[part].nodes[node as usize].queue);
         let start = members().map(|member| self.parts[member.0].free[queue(member)]).fold(time, u64::max);
         let end = start.saturating_add(LATENCY).saturating_add(size.0.saturating_mul(PER_BYTE));

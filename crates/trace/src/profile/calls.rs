@@ -1,4 +1,4 @@
-//! What an event says of the call that a NCCL kernel runs. The kernel's own name is not to be trusted.
+//! What events say of the call that a kernel runs. The kernel's own name is not to be trusted.
 
 use collsim_terms::{Collective, Dtype, MAX_RANKS, Rank};
 use serde_json::Value;
@@ -6,36 +6,42 @@ use serde_json::Value;
 use super::events::{Args, Whole};
 use crate::recording::Work;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Call {
     /// As the file spells it.
-    pub name: String,
+    pub name: Option<String>,
     pub dtype: Option<Dtype>,
-    /// Of the rank's input.
+    /// Of the rank's input or, in a scatter, where only the root has one, of its output.
     pub bytes: Option<u64>,
-    /// Its name, and its ranks if they are listed whole.
-    pub group: Option<(String, Option<Vec<Rank>>)>,
+    pub group: Option<String>,
+    pub group_size: Option<Rank>,
     pub peer: Option<Rank>,
 }
 
 impl Call {
     /// From a kernel or a `record_param_comms` of a newer file.
     pub fn described(args: &Args) -> Option<Self> {
-        let (name, dtype) =
-            (args.collective.as_str().filter(|&name| name != "wait")?, args.dtype.as_str().and_then(dtype));
-        let elements = args.inputs.whole().filter(|&count| count > 0).or(args.outputs.whole()).or(args.inputs.whole());
-        let strided = || {
-            let [first, stride, size] = [&args.first_rank, &args.rank_stride, &args.group_size].map(rank);
-            let (first, stride) = (first?, stride.filter(|&stride| stride > 0)?);
-            (0..size?).map(|member| member.checked_mul(stride)?.checked_add(first)).collect()
+        let name = args.collective.as_str().filter(|&name| name != "wait")?;
+        let (dtype, group_size) = (args.dtype.as_str().and_then(dtype), rank(&args.group_size));
+        let (inputs, outputs) = (args.inputs.whole(), args.outputs.whole());
+        let elements = match name {
+            "scatter" => outputs.or_else(|| inputs?.checked_div(group_size?.into())),
+            _ => inputs.filter(|&count| count > 0).or(outputs).or(inputs),
         };
         Some(Self {
-            name: name.into(),
+            name: Some(name.into()),
             dtype,
-            bytes: elements.zip(dtype).map(|(count, dtype)| (dtype.size() * count).0),
-            group: text(&args.group_name).map(|name| (name, ranks(&args.group_ranks).or_else(strided))),
+            bytes: bytes(elements, dtype),
+            group: text(&args.group_name),
+            group_size,
             peer: rank(if name.contains("send") { &args.target } else { &args.source }),
         })
+    }
+
+    /// From a `record_param_comms` of an older file, whose last argument is the size of the group.
+    pub fn sized(args: &Args) -> Option<Self> {
+        let size = args.arguments.as_array()?.last()?.as_str()?.parse().ok().filter(|&size| size > 0)?;
+        Some(Self { group_size: Some(size), ..Self::default() })
     }
 
     /// From an annotation such as `nccl:all_reduce`. Its peers, as in `nccl:recv 1<-0`, are no global ranks.
@@ -48,18 +54,30 @@ impl Call {
             }
         }
         let dtype = args.types[0].as_str().and_then(dtype);
-        let bytes = elements(&args.dims[0]).zip(dtype).map(|(count, dtype)| (dtype.size() * count).0);
-        Self { name: name.into(), dtype, bytes, group: None, peer: None }
+        Self { name: Some(name.into()), dtype, bytes: bytes(elements(&args.dims[0]), dtype), ..Self::default() }
+    }
+
+    /// With what only `other` says.
+    pub fn or(self, other: &Self) -> Self {
+        Self {
+            name: self.name.or_else(|| other.name.clone()),
+            dtype: self.dtype.or(other.dtype),
+            bytes: self.bytes.or(other.bytes),
+            group: self.group.or_else(|| other.group.clone()),
+            group_size: self.group_size.or(other.group_size),
+            peer: self.peer.or(other.peer),
+        }
     }
 
     pub fn work(&self) -> Option<Work> {
-        use Collective::{AllGather, AllReduce, AllToAll, Broadcast, Reduce, ReduceScatter};
-        let letters: String =
-            self.name.chars().filter(char::is_ascii_alphabetic).flat_map(char::to_lowercase).collect();
+        use Collective::{AllGather, AllReduce, AllToAll, Broadcast, Gather, Reduce, ReduceScatter, Scatter};
+        let letters = self.name.as_ref()?.to_lowercase().replace('_', "");
         let collectives = [
             ("allreduce", AllReduce),
             ("reducescatter", ReduceScatter),
-            ("gather", AllGather),
+            ("allgather", AllGather),
+            ("gather", Gather),
+            ("scatter", Scatter),
             ("alltoall", AllToAll),
             ("broadcast", Broadcast),
             ("barrier", AllReduce),
@@ -73,6 +91,10 @@ impl Call {
     }
 }
 
+fn bytes(elements: Option<u64>, dtype: Option<Dtype>) -> Option<u64> {
+    Some((dtype?.size() * elements?).0)
+}
+
 pub(super) fn rank(value: &Value) -> Option<Rank> {
     value.whole()?.try_into().ok().filter(|&rank| rank <= MAX_RANKS)
 }
@@ -81,10 +103,34 @@ pub(super) fn text(value: &Value) -> Option<String> {
     value.as_str().map(String::from).or_else(|| value.whole().map(|number| number.to_string()))
 }
 
-/// A list, or one printed as a string. `None` if that was cut short, or is empty.
-pub(super) fn ranks(value: &Value) -> Option<Vec<Rank>> {
-    let ranks = value.as_str().map_or_else(|| serde_json::from_value(value.clone()), serde_json::from_str::<Vec<Rank>>);
-    ranks.ok().filter(|ranks| !ranks.is_empty())
+/// The ranks of the group that an event names.
+pub(super) fn members(args: &Args) -> Option<Vec<Rank>> {
+    let [first, stride, size] = [&args.first_rank, &args.rank_stride, &args.group_size].map(rank);
+    ranks(&args.group_ranks, size).or_else(|| strided(first?, stride?, size?))
+}
+
+/// The ranks of a group of `size`, from a list or one that is printed as a string. A long one is printed as
+/// `[0, 2, 4, ..., 62]`, and is completed if its steps are even.
+pub(super) fn ranks(value: &Value, size: Option<Rank>) -> Option<Vec<Rank>> {
+    let numbers = |text: &str| {
+        let words = text.split(['[', ']', ',', ' ']).filter(|word| !word.is_empty());
+        words.map(|word| word.parse().ok()).collect::<Option<Vec<Rank>>>()
+    };
+    let ranks = match value.as_str().map(|text| (text, text.split_once("..."))) {
+        None => value.as_array()?.iter().map(rank).collect::<Option<_>>()?,
+        Some((text, None)) => numbers(text)?,
+        Some((_, Some((start, end)))) => {
+            let (start, end) = (numbers(start)?, numbers(end)?);
+            let all = strided(*start.first()?, start.get(1)?.checked_sub(start[0])?, size?);
+            all.filter(|all| all.starts_with(&start) && all.ends_with(&end) && !end.is_empty())?
+        }
+    };
+    Some(ranks).filter(|ranks| !ranks.is_empty())
+}
+
+fn strided(first: Rank, stride: u32, size: u32) -> Option<Vec<Rank>> {
+    let last = size.checked_sub(1)?.checked_mul(stride)?.checked_add(first)?;
+    (stride > 0 && last < MAX_RANKS).then(|| (first..=last).step_by(stride as usize).collect())
 }
 
 /// PyTorch's names and C's. A type that NCCL lacks counts as one of its width.

@@ -1,15 +1,11 @@
 //! What a profile measured: its steps, on one clock for all ranks.
 
-use std::collections::BTreeMap;
-
-use collsim_terms::{Dtype, Rank};
 use collsim_units::{Time, median};
 
 use super::events::Header;
-use super::{DeviceOp, Span};
+use super::window::Window;
 use crate::Recording;
 use crate::link::Sessions;
-use crate::recording::{Node, Work};
 
 /// Through how many groups a clock is passed on.
 const MOST_HOPS: usize = 4;
@@ -17,39 +13,44 @@ const MOST_HOPS: usize = 4;
 /// Of one rank.
 #[derive(Clone, Debug)]
 pub(crate) struct Measured {
-    /// From its first step's start until its host and GPU were both done.
-    pub span: Span,
-    steps: u32,
-    /// NCCL's, by node.
-    pub(super) kernels: BTreeMap<u32, (Span, Option<Dtype>)>,
+    /// When its host began the first step. Times are in microseconds, on its own clock.
+    pub(super) start: f64,
+    /// How much later its GPU was done with earlier steps, and how long host and GPU took from then on.
+    lag: f64,
+    length: f64,
+    pub steps: u32,
+    pub(super) first_step: Option<u64>,
+    pub(super) host: Option<String>,
     pub(super) gpu: Option<String>,
-    /// Those that its host has.
-    pub(super) gpus: Option<u32>,
+    /// How many it sees.
+    pub(super) gpus: u32,
 }
 
 impl Measured {
-    pub(super) fn new(header: &Header, start: f64, steps: u32) -> Self {
-        let gpus = header.devices.as_array().map(|devices| devices.len() as u32).filter(|&count| count > 0);
-        let gpu = header.devices[0]["name"].as_str().map(String::from);
-        Self { span: Span { start, end: start }, steps, kernels: BTreeMap::new(), gpu, gpus }
-    }
-
-    pub(super) fn add(&mut self, node: u32, op: &DeviceOp) {
-        self.span.end = self.span.end.max(op.span.end);
-        self.kernels.extend(op.is_nccl.then(|| (node, (op.span, op.call.as_ref().and_then(|call| call.dtype)))));
+    pub(super) fn new(header: &Header, &Window { span, steps, first_step, measured, .. }: &Window) -> Self {
+        Self {
+            start: span.start,
+            lag: measured.start - span.start,
+            length: measured.end - measured.start,
+            steps,
+            first_step,
+            host: header.host.as_str().map(String::from),
+            gpu: header.devices[0]["name"].as_str().map(String::from),
+            gpus: header.devices.as_array().map_or(0, Vec::len) as u32,
+        }
     }
 }
 
 #[derive(Default)]
 pub(crate) struct Clock {
-    /// Of each part.
+    /// When the time of each part begins to count.
     pub starts: Vec<Time>,
     pub steps: Option<u32>,
     pub measured: Option<Time>,
 }
 
-/// Gives each part's first node the time by which its recording began late. Hosts' clocks differ, so they are set by the
-/// ends of the collectives that they share.
+/// Gives each part's first node the time by which its recording began late. Hosts' clocks differ, so they are set by
+/// the ends of the collectives that they share.
 pub(crate) fn align(recording: &mut Recording, sessions: &Sessions) -> Clock {
     let Some(measured) = recording.parts.iter().map(|part| part.measured.as_ref()).collect::<Option<Vec<_>>>() else {
         return Clock::default();
@@ -64,7 +65,7 @@ pub(crate) fn align(recording: &mut Recording, sessions: &Sessions) -> Clock {
             else {
                 continue;
             };
-            let end = |part: usize, node: &u32| measured[part].kernels.get(node).map_or(0.0, |(span, _)| span.end);
+            let end = |part: usize, node: &u32| recording.parts[part].recorded.get(node).map_or(0.0, |it| it.end);
             for (part, own) in &session.members {
                 shifts[*part].get_or_insert_with(|| {
                     shift + median(its.iter().zip(own).map(|(a, b)| end(known, a) - end(*part, b))).unwrap_or(0.0)
@@ -72,38 +73,24 @@ pub(crate) fn align(recording: &mut Recording, sessions: &Sessions) -> Clock {
             }
         }
     }
-    let starts = Vec::from_iter(
-        measured
-            .iter()
-            .zip(shifts)
-            .map(|(it, shift)| shift.map_or(measured[0].span.start, |shift| it.span.start + shift)),
-    );
-    let first = starts.iter().copied().fold(f64::INFINITY, f64::min);
-    let lengths = measured.iter().map(|it| it.span.end - it.span.start);
+    let start = |(it, shift): (&&Measured, Option<f64>)| shift.map_or(measured[0].start, |shift| it.start + shift);
+    let mut lates = Vec::from_iter(measured.iter().zip(shifts).map(start));
+    let first = lates.iter().copied().fold(f64::INFINITY, f64::min);
+    lates.iter_mut().for_each(|late| *late -= first);
+    let starts = Vec::from_iter(lates.iter().zip(&measured).map(|(late, it)| Time::from_us(late + it.lag)));
+    let lengths = measured.iter().map(|it| Time::from_us(it.length));
     let steps = measured.iter().map(|it| it.steps).min().filter(|&steps| steps > 0);
-    let time = match steps {
-        Some(steps) => lengths.sum::<f64>() / measured.len() as f64 / f64::from(steps),
-        None => lengths.zip(&starts).map(|(length, start)| start - first + length).fold(0.0, f64::max),
-    };
-    let starts = Vec::from_iter(starts.into_iter().map(|start| Time::from_us(start - first)));
-    recording.parts.iter_mut().zip(&starts).for_each(|(part, start)| part.nodes[0].amount = start.ps());
-    replay_lone_messages_as_recorded(recording);
-    Clock { starts, steps, measured: Some(Time::from_us(time)) }
+    let time = elapsed(steps, &starts, starts.iter().zip(lengths).map(|(&start, length)| start + length));
+    recording.parts.iter_mut().zip(lates).for_each(|(part, late)| part.nodes[0].amount = Time::from_us(late).ps());
+    Clock { starts, steps, measured: Some(time) }
 }
 
-/// Messages cannot be replayed while ranks have no profile, since a stand-in would name the wrong peers.
-fn replay_lone_messages_as_recorded(recording: &mut Recording) {
-    let (is_whole, mut has_any) = (recording.ranks == Some(recording.parts.len() as Rank), false);
-    for part in recording.parts.iter_mut().filter(|_| !is_whole) {
-        for (&index, (span, _)) in part.measured.iter().flat_map(|measured| &measured.kernels) {
-            let node = &mut part.nodes[index as usize];
-            if matches!(node.work, Work::Send | Work::Receive) {
-                (*node, has_any) =
-                    (Node::compute(node.id, node.queue, node.label, Time::from_us(span.end - span.start)), true);
-            }
-        }
-    }
-    if has_any {
-        recording.note("some ranks have no profile, so sends and receives take the time that was recorded");
-    }
+/// The time of a job whose ranks have these `starts` and `ends`: the mean of its `steps` or, where it marks none, from
+/// the first start to the last end.
+pub fn elapsed(steps: Option<u32>, starts: &[Time], ends: impl Iterator<Item = Time>) -> Time {
+    let Some(steps) = steps else {
+        return ends.max().unwrap_or_default() - starts.iter().copied().min().unwrap_or_default();
+    };
+    let share = 1.0 / (f64::from(steps) * starts.len() as f64);
+    ends.zip(starts).map(|(end, &start)| (end - start).scaled(share)).sum()
 }

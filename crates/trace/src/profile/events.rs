@@ -40,6 +40,8 @@ pub(super) struct Args {
     pub dims: Value,
     #[serde(rename = "Input type")]
     pub types: Value,
+    #[serde(rename = "Concrete Inputs")]
+    pub arguments: Value,
     #[serde(rename = "Collective name")]
     pub collective: Value,
     #[serde(rename = "In msg nelems")]
@@ -51,6 +53,8 @@ pub(super) struct Args {
     pub group_size: Value,
     #[serde(rename = "Process Group Name")]
     pub group_name: Value,
+    #[serde(rename = "Process Group Description")]
+    pub group_description: Value,
     #[serde(rename = "Process Group Ranks")]
     pub group_ranks: Value,
     #[serde(rename = "Global rank start")]
@@ -74,13 +78,14 @@ impl Event {
 pub(super) struct Header {
     pub distributed: Value,
     pub devices: Value,
+    pub host: Value,
 }
 
 /// Calls `take` with each event.
 pub(super) fn read(input: Input, take: &mut dyn FnMut(Event) -> Result<()>) -> Result<Header> {
     let (name, mut failure) = (input.name.clone(), None);
     let mut take = |event| take(event).map_err(|error| failure = Some(error));
-    let mut json = serde_json::Deserializer::from_reader(input.text());
+    let mut json = serde_json::Deserializer::from_reader(input.json());
     let header = json.deserialize_map(Profile(&mut take)).and_then(|header| json.end().map(|()| header));
     header.map_err(|cause| match failure {
         Some(error) => error.about(&name),
@@ -109,6 +114,7 @@ impl<'de> Visitor<'de> for Profile<'_> {
                 "traceEvents" => map.next_value_seed(Events(self.0))?,
                 "distributedInfo" => header.distributed = map.next_value()?,
                 "deviceProperties" => header.devices = map.next_value()?,
+                "host_name" => header.host = map.next_value()?,
                 _ => _ = map.next_value::<IgnoredAny>()?,
             }
         }

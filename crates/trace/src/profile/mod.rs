@@ -2,27 +2,36 @@
 
 mod calls;
 mod clock;
+mod connect;
 mod events;
+mod join;
 mod nodes;
 mod timings;
 mod waits;
+mod window;
 
-use collsim_graph::{Kind, Label};
-use collsim_terms::{Error, Result};
-use rustc_hash::FxHashMap;
+use collsim_terms::{Error, Rank, Result};
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
+use crate::coverage::is_communication;
 use crate::recording::Census;
 use crate::{Input, Proceed, Recording};
 use calls::Call;
+pub use clock::elapsed;
 pub(crate) use clock::{Measured, align};
 use events::{Args, Event, Whole};
+pub(crate) use join::join;
 pub use timings::{Timing, Timings};
 
+/// Of a host.
+pub(crate) const USUAL_GPUS: Rank = 8;
+
 /// In microseconds, on the rank's clock.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Span {
-    pub start: f64,
-    pub end: f64,
+#[derive(Clone, Copy, Debug, Default)]
+struct Span {
+    start: f64,
+    end: f64,
 }
 
 /// A call of the host to CUDA.
@@ -38,6 +47,7 @@ struct HostCall {
 enum Effect {
     /// It may launch work.
     None,
+    LaunchesGraph,
     /// A stream waits for an event.
     StreamWaits,
     /// The host waits for a stream or an event.
@@ -50,12 +60,29 @@ struct DeviceOp {
     span: Span,
     stream: u32,
     correlation: Option<u64>,
-    label: Label,
-    is_nccl: bool,
-    call: Option<Box<Call>>,
-    /// The host's call that queued it; for one that was queued before the recording, its own start.
+    /// An index into the profile's names.
+    name: usize,
+    /// Whether that is the name of a library for communication.
+    is_of_library: bool,
+    /// Those that it runs.
+    calls: Vec<Call>,
+    /// The host's call that queued it; if that is unknown, its own start.
     launch: Span,
     thread: u64,
+    is_in_graph: bool,
+}
+
+impl DeviceOp {
+    fn communicates(&self) -> bool {
+        self.is_of_library || !self.calls.is_empty()
+    }
+}
+
+/// An event on a thread of the host that says something of a call.
+struct Around {
+    thread: u64,
+    span: Span,
+    call: Call,
 }
 
 /// A `cuda_sync` event: the host's call `correlation` has `stream`, or else the host, wait for what `on_stream` had
@@ -69,12 +96,17 @@ struct Sync {
 
 #[derive(Default)]
 struct Profile {
-    steps: Vec<Span>,
+    /// With their numbers.
+    steps: Vec<(Option<u64>, Span)>,
     /// These two are in order of launch.
     host: Vec<HostCall>,
     device: Vec<DeviceOp>,
-    /// What lies around launches on a thread: descriptions, and the annotations of older files.
-    around: [Vec<(u64, Span, Call)>; 2],
+    names: IndexSet<String, FxBuildHasher>,
+    /// The operators `record_param_comms`, and the annotations `nccl:*`.
+    descriptions: Vec<Around>,
+    annotations: Vec<Around>,
+    /// The groups whose ranks an event has given.
+    listed: FxHashSet<String>,
     syncs: Vec<Sync>,
     census: Census,
 }
@@ -85,10 +117,8 @@ pub(crate) fn read(input: Input, recording: &mut Recording, proceed: Proceed) ->
         count += 1;
         if count % 4096 == 0 {
             proceed()?;
-            recording.admit(
-                profile.host.len() + profile.device.len() + profile.around[0].len() + profile.around[1].len(),
-                0,
-            )?;
+            let Profile { host, device, descriptions, annotations, .. } = &profile;
+            recording.admit(host.len() + device.len() + descriptions.len() + annotations.len(), 0)?;
         }
         profile.take(event, recording);
         Ok(())
@@ -98,12 +128,19 @@ pub(crate) fn read(input: Input, recording: &mut Recording, proceed: Proceed) ->
             Error::new(format!("{file} shows no work on a GPU")).with_hint("profile with ProfilerActivity.CUDA")
         );
     }
-    let (info, rank) = (&header.distributed, calls::rank(&header.distributed["rank"]));
-    recording.set_ranks(&file, info["world_size"].whole().unwrap_or(1)).map_err(|error| error.about(&file))?;
+    let info = &header.distributed;
+    let ranks = info["world_size"].whole().map(|ranks| recording.set_ranks(&file, ranks));
+    ranks.transpose().map_err(|error| error.about(&file))?;
     for group in info["pg_config"].as_array().into_iter().flatten() {
-        recording.listed.extend(calls::text(&group["pg_name"]).zip(calls::ranks(&group["ranks"])));
+        if let Some(name) = calls::text(&group["pg_name"]) {
+            recording.list(
+                &name,
+                calls::ranks(&group["ranks"], calls::rank(&group["pg_size"])),
+                group["pg_desc"].as_str(),
+            );
+        }
     }
-    (profile.census.file, profile.census.rank) = (file, Some(rank.unwrap_or(0)));
+    (profile.census.file, profile.census.rank) = (file, Some(calls::rank(&info["rank"]).unwrap_or(0)));
     profile.connect();
     let part = nodes::of(&profile, &header, recording).map_err(|error| error.about(&profile.census.file))?;
     recording.censuses.push(profile.census);
@@ -118,26 +155,28 @@ impl Profile {
         let (correlation, stream) =
             (args.correlation.whole(), |value: &serde_json::Value| value.whole().map(|it| it as u32));
         self.census.count(&cat);
+        if let Some(group) = calls::text(&args.group_name).filter(|group| !self.listed.contains(group)) {
+            let ranks = calls::members(&args);
+            self.listed.extend(ranks.is_some().then(|| group.clone()));
+            recording.list(&group, ranks, args.group_description.as_str());
+        }
         // Before 2023 the categories had other names.
         match cat.to_lowercase().as_str() {
             "kernel" | "gpu_memcpy" | "gpu_memset" | "memcpy" | "memset" => {
-                let is_nccl =
-                    ["ncclKernel", "ncclDevKernel", "rccl", "mscclKernel"].iter().any(|start| name.starts_with(start));
-                if is_nccl {
-                    self.census.count("nccl_kernels");
-                }
-                let label = recording.label(&name, if is_nccl { Kind::Communication } else { Kind::Compute });
-                let (call, stream) = (Call::described(&args).map(Box::new), stream(&args.stream).unwrap_or(0));
-                self.device.push(DeviceOp {
+                let op = DeviceOp {
                     span,
-                    stream,
+                    stream: stream(&args.stream).unwrap_or(0),
                     correlation,
-                    label,
-                    is_nccl,
-                    call,
+                    is_of_library: is_communication(&name),
+                    name: self.names.insert_full(name).0,
+                    calls: Vec::from_iter(Call::described(&args)),
                     launch: Span { start, end: start },
                     thread: 0,
-                });
+                    is_in_graph: false,
+                };
+                if self.device.push_mut(op).communicates() {
+                    self.census.count("nccl_kernels");
+                }
             }
             "cuda_runtime" | "cuda_driver" | "runtime" => {
                 let effect = match name.as_str() {
@@ -146,6 +185,7 @@ impl Profile {
                         Effect::HostWaitsForAll
                     }
                     _ if name.contains("Synchronize") => Effect::HostWaits,
+                    _ if name.contains("GraphLaunch") => Effect::LaunchesGraph,
                     _ => Effect::None,
                 };
                 self.host.push(HostCall { span, thread, correlation, effect });
@@ -157,40 +197,20 @@ impl Profile {
                 recorded_at: args.wait_on_cuda_event_record_corr_id.whole(),
             })),
             "gpu_user_annotation" => {}
-            _ if name.starts_with("ProfilerStep#") => self.steps.push(span),
-            _ => match name.strip_prefix("nccl:") {
-                Some(name) => self.around[1].push((thread, span, Call::annotated(name, &args))),
-                None => self.around[0].extend(Call::described(&args).map(|call| (thread, span, call))),
-            },
-        }
-    }
-
-    /// Gives the GPU's work its launches, and NCCL's kernels their calls.
-    fn connect(&mut self) {
-        self.host.sort_by(|a, b| a.span.start.total_cmp(&b.span.start));
-        self.around.iter_mut().for_each(|all| all.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.start.total_cmp(&b.1.start))));
-        let launches = FxHashMap::from_iter(self.host.iter().filter_map(|call| Some((call.correlation?, call))));
-        for op in &mut self.device {
-            if let Some(launch) = op.correlation.and_then(|correlation| launches.get(&correlation)) {
-                (op.launch, op.thread) = (launch.span, launch.thread);
+            _ => {
+                if let Some(number) = name.strip_prefix("ProfilerStep#") {
+                    self.steps.push((number.parse().ok(), span));
+                } else if let Some(name) = name.strip_prefix("nccl:") {
+                    self.annotations.push(Around { thread, span, call: Call::annotated(name, &args) });
+                } else {
+                    let sized = || Call::sized(&args).filter(|_| name == "record_param_comms");
+                    self.descriptions.extend(Call::described(&args).or_else(sized).map(|call| Around {
+                        thread,
+                        span,
+                        call,
+                    }));
+                }
             }
-        }
-        self.device
-            .sort_by(|a, b| a.launch.start.total_cmp(&b.launch.start).then(a.span.start.total_cmp(&b.span.start)));
-
-        let is_described = !self.around[0].is_empty() || self.device.iter().any(|op| op.call.is_some());
-        for op in self.device.iter_mut().filter(|op| op.is_nccl) {
-            let enclosing = self.around.iter().filter_map(|all| {
-                let (thread, span, call) =
-                    all[..all.partition_point(|it| (it.0, it.1.start) <= (op.thread, op.launch.start))].last()?;
-                (*thread == op.thread && span.end >= op.launch.start).then_some(call)
-            });
-            let mut calls = op.call.take().map(|call| *call).into_iter().chain(enclosing.cloned());
-            op.call = calls.find(|call| call.bytes.is_some()).map(Box::new);
-        }
-        let of_kernels = self.device.iter().filter_map(|op| op.call.as_deref()).filter(|_| is_described);
-        for call in of_kernels.chain(self.around[1].iter().map(|(.., call)| call).filter(|_| !is_described)) {
-            self.census.collective(&call.name, call.bytes.unwrap_or(0));
         }
     }
 }

@@ -9,9 +9,11 @@ use rustc_hash::FxHashMap;
 use super::calls::Call;
 use super::events::Header;
 use super::waits::{Index, PROMPT, between_streams};
-use super::{DeviceOp, Effect, HostCall, Measured, Profile, Span};
+use super::window::Window;
+use super::{DeviceOp, Effect, HostCall, Measured, Profile};
 use crate::Recording;
-use crate::recording::{Group, Node, Part, Work};
+use crate::coverage::Gap;
+use crate::recording::{Group, Node, Part, Recorded, Work};
 
 /// With so much work queued, a launch waits for room.
 const FULL_QUEUE: usize = 512;
@@ -23,20 +25,68 @@ enum Moment {
 }
 
 pub(super) fn of(profile: &Profile, header: &Header, recording: &mut Recording) -> Result<Part> {
-    let (ops, index) = (&profile.device, Index::new(&profile.device));
-    let covering = |spans: &mut dyn Iterator<Item = Span>| {
-        spans.reduce(|a, b| Span { start: a.start.min(b.start), end: a.end.max(b.end) })
+    let (ops, index, window) = (&profile.device, Index::new(&profile.device), Window::of(profile));
+    let mut part = Part {
+        file: profile.census.file.clone(),
+        rank: profile.census.rank.unwrap_or(0),
+        measured: Some(Measured::new(header, &window)),
+        ..Part::default()
     };
-    let marked = covering(&mut profile.steps.iter().copied());
-    let window = marked.or(covering(&mut ops.iter().map(|op| op.launch))).unwrap_or(Span { start: 0.0, end: 0.0 });
-    // Work belongs to the step that launched it, even if it runs after that step's span.
-    let kept = index.launched(window.start)..ops.partition_point(|op| op.launch.start <= window.end);
+    let (queue, label) = (part.queue("host", None)?, recording.label("host", Kind::Host));
+    let before = recording.label("before the start", Kind::Idle);
+    let host = |time: f64| Node::compute(0, queue, label, Time::from_us(time));
+    let idle = |queue: u16, time: f64| Node::compute(0, queue, before, Time::from_us(time));
+    // The first node becomes the time by which this rank's recording began after the first's.
+    let late = part.add(idle(queue, 0.0), []);
 
-    let launches = kept
-        .clone()
-        .map(|op| (ops[op].launch.end.min(ops[op].span.start).max(ops[op].launch.start), Moment::Launch(op)));
-    let inside = |call: &&HostCall| (window.start..=window.end).contains(&call.span.start);
-    let waiter = Waiter::new(profile, &index);
+    // Of each op, its first node and its last; and of each stream, its last node and when that ended in the recording.
+    let (mut nodes_of, mut latest) = (FxHashMap::<usize, [u32; 2]>::default(), FxHashMap::default());
+    let occupy = |part: &mut Part, stream: u32, (earlier, free): (u32, f64), until: f64| {
+        part.queue("stream", Some(stream))
+            .map(|queue| (part.add(idle(queue, until - free), [earlier]), until.max(free)))
+    };
+    for (at, op) in ops[..window.ops.start].iter().enumerate() {
+        let last = latest.entry(op.stream).or_insert((late, window.span.start));
+        *last = occupy(&mut part, op.stream, *last, op.span.end)?;
+        nodes_of.insert(at, [last.0; 2]);
+    }
+    let (mut last, mut now) = (late, window.span.start);
+    for (time, moment) in moments(profile, &index, &window) {
+        match moment {
+            Moment::Launch(at) => {
+                let (op, earlier) = (&ops[at], latest.entry(ops[at].stream).or_insert((late, window.span.start)));
+                // The backlog that the file does not show.
+                let busy = window.measured.start.min(op.span.start);
+                if busy > earlier.1 {
+                    *earlier = occupy(&mut part, op.stream, *earlier, busy)?;
+                }
+                last = part.add(host(time - now), [last]);
+                let nodes = add_op(op, &profile.names[op.name], [earlier.0, last], &mut part, recording)?;
+                *earlier = (nodes[1], f64::INFINITY);
+                nodes_of.insert(at, nodes);
+            }
+            Moment::Wait(start, awaited) => {
+                let over = awaited.iter().map(|&op| ops[op].span.end).fold(start.max(now), f64::max);
+                last = part.add(host(start - now), [last]);
+                let ends = awaited.iter().filter_map(|op| Some(nodes_of.get(op)?[1]));
+                last = part.add(host(time - over), ends.chain([last]));
+            }
+        }
+        now = time;
+    }
+    last = part.add(host(window.span.end - now), [last]);
+    // The steps count from the end of the backlog, and the host had a head start. It must not seem faster for that.
+    part.add(idle(queue, window.lasting_lag()), [last]);
+    let waits = between_streams(profile, &index).into_iter().filter(|[later, _]| window.ops.contains(later));
+    part.dependencies
+        .extend(waits.filter_map(|[later, earlier]| Some([nodes_of.get(&later)?[0], nodes_of.get(&earlier)?[1]])));
+    Ok(part)
+}
+
+/// In order of time.
+fn moments(profile: &Profile, index: &Index, window: &Window) -> Vec<(f64, Moment)> {
+    let (ops, waiter) = (&profile.device, Waiter::new(profile, index));
+    let inside = |call: &&HostCall| (window.span.start..=window.span.end).contains(&call.span.start);
     let waits = profile.host.iter().filter(inside).filter_map(|call| {
         // A launch that had to wait does so before its own op is queued.
         let end = call
@@ -45,77 +95,79 @@ pub(super) fn of(profile: &Profile, header: &Header, recording: &mut Recording) 
             .map_or(call.span.end, |&op| ops[op].span.start.min(call.span.end));
         Some((end, Moment::Wait(call.span.start, waiter.awaited(call)?)))
     });
-    let mut moments = Vec::from_iter(waits);
-    moments.extend(launches.scan(window.start, |latest, (time, moment)| {
-        *latest = time.max(*latest);
-        Some((*latest, moment))
-    }));
+    let launches = window.ops.clone().scan(window.span.start, |latest, op| {
+        *latest = ops[op].launch.end.min(ops[op].span.start).max(ops[op].launch.start).max(*latest);
+        Some((*latest, Moment::Launch(op)))
+    });
+    let mut moments = Vec::from_iter(waits.chain(launches));
     moments.sort_by(|a, b| a.0.total_cmp(&b.0));
-
-    let mut part =
-        Part { file: profile.census.file.clone(), rank: profile.census.rank.unwrap_or(0), ..Part::default() };
-    let mut measured = Measured::new(header, window.start, profile.steps.len() as u32);
-    let (queue, label) = (part.queue("host", None)?, recording.label("host", Kind::Host));
-    let host = |time: f64| Node::compute(0, queue, label, Time::from_us(time.max(0.0)));
-    // The first node becomes the time by which this rank's recording began after the first's.
-    let late = Node::compute(0, queue, recording.label("before the start", Kind::Idle), Time::ZERO);
-    let (mut last, mut now) = (part.add(late, []), window.start);
-    let (mut node_of, mut latest) = (FxHashMap::<usize, u32>::default(), FxHashMap::default());
-    for (time, moment) in moments {
-        match moment {
-            Moment::Launch(op) => {
-                last = part.add(host(time - now), [last]);
-                let node = device_node(&ops[op], &mut part, recording)?;
-                let node = part.add(node, latest.get(&ops[op].stream).copied().into_iter().chain([last]));
-                latest.insert(ops[op].stream, node);
-                node_of.insert(op, node);
-                measured.add(node, &ops[op]);
-            }
-            Moment::Wait(start, awaited) => {
-                let over = awaited.iter().map(|&op| ops[op].span.end).fold(start.max(now), f64::max);
-                last = part.add(host(start - now), [last]);
-                last =
-                    part.add(host(time - over), awaited.iter().filter_map(|op| node_of.get(op).copied()).chain([last]));
-            }
-        }
-        now = time;
-    }
-    part.add(host(window.end - now), [last]);
-    measured.span.end = measured.span.end.max(window.end);
-    let node = |[later, earlier]: [usize; 2]| Some([*node_of.get(&later)?, *node_of.get(&earlier)?]);
-    part.dependencies.extend(between_streams(profile, &index).into_iter().filter_map(node));
-    Ok(Part { measured: Some(measured), ..part })
+    moments
 }
 
-fn device_node(op: &DeviceOp, part: &mut Part, recording: &mut Recording) -> Result<Node> {
-    let (id, queue) = (op.correlation.unwrap_or(0), part.queue("stream", Some(op.stream))?);
-    let recorded = Node::compute(id, queue, op.label, Time::from_us(op.span.end - op.span.start));
-    let mut exchange = |call: &Call| {
-        let (work, amount) = (call.work()?, call.bytes?);
-        let with = match (work, &call.group) {
-            (Work::Collective(_), Some((name, ranks))) => {
-                let whole = ranks.as_ref().or(recording.listed.get(name)).map(|it| it.len() as u32);
-                // The whole job stays that, however many ranks it is replayed on.
-                recording.group(match whole == recording.ranks || (whole.is_none() && name == "0") {
-                    true => Group::Whole(name.clone()),
-                    false => Group::Named(name.clone(), ranks.clone()),
-                })
-            }
-            (Work::Collective(_), None) => {
-                recording.note("the profile names no groups, so each collective is taken to be among all ranks");
-                recording.group(Group::Whole(String::new()))
-            }
-            _ => call.peer?,
-        };
-        Some(Node { work, with, amount, ..recorded })
+/// Adds its nodes, and gives the first and the last. The calls of a batch run side by side between those two.
+fn add_op(op: &DeviceOp, name: &str, after: [u32; 2], part: &mut Part, recording: &mut Recording) -> Result<[u32; 2]> {
+    let label = recording.label(name, if op.communicates() { Kind::Communication } else { Kind::Compute });
+    let (queue, time) = (part.queue("stream", Some(op.stream))?, Time::from_us(op.span.end - op.span.start));
+    let kernel = Node::compute(op.correlation.unwrap_or(0), queue, label, time);
+    let mut add_call = |part: &mut Part, call: &Call, queue: u16, after: &[u32]| {
+        let node = exchange(call, Node { queue, ..kernel }, part.rank, recording);
+        let index = part.add(node.unwrap_or(Node { queue, ..kernel }), after.iter().copied());
+        part.recorded
+            .insert(index, Recorded { time, sharers: op.calls.len() as u32, end: op.span.end, dtype: call.dtype });
+        node.err().into_iter().for_each(|gap| part.keep_as_recorded(index, gap));
+        index
     };
-    let node = op.call.as_deref().filter(|_| op.is_nccl).and_then(&mut exchange);
-    if op.is_nccl && node.is_none() {
-        recording.note(
-            "NCCL's kernels that have no size or peer take the time that was recorded; record_shapes=True gives sizes",
-        );
-    }
-    Ok(node.unwrap_or(recorded))
+    Ok(match &op.calls[..] {
+        [] => {
+            if op.communicates() {
+                part.gaps.entry(if op.is_in_graph { Gap::InGraph } else { Gap::Undescribed }).or_default().add(time);
+            }
+            [part.add(kernel, after); 2]
+        }
+        [call] => [add_call(part, call, queue, &after); 2],
+        calls => {
+            let (mark, mut ends) = (Node { amount: 0, ..kernel }, Vec::new());
+            let first = part.add(mark, after);
+            for (call, number) in calls.iter().zip(1..) {
+                let queue = part.queue("batched call", Some(number))?;
+                ends.push(add_call(part, call, queue, &[first]));
+            }
+            [first, part.add(mark, ends)]
+        }
+    })
+}
+
+/// The `kernel` of `rank` as the `call` that it runs.
+fn exchange(call: &Call, kernel: Node, rank: u32, recording: &mut Recording) -> Result<Node, Gap> {
+    let (work, amount) = (call.work().ok_or(Gap::Undescribed)?, call.bytes.ok_or(Gap::NoShape)?);
+    let is_whole = call.group_size.is_some() && call.group_size == recording.ranks;
+    let group = match call.group.as_deref() {
+        Some("0") if is_whole || call.group_size.is_none() => Group::Whole,
+        None if call.group_size.is_none() => Group::Unstated,
+        // Older files give only a group's size.
+        name => {
+            let name = name.map_or_else(|| format!("of {} ranks", call.group_size.unwrap_or(0)), String::from);
+            let own = if is_whole { Some(Vec::new()) } else { (call.group_size == Some(1)).then(|| vec![rank]) };
+            if own.is_some() && recording.group_around(&name, rank).is_none() {
+                recording.list(&name, own, None);
+            }
+            Group::Named(name)
+        }
+    };
+    // In a group of two, the peer needs no saying.
+    let other = || match (&group, recording.ranks) {
+        (Group::Whole, Some(2)) => Some(rank ^ 1),
+        (Group::Named(name), _) => {
+            recording.group_around(name, rank).filter(|it| it.len() == 2)?.iter().copied().find(|&it| it != rank)
+        }
+        _ => None,
+    };
+    let (peer, group) = (call.peer.or_else(other), recording.group(group));
+    Ok(match work {
+        Work::Collective(_) => Node { work, with: group, amount, ..kernel },
+        // Messages keep their order only within a group.
+        _ => Node { work, with: peer.ok_or(Gap::Undescribed)?, tag: group.into(), amount, ..kernel },
+    })
 }
 
 /// Tells what the host's calls waited for.
@@ -147,8 +199,9 @@ impl<'a> Waiter<'a> {
             (Effect::HostWaits, _) => {
                 let said =
                     correlation.and_then(|it| self.streams.get(&it)).and_then(|&stream| index.before(stream, next));
-                let own =
-                    (next.saturating_sub(64)..next).rev().find(|&op| ops[op].thread == thread && !ops[op].is_nccl);
+                let own = (next.saturating_sub(64)..next)
+                    .rev()
+                    .find(|&op| ops[op].thread == thread && !ops[op].communicates());
                 said.or(own).filter(had_ended).into_iter().chain(observed()).collect()
             }
             // A copy that returns only once it is done.

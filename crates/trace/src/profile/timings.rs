@@ -5,11 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use collsim_terms::{Collective, Dtype, Error, Rank, Result};
 use collsim_units::{Bytes, Micros, median};
 
+use super::USUAL_GPUS;
 use crate::link::Sessions;
+use crate::recording::Part;
 use crate::{Machine, Recording};
-
-/// Of a host.
-const USUAL_GPUS: u32 = 8;
 
 /// The collectives of a set of profiles, as measurements.
 #[derive(Clone, Debug, Default)]
@@ -33,27 +32,24 @@ impl Recording {
     /// A kernel's time includes waiting for peers, so a call's is the least over the ranks. A row is the median of like
     /// calls. `hosts` is how many the job ran on, if the user says.
     pub fn timings(&self, hosts: Option<u32>) -> Result<Timings> {
-        let ranks = self.ranks_on(&Machine { ranks: None, levels: Vec::new() })?;
+        let ranks = self.recorded_ranks(&Machine { ranks: None, levels: Vec::new() })?;
         let (sessions, first) = (Sessions::of(self, ranks, &[])?, self.parts[0].measured.as_ref());
         if let Some(hosts) = hosts.filter(|hosts| !(1..=ranks).contains(hosts)) {
             return Err(Error::new(format!("{ranks} ranks cannot be on {hosts} nodes")).blaming("nodes"));
         }
-        let shown = hosts.map(|hosts| ranks.div_ceil(hosts)).or(first.and_then(|it| it.gpus));
-        let (each, mut times) = (shown.unwrap_or(USUAL_GPUS), BTreeMap::<_, Vec<f64>>::new());
+        let named =
+            |rank: &Rank| self.part_of(*rank).and_then(|part| host(&self.parts[part])).filter(|_| hosts.is_none());
+        let each = hosts.map_or_else(|| self.ranks_of_a_host(), |hosts| ranks.div_ceil(hosts));
+        let (mut times, mut is_guessed) = (BTreeMap::<_, Vec<f64>>::new(), false);
         for session in sessions.all.iter().filter(|session| session.ranks.len() > 1) {
-            let nodes = BTreeSet::from_iter(session.ranks.iter().map(|rank| rank / each)).len() as u32;
+            let names = session.ranks.iter().map(named).collect::<Option<BTreeSet<_>>>();
+            is_guessed |= names.is_none() && hosts.is_none();
+            let numbers = || BTreeSet::from_iter(session.ranks.iter().map(|rank| rank / each)).len();
+            let nodes = names.map_or_else(numbers, |names| names.len()) as u32;
             for (at, &(collective, size)) in session.calls.iter().enumerate() {
-                let kernels = session
-                    .members
-                    .iter()
-                    .filter_map(|(part, own)| self.parts[*part].measured.as_ref()?.kernels.get(&own[at]));
-                let least =
-                    kernels.map(|&(span, dtype)| (span.end - span.start, dtype)).min_by(|a, b| a.0.total_cmp(&b.0));
-                if let Some((time, dtype)) = least.filter(|(time, _)| *time > 0.0) {
-                    times
-                        .entry((collective, session.ranks.len() as Rank, nodes, size, dtype.unwrap_or_default()))
-                        .or_default()
-                        .push(time);
+                if let Some(least) = session.least_recorded(self, at).filter(|it| it.sharers == 1) {
+                    let like = (collective, session.ranks.len() as Rank, nodes, size, least.dtype.unwrap_or_default());
+                    times.entry(like).or_default().push(least.time.us());
                 }
             }
         }
@@ -64,8 +60,13 @@ impl Recording {
                     self.parts.len()
                 )
             }),
-            (shown.is_none() && ranks > USUAL_GPUS)
-                .then(|| format!("the profiles show no hosts; assuming {USUAL_GPUS} ranks on each (--nodes)")),
+            is_guessed.then(|| {
+                let each = each.min(ranks);
+                format!(
+                    "the profiles do not name every rank's host, so the ranks are taken to be {each} to a host; \
+                     if they are not, give the number of nodes"
+                )
+            }),
         ];
         let row = |((collective, ranks, nodes, size, dtype), times)| Timing {
             collective,
@@ -75,7 +76,24 @@ impl Recording {
             size,
             time: Micros(median(times).unwrap_or_default()),
         };
-        let notes = self.notes.iter().cloned().chain(notes.into_iter().flatten()).collect();
+        let gaps = self.coverage(|_| "gives no measurement").1;
+        let notes = self.notes.iter().cloned().chain(gaps).chain(notes.into_iter().flatten()).collect();
         Ok(Timings { rows: times.into_iter().map(row).collect(), gpu: first.and_then(|it| it.gpu.clone()), notes })
     }
+
+    /// As many as the GPUs that a rank sees, or fewer if the hosts that are named demand it. A rank that sees one GPU
+    /// says nothing of its host, since launchers hide the others.
+    fn ranks_of_a_host(&self) -> Rank {
+        let seen = self.parts[0].measured.as_ref().map(|it| it.gpus).filter(|&gpus| gpus > 1).unwrap_or(USUAL_GPUS);
+        let fits = |each: &Rank| {
+            self.parts.array_windows().all(|[a, b]| {
+                host(a).zip(host(b)).is_none_or(|(first, second)| (first == second) == (a.rank / each == b.rank / each))
+            })
+        };
+        (1..=seen).rev().find(fits).unwrap_or(seen)
+    }
+}
+
+fn host(part: &Part) -> Option<&str> {
+    part.measured.as_ref()?.host.as_deref()
 }

@@ -88,13 +88,13 @@ fn observed(ops: &[DeviceOp], index: &Index) -> Vec<[usize; 2]> {
 fn around_collectives(profile: &Profile, index: &Index) -> Vec<[usize; 2]> {
     let (ops, mut latest, mut calls) = (&profile.device, FxHashMap::default(), Vec::new());
     for (at, op) in ops.iter().enumerate() {
-        match op.is_nccl {
+        match op.communicates() {
             true => calls.push((at, latest.get(&op.thread).copied())),
             false => _ = latest.insert(op.thread, at),
         }
     }
     let next = |&(call, before): &(usize, Option<usize>)| index.from(ops[before?].stream, call);
-    let kind = |call: usize| (ops[call].thread, ops[call].stream, ops[call].call.as_ref().map(|it| it.name.as_str()));
+    let kind = |call: usize| (ops[call].thread, ops[call].stream, ops[call].calls.first().map(|it| &it.name));
     let overlaps = |call: &(usize, Option<usize>)| {
         next(call).is_some_and(|next| ops[next].span.start < ops[call.0].span.end - 1.0)
     };

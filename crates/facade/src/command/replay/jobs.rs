@@ -30,7 +30,7 @@ impl Replay {
                 Work::Training { .. } => "parallel",
             };
             let job = job(&entry, placement, &system, folder, task).map_err(at(key))?;
-            Job { start: entry.start, ..job }.repeated(entry.repeat).map_err(at("repeat"))
+            job.starting_at(entry.start).repeated(entry.repeat).map_err(at("repeat"))
         };
         let jobs = entries.into_iter().enumerate().map(job).collect::<Result<_>>()?;
         Ok((system, jobs))

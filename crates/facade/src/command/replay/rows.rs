@@ -1,6 +1,6 @@
 //! The result of `replay`.
 
-use collsim_replay::{Row, Split};
+use collsim_replay::{CallTimes, Row, Split};
 use collsim_report::Content;
 use collsim_sim::OverSeeds;
 use collsim_terms::{Result, printable};
@@ -9,6 +9,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::command::report::{Report, Rows, aligned, csv};
+
+/// Times within this factor of each other are called alike.
+const ALIKE: f64 = 1.25;
 
 /// A row for each job, or for each size of a manifest's commands.
 #[derive(Clone, Debug, Serialize)]
@@ -66,6 +69,8 @@ impl Report for Replayed {
                 "slowdown": (jobs.len() > 1).then(|| row.time_us.0 / row.alone_us.0),
                 "measured_us": row.measured_us,
                 "error_pct": row.error_pct,
+                "calls_error_pct": row.calls.calls_error_pct,
+                "unsimulated_pct": Some(row.coverage.unsimulated_pct).filter(|&pct| pct > 0.0),
                 "fidelity": row.fidelity,
             });
             brief.as_object_mut().into_iter().for_each(|cells| cells.retain(|_, cell| !cell.is_null()));
@@ -84,6 +89,7 @@ impl Report for Replayed {
             } else if jobs.len() > 1 {
                 text += &format!("\n{name} shares no link.\n");
             }
+            text += &comparison(row.calls).unwrap_or_default();
             text += &row.split.map_or(Ok(String::new()), |split| explanation(&name, split))?;
         }
         Ok(text.into())
@@ -95,6 +101,19 @@ impl Report for Replayed {
             Outcome::Jobs(jobs) => csv(jobs.iter().map(JobRow::flat)),
         }
     }
+}
+
+fn comparison(calls: CallTimes) -> Option<String> {
+    let (simulated, measured) = (calls.calls_us?.0, calls.calls_measured_us?.0);
+    let verdict = match simulated / measured {
+        ratio if ratio > ALIKE => format!("{ratio:.1} times slower than"),
+        ratio if ratio < 1.0 / ALIKE => format!("{:.1} times faster than", 1.0 / ratio),
+        _ => "about as fast as".into(),
+    };
+    Some(format!(
+        "\nWithout waiting for late ranks, a rank's calls take {simulated:.0} µs here and took {measured:.0} µs when \
+         recorded.\nFor these calls, this system is {verdict} the recorded one.\n"
+    ))
 }
 
 fn explanation(name: &str, split: Split) -> Result<String> {
@@ -113,10 +132,15 @@ fn explanation(name: &str, split: Split) -> Result<String> {
         .late_rank
         .zip(split.late_rank_pct)
         .map(|(rank, share)| format!(" Rank {rank} is waited for most: {share:.0}% of that waiting."));
-    let limit = if split.limit.limited_by == "host" { "the host" } else { split.limit.limited_by };
+    let Split { limited_by, limit_pct, limit_waiting_pct: waiting, critical_communication_pct: critical, .. } = split;
+    let limit = if limited_by == "host" { "the host" } else { limited_by };
+    let through_others = (waiting >= 0.5).then(|| {
+        format!(": {:.0}% directly, and {waiting:.0}% in waiting for ranks that it makes late", limit_pct - waiting)
+    });
     Ok(format!(
-        "\n{name}, the mean rank:\n{table}\nIt is limited by {limit}, which takes {:.0}% of the critical path.{}\n",
-        split.limit.limit_pct,
+        "\n{name}, the mean rank:\n{table}\nIt is limited by {limit}, which takes {limit_pct:.0}% of the time{}.{}\n\
+         Communication is {critical:.0}% of the critical path, and a faster network can save no more than that.\n",
+        through_others.unwrap_or_default(),
         late.unwrap_or_default()
     ))
 }
