@@ -8,6 +8,9 @@ use rayon::prelude::*;
 
 use crate::predict::{Case, cases};
 
+/// At a time, since those of a million distinct rows would fill the memory.
+const MOST_CASES: usize = 1 << 14;
+
 /// The places of the rows of each kind, in order of appearance.
 fn kinds(rows: &[&Measurement]) -> Vec<Vec<usize>> {
     let mut kinds = IndexMap::<_, Vec<_>>::new();
@@ -44,12 +47,14 @@ pub(crate) fn once_each<T: Clone + Send>(
     rows: &[&Measurement],
     work: impl Fn(Result<Case>, usize) -> T + Sync,
 ) -> Vec<T> {
-    let kinds = kinds(rows);
-    let cases = cases(system, kinds.iter().map(|places| rows[places[0]])).into_par_iter().zip(&kinds).with_max_len(1);
-    let results: Vec<_> = cases.map(|(case, places)| work(case, places.len())).collect();
-    let mut of_rows = vec![None; rows.len()];
-    for (places, result) in kinds.iter().zip(results) {
-        places.iter().for_each(|&place| of_rows[place] = Some(result.clone()));
+    let (kinds, mut of_rows) = (kinds(rows), vec![None; rows.len()]);
+    for kinds in kinds.chunks(MOST_CASES) {
+        let cases =
+            cases(system, kinds.iter().map(|places| rows[places[0]])).into_par_iter().zip(kinds).with_max_len(1);
+        let results: Vec<_> = cases.map(|(case, places)| work(case, places.len())).collect();
+        for (places, result) in kinds.iter().zip(results) {
+            places.iter().for_each(|&place| of_rows[place] = Some(result.clone()));
+        }
     }
     of_rows.into_iter().flatten().collect()
 }
