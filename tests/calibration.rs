@@ -3,6 +3,7 @@
 
 mod common;
 
+use common::logs::{log, log_on};
 use common::{Folder, collsim};
 use serde_json::Value;
 
@@ -126,4 +127,83 @@ fn a_network_is_not_slower_in_bulk_for_its_small_messages() {
     let rows = folder.collsim("run --system fit.toml --nodes 4 --size 16GiB --format json").json();
     assert!((260.0..400.0).contains(&rows[0]["busbw_gb_s"].as_f64().unwrap()), "{rows}");
     folder.collsim("run --system logs/two-nodes.log --size 1MiB").refused_with(&["no system file", "calibrate"]);
+}
+
+#[test]
+fn failed_and_wrong_runs_are_left_out_of_a_fit() {
+    let (folder, run) = (Folder::new(), |busbw| log("NVIDIA H100", &["a"], 8, &[busbw; 3]));
+    let fit = || folder.collsim("calibrate . --hold-out none --out fit.toml --format json");
+    folder.write("sound.log", run(470.0));
+    let alone = fit().json();
+    folder.write("wrong.log", run(300.0).replace("300.00 0", "300.00 7")).write("job.err", "Segmentation fault");
+    folder.write("killed.log", run(100.0).replace("# Out of bounds values : 0 OK", "Killed"));
+    let output = fit();
+    assert_eq!((&output.json()["parameters"], &output.json()["skipped"]), (&alone["parameters"], &6.into()));
+    assert!(output.err.matches("this run is left out").count() == 3 && !output.err.contains("unhealthy"), "{output:?}");
+    folder.collsim("calibrate wrong.log --out other.toml").refused_with(&["wrong results"]);
+}
+
+#[test]
+fn predictions_say_what_was_wrong_with_the_data() {
+    let folder = Folder::new();
+    folder.write("log", log("NVIDIA H100 80GB HBM3", &["a"], 8, &[250.0]));
+    assert!(folder.collsim("calibrate --system h100-cluster log --out sick.toml").err.contains("unhealthy"));
+    for line in ["run --size 1GiB", "train --nodes 1 --workload qwen15-1.8b-8k --parallel dp8"] {
+        let output = folder.collsim(&format!("{line} --system sick.toml"));
+        assert!(
+            output.err.contains("unhealthy data") && output.err.contains("busbw at 256 MiB is 250 GB/s"),
+            "{output:?}"
+        );
+    }
+    folder.write("log", log("NVIDIA H100 80GB HBM3", &["a"], 8, &[450.0]));
+    folder.collsim("calibrate --system sick.toml log --out mended.toml");
+    let output = folder.collsim("run --system mended.toml --size 1GiB");
+    assert!(output.status == 0 && !output.err.contains("unhealthy"), "{output:?}");
+}
+
+#[test]
+fn rows_that_move_no_data_spoil_neither_a_fit_nor_a_validation() {
+    let (folder, rows) = (Folder::new(), simulated("--system h100x8 --size 1MiB..1GiB", &[1], |_, time| time));
+    folder.write("rows.csv", rows + "all_reduce,8,1,0,0.2\nall_reduce,1,1,1048576,4\n");
+    let output = folder.collsim("validate --system h100x8 rows.csv --max-error 1");
+    assert!(output.status == 0 && output.err.contains("left out 2 rows"), "{output:?}");
+    let Some(log) = common::shared("data/samples/nccl_alltoall_a100x8_old.log") else { return };
+    let fit = folder.collsim(&format!("calibrate {} --out fit.toml --format json", log.display())).json();
+    assert!(fit["held_out"]["mean_abs_error_pct"].as_f64().unwrap() < 5.0, "{}", fit["held_out"]);
+}
+
+#[test]
+fn osu_logs_keep_their_counts_and_their_library() {
+    let folder = Folder::new();
+    let osu = |start: u32| {
+        format!(
+            "# OSU MPI Allreduce Latency Test\n# Size Avg Latency(us)\n4 {start}\n1024 {}\n65536 {}\n",
+            start + 2,
+            12 * start
+        )
+    };
+    folder.write("two.log", osu(4)).write("four.log", osu(6));
+    let logs = "two.log four.log --job two.log=8/2 --job four.log=16/4";
+    folder.collsim(&format!("import {logs} --out rows.csv"));
+    let direct = folder.collsim(&format!("calibrate {logs} --out direct.toml --format json")).json();
+    assert_eq!(fit(&folder, "")["parameters"], direct["parameters"]);
+    let file = folder.read("fit.toml");
+    assert!(file.contains("nodes = [2, 4]") && !file.contains("nccl"), "{file}");
+    assert!(folder.collsim("import two.log four.log --ranks 8 --nodes 2").err.contains("--job gives"));
+    folder.collsim("import two.log --job too.log=8/2 --ranks 8 --nodes 2").refused_with(&["too.log"]);
+
+    folder.write("nccl.log", log("NVIDIA H100", &["a"], 8, &[470.0]));
+    let mixed = folder.collsim("calibrate nccl.log rows.csv --out mixed.toml --format json");
+    assert!(mixed.json()["skipped"] == 6 && mixed.err.contains("is of MPI"), "{mixed:?}");
+    folder.write("other.log", log("NVIDIA A100", &["b"], 8, &[230.0]));
+    folder.collsim("calibrate nccl.log other.log --out mixed.toml").refused_with(&["calibrate them apart"]);
+}
+
+#[test]
+fn a_fit_to_unequal_hosts_finds_the_nics_of_full_ones() {
+    let folder = Folder::new();
+    folder.write("rows.csv", log_on("NVIDIA H100", &[("a", 8), ("b", 8), ("c", 2)], &[93.0; 3]));
+    fit(&folder, "--hold-out none");
+    let rows = folder.collsim("run --system fit.toml --collective all_gather --size 4GiB --format json").json();
+    assert!(rows[0]["ranks"] == 24 && (300.0..400.0).contains(&rows[0]["busbw_gb_s"].as_f64().unwrap()), "{rows}");
 }

@@ -7,7 +7,7 @@ use collsim_calibrate::start::assume;
 use collsim_measure::{Data, Hints, Run};
 use collsim_system::System;
 use collsim_terms::Source;
-use common::logs::log;
+use common::logs::{log, log_on};
 use common::{Folder, Output, catalog, collsim, shared};
 use serde_json::Value;
 
@@ -100,13 +100,12 @@ fn only_the_failed_sample_logs_are_unhealthy() {
         if path.ends_with(".log") {
             let output = collsim(&format!("check '{path}' --nodes 2"));
             // Of these two, one names no GPU that could be as fast, and the other timed only 64 bytes.
-            let headline = match path.contains("_failed_") {
-                true => "unhealthy",
-                false if path.contains("gb200x72") || path.contains("row_split") => "cannot judge",
-                false => "healthy",
+            let (headline, status) = match path.contains("_failed_") {
+                true => ("unhealthy", 1),
+                false if path.contains("gb200x72") || path.contains("row_split") => ("cannot judge", 3),
+                false => ("healthy", 0),
             };
-            assert!(output.out.starts_with(headline), "{path}: {output:?}");
-            assert_eq!(output.status, i32::from(path.contains("_failed_")), "{path}: {output:?}");
+            assert!(output.out.starts_with(headline) && output.status == status, "{path}: {output:?}");
             assert!(!path.contains("h100x16") || output.out.contains("only 260 GB/s on the wire"), "{output:?}");
         }
     }
@@ -134,9 +133,51 @@ fn an_unknown_gpu_is_not_taken_for_one_on_pcie_that_could_not_move_as_much() {
 }
 
 #[test]
-fn calibrate_says_when_the_given_system_finds_a_log_unhealthy() {
+fn a_fit_s_inefficiencies_excuse_no_slow_network() {
+    // A ring's busbw is what the one NIC of 25 GB/s carries.
+    let at_share = |share: f64| log("NVIDIA A100", &["a", "b"], 8, &[share * 25.0; 3]);
+    let one_nic = "--system abci-a100 --set network.ports=1";
+    assert_eq!([0.4, 0.9].map(|share| check(one_nic, at_share(share)).status), [1, 0]);
+    assert_eq!(check(&format!("{one_nic} --set network.efficiency=0.4"), at_share(0.4)).status, 0);
+
     let folder = Folder::new();
-    folder.write("log", log("NVIDIA H100 80GB HBM3", &["a"], 8, &[250.0]));
-    assert!(folder.collsim("calibrate --system h100-cluster log --out a").err.contains("unhealthy"));
-    assert!(!folder.collsim("calibrate log --out a").err.contains("unhealthy"));
+    folder.write("log", log("NVIDIA A100", &["a", "b", "c", "d"], 8, &[70.0; 3]));
+    assert_eq!(folder.collsim(&format!("calibrate {A100} log --hold-out none --out sick.toml")).status, 0);
+    assert_eq!(folder.collsim("check --system sick.toml log").status, 1);
+}
+
+#[test]
+fn hosts_with_unequal_ranks_are_held_against_the_nics_of_the_emptiest() {
+    // Two NICs of 50 GB/s, of which a ring gets up to 96%.
+    let on = |ranks: [usize; 3], busbw| {
+        let hosts = Vec::from_iter(["a", "b", "c"].into_iter().zip(ranks));
+        check("--system h100-cluster", log_on("NVIDIA H100", &hosts, &[busbw; 3]))
+    };
+    for ranks in [[8, 8, 2], [2, 8, 7]] {
+        let sound = on(ranks, 93.0);
+        assert!(
+            sound.status == 0 && (85.0..110.0).contains(&figure(&sound, "bandwidth", "expected_gb_s")),
+            "{sound:?}"
+        );
+    }
+    assert_eq!([on([8, 8, 2], 45.0).status, on([6, 6, 6], 93.0).status], [1, 1]);
+}
+
+#[test]
+fn a_launcher_s_unequal_hosts_are_simulated_as_they_are() {
+    let folder = Folder::new();
+    let line = "nccl-tests --system h100-cluster --out log -- NCCL_ALGO=ring,nvls_tree mpirun -np 10 -H a:8,b:8 all_gather_perf -b 1G -e 1G";
+    assert!(folder.collsim(line).err.contains("NCCL itself would not take"));
+    let row = &folder.collsim("import log --format json").json()[0];
+    assert!(row["ranks_by_host"] == "8+2" && (90.0..100.0).contains(&row["busbw_gb_s"].as_f64().unwrap()), "{row}");
+    let summary = &folder.collsim("validate --system h100-cluster log --format json").json()["summary"];
+    assert!(summary["max_abs_error_pct"].as_f64().unwrap() < 1.0, "{summary}");
+}
+
+#[test]
+fn sound_machines_that_fit_low_efficiencies_are_not_accused() {
+    for name in ["abci-a100", "pcie-2080ti-x2", "gcp-a3mega-h100"] {
+        let output = collsim(&format!("check --system {name} $ROOT/validation/{name}"));
+        assert_eq!(output.status, 0, "{output:?}");
+    }
 }

@@ -3,6 +3,7 @@
 
 mod common;
 
+use common::logs::log_on;
 use common::{Folder, collsim, shared};
 
 const FIXTURES: &str = "$ROOT/crates/measure/tests/read/fixtures";
@@ -25,7 +26,7 @@ fn timing_samples_give_their_listed_rows() {
         let rows = rows.as_array().unwrap();
         assert_eq!(rows.len().to_string(), listed[1], "{path}");
         for (row, listed) in rows.first().into_iter().chain(rows.last()).zip(listed[3..].chunks(2)) {
-            let blocks = if kind == "osu" && row["collective"] == "all_to_all" { 2 } else { 1 };
+            let blocks = if kind == "osu" && row["collective"] == "all_to_all" { 8 } else { 1 };
             assert_eq!(row["size_bytes"], blocks * listed[0].parse::<u64>().unwrap(), "{path}");
             assert_eq!(row["time_us"], listed[1].parse::<f64>().unwrap(), "{path}");
         }
@@ -108,4 +109,34 @@ fn mixed_kinds_unknown_gpus_and_overwriting_are_refused() {
         .write("a.csv", "collective,ranks,nodes,size,time_us\nall_reduce,2,1,8,1\n")
         .collsim("import a.csv --out a.csv")
         .refused_with(&["an input"]);
+}
+
+#[test]
+fn each_of_ten_tests_is_read_as_what_it_is() {
+    let Some(log) = shared("data/machines/logs/b200-ten-collectives.txt") else { return };
+    for option in ["", "--collective gather", "--collective all_gather"] {
+        let output = collsim(&format!("import {} {option} --format json", log.display()));
+        let rows = output.json();
+        let firsts =
+            Vec::from_iter(rows.as_array().unwrap().chunks(8).map(|run| run[0]["collective"].as_str().unwrap()));
+        let tests = "send_recv all_reduce all_gather reduce_scatter reduce broadcast all_to_all gather scatter";
+        assert!(firsts.join(" ") == tests && output.err.contains("does not model hypercube_perf"), "{output:?}");
+    }
+}
+
+#[test]
+fn an_imported_table_is_judged_as_its_log_is() {
+    let sound = log_on("NVIDIA H100", &[("a", 8), ("b", 2)], &[95.0]);
+    for (log, status) in
+        [(sound.replace("0 OK", "1 FAILED"), 1), (log_on("NVIDIA H100", &[("a", 8)], &[100.0]), 1), (sound, 0)]
+    {
+        let folder = Folder::new();
+        folder.write("log", log).collsim("import log --out rows.csv");
+        let [own, imported] = ["log", "rows.csv"].map(|file| folder.collsim(&format!("check {file} --format json")));
+        assert_eq!([own.status, imported.status], [status; 2], "{imported:?}");
+        let expected = |output: &common::Output| {
+            output.json()["findings"].as_array().unwrap().iter().find_map(|it| it["expected_gb_s"].as_f64()).unwrap()
+        };
+        assert_eq!(expected(&own), expected(&imported));
+    }
 }

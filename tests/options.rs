@@ -41,7 +41,7 @@ const USES: [&str; 26] = [
 /// For each option, a value that no use above has already.
 const VALUES: &str = "system=abci-a100 nodes=3 set=level.0.shape=[2] collective=reduce protocol=ll128 root=1 size=2MiB \
     algorithm=pairwise schedule=pair.json dtype=i8 op=prod placement=order.txt queued explain trace=t.json plot=p.svg \
-    max-connections=1 max-flows=1 out=elsewhere shard=1/2 merge slurm=0 sbatch=--time=1 ranks=2 gpu=h100 domain=2 \
+    max-connections=1 max-flows=1 out=elsewhere shard=1/2 merge slurm=0 sbatch=--time=1 ranks=2 gpu=h100 domain=2 job=run.log=2/1 \
     column=time_ms=other workload=llama3-70b-8k sequence=4096 global-batch=32 micro-batch=2 hold-out=none pool=none \
     predict-nodes=3 predict-size=8 predict-collective=all_gather predict-algorithm=nccl-tree max-error=0 \
     parallel=dp4-tp2 seed=1 seeds=2 fidelity=estimated tolerance=0.001 host-tolerance=1 dip-tolerance=1 strict summary chakra=traces groups=groups.json top=1 precision=fp8 export=e.xml defaults force";
@@ -88,7 +88,8 @@ fn every_option_does_something_or_says_that_it_does_not() {
     );
     let ignored = USES.par_iter().zip(names).flat_map_iter(|(line, name)| {
         let before = effects(&format!("--format json {line}"), &log);
-        assert_eq!(before.0, 0, "{line}: {}", before.1);
+        // The log is simulated, so `check` cannot judge it.
+        assert_eq!(before.0, if name == "check" { 3 } else { 0 }, "{line}: {}", before.1);
         let options = parser.find_subcommand(name).unwrap().get_arguments().filter_map(|it| it.get_long());
         let with = |option: &str| {
             let value = VALUES.split(' ').find(|it| it.split('=').next() == Some(option));

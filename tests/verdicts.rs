@@ -129,7 +129,7 @@ fn a_log_that_tested_nothing_is_not_healthy() {
         [(in_turns, "separate_jobs"), (in_blocks, "separate_jobs"), (alone, "nothing_tested"), (simulated, "simulated")]
     {
         let health = judge("", &text);
-        assert!(health["verdict"] == "cannot_judge" && health["healthy"] == true, "{health:#}");
+        assert!(health["verdict"] == "cannot_judge" && health["healthy"].is_null(), "{health:#}");
         assert!(kind != "separate_jobs" || finding(&health, kind)["message"].as_str().unwrap().contains("a and b"));
         assert_eq!(finding(&health, kind)["severity"], "warning");
     }
@@ -190,4 +190,43 @@ fn strict_fails_on_warnings_and_tolerances_can_be_set() {
         [status("--tolerance 10", 185.0), status("--tolerance 60", 120.0), status("--tolerance 100", 1.0)],
         [1, 0, 2]
     );
+}
+
+#[test]
+fn a_sound_log_does_not_answer_for_its_neighbour() {
+    let sound = on_nodes(H100, 1, 8, 470.0);
+    let announced =
+        sound.replacen('\n', "\n# nThread 1 nGpus 1 minBytes 268435456 maxBytes 8589934592 step: 2(factor)\n", 1);
+    let until = |phrase: &str| announced[..announced.find(phrase).unwrap()].to_owned();
+    for (neighbour, verdict, status) in [
+        ("Segmentation fault (core dumped)\n".to_owned(), "unhealthy", 1),
+        (sound.clone() + "srun: error: n0: task 3: Killed\n", "unhealthy", 1),
+        (until("# size"), "cannot_judge", 3),
+        (until("# Out of"), "cannot_judge", 3),
+        (sound.replace("float sum -1 ", "float sum -1 -"), "cannot_judge", 3),
+        ("# OSU MPI Allreduce Latency Test\n# Size Avg Latency(us)\n1048576 90.0\n".into(), "cannot_judge", 3),
+        (on_nodes(H100, 4, 8, 12.0), "cannot_judge", 3),
+        ("Ran on Monday, after the firmware update.\n".into(), "healthy", 0),
+        (String::new(), "healthy", 0),
+    ] {
+        let output = Folder::new().write("a.log", &sound).write("b.log", &neighbour).collsim("check . --format json");
+        let (health, healthy) = (output.json(), Value::from((status != 3).then_some(status == 0)));
+        assert!(
+            health["verdict"] == verdict && health["healthy"] == healthy && output.status == status,
+            "{neighbour}: {output:?}"
+        );
+    }
+}
+
+#[test]
+fn an_old_report_s_crash_is_not_held_against_new_logs() {
+    let folder = Folder::new();
+    assert_eq!(folder.write("log", "Bus error").collsim("check . --out report").status, 1);
+    assert_eq!(folder.write("log", on_nodes(H100, 1, 8, 470.0)).collsim("check . --strict").status, 0);
+}
+
+#[test]
+fn noise_does_not_make_a_slow_run_healthy() {
+    let noisy = log(H100, &["a"], 8, &[200.0, 130.0, 200.0, 130.0, 200.0, 130.0, 200.0, 130.0, 200.0]);
+    assert_eq!(judge("--system h100-cluster", &noisy)["verdict"], "cannot_judge");
 }

@@ -57,6 +57,7 @@ class _Data(TypedDict, total=False):
     ranks: int | None
     gpu: str | None
     domain: int | None
+    job: _Names | None
     column: Mapping[str, str] | _Names | None
 
 class _Workload(TypedDict, total=False):

@@ -52,14 +52,14 @@ pub fn parser() -> clap::Command {
     with_examples(Cli::command().mut_subcommands(with_examples))
 }
 
-/// Whether the answer is yes.
-fn act(Cli { action, format }: Cli, program: Vec<String>) -> Result<bool> {
+/// Gives the exit status.
+fn act(Cli { action, format }: Cli, program: Vec<String>) -> Result<u8> {
     let console = Console { format, program, bar: Default::default(), interrupts: Interrupts::new() };
     match action {
         Action::Call(command) => {
             let report = command.call(&console)?;
             drop(console);
-            console::print(|out| report.print(format, out)).map(|()| report.is_yes())
+            console::print(|out| report.print(format, out)).map(|()| report.status())
         }
         Action::Serve { port, no_open } => {
             let failed = |cause| Error::new(format!("cannot serve on port {port}: {cause}"));
@@ -73,7 +73,7 @@ fn act(Cli { action, format }: Cli, program: Vec<String>) -> Result<bool> {
             if !no_open {
                 std::thread::spawn(move || browser::open(&address));
             }
-            server.run().map(|()| true).map_err(failed)
+            server.run().map(|()| 0).map_err(failed)
         }
         Action::Completions { shell } => {
             if format != Format::Table {
@@ -81,7 +81,7 @@ fn act(Cli { action, format }: Cli, program: Vec<String>) -> Result<bool> {
             }
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut parser(), "collsim", &mut script);
-            console::print(|out| out.write_all(&script)).map(|()| true)
+            console::print(|out| out.write_all(&script)).map(|()| 0)
         }
     }
 }
@@ -90,7 +90,7 @@ fn act(Cli { action, format }: Cli, program: Vec<String>) -> Result<bool> {
 pub fn main(program: Vec<String>, arguments: impl IntoIterator<Item = OsString>) -> u8 {
     match parser().try_get_matches_from(arguments).and_then(|it| Cli::from_arg_matches(&it)).map(|it| act(it, program))
     {
-        Ok(Ok(is_yes)) => u8::from(!is_yes),
+        Ok(Ok(status)) => status,
         Ok(Err(error)) => {
             console::say(&format!("error: {error}"));
             if error.kind() == ErrorKind::WrongSchedule { 1 } else { 2 }

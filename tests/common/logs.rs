@@ -2,14 +2,15 @@
 
 /// An all-reduce log with a row for each busbw, from 256 MiB up.
 pub fn log(gpu: &str, hosts: &[&str], gpus: usize, busbw: &[f64]) -> String {
-    let ranks = hosts.len() * gpus;
-    let mut text = "# Collective test starting: all_reduce_perf\n".to_owned();
-    for rank in 0..ranks {
-        text += &format!(
-            "# Rank {rank} Group 0 Pid {rank} on {} device {} [0x01] {gpu}\n",
-            hosts[rank / gpus],
-            rank % gpus
-        );
+    log_on(gpu, &Vec::from_iter(hosts.iter().map(|&host| (host, gpus))), busbw)
+}
+
+/// The same, with each host's own number of ranks.
+pub fn log_on(gpu: &str, hosts: &[(&str, usize)], busbw: &[f64]) -> String {
+    let devices = Vec::from_iter(hosts.iter().flat_map(|&(host, gpus)| (0..gpus).map(move |device| (host, device))));
+    let (ranks, mut text) = (devices.len(), "# Collective test starting: all_reduce_perf\n".to_owned());
+    for (rank, (host, device)) in devices.into_iter().enumerate() {
+        text += &format!("# Rank {rank} Group 0 Pid {rank} on {host} device {device} [0x01] {gpu}\n");
     }
     text += "# size count type redop root time algbw busbw #wrong time algbw busbw #wrong\n";
     for (index, busbw) in busbw.iter().enumerate() {

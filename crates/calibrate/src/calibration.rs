@@ -40,6 +40,12 @@ impl Calibrated {
         Summary::of(self.seen.iter().map(|row| row.error_pct))
     }
 
+    /// With what is wrong with its data on record, so that predictions can say so.
+    pub fn with_problems(self, problems: Vec<String>) -> Result<Self> {
+        let setting = (!problems.is_empty()).then(|| Setting::new("calibration.problems", problems));
+        Ok(Self { system: self.system.with(setting.as_slice())?.settled(|key| key == "calibration.problems"), ..self })
+    }
+
     /// The rows that the final fit saw and still misses by far.
     pub fn missed(&self) -> Vec<&Comparison> {
         self.seen.iter().filter(|row| misses::is_far(row)).collect()

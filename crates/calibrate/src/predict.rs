@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use collsim_fabric::Topology;
 use collsim_measure::Measurement;
-use collsim_sim::{Algorithm, Options, Request, Simulation, simulate};
+use collsim_sim::{Algorithm, Options, Placement, Request, Simulation, simulate};
 use collsim_system::{Setting, System};
 use collsim_terms::{NcclAlgorithm, Result, same_name};
+
+use crate::start::wire;
 
 /// In a table, NCCL's choice with CollNet enabled.
 const COLLNET: &str = "collnet";
@@ -29,7 +31,7 @@ impl Case {
 pub fn cases<'a>(system: &System, rows: impl IntoIterator<Item = &'a Measurement>) -> Vec<Result<Case>> {
     let mut shapes = HashMap::new();
     let case = |row: &'a Measurement| {
-        let shape = shapes.entry((row.ranks, row.nodes, &row.topology, row.channels, ran_on_collnet(row)));
+        let shape = shapes.entry((seats(row), row.nodes, &row.topology, row.channels, ran_on_collnet(row)));
         let system = shape.or_insert_with(|| reshaped(system, row).map(Arc::new)).clone()?;
         Ok(Case { request: request(&system, row)?, system })
     };
@@ -68,7 +70,20 @@ fn reshaped(system: &System, row: &Measurement) -> Result<System> {
     let needs_sides = reshaped.top().level.topology.is_grid()
         && !system.top().level.topology.is_grid()
         && system.top().level.shape.len() == 1;
-    if needs_sides { reshaped.with_nodes(system.top().members)? } else { reshaped }.for_job(row.ranks, row.nodes)
+    if needs_sides { reshaped.with_nodes(system.top().members)? } else { reshaped }.for_job(seats(row), row.nodes)
+}
+
+/// The devices of the job's hosts, if all were as full as the fullest.
+fn seats(row: &Measurement) -> u32 {
+    if row.ranks_by_host.is_some() { wire::ranks_per_node(row).saturating_mul(row.nodes) } else { row.ranks }
+}
+
+/// Each host's ranks take the first of its devices.
+fn placement(row: &Measurement) -> Placement {
+    let (Some(hosts), each) = (&row.ranks_by_host, wire::ranks_per_node(row)) else { return Placement::Packed };
+    Placement::Listed(
+        hosts.counts().iter().zip(0..).flat_map(|(ranks, host)| host * each..host * each + ranks).collect(),
+    )
 }
 
 fn request(system: &System, row: &Measurement) -> Result<Request> {
@@ -82,6 +97,7 @@ fn request(system: &System, row: &Measurement) -> Result<Request> {
         protocol: row.protocol,
         dtype: row.dtype,
         op: row.op,
+        placement: placement(row),
         queued: Some(row.method),
         gpus_per_process: row.gpus_per_process,
         ..Request::new(system, row.collective, row.size, algorithm.transpose()?)?

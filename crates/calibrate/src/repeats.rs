@@ -19,6 +19,7 @@ fn kinds(rows: &[&Measurement]) -> Vec<Vec<usize>> {
             collective,
             ranks,
             nodes,
+            ranks_by_host,
             algorithm,
             protocol,
             dtype,
@@ -33,7 +34,7 @@ fn kinds(rows: &[&Measurement]) -> Vec<Vec<usize>> {
         } = row;
         let kind = (
             (collective, size, dtype, op, method),
-            (ranks, nodes, gpus_per_process, topology),
+            (ranks, nodes, ranks_by_host, gpus_per_process, topology),
             (algorithm, protocol, channels),
         );
         kinds.entry(kind).or_default().push(place);

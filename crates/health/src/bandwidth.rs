@@ -6,13 +6,13 @@ use collsim_calibrate::start::{Generation, Grade, wire};
 use collsim_fabric::Topology;
 use collsim_measure::Measurement;
 use collsim_system::System;
-use collsim_terms::{Error, Fidelity, Result};
+use collsim_terms::{Collective, Error, Fidelity, Result};
 use collsim_units::Bytes;
 use rayon::prelude::*;
 
 use crate::expected::{Expected, Machines};
 use crate::finding::rate;
-use crate::{Finding, Series, Severity, Standard, busbw, causes, device};
+use crate::{Evidence, Finding, Series, Severity, Standard, busbw, causes, device};
 
 /// The share of the expected bandwidth that may be missing: of a system that the user gave; of a guess; and of a guess
 /// where the model is least sure, or wherever latency still counts.
@@ -47,7 +47,15 @@ pub fn find(all: &[Series], standard: &Standard) -> Vec<Vec<Finding>> {
 fn not_judged(series: &Series, error: &Error) -> Finding {
     let (row, hint) = (series.best(), error.hint().map(|hint| format!(" ({hint})")).unwrap_or_default());
     let text = format!("busbw is {}, and is not judged: {}{hint}", rate(wire::busbw(row)), error.message());
-    series.finding(Severity::Warning, "not_judged", row, text)
+    series.finding(Severity::Warning, "not_judged", row, text).showing(evidence(series, false))
+}
+
+fn evidence(series: &Series, vouches: bool) -> Evidence {
+    match series.best().size >= TESTS_LINKS_FROM && !series.run.is_simulated {
+        false => Evidence::Nothing,
+        true if vouches && series.run.jobs_apart.is_none() => Evidence::Works,
+        true => Evidence::Doubtful,
+    }
 }
 
 /// A row against the machine that it is shown beside.
@@ -79,11 +87,11 @@ fn judge(series: &Series, machines: &Machines, standard: &Standard) -> Result<Ve
         if wire::is_large(row) { "" } else { "; latency still counts at this size, so sweep further" }
     );
     let explained = busbw::find(series, row, &machine.system, standard.system.is_none());
-    let is_other_machine = explained.as_ref().is_some_and(|it| it.severity == Severity::Warning)
-        || standard.system.is_some_and(|system| device::find("", run, system).is_some());
-    let is_a_test = row.size >= TESTS_LINKS_FROM && !run.is_simulated && run.jobs_apart.is_none();
-    let mut finding =
-        series.finding(severity, "bandwidth", row, text).vouching(vouches && is_a_test && !is_other_machine);
+    let is_faster = explained.as_ref().is_some_and(|it| it.severity == Severity::Warning);
+    let has_other_gpu = standard.system.is_some_and(|system| device::find("", run, system).is_some());
+    let shown =
+        if is_faster && !has_other_gpu { Evidence::Nothing } else { evidence(series, vouches && !has_other_gpu) };
+    let mut finding = series.finding(severity, "bandwidth", row, text).showing(shown);
     finding = finding.with("measured_gb_s", measured.gb_s()).with("expected_gb_s", expected.gb_s());
     finding = ceiling.into_iter().fold(finding, |it, (_, most)| it.with("ring_limit_gb_s", most.gb_s()));
     if severity < Severity::Note && share < TOO_FAST && wire::is_large(row) {
@@ -93,14 +101,25 @@ fn judge(series: &Series, machines: &Machines, standard: &Standard) -> Result<Ve
 }
 
 fn against_given<'a>(series: &Series, machine: &'a Expected, standard: &Standard) -> Ruling<'a> {
-    let (row, usual) = (series.best(), TOLERANCES[if wire::is_large(series.best()) { 0 } else { 2 }]);
+    let row = series.best();
+    // What sound networks give an all-to-all varies widely.
+    let is_unsure = !wire::is_large(row) || (machine.replaces_fit && row.collective == Collective::AllToAll);
+    let usual = TOLERANCES[if is_unsure { 2 } else { 0 }];
     let tolerance = standard.tolerances.bandwidth.unwrap_or(usual.max(series.scatter()));
     let severity = match 1.0 - machine.share(row) {
         missing if missing > tolerance && row.size >= MATTERS_FROM => Severity::Problem,
         missing if missing > tolerance / 2.0 => Severity::Warning,
         _ => Severity::Note,
     };
-    Ruling { machine, severity, vouches: true, basis: machine.system.name().into() }
+    // Noise may excuse a shortfall, but does not show that the links work.
+    let vouches = 1.0 - machine.share(row) <= standard.tolerances.bandwidth.unwrap_or(usual);
+    let basis = match machine.system.name() {
+        name if machine.replaces_fit => {
+            format!("{name}'s hardware when it is sound, which is faster than its calibration")
+        }
+        name => name.into(),
+    };
+    Ruling { machine, severity, vouches, basis }
 }
 
 /// A shortfall against a guess is a problem only if no machine with that GPU would show it.

@@ -79,7 +79,7 @@ pub fn nics(system: &System) -> Option<(String, Bandwidth)> {
 
 /// The most that the NICs allow a ring, whatever a calibration expects.
 pub fn of_ring(row: &Measurement, system: &System) -> Option<(String, Bandwidth)> {
-    let is_ring = !row.collective.is_point_to_point();
+    let is_ring = !row.collective.is_point_to_point() && row.ranks_by_host.is_none();
     let (words, all) =
         nics(system).filter(|_| is_ring && row.nodes > system.hosts_per_node() && system.has_nccl_section())?;
     Some((format!("its NICs ({words}) allow a ring {:.0} to {}", all.gb_s() * PAYLOAD, rate(all)), all))

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use collsim_calibrate::cases;
-use collsim_calibrate::start::{Candidate, Grade, machines_for};
+use collsim_calibrate::start::{Candidate, Grade, machines_for, sound, wire};
 use collsim_measure::{Library, Measurement, Run};
 use collsim_sim::Options;
 use collsim_system::System;
@@ -15,9 +15,12 @@ use crate::Standard;
 /// Of more ranks, several machines would take long, and an estimate errs far less than a tolerance allows.
 const MOST_EXACT: u32 = 256;
 
+/// A fit knows its machine's details, and stands for sound hardware while it has this share of that one's bandwidth.
+const FIT_IS_SOUND: f64 = 0.85;
+
 /// A machine is simulated once it is asked about.
 pub struct Machines<'a> {
-    row: &'a Measurement,
+    row: Measurement,
     options: &'a Options<'a>,
     all: Vec<(Candidate, OnceCell<Result<Expected>>)>,
 }
@@ -28,6 +31,8 @@ pub struct Expected {
     /// In the row's shape.
     pub system: Arc<System>,
     pub fidelity: Fidelity,
+    /// Whether it is the given system without the inefficiencies of its fit.
+    pub replaces_fit: bool,
     time_us: f64,
 }
 
@@ -40,7 +45,7 @@ impl Expected {
 
 impl<'a> Machines<'a> {
     /// For rows like `row`, whatever their times.
-    pub fn new(run: &Run, row: &'a Measurement, standard: &Standard<'a>) -> Result<Self> {
+    pub fn new(run: &Run, row: &Measurement, standard: &Standard<'a>) -> Result<Self> {
         let all = match standard.system {
             Some(system) => vec![Candidate { grade: Grade::Usual, is_faster: false, system: system.clone() }],
             None if run.library == Some(Library::Mpi) => {
@@ -49,18 +54,31 @@ impl<'a> Machines<'a> {
             None => machines_for(run, row, standard.catalog)?,
         };
         let all = all.into_iter().map(|candidate| (candidate, OnceCell::new())).collect();
-        Ok(Self { row, options: standard.options, all })
+        // The library may have chosen badly, so its choice is no excuse.
+        let free = Measurement { algorithm: None, protocol: None, channels: None, ..row.clone() };
+        Ok(Self { row: if run.shows_choices { free } else { row.clone() }, options: standard.options, all })
     }
 
     fn expected(&self, index: usize) -> &Result<Expected> {
         let (Candidate { grade, system, .. }, expected) = &self.all[index];
         expected.get_or_init(|| {
-            let case = cases(system, [self.row]).remove(0)?;
-            let is_large = self.row.ranks > MOST_EXACT && self.options.fidelity == Fidelity::Auto;
-            let fidelity = if is_large { Fidelity::Estimated } else { self.options.fidelity };
-            let run = case.simulate(&Options { fidelity, ..*self.options })?;
-            Ok(Expected { grade: *grade, fidelity: run.fidelity, time_us: run.time.us(), system: case.system })
+            let own = self.simulated(system, *grade)?;
+            // At smaller sizes the software sets the pace, and only the fit knows that.
+            let sound = sound(system)?
+                .filter(|_| wire::is_large(&self.row))
+                .map(|it| self.simulated(&it, *grade))
+                .transpose()?;
+            let sound = sound.filter(|it| it.time_us < FIT_IS_SOUND * own.time_us);
+            Ok(sound.map_or(own, |it| Expected { replaces_fit: true, ..it }))
         })
+    }
+
+    fn simulated(&self, system: &System, grade: Grade) -> Result<Expected> {
+        let case = cases(system, [&self.row]).remove(0)?;
+        let is_large = self.row.ranks > MOST_EXACT && self.options.fidelity == Fidelity::Auto;
+        let fidelity = if is_large { Fidelity::Estimated } else { self.options.fidelity };
+        let run = case.simulate(&Options { fidelity, ..*self.options })?;
+        Ok(Expected { grade, fidelity: run.fidelity, replaces_fit: false, time_us: run.time.us(), system: case.system })
     }
 
     /// The given one, or the most usual.

@@ -34,7 +34,7 @@ pub const COLUMNS: [&str; 22] = [
 ];
 const MOST_LISTED: usize = 8;
 
-/// Of two, the later one holds.
+/// Of two on one host, the later one holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
@@ -44,15 +44,25 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    /// Healthy takes evidence: a lack of faults is not enough.
+    /// Healthy takes evidence: a lack of faults is not enough, and a sound run does not answer for a doubtful one.
     pub fn of(findings: &[Finding]) -> Self {
-        let own = |finding: &Finding| match finding.severity {
-            Severity::Problem => Self::Unhealthy,
-            _ if finding.vouches => Self::Healthy,
-            _ => Self::CannotJudge,
-        };
-        findings.iter().map(own).max().unwrap_or(Self::CannotJudge)
+        let has = |evidence| findings.iter().any(|finding| finding.evidence == evidence);
+        match findings.iter().any(|finding| finding.severity == Severity::Problem) {
+            true => Self::Unhealthy,
+            false if has(Evidence::Works) && !has(Evidence::Doubtful) => Self::Healthy,
+            false => Self::CannotJudge,
+        }
     }
+}
+
+/// What a finding that is no problem shows of the machine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Evidence {
+    #[default]
+    Nothing,
+    Works,
+    /// Something was tested, and may or may not work.
+    Doubtful,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
@@ -79,9 +89,8 @@ pub struct Finding {
     pub hosts: Vec<String>,
     #[serde(skip)]
     pub summary: Option<String>,
-    /// Whether it shows that something works.
     #[serde(skip)]
-    pub(crate) vouches: bool,
+    pub evidence: Evidence,
     /// The numbers of the message, unrounded. Their names end in their units.
     #[serde(flatten)]
     pub figures: BTreeMap<&'static str, Figure>,
@@ -96,21 +105,23 @@ pub enum Figure {
 
 impl Finding {
     pub(crate) fn new(severity: Severity, kind: &'static str, file: &str, message: String) -> Self {
-        let (line, next, hosts, summary, vouches, figures) = Default::default();
-        Self { severity, kind, file: file.into(), line, message, next, hosts, summary, vouches, figures }
+        let (line, next, hosts, summary, evidence, figures) = Default::default();
+        Self { severity, kind, file: file.into(), line, message, next, hosts, summary, evidence, figures }
     }
 
-    pub fn unreadable(file: &str, error: &Error) -> Self {
+    /// A file that is no measurement, such as a script, leaves no doubt.
+    pub fn unreadable(file: &str, error: &Error, is_measurement: bool) -> Self {
         let finding = Self::new(Severity::Warning, "unreadable", file, format!("not judged: {}", error.message()));
-        Self { line: error.line(), next: error.hint().map(String::from), ..finding }
+        let evidence = if is_measurement { Evidence::Doubtful } else { Evidence::Nothing };
+        Self { line: error.line(), next: error.hint().map(String::from), evidence, ..finding }
     }
 
     pub(crate) fn then(self, next: &str) -> Self {
         Self { next: Some(next.into()), ..self }
     }
 
-    pub(crate) fn vouching(self, vouches: bool) -> Self {
-        Self { vouches, ..self }
+    pub(crate) fn showing(self, evidence: Evidence) -> Self {
+        Self { evidence, ..self }
     }
 
     pub(crate) fn at(self, line: usize) -> Self {

@@ -23,7 +23,7 @@ use collsim_measure::{Profile, Run};
 use collsim_sim::Options;
 use collsim_system::{Catalog, System};
 
-pub use finding::{COLUMNS, Finding, Severity, Verdict};
+pub use finding::{COLUMNS, Evidence, Finding, Severity, Verdict};
 pub use fleet::Pair;
 pub use hosts::Host;
 use series::Series;
@@ -74,7 +74,8 @@ pub fn of_runs(runs: &[(&str, &Run)], standard: &Standard) -> Assessment {
 }
 
 pub fn of_profile(file: &str, profile: &Profile, standard: &Standard) -> Vec<Finding> {
-    let mut findings = Vec::from_iter(mpi_waiting::find(file, profile).into_iter().map(|it| it.vouching(true)));
+    let mut findings =
+        Vec::from_iter(mpi_waiting::find(file, profile).into_iter().map(|it| it.showing(Evidence::Works)));
     findings.extend(standard.system.into_iter().flat_map(|it| mpi_calls::find(file, profile, it, standard.options)));
     findings
 }

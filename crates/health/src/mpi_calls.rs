@@ -71,10 +71,8 @@ fn collective(site: &CallSite) -> Option<Collective> {
     }
 }
 
-/// From MPI's argument, which for these two is one rank's block, to nccl-tests' size.
+/// From MPI's argument, which for some is one rank's block, to nccl-tests' size.
 fn size(collective: Collective, argument: Bytes, system: &System) -> Bytes {
-    match collective {
-        Collective::AllGather | Collective::AllToAll => argument * system.fabric().ranks().into(),
-        _ => argument,
-    }
+    let is_block = collective.has_block_per_rank() && !collective.reduces();
+    if is_block { argument * system.fabric().ranks().into() } else { argument }
 }

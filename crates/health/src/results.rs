@@ -3,14 +3,17 @@
 use collsim_measure::Run;
 
 use crate::finding::listed;
-use crate::{Finding, Severity};
+use crate::{Evidence, Finding, Severity};
 
 const WITH_MPI: &str = "build the benchmark with MPI=1, and start it with a launcher of the same MPI";
 
 pub fn find(file: &str, run: &Run) -> Vec<Finding> {
     let name = run.collective.map_or("the", |collective| collective.name());
     let failed = run.failure.as_ref().map(|failure| {
-        let message = format!("{name} run failed after {} rows: {}", run.rows.len(), failure.text);
+        let message = match run.rows.len() {
+            0 => format!("{name} run failed: {}", failure.text),
+            rows => format!("{name} run failed after {rows} rows: {}", failure.text),
+        };
         Finding::new(Severity::Problem, "failed_run", file, message).at(failure.line)
     });
     let wrong = run.wrong_results.first().map(|first| {
@@ -26,12 +29,21 @@ pub fn find(file: &str, run: &Run) -> Vec<Finding> {
     let apart = run.jobs_apart.as_ref().map(|(jobs, hosts)| {
         let message =
             format!("{jobs} separate jobs ran apart on {}, so the network between them was not tested", listed(hosts));
-        Finding::new(Severity::Warning, "separate_jobs", file, message).at(run.line).then(WITH_MPI)
+        Finding::new(Severity::Warning, "separate_jobs", file, message)
+            .at(run.line)
+            .then(WITH_MPI)
+            .showing(Evidence::Doubtful)
     });
-    let is_idle = run.failure.is_none() && run.rows.iter().all(|row| row.ranks == 1 || row.size.is_zero());
+    let unfinished = (run.stops_early && !run.has_failed()).then(|| {
+        let place = run.rows.last().map_or("before its first result".into(), |row| format!("at {}", row.size));
+        let message = format!("{name} run stops {place}, with sizes still to come: it hung, was killed or is cut off");
+        let next = "read the job's standard error, and give it to check beside this log";
+        Finding::new(Severity::Warning, "unfinished", file, message).at(run.line).then(next).showing(Evidence::Doubtful)
+    });
+    let is_idle = !run.has_failed() && !run.stops_early && !run.rows.iter().any(|row| row.moves_data());
     let idle = (is_idle && apart.is_none()).then(|| {
         let message = "no row moves data between ranks, so nothing was tested".into();
         Finding::new(Severity::Warning, "nothing_tested", file, message).at(run.line).then(WITH_MPI)
     });
-    [failed, wrong, simulated, apart, idle].into_iter().flatten().collect()
+    [failed, wrong, unfinished, simulated, apart, idle].into_iter().flatten().collect()
 }

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use collsim_calibrate::start::wire::{algbw, is_large};
-use collsim_measure::{Measurement, Run};
+use collsim_calibrate::start::wire::{algbw, fewest_ranks_per_node, is_large, ranks_per_node};
+use collsim_measure::{Library, Measurement, RanksByHost, Run};
 use collsim_terms::{Collective, Dtype, Method, Op, Protocol};
 use collsim_units::{Bytes, median};
 
@@ -21,9 +21,10 @@ pub struct Series<'a> {
 /// What must be the same for two times to be compared.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Setup<'a> {
-    call: (Collective, Dtype, Op, Method),
-    shape: (u32, u32, Option<u32>),
-    choice: (Option<&'a str>, Option<Protocol>, Option<u32>),
+    call: (Collective, Dtype, Op, Method, Option<Library>),
+    shape: (u32, u32, Option<&'a RanksByHost>, Option<u32>),
+    /// `None` where the library made it size by size.
+    choice: Option<(Option<&'a str>, Option<Protocol>, Option<u32>)>,
     hardware: (Option<&'a str>, Option<&'a str>),
 }
 
@@ -32,12 +33,12 @@ impl<'a> Series<'a> {
         let (mut places, mut all) = (HashMap::new(), Vec::new());
         for &(file, run) in runs {
             let places: &mut HashMap<_, _> = places.entry((file, &run.hosts)).or_default();
-            for row in run.rows.iter().filter(|row| !row.size.is_zero() && row.ranks > 1) {
+            for row in run.rows.iter().filter(|row| row.moves_data()) {
                 let setup = Setup {
                     // OSU times large sizes less often.
-                    call: (row.collective, row.dtype, row.op, Method { iterations: 1, ..row.method }),
-                    shape: (row.ranks, row.nodes, row.gpus_per_process),
-                    choice: (row.algorithm.as_deref(), row.protocol, row.channels),
+                    call: (row.collective, row.dtype, row.op, Method { iterations: 1, ..row.method }, run.library),
+                    shape: (row.ranks, row.nodes, row.ranks_by_host.as_ref(), row.gpus_per_process),
+                    choice: (!run.shows_choices).then_some((row.algorithm.as_deref(), row.protocol, row.channels)),
                     hardware: (run.gpu.as_deref(), row.topology.as_deref()),
                 };
                 let place = *places.entry(setup).or_insert_with(|| {
@@ -84,7 +85,12 @@ impl<'a> Series<'a> {
     /// A finding on `row`, which says what the series is.
     pub fn finding(&self, severity: Severity, kind: &'static str, row: &Measurement, text: String) -> Finding {
         let channels = row.channels.map(|count| format!("{count} channel{}", if count == 1 { "" } else { "s" }));
-        let details = [row.topology.clone(), row.algorithm.clone(), row.protocol.map(|it| it.to_string()), channels];
+        let hosts = row
+            .ranks_by_host
+            .as_ref()
+            .map(|_| format!("{} to {} ranks a host", fewest_ranks_per_node(row), ranks_per_node(row)));
+        let details =
+            [hosts, row.topology.clone(), row.algorithm.clone(), row.protocol.map(|it| it.to_string()), channels];
         let details: String = details.into_iter().flatten().map(|detail| format!(", {detail}")).collect();
         let nodes = if row.nodes == 1 { "one node".into() } else { format!("{} nodes", row.nodes) };
         let message = format!("{} on {} ranks, {nodes}{details}: {text}", row.collective, row.ranks);

@@ -6,7 +6,9 @@ use std::fmt::Display;
 use collsim_terms::{Error, Result, Source};
 
 use crate::notes::Notes;
-use crate::{Data, Hints, Run, Timings};
+use crate::{Data, Hints, Run, Timings, limits};
+
+const LEFT_OUT: &str = "left out";
 
 /// A kind of file.
 pub struct Format {
@@ -47,12 +49,16 @@ impl<'a> Input<'a> {
         (1..).zip(self.text.lines().map(str::trim))
     }
 
+    pub fn too_long_line(&self) -> Option<usize> {
+        self.lines().find(|(_, text)| text.len() as u64 > limits::LINE.0).map(|(line, _)| line)
+    }
+
     pub fn note(&self, line: usize, cause: impl Display) {
         self.notes.borrow_mut().add(line, cause.to_string());
     }
 
     pub fn leave_out(&self, line: usize, cause: impl Display) {
-        self.note(line, format_args!("left out: {cause}"));
+        self.note(line, format_args!("{LEFT_OUT}: {cause}"));
     }
 
     pub fn error(&self, line: usize, message: impl Into<String>) -> Error {
@@ -93,10 +99,12 @@ impl<'a> Input<'a> {
         }
     }
 
-    /// The runs of a log, unless none of them has a result or a failure to show.
-    pub fn timings(&self, runs: Vec<Run>) -> Result<Data> {
-        if runs.iter().all(|run| run.rows.is_empty() && run.failure.is_none()) {
-            let cause = self.notes().pop().unwrap_or("is it cut off?".into());
+    /// The runs of a log that have something to show, unless none has a result or a failure.
+    pub fn timings(&self, mut runs: Vec<Run>) -> Result<Data> {
+        runs.retain(|run| !run.rows.is_empty() || run.has_failed() || run.stops_early);
+        if runs.iter().all(|run| run.rows.is_empty() && !run.has_failed()) {
+            let cause =
+                self.notes().into_iter().rfind(|note| note.contains(LEFT_OUT)).unwrap_or("is it cut off?".into());
             return Err(Error::new(format!("{} has no results that collsim can use", self.name())).with_hint(cause));
         }
         Ok(Data::Timings(Timings { runs }))

@@ -3,6 +3,7 @@
 //! [`read`] recognises a text by its content and gives typed data. Nothing here opens a file or simulates.
 
 mod astra;
+mod crash;
 mod input;
 mod launcher;
 mod limits;
@@ -30,13 +31,14 @@ pub use mpip::{CallSite, Profile, RankCalls, Spread, TaskTime};
 pub use node::nvidia_smi::MOST_NVLINKS;
 pub use node::{Distance, GpuPair, Interconnect, LinkKind, Nic, NodeTopology};
 pub use runs::TrainingRun;
-pub use timings::{Failure, Library, Measurement, Run, Timings, Version, WrongResults};
+pub use timings::{Failure, Library, Measurement, RanksByHost, Run, Timings, Version, WrongResults};
 pub use training::{RankMemory, RankTrace, StepTime};
 
 /// The first format that recognises a text reads it.
 const FORMATS: &[Format] = &[
     astra::FORMAT,
     nccl_tests::json::FORMAT,
+    nccl_tests::report::FORMAT,
     nccl_tests::log::FORMAT,
     osu::FORMAT,
     mpip::FORMAT,
@@ -49,6 +51,7 @@ const FORMATS: &[Format] = &[
     training::STEP_TIMES,
     sip_table::FORMAT,
     plain_table::FORMAT,
+    crash::FORMAT,
 ];
 
 /// What a file holds.
@@ -116,7 +119,7 @@ pub fn read(source: &Source, hints: &Hints) -> Result<Reading> {
     if input.text.trim().is_empty() {
         return Err(Error::new(format!("{} is empty", source.name)));
     }
-    if let Some((line, _)) = input.lines().find(|(_, text)| text.len() as u64 > limits::LINE.0) {
+    if let Some(line) = input.too_long_line() {
         return Err(Error::too_large(format!("line {line} of {} is longer than {}", source.name, limits::LINE)));
     }
     let format =
@@ -124,6 +127,12 @@ pub fn read(source: &Source, hints: &Hints) -> Result<Reading> {
     let data = (format.read)(&input)?;
     input.note_idle_hints(&data);
     Ok(Reading { data, notes: input.notes() })
+}
+
+/// Whether `source` is in a format that [`read`] knows, however damaged it is.
+pub fn recognises(source: &Source, hints: &Hints) -> bool {
+    let input = Input::new(source, hints);
+    input.too_long_line().is_none() && FORMATS.iter().any(|format| (format.recognises)(&input))
 }
 
 fn unrecognised(source: &Source, input: &Input) -> Error {

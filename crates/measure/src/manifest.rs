@@ -6,6 +6,7 @@ use collsim_terms::{Error, Result};
 
 use crate::input::{Format, Input};
 use crate::nccl_tests::Command;
+use crate::nccl_tests::words::{is_unmodelled, only_test};
 use crate::{Data, limits};
 
 pub const FORMAT: Format = Format { name: "run manifest", recognises, read };
@@ -46,6 +47,10 @@ fn read(input: &Input) -> Result<Data> {
             }
             if numbers.len() > MOST_COMMANDS {
                 return Err(input.error(line, format!("there are more than {MOST_COMMANDS} commands")));
+            }
+            if let Some(test) = only_test(&Vec::from_iter(value.split_whitespace())).filter(|it| is_unmodelled(it)) {
+                input.leave_out(line, format_args!("collsim does not model {test}_perf"));
+                continue;
             }
             let command = command(value).map_err(|error| input.locate(line, error))?;
             manifest.commands.push(NumberedCommand { number, command, line });

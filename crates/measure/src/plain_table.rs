@@ -1,11 +1,13 @@
 //! The measurement table: collsim's own, or any with a size and a time.
 
-use collsim_terms::{Blocking, Error, Method, Result};
+use collsim_terms::{Blocking, Error, Method, Result, same_name, unknown_name};
 
-use crate::input::{Format, Input};
+use crate::input::{Format, Input, excerpt};
+use crate::nccl_tests::header::version_at_start;
+use crate::nccl_tests::words::is_unmodelled;
 use crate::table::{Cell, Column, Row, Schema, Table};
-use crate::timings::Setting;
-use crate::{Data, Measurement, Run, Timings};
+use crate::timings::{FLAWS, Setting};
+use crate::{Data, Library, Measurement, RanksByHost, Run, Version, crash};
 
 pub const FORMAT: Format = Format { name: "measurement table", recognises: |input| SCHEMA.recognises(input), read };
 
@@ -26,6 +28,11 @@ const GROUPED: Column = Column::plain(&["grouped"]);
 const BLOCKING: Column = Column::plain(&["blocking", "blocking_z"]);
 const PER_ITERATION_TIMING: Column = Column::plain(&["per_iteration_timing", "per_iteration_timing_i"]);
 const GRAPH_LAUNCHES: Column = Column::plain(&["graph_launches"]);
+const RANKS_BY_HOST: Column = Column::plain(&["ranks_by_host"]);
+const LIBRARY: Column = Column::plain(&["library"]);
+const NCCL_VERSION: Column = Column::plain(&["nccl_version"]);
+const GPU: Column = Column::plain(&["gpu"]);
+const FLAW: Column = Column::plain(&["flaw"]);
 
 const SCHEMA: Schema = Schema {
     required: &[SIZE, TIME],
@@ -45,6 +52,11 @@ const SCHEMA: Schema = Schema {
         BLOCKING,
         PER_ITERATION_TIMING,
         GRAPH_LAUNCHES,
+        RANKS_BY_HOST,
+        LIBRARY,
+        NCCL_VERSION,
+        GPU,
+        FLAW,
     ],
 };
 
@@ -58,20 +70,68 @@ pub fn near_miss(input: &Input) -> Option<Error> {
     })
 }
 
+/// What a row says of the run that it is from.
+#[derive(PartialEq)]
+struct Origin {
+    library: Option<Library>,
+    nccl_version: Option<Version>,
+    gpu: Option<String>,
+    flaw: Option<&'static str>,
+}
+
+impl Origin {
+    fn of(row: &Row) -> Result<Self> {
+        let text = |column| row.optional(column).map(|cell| cell.text);
+        let flaw =
+            |text| FLAWS.into_iter().find(|it| same_name(it, text)).ok_or_else(|| unknown_name("flaw", text, FLAWS));
+        Ok(Self {
+            library: text(&LIBRARY).and_then(Library::named),
+            nccl_version: text(&NCCL_VERSION).and_then(version_at_start),
+            // A table of the user's own may count or number its GPUs under this heading.
+            gpu: text(&GPU).filter(|name| name.contains(char::is_alphabetic)).map(|name| excerpt(name).into()),
+            flaw: text(&FLAW).map(flaw).transpose()?,
+        })
+    }
+
+    fn run(self, line: usize, rows: Vec<Measurement>) -> Run {
+        let Self { library, nccl_version, gpu, flaw } = self;
+        flaw.into_iter().fold(Run { library, nccl_version, gpu, ..Run::of(line, rows) }, Run::with_flaw)
+    }
+}
+
+/// Neighbouring rows of one origin are a run.
+fn runs(table: &Table, input: &Input) -> Result<Vec<Run>> {
+    let mut groups = Vec::<(Origin, usize, Vec<Measurement>)>::new();
+    table.rows(|row| {
+        if let Some(test) = row.optional(&COLLECTIVE).filter(|cell| is_unmodelled(cell.text)) {
+            input.leave_out(row.line, format_args!("collsim does not model {}", test.text));
+            return Ok(());
+        }
+        let (origin, measurement) = (Origin::of(row)?, measurement(row, input)?);
+        match groups.last_mut() {
+            Some((last, _, rows)) if *last == origin => rows.push(measurement),
+            Some(_) => groups.push((origin, row.line, vec![measurement])),
+            None => groups.push((origin, table.header_line(), vec![measurement])),
+        }
+        Ok(())
+    })?;
+    Ok(groups.into_iter().map(|(origin, line, rows)| origin.run(line, rows)).collect())
+}
+
 fn read(input: &Input) -> Result<Data> {
     let table = SCHEMA.read(input)?;
-    let run = Run::of(table.header_line(), table.rows(|row| measurement(row, input))?);
-    if input.hints.system.is_some() {
-        note_what_the_system_gave(&table, &run, input)?;
+    let (runs, line) = (runs(&table, input)?, table.header_line());
+    if let Some(run) = runs.first().filter(|_| input.hints.system.is_some()) {
+        note_what_the_system_gave(&table, run, input)?;
     }
     if !table.has(&DTYPE) {
-        input.note(run.line, "there is no dtype column, so f32 is assumed");
+        input.note(line, "there is no dtype column, so f32 is assumed");
     }
     if let Some(unit @ ("kB" | "MB" | "GB")) = table.unit(&SIZE) {
-        input.note(run.line, format_args!("sizes in {unit} are powers of 1000; KiB, MiB and GiB are powers of 1024"));
+        input.note(line, format_args!("sizes in {unit} are powers of 1000; KiB, MiB and GiB are powers of 1024"));
     }
-    input.note_unused_hints(&run);
-    Ok(Data::Timings(Timings { runs: vec![run] }))
+    runs.iter().for_each(|run| input.note_unused_hints(run));
+    input.timings(crash::attribute(runs, input))
 }
 
 /// Refuses a table that seems to say one of those things under a heading of its own.
@@ -126,6 +186,11 @@ fn measurement(row: &Row, input: &Input) -> Result<Measurement> {
     .or(input.hints);
     let setting = input.hints.system.map_or(setting, |system| setting.or_whole(system));
     Ok(Measurement {
+        ranks_by_host: row
+            .optional(&RANKS_BY_HOST)
+            .map(|cell| ranks_by_host(cell.text, setting))
+            .transpose()?
+            .flatten(),
         algorithm: chosen(&ALGORITHM).map(|cell| cell.text.to_lowercase()),
         protocol: chosen(&PROTOCOL).as_ref().map(Cell::name).transpose()?,
         dtype: chosen(&DTYPE).as_ref().map(Cell::name).transpose()?.unwrap_or_default(),
@@ -140,6 +205,17 @@ fn measurement(row: &Row, input: &Input) -> Result<Measurement> {
         topology: chosen(&TOPOLOGY).map(|cell| cell.text.to_lowercase()),
         method: method(row)?,
         ..setting.measurement(size, time, row.line)?
+    })
+}
+
+fn ranks_by_host(text: &str, setting: Setting) -> Result<Option<RanksByHost>> {
+    let counts: Option<Vec<u32>> =
+        text.split('+').map(|count| count.trim().parse().ok().filter(|&it| it > 0)).collect();
+    let total = |counts: &[u32]| counts.iter().try_fold(0, |sum: u32, &count| sum.checked_add(count));
+    let counts = counts.filter(|it| (total(it), Some(it.len() as u32)) == (setting.ranks, setting.nodes));
+    counts.map(RanksByHost::unequal).ok_or_else(|| {
+        Error::new(format!("`{}` does not spread the row's ranks over its nodes", excerpt(text)))
+            .with_hint("write the ranks of each host, as in 8+2")
     })
 }
 

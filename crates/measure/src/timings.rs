@@ -1,6 +1,7 @@
 //! Timed collectives, whichever format they came from.
 
 use std::fmt;
+use std::sync::Arc;
 
 use collsim_terms::{Collective, Dtype, Error, Method, Op, Protocol, Result};
 use collsim_units::{Bytes, Micros};
@@ -8,12 +9,20 @@ use collsim_units::{Bytes, Micros};
 use crate::nccl_tests::Startup;
 use crate::{Hints, Whole, limits};
 
+const WRONG: &str = "wrong_results";
+const FAILED: &str = "failed";
+const SIMULATED: &str = "simulated";
+const UNFINISHED: &str = "unfinished";
+pub(crate) const FLAWS: [&str; 4] = [WRONG, FAILED, SIMULATED, UNFINISHED];
+
 /// The time of one collective at one size.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Measurement {
     pub collective: Collective,
     pub ranks: u32,
     pub nodes: u32,
+    /// `None` where the hosts have equally many, or the file does not show it.
+    pub ranks_by_host: Option<RanksByHost>,
     /// In lower case; `None` where the library chose.
     pub algorithm: Option<String>,
     /// `None` where the library chose.
@@ -33,12 +42,44 @@ pub struct Measurement {
     pub line: usize,
 }
 
+impl Measurement {
+    /// If not, its time is that of an empty call or of a local copy, and says nothing about communication.
+    pub fn moves_data(&self) -> bool {
+        self.ranks > 1 && !self.size.is_zero()
+    }
+}
+
+/// The ranks on each of a job's hosts, where they differ. It is written as in `8+2`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct RanksByHost(Arc<Vec<u32>>);
+
+impl RanksByHost {
+    /// `None` if all have equally many.
+    pub fn unequal(counts: Vec<u32>) -> Option<Self> {
+        counts.iter().any(|&count| count != counts[0]).then(|| Self(counts.into()))
+    }
+
+    pub fn counts(&self) -> &[u32] {
+        &self.0
+    }
+}
+
+impl fmt::Display for RanksByHost {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&Vec::from_iter(self.0.iter().map(u32::to_string)).join("+"))
+    }
+}
+
 /// One invocation of a benchmark, or one table, with what it says about itself.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Run {
     pub rows: Vec<Measurement>,
     /// Where the run starts.
     pub line: usize,
+    /// The line by which its results are complete, if there is one that says so.
+    pub end: Option<usize>,
+    /// Whether its log ends before the sizes that it announced, as that of a run that hangs does.
+    pub stops_early: bool,
     /// `None` if unknown or not the same in all rows; so are `ranks` and `nodes`.
     pub collective: Option<Collective>,
     pub ranks: Option<u32>,
@@ -48,8 +89,10 @@ pub struct Run {
     pub gpu: Option<String>,
     /// The hosts of one NVLink domain, which no log shows.
     pub domain: Option<u32>,
-    /// `None` for a table.
+    /// `None` for a table that does not name it.
     pub library: Option<Library>,
+    /// Whether the rows' algorithms, protocols and channels are what the library chose, and were not forced on it.
+    pub shows_choices: bool,
     /// RCCL's versions follow NCCL's.
     pub nccl_version: Option<Version>,
     pub startup: Startup,
@@ -64,11 +107,27 @@ pub struct Run {
 }
 
 /// What carried out the collectives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Library {
     /// Or RCCL.
     Nccl,
     Mpi,
+}
+
+impl Library {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Nccl => "NCCL",
+            Self::Mpi => "MPI",
+        }
+    }
+
+    /// From a name such as `RCCL` or `Open MPI 5`.
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        let known = [("nccl", Self::Nccl), ("rccl", Self::Nccl), ("mpi", Self::Mpi), ("mvapich", Self::Mpi)];
+        let name = name.to_lowercase();
+        known.into_iter().find(|(part, _)| name.contains(part)).map(|(_, library)| library)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -111,6 +170,28 @@ impl Run {
         self.failure.is_some() || !self.wrong_results.is_empty()
     }
 
+    /// Why its times are not those of a working machine, in the word that a table's `flaw` column has for it.
+    pub fn flaw(&self) -> Option<&'static str> {
+        let flaws = [
+            (!self.wrong_results.is_empty(), WRONG),
+            (self.failure.is_some(), FAILED),
+            (self.is_simulated, SIMULATED),
+            (self.stops_early, UNFINISHED),
+        ];
+        flaws.into_iter().find(|(applies, _)| *applies).map(|(_, word)| word)
+    }
+
+    /// The reverse of [`Self::flaw`].
+    pub(crate) fn with_flaw(mut self, flaw: &str) -> Self {
+        let wrong = |row: &Measurement| WrongResults { size: row.size, count: None, line: row.line };
+        match flaw {
+            WRONG => self.wrong_results = self.rows.iter().map(wrong).collect(),
+            FAILED => self.failure = Some(Failure { line: self.line, text: "the table marks it as failed".into() }),
+            _ => (self.is_simulated, self.stops_early) = (flaw == SIMULATED, flaw == UNFINISHED),
+        }
+        self
+    }
+
     /// The run that a table amounts to.
     pub fn of(line: usize, rows: Vec<Measurement>) -> Self {
         fn shared<T: PartialEq>(rows: &[Measurement], field: impl Fn(&Measurement) -> T) -> Option<T> {
@@ -118,6 +199,7 @@ impl Run {
         }
         Self {
             line,
+            end: Some(line),
             collective: shared(&rows, |row| row.collective),
             ranks: shared(&rows, |row| row.ranks),
             nodes: shared(&rows, |row| row.nodes),
@@ -173,6 +255,7 @@ impl Setting {
             collective,
             ranks,
             nodes,
+            ranks_by_host: None,
             algorithm: None,
             protocol: None,
             dtype: Dtype::default(),

@@ -15,7 +15,7 @@ use rayon::prelude::*;
 pub struct Job<'a> {
     command: &'a Command,
     pub system: System,
-    pub nodes: u32,
+    pub ranks_by_node: Vec<u32>,
     pub cases: Vec<Case>,
     /// Of the communicator that is timed.
     placement: Placement,
@@ -29,8 +29,8 @@ pub struct Job<'a> {
 #[derive(PartialEq, Eq, Hash)]
 struct Identity<'a> {
     variables: &'a [(String, String)],
-    /// Ranks, nodes and GPUs in a process.
-    shape: [u32; 3],
+    ranks_by_node: &'a [u32],
+    gpus_per_process: u32,
     is_cyclic: bool,
     method: Method,
     call: (Collective, Bytes, Dtype, Option<Op>, Option<u32>),
@@ -40,18 +40,22 @@ impl<'a> Job<'a> {
     /// `world_size` stands in for a launcher's rank count.
     pub fn new(system: &System, command: &'a Command, world_size: Option<u32>) -> Result<Self> {
         let (ranks, nodes, assumed) = shape(system, command, world_size)?;
+        let ranks_by_node = ranks_by_node(command, ranks, nodes);
+        let fullest = ranks_by_node.iter().copied().max().unwrap_or(1);
         let (known, unknown): (Vec<_>, Vec<_>) = command
             .variables
             .iter()
             .partition(|(name, value)| Environment::NAMES.contains(&&**name) && !value.is_empty());
         let settings = known.iter().map(|(name, value)| format!("{name}={value}").parse());
-        let system = system.with(&settings.collect::<Result<Vec<Setting>>>()?)?.for_job(ranks, nodes)?;
+        let (known_remarks, seats) = (Vec::from_iter(system.nccl()?.env.remarks()), fullest.saturating_mul(nodes));
+        let system = system.with(&settings.collect::<Result<Vec<Setting>>>()?)?.for_job(seats, nodes)?;
+        let remarks = Vec::from_iter(system.nccl()?.env.remarks().filter(|it| !known_remarks.contains(it)));
         let names = unknown.into_iter().map(|(name, _)| name).filter(|name| !Split::VARIABLES.contains(&name.as_str()));
         let names = names.chain(&command.other_variables);
         let idle: Vec<_> = command.ignored_flags.iter().chain(names).map(String::as_str).collect();
         let idle = (!idle.is_empty()).then(|| format!("no effect on a simulation: {}", idle.join(", ")));
-        let devices = Vec::from_iter(command.timed_seats(ranks, nodes).map(|it| it.node * (ranks / nodes) + it.device));
-        let (timed, is_packed) = (devices.len() as u32, devices.iter().copied().eq(0..ranks));
+        let devices = Vec::from_iter(command.timed_seats(&ranks_by_node).map(|it| it.node * fullest + it.device));
+        let (timed, is_packed) = (devices.len() as u32, devices.iter().copied().eq(0..seats));
         let alone = (timed < ranks).then(|| {
             format!(
                 "the times are of the first group's {timed} ranks alone: the other groups' traffic is not simulated"
@@ -60,18 +64,19 @@ impl<'a> Job<'a> {
         Ok(Self {
             command,
             system,
-            nodes,
+            ranks_by_node,
             cases: command.cases(timed)?,
             placement: if is_packed { Placement::Packed } else { Placement::Listed(devices.into()) },
             seeds: None,
-            notes: command.notes.iter().cloned().chain(assumed).chain(alone).chain(idle).collect(),
+            notes: command.notes.iter().cloned().chain(remarks).chain(assumed).chain(alone).chain(idle).collect(),
         })
     }
 
-    fn identity(&self, case: &Case) -> Identity<'a> {
+    fn identity(&self, case: &Case) -> Identity<'_> {
         Identity {
             variables: &self.command.variables,
-            shape: [self.system.fabric().ranks(), self.nodes, self.command.gpus_per_process()],
+            ranks_by_node: &self.ranks_by_node,
+            gpus_per_process: self.command.gpus_per_process(),
             is_cyclic: self.command.is_cyclic,
             method: self.command.method,
             call: (self.command.collective, case.size, case.dtype, case.op, case.root),
@@ -113,19 +118,27 @@ fn shape(system: &System, command: &Command, world_size: Option<u32>) -> Result<
     // Without a list of hosts, processes are dealt round the system's.
     let dealt_to = system.hosts().min(ranks / in_process).max(fewest);
     let nodes = command.nodes.unwrap_or(if command.is_cyclic && per_node.is_none() { dealt_to } else { fewest });
-    let needed = in_process.max(ranks.div_ceil(nodes));
+    let needed = ranks_by_node(command, ranks, nodes).into_iter().fold(in_process, u32::max);
     if needed > in_node {
         return Err(Error::new(format!(
             "the command needs {needed} GPUs in a node, and {} has {in_node}",
             system.name()
         )));
     }
-    if !ranks.div_ceil(nodes).is_multiple_of(in_process) {
+    if !ranks.is_multiple_of(in_process) || ranks / in_process < nodes {
         let message = format!("processes of {in_process} GPUs do not make {ranks} ranks on {nodes} nodes");
         return Err(Error::new(message).with_hint("name the processes, as in `mpirun -np 2 all_reduce_perf …`"));
     }
     let said = assumed.map(|what| format!("no launcher names the processes, so {what} is assumed: {ranks} ranks"));
     Ok((ranks, nodes, said))
+}
+
+/// As the launcher fills the nodes, or else as evenly as whole processes allow.
+fn ranks_by_node(command: &Command, ranks: u32, nodes: u32) -> Vec<u32> {
+    let (in_process, processes) = (command.gpus_per_process(), ranks / command.gpus_per_process());
+    let even = |node| processes / nodes + u32::from(node < processes % nodes);
+    let own = |node| command.processes_by_node.get(node as usize).copied().unwrap_or_else(|| even(node));
+    (0..nodes).map(|node| own(node) * in_process).collect()
 }
 
 /// A row for each case of each job. Cases that cannot differ are simulated once.

@@ -15,10 +15,16 @@ const SIGNS = new Map([
 ]);
 const MOST_ALIKE = 5;
 
-/** @param {string} key What further files are stored under. One of the same name replaces its elder. */
+/** @param {string} key What further files are stored under. Logs of one name are all kept: any may be the sick one. */
 async function add(key) {
-  const [before, added] = [await stored(current().values.logs?.files).catch(() => []), await stored(key)];
-  change({ files: await store([...before.filter(({ name }) => !added.some((it) => it.name === name)), ...added]) });
+  const [files, added] = [await stored(current().values.logs?.files).catch(() => []), await stored(key)];
+  const kept = new Map(files.map(({ name, text }) => [name, text]));
+  for (const { name, text } of added) {
+    let own = name;
+    for (let copy = 2; (kept.get(own) ?? text) !== text; copy++) own = `${name} (${copy})`;
+    kept.set(own, text);
+  }
+  change({ files: await store([...kept].map(([name, text]) => ({ name, text }))) });
 }
 
 addEventListener("dragover", (event) => event.preventDefault());

@@ -180,7 +180,8 @@ impl System {
              hangs until its timeout and aborts"
                 .into()
         });
-        of_levels.chain(self.fabric.idle_routing()).chain(of_nccl).chain(dated).chain(aborts)
+        let unhealthy = self.spec.calibration.as_ref().and_then(|record| record.caveat(&self.name));
+        of_levels.chain(self.fabric.idle_routing()).chain(of_nccl).chain(dated).chain(aborts).chain(unhealthy)
     }
 
     pub fn edited_keys(&self) -> &[String] {

@@ -75,12 +75,25 @@ pub struct Calibration {
     /// The keys that the data did not determine.
     #[serde(default)]
     pub undetermined: Vec<String>,
+    /// What `collsim check` found wrong with the data, which the fit has taken for normal.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<String>,
     /// The data of the systems that the fit's start was pooled from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pool: Vec<DataFile>,
     /// How far each key may be off. Calibrations of the first release have none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spread: Option<BTreeMap<String, Spread>>,
+}
+
+impl Calibration {
+    /// What every prediction from `system` should say, if its data had problems.
+    pub fn caveat(&self, system: &str) -> Option<String> {
+        let problems = Some(self.problems.join("; ")).filter(|it| !it.is_empty())?;
+        Some(format!(
+            "{system} was calibrated on unhealthy data, and predicts a machine with the same faults: {problems}"
+        ))
+    }
 }
 
 /// Measurements of one collective.

@@ -71,7 +71,7 @@ pub fn nics(machine: &mut Machine, rows: &[Measurement]) -> Option<String> {
     let load = |(count, rate): (u32, Bandwidth)| {
         let in_use = |row: &Measurement| match row.collective {
             Collective::SendRecv => 1.0,
-            _ => (f64::from(count) * f64::from(wire::ranks_per_node(row)) / f64::from(gpus)).ceil(),
+            _ => (f64::from(count) * f64::from(wire::fewest_ranks_per_node(row)) / f64::from(gpus)).ceil(),
         };
         highest(rows.iter().map(|row| wire::through_nics(row).gb_s() / in_use(row) / rate.gb_s()))
     };

@@ -11,8 +11,9 @@ use super::Generation;
 const CPU_COPY: Bandwidth = Bandwidth::from_bytes_per_second(10_000_000_000);
 const CPU_NIC: Bandwidth = Bandwidth::from_bytes_per_second(12_500_000_000);
 
-/// Of the links inside a node.
-const USUAL_EFFICIENCY: f64 = 0.85;
+/// Of the links inside a node, and of those between nodes.
+pub(super) const USUAL_EFFICIENCY: f64 = 0.85;
+pub(super) const NETWORK_EFFICIENCY: f64 = 0.92;
 
 /// Displays as a system file.
 #[derive(Clone, Debug)]
@@ -158,7 +159,7 @@ impl Machine {
         if let Some(ranks) = &self.nic_ranks {
             writeln!(f, "port_ranks = {ranks:?}")?;
         }
-        writeln!(f, "bandwidth = \"{}\"\nefficiency = 0.92\nlatency = \"500 ns\"", in_bits(self.nic))
+        writeln!(f, "bandwidth = \"{}\"\nefficiency = {NETWORK_EFFICIENCY}\nlatency = \"500 ns\"", in_bits(self.nic))
     }
 }
 

@@ -5,6 +5,7 @@ mod gpu;
 mod machine;
 mod network;
 mod node;
+mod sound;
 mod usual;
 pub mod wire;
 
@@ -21,6 +22,7 @@ pub use machine::in_bits;
 use machine::{Machine, NodeLinks};
 pub use network::file_of_network;
 pub use node::file_of_node;
+pub use sound::sound;
 pub use usual::{Candidate, Grade, machines_for};
 
 /// For MPI, whose own choice no log shows. The first with a form for every measured collective is taken.
@@ -73,7 +75,8 @@ fn usual_machine(
 ) -> Result<(Machine, Vec<String>)> {
     let per_node = rows.iter().map(|row| wire::ranks_per_node(row)).max().unwrap_or(1);
     let nodes = rows.iter().map(|row| row.nodes).max().unwrap_or(1);
-    if runs.iter().all(|run| run.library == Some(Library::Mpi)) {
+    let any_of = |library| runs.iter().any(|run| run.library == Some(library));
+    if any_of(Library::Mpi) && !any_of(Library::Nccl) {
         let has_forms = |it: &Algorithm| rows.iter().all(|row| it.collectives().contains(&row.collective));
         let algorithm = TEXTBOOK.into_iter().find(|name| name.parse().is_ok_and(|it| has_forms(&it)));
         let name = algorithm.map_or("a textbook algorithm".into(), |name| format!("`{name}`"));
@@ -113,11 +116,16 @@ fn generation(runs: &[&Run], seen: &[&Measurement], catalog: &Arc<Catalog>) -> R
             (guess, "is no GPU that collsim knows (--gpu names one), and is taken for")
         }
     };
-    let other = devices.find(|other| Generation::of_device(other, catalog).is_none_or(|it| it.name != generation.name));
-    let other = other.filter(|&other| other != device).map(|other| {
-        format!("; {other} is in the data too, and one system cannot stand for both, so calibrate them apart")
-    });
-    let said = format!("{device} {how} `{}`{}", generation.name, other.unwrap_or_default());
+    let is_other = |other: &&str| {
+        *other != device && Generation::of_device(other, catalog).is_none_or(|it| it.name != generation.name)
+    };
+    if let Some(other) = devices.find(is_other) {
+        return Err(Error::new(format!(
+            "the data is from {device} and from {other}, and one system cannot stand for both"
+        ))
+        .with_hint("calibrate them apart or, if they are alike, name the GPU that stands for both"));
+    }
+    let said = format!("{device} {how} `{}`", generation.name);
     Ok((generation, said))
 }
 

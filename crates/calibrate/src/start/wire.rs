@@ -18,8 +18,20 @@ pub fn by_domain(row: &Measurement, hosts: u32) -> Measurement {
     Measurement { nodes: domains(row.nodes, hosts).unwrap_or(row.nodes.div_ceil(hosts)), ..row.clone() }
 }
 
+/// Of the fullest.
 pub fn ranks_per_node(row: &Measurement) -> u32 {
-    row.ranks.div_ceil(row.nodes.max(1))
+    counts(row).max().unwrap_or(row.ranks.div_ceil(row.nodes.max(1)))
+}
+
+/// Of the emptiest, whose NICs set a job's pace.
+pub fn fewest_ranks_per_node(row: &Measurement) -> u32 {
+    counts(row).min().unwrap_or(ranks_per_node(row))
+}
+
+/// Where hosts are the nodes, and differ.
+fn counts(row: &Measurement) -> impl Iterator<Item = u32> {
+    let counts = row.ranks_by_host.as_ref().map(|it| it.counts()).filter(|it| it.len() == row.nodes as usize);
+    counts.into_iter().flatten().copied()
 }
 
 pub fn algbw(row: &Measurement) -> Bandwidth {
@@ -34,7 +46,7 @@ pub fn busbw(row: &Measurement) -> Bandwidth {
 pub fn through_nics(row: &Measurement) -> Bandwidth {
     let between_nodes = row.collective.bus_factor(row.nodes);
     match row.collective {
-        Collective::AllToAll => algbw(row).scaled(between_nodes * f64::from(ranks_per_node(row))),
+        Collective::AllToAll => algbw(row).scaled(between_nodes * f64::from(fewest_ranks_per_node(row))),
         _ if is_ring(row) => busbw(row),
         _ => algbw(row).scaled(between_nodes),
     }

@@ -25,7 +25,7 @@ mod schema;
 mod show;
 pub(crate) mod sweep;
 mod train;
-mod usable;
+pub(crate) mod usable;
 mod validate;
 mod verify;
 

@@ -56,14 +56,14 @@ impl NcclTests {
         let job = Job::new(&whole, &command, None)?;
         self.out.iter().try_for_each(|out| task.claim(out, OUTPUT))?;
         let rows = simulate(&whole, &[&job], &self.effort.options(task), task)?.concat();
-        let Job { system, nodes, cases, .. } = job;
+        let Job { system, ranks_by_node, cases, .. } = job;
         let nccl = system.has_nccl_section().then(|| system.nccl()).transpose()?;
         let gpu = nccl.map_or("Device".into(), |nccl| nccl.gpu.to_uppercase());
         let nccl_version =
             nccl.and_then(|it| it.version.numbers()).map(|(minor, patch)| Version { major: 2, minor, patch });
         let times: Vec<_> = cases.into_iter().zip(&rows).map(|(case, row)| (case, row.time_us)).collect();
-        let ranks = system.fabric().ranks();
-        let log = SimulatedRun { command: &command, ranks, nodes, gpu: &gpu, nccl_version, rows: &times };
+        let log =
+            SimulatedRun { command: &command, ranks_by_node: &ranks_by_node, gpu: &gpu, nccl_version, rows: &times };
         let benchmark = Benchmark { log: log.to_string(), rows: Some(rows) };
         let Some(out) = &self.out else { return Ok(benchmark) };
         task.write(out, OUTPUT, benchmark.content(format_of(out, task))?).map(|()| Benchmark::default())

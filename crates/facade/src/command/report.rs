@@ -44,9 +44,15 @@ pub trait Report: Json + Send + Sync {
         self.content(format).map_err(io::Error::other)?.write_to(out)
     }
 
-    /// False if the error is too large, the schedule wrong or the log unhealthy, or if a search finds no layout that fits.
+    /// False if the error is too large, the schedule wrong or the log not shown to be healthy, or if a search finds no
+    /// layout that fits.
     fn is_yes(&self) -> bool {
         true
+    }
+
+    /// What the command exits with: 0 for yes, 1 for no, and 3 where it cannot tell.
+    fn status(&self) -> u8 {
+        u8::from(!self.is_yes())
     }
 
     /// Each as SVG.

@@ -1,10 +1,12 @@
+use std::path::Path;
+
 use collsim_calibrate::start::Generation;
-use collsim_measure::{Data, Hints, Measurement, Run, Timings, Whole};
+use collsim_measure::{Data, Hints, Library, Measurement, Run, Timings, Whole};
 use collsim_system::System;
-use collsim_terms::{Collective, Error, Result, unknown_name};
+use collsim_terms::{Collective, Error, ErrorKind, Result, unknown_name};
 use collsim_trace::{Format, Recording, Timing};
 
-use super::{SystemOptions, options};
+use super::{Counts, SystemOptions, options};
 use crate::bundled::{self, Files};
 use crate::task::{Input, Task, admit_files};
 
@@ -22,6 +24,9 @@ options! {
         /// The ranks of a file that does not show them
         #[arg(long, value_name = "N")]
         pub ranks: Option<u32>,
+        /// The ranks and nodes of one file or folder that does not show them, as in osu-2.log=16/2
+        #[arg(long, value_name = "FILE=RANKS/NODES")]
+        pub job: Vec<String>,
         /// The GPU that the data is from, as in h100, for a machine that has to be assumed
         #[arg(long, value_name = "NAME")]
         pub gpu: Option<String>,
@@ -85,7 +90,51 @@ impl DataOptions {
     }
 
     pub(crate) fn read(&self, nodes: Option<u32>, system: Option<&System>, task: &Task) -> Result<Files> {
-        if self.files.is_empty() {
+        let files = self.read_these(&self.files, nodes, system, task)?;
+        Counts::check(&self.job, &Vec::from_iter(files.iter().map(|(name, _)| name.clone())))?;
+        let takes_ranks =
+            |run: &Run| run.library == Some(Library::Mpi) && run.hosts.is_empty() && run.ranks == self.ranks;
+        let alike = files
+            .iter()
+            .filter(|(_, data)| matches!(data, Data::Timings(it) if it.runs.iter().any(takes_ranks)))
+            .count();
+        task.notes(self.ranks.filter(|_| alike > 1).map(|ranks| {
+            format!("{alike} files of MPI are all taken to have {ranks} ranks; --job gives a file its own counts")
+        }));
+        Ok(files)
+    }
+
+    fn columns(&self) -> Result<Vec<(String, String)>> {
+        let column = |text: &String| {
+            let wrong =
+                || Error::new(format!("`{text}` is not NAME=HEADER")).with_hint("write it like time_ms=Latency");
+            text.split_once('=').map(|(name, header)| (name.trim().into(), header.trim().into())).ok_or_else(wrong)
+        };
+        self.column.iter().map(column).collect()
+    }
+
+    /// Whether `input` is one of the other files that lie among logs, such as a script, a picture or an empty file.
+    pub(crate) fn is_stray(&self, input: &Input, task: &Task) -> bool {
+        let hints = Hints { columns: self.columns().unwrap_or_default(), ..Hints::default() };
+        let is_named_as_log = || [".log", ".out", ".err", ".gz"].iter().any(|end| input.label().ends_with(end));
+        // A look does not make it an input, which no output may replace.
+        let task = task.heard_by(&());
+        let is_other = match task.source(input, "data") {
+            Ok(source) => !collsim_measure::recognises(&source, &hints),
+            Err(error) => error.kind() == ErrorKind::Input && !is_named_as_log(),
+        };
+        is_other && task.trace_format(input).is_ok_and(|format| format != Some(Format::Profile))
+    }
+
+    /// With these options, but in place of their own files.
+    pub(crate) fn read_these(
+        &self,
+        inputs: &[Input],
+        nodes: Option<u32>,
+        system: Option<&System>,
+        task: &Task,
+    ) -> Result<Files> {
+        if inputs.is_empty() {
             return Err(Error::new("no data file is given").with_hint("name one or more logs or tables"));
         }
         let whole = |system: &System| Whole {
@@ -93,17 +142,13 @@ impl DataOptions {
             ranks: system.fabric().ranks(),
             nodes: system.hosts(),
         };
-        let column = |text: &String| {
-            let wrong =
-                || Error::new(format!("`{text}` is not NAME=HEADER")).with_hint("write it like time_ms=Latency");
-            text.split_once('=').map(|(name, header)| (name.trim().into(), header.trim().into())).ok_or_else(wrong)
-        };
-        let (columns, domain) = (self.column.iter().map(column).collect::<Result<_>>()?, self.domain()?);
+        let (columns, domain, jobs) = (self.columns()?, self.domain()?, Counts::parse(&self.job)?);
         let hints = Hints { collective: self.collective, ranks: self.ranks, nodes, columns, system: system.map(whole) };
         let (mut profiles, mut others) = (Vec::new(), Vec::new());
-        for (input, number) in self.files.iter().zip(1..) {
+        for (input, number) in inputs.iter().zip(1..) {
             let input = task.rereadable(input)?;
-            match task.trace_format(&input)? {
+            // A look at a folder's files does not make inputs of them all.
+            match task.heard_by(&()).trace_format(&input)? {
                 Some(Format::Profile) => profiles.push(input),
                 Some(_) => {
                     let name = input.name().unwrap_or("the data");
@@ -111,7 +156,9 @@ impl DataOptions {
                         .with_hint("`collsim replay` runs it"));
                 }
                 None => match task.folder(&input) {
-                    Some(folder) => others.extend(task.files_under(folder)?.into_iter().map(|file| (file, number))),
+                    Some(folder) => {
+                        others.extend(self.data_under(folder, task)?.into_iter().map(|file| (file, number)))
+                    }
                     None => others.push((input, number)),
                 },
             }
@@ -120,7 +167,9 @@ impl DataOptions {
         let of_profiles = (!profiles.is_empty()).then(|| measured(task.recording(&profiles)?, nodes, task));
         let of_others = others.into_iter().map(|(input, number): (Input, usize)| {
             let source = task.source(&input, &format!("data {number}"))?;
-            task.data(&source, &hints).map(|data| (source.name, data))
+            let job = jobs.iter().rfind(|job| job.covers(&source.name));
+            let own = job.map(|job| Hints { ranks: Some(job.ranks), nodes: Some(job.nodes), ..hints.clone() });
+            task.data(&source, own.as_ref().unwrap_or(&hints)).map(|data| (source.name, data))
         });
         let with_options = |file: Result<(String, Data)>| {
             let (name, mut data) = file?;
@@ -133,6 +182,16 @@ impl DataOptions {
         };
         of_others.chain(of_profiles).map(with_options).collect()
     }
+
+    /// Without its stray files, unless it has no others: their errors then say what is wrong.
+    fn data_under(&self, folder: &Path, task: &Task) -> Result<Vec<Input>> {
+        let (strays, data): (Vec<_>, Vec<_>) =
+            task.files_under(folder)?.into_iter().partition(|it| self.is_stray(it, task));
+        let ([first, others @ ..], false) = (&strays[..], data.is_empty()) else { return Ok([strays, data].concat()) };
+        let more = if others.is_empty() { String::new() } else { format!(", and so are {} more files", others.len()) };
+        task.note(format!("{} is left out as being in no format that collsim reads{more}", first.label()));
+        Ok(data)
+    }
 }
 
 /// The collectives of one job's profiles, under the name of the first.
@@ -144,7 +203,7 @@ fn measured(recording: Recording, nodes: Option<u32>, task: &Task) -> Result<(St
         return Err(Error::new(format!("{name} shows no collective with a size")));
     }
     let row = |Timing { collective, ranks, nodes, dtype, size, time }| {
-        let (op, method, algorithm, protocol, channels, gpus_per_process, topology) = Default::default();
+        let (op, method, algorithm, protocol, channels, gpus_per_process, topology, ranks_by_host) = Default::default();
         Measurement {
             collective,
             ranks,
@@ -159,6 +218,7 @@ fn measured(recording: Recording, nodes: Option<u32>, task: &Task) -> Result<(St
             channels,
             gpus_per_process,
             topology,
+            ranks_by_host,
             line: 1,
         }
     };

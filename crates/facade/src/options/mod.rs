@@ -1,5 +1,6 @@
 //! Options that several commands share, each group declared once.
 
+mod counts;
 mod data;
 mod job;
 mod pictures;
@@ -11,6 +12,7 @@ use collsim_training::{Precision, Workload};
 
 use crate::bundled;
 use crate::task::{Input, Task};
+pub(crate) use counts::Counts;
 pub use data::DataOptions;
 pub use job::{JobOptions, as_footprints};
 pub use pictures::Pictures;

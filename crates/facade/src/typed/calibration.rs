@@ -10,6 +10,7 @@ use collsim_terms::Result;
 use super::System;
 use crate::bundled::Files;
 use crate::command::Calibrate;
+use crate::command::usable::Selection;
 use crate::task::Task;
 
 /// Timed collectives, from logs and tables.
@@ -71,9 +72,10 @@ impl Measurements {
         &self.notes
     }
 
-    /// How wrong `system` is on these rows. A row that it cannot run is an error.
+    /// How wrong `system` is on these rows, but for those that move no data and those of failed runs. A row that it cannot run is an error.
     pub fn validate(&self, system: &System) -> Result<Validation> {
-        let rows = Vec::from_iter(runs(&self.files)?.into_iter().flat_map(|(_, run)| &run.rows));
+        let selection = Selection::of(&self.files, Some(&system.0), &Task::quiet())?;
+        let rows = Vec::from_iter(selection.rows().map(|(_, row)| row));
         let compared = compare(&system.0, &rows, &Options::default(), &|| {});
         let errors_pct = compared.into_iter().map(|row| Ok(row?.error_pct)).collect::<Result<Vec<_>>>()?;
         Ok(Validation { accuracy: Accuracy::of(errors_pct.iter().copied()), errors_pct })

@@ -28,7 +28,7 @@ pub struct Prediction {
     pub bound: Time,
     /// On a calibrated system: made to hold nine in ten measurements, and wider far from the calibration's data.
     pub interval: Option<RangeInclusive<Time>>,
-    /// The ways in which the call leaves what the calibration saw, in words.
+    /// The ways in which the call leaves what the calibration saw, and what was wrong with that data, in words.
     pub extrapolations: Vec<String>,
     /// What ran: NCCL's choice, if it had one.
     pub algorithm: String,

@@ -52,11 +52,12 @@ impl System {
     pub fn simulate(&self, request: &Request) -> Result<Prediction> {
         let options = Options { shortcuts: request.shortcuts, ..Options::default() };
         let (run, confidence) = collsim_sim::predict(&self.0, &request.on(&self.0)?, &options)?;
+        let caveat = self.0.spec().calibration.as_ref().and_then(|record| record.caveat(self.0.name()));
         Ok(Prediction {
             time: run.time,
             bound: confidence.bound,
             interval: confidence.interval.map(|[low, high]| low..=high),
-            extrapolations: confidence.warnings,
+            extrapolations: confidence.warnings.into_iter().chain(caveat).collect(),
             algorithm: run.algorithm,
             protocol: run.protocol,
             bytes_sent: run.bytes_sent,

@@ -28,6 +28,8 @@ pub struct Command {
     pub processes: Option<u32>,
     pub nodes: Option<u32>,
     pub processes_per_node: Option<u32>,
+    /// Where a launcher fills one node after another: the processes that each gets.
+    pub processes_by_node: Vec<u32>,
     /// The names of the first nodes, as far as a launcher gives them.
     pub hosts: Vec<String>,
     /// Whether processes are dealt round the nodes, and do not fill one after another.
@@ -48,7 +50,7 @@ pub struct Command {
 }
 
 /// Each flag's letter and long name. Those from [`RCCL_FLAGS`] on are rccl-tests' own.
-const FLAGS: [(char, &str); 38] = [
+const FLAGS: [(char, &str); 46] = [
     ('b', "minbytes"),
     ('e', "maxbytes"),
     ('i', "stepbytes"),
@@ -87,6 +89,14 @@ const FLAGS: [(char, &str); 38] = [
     ('q', "delay"),
     ('O', "out_of_place"),
     ('u', "cumask"),
+    ('A', "output_algo_proto_channels"),
+    ('Z', "rccl_output_format"),
+    ('Z', "output_format"),
+    ('X', "rccl_output_file"),
+    ('M', "memory_report"),
+    ('q', "delay_inout_place"),
+    ('F', "enable_cache_flush"),
+    ('E', "enable_rotating_tensor"),
 ];
 const RCCL_FLAGS: usize = 31;
 
@@ -147,6 +157,7 @@ impl Command {
             processes: launch.processes,
             nodes: launch.nodes,
             processes_per_node: launch.processes_per_node,
+            processes_by_node: launch.processes_by_node,
             hosts: launch.hosts,
             is_cyclic: launch.is_cyclic,
             split: None,
@@ -200,6 +211,10 @@ impl Command {
             'D' if number()? > 0 => {
                 return Err(Error::new("it runs the test's own kernel, which collsim does not model"));
             }
+            'R' if number()? > 0 => self.notes.push(format!(
+                "`-R {value}` registers the buffers, so NCCL may run other kernels than those simulated, and the real \
+                 times will differ"
+            )),
             'w' => {
                 self.warmup_iterations = number()?;
                 self.ignore(flag);

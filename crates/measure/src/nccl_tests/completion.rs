@@ -1,39 +1,45 @@
 //! Completing a [`Draft`] into a [`Run`].
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use collsim_terms::Result;
 use collsim_units::Micros;
 
 use super::draft::Draft;
-use super::inference;
+use super::inference::{self, Test};
 use super::row::{Check, Row};
-use super::words::collective_of;
+use super::words::HYPERCUBE;
 use crate::input::Input;
 use crate::timings::Setting;
-use crate::{Measurement, Run, WrongResults};
+use crate::{Measurement, RanksByHost, Run, WrongResults};
 
 /// Below this many GB/s, two decimals are too coarse to give a time.
 const USABLE_ALGBW: f64 = 1.0;
 
 impl Draft {
-    /// `None` for a test that collsim does not model.
-    pub fn finish(mut self, input: &Input) -> Result<Option<Run>> {
+    /// A run of a test that collsim does not model has no rows, but may still have failed.
+    pub fn finish(mut self, input: &Input) -> Result<Run> {
         let line = self.run.line;
-        let named = match self.test.as_deref().map(collective_of).transpose() {
-            Ok(named) => named,
-            Err(error) => {
-                input.leave_out(line, error.message());
-                return Ok(None);
-            }
-        };
+        self.run.wrong_results = self.rows.iter().filter_map(wrong_results).collect();
+        let is_excused = self.is_wrong_by_design() && !self.run.wrong_results.is_empty();
         self.find_jobs_apart(input);
         self.keep_first_group(input);
+        let collective = match inference::test(&self, input) {
+            Test::Modelled(collective) => collective,
+            Test::LeftOut(cause) => {
+                let excuse = ", whose results are always wrong where a process has several GPUs";
+                input.leave_out(line, format_args!("{cause}{}", if is_excused { excuse } else { "" }));
+                self.rows.clear();
+                None
+            }
+        };
         self.note_doubts(input);
         self.method.per_iteration_timing |= self.columns.is_some_and(|columns| columns.has_iteration_statistics);
-        let setting = inference::setting(&self, named, input).map_err(|error| input.locate(line, error))?;
+        let setting = inference::setting(&self, collective, input).map_err(|error| input.locate(line, error))?;
+        let ranks_by_host = self.ranks_by_host(setting);
         let rows = self.rows.iter().filter_map(|row| {
             let measurement = self.measurement(row, self.time(row, input)?, setting);
+            let measurement = measurement.map(|it| Measurement { ranks_by_host: ranks_by_host.clone(), ..it });
             Some(measurement.map_err(|error| input.locate(row.line, error)))
         });
         let gpu = self.devices.iter().map(|device| &device.gpu).find(|gpu| !gpu.is_empty()).cloned();
@@ -45,11 +51,34 @@ impl Draft {
             hosts: self.hosts().cloned().collect(),
             gpu,
             nccl_version: self.run.nccl_version.or(self.run.startup.versions.first().copied()),
-            wrong_results: self.rows.iter().filter_map(wrong_results).collect(),
+            shows_choices: self.rows.iter().any(|row| row.choice.is_some()) && !self.steering.is_set(),
             ..self.run
         };
         input.note_unused_hints(&run);
-        Ok(Some(run))
+        Ok(run)
+    }
+
+    /// For a run without a footer: whether its table lacks sizes that its header announces.
+    pub fn lacks_sizes(&self) -> bool {
+        let Some(last) = self.rows.last() else { return !self.devices.is_empty() || self.columns.is_some() };
+        self.sweep.is_some_and(|(largest, step)| step.after(last.size) <= largest)
+    }
+
+    /// The benchmark groups the calls of a process's GPUs, so the hypercube's steps do not wait for one another.
+    pub fn is_wrong_by_design(&self) -> bool {
+        self.run.end.is_some() && self.gpus_per_process > Some(1) && inference::unmodelled_test(self) == Some(HYPERCUBE)
+    }
+
+    /// The ranks that a shortened list of devices leaves out are on the host that it names before them.
+    fn ranks_by_host(&self, setting: Setting) -> Option<RanksByHost> {
+        let (mut counts, ranks) = (HashMap::<_, u32>::new(), setting.ranks?);
+        let ends = self.devices.iter().skip(1).map(|next| next.rank).chain([ranks.into()]);
+        for (device, end) in self.devices.iter().zip(ends) {
+            let count = counts.entry(&device.host).or_default();
+            *count = count.checked_add(end.checked_sub(device.rank).filter(|&it| it > 0)?.try_into().ok()?)?;
+        }
+        let is_whole = self.hides_no_host(ranks) && setting.nodes == Some(counts.len() as u32);
+        RanksByHost::unequal(self.hosts().map(|host| counts[host]).collect()).filter(|_| is_whole)
     }
 
     /// A benchmark that was built without MPI runs once for each process, and each calls itself rank 0.
@@ -112,9 +141,11 @@ impl Draft {
 
     fn measurement(&self, row: &Row, time: Micros, setting: Setting) -> Result<Measurement> {
         let measurement = setting.measurement(row.size, time, row.line)?;
+        let choice = row.choice.filter(|choice| choice.algorithm.collectives().contains(&measurement.collective));
         Ok(Measurement {
-            algorithm: self.steering.algorithm(measurement.collective),
-            protocol: self.steering.protocol(measurement.collective),
+            algorithm: choice.map(|it| it.name()).or_else(|| self.steering.algorithm(measurement.collective)),
+            protocol: choice.map(|it| it.protocol).or_else(|| self.steering.protocol(measurement.collective)),
+            channels: choice.map(|it| it.channels),
             dtype: row.dtype,
             op: row.op.unwrap_or_default(),
             gpus_per_process: self.gpus_per_process,

@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use collsim_terms::Method;
+use collsim_units::Bytes;
 
+use super::Step;
 use super::row::{Columns, Row};
 use super::steering::Steering;
 use crate::{Library, Run};
@@ -24,6 +26,8 @@ pub struct Draft {
     /// The test that a line before the run names.
     pub echoed_test: Option<String>,
     pub gpus_per_process: Option<u32>,
+    /// The largest size that was asked for, and the way to it.
+    pub sweep: Option<(Bytes, Step)>,
     pub method: Method,
     pub steering: Steering,
     pub devices: Vec<Device>,
@@ -37,6 +41,13 @@ pub struct Draft {
 impl Draft {
     pub fn at(line: usize) -> Self {
         Self { run: Run { line, library: Some(Library::Nccl), ..Run::default() }, ..Self::default() }
+    }
+
+    /// Whether the devices run from the first of the `ranks` to the last, with gaps only within hosts.
+    pub fn hides_no_host(&self, ranks: u32) -> bool {
+        let ends = [self.devices.first(), self.devices.last()].map(|end| end.map(|device| device.rank));
+        ends == [Some(0), u64::from(ranks).checked_sub(1)]
+            && self.devices.array_windows().all(|[a, b]| a.rank + 1 == b.rank || a.host == b.host)
     }
 
     pub fn hosts(&self) -> impl Iterator<Item = &String> {

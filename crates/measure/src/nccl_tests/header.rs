@@ -1,7 +1,9 @@
 //! The lines of a log that describe its run.
 
 use collsim_terms::{Blocking, Method, Result};
+use collsim_units::Bytes;
 
+use super::Step;
 use super::draft::Device;
 use crate::input::excerpt;
 use crate::{Version, limits};
@@ -28,6 +30,15 @@ pub fn settings(words: &[&str]) -> Result<(u32, Method)> {
         ..usual
     };
     Ok((limits::count("nThread times nGpus", gpus)?, method))
+}
+
+/// From `maxBytes 1024 step: 2(factor)` in the same line.
+pub fn sweep(words: &[&str]) -> Option<(Bytes, Step)> {
+    let step = match words.iter().skip_while(|word| **word != "step:").nth(1)?.split_once('(')? {
+        (factor, "factor)") => Step::Multiply(factor.parse().ok()?),
+        (bytes, _) => Step::Add(Bytes(bytes.parse().ok()?)),
+    };
+    Some((Bytes(number_after(words, &["maxBytes"])?), step))
 }
 
 /// The mode that a `Blocking Enabled:` line describes.
@@ -58,7 +69,11 @@ pub fn device(words: &[&str]) -> Option<Device> {
 /// From `nccl-library=22807`, `NCCL version 2.22.3+cuda12.2` or `RCCL version : 2.22.3-HEAD`.
 pub fn version(text: &str) -> Option<Version> {
     let (_, rest) = text.split_once("ccl-library=").or_else(|| text.split_once("CCL version"))?;
-    let digits = rest.trim_start_matches([' ', '\t', ':']).split(|c: char| !c.is_ascii_digit() && c != '.').next()?;
+    version_at_start(rest.trim_start_matches([' ', '\t', ':']))
+}
+
+pub fn version_at_start(text: &str) -> Option<Version> {
+    let digits = text.split(|c: char| !c.is_ascii_digit() && c != '.').next()?;
     match digits.splitn(4, '.').map(str::parse).collect::<Result<Vec<_>, _>>().ok()?[..] {
         [code] => Some(version_from_code(code)),
         [major, minor, patch] => Some(Version { major, minor, patch }),

@@ -2,21 +2,68 @@
 
 use std::ops::RangeInclusive;
 
-use collsim_terms::{Collective, Error, Result};
+use collsim_terms::{Collective, Result};
 
-use super::draft::{Device, Draft};
+use super::draft::Draft;
 use super::row::{Check, Columns, Row};
-use crate::input::Input;
+use super::words::{HYPERCUBE, is_unmodelled};
+use crate::input::{Input, excerpt};
 use crate::limits;
 use crate::timings::Setting;
 
+/// What a run measured.
+pub enum Test {
+    /// `None` if nothing shows which.
+    Modelled(Option<Collective>),
+    /// With the reason.
+    LeftOut(String),
+}
+
+/// The user's option counts only where the log leaves a choice.
+pub fn test(draft: &Draft, input: &Input) -> Test {
+    if let Some(test) = unmodelled_test(draft) {
+        return Test::LeftOut(format!("collsim does not model {}_perf", excerpt(test)));
+    }
+    let (named, evidence) = (draft.test.as_ref().and_then(|test| test.parse().ok()), Evidence::new(draft, input));
+    let (None, Some(row)) = (named, draft.rows.first()) else { return Test::Modelled(named) };
+    let fitting: Vec<_> = Collective::ALL.iter().copied().filter(|it| evidence.fits(*it, row)).collect();
+    let echoed = draft.echoed_test.as_ref().and_then(|test| test.parse().ok());
+    let [echoed, hint] =
+        [echoed, input.hints.collective].map(|it| it.filter(|it| fitting.is_empty() || fitting.contains(it)));
+    let taken = |collective, why| Test::Modelled(evidence.noted(collective, "the collective", why));
+    match (&fitting[..], echoed, hint) {
+        (&[only], ..) => taken(only, "from the table's columns"),
+        (_, Some(echoed), _) => taken(echoed, "from the program named before the run"),
+        (.., Some(hint)) => taken(hint, "as it was given, since the log does not name it"),
+        ([], ..) => Test::Modelled(None),
+        _ => Test::LeftOut(format!(
+            "the log does not name its collective, and its table fits {}; pass `--collective` with one of these",
+            Vec::from_iter(fitting.iter().map(|collective| collective.name())).join(" or ")
+        )),
+    }
+}
+
+/// The name of the run's test, if collsim has no such collective.
+pub fn unmodelled_test(draft: &Draft) -> Option<&str> {
+    if let Some(test) = &draft.test {
+        return test.parse::<Collective>().is_err().then_some(test);
+    }
+    // Since all tests have had the same columns, no other has a block for each rank and a busbw that equals its algbw.
+    let (has_all_columns, factor) = (draft.columns.is_some_and(|it| it.has_op && it.has_root), bus_factor(&draft.rows));
+    let is_hypercube = has_all_columns
+        && draft.rows.first().is_some_and(|row| row.op.is_none() && !row.has_root)
+        && factor.contains(&1.0)
+        && blocks(&draft.rows).is_some_and(|it| it > 1 && !factor.contains(&Collective::AllGather.bus_factor(it)));
+    draft.echoed_test.as_deref().filter(|test| is_unmodelled(test)).or(is_hypercube.then_some(HYPERCUBE))
+}
+
 /// As much of the setting as the log and the user's options give.
-pub fn setting(draft: &Draft, named: Option<Collective>, input: &Input) -> Result<Setting> {
-    let listed = draft.devices.last().map(|last| limits::count("ranks", last.rank.saturating_add(1))).transpose()?;
-    let evidence = Evidence { draft, input, listed, blocks: blocks(&draft.rows), bus_factor: bus_factor(&draft.rows) };
-    let collective = if named.is_some() { named } else { evidence.collective()? };
+pub fn setting(draft: &Draft, collective: Option<Collective>, input: &Input) -> Result<Setting> {
+    draft.devices.last().map(|last| limits::count("ranks", last.rank.saturating_add(1))).transpose()?;
+    let evidence = Evidence::new(draft, input);
     let ranks = evidence.ranks(collective);
-    Ok(Setting { collective, ranks, nodes: ranks.and_then(|ranks| evidence.nodes(ranks)) }.or(input.hints))
+    let setting = Setting { collective, ranks, nodes: ranks.and_then(|ranks| evidence.nodes(ranks)) };
+    Ok(Setting { collective, ..setting.or(input.hints) })
 }
 
 struct Evidence<'a> {
@@ -28,27 +75,10 @@ struct Evidence<'a> {
     bus_factor: RangeInclusive<f64>,
 }
 
-impl Evidence<'_> {
-    fn collective(&self) -> Result<Option<Collective>> {
-        let Some(row) = self.draft.rows.first() else { return Ok(None) };
-        let fitting: Vec<_> = Collective::ALL.iter().copied().filter(|it| self.fits(*it, row)).collect();
-        let echoed =
-            self.draft.echoed_test.as_ref().and_then(|test| test.parse().ok()).filter(|it| fitting.contains(it));
-        match (&fitting[..], self.input.hints.collective, echoed) {
-            (&[only], ..) => Ok(self.noted(only, "the collective", "from the table's columns")),
-            ([], Some(hint), _) => Ok(Some(hint)),
-            (_, Some(hint), _) if fitting.contains(&hint) => Ok(Some(hint)),
-            (.., Some(echoed)) => Ok(self.noted(echoed, "the collective", "from the program named before the run")),
-            ([], ..) => Ok(None),
-            _ => {
-                let names: Vec<_> = fitting.iter().map(|collective| collective.name()).collect();
-                Err(Error::new(format!(
-                    "the log does not name its collective, and its table fits {}",
-                    names.join(" or ")
-                ))
-                .with_hint("pass `--collective` with one of these"))
-            }
-        }
+impl<'a> Evidence<'a> {
+    fn new(draft: &'a Draft, input: &'a Input) -> Self {
+        let listed = draft.devices.last().and_then(|last| last.rank.saturating_add(1).try_into().ok());
+        Self { draft, input, listed, blocks: blocks(&draft.rows), bus_factor: bus_factor(&draft.rows) }
     }
 
     /// Whether the test of `collective` could have printed this table, of which `row` is one.
@@ -113,9 +143,7 @@ impl Evidence<'_> {
         if self.draft.gpus_per_process == Some(ranks) {
             return self.noted(1, "the node count", "since one process drove all GPUs");
         }
-        let hides_no_host = |pair: &[Device]| pair[0].rank + 1 == pair[1].rank || pair[0].host == pair[1].host;
-        let spans_all =
-            devices.first()?.rank == 0 && self.listed == Some(ranks) && devices.windows(2).all(hides_no_host);
+        let spans_all = self.draft.hides_no_host(ranks);
         let why = "from the hosts in the shortened list of devices";
         self.input.hints.nodes.or_else(|| self.noted(spans_all.then_some(hosts)?, "the node count", why))
     }

@@ -144,7 +144,9 @@ fn timings(input: &Input) -> Result<Data> {
             None => input.leave_out(1, format_args!("size {} has no out-of-place result", entry.size)),
         }
     }
-    input.timings(draft.finish(input)?.into_iter().collect())
+    draft.run.end = output.out_of_bounds.as_ref().map(|_| 1);
+    let is_excused = draft.is_wrong_by_design();
+    input.timings(Some(draft.finish(input)?).filter(|_| !is_excused).into_iter().collect())
 }
 
 impl Output {
@@ -212,6 +214,7 @@ impl Entry {
             time,
             algbw: number(&results.alg_bw),
             busbw: number(&results.bus_bw),
+            choice: None,
             checks: [Some(check(results)), self.in_place.as_ref().map(check)],
         })
     }

@@ -12,6 +12,7 @@ pub struct Launch {
     pub processes: Option<u32>,
     pub nodes: Option<u32>,
     pub processes_per_node: Option<u32>,
+    pub processes_by_node: Vec<u32>,
     pub hosts: Vec<String>,
     pub is_cyclic: bool,
     pub variables: Vec<(String, String)>,
@@ -138,9 +139,10 @@ impl Launch {
                 let message = format!("{processes} processes, {each} to a node, do not fit on {listed} hosts");
                 return Err(Error::new(message));
             }
-            (None, Some(each), _) => Some(processes.div_ceil(each)),
+            (None, Some(each), _) if self.is_cyclic => Some(processes.div_ceil(each)),
+            (None, Some(each), _) => Some(self.fill(std::iter::repeat(each), processes)),
             (None, None, Some(listed)) if self.is_cyclic || total < processes.into() => Some(listed.min(processes)),
-            (None, None, Some(_)) => Some(self.fill(&slots, processes)),
+            (None, None, Some(_)) => Some(self.fill(slots.into_iter(), processes)),
             (None, None, None) => None,
         };
         (self.processes, self.nodes) = (Some(processes), nodes);
@@ -148,17 +150,14 @@ impl Launch {
     }
 
     /// The hosts that `processes` take when each is filled before the next.
-    fn fill(&mut self, slots: &[u32], processes: u32) -> u32 {
-        let taken = slots.iter().scan(processes, |left, &slots| {
+    fn fill(&mut self, slots: impl Iterator<Item = u32>, processes: u32) -> u32 {
+        let taken = slots.scan(processes, |left, slots| {
             let taken = slots.min(*left);
             *left -= taken;
             (taken > 0).then_some(taken)
         });
-        let taken = Vec::from_iter(taken);
-        if taken.iter().any(|&it| it != taken[0]) {
-            self.notes.push("the launcher would fill its hosts unequally, but they are simulated as equal".into());
-        }
-        taken.len() as u32
+        self.processes_by_node = taken.collect();
+        self.processes_by_node.len() as u32
     }
 }
 

@@ -9,25 +9,12 @@ use super::draft::Draft;
 use super::header;
 use super::row::{Columns, Pieces, is_field, is_figure};
 use super::startup::Startup;
-use super::words::test_name;
+use super::words::{only_test, test_name};
 use super::writer::SIMULATED;
 use crate::input::{Format, Input, excerpt};
-use crate::{Data, Failure, Run, launcher, limits};
+use crate::{Data, Failure, Run, crash, launcher, limits};
 
 pub const FORMAT: Format = Format { name: "nccl-tests or rccl-tests log", recognises, read };
-
-const TEST_FAILURES: [&str; 5] =
-    ["Test NCCL failure", "Test CUDA failure", "Test HIP failure", "Test failure", "Test timeout"];
-/// These fail only a run that has not printed its footer.
-const JOB_FAILURES: [&str; 7] = [
-    "srun: error",
-    "slurmstepd: error",
-    "Segmentation fault",
-    "exited on signal",
-    "non-zero exit code",
-    "exited with non-zero status",
-    "MPI_ABORT",
-];
 
 fn recognises(input: &Input) -> bool {
     let is_of_table = |(line, text)| {
@@ -37,18 +24,25 @@ fn recognises(input: &Input) -> bool {
             || Pieces::start(line, &words).is_some_and(|row| row.is_whole())
     };
     let marks = ["Collective test starting:", "nThread 1 nGpus", " minBytes "];
-    marks.iter().chain(&TEST_FAILURES).any(|mark| input.text.contains(mark))
-        || input.lines().take(1_000).any(is_of_table)
+    marks.iter().any(|mark| input.text.contains(mark)) || input.lines().take(1_000).any(is_of_table)
 }
 
 fn read(input: &Input) -> Result<Data> {
-    let (runs, open, echoed_test, hosts, startup, unanswered) = Default::default();
-    let mut log = Log { input, runs, open, echoed_test, hosts, startup, unanswered, items: 0 };
+    let (runs, open, echoed_test, hosts, startup, unanswered, excused) = Default::default();
+    let mut log = Log { input, runs, open, echoed_test, hosts, startup, unanswered, excused, items: 0 };
     for (line, text) in input.lines() {
         log.read_line(line, text)?;
     }
     log.close_run()?;
-    input.timings(log.runs)
+    let mut runs = crash::attribute(log.runs, input);
+    // The headers of jobs that print at once cut into one another.
+    let has_jobs_apart = runs.iter().any(|run| run.jobs_apart.is_some());
+    runs.retain(|run| !(has_jobs_apart && run.rows.is_empty() && !run.has_failed()));
+    // These go only here, so that the launcher's report of their status is not taken for another crash.
+    runs.retain(|run| {
+        !(log.excused.contains(&run.line) && run.failure.as_ref().is_none_or(|it| Some(it.line) >= run.end))
+    });
+    input.timings(runs)
 }
 
 /// The parts of a run's output, in order.
@@ -87,6 +81,8 @@ struct Log<'a> {
     startup: Startup,
     /// The hosts of runs that were interrupted by another's header.
     unanswered: Vec<String>,
+    /// The lines of the runs whose wrong results are the benchmark's own doing.
+    excused: HashSet<usize>,
     /// Runs, devices and rows so far.
     items: usize,
 }
@@ -114,7 +110,7 @@ impl<'a> Log<'a> {
         } else if has("nThread") && has("nGpus") {
             let (gpus, method) = header::settings(&words).map_err(|error| input.locate(line, error))?;
             let draft = &mut self.enter(Part::Settings, line)?.draft;
-            (draft.gpus_per_process, draft.method) = (Some(gpus), method);
+            (draft.gpus_per_process, draft.method, draft.sweep) = (Some(gpus), method, header::sweep(&words));
         } else if let Some(device) = header::device(&words) {
             self.hosts.insert(device.host.clone());
             self.enter(Part::Devices, line)?.draft.devices.push(device);
@@ -126,14 +122,12 @@ impl<'a> Log<'a> {
             let startup = self.open.as_ref().filter(|run| run.part < Part::Footer).map(|_| take(&mut self.startup));
             let run = self.enter(Part::Footer, line)?;
             run.draft.run.startup = startup.unwrap_or_else(|| take(&mut run.draft.run.startup));
+            run.draft.run.end.get_or_insert(line);
             run.draft.footers += usize::from(has("Out of bounds values"));
             if has("FAILED") {
                 run.fail(line, text);
             }
-        } else if TEST_FAILURES.into_iter().any(has) {
-            let part = self.open.as_ref().map_or(Part::Table, |run| run.part.max(Part::Table));
-            self.enter(part, line)?.fail(line, text);
-        } else if let Some(test) = words.iter().find_map(|word| test_name(word)) {
+        } else if let Some(test) = only_test(&words) {
             self.echoed_test = Some(test);
         }
         if let Some(run) = &mut self.open {
@@ -162,21 +156,22 @@ impl<'a> Log<'a> {
         let torn_row = run.close_row(self.input)?;
         if run.part == Part::Footer {
             run.draft.earlier_hosts = take(&mut self.unanswered);
-        } else if !run.draft.rows.is_empty() || run.draft.run.failure.is_some() {
-            run.draft.run.startup = take(&mut self.startup);
-        }
-        if run.part < Part::Footer && run.draft.run.failure.is_none() {
+        } else {
             self.unanswered.extend(run.draft.hosts().cloned());
             match (torn_row, run.draft.rows.last()) {
-                (_, None) => {
-                    self.input.leave_out(run.draft.run.line, "the run stops before its first result");
-                    return Ok(());
-                }
                 (Some(line), _) => run.fail(line, "the log stops in the middle of a row"),
+                (None, None) => self.input.leave_out(run.draft.run.line, "the run stops before its first result"),
                 (None, Some(last)) => self.input.note(last.line, "the run has no footer, so it may be cut off"),
             }
+            run.draft.run.stops_early = run.draft.lacks_sizes();
+            if run.part >= Part::Devices {
+                run.draft.run.startup = take(&mut self.startup);
+            }
         }
-        self.runs.extend(run.draft.finish(self.input)?);
+        if run.draft.is_wrong_by_design() {
+            self.excused.insert(run.draft.run.line);
+        }
+        self.runs.push(run.draft.finish(self.input)?);
         Ok(())
     }
 
@@ -214,9 +209,6 @@ impl<'a> OpenRun<'a> {
             if !self.row.as_mut().is_some_and(|row| row.resume(words, columns)) {
                 input.leave_out(line, "it is not a size, a count and a known type followed by results");
             }
-        }
-        if self.part < Part::Footer && JOB_FAILURES.into_iter().any(has) {
-            self.fail(line, text);
         }
     }
 

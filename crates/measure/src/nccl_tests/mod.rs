@@ -3,18 +3,19 @@
 mod command;
 mod completion;
 mod draft;
-mod header;
+pub(crate) mod header;
 mod hosts;
 mod inference;
 pub(crate) mod json;
-mod launch;
+pub(crate) mod launch;
 pub(crate) mod log;
+pub(crate) mod report;
 mod row;
 mod seats;
 mod startup;
 mod steering;
 mod sweep;
-mod words;
+pub(crate) mod words;
 mod writer;
 
 pub use command::Command;

@@ -1,9 +1,10 @@
 //! The table of a log: its columns, which changed over the years, and its rows.
 
-use collsim_terms::{Dtype, Error, Op, Result};
+use collsim_terms::{Dtype, Error, NcclAlgorithm, Op, Protocol, Result};
 use collsim_units::{Bytes, Micros};
 
 use crate::input::excerpt;
+use crate::limits;
 use crate::timings::micros;
 
 /// What a table's heading says.
@@ -70,6 +71,29 @@ impl Check {
     }
 }
 
+/// What RCCL ran, which rccl-tests prints on request.
+#[derive(Clone, Copy, Debug)]
+pub struct Choice {
+    pub algorithm: NcclAlgorithm,
+    pub protocol: Protocol,
+    pub channels: u32,
+}
+
+impl Choice {
+    /// From `RING SIMPLE 56` among the words that follow a row's figures.
+    fn find(words: &[&str]) -> Option<Self> {
+        words.array_windows::<3>().filter(|[name, ..]| !is_figure(name)).find_map(|[algorithm, protocol, channels]| {
+            let channels = limits::count("channels", channels.parse().ok()?).ok()?;
+            Some(Self { algorithm: algorithm.parse().ok()?, protocol: protocol.parse().ok()?, channels })
+        })
+    }
+
+    /// As a table's `algorithm` column has it.
+    pub fn name(self) -> String {
+        self.algorithm.name().trim_start_matches("nccl-").into()
+    }
+}
+
 /// A row as printed. Time and bandwidths are out-of-place.
 #[derive(Clone, Debug)]
 pub struct Row {
@@ -82,6 +106,7 @@ pub struct Row {
     pub time: Micros,
     pub algbw: f64,
     pub busbw: f64,
+    pub choice: Option<Choice>,
     /// Out-of-place and in-place, as far as the row goes.
     pub checks: [Option<Check>; 2],
 }
@@ -92,6 +117,7 @@ pub struct Pieces<'a> {
     size_count_type: [&'a str; 3],
     op: Option<Op>,
     figures: Vec<&'a str>,
+    choice: Option<Choice>,
 }
 
 impl<'a> Pieces<'a> {
@@ -102,7 +128,8 @@ impl<'a> Pieces<'a> {
         let (size_count_type, rest) = words[words.windows(3).position(starts_row)?..].split_first_chunk()?;
         let op = rest.first().filter(|word| is_op(word));
         let figures = rest.iter().skip(usize::from(op.is_some())).copied().take_while(|word| is_figure(word)).collect();
-        Some(Self { line, size_count_type: *size_count_type, op: op.and_then(|op| op.parse().ok()), figures })
+        let (op, choice) = (op.and_then(|op| op.parse().ok()), Choice::find(&rest[usize::from(op.is_some())..]));
+        Some(Self { line, size_count_type: *size_count_type, op, figures, choice })
     }
 
     /// Takes `words` if they are one of the row's missing groups of results.
@@ -111,6 +138,7 @@ impl<'a> Pieces<'a> {
         let resumes = figures.len() >= 4 && self.figures.len() < 2 * columns.results_width();
         if resumes {
             self.figures.extend(figures);
+            self.choice = self.choice.or_else(|| Choice::find(words));
         }
         resumes
     }
@@ -139,6 +167,7 @@ impl<'a> Pieces<'a> {
             time: micros(time, if columns.in_milliseconds { 3 } else { 0 }),
             algbw: number("algbw", algbw)?,
             busbw: number("busbw", busbw)?,
+            choice: self.choice,
             checks: [check(3), check(3 + columns.results_width())],
         }))
     }

@@ -67,22 +67,23 @@ impl Split {
 }
 
 impl Command {
-    /// Of each rank, where the nodes have equally many.
-    pub fn seats(&self, ranks: u32, nodes: u32) -> impl Iterator<Item = Seat> {
-        let (in_process, nodes) = (self.gpus_per_process().max(1), nodes.max(1));
-        (0..ranks).map(move |rank| {
-            let (process, in_node) = (rank / in_process, ranks.div_ceil(nodes));
-            let (node, device) = match self.is_cyclic {
-                true => (process % nodes, process / nodes * in_process + rank % in_process),
-                false => (rank / in_node, rank % in_node),
-            };
-            Seat { process, node, device, group: self.split.map_or(0, |split| split.group(process)) }
+    /// Of each rank, given how many each node has.
+    pub fn seats(&self, ranks_by_node: &[u32]) -> impl Iterator<Item = Seat> {
+        let in_process = self.gpus_per_process().max(1);
+        let of_node = |(&ranks, node): (&u32, u32)| (0..ranks / in_process).map(move |slot| (slot, node));
+        let mut slots = Vec::from_iter(ranks_by_node.iter().zip(0..).flat_map(of_node));
+        if self.is_cyclic {
+            slots.sort_unstable();
+        }
+        slots.into_iter().zip(0..).flat_map(move |((slot, node), process)| {
+            let group = self.split.map_or(0, |split| split.group(process));
+            (0..in_process).map(move |gpu| Seat { process, node, device: slot * in_process + gpu, group })
         })
     }
 
     /// Those of the communicator whose times are printed: the first process's.
-    pub fn timed_seats(&self, ranks: u32, nodes: u32) -> impl Iterator<Item = Seat> {
+    pub fn timed_seats(&self, ranks_by_node: &[u32]) -> impl Iterator<Item = Seat> {
         let first = self.split.map_or(0, |split| split.group(0));
-        self.seats(ranks, nodes).filter(move |seat| seat.group == first)
+        self.seats(ranks_by_node).filter(move |seat| seat.group == first)
     }
 }

@@ -13,7 +13,7 @@ pub struct Startup {
     pub on_sockets: BTreeSet<String>,
     /// Those whose NICs reach a GPU only through the host's memory.
     pub without_gpudirect: BTreeSet<String>,
-    /// The RDMA ports that each host uses.
+    /// The RDMA NICs that each host uses.
     pub nics: BTreeMap<String, u32>,
     pub channels: Option<u32>,
     /// Whether GPUs of one host are connected through its memory.
@@ -31,20 +31,27 @@ impl Startup {
             let host = words.find_map(|parts| parts.get(2).copied().filter(|_| parts[1].parse::<u32>().is_ok()));
             excerpt(host.unwrap_or("a host")).to_owned()
         };
-        let message = Vec::from_iter(message.split_whitespace());
-        match message[..] {
-            ["Using", "network", "Socket"] => _ = self.on_sockets.insert(host()),
-            ["NET/IB", ":", "Using", ref ports @ ..] => {
-                let is_port = |word: &&&str| word.split_once(']').is_some_and(|(_, name)| name.contains(':'));
-                self.nics.insert(host(), ports.iter().filter(is_port).count() as u32);
-            }
+        let words = Vec::from_iter(message.split_whitespace());
+        // A plug-in's name may have a space, and RCCL says more after the way.
+        let way = message.split_once(" via ").map_or("", |(_, way)| way);
+        match words[..] {
+            ["Using", "network", "Socket", ..] => _ = self.on_sockets.insert(host()),
+            ["NET/IB", ":", "Using", ref listed @ ..] => self.nics.extend(nics(listed).map(|count| (host(), count))),
             [count, "coll", "channels,", ..] => self.channels = count.parse().ok(),
-            [.., "via", way] if way.starts_with("SHM") => self.uses_shared_memory = true,
-            [.., "via", way] if way.starts_with("NET/Socket") => _ = self.on_sockets.insert(host()),
-            [.., "via", way] if way.starts_with("NET/IB") && !way.contains("GDRDMA") => {
+            _ if way.starts_with("SHM") || way.starts_with("direct shared memory") => self.uses_shared_memory = true,
+            _ if way.starts_with("NET/Socket") => _ = self.on_sockets.insert(host()),
+            // Before Ampere, NCCL sends through the host's memory by design.
+            _ if way.starts_with("NET/") && words.contains(&"[receive]") && !way.contains("GDRDMA") => {
                 self.without_gpudirect.insert(host());
             }
             _ => self.versions.extend(header::version(text)),
         }
     }
+}
+
+/// Counts those like `[0]mlx5_0:1/IB`, and as one each those whose ports are merged: `[1]={[1] mlx5_1:1/IB, …}`.
+fn nics(words: &[&str]) -> Option<u32> {
+    let is_nic =
+        |word: &&&str| word.split_once(']').is_some_and(|(_, name)| name.contains(':') || name.starts_with("={"));
+    Some(words.iter().take_while(|word| **word != "OOB").filter(is_nic).count() as u32).filter(|&count| count > 0)
 }

@@ -35,6 +35,10 @@ impl Steering {
         self.0[1].as_ref().filter(|_| !collective.is_point_to_point())?.parse().ok()
     }
 
+    pub fn is_set(&self) -> bool {
+        self.0.iter().any(Option::is_some)
+    }
+
     /// Whether a variable is set to something other than one name that collsim models.
     pub fn leaves_a_choice(&self) -> bool {
         let [algorithm, protocol] = &self.0;

@@ -19,6 +19,15 @@ pub enum Step {
     Multiply(u32),
 }
 
+impl Step {
+    pub(super) fn after(self, size: Bytes) -> Bytes {
+        match self {
+            Self::Add(step) => size + step,
+            Self::Multiply(factor) => size * factor.into(),
+        }
+    }
+}
+
 /// One row of a benchmark's table, before it is timed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Case {
@@ -68,10 +77,7 @@ impl Command {
             ))
             .with_hint("`-b` and `-e` are each 32M unless given"));
         }
-        let next = |size: &Bytes| match self.step {
-            Step::Add(step) => *size + step,
-            Step::Multiply(factor) => *size * factor.into(),
-        };
+        let next = |size: &Bytes| self.step.after(*size);
         if next(&self.min_bytes) == self.min_bytes {
             return Err(Error::new("the sweep never ends, because its size does not grow")
                 .with_hint("give `-i` a step above 0, or start `-f` from a `-b` above 0"));

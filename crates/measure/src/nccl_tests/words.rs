@@ -1,6 +1,6 @@
 //! What nccl-tests calls things.
 
-use collsim_terms::{Collective, Dtype, Error, Result};
+use collsim_terms::{Collective, Dtype, Error, Result, same_name};
 
 use crate::input::excerpt;
 
@@ -46,6 +46,21 @@ pub fn program_name(collective: Collective) -> String {
 pub fn test_name(path: &str) -> Option<&str> {
     let program = path.rsplit('/').next()?;
     program.strip_suffix("_perf").or(program.strip_suffix("_perf_mpi")).filter(|name| !name.contains('='))
+}
+
+pub const HYPERCUBE: &str = "hypercube";
+
+/// Whether `test` is one that benchmarks have and collsim has not. Any other unknown name may be a slip.
+pub fn is_unmodelled(test: &str) -> bool {
+    let tests = [HYPERCUBE, "alltoallv", "all_gatherv", "gatherv", "scatterv", "all_reduce_bias", "barrier"];
+    tests.iter().any(|known| same_name(known, test))
+}
+
+/// The one test that a line names, as does a script that echoes its commands or prints headings.
+pub fn only_test<'a>(words: &[&'a str]) -> Option<&'a str> {
+    let names = words.iter().filter_map(|word| test_name(word.trim_matches(|c: char| !c.is_alphanumeric())));
+    let mut tests = names.filter(|test| is_unmodelled(test) || test.parse::<Collective>().is_ok());
+    tests.next().filter(|first| tests.all(|other| other == *first))
 }
 
 pub fn collective_of(test: &str) -> Result<Collective> {

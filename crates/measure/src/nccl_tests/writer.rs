@@ -20,8 +20,7 @@ const RELEASE: &str = "2.19.6";
 pub struct SimulatedRun<'a> {
     pub command: &'a Command,
     /// In all communicators.
-    pub ranks: u32,
-    pub nodes: u32,
+    pub ranks_by_node: &'a [u32],
     pub gpu: &'a str,
     pub nccl_version: Option<Version>,
     pub rows: &'a [(Case, Micros)],
@@ -38,7 +37,7 @@ impl fmt::Display for SimulatedRun<'_> {
         writeln!(f, "\n# Collective test starting: {program}")?;
         self.write_settings(f)?;
         self.write_devices(f)?;
-        let timed = self.command.timed_seats(self.ranks, self.nodes).count() as u32;
+        let timed = self.command.timed_seats(self.ranks_by_node).count() as u32;
         let bus_factor = self.command.collective.bus_factor(timed);
         self.write_table(f, bus_factor)?;
         let total: f64 = self.rows.iter().map(|(case, time)| algbw(case, *time) * bus_factor).sum();
@@ -78,7 +77,7 @@ impl SimulatedRun<'_> {
 
     fn write_devices(&self, f: &mut fmt::Formatter) -> fmt::Result {
         writeln!(f, "#\n# Using devices")?;
-        for (rank, Seat { process, node, device, group }) in self.command.seats(self.ranks, self.nodes).enumerate() {
+        for (rank, Seat { process, node, device, group }) in self.command.seats(self.ranks_by_node).enumerate() {
             let host = self.command.hosts.get(node as usize).cloned().unwrap_or_else(|| format!("node{node}"));
             write!(f, "#  Rank {rank:2} Group {group:2} Pid {process:6} on {host:>10} device {device:2} ")?;
             writeln!(f, "[0000:{device:02x}:00] {}", self.gpu)?;

@@ -62,7 +62,7 @@ fn what_is_not_followed_is_named() {
         ("mpirun -np 8 --map-by ppr:2:socket all_reduce_perf", "ppr:2:socket` is not followed"),
         ("mpirun -np 8 -H $HOSTS all_reduce_perf", "hosts are not followed"),
         ("srun -n 8 -w a[1-4000000000] all_reduce_perf", "hosts are not followed"),
-        ("mpirun -np 12 -H a:8,b:8 all_reduce_perf", "unequally"),
+        ("all_reduce_perf -R 2", "the real times will differ"),
         ("all_reduce_perf -b 0 -i 1M", "would hang"),
     ] {
         assert_says(parse(line).unwrap().notes.concat(), words);
@@ -91,7 +91,7 @@ fn a_split_groups_processes_by_their_numbers() {
         ("=/4", [0, 0, 0, 0, 1, 1]),
     ] {
         let command = parse(&format!("NCCL_TESTS_SPLIT{variable} all_reduce_perf")).unwrap();
-        assert_eq!(Vec::from_iter(command.seats(6, 2).map(|seat| seat.group)), groups, "{variable}");
+        assert_eq!(Vec::from_iter(command.seats(&[3, 3]).map(|seat| seat.group)), groups, "{variable}");
     }
 }
 
@@ -138,7 +138,7 @@ fn a_simulated_table_reads_back() {
         let timed: Vec<_> = timed.collect();
         let nccl_version = Some(Version { major: 2, minor: if method.is_empty() { 8 } else { 29 }, patch: 4 });
         let run =
-            SimulatedRun { command: &command, ranks: 6, nodes: 3, gpu: "NVIDIA H100", nccl_version, rows: &timed };
+            SimulatedRun { command: &command, ranks_by_node: &[2; 3], gpu: "NVIDIA H100", nccl_version, rows: &timed };
         let text = run.to_string();
         let reading = reading(&text);
         assert_eq!(reading.notes, [""; 0]);
@@ -158,4 +158,10 @@ fn a_manifest_numbers_its_commands() {
     assert_eq!((second.number, second.line, second.command.ranks()), (2, 4, Some(4)));
     assert_eq!(error(&MANIFEST.replace("perf'", "perf")).line(), Some(4));
     assert_says(error(&MANIFEST.replace("_02", "_1")), "earlier command 1");
+}
+
+#[test]
+fn rccl_tests_own_flags_are_named_and_ignored() {
+    let command = parse("all_reduce_perf -A 1 -Z csv -X out.csv --memory_report 1 --delay_inout_place 5").unwrap();
+    assert_eq!(command.ignored_flags.len(), 5);
 }

@@ -1,5 +1,5 @@
 use collsim_measure::Library;
-use collsim_terms::{Blocking, Dtype};
+use collsim_terms::{Blocking, Dtype, Protocol};
 use collsim_units::Bytes;
 
 use crate::*;
@@ -138,4 +138,94 @@ fn osu_sizes_become_those_of_nccl_tests() {
     assert_eq!((rows[1].collective, rows[1].size, rows[1].time.0), (Collective::AllGather, Bytes(32), 3.15));
     assert_eq!((rows[1].dtype, rows[1].method.iterations), (Dtype::I8, 1000));
     assert_says(error(&OSU.replace("Allgather", "Barrier")), "does not model");
+}
+
+#[test]
+fn osu_runs_keep_their_own_counts_whatever_the_options_say() {
+    let listed: String =
+        ["a", "b", "a"].iter().zip(0..).map(|(host, rank)| format!("[0] MPI startup(): {rank} 7 {host}\n")).collect();
+    let text =
+        format!("{listed}{OSU}+ srun -N 4 -n 32 ./osu_allgather -f\n{OSU}{}", OSU.replace("Allgather", "Gather"));
+    let firsts = runs(reading_with(&text, &all_reduce_on(8, 1))).into_iter().map(|mut run| run.rows.remove(0));
+    let read = firsts.map(|row| (row.ranks, row.nodes, row.size.0, row.ranks_by_host.map(|it| it.to_string())));
+    assert_eq!(Vec::from_iter(read), [(3, 2, 12, Some("2+1".into())), (32, 4, 128, None), (8, 1, 32, None)]);
+}
+
+#[test]
+fn an_option_relabels_no_run_that_says_what_it_is() {
+    let table = |root: &str, busbw: &str| {
+        format!(
+            "# nThread 1 nGpus 4\n# size count type redop root time algbw busbw #wrong time algbw busbw #wrong\n\
+             1048576 65536 float none {root} 40.00 26.21 {busbw} 0 40.00 26.21 {busbw} 0\n# Out of bounds values : 0 OK\n"
+        )
+    };
+    let (rooted, hypercube) = (table("0", "19.66"), table("-1", "26.21"));
+    let text = format!(
+        "tests: scatter_perf gather_perf\n{rooted}== gather_perf: ==\n{rooted}\"scatter_perf\"\n{rooted}{hypercube}"
+    );
+    let read = |collective| {
+        let reading = reading_with(&text, &Hints { collective, ..Hints::default() });
+        assert_says(reading.notes.concat(), "does not model hypercube_perf");
+        Vec::from_iter(rows(reading).iter().map(|row| row.collective.name()))
+    };
+    assert_eq!(read(None), ["gather", "scatter"]);
+    assert_eq!(read(Some(Collective::AllGather)), ["gather", "scatter"]);
+    assert_eq!(read(Some(Collective::Scatter)), ["scatter", "gather", "scatter"]);
+    assert_says(reading(&text).notes.concat(), "its table fits gather or scatter");
+}
+
+#[test]
+fn tables_and_manifests_leave_out_what_is_not_modelled() {
+    let table = reading("collective,ranks,nodes,size,time_us\nhypercube,2,1,8,1\ngather,2,1,8,2\n");
+    assert_says(table.notes.concat(), "file:2: left out: collsim does not model hypercube");
+    assert_eq!(sizes_and_times(table), [(8, 2.0)]);
+    assert_says(reading("command_1=hypercube_perf\ncommand_2=gather_perf").notes.concat(), "file:1: left out");
+}
+
+#[test]
+fn rccl_reports_give_their_out_of_place_times() {
+    let lines = JSON_REPORT.replace(['[', ']'], "").replace("},", "}");
+    for text in [REPORT, JSON_REPORT, &lines, &REPORT.replace(',', ", ")] {
+        let read =
+            rows(reading(text)).into_iter().map(|row| (row.collective, row.ranks, row.nodes, row.size, row.time.0));
+        let listed = [(Bytes::mib(64), 400.0), (Bytes::gib(1), 6000.0)];
+        assert_eq!(Vec::from_iter(read), listed.map(|(size, time)| (Collective::AllReduce, 16, 2, size, time)));
+    }
+    let without_mpi = REPORT.replace("ranks,rankspernode,gpusperrank", "gpus").replace("2,16,8,1,", "4,");
+    let run = runs(reading(&without_mpi.replacen("\"0\"", "\"9\"", 1))).remove(0);
+    assert_eq!((run.ranks, run.nodes, run.wrong_results[0].count), (Some(4), Some(1), Some(9)));
+}
+
+#[test]
+fn rccl_s_choice_is_kept() {
+    let run = runs(reading(
+        &LOG.replace("38.36       0", "38.36 0 RING SIMPLE 56").replace("0.12       0\n", "0.12 0 N/A N/A N/A\n"),
+    ))
+    .remove(0);
+    let choices = Vec::from_iter(run.rows.iter().map(|row| (row.algorithm.as_deref(), row.protocol, row.channels)));
+    assert_eq!(choices, [(None, None, None), (Some("ring"), Some(Protocol::Simple), Some(56))]);
+}
+
+#[test]
+fn debug_lines_are_read_as_each_library_and_plug_in_prints_them() {
+    let startup =
+        |message: &str| runs(reading(&format!("alpha:11:11 [0] NCCL INFO {message}\n{LOG}"))).remove(0).startup;
+    let merged =
+        "NET/IB : Using [0]={[0] mlx5_0:1/RoCE, [1] mlx5_1:1/RoCE} [1]mlx5_2:1/RoCE [RO]; OOB eth0:192.0.2.1<0>";
+    assert_eq!(startup(merged).nics["alpha"], 2);
+    for (way, is_off) in [
+        ("[receive] via NET/IB/0 comm 0x1000 nRanks 16", true),
+        ("[receive] via NET/AWS Libfabric/0", true),
+        ("[receive] via NET/UCX/1/Shared", true),
+        ("[receive] via NET/AWS Libfabric/0/GDRDMA", false),
+        ("[receive] via NET/IB/0/GDRDMA comm 0x1000 nRanks 16", false),
+        ("[send] via NET/IB/0", false),
+    ] {
+        assert_eq!(
+            startup(&format!("Channel 00/0 : 2[0] -> 0[0] {way}")).without_gpudirect.len(),
+            usize::from(is_off),
+            "{way}"
+        );
+    }
+    assert!(startup("Channel 00 : 0[0] -> 1[1] via SHM/direct/direct comm 0x1000 nRanks 04").uses_shared_memory);
 }

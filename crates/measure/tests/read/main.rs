@@ -1,6 +1,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod commands;
+mod crashes;
 mod logs;
 mod mutations;
 mod nodes;
@@ -14,6 +15,8 @@ use collsim_terms::{Collective, Error, Source};
 const LOG: &str = include_str!("fixtures/all_reduce.log");
 const JSON: &str = include_str!("fixtures/all_gather.json");
 const OSU: &str = include_str!("fixtures/osu.txt");
+const REPORT: &str = include_str!("fixtures/rccl-report.csv");
+const JSON_REPORT: &str = include_str!("fixtures/rccl-report.json");
 const TABLE: &str = include_str!("fixtures/table.csv");
 const MANIFEST: &str = include_str!("fixtures/manifest.txt");
 const MATRIX: &str = include_str!("fixtures/topo.txt");

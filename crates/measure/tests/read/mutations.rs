@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 
 use crate::*;
 
-const FILES: &[&str] = &[LOG, JSON, OSU, TABLE, MANIFEST, MATRIX, XML, VERBOSE, CONCISE];
+const FILES: &[&str] = &[LOG, JSON, REPORT, JSON_REPORT, OSU, TABLE, MANIFEST, MATRIX, XML, VERBOSE, CONCISE];
 const INSERTS: &[&str] = &[
     "",
     "0",

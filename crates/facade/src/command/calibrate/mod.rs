@@ -8,22 +8,23 @@ use std::path::PathBuf;
 
 use collsim_calibrate::start::given_or_assumed;
 use collsim_calibrate::{Calibrated, HoldOut, Pool, Question, advise, calibrate, check_rows, training};
-use collsim_health::{Standard, Verdict};
-use collsim_measure::{Data, Measurement};
+use collsim_health::{Finding, Severity, Standard};
+use collsim_measure::{Data, Measurement, Run};
 use collsim_report::Format;
 use collsim_sim::Options;
 use collsim_system::System;
-use collsim_terms::{Collective, Error, Fidelity, Result};
+use collsim_terms::{Collective, Error, Fidelity, Result, printable};
 use collsim_training::Workload;
 use collsim_units::Bytes;
 
-use super::usable::usable_rows;
+use super::usable::Selection;
 use crate::bundled::{self, Files};
 use crate::options::{DataOptions, Overwrite, SystemOptions, WorkloadOptions, options};
 use crate::task::{Input, Task, kinds};
 pub use fit::Fit;
 
 const QUESTION: [&str; 4] = ["predict_nodes", "predict_size", "predict_collective", "predict_algorithm"];
+const MOST_PROBLEMS: usize = 5;
 
 options! {
     /// Fit a system's physical parameters to measurements, and say how wrong it is on rows held out of the fit
@@ -136,21 +137,16 @@ impl Calibrate {
         files: &Files,
         task: &Task,
     ) -> Result<(Calibrated, usize)> {
-        let (named_runs, catalog) = (collsim_calibrate::runs(files)?, bundled::catalog()?);
-        let runs: Vec<_> = named_runs.iter().map(|&(_, run)| run).collect();
+        let (selection, catalog) = (Selection::of(files, given, task)?, bundled::catalog()?);
+        let runs: Vec<_> = selection.runs.iter().map(|&(_, run)| run).collect();
         let start = |seen: &[&Measurement]| {
             let (system, said) = given_or_assumed(given, &runs, seen, catalog.clone())?;
             Ok::<_, Error>((if given.is_some() { system } else { self.system.for_data(&system.into(), task)? }, said))
         };
-        let (whole, assumptions) = start(&runs.iter().flat_map(|run| &run.rows).collect::<Vec<_>>())?;
+        let (whole, assumptions) = start(&Vec::from_iter(selection.rows().map(|(_, row)| row)))?;
         task.notes(assumptions);
-        let logs: Vec<_> = named_runs.into_iter().filter(|(_, run)| run.library.is_some()).collect();
-        let options = Options { fidelity: Fidelity::Auto, ..task.options() };
-        let standard = Standard { system: given, catalog: &catalog, options: &options, tolerances: Default::default() };
-        if Verdict::of(&collsim_health::of_runs(&logs, &standard).findings) == Verdict::Unhealthy {
-            task.note("`collsim check` finds these logs unhealthy; if it is right, the fit takes a fault for normal");
-        }
-        let usable = usable_rows(files, task, |rows| check_rows(&whole, rows))?;
+        let problems = problems(&selection.runs, given, task)?;
+        let usable = selection.usable(task, |rows| check_rows(&whole, rows))?;
         let rows: Vec<&Measurement> = usable.rows.iter().map(|(row, ())| *row).collect();
         let (pool, hold_out, caller) =
             (self.pool(&whole, files, task)?, self.hold_out.unwrap_or_default(), task.caller);
@@ -158,11 +154,29 @@ impl Calibrate {
         let progress = |share| caller.progress("calibrating", share);
         progress(0.0);
         let options = Options { progress: Some(&progress), ..task.options() };
-        let calibrated = calibrate(&|seen| Ok(start(seen)?.0), &pool, &rows, files, hold_out, &options)?;
+        let calibrated =
+            calibrate(&|seen| Ok(start(seen)?.0), &pool, &rows, files, hold_out, &options)?.with_problems(problems)?;
         task.notes(&calibrated.cautions);
         if calibrated.folds.is_empty() && hold_out != HoldOut::None {
             task.note("the data has only one size, so nothing could be held out");
         }
         Ok((calibrated, usable.skipped))
     }
+}
+
+/// What makes `check` find `runs` unhealthy, in words that name no folder.
+fn problems(runs: &[(&str, &Run)], system: Option<&System>, task: &Task) -> Result<Vec<String>> {
+    let (catalog, options) = (bundled::catalog()?, Options { fidelity: Fidelity::Auto, ..task.options() });
+    let standard = Standard { system, catalog: &catalog, options: &options, tolerances: Default::default() };
+    let in_words = |Finding { file, message, .. }: Finding| {
+        printable(&format!("in {}, {message}", file.rsplit(['/', '\\']).next().unwrap_or_default()))
+    };
+    let findings = collsim_health::of_runs(runs, &standard).findings.into_iter();
+    let mut problems = Vec::from_iter(findings.filter(|it| it.severity == Severity::Problem).map(in_words));
+    if problems.len() > MOST_PROBLEMS {
+        let more = problems.drain(MOST_PROBLEMS - 1..).count();
+        problems.push(format!("and {more} more"));
+    }
+    task.notes(problems.iter().map(|problem| format!("the data is unhealthy, and the file will say so: {problem}")));
+    Ok(problems)
 }

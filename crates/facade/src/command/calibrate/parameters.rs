@@ -30,6 +30,7 @@ pub fn fit(calibrated: &Calibrated, advice: Option<Advice>, skipped: usize) -> R
         "choices": choices,
         "undetermined": calibrated.system.spec().calibration.as_ref().map(|record| &record.undetermined),
         "doubts": doubts,
+        "problems": calibrated.system.spec().calibration.as_ref().map(|record| &record.problems),
         "held_out": unseen,
         "held_out_by_collective": errors,
         "held_out_rows": held_out,

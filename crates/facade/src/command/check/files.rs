@@ -10,8 +10,9 @@ use collsim_terms::{Error, Result};
 use collsim_trace::Format;
 
 use super::Check;
+use super::page::NAMES;
 use crate::bundled::Files;
-use crate::options::DataOptions;
+use crate::options::Counts;
 use crate::task::{Input, Task, admit_files};
 
 /// With more files, a note that they share is given once.
@@ -20,7 +21,9 @@ const FEW_FILES: usize = 3;
 /// What could be read, and a finding for each file that could not. If that is all of them, it is an error.
 pub fn read(check: &Check, system: Option<&System>, task: &Task) -> Result<(Files, Vec<Finding>)> {
     let (mut profiles, mut batches) = (Vec::new(), Vec::new());
-    for (input, number) in expanded(check, task)?.into_iter().zip(1..) {
+    let inputs = expanded(check, task)?;
+    Counts::check(&check.data.job, &Vec::from_iter(inputs.iter().map(Input::label)))?;
+    for (input, number) in inputs.into_iter().zip(1..) {
         match input {
             Input::Text { text, name: None } => {
                 batches.push(vec![Input::Text { text, name: Some(format!("data {number}")) }])
@@ -33,17 +36,14 @@ pub fn read(check: &Check, system: Option<&System>, task: &Task) -> Result<(File
 
     let (notes, advance, count) = (Mutex::new(Vec::new()), task.meter("reading"), batches.len());
     let (reader, mut files, mut unread) = (task.heard_by(&notes), Files::new(), Vec::new());
-    let options = DataOptions { files: Vec::new(), ..check.data.clone() };
     for batch in batches {
         task.options().proceed()?;
         let name = batch.first().map(Input::label).unwrap_or_default();
-        match (DataOptions { files: batch, ..options.clone() })
-            .read(check.system.nodes, system, &reader)
-            .and_then(judgeable)
-        {
-            Ok(own) => files.extend(own),
+        match check.data.read_these(&batch, check.system.nodes, system, &reader).map(judgeable) {
+            Ok(Ok(own)) => files.extend(own),
+            Ok(Err(error)) => unread.push((name, error, false)),
             Err(error) if error.key().is_some() => return Err(error),
-            Err(error) => unread.push((name, error)),
+            Err(error) => unread.push((name, error, !batch.iter().all(|input| check.data.is_stray(input, task)))),
         }
         advance(1.0 / count as f64);
     }
@@ -52,8 +52,17 @@ pub fn read(check: &Check, system: Option<&System>, task: &Task) -> Result<(File
     let notes = notes.into_inner().unwrap_or_else(PoisonError::into_inner);
     task.notes(if count > FEW_FILES { tallied(notes) } else { notes });
     match files.iter().find(|(_, data)| !matches!(data, Data::Node(_))) {
-        Some(_) => Ok((files, unread.iter().map(|(name, error)| Finding::unreadable(name, error)).collect())),
-        None => Err(unread.into_iter().next().map_or_else(|| nothing_timed(&files[0].0), |(_, error)| error)),
+        Some(_) => Ok((
+            files,
+            unread
+                .iter()
+                .map(|(name, error, is_measurement)| Finding::unreadable(name, error, *is_measurement))
+                .collect(),
+        )),
+        None => {
+            let first = unread.into_iter().min_by_key(|(.., is_measurement)| !is_measurement);
+            Err(first.map_or_else(|| nothing_timed(&files[0].0), |(_, error, _)| error))
+        }
     }
 }
 
@@ -69,13 +78,14 @@ fn judgeable(files: Files) -> Result<Files> {
     }
 }
 
-/// With the files under each folder in its place, but for an earlier report.
+/// With the files under each folder in its place, but for earlier reports, which quote old crashes.
 fn expanded(check: &Check, task: &Task) -> Result<Vec<Input>> {
-    let report = check.out.iter().flat_map(|out| super::page::NAMES.map(|name| out.join(name).canonicalize()));
-    let (report, mut inputs) = (Vec::from_iter(report.flatten()), Vec::new());
+    let is_report = |input: &Input| {
+        matches!(input, Input::Named(path)
+            if NAMES.iter().any(|name| path.ends_with(name)) && NAMES.iter().all(|name| path.with_file_name(name).is_file()))
+    };
+    let mut inputs = Vec::new();
     for input in &check.data.files {
-        let is_report =
-            |it: &Input| matches!(it, Input::Named(path) if path.canonicalize().is_ok_and(|it| report.contains(&it)));
         match task.folder(input) {
             Some(folder) => inputs.extend(task.files_under(folder)?.into_iter().filter(|it| !is_report(it))),
             None => inputs.push(task.rereadable(input)?),

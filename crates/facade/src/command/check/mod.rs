@@ -5,7 +5,7 @@ mod result;
 use std::path::PathBuf;
 
 use collsim_calibrate::start::file_of_node;
-use collsim_health::{self as health, Assessment, Standard, Tolerances};
+use collsim_health::{self as health, Assessment, Evidence, Standard, Tolerances};
 use collsim_measure::{Data, NodeTopology, Run};
 use collsim_sim::Options;
 use collsim_system::System;
@@ -23,7 +23,7 @@ options! {
         pub system: SystemOptions,
         #[command(flatten)]
         pub data: DataOptions,
-        /// Answer no also to warnings, and to data that cannot be judged
+        /// Take warnings for problems, so that they make the verdict unhealthy
         #[arg(long)]
         pub strict: bool,
         /// The percentage of the expected bandwidth that may be missing; by default 30, or more for noisy data
@@ -82,7 +82,7 @@ impl Check {
             }
         }
         findings.extend(unread);
-        findings.sort_by_key(|finding| finding.severity);
+        findings.sort_by_key(|finding| (finding.severity, finding.evidence != Evidence::Doubtful));
         task.note_idle(&["gpu", "domain", "nodes"], runs.is_empty() && !knows_system, "on a profile without --system");
         task.note_idle(&["host_tolerance"], hosts.iter().all(|it| it.speed_pct.is_none()), "where no hosts compare");
         let health = Health::new(findings, hosts, system.is_some(), self);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use collsim_health::{COLUMNS, Finding, Host, Severity, Verdict};
+use collsim_health::{COLUMNS, Evidence, Finding, Host, Severity, Verdict};
 use collsim_report::{Content, Format, Table};
 use collsim_terms::{Result, printable};
 use serde::Serialize;
@@ -19,15 +19,15 @@ const MOST_IN_HEADLINE: usize = 4;
 /// A verdict, and its reasons.
 #[derive(Clone, Debug, Serialize)]
 pub struct Health {
-    healthy: bool,
+    /// `None` if the data cannot be judged.
+    healthy: Option<bool>,
     pub(super) verdict: Verdict,
     pub(super) summary: String,
     pub(super) findings: Vec<Finding>,
     pub(super) hosts: Vec<Host>,
     /// Those that were set, by option.
     pub(super) tolerances_pct: BTreeMap<&'static str, f64>,
-    #[serde(skip)]
-    is_strict: bool,
+    strict: bool,
 }
 
 impl Health {
@@ -35,7 +35,10 @@ impl Health {
         let (verdict, named) =
             (Verdict::of(&findings), Vec::from_iter(findings.iter().filter_map(|it| it.summary.as_deref())));
         let has_warnings = findings.iter().any(|finding| finding.severity == Severity::Warning);
+        let has = |evidence| findings.iter().any(|finding| finding.evidence == evidence);
+        let fails_strictly = check.strict && has_warnings && verdict == Verdict::Healthy;
         let summary = match verdict {
+            _ if fails_strictly => "unhealthy, since --strict takes warnings for problems".into(),
             Verdict::Unhealthy if named.is_empty() => "unhealthy".into(),
             Verdict::Unhealthy if named.len() <= MOST_IN_HEADLINE => format!("unhealthy: {}", named.join("; ")),
             Verdict::Unhealthy => {
@@ -45,21 +48,18 @@ impl Health {
                     named.len() - MOST_IN_HEADLINE
                 )
             }
+            Verdict::CannotJudge if has(Evidence::Works) => {
+                "cannot judge: some runs are healthy, but others leave it open whether the links work".into()
+            }
             Verdict::CannotJudge => "cannot judge: no run shows that the links work as they should".into(),
             Verdict::Healthy if has_warnings => "healthy as far as the data shows, with warnings".into(),
             Verdict::Healthy if knows_system => "healthy".into(),
             Verdict::Healthy => "healthy as far as the data shows".into(),
         };
         let tolerances_pct = check.tolerances_pct().into_iter().filter_map(|(key, pct)| Some((key, pct?))).collect();
-        Self {
-            healthy: verdict != Verdict::Unhealthy,
-            verdict,
-            summary,
-            findings,
-            hosts,
-            tolerances_pct,
-            is_strict: check.strict,
-        }
+        let verdict = if fails_strictly { Verdict::Unhealthy } else { verdict };
+        let healthy = (verdict != Verdict::CannotJudge).then_some(verdict == Verdict::Healthy);
+        Self { healthy, verdict, summary, findings, hosts, tolerances_pct, strict: check.strict }
     }
 
     /// The first few of each kind, each with the number of its like that follow it unshown.
@@ -106,7 +106,14 @@ impl Report for Health {
     }
 
     fn is_yes(&self) -> bool {
-        let is_clean = self.verdict == Verdict::Healthy && self.findings.iter().all(|it| it.severity == Severity::Note);
-        if self.is_strict { is_clean } else { self.healthy }
+        self.verdict == Verdict::Healthy
+    }
+
+    fn status(&self) -> u8 {
+        match self.verdict {
+            Verdict::Healthy => 0,
+            Verdict::Unhealthy => 1,
+            Verdict::CannotJudge => 3,
+        }
     }
 }

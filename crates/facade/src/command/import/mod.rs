@@ -56,13 +56,10 @@ impl Import {
         let data = DataOptions { files: inputs, ..self.data.clone() };
         let files = if counted.is_some() { Vec::new() } else { data.read(self.nodes, None, task)? };
         let is_node = matches!(files[..], [(_, Data::Node(_))]);
-        task.note_idle(&["gpu"], !is_node, "here: it applies only to the topology of a node");
+        let is_timings = matches!(files.first(), Some((_, Data::Timings(_))));
+        task.note_idle(&["gpu"], !is_node && !is_timings, "on this kind of file");
         task.note_idle(&["domain"], true, "here: give it to calibrate, validate or check");
-        task.note_idle(
-            &["nodes"],
-            !is_node && !matches!(files.first(), Some((_, Data::Timings(_)))),
-            "on this kind of file",
-        );
+        task.note_idle(&["nodes"], !is_node && !is_timings, "on this kind of file");
         // A terminal table is rounded, and could not be read back.
         let format = match (&self.out, task.caller.format()) {
             (None, _) | (_, Some(Format::Csv | Format::Json)) => task.caller.format().unwrap_or(Format::Json),

@@ -1,18 +1,31 @@
 //! Each kind of data as rows. Timings and training tables keep the headings that their readers know.
 
-use collsim_measure::{CallSite, Data, Measurement, NumberedCommand, RankMemory, RankTrace, StepTime};
+use collsim_measure::{CallSite, Data, Measurement, NumberedCommand, RankMemory, RankTrace, Run, StepTime};
 use serde_json::{Value, json};
 
 pub const TIMING_COLUMNS: [&str; 8] =
     ["collective", "ranks", "nodes", "algorithm", "protocol", "dtype", "size_bytes", "time_us"];
 /// Left out of the terminal table.
-pub const TIMING_DETAILS: [&str; 7] =
-    ["redop", "gpus_per_process", "iterations", "grouped", "blocking", "per_iteration_timing", "graph_launches"];
+pub const TIMING_DETAILS: [&str; 11] = [
+    "redop",
+    "gpus_per_process",
+    "iterations",
+    "grouped",
+    "blocking",
+    "per_iteration_timing",
+    "graph_launches",
+    "library",
+    "nccl_version",
+    "gpu",
+    "ranks_by_host",
+];
 
 /// `None` for what describes a system.
 pub fn of(data: &Data) -> Option<Box<dyn Iterator<Item = Value> + '_>> {
     Some(match data {
-        Data::Timings(timings) => Box::new(timings.rows().map(timing)),
+        Data::Timings(timings) => {
+            Box::new(timings.runs.iter().flat_map(|run| run.rows.iter().map(|row| timing(run, row))))
+        }
         Data::Manifest(manifest) => Box::new(manifest.commands.iter().map(command)),
         Data::Profile(profile) => Box::new(profile.sites.iter().map(|it| site(it, profile.ranks))),
         Data::StepTrace(ranks) => Box::new(ranks.iter().map(trace)),
@@ -23,7 +36,7 @@ pub fn of(data: &Data) -> Option<Box<dyn Iterator<Item = Value> + '_>> {
     })
 }
 
-fn timing(row: &Measurement) -> Value {
+fn timing(run: &Run, row: &Measurement) -> Value {
     let algbw = row.time.algbw(row.size);
     json!({
         "collective": row.collective,
@@ -45,6 +58,11 @@ fn timing(row: &Measurement) -> Value {
         "algbw_gb_s": algbw,
         "busbw_gb_s": algbw * row.collective.bus_factor(row.ranks),
         "redop": row.collective.reduces().then_some(row.op),
+        "library": run.library.map(|library| library.name().to_lowercase()),
+        "nccl_version": run.nccl_version.map(|version| version.to_string()),
+        "gpu": run.gpu,
+        "ranks_by_host": row.ranks_by_host.as_ref().map(ToString::to_string),
+        "flaw": run.flaw(),
     })
 }
 

@@ -73,7 +73,7 @@ impl Serialize for DataRows {
     }
 }
 
-/// What the rows cannot show.
+/// What is easy to overlook in the rows.
 fn note_doubts(name: &str, timings: &Timings, task: &Task) {
     for run in &timings.runs {
         let doubts = [

@@ -20,7 +20,7 @@ use timings::Validation;
 pub use validated::Validated;
 
 /// The options that describe data.
-const OF_DATA: [&str; 6] = ["nodes", "collective", "ranks", "gpu", "domain", "column"];
+const OF_DATA: [&str; 7] = ["job", "nodes", "collective", "ranks", "gpu", "domain", "column"];
 
 options! {
     /// Compare a system's predictions with measurements; with no arguments, every bundled system with its own

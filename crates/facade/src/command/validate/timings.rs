@@ -9,7 +9,7 @@ use collsim_terms::Result;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::command::usable::usable_rows;
+use crate::command::usable::Selection;
 use crate::task::Task;
 
 /// One system against its data.
@@ -39,9 +39,8 @@ pub struct Overview<'a> {
 impl Validation {
     pub fn new(system: System, files: &[(String, Data)], options: &Options, task: &Task) -> Result<Self> {
         let advance = task.meter("validating");
-        let usable = usable_rows(files, task, |rows| {
-            predict_rows(&system, rows, options, &|| advance(1.0 / rows.len() as f64))
-        })?;
+        let usable = Selection::of(files, Some(&system), task)?
+            .usable(task, |rows| predict_rows(&system, rows, options, &|| advance(1.0 / rows.len() as f64)))?;
         let rows = usable.rows.into_iter().map(|(row, predicted)| Comparison::new(&system, row, predicted));
         let (seen, rows) = (Seen::by(&system, files), rows.collect());
         Ok(Self {

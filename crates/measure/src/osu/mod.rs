@@ -1,32 +1,37 @@
 //! The collective latency tests of the OSU micro-benchmarks.
 
-use std::collections::{BTreeMap, HashSet};
+mod job;
+
+use std::collections::BTreeMap;
 
 use collsim_terms::{Blocking, Collective, Dtype, Error, Method, Result};
 use collsim_units::Bytes;
 
 use crate::input::{Format, Input, excerpt};
 use crate::timings::{Setting, micros};
-use crate::{Data, Library, Measurement, Run, WrongResults, launcher, limits};
+use crate::{Data, Library, Measurement, RanksByHost, Run, WrongResults, crash, launcher, limits};
+use job::Job;
 
 pub const FORMAT: Format = Format { name: "OSU benchmark log", recognises: |input| input.text.contains("# OSU"), read };
 
 fn read(input: &Input) -> Result<Data> {
     let mut runs = Vec::new();
     let mut table: Option<Table> = None;
-    let mut placement = BTreeMap::new();
+    let (mut placement, mut launch) = (BTreeMap::new(), None);
     let mut rows = 0;
     for (line, text) in input.lines() {
         let words = launcher::words(text);
         match words[..] {
             ["#", "OSU", ..] => {
-                runs.extend(table.take().and_then(|table| table.finish(input)));
-                table = Table::start(line, &words, &std::mem::take(&mut placement), input);
+                runs.extend(table.take().map(|table| table.finish(input)));
+                let job = Job::listed(&std::mem::take(&mut placement)).or(launch.take());
+                table = Table::start(line, &words, job, input);
             }
             // Intel MPI lists rank, process id and host as it starts.
             ["MPI", "startup():", rank, pid, host, ..] if pid.parse::<u32>().is_ok() => {
                 placement.extend(rank.parse::<u32>().map(|rank| (rank, host)));
             }
+            _ if let Some(job) = Job::launched(&words) => launch = Some(job),
             _ => {
                 let Some(table) = &mut table else { continue };
                 rows += usize::from(words.first().is_some_and(|word| word.parse::<f64>().is_ok()));
@@ -35,12 +40,13 @@ fn read(input: &Input) -> Result<Data> {
             }
         }
     }
-    runs.extend(table.and_then(|table| table.finish(input)));
-    input.timings(runs)
+    runs.extend(table.map(|table| table.finish(input)));
+    input.timings(crash::attribute(runs, input))
 }
 
 struct Table {
     run: Run,
+    ranks_by_host: Option<RanksByHost>,
     dtype: Dtype,
     columns: Option<Columns>,
 }
@@ -56,31 +62,25 @@ struct Columns {
 
 impl Table {
     /// `None` for a test that is not of a collective that collsim models.
-    fn start(line: usize, title: &[&str], placement: &BTreeMap<u32, &str>, input: &Input) -> Option<Self> {
+    fn start(line: usize, title: &[&str], job: Option<Job>, input: &Input) -> Option<Self> {
         let collective = title.iter().take(8).find_map(|word| word.parse::<Collective>().ok());
         let Some(collective) = collective.filter(|_| title.contains(&"Latency") && !title.contains(&"Neighborhood"))
         else {
             input.leave_out(line, format_args!("collsim does not model `{}`", excerpt(&title[1..].join(" "))));
             return None;
         };
-        let mut seen = HashSet::new();
-        let hosts: Vec<String> =
-            placement.values().filter(|host| seen.insert(**host)).map(|&host| host.into()).collect();
-        let listed =
-            placement.keys().last().map(|last| last.saturating_add(1)).filter(|&ranks| {
-                ranks as usize == placement.len() && input.hints.ranks.is_none_or(|hint| hint == ranks)
-            });
-        if let Some(ranks) = listed {
-            input
-                .note(line, format_args!("{ranks} ranks on {} nodes are taken from MPI's start-up lines", hosts.len()));
+        let Job { ranks, nodes, hosts, ranks_by_host, source } = job.unwrap_or_default();
+        if let Some(ranks) = ranks {
+            let nodes = nodes.map(|nodes| format!(" on {nodes} nodes")).unwrap_or_default();
+            input.note(line, format_args!("{ranks} ranks{nodes} are taken from {source}"));
         }
-        let ranks = listed.or(input.hints.ranks);
+        let ranks = ranks.or(input.hints.ranks);
         let run = Run {
             line,
             collective: Some(collective),
             ranks,
             blocks: ranks.filter(|_| is_per_rank(collective)),
-            nodes: listed.map(|_| hosts.len() as u32).or(input.hints.nodes),
+            nodes: nodes.or(input.hints.nodes),
             hosts,
             library: Some(if title.contains(&"NCCL") { Library::Nccl } else { Library::Mpi }),
             ..Run::default()
@@ -90,7 +90,7 @@ impl Table {
             input.note(line, "sizes are multiplied by the rank count, to mean what they do in nccl-tests");
         }
         let moves_bytes = is_per_rank(collective) || collective == Collective::Broadcast;
-        Some(Self { run, dtype: if moves_bytes { Dtype::I8 } else { Dtype::F32 }, columns: None })
+        Some(Self { run, ranks_by_host, dtype: if moves_bytes { Dtype::I8 } else { Dtype::F32 }, columns: None })
     }
 
     fn read_line(&mut self, line: usize, words: &[&str], input: &Input) -> Result<()> {
@@ -124,15 +124,15 @@ impl Table {
             method.iterations = limits::count("iterations", iterations)?;
         }
         let measurement = Setting { collective, ranks, nodes }.measurement(Bytes(size) * blocks.into(), time, line)?;
-        Ok(Measurement { dtype: self.dtype, method, ..measurement })
+        Ok(Measurement { ranks_by_host: self.ranks_by_host.clone(), dtype: self.dtype, method, ..measurement })
     }
 
-    fn finish(self, input: &Input) -> Option<Run> {
-        if self.run.rows.is_empty() {
+    fn finish(self, input: &Input) -> Run {
+        let stops_early = self.run.rows.is_empty();
+        if stops_early {
             input.leave_out(self.run.line, "the run stops before its first result");
-            return None;
         }
-        Some(self.run)
+        Run { stops_early, ..self.run }
     }
 }
 
@@ -151,5 +151,5 @@ impl Columns {
 
 /// Whether OSU's size is one rank's block, where nccl-tests' is that of all blocks.
 fn is_per_rank(collective: Collective) -> bool {
-    matches!(collective, Collective::AllGather | Collective::AllToAll)
+    collective.has_block_per_rank() && !collective.reduces()
 }
