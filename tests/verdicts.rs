@@ -201,6 +201,10 @@ fn a_sound_log_does_not_answer_for_its_neighbour() {
     for (neighbour, verdict, status) in [
         ("Segmentation fault (core dumped)\n".to_owned(), "unhealthy", 1),
         (sound.clone() + "srun: error: n0: task 3: Killed\n", "unhealthy", 1),
+        (until("# size") + "n0:1:1 [0] socket.cc:1 NCCL WARN Connection refused\n", "unhealthy", 1),
+        ("n0:1:1 [0] socket.cc:1 NCCL WARN Connection refused\n".into(), "unhealthy", 1),
+        (sound.clone() + "n0:1:1 [0] proxy.cc:1 NCCL WARN [Service thread] Accept failed\n", "healthy", 0),
+        ("# OSU MPI Allreduce Latency Test\n# Size Avg Latency(us)\n4 9.0\nBus error\n".into(), "unhealthy", 1),
         (until("# size"), "cannot_judge", 3),
         (until("# Out of"), "cannot_judge", 3),
         (sound.replace("float sum -1 ", "float sum -1 -"), "cannot_judge", 3),

@@ -6,7 +6,7 @@ use crate::{Data, Failure, Run, Timings, launcher};
 /// All that a job printed before it got to any table, or what it sent to standard error.
 pub const FORMAT: Format = Format {
     name: "log of a crash",
-    recognises: |input| !input.text.starts_with("#!") && signs(input).next().is_some(),
+    recognises: |input| is_output(input) && !attribute(Vec::new(), input).is_empty(),
     read: |input| Ok(Data::Timings(Timings { runs: attribute(Vec::new(), input) })),
 };
 
@@ -124,11 +124,24 @@ enum Sign {
     Status,
     /// The job has got over it if results follow.
     Error,
+    /// Sound runs have these too, so it counts only as the last word of one that did not finish.
+    Warning,
+}
+
+/// And neither a script nor a document, which only quote.
+fn is_output(input: &Input) -> bool {
+    !["#!", "{", "<"].iter().any(|start| input.text.starts_with(start))
+}
+
+/// For a file whose results cannot be read, and so cannot show that the job got over an error.
+pub fn beyond_doubt(input: &Input) -> Option<Failure> {
+    let (line, text, _) = signs(input).find(|(.., sign)| matches!(sign, Sign::Death | Sign::Status))?;
+    is_output(input).then(|| Failure { line, text: excerpt(text).into() })
 }
 
 fn signs<'a>(input: &'a Input) -> impl Iterator<Item = (usize, &'a str, Sign)> {
     // One search of the whole text rules most phrases out.
-    let [deaths, signals, statuses, errors] = [DEATHS, &SIGNALS, &STATUSES, &["srun: error"]]
+    let [deaths, signals, statuses, errors, warnings] = [DEATHS, &SIGNALS, &STATUSES, &["srun: error"], &["NCCL WARN"]]
         .map(|phrases| Vec::from_iter(phrases.iter().copied().filter(|phrase| input.text.contains(phrase))));
     input.lines().filter_map(move |(line, text)| {
         let has = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
@@ -136,7 +149,8 @@ fn signs<'a>(input: &'a Input) -> impl Iterator<Item = (usize, &'a str, Sign)> {
             true if text.contains("NCCL WARN") => Sign::Error,
             true => Sign::Death,
             false if has(&statuses) => Sign::Status,
-            false => has(&errors).then_some(Sign::Error)?,
+            false if has(&errors) => Sign::Error,
+            false => has(&warnings).then_some(Sign::Warning)?,
         };
         // A comment, a command that the shell echoes, and NCCL's debug output may all quote these words.
         let is_quoted = text.starts_with(['#', '+']) || (text.contains("NCCL INFO") && !text.contains(": Test "));
@@ -156,13 +170,19 @@ fn reports_signal(text: &str) -> bool {
 /// `runs`, of which each has failed that a crash interrupted, and a run without rows for each crash between them.
 pub fn attribute(mut runs: Vec<Run>, input: &Input) -> Vec<Run> {
     let (mut between, mut interrupted) = (Vec::<Run>::new(), None);
+    let has_ended_well = input.text.contains("Destroy COMPLETE");
     for (line, text, sign) in signs(input) {
         let (started, all) = (runs.partition_point(|run| run.line <= line), runs.len());
         let failure = || Failure { line, text: excerpt(text).into() };
         match runs[..started].last_mut() {
             Some(run) if run.end.is_none_or(|end| line < end) => {
                 let goes_on = run.end.is_some() || run.rows.last().is_some_and(|row| row.line > line);
-                if (sign != Sign::Error || !goes_on) && interrupted != Some(started) {
+                let is_fatal = match sign {
+                    Sign::Death | Sign::Status => true,
+                    Sign::Error => !goes_on,
+                    Sign::Warning => !goes_on && run.stops_early,
+                };
+                if is_fatal && interrupted != Some(started) {
                     (run.failure, interrupted) = (Some(failure()), Some(started));
                 }
             }
@@ -172,6 +192,7 @@ pub fn attribute(mut runs: Vec<Run>, input: &Input) -> Vec<Run> {
                     Sign::Death => true,
                     Sign::Status => !before.is_some_and(|run| run.has_failed()),
                     Sign::Error => started == all && !before.is_some_and(|run| run.has_failed()),
+                    Sign::Warning => all == 0 && !has_ended_well,
                 };
                 between.extend((is_news && !is_told).then(|| Run { line, failure: Some(failure()), ..Run::default() }));
             }

@@ -135,6 +135,14 @@ pub fn recognises(source: &Source, hints: &Hints) -> bool {
     input.too_long_line().is_none() && FORMATS.iter().any(|format| (format.recognises)(&input))
 }
 
+/// The crash that `source` shows, even if [`read`] refuses the rest of it.
+pub fn crash_in(source: &Source) -> Option<Data> {
+    let hints = Hints::default();
+    let input = Input::new(source, &hints);
+    let failure = input.too_long_line().is_none().then(|| crash::beyond_doubt(&input))??;
+    Some(Data::Timings(Timings { runs: vec![Run { line: failure.line, failure: Some(failure), ..Run::default() }] }))
+}
+
 fn unrecognised(source: &Source, input: &Input) -> Error {
     if let Some(offset) = source.text.find(char::REPLACEMENT_CHARACTER) {
         let message = format!("{} is not UTF-8 text, and is in no format that collsim reads", source.name);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use collsim_health::Finding;
-use collsim_measure::Data;
+use collsim_measure::{Data, crash_in};
 use collsim_system::System;
 use collsim_terms::{Error, Result};
 use collsim_trace::Format;
@@ -43,7 +43,11 @@ pub fn read(check: &Check, system: Option<&System>, task: &Task) -> Result<(File
             Ok(Ok(own)) => files.extend(own),
             Ok(Err(error)) => unread.push((name, error, false)),
             Err(error) if error.key().is_some() => return Err(error),
-            Err(error) => unread.push((name, error, !batch.iter().all(|input| check.data.is_stray(input, task)))),
+            Err(error) => {
+                let source = batch.first().and_then(|input| reader.source(input, "data").ok());
+                files.extend(source.as_ref().and_then(crash_in).map(|crash| (name.clone(), crash)));
+                unread.push((name, error, !batch.iter().all(|input| check.data.is_stray(input, task))));
+            }
         }
         advance(1.0 / count as f64);
     }
