@@ -140,3 +140,25 @@ fn a_faster_link_slows_a_fixed_algorithm_and_protocol_only_through_its_channels(
     }
     assert!(ran > 2000 && worse_channels <= ran / 200, "{worse_channels} of {ran}");
 }
+
+#[test]
+fn on_gpus_every_schedule_pays_for_kernels_and_the_network() {
+    let cluster = config("systems/h100-cluster").with_nodes(4).unwrap();
+    let time = |algorithm, collective, size| common::run(&cluster, algorithm, collective, size).time.us();
+    // Two crossings of the network, each through proxies that take at least 6 us.
+    assert!(time("direct", AllReduce, 16 << 10) > 12.0 + 0.5 * time("nccl", AllReduce, 16 << 10));
+    for size in [1 << 10, 1 << 20, 1 << 28] {
+        for (rivals, collective) in [(["direct", "nccl"], AllToAll), (["ring", "nccl"], AllReduce)] {
+            let [own, nccls] = rivals.map(|algorithm| time(algorithm, collective, size));
+            assert!(own > 0.5 * nccls, "{rivals:?} at {size}: {own} against {nccls}");
+        }
+    }
+}
+
+#[test]
+fn a_systems_algorithm_yields_where_it_has_no_form() {
+    for (collective, algorithm) in [("all_reduce", "lrab"), ("all_gather", "ring"), ("all_to_all", "direct")] {
+        let row = common::collsim(&format!("run --system sip6 --size 1KiB --collective {collective} --format json"));
+        assert_eq!(row.json()[0]["algorithm"], algorithm);
+    }
+}

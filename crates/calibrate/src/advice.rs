@@ -64,7 +64,7 @@ pub fn advise(system: &System, question: &Question, options: &Options) -> Result
     let request = Request::new(&sized, question.collective, question.size, question.algorithm.clone())?;
     let request = Request { queued: Some(Method::default()), ..request };
     let planned = plan(&sized, &request)?;
-    let Some(nccl) = planned.nccl else { return Ok(None) };
+    let Some(nccl) = planned.nccl.filter(|_| planned.is_nccl()) else { return Ok(None) };
     let forced = nccl.tuner_time.map(|_| planned.algorithm.parse().map(|it| (it, nccl.protocol))).transpose()?;
     let (exposure, ran) = Exposure::probe(&sized, &request, options)?;
     let now = interval_factor(seen, exposure.deviation(), model_error(&sized, &request, &ran, seen));

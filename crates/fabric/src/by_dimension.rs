@@ -15,7 +15,18 @@ pub struct ByDimension<T> {
     listed: Vec<T>,
 }
 
+impl<T> From<T> for ByDimension<T> {
+    fn from(least: T) -> Self {
+        Self { least, listed: Vec::new() }
+    }
+}
+
 impl<T: Copy> ByDimension<T> {
+    /// `scale` must keep the values' order.
+    pub(crate) fn map(&self, scale: impl Fn(T) -> T) -> Self {
+        Self { least: scale(self.least), listed: self.listed.iter().copied().map(scale).collect() }
+    }
+
     /// The one value, or the least of the list.
     pub fn least(&self) -> T {
         self.least
@@ -49,7 +60,7 @@ impl<'de, T: Deserialize<'de> + Copy + Ord> Visitor<'de> for OneOrList<T> {
     }
 
     fn visit_str<E: Error>(self, text: &str) -> Result<Self::Value, E> {
-        T::deserialize(text.into_deserializer()).map(|least| ByDimension { least, listed: Vec::new() })
+        T::deserialize(text.into_deserializer()).map(ByDimension::from)
     }
 
     fn visit_i64<E: Error>(self, number: i64) -> Result<Self::Value, E> {

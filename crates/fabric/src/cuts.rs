@@ -41,7 +41,7 @@ impl Fabric {
     }
 
     /// What can leave the member of the level `inner` that holds `rank`.
-    fn out_of_member(&self, inner: usize, rank: Rank) -> f64 {
+    pub fn out_of_member(&self, inner: usize, rank: Rank) -> f64 {
         let size = self.tiers[inner].member_ranks;
         self.capacity(self.tiers.iter().zip(0..).skip(inner).flat_map(|(tier, level)| {
             let (group, member) = tier.locate(rank);

@@ -120,6 +120,39 @@ pub struct GraphLink {
 }
 
 impl Level {
+    /// Of all its links.
+    pub fn scale_latency(&mut self, factor: f64) {
+        self.latency = self.latency.map(|time| time.scaled(factor));
+        self.links.iter_mut().filter_map(|link| link.latency.as_mut()).for_each(|time| *time = time.scaled(factor));
+    }
+
+    /// Its ports and their links, on one plain switch of so many `members`.
+    #[must_use]
+    pub fn as_switch(&self, members: u32, latency: Time) -> Self {
+        let (twist, global_links, bridges, switches, links) = Default::default();
+        let (rails, routing, paths, radix, shared_bandwidth, reduces) = Default::default();
+        let (topology, shape, bandwidth) = (Topology::Switch, vec![members], self.bandwidth.least().into());
+        let latency = latency.into();
+        Self {
+            topology,
+            shape,
+            bandwidth,
+            latency,
+            twist,
+            global_links,
+            bridges,
+            switches,
+            links,
+            rails,
+            routing,
+            paths,
+            radix,
+            shared_bandwidth,
+            reduces,
+            ..self.clone()
+        }
+    }
+
     /// What a message of `size` pays on each link for its first flit.
     pub fn flit_delay(&self, size: Bytes) -> Time {
         self.flit.map_or(Time::ZERO, |flit| self.flit_time.scaled(size.min(flit).0 as f64 / flit.0 as f64))

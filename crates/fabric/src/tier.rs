@@ -2,13 +2,13 @@
 
 use std::sync::{Arc, OnceLock};
 
-use collsim_terms::{MAX_RANKS, Rank};
+use collsim_terms::{Error, MAX_RANKS, Rank};
 use collsim_units::{Bandwidth, Time};
 
 use crate::ports::Ports;
 use crate::search::{Search, Web};
 use crate::topology::{self, Geometry, Way};
-use crate::{Invalid, Level, keys};
+use crate::{Invalid, Level, Topology, keys, squarest};
 
 const MAX_DIMENSIONS: usize = 24;
 pub(crate) const MAX_BRIDGES: usize = 8;
@@ -46,6 +46,31 @@ impl Tier {
         let dimensions = if level.topology.is_grid() { level.shape.clone() } else { vec![members] };
         let (ports, geometry) = (Ports::new(level, inner)?, topology::of(level, members)?);
         Ok(Self { level: level.clone(), members, member_ranks, dimensions, ports, geometry, web: Arc::default() })
+    }
+
+    /// The members by which it can grow: for a dragonfly, a whole group.
+    pub fn step(&self) -> u32 {
+        if self.level.topology == Topology::Dragonfly { self.level.shape[0] * self.level.shape[1] } else { 1 }
+    }
+
+    /// Its shape with so many `members`: on a mesh or torus, the most nearly square one.
+    pub fn shape_for(&self, members: u32) -> Result<Vec<u32>, Error> {
+        let (Level { name, shape, topology, .. }, step) = (&self.level, self.step());
+        let refused = |what: &str| Error::new(format!("`{name}` is {what}, so it cannot be resized to {members}"));
+        match topology {
+            _ if !(1..=MAX_RANKS).contains(&members) => {
+                Err(Error::new(format!("`{name}` can have 1 to {MAX_RANKS} members, not {members}")))
+            }
+            Topology::Graph if members != self.members => Err(refused("a graph")),
+            _ if self.is_twisted() && members == self.members => Ok(shape.clone()),
+            _ if self.is_twisted() => {
+                Err(refused("twisted").with_hint(format!("set {name}.shape and {name}.twist together")))
+            }
+            Topology::Dragonfly if members.is_multiple_of(step) => Ok(vec![shape[0], shape[1], members / step]),
+            Topology::Dragonfly => Err(refused(&format!("made of groups of {step}"))
+                .with_hint(format!("take {}, and fewer --ranks", members.next_multiple_of(step)))),
+            _ => Ok(squarest(members, if topology.is_grid() { shape.len().max(2) } else { 1 })),
+        }
     }
 
     pub fn group_ranks(&self) -> Rank {

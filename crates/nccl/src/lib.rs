@@ -24,9 +24,11 @@ pub use search::{Graph, Graphs};
 pub use settings::{NicPath, Settings};
 pub use tuner::{Constants, Estimate, Shift};
 
+use std::sync::Arc;
+
 use collsim_schedule::algorithms::check_form;
-use collsim_schedule::{Call, Schedule};
-use collsim_terms::{Dtype, Op, Protocol, Rank, Result};
+use collsim_schedule::{Call, Schedule, Sends};
+use collsim_terms::{Collective, Dtype, Matrix, Op, Protocol, Rank, Result};
 
 /// What the caller fixes; the tuner chooses the rest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -67,21 +69,45 @@ impl<'a> Communicator<'a> {
         }
     }
 
-    pub fn plan(&self, call: Call, wish: Wish) -> Result<Plan> {
-        self.plan_as(call, (self, call), wish)
+    /// A `matrix` gives the sizes of an uneven all-to-all.
+    pub fn plan(&self, call: Call, matrix: Option<Arc<Matrix>>, wish: Wish) -> Result<Plan> {
+        self.plan_as(Sends { call, matrix }, (self, call), wish)
+    }
+
+    /// The ways in which its kernels could run a `schedule` that is not NCCL's, as MSCCL does: one for each protocol.
+    pub fn hosts_of(&self, schedule: &Schedule, wished: Option<Protocol>) -> Result<Vec<Plan>> {
+        let (call, channels) = (schedule.call, self.graphs.channels);
+        let plan = |kernel, protocol| Plan { schedule: schedule.clone(), choice: None, protocol, kernel, channels };
+        if call.collective.is_point_to_point() {
+            let sends = Sends { call, matrix: schedule.matrix.clone() };
+            return Ok(vec![plan(Kernel::PeerToPeer, kernels::p2p::protocol(self, &sends, wished)?)]);
+        }
+        let wish = Wish { algorithm: Some(Algorithm::Ring), protocol: wished, ..Wish::default() };
+        let offered = self.estimates(Collective::AllReduce, call.size, wish)?;
+        Ok(offered.iter().map(|it| plan(Kernel::of(it.algorithm, it.protocol), it.protocol)).collect())
+    }
+
+    /// The GPUs that send through one NIC.
+    pub fn gpus_per_nic(&self) -> u32 {
+        self.machine.gpus_per_nic()
     }
 
     /// With the algorithm, protocol, channels and chunks that a larger communicator takes for its call.
     pub fn plan_like(self, call: Call, larger: (&Self, Call), wish: Wish) -> Result<Plan> {
-        Self { graphs: larger.0.graphs, tuned_for: larger.0.tuned_for, ..self }.plan_as(call, larger, wish)
+        Self { graphs: larger.0.graphs, tuned_for: larger.0.tuned_for, ..self }.plan_as(
+            Sends { call, matrix: None },
+            larger,
+            wish,
+        )
     }
 
-    fn plan_as(&self, call: Call, (model, its_call): (&Self, Call), wish: Wish) -> Result<Plan> {
+    fn plan_as(&self, sends: Sends, (model, its_call): (&Self, Call), wish: Wish) -> Result<Plan> {
+        let call = sends.call;
         if let Some(algorithm) = wish.algorithm {
             check_form(algorithm.name(), algorithm.collectives(), call.collective)?;
         }
         if call.collective.is_point_to_point() {
-            return kernels::peer_to_peer(self, call, wish.protocol);
+            return kernels::p2p::peer_to_peer(self, sends, wish.protocol);
         }
         let choice = model.choose(call.collective, its_call.size, wish)?;
         let Estimate { algorithm, protocol, .. } = choice;

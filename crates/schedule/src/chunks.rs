@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use collsim_units::Bytes;
+
 /// A rank's buffers. Each has a place for every block of every stripe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -21,6 +23,8 @@ pub enum Blocks {
     Run { first: i64, count: u32, step: u32, window: Option<(u32, u32)> },
     /// A list that loops do not move. It is never written out, since timing needs only its length.
     Computed { count: u32, block: Numbering },
+    /// So many bytes of one block, where blocks differ in size or travel in pieces.
+    Part { block: u32, bytes: Bytes },
 }
 
 /// The block at each index of a list.
@@ -99,6 +103,10 @@ impl Chunks {
         Self { buffer: Buffer::Input, stripe: 0, blocks: Blocks::Computed { count, block: Numbering(Arc::new(block)) } }
     }
 
+    pub const fn part(block: u32, bytes: Bytes) -> Self {
+        Self { buffer: Buffer::Input, stripe: 0, blocks: Blocks::Part { block, bytes } }
+    }
+
     #[must_use]
     pub fn of_stripe(self, stripe: u32) -> Self {
         Self { stripe, ..self }
@@ -110,8 +118,10 @@ impl Chunks {
     }
 
     pub fn count(&self) -> u32 {
-        let (Blocks::Run { count, .. } | Blocks::Computed { count, .. }) = self.blocks;
-        count
+        match self.blocks {
+            Blocks::Run { count, .. } | Blocks::Computed { count, .. } => count,
+            Blocks::Part { .. } => 1,
+        }
     }
 
     /// The block numbers, in a stripe of `blocks` blocks, once loops have moved them by `shift`.
@@ -126,6 +136,7 @@ impl Chunks {
                 start.saturating_add(offset as u32)
             }
             Blocks::Computed { block, .. } => block.0(index),
+            Blocks::Part { block, .. } => *block,
         })
     }
 }

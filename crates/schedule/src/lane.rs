@@ -162,9 +162,9 @@ impl Lane {
         })
     }
 
-    pub(crate) fn only(mut self, is_kept: impl Fn(&Step) -> bool) -> Self {
-        self.steps.retain(is_kept);
-        self
+    /// Without the steps for which `edit` gives `None`.
+    pub(crate) fn edited(self, edit: impl Fn(Step) -> Option<Step>) -> Self {
+        Self { steps: self.steps.into_iter().filter_map(edit).collect() }
     }
 
     fn push(&mut self, step: Step) -> &mut Self {

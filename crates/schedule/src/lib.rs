@@ -9,6 +9,7 @@ mod lane;
 mod layout;
 mod ring_order;
 mod schedule;
+mod sends;
 pub mod synthesis;
 mod verify;
 
@@ -16,5 +17,6 @@ pub use chunks::{Blocks, Buffer, Chunks, Numbering, Stride};
 pub use lane::{Lane, Peer, Step, Work};
 pub use layout::{Axis, Layout, Tier};
 pub use ring_order::RingOrder;
-pub use schedule::{Actor, Call, Schedule, Stripe, Switch, even_parts};
+pub use schedule::{Actor, Call, Growth, Schedule, Stripe, Switch, even_parts};
+pub use sends::Sends;
 pub use verify::{Flaw, Verdict, verify, verify_watched};

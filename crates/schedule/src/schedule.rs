@@ -1,10 +1,10 @@
 use std::num::NonZeroU16;
 use std::sync::Arc;
 
-use collsim_terms::{Collective, Rank};
+use collsim_terms::{Collective, Matrix, Rank};
 use collsim_units::Bytes;
 
-use crate::{Chunks, Lane, Step};
+use crate::{Blocks, Chunks, Lane, Sends, Step};
 
 /// One call of a collective.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,6 +78,19 @@ pub enum Actor {
     Switch(Switch),
 }
 
+/// How the time of a schedule grows with its ranks, where a smaller one can stand for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Growth {
+    /// In proportion to its steps, while its blocks keep their size.
+    Ring,
+    /// All-to-all: in proportion to a rank's peers, likewise.
+    Exchange,
+    /// By what each level adds, while the buffer keeps its size.
+    Tree,
+    /// A pipeline along a ring: by what each node adds, likewise.
+    Chain,
+}
+
 /// How a call is carried out. A rank's lanes are made when they are asked for, so a schedule for a million ranks
 /// takes no more room than one for two.
 #[derive(Clone)]
@@ -91,6 +104,11 @@ pub struct Schedule {
     pub slots: Option<NonZeroU16>,
     /// As peers, they are numbered after the ranks.
     pub switches: Arc<[Switch]>,
+    /// Of an uneven all-to-all, whose `call` has the size of the largest row.
+    #[doc(hidden)]
+    pub matrix: Option<Arc<Matrix>>,
+    #[doc(hidden)]
+    pub growth: Option<Growth>,
     /// Of a chain or a tree: how often a rank's data has yet to go from node to node, to the chain's end or the tree's root.
     #[doc(hidden)]
     pub hops_to_go: Option<Arc<dyn Fn(Rank) -> u32 + Send + Sync>>,
@@ -105,6 +123,8 @@ impl Schedule {
             in_place: call.is_in_place(),
             slots: None,
             switches: Arc::default(),
+            matrix: None,
+            growth: None,
             hops_to_go: None,
             lanes: Arc::new(lanes),
         }
@@ -123,16 +143,40 @@ impl Schedule {
     #[doc(hidden)]
     #[must_use]
     pub fn sent_by(self, sender: Rank) -> Self {
-        let lanes = self.lanes.clone();
-        let one_way = move |rank: Rank| {
-            let is_kept = |step: &Step| match step {
+        self.edited(move |rank, step| {
+            let is_kept = match &step {
                 Step::Start { to, .. } => rank == sender || to.rank == rank,
                 Step::Receive { from, .. } => rank != sender || from.rank == rank,
                 _ => true,
             };
-            lanes(rank).into_iter().map(|lane| lane.only(is_kept)).collect()
-        };
-        Self { lanes: Arc::new(one_way), ..self }
+            is_kept.then_some(step)
+        })
+    }
+
+    /// Of an all-to-all that sends each block straight to its receiver, the same with the sizes of `matrix`.
+    pub(crate) fn resized(self, matrix: Arc<Matrix>) -> Self {
+        let sends = Sends { call: self.call, matrix: Some(matrix.clone()) };
+        let whole =
+            move |from, to| Some(sends.between(from, to)).filter(|it| !it.is_zero()).map(|it| sends.part(from, to, it));
+        Self { matrix: Some(matrix), growth: None, ..self }.edited(move |rank, step| match step {
+            Step::Start { to, .. } => whole(rank, to.rank).map(|[chunks, _]| Step::Start { to, chunks }),
+            Step::Receive { from, add, .. } => {
+                whole(from.rank, rank).map(|[_, into]| Step::Receive { from, into, add })
+            }
+            other => Some(other),
+        })
+    }
+
+    fn edited(self, edit: impl Fn(Rank, Step) -> Option<Step> + Send + Sync + 'static) -> Self {
+        let lanes = self.lanes.clone();
+        let edited = move |rank| lanes(rank).into_iter().map(|lane| lane.edited(|step| edit(rank, step))).collect();
+        Self { lanes: Arc::new(edited), ..self }
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn growing(self, growth: Option<Growth>) -> Self {
+        Self { growth, ..self }
     }
 
     /// Ranks and switches.
@@ -154,12 +198,18 @@ impl Schedule {
 
     /// What `chunks` hold on average, if the stripe's bytes do not divide evenly.
     pub fn mean_bytes(&self, chunks: &Chunks) -> f64 {
+        if let Blocks::Part { bytes, .. } = chunks.blocks {
+            return bytes.0 as f64;
+        }
         let share = |stripe: &Stripe| stripe.bytes.0 as f64 * f64::from(chunks.count()) / f64::from(stripe.blocks);
         self.stripes.get(chunks.stripe as usize).map_or(0.0, share)
     }
 
     /// What a step is timed by: its share of the stripe, rounded up. So it is the same for all rounds of a loop.
     pub fn bytes(&self, chunks: &Chunks) -> Bytes {
+        if let Blocks::Part { bytes, .. } = chunks.blocks {
+            return bytes;
+        }
         let share = |stripe: &Stripe| {
             let (count, blocks) = (u64::from(chunks.count()), u64::from(stripe.blocks));
             Bytes(stripe.bytes.0 / blocks) * count + Bytes((stripe.bytes.0 % blocks * count).div_ceil(blocks))

@@ -41,24 +41,16 @@ impl Algorithm {
         Self::all().filter(move |it| it.collectives().contains(&collective) && suits(it))
     }
 
-    /// The system file's; else NCCL's choice on a GPU system; else a plain textbook one.
+    /// The system file's, if it has a form for `collective`; else NCCL's choice on a GPU system; else a plain textbook one.
     pub fn default_for(system: &System, collective: Collective) -> Result<Self> {
-        match &system.spec().algorithm {
-            Some(name) => name.parse().map_err(|error: Error| error.about(system.name())),
-            None if system.has_nccl_section() => Ok(Self::Nccl(None)),
-            None if collective.is_point_to_point() => "direct".parse(),
-            None if collective.has_root() => "tree".parse(),
-            None => "ring".parse(),
-        }
-    }
-
-    /// Why the times of `rivals` on `system` are not on equal terms, if they are not.
-    pub fn handicap<'a>(system: &System, rivals: impl IntoIterator<Item = &'a Self>) -> Option<&'static str> {
-        let (of_nccl, others): (Vec<_>, Vec<_>) = rivals.into_iter().partition(|it| it.is_nccl());
-        (system.has_nccl_section() && !of_nccl.is_empty() && !others.is_empty()).then_some(
-            "only the nccl algorithms pay for kernels, protocols and proxies, so the others look faster beside them \
-             than they would run; compare those with each other",
-        )
+        let own = system.spec().algorithm.as_deref().map(Self::from_str).transpose();
+        Ok(match own.map_err(|error| error.about(system.name()))? {
+            Some(own) if own.collectives().contains(&collective) => own,
+            _ if system.has_nccl_section() => Self::Nccl(None),
+            _ if collective.is_point_to_point() => Self::Generic(algorithms::DIRECT),
+            _ if collective.has_root() => Self::Generic(algorithms::TREE),
+            _ => Self::Generic(algorithms::RING),
+        })
     }
 
     pub fn name(&self) -> &str {
@@ -101,6 +93,11 @@ impl Algorithm {
 
     pub fn is_nccl(&self) -> bool {
         matches!(self, Self::Nccl(_))
+    }
+
+    /// Whether GPUs' kernels run it on `system`, so that it has a protocol.
+    pub fn has_protocol(&self, system: &System) -> bool {
+        self.is_nccl() || system.has_nccl_section()
     }
 
     /// Whether it finds its way by the machine and not by rank numbers, so that a placement only moves its root.

@@ -1,10 +1,11 @@
 //! The time that no algorithm can beat: the largest of a latency, an injection and a cut bound.
 
-use collsim_fabric::Cut;
+use collsim_fabric::{Cut, Fabric, Tier};
 use collsim_system::System;
 use collsim_terms::Collective::{AllGather, AllReduce, AllToAll, Gather, ReduceScatter, Scatter, SendRecv};
-use collsim_terms::Result;
+use collsim_terms::{Matrix, Rank, Result};
 use collsim_units::Time;
+use rustc_hash::FxHashMap;
 
 use crate::{Request, Site, communicator};
 
@@ -14,6 +15,10 @@ pub fn lower_bound(system: &System, request: &Request) -> Result<Time> {
     let (ranks, job) = (f64::from(site.ranks), site.devices.as_deref());
     if request.size.is_zero() || site.ranks == 1 {
         return Ok(Time::ZERO);
+    }
+    if let Some(matrix) = &request.matrix {
+        let places = request.placement.places(fabric, request.ranks)?;
+        return Ok(of_matrix(fabric, matrix, &places.unwrap_or_else(|| (0..site.ranks).collect())));
     }
     let crossing = |cut: &Cut| {
         let (inside, outside) = (f64::from(cut.ranks), ranks - f64::from(cut.ranks));
@@ -49,4 +54,24 @@ pub fn lower_bound(system: &System, request: &Request) -> Result<Time> {
         _ => fabric.reach(job.map_or(0, |job| job[0]), job),
     };
     Ok(Time::from_ps((seconds * 1e12) as u64).max(latency))
+}
+
+/// What the busiest member of any level needs for all that leaves it, or enters it. `devices` are those of the ranks.
+fn of_matrix(fabric: &Fabric, matrix: &Matrix, devices: &[Rank]) -> Time {
+    let of_level = |(level, tier): (usize, &Tier)| {
+        let ranks = Vec::from_iter(devices.iter().map(|device| device / tier.member_ranks).zip(0..matrix.ranks()));
+        let mut crossing = FxHashMap::<u32, [f64; 2]>::default();
+        for &(member, rank) in &ranks {
+            let both = crossing.entry(member).or_default();
+            for &(_, other) in ranks.iter().filter(|(its_member, _)| *its_member != member) {
+                both[0] += matrix.between(rank, other).0 as f64;
+                both[1] += matrix.between(other, rank).0 as f64;
+            }
+        }
+        let seconds = |(member, [sent, received]): (u32, [f64; 2])| {
+            sent.max(received) / fabric.out_of_member(level, member * tier.member_ranks)
+        };
+        crossing.into_iter().map(seconds).filter(|it| it.is_finite()).fold(0.0, f64::max)
+    };
+    Time::from_ps((fabric.tiers().iter().enumerate().map(of_level).fold(0.0, f64::max) * 1e12) as u64)
 }

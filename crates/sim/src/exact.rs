@@ -38,6 +38,7 @@ pub(crate) fn on_devices(system: &System, request: &Request, job: &Job, options:
     Ok(Simulation {
         time: outcome.time,
         fidelity: Fidelity::Exact,
+        error: 0.0,
         percentiles: None,
         algorithm: plan.algorithm.clone(),
         protocol: plan.nccl.map(|nccl| nccl.protocol),

@@ -8,6 +8,7 @@ mod critical_path;
 mod estimate;
 mod exact;
 mod graph;
+mod guest;
 mod host;
 mod layout;
 mod limits;
@@ -44,10 +45,10 @@ pub use simulation::{Effort, Simulation};
 pub use site::Site;
 pub use timeline::Event;
 
+use collsim_schedule::Growth;
 use collsim_system::System;
 use collsim_terms::{ErrorKind, Fidelity, Result};
 
-use estimate::Growth;
 use host::Batch;
 use plan::Job;
 use work::Work;
@@ -60,7 +61,7 @@ pub fn simulate(system: &System, request: &Request, options: &Options) -> Result
     }
     let (plan, places) = planner::placed(system, request)?;
     let job = Job::new(plan, places.as_deref());
-    let growth = Growth::of(system, &job).filter(|_| !is_exact);
+    let growth = estimate::growth_of(system, &job).filter(|_| !is_exact);
     let is_long = |&growth: &Growth| Work::of(system.fabric(), &job).is_long(system, request, growth);
     let is_asked = options.fidelity == Fidelity::Estimated;
     let estimate = growth

@@ -22,7 +22,7 @@ pub(crate) fn plan(
     algorithm: Option<NcclAlgorithm>,
     group: Option<&[Rank]>,
 ) -> Result<Plan> {
-    priced(system, request, communicator(system, group)?.plan(call, wish(request, algorithm))?)
+    priced(system, request, communicator(system, group)?.plan(call, request.matrix.clone(), wish(request, algorithm))?)
 }
 
 /// For `call` among `group`, as NCCL would run the call of `request` in the `larger` communicator.
@@ -36,7 +36,7 @@ pub(crate) fn plan_like(
     priced(system, request, communicator(system, Some(group))?.plan_like(call, larger, wish(request, algorithm))?)
 }
 
-fn priced(system: &System, request: &Request, plan: collsim_nccl::Plan) -> Result<Plan> {
+pub(crate) fn priced(system: &System, request: &Request, plan: collsim_nccl::Plan) -> Result<Plan> {
     let collsim_nccl::Plan { schedule, choice, protocol, kernel, channels } = plan;
     let chosen = choice.map(|choice| choice.algorithm);
     let is_tree = matches!(chosen, Some(NcclAlgorithm::Tree | NcclAlgorithm::CollnetChain));
@@ -53,9 +53,9 @@ fn priced(system: &System, request: &Request, plan: collsim_nccl::Plan) -> Resul
             (of_tree.unwrap_or((costs.bandwidth, cost(KernelCost::Bandwidth))), (costs.step, cost(KernelCost::Step)))
         }
     };
-    let nccl = NcclPlan { protocol, channels, tuner_time, kernel, costs, is_tree, rate, step };
+    let nccl = NcclPlan { protocol, channels, tuner_time, kernel, costs, is_tree, rate, step, guest: None };
     let (algorithm, relays) = (Algorithm::Nccl(chosen).name().into(), request.relays.clone());
-    Ok(Plan { schedule, algorithm, nccl: Some(nccl), is_custom: false, is_on_gpus: true, relays })
+    Ok(Plan { schedule, algorithm, nccl: Some(nccl), relays })
 }
 
 /// What NCCL's tuner chooses from for `request`. Empty where it has no say.

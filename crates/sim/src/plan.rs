@@ -14,13 +14,25 @@ pub struct Plan {
     pub schedule: Schedule,
     /// What will run.
     pub algorithm: String,
+    /// The kernels that run it, on GPUs.
     pub nccl: Option<NcclPlan>,
-    /// A user's, whose name says nothing of it.
-    pub(crate) is_custom: bool,
-    /// Unlike the chips of a package, GPUs pass on no messages but their own job's.
-    pub(crate) is_on_gpus: bool,
     /// As in the request.
     pub(crate) relays: Option<Arc<[Rank]>>,
+}
+
+impl Plan {
+    /// Whether the schedule is NCCL's own.
+    pub fn is_nccl(&self) -> bool {
+        self.nccl.is_some_and(|nccl| nccl.guest.is_none())
+    }
+}
+
+/// How kernels run a schedule that is not NCCL's.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Guest {
+    /// The channels that each of a rank's lanes is spread over.
+    pub channels: f64,
+    pub gpus_per_nic: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +49,7 @@ pub struct NcclPlan {
     pub(crate) rate: (Bandwidth, Cost),
     /// Of each step, and what sets it.
     pub(crate) step: (Time, Cost),
+    pub(crate) guest: Option<Guest>,
 }
 
 impl NcclPlan {

@@ -1,14 +1,17 @@
 //! From a request to a schedule: each family of algorithms is shown the machine in its own terms.
 
+use std::sync::Arc;
+
 use collsim_fabric::{Fabric, Link, Router, Steering, Vertex};
 use collsim_schedule::Call;
+use collsim_schedule::algorithms::only_even;
 use collsim_schedule::synthesis::{self, Hop};
 use collsim_system::System;
 use collsim_terms::{Collective, Error, MAX_SIZE, Rank, Result};
 use rustc_hash::FxHashMap;
 
 use crate::layout::{along_ring, as_box, layout};
-use crate::{Algorithm, Plan, Request, nccl};
+use crate::{Algorithm, Plan, Request, guest, nccl};
 
 /// The schedule for `request`, where its placement puts it.
 pub fn plan(system: &System, request: &Request) -> Result<Plan> {
@@ -22,16 +25,21 @@ pub(crate) fn placed(system: &System, request: &Request) -> Result<(Plan, Option
         return Ok((plan_among(system, request, None)?, None));
     };
     let (root, is_partial) = (places.get(request.root as usize).copied(), places.len() < fabric.ranks() as usize);
+    let rank_of = request.matrix.as_ref().map(|_| FxHashMap::from_iter(places.iter().copied().zip(0..)));
     let mut places = algorithm.arrange(request.collective, fabric, places);
     let may_renumber = matches!(algorithm, Algorithm::Generic(_)) && request.collective != Collective::SendRecv;
     if is_partial && may_renumber && places.is_sorted() && as_box(fabric, &places).is_none() {
         along_ring(fabric, &mut places);
     }
     let root = places.iter().position(|&device| Some(device) == root).map_or(request.root, |it| it as Rank);
+    let order = rank_of.map(|rank_of| Vec::from_iter(places.iter().map(|device| rank_of[device])));
+    // One of another size is refused when it is planned.
+    let reordered = request.matrix.as_ref().zip(order).filter(|(matrix, order)| matrix.ranks() as usize == order.len());
+    let matrix = reordered.map(|(matrix, order)| Arc::new(matrix.reordered(&order))).or(request.matrix.clone());
     let places = Some(places).filter(|places| is_partial || !places.is_sorted());
     // On the whole machine only NCCL looks at where its ranks are.
     let group = places.as_deref().filter(|_| is_partial || algorithm.is_nccl());
-    Ok((plan_among(system, &Request { root, ..request.clone() }, group)?, places))
+    Ok((plan_among(system, &Request { root, matrix, ..request.clone() }, group)?, places))
 }
 
 /// Among the devices of `group`, or all.
@@ -43,20 +51,28 @@ pub(crate) fn plan_among(system: &System, request: &Request, group: Option<&[Ran
     if request.size > MAX_SIZE {
         return Err(Error::too_large(format!("the size {} is above the limit of {MAX_SIZE}", request.size)));
     }
-    let call = Call::new(request.collective, ranks, request.size, request.root);
-    let schedule =
-        match &request.algorithm {
-            Algorithm::Nccl(algorithm) => return nccl::plan(system, request, call, *algorithm, group),
-            other if request.protocol.is_some() => Err(Error::new(format!("`{}` has no protocols", other.name()))
-                .with_hint("they belong to the nccl algorithms")),
-            Algorithm::Generic(algorithm) => algorithm.schedule(call, &layout(system.fabric(), group)),
-            Algorithm::Synthesized => synthesis::synthesize(call, || hops(system.fabric(), group)),
-            Algorithm::Custom(custom) => custom.schedule(call, &layout(system.fabric(), group)),
-        };
-    let is_custom = matches!(request.algorithm, Algorithm::Custom(_));
-    let (algorithm, is_on_gpus, relays) =
-        (request.algorithm.name().into(), system.has_nccl_section(), request.relays.clone());
-    Ok(Plan { schedule: schedule?, algorithm, nccl: None, is_custom, is_on_gpus, relays })
+    if let Some(matrix) = request.matrix.as_ref().filter(|matrix| matrix.ranks() != ranks) {
+        return Err(Error::new(format!(
+            "the matrix has {0} rows of {0} cells, and the job has {ranks} ranks",
+            matrix.ranks()
+        ))
+        .blaming("matrix"));
+    }
+    let (call, name) = (Call::new(request.collective, ranks, request.size, request.root), request.algorithm.name());
+    let layout = || layout(system.fabric(), group);
+    let schedule = match (&request.algorithm, request.matrix.clone()) {
+        (Algorithm::Nccl(algorithm), _) => return nccl::plan(system, request, call, *algorithm, group),
+        (other, _) if request.protocol.is_some() && !other.has_protocol(system) => {
+            Err(Error::new(format!("`{name}` has no protocols here")).with_hint("they belong to GPUs' kernels"))
+        }
+        (Algorithm::Generic(algorithm), Some(matrix)) => algorithm.uneven(call, matrix, &layout()),
+        (_, Some(_)) => Err(only_even(name)),
+        (Algorithm::Generic(algorithm), _) => algorithm.schedule(call, &layout()),
+        (Algorithm::Synthesized, _) => synthesis::synthesize(call, || hops(system.fabric(), group)),
+        (Algorithm::Custom(custom), _) => custom.schedule(call, &layout()),
+    }?;
+    let bare = Plan { schedule, algorithm: name.into(), nccl: None, relays: request.relays.clone() };
+    if system.has_nccl_section() { guest::hosted(system, request, bare, group) } else { Ok(bare) }
 }
 
 /// The routes between ranks of `group` that pass no other of its ranks.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use collsim_engine::{Failure, Record};
 use collsim_system::System;
-use collsim_terms::{Collective, Dtype, Fidelity, Method, Op, Protocol, Rank, Result};
+use collsim_terms::{Collective, Dtype, Fidelity, Matrix, Method, Op, Protocol, Rank, Result};
 use collsim_units::Bytes;
 
 use crate::{Algorithm, Limits, Placement};
@@ -14,6 +14,8 @@ pub struct Request {
     pub collective: Collective,
     /// As in the size column of nccl-tests.
     pub size: Bytes,
+    /// Of an uneven all-to-all, whose `size` is then the matrix's.
+    pub matrix: Option<Arc<Matrix>>,
     pub algorithm: Algorithm,
     pub protocol: Option<Protocol>,
     pub dtype: Dtype,
@@ -36,6 +38,7 @@ impl Request {
         Ok(Self {
             collective,
             size,
+            matrix: None,
             algorithm: algorithm.map_or_else(|| Algorithm::default_for(system, collective), Ok)?,
             protocol: None,
             dtype: system.spec().dtype,

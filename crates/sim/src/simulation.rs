@@ -29,6 +29,8 @@ pub struct Simulation {
     pub effort: Effort,
     /// Exact or estimated. An estimate always has `shares`, and `loads` of the links that it has looked at.
     pub fidelity: Fidelity,
+    /// Of an estimate: the standard deviation of the logarithm of its time over the exact one.
+    pub error: f64,
 }
 
 /// How much the shortcuts saved.

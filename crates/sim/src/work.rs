@@ -1,12 +1,12 @@
 //! What an exact run would take, counted beforehand from a few ranks.
 
 use collsim_fabric::{Fabric, Router, Topology};
-use collsim_schedule::{Lane, Step};
+use collsim_schedule::{Growth, Lane, Step};
 use collsim_system::System;
 use collsim_terms::Rank;
 use rustc_hash::FxHashMap;
 
-use crate::estimate::{Growth, MINIATURE_RANKS};
+use crate::estimate::MINIATURE_RANKS;
 use crate::lower::Pipe;
 use crate::plan::Job;
 use crate::{Placement, Request};

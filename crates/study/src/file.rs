@@ -178,11 +178,11 @@ impl Reader<'_> {
     }
 
     fn check_protocols(&self, file: &File, listed: &[Algorithm]) -> Result<(), Invalid> {
-        let by_system = listed.is_empty() && self.systems.iter().any(|it| it.healthy.has_nccl_section());
+        let by_system = self.systems.iter().any(|it| it.healthy.has_nccl_section());
         if file.protocol.is_empty() || by_system || listed.iter().any(Algorithm::is_nccl) {
             return Ok(());
         }
-        Err(Invalid::new("protocol", "no algorithm of this study has protocols", "they belong to the nccl algorithms"))
+        Err(Invalid::new("protocol", "no algorithm of this study has protocols", "they belong to GPUs' kernels"))
     }
 
     /// An axis without choices is none.

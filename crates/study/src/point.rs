@@ -125,10 +125,10 @@ impl<'a> Point<'a> {
             None if self.all_algorithms => Algorithm::applicable(system, collective).collect(),
             None => vec![Algorithm::default_for(system, collective)?],
         };
-        algorithms.retain(|algorithm| algorithm.is_nccl() || !self.is_further_protocol);
+        algorithms.retain(|algorithm| algorithm.has_protocol(system) || !self.is_further_protocol);
         let request = |algorithm: Algorithm| {
             Ok(Request {
-                protocol: self.protocol.filter(|_| algorithm.is_nccl()),
+                protocol: self.protocol.filter(|_| algorithm.has_protocol(system)),
                 dtype: self.study.dtype.unwrap_or(system.spec().dtype),
                 root: self.study.root,
                 placement: self.placement.clone(),

@@ -76,7 +76,6 @@ impl<'a> Results<'a> {
             Choice::AllAlgorithms => Algorithm::all().collect(),
             _ => Vec::new(),
         }));
-        let handicap = |system: &System| Algorithm::handicap(system, &rivals).map(String::from);
         let has_root = |it: &Outcome| {
             Some(
                 it.text("requested")?
@@ -95,7 +94,7 @@ impl<'a> Results<'a> {
         let sampled = self.outcomes.iter().any(is_sampled).then(|| {
             "some rows have too many classes of failure to try all, so a worse one may exist: see failures_tried".into()
         });
-        let of_systems = systems.iter().flat_map(|system| system.remarks().chain(handicap(system)));
+        let of_systems = systems.iter().flat_map(System::remarks);
         let sizes = IndexSet::<_>::from_iter(self.outcomes.iter().filter_map(Outcome::size));
         let outside = rivals.iter().flat_map(|rival| match rival {
             Algorithm::Custom(custom) => sizes.iter().filter_map(|&size| custom.warning(size)).collect(),

@@ -95,8 +95,13 @@ impl System {
 
     /// With other links than its file says, for a run that stands in for another.
     #[must_use]
-    pub fn with_fabric(self, fabric: Fabric) -> Self {
-        Self { fabric, ..self }
+    pub fn with_fabric(&self, fabric: Fabric) -> Self {
+        Self { fabric, ..self.clone() }
+    }
+
+    /// The same, with its own levels changed by `edit`, and no faults.
+    pub fn rebuilt(&self, edit: impl FnOnce(&mut Vec<Level>)) -> Result<Self> {
+        Ok(self.with_fabric(self.fabric.rebuilt(edit)?))
     }
 
     /// With another hash for `ecmp`, which is no part of its file.

@@ -1,7 +1,6 @@
 //! Resizing a system: to a node count, to a job, or to another NVLink domain.
 
-use collsim_fabric::{Level, Topology, squarest};
-use collsim_terms::{Error, MAX_RANKS, Result};
+use collsim_terms::{Error, Result};
 
 use crate::{Setting, System};
 
@@ -36,7 +35,7 @@ impl System {
         if needed <= self.fabric.ranks() {
             return Ok(self);
         }
-        let step = members_in_group(&top.level);
+        let step = top.step();
         let members = needed.div_ceil(top.member_ranks).div_ceil(step).saturating_mul(step);
         self.with_nodes(members).map_err(|error| error.about(format!("{} has no room for {ranks} ranks", self.name)))
     }
@@ -103,33 +102,10 @@ impl System {
         Ok(settings)
     }
 
-    /// The setting that gives a level `members` members: on a mesh or torus, in the most nearly square shape.
     pub fn resizing(&self, level: usize, members: u32) -> Result<Setting> {
-        let spec = &self.fabric.tiers()[level].level;
-        if !(1..=MAX_RANKS).contains(&members) {
-            return Err(Error::new(format!("`{}` can have 1 to {} members, not {members}", spec.name, MAX_RANKS)));
-        }
-        let (tier, name, key) = (&self.fabric.tiers()[level], &spec.name, format!("{}.shape", spec.name));
-        let refused = |what: &str| Error::new(format!("`{name}` is {what}, so it cannot be resized to {members}"));
-        match (spec.topology, members_in_group(spec)) {
-            (Topology::Graph, _) if members != tier.members => Err(refused("a graph")),
-            _ if tier.is_twisted() && members == tier.members => Ok(Setting::new(key, spec.shape.clone())),
-            _ if tier.is_twisted() => Err(refused("twisted").with_hint(format!("set {key} and {name}.twist together"))),
-            (Topology::Dragonfly, group) if members.is_multiple_of(group) => {
-                Ok(Setting::new(key, vec![spec.shape[0], spec.shape[1], members / group]))
-            }
-            (Topology::Dragonfly, group) => Err(refused(&format!("made of groups of {group}"))
-                .with_hint(format!("take {}, and fewer --ranks", members.next_multiple_of(group)))),
-            (topology, _) => {
-                Ok(Setting::new(key, squarest(members, if topology.is_grid() { spec.shape.len().max(2) } else { 1 })))
-            }
-        }
+        let tier = &self.fabric.tiers()[level];
+        Ok(Setting::new(format!("{}.shape", tier.level.name), tier.shape_for(members)?))
     }
-}
-
-/// A dragonfly grows by whole groups.
-fn members_in_group(level: &Level) -> u32 {
-    if level.topology == Topology::Dragonfly { level.shape[0] * level.shape[1] } else { 1 }
 }
 
 /// The fewest NVLink domains of `size` hosts over which a job's `hosts` spread evenly, filling each at least by half.

@@ -78,6 +78,13 @@ impl Fabric {
         levels.find_map(|it| Some((it.routing?, it.paths.map_or(1, Into::into)))).unwrap_or((Routing::Fixed, 1))
     }
 
+    #[must_use]
+    pub fn with_fixed_routes(&self) -> Self {
+        let mut fixed = self.clone();
+        fixed.tiers.iter_mut().for_each(|tier| tier.level.routing = Some(Routing::Fixed));
+        fixed
+    }
+
     /// Whether any connection hashes, so that the seed matters.
     pub fn hashes(&self) -> bool {
         self.tiers.iter().any(|tier| tier.level.routing == Some(Routing::Ecmp))

@@ -1,7 +1,7 @@
 //! Delimited tables as people save them. The formats that are tables say which columns they want.
 
 mod header;
-mod number;
+pub(crate) mod number;
 mod row;
 
 use collsim_terms::Result;

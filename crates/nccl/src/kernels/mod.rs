@@ -4,7 +4,7 @@ mod all_pairs;
 mod collnet;
 mod gpu;
 mod nvls;
-mod p2p;
+pub(crate) mod p2p;
 mod pat;
 mod paths;
 mod reducers;
@@ -13,14 +13,13 @@ mod tree;
 
 use std::num::NonZeroU16;
 
-use collsim_schedule::{Call, Lane, Schedule, Stride, Stripe};
+use collsim_schedule::{Call, Growth, Lane, Schedule, Stride, Stripe};
 use collsim_terms::{Error, Protocol, Result};
 use collsim_units::Bytes;
 
 use crate::protocol::SLOTS;
 use crate::{Algorithm, Communicator};
 use gpu::{Gpu, Gpus};
-pub(crate) use p2p::peer_to_peer;
 use paths::Paths;
 pub use tree::tree_height;
 
@@ -44,6 +43,12 @@ pub(crate) fn collective(
         Algorithm::AllPairs => Ok(all_pairs::all_reduce(nccl, call, channels)),
         Algorithm::Pat => pat::binomial(nccl, call, channels),
     }?;
+    schedule.growth = match algorithm {
+        Algorithm::Ring if call.collective.has_root() => Some(Growth::Chain),
+        Algorithm::Ring => Some(Growth::Ring),
+        Algorithm::Tree | Algorithm::NvlsTree => Some(Growth::Tree),
+        _ => None,
+    };
     schedule.slots = schedule.slots.or(NonZeroU16::new(SLOTS));
     Ok(schedule)
 }

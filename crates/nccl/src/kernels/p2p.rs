@@ -3,12 +3,11 @@
 use std::num::NonZeroU16;
 use std::sync::Arc;
 
-use collsim_schedule::{Buffer, Call, Chunks, Lane, Peer, Schedule, Stride, Stripe, Work, even_parts};
-use collsim_terms::Collective::{AllToAll, Gather, Scatter, SendRecv};
+use collsim_schedule::{Call, Chunks, Growth, Lane, Peer, Schedule, Sends, Stride, Stripe, Work, even_parts};
+use collsim_terms::Collective::{AllToAll, Gather, SendRecv};
 use collsim_terms::{Error, Protocol, Rank, Result};
 use collsim_units::Bytes;
 
-use super::{Passes, Stripes};
 use crate::protocol::SLOTS;
 use crate::{Communicator, Kernel, Plan};
 
@@ -17,21 +16,13 @@ const BATCH: usize = 8;
 /// The largest message that goes by LL, in a job on one node.
 const LL_UP_TO: Bytes = Bytes::kib(16);
 
-pub(crate) fn peer_to_peer(nccl: &Communicator, call: Call, wished: Option<Protocol>) -> Result<Plan> {
-    if let Some(protocol) = wished.filter(|&protocol| protocol != Protocol::Simple) {
-        return Err(Error::new(format!("{} cannot be made to use {protocol}", call.collective)));
+pub(crate) fn peer_to_peer(nccl: &Communicator, sends: Sends, wished: Option<Protocol>) -> Result<Plan> {
+    let (call, largest) = (sends.call, sends.largest());
+    let (protocol, channels) = (protocol(nccl, &sends, wished)?, nccl.graphs.channels.next_power_of_two());
+    let (per_node, nodes, cutter) = (nccl.machine.gpus, nccl.machine.nodes, Cutter::of(nccl, channels)?);
+    if u32::try_from(largest.0 / cutter.chunk + 1).is_err() {
+        return Err(Error::new("the size takes over 2^32 passes of NCCL's buffers"));
     }
-    let (per_node, nodes) = (nccl.machine.gpus, nccl.machine.nodes);
-    let (blocks, channels) =
-        (if call.collective == SendRecv { 1 } else { call.ranks }, nccl.graphs.channels.next_power_of_two());
-    let message = Bytes(call.size.0.div_ceil(blocks.into()));
-    let (parts, chunk, network_chunk) = parts_and_chunks(nccl, message, channels)?;
-    // A chunk is one message inside a node, and crosses the network in pieces.
-    let pieces = |pass: Bytes| pass.0.div_ceil(blocks.into()).div_ceil(network_chunk.0) as u32;
-    let mut stripes = Stripes::default();
-    let passes = even_parts(call.size, parts)
-        .map(|bytes| stripes.cut(bytes, chunk * blocks.into(), |it| [Stripe::new(it, blocks * pieces(it))]));
-    let passes = passes.collect::<Result<Vec<_>>>()?;
 
     // A node of many hosts is dealt with in groups.
     let is_split = nodes > 1 && per_node as usize > BATCH;
@@ -41,67 +32,85 @@ pub(crate) fn peer_to_peer(nccl: &Communicator, call: Call, wished: Option<Proto
         None => per_node,
     };
     let rounds = if call.collective == SendRecv { vec![Round::Next] } else { rounds(call.ranks / group, group) };
-    let mut work = vec![Vec::new(); channels as usize];
-    for (index, &round) in rounds.iter().enumerate() {
-        let base = if nodes == 1 { index } else { index / group as usize };
-        (0..parts as usize)
-            .for_each(|part| work[(base * parts as usize + part) % channels as usize].push((round, part)));
+    let (parts, mut work) = (cutter.parts(largest), vec![Vec::new(); channels as usize]);
+    for (&round, index) in rounds.iter().zip(0u32..) {
+        let base = if nodes == 1 { index } else { index / group };
+        (0..parts).for_each(|part| work[((base * parts + part) % channels) as usize].push((round, part)));
     }
     work.retain(|rounds| !rounds.is_empty());
+    let (channels, with_root) = (work.len() as u32, Vec::from_iter((0..parts).map(|part| vec![(Round::Root, part)])));
 
+    let stripes = Vec::from_iter((!call.size.is_zero()).then(|| Stripe::new(call.size, sends.blocks())));
+    let (matrix, node_of) = (sends.matrix.clone(), nccl.machine.node_of.clone());
+    let relays = nccl.settings.relays() && nccl.settings.env.p2p_pxn_level.is_none_or(|level| level >= 2);
     let senders = if matches!(call.collective, AllToAll | Gather) { nccl.machine.gpus_per_nic() } else { 1 };
-    let exchange = Exchange {
-        call,
-        group,
-        per_node,
-        node_of: nccl.machine.node_of.clone(),
-        pieces: stripes.0.iter().map(|stripe| stripe.blocks / blocks).collect(),
-        passes,
-        relays: nccl.settings.relays() && nccl.settings.env.p2p_pxn_level.is_none_or(|level| level >= 2),
-        senders,
-    };
-    let channels = work.len() as u32;
-    let with_root = Vec::from_iter((0..parts as usize).map(|part| vec![(Round::Root, part)]));
-    let mut schedule = Schedule::new(call, stripes.0, move |rank| {
+    let exchange = Exchange { sends, cutter, group, per_node, node_of, relays, senders };
+    let mut schedule = Schedule::new(call, stripes, move |rank| {
         exchange.lanes(rank, if call.collective.has_root() && rank != call.root { &with_root } else { &work })
     });
-    schedule.slots = NonZeroU16::new(SLOTS);
-    let protocol = wished.unwrap_or(if nodes == 1 && message <= LL_UP_TO { Protocol::Ll } else { Protocol::Simple });
+    schedule.growth = (call.collective == AllToAll && matrix.is_none()).then_some(Growth::Exchange);
+    (schedule.slots, schedule.matrix) = (NonZeroU16::new(SLOTS), matrix);
     Ok(Plan { schedule, choice: None, protocol, kernel: Kernel::PeerToPeer, channels })
 }
 
-/// Over how many channels a message to one peer is spread, and its chunks inside a node and between nodes.
-fn parts_and_chunks(nccl: &Communicator, message: Bytes, channels: u32) -> Result<(u32, Bytes, Bytes)> {
-    let (ranks, one_node, rules) = (nccl.tuned_for.1, nccl.machine.nodes == 1, &nccl.settings.rules);
-    let step = match one_node {
-        true => Bytes::kib(if nccl.settings.nvlink { 512 } else { 128 }),
-        false => rules.network_send_chunk,
-    };
-    let step = step.min(nccl.slot(Protocol::Simple)?).0;
-    let power_of_two = |count: f64| (count.clamp(1.0, 64.0) as u32).next_power_of_two();
-    let most = match one_node {
-        // Two for each NVLink of 25 GB/s.
-        true if nccl.settings.nvlink => power_of_two(nccl.machine.link.gb_s() / 12.5),
-        false if rules.peer_channels_by_nic => {
-            let room = (channels / ranks.div_ceil(BATCH as u32)).max(1);
-            power_of_two((nccl.machine.nic.gb_s() / 14.0).ceil()).min(1 << room.ilog2())
-        }
-        false if ranks > 2 * channels => 1,
-        _ => 2,
-    };
-    let most = most.min(channels);
-    let (smallest, largest) = if one_node { (step / 8, step * 32) } else { (step / 2, step) };
-    let fair = (channels / ranks.next_power_of_two()).clamp(1, most);
-    let mut parts = message.0.div_ceil(smallest).clamp(1, fair.into()) as u32;
-    while message.0 / u64::from(parts) > largest && 2 * parts <= most {
-        parts *= 2;
+pub(crate) fn protocol(nccl: &Communicator, sends: &Sends, wished: Option<Protocol>) -> Result<Protocol> {
+    match wished {
+        None if nccl.machine.nodes == 1 && sends.largest() <= LL_UP_TO => Ok(Protocol::Ll),
+        None | Some(Protocol::Simple) => Ok(Protocol::Simple),
+        Some(other) => Err(Error::new(format!("{} cannot be made to use {other}", sends.call.collective))),
     }
-    let shrink = match message.0 / step {
-        0 if !one_node => 4,
-        1..8 if !one_node => 2,
-        _ => 1,
-    };
-    Ok((parts, Bytes(step), Bytes(step.div_ceil(shrink))))
+}
+
+/// How the message to one peer is cut: into a part for each of some channels, those into chunks, and a chunk that crosses
+/// the network into pieces.
+struct Cutter {
+    chunk: u64,
+    is_one_node: bool,
+    /// The parts that a message gets if it is large enough, and those that it gets at most.
+    fair: u32,
+    most: u32,
+}
+
+impl Cutter {
+    fn of(nccl: &Communicator, channels: u32) -> Result<Self> {
+        let (ranks, is_one_node, rules) = (nccl.tuned_for.1, nccl.machine.nodes == 1, &nccl.settings.rules);
+        let chunk = match is_one_node {
+            true => Bytes::kib(if nccl.settings.nvlink { 512 } else { 128 }),
+            false => rules.network_send_chunk,
+        };
+        let power_of_two = |count: f64| (count.clamp(1.0, 64.0) as u32).next_power_of_two();
+        let most = match is_one_node {
+            // Two for each NVLink of 25 GB/s.
+            true if nccl.settings.nvlink => power_of_two(nccl.machine.link.gb_s() / 12.5),
+            false if rules.peer_channels_by_nic => {
+                let room = (channels / ranks.div_ceil(BATCH as u32)).max(1);
+                power_of_two((nccl.machine.nic.gb_s() / 14.0).ceil()).min(1 << room.ilog2())
+            }
+            false if ranks > 2 * channels => 1,
+            _ => 2,
+        };
+        let (chunk, most) = (chunk.min(nccl.slot(Protocol::Simple)?).0, most.min(channels));
+        Ok(Self { chunk, is_one_node, fair: (channels / ranks.next_power_of_two()).clamp(1, most), most })
+    }
+
+    fn parts(&self, message: Bytes) -> u32 {
+        let chunk = self.chunk;
+        let (smallest, largest) = if self.is_one_node { (chunk / 8, chunk * 32) } else { (chunk / 2, chunk) };
+        let mut parts = message.0.div_ceil(smallest.max(1)).clamp(1, self.fair.into()) as u32;
+        while message.0 / u64::from(parts) > largest && 2 * parts <= self.most {
+            parts *= 2;
+        }
+        parts
+    }
+
+    /// The largest piece.
+    fn piece(&self, message: Bytes) -> u64 {
+        self.chunk.div_ceil(match message.0 / self.chunk {
+            0 => 4,
+            1..8 => 2,
+            _ => 1,
+        })
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -123,102 +132,104 @@ fn rounds(groups: u32, group: u32) -> Vec<Round> {
 }
 
 struct Exchange {
-    call: Call,
+    sends: Sends,
+    cutter: Cutter,
     group: u32,
     per_node: u32,
     node_of: Option<Arc<[u32]>>,
-    /// Of each part.
-    passes: Vec<Vec<Passes>>,
-    /// Of a chunk, for each stripe.
-    pieces: Vec<u32>,
     relays: bool,
     /// The GPUs that send through one NIC.
     senders: u32,
 }
 
-/// One chunk to a peer, and one from another, as far as the call has them.
+/// One part of the message between two ranks.
 #[derive(Clone, Copy)]
-struct Turn {
-    to: Option<Rank>,
-    from: Option<Rank>,
+struct Transfer {
+    from: Rank,
+    to: Rank,
     part: u32,
-    stripe: u32,
+    bytes: u64,
+    /// The largest piece, if it crosses the network.
+    piece: Option<u64>,
 }
 
 impl Exchange {
-    /// Whom a round has `rank` send to, and receive from.
-    fn peers(&self, rank: Rank, round: Round) -> [Option<Rank>; 2] {
-        let (Call { ranks, root, collective, .. }, group) = (self.call, self.group);
+    /// What a round has `rank` send, and receive.
+    fn transfers(&self, rank: Rank, (round, part): (Round, u32)) -> [Option<Transfer>; 2] {
+        let (Call { ranks, root, .. }, group) = (self.sends.call, self.group);
         let at = |outer: u32, local: u32| (rank / group + outer) % (ranks / group) * group + (rank + local) % group;
         let [to, from] = match round {
             Round::Offset(outer, local) => [at(outer, local), at(ranks / group - outer, group - local)],
             Round::Next => [(rank + 1) % ranks, (rank + ranks - 1) % ranks],
             Round::Root => [root; 2],
         };
-        let sends = |from: Rank, to: Rank| match collective {
-            Gather => to == root,
-            Scatter => from == root,
-            _ => true,
-        };
-        [sends(rank, to).then_some(to), sends(from, rank).then_some(from)]
-    }
-
-    fn are_apart(&self, a: Rank, b: Rank) -> bool {
         let node = |rank: Rank| self.node_of.as_ref().map_or(rank / self.per_node, |nodes| nodes[rank as usize]);
-        node(a) != node(b)
-    }
-
-    /// The messages that carry one chunk between two ranks, as the sender's blocks and as the receiver's.
-    fn messages(&self, from: Rank, to: Rank, stripe: u32) -> impl Iterator<Item = [Chunks; 2]> + use<> {
-        let pieces = self.pieces[stripe as usize];
-        let blocks = match self.call.collective {
-            SendRecv => [0, 0],
-            Gather => [from, from],
-            Scatter => [to, to],
-            _ => [to, from],
-        };
-        let length = if self.are_apart(from, to) { 1 } else { pieces };
-        let message =
-            move |block: u32, piece: u32| Chunks::run((block * pieces + piece).into(), length).of_stripe(stripe);
-        (0..pieces / length).map(move |piece| blocks.map(|block| message(block, piece)))
+        [(rank, to), (from, rank)].map(|(from, to)| {
+            let message = self.sends.between(from, to);
+            let bytes =
+                even_parts(message, self.cutter.parts(message)).nth(part as usize).filter(|it| !it.is_zero())?.0;
+            Some(Transfer {
+                from,
+                to,
+                part,
+                bytes,
+                piece: (node(from) != node(to)).then(|| self.cutter.piece(message)),
+            })
+        })
     }
 
     /// A channel's threads are split between sending and receiving.
-    fn lanes(&self, rank: Rank, work: &[Vec<(Round, usize)>]) -> Vec<Lane> {
-        let leaves =
-            |&(round, _): &(Round, usize)| self.peers(rank, round)[0].is_some_and(|to| self.are_apart(rank, to));
-        let leaving = |rounds: &Vec<(Round, usize)>| rounds.iter().filter(|round| leaves(round)).count() as u32;
-        let all_leaving = self.senders * work.iter().map(leaving).sum::<u32>();
-        let of_channel = |rounds: &Vec<(Round, usize)>| {
-            let sharers = all_leaving / leaving(rounds).max(1);
-            let (mut sender, mut receiver) = (Lane::new(), Lane::new());
-            // Parts differ by a byte at most, but that can give one of them a pass more.
-            let counts = |&(_, part): &(Round, usize)| self.passes[part].iter().map(|passes| passes.count);
-            for batch in rounds.chunks(BATCH).flat_map(|batch| batch.chunk_by(|a, b| counts(a).eq(counts(b)))) {
-                for (run, count) in counts(&batch[0]).enumerate() {
-                    let turns = batch.iter().map(|&(round, part)| {
-                        let [to, from] = self.peers(rank, round);
-                        Turn { to, from, part: part as u32, stripe: self.passes[part][run].stripe }
-                    });
-                    sender.repeat(count, Stride::NEXT_COPY, |lane| self.send(lane, rank, turns.clone(), sharers));
-                    receiver.repeat(count, Stride::NEXT_COPY, |lane| self.receive(lane, rank, turns));
-                }
+    fn lanes(&self, rank: Rank, work: &[Vec<(Round, u32)>]) -> Vec<Lane> {
+        let of_channel = |rounds: &Vec<_>| Vec::from_iter(rounds.iter().map(|&round| self.transfers(rank, round)));
+        let transfers = Vec::from_iter(work.iter().map(of_channel));
+        let leaving =
+            |own: &Vec<[Option<Transfer>; 2]>| own.iter().filter_map(|[sent, _]| sent.as_ref()?.piece).count() as u32;
+        let all_leaving = self.senders * transfers.iter().map(leaving).sum::<u32>();
+        let lanes = transfers.iter().flat_map(|own| {
+            let (sharers, mut sender, mut receiver) = (all_leaving / leaving(own).max(1), Lane::new(), Lane::new());
+            for batch in own.chunks(BATCH) {
+                let side = |side: usize| batch.iter().filter_map(move |both| both[side]);
+                self.by_chunk(&mut sender, side(0), |lane, chunks| self.send(lane, chunks, sharers));
+                self.by_chunk(&mut receiver, side(1), |lane, chunks| self.receive(lane, chunks));
             }
             [sender, receiver]
-        };
-        work.iter().flat_map(of_channel).collect()
+        });
+        lanes.collect()
+    }
+
+    /// The transfers of a batch take turns, a chunk each. `pass` writes one turn of all that have not ended.
+    fn by_chunk(
+        &self,
+        lane: &mut Lane,
+        transfers: impl Iterator<Item = Transfer> + Clone,
+        pass: impl Fn(&mut Lane, &mut dyn Iterator<Item = Transfer>),
+    ) {
+        let (chunk, mut done) = (self.cutter.chunk, 0);
+        // Turns are alike up to the next in which a chunk is short or a transfer has ended.
+        let changes = transfers.clone().flat_map(|it| [it.bytes / chunk, it.bytes.div_ceil(chunk)]);
+        while let Some(until) = changes.clone().filter(|&turn| turn > done).min() {
+            let next = |it: Transfer| Transfer { bytes: it.bytes.saturating_sub(done * chunk).min(chunk), ..it };
+            let mut chunks = transfers.clone().map(next).filter(|it| it.bytes > 0);
+            lane.repeat((until - done) as u32, Stride::NONE, |lane| pass(lane, &mut chunks));
+            done = until;
+        }
+    }
+
+    /// The messages that carry one chunk, as the sender's blocks and as the receiver's.
+    fn messages(&self, Transfer { from, to, bytes, piece, .. }: Transfer) -> impl Iterator<Item = [Chunks; 2]> {
+        let pieces = piece.map_or(1, |piece| bytes.div_ceil(piece) as u32);
+        even_parts(Bytes(bytes), pieces).map(move |bytes| self.sends.part(from, to, bytes))
     }
 
     /// The NIC takes the messages of all its lanes in turn: `sharers` for each of this one's.
-    fn send(&self, lane: &mut Lane, rank: Rank, turns: impl Iterator<Item = Turn>, sharers: u32) {
+    fn send(&self, lane: &mut Lane, chunks: &mut dyn Iterator<Item = Transfer>, sharers: u32) {
         lane.work(Work::Signal, Chunks::NONE);
         let mut others = sharers.saturating_sub(1);
-        for Turn { to, part, stripe, .. } in turns {
-            let Some(to) = to.filter(|&to| to != rank) else { continue };
-            // With PXN a message hops to the receiver's rail before it leaves the node; without, after.
-            let peer = Peer::on(to, part).by_rail(if self.relays { to } else { rank });
-            for [message, _] in self.messages(rank, to, stripe) {
-                if self.are_apart(rank, to) {
+        for chunk @ Transfer { from, to, part, piece, .. } in chunks.filter(|it| it.to != it.from) {
+            // With PXN a message hops to the receiver's rail before it leaves the node.
+            let peer = Peer::on(to, part).by_rail(if self.relays { to } else { from });
+            for [message, _] in self.messages(chunk) {
+                if piece.is_some() {
                     lane.work(Work::Stage, message.clone());
                     lane.work(Work::Queue(std::mem::replace(&mut others, sharers)), Chunks::NONE);
                 }
@@ -228,12 +239,10 @@ impl Exchange {
         lane.flush();
     }
 
-    fn receive(&self, lane: &mut Lane, rank: Rank, turns: impl Iterator<Item = Turn>) {
-        for Turn { from, part, stripe, .. } in turns {
-            let Some(from) = from else { continue };
-            for [message, into] in self.messages(from, rank, stripe) {
-                let into = into.in_buffer(Buffer::Output);
-                match from == rank {
+    fn receive(&self, lane: &mut Lane, chunks: &mut dyn Iterator<Item = Transfer>) {
+        for chunk @ Transfer { from, to, part, .. } in chunks {
+            for [message, into] in self.messages(chunk) {
+                match from == to {
                     true => lane.copy(message, into.clone()),
                     false => lane.receive(Peer::on(from, part), into.clone()),
                 }

@@ -6,14 +6,22 @@ use collsim_terms::Collective::{
 use collsim_terms::{Rank, Result};
 
 use super::Algorithm;
-use crate::{Buffer, Call, Chunks, Lane, Layout, Schedule};
+use crate::{Buffer, Call, Chunks, Growth, Lane, Layout, Schedule};
 
-pub const DIRECT: Algorithm =
-    Algorithm::new("direct", "Each block goes straight to the rank that needs it, all at once", Collective::ALL, build);
+pub const DIRECT: Algorithm = Algorithm {
+    is_straight: true,
+    ..Algorithm::new(
+        "direct",
+        "Each block goes straight to the rank that needs it, all at once",
+        Collective::ALL,
+        build,
+    )
+};
 
 fn build(call: Call, _: &Layout) -> Result<Schedule> {
     let blocks = if matches!(call.collective, Broadcast | Reduce | SendRecv) { 1 } else { call.ranks };
-    Ok(Schedule::single(call, blocks, move |lane, rank| write(lane, call, rank)))
+    let growth = (call.collective == AllToAll).then_some(Growth::Exchange);
+    Ok(Schedule::single(call, blocks, move |lane, rank| write(lane, call, rank)).growing(growth))
 }
 
 fn write(lane: &mut Lane, Call { collective, ranks, root, .. }: Call, rank: Rank) {

@@ -16,10 +16,15 @@ mod survivors;
 mod swing;
 mod tree;
 
-use collsim_terms::{Collective, Error, Result};
+use std::sync::Arc;
+
+use collsim_terms::{Collective, Error, Matrix, Result};
 
 use crate::{Call, Layout, Schedule};
 pub use custom::Custom;
+pub use direct::DIRECT;
+pub use ring::RING;
+pub use tree::TREE;
 
 /// A function from a call and a layout of ranks to a schedule.
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +38,8 @@ pub struct Algorithm {
     pub follows_wiring: bool,
     /// Even its all-reduce goes through the root.
     pub is_rooted: bool,
+    /// Its all-to-all sends each block straight to its receiver, so the blocks may differ in size.
+    is_straight: bool,
     build: fn(Call, &Layout) -> Result<Schedule>,
 }
 
@@ -59,7 +66,7 @@ impl Algorithm {
         collectives: &'static [Collective],
         build: fn(Call, &Layout) -> Result<Schedule>,
     ) -> Self {
-        Self { name, summary, collectives, follows_wiring: false, is_rooted: false, build }
+        Self { name, summary, collectives, follows_wiring: false, is_rooted: false, is_straight: false, build }
     }
 
     #[must_use]
@@ -72,6 +79,18 @@ impl Algorithm {
         check_form(self.name, self.collectives, call.collective)?;
         (self.build)(call, layout)
     }
+
+    /// The same for an all-to-all with the sizes of `matrix`.
+    pub fn uneven(&self, call: Call, matrix: Arc<Matrix>, layout: &Layout) -> Result<Schedule> {
+        let even = self.schedule(call, layout)?;
+        if self.is_straight { Ok(even.resized(matrix)) } else { Err(only_even(self.name)) }
+    }
+}
+
+/// The error for an `algorithm` that is given a matrix.
+pub fn only_even(algorithm: &str) -> Error {
+    Error::new(format!("`{algorithm}` needs blocks of one size, so it has no form for a matrix"))
+        .with_hint("direct, pairwise and nccl have one")
 }
 
 /// Refuses a collective that is not among an algorithm's `forms`.

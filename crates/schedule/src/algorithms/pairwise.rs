@@ -6,12 +6,15 @@ use collsim_terms::{Rank, Result};
 use super::Algorithm;
 use crate::{Buffer, Call, Chunks, Layout, Schedule};
 
-pub const PAIRWISE: Algorithm = Algorithm::new(
-    "pairwise",
-    "Each block goes straight to the rank that needs it, one peer at a time",
-    &[AllToAll, AllGather, ReduceScatter],
-    build,
-);
+pub const PAIRWISE: Algorithm = Algorithm {
+    is_straight: true,
+    ..Algorithm::new(
+        "pairwise",
+        "Each block goes straight to the rank that needs it, one peer at a time",
+        &[AllToAll, AllGather, ReduceScatter],
+        build,
+    )
+};
 
 fn build(call: Call, _: &Layout) -> Result<Schedule> {
     let block = |rank: Rank| Chunks::block(rank.into());

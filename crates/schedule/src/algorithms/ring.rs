@@ -5,7 +5,7 @@ use collsim_terms::Collective::{self, AllGather, AllReduce, Broadcast, Reduce, R
 
 use super::Algorithm;
 use super::circuit::Circuit;
-use crate::{Call, Chunks, Lane, Layout, Peer, RingOrder, Schedule, Stride, Stripe, even_parts};
+use crate::{Call, Chunks, Growth, Lane, Layout, Peer, RingOrder, Schedule, Stride, Stripe, even_parts};
 
 const FORMS: &[Collective] = &[AllReduce, AllGather, ReduceScatter, Broadcast, Reduce];
 
@@ -45,6 +45,7 @@ fn build(call: Call, layout: &Layout, directions: &'static [i64]) -> Schedule {
         };
         directions.iter().zip(0..).map(lane).collect()
     })
+    .growing((!call.collective.has_root()).then_some(Growth::Ring))
 }
 
 fn stream(lane: &mut Lane, circuit: Circuit, part: u32, collective: Collective, is_first: bool, is_last: bool) {

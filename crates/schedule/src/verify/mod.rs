@@ -3,13 +3,14 @@
 mod run;
 mod sum;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 
 use collsim_terms::{Collective, Error, Rank, Result};
 use collsim_units::Bytes;
 
-use crate::{Buffer, Lane, Schedule, Step, Stripe};
+use crate::{Blocks, Buffer, Chunks, Lane, Schedule, Sends, Step, Stripe};
 use run::{Order, Run};
 use sum::Place;
 
@@ -58,7 +59,7 @@ pub fn verify_watched(schedule: &Schedule, watch: &dyn Fn(f64) -> Result<()>) ->
     let messages = check_size(schedule)?;
     let of_actor = |actor| schedule.lanes(actor).into_iter().map(move |lane| (actor, lane));
     let lanes: Vec<_> = (0..schedule.actors()).flat_map(of_actor).collect();
-    let mut verdict = check_stripes(schedule).map(|()| 0);
+    let mut verdict = check_stripes(schedule).and_then(|()| check_parts(schedule, &lanes)).map(|()| 0);
     // Lanes of one rank share its buffers. Two opposite orders expose most races between them.
     for (order, before) in [(Order::Ascending, 0.0), (Order::Descending, 0.5)] {
         let mut run = match verdict.and_then(|_| Run::new(schedule, &lanes, order)) {
@@ -128,6 +129,24 @@ fn check_stripes(Schedule { call, stripes, .. }: &Schedule) -> Result<(), Flaw> 
     Ok(())
 }
 
+/// On symbols a part stands for its whole block, so the parts must add up to that.
+fn check_parts(schedule: &Schedule, lanes: &[(Rank, Lane)]) -> Result<(), Flaw> {
+    let (sends, mut totals) = (Sends { call: schedule.call, matrix: schedule.matrix.clone() }, BTreeMap::new());
+    for (rank, lane) in lanes {
+        for (step, runs) in lane.counted_steps() {
+            if let Step::Start { to, chunks: Chunks { blocks: Blocks::Part { bytes, .. }, .. } } = step {
+                let total: &mut Bytes = totals.entry((*rank, to.rank)).or_default();
+                *total = *total + *bytes * runs;
+            }
+        }
+    }
+    let due =
+        |from: Rank, to: Rank| if from.max(to) < sends.call.ranks { sends.between(from, to) } else { Bytes::ZERO };
+    totals.into_iter().find(|&((from, to), total)| total != due(from, to)).map_or(Ok(()), |((from, to), total)| {
+        Err(Flaw::WrongResult(format!("rank {from} sends {total} to rank {to}, and owes it {}", due(from, to))))
+    })
+}
+
 fn check_run(mut run: Run, schedule: &Schedule) -> Result<u64, Flaw> {
     let messages = run.finish()?;
     let buffer = if schedule.in_place { Buffer::Input } else { Buffer::Output };
@@ -166,7 +185,9 @@ fn wanted(schedule: &Schedule, stripe: &Stripe, rank: Rank, block: u32) -> Optio
             let each = stripe.blocks / ranks;
             let share =
                 stripe.owners.as_ref().map_or(Some(rank as usize), |all| all.iter().position(|&it| it == rank))?;
-            Some((share as u32 * each + block % each, only(owner(stripe, ranks, block)?)))
+            let sender = owner(stripe, ranks, block)?;
+            let is_due = schedule.matrix.as_ref().is_none_or(|matrix| !matrix.between(sender, rank).is_zero());
+            is_due.then_some((share as u32 * each + block % each, only(sender)))
         }
         Collective::SendRecv => Some((block, only((rank + ranks - 1) % ranks))),
         _ => Some((block, 0..ranks)),

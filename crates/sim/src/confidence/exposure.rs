@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use collsim_engine::Record;
-use collsim_system::{Setting, Spread, System};
+use collsim_system::{Spread, System};
 use collsim_terms::{Collective, NcclAlgorithm, Rank, Result};
 
 use crate::{Algorithm, Cost, LevelCost, Options, Placement, Request, Simulation, Site, plan, simulate};
@@ -69,7 +69,7 @@ impl Exposure {
             if by_rank || request.collective.has_block_per_rank() {
                 request.size.0 /= u64::from((chosen.schedule.call.ranks / smaller.fabric().ranks()).max(1));
             }
-            (request.root, request.placement, request.ranks) = (0, Placement::Packed, None);
+            (request.root, request.placement, request.ranks, request.matrix) = (0, Placement::Packed, None, None);
         }
         let system = smaller.as_ref().unwrap_or(system);
         let options =
@@ -92,14 +92,15 @@ impl Exposure {
 /// Without faults, and with fewer members on the outer levels. Four are enough for every role in a tree.
 fn shrunk(system: &System) -> Result<System> {
     let (tiers, mut ranks) = (system.fabric().tiers(), system.fabric().ranks());
-    let mut settings = vec![Setting::new("fault", toml::Value::Array(Vec::new()))];
+    let mut shapes = Vec::new();
     for (level, tier) in tiers.iter().enumerate().rev().take((tiers.len() - 1).max(1)) {
         let fewest = tier.members.min(if level > 1 { 2 } else { 4 });
         let members = (tier.members / ranks.div_ceil(PROBED_RANKS)).max(fewest);
-        if let Some(setting) = system.resizing(level, members).ok().filter(|_| members < tier.members) {
+        if let Some(shape) = tier.shape_for(members).ok().filter(|_| members < tier.members) {
             ranks = ranks / tier.members * members;
-            settings.push(setting);
+            shapes.push((level, shape));
         }
     }
-    system.with(&settings).or_else(|_| system.with(&settings[..1]))
+    let smaller = system.rebuilt(|levels| shapes.into_iter().for_each(|(level, shape)| levels[level].shape = shape));
+    smaller.or_else(|_| system.rebuilt(|_| {}))
 }

@@ -15,7 +15,7 @@ use collsim_system::{Calibration, System};
 use collsim_terms::{Fidelity, Result};
 use collsim_units::Time;
 
-use crate::{Options, Request, Simulation, estimate, lower_bound, simulate};
+use crate::{Options, Request, Simulation, lower_bound, simulate};
 
 /// Nine in ten draws of a normal distribution lie within so many standard deviations.
 const NINE_IN_TEN: f64 = 1.645;
@@ -49,7 +49,7 @@ pub fn predict(system: &System, request: &Request, options: &Options) -> Result<
     )?;
     let (time, bound, is_estimate) =
         (simulation.time, lower_bound(system, request)?, simulation.fidelity == Fidelity::Estimated);
-    let of_estimate = if is_estimate { estimate::ERROR } else { 0.0 };
+    let of_estimate = simulation.error;
     let around = |factor: f64| [time.scaled(1.0 / factor).max(bound.min(time)), time.scaled(factor)];
     let Some(seen) = seen else {
         let interval = is_estimate.then(|| around((NINE_IN_TEN * of_estimate).exp()));

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use collsim_fabric::{Fabric, Link, Rails, Routing};
+use collsim_fabric::{Fabric, Level, Link, Rails, Routing, Tier};
 use collsim_nccl::tree_height;
-use collsim_system::{Setting, System};
+use collsim_schedule::Growth;
+use collsim_system::System;
 use collsim_terms::{Rank, Result};
-use toml::Value;
 
-use super::Growth;
 use super::probes::owner;
 use super::survey::{Kind, Pressure, Survey, kind};
 use crate::layout::node_sizes;
@@ -36,24 +35,24 @@ pub(super) fn of(system: &System, job: &Job, growth: Growth) -> Result<(System, 
             .max()
             .unwrap_or(1)
     }));
-    let kept = shrunk(&widths, job.plan.nccl.is_some());
+    let kept = shrunk(&widths, job.plan.is_nccl());
     let mut moved = BTreeMap::new();
     choose(fabric, &kept, &sorted, 0, &mut moved);
     let mut small = Vec::from_iter(devices.iter().filter_map(|device| moved.get(device).copied()));
-    if job.plan.nccl.is_some() {
+    if job.plan.is_nccl() {
         // NCCL is held to its smallest node.
         let fewest = node_sizes(fabric, &sorted).into_iter().min().unwrap_or(0);
         let (node, last) = (tiers[0].members, small[small.len() - 1]);
         small.retain(|device| device / node != last / node || device % node < fewest);
     }
 
-    let (mut settings, mut share, mut below) = (vec![Setting::new("fault", Value::Array(Vec::new()))], 1.0, 1);
-    for (level, tier) in tiers.iter().enumerate() {
+    let (mut share, mut below) = (1.0, 1);
+    let edit = |(level, (tier, own)): (usize, (&Tier, &mut Level))| {
         let mut planes = tier.planes();
         if tier.switches_below().is_some() {
             let rails = if tier.level.rails.is_some() { below } else { 1 };
             planes = rails * (f64::from(planes) * share / f64::from(rails)).round().max(1.0) as u32;
-            settings.push(Setting::new(format!("level.{level}.ports"), planes));
+            own.ports = Some(planes);
         } else {
             share = 1.0;
         }
@@ -63,9 +62,9 @@ pub(super) fn of(system: &System, job: &Job, growth: Growth) -> Result<(System, 
         let routing = tier.level.routing;
         let is_sprayed =
             routing == Some(Routing::Adaptive) || (routing == Some(Routing::Ecmp) && growth == Growth::Exchange);
-        settings.extend(is_sprayed.then(|| Setting::new(format!("level.{level}.routing"), "spray")));
-    }
-    Ok((system.with(&settings)?, small))
+        own.routing = if is_sprayed { Some(Routing::Spray) } else { routing };
+    };
+    Ok((system.rebuilt(|levels| tiers.iter().zip(levels).enumerate().for_each(edit))?, small))
 }
 
 /// How many members to keep of each level. Every level that the job spans keeps two, and NCCL its whole nodes.

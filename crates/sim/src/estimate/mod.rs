@@ -14,24 +14,23 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use collsim_engine::Record;
 use collsim_fabric::Fabric;
-use collsim_schedule::Call;
-use collsim_system::{Setting, System};
+use collsim_schedule::{Call, Growth};
+use collsim_system::System;
 use collsim_terms::{Fidelity, Rank, Result};
 use collsim_units::{Bytes, Time};
-use toml::{Table, Value};
 
 use crate::layout::{along_ring, as_box, node_sizes};
 use crate::plan::Job;
 use crate::share::apportion;
 use crate::{Cost, KernelCost, LevelCost, Options, Part, Request, Share, Simulation, exact, nccl, planner};
-pub(crate) use growth::Growth;
+use growth::error_of;
+pub(crate) use growth::growth_of;
+use growth::keeps_blocks;
 use late::Beyond;
 pub(crate) use miniature::MINIATURE_RANKS;
 use miniature::heights;
 use survey::{Kind, Pressure, Survey, kind};
 
-/// The standard deviation of the logarithm of an estimate over the exact time; see docs/estimates.md.
-pub(crate) const ERROR: f64 = 0.04;
 /// A tree of more nodes is taken to grow as one of about so many does.
 const DEEPEST_RUN: u32 = 128;
 const LONGEST_CHAIN: u32 = 32;
@@ -61,7 +60,7 @@ pub(crate) fn on_devices(
     let advance =
         |share: f64| options.report(SURVEYING * done.fetch_add((share * 1e9) as u64, Ordering::Relaxed) as f64 / 1e9);
     let large = probes::survey(system, job, growth, options, &advance)?;
-    let communicator = job.plan.nccl.map(|_| nccl::communicator(system, job.places)).transpose()?;
+    let communicator = job.plan.is_nccl().then(|| nccl::communicator(system, job.places)).transpose()?;
     let running = |share: f64| options.report(SURVEYING + (1.0 - SURVEYING) * share);
     let options = Options { record: Record::CriticalPath, progress: Some(&running), ..*options };
     let pressures = large.pressures(fabric);
@@ -81,6 +80,7 @@ pub(crate) fn on_devices(
         loads,
         bytes_sent: Bytes((large.bytes_sent / large.senders * f64::from(job.plan.schedule.call.ranks)).round() as u64),
         fidelity: Fidelity::Estimated,
+        error: error_of(growth),
         ..run
     })
 }
@@ -102,7 +102,7 @@ impl Model<'_> {
             let weights = weights_of(&run);
             return Ok((run, weights));
         }
-        if self.job.plan.nccl.is_none() && devices.is_sorted() && as_box(fabric, &devices).is_none() {
+        if !self.job.plan.is_nccl() && devices.is_sorted() && as_box(fabric, &devices).is_none() {
             along_ring(fabric, &mut devices);
         }
         let (job, count) = (self.like(&small, &devices)?, devices.len() as Rank);
@@ -112,17 +112,16 @@ impl Model<'_> {
         } else {
             1
         });
-        let near = if self.job.plan.nccl.is_some() { near } else { 1.0 };
-        let ratio =
-            if self.growth.keeps_blocks() { (f64::from(ranks) - near) / (f64::from(count) - near) } else { 1.0 };
+        let near = if self.job.plan.is_nccl() { near } else { 1.0 };
+        let ratio = if keeps_blocks(self.growth) { (f64::from(ranks) - near) / (f64::from(count) - near) } else { 1.0 };
         if matches!(self.growth, Growth::Ring | Growth::Chain) {
-            small = small.with(&equal_latencies(&small, &own, large))?;
+            small = with_equal_latencies(&small, &own, large)?;
         }
         let heights =
             [(small.fabric(), &job), (fabric, self.job)].map(|(fabric, job)| heights(fabric, job, self.growth));
         let factors = miniature::factors(small.fabric(), &own, pressures, ratio, heights);
         let (late, bent) = (late::late_ranks(fabric, self.job), small.fabric().bent(&factors, &[]));
-        let stand_ins = match self.growth.keeps_blocks() && !late.is_empty() {
+        let stand_ins = match keeps_blocks(self.growth) && !late.is_empty() {
             true => {
                 let busiest = [
                     late::bottleneck(fabric, self.job, pressures),
@@ -148,7 +147,7 @@ impl Model<'_> {
     fn like<'d>(&self, small: &System, devices: &'d [Rank]) -> Result<Job<'d>> {
         let (large, ranks) = (self.job.plan.schedule.call, devices.len() as Rank);
         let part = (u128::from(large.size.0) * u128::from(ranks)).div_ceil(large.ranks.into());
-        let size = if self.growth.keeps_blocks() { Bytes(part as u64) } else { large.size };
+        let size = if keeps_blocks(self.growth) { Bytes(part as u64) } else { large.size };
         let root = if large.root == 0 { 0 } else { large.root % self.system.fabric().tiers()[0].members % ranks };
         let plan = match &self.communicator {
             Some(communicator) => nccl::plan_like(
@@ -157,7 +156,10 @@ impl Model<'_> {
                 self.request,
                 (communicator, large),
             ),
-            None => planner::plan_among(small, &Request { size, root, ..self.request.clone() }, Some(devices)),
+            None => {
+                let protocol = self.job.plan.nccl.filter(|_| self.growth != Growth::Exchange).map(|it| it.protocol);
+                planner::plan_among(small, &Request { size, root, protocol, ..self.request.clone() }, Some(devices))
+            }
         };
         Ok(Job::new(plan?, Some(devices)))
     }
@@ -190,7 +192,7 @@ impl Model<'_> {
         let beyond =
             Beyond { hops: hops_beyond, each: hop.scaled(if self.growth == Growth::Tree { 0.5 } else { 1.0 }) };
         if let Some(stand_in) = late::stand_in(late, [self.job, &jobs[1]], width, beyond) {
-            let delayed = flat.clone().with_fabric(flat.fabric().bent(&[], &[(stand_in.device, stand_in.delay)]));
+            let delayed = flat.with_fabric(flat.fabric().bent(&[], &[(stand_in.device, stand_in.delay)]));
             let time = run(&delayed, &jobs[1])?.time - deep.time - stand_in.hidden;
             shares.push((Share { part: Part::Launch, phase: "", cost: Cost::Late, link: None, time }, time));
         }
@@ -216,11 +218,10 @@ fn grows(share: &Share) -> bool {
 }
 
 /// A ring pays every link's latency, and a miniature's crosses the outer levels more often than its model's does.
-fn equal_latencies(small: &System, own: &Survey, large: &Survey) -> Vec<Setting> {
+fn with_equal_latencies(small: &System, own: &Survey, large: &Survey) -> Result<System> {
     let factor = |level: usize| large.latencies[level] / large.bytes_sent / (own.latencies[level] / own.bytes_sent);
-    let levels =
-        (0..own.latencies.len()).filter(|&level| factor(level).is_finite() && (factor(level) - 1.0).abs() > 1e-3);
-    levels.flat_map(|level| small.scaling(level, "latency", factor(level))).collect()
+    let differing = (0..own.latencies.len()).filter(|&it| factor(it).is_finite() && (factor(it) - 1.0).abs() > 1e-3);
+    small.rebuilt(|levels| differing.for_each(|level| levels[level].scale_latency(factor(level))))
 }
 
 /// All but the launch, and the way of the last message, grows with the peers.
@@ -244,15 +245,7 @@ fn stretch_exchange(weights: &mut Weights, ratio: f64, [own, large]: [&Survey; 2
 /// So many sound nodes of `system`, whose one switch has the mean latency of the job's routes between nodes.
 fn on_one_switch(system: &System, nodes: u32, large: &Survey) -> Result<System> {
     let latency = large.latencies[1..].iter().sum::<f64>() / large.bytes_between_nodes.max(f64::MIN_POSITIVE);
-    let (tier, mut network) = (&system.fabric().tiers()[1], Table::new());
-    let kept = ["name", "efficiency", "ports", "port_ranks", "uplinks", "flit", "flit_time"];
-    network.extend(kept.into_iter().filter_map(|key| Some((key.into(), system.get(&format!("level.1.{key}"))?))));
-    network.extend([
-        ("topology".into(), "switch".into()),
-        ("shape".into(), vec![nodes].into()),
-        ("bandwidth".into(), tier.level.bandwidth.least().to_string().into()),
-        ("latency".into(), Time::from_us(latency * 1e6 / 2.0).to_string().into()),
-    ]);
-    let levels = Vec::from_iter(system.get("level.0").into_iter().chain([network.into()]));
-    system.with(&[Setting::new("fault", Value::Array(Vec::new())), Setting::new("level", levels)])
+    system.rebuilt(|levels| {
+        *levels = vec![levels[0].clone(), levels[1].as_switch(nodes, Time::from_us(latency * 1e6 / 2.0))]
+    })
 }

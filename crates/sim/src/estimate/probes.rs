@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use collsim_fabric::{Fabric, Link, Routing, Topology};
-use collsim_system::{Setting, System};
+use collsim_schedule::Growth;
+use collsim_system::System;
 use collsim_terms::{Error, Rank, Result};
 use rustc_hash::FxHashSet;
 
-use super::Growth;
 use super::survey::Survey;
 use crate::Options;
 use crate::plan::Job;
@@ -90,8 +90,7 @@ fn of_members(fabric: &Fabric, job: &Job, most: Rank, options: &Options, advance
 /// In an all-to-all every node sends alike, so one node's fixed routes show the loads of all links above it.
 fn of_exchange(system: &System, job: &Job, options: &Options, advance: Advance) -> Result<Survey> {
     let (fabric, ranks, tiers) = (system.fabric(), job.plan.schedule.call.ranks, system.fabric().tiers());
-    let fixed = (0..tiers.len()).map(|level| Setting::new(format!("level.{level}.routing"), "fixed"));
-    let (fixed, node) = (system.with(&Vec::from_iter(fixed))?, tiers.get(1).map_or(1, |tier| tier.member_ranks));
+    let (fixed, node) = (fabric.with_fixed_routes(), tiers.get(1).map_or(1, |tier| tier.member_ranks));
     let most = (MOST_CONNECTIONS / f64::from(ranks) / f64::from(node)).clamp(3.0, MOST_FAULTS as f64) as usize;
     let used = BTreeSet::from_iter(job.devices().map(|device| device / node));
     let faulty = fabric.faulty_members().into_iter().filter_map(|(level, device)| {
@@ -104,7 +103,7 @@ fn of_exchange(system: &System, job: &Job, options: &Options, advance: Advance) 
     let mut all = Survey::default();
     for &probe in &nodes {
         let senders = Vec::from_iter((0..).zip(job.devices()).filter(|it| it.1 / node == probe).map(|(rank, _)| rank));
-        let own = Survey::of(fixed.fabric(), job, &senders, options, &|share| advance(share / nodes.len() as f64))?;
+        let own = Survey::of(&fixed, job, &senders, options, &|share| advance(share / nodes.len() as f64))?;
         all.add_totals(&own);
         for (level, tier) in tiers.iter().enumerate() {
             let size = tier.member_ranks.max(node);

@@ -5,14 +5,13 @@ use std::hash::Hash;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use collsim_engine::Record;
-use collsim_fabric::{Link, Router, Routing};
+use collsim_fabric::{Level, Link, Router, Routing};
 use collsim_graph::{Call, Exchange};
 use collsim_schedule::{Lane, Step};
-use collsim_system::{Setting, System};
+use collsim_system::System;
 use collsim_terms::{Collective, Fidelity, Rank, Result};
 use collsim_units::{Bytes, Time};
 use rustc_hash::FxHashMap;
-use toml::Value;
 
 use super::shape;
 use crate::estimate::MINIATURE_RANKS;
@@ -72,24 +71,19 @@ pub(super) struct Lab<'a> {
 impl<'a> Lab<'a> {
     pub fn new(system: &System, devices: &[Rank], algorithm: Option<Algorithm>, options: Options<'a>) -> Result<Self> {
         let fabric = system.fabric();
-        let hashed = fabric.tiers().iter().enumerate().filter(|(_, tier)| tier.level.routing == Some(Routing::Ecmp));
-        let sprayed = hashed.flat_map(|(level, _)| {
-            [Setting::new(format!("level.{level}.routing"), "spray"), Setting::unset(format!("level.{level}.paths"))]
-        });
-        let sprayed = sprayed.filter(|setting| setting.value.is_some() || system.states(&setting.key));
-        let sound = system.with(&Vec::from_iter(sprayed.chain([Setting::new("fault", Value::Array(Vec::new()))])))?;
+        let spray = |level: &mut Level| (level.routing, level.paths) = (Some(Routing::Spray), None);
+        let sound = system
+            .rebuilt(|levels| levels.iter_mut().filter(|it| it.routing == Some(Routing::Ecmp)).for_each(spray))?;
         let options = Options { record: Record::Nothing, progress: None, shortcuts: true, ..options };
         let (is_sound, mut devices) = (!fabric.has_faults() && !fabric.hashes(), devices.to_vec());
         devices.sort_unstable();
         Ok(Self { sound, is_sound, algorithm, devices: devices.into(), options, shapes: Memo::new() })
     }
 
-    /// The first with a form for `collective` of: the one asked for, the system's, NCCL's choice on GPUs, `direct`.
+    /// The one that was asked for, if it has a form for `collective`.
     pub fn algorithm(&self, collective: Collective) -> Result<Algorithm> {
-        let on_gpus = self.sound.has_nccl_section().then_some(Algorithm::Nccl(None));
-        let choices = [self.algorithm.clone(), Some(Algorithm::default_for(&self.sound, collective)?), on_gpus];
-        let chosen = choices.into_iter().flatten().find(|algorithm| algorithm.collectives().contains(&collective));
-        chosen.map_or_else(|| "direct".parse(), Ok)
+        let asked = self.algorithm.clone().filter(|it| it.collectives().contains(&collective));
+        asked.map_or_else(|| Algorithm::default_for(&self.sound, collective), Ok)
     }
 
     pub fn request(&self, exchange: Exchange, size: Bytes, devices: Arc<[Rank]>) -> Result<Request> {

@@ -147,11 +147,22 @@ impl<'a> Lowering<'a> {
             return Err(Error::too_large(format!("a lane has more than {} steps", Lane::MAX_STEPS))
                 .with_hint("reduce the ranks"));
         }
-        let jobs = self.lowered.jobs;
+        let (jobs, fabric) = (self.lowered.jobs, self.lowered.network.fabric);
         let (schedule, device) = (&jobs[job as usize].plan.schedule, jobs[job as usize].device(actor));
         device.inspect(|_| prices.start(&mut self.lowered.bill));
-        let mut runs = 1.0;
+        let (mut runs, mut started) = (1.0, [0; 2]);
+        let is_guest = jobs[job as usize].plan.nccl.is_some_and(|nccl| nccl.guest.is_some());
+        let node = |actor: Rank| Some(jobs[job as usize].device(actor)? / fabric.tiers()[0].members);
         for step in lane.steps() {
+            match step {
+                Step::Start { to, chunks } if is_guest && to.rank != actor => {
+                    let is_far = node(actor) != node(to.rank);
+                    prices.send(&mut self.lowered.bill, schedule.bytes(chunks), is_far, started);
+                    started[usize::from(is_far)] += 1;
+                }
+                Step::Flush => started = [0; 2],
+                _ => {}
+            }
             if !matches!(step, Step::Work(..) | Step::Copy { .. }) {
                 self.lowered.bill.pay(&mut self.code);
             }

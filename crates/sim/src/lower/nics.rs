@@ -4,7 +4,6 @@
 //! to the network. The next NIC takes over all the work of a dead one, as in a job that starts without that.
 
 use collsim_fabric::{Fabric, RailChange, Steering};
-use collsim_nccl::Kernel;
 use collsim_terms::{Error, Rank, Result};
 
 use super::Pipe;
@@ -12,10 +11,12 @@ use crate::plan::Job;
 
 /// `devices` are those of the sender and the receiver, and `wished` is what the schedule asks for.
 pub(super) fn steer(fabric: &Fabric, job: &Job, pipe: &Pipe, devices: [Rank; 2], wished: Steering) -> Result<Steering> {
-    let Some(change) = job.plan.is_on_gpus.then(|| fabric.rail_change_between(devices)).flatten() else {
+    // The chips of a package pass on any job's messages.
+    let Some(change) = job.plan.nccl.and_then(|_| fabric.rail_change_between(devices)) else {
         return Ok(wished);
     };
-    let (gpus, is_send) = (fabric.tiers()[0].members, job.plan.nccl.is_some_and(|it| it.kernel == Kernel::PeerToPeer));
+    let (gpus, is_send) =
+        (fabric.tiers()[0].members, job.plan.is_nccl() && job.plan.schedule.call.collective.is_point_to_point());
     // A send that stays on its sender's rail has no PXN. No receiver relays one.
     let has_relay = [!(is_send && pipe.to.rail == Some(pipe.from)), !is_send];
     let own = devices.map(|device| device % gpus);

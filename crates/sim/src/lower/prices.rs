@@ -72,7 +72,29 @@ impl Prices {
         bill.charge(Cost::ReduceBandwidth, self.reduce_bandwidth.time_for(bytes));
     }
 
-    /// Only NCCL's kernels have a price for such work.
+    /// A guest's lanes list no such work, so its sends are priced: `earlier` have started since its last flush, near and far.
+    pub fn send(&self, bill: &mut Bill, bytes: Bytes, is_far: bool, earlier: [u32; 2]) {
+        let Some((nccl, guest)) = self.nccl.as_ref().and_then(|nccl| Some((nccl, nccl.guest?))) else { return };
+        let each = Bytes((bytes.0 as f64 / guest.channels) as u64);
+        if earlier == [0, 0] {
+            self.work(bill, Work::Signal, each);
+        }
+        match (is_far, earlier) {
+            (true, [_, far]) => {
+                // Its channels hand their messages to the proxy side by side, and the NIC takes them one by one.
+                let (costs, is_next_round) = (&nccl.costs, f64::from(far) % guest.channels.max(1.0) < 1.0);
+                bill.charge(nccl.cost(KernelCost::NetworkStep), costs.network_step * is_next_round.into());
+                bill.charge(
+                    nccl.cost(KernelCost::Rendezvous),
+                    costs.rendezvous * u64::from(is_next_round && each > costs.eager_size),
+                );
+                self.work(bill, Work::Queue(guest.gpus_per_nic - u32::from(far == 0)), Bytes::ZERO);
+            }
+            (false, [near, _]) => self.work(bill, Work::Peers(near.min(1)), Bytes::ZERO),
+        }
+    }
+
+    /// Only GPUs' kernels have a price for such work.
     pub fn work(&self, bill: &mut Bill, work: Work, bytes: Bytes) {
         let Some(nccl @ NcclPlan { costs, rate: (rate, of_rate), step: (step, of_step), .. }) = &self.nccl else {
             return;

@@ -40,20 +40,27 @@ impl Transport {
         if gpus == 0 {
             return bare;
         }
+        let on_wire =
+            |rate: Bandwidth| rate.scaled(wire_factor(nccl.protocol) * nccl.guest.map_or(1.0, |it| it.channels));
         if node_of(ends[0]) != node_of(ends[1]) {
             // To a switch, a message passes the proxy and NIC of one end only.
             let proxies = nccl.costs.network_latency.scaled(gpus as f64 / 2.0);
             let latency = Some((proxies, nccl.cost(KernelCost::NetworkLatency)));
-            return Self { latency, delivery: Delivery::Offloaded, ..bare };
+            // NCCL's lanes stage their chunks themselves. A guest's message is staged while it is sent.
+            let staging =
+                nccl.guest.map(|_| (on_wire(nccl.costs.network_bandwidth), nccl.cost(KernelCost::NetworkBandwidth)));
+            let delivery = if nccl.guest.is_some() { Delivery::Whole } else { Delivery::Offloaded };
+            return Self { limit: staging, latency, delivery };
         }
         let (rate, cost) = nccl.rate;
-        let of_channel = (pipe.from != pipe.to.rank).then_some((rate.scaled(wire_factor(nccl.protocol)), cost));
+        let of_channel = (pipe.from != pipe.to.rank).then_some((on_wire(rate), cost));
         let of_switch = nccl.costs.efficiency.filter(|_| gpus == 1).map(|share| {
             (node.level.bandwidth.least().scaled(share / f64::from(nccl.channels)), nccl.cost(KernelCost::Efficiency))
         });
         let limit = of_channel.into_iter().chain(of_switch).min();
         match nccl.protocol {
             Protocol::Simple => Self { limit, latency: Some((nccl.costs.fence, nccl.cost(KernelCost::Fence))), ..bare },
+            _ if nccl.guest.is_some() => Self { limit, ..bare },
             // Receivers poll the flags of each line, and pass it on at once.
             _ => Self { limit, delivery: Delivery::Streamed, ..bare },
         }

@@ -1,13 +1,14 @@
 mod predictions;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use collsim_explain::{explain, link_loads};
 use collsim_msccl::Loaded;
 use collsim_sim::{Algorithm, JudgedRow, Options, Placement, Record, Request, Simulation, Site, predict_over};
 use collsim_system::System;
-use collsim_terms::{Dtype, Error, ErrorKind, Method, Op, Result, listed_or_all};
+use collsim_terms::{Collective, Dtype, Error, ErrorKind, Matrix, Method, Op, Result, listed_or_all};
 use collsim_units::{Bytes, Sizes};
 use rayon::prelude::*;
 
@@ -22,8 +23,11 @@ options! {
         #[command(flatten)]
         pub system: SystemOptions,
         /// One size, a comma list, or a doubling range such as 8..1GiB
-        #[arg(long, value_name = "SIZES", required = true)]
+        #[arg(long, value_name = "SIZES", required_unless_present = "matrix")]
         pub size: Option<Sizes>,
+        /// In place of --size, for an uneven all-to-all: a CSV with a row for each sender, and in it the bytes for each rank
+        #[arg(long, value_name = "FILE")]
+        pub matrix: Option<Input>,
         #[command(flatten)]
         pub call: CallOptions,
         #[command(flatten)]
@@ -60,9 +64,16 @@ options! {
 
 impl Run {
     pub(super) fn run(&self, task: &Task) -> Result<Predictions> {
-        let (system, sizes) = (self.job.system(&self.system, task)?, &required(&self.size, "size")?.0);
+        task.refuse(&["size"], self.matrix.is_some(), "beside a matrix")?;
+        let matrix = self.matrix.as_ref().map(|input| collsim_measure::matrix(&task.source(input, "matrix")?));
+        let matrix = matrix.transpose()?.map(Arc::new);
+        let sizes = match &matrix {
+            Some(matrix) => &vec![matrix.size()],
+            None => &required(&self.size, "size")?.0,
+        };
+        let system = self.job.system(&self.system, task)?;
         let listed = listed_or_all(&self.algorithm)?;
-        let (wants_all, requests) = (listed.is_none(), self.requests(&system, sizes, listed, task)?);
+        let (wants_all, requests) = (listed.is_none(), self.requests(&system, (sizes, matrix), listed, task)?);
         if self.pictures.trace.is_some() && requests.len() > 1 {
             let message = format!("a trace shows one run, and this command has {}", requests.len());
             return Err(Error::new(message).with_hint("give one size and one algorithm"));
@@ -73,7 +84,6 @@ impl Run {
         task.notes(BTreeSet::from_iter(remarks.collect::<Result<Vec<_>>>()?.concat()));
         let is_looked_into = self.explain || self.pictures.trace.is_some();
         task.notes((is_looked_into && self.job.seeds.is_some()).then_some("only the first seed is looked into"));
-        task.notes(Algorithm::handicap(&system, requests.iter().map(|it| &it.algorithm)));
         if !system.has_nccl_section() && requests.iter().any(|request| request.algorithm.is_nccl()) {
             let (name, nccl) = (system.name(), system.nccl()?);
             task.note(format!("{name} has no [nccl] section; assuming NCCL {} on {} GPUs", nccl.version, nccl.gpu));
@@ -119,13 +129,18 @@ impl Run {
     fn requests(
         &self,
         system: &System,
-        sizes: &[Bytes],
+        (sizes, matrix): (&[Bytes], Option<Arc<Matrix>>),
         listed: Option<Vec<Algorithm>>,
         task: &Task,
     ) -> Result<Vec<Request>> {
         let own = self.proven_schedules(task)?;
-        let collective =
-            self.call.collective.or(own.first().and_then(Algorithm::only_form)).unwrap_or(system.spec().collective);
+        let implied = matrix.as_ref().map(|_| Collective::AllToAll).or(own.first().and_then(Algorithm::only_form));
+        let collective = self.call.collective.or(implied).unwrap_or(system.spec().collective);
+        task.refuse(
+            &["matrix"],
+            collective != Collective::AllToAll,
+            &format!("on {collective}: it is for all_to_all"),
+        )?;
         task.refuse(&["op"], !collective.reduces(), &format!("since {collective} reduces nothing"))?;
         let mut algorithms = match listed {
             None => Algorithm::applicable(system, collective).collect(),
@@ -148,7 +163,8 @@ impl Run {
         let pairs = sizes.iter().flat_map(|&size| algorithms.iter().map(move |algorithm| (size, algorithm)));
         let requests = pairs.map(|(size, algorithm)| {
             Ok(Request {
-                protocol: self.call.protocol.filter(|_| algorithm.is_nccl() || !any_nccl),
+                protocol: self.call.protocol.filter(|_| algorithm.has_protocol(system) || !any_nccl),
+                matrix: matrix.clone(),
                 dtype: self.dtype.unwrap_or(system.spec().dtype),
                 op: self.op.unwrap_or_default(),
                 root,
