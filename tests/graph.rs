@@ -19,7 +19,7 @@ fn stream(ops: &[Op]) -> Stream {
 }
 
 fn call(communicator: u32, exchange: Exchange, size: Bytes) -> Call {
-    Call { label: 0, communicator, exchange, size, times: 1, is_sized_exactly: false }
+    Call::new(0, communicator, exchange, size)
 }
 
 fn seconds(system: &System, graph: &Graph, fidelity: Fidelity) -> f64 {
@@ -107,5 +107,28 @@ fn a_late_rank_starts_each_call_late() {
         let [punctual, late] =
             ["", "[[fault]]\nrank = 3\ndelay = '100 s'"].map(|it| seconds(&two_nodes(it), &graph, fidelity));
         assert!((600.0..=600.001 + punctual).contains(&late), "{late}");
+    }
+}
+
+#[test]
+fn an_efficiency_caps_a_jobs_rate_and_adds_no_bytes() {
+    // Each job sends 1 GB from a rank of one node to a rank of the other.
+    let job = |efficiency: Option<f64>| {
+        let mut graph =
+            Graph { role_of: vec![0, 1], communicators: vec![Communicator::new(2, 0..2)], ..Graph::default() };
+        graph.costs.efficiencies.extend(efficiency);
+        graph.costs.call(Call { efficiency: efficiency.map(|_| 0), ..call(0, Exchange::Message, GB) });
+        graph.roles = vec![vec![stream(&[Op::Send(0)])], vec![stream(&[Op::Receive(0)])]];
+        graph
+    };
+    let system = two_nodes("");
+    for fidelity in BOTH {
+        let runner = Runner::new(&system, vec![0, 2, 1, 3], None, Options { fidelity, ..Options::default() }).unwrap();
+        let run = runner.run(job(Some(0.25)).beside(job(None)), &Watch::default()).unwrap();
+        let end = |rank: usize| run.readings[run.class_of[rank] as usize].end.seconds();
+        // The neighbour gets the three quarters of the link that are left.
+        assert_near(end(1), 4.0);
+        assert_near(end(3), 4.0 / 3.0);
+        assert_eq!(runner.loads(&job(Some(0.25))).unwrap().iter().map(|it| it.1).fold(0.0, f64::max), 1e9);
     }
 }

@@ -411,3 +411,17 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn an_exported_step_has_its_tensors_own_sizes() {
+    let folder = Folder::new();
+    folder.write("w.toml", "sequence = 4096\nglobal_batch = 2\n[model]\nlayers = 2\nhidden = 4096\nffn = 8192\nheads = 32\nvocabulary = 1024");
+    let line = "train --system h100-cluster --ranks 4 --workload w.toml --parallel tp2-pp2";
+    assert_eq!(folder.collsim(&format!("{line} --chakra slowed")).status, 0);
+    let plain = "--set training.collective_efficiency=1 --set training.tensor_overlap=0";
+    assert_eq!(folder.collsim(&format!("{line} {plain} --chakra plain")).status, 0);
+    let [slowed, plain] = ["slowed", "plain"].map(|it| row(&folder, &format!("import {it}/trace.0.et")));
+    assert!(["collectives", "collective_bytes"].iter().all(|key| slowed[key] == plain[key]), "{slowed} {plain}");
+    // Two micro-batches, each with half of 4,096 tokens of 4,096 bf16 values.
+    assert_eq!(slowed["send_bytes"], 2 * 4096 * 4096);
+}

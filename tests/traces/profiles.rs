@@ -273,3 +273,19 @@ fn the_verdict_is_a_sum_of_the_tables_parts() {
     assert_row(&output, &[("limit_pct", 200.0 * each / whole), ("limit_waiting_pct", 100.0 * each / whole)]);
     assert_eq!(output.json()[0]["limited_by"], "host");
 }
+
+#[test]
+fn an_all_to_all_takes_what_its_busiest_receiver_needs() {
+    // Each of four ranks sends three quarters of its 12 MB to rank 0, as when one expert is popular.
+    let row = [9 * MB, MB, MB, MB];
+    for lists_splits in [true, false] {
+        let rank = |rank: u32| {
+            let column = [row[rank as usize]; 4];
+            let splits = [row, column].map(|it| if lists_splits { format!("{it:?}") } else { "[9, 1, ...]".into() });
+            let sizes =
+                json!({ "Out msg nelems": 4 * column[0], "In split size": splits[0], "Out split size": splits[1] });
+            Recorder::new(rank, 4).call(with(call("all_to_allv", 12 * MB, "0", 0..4), sizes)).step(1)
+        };
+        assert_row(&replay(&job((0..4).map(rank)), ""), &[("time_us", 27_000.0)]);
+    }
+}

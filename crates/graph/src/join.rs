@@ -76,7 +76,13 @@ impl Graph {
         self.communicators.extend(other.communicators.into_iter().map(moved));
         self.role_of.extend(other.role_of.into_iter().map(|role| role + roles));
         self.costs.kernels.extend(other.costs.kernels.into_iter().map(|it| Kernel { label: it.label + labels, ..it }));
-        let call = |it: Call| Call { label: it.label + labels, communicator: it.communicator + communicators, ..it };
+        let efficiencies = self.costs.efficiencies.len() as u32;
+        let call = |it: Call| {
+            let efficiency = it.efficiency.map(|index| index + efficiencies);
+            Call { label: it.label + labels, communicator: it.communicator + communicators, efficiency, ..it }
+        };
+        self.costs.efficiencies.extend(other.costs.efficiencies);
+        self.costs.matrices.extend(other.costs.matrices);
         self.costs.calls.extend(other.costs.calls.into_iter().map(call));
         self.labels.extend(other.labels);
         self

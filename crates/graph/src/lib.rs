@@ -11,8 +11,10 @@ pub use communicator::Communicator;
 pub use stream::{Op, Stream};
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Arc;
 
-use collsim_terms::{Collective, Rank};
+use collsim_terms::{Collective, Matrix, Rank};
 use collsim_units::{Bytes, Time};
 
 /// These three index the lists of a [`Graph`].
@@ -51,6 +53,10 @@ pub enum Kind {
 pub struct Costs {
     pub kernels: Vec<Kernel>,
     pub calls: Vec<Call>,
+    /// Of each job whose calls are slower than in a benchmark: the share of any link's and any kernel's rate that they get.
+    pub efficiencies: Vec<f64>,
+    /// By their digests.
+    matrices: BTreeMap<u64, Arc<Matrix>>,
 }
 
 /// Work that needs no link.
@@ -68,15 +74,28 @@ pub struct Call {
     pub exchange: Exchange,
     /// As in the size column of nccl-tests.
     pub size: Bytes,
+    /// Where a call is run in two parts, of which one overlaps a kernel: the size of both for one part, and 0 for the other.
+    pub whole: Bytes,
+    /// An index into [`Costs::efficiencies`].
+    pub efficiency: Option<u32>,
     /// One after the other.
     pub times: u32,
     /// Whether an estimate runs it at its very size, and not at the powers of two around that.
     pub is_sized_exactly: bool,
 }
 
+impl Call {
+    /// Once, whole, and at full speed.
+    pub fn new(label: Label, communicator: CommunicatorId, exchange: Exchange, size: Bytes) -> Self {
+        Self { label, communicator, exchange, size, whole: size, efficiency: None, times: 1, is_sized_exactly: false }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Exchange {
     Collective(Collective),
+    /// An all-to-all, with the digest of its matrix.
+    Uneven(u64),
     /// From the first rank of a pair to the second.
     Message,
 }
@@ -86,6 +105,7 @@ impl Exchange {
     pub fn collective(self) -> Collective {
         match self {
             Self::Collective(collective) => collective,
+            Self::Uneven(_) => Collective::AllToAll,
             Self::Message => Collective::SendRecv,
         }
     }
@@ -100,6 +120,26 @@ impl Costs {
     pub fn call(&mut self, call: Call) -> CallId {
         self.calls.push(call);
         self.calls.len() as CallId - 1
+    }
+
+    pub fn uneven(&mut self, matrix: Arc<Matrix>) -> Exchange {
+        let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(&matrix);
+        self.matrices.entry(digest).or_insert(matrix);
+        Exchange::Uneven(digest)
+    }
+
+    pub fn matrix(&self, exchange: Exchange) -> Option<Arc<Matrix>> {
+        if let Exchange::Uneven(digest) = exchange { self.matrices.get(&digest).cloned() } else { None }
+    }
+
+    /// The share of its speed in a benchmark that a call keeps, by the index of its job's efficiency.
+    pub fn share(&self, efficiency: Option<u32>) -> f64 {
+        efficiency.map_or(1.0, |index| self.efficiencies[index as usize])
+    }
+
+    /// Whether calls of several efficiencies compete for the links.
+    pub fn mixes_efficiencies(&self) -> bool {
+        self.calls.iter().any(|call| call.efficiency != self.calls[0].efficiency)
     }
 }
 

@@ -109,7 +109,7 @@ impl Job {
             ..Graph::default()
         };
         let (label, exchange) = (graph.label(collective.name(), Kind::Communication), Exchange::Collective(collective));
-        let call = graph.costs.call(Call { label, communicator: 0, exchange, size, times: 1, is_sized_exactly: true });
+        let call = graph.costs.call(Call { is_sized_exactly: true, ..Call::new(label, 0, exchange, size) });
         graph.roles.push(vec![Stream::new("device", None, vec![Op::Collective(call)])]);
         graph
     }

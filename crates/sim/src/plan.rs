@@ -58,17 +58,48 @@ impl NcclPlan {
     }
 }
 
+/// Holds the calls of one job to a share of each link's and each kernel's rate.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Throttle {
+    /// Tells the jobs apart.
+    pub number: u32,
+    pub share: f64,
+    /// Whether other jobs use the links too. Otherwise only its share of a link can be full, and never the link.
+    pub has_rivals: bool,
+}
+
+impl Throttle {
+    pub fn of(costs: &collsim_graph::Costs, call: &collsim_graph::Call, has_rivals: bool) -> Option<Self> {
+        call.efficiency.map(|number| Self { number, share: costs.share(call.efficiency), has_rivals })
+    }
+
+    /// What a flow counts against on each link: a job's share of it, by its number, or the link itself.
+    pub fn claims(throttle: Option<Self>) -> impl Iterator<Item = Option<Self>> + Clone {
+        throttle.map(Some).into_iter().chain(throttle.is_none_or(|it| it.has_rivals).then_some(None))
+    }
+}
+
 /// A plan, and the devices that it runs on.
 pub(crate) struct Job<'a> {
     pub plan: Plan,
     /// The device of each rank, unless that is the one of its own number.
     pub places: Option<&'a [Rank]>,
+    pub throttle: Option<Throttle>,
     sorted: OnceLock<Vec<Rank>>,
 }
 
 impl<'a> Job<'a> {
     pub fn new(plan: Plan, places: Option<&'a [Rank]>) -> Self {
-        Self { plan, places, sorted: OnceLock::new() }
+        Self { plan, places, throttle: None, sorted: OnceLock::new() }
+    }
+
+    pub fn throttled(self, throttle: Option<Throttle>) -> Self {
+        Self { throttle, ..self }
+    }
+
+    /// Of its kernels' rates.
+    pub fn share(&self) -> f64 {
+        self.throttle.map_or(1.0, |it| it.share)
     }
 
     /// Whether `device` may pass on a message for another of its node.

@@ -2,8 +2,7 @@
 
 use collsim_system::System;
 use collsim_terms::{Rank, Result};
-use collsim_training::{Layout, Setup, StepRow, Trainer, Workload};
-use rayon::prelude::*;
+use collsim_training::{Layout, Setup, Step, StepRow, Trainer, Workload};
 use serde::Serialize;
 use serde_json::json;
 
@@ -18,7 +17,7 @@ struct Trained<'a> {
     peak_memory_mib: f64,
 }
 
-/// One for `layout` or, without one, one for each valid layout.
+/// One for `layout` or, without one, one for each that the search of `train` runs.
 pub fn rows(
     labels: &Fields,
     system: &System,
@@ -27,25 +26,19 @@ pub fn rows(
     setup: &Setup,
 ) -> Result<Vec<Fields>> {
     let trainer = Trainer::new(system, workload, setup)?;
-    let layouts = layout.map_or_else(|| all(&trainer), |layout| Ok(vec![layout]))?;
-    let step = |layout: Layout| {
-        layout.check(workload, trainer.ranks())?;
-        let step = trainer.step(layout)?;
-        Ok(json!(Trained { ranks: trainer.ranks(), step: step.row(), peak_memory_mib: step.peak_memory().as_mib() }))
+    let steps = match layout {
+        Some(layout) => vec![layout.check(workload, trainer.ranks()).and_then(|()| trainer.step(layout))],
+        None => trainer.search(|it| trainer.screen(it), |it| trainer.step(it), |_| {})?,
     };
-    let row_of = |layout: Layout| {
+    let row_of = |step: Result<Step>| {
         let mut labels = labels.clone();
-        labels.insert(column::PARALLEL.into(), json!(layout));
-        row(labels, step(layout))
+        labels.extend(
+            step.as_ref().map(|step| step.layout).ok().or(layout).map(|it| (column::PARALLEL.into(), json!(it))),
+        );
+        let trained = |step: Step| {
+            json!(Trained { ranks: trainer.ranks(), step: step.row(), peak_memory_mib: step.peak_memory().as_mib() })
+        };
+        row(labels, step.map(trained))
     };
-    Ok(layouts.into_par_iter().map(row_of).collect())
-}
-
-/// Every split and, where none of them fits as it is, those that can be made to.
-fn all(trainer: &Trainer) -> Result<Vec<Layout>> {
-    let mut layouts = trainer.layouts()?;
-    if !layouts.iter().any(|&layout| trainer.fits(layout)) {
-        layouts.extend(trainer.leanest()?.into_iter().map(|(layout, _)| layout).filter(|&it| trainer.fits(it)));
-    }
-    Ok(layouts)
+    Ok(steps.into_iter().map(row_of).collect())
 }

@@ -95,6 +95,15 @@ pub(crate) struct Recorded {
     pub dtype: Option<Dtype>,
 }
 
+/// What a rank says of an all-to-all beyond the size of its input.
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub(crate) struct Splits {
+    /// The bytes of its output.
+    pub received: u64,
+    /// How its input and its output are shared among its peers, in any unit. Empty if that is not known.
+    pub shares: [Vec<u64>; 2],
+}
+
 /// One rank's part of a trace.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Part {
@@ -108,6 +117,8 @@ pub(crate) struct Part {
     pub peers: BTreeSet<Rank>,
     /// By node.
     pub recorded: BTreeMap<u32, Recorded>,
+    /// By node, of all-to-alls.
+    pub splits: BTreeMap<u32, Splits>,
     /// Its communication that is not simulated.
     pub gaps: BTreeMap<Gap, Amount>,
     pub measured: Option<Measured>,
@@ -179,6 +190,8 @@ pub struct Recording {
     pub(crate) groups: IndexSet<Group>,
     pub(crate) listed: BTreeMap<String, Listing>,
     pub(crate) labels: IndexSet<(String, Kind)>,
+    /// Of an exported training step: the share of their speed that its calls keep.
+    pub(crate) efficiency: Option<f64>,
     /// Nodes that count their operations and give no duration.
     pub(crate) untimed_compute: u64,
     /// Nodes and dependencies, of the parts so far.
@@ -276,8 +289,9 @@ impl Recording {
     pub fn digest(&self) -> String {
         let mut hasher = FxHasher::default();
         (self.format, self.ranks, self.groups.as_slice(), &self.listed).hash(&mut hasher);
-        for Part { rank, nodes, dependencies, .. } in &self.parts {
-            (rank, dependencies).hash(&mut hasher);
+        self.efficiency.map(f64::to_bits).hash(&mut hasher);
+        for Part { rank, nodes, dependencies, splits, .. } in &self.parts {
+            (rank, dependencies, splits).hash(&mut hasher);
             nodes.iter().for_each(|node| (node.work, node.queue, node.with, node.amount, node.tag).hash(&mut hasher));
         }
         format!("a trace of {} operations, with the digest {:016x}\n", self.size[0], hasher.finish())

@@ -1,6 +1,6 @@
 use std::ops::RangeInclusive;
 
-use collsim_terms::{Collective, Method, Protocol, Result};
+use collsim_terms::{Collective, Fidelity, Method, Protocol, Result};
 use collsim_units::{Bytes, Time};
 
 use super::Algorithm;
@@ -16,6 +16,7 @@ pub struct Request {
     root: u32,
     queued: bool,
     pub(super) shortcuts: bool,
+    pub(super) fidelity: Fidelity,
 }
 
 /// What a call takes.
@@ -24,6 +25,8 @@ pub struct Request {
 pub struct Prediction {
     /// Of one call, or the mean of queued ones.
     pub time: Time,
+    /// Whether that is exact, or estimated from a smaller job.
+    pub fidelity: Fidelity,
     /// What no algorithm can beat.
     pub bound: Time,
     /// On a calibrated system: made to hold nine in ten measurements, and wider far from the calibration's data.
@@ -32,7 +35,7 @@ pub struct Prediction {
     pub extrapolations: Vec<String>,
     /// What ran: NCCL's choice, if it had one.
     pub algorithm: String,
-    /// For NCCL's algorithms.
+    /// On GPUs.
     pub protocol: Option<Protocol>,
     /// By all ranks.
     pub bytes_sent: Bytes,
@@ -57,7 +60,16 @@ pub enum Verdict {
 impl Request {
     /// `size` means what the size column of nccl-tests means.
     pub fn new(size: Bytes) -> Self {
-        Self { size, collective: None, algorithm: None, protocol: None, root: 0, queued: false, shortcuts: true }
+        Self {
+            size,
+            collective: None,
+            algorithm: None,
+            protocol: None,
+            root: 0,
+            queued: false,
+            shortcuts: true,
+            fidelity: Fidelity::Auto,
+        }
     }
 
     /// By default the system's or, for an algorithm with only one form, that form.
@@ -88,6 +100,11 @@ impl Request {
     /// Whether folding and fast-forward may be used. They change no result.
     pub fn shortcuts(self, shortcuts: bool) -> Self {
         Self { shortcuts, ..self }
+    }
+
+    /// By default the run is exact unless that would take more than a few seconds, as on the command line.
+    pub fn fidelity(self, fidelity: Fidelity) -> Self {
+        Self { fidelity, ..self }
     }
 
     pub(super) fn on(&self, system: &collsim_system::System) -> Result<collsim_sim::Request> {

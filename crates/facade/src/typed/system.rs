@@ -50,11 +50,12 @@ impl System {
 
     /// Times a call on all ranks. Whether a schedule of your own gives the right result is for [`System::verify`] to say.
     pub fn simulate(&self, request: &Request) -> Result<Prediction> {
-        let options = Options { shortcuts: request.shortcuts, ..Options::default() };
+        let options = Options { shortcuts: request.shortcuts, fidelity: request.fidelity, ..Options::default() };
         let (run, confidence) = collsim_sim::predict(&self.0, &request.on(&self.0)?, &options)?;
         let caveat = self.0.spec().calibration.as_ref().and_then(|record| record.caveat(self.0.name()));
         Ok(Prediction {
             time: run.time,
+            fidelity: run.fidelity,
             bound: confidence.bound,
             interval: confidence.interval.map(|[low, high]| low..=high),
             extrapolations: confidence.warnings.into_iter().chain(caveat).collect(),

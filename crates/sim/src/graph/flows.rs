@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::Runner;
 use super::classes::Classes;
-use super::footprint::{Lab, Pattern, Shape};
+use super::footprint::{Demand, Lab, Pattern, Shape};
 use super::links::{Narrows, User, narrows};
 use super::program::{Assembly, Calls, Part};
 use super::traffic::Loads;
@@ -33,7 +33,8 @@ pub(super) struct Footprints {
     teams: FxHashMap<User, Team>,
     /// By kind of traffic, class of ranks, and whether they receive a message.
     team_of: FxHashMap<(u32, u32, bool), User>,
-    capacities: Vec<Bandwidth>,
+    /// Of each narrows, with the index of the efficiency that it is to be multiplied by.
+    capacities: Vec<(Bandwidth, Option<u32>)>,
 }
 
 impl Footprints {
@@ -60,8 +61,8 @@ impl Footprints {
             }
         }
         let mut capacities = Vec::new();
-        for (Narrows { capacity, loads }, number) in narrows(&loads, &classes).into_iter().zip(0..) {
-            capacities.push(capacity);
+        for (Narrows { capacity, efficiency, loads }, number) in narrows(&loads, &classes).into_iter().zip(0..) {
+            capacities.push((capacity, efficiency));
             for (user, load) in loads {
                 teams.entry(user).and_modify(|team| team.loads.push((number, load)));
             }
@@ -70,7 +71,8 @@ impl Footprints {
     }
 
     pub fn flows<'a>(&'a self, lab: &'a Lab, costs: &'a Costs, assembly: &mut Assembly) -> Flows<'a> {
-        let resources = self.capacities.iter().map(|&capacity| assembly.builder.resource(capacity)).collect();
+        let capacities = self.capacities.iter().map(|&(capacity, efficiency)| capacity.scaled(costs.share(efficiency)));
+        let resources = capacities.map(|capacity| assembly.builder.resource(capacity)).collect();
         let (flows, spreads, gates) = Default::default();
         Flows { footprints: self, lab, costs, resources, flows, spreads, gates }
     }
@@ -97,7 +99,7 @@ impl Flows<'_> {
         let (call, team) = (self.costs.calls[id as usize], &self.footprints.teams[&user]);
         let mut slowest = ([Time::ZERO; 2], &team.shapes[0].1);
         for (shape, pattern) in &team.shapes {
-            let times = self.lab.time(shape, &call)?;
+            let times = self.lab.time(shape, Demand::of(self.costs, &call), call.is_sized_exactly)?;
             slowest = if times > slowest.0 { (times, pattern) } else { slowest };
         }
         let ([alone, latency], pattern) = slowest;
@@ -107,7 +109,8 @@ impl Flows<'_> {
         let size = (call.size.0 as f64).min(alone.seconds() / pattern.seconds);
         let moving = (alone - latency).seconds().max(size * pattern.seconds);
         let bytes = (size * unit * f64::from(call.times)).ceil();
-        let limit = Bandwidth::from_bytes_per_second((bytes / (moving * f64::from(call.times))).ceil() as u64);
+        let rate = self.costs.share(call.efficiency) * bytes / (moving * f64::from(call.times));
+        let limit = Bandwidth::from_bytes_per_second(rate.ceil() as u64);
         let latency = (alone - Time::from_us(1e6 * moving)) * call.times.into();
         let delivery = if call.exchange == Exchange::Message { Delivery::Whole } else { Delivery::Offloaded };
 

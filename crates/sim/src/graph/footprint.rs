@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use collsim_engine::Record;
 use collsim_fabric::{Level, Link, Router, Routing};
-use collsim_graph::{Call, Exchange};
+use collsim_graph::{Call, Costs, Exchange};
 use collsim_schedule::{Lane, Step};
 use collsim_system::System;
-use collsim_terms::{Collective, Fidelity, Rank, Result};
+use collsim_terms::{Collective, Fidelity, Matrix, Rank, Result};
 use collsim_units::{Bytes, Time};
 use rustc_hash::FxHashMap;
 
@@ -35,6 +35,26 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
         let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let found = known().get(&key).cloned();
         found.map_or_else(|| work().map(|value| known().entry(key).or_insert(value).clone()), Ok)
+    }
+}
+
+/// What a call asks of a group.
+#[derive(Clone)]
+pub(super) struct Demand {
+    pub exchange: Exchange,
+    pub size: Bytes,
+    matrix: Option<Arc<Matrix>>,
+}
+
+impl Demand {
+    pub fn of(costs: &Costs, call: &Call) -> Self {
+        Self { exchange: call.exchange, size: call.size, matrix: costs.matrix(call.exchange) }
+    }
+
+    /// An even one of its kind.
+    pub fn at(&self, size: Bytes) -> Self {
+        let exchange = if self.matrix.is_some() { Exchange::Collective(Collective::AllToAll) } else { self.exchange };
+        Self { exchange, size, matrix: None }
     }
 }
 
@@ -86,12 +106,15 @@ impl<'a> Lab<'a> {
         asked.map_or_else(|| Algorithm::default_for(&self.sound, collective), Ok)
     }
 
-    pub fn request(&self, exchange: Exchange, size: Bytes, devices: Arc<[Rank]>) -> Result<Request> {
+    pub fn request(&self, Demand { exchange, size, matrix }: Demand, devices: Arc<[Rank]>) -> Result<Request> {
         // A message names two ranks, but not the communicator that it is sent in.
         let (collective, relays) =
             (exchange.collective(), (exchange == Exchange::Message).then(|| self.devices.clone()));
-        let request =
-            Request { relays, ..Request::new(&self.sound, collective, size, Some(self.algorithm(collective)?))? };
+        let request = Request {
+            relays,
+            matrix,
+            ..Request::new(&self.sound, collective, size, Some(self.algorithm(collective)?))?
+        };
         // The first devices in order count as an even job, which is known to fold.
         Ok(match devices.iter().copied().eq(0..devices.len() as Rank) && self.is_sound {
             true => Request { ranks: Some(devices.len() as Rank), ..request },
@@ -100,14 +123,8 @@ impl<'a> Lab<'a> {
     }
 
     /// On `system`, and the device of each of the plan's ranks.
-    pub fn plan(
-        &self,
-        system: &System,
-        exchange: Exchange,
-        size: Bytes,
-        devices: &[Rank],
-    ) -> Result<(Plan, Vec<Rank>)> {
-        let request = self.request(exchange, size, devices.into())?;
+    pub fn plan(&self, system: &System, demand: Demand, devices: &[Rank]) -> Result<(Plan, Vec<Rank>)> {
+        let (exchange, request) = (demand.exchange, self.request(demand, devices.into())?);
         let about =
             |error: collsim_terms::Error| error.about(format!("{} among {} ranks", request.collective, devices.len()));
         let (mut plan, places) = planner::placed(system, &request).map_err(about)?;
@@ -124,32 +141,39 @@ impl<'a> Lab<'a> {
     }
 
     /// The time alone, and the part of it that no link's rate changes.
-    pub fn time(&self, shape: &Shape, &Call { exchange, size, is_sized_exactly, .. }: &Call) -> Result<[Time; 2]> {
-        let at = |size: Bytes| shape.times.get((exchange, size), || self.simulate(shape, exchange, size));
-        let (size, below) = (size.max(LEAST), Bytes(1 << size.max(LEAST).0.ilog2()));
+    pub fn time(&self, shape: &Shape, demand: Demand, is_sized_exactly: bool) -> Result<[Time; 2]> {
+        let of = |demand: Demand| shape.times.get((demand.exchange, demand.size), || self.simulate(shape, demand));
+        let (size, at) = (demand.size.max(LEAST), |size: Bytes| of(demand.at(size)));
+        let below = Bytes(1 << size.0.ilog2());
         let beyond = (size - below).0 as f64 / below.0 as f64;
         let alone = match size == below || is_sized_exactly {
+            _ if demand.matrix.is_some() => of(demand.clone())?,
             true => at(size)?,
             false => at(below)?.scaled(1.0 - beyond) + at(below * 2)?.scaled(beyond),
         };
         Ok([alone, at(LEAST)?.min(alone)])
     }
 
-    fn simulate(&self, Shape { example, .. }: &Shape, exchange: Exchange, size: Bytes) -> Result<Time> {
+    fn simulate(&self, Shape { example, .. }: &Shape, demand: Demand) -> Result<Time> {
         let fidelity = if example.len() > 8 * MINIATURE_RANKS as usize { Fidelity::Estimated } else { Fidelity::Auto };
-        let request = self.request(exchange, size, example.clone())?;
+        let request = self.request(demand, example.clone())?;
         let simulation = simulate(&self.sound, &request, &Options { fidelity, ..self.options });
         let call = || format!("{} among {} ranks", request.collective, example.len());
         simulation.map(|it| it.time).map_err(|error| error.about(call()))
     }
 
-    pub fn pattern(&self, shape: &Shape, exchange: Exchange, size: Bytes) -> Result<Arc<Pattern>> {
-        let size = Bytes(1 << size.max(LEAST).0.ilog2());
-        shape.patterns.get((exchange, size), || self.survey(shape, exchange, size).map(Arc::new))
+    pub fn pattern(&self, shape: &Shape, demand: &Demand) -> Result<Arc<Pattern>> {
+        let demand = if demand.matrix.is_some() {
+            demand.clone()
+        } else {
+            demand.at(Bytes(1 << demand.size.max(LEAST).0.ilog2()))
+        };
+        shape.patterns.get((demand.exchange, demand.size), || self.survey(shape, demand).map(Arc::new))
     }
 
-    fn survey(&self, Shape { example, .. }: &Shape, exchange: Exchange, size: Bytes) -> Result<Pattern> {
-        let ((plan, places), fabric) = (self.plan(&self.sound, exchange, size, example)?, self.sound.fabric());
+    fn survey(&self, Shape { example, .. }: &Shape, demand: Demand) -> Result<Pattern> {
+        let (size, (plan, places), fabric) =
+            (demand.size, self.plan(&self.sound, demand, example)?, self.sound.fabric());
         let job = Job::new(plan, Some(&places));
         self.options.limits.check(Work::of(fabric, &job), true, false)?;
         let (mut router, mut loads) = (Router::new(fabric), FxHashMap::<Link, f64>::default());

@@ -6,12 +6,13 @@ use collsim_units::{Bytes, Time};
 use rustc_hash::FxHashMap;
 
 use super::classes::Classes;
+use super::footprint::Demand;
 use super::program::{Assembly, Calls, OTHER, Part};
 use super::{GraphRun, Runner, Watch};
 use crate::Plan;
 use crate::host::Batch;
 use crate::lower::{Gate, Gating, Lowered};
-use crate::plan::Job;
+use crate::plan::{Job, Throttle};
 use crate::work::Work;
 
 /// Each call in each group that runs it, and how often in all.
@@ -44,8 +45,12 @@ fn work(runner: &Runner, graph: &Graph, most: f64) -> Result<Option<Work>> {
         let one = match known {
             Some((known, work)) if known == id => work,
             _ => {
-                let exchange = Exchange::Collective(call.exchange.collective());
-                let (plan, places) = runner.lab.plan(runner.system, exchange, call.size, &devices(runner, group))?;
+                let mut demand = Demand::of(&graph.costs, &call);
+                if call.exchange == Exchange::Message {
+                    // Work is counted from the rank that has least, which must not be the receiver.
+                    demand.exchange = Exchange::Collective(call.exchange.collective());
+                }
+                let (plan, places) = runner.lab.plan(runner.system, demand, &devices(runner, group))?;
                 known.insert((id, Work::of(fabric, &Job::new(plan, Some(&places))))).1
             }
         };
@@ -79,15 +84,21 @@ pub(super) fn run(runner: &Runner, graph: &Graph, watch: &Watch) -> Result<Graph
     let uses = Vec::from_iter(uses(graph));
     let plan = |&(id, group, _): &(CallId, &[Rank], u64)| {
         let call = graph.costs.calls[id as usize];
-        runner.options.proceed().and_then(|()| lab.plan(system, call.exchange, call.size, &devices(runner, group)))
+        runner
+            .options
+            .proceed()
+            .and_then(|()| lab.plan(system, Demand::of(&graph.costs, &call), &devices(runner, group)))
     };
     let (plans, places): (Vec<Plan>, Vec<_>) = uses.iter().map(plan).collect::<Result<_>>()?;
-    let jobs = Vec::from_iter(plans.into_iter().zip(&places).map(|(plan, it)| Job::new(plan, Some(it))));
+    let has_rivals = graph.costs.mixes_efficiencies();
+    let throttles = uses.iter().map(|it| Throttle::of(&graph.costs, &graph.costs.calls[it.0 as usize], has_rivals));
+    let job = |((plan, places), throttle)| Job::new(plan, Some(places)).throttled(throttle);
+    let jobs = Vec::from_iter(plans.into_iter().zip(places.iter().map(Vec::as_slice)).zip(throttles).map(job));
     let (mut gatings, mut hosts) = (Vec::new(), Vec::new());
     for &(id, group, runs) in &uses {
         let (call, devices) = (graph.costs.calls[id as usize], devices(runner, group));
         let ungated = (call.exchange == Exchange::Message).then(|| devices[1]);
-        let request = lab.request(call.exchange, call.size, devices.into())?;
+        let request = lab.request(Demand::of(&graph.costs, &call), devices.into())?;
         let batch = Batch::new(system, &request, group.len() as Rank);
         hosts.push(batch.mean(Time::ZERO, Vec::new())?.0);
         gatings.push(Gating { batch, runs: runs.try_into().map_err(|_| limits.too_many_flows(runs))?, ungated });

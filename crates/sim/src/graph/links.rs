@@ -15,6 +15,8 @@ const MOST_RIVALS: usize = 32;
 #[derive(Clone)]
 pub(super) struct Narrows {
     pub capacity: Bandwidth,
+    /// Where it is only a job's share of the link: the index of that job's efficiency.
+    pub efficiency: Option<u32>,
     /// What all groups of a user put on it, for each byte of a call.
     pub loads: Vec<(User, f32)>,
 }
@@ -28,7 +30,8 @@ impl Narrows {
 }
 
 pub(super) fn narrows(loads: &Loads, classes: &Classes) -> Vec<Narrows> {
-    let mut links = Vec::from_iter(loads.capacities.iter().map(|&capacity| Narrows { capacity, loads: Vec::new() }));
+    let unloaded = |(&capacity, &(_, efficiency))| Narrows { capacity, efficiency, loads: Vec::new() };
+    let mut links = Vec::from_iter(loads.capacities.iter().zip(&loads.links).map(unloaded));
     for ((traffic, classes), kind) in loads.traffic.iter().zip(&classes.of_groups).zip(0..) {
         let mut by_class = Vec::from_iter(classes.iter().zip(&traffic.groups));
         by_class.sort_by_key(|(class, _)| **class);
@@ -40,9 +43,9 @@ pub(super) fn narrows(loads: &Loads, classes: &Classes) -> Vec<Narrows> {
             }
         }
     }
-    let mut by_users = FxHashMap::<Vec<User>, Vec<Narrows>>::default();
+    let mut by_users = FxHashMap::<(Vec<User>, Option<u32>), Vec<Narrows>>::default();
     for link in links {
-        let kept = by_users.entry(link.loads.iter().map(|it| it.0).collect()).or_default();
+        let kept = by_users.entry((link.loads.iter().map(|it| it.0).collect(), link.efficiency)).or_default();
         if !kept.iter().take(MOST_RIVALS).any(|rival| rival.covers(&link)) {
             if kept.len() <= MOST_RIVALS {
                 kept.retain(|rival| !link.covers(rival));

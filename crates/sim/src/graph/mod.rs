@@ -74,8 +74,9 @@ impl GraphRun {
     /// By how much its critical path would grow, had it run with the costs `then` and not with those of `now`.
     pub fn factor_at(&self, now: &Costs, then: &Costs) -> f64 {
         let kernels = now.kernels.iter().zip(&then.kernels).map(|(now, then)| then.time.us() / now.time.us());
-        let bytes = |call: &Call| call.size.0 as f64 * f64::from(call.times);
-        let calls = now.calls.iter().zip(&then.calls).map(|(now, then)| bytes(then) / bytes(now));
+        let work =
+            |costs: &Costs, call: &Call| call.size.0 as f64 * f64::from(call.times) / costs.share(call.efficiency);
+        let calls = now.calls.iter().zip(&then.calls).map(|(old, new)| work(then, new) / work(now, old));
         let parts = self.in_kernels.iter().zip(kernels).chain(self.in_calls.iter().zip(calls));
         let growth = parts.filter(|(time, _)| !time.is_zero()).map(|(time, factor)| time.us() * (factor - 1.0));
         1.0 + growth.sum::<f64>() / self.time.us()

@@ -9,8 +9,8 @@ use collsim_units::{Bandwidth, Bytes};
 use rustc_hash::FxHashMap;
 
 use super::Runner;
-use super::footprint::{Pattern, Shape};
-use crate::plan::Job;
+use super::footprint::{Demand, Pattern, Shape};
+use crate::plan::{Job, Throttle};
 
 /// The calls of one kind on one communicator. They are taken to spread over the links as the largest does.
 pub(super) struct Traffic {
@@ -31,8 +31,8 @@ pub(super) struct Loads {
     pub traffic: Vec<Traffic>,
     /// Of each call.
     pub traffic_of: Vec<u32>,
-    /// These two are of each link.
-    links: Vec<Link>,
+    /// These two are of each link, or of the share of one that a job is held to, by the number of its throttle.
+    pub links: Vec<(Link, Option<u32>)>,
     pub capacities: Vec<Bandwidth>,
 }
 
@@ -48,18 +48,21 @@ impl Loads {
         let (fabric, lab) = (runner.system.fabric(), &runner.lab);
         let (mut router, mut links) = (Router::new(fabric), Links::default());
         let (mut traffic, mut shapes) = (Vec::new(), FxHashMap::default());
+        let has_rivals = graph.costs.mixes_efficiencies();
         for (call, size) in largest {
-            let mut groups = Vec::new();
+            let (mut groups, mut demand) = (Vec::new(), Demand::of(&graph.costs, call));
+            let claims = Throttle::claims(Throttle::of(&graph.costs, call, has_rivals)).map(|it| Some(it?.number));
+            demand.size = size;
             for (ranks, number) in graph.communicators[call.communicator as usize].groups().zip(0..) {
                 let devices = Vec::from_iter(ranks.iter().map(|&rank| runner.devices[rank as usize]));
                 let shape = shapes.entry((call.communicator, number)).or_insert_with(|| lab.shape(&devices)).clone()?;
-                let pattern = lab.pattern(&shape, call.exchange, size)?;
+                let pattern = lab.pattern(&shape, &demand)?;
                 let places = Vec::from_iter(pattern.members.iter().map(|&member| devices[member as usize]));
                 let job = Job::new(pattern.plan.clone(), Some(&places));
                 for pipe in &pattern.pipes {
-                    pipe.route(&mut router, &job)?
-                        .shares()
-                        .for_each(|(link, share)| links.add(link, share * pipe.wire_bytes));
+                    for (link, share) in pipe.route(&mut router, &job)?.shares() {
+                        claims.clone().for_each(|claim| links.add((link, claim), share * pipe.wire_bytes));
+                    }
                 }
                 groups.push(Group { shape, pattern, loads: links.take() });
                 runner.options.proceed()?;
@@ -67,11 +70,11 @@ impl Loads {
             traffic.push(Traffic { communicator: call.communicator, exchange: call.exchange, groups });
         }
         // The router has gone round links that are down.
-        let capacity = |link: &Link| fabric.bandwidth(*link).unwrap_or(Bandwidth::from_bytes_per_second(0));
+        let capacity = |&(link, _): &(Link, _)| fabric.bandwidth(link).unwrap_or(Bandwidth::from_bytes_per_second(0));
         Ok(Self { traffic, traffic_of, capacities: links.all.iter().map(capacity).collect(), links: links.all })
     }
 
-    /// Over the whole `graph`, for the links that it uses.
+    /// Over the whole `graph` of one job, for the links that it uses.
     pub fn totals(&self, graph: &Graph) -> Vec<(Link, f64)> {
         let mut sizes = FxHashMap::<(u32, u32), f64>::default();
         for (starts, role) in graph.starts().into_iter().zip(0..) {
@@ -81,7 +84,7 @@ impl Loads {
                     call.size.0 as f64 * f64::from(call.times) * runs as f64;
             }
         }
-        let mut totals = Vec::from_iter(self.links.iter().map(|&link| (link, 0.0)));
+        let mut totals = Vec::from_iter(self.links.iter().map(|&(link, _)| (link, 0.0)));
         for (traffic, kind) in self.traffic.iter().zip(0..) {
             for (group, ranks) in traffic.groups.iter().zip(graph.communicators[traffic.communicator as usize].groups())
             {
@@ -97,14 +100,14 @@ impl Loads {
 /// Numbers links, and sums the loads of one group.
 #[derive(Default)]
 struct Links {
-    numbers: FxHashMap<Link, u32>,
-    all: Vec<Link>,
+    numbers: FxHashMap<(Link, Option<u32>), u32>,
+    all: Vec<(Link, Option<u32>)>,
     bytes: Vec<f64>,
     loaded: Vec<u32>,
 }
 
 impl Links {
-    fn add(&mut self, link: Link, bytes: f64) {
+    fn add(&mut self, link: (Link, Option<u32>), bytes: f64) {
         let number = *self.numbers.entry(link).or_insert_with(|| {
             self.all.push(link);
             self.bytes.push(0.0);

@@ -38,7 +38,7 @@ impl Lowered<'_> {
     ) -> Result<(ProgramBuilder, Gates)> {
         let (mut lowering, mut gates) = (Lowering::new(system, jobs, 0), Vec::new());
         for ((job, gating), index) in jobs.iter().zip(gatings).zip(0..) {
-            let (prices, mut of_job) = (Prices::new(system, &job.plan, &gating.batch)?, Vec::new());
+            let (prices, mut of_job) = (Prices::new(system, job, &gating.batch)?, Vec::new());
             lowering.ends = Ends::default();
             for actor in 0..job.plan.schedule.actors() {
                 let (device, mut own) = (job.device(actor), Vec::new());

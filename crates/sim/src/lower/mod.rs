@@ -56,7 +56,7 @@ impl<'a> Lowered<'a> {
     ) -> Result<(Program, Self)> {
         let mut lowering = Lowering::new(system, std::slice::from_ref(job), work.connections as usize);
         let mut steps = 0;
-        let prices = Prices::new(system, &job.plan, batch)?;
+        let prices = Prices::new(system, job, batch)?;
         for actor in 0..job.plan.schedule.actors() {
             let lanes = job.plan.schedule.lanes(actor);
             lowering.ends.turn_to(actor);

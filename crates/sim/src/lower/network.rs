@@ -9,15 +9,18 @@ use collsim_units::{Bandwidth, Bytes, Time};
 use rustc_hash::FxHashMap;
 
 use super::{Pipe, Transport};
-use crate::plan::Job;
+use crate::plan::{Job, Throttle};
 use crate::{Cost, LevelCost};
+
+/// The number of a split, and that of the throttle that it is under.
+type SplitKey = (usize, Option<u32>);
 
 pub(crate) struct Network<'a> {
     pub fabric: &'a Fabric,
     router: Router<'a>,
     pub resources: Resources,
-    /// By their numbers, with the bytes on each.
-    splits: FxHashMap<usize, (SpreadId, Rc<Split>, f64)>,
+    /// With the bytes on each.
+    splits: FxHashMap<SplitKey, (SpreadId, Rc<Split>, f64)>,
     /// Kept between connections, to spare allocations.
     whole: Vec<ResourceId>,
 }
@@ -25,18 +28,31 @@ pub(crate) struct Network<'a> {
 #[derive(Default)]
 pub(crate) struct Resources {
     known: FxHashMap<Link, ResourceId>,
+    /// By the number of a throttle.
+    shares: FxHashMap<(u32, Link), ResourceId>,
     /// Each one's link, and the bytes of the connections that cross it whole.
     pub links: Vec<(Link, f64)>,
 }
 
 impl Resources {
     #[inline]
-    fn of(&mut self, link: Link, fabric: &Fabric, builder: &mut ProgramBuilder) -> ResourceId {
-        *self.known.entry(link).or_insert_with(|| {
+    fn of(
+        &mut self,
+        link: Link,
+        throttle: Option<Throttle>,
+        fabric: &Fabric,
+        builder: &mut ProgramBuilder,
+    ) -> ResourceId {
+        let new = || {
             self.links.push((link, 0.0));
             // The router has gone round links that are down.
-            builder.resource(fabric.bandwidth(link).unwrap_or(Bandwidth::from_bytes_per_second(0)))
-        })
+            let rate = fabric.bandwidth(link).unwrap_or(Bandwidth::from_bytes_per_second(0));
+            builder.resource(throttle.map_or(rate, |it| rate.scaled(it.share)))
+        };
+        match throttle {
+            Some(throttle) => *self.shares.entry((throttle.number, link)).or_insert_with(new),
+            None => *self.known.entry(link).or_insert_with(new),
+        }
     }
 }
 
@@ -66,34 +82,44 @@ impl<'a> Network<'a> {
     pub fn lay(&mut self, builder: &mut ProgramBuilder, id: ConnectionId, job: &Job, pipe: &Pipe) -> Result<()> {
         let (fabric, route) = (self.fabric, pipe.route(&mut self.router, job)?);
         self.whole.clear();
-        for &link in &route.links {
-            let resource = self.resources.of(link, fabric, builder);
-            self.resources.links[resource as usize].1 += pipe.wire_bytes;
-            self.whole.push(resource);
+        for claim in Throttle::claims(job.throttle) {
+            for &link in &route.links {
+                let resource = self.resources.of(link, claim, fabric, builder);
+                self.resources.links[resource as usize].1 += pipe.wire_bytes;
+                self.whole.push(resource);
+            }
         }
         let transport = Transport::of(fabric, job, pipe);
         let connection = Connection {
             latency: latencies(fabric, &transport, pipe, route).map(|(.., time)| time).sum(),
-            limit: transport.limit.map_or(Bandwidth::UNLIMITED, |(rate, _)| rate),
+            limit: transport
+                .limit
+                .map_or(Bandwidth::UNLIMITED, |(rate, _)| job.throttle.map_or(rate, |it| rate.scaled(it.share))),
             slots: job.plan.schedule.slots,
             delivery: transport.delivery,
         };
         builder.route(id, connection, &self.whole);
-        for split in &route.splits {
-            let (spread, _, bytes) = self.splits.entry(split.number).or_insert_with(|| {
-                let shares =
-                    split.shares.iter().map(|&(link, share)| (self.resources.of(link, fabric, builder), share));
-                let shares = Vec::from_iter(shares);
-                (builder.spread(shares.into_iter()), Rc::clone(split), 0.0)
-            });
+        for (split, claim) in
+            route.splits.iter().flat_map(|it| Throttle::claims(job.throttle).map(move |claim| (it, claim)))
+        {
+            let (spread, _, bytes) =
+                self.splits.entry((split.number, claim.map(|it| it.number))).or_insert_with(|| {
+                    let shares = split
+                        .shares
+                        .iter()
+                        .map(|&(link, share)| (self.resources.of(link, claim, fabric, builder), share));
+                    let shares = Vec::from_iter(shares);
+                    (builder.spread(shares.into_iter()), Rc::clone(split), 0.0)
+                });
             *bytes += pipe.wire_bytes;
             builder.route_over(id, *spread);
         }
         Ok(())
     }
 
+    /// Of a run without throttles.
     pub fn loads(&self) -> Vec<(Link, Bytes)> {
-        let Resources { known, links } = &self.resources;
+        let Resources { known, links, .. } = &self.resources;
         let mut loads = links.clone();
         for (_, split, bytes) in self.splits.values() {
             split.shares.iter().for_each(|(link, share)| loads[known[link] as usize].1 += share * bytes);

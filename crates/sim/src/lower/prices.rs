@@ -8,8 +8,8 @@ use collsim_units::{Bandwidth, Bytes, Time};
 use rustc_hash::FxHashMap;
 
 use crate::host::Batch;
-use crate::plan::NcclPlan;
-use crate::{Cost, KernelCost, Plan};
+use crate::plan::{Job, NcclPlan};
+use crate::{Cost, KernelCost};
 
 /// Gathers costs that follow each other into one pause, and so one event, whose tag names what is in it.
 #[derive(Default)]
@@ -48,11 +48,13 @@ pub(super) struct Prices {
     reduce_latency: Time,
     reduce_bandwidth: Bandwidth,
     nccl: Option<NcclPlan>,
+    /// Of a throttled job's steps.
+    slowdown: f64,
 }
 
 impl Prices {
-    pub fn new(system: &System, plan: &Plan, batch: &Batch) -> Result<Self> {
-        let device = system.spec().device;
+    pub fn new(system: &System, job: &Job, batch: &Batch) -> Result<Self> {
+        let (device, plan, slowdown) = (system.spec().device, &job.plan, 1.0 / job.share());
         let mut start = vec![(Cost::Launch, device.launch), (Cost::HostEvent, batch.event)];
         if let Some(nccl) = plan.nccl {
             start.push((Cost::Kernel(nccl.kernel, KernelCost::Launch), nccl.costs.launch));
@@ -60,7 +62,7 @@ impl Prices {
         }
         start.iter_mut().for_each(|(_, time)| *time = time.scaled(1.0 / f64::from(batch.grouped)));
         let reduce_bandwidth = device.reduce_bandwidth.unwrap_or(Bandwidth::UNLIMITED);
-        Ok(Self { start, reduce_latency: device.reduce_latency, reduce_bandwidth, nccl: plan.nccl })
+        Ok(Self { start, reduce_latency: device.reduce_latency, reduce_bandwidth, nccl: plan.nccl, slowdown })
     }
 
     pub fn start(&self, bill: &mut Bill) {
@@ -69,7 +71,11 @@ impl Prices {
 
     pub fn reduce(&self, bill: &mut Bill, bytes: Bytes) {
         bill.charge(Cost::ReduceLatency, self.reduce_latency);
-        bill.charge(Cost::ReduceBandwidth, self.reduce_bandwidth.time_for(bytes));
+        bill.charge(Cost::ReduceBandwidth, self.slowed(self.reduce_bandwidth.time_for(bytes)));
+    }
+
+    fn slowed(&self, time: Time) -> Time {
+        if self.slowdown == 1.0 { time } else { time.scaled(self.slowdown) }
     }
 
     /// A guest's lanes list no such work, so its sends are priced: `earlier` have started since its last flush, near and far.
@@ -99,7 +105,7 @@ impl Prices {
         let Some(nccl @ NcclPlan { costs, rate: (rate, of_rate), step: (step, of_step), .. }) = &self.nccl else {
             return;
         };
-        let mut charge = |cost: KernelCost, time: Time| bill.charge(nccl.cost(cost), time);
+        let mut charge = |cost: KernelCost, time: Time| bill.charge(nccl.cost(cost), self.slowed(time));
         match work {
             Work::Signal => {
                 let ramped = bytes.min(costs.ramp_size).0 as f64 / costs.ramp_size.0.max(1) as f64;
@@ -107,7 +113,7 @@ impl Prices {
                     true => charge(KernelCost::TreeStep, costs.tree_step),
                     false => charge(KernelCost::Ramp, costs.ramp.scaled(ramped)),
                 }
-                bill.charge(*of_step, *step);
+                bill.charge(*of_step, self.slowed(*step));
             }
             Work::Peers(peers) => {
                 let moving = costs.peer_bandwidth.unwrap_or(Bandwidth::UNLIMITED).time_for(bytes);
@@ -120,7 +126,7 @@ impl Prices {
                 charge(KernelCost::Rendezvous, costs.rendezvous * u64::from(bytes > costs.eager_size));
                 charge(KernelCost::NetworkBandwidth, costs.network_bandwidth.time_for(bytes));
             }
-            _ => bill.charge(*of_rate, rate.time_for(bytes)),
+            _ => bill.charge(*of_rate, self.slowed(rate.time_for(bytes))),
         }
     }
 }

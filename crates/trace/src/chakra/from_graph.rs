@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, VecDeque};
 
 use collsim_graph::{Call, EventId, Exchange, Graph, Kind, Op};
 use collsim_terms::{Collective, Rank, Result};
+use collsim_units::Bytes;
 use rustc_hash::FxHashMap;
 use serde_json::json;
 
-use super::PICOSECONDS;
 use super::proto::{COLLECTIVE, COLLECTIVES, COMPUTE, IoInfo, METADATA, RECEIVE, SEND, Value};
 use super::write::{Files, Nodes, admit, attribute, message};
+use super::{EFFICIENCY, PART_SIZE, PICOSECONDS};
 use crate::Proceed;
 
 struct Writer<'a> {
@@ -50,7 +51,9 @@ impl Writer<'_> {
     /// The streams go in turns, each as far as the signals so far allow, so that a node comes after all that it needs.
     fn nodes(&mut self, rank: Rank) -> Nodes {
         let (graph, mut nodes) = (self.graph, Nodes::default());
-        let listing = nodes.add("## process_group:init ##", METADATA, 0, &[], Vec::new());
+        let efficiency = |share: &f64| attribute(EFFICIENCY, Value::Uint64((share * 1e6).round() as u64));
+        let attr = Vec::from_iter(graph.costs.efficiencies.first().map(efficiency));
+        let listing = nodes.add("## process_group:init ##", METADATA, 0, &[], attr);
         let streams = graph.roles[graph.role_of[rank as usize] as usize].iter();
         let mut streams = Vec::from_iter(streams.map(|stream| (stream.unrolled().peekable(), Vec::new())));
         let (mut signals, mut own, mut has_moved) =
@@ -108,7 +111,7 @@ impl Writer<'_> {
         after: &[u64],
         own: &mut BTreeMap<usize, (Vec<Rank>, String)>,
     ) -> Vec<u64> {
-        let Call { label, communicator, exchange, size, .. } = self.graph.costs.calls[id as usize];
+        let Call { label, communicator, exchange, size, whole, .. } = self.graph.costs.calls[id as usize];
         let (name, (group, number)) =
             (&self.graph.labels[label as usize].0, self.groups[&(communicator, rank, matches!(op, Op::Receive(_)))]);
         let mut add = |kind, attr| nodes.add(name, kind, stream, after, attr);
@@ -122,19 +125,22 @@ impl Writer<'_> {
                 let [before, next] = [group.len() - 1, 1].map(|step| group[(place + step) % group.len()]);
                 vec![add(SEND, message([rank, next], id, size.0)), add(RECEIVE, message([before, rank], id, size.0))]
             }
-            Exchange::Collective(collective) => {
+            _ => {
+                let collective = exchange.collective();
                 let next = self.names.len() + 1;
                 let (group_name, _) = *self.names.entry((communicator, number, stream)).or_insert((next, group));
                 own.entry(group_name).or_insert_with(|| (group.to_vec(), name.clone()));
                 let is_its = |&(_, it): &(&str, Collective)| it == collective;
                 let is_block = matches!(collective, Collective::AllGather | Collective::Gather);
-                let input = if is_block { size.0.div_ceil(group.len() as u64) } else { size.0 };
-                let attr = vec![
-                    attribute("comm_type", Value::Int64(COLLECTIVES.iter().position(is_its).unwrap_or(0) as i64)),
-                    attribute("comm_size", Value::Int64(input as i64)),
-                    attribute("pg_name", Value::Text(group_name.to_string())),
+                let input =
+                    |size: Bytes| Value::Int64(size.0.div_ceil(if is_block { group.len() as u64 } else { 1 }) as i64);
+                let attr = [
+                    Some(attribute("comm_type", Value::Int64(COLLECTIVES.iter().position(is_its).unwrap_or(0) as i64))),
+                    (whole >= size).then(|| attribute("comm_size", input(whole))),
+                    Some(attribute("pg_name", Value::Text(group_name.to_string()))),
+                    (size != whole).then(|| attribute(PART_SIZE, input(size))),
                 ];
-                vec![add(COLLECTIVE, attr)]
+                vec![add(if whole < size { COMPUTE } else { COLLECTIVE }, attr.into_iter().flatten().collect())]
             }
         }
     }

@@ -28,6 +28,11 @@ pub use write::{Files, is_exported};
 const LARGEST_RECORD: Bytes = Bytes::mib(64);
 /// What `duration_micros` cannot hold. Other readers ignore it.
 const PICOSECONDS: &str = "duration_ps";
+/// Of the part of a call that a node runs, where that is not all of `comm_size`. The other part is a compute node of no
+/// duration, so that other readers see each call once and whole.
+const PART_SIZE: &str = "part_size";
+/// Of the node that lists the groups: the job's `collective_efficiency`, in millionths.
+const EFFICIENCY: &str = "efficiency_ppm";
 const HOST: &str = "host";
 
 /// Whether `head` starts with a whole record, or with most of a large one.
@@ -125,17 +130,21 @@ impl Reader<'_> {
             let wrong = |value| Error::new(format!("`{name}` cannot be {value}"));
             node.integer(name).map(|value| u64::try_from(value).map_err(|_| wrong(value))).transpose()
         };
-        let (is_on_host, size) = (node.integer("is_cpu_op") == Some(1), whole("comm_size")?);
+        let (is_on_host, part) = (node.integer("is_cpu_op") == Some(1), whole(PART_SIZE)?);
+        let (kind, size) = (if part.is_some() { COLLECTIVE } else { node.kind }, part.or(whole("comm_size")?));
+        if let Some(millionths) = whole(EFFICIENCY)? {
+            self.recording.efficiency = Some(millionths.clamp(1, 1_000_000) as f64 / 1e6);
+        }
         // Older conversions from PyTorch give a kernel's stream as its thread.
         let stream = node.integer("stream").or(node.integer("tid")).map(|it| it as u32);
         let time = whole(PICOSECONDS)?.map_or(Time::from_ns(1000) * node.duration_micros, Time::from_ps);
-        let exchange = match (node.kind, size.filter(|_| !is_on_host)) {
+        let exchange = match (kind, size.filter(|_| !is_on_host)) {
             (COLLECTIVE, Some(size)) => {
                 let number = whole("comm_type")?.unwrap_or(0);
                 let known = usize::try_from(number).ok().and_then(|number| COLLECTIVES.get(number));
                 let &(name, collective) =
                     known.ok_or_else(|| Error::new(format!("{number} is no type of collective")))?;
-                self.census.collective(name, size);
+                whole("comm_size")?.into_iter().for_each(|size| self.census.collective(name, size));
                 Some((Work::Collective(collective), self.group(node), size))
             }
             (SEND, Some(size)) => whole("comm_dst")?.map(|peer| (Work::Send, peer.min(MAX_RANKS.into()) as Rank, size)),
@@ -144,7 +153,7 @@ impl Reader<'_> {
             }
             _ => None,
         };
-        let kind = match node.kind {
+        let kind = match kind {
             _ if is_on_host => Kind::Host,
             SEND | RECEIVE | COLLECTIVE => Kind::Communication,
             ..=METADATA => Kind::Idle,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use collsim_graph::{Call, CallId, CommunicatorId, Exchange};
+use collsim_graph::{Call, CallId, CommunicatorId, Costs, Exchange};
 use collsim_terms::{Error, Rank, Result};
 use collsim_units::{Bytes, Micros, Time};
 use indexmap::IndexSet;
@@ -31,6 +31,10 @@ struct Runs {
 #[derive(Default)]
 pub(super) struct Calls {
     pub all: Vec<Call>,
+    /// For their matrices.
+    pub costs: Costs,
+    /// Whether an uneven all-to-all had to be made even.
+    pub has_evened: bool,
     /// Of each: which of the streams that use its communicator it belongs to.
     pub tracks: Vec<u16>,
     /// Their communicators follow those of the collectives.
@@ -47,7 +51,7 @@ impl Calls {
             )));
         }
         Ok(*self.known.entry((communicator, exchange, size, track)).or_insert_with(|| {
-            self.all.push(Call { label: 0, communicator, exchange, size, times: 1, is_sized_exactly: false });
+            self.all.push(Call::new(0, communicator, exchange, size));
             self.tracks.push(track);
             self.all.len() as CallId - 1
         }))

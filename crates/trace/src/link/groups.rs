@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use collsim_graph::{Communicator, CommunicatorId};
-use collsim_terms::{Collective, Error, MAX_SIZE, Rank, Result};
+use collsim_terms::{Collective, Error, MAX_SIZE, Matrix, Rank, Result};
 use collsim_units::Bytes;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashMap;
 
+use super::uneven::{self, Member};
 use crate::recording::{Group, Node, Recorded, Work};
 use crate::{Format, Recording};
 
@@ -27,6 +28,17 @@ pub(crate) struct Session {
 }
 
 impl Session {
+    /// Of call `at`, if that is an uneven all-to-all.
+    pub fn matrix(&self, recording: &Recording, at: usize) -> Option<Matrix> {
+        (self.calls[at].0 == Collective::AllToAll).then_some(())?;
+        let member = |(part, nodes): &(usize, Vec<u32>)| {
+            let (part, node) = (&recording.parts[*part], nodes[at]);
+            (part.rank, Member { sent: part.nodes[node as usize].amount, splits: part.splits.get(&node) })
+        };
+        let members = FxHashMap::from_iter(self.members.iter().map(member));
+        uneven::matrix(&Vec::from_iter(self.ranks.iter().map(|rank| members.get(rank).copied())))
+    }
+
     /// Of the member whose kernel was shortest in call `at`, and so waited least for the others.
     pub fn least_recorded(&self, recording: &Recording, at: usize) -> Option<Recorded> {
         let own = self.members.iter().filter_map(|(part, nodes)| recording.parts[*part].recorded.get(&nodes[at]));
@@ -38,7 +50,7 @@ impl Session {
 pub(crate) struct Sessions {
     pub all: Vec<Session>,
     pub communicators: IndexSet<Communicator>,
-    /// Those in which the ranks differ in size.
+    /// Those in which the ranks differ in size, and that are replayed as even ones.
     pub uneven: BTreeSet<Collective>,
 }
 
@@ -75,6 +87,14 @@ impl Sessions {
             });
         }
         Ok(sessions)
+    }
+
+    /// Whether the groups of `communicator` can each have a matrix. A rank without a trace takes another's calls, which
+    /// must be those of the rest of its group.
+    pub fn keep_matrices(&self, communicator: CommunicatorId) -> bool {
+        let size = self.communicators[communicator as usize].size() as usize;
+        let own = Vec::from_iter(self.all.iter().filter(|session| session.communicator == communicator));
+        own.iter().all(|session| session.ranks.len() == size && (own.len() == 1 || session.members.len() == size))
     }
 
     /// The calls of `group`, if all of it that have a trace make the same ones.
@@ -130,7 +150,8 @@ impl Sessions {
                     let hint = "if the files are of one run but incomplete, replay one of them alone";
                     return Err(Error::new(problem).about(recording.place(*part, own[at])).with_hint(hint));
                 }
-                self.uneven.extend((size != agreed.1 && collective != Collective::Scatter).then_some(collective));
+                let is_evened = size != agreed.1 && ![Collective::Scatter, Collective::AllToAll].contains(&collective);
+                self.uneven.extend(is_evened.then_some(collective));
                 (largest, sum) = (largest.max(size), sum + u128::from(size.0));
             }
             let size = match agreed.0 {

@@ -7,9 +7,10 @@ mod purpose;
 mod scale;
 mod stand_ins;
 mod streams;
+mod uneven;
 
-use collsim_graph::{Communicator, Exchange, Graph, Kind};
-use collsim_terms::{Collective, Error, MAX_RANKS, Rank, Result};
+use collsim_graph::{Call, Communicator, Exchange, Graph, Kind};
+use collsim_terms::{Error, MAX_RANKS, Rank, Result};
 use collsim_units::Time;
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
@@ -68,6 +69,11 @@ impl Recording {
         self.note_assumptions(&sessions, ranks, is_assumed);
         let scale = Scale::apply(&mut self, &mut sessions, recorded, ranks)?;
         let orders = order::of(&self, &sessions, &mut calls, proceed)?;
+        if calls.has_evened {
+            self.note("an uneven all-to-all whose group is scaled, or only partly traced, is replayed as an even one");
+        }
+        graph.costs = std::mem::take(&mut calls.costs);
+        graph.costs.efficiencies.extend(self.efficiency);
         let recorded_calls = calls.recorded(self.parts.len());
         let (coverage, gaps) = self.coverage(|is_timed| match is_timed {
             true => "is not simulated, and takes its recorded time on any system",
@@ -97,7 +103,7 @@ impl Recording {
             let name = if call.exchange == Exchange::Message { "message" } else { call.exchange.collective().name() };
             (call.label, call.is_sized_exactly) =
                 (*labels.entry(name).or_insert_with(|| graph.label(name, Kind::Communication)), is_few);
-            graph.costs.call(call);
+            graph.costs.call(Call { efficiency: self.efficiency.map(|_| 0), ..call });
         }
         graph.communicators = sessions
             .communicators
@@ -136,9 +142,8 @@ impl Recording {
             ));
         }
         for &collective in &sessions.uneven {
-            let size = if collective == Collective::AllToAll { "the largest size" } else { "the same total" };
             self.note(&format!(
-                "where the ranks of one {collective} differ in size, it is replayed as an even one of {size}"
+                "where the ranks of one {collective} differ in size, it is replayed as an even one of the same total"
             ));
         }
     }

@@ -262,7 +262,16 @@ impl Rehearsal<'_> {
         });
         let call = match self.sessions.communicators[session.communicator as usize].size() {
             1 => NO_CALL,
-            _ => self.calls.of(session.communicator, Exchange::Collective(collective), size, track as u16)?,
+            _ => match session.matrix(self.recording, at as usize) {
+                Some(matrix) if self.sessions.keep_matrices(session.communicator) => {
+                    let (size, exchange) = (matrix.size(), self.calls.costs.uneven(matrix.into()));
+                    self.calls.of(session.communicator, exchange, size, track as u16)?
+                }
+                lost => {
+                    self.calls.has_evened |= lost.is_some();
+                    self.calls.of(session.communicator, Exchange::Collective(collective), size, track as u16)?
+                }
+            },
         };
         if let Some(least) = session.least_recorded(self.recording, at as usize).filter(|_| call != NO_CALL) {
             self.calls.record(call, [session.members.len(), session.ranks.len()], least.time);

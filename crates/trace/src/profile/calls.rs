@@ -4,7 +4,7 @@ use collsim_terms::{Collective, Dtype, MAX_RANKS, Rank};
 use serde_json::Value;
 
 use super::events::{Args, Whole};
-use crate::recording::Work;
+use crate::recording::{Splits, Work};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Call {
@@ -13,6 +13,7 @@ pub(super) struct Call {
     pub dtype: Option<Dtype>,
     /// Of the rank's input or, in a scatter, where only the root has one, of its output.
     pub bytes: Option<u64>,
+    pub splits: Option<Splits>,
     pub group: Option<String>,
     pub group_size: Option<Rank>,
     pub peer: Option<Rank>,
@@ -24,7 +25,12 @@ impl Call {
         let name = args.collective.as_str().filter(|&name| name != "wait")?;
         let (dtype, group_size) = (args.dtype.as_str().and_then(dtype), rank(&args.group_size));
         let (inputs, outputs) = (args.inputs.whole(), args.outputs.whole());
+        let is_exchange = name.replace('_', "").contains("alltoall");
+        let shares =
+            |splits: &Value| splits.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+        let splits = |received| Splits { received, shares: [&args.input_splits, &args.output_splits].map(shares) };
         let elements = match name {
+            _ if is_exchange => inputs.or(outputs),
             "scatter" => outputs.or_else(|| inputs?.checked_div(group_size?.into())),
             _ => inputs.filter(|&count| count > 0).or(outputs).or(inputs),
         };
@@ -32,6 +38,7 @@ impl Call {
             name: Some(name.into()),
             dtype,
             bytes: bytes(elements, dtype),
+            splits: bytes(outputs.filter(|_| is_exchange), dtype).map(splits),
             group: text(&args.group_name),
             group_size,
             peer: rank(if name.contains("send") { &args.target } else { &args.source }),
@@ -63,6 +70,7 @@ impl Call {
             name: self.name.or_else(|| other.name.clone()),
             dtype: self.dtype.or(other.dtype),
             bytes: self.bytes.or(other.bytes),
+            splits: self.splits.or_else(|| other.splits.clone()),
             group: self.group.or_else(|| other.group.clone()),
             group_size: self.group_size.or(other.group_size),
             peer: self.peer.or(other.peer),

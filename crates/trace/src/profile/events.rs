@@ -48,6 +48,10 @@ pub(super) struct Args {
     pub inputs: Value,
     #[serde(rename = "Out msg nelems")]
     pub outputs: Value,
+    #[serde(rename = "In split size")]
+    pub input_splits: Value,
+    #[serde(rename = "Out split size")]
+    pub output_splits: Value,
     pub dtype: Value,
     #[serde(rename = "Group size")]
     pub group_size: Value,

@@ -114,6 +114,7 @@ fn add_op(op: &DeviceOp, name: &str, after: [u32; 2], part: &mut Part, recording
         let index = part.add(node.unwrap_or(Node { queue, ..kernel }), after.iter().copied());
         part.recorded
             .insert(index, Recorded { time, sharers: op.calls.len() as u32, end: op.span.end, dtype: call.dtype });
+        part.splits.extend(call.splits.clone().map(|splits| (index, splits)));
         node.err().into_iter().for_each(|gap| part.keep_as_recorded(index, gap));
         index
     };

@@ -69,7 +69,8 @@ impl<'a> Plan<'a> {
         }
         plan.sends = PASSES.map(|pass| {
             let size = only(layout.pp > 1, shard.activation(shard.model.hidden));
-            let message = Calls { groups: Groups::Onward(pass), exchange: Exchange::Message, size, times: 1 };
+            let message =
+                Calls { groups: Groups::Onward(pass), exchange: Exchange::Message, size, whole: size, times: 1 };
             plan.traffic.add(message, Task::Send, pass).map(|call| (plan.traffic.launch(call), call))
         });
         let tied = only(shard.model.tied_embeddings && layout.pp > 1, shard.gradient_bytes() * shard.embedding());
@@ -146,19 +147,20 @@ impl<'a> Plan<'a> {
             .map(|pair| context.calls(AllToAll, only(shard.uses(ContextParallel::Ulysses), pair / 2.0), exchanges));
         let routed = shard.routings(layer) * shard.activation(model.hidden);
 
-        let tensor = |share: f64, collectives: Vec<Collective>, times: u32| {
+        let tensor = |collectives: Vec<Collective>, times: u32| {
             let of_size = |(size, places): (f64, u32)| {
-                collectives.iter().map(move |&it| shard.tensor_groups().calls(it, share * size, places * times))
+                collectives.iter().map(move |&it| shard.tensor_groups().calls(it, size, places * times))
             };
             Vec::from_iter(tensor_exchanges(shard, layer).into_iter().flat_map(of_size))
         };
-        let (overlap, times) = (self.rates.tensor_overlap.0, repeats(1.0, Recompute::Full));
-        let [hidden, exposed] = [overlap, 1.0 - overlap].map(|share| tensor(share, self.tensor_collectives(), times));
+        let exchanged = tensor(self.tensor_collectives(), repeats(1.0, Recompute::Full));
+        let (hidden, exposed): (Vec<_>, Vec<_>) =
+            exchanged.into_iter().map(|calls| <(_, _)>::from(calls.split(self.rates.tensor_overlap.0))).unzip();
         // The inputs are gathered again for the weights' gradients.
-        let again = tensor(1.0, vec![AllGather], u32::from(pass == Pass::Backward && shard.layout.sequence_parallel));
+        let again = tensor(vec![AllGather], u32::from(pass == Pass::Backward && shard.layout.sequence_parallel));
 
-        let [hidden_routing, routing] = [self.rates.expert_overlap.0, 1.0 - self.rates.expert_overlap.0]
-            .map(|share| shard.expert_groups().calls(AllToAll, share * routed, exchanges));
+        let [hidden_routing, routing] =
+            shard.expert_groups().calls(AllToAll, routed, exchanges).split(self.rates.expert_overlap.0);
 
         let (ring, mut hidden) =
             (self.calls([ring], Task::Context, pass), self.calls([hidden, again].concat(), Task::Tensor, pass));

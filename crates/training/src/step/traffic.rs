@@ -5,7 +5,7 @@ use collsim_system::Rates;
 use collsim_terms::Collective;
 
 use super::{Pass, Task};
-use crate::shard::{Holding, Shard, bytes};
+use crate::shard::{Holding, Shard, bytes, only};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Groups {
@@ -23,12 +23,22 @@ pub(super) struct Calls {
     pub groups: Groups,
     pub exchange: Exchange,
     pub size: f64,
+    /// As in the graph's calls.
+    pub whole: f64,
     pub times: u32,
+}
+
+impl Calls {
+    /// The part that runs beside a kernel, which is this share of each call, and the part that is waited for.
+    pub fn split(self, overlap: f64) -> [Self; 2] {
+        let hidden = Self { size: overlap * self.size, whole: only(overlap == 1.0, self.whole), ..self };
+        [hidden, Self { size: (1.0 - overlap) * self.size, ..self }]
+    }
 }
 
 impl Groups {
     pub fn calls(self, collective: Collective, size: f64, times: u32) -> Calls {
-        Calls { groups: self, exchange: Exchange::Collective(collective), size, times }
+        Calls { groups: self, exchange: Exchange::Collective(collective), size, whole: size, times }
     }
 }
 
@@ -62,11 +72,18 @@ pub(super) struct Traffic<'a> {
 
 impl<'a> Traffic<'a> {
     pub fn new(shard: Shard<'a>, rates: &'a Rates) -> Self {
-        Self { shard, rates, groups: Vec::new(), costs: Costs::default() }
+        let mut costs = Costs::default();
+        costs.efficiencies.push(rates.collective_efficiency.0);
+        Self { shard, rates, groups: Vec::new(), costs }
     }
 
     /// `None` if nothing would move.
-    pub fn add(&mut self, Calls { groups, exchange, size, times }: Calls, task: Task, pass: Pass) -> Option<CallId> {
+    pub fn add(
+        &mut self,
+        Calls { groups, exchange, size, whole, times }: Calls,
+        task: Task,
+        pass: Pass,
+    ) -> Option<CallId> {
         if size <= 0.0 || times == 0 || matches!(groups, Groups::Strided { members: 1, .. }) {
             return None;
         }
@@ -74,15 +91,8 @@ impl<'a> Traffic<'a> {
             self.groups.push(groups);
             self.groups.len() - 1
         }) as u32;
-        let size = bytes(size / self.rates.collective_efficiency.0);
-        Some(self.costs.call(Call {
-            label: task.label(pass),
-            communicator,
-            exchange,
-            size,
-            times,
-            is_sized_exactly: false,
-        }))
+        let call = Call::new(task.label(pass), communicator, exchange, bytes(size));
+        Some(self.costs.call(Call { whole: bytes(whole), efficiency: Some(0), times, ..call }))
     }
 
     /// What it takes to start a call that the device waits for.
