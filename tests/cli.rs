@@ -110,7 +110,7 @@ fn errors_in_a_file_show_its_line_and_a_hint() {
         ("[4]", "[1000000000]", ["s.toml:5", "limit", "reduce"]),
         ("bandwidth='50 GB/s'\n", "", ["s.toml:2", "`bandwidth` is missing", "hint"]),
         ("'1 us'", "1 us", ["s.toml:7", "quotes", "hint"]),
-        ("format = 1", "format = 2", ["s.toml:1", "unknown format 2", "newer"]),
+        ("format = 1", "format = 3", ["s.toml:1", "unknown format 3", "newer"]),
         ("format = 1", "nccl.ll.stepp = '1 us'", ["s.toml:1", "unknown key `stepp`", "did you mean `step`?"]),
         ("format = 1", "[[fault]]\nrank = 9\ndown = true", ["s.toml:2", "no rank 9", "0 to 3"]),
     ] {

@@ -5,19 +5,61 @@ mod common;
 
 use collsim::{Study, System};
 use common::{collsim, root};
+use toml::Value;
 
 fn text(name: &str) -> String {
     std::fs::read_to_string(root().join("tests/stored").join(name)).unwrap()
 }
 
-#[test]
-fn systems_and_their_calibrations_open_whole() {
-    for name in ["1/package.toml", "1/cluster.toml", "1/trainer.toml", "1-more/cluster.toml", "1-more/trainer.toml"] {
-        let again: toml::Table = System::from_toml(&text(name)).unwrap().to_toml().unwrap().parse().unwrap();
-        for (key, value) in text(name).parse::<toml::Table>().unwrap() {
-            assert_eq!(again[&key], value, "{name}");
+/// Whether all that `old` says is in `new`. Format 2 has ranges where format 1 had their ends.
+fn holds(new: &Value, old: &Value) -> bool {
+    let entry = |(key, old): (&String, &Value)| match (key.strip_prefix("least_"), new.get(key)) {
+        (Some(range), _) => new[range][0] == *old,
+        (_, Some(Value::Array(range))) if old.is_integer() => range[1] == *old,
+        (_, new) => key == "format" || new.is_some_and(|new| holds(new, old)),
+    };
+    match (new, old) {
+        (_, Value::Table(old)) => old.iter().all(entry),
+        (Value::Array(new), Value::Array(old)) => {
+            new.len() == old.len() && new.iter().zip(old).all(|(a, b)| holds(a, b))
         }
+        _ => new == old,
     }
+}
+
+#[test]
+fn systems_and_their_calibrations_open_whole_and_are_written_in_format_2() {
+    for name in ["1/package.toml", "1/cluster.toml", "1/trainer.toml", "1-more/cluster.toml", "1-more/trainer.toml"] {
+        let written = System::from_toml(&text(name)).unwrap().to_toml().unwrap();
+        let [new, old] = [&written, &text(name)].map(|text| Value::Table(text.parse().unwrap()));
+        assert!(new["format"].as_integer() == Some(2) && holds(&new, &old), "{name}: {written}");
+        assert_eq!(System::from_toml(&written).unwrap().to_toml().unwrap(), written, "{name}");
+    }
+}
+
+/// The times are those that release 0.1.1 gave.
+#[test]
+fn stored_systems_keep_their_times() {
+    for (name, call, time_us) in [
+        ("1/package", "--size 64KiB", 19.8760),
+        ("1/cluster", "--nodes 4 --size 16MiB", 432.4456),
+        ("1/cluster", "--nodes 2 --size 4KiB", 35.1437),
+        ("1/cluster", "--nodes 2 --size 1GiB --collective all_to_all", 11063.4369),
+        ("1-more/cluster", "--nodes 4 --size 16MiB", 1944.3991),
+        ("1-more/fabric", "--ranks 64 --size 1MiB", 192.6181),
+    ] {
+        let row = &collsim(&format!("run --system $ROOT/tests/stored/{name}.toml {call} --format json")).json()[0];
+        assert!((row["time_us"].as_f64().unwrap() / time_us - 1.0).abs() < 1e-4, "{name} {call}: {row}");
+    }
+}
+
+#[test]
+fn a_new_calibration_drops_what_suited_only_the_old_model() {
+    let (folder, old) = (common::Folder::new(), "--system $ROOT/tests/stored/1/cluster.toml");
+    folder.write("t.csv", "collective,ranks,nodes,size_bytes,time_us\nall_reduce,8,1,1024,30\nall_reduce,8,1,65536,32\nall_reduce,8,1,1048576,40");
+    assert!(folder.collsim(&format!("run {old} --size 1MiB")).err.contains("calibrate it again"));
+    assert_eq!(folder.collsim(&format!("calibrate {old} t.csv --hold-out none --out new.toml")).status, 0);
+    assert!(["outdated", "1000000 GB/s", "1 PB/s"].iter().all(|word| !folder.read("new.toml").contains(word)));
 }
 
 #[test]
@@ -60,6 +102,6 @@ fn jobs_keep_their_ranks() {
 
 #[test]
 fn a_newer_format_is_refused_as_such() {
-    let newer = text("1/package.toml").replace("format = 1", "novelty = true\nformat = 2");
+    let newer = text("1/package.toml").replace("format = 1", "novelty = true\nformat = 3");
     assert!(System::from_toml(&newer).unwrap_err().to_string().contains("newer release"));
 }

@@ -116,7 +116,7 @@ fn a_bad_study_is_refused_with_its_line() {
         (STUDY.replace("wire.topology", "wire.topolgy"), ["study.toml:7", "did you mean `topology`"]),
         (STUDY.replace("[4, 6]", "[4, 4]"), ["study.toml:3", "twice"]),
         (STUDY.replace("[4, 6]", "[]"), ["study.toml:3", "empty"]),
-        (STUDY.replace("format = 1", "format = 2"), ["study.toml:1", "unknown format"]),
+        (STUDY.replace("format = 1", "format = 3"), ["study.toml:1", "unknown format"]),
         (STUDY.replace("nodes", "protocol = 'll'\nnodes"), ["study.toml:3", "nccl"]),
         (format!("{STUDY}{huge}"), ["120000000000000 points", "limit is 1000000"]),
     ];

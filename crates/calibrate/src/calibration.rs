@@ -109,7 +109,7 @@ pub fn calibrate(
         data: seen::recorded(data),
         undetermined: last.parameters.iter().filter(|it| !it.determined).map(|it| it.parameter.clone()).collect(),
         pool: pool.data(),
-        spread: Some(last.spread),
+        spread: last.spread,
         ..record::of(&last.system, &seen, &folds, summary(&folds))
     };
     let record =

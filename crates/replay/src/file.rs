@@ -17,7 +17,7 @@ const MOST_JOBS: usize = 1000;
 #[schemars(title = "collsim jobs")]
 struct File {
     #[serde(default, rename = "format")]
-    _format: document::Format<1>,
+    _format: document::Format,
     job: Vec<Keys>,
 }
 

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::failures::Failing;
 
-const TYPICAL_LAYOUTS: usize = 100;
+const TYPICAL_LAYOUTS: usize = 300;
 
 /// The columns of the axes that are no keys of the system.
 pub mod column {

@@ -4,7 +4,7 @@ use collsim_fabric::Invalid;
 use collsim_terms::{Result, Source, unknown_name};
 use toml::{Table, Value};
 
-use crate::{Catalog, document};
+use crate::{Catalog, document, format_1};
 
 /// A file's keys, laid over those of its `base`.
 pub(crate) struct Merged<'a> {
@@ -15,9 +15,19 @@ pub(crate) struct Merged<'a> {
 }
 
 impl<'a> Merged<'a> {
-    /// A level replaces keys of the base's level of that name, or else comes after those.
+    /// In the newest format.
     pub fn read(source: &'a Source, catalog: &Catalog) -> Result<Self> {
-        let mut own = document::parse(source)?;
+        let own = document::parse(source)?;
+        let is_format_1 = own.get("format").is_none_or(|format| format.as_integer() == Some(1));
+        let mut merged = Self::over_base(own, source, catalog)?;
+        if is_format_1 {
+            format_1::convert(&mut merged.document);
+        }
+        Ok(merged)
+    }
+
+    /// A level replaces keys of the base's level of that name, or else comes after those.
+    fn over_base(mut own: Table, source: &'a Source, catalog: &Catalog) -> Result<Self> {
         let Some(base) = own.remove("base") else { return Ok(Self { document: own, source, levels: None }) };
         let name = base.as_str().unwrap_or_default();
         let unknown =

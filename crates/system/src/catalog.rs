@@ -80,7 +80,7 @@ impl Catalog {
     }
 
     /// A file's `[nccl]` section over the defaults for its GPU and version.
-    pub(crate) fn nccl_table(&self, own: &Table, has_first_calibration: bool) -> Result<Table, Invalid> {
+    pub(crate) fn nccl_table(&self, own: &Table) -> Result<Table, Invalid> {
         let defaults = self.nccl.get("defaults");
         let gpu =
             [Some(own), defaults].into_iter().flatten().find_map(|it| Some(it.get("gpu")?.as_str()?.to_lowercase()));
@@ -91,9 +91,8 @@ impl Catalog {
         let stating = [Some(own), gpus[1], gpus[0], defaults].into_iter().flatten();
         let version = stating.filter_map(|it| it.get("version")?.as_str()).find_map(|it| it.parse::<Version>().ok());
 
-        let unfitted = self.nccl.get("first-calibrations").filter(|_| has_first_calibration);
         let mut table = Table::new();
-        for layer in [defaults, self.nccl.get("releases")].into_iter().chain(gpus).chain([unfitted]).flatten() {
+        for layer in [defaults, self.nccl.get("releases")].into_iter().chain(gpus).flatten() {
             merge(&mut table, layer);
             let Some(Value::Table(changes)) = table.remove("since") else { continue };
             let is_due = |since: &str| since.parse().ok() <= version;
@@ -107,9 +106,9 @@ impl Catalog {
         Ok(table)
     }
 
-    pub(crate) fn nccl_settings(&self, own: &Table, has_first_calibration: bool) -> Result<Settings, Invalid> {
+    pub(crate) fn nccl_settings(&self, own: &Table) -> Result<Settings, Invalid> {
         let within = |invalid: Invalid| Invalid { key: format!("nccl.{}", invalid.key), ..invalid };
-        let settings: Settings = typed(self.nccl_table(own, has_first_calibration)?).map_err(within)?;
+        let settings: Settings = typed(self.nccl_table(own)?).map_err(within)?;
         settings.check().map_err(|(key, error)| within(Invalid { key: key.into(), error }))?;
         Ok(settings)
     }

@@ -10,27 +10,30 @@ use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
-/// The `format` key of a kind of file whose newest format is `NEWEST`. A file without it is in format 1.
+/// The newest format of system, study, workload and jobs files.
+pub const FORMAT: i64 = 2;
+
+/// The `format` key. A file without it is in format 1.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(try_from = "i64")]
-pub struct Format<const NEWEST: i64>;
+pub struct Format;
 
-impl<const NEWEST: i64> TryFrom<i64> for Format<NEWEST> {
+impl TryFrom<i64> for Format {
     type Error = String;
 
     fn try_from(format: i64) -> Result<Self, String> {
-        let hint = format!("this collsim reads formats up to {NEWEST}, and a newer file needs a newer release");
-        (1..=NEWEST).contains(&format).then_some(Self).ok_or(format!("unknown format {format}; {hint}"))
+        let hint = format!("this collsim reads formats up to {FORMAT}, and a newer file needs a newer release");
+        (1..=FORMAT).contains(&format).then_some(Self).ok_or(format!("unknown format {format}; {hint}"))
     }
 }
 
-impl<const NEWEST: i64> JsonSchema for Format<NEWEST> {
+impl JsonSchema for Format {
     fn schema_name() -> std::borrow::Cow<'static, str> {
         "Format".into()
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "type": "integer", "minimum": 1, "maximum": NEWEST })
+        json_schema!({ "type": "integer", "minimum": 1, "maximum": FORMAT })
     }
 }
 

@@ -131,6 +131,14 @@ impl System {
         self
     }
 
+    /// Without the keys that only suit its calibration's model, as the start of a new one.
+    pub fn renewed(&self) -> Result<Self> {
+        let outdated = self.spec.calibration.iter().flat_map(|record| &record.outdated);
+        let settings =
+            Vec::from_iter(outdated.filter(|key| !self.edited.contains(key) && self.states(key)).map(Setting::unset));
+        Ok(Self { edited: self.edited.clone(), ..self.with(&settings)? })
+    }
+
     /// The same system, with the `[nccl]` keys that it leaves to the defaults written out.
     pub fn with_nccl_defaults(&self) -> Result<Self> {
         let whole = self.with(&[Setting { key: "nccl".into(), value: self.get("nccl") }])?;
@@ -147,11 +155,7 @@ impl System {
     pub fn get(&self, key: &str) -> Option<Value> {
         let path = self.path_of(key).ok()?;
         let section = match path[0].as_str() {
-            "nccl" => self
-                .catalog
-                .nccl_table(self.spec.nccl.as_ref().unwrap_or(&Table::new()), self.spec.has_first_calibration())
-                .ok()?
-                .into(),
+            "nccl" => self.catalog.nccl_table(self.spec.nccl.as_ref().unwrap_or(&Table::new())).ok()?.into(),
             name => self.document.get(name)?.clone(),
         };
         path[1..].iter().try_fold(&section, |value, part| part_of(value, part)).cloned()

@@ -8,6 +8,7 @@ mod catalog;
 pub mod document;
 mod edit;
 mod file;
+mod format_1;
 mod numbers;
 mod sections;
 mod shape;
@@ -49,7 +50,7 @@ pub struct System {
 #[schemars(title = "collsim system")]
 pub struct Spec {
     #[serde(default, rename = "format")]
-    _format: document::Format<{ System::FORMAT }>,
+    _format: document::Format,
     /// A bundled system, from which this file differs only as it says. Its levels go by their names.
     base: Option<String>,
     pub name: Option<String>,
@@ -80,17 +81,7 @@ pub struct Spec {
     edited: Vec<String>,
 }
 
-impl Spec {
-    /// Whether it was fitted by the first release, which knew fewer costs.
-    fn has_first_calibration(&self) -> bool {
-        self.calibration.as_ref().is_some_and(|record| record.spread.is_none())
-    }
-}
-
 impl System {
-    /// The newest format of system files.
-    pub const FORMAT: i64 = 1;
-
     /// `name` stands unless the file gives one.
     pub fn parse(name: &str, source: &Source, catalog: Arc<Catalog>) -> Result<Self> {
         let mut merged = base::Merged::read(source, &catalog)?;
@@ -103,11 +94,10 @@ impl System {
             return Err(Invalid::new("base", "only a file can have a base", "name that system instead"));
         }
         let fabric = Fabric::new(&spec.level, &spec.fault)?;
-        let nccl =
-            spec.nccl.as_ref().map(|own| catalog.nccl_settings(own, spec.has_first_calibration())).transpose()?;
+        let nccl = spec.nccl.as_ref().map(|own| catalog.nccl_settings(own)).transpose()?;
         let (name, nccl) =
             (spec.name.clone().unwrap_or_else(|| name.into()), nccl.map(OnceLock::from).unwrap_or_default());
-        document.remove("edited");
+        document.retain(|key, _| !["edited", "format"].contains(&key));
         Ok(Self {
             name,
             document: document.into(),
@@ -153,7 +143,7 @@ impl System {
         if let Some(settings) = self.nccl.get() {
             return Ok(settings);
         }
-        let defaults = self.catalog.nccl_settings(&Table::new(), false).map_err(|invalid| invalid.error)?;
+        let defaults = self.catalog.nccl_settings(&Table::new()).map_err(|invalid| invalid.error)?;
         Ok(self.nccl.get_or_init(|| defaults))
     }
 
@@ -168,10 +158,9 @@ impl System {
                 "`{name}` is a {topology} of one dimension, {shape:?}; to give it sides, set {name}.shape or the nodes"
             )
         });
-        let is_dated = self.has_nccl_section() && self.spec.has_first_calibration();
-        let dated = is_dated.then(|| {
+        let dated = self.spec.calibration.as_ref().filter(|record| !record.outdated.is_empty()).map(|_| {
             format!(
-                "{} was calibrated by the first release, whose model of NCCL differs: calibrate it again",
+                "{} was calibrated under an earlier model of NCCL, and is less accurate: calibrate it again",
                 self.name
             )
         });
@@ -198,7 +187,7 @@ impl System {
     }
 
     pub fn to_table(&self) -> Table {
-        let mut document = Table::from_iter([("format".into(), Self::FORMAT.into())]);
+        let mut document = Table::from_iter([("format".into(), document::FORMAT.into())]);
         let Spec { calibration, training, .. } = &*self.spec;
         if !self.edited.is_empty() && (calibration.is_some() || training.fit.is_some() || !training.workload.is_empty())
         {

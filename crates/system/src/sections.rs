@@ -62,7 +62,6 @@ pub struct Calibration {
     pub nodes: [u32; 2],
     pub ranks_per_node: [u32; 2],
     /// The same for each collective, on one node and across nodes.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub coverage: Vec<Coverage>,
     /// What was held out, in words.
     pub hold_out: String,
@@ -81,9 +80,11 @@ pub struct Calibration {
     /// The data of the systems that the fit's start was pooled from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pool: Vec<DataFile>,
-    /// How far each key may be off. Calibrations of the first release have none.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub spread: Option<BTreeMap<String, Spread>>,
+    /// If it was made under an earlier model: the keys that switch off costs which that model lacked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outdated: Vec<String>,
+    /// How far each key may be off.
+    pub spread: BTreeMap<String, Spread>,
 }
 
 impl Calibration {

@@ -136,13 +136,9 @@ pub struct WorkloadRates {
 pub struct TrainingFit {
     pub data: Vec<DataFile>,
     pub configurations: usize,
-    /// Of the largest model.
-    pub parameters: u64,
-    /// The longest.
-    pub sequence: u32,
-    /// These two are given where the runs differ.
-    pub least_parameters: Option<u64>,
-    pub least_sequence: Option<u32>,
+    /// The least and the greatest, as is the next.
+    pub parameters: [u64; 2],
+    pub sequence: [u32; 2],
     /// What some run used of `ep`, `vp`, `fsdp`, `mb`, `noSP`, `SRC` and `fp8`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub features: Vec<String>,

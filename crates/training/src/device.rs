@@ -94,10 +94,10 @@ impl Device {
             ("tp", layout.tp, fit.tp),
             ("pp", layout.pp, fit.pp),
             ("cp", layout.cp, fit.cp),
-            ("sequence", workload.sequence, [fit.least_sequence.unwrap_or(fit.sequence), fit.sequence]),
+            ("sequence", workload.sequence, fit.sequence),
         ];
         let outside = ranges.into_iter().filter(|(_, value, [least, most])| !(least..=most).contains(&value));
-        let sizes = fit.least_parameters.unwrap_or(fit.parameters)..=fit.parameters;
+        let sizes = fit.parameters[0]..=fit.parameters[1];
         let model = (!sizes.contains(&(workload.model.parameters() as u64))).then_some("model");
         let unseen = features(workload, layout).filter(|feature| !fit.features.iter().any(|seen| seen == feature));
         Some(outside.map(|(name, ..)| name).chain(model).chain(unseen).collect())

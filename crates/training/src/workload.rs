@@ -76,7 +76,7 @@ pub struct Workload {
 #[schemars(title = "collsim workload")]
 struct File {
     #[serde(default, rename = "format")]
-    _format: document::Format<1>,
+    _format: document::Format,
     name: Option<String>,
     description: Option<String>,
     /// In tokens.

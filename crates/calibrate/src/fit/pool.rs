@@ -58,7 +58,7 @@ impl Pool {
 fn finding(other: &System, cost: Cost, usual: &Parameter) -> Option<(f64, f64)> {
     let record = other.spec().calibration.as_ref().filter(|record| !record.undetermined.contains(&usual.key))?;
     // A key that none of its rows paid for has a spread of its own.
-    let spread = record.spread.as_ref()?.get(&usual.key).filter(|spread| spread.own() == 0.0)?;
+    let spread = record.spread.get(&usual.key).filter(|spread| spread.own() == 0.0)?;
     let at = usual.place_of(&Parameter::for_cost(other, cost, true)?);
     Some((at, spread.deviation().hypot(BETWEEN_MACHINES).powi(-2)))
 }

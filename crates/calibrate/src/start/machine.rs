@@ -169,7 +169,7 @@ impl fmt::Display for Machine {
             value.map_or(Ok(()), |value| writeln!(f, "{key} = \"{value}\""))
         };
         let kind = self.gpu.as_deref().unwrap_or("ranks");
-        writeln!(f, "format = 1\ndescription = \"{} {kind} a node\"", self.ranks_per_node)?;
+        writeln!(f, "format = 2\ndescription = \"{} {kind} a node\"", self.ranks_per_node)?;
         optional(f, "algorithm", self.algorithm)?;
         writeln!(f, "\n[host]\ncall = \"{} us\"", if self.gpu.is_some() { 4 } else { 1 })?;
         if let Some(gpus) = self.gpus_per_process {

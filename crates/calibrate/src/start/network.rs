@@ -5,7 +5,7 @@ use collsim_units::Bytes;
 
 const HEADER: &str = "\
 # From an ASTRA-sim network file. ASTRA-sim labels its bandwidths GB/s but counts them in GiB/s, as here.
-format = 1
+format = 2
 description = \"An ASTRA-sim network; its GB/s are GiB/s\"
 ";
 

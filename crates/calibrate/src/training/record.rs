@@ -21,17 +21,13 @@ pub(super) fn of(
         [values.clone().min(), values.max()].map(Option::unwrap_or_default)
     }
     let of_layouts = |of: &dyn Fn(Layout) -> u32| range(runs.iter().map(|&(_, layout)| of(layout)));
-    let [least_parameters, parameters] = range(runs.iter().map(|(workload, _)| workload.model.parameters() as u64));
-    let [least_sequence, sequence] = range(runs.iter().map(|(workload, _)| workload.sequence()));
     let rounded = |percent: f64| (held_out.count > 0).then(|| (percent * 100.0).round() / 100.0);
     let features = BTreeSet::from_iter(runs.iter().flat_map(|&(workload, layout)| features(workload, layout)));
     TrainingFit {
         data: seen::recorded(data),
         configurations: runs.len(),
-        parameters,
-        sequence,
-        least_parameters: (least_parameters < parameters).then_some(least_parameters),
-        least_sequence: (least_sequence < sequence).then_some(least_sequence),
+        parameters: range(runs.iter().map(|(workload, _)| workload.model.parameters() as u64)),
+        sequence: range(runs.iter().map(|(workload, _)| workload.sequence())),
         features: features.into_iter().map(String::from).collect(),
         nodes: of_layouts(&|layout| layout.nodes(system)),
         dp: of_layouts(&|layout| layout.dp),

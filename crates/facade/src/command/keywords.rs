@@ -20,7 +20,6 @@ impl Command {
         let (defaults, mut fields) = (fields_of(&json!(blank)[name]), Map::new());
         for (key, value) in options.into_iter().filter(|(_, value)| !value.is_null()) {
             let key = if key == "env" && defaults.contains_key("set") { "set".into() } else { key };
-            let key = if key == "manifest" && name == "replay" { "files".into() } else { key };
             let default =
                 defaults.get(&key).ok_or_else(|| unknown_name("option", &key, defaults.keys()).blaming(&key))?;
             let value = as_meant(&key, value, default.is_array());

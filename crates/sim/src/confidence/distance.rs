@@ -35,7 +35,7 @@ pub fn model_error(system: &System, request: &Request, ran: &str, seen: &Calibra
         let collective = if seen.collective == request.collective { 0.0 } else { COLLECTIVE };
         side.hypot(sizes).hypot(collective).hypot(NODES * doublings(hosts, seen.nodes))
     };
-    let nearest = coverage(system, seen).into_iter().map(from).reduce(f64::min).unwrap_or(0.0);
+    let nearest = seen.coverage.iter().copied().map(from).reduce(f64::min).unwrap_or(0.0);
 
     let is_nccl = |name: &str| name.parse().is_ok_and(|it: crate::Algorithm| it.is_nccl());
     let algorithm = match seen.algorithms.iter().any(|name| is_nccl(name) == request.algorithm.is_nccl()) {
@@ -44,8 +44,7 @@ pub fn model_error(system: &System, request: &Request, ran: &str, seen: &Calibra
         false => LIBRARY,
     };
     let changes = changes(system, seen).len() + usize::from(request.placement != Placement::Packed);
-    // A calibration of the first release was made with another model, and does not say what it left open.
-    let changes = changes + usize::from(seen.spread.is_none() && request.algorithm.is_nccl());
+    let changes = changes + usize::from(!seen.outdated.is_empty());
     let per_node = RANKS_PER_NODE * doublings(ranks / hosts, seen.ranks_per_node);
     nearest.hypot(algorithm).hypot(per_node).hypot(CHANGE * (changes as f64).sqrt())
 }
@@ -60,18 +59,6 @@ fn doublings<T: Into<u64>>(value: T, range: [T; 2]) -> f64 {
 pub(super) fn site(system: &System, request: &Request, seen: &Calibration) -> Site {
     let site = Site::of(system, request).unwrap_or_else(|_| Site::whole(system));
     if system.fabric().tiers().len() == 1 && seen.nodes == [1, 1] { Site { hosts: 1, ..site } } else { site }
-}
-
-/// The first release recorded only the ranges of all rows together.
-pub(super) fn coverage(system: &System, seen: &Calibration) -> Vec<Coverage> {
-    if !seen.coverage.is_empty() {
-        return seen.coverage.clone();
-    }
-    let sides = seen.nodes.map(|nodes| nodes > 1 && system.fabric().tiers().len() > 1);
-    let of = |&collective| {
-        sides.map(|across_nodes| Coverage { collective, across_nodes, sizes: seen.sizes, nodes: seen.nodes })
-    };
-    seen.collectives.iter().flat_map(of).collect()
 }
 
 /// The keys that have been set since, other than to what the data shows.

@@ -29,7 +29,7 @@ impl Exposure {
     /// Of a `simulation` with its critical path.
     pub(super) fn of(system: &System, simulation: &Simulation) -> Self {
         let mut exposure = Self::default();
-        let Some(spreads) = system.spec().calibration.as_ref().and_then(|it| it.spread.as_ref()) else {
+        let Some(spreads) = system.spec().calibration.as_ref().map(|it| &it.spread) else {
             return exposure;
         };
         let mut slopes = BTreeMap::<Cost, f64>::new();

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use collsim_system::{Calibration, System};
 
-use super::distance::{changes, coverage, site};
+use super::distance::{changes, site};
 use crate::{Algorithm, Placement, Request, Site};
 
 pub(super) fn of(system: &System, request: &Request, seen: &Calibration) -> Vec<String> {
@@ -17,8 +17,7 @@ pub(super) fn of(system: &System, request: &Request, seen: &Calibration) -> Vec<
         outside(hosts, seen.nodes, if seen.nodes[1] == 1 { " node" } else { " nodes" }),
         (!seen.collectives.contains(&request.collective)).then(|| format!("saw no {}", request.collective)),
     ];
-    let of_its_own =
-        of_all_rows.iter().all(Option::is_none).then(|| of_collective(system, request, seen, site)).flatten();
+    let of_its_own = of_all_rows.iter().all(Option::is_none).then(|| of_collective(request, seen, site)).flatten();
     let others = [
         outside(ranks / hosts, seen.ranks_per_node, " ranks a node"),
         (!family_seen).then(|| format!("saw only {}", seen.algorithms.join(", "))),
@@ -30,10 +29,10 @@ pub(super) fn of(system: &System, request: &Request, seen: &Calibration) -> Vec<
 }
 
 /// The data may have the size, the node count and the collective, but not together.
-fn of_collective(system: &System, request: &Request, seen: &Calibration, site: &Site) -> Option<String> {
+fn of_collective(request: &Request, seen: &Calibration, site: &Site) -> Option<String> {
     let (collective, across_nodes, hosts) = (request.collective, site.crosses_nodes, site.hosts);
     let side = if across_nodes { "across nodes" } else { "on one node" };
-    match coverage(system, seen).into_iter().find(|it| (it.collective, it.across_nodes) == (collective, across_nodes)) {
+    match seen.coverage.iter().find(|it| (it.collective, it.across_nodes) == (collective, across_nodes)) {
         Some(own) => outside(request.size, own.sizes, &format!(" of {collective} {side}"))
             .or_else(|| outside(hosts, own.nodes, &format!(" nodes in {collective} {side}"))),
         None => Some(format!("saw no {collective} {side}")),

@@ -116,7 +116,8 @@ impl Calibrate {
         task.note_idle(&["pool"], !heir.has_nccl_section(), "on a system without an [nccl] section");
         let member = |input: &Input| {
             let system = task.system(input)?;
-            let is_fitted = system.has_nccl_section() && system.spec().calibration.iter().any(|it| it.spread.is_some());
+            let is_fitted =
+                system.has_nccl_section() && system.spec().calibration.iter().any(|it| it.outdated.is_empty());
             let unfitted = || {
                 Error::new(format!("{} has nothing to inherit", system.name()))
                     .with_hint("name GPU systems that this release has calibrated")

@@ -53,13 +53,10 @@ pub fn warn(trainer: &Trainer, steps: &[Step], task: &Task) {
     );
     let Some(fit) = &device.fit else { return };
     if steps.iter().any(|step| step.outside_calibration().contains(&"model")) {
-        let billions = fit.parameters as f64 / 1e9;
-        task.note(match fit.least_parameters {
-            Some(least) => format!(
-                "the rates were fitted to models of {:.2} to {billions:.2} billion parameters",
-                least as f64 / 1e9
-            ),
-            None => format!("the rates were fitted to another model, of {billions:.2} billion parameters"),
+        let [least, most] = fit.parameters.map(|count| count as f64 / 1e9);
+        task.note(match least < most {
+            true => format!("the rates were fitted to models of {least:.2} to {most:.2} billion parameters"),
+            false => format!("the rates were fitted to another model, of {most:.2} billion parameters"),
         });
     }
     let ranges = [
@@ -68,7 +65,7 @@ pub fn warn(trainer: &Trainer, steps: &[Step], task: &Task) {
         ("tp", fit.tp, ""),
         ("pp", fit.pp, ""),
         ("cp", fit.cp, "context parallelism can leave the host setting the pace, and double the step"),
-        ("sequence", [fit.least_sequence.unwrap_or(fit.sequence), fit.sequence], ""),
+        ("sequence", fit.sequence, ""),
     ];
     for (name, [least, most], risk) in ranges {
         let outside = steps.iter().filter(|step| step.outside_calibration().contains(&name)).count();
