@@ -17,6 +17,8 @@ pub struct Step {
     /// Whether every rank's peak leaves its device the reserve.
     pub fits: bool,
     pub fidelity: Fidelity,
+    /// Whether each stage was estimated at the pace of its slowest group.
+    pub is_coarse: bool,
     /// Of each stage's ranks.
     pub memory: Vec<Memory>,
     /// With calibrated rates, what lies outside their range.

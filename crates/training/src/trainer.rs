@@ -190,6 +190,7 @@ impl<'a> Trainer<'a> {
             mfu: self.device.peak.map(|peak| achieved / peak.0),
             fits: self.fits(layout),
             fidelity: run.fidelity,
+            is_coarse: run.is_coarse,
             memory: self.memory(layout)?,
             extrapolations: self.device.extrapolations(workload, layout, layout.nodes(self.system)),
             times: times.collect(),

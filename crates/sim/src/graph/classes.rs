@@ -19,12 +19,14 @@ pub(super) struct Classes {
     pub firsts: Vec<Rank>,
     /// For each kind of traffic, the class of each group.
     pub of_groups: Vec<Vec<u32>>,
+    /// Whether ranks on unlike links share a class.
+    pub is_coarse: bool,
 }
 
 impl Classes {
     /// Each rank by itself.
     pub fn single(ranks: Rank) -> Self {
-        Self { class_of: (0..ranks).collect(), firsts: (0..ranks).collect(), of_groups: Vec::new() }
+        Self { class_of: (0..ranks).collect(), firsts: (0..ranks).collect(), of_groups: Vec::new(), is_coarse: false }
     }
 
     pub fn of(runner: &Runner, graph: &Graph, loads: &Loads) -> Self {
@@ -90,6 +92,7 @@ impl Colours {
             class_of,
             firsts,
             of_groups: self.groups.iter().map(|it| by_first_use(it.iter()).collect()).collect(),
+            is_coarse: self.links.is_none(),
         }
     }
 

@@ -61,6 +61,8 @@ pub struct GraphRun {
     pub time: Time,
     /// Exact or estimated.
     pub fidelity: Fidelity,
+    /// Whether an estimate had too many unlike ranks to run each, so that groups went at the pace of the slowest.
+    pub is_coarse: bool,
     /// For each rank, which of the `readings` is its own.
     pub class_of: Vec<u32>,
     pub readings: Vec<Readings>,

@@ -177,6 +177,14 @@ impl Legend<'_> {
             total.into_iter().for_each(|total| *total += stretch.time);
         }
         let class_of = classes.class_of.clone();
-        GraphRun { time: outcome.time, fidelity: Fidelity::Exact, class_of, readings, in_kernels, in_calls }
+        GraphRun {
+            time: outcome.time,
+            fidelity: Fidelity::Exact,
+            is_coarse: classes.is_coarse,
+            class_of,
+            readings,
+            in_kernels,
+            in_calls,
+        }
     }
 }

@@ -44,6 +44,14 @@ pub fn shortage(trainer: &Trainer, steps: &[Step]) -> Option<String> {
 pub fn warn(trainer: &Trainer, steps: &[Step], task: &Task) {
     let device = trainer.device();
     task.notes(steps.iter().any(|step| step.fidelity == Fidelity::Estimated).then(|| as_footprints(trainer.ranks())));
+    let coarse = steps.iter().filter(|step| step.is_coarse).count();
+    task.notes((coarse > 0).then(|| {
+        format!(
+            "in {coarse} of {} layouts too many ranks have unlike links to estimate each, so every stage goes at the pace \
+             of its slowest group, and the error of that has not been measured",
+            steps.len()
+        )
+    }));
     task.notes(
         device
             .peak
