@@ -298,7 +298,6 @@ fn bare_validate_covers_every_bundled_system() {
 #[test]
 fn no_algorithm_and_no_interval_goes_below_the_one_bound() {
     let rows = collsim("run --system h100-cluster --nodes 1 --size 1G --algorithm nccl-nvls,ring --format json");
-    assert!(rows.err.contains("only the nccl algorithms pay"), "{rows:?}");
     assert_eq!(rows.json()[0]["bound_us"], rows.json()[1]["bound_us"]);
     let row = first_row("--system a100x8-superbench --collective broadcast --size 8G");
     assert_eq!(row["time_low_us"], row["bound_us"]);

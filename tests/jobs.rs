@@ -82,3 +82,22 @@ fn a_wrong_job_is_pointed_at() {
         replay(&jobs, "").refused_with(&words);
     }
 }
+
+#[test]
+fn one_call_has_the_same_time_and_interval_through_every_door() {
+    let folder = Folder::new();
+    folder.write("jobs.toml", "[[job]]\nranks = '0-31'\ncollective = 'all_reduce'\nsize = '1MiB'");
+    folder.write("study.toml", "system = 'h100-cluster'\nranks = 32\nsize = '1MiB'");
+    let typed = collsim::System::load("h100-cluster").and_then(|it| it.with_nodes(4)).unwrap();
+    let typed = typed.simulate(&collsim::Request::new(collsim::Bytes::mib(1))).unwrap();
+    let (low, high) = typed.interval.unwrap().into_inner();
+    for line in [
+        "run --system h100-cluster --ranks 32 --size 1MiB",
+        "replay --system h100-cluster jobs.toml",
+        "sweep study.toml",
+    ] {
+        let rows = folder.collsim(&format!("{line} --format json")).json();
+        let found = ["time_low_us", "time_us", "time_high_us"].map(|key| rows[0][key].as_f64());
+        assert_eq!(found, [low, typed.time, high].map(|time| Some(time.us())), "{line}");
+    }
+}

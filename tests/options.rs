@@ -40,7 +40,7 @@ const USES: [&str; 26] = [
 
 /// For each option, a value that no use above has already.
 const VALUES: &str = "system=abci-a100 nodes=3 set=level.0.shape=[2] collective=reduce protocol=ll128 root=1 size=2MiB \
-    algorithm=pairwise schedule=pair.json dtype=i8 op=prod placement=order.txt queued explain trace=t.json plot=p.svg \
+    algorithm=pairwise matrix=order.txt schedule=pair.json dtype=i8 op=prod placement=order.txt queued explain trace=t.json plot=p.svg \
     max-connections=1 max-flows=1 out=elsewhere shard=1/2 merge slurm=0 sbatch=--time=1 ranks=2 gpu=h100 domain=2 job=run.log=2/1 \
     column=time_ms=other workload=llama3-70b-8k sequence=4096 global-batch=32 micro-batch=2 hold-out=none pool=none \
     predict-nodes=3 predict-size=8 predict-collective=all_gather predict-algorithm=nccl-tree max-error=0 \

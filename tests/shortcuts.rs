@@ -72,9 +72,11 @@ fn compare_on(systems: impl Strategy<Value = String>, powers: std::ops::Range<u3
     let case = (systems, calls, protocols, sizes, any::<bool>());
 
     let (mut runner, mut ran, mut folded, mut jumped) = (TestRunner::deterministic(), 0, 0, 0);
-    for _ in 0..CASES {
+    for number in 0..CASES {
         let (text, (algorithm, collective), protocol, size, queued) = case.new_tree(&mut runner).unwrap().current();
-        let system = system(&text);
+        // The other algorithms run bare in a package, and in kernels on GPUs.
+        let is_bare = !algorithm.starts_with("nccl") && number % 2 == 0;
+        let system = system(&if is_bare { text.replace("[nccl]\ngpu = 'h100'\n", "") } else { text.clone() });
         let request = Request {
             protocol: protocol.filter(|_| ["nccl-ring", "nccl-tree"].contains(&algorithm)),
             queued: queued.then_some(Method { iterations: 5, ..Method::default() }),

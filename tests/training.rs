@@ -145,7 +145,7 @@ fn a_wrong_workload_file_is_refused_at_its_line() {
         ("layers", "layer", ["w.toml:10", "did you mean `layers`"]),
         ("kv_heads = 16", "kv_heads = 0", ["w.toml:14", "cannot be 0"]),
         ("micro_batch = 1", "micro_batch = 3", ["w.toml:5", "must divide"]),
-        ("format = 1", "format = 3", ["w.toml:1", "newer"]),
+        ("format = 2", "format = 3", ["w.toml:1", "newer"]),
     ] {
         let output = Folder::new()
             .write("w.toml", good.replace(from, to))

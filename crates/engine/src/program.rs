@@ -97,6 +97,10 @@ pub struct Program {
 }
 
 impl Program {
+    pub fn has_meters(&self) -> bool {
+        self.meters > 0
+    }
+
     /// The messages of a whole run.
     pub fn flows(&self) -> u64 {
         self.lanes.iter().fold(0, |all, lane| all.saturating_add(self.code_flows[&lane.code]))

@@ -153,6 +153,17 @@ impl Graph {
         self.labels.len() as Label - 1
     }
 
+    /// If all that happens is that its ranks make one call together, at full speed: the op, the call and its group.
+    pub fn only_call(&self) -> Option<(Op, &Call, &[Rank])> {
+        let [streams] = &self.roles[..] else { return None };
+        let [stream] = &streams[..] else { return None };
+        let &[op @ Op::Collective(call)] = stream.ops() else { return None };
+        let call =
+            Some(&self.costs.calls[call as usize]).filter(|call| call.times == 1 && call.efficiency.is_none())?;
+        let group = self.communicators[call.communicator as usize].groups().next()?;
+        (group.len() == self.role_of.len()).then_some((op, call, group))
+    }
+
     /// That all ranks run.
     pub fn operations(&self) -> u64 {
         let works = |(op, runs): (Op, u64)| if matches!(op, Op::Signal(_) | Op::Wait(..)) { 0 } else { runs };

@@ -51,6 +51,9 @@ pub struct Row {
     pub job: String,
     pub ranks: Rank,
     pub time_us: Micros,
+    /// These two are of a calibrated system and a lone job that is one call.
+    pub time_low_us: Option<Micros>,
+    pub time_high_us: Option<Micros>,
     pub alone_us: Micros,
     pub measured_us: Option<Micros>,
     pub fidelity: Fidelity,
@@ -178,9 +181,9 @@ pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks)
     let is_metered = |op: Op| account::is_call(op) || (is_watched && matches!(op, Op::Compute(_)));
     let meters = |stream: usize, op: Op, _| [is_metered(op).then_some(stream as u32), None];
     let watch = Watch { meters: &meters, intervals: true, critical_path: looks.splits && is_lone };
+    let run = together.run(whole, &if kept.is_some() { watch } else { Watch::default() })?;
     // Times alone and together compare only at one fidelity.
-    let fidelity = together.fidelity_for(&whole)?;
-    let run = together.run_at(fidelity, whole, &if kept.is_some() { watch } else { Watch::default() })?;
+    let fidelity = run.fidelity;
     let account = kept.as_ref().map(|graph| Account::of(graph, &run, &is_metered));
     let loads = jobs.iter().filter(|_| !is_lone).map(|job| runner(job.devices.clone(), None)?.loads(&job.graph));
     let mut meetings = meetings::of(system.fabric(), &jobs, &loads.collect::<Result<Vec<_>>>()?).into_iter();
@@ -203,6 +206,8 @@ pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks)
             job: job.name.clone(),
             ranks: ranks.len() as Rank,
             time_us: time.into(),
+            time_low_us: run.interval.map(|[low, _]| low.into()),
+            time_high_us: run.interval.map(|[_, high]| high.into()),
             alone_us: alone_time.into(),
             measured_us: job.measured.map(Micros::from),
             fidelity,

@@ -1,12 +1,12 @@
 //! A run of every rank of a job.
 
-use collsim_engine::Record;
+use collsim_engine::{Failure, Outcome, Program, Record};
 use collsim_system::System;
 use collsim_terms::{Fidelity, Result};
 use collsim_units::Bytes;
 
 use crate::host::Batch;
-use crate::lower::Lowered;
+use crate::lower::{Lowered, Start};
 use crate::plan::Job;
 use crate::work::Work;
 use crate::{Effort, Options, Request, Simulation, critical_path, limits, timeline};
@@ -17,22 +17,14 @@ pub(crate) fn on_devices(system: &System, request: &Request, job: &Job, options:
     let has_shortcuts = options.shortcuts && options.record != Record::Everything;
     options.limits.check(work, has_shortcuts, system.fabric().has_faults())?;
     let _room = options.limits.room_for(work);
-    let batch = Batch::new(system, request, plan.schedule.call.ranks);
-    let (program, lowered) = Lowered::new(system, job, &batch, work, options)?;
-    let running = |share: f64| options.report(work.lowering_share() + (1.0 - work.lowering_share()) * share);
-    let engine = collsim_engine::Options {
-        fold: options.shortcuts,
-        fast_forward: options.shortcuts,
-        record: options.record,
-        log_meters: false,
-        max_flows: options.limits.flows,
-        progress: options.progress.map(|_| &running as _),
-        is_cancelled: options.is_cancelled,
-    };
+    let manner = (Batch::new(system, request, plan.schedule.call.ranks), Start::AtOnce);
+    let (builder, lowered) = Lowered::new(system, std::slice::from_ref(job), &[manner], work, options)?;
+    let failed = |failure| lowered.error(failure, &options.limits);
+    let program = builder.finish_within(options.limits.hops()).map_err(failed)?;
     if options.record == Record::Everything {
         limits::check_timeline(program.flows())?;
     }
-    let outcome = collsim_engine::run(&program, &engine).map_err(|failure| lowered.error(failure, &options.limits))?;
+    let outcome = on_engine(&program, work.lowering_share(), false, options).map_err(failed)?;
     let recorded = options.record != Record::Nothing;
     let shares = if recorded { critical_path::shares(&lowered, &outcome.critical_path)? } else { Vec::new() };
     Ok(Simulation {
@@ -56,4 +48,19 @@ pub(crate) fn on_devices(system: &System, request: &Request, job: &Job, options:
             fast_forwarded: !outcome.skipped.is_zero(),
         },
     })
+}
+
+/// Runs any `program`, whose making was the share `done` of the work. Meters rule out folding.
+pub(crate) fn on_engine(program: &Program, done: f64, log_meters: bool, options: &Options) -> Result<Outcome, Failure> {
+    let running = |share: f64| options.report(done + (1.0 - done) * share);
+    let engine = collsim_engine::Options {
+        fold: options.shortcuts && !program.has_meters(),
+        fast_forward: options.shortcuts,
+        record: options.record,
+        log_meters,
+        max_flows: options.limits.flows,
+        progress: options.progress.map(|_| &running as _),
+        is_cancelled: options.is_cancelled,
+    };
+    collsim_engine::run(program, &engine)
 }

@@ -63,7 +63,8 @@ pub(crate) fn plan_among(system: &System, request: &Request, group: Option<&[Ran
     let schedule = match (&request.algorithm, request.matrix.clone()) {
         (Algorithm::Nccl(algorithm), _) => return nccl::plan(system, request, call, *algorithm, group),
         (other, _) if request.protocol.is_some() && !other.has_protocol(system) => {
-            Err(Error::new(format!("`{name}` has no protocols here")).with_hint("they belong to GPUs' kernels"))
+            Err(Error::new(format!("`{name}` has no protocols here"))
+                .with_hint("they belong to the nccl algorithms, and to any schedule on GPUs"))
         }
         (Algorithm::Generic(algorithm), Some(matrix)) => algorithm.uneven(call, matrix, &layout()),
         (_, Some(_)) => Err(only_even(name)),

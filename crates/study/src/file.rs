@@ -182,7 +182,11 @@ impl Reader<'_> {
         if file.protocol.is_empty() || by_system || listed.iter().any(Algorithm::is_nccl) {
             return Ok(());
         }
-        Err(Invalid::new("protocol", "no algorithm of this study has protocols", "they belong to GPUs' kernels"))
+        Err(Invalid::new(
+            "protocol",
+            "no algorithm of this study has protocols",
+            "they belong to the nccl algorithms, and to any schedule on GPUs",
+        ))
     }
 
     /// An axis without choices is none.

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 
 use collsim_fabric::{Fabric, Link, Router};
-use collsim_schedule::{Lane, Step};
 use collsim_terms::{Rank, Result};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::Options;
-use crate::lower::{Pipe, on_wire};
+use crate::lower::Pipe;
 use crate::plan::Job;
 
 /// The senders are counted in so many parts, whatever the number of threads.
@@ -78,19 +77,11 @@ impl Survey {
     }
 
     fn of_part(fabric: &Fabric, job: &Job, senders: &[Rank], options: &Options) -> Result<Self> {
-        let (mut router, mut splits, schedule) = (Router::new(fabric), BTreeMap::new(), &job.plan.schedule);
+        let (mut router, mut splits) = (Router::new(fabric), BTreeMap::new());
         let mut survey =
             Self { senders: senders.len() as f64, latencies: vec![0.0; fabric.tiers().len()], ..Self::default() };
-        let mut pipes = FxHashMap::default();
         for &rank in senders {
-            for (step, runs) in schedule.lanes(rank).iter().flat_map(Lane::counted_steps) {
-                if let Step::Start { to, chunks } = step {
-                    let (pipe, payload) = pipes.entry((to.rank, to.channel)).or_insert((Pipe::new(0, rank, *to), 0.0));
-                    pipe.count(schedule.bytes(chunks), on_wire(job, schedule.bytes(chunks)), runs as f64);
-                    *payload += runs as f64 * schedule.mean_bytes(chunks);
-                }
-            }
-            for (_, (pipe, payload)) in pipes.drain().filter(|(_, (pipe, _))| pipe.to.rank != rank) {
+            for (pipe, payload) in Pipe::sent_by(job, rank) {
                 let (route, mut latency) = (pipe.route(&mut router, job)?, 0.0);
                 route.links.iter().for_each(|&link| *survey.loads.entry(link).or_default() += pipe.wire_bytes);
                 for split in &route.splits {

@@ -7,7 +7,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 use collsim_engine::Record;
 use collsim_fabric::{Level, Link, Router, Routing};
 use collsim_graph::{Call, Costs, Exchange};
-use collsim_schedule::{Lane, Step};
 use collsim_system::System;
 use collsim_terms::{Collective, Fidelity, Matrix, Rank, Result};
 use collsim_units::{Bytes, Time};
@@ -15,7 +14,7 @@ use rustc_hash::FxHashMap;
 
 use super::shape;
 use crate::estimate::MINIATURE_RANKS;
-use crate::lower::{Pipe, on_wire};
+use crate::lower::Pipe;
 use crate::plan::Job;
 use crate::work::Work;
 use crate::{Algorithm, Options, Placement, Plan, Request, planner, simulate};
@@ -115,8 +114,8 @@ impl<'a> Lab<'a> {
             matrix,
             ..Request::new(&self.sound, collective, size, Some(self.algorithm(collective)?))?
         };
-        // The first devices in order count as an even job, which is known to fold.
-        Ok(match devices.iter().copied().eq(0..devices.len() as Rank) && self.is_sound {
+        // The first devices in order are a packed job, which is known to fold.
+        Ok(match devices.iter().copied().eq(0..devices.len() as Rank) {
             true => Request { ranks: Some(devices.len() as Rank), ..request },
             false => Request { placement: Placement::Listed(devices), ..request },
         })
@@ -180,7 +179,7 @@ impl<'a> Lab<'a> {
         let (mut pipes, mut most_bytes) = (Vec::<Pipe>::new(), 0.0f64);
         for actor in 0..job.plan.schedule.actors() {
             let mut by_route = FxHashMap::default();
-            for pipe in sent_by(&job, actor) {
+            for (pipe, _) in Pipe::sent_by(&job, actor).filter(|(pipe, _)| pipe.wire_bytes > 0.0) {
                 let (route, bytes) = (pipe.route(&mut router, &job)?, pipe.wire_bytes / size.0 as f64);
                 route.shares().for_each(|(link, share)| *loads.entry(link).or_default() += share * bytes);
                 most_bytes = most_bytes.max(bytes);
@@ -199,16 +198,4 @@ impl<'a> Lab<'a> {
         let members = places.iter().map(|device| member_of[device]).collect();
         Ok(Pattern { members, pipes, most_bytes, seconds: seconds.fold(0.0, f64::max), plan: job.plan })
     }
-}
-
-/// The connections on which `actor` sends bytes to others.
-fn sent_by(job: &Job, actor: Rank) -> impl Iterator<Item = Pipe> {
-    let (schedule, mut pipes) = (&job.plan.schedule, std::collections::BTreeMap::new());
-    for (step, runs) in schedule.lanes(actor).iter().flat_map(Lane::counted_steps) {
-        if let Step::Start { to, chunks } = step {
-            let pipe = pipes.entry((to.rank, to.channel)).or_insert(Pipe::new(0, actor, *to));
-            pipe.count(schedule.bytes(chunks), on_wire(job, schedule.bytes(chunks)), runs as f64);
-        }
-    }
-    pipes.into_values().filter(move |pipe| pipe.to.rank != actor && pipe.wire_bytes > 0.0)
 }

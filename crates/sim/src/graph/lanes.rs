@@ -11,7 +11,7 @@ use super::program::{Assembly, Calls, OTHER, Part};
 use super::{GraphRun, Runner, Watch};
 use crate::Plan;
 use crate::host::Batch;
-use crate::lower::{Gate, Gating, Lowered};
+use crate::lower::{Gate, Lowered, Start};
 use crate::plan::{Job, Throttle};
 use crate::work::Work;
 
@@ -94,27 +94,31 @@ pub(super) fn run(runner: &Runner, graph: &Graph, watch: &Watch) -> Result<Graph
     let throttles = uses.iter().map(|it| Throttle::of(&graph.costs, &graph.costs.calls[it.0 as usize], has_rivals));
     let job = |((plan, places), throttle)| Job::new(plan, Some(places)).throttled(throttle);
     let jobs = Vec::from_iter(plans.into_iter().zip(places.iter().map(Vec::as_slice)).zip(throttles).map(job));
-    let (mut gatings, mut hosts) = (Vec::new(), Vec::new());
+    let (mut manners, mut hosts) = (Vec::new(), Vec::new());
     for &(id, group, runs) in &uses {
         let (call, devices) = (graph.costs.calls[id as usize], devices(runner, group));
         let ungated = (call.exchange == Exchange::Message).then(|| devices[1]);
         let request = lab.request(Demand::of(&graph.costs, &call), devices.into())?;
         let batch = Batch::new(system, &request, group.len() as Rank);
         hosts.push(batch.mean(Time::ZERO, Vec::new())?.0);
-        gatings.push(Gating { batch, runs: runs.try_into().map_err(|_| limits.too_many_flows(runs))?, ungated });
+        let runs = runs.try_into().map_err(|_| limits.too_many_flows(runs))?;
+        manners.push((batch, Start::ByStreams { runs, ungated }));
     }
-    let (builder, of_jobs) = Lowered::gated(system, &jobs, &gatings, &runner.options)?;
+    let (builder, lowered) = Lowered::new(system, &jobs, &manners, work, &runner.options)?;
 
     let mut gates = FxHashMap::default();
-    for ((((id, group, _), places), host), of_ranks) in uses.into_iter().zip(&places).zip(hosts).zip(of_jobs) {
-        let rank_of = FxHashMap::from_iter(devices(runner, group).into_iter().zip(group));
-        for (device, own) in places.iter().zip(of_ranks) {
-            let receives = graph.costs.calls[id as usize].exchange == Exchange::Message && *rank_of[device] == group[1];
-            gates.insert((id, *rank_of[device], receives), (if receives { Time::ZERO } else { host }, own));
+    for of_job in lowered.gates.chunk_by(|a, b| a.0 == b.0) {
+        let (job, (id, group, _)) = (of_job[0].0 as usize, uses[of_job[0].0 as usize]);
+        let rank_of = FxHashMap::from_iter(devices(runner, group).into_iter().zip(group.iter().copied()));
+        for &(_, actor, gate) in of_job {
+            let rank = rank_of[&places[job][actor as usize]];
+            let receives = graph.costs.calls[id as usize].exchange == Exchange::Message && rank == group[1];
+            let host = if receives { Time::ZERO } else { hosts[job] };
+            gates.entry((id, rank, receives)).or_insert((host, Vec::new())).1.push(gate);
         }
     }
     let assembly = Assembly::new(builder, &graph.costs, watch);
-    runner.execute(assembly, graph, &Classes::single(graph.ranks()), &mut Gates { graph, gates })
+    runner.execute(assembly, graph, &Classes::single(graph.ranks()), &mut Gates { graph, gates }, work.lowering_share())
 }
 
 impl Calls for Gates<'_> {

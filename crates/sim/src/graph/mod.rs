@@ -19,10 +19,11 @@ use collsim_system::System;
 use collsim_terms::{Collective, Error, Fidelity, Rank, Result};
 use collsim_units::Time;
 
-use crate::{Algorithm, Options};
+use crate::exact::on_engine;
+use crate::{Algorithm, Confidence, Options, Simulation, predict};
 use classes::Classes;
 use flows::Footprints;
-use footprint::Lab;
+use footprint::{Demand, Lab};
 use program::{Assembly, Calls};
 
 /// So many flows take about a second.
@@ -59,6 +60,8 @@ impl Default for Watch<'_> {
 #[derive(Clone, Debug)]
 pub struct GraphRun {
     pub time: Time,
+    /// As in [`Confidence`](crate::Confidence), for a graph that is one call.
+    pub interval: Option<[Time; 2]>,
     /// Exact or estimated.
     pub fidelity: Fidelity,
     /// Whether an estimate had too many unlike ranks to run each, so that groups went at the pace of the slowest.
@@ -97,6 +100,11 @@ pub struct Readings {
 }
 
 impl Readings {
+    fn set_total(&mut self, meter: u32, time: Time) {
+        self.totals.resize(self.totals.len().max(meter as usize + 1), Time::ZERO);
+        self.totals[meter as usize] = time;
+    }
+
     pub fn total(&self, meter: u32) -> Time {
         self.totals.get(meter as usize).copied().unwrap_or_default()
     }
@@ -131,7 +139,25 @@ impl<'a> Runner<'a> {
 
     /// At the fidelity of the options. The graph takes the first of the devices.
     pub fn run(&self, graph: Graph, watch: &Watch) -> Result<GraphRun> {
-        self.run_at(self.fidelity_for(&graph)?, graph, watch)
+        match graph.only_call() {
+            Some((op, call, group)) => self.run_call(&graph, (op, call, group), watch),
+            None => self.run_at(self.fidelity_for(&graph)?, graph, watch),
+        }
+    }
+
+    /// A graph that is one call needs no streams, so it is timed as any single call is, with all the shortcuts of that.
+    fn run_call(&self, graph: &Graph, (op, call, group): (Op, &Call, &[Rank]), watch: &Watch) -> Result<GraphRun> {
+        let devices = group.iter().map(|&rank| self.devices[rank as usize]).collect();
+        let request = self.lab.request(Demand::of(&graph.costs, call), devices)?;
+        let (Simulation { time, fidelity, .. }, Confidence { interval, .. }) =
+            predict(self.system, &request, &self.options)?;
+        let mut readings = Readings { end: time, ..Readings::default() };
+        for meter in (watch.meters)(0, op, call.label).into_iter().flatten() {
+            readings.set_total(meter, time);
+            readings.intervals.extend(watch.intervals.then_some((meter, Time::ZERO, time)));
+        }
+        let (class_of, readings, in_kernels, in_calls) = (vec![0; group.len()], vec![readings], Vec::new(), Vec::new());
+        Ok(GraphRun { time, interval, fidelity, is_coarse: false, class_of, readings, in_kernels, in_calls })
     }
 
     /// As one of hundreds of runs. NCCL's channels and chunks make even a small job take a second, so `auto` estimates those.
@@ -144,7 +170,7 @@ impl<'a> Runner<'a> {
     }
 
     /// Exact or estimated.
-    pub fn fidelity_for(&self, graph: &Graph) -> Result<Fidelity> {
+    fn fidelity_for(&self, graph: &Graph) -> Result<Fidelity> {
         let is_exact = match self.options.fidelity {
             Fidelity::Auto if self.options.shortcuts => {
                 graph.costs.calls.len() <= FEW_CALLS && lanes::have_fewer_flows(self, graph, FEW_FLOWS)?
@@ -181,34 +207,29 @@ impl<'a> Runner<'a> {
     ) -> Result<GraphRun> {
         let mut assembly = Assembly::new(Default::default(), costs, watch);
         let mut flows = footprints.flows(&self.lab, costs, &mut assembly);
-        let run = self.execute(assembly, graph, classes, &mut flows)?;
+        let run = self.execute(assembly, graph, classes, &mut flows, 0.0)?;
         Ok(GraphRun { fidelity: Fidelity::Estimated, ..run })
     }
 
+    /// The share `done` of the work has gone into the `assembly`.
     fn execute(
         &self,
         mut assembly: Assembly,
         graph: &Graph,
         classes: &Classes,
         calls: &mut dyn Calls,
+        done: f64,
     ) -> Result<GraphRun> {
         for (&rank, class) in classes.firsts.iter().zip(0..) {
             let late = self.system.fabric().delay(self.devices[rank as usize]);
             assembly.add(class, &graph.roles[graph.role_of[rank as usize] as usize], late, calls)?;
             self.options.proceed()?;
         }
-        let (Options { shortcuts, limits, progress, is_cancelled, .. }, watch) = (self.options, assembly.watch);
-        let engine = collsim_engine::Options {
-            fold: false,
-            fast_forward: shortcuts,
-            record: if watch.critical_path { Record::CriticalPath } else { Record::Nothing },
-            log_meters: watch.intervals,
-            max_flows: limits.flows,
-            progress,
-            is_cancelled,
-        };
-        let (builder, legend) = assembly.finish();
-        let outcome = builder.finish_within(limits.hops()).and_then(|program| collsim_engine::run(&program, &engine));
+        let (limits, watch) = (self.options.limits, assembly.watch);
+        let record = if watch.critical_path { Record::CriticalPath } else { Record::Nothing };
+        let ((builder, legend), options) = (assembly.finish(), Options { record, ..self.options });
+        let outcome =
+            builder.finish_within(limits.hops()).and_then(|it| on_engine(&it, done, watch.intervals, &options));
         let outcome = outcome.map_err(|failure| match failure {
             Failure::Stuck(_) => Error::new("the ranks do not make the same calls, and wait for each other for ever")
                 .with_hint("if a trace stands for ranks that are missing, give one rank's, or all"),

@@ -148,12 +148,9 @@ impl Legend<'_> {
     pub fn read(&self, outcome: &Outcome, classes: &Classes) -> GraphRun {
         let mut readings = Vec::from_iter(classes.firsts.iter().map(|&rank| Readings { rank, ..Readings::default() }));
         for (&(class, meter), &time) in self.meters.iter().zip(&outcome.meters) {
-            let Readings { totals, end, .. } = &mut readings[class as usize];
-            if meter == ALIVE {
-                *end = time;
-            } else {
-                totals.resize(totals.len().max(meter as usize + 1), Time::ZERO);
-                totals[meter as usize] = time;
+            match meter {
+                ALIVE => readings[class as usize].end = time,
+                _ => readings[class as usize].set_total(meter, time),
             }
         }
         for interval in &outcome.intervals {
@@ -179,6 +176,7 @@ impl Legend<'_> {
         let class_of = classes.class_of.clone();
         GraphRun {
             time: outcome.time,
+            interval: None,
             fidelity: Fidelity::Exact,
             is_coarse: classes.is_coarse,
             class_of,

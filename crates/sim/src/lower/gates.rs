@@ -1,22 +1,17 @@
-//! Lanes that others start and await, call after call.
+//! What starts a job's lanes.
 
-use collsim_engine::{ConnectionId, Port, PortId, ProgramBuilder};
+use collsim_engine::{ConnectionId, Port, PortId};
 use collsim_schedule::Peer;
-use collsim_system::System;
-use collsim_terms::{Rank, Result};
-use collsim_units::Bytes;
+use collsim_terms::Rank;
 
-use super::{Ends, Lowered, Lowering, Pipe, Prices};
-use crate::Options;
-use crate::host::Batch;
-use crate::plan::Job;
+use super::{Lowering, Pipe};
 
-/// How a job's lanes are run.
-pub(crate) struct Gating {
-    pub batch: Batch,
-    pub runs: u32,
-    /// A device whose lanes are always ready.
-    pub ungated: Option<Rank>,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Start {
+    /// The run is this call and nothing else, so its lanes start with the run.
+    AtOnce,
+    /// The streams of a graph start and await them, so many `runs` in all. The lanes of `ungated` are always ready.
+    ByStreams { runs: u32, ungated: Option<Rank> },
 }
 
 /// The connections on which an empty message starts a lane, and tells of its end.
@@ -26,48 +21,8 @@ pub(crate) struct Gate {
     pub end: ConnectionId,
 }
 
-/// By job and rank.
-type Gates = Vec<Vec<Vec<Gate>>>;
-
-impl Lowered<'_> {
-    pub fn gated(
-        system: &System,
-        jobs: &[Job],
-        gatings: &[Gating],
-        options: &Options,
-    ) -> Result<(ProgramBuilder, Gates)> {
-        let (mut lowering, mut gates) = (Lowering::new(system, jobs, 0), Vec::new());
-        for ((job, gating), index) in jobs.iter().zip(gatings).zip(0..) {
-            let (prices, mut of_job) = (Prices::new(system, job, &gating.batch)?, Vec::new());
-            lowering.ends = Ends::default();
-            for actor in 0..job.plan.schedule.actors() {
-                let (device, mut own) = (job.device(actor), Vec::new());
-                lowering.ends.turn_to(actor);
-                for lane in &job.plan.schedule.lanes(actor) {
-                    lowering.open(gating.runs);
-                    let start = device.filter(|_| device != gating.ungated).map(|_| lowering.gate(Port::In));
-                    start.inspect(|&(port, _)| _ = lowering.code.receive(port));
-                    lowering.steps(index, actor, lane, &prices)?;
-                    if device.is_some() {
-                        let (port, end) = lowering.gate(Port::Out);
-                        lowering.code.flush().start(port, Bytes::ZERO);
-                        own.push(Gate { start: start.map(|(_, start)| start), end });
-                    }
-                    lowering.close(index, actor, None)?;
-                }
-                of_job.push(own);
-            }
-            gates.push(of_job);
-            options.proceed()?;
-            options.limits.check_built(lowering.lowered.pipes.len(), 0)?;
-            options.limits.check_hops(lowering.builder.hops())?;
-        }
-        Ok((lowering.builder, gates))
-    }
-}
-
 impl Lowering<'_> {
-    fn gate(&mut self, end: fn(ConnectionId) -> Port) -> (PortId, ConnectionId) {
+    pub(super) fn gate(&mut self, end: fn(ConnectionId) -> Port) -> (PortId, ConnectionId) {
         let connection = self.builder.connection();
         self.lowered.pipes.push(Pipe::new(u32::MAX, 0, Peer::from(0)));
         self.ports.push(end(connection));

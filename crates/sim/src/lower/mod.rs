@@ -8,21 +8,22 @@ mod pipe;
 mod prices;
 mod transport;
 
-use collsim_engine::{Awaited, Code, Failure, Phase, Port, Program, ProgramBuilder};
+use collsim_engine::{Awaited, Code, Failure, Phase, Port, ProgramBuilder};
 use collsim_schedule::{Lane, Peer, Step};
 use collsim_system::System;
 use collsim_terms::{Error, Rank, Result};
+use collsim_units::Bytes;
 
 use crate::host::Batch;
 use crate::plan::Job;
 use crate::work::Work;
 use crate::{Cost, Limits, Options};
 use ends::{End, Ends};
-pub(crate) use gates::{Gate, Gating};
+pub(crate) use gates::{Gate, Start};
 pub(crate) use network::{Network, latencies};
 pub(crate) use pipe::Pipe;
 use prices::{Bill, Prices};
-pub(crate) use transport::{Transport, on_wire};
+pub(crate) use transport::Transport;
 
 /// What the engine's numbers stand for.
 pub(crate) struct Lowered<'a> {
@@ -34,6 +35,8 @@ pub(crate) struct Lowered<'a> {
     pub bill: Bill,
     pub phases: Vec<&'static str>,
     pub bytes_sent: f64,
+    /// Of the lanes that streams start, with the job and the rank of each.
+    pub gates: Vec<(u32, Rank, Gate)>,
 }
 
 struct Lowering<'a> {
@@ -47,43 +50,37 @@ struct Lowering<'a> {
 }
 
 impl<'a> Lowered<'a> {
+    /// `manners` has an entry for each of the `jobs`, and `work` is that of all.
     pub fn new(
         system: &'a System,
-        job: &'a Job,
-        batch: &Batch,
+        jobs: &'a [Job],
+        manners: &[(Batch, Start)],
         work: Work,
         options: &Options,
-    ) -> Result<(Program, Self)> {
-        let mut lowering = Lowering::new(system, std::slice::from_ref(job), work.connections as usize);
-        let mut steps = 0;
-        let prices = Prices::new(system, job, batch)?;
-        for actor in 0..job.plan.schedule.actors() {
-            let lanes = job.plan.schedule.lanes(actor);
-            lowering.ends.turn_to(actor);
-            // The next of several queued calls starts when all lanes of this one have ended.
-            let barrier = (batch.simulated > 1 && lanes.len() > 1).then(|| lowering.builder.barrier());
-            for lane in &lanes {
-                lowering.open(batch.simulated);
-                let late = job.device(actor).map(|device| system.fabric().delay(device));
-                lowering.lowered.bill.charge(Cost::Late, late.unwrap_or_default());
-                lowering.steps(0, actor, lane, &prices)?;
-                barrier.inspect(|_| _ = lowering.code.meet());
-                lowering.close(0, actor, barrier)?;
-                steps += lane.steps().len() as u64;
+    ) -> Result<(ProgramBuilder, Self)> {
+        let (mut lowering, mut steps) = (Lowering::new(system, jobs, work.connections as usize), 0);
+        for ((job, (batch, start)), index) in jobs.iter().zip(manners).zip(0..) {
+            let prices = Prices::new(system, job, batch)?;
+            lowering.ends = Ends::default();
+            for actor in 0..job.plan.schedule.actors() {
+                let lanes = job.plan.schedule.lanes(actor);
+                lowering.ends.turn_to(actor);
+                // The next of several queued calls starts when all lanes of this one have ended.
+                let barrier = (batch.simulated > 1 && lanes.len() > 1).then(|| lowering.builder.barrier());
+                for lane in &lanes {
+                    lowering.lane((index, actor), lane, (batch.simulated, *start), &prices, barrier)?;
+                    steps += lane.steps().len() as u64;
+                }
+                options.proceed()?;
+                let Lowered { pipes, lanes, .. } = &lowering.lowered;
+                if actor % 256 == 255 {
+                    options.report(work.lowering_share() * (pipes.len() as f64 / work.connections).min(1.0));
+                }
+                options.limits.check_built(pipes.len().max(lanes.len()), steps)?;
+                options.limits.check_hops(lowering.builder.hops())?;
             }
-            options.proceed()?;
-            if actor % 256 == 255 {
-                options
-                    .report(work.lowering_share() * (lowering.lowered.pipes.len() as f64 / work.connections).min(1.0));
-            }
-            options.limits.check_built(lowering.lowered.pipes.len().max(lowering.lowered.lanes.len()), steps)?;
-            options.limits.check_hops(lowering.builder.hops())?;
         }
-        let Lowering { lowered, builder, .. } = lowering;
-        Ok((
-            builder.finish_within(options.limits.hops()).map_err(|failure| lowered.error(failure, &options.limits))?,
-            lowered,
-        ))
+        Ok((lowering.builder, lowering.lowered))
     }
 
     pub fn error(&self, failure: Failure, limits: &Limits) -> Error {
@@ -124,19 +121,44 @@ impl<'a> Lowering<'a> {
             bill: Bill::default(),
             phases: vec![""],
             bytes_sent: 0.0,
+            gates: Vec::new(),
         };
         let (ends, code, ports, runs) = Default::default();
         Self { lowered, builder: ProgramBuilder::with_room_for(connections), ends, code, ports, runs }
     }
 
-    /// Begins a lane that runs so many `calls`.
-    fn open(&mut self, calls: u32) {
+    /// Of an `actor` of a `job`. By itself it runs so many `calls`.
+    fn lane(
+        &mut self,
+        (job, actor): (u32, Rank),
+        lane: &Lane,
+        (calls, start): (u32, Start),
+        prices: &Prices,
+        barrier: Option<u32>,
+    ) -> Result<()> {
+        let device = self.lowered.jobs[job as usize].device(actor);
         self.code.clear();
         self.ports.clear();
-        self.code.repeat(calls);
-    }
-
-    fn close(&mut self, job: u32, actor: Rank, barrier: Option<u32>) -> Result<()> {
+        match start {
+            Start::AtOnce => {
+                let late = device.map(|device| self.lowered.network.fabric.delay(device));
+                self.code.repeat(calls);
+                self.lowered.bill.charge(Cost::Late, late.unwrap_or_default());
+                self.steps(job, actor, lane, prices)?;
+                barrier.inspect(|_| _ = self.code.meet());
+            }
+            Start::ByStreams { runs, ungated } => {
+                self.code.repeat(runs);
+                let start = device.filter(|_| device != ungated).map(|_| self.gate(Port::In));
+                start.inspect(|&(port, _)| _ = self.code.receive(port));
+                self.steps(job, actor, lane, prices)?;
+                if device.is_some() {
+                    let (port, end) = self.gate(Port::Out);
+                    self.code.flush().start(port, Bytes::ZERO);
+                    self.lowered.gates.push((job, actor, Gate { start: start.map(|(_, start)| start), end }));
+                }
+            }
+        }
         self.builder.lane(self.code.end(), &self.ports, barrier);
         self.lowered.lanes.push((job, actor));
         self.route_ports()

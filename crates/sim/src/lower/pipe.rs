@@ -1,9 +1,11 @@
 use collsim_fabric::{Route, Router, Steering};
-use collsim_schedule::{Actor, Peer};
+use collsim_schedule::{Actor, Lane, Peer, Step};
 use collsim_terms::{Rank, Result};
 use collsim_units::Bytes;
+use rustc_hash::FxHashMap;
 
 use super::nics;
+use super::transport::on_wire;
 use crate::plan::Job;
 
 /// A schedule's connection, and the traffic on it in one call.
@@ -19,6 +21,23 @@ pub(crate) struct Pipe {
 impl Pipe {
     pub fn new(job: u32, from: Rank, to: Peer) -> Self {
         Self { job, from, to, largest: Bytes::ZERO, wire_bytes: 0.0 }
+    }
+
+    /// Those on which `actor` sends to others, each with its payload.
+    pub fn sent_by(job: &Job, actor: Rank) -> impl Iterator<Item = (Self, f64)> + use<> {
+        let (schedule, mut places, mut pipes) = (&job.plan.schedule, FxHashMap::default(), Vec::new());
+        for (step, runs) in schedule.lanes(actor).iter().flat_map(Lane::counted_steps) {
+            if let Step::Start { to, chunks } = step {
+                let place = *places.entry((to.rank, to.channel)).or_insert_with(|| {
+                    pipes.push((Self::new(0, actor, *to), 0.0));
+                    pipes.len() - 1
+                });
+                let ((pipe, payload), bytes) = (&mut pipes[place], schedule.bytes(chunks));
+                pipe.count(bytes, on_wire(job, bytes), runs as f64);
+                *payload += runs as f64 * schedule.mean_bytes(chunks);
+            }
+        }
+        pipes.into_iter().filter(move |(pipe, _)| pipe.to.rank != actor)
     }
 
     pub fn route<'r>(&self, router: &'r mut Router, job: &Job) -> Result<&'r Route> {

@@ -40,7 +40,10 @@ impl JobRow {
         let [time_p5_us, time_p95_us] = [0, 1].map(|end| seeds.map(|[together, _]| together.percentiles[end].into()));
         let [time_us, alone_us] = seeds.map_or([row.time_us, row.alone_us], |seeds| seeds.map(|it| it.mean.into()));
         let error_pct = row.error_pct.and(row.measured_us).map(|measured| 100.0 * (time_us.0 / measured.0 - 1.0));
-        Self { row: Row { time_us, alone_us, error_pct, ..row }, time_p5_us, time_p95_us }
+        // An interval is that of one seed.
+        let [time_low_us, time_high_us] =
+            [row.time_low_us, row.time_high_us].map(|end| end.filter(|_| seeds.is_none()));
+        Self { row: Row { time_us, time_low_us, time_high_us, alone_us, error_pct, ..row }, time_p5_us, time_p95_us }
     }
 
     /// With its busiest shared link in place of the list.
@@ -63,6 +66,8 @@ impl Report for Replayed {
                 "ranks": row.ranks,
                 "steps": row.steps,
                 "time_us": row.time_us,
+                "time_low_us": row.time_low_us,
+                "time_high_us": row.time_high_us,
                 "time_p5_us": time_p5_us,
                 "time_p95_us": time_p95_us,
                 "alone_us": (jobs.len() > 1).then_some(row.alone_us),
