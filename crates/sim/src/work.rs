@@ -83,6 +83,7 @@ impl Work {
             Growth::Tree | Growth::Chain if is_even && is_whole => self.flows / 4.0,
             // Where flows do not keep in step, each one's end changes the rates of many.
             Growth::Exchange if fabric.hashes() || !top.has_closed_form() => self.flows * self.ranks.min(200.0) / 2.0,
+            Growth::Exchange if system.has_nccl_section() => self.flows * 10.0,
             Growth::Exchange if !is_even => self.flows * 8.0,
             Growth::Exchange => self.flows * 2.0,
             _ if fabric.hashes() => self.flows * 8.0,

@@ -106,7 +106,7 @@ impl Train {
             }
             None => search(&trainer, screen, step, advance, task)?,
         };
-        task.notes(notes::shortage(&trainer, &steps));
+        task.notes(notes::shortage(&trainer, &steps, listed.is_none()));
         notes::announce(&trainer, setup.algorithm.as_ref(), task)?;
         task.notes(omissions);
         task.note_idle(&["top"], steps.len() <= most, "on so few layouts");

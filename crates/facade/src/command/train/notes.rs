@@ -23,15 +23,15 @@ pub fn announce(trainer: &Trainer, asked: Option<&Algorithm>, task: &Task) -> Re
     Ok(())
 }
 
-/// If none of the `steps` fits: that, and the way out.
-pub fn shortage(trainer: &Trainer, steps: &[Step]) -> Option<String> {
+/// If none of the `steps` fits: that, and the way out. Those of a search begin with the one that needs least.
+pub fn shortage(trainer: &Trainer, steps: &[Step], is_search: bool) -> Option<String> {
     if steps.iter().any(|step| step.fits) {
         return None;
     }
     let Device { room, memory, .. } = *trainer.device();
-    let way_out = match trainer.leanest().unwrap_or_default()[..] {
-        [(layout, peak), ..] if peak > room => {
-            format!("it takes more ranks, since even {layout} needs {:.1} GiB", gib(peak))
+    let way_out = match steps {
+        [least, ..] if is_search => {
+            format!("it takes more ranks, since even {} needs {:.1} GiB", least.layout, gib(least.peak_memory()))
         }
         _ => "RC, zero3, or more tp or pp need less".into(),
     };
