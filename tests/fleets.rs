@@ -153,11 +153,11 @@ fn one_bad_pair_condemns_no_host_and_failures_do() {
 #[test]
 fn a_file_that_cannot_be_read_is_a_finding() {
     let folder = fleet(&all_pairs(4), |_| 1.0);
-    folder.write("logs/empty.log", "").write("logs/core", [0, 159, 146]).write("logs/.hidden", "");
+    folder.write("logs/empty.err", "").write("logs/core", [0, 159, 146]).write("logs/.hidden", "");
     let output = folder.collsim("check logs --format json");
     assert!(output.json()["verdict"] == "healthy" && output.out.matches("\"unreadable\"").count() == 2, "{output:?}");
     assert_eq!(folder.collsim("check logs --strict").status, 1);
-    folder.collsim("check logs/empty.log logs/core").refused_with(&["empty.log is empty"]);
+    folder.write("empty.log", "").collsim("check empty.log logs/core").refused_with(&["empty.log is empty"]);
     folder.collsim("check logs missing.log").refused_with(&["missing.log"]);
 }
 

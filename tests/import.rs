@@ -140,3 +140,36 @@ fn an_imported_table_is_judged_as_its_log_is() {
         assert_eq!(expected(&own), expected(&imported));
     }
 }
+
+#[test]
+fn a_file_s_name_decides_between_the_collectives_that_its_table_fits() {
+    let table = "# Rank 0 Pid 1 on a device 0 [0x01] A100\n# Rank 1 Pid 2 on a device 1 [0x02] A100\n\
+        1048576 131072 float none 0 40.0 26.21 13.11 0 40.0 26.21 13.11 0\n";
+    for (name, hint, collective) in [
+        ("scatter_perf.log", "", "scatter"),
+        ("Gather-2n.log", "", "gather"),
+        ("scatter_perf.log", "--collective gather", "scatter"),
+        ("gather_scatter.log", "--collective scatter", "scatter"),
+        ("all_gather.log", "--collective scatter", "scatter"),
+    ] {
+        let output = Folder::new().write(name, table).collsim(&format!("import {name} {hint} --format json"));
+        assert_eq!(output.json()[0]["collective"], collective, "{name}");
+    }
+}
+
+#[test]
+fn imported_tables_do_not_replace_other_measured_rows() {
+    let folder = Folder::new();
+    let import = |line: &str| folder.collsim(&format!("import {line}"));
+    for (name, busbw) in [("a", 100.0), ("b", 200.0)] {
+        folder.write(&format!("{name}.log"), log_on("A100", &[("n0", 8)], &[busbw]));
+        assert_eq!(import(&format!("{name}.log --out {name}.csv")).status, 0);
+    }
+    let before = folder.read("a.csv");
+    import("--out a.csv b.csv").refused_with(&["measured rows", "--force"]);
+    assert_eq!(folder.read("a.csv"), before);
+    for out in ["all.csv", "all.json"] {
+        let inputs = ["a.csv", "a.csv", "a.csv b.csv", "b.csv", "b.csv --force", "a.log", "a.log b.log"];
+        assert_eq!(inputs.map(|it| import(&format!("{it} --out {out}")).status), [0, 0, 0, 2, 0, 0, 0], "{out}");
+    }
+}

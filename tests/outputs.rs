@@ -267,12 +267,27 @@ mod unix {
     }
 
     #[test]
+    fn a_hangup_under_nohup_does_not_stop_a_save() {
+        let (folder, line) = (inputs(), "verify --system ring.toml --nodes 96 --algorithm ring --chakra out");
+        let out = folder.path("out");
+        fs::create_dir(&out).unwrap();
+        let mut nohup = Command::new("nohup");
+        nohup.arg(env!("CARGO_BIN_EXE_collsim")).args(line.split(' ')).current_dir(folder.path(""));
+        let mut export = nohup.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        while !names(&out).iter().any(|it| it.starts_with('.')) && export.try_wait().unwrap().is_none() {}
+        if export.try_wait().unwrap().is_none() {
+            Command::new("sh").args(["-c", &format!("kill -HUP {}", export.id())]).status().unwrap();
+        }
+        assert!(export.wait().unwrap().success() && out.join("trace.95.et").is_file());
+    }
+
+    #[test]
     fn an_interrupt_leaves_all_old_or_all_new_and_nothing_else() {
         let (folder, line) = (inputs(), "verify --system ring.toml --nodes 96 --algorithm ring --chakra out");
         let out = folder.path("out");
         assert_writes(&folder, line);
         let new = tree(&out);
-        for (signal, number) in [("-INT", 2), ("-TERM", 15)] {
+        for (signal, number) in [("-INT", 2), ("-TERM", 15), ("-HUP", 1)] {
             assert_writes(&folder, &format!("{line} --size 2MiB"));
             let old = tree(&out);
             let mut export = folder.command(line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();

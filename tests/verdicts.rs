@@ -210,8 +210,8 @@ fn a_sound_log_does_not_answer_for_its_neighbour() {
         (sound.replace("float sum -1 ", "float sum -1 -"), "cannot_judge", 3),
         ("# OSU MPI Allreduce Latency Test\n# Size Avg Latency(us)\n1048576 90.0\n".into(), "cannot_judge", 3),
         (on_nodes(H100, 4, 8, 12.0), "cannot_judge", 3),
-        ("Ran on Monday, after the firmware update.\n".into(), "healthy", 0),
-        (String::new(), "healthy", 0),
+        ("Ran on Monday, after the firmware update.\n".into(), "cannot_judge", 3),
+        (String::new(), "cannot_judge", 3),
     ] {
         let output = Folder::new().write("a.log", &sound).write("b.log", &neighbour).collsim("check . --format json");
         let (health, healthy) = (output.json(), Value::from((status != 3).then_some(status == 0)));
@@ -233,4 +233,63 @@ fn an_old_report_s_crash_is_not_held_against_new_logs() {
 fn noise_does_not_make_a_slow_run_healthy() {
     let noisy = log(H100, &["a"], 8, &[200.0, 130.0, 200.0, 130.0, 200.0, 130.0, 200.0, 130.0, 200.0]);
     assert_eq!(judge("--system h100-cluster", &noisy)["verdict"], "cannot_judge");
+}
+
+#[test]
+fn a_job_s_output_without_results_leaves_a_doubt_unless_it_is_harmless() {
+    let chatter =
+        "Loading cuda/12.4\n  1) gcc/12\nWarning: Permanently added 'n2' (ED25519) to the list of known hosts.\n";
+    let debug = "NCCL version 2.21.5+cuda12.4\nn0:1:1 [0] NCCL INFO Failed to open libibverbs.so\n";
+    for (name, text, in_folder, named) in [
+        ("job.err", "./all_reduce_perf: /lib64/libc.so.6: version `GLIBC_2.34' not found (required by x)", 1, 1),
+        ("job.err", "ssh: connect to host n2 port 22: Connection timed out", 1, 1),
+        ("job.err", "run.sh: line 3: all_reduce_perf: command not found", 1, 1),
+        ("job.err", "bash: line 1: ./build/all_reduce_perf: No such file or directory", 1, 1),
+        ("job.err", "Invalid number of GPUs: 8 requested but only 7 were found.", 1, 1),
+        ("job.err", "Failed to initialize NVML: Driver/library version mismatch", 1, 1),
+        ("job.err", "Unable to determine the device handle for GPU0: GPU is lost.", 1, 1),
+        ("job.err", "Loading cuda/12.4\nthe flux capacitor is empty", 3, 3),
+        ("job.out", "mpirun -np 8 all_reduce_perf -b 8 -e 1G\nthe flux capacitor is empty", 3, 3),
+        ("slurm-7", "no luck", 3, 3),
+        ("n2.log.xz", "7zXZ\0", 3, 3),
+        ("n2.out", "", 3, 3),
+        ("n2", "no luck", 0, 3),
+        ("job.err", "", 0, 0),
+        ("job.err", chatter, 0, 0),
+        ("nccl.n0.log", debug, 0, 0),
+        ("slurm-job.sh", "srun hostname", 0, 0),
+        ("hosts", "n0\nn1", 0, 0),
+        ("README", "Ran on Monday.", 0, 0),
+    ] {
+        let folder = Folder::new();
+        folder.write("good.log", on_nodes(H100, 1, 8, 470.0)).write(name, text);
+        let statuses = ["check .".into(), format!("check good.log {name}")].map(|it| folder.collsim(&it).status);
+        assert_eq!(statuses, [in_folder, named], "{name}: {text}");
+    }
+}
+
+#[test]
+fn an_imported_table_keeps_a_run_that_left_no_rows() {
+    let sound = on_nodes(H100, 1, 8, 470.0);
+    let (crashed, hung) = (sound.clone() + "Segmentation fault\n", &sound[..sound.find("# size").unwrap()]);
+    for (a, b, status) in [(&*crashed, "", 1), (&*sound, "Killed", 1), (&*sound, &(sound.clone() + hung), 3)] {
+        let folder = Folder::new();
+        std::fs::create_dir(folder.path("logs")).unwrap();
+        folder.write("logs/a.log", a).write("logs/b.err", b).collsim("import logs --out t.csv");
+        assert_eq!(["check logs", "check t.csv"].map(|it| folder.collsim(it).status), [status; 2], "{b}");
+        assert_eq!(folder.collsim("import t.csv --format csv").out, folder.read("t.csv"));
+    }
+}
+
+#[test]
+fn a_send_receive_is_held_against_what_sound_channels_carry() {
+    let status = |system: &str, nodes: u32, gb_s: f64| {
+        let table = format!("collective,ranks,nodes,size,time_us\nsend_recv,{},{nodes},4GB,{}", 8 * nodes, 4e6 / gb_s);
+        Folder::new().write("t.csv", table).collsim(&format!("check --system {system} t.csv")).status
+    };
+    for system in ["abci-a100", "$ROOT/configs/nominal/abci-a100.toml"] {
+        assert_eq!([10.0, 17.0].map(|gb_s| status(&format!("{system} --set network.ports=1"), 2, gb_s)), [1, 0]);
+    }
+    // The least that sound H100 clusters have measured, on two channels and on one.
+    assert_eq!([status("h100-cluster", 8, 21.3), status("h100-cluster", 10, 15.2)], [0, 0]);
 }

@@ -224,7 +224,7 @@ fn blocks_of_unequal_sizes_make_one_call_of_their_total() {
 fn stray_bytes_in_a_name_change_nothing() {
     let text = Recorder::new(0, 4).around("STRAY", 1, json!({ "Call stack": "STRAY" })).call(all_reduce()).step(1);
     let stray =
-        Vec::from_iter(text.split("STRAY").map(str::as_bytes)).join(&b"f.py(0): \xff\xc3(\x01\t\xed\xa0\x80"[..]);
+        Vec::from_iter(text.split("STRAY").map(str::as_bytes)).join(&b"f.py(0): \xff\xc3(\x01\t\\\"\n\xed\xa0\x80"[..]);
     let wide = Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes));
     for file in [stray, wide] {
         assert_row(&replay(&job([file]), ""), &[("time_us", 1500.0)]);
@@ -288,4 +288,52 @@ fn an_all_to_all_takes_what_its_busiest_receiver_needs() {
         };
         assert_row(&replay(&job((0..4).map(rank)), ""), &[("time_us", 27_000.0)]);
     }
+}
+
+#[test]
+fn a_kernel_that_names_a_collective_is_communication() {
+    for (name, unsimulated_pct) in [
+        ("multimem_all_reduce_kernel<c10::BFloat16>", 50.0),
+        ("multimem_all_gather_kernel", 50.0),
+        ("allreduce_fusion_kernel_oneshot_lamport", 50.0),
+        ("quickreduce::allreduce_prototype_twoshot", 50.0),
+        ("twoShotAllReduceKernel", 50.0),
+        ("at::native::reduce_kernel<512, 1>", 0.0),
+        ("_scatter_gather_elementwise_kernel", 0.0),
+        ("small_reduce_broadcast", 0.0),
+        ("triton_poi_fused_all_gather_into_tensor_0", 0.0),
+    ] {
+        let rank = Recorder::new(0, 4).kernel(name, 100.0, json!({})).call(all_reduce()).step(1);
+        assert_row(&replay(&job([rank]), ""), &[("unsimulated_pct", unsimulated_pct)]);
+    }
+}
+
+#[test]
+fn uneven_calls_give_no_rows() {
+    let rank = |rank: u32| {
+        let to_first = json!({ "Out msg nelems": if rank == 0 { 2 * MB } else { 0 } });
+        let mut own = Recorder::new(rank, 2);
+        own.call(with(call("all_to_allv", MB, "0", 0..2), to_first));
+        own.call(call("allgather", u64::from(rank + 1) * MB, "0", 0..2));
+        own.call(with(call("all_to_all", 3 * MB, "0", 0..2), json!({ "Out msg nelems": 3 * MB }))).step(1)
+    };
+    let output = job([0, 1].map(rank)).collsim("import job --format json");
+    assert_row(&output, &[("size_bytes", 3e6)]);
+    assert!(output.json()[1].is_null() && output.err.matches("uneven calls").count() == 2, "{output:?}");
+}
+
+#[test]
+fn profiles_are_found_in_subfolders_and_beside_logs() {
+    let folder = job([""; 0]);
+    for (rank, step) in [(0, 9), (1, 9), (0, 10), (1, 10)] {
+        let file = Recorder::new(rank, 2).call(call("allreduce", u64::from(step) * MB, "0", 0..2)).step(step);
+        std::fs::create_dir_all(folder.path(&format!("job/iteration_{step}"))).unwrap();
+        folder.write(&format!("job/iteration_{step}/rank{rank}_trace.json"), file);
+    }
+    let output = replay(&folder, "");
+    assert_row(&output, &[("time_us", 10_000.0)]);
+    assert!(output.err.contains("several recordings"), "{output:?}");
+    folder.write("job/times.csv", "collective,ranks,nodes,size,time_us\nreduce,2,1,8,1\n");
+    let rows = folder.collsim("import job --format json").json();
+    assert!(rows[0]["size_bytes"] == 8 && rows[1]["size_bytes"] == 10 * MB && rows[2].is_null(), "{rows}");
 }

@@ -115,7 +115,9 @@ fn against_given<'a>(series: &Series, machine: &'a Expected, standard: &Standard
     let vouches = 1.0 - machine.share(row) <= standard.tolerances.bandwidth.unwrap_or(usual);
     let basis = match machine.system.name() {
         name if machine.replaces_fit => {
-            format!("{name}'s hardware when it is sound, which is faster than its calibration")
+            let is_fitted = standard.system.is_some_and(|system| system.spec().calibration.is_some());
+            let slower = if is_fitted { "calibration" } else { "default costs" };
+            format!("{name}'s hardware when it is sound, which is faster than its {slower}")
         }
         name => name.into(),
     };

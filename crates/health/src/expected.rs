@@ -8,7 +8,7 @@ use collsim_calibrate::start::{Candidate, Grade, machines_for, sound, wire};
 use collsim_measure::{Library, Measurement, Run};
 use collsim_sim::Options;
 use collsim_system::System;
-use collsim_terms::{Error, Fidelity, Result};
+use collsim_terms::{Collective, Error, Fidelity, Result};
 
 use crate::Standard;
 
@@ -33,6 +33,7 @@ pub struct Expected {
     pub fidelity: Fidelity,
     /// Whether it is the given system without the inefficiencies of its fit.
     pub replaces_fit: bool,
+    has_one_channel: bool,
     time_us: f64,
 }
 
@@ -64,7 +65,7 @@ impl<'a> Machines<'a> {
         expected.get_or_init(|| {
             let own = self.simulated(system, *grade)?;
             // At smaller sizes the software sets the pace, and only the fit knows that.
-            let sound = sound(system)?
+            let sound = sound(system, self.row.collective == Collective::SendRecv && own.has_one_channel)?
                 .filter(|_| wire::is_large(&self.row))
                 .map(|it| self.simulated(&it, *grade))
                 .transpose()?;
@@ -78,7 +79,14 @@ impl<'a> Machines<'a> {
         let is_large = self.row.ranks > MOST_EXACT && self.options.fidelity == Fidelity::Auto;
         let fidelity = if is_large { Fidelity::Estimated } else { self.options.fidelity };
         let run = case.simulate(&Options { fidelity, ..*self.options })?;
-        Ok(Expected { grade, fidelity: run.fidelity, replaces_fit: false, time_us: run.time.us(), system: case.system })
+        Ok(Expected {
+            grade,
+            fidelity: run.fidelity,
+            replaces_fit: false,
+            has_one_channel: run.channels == Some(1),
+            time_us: run.time.us(),
+            system: case.system,
+        })
     }
 
     /// The given one, or the most usual.

@@ -19,6 +19,14 @@ const DEATHS: &[&str] = &[
     "Test MPI failure",
     "Test failure",
     "Test timeout",
+    "Invalid number of GPUs",
+    // A shell that cannot start it. Sound jobs say the same of other programs.
+    "_perf: command not found",
+    "_perf: not found",
+    "_perf: No such file",
+    "_perf: Permission denied",
+    "_perf: cannot execute",
+    "mpirun: command not found",
     // Signals, the C library, the loader and the kernel
     "Segmentation fault",
     "segmentation fault  ",
@@ -40,6 +48,7 @@ const DEATHS: &[&str] = &[
     "Traceback (most recent call last)",
     "error while loading shared libraries",
     "symbol lookup error",
+    "not found (required by",
     "Out of memory: Kill",
     // MPI
     "exited on signal",
@@ -99,12 +108,21 @@ const DEATHS: &[&str] = &[
     "Memory access fault by GPU",
     "NVRM: Xid",
     "fallen off the bus",
+    "GPU is lost",
     "Got completion",
     "retry count exceeded",
     "Call to ibv_",
     "socketStartConnect",
     "Error while creating shared memory",
     "Duplicate GPU detected",
+];
+/// A job can get over these.
+const ERRORS: [&str; 5] = [
+    "srun: error",
+    "ssh: connect to host",
+    "ssh: Could not resolve hostname",
+    "Permission denied (publickey",
+    "Failed to initialize NVML",
 ];
 /// A shell or a launcher says only this, after a process's number or by itself.
 const SIGNALS: [&str; 3] = ["Aborted", "Killed", "Terminated"];
@@ -141,7 +159,7 @@ pub fn beyond_doubt(input: &Input) -> Option<Failure> {
 
 fn signs<'a>(input: &'a Input) -> impl Iterator<Item = (usize, &'a str, Sign)> {
     // One search of the whole text rules most phrases out.
-    let [deaths, signals, statuses, errors, warnings] = [DEATHS, &SIGNALS, &STATUSES, &["srun: error"], &["NCCL WARN"]]
+    let [deaths, signals, statuses, errors, warnings] = [DEATHS, &SIGNALS, &STATUSES, &ERRORS, &["NCCL WARN"]]
         .map(|phrases| Vec::from_iter(phrases.iter().copied().filter(|phrase| input.text.contains(phrase))));
     input.lines().filter_map(move |(line, text)| {
         let has = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));

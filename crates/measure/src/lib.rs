@@ -3,6 +3,7 @@
 //! [`read`] recognises a text by its content and gives typed data. Nothing here opens a file or simulates.
 
 mod astra;
+mod chatter;
 mod crash;
 mod input;
 mod launcher;
@@ -26,6 +27,7 @@ use collsim_units::{Micros, Time};
 use xxhash_rust::xxh3::xxh3_64;
 
 pub use astra::{Dimension, is_astra_network};
+pub use chatter::is_chatter;
 use input::{Format, Input};
 pub use manifest::{Manifest, NumberedCommand};
 pub use matrix::matrix;

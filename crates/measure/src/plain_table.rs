@@ -1,12 +1,14 @@
 //! The measurement table: collsim's own, or any with a size and a time.
 
+use std::collections::BTreeSet;
+
 use collsim_terms::{Blocking, Error, Method, Result, same_name, unknown_name};
 
 use crate::input::{Format, Input, excerpt};
 use crate::nccl_tests::header::version_at_start;
 use crate::nccl_tests::words::is_unmodelled;
 use crate::table::{Cell, Column, Row, Schema, Table};
-use crate::timings::{FLAWS, Setting};
+use crate::timings::{BESIDE_FAILED, BESIDE_UNFINISHED, FLAWS, Setting};
 use crate::{Data, Library, Measurement, RanksByHost, Run, Version, crash};
 
 pub const FORMAT: Format = Format { name: "measurement table", recognises: |input| SCHEMA.recognises(input), read };
@@ -76,7 +78,7 @@ struct Origin {
     library: Option<Library>,
     nccl_version: Option<Version>,
     gpu: Option<String>,
-    flaw: Option<&'static str>,
+    flaws: BTreeSet<&'static str>,
 }
 
 impl Origin {
@@ -89,25 +91,27 @@ impl Origin {
             nccl_version: text(&NCCL_VERSION).and_then(version_at_start),
             // A table of the user's own may count or number its GPUs under this heading.
             gpu: text(&GPU).filter(|name| name.contains(char::is_alphabetic)).map(|name| excerpt(name).into()),
-            flaw: text(&FLAW).map(flaw).transpose()?,
+            flaws: text(&FLAW).into_iter().flat_map(|it| it.split('+')).map(flaw).collect::<Result<_>>()?,
         })
     }
 
     fn run(self, line: usize, rows: Vec<Measurement>) -> Run {
-        let Self { library, nccl_version, gpu, flaw } = self;
-        flaw.into_iter().fold(Run { library, nccl_version, gpu, ..Run::of(line, rows) }, Run::with_flaw)
+        let Self { library, nccl_version, gpu, flaws } = self;
+        flaws.into_iter().fold(Run { library, nccl_version, gpu, ..Run::of(line, rows) }, Run::with_flaw)
     }
 }
 
 /// Neighbouring rows of one origin are a run.
 fn runs(table: &Table, input: &Input) -> Result<Vec<Run>> {
     let mut groups = Vec::<(Origin, usize, Vec<Measurement>)>::new();
+    let mut of_others = BTreeSet::new();
     table.rows(|row| {
         if let Some(test) = row.optional(&COLLECTIVE).filter(|cell| is_unmodelled(cell.text)) {
             input.leave_out(row.line, format_args!("collsim does not model {}", test.text));
             return Ok(());
         }
-        let (origin, measurement) = (Origin::of(row)?, measurement(row, input)?);
+        let (mut origin, measurement) = (Origin::of(row)?, measurement(row, input)?);
+        of_others.extend([BESIDE_FAILED, BESIDE_UNFINISHED].into_iter().filter(|flaw| origin.flaws.remove(flaw)));
         match groups.last_mut() {
             Some((last, _, rows)) if *last == origin => rows.push(measurement),
             Some(_) => groups.push((origin, row.line, vec![measurement])),
@@ -115,7 +119,9 @@ fn runs(table: &Table, input: &Input) -> Result<Vec<Run>> {
         }
         Ok(())
     })?;
-    Ok(groups.into_iter().map(|(origin, line, rows)| origin.run(line, rows)).collect())
+    let line = groups.last().map_or(1, |(_, line, _)| *line);
+    let rowless = of_others.into_iter().map(|flaw| Run::of(line, Vec::new()).with_flaw(flaw));
+    Ok(groups.into_iter().map(|(origin, line, rows)| origin.run(line, rows)).chain(rowless).collect())
 }
 
 fn read(input: &Input) -> Result<Data> {

@@ -13,7 +13,10 @@ const WRONG: &str = "wrong_results";
 const FAILED: &str = "failed";
 const SIMULATED: &str = "simulated";
 const UNFINISHED: &str = "unfinished";
-pub(crate) const FLAWS: [&str; 4] = [WRONG, FAILED, SIMULATED, UNFINISHED];
+/// A run without rows has no place in a table, so the rows of the others tell of it.
+pub(crate) const BESIDE_FAILED: &str = "beside_failed";
+pub(crate) const BESIDE_UNFINISHED: &str = "beside_unfinished";
+pub(crate) const FLAWS: [&str; 6] = [WRONG, FAILED, SIMULATED, UNFINISHED, BESIDE_FAILED, BESIDE_UNFINISHED];
 
 /// The time of one collective at one size.
 #[derive(Clone, Debug, PartialEq)]
@@ -181,13 +184,24 @@ impl Run {
         flaws.into_iter().find(|(applies, _)| *applies).map(|(_, word)| word)
     }
 
-    /// The reverse of [`Self::flaw`].
+    /// If it has no rows: the word by which the other rows of a table tell of its flaw.
+    pub fn flaw_for_others(&self) -> Option<&'static str> {
+        let flaw = if self.has_failed() { Some(BESIDE_FAILED) } else { self.stops_early.then_some(BESIDE_UNFINISHED) };
+        flaw.filter(|_| self.rows.is_empty())
+    }
+
+    /// The reverse of [`Self::flaw`] and [`Self::flaw_for_others`].
     pub(crate) fn with_flaw(mut self, flaw: &str) -> Self {
         let wrong = |row: &Measurement| WrongResults { size: row.size, count: None, line: row.line };
         match flaw {
             WRONG => self.wrong_results = self.rows.iter().map(wrong).collect(),
             FAILED => self.failure = Some(Failure { line: self.line, text: "the table marks it as failed".into() }),
-            _ => (self.is_simulated, self.stops_early) = (flaw == SIMULATED, flaw == UNFINISHED),
+            BESIDE_FAILED => {
+                let text = "the table tells of a failure that left no rows".into();
+                self.failure = Some(Failure { line: self.line, text });
+            }
+            SIMULATED => self.is_simulated = true,
+            _ => self.stops_early = true,
         }
         self
     }

@@ -10,10 +10,23 @@ use crate::Recording;
 use crate::recording::{Group, Node, Part, Work};
 
 /// Whether a kernel's name is that of a library for communication. Templates and namespaces can come before it.
-pub(crate) fn is_communication(kernel: &str) -> bool {
-    ["nccl", "rccl", "msccl", "nvshmem", "deep_ep::", "userbuffers", "cross_device_reduce", "_shot_all_reduce"]
+pub(crate) fn is_of_library(kernel: &str) -> bool {
+    ["nccl", "rccl", "msccl", "nvshmem", "deep_ep::", "userbuffers", "cross_device_reduce", "quickreduce"]
         .iter()
         .any(|library| kernel.contains(library))
+}
+
+/// Whether a collective's name starts at any word of a kernel's, however it is spelt. Reduce, gather, scatter and
+/// broadcast do not count, since compute kernels have those names too.
+pub(crate) fn names_collective(kernel: &str) -> bool {
+    let (bytes, names) =
+        (kernel.as_bytes(), ["allreduce", "allgather", "reducescatter", "alltoall", "all2all", "sendrecv"]);
+    let starts_word = |&at: &usize| at == 0 || bytes[at].is_ascii_uppercase() || !bytes[at - 1].is_ascii_alphabetic();
+    let letters = |at: usize| bytes[at..].iter().filter(|&&byte| byte != b'_').map(u8::to_ascii_lowercase);
+    let mut starts = (0..bytes.len()).filter(|&at| bytes[at].is_ascii_alphabetic()).filter(starts_word);
+    // torch.compile names a kernel after the operators that it works for, as when it fills a collective's buffer.
+    let is_compiled = kernel.starts_with("triton_") && kernel.contains("_fused_");
+    !is_compiled && starts.any(|at| names.iter().any(|name| letters(at).take(name.len()).eq(name.bytes())))
 }
 
 /// Why a call is not simulated.

@@ -146,7 +146,10 @@ impl<'a> Input<'a> {
     }
 
     pub(crate) fn json(self) -> impl Read + 'a {
-        BufReader::with_capacity(HEAD as usize, WithoutControls(decoded(self.bytes())))
+        BufReader::with_capacity(
+            HEAD as usize,
+            WithoutControls { text: decoded(self.bytes()), is_in_string: false, is_escaped: false },
+        )
     }
 
     /// Calls `read` with each line and its number, and gives an error of that its place.
@@ -173,12 +176,23 @@ fn decoded(bytes: impl Read) -> impl Read {
 }
 
 /// Has spaces for control characters, which PyTorch writes into names and JSON forbids there.
-struct WithoutControls<R>(R);
+struct WithoutControls<R> {
+    text: R,
+    is_in_string: bool,
+    is_escaped: bool,
+}
 
 impl<R: Read> Read for WithoutControls<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.0.read(buffer)?;
-        buffer[..count].iter_mut().for_each(|byte| *byte = if *byte == b'\n' { b'\n' } else { b' '.max(*byte) });
+        let count = self.text.read(buffer)?;
+        for byte in &mut buffer[..count] {
+            self.is_in_string ^= *byte == b'"' && !self.is_escaped;
+            self.is_escaped = *byte == b'\\' && !self.is_escaped;
+            // Other line ends stay, for the line numbers of errors.
+            if self.is_in_string || *byte != b'\n' {
+                *byte = b' '.max(*byte);
+            }
+        }
         Ok(count)
     }
 }

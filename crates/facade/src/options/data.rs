@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use collsim_calibrate::start::Generation;
@@ -149,7 +150,13 @@ impl DataOptions {
             let input = task.rereadable(input)?;
             // A look at a folder's files does not make inputs of them all.
             match task.heard_by(&()).trace_format(&input)? {
-                Some(Format::Profile) => profiles.push(input),
+                Some(Format::Profile) => {
+                    let own = task.heard_by(&()).trace_files(&input)?;
+                    if let Some(folder) = task.folder(&input) {
+                        others.extend(self.data_under(folder, &own, task)?.into_iter().map(|file| (file, number)));
+                    }
+                    profiles.extend(own);
+                }
                 Some(_) => {
                     let name = input.name().unwrap_or("the data");
                     return Err(Error::new(format!("{name} is a trace that measures no collective"))
@@ -157,7 +164,7 @@ impl DataOptions {
                 }
                 None => match task.folder(&input) {
                     Some(folder) => {
-                        others.extend(self.data_under(folder, task)?.into_iter().map(|file| (file, number)))
+                        others.extend(self.data_under(folder, &[], task)?.into_iter().map(|file| (file, number)))
                     }
                     None => others.push((input, number)),
                 },
@@ -183,11 +190,15 @@ impl DataOptions {
         of_others.chain(of_profiles).map(with_options).collect()
     }
 
-    /// Without its stray files, unless it has no others: their errors then say what is wrong.
-    fn data_under(&self, folder: &Path, task: &Task) -> Result<Vec<Input>> {
-        let (strays, data): (Vec<_>, Vec<_>) =
-            task.files_under(folder)?.into_iter().partition(|it| self.is_stray(it, task));
-        let ([first, others @ ..], false) = (&strays[..], data.is_empty()) else { return Ok([strays, data].concat()) };
+    /// Without its `profiles`, and without its stray files, unless it has no others: their errors then say what is wrong.
+    fn data_under(&self, folder: &Path, profiles: &[Input], task: &Task) -> Result<Vec<Input>> {
+        let taken = BTreeSet::from_iter(profiles.iter().map(Input::label));
+        let is_other_trace = |it: &Input| !taken.is_empty() && !matches!(task.heard_by(&()).trace_format(it), Ok(None));
+        let files = task.files_under(folder)?.into_iter().filter(|it| !taken.contains(&it.label()));
+        let (strays, data): (Vec<_>, Vec<_>) = files.partition(|it| is_other_trace(it) || self.is_stray(it, task));
+        let ([first, others @ ..], false) = (&strays[..], data.is_empty() && taken.is_empty()) else {
+            return Ok([strays, data].concat());
+        };
         let more = if others.is_empty() { String::new() } else { format!(", and so are {} more files", others.len()) };
         task.note(format!("{} is left out as being in no format that collsim reads{more}", first.label()));
         Ok(data)
@@ -200,7 +211,7 @@ fn measured(recording: Recording, nodes: Option<u32>, task: &Task) -> Result<(St
         (recording.censuses[0].file.clone(), recording.timings(nodes)?);
     task.notes(notes);
     if rows.is_empty() {
-        return Err(Error::new(format!("{name} shows no collective with a size")));
+        return Err(Error::new(format!("{name} shows no collective with a size that is the same for all ranks")));
     }
     let row = |Timing { collective, ranks, nodes, dtype, size, time }| {
         let (op, method, algorithm, protocol, channels, gpus_per_process, topology, ranks_by_host) = Default::default();

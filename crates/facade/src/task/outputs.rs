@@ -24,7 +24,11 @@ impl Task<'_> {
             return Ok(());
         }
         check_writable(output)?;
-        let Some(objection) = self.objection(output, kind) else { return Ok(()) };
+        self.objection(output, kind).map_or(Ok(()), |objection| self.object_to(output, &objection))
+    }
+
+    /// Refuses to replace `output`, unless that is forced.
+    pub fn object_to(&self, output: &Path, objection: &str) -> Result<()> {
         if self.is_forced() {
             self.has_forced.set(true);
             return Ok(());

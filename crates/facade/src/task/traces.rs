@@ -45,8 +45,8 @@ impl Task<'_> {
             .transpose()
     }
 
-    /// Itself or, of a folder, the traces in it.
-    fn trace_files(&self, input: &Input) -> Result<Vec<Input>> {
+    /// Itself or, of a folder, the traces in it. If it has none, the profiles in its subfolders.
+    pub fn trace_files(&self, input: &Input) -> Result<Vec<Input>> {
         let Some(folder) = self.folder(input) else { return Ok(vec![input.clone()]) };
         let entries = std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
         let mut paths: Vec<PathBuf> = entries.map_err(Error::cannot("read", folder))?;
@@ -66,6 +66,13 @@ impl Task<'_> {
                 }
                 _ => {}
             }
+        }
+        if traces.is_empty() {
+            let is_profile = |input: &Input| match self.open(input) {
+                Ok(file) => file.recognised() == Some(Format::Profile),
+                Err(_) => input.label().ends_with(".json.gz"),
+            };
+            traces.extend(self.files_under(folder).into_iter().flatten().filter(is_profile));
         }
         // One in a format that is not read is named only if nothing else is there to replay.
         Ok(if traces.is_empty() { refused } else { traces })

@@ -1,8 +1,9 @@
 //! Works out the collective, ranks and nodes of a log that does not state them.
 
 use std::ops::RangeInclusive;
+use std::path::Path;
 
-use collsim_terms::{Collective, Result};
+use collsim_terms::{Collective, Result, same_name};
 
 use super::draft::Draft;
 use super::row::{Check, Columns, Row};
@@ -34,6 +35,7 @@ pub fn test(draft: &Draft, input: &Input) -> Test {
     match (&fitting[..], echoed, hint) {
         (&[only], ..) => taken(only, "from the table's columns"),
         (_, Some(echoed), _) => taken(echoed, "from the program named before the run"),
+        _ if let Some(named) = named_by_file(input.name(), &fitting) => taken(named, "from the file's name"),
         (.., Some(hint)) => taken(hint, "as it was given, since the log does not name it"),
         ([], ..) => Test::Modelled(None),
         _ => Test::LeftOut(format!(
@@ -41,6 +43,23 @@ pub fn test(draft: &Draft, input: &Input) -> Test {
             Vec::from_iter(fitting.iter().map(|collective| collective.name())).join(" or ")
         )),
     }
+}
+
+/// The only one of `fitting` in the file's name. The longest name counts, so `all_gather` does not name gather.
+fn named_by_file(path: &str, fitting: &[Collective]) -> Option<Collective> {
+    let name = Path::new(path).file_name()?.to_str()?;
+    let words = Vec::from_iter(name.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()));
+    let (mut rest, mut named) = (&words[..], Vec::new());
+    while !rest.is_empty() {
+        let of_length = |length: usize| {
+            let start = rest.get(..length)?.concat();
+            Collective::ALL.iter().find(|it| same_name(it.name(), &start)).map(|&it| (it, length))
+        };
+        let found = (1..=3).rev().find_map(of_length);
+        named.extend(found.map(|(it, _)| it).filter(|it| fitting.contains(it)));
+        rest = &rest[found.map_or(1, |(_, length)| length)..];
+    }
+    named.first().copied().filter(|first| named.iter().all(|other| other == first))
 }
 
 /// The name of the run's test, if collsim has no such collective.

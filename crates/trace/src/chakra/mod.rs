@@ -16,7 +16,7 @@ use prost::Message;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
-use crate::coverage::{Gap, is_communication};
+use crate::coverage::{Gap, is_of_library, names_collective};
 use crate::input::unreadable;
 use crate::recording::{Census, Group, Node, Part, Recorded, Work};
 use crate::{Input, Proceed, Recording};
@@ -157,7 +157,7 @@ impl Reader<'_> {
             _ if is_on_host => Kind::Host,
             SEND | RECEIVE | COLLECTIVE => Kind::Communication,
             ..=METADATA => Kind::Idle,
-            _ if is_communication(&node.name) => Kind::Communication,
+            _ if is_of_library(&node.name) || (stream.is_some() && names_collective(&node.name)) => Kind::Communication,
             _ => Kind::Compute,
         };
         let queue = match kind {

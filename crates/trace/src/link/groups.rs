@@ -30,13 +30,22 @@ pub(crate) struct Session {
 impl Session {
     /// Of call `at`, if that is an uneven all-to-all.
     pub fn matrix(&self, recording: &Recording, at: usize) -> Option<Matrix> {
-        (self.calls[at].0 == Collective::AllToAll).then_some(())?;
+        (self.calls[at].0 == Collective::AllToAll).then(|| uneven::matrix(&self.accounts(recording, at)))?
+    }
+
+    /// Whether one size describes call `at`. A scatter's ranks differ in any case, since only its root has an input.
+    pub fn is_even(&self, recording: &Recording, at: usize) -> bool {
+        self.calls[at].0 == Collective::Scatter || uneven::is_even(&self.accounts(recording, at))
+    }
+
+    /// What each rank says of call `at`.
+    fn accounts<'a>(&self, recording: &'a Recording, at: usize) -> Vec<Option<Member<'a>>> {
         let member = |(part, nodes): &(usize, Vec<u32>)| {
             let (part, node) = (&recording.parts[*part], nodes[at]);
             (part.rank, Member { sent: part.nodes[node as usize].amount, splits: part.splits.get(&node) })
         };
         let members = FxHashMap::from_iter(self.members.iter().map(member));
-        uneven::matrix(&Vec::from_iter(self.ranks.iter().map(|rank| members.get(rank).copied())))
+        self.ranks.iter().map(|rank| members.get(rank).copied()).collect()
     }
 
     /// Of the member whose kernel was shortest in call `at`, and so waited least for the others.

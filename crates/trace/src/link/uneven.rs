@@ -12,6 +12,15 @@ pub(super) struct Member<'a> {
     pub splits: Option<&'a Splits>,
 }
 
+/// Whether all that have a trace send equally much and, where they say so, the same to each.
+pub(super) fn is_even(members: &[Option<Member>]) -> bool {
+    let Some(first) = members.iter().flatten().next().map(|member| member.sent) else { return true };
+    let is_level = |shares: &Vec<u64>| shares.iter().all(|share| *share == shares[0]);
+    members.iter().flatten().all(|member| {
+        member.sent == first && member.splits.is_none_or(|it| it.received == first && it.shares.iter().all(is_level))
+    })
+}
+
 /// Of a group whose `members` are in order; `None` if the call is even, or has more ranks than a matrix may.
 ///
 /// A cell is its sender's split size, or else its receiver's. PyTorch cuts long lists short, and older files have none.
@@ -19,12 +28,7 @@ pub(super) struct Member<'a> {
 /// like the mean of those with one.
 pub(super) fn matrix(members: &[Option<Member>]) -> Option<Matrix> {
     let (ranks, seen) = (members.len(), || members.iter().flatten());
-    let first = seen().next()?.sent;
-    let is_even = |member: &Member| {
-        let is_level = |shares: &Vec<u64>| shares.iter().all(|share| *share == shares[0]);
-        member.sent == first && member.splits.is_none_or(|it| it.received == first && it.shares.iter().all(is_level))
-    };
-    if seen().all(is_even) || Matrix::admit(ranks).is_err() {
+    if is_even(members) || Matrix::admit(ranks).is_err() {
         return None;
     }
     let usual = seen().map(|member| member.sent as f64).sum::<f64>() / seen().count() as f64;

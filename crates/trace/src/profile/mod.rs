@@ -14,7 +14,7 @@ use collsim_terms::{Error, Rank, Result};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use crate::coverage::is_communication;
+use crate::coverage::{is_of_library, names_collective};
 use crate::recording::Census;
 use crate::{Input, Proceed, Recording};
 use calls::Call;
@@ -62,7 +62,7 @@ struct DeviceOp {
     correlation: Option<u64>,
     /// An index into the profile's names.
     name: usize,
-    /// Whether that is the name of a library for communication.
+    /// Whether that is the name of a library for communication, or of a collective.
     is_of_library: bool,
     /// Those that it runs.
     calls: Vec<Call>,
@@ -167,7 +167,7 @@ impl Profile {
                     span,
                     stream: stream(&args.stream).unwrap_or(0),
                     correlation,
-                    is_of_library: is_communication(&name),
+                    is_of_library: is_of_library(&name) || names_collective(&name),
                     name: self.names.insert_full(name).0,
                     calls: Vec::from_iter(Call::described(&args)),
                     launch: Span { start, end: start },

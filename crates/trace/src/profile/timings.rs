@@ -41,13 +41,16 @@ impl Recording {
             |rank: &Rank| self.part_of(*rank).and_then(|part| host(&self.parts[part])).filter(|_| hosts.is_none());
         let each = hosts.map_or_else(|| self.ranks_of_a_host(), |hosts| ranks.div_ceil(hosts));
         let (mut times, mut is_guessed) = (BTreeMap::<_, Vec<f64>>::new(), false);
+        let mut uneven = BTreeMap::<Collective, usize>::new();
         for session in sessions.all.iter().filter(|session| session.ranks.len() > 1) {
             let names = session.ranks.iter().map(named).collect::<Option<BTreeSet<_>>>();
             is_guessed |= names.is_none() && hosts.is_none();
             let numbers = || BTreeSet::from_iter(session.ranks.iter().map(|rank| rank / each)).len();
             let nodes = names.map_or_else(numbers, |names| names.len()) as u32;
             for (at, &(collective, size)) in session.calls.iter().enumerate() {
-                if let Some(least) = session.least_recorded(self, at).filter(|it| it.sharers == 1) {
+                if !session.is_even(self, at) {
+                    *uneven.entry(collective).or_default() += 1;
+                } else if let Some(least) = session.least_recorded(self, at).filter(|it| it.sharers == 1) {
                     let like = (collective, session.ranks.len() as Rank, nodes, size, least.dtype.unwrap_or_default());
                     times.entry(like).or_default().push(least.time.us());
                 }
@@ -77,7 +80,12 @@ impl Recording {
             time: Micros(median(times).unwrap_or_default()),
         };
         let gaps = self.coverage(|_| "gives no measurement").1;
-        let notes = self.notes.iter().cloned().chain(gaps).chain(notes.into_iter().flatten()).collect();
+        let uneven = uneven.into_iter().map(|(collective, calls)| {
+            format!(
+                "uneven calls of {collective} are left out ({calls} in all), since a row has one size for all ranks"
+            )
+        });
+        let notes = self.notes.iter().cloned().chain(gaps).chain(uneven).chain(notes.into_iter().flatten()).collect();
         Ok(Timings { rows: times.into_iter().map(row).collect(), gpu: first.and_then(|it| it.gpu.clone()), notes })
     }
 

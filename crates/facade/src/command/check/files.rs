@@ -11,6 +11,7 @@ use collsim_trace::Format;
 
 use super::Check;
 use super::page::NAMES;
+use super::role::Role;
 use crate::bundled::Files;
 use crate::options::Counts;
 use crate::task::{Input, Task, admit_files};
@@ -39,14 +40,18 @@ pub fn read(check: &Check, system: Option<&System>, task: &Task) -> Result<(File
     for batch in batches {
         task.options().proceed()?;
         let name = batch.first().map(Input::label).unwrap_or_default();
+        let role = Role::of(&name);
         match check.data.read_these(&batch, check.system.nodes, system, &reader).map(judgeable) {
             Ok(Ok(own)) => files.extend(own),
-            Ok(Err(error)) => unread.push((name, error, false)),
+            Ok(Err(error)) if !role.is_of_job() => unread.push((name, error, false)),
             Err(error) if error.key().is_some() => return Err(error),
-            Err(error) => {
+            Ok(Err(error)) | Err(error) => {
                 let source = batch.first().and_then(|input| reader.source(input, "data").ok());
                 files.extend(source.as_ref().and_then(crash_in).map(|crash| (name.clone(), crash)));
-                unread.push((name, error, !batch.iter().all(|input| check.data.is_stray(input, task))));
+                let is_named = |input: &Input| !matches!(input, Input::Named(_)) || check.data.files.contains(input);
+                let is_due = |input| (role == Role::Unknown && is_named(input)) || !check.data.is_stray(input, task);
+                let is_excused = source.is_some_and(|source| role.excuses(&source));
+                unread.push((name, error, !is_excused && (role.is_of_job() || batch.iter().any(is_due))));
             }
         }
         advance(1.0 / count as f64);
@@ -92,6 +97,7 @@ fn expanded(check: &Check, task: &Task) -> Result<Vec<Input>> {
     for input in &check.data.files {
         match task.folder(input) {
             Some(folder) => inputs.extend(task.files_under(folder)?.into_iter().filter(|it| !is_report(it))),
+            None if check.data.files.len() > 1 && task.reach(input.label().as_ref()).is_ok() && is_report(input) => {}
             None => inputs.push(task.rereadable(input)?),
         }
         admit_files(inputs.len())?;

@@ -1,6 +1,7 @@
 mod files;
 mod page;
 mod result;
+mod role;
 
 use std::path::PathBuf;
 

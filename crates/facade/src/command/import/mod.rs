@@ -81,6 +81,10 @@ impl Import {
         let imported = Imported(Some(found));
         let Some(out) = &self.out else { return Ok(imported) };
         let (kind, format) = if is_toml { (kinds::SYSTEM, Format::Table) } else { (TABLE, format) };
+        task.claim(out, kind)?;
+        if matches!(&imported.0, Some(Found::Data(rows)) if rows.would_displace(out)) {
+            task.object_to(out, "holds measured rows that the inputs lack")?;
+        }
         task.write(out, kind, imported.content(format)?).map(|()| Imported(None))
     }
 }

@@ -20,11 +20,11 @@ pub const TIMING_DETAILS: [&str; 11] = [
     "ranks_by_host",
 ];
 
-/// `None` for what describes a system.
-pub fn of(data: &Data) -> Option<Box<dyn Iterator<Item = Value> + '_>> {
+/// `None` for what describes a system. `beside` is the flaw of a run in the same table that has no rows.
+pub fn of<'a>(data: &'a Data, beside: Option<&'static str>) -> Option<Box<dyn Iterator<Item = Value> + 'a>> {
     Some(match data {
         Data::Timings(timings) => {
-            Box::new(timings.runs.iter().flat_map(|run| run.rows.iter().map(|row| timing(run, row))))
+            Box::new(timings.runs.iter().flat_map(move |run| run.rows.iter().map(move |row| timing(run, row, beside))))
         }
         Data::Manifest(manifest) => Box::new(manifest.commands.iter().map(command)),
         Data::Profile(profile) => Box::new(profile.sites.iter().map(|it| site(it, profile.ranks))),
@@ -36,7 +36,8 @@ pub fn of(data: &Data) -> Option<Box<dyn Iterator<Item = Value> + '_>> {
     })
 }
 
-fn timing(run: &Run, row: &Measurement) -> Value {
+fn timing(run: &Run, row: &Measurement, beside: Option<&str>) -> Value {
+    let flaws = Vec::from_iter(run.flaw().into_iter().chain(beside));
     let algbw = row.time.algbw(row.size);
     json!({
         "collective": row.collective,
@@ -62,7 +63,7 @@ fn timing(run: &Run, row: &Measurement) -> Value {
         "nccl_version": run.nccl_version.map(|version| version.to_string()),
         "gpu": run.gpu,
         "ranks_by_host": row.ranks_by_host.as_ref().map(ToString::to_string),
-        "flaw": run.flaw(),
+        "flaw": (!flaws.is_empty()).then(|| flaws.join("+")),
     })
 }
 

@@ -1,10 +1,11 @@
 //! Data of one kind as one table.
 
+use std::collections::HashSet;
 use std::mem::discriminant;
 use std::path::Path;
 
-use collsim_measure::{Data, Hints, Timings};
-use collsim_report::{Content, Format, Kind, has_columns, head};
+use collsim_measure::{Data, Hints, Run, Timings};
+use collsim_report::{Content, Format, Kind, has_columns, head, is_stream};
 use collsim_terms::{Error, Result, Source};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
@@ -45,7 +46,7 @@ impl DataRows {
             if let Data::Timings(timings) = data {
                 note_doubts(name, timings, task);
             }
-            if rows::of(data).is_none() {
+            if rows::of(data, None).is_none() {
                 return Err(Error::new(format!("{name} becomes a system file")).with_hint("import it by itself"));
             }
         }
@@ -53,7 +54,21 @@ impl DataRows {
     }
 
     fn rows(&self) -> impl Iterator<Item = Value> {
-        self.0.iter().filter_map(|(_, data)| rows::of(data)).flatten()
+        let timings = self.0.iter().filter_map(|(_, data)| if let Data::Timings(it) = data { Some(it) } else { None });
+        // A failure sorts first.
+        let beside = timings.flat_map(|it| &it.runs).filter_map(Run::flaw_for_others).min();
+        self.0.iter().filter_map(move |(_, data)| rows::of(data, beside)).flatten()
+    }
+
+    /// Whether saving to `out` looks like `--out *.csv`: tables that were imported before would replace other rows.
+    pub fn would_displace(&self, out: &Path) -> bool {
+        let is_imported = |path: &Path| path.is_file() && (TABLE.is_own)(path);
+        if is_stream(out) || !is_imported(out) || !self.0.iter().any(|(name, _)| is_imported(name.as_ref())) {
+            return false;
+        }
+        let Ok(mut old) = saved_rows(out) else { return true };
+        self.rows().for_each(|row| _ = old.remove(&identity(&row)));
+        !old.is_empty()
     }
 
     pub fn content(&self, format: Format) -> Content<'_> {
@@ -65,6 +80,24 @@ impl DataRows {
         let hidden: &[_] = if is_timings && format == Format::Table { &rows::TIMING_DETAILS } else { &[] };
         Content::rows(format, hidden, || self.rows())
     }
+}
+
+/// The identities of a table's rows.
+fn saved_rows(path: &Path) -> Result<HashSet<String>> {
+    let source = Source::read(path)?;
+    if let Ok(rows) = serde_json::from_str::<Vec<Value>>(&source.text) {
+        return Ok(rows.iter().map(identity).collect());
+    }
+    let data = collsim_measure::read(&source, &Hints::default())?.data;
+    Ok(rows::of(&data, None).into_iter().flatten().map(|row| identity(&row)).collect())
+}
+
+/// What a row measured, without the details of a timing that options and releases change.
+fn identity(row: &Value) -> String {
+    let is_timing = row.get("size_bytes").is_some();
+    let cells = row.as_object().into_iter().flatten();
+    let cells = cells.filter(|(name, _)| !is_timing || rows::TIMING_COLUMNS.contains(&name.as_str()));
+    cells.map(|(_, cell)| cell.as_f64().map_or_else(|| cell.to_string(), |number| number.to_string()) + ",").collect()
 }
 
 impl Serialize for DataRows {
