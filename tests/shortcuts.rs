@@ -13,6 +13,8 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 
 const CASES: u32 = 400;
+/// Only for NCCL's algorithms, so that the others run bare on these systems, and in kernels on the random fabrics.
+const ON_GPUS: &str = "[nccl]\ngpu = 'h100'\n";
 
 fn random_level(name: &'static str) -> impl Strategy<Value = String> {
     let topologies = select(vec!["switch", "switch", "full", "ring", "mesh", "torus"]);
@@ -33,7 +35,7 @@ fn random_system() -> impl Strategy<Value = String> {
     ]);
     let ports = select(vec!["", "ports = 1\n", "ports = 2\n"]);
     (random_level("node"), random_level("network"), ports, faults).prop_map(|(node, network, ports, fault)| {
-        format!("[device]\nreduce_bandwidth = '300 GB/s'\n[nccl]\ngpu = 'h100'\n{node}{network}{ports}{fault}")
+        format!("[device]\nreduce_bandwidth = '300 GB/s'\n{ON_GPUS}{node}{network}{ports}{fault}")
     })
 }
 
@@ -72,11 +74,9 @@ fn compare_on(systems: impl Strategy<Value = String>, powers: std::ops::Range<u3
     let case = (systems, calls, protocols, sizes, any::<bool>());
 
     let (mut runner, mut ran, mut folded, mut jumped) = (TestRunner::deterministic(), 0, 0, 0);
-    for number in 0..CASES {
+    for _ in 0..CASES {
         let (text, (algorithm, collective), protocol, size, queued) = case.new_tree(&mut runner).unwrap().current();
-        // The other algorithms run bare in a package, and in kernels on GPUs.
-        let is_bare = !algorithm.starts_with("nccl") && number % 2 == 0;
-        let system = system(&if is_bare { text.replace("[nccl]\ngpu = 'h100'\n", "") } else { text.clone() });
+        let system = system(&if algorithm.starts_with("nccl") { text.clone() } else { text.replace(ON_GPUS, "") });
         let request = Request {
             protocol: protocol.filter(|_| ["nccl-ring", "nccl-tree"].contains(&algorithm)),
             queued: queued.then_some(Method { iterations: 5, ..Method::default() }),

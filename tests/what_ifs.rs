@@ -136,6 +136,7 @@ fn a_faster_link_slows_a_fixed_algorithm_and_protocol_only_through_its_channels(
         let Some((before, after)) = time(1.0).zip(time(factor)) else { continue };
         let is_slower = after.0 > 1.03 * before.0;
         assert!(!is_slower || before.1 != after.1, "{case:?}: {before:?}, {after:?}");
+        assert!(after.0 < 2.0 * before.0, "{case:?}: {before:?}, {after:?}");
         (ran, worse_channels) = (ran + 1, worse_channels + u32::from(is_slower));
     }
     assert!(ran > 2000 && worse_channels <= ran / 200, "{worse_channels} of {ran}");

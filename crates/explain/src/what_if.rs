@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use collsim_sim::{Cost, LevelCost, Options, Record, Request, Simulation, plan, simulate};
+use collsim_sim::{Cost, LevelCost, Options, Record, Request, Simulation, simulate};
 use collsim_system::{Setting, System, scaled};
 use collsim_terms::Fidelity;
 use collsim_units::{Micros, Time};
@@ -13,8 +13,6 @@ use toml::Value;
 
 /// Flows and lanes that take about as long as starting the program.
 const SHORT_RUN: u64 = 10_000;
-/// Flows that take some tenths of a second.
-const SLOW_RUN: u64 = 500_000;
 const TRIED_AFTER_A_LONG_RUN: usize = 2;
 
 #[derive(Clone, Debug, Serialize)]
@@ -25,9 +23,6 @@ pub struct WhatIf {
     pub change: &'static str,
     pub time_us: Micros,
     pub saving_pct: f64,
-    /// Where it is not that of the run.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub fidelity: Option<Fidelity>,
 }
 
 struct Change {
@@ -67,21 +62,9 @@ pub(crate) fn try_changes(
     let untried = changes.split_off(if is_long { changes.len().min(TRIED_AFTER_A_LONG_RUN) } else { changes.len() });
     let options = Options { record: Record::Nothing, progress: None, fidelity: before.fidelity, ..*options };
     let attempt = |Change { key, doubles, settings }| {
-        let system = system.with(&settings).ok()?;
-        // If NCCL answers the change with another algorithm, an exact run of that can take many times as long.
-        let is_replanned = || plan(&system, request).is_ok_and(|plan| plan.algorithm != before.algorithm);
-        let is_risky = before.effort.flows_simulated > SLOW_RUN && is_replanned();
-        let options = if is_risky { Options { fidelity: Fidelity::Estimated, ..options } } else { options };
-        let Simulation { time, fidelity, .. } = simulate(&system, request, &options).ok()?;
-        let fidelity = (fidelity != before.fidelity).then_some(fidelity);
+        let time = simulate(&system.with(&settings).ok()?, request, &options).ok()?.time;
         let saving_pct = percent(before.time - time, before.time) - percent(time - before.time, before.time);
-        Some(WhatIf {
-            key,
-            change: if doubles { "double" } else { "halve" },
-            time_us: time.into(),
-            saving_pct,
-            fidelity,
-        })
+        Some(WhatIf { key, change: if doubles { "double" } else { "halve" }, time_us: time.into(), saving_pct })
     };
     let mut outcomes: Vec<_> = changes.into_par_iter().filter_map(attempt).collect();
     outcomes.sort_by(|a, b| b.saving_pct.total_cmp(&a.saving_pct));

@@ -28,7 +28,7 @@ impl Tier {
             if path.len() == members && beside(end).any(|it| it == 0) {
                 return Some(path);
             }
-            let pivot = beside(end).nth(crate::routing::mixed(work as u64) as usize % beside(end).count())?;
+            let pivot = beside(end).nth(collsim_terms::scrambled(0, work as u64) as usize % beside(end).count())?;
             let tail = places[pivot as usize]? + 1;
             path[tail..].reverse();
             path.iter().enumerate().skip(tail).for_each(|(place, &member)| places[member as usize] = Some(place));

@@ -11,7 +11,7 @@ mod ways;
 
 use std::rc::Rc;
 
-use collsim_terms::{Error, Rank, Result};
+use collsim_terms::{Error, Rank, Result, scrambled};
 use rustc_hash::FxHashMap;
 
 use crate::search::Search;
@@ -20,7 +20,6 @@ use crossing::{Crossing, Leg};
 use detour::Survivors;
 pub use rails::RailChange;
 pub use route::{Route, Split};
-pub(crate) use ways::mixed;
 use ways::{Turns, Ways};
 
 /// Edges of paths kept at once. Routes are asked for source by source, so few need to be remembered.
@@ -174,9 +173,13 @@ impl<'a> Router<'a> {
             return Ok(true);
         }
         let ways = self.ways_on(leg, links)?;
-        let pair = mixed(u64::from(from) << 32 | u64::from(to));
-        let connection =
-            mixed(mixed(pair ^ mixed(self.fabric.seed)) ^ u64::from(steering.choice) << 32 ^ crossing.top as u64);
+        let pair = scrambled(0, u64::from(from) << 32 | u64::from(to));
+        let connection = scrambled(
+            0,
+            scrambled(0, pair ^ scrambled(0, self.fabric.seed))
+                ^ u64::from(steering.choice) << 32
+                ^ crossing.top as u64,
+        );
         let (routing, queue_pairs) = crossing.routing(self.fabric);
         let shares = match routing {
             _ if ways.paths() == 0.0 => return Ok(false),

@@ -1,5 +1,6 @@
 //! All the paths that a route chooses from, and how each kind of routing chooses.
 
+use collsim_terms::scrambled;
 use collsim_units::{Bandwidth, Time};
 use rustc_hash::FxHashMap;
 
@@ -106,7 +107,7 @@ impl Ways {
     ) -> impl Iterator<Item = usize> {
         self.path(move |node, exits| {
             let count = exits.len() as u32;
-            hash = mixed(hash);
+            hash = scrambled(0, hash);
             let usual = match self.is_switch[node] {
                 true if span == 0 => None,
                 true if span > 1 => {
@@ -125,7 +126,7 @@ impl Ways {
     /// Each live path is as likely as any other.
     pub fn hashed(&self, mut hash: u64) -> impl Iterator<Item = usize> {
         self.path(move |node, exits| {
-            hash = mixed(hash);
+            hash = scrambled(0, hash);
             self.drawn(node, exits, hash)
         })
     }
@@ -188,12 +189,4 @@ impl Ways {
         let edges = std::iter::successors(worst[START].1, |&edge| worst[self.edges[edge].head].1);
         edges.map(|edge| self.link(edge)).collect()
     }
-}
-
-/// SplitMix64 (Steele, Lea and Flood, 2014).
-pub(crate) fn mixed(value: u64) -> u64 {
-    let value = value.wrapping_add(0x9e37_79b9_7f4a_7c15);
-    let value = (value ^ (value >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let value = (value ^ (value >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    value ^ (value >> 31)
 }

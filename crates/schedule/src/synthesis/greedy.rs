@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use collsim_terms::Rank;
+use collsim_terms::{Rank, scrambled};
 use collsim_units::{Bytes, Time};
 
 use super::Hop;
@@ -25,13 +25,6 @@ struct Way {
     offers: Vec<u32>,
 }
 
-/// SplitMix64's finaliser, so that choices are the same on every platform.
-fn scramble(seed: u64, value: u64) -> u64 {
-    let mix = |it: u64, shift: u32, factor: u64| (it ^ (it >> shift)).wrapping_mul(factor);
-    let seeded = value.wrapping_add((seed + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
-    mix(mix(mix(seeded, 30, 0xbf58_476d_1ce4_e5b9), 27, 0x94d0_49bb_1331_11eb), 31, 1)
-}
-
 /// Transfers in the order of their start that bring every rank the `each` chunks of every other; `None` if there are
 /// none.
 pub(super) fn all_gather(hops: &[Hop], ranks: Rank, each: u32, size: Bytes, seed: u64) -> Option<Vec<Transfer>> {
@@ -42,7 +35,7 @@ pub(super) fn all_gather(hops: &[Hop], ranks: Rank, each: u32, size: Bytes, seed
     let mut ways: Vec<_> = hops.iter().enumerate().map(way).collect();
     // Seed 0 prefers the next rank, which on a switch makes a ring.
     let ahead = |hop: usize| u64::from((hops[hop].to + ranks - hops[hop].from) % ranks);
-    ways.sort_by_key(|way| (way.sending, if seed == 0 { ahead(way.hop) } else { scramble(seed, way.hop as u64) }));
+    ways.sort_by_key(|way| (way.sending, if seed == 0 { ahead(way.hop) } else { scrambled(seed, way.hop as u64) }));
     let tick = ways.iter().map(|way| way.sending.max(capped(hops[way.hop].latency) / 4)).min().unwrap_or(1);
     let mut feeds = vec![Vec::new(); ranks as usize];
     ways.iter().for_each(|way| feeds[hops[way.hop].from as usize].push((hops[way.hop].to, 1.0 / way.sending as f32)));
@@ -89,7 +82,7 @@ pub(super) fn all_gather(hops: &[Hop], ranks: Rank, each: u32, size: Bytes, seed
                 way.offers.retain(|&chunk| due[cell(hop.to, chunk)] > usable);
                 let scarcity = |&chunk: &u32| {
                     let cell = cell(hop.to, chunk);
-                    (!due[cell], supply[cell].to_bits(), copies[chunk as usize], scramble(seed, cell as u64))
+                    (!due[cell], supply[cell].to_bits(), copies[chunk as usize], scrambled(seed, cell as u64))
                 };
                 let Some(chunk) = way.offers.iter().copied().min_by_key(scarcity) else { break };
                 for &(link, rate) in &hop.links {

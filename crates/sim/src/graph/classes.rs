@@ -1,7 +1,7 @@
 //! Classes of ranks and of groups that behave alike, by colour refinement over ranks, groups and links.
 
 use collsim_graph::{Exchange, Graph, Stream};
-use collsim_terms::Rank;
+use collsim_terms::{Rank, scrambled};
 use rustc_hash::FxHashSet;
 
 use super::Runner;
@@ -31,8 +31,8 @@ impl Classes {
 
     pub fn of(runner: &Runner, graph: &Graph, loads: &Loads) -> Self {
         let own = |rank: usize| match runner.options.shortcuts {
-            true => mix(graph.role_of[rank].into(), runner.system.fabric().delay(runner.devices[rank]).ps()),
-            false => mix(0, rank as u64),
+            true => scrambled(graph.role_of[rank].into(), runner.system.fabric().delay(runner.devices[rank]).ps()),
+            false => scrambled(0, rank as u64),
         };
         let ranks = Vec::from_iter((0..graph.role_of.len()).map(own));
         let fine = Colours::new(ranks.clone(), loads, true).refined(graph, loads);
@@ -53,26 +53,19 @@ struct Colours {
     links: Option<Vec<u64>>,
 }
 
-/// SplitMix64's finaliser.
-pub(super) fn mix(a: u64, b: u64) -> u64 {
-    let x = a.rotate_left(23).wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(b).wrapping_add(1);
-    let x = (x ^ (x >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let x = (x ^ (x >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    x ^ (x >> 31)
-}
-
 /// Adds a neighbour to a colour, in a way that no order changes.
 fn meet(colour: &mut u64, neighbour: u64, edge: u64) {
-    *colour = colour.wrapping_add(mix(neighbour, edge));
+    *colour = colour.wrapping_add(scrambled(neighbour, edge));
 }
 
 impl Colours {
     fn new(ranks: Vec<u64>, loads: &Loads, heeds_links: bool) -> Self {
         let of_traffic = |(traffic, kind): (&Traffic, u64)| {
             let shapes = by_first_use(traffic.groups.iter().map(|group| std::sync::Arc::as_ptr(&group.shape)));
-            shapes.map(|shape| mix(kind, if heeds_links { shape.into() } else { 0 })).collect()
+            shapes.map(|shape| scrambled(kind, if heeds_links { shape.into() } else { 0 })).collect()
         };
-        let links = heeds_links.then(|| loads.capacities.iter().map(|it| mix(0, it.bytes_per_second())).collect());
+        let links =
+            heeds_links.then(|| loads.capacities.iter().map(|it| scrambled(0, it.bytes_per_second())).collect());
         Self { ranks, groups: loads.traffic.iter().zip(0..).map(of_traffic).collect(), links }
     }
 
@@ -102,7 +95,7 @@ impl Colours {
     }
 
     fn refine(&mut self, graph: &Graph, loads: &Loads) {
-        let renewed = |colours: &Vec<u64>| Vec::from_iter(colours.iter().map(|&colour| mix(colour, 0)));
+        let renewed = |colours: &Vec<u64>| Vec::from_iter(colours.iter().map(|&colour| scrambled(colour, 0)));
         let (mut ranks, mut links) = (renewed(&self.ranks), self.links.as_ref().map(renewed));
         for (traffic, colours) in loads.traffic.iter().zip(&mut self.groups) {
             let members = graph.communicators[traffic.communicator as usize].groups();
@@ -112,7 +105,7 @@ impl Colours {
                 ranks.iter().zip(0..).map(move |(&rank, place)| (rank as usize, end(place))).collect::<Vec<_>>()
             };
             for ((group, members), colour) in traffic.groups.iter().zip(members.map(ends)).zip(colours) {
-                *colour = mix(*colour, 0);
+                *colour = scrambled(*colour, 0);
                 members.iter().for_each(|&(rank, end)| meet(colour, self.ranks[rank], end));
                 let crossed = group.loads.iter().map(|&(link, load)| (link as usize, u64::from(load.to_bits())));
                 if let Some((before, links)) = self.links.as_ref().zip(links.as_mut()) {

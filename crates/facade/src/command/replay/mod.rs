@@ -104,6 +104,9 @@ impl Replay {
         let (rows, events) =
             collsim_replay::run(system, jobs, &options, Looks { splits: self.explain, events: self.trace.is_some() })?;
         task.notes(rows.iter().any(|row| row.fidelity == Fidelity::Estimated).then(|| as_footprints(used as u32)));
+        let is_overruled =
+            options.fidelity == Fidelity::Estimated && rows.iter().all(|it| it.fidelity == Fidelity::Exact);
+        task.note_idle(&["fidelity"], is_overruled, "on a job that is one small call, which is run exactly");
         if let Some(path) = &self.trace {
             let slice = |collsim_replay::Event { process, stream, name, category, start, end, bytes }| Slice {
                 process,
