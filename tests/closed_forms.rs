@@ -176,6 +176,8 @@ fn gather_and_scatter_move_each_block_over_the_roots_link_once() {
         let call = run(&switch(8, "1 GB/s", "1 us"), "direct", collective, 8_000_000);
         assert_close(call.time, 7e-3 + 2e-6);
         assert_eq!(call.bytes_sent, Bytes(7_000_000));
+        let system = switch(8, "1 GB/s", "1 us");
+        assert_close(lower_bound(&system, &request(&system, "direct", collective, 8_000_000)).unwrap(), 7e-3);
         assert_eq!(run(&config("systems/h100-cluster"), "nccl", collective, 80 << 20).bytes_sent, Bytes(79 << 20));
     }
 }

@@ -100,6 +100,7 @@ fn a_matrix_reads_the_same_as_spreadsheets_and_scripts_save_it() {
         "src,r2,r0,r1\nr1,0,2000,0\nr2,0,0,3000\nr0,1000,0,4000\n",
         ",a,b,c\nc,0,3000,0\na,0,4000,1000\nb,2000,0,0\n",
         "kB,r0,r1,r2\nr0,0,4,1\nr1,2,0,0\nr2,0,3,0\n",
+        "[[0, 4000, 1000], [2000, 0, 0], [0, 3000.0, 0]]",
         "0,1,2\n0,4000,1000\n2000,0,0\n0,3000,0\n",
         "Traffic\nfrom,rank 0,rank 1,rank 2\nrank 0,0,4 kB,1 kB\nrank 1,2000,0,0\nrank 2,0,3000,0\n",
     ] {

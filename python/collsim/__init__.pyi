@@ -83,6 +83,7 @@ class _Run(_Changes, _Job, _Call, _Pictures, _Effort, _Overwrite, total=False):
     schedule: _Inputs | None
     dtype: str | None
     op: str | None
+    matrix: _Input | Iterable[Iterable[int]] | None
     placement: _Input | Iterable[int] | None
     queued: bool
     explain: bool

@@ -109,6 +109,11 @@ impl Headings {
 
 /// Those that hold anything, without the empty cells at their ends; and the delimiter.
 fn lines(source: &Source) -> Result<(u8, Vec<Line>)> {
+    if let Ok(rows) = serde_json::from_str::<Vec<Vec<serde_json::Number>>>(&source.text) {
+        let line = |row: Vec<_>| Line { number: 1, cells: row.iter().map(ToString::to_string).collect() };
+        return Matrix::admit(rows.len())
+            .map(|()| (b',', rows.into_iter().filter(|it| !it.is_empty()).map(line).collect()));
+    }
     let lines =
         source.text.lines().zip(1..).filter(|(text, _)| text.contains(char::is_alphanumeric) && !text.starts_with('#'));
     let last = lines.clone().last().map_or("", |(text, _)| text.trim());

@@ -43,14 +43,25 @@ pub fn lower_bound(system: &System, request: &Request) -> Result<Time> {
         let levels = levels.filter(|&(members, _)| members > 1 && !(switch_helps && members == site.ranks));
         seconds = levels.map(|(members, rate)| 2.0 * f64::from(members - 1) * size / rate).fold(seconds, f64::max);
     }
+    let root = || {
+        let places = request.placement.places(fabric, request.ranks)?;
+        Result::<Rank>::Ok(places.and_then(|it| it.get(request.root as usize).copied()).unwrap_or(request.root))
+    };
+    if matches!(request.collective, Gather | Scatter) {
+        // The blocks of all ranks outside the root's member of a level cross that member's links.
+        let root = root()?.min(fabric.ranks() - 1);
+        let of_level = |(level, tier): (usize, &Tier)| {
+            let is_inside = |device: &&Rank| **device / tier.member_ranks == root / tier.member_ranks;
+            let inside = job.map_or(tier.member_ranks as usize, |job| job.iter().filter(is_inside).count());
+            size * (1.0 - inside as f64 / ranks) / fabric.out_of_member(level, root)
+        };
+        seconds = fabric.tiers().iter().enumerate().map(of_level).filter(|it| it.is_finite()).fold(seconds, f64::max);
+    }
     // Queued calls with a root overlap, and a neighbour may be nearer than the farthest rank.
     let latency = match request.collective {
         SendRecv => Time::ZERO,
         collective if collective.has_root() && request.queued.is_some() => Time::ZERO,
-        collective if collective.has_root() => {
-            let places = request.placement.places(fabric, request.ranks)?;
-            fabric.reach(places.and_then(|it| it.get(request.root as usize).copied()).unwrap_or(request.root), job)
-        }
+        collective if collective.has_root() => fabric.reach(root()?, job),
         _ => fabric.reach(job.map_or(0, |job| job[0]), job),
     };
     Ok(Time::from_ps((seconds * 1e12) as u64).max(latency))

@@ -1,7 +1,7 @@
 //! Streams as the engine's lanes. They signal to each other by empty messages.
 
 use collsim_engine::{Activity, Code, ConnectionId, MeterId, Outcome, Port, PortId, ProgramBuilder, Tag};
-use collsim_graph::{CallId, Costs, EventId, Label, Op, Stream};
+use collsim_graph::{Call, CallId, Costs, EventId, Label, Op, Stream};
 use collsim_terms::{Fidelity, Result};
 use collsim_units::{Bytes, Time};
 use rustc_hash::FxHashMap;
@@ -64,7 +64,9 @@ impl<'a> Assembly<'a> {
                 let enter = if self.watch.intervals { Code::enter } else { Code::stay };
                 own.iter().flatten().for_each(|&meter| _ = enter(&mut self.code, meter));
                 if let Op::Collective(call) | Op::Send(call) | Op::Receive(call) = op {
-                    self.code.pause(late * costs.calls[call as usize].times.into(), OTHER);
+                    // A call in two parts is late once.
+                    let Call { size, whole, times, .. } = costs.calls[call as usize];
+                    self.code.pause(late * if whole < size { 0 } else { times.into() }, OTHER);
                 }
                 let mut event = |event| *events.entry(event).or_insert_with(|| self.builder.connection());
                 match op {
