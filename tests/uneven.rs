@@ -92,6 +92,7 @@ fn a_matrix_reads_the_same_as_spreadsheets_and_scripts_save_it() {
     for text in [
         "0,4000,1000\n2000,0,0\n0,3000,0\n",
         "\u{feff}0;4000;1000;\r\n2000;0;0;\r\n0;3000;0;\r\n;;;\r\n",
+        "0;4\u{a0}000;1\u{a0}000\r2\u{a0}000;0;0\r0;3\u{a0}000;0\r",
         "0\t4000\t1000\n\n2000\t0\t0\n0\t3000\t0",
         "# bytes\n0.000e+00 4.000e+03 1.000e+03\n2.000e+03  0 0\n0 3.0e3 0\n",
         "0,\"4,000\",\"1,000\"\n\"2,000\",0,0\n0,\"3,000\",0\n",
@@ -116,6 +117,7 @@ fn a_bad_matrix_is_refused_at_its_cell() {
         ("0,1,1\n1,0,1\n1,-5,0\n", ["row 3, column 2", "negative", "m.csv:3"]),
         ("0,,1\n1,0,1\n1,1,0\n", ["row 1, column 2", "empty", "m.csv:1"]),
         ("0,1,1\n1,0,much\n1,1,0\n", ["row 2, column 3", "much", "m.csv:2"]),
+        ("[[0,1,1],[],[1,1,0]]", ["row 2, column 1", "0 cells", "m.csv:1"]),
         ("0,1\n1,0\n", ["2 rows", "2 cells", "3 ranks"]),
     ] {
         run_with(text, "").refused_with(&words);

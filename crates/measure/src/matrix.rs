@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use collsim_terms::{Error, Matrix, Result, Source};
 use collsim_units::Bytes;
 
-use crate::input::excerpt;
+use crate::Hints;
+use crate::input::{Input, excerpt};
 use crate::table::number::{DecimalMark, number_and_unit};
 
 /// The first of these that the text has outside quotation marks parts its cells.
@@ -47,6 +48,7 @@ pub fn matrix(source: &Source) -> Result<Matrix> {
     }
     let [rows, columns] = headings.places(ranks);
     Matrix::new(ranks as u32, |from, to| cells[rows[from as usize] * ranks + columns[to as usize]])
+        .map_err(|error| error.about(&source.name))
 }
 
 fn is_words(cell: &str) -> bool {
@@ -111,11 +113,12 @@ impl Headings {
 fn lines(source: &Source) -> Result<(u8, Vec<Line>)> {
     if let Ok(rows) = serde_json::from_str::<Vec<Vec<serde_json::Number>>>(&source.text) {
         let line = |row: Vec<_>| Line { number: 1, cells: row.iter().map(ToString::to_string).collect() };
-        return Matrix::admit(rows.len())
-            .map(|()| (b',', rows.into_iter().filter(|it| !it.is_empty()).map(line).collect()));
+        Matrix::admit(rows.len()).map_err(|error| error.about(&source.name))?;
+        return Ok((b',', rows.into_iter().map(line).collect()));
     }
+    let clean = Input::new(source, &Hints::default()).text;
     let lines =
-        source.text.lines().zip(1..).filter(|(text, _)| text.contains(char::is_alphanumeric) && !text.starts_with('#'));
+        clean.lines().zip(1..).filter(|(text, _)| text.contains(char::is_alphanumeric) && !text.starts_with('#'));
     let last = lines.clone().last().map_or("", |(text, _)| text.trim());
     let is_used = |delimiter: &u8| last.split('"').step_by(2).any(|outside| outside.as_bytes().contains(delimiter));
     let (delimiter, mut rows) = (DELIMITERS.into_iter().find(is_used).unwrap_or(b','), Vec::new());

@@ -64,4 +64,15 @@ proptest! {
             Err(error) => prop_assert!(error.to_string().contains("file"), "{error}"),
         }
     }
+
+    #[test]
+    fn damaged_traffic_matrices_never_panic(
+        file in select(vec!["kB,r0,r1\nr0,0,4\nr1,2,0\n", ",0,1\n0,0,4\n1,2,0\n", "0 4\n2 0\n", "[[0,4],[2,0]]"]),
+        mutations in prop::collection::vec((0..12u8, any::<Index>(), select(INSERTS)), 1..6),
+    ) {
+        let text = mutations.into_iter().fold(file.to_owned(), |text, mutation| mutate(&text, mutation));
+        if let Err(error) = collsim_measure::matrix(&Source::new("file", text)) {
+            prop_assert!(error.to_string().contains("file"), "{error}");
+        }
+    }
 }
