@@ -89,7 +89,7 @@ fn a_dead_nic_costs_no_less_than_one_at_half_speed() {
             effects.map(|effect| busbw(&with_fault(effect), call, &Vec::from_iter(0..32)).unwrap());
         assert!(slow < 0.9 * sound && dead <= 1.001 * slow, "{call:?}: {sound} {slow} {dead}");
     }
-    for layout in ["dp32", "fsdp32", "dp4-tp8", "dp2-tp8-pp2"] {
+    for layout in ["dp32", "fsdp32", "dp4-tp8", "dp2-tp8-pp2", "dp16-pp2", "dp4-pp8"] {
         let line = format!(
             "train --system h100-cluster --ranks 32 --workload qwen15-1.8b-8k --global-batch 64 --parallel {layout} --format json"
         );

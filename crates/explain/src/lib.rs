@@ -135,7 +135,7 @@ fn level_of<'a>(fabric: &'a Fabric, share: &Share) -> &'a str {
 
 /// The share of `time`, in percent, that `link` needs for `bytes`.
 fn busy_pct(fabric: &Fabric, (link, bytes): (Link, Bytes), time: Time) -> f64 {
-    fabric.bandwidth(link).map_or(0.0, |bandwidth| percent(bandwidth.time_for(bytes), time))
+    percent(fabric.capacity(link).time_for(bytes), time)
 }
 
 fn busiest_links(fabric: &Fabric, simulation: &Simulation) -> Vec<LinkLoad> {

@@ -36,14 +36,14 @@ impl Fabric {
         cuts
     }
 
-    fn capacity(&self, links: impl Iterator<Item = Link>) -> f64 {
+    fn live_rate(&self, links: impl Iterator<Item = Link>) -> f64 {
         links.filter_map(|link| self.bandwidth(link)).map(|rate| rate.bytes_per_second() as f64).sum()
     }
 
     /// What can leave the member of the level `inner` that holds `rank`.
     pub fn out_of_member(&self, inner: usize, rank: Rank) -> f64 {
         let size = self.tiers[inner].member_ranks;
-        self.capacity(self.tiers.iter().zip(0..).skip(inner).flat_map(|(tier, level)| {
+        self.live_rate(self.tiers.iter().zip(0..).skip(inner).flat_map(|(tier, level)| {
             let (group, member) = tier.locate(rank);
             let within = move |port: Rank| port / size == rank % tier.member_ranks / size;
             let planes =
@@ -67,7 +67,7 @@ impl Fabric {
                 links.flat_map(|from| (0..tier.planes()).flat_map(move |p| self.links_from(level as u32, 0, p, from)));
             let count = |job: &[Rank]| job.iter().filter(|&&device| inside(tier.locate(device).1)).count() as Rank;
             let ranks = job.map_or(self.ranks() / width * (width / 2), count);
-            Cut { ranks, bytes_per_second: self.capacity(links.filter(|link| !inside(link.to))) }
+            Cut { ranks, bytes_per_second: self.live_rate(links.filter(|link| !inside(link.to))) }
         };
         tier.axes().filter(|&(width, _)| is_grid && width > 1).map(half).collect()
     }

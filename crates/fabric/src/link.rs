@@ -36,7 +36,13 @@ impl Fabric {
         Some(tier.link(link.from, link.to).0.scaled(tier.level.efficiency * self.fault_factor(link)?))
     }
 
-    /// The same without faults.
+    /// What a route's share of `link` gets. Only the traffic of a dead NIC is held to a link that is down, and has half of
+    /// the NIC that stands in, whether or not the other half is idle.
+    pub fn capacity(&self, link: Link) -> Bandwidth {
+        self.bandwidth(link).unwrap_or_else(|| self.sound_bandwidth(link).scaled(0.5))
+    }
+
+    /// The bandwidth without faults.
     pub fn sound_bandwidth(&self, link: Link) -> Bandwidth {
         let tier = &self.tiers[link.level as usize];
         tier.link(link.from, link.to).0.scaled(tier.level.efficiency)

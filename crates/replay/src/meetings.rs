@@ -28,9 +28,7 @@ pub(crate) fn of(fabric: &Fabric, jobs: &[Job], loads: &[Vec<(Link, f64)>]) -> V
     }
     let of_job = |(job, own): (usize, &Vec<(Link, f64)>)| {
         let total = |link: &Link| users[link].iter().map(|(_, bytes)| bytes).sum::<f64>();
-        let busy = |link: &Link| {
-            1e6 * total(link) / fabric.bandwidth(*link).map_or(1.0, |rate| rate.bytes_per_second() as f64)
-        };
+        let busy = |link: &Link| 1e6 * total(link) / fabric.capacity(*link).bytes_per_second() as f64;
         let mut shared = Vec::from_iter(
             own.iter().filter(|(link, _)| users[link].len() > 1).map(|&(link, bytes)| (busy(&link), link, bytes)),
         );

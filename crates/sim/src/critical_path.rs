@@ -59,9 +59,10 @@ fn transfer(
             None => Cost::Level(level, LevelCost::Bandwidth),
         }
     };
-    let links = pipe.route(router, job)?.shares().filter_map(|(link, share)| {
-        Some((network.fabric.bandwidth(link)?.scaled(1.0 / share), cost_of(link), Some(link)))
-    });
+    let links = pipe
+        .route(router, job)?
+        .shares()
+        .map(|(link, share)| (network.fabric.capacity(link).scaled(1.0 / share), cost_of(link), Some(link)));
     let sender = Transport::of(network.fabric, job, pipe).limit.map(|(rate, cost)| (rate, cost, None));
     let Some((alone, cost, link)) = links.chain(sender).min_by_key(|&(rate, ..)| rate) else { return Ok(Vec::new()) };
     let (cost, link) = shared.map_or((cost, link), |link| (cost_of(link), Some(link)));

@@ -35,6 +35,8 @@ pub struct Steering {
     pub exit: Option<Rank>,
     /// Picks among several ports on one rank, and tells the connections of one pair apart.
     pub choice: u32,
+    /// The ranks whose dead ports the message would have left and entered by. It is held to their [`Fabric::capacity`].
+    pub lost: [Option<Rank>; 2],
 }
 
 pub struct Router<'a> {
@@ -76,6 +78,11 @@ impl<'a> Router<'a> {
             self.detour(flow)?;
         }
         self.route.add_insides_of_switches(self.fabric);
+        if steering.lost != [None; 2] {
+            let links = self.fabric.lost_links(steering);
+            self.route.splits.push(Rc::new(Split::untimed(self.splits_made, links)));
+            self.splits_made += 1;
+        }
         Ok(&self.route)
     }
 

@@ -2,7 +2,7 @@
 
 use collsim_terms::Rank;
 
-use crate::{Fabric, Rails, Topology};
+use crate::{Fabric, Link, Rails, Steering, Topology};
 
 /// Where the network can take a message from one port of its sender's node to another port of its receiver's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,5 +42,11 @@ impl Fabric {
         };
         !self.faults.has_dead_links
             || self.tiers[1].planes_beside(self.nearest_port(1, rank, 0)).into_iter().any(is_live)
+    }
+
+    /// Between the switch and the ports that `steering` names as lost. Other topologies give a port many links, and none here.
+    pub(super) fn lost_links(&self, Steering { lost, choice, .. }: Steering) -> impl Iterator<Item = Link> {
+        let [out, back] = lost.map(|rank| rank.map(|rank| self.upwards(1, rank, self.nearest_port(1, rank, choice))));
+        out.into_iter().chain(back.map(Link::reversed)).filter(|_| self.tiers[1].level.topology == Topology::Switch)
     }
 }

@@ -48,6 +48,11 @@ impl Route {
 }
 
 impl Split {
+    /// Links that limit a message's rate, though it does not cross them.
+    pub(super) fn untimed(number: usize, links: impl Iterator<Item = Link>) -> Self {
+        Self { number, shares: links.map(|link| (link, 1.0)).collect(), slowest: Vec::new() }
+    }
+
     /// From the share of each edge of `ways`.
     pub(super) fn new(fabric: &Fabric, number: usize, ways: &Ways, shares: &[f64]) -> Self {
         let (used, mut merged) = ((0..ways.len()).filter(|&edge| shares[edge] > 0.0), BTreeMap::new());

@@ -110,9 +110,8 @@ impl Survey {
         let of_kind = |loads: &[(Link, f64)]| {
             let sound =
                 loads.iter().map(|&(link, bytes)| bytes / fabric.sound_bandwidth(link).bytes_per_second() as f64);
-            let actual = loads
-                .iter()
-                .filter_map(|&(link, bytes)| Some((bytes / fabric.bandwidth(link)?.bytes_per_second() as f64, link)));
+            let actual =
+                loads.iter().map(|&(link, bytes)| (bytes / fabric.capacity(link).bytes_per_second() as f64, link));
             let (worst, busiest) = actual.rev().max_by(|a, b| a.0.total_cmp(&b.0))?;
             Some((kind(busiest), Pressure { mean: sound.sum::<f64>() / loads.len() as f64, worst, busiest }))
         };

@@ -69,8 +69,7 @@ impl Loads {
             }
             traffic.push(Traffic { communicator: call.communicator, exchange: call.exchange, groups });
         }
-        // The router has gone round links that are down.
-        let capacity = |&(link, _): &(Link, _)| fabric.bandwidth(link).unwrap_or(Bandwidth::from_bytes_per_second(0));
+        let capacity = |&(link, _): &(Link, _)| fabric.capacity(link);
         Ok(Self { traffic, traffic_of, capacities: links.all.iter().map(capacity).collect(), links: links.all })
     }
 

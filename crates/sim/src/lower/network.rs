@@ -45,8 +45,7 @@ impl Resources {
     ) -> ResourceId {
         let new = || {
             self.links.push((link, 0.0));
-            // The router has gone round links that are down.
-            let rate = fabric.bandwidth(link).unwrap_or(Bandwidth::from_bytes_per_second(0));
+            let rate = fabric.capacity(link);
             builder.resource(throttle.map_or(rate, |it| rate.scaled(it.share)))
         };
         match throttle {

@@ -1,7 +1,8 @@
 //! Which NICs a message between two GPU nodes takes.
 //!
 //! A GPU uses its own NIC, or reaches another through a GPU of its own job that has it. Whatever change of rail is left falls
-//! to the network. The next NIC takes over all the work of a dead one, as in a job that starts without that.
+//! to the network. The next NIC takes over all the work of a dead one, as in a job that starts without that,
+//! and gives it at most half of its rate.
 
 use collsim_fabric::{Fabric, RailChange, Steering};
 use collsim_terms::{Error, Rank, Result};
@@ -37,17 +38,22 @@ pub(super) fn steer(fabric: &Fabric, job: &Job, pipe: &Pipe, devices: [Rank; 2],
     let live = |ends: &[usize], first: u32| {
         from(first).find(|&place| ends.iter().all(|&end| fabric.has_live_port(device(end, place)))).unwrap_or(first)
     };
-    let [exit, rail] = match change {
+    let usual = match change {
         RailChange::AtLeaf | RailChange::AtSpine => {
-            [0, 1].map(|end| live(&[end], if reaches(end, places[end]) { places[end] } else { own[end] }))
+            [0, 1].map(|end| if reaches(end, places[end]) { places[end] } else { own[end] })
         }
-        RailChange::NotModelled => [live(&[0, 1], places[0]); 2],
+        RailChange::NotModelled => [places[0]; 2],
         RailChange::Never => {
             let shared = from(places[0]).find(|&place| reaches(0, place) && reaches(1, place));
-            [live(&[0, 1], shared.ok_or_else(|| no_shared_rail(devices, own.map(nic), has_relay[0]))?); 2]
+            [shared.ok_or_else(|| no_shared_rail(devices, own.map(nic), has_relay[0]))?; 2]
         }
     };
-    Ok(Steering { rail: Some(rail), exit: (exit != rail).then_some(exit), ..wished })
+    let [exit, rail] = match change {
+        RailChange::AtLeaf | RailChange::AtSpine => [0, 1].map(|end| live(&[end], usual[end])),
+        RailChange::NotModelled | RailChange::Never => [live(&[0, 1], usual[0]); 2],
+    };
+    let lost = [0, 1].map(|end| Some(device(end, usual[end])).filter(|&device| !fabric.has_live_port(device)));
+    Ok(Steering { rail: Some(rail), exit: (exit != rail).then_some(exit), lost, ..wished })
 }
 
 fn no_shared_rail([from, to]: [Rank; 2], [own, other]: [u32; 2], has_pxn: bool) -> Error {

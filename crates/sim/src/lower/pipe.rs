@@ -41,8 +41,11 @@ impl Pipe {
     }
 
     pub fn route<'r>(&self, router: &'r mut Router, job: &Job) -> Result<&'r Route> {
-        let steering =
-            Steering { rail: self.to.rail.and_then(|it| job.device(it)), exit: None, choice: self.to.channel };
+        let steering = Steering {
+            rail: self.to.rail.and_then(|it| job.device(it)),
+            choice: self.to.channel,
+            ..Steering::default()
+        };
         match [self.from, self.to.rank].map(|end| job.actor(end)) {
             [Actor::Rank(from), Actor::Rank(to)] => {
                 router.route(from, to, nics::steer(router.fabric(), job, self, [from, to], steering)?)
