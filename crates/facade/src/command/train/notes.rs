@@ -29,9 +29,13 @@ pub fn shortage(trainer: &Trainer, steps: &[Step], is_search: bool) -> Option<St
         return None;
     }
     let Device { room, memory, .. } = *trainer.device();
-    let way_out = match steps {
-        [least, ..] if is_search => {
-            format!("it takes more ranks, since even {} needs {:.1} GiB", least.layout, gib(least.peak_memory()))
+    let least = match steps {
+        [least, ..] if is_search => Some((least.layout, least.peak_memory())),
+        _ => trainer.leanest().unwrap_or_default().first().copied(),
+    };
+    let way_out = match least {
+        Some((layout, peak)) if peak > room => {
+            format!("it takes more ranks, since even {layout} needs {:.1} GiB", gib(peak))
         }
         _ => "RC, zero3, or more tp or pp need less".into(),
     };
