@@ -5,8 +5,8 @@ mod common;
 
 use std::collections::BTreeMap;
 
+use collsim_base::{Collective, Fidelity};
 use collsim_sim::{Limits, Options, Placement, simulate};
-use collsim_terms::{Collective, Fidelity};
 use common::clusters::{Case, random_case};
 use rayon::prelude::*;
 

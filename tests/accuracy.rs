@@ -1,19 +1,16 @@
 //! The accuracy that docs/validation.md claims between measured sizes and on packages. Every fit starts from a nominal
 //! description.
-#![allow(clippy::unwrap_used)]
-
-mod common;
 
 use std::path::Path;
 
-use collsim_calibrate::start::assume;
-use collsim_calibrate::{Comparison, HoldOut, Pool, Summary, calibrate, compare};
+use collsim_base::{Bytes, Collective, Source};
+use collsim_infer::assume::assume;
+use collsim_infer::calibrate::{Comparison, HoldOut, Pool, Summary, calibrate, compare};
+use collsim_machine::System;
 use collsim_measure::{Data, Hints, Measurement, Run, read};
 use collsim_sim::Options;
-use collsim_system::System;
-use collsim_terms::{Collective, Source};
-use collsim_units::Bytes;
-use common::{config, root, shared};
+
+use crate::common::{config, root, shared};
 
 fn rows_of(path: &Path) -> Vec<Measurement> {
     match read(&Source::read(path).unwrap(), &Hints::default()).unwrap().data {
@@ -93,7 +90,7 @@ fn small_sip_sizes_predict_large_ones_from_links_three_times_off() {
                 ("bandwidth", level.bandwidth.least().scaled(rates).to_string()),
                 ("latency", level.latency.least().scaled(latencies).to_string()),
             ];
-            values.map(|(key, value)| collsim_system::Setting::new(format!("{}.{key}", level.name), value))
+            values.map(|(key, value)| collsim_machine::Setting::new(format!("{}.{key}", level.name), value))
         });
         let start = config("nominal/sip6").with(&off.collect::<Vec<_>>()).unwrap();
         let (_, errors, _) = split(&start, table("sip6", "sip_allreduce_latency"), |row| row.size <= Bytes::kib(4));
@@ -182,7 +179,7 @@ fn other_machines_calibrate_from_a_similar_one() {
 #[test]
 fn a_spike_on_few_nodes_is_not_taken_for_a_slow_channel() {
     let Some(path) = shared("data/more-figures/alps-gh200-median.csv") else { return };
-    let (run, catalog) = (Run { rows: rows_of(&path), ..Run::default() }, common::catalog());
+    let (run, catalog) = (Run { rows: rows_of(&path), ..Run::default() }, crate::common::catalog());
     let few: Vec<_> = run.rows.iter().filter(|row| [2, 4].contains(&row.nodes)).cloned().collect();
     let (start, _) = assume(&[&run], &few.iter().collect::<Vec<_>>(), catalog).unwrap();
     let many: Vec<_> = run.rows.iter().filter(|row| row.nodes == 64 && row.size == Bytes::mib(64)).cloned().collect();
@@ -192,12 +189,13 @@ fn a_spike_on_few_nodes_is_not_taken_for_a_slow_channel() {
 
 #[test]
 fn a_bundled_system_is_what_its_command_writes() {
-    let folder = common::Folder::new();
+    let folder = crate::common::Folder::new();
     let line = "calibrate --system $ROOT/configs/nominal/sophia-a100.toml $ROOT/validation/sophia-a100/sophia-a100.csv --pool none --out new.toml";
     assert_eq!(folder.collsim(line).status, 0);
     let rows = table("sophia-a100", "sophia-a100");
-    for (new, bundled) in
-        judge(&common::system(&folder.read("new.toml")), &rows).iter().zip(judge(&config("systems/sophia-a100"), &rows))
+    for (new, bundled) in judge(&crate::common::system(&folder.read("new.toml")), &rows)
+        .iter()
+        .zip(judge(&config("systems/sophia-a100"), &rows))
     {
         assert!((new.predicted_us.0 / bundled.predicted_us.0 - 1.0).abs() < 0.02, "{new:?} against {bundled:?}");
     }

@@ -1,15 +1,13 @@
 //! The textbook algorithms against closed forms, lower bounds and published results.
-#![allow(clippy::unwrap_used)]
 
-mod common;
-
-use collsim_schedule::{Call, Chunks, Schedule, Verdict, verify};
+use collsim_base::Bytes;
+use collsim_base::Collective::{self, AllGather, AllReduce, AllToAll, Broadcast, ReduceScatter};
+use collsim_collectives::schedule::{Call, Chunks, Schedule, Verdict, verify};
+use collsim_machine::System;
 use collsim_sim::{Algorithm, Options, Placement, Request, lower_bound, plan, simulate};
-use collsim_system::System;
-use collsim_terms::Collective::{self, AllGather, AllReduce, AllToAll, Broadcast, ReduceScatter};
-use collsim_units::Bytes;
-use common::{collsim, config, level, request, run, seeded, system};
 use proptest::prelude::*;
+
+use crate::common::{collsim, config, level, request, run, seeded, system};
 
 /// 1 µs a link, and 1,000 bytes a microsecond.
 fn grid(topology: &str, shape: &[u32]) -> System {
@@ -170,7 +168,7 @@ proptest! {
 
     #[test]
     fn nor_on_any_fabric_or_part_of_one(
-        text in common::fabrics::random_fabric(),
+        text in crate::common::fabrics::random_fabric(),
         left_out in prop::sample::select(&[0u32, 0, 1, 2, 3][..]),
         placement in prop::sample::select(vec![Placement::Packed, Placement::Scattered]),
         collective in prop::sample::select(Collective::ALL),

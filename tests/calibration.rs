@@ -1,11 +1,9 @@
 //! What a calibration infers, inherits and advises.
-#![allow(clippy::unwrap_used)]
 
-mod common;
-
-use common::logs::{log, log_on};
-use common::{Folder, collsim};
 use serde_json::Value;
+
+use crate::common::logs::{log, log_on};
+use crate::common::{Folder, collsim};
 
 /// What `run` predicts with `options`, as a table of measurements that does not say what ran.
 fn simulated(options: &str, nodes: &[u32], time: impl Fn(u64, f64) -> f64) -> String {
@@ -87,10 +85,11 @@ fn what_ran_is_inferred_and_carries_over_to_more_nodes() {
 
 #[test]
 fn repeating_a_table_changes_no_fit() {
-    let table = std::fs::read_to_string(common::root().join("validation/sip6/sip_allreduce_latency.csv")).unwrap();
+    let table =
+        std::fs::read_to_string(crate::common::root().join("validation/sip6/sip_allreduce_latency.csv")).unwrap();
     let (header, rows) = table.split_once('\n').unwrap();
     let fit = |times: usize| {
-        let folder = common::Folder::new();
+        let folder = crate::common::Folder::new();
         folder.write("t.csv", format!("{header}\n{}", format!("{}\n", rows.trim_end()).repeat(times)));
         folder.collsim("calibrate --system sip6 t.csv --out new.toml --format json").json()
     };
@@ -114,7 +113,7 @@ fn an_interval_allows_for_nics_that_were_only_guessed() {
 
 #[test]
 fn a_network_is_not_slower_in_bulk_for_its_small_messages() {
-    let Some(log) = common::shared("data/samples/nccl_allreduce_h100x16_tags_inside_rows.log") else { return };
+    let Some(log) = crate::common::shared("data/samples/nccl_allreduce_h100x16_tags_inside_rows.log") else { return };
     let folder = Folder::new();
     std::fs::create_dir(folder.path("logs")).unwrap();
     folder.write("logs/two-nodes.log", std::fs::read(log).unwrap());
@@ -164,7 +163,7 @@ fn rows_that_move_no_data_spoil_neither_a_fit_nor_a_validation() {
     folder.write("rows.csv", rows + "all_reduce,8,1,0,0.2\nall_reduce,1,1,1048576,4\n");
     let output = folder.collsim("validate --system h100x8 rows.csv --max-error 1");
     assert!(output.status == 0 && output.err.contains("left out 2 rows"), "{output:?}");
-    let Some(log) = common::shared("data/samples/nccl_alltoall_a100x8_old.log") else { return };
+    let Some(log) = crate::common::shared("data/samples/nccl_alltoall_a100x8_old.log") else { return };
     let fit = folder.collsim(&format!("calibrate {} --out fit.toml --format json", log.display())).json();
     assert!(fit["held_out"]["mean_abs_error_pct"].as_f64().unwrap() < 5.0, "{}", fit["held_out"]);
 }

@@ -1,15 +1,13 @@
 //! `collsim check`, and the system that is assumed for logs.
-#![allow(clippy::unwrap_used)]
 
-mod common;
-
-use collsim_calibrate::start::assume;
+use collsim_base::Source;
+use collsim_infer::assume::assume;
+use collsim_machine::System;
 use collsim_measure::{Data, Hints, Run};
-use collsim_system::System;
-use collsim_terms::Source;
-use common::logs::{log, log_on};
-use common::{Folder, Output, catalog, collsim, shared};
 use serde_json::Value;
+
+use crate::common::logs::{log, log_on};
+use crate::common::{Folder, Output, catalog, collsim, shared};
 
 const A100: &str = "--system $ROOT/configs/nominal/sophia-a100.toml";
 
@@ -114,7 +112,7 @@ fn only_the_failed_sample_logs_are_unhealthy() {
 #[test]
 fn a_profile_is_split_into_waiting_and_transfer() {
     let folder = Folder::new();
-    folder.write("s.toml", common::level("node", "switch", &[2], "10 GB/s", "1 us"));
+    folder.write("s.toml", crate::common::level("node", "switch", &[2], "10 GB/s", "1 us"));
     let output = folder.collsim("check --system s.toml $ROOT/validation/mpip/mpip_allreduce.txt --format json");
     assert!(output.out.contains("87-98%") && output.out.contains("rank 0 arrives late at Barrier"), "{output:?}");
     assert_eq!((output.out.matches("predicted_us").count(), figure(&output, "collective", "predicted_us")), (3, 4.0));

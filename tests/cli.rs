@@ -1,12 +1,10 @@
 //! The commands as users run them.
-#![allow(clippy::unwrap_used)]
-
-mod common;
 
 use std::process::Stdio;
 
-use common::{Folder, collsim, level, root};
 use serde_json::Value;
+
+use crate::common::{Folder, collsim, level, root};
 
 const PACKAGE: &str = "--system sip6 --size 64KiB";
 
@@ -265,7 +263,7 @@ fn schemas_know_the_keys_of_the_bundled_files() {
     for (kind, folder) in [("system", "systems"), ("study", "studies"), ("workload", "workloads")] {
         let schema = collsim(&format!("schema {kind}")).json();
         assert_eq!(schema["additionalProperties"], false);
-        for entry in std::fs::read_dir(common::root().join("configs").join(folder)).unwrap() {
+        for entry in std::fs::read_dir(crate::common::root().join("configs").join(folder)).unwrap() {
             let file: toml::Table = std::fs::read_to_string(entry.unwrap().path()).unwrap().parse().unwrap();
             file.keys().for_each(|key| assert!(schema["properties"].get(key).is_some(), "{kind}: {key}"));
         }

@@ -1,15 +1,13 @@
 //! Times that can be worked out without the engine.
-#![allow(clippy::unwrap_used)]
 
-mod common;
-
+use collsim_base::Collective::{AllReduce, AllToAll, Gather, Scatter, SendRecv};
+use collsim_base::{Bytes, Time};
 use collsim_sim::{Algorithm, Options, lower_bound, simulate};
-use collsim_terms::Collective::{AllReduce, AllToAll, Gather, Scatter, SendRecv};
-use collsim_units::{Bytes, Time};
-use common::{config, level, request, run, seeded, system};
 use proptest::prelude::*;
 
-fn switch(ranks: u32, bandwidth: &str, latency: &str) -> collsim_system::System {
+use crate::common::{config, level, request, run, seeded, system};
+
+fn switch(ranks: u32, bandwidth: &str, latency: &str) -> collsim_machine::System {
     system(&level("net", "switch", &[ranks], bandwidth, latency))
 }
 

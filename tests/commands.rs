@@ -1,15 +1,13 @@
 //! The library's requests and results, as a program outside the project uses them.
-#![allow(clippy::unwrap_used)]
-
-mod common;
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use collsim::ErrorKind;
 use collsim::command::{Caller, Command, Format};
-use common::{Folder, collsim, root};
 use serde_json::{Value, json};
+
+use crate::common::{Folder, collsim, root};
 
 fn request(name: &str, options: Value) -> collsim::Result<Command> {
     Command::from_json(name, options.as_object().unwrap().clone())

@@ -1,10 +1,8 @@
 //! What systems are built of, against published counts; and keys that do not fit.
-#![allow(clippy::unwrap_used)]
 
-mod common;
-
-use common::{Folder, collsim, level};
 use serde_json::{Value, json};
+
+use crate::common::{Folder, collsim, level};
 
 fn column(described: &Value, key: &str) -> Value {
     described["levels"].as_array().unwrap().iter().map(|level| level[key].clone()).collect()

@@ -1,26 +1,23 @@
 //! Estimates against exact runs and closed forms, and how they are labelled.
-#![allow(clippy::unwrap_used)]
 
-mod common;
-
+use collsim_base::{Bytes, Collective, Fidelity, Time};
+use collsim_machine::System;
 use collsim_sim::{Options, Record, simulate};
-use collsim_system::System;
-use collsim_terms::{Collective, Fidelity};
-use collsim_units::{Bytes, Time};
-use common::clusters::random_case;
-use common::{Folder, collsim, config, level, request, with};
 use rayon::prelude::*;
 use serde_json::Value;
+
+use crate::common::clusters::random_case;
+use crate::common::{Folder, collsim, config, level, request, with};
 
 /// A quick sample of `cargo bench --bench estimates`, on jobs that are larger than their miniatures.
 #[test]
 fn estimates_are_near_exact_runs() {
     let cases = (0..60).map(|seed| random_case(seed, 300.0..=520.0));
-    let is_quick = |case: &common::clusters::Case| match case.request.collective {
+    let is_quick = |case: &crate::common::clusters::Case| match case.request.collective {
         Collective::AllToAll => !case.system.fabric().hashes() && case.request.size <= Bytes::mib(16),
         _ => case.request.size <= Bytes::mib(64),
     };
-    let error = |case: common::clusters::Case| {
+    let error = |case: crate::common::clusters::Case| {
         let run =
             |fidelity| simulate(&case.system, &case.request, &Options { fidelity, ..Options::default() }).unwrap();
         let (exact, estimate) = (run(Fidelity::Exact), run(Fidelity::Estimated));

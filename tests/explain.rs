@@ -1,12 +1,10 @@
 //! `run --explain`, `--trace` and `--plot`.
-#![allow(clippy::unwrap_used)]
-
-mod common;
 
 use std::collections::BTreeMap;
 
-use common::{Folder, collsim, level};
 use serde_json::Value;
+
+use crate::common::{Folder, collsim, level};
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().unwrap().iter()

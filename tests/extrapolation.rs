@@ -1,11 +1,9 @@
 //! The figures of "Beyond the data" in docs/validation.md, through the commands that make them. No fit inherits from the
 //! bundled system of its own machine.
-#![allow(clippy::unwrap_used)]
 
-mod common;
-
-use common::{Folder, root};
 use serde_json::Value;
+
+use crate::common::{Folder, root};
 
 /// A line of a table.
 #[derive(Clone)]

@@ -1,19 +1,17 @@
 //! Fleets of hosts whose faults are known.
-#![allow(clippy::unwrap_used)]
-
-mod common;
 
 use std::collections::BTreeSet;
 
-use collsim_health::{Standard, Verdict, of_runs};
+use collsim_base::Source;
+use collsim_infer::health::{Standard, Verdict, of_runs};
 use collsim_measure::{Data, Hints, Library, Run};
-use collsim_terms::Source;
-use common::Folder;
-use common::logs::log;
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use rayon::prelude::*;
 use serde_json::Value;
+
+use crate::common::Folder;
+use crate::common::logs::log;
 
 fn all_pairs(hosts: usize) -> Vec<Vec<usize>> {
     (0..hosts).flat_map(|b| (0..b).map(move |a| vec![a, b])).collect()
@@ -44,7 +42,8 @@ fn shares(sets: &[Vec<usize>], speed: f64, trials: u16) -> [f64; 2] {
             run.rows[0].time.0 /= if set.contains(&17) { speed } else { 1.0 } * (1.0 + 0.02 * normal(&mut random));
             run
         };
-        let (runs, catalog, options) = (Vec::from_iter(sets.iter().map(run)), common::catalog(), Default::default());
+        let (runs, catalog, options) =
+            (Vec::from_iter(sets.iter().map(run)), crate::common::catalog(), Default::default());
         let standard = Standard { system: None, catalog: &catalog, options: &options, tolerances: Default::default() };
         let found = of_runs(&Vec::from_iter(runs.iter().map(|run| ("log", run))), &standard);
         let named = Vec::from_iter(found.hosts.iter().filter(|it| it.verdict == Verdict::Unhealthy).map(|it| &it.host));

@@ -1,13 +1,9 @@
 //! Graphs on the engine, as lanes and as footprints, against closed forms and against each other.
-#![allow(clippy::unwrap_used)]
 
-mod common;
-
-use collsim_graph::{Call, Communicator, Exchange, Graph, Op, Stream};
+use collsim_base::{Bytes, Collective, Fidelity, Time};
+use collsim_machine::System;
 use collsim_sim::{Options, Request, Runner, Watch, simulate};
-use collsim_system::System;
-use collsim_terms::{Collective, Fidelity};
-use collsim_units::{Bytes, Time};
+use collsim_workload::graph::{Call, Communicator, Exchange, Graph, Op, Stream};
 
 const BOTH: [Fidelity; 2] = [Fidelity::Exact, Fidelity::Estimated];
 const GB: Bytes = Bytes(1_000_000_000);
@@ -29,9 +25,9 @@ fn seconds(system: &System, graph: &Graph, fidelity: Fidelity) -> f64 {
 
 /// Two nodes of two ranks, which share a NIC of 1 GB/s.
 fn two_nodes(more: &str) -> System {
-    let levels = common::level("node", "switch", &[2], "1000000 GB/s", "0 ns")
-        + &common::level("net", "switch", &[2], "1 GB/s", "0 ns");
-    common::system(&format!("algorithm = 'direct'\n{levels}ports = 1\n{more}"))
+    let levels = crate::common::level("node", "switch", &[2], "1000000 GB/s", "0 ns")
+        + &crate::common::level("net", "switch", &[2], "1 GB/s", "0 ns");
+    crate::common::system(&format!("algorithm = 'direct'\n{levels}ports = 1\n{more}"))
 }
 
 #[track_caller]
@@ -41,7 +37,7 @@ fn assert_near(found: f64, expected: f64) {
 
 #[test]
 fn one_call_takes_the_time_that_run_gives() {
-    let system = common::config("systems/h100-cluster").with_nodes(2).unwrap();
+    let system = crate::common::config("systems/h100-cluster").with_nodes(2).unwrap();
     for collective in [Collective::AllReduce, Collective::AllGather, Collective::AllToAll, Collective::SendRecv] {
         let mut graph =
             Graph { roles: vec![vec![stream(&[Op::Collective(0)])]], role_of: vec![0; 16], ..Graph::default() };

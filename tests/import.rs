@@ -1,10 +1,7 @@
 //! `collsim import`, and the files that work as a system.
-#![allow(clippy::unwrap_used)]
 
-mod common;
-
-use common::logs::log_on;
-use common::{Folder, collsim, shared};
+use crate::common::logs::log_on;
+use crate::common::{Folder, collsim, shared};
 
 const FIXTURES: &str = "$ROOT/crates/measure/tests/read/fixtures";
 
@@ -134,7 +131,7 @@ fn an_imported_table_is_judged_as_its_log_is() {
         folder.write("log", log).collsim("import log --out rows.csv");
         let [own, imported] = ["log", "rows.csv"].map(|file| folder.collsim(&format!("check {file} --format json")));
         assert_eq!([own.status, imported.status], [status; 2], "{imported:?}");
-        let expected = |output: &common::Output| {
+        let expected = |output: &crate::common::Output| {
             output.json()["findings"].as_array().unwrap().iter().find_map(|it| it["expected_gb_s"].as_f64()).unwrap()
         };
         assert_eq!(expected(&own), expected(&imported));

@@ -1,10 +1,8 @@
 //! Jobs side by side, against closed forms.
-#![allow(clippy::unwrap_used)]
 
-mod common;
-
-use common::{Folder, Output, level};
 use serde_json::Value;
+
+use crate::common::{Folder, Output, level};
 
 /// On two leaves of four ranks, each with one uplink of 1 GB/s.
 fn replay(jobs: &str, more: &str) -> Output {

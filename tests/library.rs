@@ -1,7 +1,4 @@
 //! The public API, as a program outside the project uses it.
-#![allow(clippy::unwrap_used)]
-
-mod common;
 
 use collsim::{Algorithm, Bytes, Collective, Lane, Request, System, Verdict};
 
@@ -72,7 +69,7 @@ fn a_saved_system_remembers_what_changed_since_its_calibration() {
 
 #[test]
 fn an_exported_schedule_is_an_algorithm() {
-    let folder = common::Folder::new();
+    let folder = crate::common::Folder::new();
     folder
         .write("s.toml", switch(4).to_toml().unwrap())
         .collsim("verify --system s.toml --algorithm ring --export ring.xml");

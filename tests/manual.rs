@@ -1,9 +1,6 @@
 //! The commands that the manual shows in `console` blocks work as shown, in an empty folder.
-#![allow(clippy::unwrap_used)]
 
-mod common;
-
-use common::{Folder, root};
+use crate::common::{Folder, root};
 
 const PAGES: [&str; 11] = [
     "README.md",
@@ -45,5 +42,5 @@ fn shown_commands_run() {
 #[test]
 fn shown_system_files_load() {
     let files = ["docs/system-files.md", "docs/fabrics.md"].map(|page| blocks(page, "toml")).concat();
-    assert_eq!(Vec::from_iter(files.iter().map(|text| common::system(text).fabric().ranks())), [96, 128, 512]);
+    assert_eq!(Vec::from_iter(files.iter().map(|text| crate::common::system(text).fabric().ranks())), [96, 128, 512]);
 }

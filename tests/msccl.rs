@@ -1,23 +1,20 @@
 //! Schedules to and from MSCCL XML.
-#![allow(clippy::unwrap_used)]
-
-mod common;
 
 use std::collections::HashMap;
 
-use collsim_schedule::{Verdict, verify};
+use collsim_base::Collective::{self, Gather, Scatter, SendRecv};
+use collsim_base::{Bytes, Source};
+use collsim_collectives::schedule::{Verdict, verify};
+use collsim_machine::System;
 use collsim_sim::{Algorithm, Options, Request, plan, simulate};
-use collsim_system::System;
-use collsim_terms::Collective::{self, Gather, Scatter, SendRecv};
-use collsim_terms::Source;
-use collsim_units::Bytes;
-use common::{Folder, level, request, shared, system};
+
+use crate::common::{Folder, level, request, shared, system};
 
 const PAIR: &str = "--system $ROOT/configs/examples/swing-torus-8x8.toml --nodes 2";
 
 /// The time of a file that has passed all checks.
 fn time_us(system: &System, source: &Source, size: u64) -> f64 {
-    let program = collsim_msccl::read(source).unwrap();
+    let program = collsim_collectives::msccl::read(source).unwrap();
     program.check_progress(source).unwrap();
     let custom = program.into_algorithm();
     let request = Request::new(system, custom.collectives()[0], Bytes(size), Some(Algorithm::Custom(custom))).unwrap();
@@ -114,7 +111,8 @@ fn an_export_reads_back_to_the_same_time() {
     for &collective in Collective::ALL.iter().filter(|it| ![SendRecv, Gather, Scatter].contains(it)) {
         for algorithm in Algorithm::applicable(&system, collective) {
             let request = request(&system, algorithm.name(), collective, size);
-            let program = collsim_msccl::export("<\"&", &plan(&system, &request).unwrap().schedule).unwrap();
+            let program =
+                collsim_collectives::msccl::export("<\"&", &plan(&system, &request).unwrap().schedule).unwrap();
             let source = Source::new(format!("{} {collective}", algorithm.name()), program.to_string());
             let own = simulate(&system, &request, &Options::default()).unwrap().time.us();
             assert_eq!(time_us(&system, &source, size), own, "{}", source.name);
@@ -166,7 +164,7 @@ fn every_export_is_right_and_ends_on_a_runtime() {
                 let request = request(&system, algorithm.name(), collective, 21 << 20);
                 let name = format!("{} {collective} on {} ranks", algorithm.name(), system.fabric().ranks());
                 let Ok(plan) = plan(&system, &request) else { continue };
-                let xml = collsim_msccl::export(&name, &plan.schedule).unwrap().to_string();
+                let xml = collsim_collectives::msccl::export(&name, &plan.schedule).unwrap().to_string();
                 assert_eq!(on_a_runtime(&xml), Ok(()), "{name}");
                 let own = simulate(&system, &request, &Options::default()).unwrap().time.us();
                 assert_eq!(time_us(&system, &Source::new(&name, xml), 21 << 20), own, "{name}");
@@ -244,12 +242,14 @@ fn what_a_runtime_would_not_take_is_noted() {
 
 #[test]
 fn an_export_is_refused_if_a_runtime_would_cut_a_number_short() {
-    use collsim_schedule::{Call, Chunks, Schedule};
+    use collsim_collectives::schedule::{Call, Chunks, Schedule};
     let schedule = Schedule::single(Call::new(Collective::Broadcast, 2, Bytes::mib(1), 0), 1 << 16, |lane, rank| {
         let last = Chunks::block(0xffff);
         _ = if rank == 0 { lane.send(1, last) } else { lane.receive(0, last) };
     });
-    assert!(collsim_msccl::export("wide", &schedule).unwrap_err().message().contains("65535 as an offset"));
+    assert!(
+        collsim_collectives::msccl::export("wide", &schedule).unwrap_err().message().contains("65535 as an offset")
+    );
 }
 
 #[test]

@@ -1,17 +1,14 @@
 //! NCCL's search and tuner against values computed from its sources (2.22.3 and 2.30.7), and its schedules against
 //! the verifier.
-#![allow(clippy::unwrap_used)]
 
-mod common;
-
-use collsim_nccl::{Algorithm, Wish};
-use collsim_schedule::{Verdict, verify};
+use collsim_base::Collective::{self, AllGather, AllReduce, Broadcast};
+use collsim_base::{Bytes, Method, Protocol};
+use collsim_collectives::nccl::{Algorithm, Wish};
+use collsim_collectives::schedule::{Verdict, verify};
+use collsim_machine::System;
 use collsim_sim::{Options, Request, communicator, plan, simulate};
-use collsim_system::System;
-use collsim_terms::Collective::{self, AllGather, AllReduce, Broadcast};
-use collsim_terms::{Method, Protocol};
-use collsim_units::Bytes;
-use common::{config, level, request, run, system, with};
+
+use crate::common::{config, level, request, run, system, with};
 
 fn machine(node: (&str, u32, &str), network: (u32, &str), nccl: &str) -> System {
     let levels = level("node", node.0, &[node.1], node.2, "100 ns")
@@ -45,7 +42,8 @@ fn the_search_finds_nccls_channels() {
 
 #[test]
 fn the_tuner_gives_nccls_values() {
-    use {Algorithm::*, Protocol::*};
+    use Algorithm::*;
+    use Protocol::*;
     let [a, b, c, d] = machines();
     let check = |system: &System,
                  collective,

@@ -1,21 +1,20 @@
 //! What differs between NCCL's releases, GPU generations and machines, against values from the sources of NCCL (2.8.4
 //! to 2.30.7) and RCCL (October 2024).
-#![allow(clippy::unwrap_used)]
-
-mod common;
 
 use std::collections::BTreeSet;
 
-use collsim_nccl::Algorithm::{self, AllPairs, CollnetChain, CollnetDirect, Nvls, NvlsTree, Pat, Ring, Tree};
-use collsim_nccl::{Graphs, Wish};
-use collsim_schedule::Step;
+use collsim_base::Collective::{self, AllGather, AllReduce, Broadcast, Reduce, ReduceScatter, SendRecv};
+use collsim_base::Protocol::{self, Ll, Ll128, Simple};
+use collsim_base::{Bytes, Dtype, Op};
+use collsim_collectives::nccl::Algorithm::{
+    self, AllPairs, CollnetChain, CollnetDirect, Nvls, NvlsTree, Pat, Ring, Tree,
+};
+use collsim_collectives::nccl::{Graphs, Wish};
+use collsim_collectives::schedule::Step;
+use collsim_machine::System;
 use collsim_sim::{Options, Plan, Record, communicator, plan, simulate};
-use collsim_system::System;
-use collsim_terms::Collective::{self, AllGather, AllReduce, Broadcast, Reduce, ReduceScatter, SendRecv};
-use collsim_terms::Protocol::{self, Ll, Ll128, Simple};
-use collsim_terms::{Dtype, Op};
-use collsim_units::Bytes;
-use common::{Folder, collsim, config, level, request, system, with};
+
+use crate::common::{Folder, collsim, config, level, request, system, with};
 
 /// Beyond the tuner's corrections by size.
 const HUGE: Bytes = Bytes::gib(64);

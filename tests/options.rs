@@ -1,12 +1,10 @@
 //! No option is accepted and ignored: it changes the result, or is refused, or a note says that it has no effect.
-#![allow(clippy::unwrap_used)]
-
-mod common;
 
 use std::path::Path;
 
-use common::{Folder, collsim};
 use rayon::prelude::*;
+
+use crate::common::{Folder, collsim};
 
 /// Each way of using a command.
 const USES: [&str; 26] = [

@@ -1,14 +1,12 @@
 //! An output replaces only what collsim would write there itself, and appears whole or not at all.
-#![allow(clippy::unwrap_used)]
-
-mod common;
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use common::{Folder, collsim, level, root};
 use rayon::prelude::*;
+
+use crate::common::{Folder, collsim, level, root};
 
 const TRAIN: &str = "train --system h100-cluster --nodes 1 --workload qwen15-1.8b-8k --parallel dp8";
 const TABLE: &str = "collective,ranks,nodes,algorithm,protocol,dtype,size_bytes,time_us\n\

@@ -1,11 +1,9 @@
 //! Jobs on part of a machine, and studies of failures, wire and cost.
-#![allow(clippy::unwrap_used)]
 
-mod common;
-
-use collsim_terms::Collective::{AllReduce, AllToAll};
-use common::{Folder, collsim, config, run, with};
+use collsim_base::Collective::{AllReduce, AllToAll};
 use serde_json::Value;
+
+use crate::common::{Folder, collsim, config, run, with};
 
 fn row(options: &str) -> Value {
     collsim(&format!("run --format json --system {options}")).json()[0].clone()

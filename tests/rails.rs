@@ -1,13 +1,11 @@
 //! Which NICs a job's messages take: rails, relays, and NICs that are dead.
-#![allow(clippy::unwrap_used)]
 
-mod common;
-
+use collsim_base::Collective::{self, AllGather, AllReduce, AllToAll, Gather, SendRecv};
+use collsim_base::{Rank, Result};
+use collsim_machine::System;
 use collsim_sim::{Options, Placement, Request, simulate};
-use collsim_system::System;
-use collsim_terms::Collective::{self, AllGather, AllReduce, AllToAll, Gather, SendRecv};
-use collsim_terms::{Rank, Result};
-use common::{collsim, config, request, with};
+
+use crate::common::{collsim, config, request, with};
 
 const GIB: u64 = 1 << 30;
 const CALLS: [(&str, Collective); 6] = [

@@ -1,15 +1,13 @@
 //! Other people's traces, against the figures that separate readers gave.
-#![allow(clippy::unwrap_used)]
-
-mod common;
 
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::Path;
 
-use collsim_trace::Input;
-use common::{Folder, collsim, level, shared};
+use collsim_workload::trace::Input;
 use serde_json::Value;
+
+use crate::common::{Folder, collsim, level, shared};
 
 fn number(row: &Value, column: &str) -> f64 {
     row[column].as_f64().unwrap()
@@ -23,7 +21,7 @@ fn each_file_has_the_counts_and_bytes_of_its_source() {
     assert!(rows.len() > 50);
     for row in rows.iter().filter(|row| !row["counts"].starts_with("groups")) {
         let input = Input::new(&row["file"], File::open(folder.join(&row["file"])).unwrap(), 0);
-        let census = collsim_trace::read([input], &|| Ok(())).unwrap().censuses.remove(0);
+        let census = collsim_workload::trace::read([input], &|| Ok(())).unwrap().censuses.remove(0);
         let counts = |column: &str| {
             let pairs = row[column].split_whitespace().map(|pair| pair.split_once('=').unwrap());
             let pairs = pairs.map(|(kind, count)| (kind.to_owned(), count.parse::<u64>().unwrap()));

@@ -1,9 +1,6 @@
 //! `collsim nccl-tests` and `collsim replay`.
-#![allow(clippy::unwrap_used)]
 
-mod common;
-
-use common::{Folder, Output, collsim};
+use crate::common::{Folder, Output, collsim};
 
 const V100: &str = "--system $ROOT/configs/nominal/v100x4.toml";
 const H100: &str = "--system $ROOT/configs/nominal/h100-cluster.toml";
@@ -89,7 +86,7 @@ fn the_log_has_the_hosts_in_the_order_of_the_mapping() {
         let command = format!("NCCL_TESTS_SPLIT=DIV2 mpirun -H left:2,right:2 --map-by {mapping} sendrecv_perf");
         assert_eq!(nccl_tests(H100, &command).json()[0]["nodes"], nodes);
     }
-    folder.write("s.toml", std::fs::read(common::root().join("configs/nominal/v100x4.toml")).unwrap());
+    folder.write("s.toml", std::fs::read(crate::common::root().join("configs/nominal/v100x4.toml")).unwrap());
     folder.collsim("nccl-tests --system s.toml --out s.toml -- all_reduce_perf").refused_with(&["is an input"]);
 }
 
@@ -108,7 +105,7 @@ fn a_split_times_its_first_group() {
 
 #[test]
 fn the_table_has_the_columns_of_a_real_one() {
-    let Some(path) = common::shared("data/samples/nccl_five_collectives_h100_10nodes.log") else { return };
+    let Some(path) = crate::common::shared("data/samples/nccl_five_collectives_h100_10nodes.log") else { return };
     let heading = |log: &str| log.lines().find(|line| line.contains("#wrong")).unwrap().trim_end().to_owned();
     let simulated = collsim(&format!("nccl-tests {V100} -- all_reduce_perf")).out;
     assert_eq!(heading(&simulated), heading(&std::fs::read_to_string(path).unwrap()));

@@ -1,19 +1,16 @@
 //! Routing against closed forms and published figures.
-#![allow(clippy::unwrap_used)]
-
-mod common;
 
 use std::collections::HashMap;
 
-use collsim_fabric::{Router, Steering, Vertex};
-use collsim_schedule::algorithms::Custom;
-use collsim_schedule::{Call, Chunks, Schedule};
+use collsim_base::Bytes;
+use collsim_base::Collective::{self, AllReduce, AllToAll, SendRecv};
+use collsim_collectives::schedule::algorithms::Custom;
+use collsim_collectives::schedule::{Call, Chunks, Schedule};
+use collsim_machine::{Router, Steering, System, Vertex};
 use collsim_sim::{Algorithm, Options, Placement, Request, simulate};
-use collsim_system::System;
-use collsim_terms::Collective::{self, AllReduce, AllToAll, SendRecv};
-use collsim_units::Bytes;
-use common::{Folder, collsim, config, level, request, run, seeded, system, with};
 use proptest::prelude::*;
+
+use crate::common::{Folder, collsim, config, level, request, run, seeded, system, with};
 
 /// Leaves of `n` ranks with as many uplinks, all of 1,000 bytes a microsecond.
 fn leaves(count: u32, n: u32, more: &str) -> System {
@@ -193,7 +190,7 @@ proptest! {
     #![proptest_config(seeded(400))]
 
     #[test]
-    fn a_route_loses_no_byte_and_uses_only_live_links(text in common::fabrics::random_fabric(), ends in any::<[u32; 2]>()) {
+    fn a_route_loses_no_byte_and_uses_only_live_links(text in crate::common::fabrics::random_fabric(), ends in any::<[u32; 2]>()) {
         let system = system(&text);
         let fabric = system.fabric();
         let ([from, to], links) = (ends.map(|end| end % fabric.ranks()), Vec::from_iter(fabric.links()));

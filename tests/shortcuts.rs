@@ -1,16 +1,13 @@
 //! Folding and fast-forward change no result.
-#![allow(clippy::unwrap_used)]
 
-mod common;
-
+use collsim_base::{Collective, Method, Protocol, Time};
 use collsim_sim::{Options, Record, Request, simulate};
-use collsim_terms::{Collective, Method, Protocol};
-use collsim_units::Time;
-use common::{level, request, system};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
+
+use crate::common::{level, request, system};
 
 const CASES: u32 = 400;
 /// Only for NCCL's algorithms, so that the others run bare on these systems, and in kernels on the random fabrics.
@@ -47,7 +44,7 @@ fn shortcuts_fire_often_and_change_nothing() {
 
 #[test]
 fn so_they_do_on_uplinks_and_graphs_under_every_routing() {
-    let (folded, jumped) = compare_on(common::fabrics::random_fabric(), 18..28);
+    let (folded, jumped) = compare_on(crate::common::fabrics::random_fabric(), 18..28);
     assert!(folded > 1.0 / 4.0 && jumped > 1.0 / 20.0, "{folded} folded, {jumped} jumped");
 }
 
@@ -120,8 +117,10 @@ fn compare_on(systems: impl Strategy<Value = String>, powers: std::ops::Range<u3
 
 #[test]
 fn shortcuts_change_nothing_where_switches_sum() {
-    let cluster =
-        common::with(&common::config("systems/b200-cluster").with_nodes(5).unwrap(), &["network.reduces=true"]);
+    let cluster = crate::common::with(
+        &crate::common::config("systems/b200-cluster").with_nodes(5).unwrap(),
+        &["network.reduces=true"],
+    );
     for algorithm in ["nccl-nvls-tree", "nccl-collnet-chain", "nccl-collnet-direct"] {
         let request = request(&cluster, algorithm, Collective::AllReduce, 300 << 20);
         let [quick, plain] = [true, false]
@@ -134,7 +133,7 @@ fn shortcuts_change_nothing_where_switches_sum() {
 #[test]
 fn a_large_ring_comes_down_to_one_lane_and_a_few_steps() {
     let system = system(&level("net", "switch", &[50_000], "50 GB/s", "1 us"));
-    let simulation = common::run(&system, "ring", Collective::AllReduce, 50_000 * 50_000);
+    let simulation = crate::common::run(&system, "ring", Collective::AllReduce, 50_000 * 50_000);
     assert_eq!(simulation.time, Time::from_ns(2 * 49_999 * 3000));
     assert!(
         simulation.effort.lanes_simulated == 1 && simulation.effort.flows_simulated < 1000,

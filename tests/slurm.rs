@@ -1,13 +1,10 @@
 //! `sweep --slurm` on a real one-node Slurm, and on a stand-in for what that cannot show.
 #![cfg(target_os = "linux")]
-#![allow(clippy::unwrap_used)]
-
-mod common;
 
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use common::{Folder, level, root};
+use crate::common::{Folder, level, root};
 
 const SUBMIT_AND_WAIT: &str = r#"
 "$@" || exit

@@ -1,11 +1,9 @@
 //! Files in each released format, as users have stored them. Add to `tests/stored/`, and change nothing there.
-#![allow(clippy::unwrap_used)]
-
-mod common;
 
 use collsim::{Study, System};
-use common::{collsim, root};
 use toml::Value;
+
+use crate::common::{collsim, root};
 
 fn text(name: &str) -> String {
     std::fs::read_to_string(root().join("tests/stored").join(name)).unwrap()
@@ -55,7 +53,7 @@ fn stored_systems_keep_their_times() {
 
 #[test]
 fn a_new_calibration_drops_what_suited_only_the_old_model() {
-    let (folder, old) = (common::Folder::new(), "--system $ROOT/tests/stored/1/cluster.toml");
+    let (folder, old) = (crate::common::Folder::new(), "--system $ROOT/tests/stored/1/cluster.toml");
     folder.write("t.csv", "collective,ranks,nodes,size_bytes,time_us\nall_reduce,8,1,1024,30\nall_reduce,8,1,65536,32\nall_reduce,8,1,1048576,40");
     assert!(folder.collsim(&format!("run {old} --size 1MiB")).err.contains("calibrate it again"));
     assert_eq!(folder.collsim(&format!("calibrate {old} t.csv --hold-out none --out new.toml")).status, 0);

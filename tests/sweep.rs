@@ -1,9 +1,6 @@
 //! `sweep`: its rows, its refusals, and that nothing but its inputs decides its output.
-#![allow(clippy::unwrap_used)]
 
-mod common;
-
-use common::{Folder, collsim, level, root};
+use crate::common::{Folder, collsim, level, root};
 
 const STUDY: &str = r#"format = 1
 system = "machine.toml"

@@ -1,20 +1,16 @@
 //! Replayed traces, against closed forms and against `run` and `train`; and damaged ones.
-#![allow(clippy::unwrap_used)]
 
-mod common;
-#[path = "traces/profiles.rs"]
 mod profiles;
-#[path = "traces/recorder.rs"]
 mod recorder;
-#[path = "traces/scaling.rs"]
 mod scaling;
 
-use collsim_trace::{Input, Machine};
-use common::Folder;
-use common::chakra::{ALL_GATHER, ALL_REDUCE, ALL_TO_ALL, GATHER, REDUCE_SCATTER, SCATTER, Trace};
+use collsim_workload::trace::{Input, Machine};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::{Value, json};
+
+use crate::common::Folder;
+use crate::common::chakra::{ALL_GATHER, ALL_REDUCE, ALL_TO_ALL, GATHER, REDUCE_SCATTER, SCATTER, Trace};
 
 const SIMAI: &str = "HYBRID_TRANSFORMER_FWD_IN_BCKWD model_parallel_NPU_group: 2 ep: 1 pp: 1 vpp: 1 ga: 1 all_gpus: 4\n1\n\
                      layer -1 5000 ALLGATHER 2000000 7000 NONE 0 9000 ALLREDUCE 4000000 1000\n";
@@ -27,7 +23,7 @@ fn folder() -> Folder {
     let folder = Folder::new();
     folder.write(
         "switch.toml",
-        "algorithm = 'ring'\n".to_owned() + &common::level("net", "switch", &[4], "1 GB/s", "0 ns"),
+        "algorithm = 'ring'\n".to_owned() + &crate::common::level("net", "switch", &[4], "1 GB/s", "0 ns"),
     );
     folder
 }
@@ -383,7 +379,7 @@ fn a_file_that_unzips_past_the_limit_is_refused() {
 }
 
 proptest! {
-    #![proptest_config(common::seeded(4000))]
+    #![proptest_config(crate::common::seeded(4000))]
 
     #[test]
     fn a_damaged_trace_is_refused_or_runs_to_its_end(
@@ -401,10 +397,10 @@ proptest! {
                 _ => bytes[at] = byte,
             }
         }
-        let recording = collsim_trace::read([Input::new("t.0.et", &bytes[..], 0)], &|| Ok(()));
+        let recording = collsim_workload::trace::read([Input::new("t.0.et", &bytes[..], 0)], &|| Ok(()));
         let linked = recording.and_then(|it| it.link(&Machine { ranks, levels: vec![4] }, &|| Ok(())));
         if let Some(graph) = linked.ok().map(|it| it.graph).filter(|graph| graph.ranks() <= 64) {
-            let system = common::system(&common::level("net", "switch", &[64], "1 GB/s", "0 ns"));
+            let system = crate::common::system(&crate::common::level("net", "switch", &[64], "1 GB/s", "0 ns"));
             let runner = collsim_sim::Runner::new(&system, (0..graph.ranks()).collect(), None, Default::default());
             let problem = runner.and_then(|it| it.run(graph, &Default::default())).err().map(|it| it.to_string());
             prop_assert!(problem.as_ref().is_none_or(|it| !it.contains("deadlock")), "{problem:?}");

@@ -1,10 +1,8 @@
 //! `train`: workloads, layouts, and what changes a step.
-#![allow(clippy::unwrap_used)]
 
-mod common;
-
-use common::{Folder, collsim, level};
 use serde_json::Value;
+
+use crate::common::{Folder, collsim, level};
 
 const QWEN: &str = "train --system ascend-910b3 --workload qwen15-1.8b-8k";
 
@@ -140,7 +138,7 @@ fn a_hugging_face_config_gives_the_same_model() {
 
 #[test]
 fn a_wrong_workload_file_is_refused_at_its_line() {
-    let good = std::fs::read_to_string(common::root().join("configs/workloads/qwen15-1.8b-8k.toml")).unwrap();
+    let good = std::fs::read_to_string(crate::common::root().join("configs/workloads/qwen15-1.8b-8k.toml")).unwrap();
     for (from, to, words) in [
         ("layers", "layer", ["w.toml:10", "did you mean `layers`"]),
         ("kv_heads = 16", "kv_heads = 0", ["w.toml:14", "cannot be 0"]),

@@ -1,10 +1,8 @@
 //! Training against its measurements.
-#![allow(clippy::unwrap_used)]
 
-mod common;
-
-use common::{Folder, collsim};
 use serde_json::Value;
+
+use crate::common::{Folder, collsim};
 
 const DATA: &str = "$ROOT/validation/ascend-910b3";
 

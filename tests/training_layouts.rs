@@ -1,10 +1,8 @@
 //! ZeRO, interleaving, experts and overlap, against closed forms and published values.
-#![allow(clippy::unwrap_used)]
 
-mod common;
-
-use common::{Folder, collsim, level};
 use serde_json::{Value, json};
+
+use crate::common::{Folder, collsim, level};
 
 const LLAMA: &str = "train --system h100-cluster --workload llama3-70b-8k --format json --ranks 128";
 const MIXTRAL: &str = "train --system h100-cluster --workload mixtral-8x7b-4k --format json --ranks 64";
@@ -133,7 +131,7 @@ fn experts_cost_more_across_nodes_and_out_of_balance() {
     let even = step(MIXTRAL, "dp16-pp4-ep8");
     assert!(exposed(&step(&format!("{MIXTRAL} --placement scattered"), "dp16-pp4-ep8")) > 3.0 * exposed(&even));
     assert!(number(&step(MIXTRAL, "dp16-pp4"), "peak_memory_mib") > 1.5 * number(&even, "peak_memory_mib"));
-    let file = std::fs::read_to_string(common::root().join("configs/workloads/mixtral-8x7b-4k.toml")).unwrap();
+    let file = std::fs::read_to_string(crate::common::root().join("configs/workloads/mixtral-8x7b-4k.toml")).unwrap();
     folder.write("w.toml", format!("expert_imbalance = 1.5\n{file}"));
     let uneven =
         folder.collsim(&format!("{} --parallel dp16-pp4-ep8", MIXTRAL.replace("mixtral-8x7b-4k", "w.toml"))).json();

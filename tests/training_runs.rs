@@ -1,15 +1,13 @@
 //! Run tables: reading them, and the errors on runs that a fit did not see.
-#![allow(clippy::unwrap_used)]
 
-mod common;
-
-use common::{Folder, collsim};
 use serde_json::Value;
+
+use crate::common::{Folder, collsim};
 
 const GPUS: usize = 12;
 
 fn table(name: &str) -> String {
-    std::fs::read_to_string(common::root().join(format!("validation/runs/{name}.csv"))).unwrap()
+    std::fs::read_to_string(crate::common::root().join(format!("validation/runs/{name}.csv"))).unwrap()
 }
 
 fn only(table: &str, is_kept: impl Fn(&[&str]) -> bool) -> String {
@@ -49,7 +47,7 @@ fn each_model_is_predicted_from_the_others() {
 
 #[test]
 fn long_sequences_their_best_layout_and_what_fits_are_predicted() {
-    let Some(folder) = common::shared("data/runs") else { return };
+    let Some(folder) = crate::common::shared("data/runs") else { return };
     let [finished, failed] = ["layouts", "out-of-memory"].map(|it| folder.join(format!("aleph-alpha-{it}.csv")));
     let rows = assert_held_out(&std::fs::read_to_string(&finished).unwrap(), |row| row[10] == "2048", 7.0);
     for gpus in [64, 128] {
@@ -81,7 +79,8 @@ fn the_defaults_serve_the_dense_tables_and_are_their_fits() {
     let fit = Folder::new()
         .collsim("calibrate $ROOT/validation/runs/selene-recompute.csv --pool none --out s.toml --format json")
         .json();
-    let bundled = std::fs::read_to_string(common::root().join("configs/training/a100-selene-recompute.toml")).unwrap();
+    let bundled =
+        std::fs::read_to_string(crate::common::root().join("configs/training/a100-selene-recompute.toml")).unwrap();
     assert!(fit["system"].as_str().unwrap().ends_with(&bundled));
 }
 

@@ -1,18 +1,15 @@
 //! All-to-alls with a matrix of sizes.
-#![allow(clippy::unwrap_used)]
-
-mod common;
 
 use std::sync::Arc;
 
-use collsim_schedule::{Verdict, verify};
+use collsim_base::Collective::AllToAll;
+use collsim_base::{Bytes, Matrix};
+use collsim_collectives::schedule::{Verdict, verify};
+use collsim_machine::System;
 use collsim_sim::{Options, Placement, Record, Request, lower_bound, plan, simulate};
-use collsim_system::System;
-use collsim_terms::Collective::AllToAll;
-use collsim_terms::Matrix;
-use collsim_units::Bytes;
-use common::{Folder, config, level, request, run, seeded, system};
 use proptest::prelude::*;
+
+use crate::common::{Folder, config, level, request, run, seeded, system};
 
 const MB: u64 = 1_000_000;
 
@@ -81,7 +78,7 @@ proptest! {
     }
 }
 
-fn run_with(matrix: impl AsRef<[u8]>, more: &str) -> common::Output {
+fn run_with(matrix: impl AsRef<[u8]>, more: &str) -> crate::common::Output {
     let folder = Folder::new();
     folder.write("s.toml", level("net", "switch", &[3], "1 GB/s", "0 s")).write("m.csv", matrix);
     folder.collsim(&format!("run --system s.toml --matrix m.csv --format json {more}"))

@@ -1,11 +1,9 @@
 //! Public reports that are easy to judge wrongly, and others of their kinds.
-#![allow(clippy::unwrap_used)]
 
-mod common;
-
-use common::logs::log;
-use common::{Folder, collsim, shared};
 use serde_json::Value;
+
+use crate::common::logs::log;
+use crate::common::{Folder, collsim, shared};
 
 const H100: &str = "NVIDIA H100 80GB HBM3";
 

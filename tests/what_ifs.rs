@@ -1,18 +1,15 @@
 //! What-ifs under NCCL point the right way.
-#![allow(clippy::unwrap_used)]
 
-mod common;
-
+use collsim_base::Collective::{self, AllGather, AllReduce, AllToAll, Broadcast, ReduceScatter, SendRecv};
+use collsim_base::{Bytes, Protocol};
+use collsim_machine::System;
 use collsim_sim::{Options, Placement, Record, Request, communicator, simulate};
-use collsim_system::System;
-use collsim_terms::Collective::{self, AllGather, AllReduce, AllToAll, Broadcast, ReduceScatter, SendRecv};
-use collsim_terms::Protocol;
-use collsim_units::Bytes;
-use common::{config, level, request, run, system, with};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
+
+use crate::common::{config, level, request, run, system, with};
 
 fn placed(system: &System, algorithm: &str, collective: Collective, size: Bytes, placement: Placement) -> f64 {
     let request = Request { placement, ..request(system, algorithm, collective, size.0) };
@@ -145,7 +142,7 @@ fn a_faster_link_slows_a_fixed_algorithm_and_protocol_only_through_its_channels(
 #[test]
 fn on_gpus_every_schedule_pays_for_kernels_and_the_network() {
     let cluster = config("systems/h100-cluster").with_nodes(4).unwrap();
-    let time = |algorithm, collective, size| common::run(&cluster, algorithm, collective, size).time.us();
+    let time = |algorithm, collective, size| crate::common::run(&cluster, algorithm, collective, size).time.us();
     // Two crossings of the network, each through proxies that take at least 6 us.
     assert!(time("direct", AllReduce, 16 << 10) > 12.0 + 0.5 * time("nccl", AllReduce, 16 << 10));
     for size in [1 << 10, 1 << 20, 1 << 28] {
@@ -159,7 +156,8 @@ fn on_gpus_every_schedule_pays_for_kernels_and_the_network() {
 #[test]
 fn a_systems_algorithm_yields_where_it_has_no_form() {
     for (collective, algorithm) in [("all_reduce", "lrab"), ("all_gather", "ring"), ("all_to_all", "direct")] {
-        let row = common::collsim(&format!("run --system sip6 --size 1KiB --collective {collective} --format json"));
+        let row =
+            crate::common::collsim(&format!("run --system sip6 --size 1KiB --collective {collective} --format json"));
         assert_eq!(row.json()[0]["algorithm"], algorithm);
     }
 }

@@ -2,7 +2,7 @@
 #![no_main]
 
 use collsim_measure::{Hints, Whole, read};
-use collsim_terms::{Collective, Source};
+use collsim_base::{Collective, Source};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let collective = Collective::AllReduce;

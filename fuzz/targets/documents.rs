@@ -2,8 +2,8 @@
 #![no_main]
 
 use collsim::{Study, System};
-use collsim_terms::Source;
-use collsim_training::Workload;
+use collsim_base::Source;
+use collsim_workload::training::Workload;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(system) = System::from_toml(text) {

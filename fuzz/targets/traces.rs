@@ -1,7 +1,7 @@
 //! Profiles, Chakra, GOAL and SimAI's workloads, read and linked.
 #![no_main]
 
-use collsim_trace::{Input, Machine, read};
+use collsim_workload::trace::{Input, Machine, read};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // Some inputs are scaled to other ranks.

@@ -4,11 +4,11 @@
 use std::sync::LazyLock;
 
 use collsim::System;
-use collsim_units::{Bandwidth, Sizes, Time};
+use collsim_base::{Bandwidth, Sizes, Time};
 
 static SYSTEM: LazyLock<System> = LazyLock::new(|| System::load("sip6").unwrap());
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let _ = (text.parse::<Sizes>(), text.parse::<Bandwidth>(), text.parse::<Time>());
-    let _ = (text.parse::<collsim_training::Layout>(), SYSTEM.with(text));
+    let _ = (text.parse::<collsim_workload::training::Layout>(), SYSTEM.with(text));
 });

@@ -1,6 +1,7 @@
 //! Ctrl-C, SIGTERM and SIGHUP end the process at once, unless it has files to clear away first.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Once};
 
 use signal_hook::consts::{SIGINT, SIGTERM};

@@ -8,11 +8,11 @@ use std::ffi::OsString;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use collsim_serve::Server;
+use console::Console;
+use interrupts::Interrupts;
 
 use crate::command::{Caller, Command, Format};
 use crate::{Error, ErrorKind, Result};
-use console::Console;
-use interrupts::Interrupts;
 
 /// Simulates collective communication, calibrates itself from measurements, and says how wrong it is.
 #[derive(Parser)]

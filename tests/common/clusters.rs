@@ -2,9 +2,9 @@
 
 use std::ops::RangeInclusive;
 
+use collsim_base::Collective::{AllGather, AllReduce, AllToAll, Broadcast};
+use collsim_machine::System;
 use collsim_sim::{Placement, Request};
-use collsim_system::System;
-use collsim_terms::Collective::{AllGather, AllReduce, AllToAll, Broadcast};
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 

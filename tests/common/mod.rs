@@ -10,10 +10,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, LazyLock};
 
+use collsim_base::{Bytes, Collective, Source};
+use collsim_machine::{Catalog, System};
 use collsim_sim::{Options, Request, Simulation, simulate};
-use collsim_system::{Catalog, System};
-use collsim_terms::{Collective, Source};
-use collsim_units::Bytes;
 use proptest::test_runner::{Config, RngSeed};
 
 pub fn root() -> &'static Path {

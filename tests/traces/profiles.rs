@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::recorder::{MB, NCCL, Recorder, assert_row, call, job, replay, ring, with};
+use crate::traces::recorder::{MB, NCCL, Recorder, assert_row, call, job, replay, ring, with};
 
 fn all_reduce() -> Value {
     call("allreduce", MB, "0", 0..4)

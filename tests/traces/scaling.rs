@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::common::Folder;
 use crate::common::chakra::{ALL_GATHER, ALL_REDUCE, REDUCE_SCATTER, Trace};
-use crate::recorder::{MB, Recorder, assert_row, call, job, replay, ring, with};
+use crate::traces::recorder::{MB, Recorder, assert_row, call, job, replay, ring, with};
 
 /// A call in the group of `size` around `rank` whose members are `stride` apart.
 fn along(rank: u32, [stride, size]: [u32; 2], name: &str, megabytes: u64, description: &str) -> Value {

@@ -1,6 +1,6 @@
 //! What a lane does.
 
-use collsim_units::{Bytes, Time};
+use collsim_base::{Bytes, Time};
 
 /// How deep loops may nest.
 pub const MAX_DEPTH: usize = 4;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use collsim_units::{Bandwidth, Time};
+use collsim_base::{Bandwidth, Time};
 use rustc_hash::FxHashMap;
 
 use crate::{ConnectionId, LaneId, Phase, ResourceId, Tag};

@@ -19,13 +19,12 @@ mod solver;
 mod spreads;
 
 pub use code::{Code, MeterId, Phase, PortId, Tag};
+use fold::Folded;
 pub use journal::{Activity, Span, Stretch};
+use machine::Machine;
 pub use outcome::{Awaited, Failure, Interval, Outcome, Waiter};
 pub use program::{BarrierId, Connection, ConnectionId, Delivery, LaneId, Port, Program, ProgramBuilder, ResourceId};
 pub use spreads::SpreadId;
-
-use fold::Folded;
-use machine::Machine;
 
 /// How much of a run's history to keep.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

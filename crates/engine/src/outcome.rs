@@ -1,6 +1,6 @@
 //! What a run returns.
 
-use collsim_units::Time;
+use collsim_base::Time;
 
 use crate::code::MAX_DEPTH;
 use crate::{ConnectionId, LaneId, MeterId, Span, Stretch};

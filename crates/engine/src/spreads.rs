@@ -1,11 +1,11 @@
 //! Parts of routes over which flows are spread, which many connections may have in common.
 
+use collsim_base::Bandwidth;
 use rustc_hash::FxHashMap;
 
 use crate::Failure;
 use crate::groups::Groups;
 use crate::program::{ConnectionId, Hop, Program, ResourceId, slice};
-use collsim_units::Bandwidth;
 
 pub type SpreadId = u32;
 

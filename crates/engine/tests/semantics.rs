@@ -3,8 +3,8 @@
 
 use std::num::NonZeroU16;
 
+use collsim_base::{Bandwidth, Bytes, Time};
 use collsim_engine::*;
-use collsim_units::{Bandwidth, Bytes, Time};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

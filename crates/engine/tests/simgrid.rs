@@ -4,8 +4,8 @@
 use std::fmt::Write;
 use std::process::Command;
 
+use collsim_base::{Bandwidth, Bytes, Time};
 use collsim_engine::{Activity, Code, Connection, Options, Port, ProgramBuilder, Record, run};
-use collsim_units::{Bandwidth, Bytes, Time};
 use proptest::collection::{btree_set, vec};
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
+use collsim_base::{Error, Result, Source};
+use collsim_machine::{Catalog, System};
 use collsim_measure::{Data, Hints};
-use collsim_system::{Catalog, System};
-use collsim_terms::{Error, Result, Source};
-use collsim_training::Defaults;
+use collsim_workload::training::Defaults;
 use include_dir::Dir;
 
 /// A kind of file that can be asked for by name.

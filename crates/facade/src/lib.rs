@@ -9,8 +9,7 @@ mod options;
 mod task;
 mod typed;
 
-pub use collsim_terms::{Collective, Error, ErrorKind, Fidelity, Protocol, Result};
-pub use collsim_units::{Bytes, Time, UnitError};
+pub use collsim_base::{Bytes, Collective, Error, ErrorKind, Fidelity, Protocol, Result, Time, UnitError};
 pub use typed::{
     Accuracy, Algorithm, Calibration, HoldOut, Lane, Measurements, Prediction, Request, Study, Sweep, SweepRow, System,
     Validation, Verdict,

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use collsim_terms::{Error, Result, Source, same_name, unknown_name};
-use collsim_units::{Bandwidth, Bytes, Time};
+use collsim_base::{Bandwidth, Bytes, Error, Result, Source, Time, same_name, unknown_name};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 

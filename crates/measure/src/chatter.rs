@@ -1,6 +1,6 @@
 //! What sound jobs print beside their results.
 
-use collsim_terms::Source;
+use collsim_base::Source;
 
 use crate::input::Input;
 use crate::{Hints, launcher};

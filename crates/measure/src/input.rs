@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
 
-use collsim_terms::{Error, Result, Source};
+use collsim_base::{Error, Result, Source};
 
 use crate::notes::Notes;
 use crate::{Data, Hints, Run, Timings, limits};

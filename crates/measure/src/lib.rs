@@ -22,12 +22,9 @@ mod table;
 mod timings;
 mod training;
 
-use collsim_terms::{Collective, Error, Result, Source};
-use collsim_units::{Micros, Time};
-use xxhash_rust::xxh3::xxh3_64;
-
 pub use astra::{Dimension, is_astra_network};
 pub use chatter::is_chatter;
+use collsim_base::{Collective, Error, Micros, Result, Source, Time};
 use input::{Format, Input};
 pub use manifest::{Manifest, NumberedCommand};
 pub use matrix::matrix;
@@ -37,6 +34,7 @@ pub use node::{Distance, GpuPair, Interconnect, LinkKind, Nic, NodeTopology};
 pub use runs::TrainingRun;
 pub use timings::{Failure, Library, Measurement, RanksByHost, Run, Timings, Version, WrongResults};
 pub use training::{RankMemory, RankTrace, StepTime};
+use xxhash_rust::xxh3::xxh3_64;
 
 /// The first format that recognises a text reads it.
 const FORMATS: &[Format] = &[

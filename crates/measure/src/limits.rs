@@ -1,7 +1,6 @@
 //! The bounds beyond which a value is taken for a mistake.
 
-use collsim_terms::{Error, MAX_RANKS, MAX_SIZE, Result};
-use collsim_units::{Bytes, Micros};
+use collsim_base::{Bytes, Error, MAX_RANKS, MAX_SIZE, Micros, Result};
 
 const ROWS: usize = 1_000_000;
 /// Splitting a line takes many times its length in memory.

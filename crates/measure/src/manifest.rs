@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use collsim_terms::{Error, Result};
+use collsim_base::{Error, Result};
 
 use crate::input::{Format, Input};
 use crate::nccl_tests::Command;

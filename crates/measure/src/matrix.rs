@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use collsim_terms::{Error, Matrix, Result, Source};
-use collsim_units::Bytes;
+use collsim_base::{Bytes, Error, Matrix, Result, Source};
 
 use crate::Hints;
 use crate::input::{Input, excerpt};

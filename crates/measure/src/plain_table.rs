@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use collsim_terms::{Blocking, Error, Method, Result, same_name, unknown_name};
+use collsim_base::{Blocking, Error, Method, Result, same_name, unknown_name};
 
 use crate::input::{Format, Input, excerpt};
 use crate::nccl_tests::header::version_at_start;

@@ -1,7 +1,6 @@
 //! Run tables: whole training runs, each with its own model, layout and GPUs.
 
-use collsim_terms::{Error, Result, same_name, unknown_name};
-use collsim_units::Micros;
+use collsim_base::{Error, Micros, Result, same_name, unknown_name};
 use serde::Serialize;
 
 use crate::Data;

@@ -1,6 +1,6 @@
 //! All-reduce latencies of systems in package (SIPs), where each processing element is a rank.
 
-use collsim_terms::{Collective, Dtype, Error, Result, same_name, unknown_name};
+use collsim_base::{Collective, Dtype, Error, Result, same_name, unknown_name};
 
 use crate::input::{Format, Input};
 use crate::table::{Column, Row, Schema};

@@ -3,8 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use collsim_terms::{Collective, Dtype, Error, Method, Op, Protocol, Result};
-use collsim_units::{Bytes, Micros};
+use collsim_base::{Bytes, Collective, Dtype, Error, Method, Micros, Op, Protocol, Result};
 
 use crate::nccl_tests::Startup;
 use crate::{Hints, Whole, limits};

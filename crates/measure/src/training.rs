@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use collsim_terms::{Error, Result};
-use collsim_units::{Bytes, Micros};
+use collsim_base::{Bytes, Error, Micros, Result};
 
 use crate::input::{Format, Input};
 use crate::table::{Column, Row, Schema};

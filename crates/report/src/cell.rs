@@ -1,11 +1,8 @@
 //! One value of a table, as people and as spreadsheets read it.
 
-use collsim_terms::printable;
-use collsim_units::Bytes;
+use collsim_base::{Bytes, printable, rounded};
 use serde::Serialize;
 use serde_json::{Number, Value};
-
-use crate::text::rounded;
 
 const SIZE: &str = "size_bytes";
 

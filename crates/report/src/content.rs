@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 
-use collsim_terms::{Error, Result};
+use collsim_base::{Error, Result};
 use serde::Serialize;
 
 type Maker<'a> = dyn Fn(&mut dyn Write) -> io::Result<()> + Send + Sync + 'a;

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
 
-use collsim_terms::{Error, Result};
+use collsim_base::{Error, Result};
 use same_file::Handle;
 use tempfile::TempDir;
 

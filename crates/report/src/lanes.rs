@@ -1,7 +1,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use collsim_units::Time;
+use collsim_base::Time;
 
 /// Deals `items` into as few lanes as keep their spans of time from overlapping. Each lane is in order of time.
 pub fn into_lanes<T>(mut items: Vec<T>, span: impl Fn(&T) -> (Time, Time)) -> Vec<Vec<T>> {

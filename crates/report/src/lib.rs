@@ -9,8 +9,8 @@ mod page;
 mod plot;
 mod rows;
 mod table;
-mod text;
 mod trace;
+mod wiring;
 
 pub use content::Content;
 pub use file::{check_writable, destination, is_stream, remove_leftovers, save, write_stream};
@@ -21,5 +21,5 @@ pub use plot::{
     WinnerMap,
 };
 pub use table::{Format, Table, json};
-pub use text::rounded;
-pub use trace::{Slice, Trace};
+pub use trace::Trace;
+pub use wiring::{link_loads, topology};

@@ -1,6 +1,6 @@
 //! A report as one HTML file that needs nothing else.
 
-use collsim_terms::{Error, Result};
+use collsim_base::{Error, Result};
 use minijinja::{Environment, Value, context};
 use serde::Serialize;
 

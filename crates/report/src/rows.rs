@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use collsim_terms::printable;
+use collsim_base::printable;
 use serde::ser::SerializeSeq;
 use serde::{Serialize, Serializer};
 use serde_json::Value;

@@ -1,4 +1,4 @@
-use collsim_terms::{Error, Result, read_by_name};
+use collsim_base::{Error, Result, read_by_name};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};

@@ -1,9 +1,8 @@
 //! Timelines in the Chrome trace format, which Perfetto opens.
 
 use std::fmt::Write;
-use std::sync::Arc;
 
-use collsim_units::{Bytes, Time};
+use collsim_base::Slice;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
@@ -15,17 +14,6 @@ pub(crate) const START: &str = r#"{"displayTimeUnit":"ns","traceEvents":["#;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Trace {
     pub slices: Vec<Slice>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Slice {
-    pub process: Arc<str>,
-    pub thread: Arc<str>,
-    pub name: Arc<str>,
-    pub category: Arc<str>,
-    pub start: Time,
-    pub end: Time,
-    pub bytes: Option<Bytes>,
 }
 
 impl Trace {
@@ -46,7 +34,7 @@ impl Trace {
                     tid += 1;
                     let name = if number == 1 { thread.into() } else { format!("{thread} ({number})") };
                     add(json!({"ph": "M", "name": "thread_name", "pid": pid, "tid": tid, "args": {"name": name}}));
-                    lane.iter().for_each(|slice| add(slice.event(pid, tid)));
+                    lane.iter().for_each(|slice| add(event(slice, pid, tid)));
                 }
             }
         }
@@ -54,16 +42,14 @@ impl Trace {
     }
 }
 
-impl Slice {
-    fn event(&self, pid: usize, tid: usize) -> Value {
-        // Perfetto keeps nanoseconds. Rounding both ends before subtracting keeps neighbours from overlapping.
-        let [start, end] = [self.start, self.end].map(|time| time.ps().saturating_add(500) / 1000);
-        let [ts, dur] = [start, end.saturating_sub(start)].map(|ns| ns as f64 / 1e3);
-        let mut event =
-            json!({"ph": "X", "name": *self.name, "cat": *self.category, "pid": pid, "tid": tid, "ts": ts, "dur": dur});
-        if let Some(bytes) = self.bytes {
-            event["args"] = json!({"bytes": bytes.0});
-        }
-        event
+fn event(slice: &Slice, pid: usize, tid: usize) -> Value {
+    // Perfetto keeps nanoseconds. Rounding both ends before subtracting keeps neighbours from overlapping.
+    let [start, end] = [slice.start, slice.end].map(|time| time.ps().saturating_add(500) / 1000);
+    let [ts, dur] = [start, end.saturating_sub(start)].map(|ns| ns as f64 / 1e3);
+    let mut event =
+        json!({"ph": "X", "name": *slice.name, "cat": *slice.category, "pid": pid, "tid": tid, "ts": ts, "dur": dur});
+    if let Some(bytes) = slice.bytes {
+        event["args"] = json!({"bytes": bytes.0});
     }
+    event
 }

@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use collsim_base::{Error, Result};
 use collsim_report::{Content, save};
-use collsim_terms::{Error, Result};
 
 fn files(folder: &Path, names: &[&str], text: &str) -> Vec<(PathBuf, Content<'static>)> {
     names.iter().map(|name| (folder.join(name), text.to_owned().into())).collect()

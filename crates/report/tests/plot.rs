@@ -1,9 +1,9 @@
 #![allow(clippy::unwrap_used)]
 
+use collsim_base::{Bytes, Time};
 use collsim_report::{
     Axis, Bar, Chart, Image, Link, Network, Node, Panels, Plot, Scale, Series, Style, Timeline, Win, WinnerMap,
 };
-use collsim_units::{Bytes, Time};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;

@@ -1,6 +1,7 @@
 #![allow(clippy::unwrap_used)]
 
-use collsim_report::{Content, Format, Table, rounded};
+use collsim_base::rounded;
+use collsim_report::{Content, Format, Table};
 use serde::Serialize;
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 #![allow(clippy::unwrap_used)]
 
-use collsim_report::{Slice, Trace};
-use collsim_units::{Bytes, Time};
+use collsim_base::{Bytes, Slice, Time};
+use collsim_report::Trace;
 use serde_json::{Value, json};
 
 fn slice(start_ps: u64, end_ps: u64) -> Slice {

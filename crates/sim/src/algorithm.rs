@@ -2,11 +2,10 @@
 
 use std::str::FromStr;
 
-use collsim_fabric::Fabric;
-use collsim_schedule::algorithms::{self, Custom};
-use collsim_schedule::synthesis;
-use collsim_system::System;
-use collsim_terms::{Collective, Error, Rank, Result, same_name, unknown_name};
+use collsim_base::{Collective, Error, Rank, Result, same_name, unknown_name};
+use collsim_collectives::schedule::algorithms::{self, Custom};
+use collsim_collectives::schedule::synthesis;
+use collsim_machine::{Fabric, System};
 
 use crate::placement::node_by_node;
 
@@ -15,7 +14,7 @@ pub enum Algorithm {
     /// One that needs only the layout of ranks.
     Generic(algorithms::Algorithm),
     /// `None` leaves the choice to NCCL's tuner.
-    Nccl(Option<collsim_nccl::Algorithm>),
+    Nccl(Option<collsim_collectives::nccl::Algorithm>),
     /// Made for the links of the system.
     Synthesized,
     /// One that a user brings, such as a schedule file.
@@ -24,14 +23,14 @@ pub enum Algorithm {
 
 impl Algorithm {
     pub fn all() -> impl Iterator<Item = Self> {
-        let nccl = [None].into_iter().chain(collsim_nccl::Algorithm::ALL.iter().copied().map(Some));
+        let nccl = [None].into_iter().chain(collsim_collectives::nccl::Algorithm::ALL.iter().copied().map(Some));
         algorithms::ALL.iter().copied().map(Self::Generic).chain([Self::Synthesized]).chain(nccl.map(Self::Nccl))
     }
 
     /// Those with a form for `collective`: NCCL's only on a GPU system, CollNet's only where a network sums, and RCCL's
     /// only where it is the library.
     pub fn applicable(system: &System, collective: Collective) -> impl Iterator<Item = Self> {
-        use collsim_nccl::Algorithm::{AllPairs, CollnetChain, CollnetDirect};
+        use collsim_collectives::nccl::Algorithm::{AllPairs, CollnetChain, CollnetDirect};
         let suits = |algorithm: &Self| match algorithm {
             Self::Nccl(_) if !system.has_nccl_section() => false,
             Self::Nccl(Some(CollnetChain | CollnetDirect)) => system.fabric().tiers().iter().any(|it| it.level.reduces),
@@ -58,7 +57,7 @@ impl Algorithm {
             Self::Generic(algorithm) => algorithm.name,
             Self::Custom(custom) => custom.name(),
             Self::Synthesized => synthesis::NAME,
-            Self::Nccl(algorithm) => algorithm.map_or("nccl", collsim_nccl::Algorithm::name),
+            Self::Nccl(algorithm) => algorithm.map_or("nccl", collsim_collectives::nccl::Algorithm::name),
         }
     }
 
@@ -67,7 +66,9 @@ impl Algorithm {
             Self::Generic(algorithm) => algorithm.summary,
             Self::Custom(_) => "A custom schedule",
             Self::Synthesized => "A greedy schedule made for the system's own links, faults included",
-            Self::Nccl(algorithm) => algorithm.map_or("What NCCL's tuner chooses", collsim_nccl::Algorithm::summary),
+            Self::Nccl(algorithm) => {
+                algorithm.map_or("What NCCL's tuner chooses", collsim_collectives::nccl::Algorithm::summary)
+            }
         }
     }
 
@@ -77,7 +78,9 @@ impl Algorithm {
             Self::Generic(algorithm) => algorithm.collectives,
             Self::Custom(custom) => custom.collectives(),
             Self::Synthesized => synthesis::FORMS,
-            Self::Nccl(algorithm) => algorithm.map_or(Collective::ALL, collsim_nccl::Algorithm::collectives),
+            Self::Nccl(algorithm) => {
+                algorithm.map_or(Collective::ALL, collsim_collectives::nccl::Algorithm::collectives)
+            }
         }
     }
 

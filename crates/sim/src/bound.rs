@@ -1,10 +1,8 @@
 //! The time that no algorithm can beat: the largest of a latency, an injection and a cut bound.
 
-use collsim_fabric::{Cut, Fabric, Tier};
-use collsim_system::System;
-use collsim_terms::Collective::{AllGather, AllReduce, AllToAll, Gather, ReduceScatter, Scatter, SendRecv};
-use collsim_terms::{Matrix, Rank, Result};
-use collsim_units::Time;
+use collsim_base::Collective::{AllGather, AllReduce, AllToAll, Gather, ReduceScatter, Scatter, SendRecv};
+use collsim_base::{Matrix, Rank, Result, Time};
+use collsim_machine::{Cut, Fabric, System, Tier};
 use rustc_hash::FxHashMap;
 
 use crate::{Request, Site, communicator};

@@ -1,7 +1,7 @@
 //! The things that time is spent on. Each is one key of the system file.
 
-use collsim_nccl::Kernel;
-use collsim_system::System;
+use collsim_collectives::nccl::Kernel;
+use collsim_machine::System;
 use strum::{Display, VariantArray};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use collsim_base::{Bandwidth, Result, Time};
 use collsim_engine::{Activity, Stretch};
-use collsim_fabric::{Link, Router};
-use collsim_terms::Result;
-use collsim_units::{Bandwidth, Time};
+use collsim_machine::{Link, Router};
 
 use crate::lower::{Lowered, Pipe, Transport, latencies};
 use crate::share::{apportion, part_of};

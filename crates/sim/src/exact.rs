@@ -1,9 +1,8 @@
 //! A run of every rank of a job.
 
+use collsim_base::{Bytes, Fidelity, Result};
 use collsim_engine::{Failure, Outcome, Program, Record};
-use collsim_system::System;
-use collsim_terms::{Fidelity, Result};
-use collsim_units::Bytes;
+use collsim_machine::System;
 
 use crate::host::Batch;
 use crate::lower::{Lowered, Start};

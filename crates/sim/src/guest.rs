@@ -1,11 +1,9 @@
 //! A schedule that is not NCCL's, on GPUs. Kernels like NCCL's run it, as MSCCL does, and it pays for them.
 
-use collsim_fabric::Fabric;
-use collsim_nccl::wire_factor;
-use collsim_schedule::{Lane, Step};
-use collsim_system::System;
-use collsim_terms::{Error, Rank, Result};
-use collsim_units::Time;
+use collsim_base::{Error, Rank, Result, Time};
+use collsim_collectives::nccl::wire_factor;
+use collsim_collectives::schedule::{Lane, Step};
+use collsim_machine::{Fabric, System};
 
 use crate::plan::{Guest, NcclPlan};
 use crate::{Plan, Request, nccl};

@@ -1,9 +1,8 @@
 //! What a benchmark's clock shows: calls queued by a host that has a pace of its own.
 
-use collsim_system::System;
-use collsim_terms::Collective::{AllToAll, Gather, Scatter};
-use collsim_terms::{Blocking, Error, Method, Rank, Result};
-use collsim_units::Time;
+use collsim_base::Collective::{AllToAll, Gather, Scatter};
+use collsim_base::{Blocking, Error, Method, Rank, Result, Time};
+use collsim_machine::System;
 
 use crate::share::apportion;
 use crate::{Cost, Part, Request, Share};

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use collsim_fabric::{Fabric, Topology};
-use collsim_schedule::{Layout, RingOrder, Tier};
-use collsim_terms::Rank;
+use collsim_base::Rank;
+use collsim_collectives::schedule::{Layout, RingOrder, Tier};
+use collsim_machine::{Fabric, Topology};
 
 /// Of all ranks, or of a `group`: its own part of the machine if that is a box, and else nodes of equal size.
 pub(crate) fn layout(fabric: &Fabric, group: Option<&[Rank]>) -> Layout {
@@ -16,7 +16,7 @@ pub(crate) fn layout(fabric: &Fabric, group: Option<&[Rank]>) -> Layout {
     })
 }
 
-fn whole(tier: &collsim_fabric::Tier) -> Tier {
+fn whole(tier: &collsim_machine::Tier) -> Tier {
     let successors = tier.successors();
     let has_ends = tier.level.topology == Topology::Mesh || (tier.is_twisted() && successors.is_empty());
     let mut seen = Tier::new(has_ends, tier.dimensions.clone(), tier.port_rank(0).unwrap_or(0));
@@ -28,7 +28,7 @@ fn whole(tier: &collsim_fabric::Tier) -> Tier {
 
 /// If `group` is, in order, all devices at some positions along each dimension.
 pub(crate) fn as_box(fabric: &Fabric, group: &[Rank]) -> Option<Layout> {
-    let part = |tier: &collsim_fabric::Tier| {
+    let part = |tier: &collsim_machine::Tier| {
         let positions = |(width, stride): (u32, u32)| {
             BTreeSet::from_iter(group.iter().map(|device| device / tier.member_ranks / stride % width)).len() as u32
         };

@@ -7,6 +7,7 @@ mod cost;
 mod critical_path;
 mod estimate;
 mod exact;
+pub mod explain;
 mod graph;
 mod guest;
 mod host;
@@ -28,13 +29,18 @@ mod work;
 
 pub use algorithm::Algorithm;
 pub use bound::lower_bound;
+use collsim_base::{ErrorKind, Fidelity, Result};
+use collsim_collectives::schedule::Growth;
 pub use collsim_engine::Record;
+use collsim_machine::System;
 pub use confidence::{Confidence, Exposure, interval_factor, model_error, noise, predict};
 pub use cost::{Cost, KernelCost, LevelCost};
 pub use graph::{GraphRun, Laid, Readings, Runner, Watch};
+use host::Batch;
 pub use limits::Limits;
 pub use nccl::{communicator, estimates};
 pub use placement::Placement;
+use plan::Job;
 pub use plan::Plan;
 pub use planner::plan;
 pub use request::{Options, Request};
@@ -43,14 +49,6 @@ pub use seeds::{OverSeeds, predict_over};
 pub use share::{Part, Share};
 pub use simulation::{Effort, Simulation};
 pub use site::Site;
-pub use timeline::Event;
-
-use collsim_schedule::Growth;
-use collsim_system::System;
-use collsim_terms::{ErrorKind, Fidelity, Result};
-
-use host::Batch;
-use plan::Job;
 use work::Work;
 
 /// Runs `request` on the devices of its placement. What has no estimate is exact at any fidelity.

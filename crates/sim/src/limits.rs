@@ -2,8 +2,8 @@
 
 use std::sync::{Condvar, Mutex, PoisonError};
 
+use collsim_base::{Error, ErrorKind, Rank, Result};
 use collsim_engine::Failure;
-use collsim_terms::{Error, ErrorKind, Rank, Result};
 
 use crate::work::Work;
 

@@ -1,10 +1,9 @@
 //! Showing NCCL the machine, and taking its plan.
 
-use collsim_fabric::{Fabric, Topology};
-use collsim_nccl::{Communicator, Estimate, Kernel, Machine, Reducers, Wiring, Wish};
-use collsim_schedule::{Call, Layout, RingOrder};
-use collsim_system::System;
-use collsim_terms::{NcclAlgorithm, Protocol, Rank, Result};
+use collsim_base::{NcclAlgorithm, Protocol, Rank, Result};
+use collsim_collectives::nccl::{Communicator, Estimate, Kernel, Machine, Reducers, Wiring, Wish};
+use collsim_collectives::schedule::{Call, Layout, RingOrder};
+use collsim_machine::{Fabric, System, Topology};
 
 use crate::layout::{layout, node_sizes};
 use crate::placement::node_by_node;
@@ -36,8 +35,8 @@ pub(crate) fn plan_like(
     priced(system, request, communicator(system, Some(group))?.plan_like(call, larger, wish(request, algorithm))?)
 }
 
-pub(crate) fn priced(system: &System, request: &Request, plan: collsim_nccl::Plan) -> Result<Plan> {
-    let collsim_nccl::Plan { schedule, choice, protocol, kernel, channels } = plan;
+pub(crate) fn priced(system: &System, request: &Request, plan: collsim_collectives::nccl::Plan) -> Result<Plan> {
+    let collsim_collectives::nccl::Plan { schedule, choice, protocol, kernel, channels } = plan;
     let chosen = choice.map(|choice| choice.algorithm);
     let is_tree = matches!(chosen, Some(NcclAlgorithm::Tree | NcclAlgorithm::CollnetChain));
     let (costs, tuner_time) = (system.nccl()?.costs(kernel), choice.map(|choice| choice.time()));

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use collsim_fabric::Fabric;
-use collsim_terms::{Error, Rank, Result, Source};
+use collsim_base::{Error, Rank, Result, Source};
+use collsim_machine::Fabric;
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -2,10 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use collsim_nccl::{Costs, Kernel};
-use collsim_schedule::{Actor, Schedule, Switch};
-use collsim_terms::{Protocol, Rank};
-use collsim_units::{Bandwidth, Micros, Time};
+use collsim_base::{Bandwidth, Micros, Protocol, Rank, Time};
+use collsim_collectives::nccl::{Costs, Kernel};
+use collsim_collectives::schedule::{Actor, Schedule, Switch};
 
 use crate::{Cost, KernelCost};
 
@@ -69,7 +68,11 @@ pub(crate) struct Throttle {
 }
 
 impl Throttle {
-    pub fn of(costs: &collsim_graph::Costs, call: &collsim_graph::Call, has_rivals: bool) -> Option<Self> {
+    pub fn of(
+        costs: &collsim_workload::graph::Costs,
+        call: &collsim_workload::graph::Call,
+        has_rivals: bool,
+    ) -> Option<Self> {
         call.efficiency.map(|number| Self { number, share: costs.share(call.efficiency), has_rivals })
     }
 

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use collsim_fabric::{Fabric, Link, Router, Steering, Vertex};
-use collsim_schedule::Call;
-use collsim_schedule::algorithms::only_even;
-use collsim_schedule::synthesis::{self, Hop};
-use collsim_system::System;
-use collsim_terms::{Collective, Error, MAX_SIZE, Rank, Result};
+use collsim_base::{Collective, Error, MAX_SIZE, Rank, Result};
+use collsim_collectives::schedule::Call;
+use collsim_collectives::schedule::algorithms::only_even;
+use collsim_collectives::schedule::synthesis::{self, Hop};
+use collsim_machine::{Fabric, Link, Router, Steering, System, Vertex};
 use rustc_hash::FxHashMap;
 
 use crate::layout::{along_ring, as_box, layout};

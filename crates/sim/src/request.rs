@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
+use collsim_base::{Bytes, Collective, Dtype, Fidelity, Matrix, Method, Op, Protocol, Rank, Result};
 use collsim_engine::{Failure, Record};
-use collsim_system::System;
-use collsim_terms::{Collective, Dtype, Fidelity, Matrix, Method, Op, Protocol, Rank, Result};
-use collsim_units::Bytes;
+use collsim_machine::System;
 
 use crate::{Algorithm, Limits, Placement};
 

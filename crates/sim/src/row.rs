@@ -1,9 +1,7 @@
 //! A result as users see it.
 
-use collsim_fabric::{Tier, Topology};
-use collsim_system::System;
-use collsim_terms::{Collective, Dtype, Fidelity, Protocol, Rank};
-use collsim_units::Micros;
+use collsim_base::{Collective, Dtype, Fidelity, Micros, Protocol, Rank};
+use collsim_machine::{System, Tier, Topology};
 use serde::Serialize;
 
 use crate::{Confidence, Request, Simulation, Site};

@@ -2,9 +2,8 @@
 
 use std::num::NonZeroU32;
 
-use collsim_system::System;
-use collsim_terms::{Error, Result};
-use collsim_units::Time;
+use collsim_base::{Error, Result, Time};
+use collsim_machine::System;
 use rayon::prelude::*;
 
 use crate::{Confidence, Options, Record, Request, Simulation, predict, simulate};

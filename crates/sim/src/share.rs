@@ -1,7 +1,7 @@
 //! The pieces that a time is made of.
 
-use collsim_fabric::Link;
-use collsim_units::Time;
+use collsim_base::Time;
+use collsim_machine::Link;
 use strum::{Display, IntoStaticStr, VariantArray};
 
 use crate::{Cost, KernelCost};

@@ -1,10 +1,9 @@
 //! What a run gives.
 
-use collsim_fabric::Link;
-use collsim_terms::{Fidelity, Protocol};
-use collsim_units::{Bytes, Micros, Time};
+use collsim_base::{Bytes, Fidelity, Micros, Protocol, Slice, Time};
+use collsim_machine::Link;
 
-use crate::{Event, Share};
+use crate::Share;
 
 #[derive(Clone, Debug)]
 pub struct Simulation {
@@ -25,7 +24,7 @@ pub struct Simulation {
     /// What each link in use carries in one call.
     pub loads: Vec<(Link, Bytes)>,
     /// Under [`Record::Everything`].
-    pub timeline: Vec<Event>,
+    pub timeline: Vec<Slice>,
     pub effort: Effort,
     /// Exact or estimated. An estimate always has `shares`, and `loads` of the links that it has looked at.
     pub fidelity: Fidelity,

@@ -1,7 +1,7 @@
 //! The part of a machine that a job runs on.
 
-use collsim_system::System;
-use collsim_terms::{Rank, Result};
+use collsim_base::{Rank, Result};
+use collsim_machine::System;
 
 use crate::Request;
 use crate::layout::{as_box, node_sizes};

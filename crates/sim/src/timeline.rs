@@ -2,30 +2,16 @@
 
 use std::sync::Arc;
 
+use collsim_base::{Bytes, Slice};
 use collsim_engine::{Activity, Span};
-use collsim_units::{Bytes, Time};
-
 use rustc_hash::FxHashSet;
 
 use crate::Part;
 use crate::lower::Lowered;
 use crate::share::part_of;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Event {
-    /// Such as `rank 3`.
-    pub actor: Arc<str>,
-    /// One of its lanes or connections, such as `to rank 4`.
-    pub track: Arc<str>,
-    pub part: Part,
-    pub phase: &'static str,
-    pub start: Time,
-    pub end: Time,
-    /// On the wire.
-    pub bytes: Option<Bytes>,
-}
-
-pub(crate) fn events(lowered: &Lowered, spans: &[Span]) -> Vec<Event> {
+/// A process for each rank, and a thread for each of its lanes and connections.
+pub(crate) fn events(lowered: &Lowered, spans: &[Span]) -> Vec<Slice> {
     let on_connection = |connection: u32| {
         let pipe = &lowered.pipes[connection as usize];
         let job = &lowered.jobs[pipe.job as usize];
@@ -63,15 +49,15 @@ pub(crate) fn events(lowered: &Lowered, spans: &[Span]) -> Vec<Event> {
                 )
             }
         };
-        Event {
-            actor: shared(actor),
-            track: shared(track),
-            part,
-            phase: lowered.phases[usize::from(span.phase)],
-            start: span.start,
-            end: span.end,
-            bytes,
-        }
+        let name = match lowered.phases[usize::from(span.phase)] {
+            "" => part.to_string(),
+            phase => format!("{phase}: {part}"),
+        };
+        let [process, thread, name, category] = [actor, track, name, part.to_string()].map(&mut shared);
+        Slice { process, thread, name, category, start: span.start, end: span.end, bytes }
     };
-    spans.iter().map(event).collect()
+    let mut slices = Vec::from_iter(spans.iter().map(event));
+    // Shorter names first, so that rank 2 comes before rank 10.
+    slices.sort_by(|a, b| (a.process.len(), &a.process).cmp(&(b.process.len(), &b.process)));
+    slices
 }

@@ -1,9 +1,8 @@
 //! What an exact run would take, counted beforehand from a few ranks.
 
-use collsim_fabric::{Fabric, Router, Topology};
-use collsim_schedule::{Growth, Lane, Step};
-use collsim_system::System;
-use collsim_terms::Rank;
+use collsim_base::Rank;
+use collsim_collectives::schedule::{Growth, Lane, Step};
+use collsim_machine::{Fabric, Router, System, Topology};
 use rustc_hash::FxHashMap;
 
 use crate::estimate::MINIATURE_RANKS;

@@ -1,11 +1,10 @@
 //! What a study varies.
 
+use collsim_base::{Bytes, Collective, Protocol};
+use collsim_machine::Setting;
 use collsim_sim::{Algorithm, Placement};
-use collsim_system::Setting;
-use collsim_terms::{Collective, Protocol};
-use collsim_trace::Recording;
-use collsim_training::{Layout, Workload};
-use collsim_units::Bytes;
+use collsim_workload::trace::Recording;
+use collsim_workload::training::{Layout, Workload};
 use serde_json::Value;
 
 use crate::failures::Failing;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use collsim_units::{Bytes, Micros};
+use collsim_base::{Bytes, Micros};
 use indexmap::{IndexMap, IndexSet};
 
 use crate::outcome::Outcome;

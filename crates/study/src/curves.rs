@@ -1,8 +1,8 @@
 //! Time and bandwidth against size.
 
+use collsim_base::Micros;
 use collsim_report::{Axis, Chart, Panels, Scale, Series, Style};
 use collsim_sim::{JudgedRow, Row};
-use collsim_units::Micros;
 use indexmap::IndexMap;
 
 pub(crate) fn time_axis() -> Axis {

@@ -5,11 +5,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use collsim_fabric::{Link, Vertex};
+use collsim_base::{Bytes, Error, Micros, Rank, Result, read_by_name};
+use collsim_machine::{Link, System, Vertex};
 use collsim_sim::{Options, Placement, Record, Request, Site, simulate};
-use collsim_system::System;
-use collsim_terms::{Error, Rank, Result, read_by_name};
-use collsim_units::{Bytes, Micros};
 use rayon::prelude::*;
 use serde::Serialize;
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};

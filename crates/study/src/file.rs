@@ -2,14 +2,12 @@
 
 use std::collections::HashSet;
 
-use collsim_fabric::Invalid;
-use collsim_msccl::Loaded;
+use collsim_base::{Error, Result, Sizes, Source, listed_or_all, unknown_name};
+use collsim_collectives::msccl::Loaded;
+use collsim_machine::{Invalid, Setting, SystemFile, document};
 use collsim_sim::{Algorithm, Placement};
-use collsim_system::{Setting, SystemFile, document};
-use collsim_terms::{Error, Result, Source, listed_or_all, unknown_name};
-use collsim_trace::Recording;
-use collsim_training::{Defaults, Layout, Workload};
-use collsim_units::Sizes;
+use collsim_workload::trace::Recording;
+use collsim_workload::training::{Defaults, Layout, Workload};
 use serde_json::json;
 use toml::{Table, Value};
 

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use collsim_fabric::{Fault, Invalid};
-use collsim_system::document;
-use collsim_terms::{Collective, Dtype, Error, Fidelity, Protocol, Rank};
+use collsim_base::{Collective, Dtype, Error, Fidelity, Protocol, Rank};
+use collsim_machine::{Fault, Invalid, document};
 use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
 use serde_json::json;
@@ -92,7 +91,7 @@ pub struct File {
     pub protocol: Vec<Protocol>,
     /// Sizes, and doubling ranges such as "1KiB..1MiB".
     #[serde(default)]
-    #[schemars(with = "Vec<collsim_units::Bytes>")]
+    #[schemars(with = "Vec<collsim_base::Bytes>")]
     pub size: Vec<Value>,
     /// Bundled names or files, or traces. The study then times training steps, or replays.
     #[serde(default)]

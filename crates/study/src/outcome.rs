@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use collsim_terms::{Error, Fidelity, Result};
-use collsim_units::{Bytes, Micros};
+use collsim_base::{Bytes, Error, Fidelity, Micros, Result};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 

@@ -1,19 +1,18 @@
 //! One choice on every axis, and the rows that it gives.
 
+use collsim_base::{Bytes, Collective, Error, Method, Protocol, Result};
+use collsim_jobs::training::Setup;
+use collsim_machine::{Setting, System};
 use collsim_sim::{Algorithm, JudgedRow, Options, Placement, Request, predict_over};
-use collsim_system::{Setting, System};
-use collsim_terms::{Collective, Error, Method, Protocol, Result};
-use collsim_trace::Recording;
-use collsim_training::{Layout, Setup, Workload};
-use collsim_units::Bytes;
+use collsim_workload::trace::Recording;
+use collsim_workload::training::{Layout, Workload};
 use rayon::prelude::*;
 use serde_json::json;
 
 use crate::axis::{Axis, Choice, column};
 use crate::failures::{Failing, Search, worst};
 use crate::outcome::{COST, Fields, Outcome, row};
-use crate::replay;
-use crate::{Study, training};
+use crate::{Study, replay, training};
 
 pub struct Point<'a> {
     study: &'a Study,

@@ -1,10 +1,10 @@
 //! The row of a point that replays a trace.
 
-use collsim_replay::{Job, Looks};
+use collsim_base::{Rank, Result};
+use collsim_jobs::replay::{Job, Looks};
+use collsim_machine::System;
 use collsim_sim::{Options, Placement};
-use collsim_system::System;
-use collsim_terms::{Rank, Result};
-use collsim_trace::Recording;
+use collsim_workload::trace::Recording;
 use serde_json::{Value, json};
 
 pub fn of(
@@ -13,10 +13,10 @@ pub fn of(
     (ranks, placement): (Option<Rank>, &Placement),
     options: &Options,
 ) -> Result<Value> {
-    let trace = collsim_replay::link(trace.clone(), system, ranks, options)?;
+    let trace = collsim_jobs::replay::link(trace.clone(), system, ranks, options)?;
     let (notes, system) = (trace.notes.join("; "), system.clone().holding(trace.graph.ranks())?);
     let job = Job::of_trace("", trace, &system, placement)?;
-    let (rows, _) = collsim_replay::run(&system, vec![job], options, Looks::default())?;
+    let (rows, _) = collsim_jobs::replay::run(&system, vec![job], options, Looks::default())?;
     let row = &rows[0];
     Ok(json!({
         "ranks": row.ranks,

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use collsim_base::{Error, Result};
+use collsim_machine::System;
 use collsim_report::{Content, Table};
 use collsim_sim::{Algorithm, Options};
-use collsim_system::System;
-use collsim_terms::{Error, Result};
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 

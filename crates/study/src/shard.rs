@@ -2,7 +2,7 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
-use collsim_terms::{Error, Result};
+use collsim_base::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 /// Every `count`th point of a study. Dealing them round gives each shard its share of the slow ones.

@@ -4,8 +4,8 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use collsim_base::{Error, Result};
 use collsim_report::Content;
-use collsim_terms::{Error, Result};
 
 /// Slurm's default MaxArraySize, less one.
 const USUAL_LAST_INDEX: u32 = 1000;

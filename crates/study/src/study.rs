@@ -2,10 +2,9 @@
 
 use std::num::NonZeroU32;
 
-use collsim_fabric::Invalid;
-use collsim_system::SystemFile;
-use collsim_terms::{Collective, Dtype, Error, Fidelity, Rank, Result, Source};
-use collsim_training::Defaults;
+use collsim_base::{Collective, Dtype, Error, Fidelity, Rank, Result, Source};
+use collsim_machine::{Invalid, SystemFile};
+use collsim_workload::training::Defaults;
 
 use crate::axis::Axis;
 use crate::point::Point;

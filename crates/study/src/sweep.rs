@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use collsim_base::{Error, Result};
 use collsim_sim::Options;
-use collsim_terms::{Error, Result};
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use crate::journal::{Entry, Expected, Reader, Writer};

@@ -1,8 +1,9 @@
 //! The rows of a point that trains a workload.
 
-use collsim_system::System;
-use collsim_terms::{Rank, Result};
-use collsim_training::{Layout, Setup, Step, StepRow, Trainer, Workload};
+use collsim_base::{Rank, Result};
+use collsim_jobs::training::{Setup, Step, StepRow, Trainer};
+use collsim_machine::System;
+use collsim_workload::training::{Layout, Workload};
 use serde::Serialize;
 use serde_json::json;
 

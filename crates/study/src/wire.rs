@@ -1,7 +1,7 @@
 //! Holding a level's wire equal across topologies.
 
-use collsim_system::System;
-use collsim_terms::{Error, Result, unknown_name};
+use collsim_base::{Error, Result, unknown_name};
+use collsim_machine::System;
 
 /// The bandwidth of all of a level's links together, for each of its members.
 pub struct Budget {

@@ -7,12 +7,12 @@ mod refine;
 
 use std::hash::Hash;
 
+use refine::{edge, refine};
 use rustc_hash::FxHashMap;
 
 use crate::groups::Groups;
 use crate::program::{Hop, Lane, NONE, Port, Program, Wire, slice};
 use crate::{Activity, Awaited, Failure, Outcome};
-use refine::{edge, refine};
 
 pub(crate) struct Folded {
     pub program: Program,

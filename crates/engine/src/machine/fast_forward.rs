@@ -6,7 +6,7 @@
 
 use std::collections::VecDeque;
 
-use collsim_units::Time;
+use collsim_base::Time;
 
 use super::{LaneState, Machine, Meters, Pace, Skipped, WireState};
 use crate::code::MAX_DEPTH;

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use collsim_units::Bandwidth;
+use collsim_base::Bandwidth;
 
 use super::Machine;
 use super::pace::Pace;

@@ -1,6 +1,6 @@
 //! Meters: for how long at least one lane was inside each.
 
-use collsim_units::Time;
+use collsim_base::Time;
 
 use crate::{Interval, MeterId};
 

@@ -10,7 +10,13 @@ mod warm;
 
 use std::collections::VecDeque;
 
-use collsim_units::Time;
+use alarms::Alarms;
+use collsim_base::Time;
+use fast_forward::FastForward;
+use flows::WireState;
+use lanes::LaneState;
+use meters::Meters;
+use pace::{Pace, Paces};
 
 use crate::bundles::Bundles;
 use crate::code::Op;
@@ -20,12 +26,6 @@ use crate::program::{NONE, Port, Program};
 use crate::queue::{Event, Kind, Queue};
 use crate::solver::Solver;
 use crate::{Awaited, Failure, Options, Outcome, Record, Waiter};
-use alarms::Alarms;
-use fast_forward::FastForward;
-use flows::WireState;
-use lanes::LaneState;
-use meters::Meters;
-use pace::{Pace, Paces};
 
 /// Events between two looks at what is left, at the least; and between two reports of progress.
 const CHECK_EVERY: u64 = 1 << 21;

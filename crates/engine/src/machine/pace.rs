@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 
-use collsim_units::PS_PER_SECOND;
+use collsim_base::PS_PER_SECOND;
 
 use crate::bundles::BundleId;
 use crate::prefetch::prefetch;

@@ -1,6 +1,6 @@
 use std::iter::repeat_n;
 
-use collsim_units::Bandwidth;
+use collsim_base::Bandwidth;
 use proptest::collection::{btree_map, btree_set, vec};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
-use collsim_report::{Content, Figure, Image, Kind, Network, Plot, rounded};
-use collsim_terms::{Rank, Result, printable};
+use collsim_base::{Rank, Result, printable, rounded};
+use collsim_report::{Content, Figure, Image, Kind, Network, Plot};
 use serde::Serialize;
 
 use super::report::{Report, aligned, csv};
@@ -77,7 +77,7 @@ impl Describe {
             task.options().proceed()?;
         }
         task.notes(fabric.has_faults().then_some("the figures are those of the design, without its faults"));
-        let drawings = collsim_explain::topology(fabric);
+        let drawings = collsim_report::topology(fabric);
         if let Some((path, image)) = self.plot.as_ref().zip(image) {
             task.write(path, Kind::PLOT, Vec::from_iter(drawings.iter().map(|it| it as &dyn Plot)).image(image)?)?;
         }

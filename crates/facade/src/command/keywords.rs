@@ -1,6 +1,6 @@
 //! Requests as JSON objects, which is how Python's keywords arrive.
 
-use collsim_terms::{Error, Result, unknown_name};
+use collsim_base::{Error, Result, unknown_name};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use strum::VariantNames;

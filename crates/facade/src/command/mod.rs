@@ -29,7 +29,13 @@ pub(crate) mod usable;
 mod validate;
 mod verify;
 
-use collsim_terms::Result;
+use collsim_base::Result;
+#[doc(hidden)]
+pub use collsim_base::printable;
+pub use collsim_base::{Dtype, Fidelity, Op, Sizes};
+pub use collsim_report::Format;
+pub use collsim_workload::training::Precision;
+pub use report::{Report, Rows};
 use serde::{Deserialize, Serialize};
 
 pub use crate::options::{
@@ -37,13 +43,6 @@ pub use crate::options::{
 };
 use crate::task::Task;
 pub use crate::task::{Caller, Input};
-pub use collsim_report::Format;
-#[doc(hidden)]
-pub use collsim_terms::printable;
-pub use collsim_terms::{Dtype, Fidelity, Op};
-pub use collsim_training::Precision;
-pub use collsim_units::Sizes;
-pub use report::{Report, Rows};
 
 macro_rules! commands {
     ($($module:ident::$request:ident -> $result:ty,)+) => {
@@ -94,7 +93,15 @@ commands! {
     schema::Schema -> Shown,
 }
 
-pub use {
-    calibrate::Fit, check::Health, describe::Description, import::Imported, nccl_tests::Benchmark, replay::Replayed,
-    run::Predictions, show::Shown, sweep::Swept, train::Steps, validate::Validated, verify::Proof,
-};
+pub use calibrate::Fit;
+pub use check::Health;
+pub use describe::Description;
+pub use import::Imported;
+pub use nccl_tests::Benchmark;
+pub use replay::Replayed;
+pub use run::Predictions;
+pub use show::Shown;
+pub use sweep::Swept;
+pub use train::Steps;
+pub use validate::Validated;
+pub use verify::Proof;

@@ -1,13 +1,13 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use collsim_base::Result;
+use collsim_jobs::nccl_tests::{Job, simulate_jobs};
+use collsim_machine::System;
 use collsim_measure::Version;
 use collsim_measure::nccl_tests::{Command, SimulatedRun};
-use collsim_replay::command::{Job, simulate_jobs};
 use collsim_report::{Content, Format, Kind, has_columns, head};
 use collsim_sim::{Options, Row};
-use collsim_system::System;
-use collsim_terms::Result;
 use serde::Serialize;
 
 use super::report::{Report, csv};

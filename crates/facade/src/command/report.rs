@@ -2,8 +2,8 @@
 
 use std::io;
 
+use collsim_base::Result;
 use collsim_report::{Content, Figure, Format, Table, WIDTH};
-use collsim_terms::Result;
 use serde::Serialize;
 
 /// Nobody outside can name it, and so nobody can implement [`Report`].

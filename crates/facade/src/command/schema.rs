@@ -1,5 +1,5 @@
+use collsim_base::{Result, unknown_name};
 use collsim_report::{Format, json};
-use collsim_terms::{Result, unknown_name};
 
 use super::Shown;
 use crate::options::{options, required};
@@ -19,10 +19,10 @@ options! {
 impl Schema {
     pub(super) fn run(&self, task: &Task) -> Result<Shown> {
         let schema = match required(&self.kind, "kind")?.as_str() {
-            "system" => collsim_system::System::schema(),
+            "system" => collsim_machine::System::schema(),
             "study" => collsim_study::Study::schema(),
-            "workload" => collsim_training::Workload::schema(),
-            "jobs" => collsim_replay::file::schema(),
+            "workload" => collsim_workload::training::Workload::schema(),
+            "jobs" => collsim_jobs::replay::file::schema(),
             other => return Err(unknown_name("kind of file", other, KINDS)),
         };
         task.notes((task.caller.format() == Some(Format::Csv)).then_some("`--format` has no effect: a schema is JSON"));

@@ -1,7 +1,7 @@
+use collsim_base::{Result, printable};
+use collsim_machine::System;
 use collsim_report::Content;
 use collsim_sim::communicator;
-use collsim_system::System;
-use collsim_terms::{Result, printable};
 use serde::Serialize;
 use serde_json::{Value, json};
 

@@ -1,10 +1,10 @@
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
+use collsim_base::{Error, Result, printable};
 use collsim_report::{Content, Format, Table};
 use collsim_sim::Options;
 use collsim_study::{Outcome, Packer, Results, Shard, Sheet, Study, Submission, folder, in_memory};
-use collsim_terms::{Error, Result, printable};
 use serde::{Serialize, Serializer};
 use serde_json::json;
 

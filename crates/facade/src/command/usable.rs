@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use collsim_calibrate::runs;
+use collsim_base::{Error, Result};
+use collsim_infer::calibrate::runs;
+use collsim_machine::System;
 use collsim_measure::{Data, Library, Measurement, Run};
-use collsim_system::System;
-use collsim_terms::{Error, Result};
 
 use crate::task::Task;
 

@@ -1,11 +1,10 @@
 use std::path::{Path, PathBuf};
 
-use collsim_msccl::Loaded;
+use collsim_base::{Bytes, Collective, Rank, Result, Source, printable};
+use collsim_collectives::msccl::Loaded;
+use collsim_collectives::schedule::{Call, Verdict, verify_watched};
 use collsim_report::{Content, Kind, head};
-use collsim_schedule::{Call, Verdict, verify_watched};
 use collsim_sim::{Algorithm, Plan, Request, plan};
-use collsim_terms::{Collective, Rank, Result, Source, printable};
-use collsim_units::Bytes;
 use serde::Serialize;
 
 use super::report::{Report, csv};
@@ -17,7 +16,8 @@ const EXPORT: Kind = Kind {
     name: "a schedule that collsim exported",
     is_own: |path| {
         let head = head(path);
-        collsim_msccl::exported_name(&String::from_utf8_lossy(&head)).is_some_and(|it| it.parse::<Algorithm>().is_ok())
+        collsim_collectives::msccl::exported_name(&String::from_utf8_lossy(&head))
+            .is_some_and(|it| it.parse::<Algorithm>().is_ok())
     },
 };
 
@@ -91,7 +91,7 @@ impl Verify {
         if let Some(folder) = self.chakra.as_ref().filter(|_| proof.is_ok()) {
             task.write_chakra(
                 folder,
-                collsim_trace::chakra::of_schedule(&plan.schedule, &|| task.options().proceed())?,
+                collsim_workload::trace::chakra::of_schedule(&plan.schedule, &|| task.options().proceed())?,
             )?;
         }
         Ok(Proof::new(&plan.algorithm, plan.schedule.call, proof))
@@ -106,7 +106,7 @@ fn load(source: &Source, task: &Task) -> Result<Loaded> {
 
 /// The text is proven anew, as a runtime would run it, before it is written.
 fn export(plan: &Plan, path: &Path, task: &Task) -> Result<()> {
-    let xml = collsim_msccl::export(&plan.algorithm, &plan.schedule)?.to_string();
+    let xml = collsim_collectives::msccl::export(&plan.algorithm, &plan.schedule)?.to_string();
     let (source, Call { size, root, .. }) = (Source::new(path.display().to_string(), xml), plan.schedule.call);
     match load(&source, task)?.prove(size, root, &task.watch("verifying the export")) {
         Ok(proof) => _ = proof.map_err(|flaw| flaw.about("MSCCL XML cannot hold this schedule"))?,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use collsim_terms::{Error, Result};
+use collsim_base::{Error, Result};
 
 /// Of one file, or of those under one folder.
 pub(crate) struct Counts<'a> {

@@ -1,11 +1,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use collsim_calibrate::start::Generation;
+use collsim_base::{Collective, Error, ErrorKind, Result, unknown_name};
+use collsim_infer::assume::Generation;
+use collsim_machine::System;
 use collsim_measure::{Data, Hints, Library, Measurement, Run, Timings, Whole};
-use collsim_system::System;
-use collsim_terms::{Collective, Error, ErrorKind, Result, unknown_name};
-use collsim_trace::{Format, Recording, Timing};
+use collsim_workload::trace::{Format, Recording, Timing};
 
 use super::{Counts, SystemOptions, options};
 use crate::bundled::{self, Files};
@@ -207,7 +207,7 @@ impl DataOptions {
 
 /// The collectives of one job's profiles, under the name of the first.
 fn measured(recording: Recording, nodes: Option<u32>, task: &Task) -> Result<(String, Data)> {
-    let (name, collsim_trace::Timings { rows, gpu, notes }) =
+    let (name, collsim_workload::trace::Timings { rows, gpu, notes }) =
         (recording.censuses[0].file.clone(), recording.timings(nodes)?);
     task.notes(notes);
     if rows.is_empty() {

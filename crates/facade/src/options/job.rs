@@ -1,8 +1,8 @@
 use std::num::NonZeroU32;
 
+use collsim_base::{Fidelity, Rank, Result};
+use collsim_machine::System;
 use collsim_sim::Options;
-use collsim_system::System;
-use collsim_terms::{Fidelity, Rank, Result};
 
 use super::{Effort, SystemOptions, options};
 use crate::task::Task;

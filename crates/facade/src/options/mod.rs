@@ -6,17 +6,17 @@ mod job;
 mod pictures;
 mod system;
 
+use collsim_base::{Collective, Error, Protocol, Rank, Result};
 use collsim_sim::{Algorithm, Limits, Options};
-use collsim_terms::{Collective, Error, Protocol, Rank, Result};
-use collsim_training::{Precision, Workload};
-
-use crate::bundled;
-use crate::task::{Input, Task};
+use collsim_workload::training::{Precision, Workload};
 pub(crate) use counts::Counts;
 pub use data::DataOptions;
 pub use job::{JobOptions, as_footprints};
 pub use pictures::Pictures;
 pub use system::SystemOptions;
+
+use crate::bundled;
+use crate::task::{Input, Task};
 
 /// Declares options in clap's terms, for serde and, with its feature, for clap. All have defaults, so more can be added.
 macro_rules! options {

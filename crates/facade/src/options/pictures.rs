@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
+use collsim_base::{Error, Result};
 use collsim_report::{Image, Kind, Plot, Trace, destination};
-use collsim_terms::{Error, Result};
 
 use super::options;
 use crate::task::Task;

@@ -1,6 +1,6 @@
+use collsim_base::{Error, Result};
+use collsim_machine::{System, SystemFile};
 use collsim_sim::Algorithm;
-use collsim_system::{System, SystemFile};
-use collsim_terms::{Error, Result};
 
 use super::options;
 use crate::task::{Input, Task};

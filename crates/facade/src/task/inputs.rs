@@ -2,15 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use collsim_calibrate::start::file_of_network;
+use collsim_base::{Error, Result, Source, unknown_name};
+use collsim_infer::assume::file_of_network;
+use collsim_machine::{System, SystemFile};
 use collsim_measure::{Data, Hints, is_astra_network};
 use collsim_report::{Format, Table};
 use collsim_sim::Placement;
 use collsim_study::{Library, Study};
-use collsim_system::{System, SystemFile};
-use collsim_terms::{Error, Result, Source, unknown_name};
-use collsim_trace::Recording;
-use collsim_training::{Defaults, Workload};
+use collsim_workload::trace::Recording;
+use collsim_workload::training::{Defaults, Workload};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use collsim_base::{Rank, Source};
+use collsim_machine::SystemFile;
 use collsim_report::{Kind, Members, head};
-use collsim_system::SystemFile;
-use collsim_terms::{Rank, Source};
-use collsim_trace::chakra::is_exported;
+use collsim_workload::trace::chakra::is_exported;
 
 use crate::bundled;
 

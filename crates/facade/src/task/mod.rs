@@ -11,13 +11,13 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
+use collsim_base::{Error, Fidelity, Result};
+use collsim_jobs::training::Setup;
 use collsim_report::Format;
 use collsim_sim::Options;
-use collsim_terms::{Error, Fidelity, Result};
-use collsim_training::Setup;
+pub use inputs::{Input, admit_files};
 
 use crate::bundled;
-pub use inputs::{Input, admit_files};
 
 /// Whoever makes a request. `()` hears nothing, and a `Mutex<Vec<String>>` collects the notes.
 pub trait Caller: Sync {

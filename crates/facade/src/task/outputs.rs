@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
+use collsim_base::{Error, Result};
 use collsim_report::{Content, Kind, Members, check_writable, is_stream, remove_leftovers, save, write_stream};
-use collsim_terms::{Error, Result};
-use collsim_trace::chakra::Files;
+use collsim_workload::trace::chakra::Files;
 use regex_lite::Regex;
 
 use super::{Task, kinds};

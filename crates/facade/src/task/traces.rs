@@ -3,24 +3,24 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use collsim_system::System;
-use collsim_terms::{Error, Rank, Result};
-use collsim_trace::{Format, Recording, Replayable};
+use collsim_base::{Error, Rank, Result};
+use collsim_machine::System;
+use collsim_workload::trace::{Format, Recording, Replayable};
 
 use super::{Input, Task};
 
 impl Task<'_> {
-    fn open(&self, input: &Input) -> Result<collsim_trace::Input<'static>> {
+    fn open(&self, input: &Input) -> Result<collsim_workload::trace::Input<'static>> {
         match input {
             Input::Named(path) => {
                 self.files_read.borrow_mut().extend(self.reach(path)?.canonicalize());
                 let file = File::open(path).map_err(Error::cannot("read", path))?;
                 let size = file.metadata().map_or(0, |it| it.len());
-                collsim_trace::Input::new(&path.display().to_string(), file, size)
+                collsim_workload::trace::Input::new(&path.display().to_string(), file, size)
             }
             _ => self
                 .source(input, "trace")
-                .and_then(|it| collsim_trace::Input::new(&it.name, std::io::Cursor::new(it.text), 0)),
+                .and_then(|it| collsim_workload::trace::Input::new(&it.name, std::io::Cursor::new(it.text), 0)),
         }
     }
 
@@ -97,12 +97,12 @@ impl Task<'_> {
         }
         let advance = self.meter("reading");
         let opened = files.iter().map(|file| self.open(file)).inspect(|_| advance(1.0 / files.len() as f64));
-        collsim_trace::read(opened, &|| self.options().proceed())
+        collsim_workload::trace::read(opened, &|| self.options().proceed())
     }
 
     /// On so many `ranks`, if they are asked for.
     pub fn linked(&self, recording: Recording, system: &System, ranks: Option<Rank>) -> Result<Replayable> {
-        let mut replayable = collsim_replay::link(recording, system, ranks, &self.options())?;
+        let mut replayable = collsim_jobs::replay::link(recording, system, ranks, &self.options())?;
         self.notes(std::mem::take(&mut replayable.notes));
         Ok(replayable)
     }

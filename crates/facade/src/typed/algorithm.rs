@@ -2,9 +2,9 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use collsim_schedule::algorithms::Custom;
-use collsim_schedule::{Buffer, Call, Chunks, Schedule, Stride};
-use collsim_terms::{Collective, Rank, Result, Source};
+use collsim_base::{Collective, Rank, Result, Source};
+use collsim_collectives::schedule::algorithms::Custom;
+use collsim_collectives::schedule::{Buffer, Call, Chunks, Schedule, Stride};
 
 /// A way to carry out collectives.
 #[derive(Clone, Debug)]
@@ -18,7 +18,7 @@ impl Algorithm {
 
     /// The schedule in an MSCCL XML file. One that cannot run to its end is refused, with the place.
     pub fn from_msccl(path: impl AsRef<Path>) -> Result<Self> {
-        let custom = collsim_msccl::Loaded::read(&Source::read(path.as_ref())?)?.unless_stalled()?;
+        let custom = collsim_collectives::msccl::Loaded::read(&Source::read(path.as_ref())?)?.unless_stalled()?;
         Ok(Self(collsim_sim::Algorithm::Custom(custom)))
     }
 
@@ -70,7 +70,7 @@ impl Algorithm {
 /// output buffer. A rank's own block of an all-to-all is copied for it.
 #[derive(Debug)]
 pub struct Lane {
-    steps: collsim_schedule::Lane,
+    steps: collsim_collectives::schedule::Lane,
     call: Call,
     rank: Rank,
 }

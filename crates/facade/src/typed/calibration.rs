@@ -1,11 +1,11 @@
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-pub use collsim_calibrate::{HoldOut, Summary as Accuracy};
-use collsim_calibrate::{compare, runs};
+use collsim_base::Result;
+pub use collsim_infer::calibrate::{HoldOut, Summary as Accuracy};
+use collsim_infer::calibrate::{compare, runs};
 use collsim_measure::Hints;
 use collsim_sim::Options;
-use collsim_terms::Result;
 
 use super::System;
 use crate::bundled::Files;

@@ -1,7 +1,6 @@
 use std::ops::RangeInclusive;
 
-use collsim_terms::{Collective, Fidelity, Method, Protocol, Result};
-use collsim_units::{Bytes, Time};
+use collsim_base::{Bytes, Collective, Fidelity, Method, Protocol, Result, Time};
 
 use super::Algorithm;
 
@@ -107,7 +106,7 @@ impl Request {
         Self { fidelity, ..self }
     }
 
-    pub(super) fn on(&self, system: &collsim_system::System) -> Result<collsim_sim::Request> {
+    pub(super) fn on(&self, system: &collsim_machine::System) -> Result<collsim_sim::Request> {
         let algorithm = self.algorithm.clone().map(|it| it.0);
         let only_form = algorithm.as_ref().and_then(collsim_sim::Algorithm::only_form);
         let collective = self.collective.or(only_form).unwrap_or(system.spec().collective);

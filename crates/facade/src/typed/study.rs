@@ -1,8 +1,8 @@
 use std::fmt;
 use std::path::Path;
 
+use collsim_base::Result;
 use collsim_study::Outcome;
-use collsim_terms::Result;
 
 use crate::command;
 use crate::task::{Input, Task};

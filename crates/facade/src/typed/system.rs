@@ -1,7 +1,7 @@
 use std::path::Path;
 
+use collsim_base::{Result, Source};
 use collsim_sim::Options;
-use collsim_terms::{Result, Source};
 
 use super::{Prediction, Request, Verdict};
 use crate::bundled;
@@ -9,7 +9,7 @@ use crate::task::Task;
 
 /// A machine, as a system file describes it.
 #[derive(Clone, Debug)]
-pub struct System(pub(super) collsim_system::System);
+pub struct System(pub(super) collsim_machine::System);
 
 impl System {
     /// A bundled system by its name, or a file by its path.
@@ -19,7 +19,7 @@ impl System {
 
     /// From the text of a system file.
     pub fn from_toml(text: &str) -> Result<Self> {
-        collsim_system::System::parse("system", &Source::new("the system", text), bundled::catalog()?).map(Self)
+        collsim_machine::System::parse("system", &Source::new("the system", text), bundled::catalog()?).map(Self)
     }
 
     /// As a system file, which reads back to the same system.
@@ -69,9 +69,9 @@ impl System {
     /// Runs a call's schedule on symbols, to see whether every rank ends up with the right result.
     pub fn verify(&self, request: &Request) -> Result<Verdict> {
         let plan = collsim_sim::plan(&self.0, &request.on(&self.0)?)?;
-        Ok(match collsim_schedule::verify(&plan.schedule)? {
-            collsim_schedule::Verdict::Correct { .. } => Verdict::Correct,
-            collsim_schedule::Verdict::Wrong(flaw) => Verdict::Wrong { reason: flaw.to_string() },
+        Ok(match collsim_collectives::schedule::verify(&plan.schedule)? {
+            collsim_collectives::schedule::Verdict::Correct { .. } => Verdict::Correct,
+            collsim_collectives::schedule::Verdict::Wrong(flaw) => Verdict::Wrong { reason: flaw.to_string() },
         })
     }
 }

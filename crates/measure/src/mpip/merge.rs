@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use collsim_units::Micros;
+use collsim_base::Micros;
 
 use super::{CallSite, Spread};
 

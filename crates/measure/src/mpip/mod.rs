@@ -5,8 +5,7 @@ mod report;
 
 use std::collections::BTreeMap;
 
-use collsim_units::{Bytes, Micros};
-
+use collsim_base::{Bytes, Micros};
 pub use report::FORMAT;
 
 /// Most figures have the three or four digits that mpiP prints, so sums agree only roughly.

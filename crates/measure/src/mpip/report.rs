@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use collsim_terms::{Error, Result};
-use collsim_units::{Bytes, Micros};
+use collsim_base::{Bytes, Error, Micros, Result};
 
 use super::merge::merged;
 use super::{CallSite, Profile, Spread, TaskTime};

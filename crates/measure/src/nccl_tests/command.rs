@@ -1,7 +1,6 @@
 //! A benchmark's command line.
 
-use collsim_terms::{Blocking, Collective, Dtype, Error, Method, Op, Result, unknown_name};
-use collsim_units::Bytes;
+use collsim_base::{Blocking, Bytes, Collective, Dtype, Error, Method, Op, Result, unknown_name};
 
 use super::launch::Launch;
 use super::words::{DTYPES, collective_of, integer, test_name};

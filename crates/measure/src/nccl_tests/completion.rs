@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use collsim_terms::Result;
-use collsim_units::Micros;
+use collsim_base::{Micros, Result};
 
 use super::draft::Draft;
 use super::inference::{self, Test};

@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use collsim_terms::Method;
-use collsim_units::Bytes;
+use collsim_base::{Bytes, Method};
 
 use super::Step;
 use super::row::{Columns, Row};

@@ -1,7 +1,6 @@
 //! The lines of a log that describe its run.
 
-use collsim_terms::{Blocking, Method, Result};
-use collsim_units::Bytes;
+use collsim_base::{Blocking, Bytes, Method, Result};
 
 use super::Step;
 use super::draft::Device;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use collsim_terms::{Error, Result};
+use collsim_base::{Error, Result};
 
 use crate::input::excerpt;
 use crate::limits;

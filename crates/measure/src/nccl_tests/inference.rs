@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use collsim_terms::{Collective, Result, same_name};
+use collsim_base::{Collective, Result, same_name};
 
 use super::draft::Draft;
 use super::row::{Check, Columns, Row};

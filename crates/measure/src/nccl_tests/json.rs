@@ -1,8 +1,7 @@
 //! The JSON that nccl-tests writes with `-J`. It holds the whole environment, which is never quoted, and of which only
 //! `NCCL_ALGO` and `NCCL_PROTO` are read.
 
-use collsim_terms::{Blocking, Error, Method, Result, printable};
-use collsim_units::{Bytes, Micros};
+use collsim_base::{Blocking, Bytes, Error, Method, Micros, Result, printable};
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -1,6 +1,6 @@
 //! The part of a command line before the benchmark: launchers, wrappers and variables.
 
-use collsim_terms::{Error, Result};
+use collsim_base::{Error, Result};
 
 use super::hosts;
 use crate::input::excerpt;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::mem::take;
 
-use collsim_terms::Result;
+use collsim_base::Result;
 
 use super::draft::Draft;
 use super::header;

@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use collsim_terms::{Error, Result};
-use collsim_units::Bytes;
+use collsim_base::{Bytes, Error, Result};
 use serde_json::{Map, Value};
 
 use super::words::is_unmodelled;

@@ -1,7 +1,6 @@
 //! The table of a log: its columns, which changed over the years, and its rows.
 
-use collsim_terms::{Dtype, Error, NcclAlgorithm, Op, Protocol, Result};
-use collsim_units::{Bytes, Micros};
+use collsim_base::{Bytes, Dtype, Error, Micros, NcclAlgorithm, Op, Protocol, Result};
 
 use crate::input::excerpt;
 use crate::limits;

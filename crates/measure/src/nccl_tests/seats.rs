@@ -1,6 +1,6 @@
 //! Where a command's ranks run, and in which communicator.
 
-use collsim_terms::{Error, Result};
+use collsim_base::{Error, Result};
 
 use super::Command;
 use super::words::integer;

@@ -1,6 +1,6 @@
 //! `NCCL_ALGO` and `NCCL_PROTO`, as NCCL's debug output or a run's environment shows them.
 
-use collsim_terms::{Collective, NcclAlgorithm, Protocol};
+use collsim_base::{Collective, NcclAlgorithm, Protocol};
 
 pub const VARIABLES: [&str; 2] = ["NCCL_ALGO", "NCCL_PROTO"];
 /// Between a variable's name and its value.

@@ -2,8 +2,7 @@
 
 use std::iter::successors;
 
-use collsim_terms::{Dtype, Error, Op, Result};
-use collsim_units::Bytes;
+use collsim_base::{Bytes, Dtype, Error, Op, Result};
 
 use super::Command;
 use crate::limits;

@@ -1,6 +1,6 @@
 //! What nccl-tests calls things.
 
-use collsim_terms::{Collective, Dtype, Error, Result, same_name};
+use collsim_base::{Collective, Dtype, Error, Result, same_name};
 
 use crate::input::excerpt;
 

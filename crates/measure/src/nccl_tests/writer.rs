@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use collsim_terms::{Blocking, Collective, Op};
-use collsim_units::Micros;
+use collsim_base::{Blocking, Collective, Micros, Op};
 
 use super::steering::{SET_TO, VARIABLES};
 use super::words::{dtype_name, program_name};

@@ -3,7 +3,7 @@
 pub mod nccl_xml;
 pub mod nvidia_smi;
 
-use collsim_units::Bandwidth;
+use collsim_base::Bandwidth;
 
 /// Of GPUs and NICs together.
 const MOST_DEVICES: usize = 512;

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use collsim_terms::{Error, Result};
-use collsim_units::Bandwidth;
+use collsim_base::{Bandwidth, Error, Result};
 use roxmltree::{Document, Node, ParsingOptions};
 
 use super::{Distance, GpuPair, Interconnect, LinkKind, MOST_DEVICES, Nic, NodeTopology};

@@ -1,6 +1,6 @@
 //! The matrix that `nvidia-smi topo -m` prints.
 
-use collsim_terms::{Error, Result};
+use collsim_base::{Error, Result};
 
 use super::{Distance, GpuPair, Interconnect, LinkKind, MOST_DEVICES, Nic, NodeTopology};
 use crate::input::{Format, Input, excerpt};

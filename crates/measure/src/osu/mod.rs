@@ -4,13 +4,12 @@ mod job;
 
 use std::collections::BTreeMap;
 
-use collsim_terms::{Blocking, Collective, Dtype, Error, Method, Result};
-use collsim_units::Bytes;
+use collsim_base::{Blocking, Bytes, Collective, Dtype, Error, Method, Result};
+use job::Job;
 
 use crate::input::{Format, Input, excerpt};
 use crate::timings::{Setting, micros};
 use crate::{Data, Library, Measurement, RanksByHost, Run, WrongResults, crash, launcher, limits};
-use job::Job;
 
 pub const FORMAT: Format = Format { name: "OSU benchmark log", recognises: |input| input.text.contains("# OSU"), read };
 

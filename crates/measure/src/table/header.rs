@@ -1,6 +1,6 @@
 //! Finds a table's header, and the columns and units that it names.
 
-use collsim_terms::{Error, Result, unknown_name};
+use collsim_base::{Error, Result, unknown_name};
 use csv::StringRecord;
 
 use super::{Schema, reader};

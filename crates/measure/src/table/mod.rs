@@ -4,15 +4,15 @@ mod header;
 pub(crate) mod number;
 mod row;
 
-use collsim_terms::Result;
+use collsim_base::Result;
 use csv::StringRecord;
-
-use crate::input::{Input, excerpt};
-use crate::limits;
 pub use header::Column;
 use header::Header;
 use number::DecimalMark;
 pub use row::{Cell, Row};
+
+use crate::input::{Input, excerpt};
+use crate::limits;
 
 /// What a kind of table has in its header.
 pub struct Schema {

@@ -1,6 +1,6 @@
 //! Numbers with decimal commas and thousands separators.
 
-use collsim_terms::{Error, Result};
+use collsim_base::{Error, Result};
 
 use crate::input::excerpt;
 

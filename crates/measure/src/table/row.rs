@@ -2,8 +2,7 @@
 
 use std::str::FromStr;
 
-use collsim_terms::{Error, Result};
-use collsim_units::{Bytes, Micros, Time};
+use collsim_base::{Bytes, Error, Micros, Result, Time};
 use csv::StringRecord;
 
 use super::number::number_and_unit;

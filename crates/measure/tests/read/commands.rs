@@ -1,7 +1,6 @@
+use collsim_base::{Bytes, Dtype, Micros, Op, Result};
 use collsim_measure::Version;
 use collsim_measure::nccl_tests::{Command, SimulatedRun};
-use collsim_terms::{Dtype, Op, Result};
-use collsim_units::{Bytes, Micros};
 
 use crate::*;
 

@@ -1,6 +1,5 @@
+use collsim_base::{Blocking, Bytes, Dtype, Protocol};
 use collsim_measure::Library;
-use collsim_terms::{Blocking, Dtype, Protocol};
-use collsim_units::Bytes;
 
 use crate::*;
 

@@ -9,8 +9,8 @@ mod profiles;
 mod samples;
 mod tables;
 
+use collsim_base::{Collective, Error, Source};
 use collsim_measure::{Data, Hints, Measurement, Reading, Run, read};
-use collsim_terms::{Collective, Error, Source};
 
 const LOG: &str = include_str!("fixtures/all_reduce.log");
 const JSON: &str = include_str!("fixtures/all_gather.json");

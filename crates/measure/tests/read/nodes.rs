@@ -1,5 +1,5 @@
+use collsim_base::Bandwidth;
 use collsim_measure::{Distance, GpuPair, Interconnect, LinkKind, NodeTopology};
-use collsim_units::Bandwidth;
 
 use crate::*;
 

@@ -1,5 +1,5 @@
+use collsim_base::{Bytes, Micros};
 use collsim_measure::Profile;
-use collsim_units::{Bytes, Micros};
 
 use crate::*;
 

@@ -1,5 +1,4 @@
-use collsim_terms::{Blocking, Dtype, Protocol};
-use collsim_units::{Bytes, Micros};
+use collsim_base::{Blocking, Bytes, Dtype, Micros, Protocol};
 
 use crate::*;
 

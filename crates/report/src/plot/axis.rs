@@ -1,12 +1,11 @@
 //! Axes: their range, and ticks whose labels do not collide.
 
-use collsim_units::Bytes;
+use collsim_base::{Bytes, rounded};
 use plotters::style::text_anchor::HPos;
 
 use super::drawing::{Drawing, MARGIN, Pen};
 use super::font::Font;
 use super::palette::{GRID, MUTED};
-use crate::text::rounded;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Axis {

@@ -1,12 +1,12 @@
 //! Shapes at their places, in CSS pixels from the top left.
 
+use collsim_base::printable;
 use plotters::style::RGBColor;
 use plotters::style::text_anchor::HPos;
 
 use super::Hotspot;
 use super::font::Font;
 use super::palette::marker_corners;
-use collsim_terms::printable;
 
 pub type Point = (f64, f64);
 

@@ -13,14 +13,13 @@ mod winner_map;
 
 use std::path::Path;
 
-use collsim_terms::{Error, Result};
-use serde::Serialize;
-
 pub use axis::{Axis, Scale};
 pub use chart::{Chart, Panels, Series, Style};
+use collsim_base::{Error, Result};
 pub(crate) use drawing::Drawing;
 pub use network::{Link, Network, Node};
 pub(crate) use paint::is_painted;
+use serde::Serialize;
 pub use timeline::{Bar, Timeline};
 pub use winner_map::{Win, WinnerMap};
 

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::Cursor;
 
-use collsim_terms::{Error, Result};
+use collsim_base::{Error, Result};
 use image::{ImageFormat, RgbImage, imageops};
 use plotters::coord::Shift;
 use plotters::element::DashedPathElement;

@@ -1,6 +1,6 @@
 //! A Gantt chart.
 
-use collsim_units::Time;
+use collsim_base::Time;
 use indexmap::{IndexMap, IndexSet};
 use plotters::style::text_anchor::HPos;
 

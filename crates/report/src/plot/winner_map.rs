@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use collsim_units::Bytes;
+use collsim_base::Bytes;
 use indexmap::{IndexMap, IndexSet};
 use plotters::style::text_anchor::HPos;
 

@@ -3,7 +3,7 @@
 //! The constants are standard deviations of the logarithm of time. They are set so that the intervals hold on the
 //! splits of docs/validation.md.
 
-use collsim_system::{Calibration, Coverage, System};
+use collsim_machine::{Calibration, Coverage, System};
 
 use crate::{Placement, Request, Site};
 

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use collsim_base::{Collective, NcclAlgorithm, Rank, Result};
 use collsim_engine::Record;
-use collsim_system::{Spread, System};
-use collsim_terms::{Collective, NcclAlgorithm, Rank, Result};
+use collsim_machine::{Spread, System};
 
 use crate::{Algorithm, Cost, LevelCost, Options, Placement, Request, Simulation, Site, plan, simulate};
 

@@ -7,13 +7,11 @@ mod distance;
 mod exposure;
 mod warnings;
 
+use collsim_base::{Fidelity, Result, Time};
+use collsim_engine::Record;
+use collsim_machine::{Calibration, System};
 pub use distance::model_error;
 pub use exposure::Exposure;
-
-use collsim_engine::Record;
-use collsim_system::{Calibration, System};
-use collsim_terms::{Fidelity, Result};
-use collsim_units::Time;
 
 use crate::{Options, Request, Simulation, lower_bound, simulate};
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use collsim_system::{Calibration, System};
+use collsim_machine::{Calibration, System};
 
 use super::distance::{changes, site};
 use crate::{Algorithm, Placement, Request, Site};

@@ -1,7 +1,7 @@
 //! The schedules that have an estimate, and how far off it is.
 
-use collsim_schedule::Growth;
-use collsim_system::System;
+use collsim_collectives::schedule::Growth;
+use collsim_machine::System;
 
 use crate::plan::Job;
 

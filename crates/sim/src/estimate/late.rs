@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use collsim_fabric::Fabric;
-use collsim_terms::Rank;
-use collsim_units::Time;
+use collsim_base::{Rank, Time};
+use collsim_machine::Fabric;
 use rustc_hash::FxHashMap;
 
 use super::probes::owner;

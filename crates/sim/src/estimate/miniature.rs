@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use collsim_fabric::{Fabric, Level, Link, Rails, Routing, Tier};
-use collsim_nccl::tree_height;
-use collsim_schedule::Growth;
-use collsim_system::System;
-use collsim_terms::{Rank, Result};
+use collsim_base::{Rank, Result};
+use collsim_collectives::nccl::tree_height;
+use collsim_collectives::schedule::Growth;
+use collsim_machine::{Fabric, Level, Link, Rails, Routing, System, Tier};
 
 use super::probes::owner;
 use super::survey::{Kind, Pressure, Survey, kind};

@@ -12,24 +12,21 @@ mod survey;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use collsim_base::{Bytes, Fidelity, Rank, Result, Time};
+use collsim_collectives::schedule::{Call, Growth};
 use collsim_engine::Record;
-use collsim_fabric::Fabric;
-use collsim_schedule::{Call, Growth};
-use collsim_system::System;
-use collsim_terms::{Fidelity, Rank, Result};
-use collsim_units::{Bytes, Time};
+use collsim_machine::{Fabric, System};
+pub(crate) use growth::growth_of;
+use growth::{error_of, keeps_blocks};
+use late::Beyond;
+pub(crate) use miniature::MINIATURE_RANKS;
+use miniature::heights;
+use survey::{Kind, Pressure, Survey, kind};
 
 use crate::layout::{along_ring, as_box, node_sizes};
 use crate::plan::Job;
 use crate::share::apportion;
 use crate::{Cost, KernelCost, LevelCost, Options, Part, Request, Share, Simulation, exact, nccl, planner};
-use growth::error_of;
-pub(crate) use growth::growth_of;
-use growth::keeps_blocks;
-use late::Beyond;
-pub(crate) use miniature::MINIATURE_RANKS;
-use miniature::heights;
-use survey::{Kind, Pressure, Survey, kind};
 
 /// A tree of more nodes is taken to grow as one of about so many does.
 const DEEPEST_RUN: u32 = 128;
@@ -44,7 +41,7 @@ struct Model<'a> {
     job: &'a Job<'a>,
     growth: Growth,
     /// NCCL's, of the large job.
-    communicator: Option<collsim_nccl::Communicator<'a>>,
+    communicator: Option<collsim_collectives::nccl::Communicator<'a>>,
     options: Options<'a>,
 }
 

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use collsim_fabric::{Fabric, Link, Routing, Topology};
-use collsim_schedule::Growth;
-use collsim_system::System;
-use collsim_terms::{Error, Rank, Result};
+use collsim_base::{Error, Rank, Result};
+use collsim_collectives::schedule::Growth;
+use collsim_machine::{Fabric, Link, Routing, System, Topology};
 use rustc_hash::FxHashSet;
 
 use super::survey::Survey;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use collsim_fabric::{Fabric, Link, Router};
-use collsim_terms::{Rank, Result};
+use collsim_base::{Rank, Result};
+use collsim_machine::{Fabric, Link, Router};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 

@@ -1,7 +1,7 @@
 //! Classes of ranks and of groups that behave alike, by colour refinement over ranks, groups and links.
 
-use collsim_graph::{Exchange, Graph, Stream};
-use collsim_terms::{Rank, scrambled};
+use collsim_base::{Rank, scrambled};
+use collsim_workload::graph::{Exchange, Graph, Stream};
 use rustc_hash::FxHashSet;
 
 use super::Runner;

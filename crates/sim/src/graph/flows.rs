@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
+use collsim_base::{Bandwidth, Bytes, Result, Time};
 use collsim_engine::{Connection, ConnectionId, Delivery, ResourceId, SpreadId};
-use collsim_graph::{CallId, Costs, Exchange, Graph};
-use collsim_terms::Result;
-use collsim_units::{Bandwidth, Bytes, Time};
+use collsim_workload::graph::{CallId, Costs, Exchange, Graph};
 use rustc_hash::FxHashMap;
 
 use super::Runner;

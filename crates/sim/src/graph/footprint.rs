@@ -4,12 +4,10 @@
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use collsim_base::{Bytes, Collective, Fidelity, Matrix, Rank, Result, Time};
 use collsim_engine::Record;
-use collsim_fabric::{Level, Link, Router, Routing};
-use collsim_graph::{Call, Costs, Exchange};
-use collsim_system::System;
-use collsim_terms::{Collective, Fidelity, Matrix, Rank, Result};
-use collsim_units::{Bytes, Time};
+use collsim_machine::{Level, Link, Router, Routing, System};
+use collsim_workload::graph::{Call, Costs, Exchange};
 use rustc_hash::FxHashMap;
 
 use super::shape;
@@ -125,7 +123,7 @@ impl<'a> Lab<'a> {
     pub fn plan(&self, system: &System, demand: Demand, devices: &[Rank]) -> Result<(Plan, Vec<Rank>)> {
         let (exchange, request) = (demand.exchange, self.request(demand, devices.into())?);
         let about =
-            |error: collsim_terms::Error| error.about(format!("{} among {} ranks", request.collective, devices.len()));
+            |error: collsim_base::Error| error.about(format!("{} among {} ranks", request.collective, devices.len()));
         let (mut plan, places) = planner::placed(system, &request).map_err(about)?;
         let places = places.unwrap_or_else(|| (0..devices.len() as Rank).collect());
         if exchange == Exchange::Message {

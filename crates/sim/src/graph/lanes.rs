@@ -1,8 +1,7 @@
 //! Calls as the lanes of their schedules, which each rank starts and awaits. Footprints are judged against this.
 
-use collsim_graph::{CallId, Exchange, Graph};
-use collsim_terms::{Rank, Result};
-use collsim_units::{Bytes, Time};
+use collsim_base::{Bytes, Rank, Result, Time};
+use collsim_workload::graph::{CallId, Exchange, Graph};
 use rustc_hash::FxHashMap;
 
 use super::classes::Classes;

@@ -1,6 +1,6 @@
 //! The few links that can hold a class of groups back, of the many that its groups cross.
 
-use collsim_units::Bandwidth;
+use collsim_base::Bandwidth;
 use rustc_hash::FxHashMap;
 
 use super::classes::Classes;

@@ -12,19 +12,17 @@ mod program;
 mod shape;
 mod traffic;
 
-use collsim_engine::{Failure, Record};
-use collsim_fabric::Link;
-use collsim_graph::{Call, Costs, Graph, Label, Op};
-use collsim_system::System;
-use collsim_terms::{Collective, Error, Fidelity, Rank, Result};
-use collsim_units::Time;
-
-use crate::exact::on_engine;
-use crate::{Algorithm, Confidence, Options, Simulation, predict};
 use classes::Classes;
+use collsim_base::{Collective, Error, Fidelity, Rank, Result, Time};
+use collsim_engine::{Failure, Record};
+use collsim_machine::{Link, System};
+use collsim_workload::graph::{Call, Costs, Graph, Label, Op};
 use flows::Footprints;
 use footprint::{Demand, Lab};
 use program::{Assembly, Calls};
+
+use crate::exact::on_engine;
+use crate::{Algorithm, Confidence, Options, Simulation, predict};
 
 /// So many flows take about a second.
 const FEW_FLOWS: f64 = 5e6;

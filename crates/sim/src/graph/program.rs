@@ -1,9 +1,8 @@
 //! Streams as the engine's lanes. They signal to each other by empty messages.
 
+use collsim_base::{Bytes, Fidelity, Result, Time};
 use collsim_engine::{Activity, Code, ConnectionId, MeterId, Outcome, Port, PortId, ProgramBuilder, Tag};
-use collsim_graph::{Call, CallId, Costs, EventId, Label, Op, Stream};
-use collsim_terms::{Fidelity, Result};
-use collsim_units::{Bytes, Time};
+use collsim_workload::graph::{Call, CallId, Costs, EventId, Label, Op, Stream};
 use rustc_hash::FxHashMap;
 
 use super::classes::Classes;

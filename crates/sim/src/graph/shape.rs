@@ -1,7 +1,7 @@
 //! Telling which groups of devices lie alike on a fabric, so that one run serves them all.
 
-use collsim_fabric::{Fabric, Tier, Topology};
-use collsim_terms::Rank;
+use collsim_base::Rank;
+use collsim_machine::{Fabric, Tier, Topology};
 use rustc_hash::FxHashMap;
 
 /// Equal for groups that a symmetry of the sound fabric takes into each other, rank by rank.

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use collsim_fabric::{Link, Router};
-use collsim_graph::{CommunicatorId, Exchange, Graph};
-use collsim_terms::Result;
-use collsim_units::{Bandwidth, Bytes};
+use collsim_base::{Bandwidth, Bytes, Result};
+use collsim_machine::{Link, Router};
+use collsim_workload::graph::{CommunicatorId, Exchange, Graph};
 use rustc_hash::FxHashMap;
 
 use super::Runner;

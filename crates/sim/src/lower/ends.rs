@@ -2,8 +2,8 @@
 //!
 //! Only the present actor's ends are in a map, which so stays in the cache. A far end waits in a list for its actor.
 
+use collsim_base::Rank;
 use collsim_engine::ConnectionId;
-use collsim_terms::Rank;
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

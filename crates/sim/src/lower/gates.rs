@@ -1,8 +1,8 @@
 //! What starts a job's lanes.
 
+use collsim_base::Rank;
+use collsim_collectives::schedule::Peer;
 use collsim_engine::{ConnectionId, Port, PortId};
-use collsim_schedule::Peer;
-use collsim_terms::Rank;
 
 use super::{Lowering, Pipe};
 

@@ -8,22 +8,21 @@ mod pipe;
 mod prices;
 mod transport;
 
+use collsim_base::{Bytes, Error, Rank, Result};
+use collsim_collectives::schedule::{Lane, Peer, Step};
 use collsim_engine::{Awaited, Code, Failure, Phase, Port, ProgramBuilder};
-use collsim_schedule::{Lane, Peer, Step};
-use collsim_system::System;
-use collsim_terms::{Error, Rank, Result};
-use collsim_units::Bytes;
-
-use crate::host::Batch;
-use crate::plan::Job;
-use crate::work::Work;
-use crate::{Cost, Limits, Options};
+use collsim_machine::System;
 use ends::{End, Ends};
 pub(crate) use gates::{Gate, Start};
 pub(crate) use network::{Network, latencies};
 pub(crate) use pipe::Pipe;
 use prices::{Bill, Prices};
 pub(crate) use transport::Transport;
+
+use crate::host::Batch;
+use crate::plan::Job;
+use crate::work::Work;
+use crate::{Cost, Limits, Options};
 
 /// What the engine's numbers stand for.
 pub(crate) struct Lowered<'a> {

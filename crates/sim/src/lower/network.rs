@@ -2,10 +2,9 @@
 
 use std::rc::Rc;
 
+use collsim_base::{Bandwidth, Bytes, Result, Time};
 use collsim_engine::{Connection, ConnectionId, ProgramBuilder, ResourceId, SpreadId};
-use collsim_fabric::{Fabric, Link, Route, Router, Split};
-use collsim_terms::Result;
-use collsim_units::{Bandwidth, Bytes, Time};
+use collsim_machine::{Fabric, Link, Route, Router, Split};
 use rustc_hash::FxHashMap;
 
 use super::{Pipe, Transport};

@@ -4,8 +4,8 @@
 //! to the network. The next NIC takes over all the work of a dead one, as in a job that starts without that,
 //! and gives it at most half of its rate.
 
-use collsim_fabric::{Fabric, RailChange, Steering};
-use collsim_terms::{Error, Rank, Result};
+use collsim_base::{Error, Rank, Result};
+use collsim_machine::{Fabric, RailChange, Steering};
 
 use super::Pipe;
 use crate::plan::Job;

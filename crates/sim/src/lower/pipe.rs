@@ -1,7 +1,6 @@
-use collsim_fabric::{Route, Router, Steering};
-use collsim_schedule::{Actor, Lane, Peer, Step};
-use collsim_terms::{Rank, Result};
-use collsim_units::Bytes;
+use collsim_base::{Bytes, Rank, Result};
+use collsim_collectives::schedule::{Actor, Lane, Peer, Step};
+use collsim_machine::{Route, Router, Steering};
 use rustc_hash::FxHashMap;
 
 use super::nics;

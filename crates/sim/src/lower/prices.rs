@@ -1,10 +1,9 @@
 //! What a lane's own steps cost.
 
+use collsim_base::{Bandwidth, Bytes, Result, Time};
+use collsim_collectives::schedule::Work;
 use collsim_engine::{Code, Tag};
-use collsim_schedule::Work;
-use collsim_system::System;
-use collsim_terms::Result;
-use collsim_units::{Bandwidth, Bytes, Time};
+use collsim_machine::System;
 use rustc_hash::FxHashMap;
 
 use crate::host::Batch;

@@ -1,11 +1,10 @@
 //! How a connection carries its messages: all that a library's kernels add to the links under it.
 
+use collsim_base::{Bandwidth, Bytes, Protocol, Rank, Time};
+use collsim_collectives::nccl::wire_factor;
+use collsim_collectives::schedule::{Actor, Switch};
 use collsim_engine::Delivery;
-use collsim_fabric::Fabric;
-use collsim_nccl::wire_factor;
-use collsim_schedule::{Actor, Switch};
-use collsim_terms::{Protocol, Rank};
-use collsim_units::{Bandwidth, Bytes, Time};
+use collsim_machine::Fabric;
 
 use super::Pipe;
 use crate::plan::Job;

@@ -1,6 +1,7 @@
 //! The answer in words and numbers.
 
-use collsim_report::{KeyNumber, rounded};
+use collsim_base::rounded;
+use collsim_report::KeyNumber;
 
 use crate::axis::column;
 use crate::contest::{Case, Contest, Heat};
@@ -60,7 +61,7 @@ fn overall(contest: &Contest) -> Option<String> {
 
 fn median_margin(contest: &Contest, rival: usize) -> Option<f64> {
     let won = |heat: &&Heat| heat.finish_of(rival).is_some_and(|finish| finish.time == heat.winner().time);
-    collsim_units::median(contest.heats().filter(won).filter_map(Heat::margin_pct))
+    collsim_base::median(contest.heats().filter(won).filter_map(Heat::margin_pct))
 }
 
 /// Who wins at which sizes, and, `in_full`, how the largest size ends.

@@ -1,7 +1,7 @@
 //! The machines that a study chooses from: each with its best algorithm, and what it costs.
 
-use collsim_report::{Axis, Chart, Panels, Scale, Series, Style, Table, rounded};
-use collsim_terms::Result;
+use collsim_base::{Result, rounded};
+use collsim_report::{Axis, Chart, Panels, Scale, Series, Style, Table};
 use serde_json::json;
 
 use super::conclusion::{listed, story};

@@ -1,7 +1,7 @@
 //! Curves and winner maps. A large study shows the featured case and its neighbours along each axis.
 
+use collsim_base::{Bandwidth, Bytes, Time};
 use collsim_report::{Axis, Chart, Panels, Scale, Series, Style, Win, WinnerMap};
-use collsim_units::{Bandwidth, Bytes, Time};
 
 use super::Figure;
 use crate::axis::column;

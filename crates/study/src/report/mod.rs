@@ -8,8 +8,8 @@ mod wiring;
 
 use std::path::PathBuf;
 
+use collsim_base::Result;
 use collsim_report::{Block, Content, Format, Page, Plot, Section, Table};
-use collsim_terms::Result;
 
 use crate::axis::column;
 use crate::contest::{Case, Contest};

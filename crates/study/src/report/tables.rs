@@ -1,13 +1,14 @@
 //! The rankings as tables.
 
+use collsim_base::Result;
 use collsim_report::{Block, Table};
-use collsim_terms::Result;
 use serde_json::{Value, json};
 
 use super::MOST_ROWS;
+use crate::Results;
+use crate::axis::column;
 use crate::contest::{Case, Contest, Heat};
 use crate::outcome::Outcome;
-use crate::{Results, axis::column};
 
 const MEANING: &str = "Time against the best is the geometric mean of a time over the winner's.";
 

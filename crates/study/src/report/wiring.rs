@@ -1,8 +1,8 @@
 //! The topology, drawn with the load on its links.
 
-use collsim_explain::explain;
+use collsim_base::Result;
+use collsim_sim::explain::explain;
 use collsim_sim::{Options, Record, simulate};
-use collsim_terms::Result;
 
 use super::Figure;
 use crate::Results;
@@ -21,7 +21,7 @@ pub fn link_loads(results: &Results, contest: &Contest, featured: &Case) -> Resu
         let Ok(simulation) = simulate(&system, &request, &options) else { continue };
         let with = if featured.name.is_empty() { String::new() } else { format!(" with {}", featured.name) };
         let subject = format!("{}, the {place} at {size}{with}", contest.rivals[finish.rival]);
-        for (level, network) in collsim_explain::link_loads(system.fabric(), &simulation) {
+        for (level, network) in collsim_report::link_loads(system.fabric(), &simulation.loads, simulation.time) {
             let caption = format!("{subject}. Each line shows the busiest of its directions and ports.");
             figures.push(Figure::new(format!("links-{place}-{}", level + 1), network, caption));
         }

@@ -1,10 +1,9 @@
 //! A communicator that the rows of a tuner file speak of, and what NCCL offers it.
 
-use collsim_nccl::{Communicator, Estimate, Wish};
+use collsim_base::{Bytes, Collective, MAX_SIZE, NcclAlgorithm, Protocol, Rank, Result};
+use collsim_collectives::nccl::{Communicator, Estimate, Wish};
+use collsim_machine::System;
 use collsim_sim::communicator;
-use collsim_system::System;
-use collsim_terms::{Collective, MAX_SIZE, NcclAlgorithm, Protocol, Rank, Result};
-use collsim_units::Bytes;
 
 /// An algorithm and a protocol.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -8,18 +8,17 @@ mod pick;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use collsim_system::System;
-use collsim_terms::{Collective, NcclAlgorithm, Protocol, Result, printable};
-use collsim_units::Bytes;
+use collsim_base::{Bytes, Collective, NcclAlgorithm, Protocol, Result, printable};
+use collsim_machine::System;
+use group::{Group, Pair, Range};
 use indexmap::{IndexMap, IndexSet};
+use pick::{Pick, chosen, verdict};
 use rayon::prelude::*;
 
 use crate::axis::column;
 use crate::contest::{Case, Contest};
 use crate::outcome::Outcome;
 use crate::{Results, Summary};
-use group::{Group, Pair, Range};
-use pick::{Pick, chosen, verdict};
 
 const COLLECTIVES: [Collective; 5] = [
     Collective::AllReduce,

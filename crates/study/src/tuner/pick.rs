@@ -1,9 +1,8 @@
 //! The faster of a study's winner and NCCL's own choice, so that no tuned size is predicted to be slower.
 
+use collsim_base::{Bytes, Protocol, Time};
+use collsim_machine::System;
 use collsim_sim::{Algorithm, Options, Request, plan, simulate};
-use collsim_system::System;
-use collsim_terms::Protocol;
-use collsim_units::{Bytes, Time};
 use indexmap::IndexMap;
 
 use super::group::Pair;

@@ -1,5 +1,5 @@
+use collsim_base::Result;
 use collsim_report::{Content, Format, Table};
-use collsim_terms::Result;
 use serde::Serialize;
 use serde_json::Value;
 

@@ -6,22 +6,21 @@ mod runs;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use collsim_calibrate::start::given_or_assumed;
-use collsim_calibrate::{Calibrated, HoldOut, Pool, Question, advise, calibrate, check_rows, training};
-use collsim_health::{Finding, Severity, Standard};
+use collsim_base::{Bytes, Collective, Error, Fidelity, Result, printable};
+use collsim_infer::assume::given_or_assumed;
+use collsim_infer::calibrate::{Calibrated, HoldOut, Pool, Question, advise, calibrate, check_rows, training};
+use collsim_infer::health::{Finding, Severity, Standard};
+use collsim_machine::System;
 use collsim_measure::{Data, Measurement, Run};
 use collsim_report::Format;
 use collsim_sim::Options;
-use collsim_system::System;
-use collsim_terms::{Collective, Error, Fidelity, Result, printable};
-use collsim_training::Workload;
-use collsim_units::Bytes;
+use collsim_workload::training::Workload;
+pub use fit::Fit;
 
 use super::usable::Selection;
 use crate::bundled::{self, Files};
 use crate::options::{DataOptions, Overwrite, SystemOptions, WorkloadOptions, options};
 use crate::task::{Input, Task, kinds};
-pub use fit::Fit;
 
 const QUESTION: [&str; 4] = ["predict_nodes", "predict_size", "predict_collective", "predict_algorithm"];
 const MOST_PROBLEMS: usize = 5;
@@ -174,7 +173,7 @@ fn problems(runs: &[(&str, &Run)], system: Option<&System>, task: &Task) -> Resu
     let in_words = |Finding { file, message, .. }: Finding| {
         printable(&format!("in {}, {message}", file.rsplit(['/', '\\']).next().unwrap_or_default()))
     };
-    let findings = collsim_health::of_runs(runs, &standard).findings.into_iter();
+    let findings = collsim_infer::health::of_runs(runs, &standard).findings.into_iter();
     let mut problems = Vec::from_iter(findings.filter(|it| it.severity == Severity::Problem).map(in_words));
     if problems.len() > MOST_PROBLEMS {
         let more = problems.drain(MOST_PROBLEMS - 1..).count();

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use collsim_calibrate::{Advice, Calibrated, Comparison, Summary, error_pct};
+use collsim_base::{Collective, Result, printable};
+use collsim_infer::calibrate::{Advice, Calibrated, Comparison, Summary, error_pct};
 use collsim_report::Table;
-use collsim_terms::{Collective, Result, printable};
 use serde::Serialize;
 
 use super::Fit;

@@ -1,10 +1,10 @@
 //! What `calibrate` says of a fit to training steps.
 
-use collsim_calibrate::Summary;
-use collsim_calibrate::training::{self, Calibrated, Compared};
+use collsim_base::Result;
+use collsim_infer::calibrate::Summary;
+use collsim_infer::calibrate::training::{self, Calibrated, Compared};
 use collsim_report::Table;
-use collsim_terms::Result;
-use collsim_training::Workload;
+use collsim_workload::training::Workload;
 use serde::Serialize;
 use serde_json::{Value, json};
 

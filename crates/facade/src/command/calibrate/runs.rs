@@ -1,9 +1,9 @@
 //! A fit to run tables.
 
-use collsim_calibrate::Seen;
-use collsim_calibrate::training::runs::{self, Case, assumptions};
-use collsim_system::System;
-use collsim_terms::{Error, Result};
+use collsim_base::{Error, Result};
+use collsim_infer::calibrate::Seen;
+use collsim_infer::calibrate::training::runs::{self, Case, assumptions};
+use collsim_machine::System;
 use serde_json::json;
 
 use super::{Calibrate, Fit, QUESTION, rates};

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
-use collsim_health::Finding;
+use collsim_base::{Error, Result};
+use collsim_infer::health::Finding;
+use collsim_machine::System;
 use collsim_measure::{Data, crash_in};
-use collsim_system::System;
-use collsim_terms::{Error, Result};
-use collsim_trace::Format;
+use collsim_workload::trace::Format;
 
 use super::Check;
 use super::page::NAMES;

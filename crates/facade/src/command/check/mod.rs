@@ -5,17 +5,17 @@ mod role;
 
 use std::path::PathBuf;
 
-use collsim_calibrate::start::file_of_node;
-use collsim_health::{self as health, Assessment, Evidence, Standard, Tolerances};
+use collsim_base::{Error, Fidelity, Result};
+use collsim_infer::assume::file_of_node;
+use collsim_infer::health::{self as health, Assessment, Evidence, Standard, Tolerances};
+use collsim_machine::System;
 use collsim_measure::{Data, NodeTopology, Run};
 use collsim_sim::Options;
-use collsim_system::System;
-use collsim_terms::{Error, Fidelity, Result};
+pub use result::Health;
 
 use crate::bundled;
 use crate::options::{DataOptions, Effort, Overwrite, SystemOptions, options};
 use crate::task::{Input, Task};
-pub use result::Health;
 
 options! {
     /// Judge benchmark logs and profiles: is the machine healthy, and if not, which host and why?
@@ -115,9 +115,8 @@ impl Check {
     /// A cluster of such nodes. The logs' name for the GPU counts unless it says only that it is a PCIe card.
     fn of_node(&self, name: &str, node: &NodeTopology, runs: &[(&str, &Run)], task: &Task) -> Result<System> {
         let catalog = bundled::catalog()?;
-        let has_links = |gpu: &&str| {
-            collsim_calibrate::start::Generation::of_device(gpu, &catalog).is_some_and(|it| it.has_gpu_links)
-        };
+        let has_links =
+            |gpu: &&str| collsim_infer::assume::Generation::of_device(gpu, &catalog).is_some_and(|it| it.has_gpu_links);
         let (text, assumed) =
             file_of_node(node, runs.iter().filter_map(|(_, run)| run.gpu.as_deref()).find(has_links), 1, &catalog)?;
         task.notes(assumed);

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use collsim_health::{Finding, Pair, Verdict};
+use collsim_base::Result;
+use collsim_infer::health::{Finding, Pair, Verdict};
 use collsim_report::{Block, Content, Format, KeyNumber, Kind, Members, Page, Section, Table, has_columns};
-use collsim_terms::Result;
 use serde_json::json;
 
 use super::Health;

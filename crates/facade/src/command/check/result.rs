@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use collsim_health::{COLUMNS, Evidence, Finding, Host, Severity, Verdict};
+use collsim_base::{Result, printable};
+use collsim_infer::health::{COLUMNS, Evidence, Finding, Host, Severity, Verdict};
 use collsim_report::{Content, Format, Table};
-use collsim_terms::{Result, printable};
 use serde::Serialize;
 use serde_json::json;
 

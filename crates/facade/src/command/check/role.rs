@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use collsim_base::Source;
 use collsim_measure::is_chatter;
-use collsim_terms::Source;
 
 /// What a file's name says that it is.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -4,19 +4,19 @@ mod table;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use collsim_calibrate::start::{file_of_network, file_of_node};
+use collsim_base::{Result, Source};
+use collsim_infer::assume::{file_of_network, file_of_node};
+use collsim_machine::System;
 use collsim_measure::Data;
 use collsim_report::{Content, Format};
-use collsim_system::System;
-use collsim_terms::{Result, Source};
-use collsim_trace::Census;
+use collsim_workload::trace::Census;
 use serde::Serialize;
+use table::{DataRows, TABLE};
 
 use super::{Report, Rows, Shown};
 use crate::bundled;
 use crate::options::{DataOptions, Overwrite, options};
 use crate::task::{Input, Task, kinds};
-use table::{DataRows, TABLE};
 
 options! {
     /// Show what collsim reads from logs and tables, or turn a topology into a system file
@@ -51,8 +51,10 @@ impl Import {
         let inputs = self.data.files.iter().map(|file| task.rereadable(file)).collect::<Result<Vec<_>>>()?;
         let format = inputs.first().map(|first| task.trace_format(first)).transpose()?.flatten();
         // Of a trace that measures nothing, it shows what each file holds.
-        let counted =
-            format.filter(|&it| it != collsim_trace::Format::Profile).map(|_| censuses(&inputs, task)).transpose()?;
+        let counted = format
+            .filter(|&it| it != collsim_workload::trace::Format::Profile)
+            .map(|_| censuses(&inputs, task))
+            .transpose()?;
         let data = DataOptions { files: inputs, ..self.data.clone() };
         let files = if counted.is_some() { Vec::new() } else { data.read(self.nodes, None, task)? };
         let is_node = matches!(files[..], [(_, Data::Node(_))]);

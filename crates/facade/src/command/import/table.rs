@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::mem::discriminant;
 use std::path::Path;
 
+use collsim_base::{Error, Result, Source};
 use collsim_measure::{Data, Hints, Run, Timings};
 use collsim_report::{Content, Format, Kind, has_columns, head, is_stream};
-use collsim_terms::{Error, Result, Source};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 

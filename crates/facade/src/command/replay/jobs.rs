@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use collsim_replay::Job;
-use collsim_replay::file::{self, Entry, Work};
+use collsim_base::{Error, Rank, Result, Source};
+use collsim_jobs::replay::Job;
+use collsim_jobs::replay::file::{self, Entry, Work};
+use collsim_jobs::training::{Setup, Trainer};
+use collsim_machine::System;
 use collsim_sim::Placement;
-use collsim_system::System;
-use collsim_terms::{Error, Rank, Result, Source};
-use collsim_training::{Layout, Setup, Trainer, Workload};
+use collsim_workload::training::{Layout, Workload};
 
 use super::Replay;
 use crate::bundled;

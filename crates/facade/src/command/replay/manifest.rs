@@ -1,10 +1,10 @@
 //! The commands of a run manifest.
 
+use collsim_base::{Error, Result, Source};
+use collsim_jobs::nccl_tests::Job;
 use collsim_measure::{Data, Hints};
-use collsim_replay::command::Job;
 use collsim_report::Table;
 use collsim_sim::Row;
-use collsim_terms::{Error, Result, Source};
 use serde::Serialize;
 
 use super::Replay;

@@ -4,17 +4,16 @@ mod rows;
 
 use std::path::{Path, PathBuf};
 
-use collsim_replay::{Job, Looks, Row, file};
-use collsim_report::{Kind, Slice, Trace};
+use collsim_base::{Error, Fidelity, Result, Slice, Time};
+use collsim_jobs::replay::{Job, Looks, Row, file};
+use collsim_machine::System;
+use collsim_report::{Kind, Trace};
 use collsim_sim::{Options, OverSeeds};
-use collsim_system::System;
-use collsim_terms::{Error, Fidelity, Result};
-use collsim_units::Time;
+pub use rows::Replayed;
+use rows::{JobRow, Outcome};
 
 use crate::options::{Effort, JobOptions, Overwrite, SystemOptions, as_footprints, options};
 use crate::task::{Input, Task};
-pub use rows::Replayed;
-use rows::{JobRow, Outcome};
 
 options! {
     /// Simulate a job's traces, a file of jobs that run side by side, or the nccl-tests commands of a run manifest
@@ -70,7 +69,11 @@ impl Replay {
         let (system, name) = (self.job.system(&self.system, task)?, name_of(&files));
         files.extend(self.groups.clone());
         let recording = task.recording(&files)?;
-        task.note_idle(&["groups"], recording.format != Some(collsim_trace::Format::Chakra), "but on Chakra's traces");
+        task.note_idle(
+            &["groups"],
+            recording.format != Some(collsim_workload::trace::Format::Chakra),
+            "but on Chakra's traces",
+        );
         task.note_idle(&["ranks"], recording.ranks == self.job.ranks(), "on a trace of that many");
         let trace = task.linked(recording, &system, self.job.ranks())?;
         let system = self.grown(system, trace.graph.ranks())?;
@@ -101,14 +104,18 @@ impl Replay {
             progress: Some(&progress),
             ..self.effort.options(task)
         };
-        let (rows, events) =
-            collsim_replay::run(system, jobs, &options, Looks { splits: self.explain, events: self.trace.is_some() })?;
+        let (rows, events) = collsim_jobs::replay::run(
+            system,
+            jobs,
+            &options,
+            Looks { splits: self.explain, events: self.trace.is_some() },
+        )?;
         task.notes(rows.iter().any(|row| row.fidelity == Fidelity::Estimated).then(|| as_footprints(used as u32)));
         let is_overruled =
             options.fidelity == Fidelity::Estimated && rows.iter().all(|it| it.fidelity == Fidelity::Exact);
         task.note_idle(&["fidelity"], is_overruled, "on a job that is one small call, which is run exactly");
         if let Some(path) = &self.trace {
-            let slice = |collsim_replay::Event { process, stream, name, category, start, end, bytes }| Slice {
+            let slice = |collsim_jobs::replay::Event { process, stream, name, category, start, end, bytes }| Slice {
                 process,
                 thread: stream,
                 name,
@@ -125,8 +132,9 @@ impl Replay {
         let times = |rows: &[Row]| {
             Vec::from_iter(rows.iter().flat_map(|it| [it.time_us, it.alone_us]).map(|it| Time::from_us(it.0)))
         };
-        let again =
-            |system: &System| Ok(times(&collsim_replay::run(system, jobs.clone(), &options, Looks::default())?.0));
+        let again = |system: &System| {
+            Ok(times(&collsim_jobs::replay::run(system, jobs.clone(), &options, Looks::default())?.0))
+        };
         let seeds = OverSeeds::of_each(system, count, times(&rows), again)?;
         Ok(rows.into_iter().zip(seeds.as_chunks().0).map(|(row, seeds)| JobRow::new(row, Some(*seeds))).collect())
     }

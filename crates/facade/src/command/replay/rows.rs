@@ -1,10 +1,9 @@
 //! The result of `replay`.
 
-use collsim_replay::{CallTimes, Row, Split};
+use collsim_base::{Micros, Result, printable};
+use collsim_jobs::replay::{CallTimes, Row, Split};
 use collsim_report::Content;
 use collsim_sim::OverSeeds;
-use collsim_terms::{Result, printable};
-use collsim_units::Micros;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -86,7 +85,7 @@ impl Report for Replayed {
             let name = printable(&row.job);
             if row.shared_links > 0 {
                 let links = if row.shared_links == 1 { "1 link".into() } else { format!("{} links", row.shared_links) };
-                let meeting = |it: &collsim_replay::Meeting| json!({ "link": it.link, "with": it.with.join(", "), "busy_us": it.busy_us, "own_pct": it.own_pct });
+                let meeting = |it: &collsim_jobs::replay::Meeting| json!({ "link": it.link, "with": it.with.join(", "), "busy_us": it.busy_us, "own_pct": it.own_pct });
                 text += &format!(
                     "\n{name} shares {links}, busiest first:\n{}",
                     aligned(row.meetings.iter().map(meeting), &[])?

@@ -4,18 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use collsim_explain::{explain, link_loads};
-use collsim_msccl::Loaded;
+use collsim_base::{Bytes, Collective, Dtype, Error, ErrorKind, Matrix, Method, Op, Result, Sizes, listed_or_all};
+use collsim_collectives::msccl::Loaded;
+use collsim_machine::System;
+use collsim_report::link_loads;
+use collsim_sim::explain::explain;
 use collsim_sim::{Algorithm, JudgedRow, Options, Placement, Record, Request, Simulation, Site, predict_over};
-use collsim_system::System;
-use collsim_terms::{Collective, Dtype, Error, ErrorKind, Matrix, Method, Op, Result, listed_or_all};
-use collsim_units::{Bytes, Sizes};
+pub use predictions::Predictions;
+use predictions::{RunRow, stacked};
 use rayon::prelude::*;
 
 use crate::options::{CallOptions, Effort, JobOptions, Overwrite, Pictures, SystemOptions, options, required};
 use crate::task::{Input, Task};
-pub use predictions::Predictions;
-use predictions::{RunRow, stacked};
 
 options! {
     /// Predict the time of a collective
@@ -99,7 +99,7 @@ impl Run {
         let timeline = rows.first_mut().map(|run| std::mem::take(&mut run.timeline)).unwrap_or_default();
         let predictions = Predictions(rows);
         let (curves, loads) = predictions.drawings();
-        self.pictures.write(|| collsim_explain::trace(timeline), || stacked(&curves, &loads), task)?;
+        self.pictures.write(|| collsim_report::Trace { slices: timeline }, || stacked(&curves, &loads), task)?;
         Ok(predictions)
     }
 
@@ -198,7 +198,7 @@ impl Run {
             }
             let first = Simulation { time, ..simulation };
             let explanation = self.explain.then(|| explain(system, request, &first, &options)).transpose()?;
-            let loads = if self.explain { link_loads(system.fabric(), &first) } else { Vec::new() };
+            let loads = if self.explain { link_loads(system.fabric(), &first.loads, first.time) } else { Vec::new() };
             progress(1.0);
             Ok(RunRow { judged, best: None, explanation, loads, timeline: first.timeline })
         };

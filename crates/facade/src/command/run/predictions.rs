@@ -1,10 +1,9 @@
 //! The result of `run`.
 
-use collsim_explain::Explanation;
+use collsim_base::{Bytes, Fidelity, Result, Slice, printable};
 use collsim_report::{Content, Figure, Network, Panels, Plot};
-use collsim_sim::{Event, JudgedRow};
-use collsim_terms::{Fidelity, Result, printable};
-use collsim_units::Bytes;
+use collsim_sim::JudgedRow;
+use collsim_sim::explain::Explanation;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -26,7 +25,7 @@ pub(super) struct RunRow {
     #[serde(skip)]
     pub loads: Vec<(u32, Network)>,
     #[serde(skip)]
-    pub timeline: Vec<Event>,
+    pub timeline: Vec<Slice>,
 }
 
 impl Predictions {

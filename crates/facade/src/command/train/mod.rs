@@ -7,16 +7,17 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
+use collsim_base::{Error, ErrorKind, Fidelity, Result, listed_or_all};
+use collsim_jobs::training::{Setup, Step, Trainer};
 use collsim_report::Format;
 use collsim_sim::{Options, OverSeeds};
-use collsim_terms::{Error, ErrorKind, Fidelity, Result, listed_or_all};
-use collsim_training::{Layout, Setup, Step, Trainer};
+use collsim_workload::training::Layout;
 use rayon::prelude::*;
+pub use rows::Steps;
 
 use crate::bundled;
 use crate::options::{Effort, JobOptions, Overwrite, Pictures, SystemOptions, WorkloadOptions, options, required};
 use crate::task::{Input, Task};
-pub use rows::Steps;
 
 options! {
     /// Predict a training step's time and memory, and rank the parallel layouts
@@ -123,7 +124,10 @@ impl Train {
         let (layout, subject) = (steps[0].layout, &workload.name);
         if let Some(folder) = &self.chakra {
             let graph = trainer.graph(&trainer.device().rates, layout)?;
-            task.write_chakra(folder, collsim_trace::chakra::of_graph(&graph, &|| task.options().proceed())?)?;
+            task.write_chakra(
+                folder,
+                collsim_workload::trace::chakra::of_graph(&graph, &|| task.options().proceed())?,
+            )?;
         }
         // Only a program can ask for the plot later.
         let is_drawn = self.pictures != Pictures::default();

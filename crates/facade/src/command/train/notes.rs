@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use collsim_base::{Collective, Fidelity, Result};
+use collsim_jobs::training::{Step, Trainer};
 use collsim_sim::Algorithm;
-use collsim_terms::{Collective, Fidelity, Result};
-use collsim_training::{Device, Step, Trainer};
+use collsim_workload::training::Device;
 
 use super::rows::gib;
 use crate::options::as_footprints;

@@ -1,9 +1,8 @@
 //! Steps as a table, CSV or JSON.
 
+use collsim_base::{Bytes, Error, Fidelity, Micros, Rank, Result, Time, printable};
+use collsim_jobs::training::{Advice, Breakdown, Exposed, Step, StepRow};
 use collsim_report::{Content, Figure, Format, Plot, Timeline};
-use collsim_terms::{Error, Fidelity, Rank, Result, printable};
-use collsim_training::{Advice, Breakdown, Exposed, Step, StepRow};
-use collsim_units::{Bytes, Micros, Time};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 use strum::VariantArray;

@@ -1,7 +1,9 @@
 //! A step's timeline as a trace and as a plot.
 
-use collsim_report::{Bar, Slice, Timeline, Trace};
-use collsim_training::{Event, Layout, Stream, Task};
+use collsim_base::Slice;
+use collsim_jobs::training::Event;
+use collsim_report::{Bar, Timeline, Trace};
+use collsim_workload::training::{Layout, Stream, Task};
 
 pub fn trace(layout: Layout, events: &[Event]) -> Trace {
     let slice = |event: &Event| {

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use collsim_base::Result;
+use collsim_machine::System;
 use collsim_report::{Content, Kind, Members, Plot, has_columns};
-use collsim_system::System;
-use collsim_terms::Result;
 
 /// By their names in the output folder.
 pub type Files<'a> = Vec<(PathBuf, Content<'a>)>;

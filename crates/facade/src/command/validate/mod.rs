@@ -7,17 +7,17 @@ mod validated;
 
 use std::path::PathBuf;
 
+use collsim_base::{Error, Result};
+use collsim_machine::System;
 use collsim_measure::Data;
 use collsim_report::Format;
-use collsim_system::System;
-use collsim_terms::{Error, Result};
-use collsim_training::Workload;
+use collsim_workload::training::Workload;
+use timings::Validation;
+pub use validated::Validated;
 
 use crate::bundled::{self, Files};
 use crate::options::{DataOptions, Effort, Overwrite, SystemOptions, WorkloadOptions, options};
 use crate::task::{Input, Task};
-use timings::Validation;
-pub use validated::Validated;
 
 /// The options that describe data.
 const OF_DATA: [&str; 7] = ["job", "nodes", "collective", "ranks", "gpu", "domain", "column"];

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use collsim_calibrate::{Comparison, Summary};
+use collsim_base::Result;
+use collsim_infer::calibrate::{Comparison, Summary};
 use collsim_report::{Axis, Block, Chart, Content, Format, KeyNumber, Page, Panels, Scale, Section, Series, Style};
-use collsim_terms::Result;
 
 use super::files::{Files, add_plot, curves_of};
 use super::runs::Runs;

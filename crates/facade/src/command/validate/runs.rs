@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use collsim_calibrate::training::runs::{Case, Judged, assumptions, compare, summary};
-use collsim_calibrate::{Seen, Summary};
+use collsim_base::Result;
+use collsim_infer::calibrate::training::runs::{Case, Judged, assumptions, compare, summary};
+use collsim_infer::calibrate::{Seen, Summary};
 use collsim_measure::Data;
 use collsim_report::{Block, Chart, Format, Section, Series, Style, Table};
-use collsim_terms::Result;
 use serde::Serialize;
 use serde_json::json;
 

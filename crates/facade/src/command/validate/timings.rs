@@ -1,11 +1,11 @@
 //! A system against timed collectives.
 
-use collsim_calibrate::{Comparison, Seen, Summary, held_pct, predict_rows};
+use collsim_base::Result;
+use collsim_infer::calibrate::{Comparison, Seen, Summary, held_pct, predict_rows};
+use collsim_machine::System;
 use collsim_measure::Data;
 use collsim_report::Table;
 use collsim_sim::Options;
-use collsim_system::System;
-use collsim_terms::Result;
 use serde::Serialize;
 use serde_json::json;
 

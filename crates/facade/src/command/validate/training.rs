@@ -1,13 +1,13 @@
 //! Training runs against their step traces, step times and memory tables.
 
-use collsim_calibrate::training::{Compared, Values, compare, summary};
-use collsim_calibrate::{Seen, Summary};
+use collsim_base::Result;
+use collsim_infer::calibrate::training::{Compared, Values, compare, summary};
+use collsim_infer::calibrate::{Seen, Summary};
+use collsim_machine::System;
 use collsim_measure::Data;
 use collsim_report::{Block, Chart, Format, Section, Series, Style, Table};
 use collsim_sim::Options;
-use collsim_system::System;
-use collsim_terms::Result;
-use collsim_training::{Device, Workload};
+use collsim_workload::training::{Device, Workload};
 use serde::Serialize;
 use serde_json::json;
 

@@ -1,9 +1,9 @@
 //! The result of `validate`.
 
-use collsim_calibrate::training::runs;
-use collsim_calibrate::{Comparison, Summary, held_pct};
+use collsim_base::Result;
+use collsim_infer::calibrate::training::runs;
+use collsim_infer::calibrate::{Comparison, Summary, held_pct};
 use collsim_report::{Content, Figure, Format, Plot};
-use collsim_terms::Result;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use serde_json::json;

@@ -1,0 +1,23 @@
+//! What all crates share: units, the field's terms, source text, errors, and a few small tools.
+
+mod error;
+mod hash;
+mod names;
+mod slice;
+mod source;
+mod statistics;
+mod terms;
+mod text;
+mod units;
+
+pub use error::{Error, ErrorKind, Place, Result};
+pub use hash::scrambled;
+pub use names::{listed_or_all, same_name, unknown_name};
+pub use slice::Slice;
+pub use source::{Source, printable};
+pub use statistics::median;
+pub use terms::*;
+pub use text::rounded;
+pub use units::*;
+#[doc(hidden)]
+pub use {schemars, serde};

@@ -1,0 +1,11 @@
+//! Time, bytes and rates as types, with the one place that parses and prints them.
+
+mod bandwidth;
+mod bytes;
+mod quantity;
+mod time;
+
+pub use bandwidth::Bandwidth;
+pub use bytes::{Bytes, Sizes};
+pub use quantity::UnitError;
+pub use time::{Micros, PS_PER_SECOND, Time};

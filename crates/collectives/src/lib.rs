@@ -1,0 +1,5 @@
+//! Collective algorithms, as schedules of sends, receives and additions. Nothing here knows a fabric or runs a clock.
+
+pub mod msccl;
+pub mod nccl;
+pub mod schedule;

@@ -1,0 +1,29 @@
+//! RCCL's all-reduce for small sizes on one node: a direct reduce-scatter, then a direct all-gather.
+
+use super::Gpus;
+use crate::nccl::Communicator;
+use crate::schedule::{Call, Chunks, Lane, Peer, Schedule, Stripe, Work, even_parts};
+
+pub(super) fn all_reduce(nccl: &Communicator, call: Call, channels: u32) -> Schedule {
+    let gpus = Gpus::of(nccl, channels);
+    let stripes = even_parts(call.size, channels).map(|bytes| Stripe::new(bytes, call.ranks)).collect();
+    Schedule::new(call, stripes, move |rank| {
+        let lane = |channel: u32| {
+            let block = |owner: u32| Chunks::block(owner.into()).of_stripe(channel);
+            let peers: Vec<_> = (1..call.ranks).map(|step| Peer::on((rank + step) % call.ranks, channel)).collect();
+            let mut lane = Lane::new();
+            lane.phase("reduce-scatter").work(Work::Signal, block(rank));
+            peers.iter().fold(&mut lane, |lane, &peer| lane.start(peer, block(peer.rank))).flush();
+            for &peer in &peers {
+                lane.receive_and_add(peer, block(rank));
+            }
+            gpus.at(rank).forward(lane.work(Work::Copy, block(rank)).phase("all-gather"), &block(rank), &peers);
+            for &peer in &peers {
+                lane.receive(peer, block(peer.rank));
+            }
+            gpus.at(rank).forward(&mut lane, &block(rank), &[]);
+            lane
+        };
+        (0..channels).map(lane).collect()
+    })
+}

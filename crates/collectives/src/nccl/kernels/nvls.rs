@@ -1,0 +1,143 @@
+//! NVLS: the NVSwitch sums what a node's GPUs send it, and multicasts. Each *head* GPU looks after one block of a
+//! pass; across nodes it first takes its block through a double tree of the same heads, or to a network that sums.
+
+use std::sync::Arc;
+
+use collsim_base::Collective::{AllGather, AllReduce, ReduceScatter};
+use collsim_base::{Rank, Result};
+
+use super::reducers::ReductionTree;
+use super::tree::{Branch, Node, depth};
+use super::{Gpu, Gpus, Passes, Stripes, lane_of};
+use crate::nccl::{Algorithm, Communicator};
+use crate::schedule::{Buffer, Call, Chunks, Lane, Peer, Schedule, Stripe, Switch, Work, even_parts};
+
+pub(super) fn through_switch(nccl: &Communicator, call: Call, algorithm: Algorithm, channels: u32) -> Result<Schedule> {
+    let (nodes, per_node, heads) = (nccl.machine.nodes, nccl.machine.gpus, nccl.machine.heads());
+    let gpus = Gpus { node_switches: nodes, ..Gpus::of(nccl, channels) };
+    let (blocks, mut stripes) = (heads.len() as u32, Stripes::default());
+    let passes = even_parts(call.size, channels).map(|bytes| {
+        stripes.cut(bytes, nccl.nvls_chunk(blocks, bytes) * blocks.into(), |pass| [Stripe::new(pass, blocks)])
+    });
+    let passes = passes.collect::<Result<Vec<_>>>()?;
+    let network = (algorithm == Algorithm::Nvls && nodes > 1).then(|| ReductionTree::of(&nccl.machine, gpus));
+    let of_nodes = (0..nodes).map(|node| Switch { level: 0, over: node * per_node });
+    let switches = of_nodes.chain(network.iter().flat_map(|tree| tree.switches.iter().copied())).collect();
+
+    let mut schedule = Schedule::new(call, stripes.0, move |actor| {
+        let mut lanes = Vec::new();
+        for (passes, number) in passes.iter().zip(0..) {
+            let channel = Channel { call, number, passes, heads: &heads, per_node, network: network.as_ref() };
+            match (actor.checked_sub(call.ranks), &network) {
+                (Some(switch), Some(tree)) if switch >= nodes => {
+                    for (&head, block) in heads.iter().zip(0..) {
+                        tree.add_lanes(switch - nodes, (head, channel.of_block(block)), block, passes, &mut lanes);
+                    }
+                }
+                (Some(node), _) => channel.switch_lanes(node, &mut lanes),
+                (None, _) => channel.gpu_lanes(gpus.at(actor), &mut lanes),
+            }
+        }
+        lanes
+    });
+    schedule.switches = switches;
+    if algorithm == Algorithm::NvlsTree {
+        schedule.hops_to_go = Some(Arc::new(move |rank| depth(channels > 1, nodes, rank / per_node)));
+    }
+    Ok(schedule)
+}
+
+struct Channel<'a> {
+    call: Call,
+    number: u32,
+    passes: &'a [Passes],
+    heads: &'a [Rank],
+    per_node: u32,
+    network: Option<&'a ReductionTree>,
+}
+
+impl Channel<'_> {
+    /// The connection that carries all blocks of a pass.
+    fn bulk(&self, actor: Rank) -> Peer {
+        Peer::on(actor, 2 * self.number)
+    }
+
+    /// The connection that carries one head's block.
+    fn own(&self, actor: Rank) -> Peer {
+        Peer::on(actor, 2 * self.number + 1)
+    }
+
+    /// The connection that carries one head's block between the network's switches.
+    fn of_block(&self, block: u32) -> u32 {
+        self.number * self.heads.len() as u32 + block
+    }
+
+    fn all(&self, stripe: u32) -> Chunks {
+        Chunks::run(0, self.heads.len() as u32).of_stripe(stripe)
+    }
+
+    fn gpu_lanes(&self, gpu: Gpu, lanes: &mut Vec<Lane>) {
+        let (collective, switch) = (self.call.collective, self.call.ranks + gpu.node);
+        // A GPU copies to and from a buffer of each head in turn, with half the threads if others serve the network.
+        let further = Work::Peers((self.heads.len() as u32 - 1) * gpu.all.nodes().min(2));
+        if collective != AllGather {
+            lanes.push(lane_of(self.passes, |lane, it| {
+                gpu.forward(lane.phase("reduce").work(further, Chunks::NONE), &self.all(it), &[self.bulk(switch)])
+            }));
+        }
+        if collective != ReduceScatter {
+            lanes.push(lane_of(self.passes, |lane, stripe| {
+                gpu.forward(
+                    lane.phase("broadcast").receive(self.bulk(switch), self.all(stripe)).work(further, Chunks::NONE),
+                    &self.all(stripe),
+                    &[],
+                );
+            }));
+        }
+        let local = gpu.local();
+        let Ok(block) = self.heads.binary_search(&local) else { return };
+        if let Some(tree) = self.network {
+            let (parent, children) = (tree.above(gpu.node, local, self.of_block(block as u32)), vec![self.own(switch)]);
+            return Branch { gpu, parent: Some(parent), children, block: block as u32 }.add_lanes(self.passes, lanes);
+        }
+        if collective == AllReduce {
+            let node = Node::in_tree(self.number % 2 == 1, gpu.all.nodes(), gpu.node);
+            let head_of = |node: u32| self.own(node * self.per_node + local);
+            let children =
+                [self.own(switch)].into_iter().chain(node.children.into_iter().flatten().map(head_of)).collect();
+            let parent = node.parent.map(|(parent, _)| head_of(parent));
+            return Branch { gpu, parent, children, block: block as u32 }.add_lanes(self.passes, lanes);
+        }
+        lanes.push(lane_of(self.passes, |lane, stripe| {
+            let own = Chunks::block(block as i64).of_stripe(stripe);
+            match collective {
+                AllGather => gpu.forward(lane, &own, &[self.own(switch)]),
+                _ => gpu.forward(lane.receive(self.own(switch), own.clone()), &own, &[]),
+            }
+        }));
+    }
+
+    fn switch_lanes(&self, node: u32, lanes: &mut Vec<Lane>) {
+        let first = node * self.per_node;
+        let heads = |stripe: u32| {
+            let head =
+                move |(block, &gpu): (i64, &Rank)| (self.own(first + gpu), Chunks::block(block).of_stripe(stripe));
+            (0..).zip(self.heads).map(head)
+        };
+        if self.call.collective != AllGather {
+            lanes.push(lane_of(self.passes, |lane, stripe| {
+                lane.phase("reduce").receive(self.bulk(first), self.all(stripe));
+                (1..self.per_node).for_each(|gpu| _ = lane.receive_and_add(self.bulk(first + gpu), self.all(stripe)));
+                heads(stripe).fold(lane, |lane, (head, block)| lane.start(head, block)).flush();
+            }));
+        }
+        if self.call.collective != ReduceScatter {
+            lanes.push(lane_of(self.passes, |lane, stripe| {
+                let lane = heads(stripe)
+                    .fold(lane.phase("broadcast"), |lane, (head, it)| lane.receive(head, it.in_buffer(Buffer::Output)));
+                let result = self.all(stripe).in_buffer(Buffer::Output);
+                (0..self.per_node).fold(lane, |lane, gpu| lane.start(self.bulk(first + gpu), result.clone())).flush();
+            }));
+        }
+    }
+}

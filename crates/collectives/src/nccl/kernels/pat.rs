@@ -1,0 +1,78 @@
+//! PAT, parallel aggregated trees (Jeaugey, 2025): every block follows its own binomial tree, and the blocks that
+//! cross the same distance travel together while they fit the buffer.
+
+use collsim_base::Collective::AllGather;
+use collsim_base::{Bytes, Protocol, Result};
+
+use super::{Gpu, Gpus, Stripes, lane_of};
+use crate::nccl::Communicator;
+use crate::nccl::protocol::{SLOTS, halve};
+use crate::schedule::{Call, Chunks, Lane, Peer, Schedule, Stride, Stripe, even_parts};
+
+pub(super) fn binomial(nccl: &Communicator, call: Call, channels: u32) -> Result<Schedule> {
+    let (slot, ranks, gpus, mut stripes) =
+        (nccl.slot(Protocol::Simple)?, call.ranks, Gpus::of(nccl, channels), Stripes::default());
+    let wanted_chunks = if call.collective == AllGather { 32.0 } else { 16.0 };
+    let passes = even_parts(call.size, channels).map(|bytes| {
+        let chunk = Bytes(halve(slot.0, bytes, wanted_chunks, 65_536));
+        stripes.cut(bytes, chunk * ranks.into(), |pass| [Stripe::new(pass, ranks)])
+    });
+    let passes = passes.collect::<Result<Vec<_>>>()?;
+    let fitting =
+        |stripe: &Stripe| (slot.0 * u64::from(SLOTS) / stripe.bytes.0.div_ceil(ranks.into())).min(ranks.into()) as u32;
+    let together: Vec<u32> = stripes.0.iter().map(fitting).collect();
+
+    Ok(Schedule::new(call, stripes.0, move |rank| {
+        let gpu = gpus.at(rank);
+        let lanes = passes.iter().zip(0..).map(|(passes, channel)| {
+            lane_of(passes, |lane, stripe| {
+                let round = |distance| Round { gpu, channel, stripe, distance, gathers: call.collective == AllGather };
+                let mut rounds: Vec<_> = (0..=(ranks - 1).ilog2()).map(|power| round(1 << power)).collect();
+                if call.collective == AllGather {
+                    rounds.reverse();
+                }
+                rounds.iter().for_each(|round| round.write(lane, together[stripe as usize]));
+                gpu.forward(lane, &Chunks::block(rank.into()).of_stripe(stripe), &[]);
+            })
+        });
+        lanes.collect()
+    }))
+}
+
+/// All that crosses one distance.
+struct Round {
+    gpu: Gpu,
+    channel: u32,
+    stripe: u32,
+    distance: u32,
+    gathers: bool,
+}
+
+impl Round {
+    fn write(&self, lane: &mut Lane, together: u32) {
+        let (rank, ranks, apart) = (self.gpu.rank, self.gpu.all.ranks, 2 * self.distance);
+        let (behind, ahead) = (
+            Peer::on((rank + ranks - self.distance) % ranks, self.channel),
+            Peer::on((rank + self.distance) % ranks, self.channel),
+        );
+        let exchange = |lane: &mut Lane, skipped: u32, count: u32| {
+            let blocks = |offset: u32| {
+                Chunks::spaced((rank + offset + skipped * apart).into(), count, apart).of_stripe(self.stripe)
+            };
+            let (near, far) = (blocks(0), blocks(self.distance));
+            if self.gathers {
+                self.gpu.forward(lane, &near, &[behind]);
+                lane.receive(ahead, far);
+            } else {
+                self.gpu.forward(lane, &far, &[ahead]);
+                lane.receive_and_add(behind, near);
+            }
+        };
+        let blocks = (ranks - self.distance).div_ceil(apart);
+        let stride = Stride::blocks(i64::from(together) * i64::from(apart));
+        lane.repeat(blocks / together, stride, |lane| exchange(lane, 0, together));
+        if blocks % together > 0 {
+            exchange(lane, blocks - blocks % together, blocks % together);
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Rings. Each channel has its own, which enters a node by a NIC, visits all its GPUs and leaves for the next.
+
+use std::num::NonZeroU16;
+use std::sync::Arc;
+
+use collsim_base::Collective::{AllGather, AllReduce, Broadcast};
+use collsim_base::{Bytes, Protocol, Rank, Result};
+
+use super::{Gpu, Paths, Stripes, lane_of};
+use crate::nccl::Communicator;
+use crate::nccl::protocol::SLOTS;
+use crate::schedule::{Call, Chunks, Lane, Peer, Schedule, Stride, Stripe, even_parts};
+
+/// All-reduce, all-gather and reduce-scatter. A pass takes one chunk for each rank round the ring.
+pub(super) fn circulate(nccl: &Communicator, call: Call, protocol: Protocol, channels: u32) -> Result<Schedule> {
+    let (paths, ranks, slot) =
+        (Paths::of(nccl, channels, [0, nccl.machine.gpus - 1]), u64::from(call.ranks), nccl.slot(protocol)?);
+    // Simple moves a chunk of four slots as two slices; a short chunk may leave the second empty.
+    let (slices, slots_per_slice) = if protocol == Protocol::Simple { (2, 2) } else { (1, 1) };
+    let least_slice = Bytes(slot.0 / 16) * ranks;
+
+    let (mut stripes, mut passes, first_gpu) = (Stripes::default(), Vec::new(), paths.gpu(0));
+    for (bytes, channel) in even_parts(call.size, channels).zip(0..) {
+        let in_ring_order = || (0..call.ranks).map(|position| paths.peer(channel, first_gpu, position).rank).collect();
+        let owners: Option<Arc<[Rank]>> = (call.collective != AllReduce).then(in_ring_order);
+        passes.push(stripes.cut(bytes, slot * (ranks * u64::from(slices * slots_per_slice)), |pass| {
+            let first = Bytes(pass.0.div_ceil(slices.into())).max(least_slice).min(pass);
+            [first, pass - first].into_iter().take(slices.into()).map(|bytes| {
+                let mut stripe = Stripe::new(bytes, call.ranks);
+                stripe.owners.clone_from(&owners);
+                stripe
+            })
+        })?);
+    }
+
+    let mut schedule = Schedule::new(call, stripes.0, move |rank| {
+        let lanes = passes.iter().zip(0..).map(|(passes, channel)| {
+            let link = Link::new(&paths, channel, rank);
+            lane_of(passes, |lane, stripe| link.pass(lane, call, stripe..stripe + u32::from(slices)))
+        });
+        lanes.collect()
+    });
+    schedule.slots = NonZeroU16::new(SLOTS / slots_per_slice);
+    Ok(schedule)
+}
+
+/// Broadcast and reduce: chunks follow each other along the ring, from the root or to it.
+pub(super) fn pipeline(nccl: &Communicator, call: Call, protocol: Protocol, channels: u32) -> Result<Schedule> {
+    let (paths, chunk, mut stripes) =
+        (Arc::new(Paths::of(nccl, channels, [0, nccl.machine.gpus - 1])), nccl.slot(protocol)?, Stripes::default());
+    let passes = even_parts(call.size, channels).map(|bytes| stripes.cut(bytes, chunk, |it| [Stripe::new(it, 1)]));
+    let passes = passes.collect::<Result<Vec<_>>>()?;
+    let (ring, nodes) = (paths.clone(), nccl.machine.nodes);
+    let hops_to_go = move |rank: Rank, channel: u32| {
+        let (gpu, root) = (ring.gpu(rank), ring.gpu(call.root));
+        let before_root = if call.collective == Broadcast { call.ranks - 1 } else { 0 };
+        let last = ring.gpu(ring.peer(channel, root, ring.position(channel, root) + before_root).rank);
+        let wraps = ring.position(channel, gpu) > ring.position(channel, last);
+        last.node + if wraps { nodes } else { 0 } - gpu.node
+    };
+    let mut schedule = Schedule::new(call, stripes.0, move |rank| {
+        let lanes = passes.iter().zip(0..).map(|(passes, channel)| {
+            let Link { gpu, next, previous, .. } = Link::new(&paths, channel, rank);
+            let (first, last) = match call.collective {
+                Broadcast => (rank == call.root, next.rank == call.root),
+                _ => (previous.rank == call.root, rank == call.root),
+            };
+            lane_of(passes, |lane, stripe| {
+                let chunk = Chunks::block(0).of_stripe(stripe);
+                match call.collective {
+                    _ if first => &mut *lane,
+                    Broadcast => lane.receive(previous, chunk.clone()),
+                    _ => lane.receive_and_add(previous, chunk.clone()),
+                };
+                gpu.forward(lane, &chunk, (!last).then_some(next).as_slice());
+            })
+        });
+        lanes.collect()
+    });
+    schedule.hops_to_go = Some(Arc::new(move |rank| (0..channels).map(|it| hops_to_go(rank, it)).max().unwrap_or(0)));
+    Ok(schedule)
+}
+
+/// A GPU's place in one channel's ring.
+struct Link {
+    gpu: Gpu,
+    position: i64,
+    next: Peer,
+    previous: Peer,
+}
+
+impl Link {
+    fn new(paths: &Paths, channel: u32, rank: Rank) -> Self {
+        let gpu = paths.gpu(rank);
+        let position = paths.position(channel, gpu);
+        let (next, previous) = (paths.next(channel, gpu), paths.peer(channel, gpu, position + paths.gpus.ranks - 1));
+        Self { gpu, position: position.into(), next, previous }
+    }
+
+    fn pass(&self, lane: &mut Lane, Call { collective, ranks, .. }: Call, slices: std::ops::Range<u32>) {
+        // A step receives a chunk (unless `add` is `None`) and passes it on, slice by slice.
+        let step = |lane: &mut Lane, block: i64, add: Option<bool>, to: &[Peer]| {
+            for slice in slices.clone().map(|stripe| Chunks::block(block).of_stripe(stripe)) {
+                match add {
+                    Some(true) => lane.receive_and_add(self.previous, slice.clone()),
+                    Some(false) => lane.receive(self.previous, slice.clone()),
+                    None => &mut *lane,
+                };
+                self.gpu.forward(lane, &slice, to);
+            }
+        };
+        let (own, next, back) = (self.position, [self.next], Stride::blocks(-1));
+        if collective == AllGather {
+            step(lane.phase("all-gather"), own, None, &next);
+        } else {
+            step(lane.phase("reduce-scatter"), own - 1, None, &next);
+            lane.repeat(ranks - 2, back, |lane| step(lane, own - 2, Some(true), &next));
+            step(lane, own, Some(true), if collective == AllReduce { &next } else { &[] });
+        }
+        if collective == AllGather || collective == AllReduce {
+            lane.phase("all-gather").repeat(ranks - 2, back, |lane| step(lane, own - 1, Some(false), &next));
+            step(lane, own + 1, Some(false), &[]);
+        }
+    }
+}

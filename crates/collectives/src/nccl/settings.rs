@@ -1,0 +1,152 @@
+//! The `[nccl]` section of a system, with the defaults of its version and GPU generation filled in.
+
+use std::num::NonZeroU8;
+
+use collsim_base::{Bandwidth, Bytes, Collective, Error, Result, Time, read_by_name};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
+
+use crate::nccl::release::Rules;
+use crate::nccl::{Constants, Costs, Environment, Kernel, Version};
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    /// The generation that supplied the defaults.
+    pub gpu: String,
+    pub version: Version,
+    pub cpu: Cpu,
+    /// False where GPUs talk over PCIe.
+    pub nvlink: bool,
+    pub nic_path: NicPath,
+    /// Replaces the channel count that the search would find.
+    pub channels: Option<NonZeroU8>,
+    /// Replaces the speed that the search would give each of them.
+    pub channel_speed: Option<Bandwidth>,
+    /// What each channel after the first adds to the start of a kernel.
+    pub channel_launch: Time,
+    #[serde(default)]
+    pub env: Environment,
+    pub rules: Rules,
+    pub search: Search,
+    pub tuner: Constants,
+    pub ll: Costs,
+    pub ll128: Costs,
+    pub simple: Costs,
+    pub nvls: Costs,
+    pub direct: Costs,
+    pub p2p: Costs,
+}
+
+impl Settings {
+    /// Finds a value that is of the right type and still cannot be, and gives its key.
+    pub fn check(&self) -> Result<(), (&'static str, Error)> {
+        let search = &self.search;
+        let speeds = search.node_speeds.iter().chain(&search.network_speeds);
+        if !speeds.chain([&search.link_share]).all(|&value| value > 0.0 && value.is_finite()) {
+            return Err(("search", Error::new("the search's speeds and link share must be above 0")));
+        }
+        if !self.tuner.is_sane() {
+            return Err(("tuner", Error::new("the tuner's latencies must not be negative, and the rest above 0")));
+        }
+        if Kernel::VARIANTS.iter().filter_map(|&it| self.costs(it).efficiency).any(|it| !(it > 0.0 && it <= 1.0)) {
+            return Err(("nvls.efficiency", Error::new("an efficiency must be above 0 and at most 1")));
+        }
+        let chunks = search.nvls_plans.iter().map(|plan| plan.chunk).chain([self.rules.network_send_chunk]);
+        if chunks.into_iter().any(|chunk| !(Bytes::kib(1)..=Bytes::gib(1)).contains(&chunk)) {
+            return Err(("search", Error::new("a chunk must be between 1 KiB and 1 GiB")));
+        }
+        self.env.algorithms(Collective::AllReduce, &self.rules).map_err(|error| ("env.NCCL_ALGO", error))?;
+        self.env.protocols(Collective::AllReduce, &self.rules).map_err(|error| ("env.NCCL_PROTO", error))?;
+        Ok(())
+    }
+
+    pub fn costs(&self, kernel: Kernel) -> Costs {
+        match kernel {
+            Kernel::Ll => self.ll,
+            Kernel::Ll128 => self.ll128,
+            Kernel::Simple => self.simple,
+            Kernel::Nvls => self.nvls,
+            Kernel::Direct => self.direct,
+            Kernel::PeerToPeer => self.p2p,
+        }
+    }
+
+    /// Whether a GPU may send through the NIC of a neighbour.
+    pub(crate) fn relays(&self) -> bool {
+        self.rules.has_pxn && self.nvlink && self.nic_path != NicPath::Cpu && self.env.pxn_disable.unwrap_or(0) == 0
+    }
+}
+
+/// What the channel search knows of a GPU generation. Speeds are in GB/s, fastest first.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Search {
+    /// The share of a GPU link's nominal rate that the search counts on.
+    pub link_share: f64,
+    pub node_speeds: Vec<f64>,
+    pub network_speeds: Vec<f64>,
+    /// More than four paths slower than 50 GB/s are not split in two.
+    pub keeps_many_paths: bool,
+    /// Across nodes, fewer than 16 fast channels are doubled.
+    pub doubles_fast_channels: bool,
+    pub ll128: bool,
+    /// 0 where the switch cannot reduce.
+    pub nvls_channels: u8,
+    /// For NVLS across nodes; the first that fits the machine holds.
+    pub nvls_plans: Vec<NvlsPlan>,
+    /// Where RCCL passes its tuner by.
+    pub all_pairs: AllPairs,
+}
+
+/// What is absent fits every machine.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NvlsPlan {
+    pub nodes_from: Option<u32>,
+    pub gpus_up_to: Option<u32>,
+    /// The speed that the search gives a NIC.
+    pub nic_from: Option<f64>,
+    pub nic_path: Option<NicPath>,
+    /// By default, as on one node.
+    pub channels: Option<NonZeroU8>,
+    /// The largest.
+    pub chunk: Bytes,
+}
+
+/// The all-reduces on one node that run as `rccl-all-pairs`.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AllPairs {
+    /// 0 where the library has no such schedules.
+    pub gpus: u32,
+    /// The least and the greatest.
+    pub sizes: [Bytes; 2],
+    /// From here on it uses Simple, and below LL.
+    pub simple_from: Bytes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Cpu {
+    Intel,
+    Amd,
+    Arm,
+}
+
+read_by_name!(Cpu as "CPU vendor");
+
+/// How a GPU reaches the NIC next to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum NicPath {
+    #[strum(to_string = "pcie-switch")]
+    PcieSwitch,
+    /// Through the CPU's PCIe, which rules out PXN and, by default, LL128 between nodes.
+    Cpu,
+    /// Over Grace's link.
+    C2c,
+}
+
+read_by_name!(NicPath as "path to a NIC");

@@ -1,0 +1,65 @@
+//! Every rank sends straight to every other, all sends of a phase at once. All-reduce is the two-shot form.
+
+use collsim_base::Collective::{
+    self, AllGather, AllToAll, Broadcast, Gather, Reduce, ReduceScatter, Scatter, SendRecv,
+};
+use collsim_base::{Rank, Result};
+
+use super::Algorithm;
+use crate::schedule::{Buffer, Call, Chunks, Growth, Lane, Layout, Schedule};
+
+pub const DIRECT: Algorithm = Algorithm {
+    is_straight: true,
+    ..Algorithm::new(
+        "direct",
+        "Each block goes straight to the rank that needs it, all at once",
+        Collective::ALL,
+        build,
+    )
+};
+
+fn build(call: Call, _: &Layout) -> Result<Schedule> {
+    let blocks = if matches!(call.collective, Broadcast | Reduce | SendRecv) { 1 } else { call.ranks };
+    let growth = (call.collective == AllToAll).then_some(Growth::Exchange);
+    Ok(Schedule::single(call, blocks, move |lane, rank| write(lane, call, rank)).growing(growth))
+}
+
+fn write(lane: &mut Lane, Call { collective, ranks, root, .. }: Call, rank: Rank) {
+    // Each rank starts with a different peer, so that they do not all hit one receiver.
+    let ahead = (1..ranks).map(|offset| (rank + offset) % ranks);
+    let behind = ahead.clone().rev();
+    let block = |rank: Rank| Chunks::block(rank.into());
+    let output = |rank: Rank| block(rank).in_buffer(Buffer::Output);
+    match collective {
+        AllToAll => {
+            ahead.for_each(|peer| _ = lane.start(peer, block(peer)));
+            lane.flush().copy(block(rank), output(rank));
+            behind.for_each(|peer| _ = lane.receive(peer, output(peer)));
+        }
+        SendRecv => _ = lane.send((rank + 1) % ranks, block(0)).receive((rank + ranks - 1) % ranks, output(0)),
+        Broadcast if rank == root => _ = ahead.fold(lane, |lane, peer| lane.start(peer, block(0))).flush(),
+        Broadcast => _ = lane.receive(root, block(0)),
+        Reduce if rank == root => behind.for_each(|peer| _ = lane.receive_and_add(peer, block(0))),
+        Reduce => _ = lane.send(root, block(0)),
+        Gather if rank == root => {
+            lane.copy(block(rank), output(rank));
+            behind.for_each(|peer| _ = lane.receive(peer, output(peer)));
+        }
+        Gather => _ = lane.send(root, block(rank)),
+        Scatter if rank == root => {
+            ahead.for_each(|peer| _ = lane.start(peer, block(peer)));
+            lane.flush().copy(block(rank), output(rank));
+        }
+        Scatter => _ = lane.receive(root, output(rank)),
+        _ => {
+            if collective != AllGather {
+                ahead.clone().fold(lane.phase("reduce-scatter"), |lane, peer| lane.start(peer, block(peer))).flush();
+                behind.clone().for_each(|peer| _ = lane.receive_and_add(peer, block(rank)));
+            }
+            if collective != ReduceScatter {
+                ahead.fold(lane.phase("all-gather"), |lane, peer| lane.start(peer, block(rank))).flush();
+                behind.for_each(|peer| _ = lane.receive(peer, block(peer)));
+            }
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! Pairwise exchange: in step s a rank sends one block to the rank s ahead, and gets one from the rank s behind.
+
+use collsim_base::Collective::{AllGather, AllToAll, ReduceScatter};
+use collsim_base::{Rank, Result};
+
+use super::Algorithm;
+use crate::schedule::{Buffer, Call, Chunks, Layout, Schedule};
+
+pub const PAIRWISE: Algorithm = Algorithm {
+    is_straight: true,
+    ..Algorithm::new(
+        "pairwise",
+        "Each block goes straight to the rank that needs it, one peer at a time",
+        &[AllToAll, AllGather, ReduceScatter],
+        build,
+    )
+};
+
+fn build(call: Call, _: &Layout) -> Result<Schedule> {
+    let block = |rank: Rank| Chunks::block(rank.into());
+    let output = move |rank: Rank| block(rank).in_buffer(Buffer::Output);
+    Ok(Schedule::single(call, call.ranks, move |lane, rank| {
+        if call.collective == AllToAll {
+            lane.copy(block(rank), output(rank));
+        }
+        for step in 1..call.ranks {
+            let (ahead, behind) = ((rank + step) % call.ranks, (rank + call.ranks - step) % call.ranks);
+            match call.collective {
+                AllGather => lane.send(ahead, block(rank)).receive(behind, block(behind)),
+                ReduceScatter => lane.send(ahead, block(ahead)).receive_and_add(behind, block(rank)),
+                _ => lane.send(ahead, block(ahead)).receive(behind, output(behind)),
+            };
+        }
+    }))
+}

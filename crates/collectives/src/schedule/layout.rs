@@ -1,0 +1,90 @@
+//! What an algorithm may know of the machine.
+
+use collsim_base::Rank;
+
+/// The levels of a machine, innermost first. Ranks count innermost level first and first dimension first.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Layout {
+    pub tiers: Vec<Tier>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Tier {
+    /// Whether the last member of a line is far from the first, as on a mesh.
+    pub has_ends: bool,
+    /// The shape of a mesh or torus; otherwise one dimension.
+    pub dimensions: Vec<u32>,
+    /// The rank, counted within a member, that has the member's first port on this level.
+    pub port: Rank,
+    /// On a twisted torus, for each dimension, the next member after each. Otherwise empty.
+    pub successors: Vec<Vec<u32>>,
+    /// The members from neighbour to neighbour, where `dimensions` do not give such an order.
+    pub cycle: Option<Vec<u32>>,
+}
+
+/// One dimension of one level.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Axis {
+    pub level: usize,
+    pub dimension: usize,
+    pub has_ends: bool,
+    pub width: u32,
+    /// The difference in rank between neighbours.
+    pub stride: u32,
+}
+
+impl Tier {
+    pub fn new(has_ends: bool, dimensions: Vec<u32>, port: Rank) -> Self {
+        Self { has_ends, dimensions, port, successors: Vec::new(), cycle: None }
+    }
+
+    pub fn members(&self) -> u32 {
+        self.dimensions.iter().product()
+    }
+}
+
+impl Layout {
+    pub fn new(tiers: Vec<Tier>) -> Self {
+        Self { tiers }
+    }
+
+    /// Ranks behind one switch.
+    pub fn flat(ranks: Rank) -> Self {
+        Self::new(vec![Tier::new(false, vec![ranks], 0)])
+    }
+
+    pub fn ranks(&self) -> Rank {
+        self.tiers.iter().map(Tier::members).product()
+    }
+
+    /// The dimensions of all levels that are wider than one, innermost first.
+    pub fn axes(&self) -> Vec<Axis> {
+        let (mut axes, mut stride) = (Vec::new(), 1);
+        for (level, tier) in self.tiers.iter().enumerate() {
+            for (dimension, &width) in tier.dimensions.iter().enumerate().filter(|&(_, &width)| width > 1) {
+                axes.push(Axis { level, dimension, has_ends: tier.has_ends, width, stride });
+                stride *= width;
+            }
+        }
+        axes
+    }
+}
+
+impl Axis {
+    pub fn position(self, rank: Rank) -> u32 {
+        rank / self.stride % self.width
+    }
+
+    /// The rank at `position` on `rank`'s line along this axis.
+    pub fn at(self, rank: Rank, position: u32) -> Rank {
+        rank - self.position(rank) * self.stride + position * self.stride
+    }
+
+    /// The rank `steps` further along this axis, wrapping round.
+    pub fn shifted(self, rank: Rank, steps: i64) -> Rank {
+        self.at(rank, (i64::from(self.position(rank)) + steps).rem_euclid(self.width.into()) as u32)
+    }
+}

@@ -1,0 +1,94 @@
+//! A schedule made for a given network, after TACOS (Won et al., 2024): an all-gather is found greedily, and a
+//! reduce-scatter is that all-gather run backwards. The times in here only steer the search.
+
+mod greedy;
+
+use collsim_base::Collective::{self, AllGather, AllReduce, ReduceScatter};
+use collsim_base::{Bandwidth, Bytes, Error, Rank, Result, Time};
+use greedy::{Transfer, all_gather};
+
+use crate::schedule::algorithms::check_form;
+use crate::schedule::{Call, Chunks, Lane, Peer, Schedule};
+
+pub const NAME: &str = "synthesized";
+pub const FORMS: &[Collective] = &[AllReduce, AllGather, ReduceScatter];
+pub const MAX_RANKS: Rank = 512;
+
+/// Chunks for each rank and seed, in the order in which they are tried.
+const ATTEMPTS: [(u32, u64); 8] = [(1, 0), (2, 0), (1, 1), (3, 1), (4, 1), (2, 2), (1, 2), (1, 3)];
+/// No attempt but the first takes the search past about this many comparisons.
+const EFFORT: u64 = 100_000_000;
+
+/// A way from one rank to another that passes no third.
+#[derive(Clone, Debug)]
+pub struct Hop {
+    pub from: Rank,
+    pub to: Rank,
+    pub channel: u32,
+    pub latency: Time,
+    /// Numbered from 0. Hops through a switch have links in common.
+    pub links: Vec<(usize, Bandwidth)>,
+}
+
+/// `hops` is called only if the call is within the limits.
+pub fn synthesize(call: Call, hops: impl FnOnce() -> Result<Vec<Hop>>) -> Result<Schedule> {
+    check_form(NAME, FORMS, call.collective)?;
+    if call.ranks > MAX_RANKS {
+        let message = format!("`{NAME}` takes at most {MAX_RANKS} ranks, not {}", call.ranks);
+        return Err(Error::too_large(message).with_hint("reduce the system, or choose `bucket` or `hierarchical`"));
+    }
+    let (hops, ranks, mut effort) = (hops()?, u64::from(call.ranks), 0);
+    let affordable = ATTEMPTS.into_iter().take_while(|&(each, _)| {
+        let (is_first, chunks) = (effort == 0, ranks * u64::from(each));
+        effort += chunks * (ranks * chunks + 8 * hops.len() as u64);
+        is_first || effort <= EFFORT
+    });
+    let found = affordable.filter_map(|(each, seed)| {
+        let chunk = Bytes(call.size.0.div_ceil(ranks * u64::from(each)));
+        Some((each, all_gather(&hops, call.ranks, each, chunk, seed)?))
+    });
+    let (each, transfers) = found
+        .min_by_key(|(_, transfers)| transfers.iter().map(|transfer| transfer.arrival).max())
+        .ok_or_else(|| Error::new("some ranks are cut off from the others"))?;
+    let events = events(&hops, call.ranks, &transfers);
+    Ok(Schedule::single(call, call.ranks * each, move |lane, rank| write(lane, call, &events[rank as usize])))
+}
+
+/// One end of a transfer of the all-gather.
+#[derive(Clone)]
+struct Event {
+    time: Time,
+    sends: bool,
+    peer: Peer,
+    chunk: u32,
+}
+
+/// Each rank's events, in the order of the plan.
+fn events(hops: &[Hop], ranks: Rank, transfers: &[Transfer]) -> Vec<Vec<Event>> {
+    let mut events = vec![Vec::new(); ranks as usize];
+    for &Transfer { hop, chunk, start, arrival } in transfers {
+        let Hop { from, to, channel, .. } = hops[hop];
+        events[from as usize].push(Event { time: start, sends: true, peer: Peer::on(to, channel), chunk });
+        events[to as usize].push(Event { time: arrival, sends: false, peer: Peer::on(from, channel), chunk });
+    }
+    events.iter_mut().for_each(|own| own.sort_by_key(|event| (event.time, event.sends)));
+    events
+}
+
+fn write(lane: &mut Lane, call: Call, events: &[Event]) {
+    if call.collective != AllGather {
+        lane.phase("reduce-scatter");
+        for &Event { sends, peer, chunk, .. } in events.iter().rev() {
+            let chunk = Chunks::block(chunk.into());
+            _ = if sends { lane.receive_and_add(peer, chunk) } else { lane.start(peer, chunk) };
+        }
+    }
+    if call.collective != ReduceScatter {
+        lane.phase("all-gather");
+        for &Event { sends, peer, chunk, .. } in events {
+            let chunk = Chunks::block(chunk.into());
+            _ = if sends { lane.start(peer, chunk) } else { lane.receive(peer, chunk) };
+        }
+    }
+    lane.flush();
+}

@@ -1,0 +1,79 @@
+//! What a fit inherits from other machines: a start and a spread for each cost of their kernels.
+
+use collsim_machine::{DataFile, Setting, System};
+use collsim_measure::Data;
+use collsim_sim::Cost;
+
+use super::parameter::Parameter;
+use super::prior::{Family, Spreads};
+use crate::calibrate::Seen;
+
+/// How far a cost's logarithm differs between two machines of one generation, beyond what their families share.
+const BETWEEN_MACHINES: f64 = 0.25;
+
+/// Calibrated systems.
+#[derive(Clone, Debug, Default)]
+pub struct Pool(pub Vec<System>);
+
+impl Pool {
+    /// Those of the `known` systems whose GPUs are of the generation of `heir`'s, and which have not seen `files`.
+    pub fn of_generation(known: Vec<System>, heir: &System, files: &[(String, Data)]) -> Self {
+        let generation = |it: &System| {
+            it.nccl().ok().filter(|_| it.has_nccl_section()).map(|nccl| it.catalog().generation(&nccl.gpu))
+        };
+        let is_kin = |other: &System| generation(heir).is_some_and(|own| generation(other) == Some(own));
+        Self(known.into_iter().filter(|other| is_kin(other) && Seen::by(other, files) == Seen::No).collect())
+    }
+
+    /// What the fit will inherit, in words.
+    pub fn note(&self) -> Option<String> {
+        let names: Vec<_> = self.0.iter().map(System::name).collect();
+        (!names.is_empty())
+            .then(|| format!("what the data leaves open of the GPU's costs comes from {}", names.join(", ")))
+    }
+
+    pub(crate) fn data(&self) -> Vec<DataFile> {
+        self.0.iter().flat_map(|system| &system.spec().calibration).flat_map(|record| record.data.clone()).collect()
+    }
+
+    /// Starts for the keys that `heir` leaves to the defaults, and how sure they are.
+    pub(super) fn inheritance(&self, heir: &System) -> (Vec<Setting>, Spreads) {
+        let (mut settings, mut spreads) = (Vec::new(), Spreads::new());
+        let inherited = |cost: &Cost| Family::of(*cost).is_none_or(Family::is_of_gpu) && !heir.states(&cost.key(heir));
+        for cost in Cost::of_kernels().filter(inherited) {
+            let Some(usual) = Parameter::for_cost(heir, cost, true) else { continue };
+            let vagueness = usual.spread.hypot(Family::of(cost).map_or(0.0, Family::spread));
+            let found: Vec<_> = self.0.iter().filter_map(|other| finding(other, cost, &usual)).collect();
+            if !found.is_empty() {
+                let (centre, spread) = consensus(&found, vagueness);
+                settings.push(usual.setting(centre));
+                spreads.insert(cost, spread.min(usual.spread));
+            }
+        }
+        (settings, spreads)
+    }
+}
+
+/// Where the data of `other` put `cost`, counted from the `usual` value, and how much that weighs.
+fn finding(other: &System, cost: Cost, usual: &Parameter) -> Option<(f64, f64)> {
+    let record = other.spec().calibration.as_ref().filter(|record| !record.undetermined.contains(&usual.key))?;
+    // A key that none of its rows paid for has a spread of its own.
+    let spread = record.spread.get(&usual.key).filter(|spread| spread.own() == 0.0)?;
+    let at = usual.place_of(&Parameter::for_cost(other, cost, true)?);
+    Some((at, spread.deviation().hypot(BETWEEN_MACHINES).powi(-2)))
+}
+
+/// The weighted mean of what was `found` and of the usual value, and its spread on one more machine. A machine that is
+/// far from the others counts for little, since a fit blames its kernels for what is odd about its network.
+fn consensus(found: &[(f64, f64)], vagueness: f64) -> (f64, f64) {
+    let (mut centre, mut spread) = (0.0, vagueness);
+    for _ in 0..8 {
+        let weights =
+            found.iter().map(|&(at, weight)| (at, weight / (1.0 + ((at - centre) / vagueness).powi(2)).powi(2)));
+        let total = weights.clone().map(|(_, weight)| weight).sum::<f64>() + vagueness.powi(-2);
+        let mean = weights.clone().map(|(at, weight)| at * weight).sum::<f64>() / total;
+        let scatter = weights.map(|(at, weight)| (at - mean).powi(2) * weight).sum::<f64>() / total;
+        (centre, spread) = (mean, (scatter + 1.0 / total).sqrt());
+    }
+    (centre, spread)
+}

@@ -1,0 +1,24 @@
+//! Systems against measurements: how wrong a system is, and the parameters that make it less so.
+
+mod advice;
+mod calibration;
+mod compare;
+mod fit;
+mod hold_out;
+mod least_squares;
+mod misses;
+mod predict;
+mod record;
+mod repeats;
+mod seen;
+mod summary;
+pub mod training;
+
+pub use advice::{Advice, Question, advise};
+pub use calibration::{Calibrated, Fold, calibrate};
+pub use compare::{Comparison, Predicted, check_rows, compare, held_pct, predict_rows, runs};
+pub use fit::{Fitted, Pool};
+pub use hold_out::HoldOut;
+pub use predict::{Case, cases};
+pub use seen::Seen;
+pub use summary::{Summary, error_pct};

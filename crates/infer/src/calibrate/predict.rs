@@ -1,0 +1,104 @@
+//! From a measured row to the simulation that stands for it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use collsim_base::{NcclAlgorithm, Result, same_name};
+use collsim_machine::{Setting, System, Topology};
+use collsim_measure::Measurement;
+use collsim_sim::{Algorithm, Options, Placement, Request, Simulation, simulate};
+
+use crate::assume::wire;
+
+/// In a table, NCCL's choice with CollNet enabled.
+const COLLNET: &str = "collnet";
+
+/// A system in a row's shape, and the row's call.
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub system: Arc<System>,
+    pub request: Request,
+}
+
+impl Case {
+    pub fn simulate(&self, options: &Options) -> Result<Simulation> {
+        simulate(&self.system, &self.request, options)
+    }
+}
+
+/// A case for each row, or why `system` has none.
+pub fn cases<'a>(system: &System, rows: impl IntoIterator<Item = &'a Measurement>) -> Vec<Result<Case>> {
+    let mut shapes = HashMap::new();
+    let case = |row: &'a Measurement| {
+        let shape = shapes.entry((seats(row), row.nodes, &row.topology, row.channels, ran_on_collnet(row)));
+        let system = shape.or_insert_with(|| reshaped(system, row).map(Arc::new)).clone()?;
+        Ok(Case { request: request(&system, row)?, system })
+    };
+    rows.into_iter().map(case).collect()
+}
+
+/// Whether the row shows that the network's switches sum.
+pub(crate) fn ran_on_collnet(row: &Measurement) -> bool {
+    use NcclAlgorithm::{CollnetChain, CollnetDirect};
+    let name = row.algorithm.as_deref().unwrap_or_default();
+    same_name(name, COLLNET) || [CollnetChain, CollnetDirect].iter().any(|it| name.parse() == Ok(*it))
+}
+
+pub(crate) fn reducing_network(system: &System) -> Vec<Setting> {
+    let levels = system.fabric().tiers().iter().enumerate().skip(1);
+    let switches = levels.filter(|(_, tier)| tier.level.topology == Topology::Switch);
+    switches.map(|(level, _)| Setting::new(format!("level.{level}.reduces"), true)).collect()
+}
+
+fn reshaped(system: &System, row: &Measurement) -> Result<System> {
+    let top = &system.top().level.name;
+    let topology = row.topology.as_ref().map(|topology| Setting::new(format!("{top}.topology"), topology.as_str()));
+    let limits = row
+        .channels
+        .filter(|_| system.has_nccl_section())
+        .into_iter()
+        .flat_map(|count| ["NCCL_MIN_NCHANNELS", "NCCL_MAX_NCHANNELS"].map(|it| Setting::new(it, count)));
+    let mut settings: Vec<_> = topology.into_iter().chain(limits).collect();
+    if ran_on_collnet(row) {
+        settings.extend(reducing_network(system));
+        settings.push(Setting::new("NCCL_COLLNET_ENABLE", 1));
+    }
+    // These are the row's own conditions, and no changes to the system.
+    let reshaped = system.with(&settings)?.settled(|key| !system.edited_keys().iter().any(|edited| edited == key));
+    // A ring that becomes a grid has no sides yet.
+    let needs_sides = reshaped.top().level.topology.is_grid()
+        && !system.top().level.topology.is_grid()
+        && system.top().level.shape.len() == 1;
+    if needs_sides { reshaped.with_nodes(system.top().members)? } else { reshaped }.for_job(seats(row), row.nodes)
+}
+
+/// The devices of the job's hosts, if all were as full as the fullest.
+fn seats(row: &Measurement) -> u32 {
+    if row.ranks_by_host.is_some() { wire::ranks_per_node(row).saturating_mul(row.nodes) } else { row.ranks }
+}
+
+/// Each host's ranks take the first of its devices.
+fn placement(row: &Measurement) -> Placement {
+    let (Some(hosts), each) = (&row.ranks_by_host, wire::ranks_per_node(row)) else { return Placement::Packed };
+    Placement::Listed(
+        hosts.counts().iter().zip(0..).flat_map(|(ranks, host)| host * each..host * each + ranks).collect(),
+    )
+}
+
+fn request(system: &System, row: &Measurement) -> Result<Request> {
+    // In measurements of NCCL, `ring` and `tree` are NCCL's.
+    let of_nccl = row.protocol.is_some() || Algorithm::default_for(system, row.collective)?.is_nccl();
+    let algorithm = row.algorithm.as_ref().filter(|name| !same_name(name, COLLNET)).map(|name| match name.parse() {
+        Ok(algorithm) if of_nccl => Ok(Algorithm::Nccl(Some(algorithm))),
+        _ => name.parse(),
+    });
+    Ok(Request {
+        protocol: row.protocol,
+        dtype: row.dtype,
+        op: row.op,
+        placement: placement(row),
+        queued: Some(row.method),
+        gpus_per_process: row.gpus_per_process,
+        ..Request::new(system, row.collective, row.size, algorithm.transpose()?)?
+    })
+}

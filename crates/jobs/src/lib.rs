@@ -1,0 +1,5 @@
+//! Whole jobs on the simulator, and where their time goes.
+
+pub mod nccl_tests;
+pub mod replay;
+pub mod training;

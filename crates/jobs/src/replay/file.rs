@@ -1,0 +1,155 @@
+//! Jobs files: several jobs, each on its part of one fabric.
+
+use std::num::NonZeroU32;
+
+use collsim_base::{Bytes, Collective, Error, MAX_RANKS, Rank, Result, Source, Time};
+use collsim_machine::{Invalid, document};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+const MOST_JOBS: usize = 1000;
+
+/// Jobs that run side by side.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "collsim jobs")]
+struct File {
+    #[serde(default, rename = "format")]
+    _format: document::Format,
+    job: Vec<Keys>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Keys {
+    name: Option<String>,
+    /// Devices, in rank order: a list, or text such as "0-7,16-23".
+    ranks: Devices,
+    /// With `size`.
+    collective: Option<Collective>,
+    size: Option<Bytes>,
+    /// A file or a folder.
+    trace: Option<String>,
+    /// Chakra's file of communicator groups.
+    groups: Option<String>,
+    /// A bundled name or a file, with `parallel`.
+    workload: Option<String>,
+    parallel: Option<String>,
+    start: Option<Time>,
+    repeat: Option<NonZeroU32>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "write a list of device numbers, or text such as \"0-7,16-23\"")]
+enum Devices {
+    Listed(Vec<Rank>),
+    Ranges(String),
+}
+
+/// A job, with the files that it names still to be read.
+pub struct Entry {
+    pub name: String,
+    pub devices: Vec<Rank>,
+    pub work: Work,
+    pub start: Time,
+    pub repeat: u32,
+}
+
+pub enum Work {
+    Collective(Collective, Bytes),
+    Trace { path: String, groups: Option<String> },
+    Training { workload: String, parallel: String },
+}
+
+pub fn schema() -> schemars::Schema {
+    document::schema::<File>()
+}
+
+pub fn is_jobs_file(source: &Source) -> bool {
+    let starts_jobs =
+        |line: &str| line.trim_start_matches(['[', ' ', '\t']).split([']', ' ', '=']).next() == Some("job");
+    source.name.ends_with(".toml") || source.text.lines().any(|line| starts_jobs(line) && line.contains('['))
+}
+
+pub fn parse(source: &Source) -> Result<Vec<Entry>> {
+    let locate = |invalid| document::locate(source, invalid);
+    let File { job: jobs, .. } = document::typed(document::parse(source)?).map_err(locate)?;
+    if !(1..=MOST_JOBS).contains(&jobs.len()) {
+        return Err(locate(Invalid::new(
+            "job",
+            format!("there are {} jobs", jobs.len()),
+            format!("list 1 to {MOST_JOBS}"),
+        )));
+    }
+    let (mut entries, mut room) = (Vec::<Entry>::new(), MAX_RANKS as usize);
+    for (index, keys) in jobs.into_iter().enumerate() {
+        let entry =
+            keys.entry(index, room).and_then(|entry| match entries.iter().any(|other| other.name == entry.name) {
+                true => {
+                    Err(Invalid::new("name", format!("two jobs are called `{}`", entry.name), "give each its own name"))
+                }
+                false => Ok(entry),
+            });
+        room -= entries.push_mut(entry.map_err(|it| locate_in(source, index, &it.key, it.error))?).devices.len();
+    }
+    Ok(entries)
+}
+
+/// Puts `error` at a key of a job, unless it has a place in another file.
+pub fn locate_in(source: &Source, job: usize, key: &str, error: Error) -> Error {
+    if error.line().is_some() {
+        error
+    } else {
+        document::locate(source, Invalid { key: format!("job.{job}.{key}"), error })
+    }
+}
+
+impl Keys {
+    /// Of no more than `room` ranks.
+    fn entry(self, index: usize, room: usize) -> Result<Entry, Invalid> {
+        let work = match (self.collective, self.size, self.trace, self.groups, self.workload, self.parallel) {
+            (Some(collective), Some(size), None, None, None, None) => Work::Collective(collective, size),
+            (None, None, Some(path), groups, None, None) => Work::Trace { path, groups },
+            (None, None, None, None, Some(workload), Some(parallel)) => Work::Training { workload, parallel },
+            _ => {
+                let hint = "give `collective` and `size`; or `trace`; or `workload` and `parallel`";
+                return Err(Invalid::new("ranks", "this job does not say one thing to run", hint));
+            }
+        };
+        let wrong = |problem: String| Invalid::new("ranks", problem, r#"write it like [0, 4] or "0-7,16-23""#);
+        let devices: Vec<Rank> = match self.ranks {
+            Devices::Listed(devices) => devices,
+            Devices::Ranges(text) => {
+                let range = |part: &str| {
+                    let (first, last) = part.split_once(['-', '–']).unwrap_or((part, part));
+                    let ends = first
+                        .trim()
+                        .parse::<Rank>()
+                        .ok()
+                        .zip(last.trim().parse::<Rank>().ok())
+                        .filter(|(first, last)| first <= last);
+                    ends.map(|(first, last)| first..=last)
+                        .ok_or_else(|| wrong(format!("`{}` is no device or range of devices", part.trim())))
+                };
+                text.split(',')
+                    .map(range)
+                    .collect::<Result<Vec<_>, _>>()?
+                    .into_iter()
+                    .flatten()
+                    .take(room + 1)
+                    .collect()
+            }
+        };
+        if !(1..=room).contains(&devices.len()) {
+            return Err(wrong(format!("a job needs a rank, and all together can have {MAX_RANKS}")));
+        }
+        let name = self.name.unwrap_or_else(|| format!("job {}", index + 1));
+        Ok(Entry {
+            name,
+            devices,
+            work,
+            start: self.start.unwrap_or_default(),
+            repeat: self.repeat.map_or(1, NonZeroU32::get),
+        })
+    }
+}

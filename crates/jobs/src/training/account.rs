@@ -1,0 +1,120 @@
+//! Where a rank's time went, read off its meters in a profiler's terms.
+
+use collsim_base::Time;
+use collsim_sim::{GraphRun, Readings};
+use collsim_workload::graph::{Graph, Label, Op};
+use collsim_workload::training::{Layout, Pass, Stream, Task};
+use serde::Serialize;
+use strum::{Display, VariantArray};
+
+/// What a device is held up by while it does not compute.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+pub enum Exposed {
+    Tensor,
+    Context,
+    Expert,
+    /// Sending to the next stage.
+    Pipeline,
+    Gradients,
+    Parameters,
+    /// Waiting for another stage, or for the step to begin or end.
+    Bubble,
+    Host,
+}
+
+/// It runs while the device does not compute, or another stream communicates.
+const NOT_ONLY_COMPUTING: u32 = Exposed::VARIANTS.len() as u32;
+
+/// `computing + communication - overlapped + free` is the step's time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Breakdown {
+    pub computing: Time,
+    /// Both at once.
+    pub overlapped: Time,
+    exposed: [Time; Exposed::VARIANTS.len()],
+}
+
+pub(crate) fn meters(stream: usize, op: Op, label: Label) -> [Option<u32>; 2] {
+    let exposed = match (Stream::VARIANTS[stream], op, Task::of(label).0) {
+        (Stream::Device, Op::Receive(_), _) => Exposed::Bubble,
+        (Stream::Device, _, Task::Tensor) => Exposed::Tensor,
+        (Stream::Device, _, Task::Context) => Exposed::Context,
+        (Stream::Device, _, Task::Expert) => Exposed::Expert,
+        (Stream::Device, _, Task::Send) => Exposed::Pipeline,
+        (Stream::Device, _, Task::Gradients) => Exposed::Gradients,
+        (Stream::Device, _, Task::Parameters) => Exposed::Parameters,
+        (Stream::Device, _, Task::Dispatch) => Exposed::Host,
+        (_, Op::Collective(_) | Op::Send(_), _) => return [Some(NOT_ONLY_COMPUTING), None],
+        _ => return [None; 2],
+    };
+    [Some(NOT_ONLY_COMPUTING), Some(exposed as u32)]
+}
+
+/// Of each stage.
+pub(crate) fn computing(graph: &Graph) -> Vec<Time> {
+    let time = |(op, runs): (Op, u64)| match op {
+        Op::Compute(id) => {
+            Some(graph.costs.kernels[id as usize]).filter(|it| Task::of(it.label).0.computes()).map(|it| it.time * runs)
+        }
+        _ => None,
+    };
+    graph.roles.iter().map(|streams| streams[Stream::Device as usize].counted_ops().filter_map(time).sum()).collect()
+}
+
+impl Breakdown {
+    pub(crate) fn of(readings: &Readings, computing: Time, step: Time) -> Self {
+        let mut exposed: [Time; Exposed::VARIANTS.len()] = std::array::from_fn(|meter| readings.total(meter as u32));
+        let held_up: Time = exposed.into_iter().sum();
+        exposed[Exposed::Bubble as usize] += step - computing - held_up;
+        Self { computing, overlapped: (readings.total(NOT_ONLY_COMPUTING) - held_up).min(computing), exposed }
+    }
+
+    pub fn exposed(&self, part: Exposed) -> Time {
+        self.exposed[part as usize]
+    }
+
+    /// The device waits for its host.
+    pub fn free(&self) -> Time {
+        self.exposed(Exposed::Host)
+    }
+
+    /// Waiting for peers included, and so the pipeline's idle time.
+    pub fn communication(&self) -> Time {
+        self.exposed.into_iter().sum::<Time>() - self.free() + self.overlapped
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Event {
+    pub stage: u32,
+    pub stream: Stream,
+    pub pass: Pass,
+    pub task: Task,
+    pub start: Time,
+    pub end: Time,
+}
+
+/// One for each kind of work on each stream.
+pub(crate) fn meters_of_timeline(stream: usize, op: Op, label: Label) -> [Option<u32>; 2] {
+    [(!matches!(op, Op::Wait(..) | Op::Receive(_))).then_some(stream as u32 * Task::LABELS + label), None]
+}
+
+/// Of each stage's first rank, stage by stage and in order of time.
+pub(crate) fn events(run: &GraphRun, layout: Layout) -> Vec<Event> {
+    let of_stage = |stage: u32| {
+        run.readings[run.class_of[layout.ranks_of(stage).start as usize] as usize]
+            .intervals
+            .iter()
+            .filter(|(_, start, end)| end > start)
+            .map(move |&(meter, start, end)| {
+                let (stream, (task, pass)) =
+                    (Stream::VARIANTS[(meter / Task::LABELS) as usize], Task::of(meter % Task::LABELS));
+                Event { stage, stream, pass, task, start, end }
+            })
+    };
+    let mut events = Vec::from_iter((0..layout.pp).flat_map(of_stage));
+    events.sort_by_key(|event| (event.stage, event.start, event.stream));
+    events
+}

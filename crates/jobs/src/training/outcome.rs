@@ -1,0 +1,100 @@
+//! What a step in one layout comes to.
+
+use collsim_base::{Bytes, Fidelity, Micros, Rank, Time};
+use collsim_sim::OverSeeds;
+use collsim_workload::training::{Layout, Memory};
+use serde::Serialize;
+
+use crate::training::Breakdown;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    pub layout: Layout,
+    pub time: Time,
+    pub tokens_per_second: f64,
+    /// The share of the devices' peak that goes into the operations which the model needs.
+    pub mfu: Option<f64>,
+    /// Whether every rank's peak leaves its device the reserve.
+    pub fits: bool,
+    pub fidelity: Fidelity,
+    /// Whether each stage was estimated at the pace of its slowest group.
+    pub is_coarse: bool,
+    /// Of each stage's ranks.
+    pub memory: Vec<Memory>,
+    /// With calibrated rates, what lies outside their range.
+    pub(crate) extrapolations: Option<Vec<&'static str>>,
+    /// Runs of ranks whose time goes alike: where each ends, and how it goes.
+    pub(crate) times: Vec<(Rank, Breakdown)>,
+    /// Where `time` is the mean of several seeds: that of the first, which `times` are of, and the percentiles.
+    pub(crate) seeds: Option<(Time, [Time; 2])>,
+}
+
+/// A step as users see it.
+#[derive(Clone, Copy, Serialize)]
+pub struct StepRow<'a> {
+    parallel: Layout,
+    step_us: Micros,
+    fits: bool,
+    tokens_per_s: f64,
+    extrapolated: Option<bool>,
+    outside_calibration: &'a [&'static str],
+    fidelity: Fidelity,
+    mfu: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time_p5_us: Option<Micros>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time_p95_us: Option<Micros>,
+}
+
+impl Step {
+    pub fn row(&self) -> StepRow<'_> {
+        StepRow {
+            parallel: self.layout,
+            step_us: self.time.into(),
+            fits: self.fits,
+            tokens_per_s: self.tokens_per_second,
+            extrapolated: self.extrapolations.as_ref().map(|outside| !outside.is_empty()),
+            outside_calibration: self.outside_calibration(),
+            fidelity: self.fidelity,
+            mfu: self.mfu,
+            time_p5_us: self.percentiles().map(|[low, _]| low.into()),
+            time_p95_us: self.percentiles().map(|[_, high]| high.into()),
+        }
+    }
+
+    pub fn average(&mut self, OverSeeds { mean, percentiles }: OverSeeds) {
+        let speedup = self.time.us() / mean.us();
+        (self.tokens_per_second, self.mfu) = (self.tokens_per_second * speedup, self.mfu.map(|mfu| mfu * speedup));
+        self.seeds = Some((std::mem::replace(&mut self.time, mean), percentiles));
+    }
+
+    pub fn percentiles(&self) -> Option<[Time; 2]> {
+        self.seeds.map(|(_, percentiles)| percentiles)
+    }
+
+    /// What the parts of each rank's time add up to.
+    pub fn time_of_ranks(&self) -> Time {
+        self.seeds.map_or(self.time, |(first, _)| first)
+    }
+
+    pub fn outside_calibration(&self) -> &[&'static str] {
+        self.extrapolations.as_deref().unwrap_or_default()
+    }
+
+    /// Of the fullest rank.
+    pub fn peak_memory(&self) -> Bytes {
+        Memory::fullest(&self.memory)
+    }
+
+    pub fn of_rank(&self, rank: Rank) -> (&Breakdown, &Memory) {
+        let run = self.times.partition_point(|&(end, _)| end <= rank);
+        (&self.times[run].1, &self.memory[self.layout.stage_of(rank) as usize])
+    }
+
+    /// Over the ranks.
+    pub fn mean(&self, part: impl Fn(&Breakdown) -> Time) -> Time {
+        let starts = [0].into_iter().chain(self.times.iter().map(|&(end, _)| end));
+        let share = |ranks: Rank| f64::from(ranks) / f64::from(self.layout.ranks());
+        self.times.iter().zip(starts).map(|((end, time), start)| part(time).scaled(share(end - start))).sum()
+    }
+}

@@ -1,0 +1,155 @@
+//! Finding the best layout: every split of the ranks, and then the options of the most promising splits.
+
+use collsim_base::{Bytes, Error, Fidelity, Result};
+use collsim_workload::training::{Layout, Memory, Recompute};
+use rayon::prelude::*;
+
+use crate::training::{Step, Trainer};
+
+/// The splits whose options are tried.
+const PROMISING: usize = 24;
+/// That a rank routes from each sequence.
+const FEWEST_TOKENS: u32 = 1024;
+const MICRO_BATCHES: [u32; 3] = [1, 2, 4];
+const RECOMPUTATIONS: [Recompute; 3] = [Recompute::None, Recompute::Selective, Recompute::Full];
+/// Of the ways to interleave a pipeline evenly.
+const MOST_INTERLEAVINGS: usize = 5;
+/// The best layouts, which are run as they would be alone.
+const FINALISTS: usize = 10;
+/// Of the progress, for the splits and for their options.
+const SHARES: [f64; 2] = [0.6, 0.3];
+
+impl Trainer<'_> {
+    /// Every split of the ranks that is valid or, with experts, sensible, with and without recomputation. There is at least one.
+    pub fn layouts(&self) -> Result<Vec<Layout>> {
+        let (ranks, workload) = (self.ranks(), self.workload);
+        let divisors = Vec::from_iter((1..=ranks).filter(|&degree| ranks.is_multiple_of(degree)));
+        let dividing = |count: u32| divisors.iter().copied().filter(move |&degree| count.is_multiple_of(degree));
+        let mut layouts = Vec::new();
+        for tp in dividing(workload.model.kv_heads) {
+            for (pp, cp) in dividing(ranks / tp).flat_map(|pp| dividing(ranks / tp / pp).map(move |cp| (pp, cp))) {
+                let vp = workload.stage_layers.as_ref().map_or(1, |listed| listed.len() as u32 / pp).max(1);
+                for ep in dividing(workload.model.experts.map_or(1, |experts| experts.count)) {
+                    let split = Layout { ep, vp, ..Layout::plain([ranks / tp / pp / cp, tp, pp, cp]) };
+                    layouts.extend([Recompute::None, Recompute::Full].map(|recompute| Layout { recompute, ..split }));
+                }
+            }
+        }
+        layouts.retain(|layout| layout.check(workload, ranks).is_ok());
+        if workload.model.experts.is_some() && layouts.iter().any(|&layout| self.is_sensible(layout)) {
+            layouts.retain(|&layout| self.is_sensible(layout));
+        }
+        layouts.sort_unstable();
+        Some(layouts).filter(|layouts| !layouts.is_empty()).ok_or_else(|| {
+            Error::new(format!("no layout splits {} over {ranks} ranks", workload.name)).with_hint(
+                "dp must divide the batch, tp the KV heads and cp the sequence, and pp can be at most the layers; \
+                 change the nodes or the global batch",
+            )
+        })
+    }
+
+    /// With experts there are too many splits to run those that nobody would.
+    fn is_sensible(&self, split: Layout) -> bool {
+        let lean = Layout { recompute: Recompute::Full, zero: (split.pp == 1).then_some(3), ..split };
+        split.tp <= self.system.fabric().tiers()[0].members
+            && (split.tp * split.cp == 1 || self.workload.sequence / split.tp / split.cp >= FEWEST_TOKENS)
+            && self.fits(lean)
+    }
+
+    /// For each split, the way to run it that needs the least memory, and its peak. The least come first.
+    pub fn leanest(&self) -> Result<Vec<(Layout, Bytes)>> {
+        let lean = |split: Layout| {
+            let stages = [split.vp].into_iter().chain(self.interleavings(split.pp)).map(|vp| Layout { vp, ..split });
+            let sharded =
+                stages.flat_map(|it| [None, (split.dp * split.cp > 1).then_some(3)].map(|zero| Layout { zero, ..it }));
+            let ways = sharded.flat_map(|it| RECOMPUTATIONS.map(|recompute| Layout { recompute, ..it }));
+            ways.filter_map(|it| Some((it, Memory::fullest(&self.memory(it).ok()?)))).min_by_key(|&(_, peak)| peak)
+        };
+        let splits = self.layouts()?.into_par_iter().filter(|it| it.recompute == Recompute::None);
+        let mut leanest: Vec<_> = splits.filter_map(lean).collect();
+        leanest.sort_by_key(|&(_, peak)| peak);
+        Ok(leanest)
+    }
+
+    /// Those that fit first, fastest first, and then the failures. If none fits, those that need the least memory lead.
+    /// `screen` runs a layout as one of many, and `step` as it would run alone. `advance` is told of each further share
+    /// that is done.
+    pub fn search(
+        &self,
+        screen: impl Fn(Layout) -> Result<Step> + Sync,
+        step: impl Fn(Layout) -> Result<Step> + Sync,
+        advance: impl Fn(f64) + Sync,
+    ) -> Result<Vec<Result<Step>>> {
+        let run = |layouts: &[Layout], share: f64| -> Vec<_> {
+            layouts.par_iter().map(|&it| screen(it)).inspect(|_| advance(share / layouts.len() as f64)).collect()
+        };
+        let mut steps = run(&self.layouts()?, SHARES[0]);
+        let mut splits = Vec::from_iter(steps.iter().flatten().filter(|it| it.layout.recompute == Recompute::None));
+        splits.sort_by_key(|step| step.time);
+        let options = splits.iter().map(|step| self.options_of(step.layout)).filter(|options| !options.is_empty());
+        let mut layouts = Vec::from_iter(options.take(PROMISING).flatten());
+        if layouts.is_empty() && !steps.iter().flatten().any(|step| step.fits) {
+            layouts.extend(self.leanest()?.into_iter().take(PROMISING).map(|(layout, _)| layout));
+        }
+        layouts.retain(|layout| steps.iter().flatten().all(|step| step.layout != *layout));
+        steps.extend(run(&layouts, SHARES[1]));
+        if !steps.iter().flatten().any(|step| step.fits) {
+            steps.sort_by_key(|it| it.as_ref().map(|it| (it.peak_memory(), it.time)).map_err(|_| ()));
+            return Ok(steps);
+        }
+
+        // A finalist that turns out slower lets another in.
+        let mut settled = Vec::new();
+        loop {
+            steps.sort_by_key(|it| it.as_ref().map(|it| (!it.fits, it.time)).map_err(|_| ()));
+            let is_open = |it: &Step| it.fits && it.fidelity == Fidelity::Estimated && !settled.contains(&it.layout);
+            let open = Vec::from_iter(steps.iter_mut().take(FINALISTS).flatten().filter(|it| is_open(it)));
+            if open.is_empty() {
+                return Ok(steps);
+            }
+            settled.extend(open.iter().map(|it| it.layout));
+            // One whose exact run passes a limit keeps its estimate.
+            open.into_par_iter().for_each(|it| _ = step(it.layout).map(|closer| *it = closer));
+        }
+    }
+
+    /// Ways to run the split of `layout` that fit, each with the least recomputation that does. Rates that were fitted to
+    /// this workload alone are not asked about options that its runs did not have.
+    pub(crate) fn options_of(&self, layout: Layout) -> Vec<Layout> {
+        let (split, workload) = (Layout { ep: layout.ep, ..Layout::plain(layout.degrees()) }, self.workload);
+        let seen = self.device.fit.as_ref().filter(|_| self.device.is_own_fit).map(|fit| &fit.features);
+        let is_known = |layout: &Layout| {
+            let is_new = |feature| collsim_workload::training::features(workload, split).all(|it| it != feature);
+            collsim_workload::training::features(workload, *layout)
+                .all(|it| !is_new(it) || seen.is_none_or(|seen| seen.iter().any(|seen| seen == it)))
+        };
+        let fitting = |layout: Layout| {
+            RECOMPUTATIONS
+                .into_iter()
+                .map(|recompute| Layout { recompute, ..layout })
+                .filter(is_known)
+                .find(|&it| self.fits(it))
+        };
+        let batches = MICRO_BATCHES.map(|times| (times > 1).then_some(times * workload.micro_batch));
+        let of = |layout: Layout| {
+            let interleaved = self.interleavings(split.pp).into_iter().map(move |vp| Layout { vp, ..layout });
+            interleaved.flat_map(|it| batches.map(|micro_batch| Layout { micro_batch, ..it })).filter_map(fitting)
+        };
+        let mut options = Vec::from_iter(of(split));
+        // Gathering weights for every micro-batch of a pipeline is a last resort.
+        if split.dp * split.cp > 1 && (split.pp == 1 || options.is_empty()) {
+            let in_a_node = self.system.fabric().tiers()[0].members / (split.tp * split.cp);
+            let hybrid = (in_a_node > 1 && split.dp > in_a_node && split.dp.is_multiple_of(in_a_node))
+                .then(|| split.dp / in_a_node);
+            options
+                .extend([1].into_iter().chain(hybrid).flat_map(|copies| of(Layout { zero: Some(3), copies, ..split })));
+        }
+        options
+    }
+
+    /// Those that leave the fullest rank no more layers than it has without.
+    fn interleavings(&self, pp: u32) -> Vec<u32> {
+        let most = if pp > 1 { self.workload.model.layers.div_ceil(pp) } else { 1 };
+        (1..=most).filter(|&vp| most.is_multiple_of(vp)).take(1 + MOST_INTERLEAVINGS).collect()
+    }
+}

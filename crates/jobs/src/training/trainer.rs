@@ -1,0 +1,200 @@
+//! A workload on a system, ready to be run in any layout.
+
+use std::sync::Arc;
+
+use collsim_base::{Collective, Error, Fidelity, Rank, Result, Time};
+use collsim_machine::{Rates, System};
+use collsim_sim::{Algorithm, GraphRun, Laid, Options, Placement, Runner, Watch};
+use collsim_workload::graph::Graph;
+use collsim_workload::training::shard::Shard;
+use collsim_workload::training::{Defaults, Device, Layout, Memory, Workload, step};
+
+use crate::training::{Breakdown, Event, Step, account};
+
+const MAX_RANKS: Rank = 1 << 15;
+/// Of stages times micro-batches, which the graph grows with.
+const MAX_PASSES: u64 = 1 << 18;
+/// Of layers times micro-batches, which a run and a timeline grow with.
+const MAX_LAYERS: u64 = 1 << 24;
+const MAX_LAYERS_IN_TIMELINE: u64 = 1 << 18;
+
+/// How to run a step.
+#[derive(Clone)]
+pub struct Setup<'a> {
+    pub defaults: Defaults,
+    /// For the collectives that it has a form for; the system's serves the rest.
+    pub algorithm: Option<Algorithm>,
+    pub placement: Placement,
+    /// The first so many of the placement; otherwise all.
+    pub ranks: Option<Rank>,
+    pub options: Options<'a>,
+}
+
+impl<'a> Setup<'a> {
+    pub fn new(defaults: Defaults) -> Self {
+        let options = Options { fidelity: Fidelity::Auto, ..Options::default() };
+        Self { defaults, algorithm: None, placement: Placement::Packed, ranks: None, options }
+    }
+
+    pub fn runner(&self, system: &'a System) -> Result<Arc<Runner<'a>>> {
+        let places = self.placement.places(system.fabric(), self.ranks)?;
+        let ranks = places.as_ref().map_or(system.fabric().ranks(), |places| places.len() as Rank);
+        if ranks > MAX_RANKS {
+            return Err(Error::too_large(format!("training is limited to {MAX_RANKS} ranks, and the job has {ranks}")));
+        }
+        let options = Options { progress: None, ..self.options };
+        Runner::new(system, places.unwrap_or_else(|| (0..ranks).collect()), self.algorithm.clone(), options)
+            .map(Arc::new)
+    }
+}
+
+/// Threads may share it.
+#[derive(Clone)]
+pub struct Trainer<'a> {
+    pub(crate) system: &'a System,
+    pub(crate) workload: &'a Workload,
+    pub(crate) device: Device,
+    runner: Arc<Runner<'a>>,
+}
+
+/// A layout that is laid on the fabric, to be estimated at many rates.
+pub struct Prepared {
+    layout: Layout,
+    laid: Laid,
+}
+
+impl<'a> Trainer<'a> {
+    pub fn new(system: &'a System, workload: &'a Workload, setup: &Setup<'a>) -> Result<Self> {
+        let runner = setup.runner(system)?;
+        Ok(Self::on(system, runner, workload, Device::of(system, workload, &setup.defaults, None)?))
+    }
+
+    /// With a runner on `system` that other workloads use too. A layout takes the first of its devices.
+    pub fn on(system: &'a System, runner: Arc<Runner<'a>>, workload: &'a Workload, device: Device) -> Self {
+        Self { system, workload, device, runner }
+    }
+
+    pub fn ranks(&self) -> Rank {
+        self.runner.devices().len() as Rank
+    }
+
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The one that runs `collective`.
+    pub fn algorithm(&self, collective: Collective) -> Result<Algorithm> {
+        self.runner.algorithm(collective)
+    }
+
+    pub fn step(&self, layout: Layout) -> Result<Step> {
+        self.step_at(&self.device.rates, layout)
+    }
+
+    /// With other rates than the system's.
+    pub fn step_at(&self, rates: &Rates, layout: Layout) -> Result<Step> {
+        self.step_by(Runner::run, rates, layout)
+    }
+
+    /// As one of the many of a search.
+    pub fn screen(&self, layout: Layout) -> Result<Step> {
+        self.step_by(Runner::screen, &self.device.rates, layout)
+    }
+
+    fn step_by(
+        &self,
+        run: fn(&Runner<'a>, Graph, &Watch) -> Result<GraphRun>,
+        rates: &Rates,
+        layout: Layout,
+    ) -> Result<Step> {
+        let graph = self.graph(rates, layout)?;
+        let computing = account::computing(&graph);
+        let run = run(&self.runner, graph, &Watch { meters: &account::meters, ..Watch::default() });
+        self.outcome(layout, &run.map_err(|error| error.about(layout))?, &computing)
+    }
+
+    pub fn prepare(&self, rates: &Rates, layout: Layout) -> Result<Prepared> {
+        let laid = self.runner.lay(self.graph(rates, layout)?).map_err(|error| error.about(layout))?;
+        Ok(Prepared { layout, laid })
+    }
+
+    /// The step at `rates`, which overlap the same kinds of traffic as those that it was prepared with.
+    pub fn estimate(&self, Prepared { layout, laid }: &Prepared, rates: &Rates) -> Result<Step> {
+        let graph = self.graph(rates, *layout)?;
+        let run = self.runner.estimate(laid, &graph.costs, &Watch { meters: &account::meters, ..Watch::default() })?;
+        self.outcome(*layout, &run, &account::computing(&graph))
+    }
+
+    /// Its time alone and, from the same run's critical path, the factor on that time at each of the rates `nearby`.
+    pub fn time_and_slopes(&self, prepared: &Prepared, rates: &Rates, nearby: &[Rates]) -> Result<(Time, Vec<f64>)> {
+        let shard = Shard::new(self.workload, prepared.layout);
+        let costs = step::costs(shard, rates);
+        let run = self.runner.estimate(&prepared.laid, &costs, &Watch { critical_path: true, ..Watch::default() })?;
+        Ok((run.time, nearby.iter().map(|rates| run.factor_at(&costs, &step::costs(shard, rates))).collect()))
+    }
+
+    /// For each stage.
+    pub fn memory(&self, layout: Layout) -> Result<Vec<Memory>> {
+        let shard = self.shard(layout)?;
+        Ok((0..layout.pp).map(|stage| Memory::of(shard, stage, self.device.logit_bytes)).collect())
+    }
+
+    pub fn fits(&self, layout: Layout) -> bool {
+        self.memory(layout).is_ok_and(|stages| Memory::fullest(&stages) <= self.device.room)
+    }
+
+    /// Of each stage's first rank, in order of time.
+    pub fn timeline(&self, layout: Layout) -> Result<Vec<Event>> {
+        let (graph, micro_batches) = (self.graph(&self.device.rates, layout)?, layout.micro_batches(self.workload));
+        if u64::from(micro_batches) * u64::from(self.workload.model.layers) > MAX_LAYERS_IN_TIMELINE {
+            let message = format!("a timeline is limited to {MAX_LAYERS_IN_TIMELINE} layers × micro-batches");
+            return Err(Error::too_large(message).about(layout).with_hint("lower the global batch"));
+        }
+        let watch = Watch { meters: &account::meters_of_timeline, intervals: true, critical_path: false };
+        Ok(account::events(&self.runner.run(graph, &watch)?, layout))
+    }
+
+    pub fn graph(&self, rates: &Rates, layout: Layout) -> Result<Graph> {
+        self.shard(layout).map(|shard| step::graph(shard, rates))
+    }
+
+    fn shard(&self, layout: Layout) -> Result<Shard<'a>> {
+        layout.check(self.workload, layout.ranks().min(self.ranks()))?;
+        let (stages, micro_batches) = (layout.pp * layout.vp, layout.micro_batches(self.workload));
+        if u64::from(micro_batches) * u64::from(stages) > MAX_PASSES {
+            let message =
+                format!("{layout}: {stages} stages × {micro_batches} micro-batches is above the limit of {MAX_PASSES}");
+            return Err(Error::too_large(message).with_hint("the global batch counts sequences, not tokens"));
+        }
+        if u64::from(micro_batches) * u64::from(self.workload.model.layers) > MAX_LAYERS {
+            return Err(Error::too_large(format!(
+                "{layout}: layers × micro-batches is above the limit of {MAX_LAYERS}"
+            )));
+        }
+        Ok(Shard::new(self.workload, layout))
+    }
+
+    fn outcome(&self, layout: Layout, run: &GraphRun, computing: &[Time]) -> Result<Step> {
+        let (workload, mut end) = (self.workload, 0);
+        let times = run.class_of.chunk_by(|a, b| a == b).map(|alike| {
+            let readings = &run.readings[alike[0] as usize];
+            end += alike.len() as Rank;
+            (end, Breakdown::of(readings, computing[layout.stage_of(readings.rank) as usize], run.time))
+        });
+        let tokens_per_second = f64::from(workload.global_batch) * f64::from(workload.sequence) / run.time.seconds();
+        let achieved = tokens_per_second * workload.model.operations(workload.sequence) / f64::from(layout.ranks());
+        Ok(Step {
+            layout,
+            time: run.time,
+            tokens_per_second,
+            mfu: self.device.peak.map(|peak| achieved / peak.0),
+            fits: self.fits(layout),
+            fidelity: run.fidelity,
+            is_coarse: run.is_coarse,
+            memory: self.memory(layout)?,
+            extrapolations: self.device.extrapolations(workload, layout, layout.nodes(self.system)),
+            times: times.collect(),
+            seeds: None,
+        })
+    }
+}

@@ -1,0 +1,174 @@
+//! A level as a system file describes it.
+
+use std::num::NonZeroU32;
+
+use collsim_base::{Bandwidth, Bytes, Rank, Time, read_by_name};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
+
+use crate::fabric::{ByDimension, Topology};
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Level {
+    pub name: String,
+    pub topology: Topology,
+    /// The dimensions of a mesh or torus; of a dragonfly, members a router, routers a group and groups. The others take
+    /// the product.
+    pub shape: Vec<u32>,
+    /// Nominal, for each link and direction.
+    pub bandwidth: ByDimension<Bandwidth>,
+    /// The share of `bandwidth` that traffic achieves.
+    #[serde(default = "whole")]
+    pub efficiency: f64,
+    /// Of each link.
+    #[serde(default)]
+    pub latency: ByDimension<Time>,
+    /// A link costs `flit_time` more for a message of at least `flit`, and in proportion for a smaller one.
+    pub flit: Option<Bytes>,
+    #[serde(default)]
+    pub flit_time: Time,
+    /// The links or NICs that a member has on this level. By default one for each rank.
+    pub ports: Option<u32>,
+    /// The ranks of a member that have them.
+    pub port_ranks: Option<Vec<Rank>>,
+    /// Whether the ports hang on the switch of the level before, and not on ranks.
+    pub uplinks: Option<bool>,
+    /// With uplinks: each port of the level before has switches of its own, which this level joins or keeps apart.
+    pub rails: Option<Rails>,
+    /// How a connection uses the shortest paths; `fixed` by default.
+    pub routing: Option<Routing>,
+    /// With `ecmp`, the queue pairs that a connection is split evenly over.
+    pub paths: Option<NonZeroU32>,
+    /// On a torus, what each dimension's wrap-around adds to the coordinates.
+    #[serde(default)]
+    pub twist: Vec<Vec<i32>>,
+    /// Of each router of a dragonfly.
+    pub global_links: Option<u32>,
+    /// The ports of a switch.
+    pub radix: Option<NonZeroU32>,
+    /// Of a switch port, in any currency.
+    pub port_cost: Option<f64>,
+    /// Of a two-way link.
+    pub link_cost: Option<f64>,
+    /// What all traffic through a `switch` shares.
+    pub shared_bandwidth: Option<Bandwidth>,
+    /// Whether a `switch` between nodes can sum what passes it (SHARP).
+    #[serde(default)]
+    pub reduces: bool,
+    /// Narrower links inside a `switch`, as between the PCIe switches and sockets of a server.
+    #[serde(default)]
+    pub bridges: Vec<Bridge>,
+    /// The switches of a `graph`, numbered after its members.
+    #[serde(default)]
+    pub switches: u32,
+    #[serde(default)]
+    pub links: Vec<GraphLink>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Routing {
+    /// One path a pair.
+    #[default]
+    Fixed,
+    /// Each queue pair hashes onto one.
+    Ecmp,
+    /// Evenly over all.
+    Spray,
+    /// In proportion to what they can carry.
+    Adaptive,
+    /// Evenly through all other groups of a dragonfly.
+    Valiant,
+}
+
+read_by_name!(Routing as "routing");
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Rails {
+    /// Each switch of the level joins all rails.
+    #[strum(to_string = "optimised", serialize = "optimized")]
+    Optimised,
+    /// Each serves one rail.
+    Only,
+}
+
+read_by_name!(Rails as "kind of rails");
+
+fn whole() -> f64 {
+    1.0
+}
+
+/// Each run of `members` members has one link of `bandwidth` to all others.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Bridge {
+    pub members: NonZeroU32,
+    pub bandwidth: Bandwidth,
+}
+
+/// A two-way link of a `graph` level. What it leaves out is the level's.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GraphLink {
+    pub between: [u32; 2],
+    pub bandwidth: Option<Bandwidth>,
+    pub latency: Option<Time>,
+}
+
+impl Level {
+    /// Of all its links.
+    pub fn scale_latency(&mut self, factor: f64) {
+        self.latency = self.latency.map(|time| time.scaled(factor));
+        self.links.iter_mut().filter_map(|link| link.latency.as_mut()).for_each(|time| *time = time.scaled(factor));
+    }
+
+    /// Its ports and their links, on one plain switch of so many `members`.
+    #[must_use]
+    pub fn as_switch(&self, members: u32, latency: Time) -> Self {
+        let (twist, global_links, bridges, switches, links) = Default::default();
+        let (rails, routing, paths, radix, shared_bandwidth, reduces) = Default::default();
+        let (topology, shape, bandwidth) = (Topology::Switch, vec![members], self.bandwidth.least().into());
+        let latency = latency.into();
+        Self {
+            topology,
+            shape,
+            bandwidth,
+            latency,
+            twist,
+            global_links,
+            bridges,
+            switches,
+            links,
+            rails,
+            routing,
+            paths,
+            radix,
+            shared_bandwidth,
+            reduces,
+            ..self.clone()
+        }
+    }
+
+    /// What a message of `size` pays on each link for its first flit.
+    pub fn flit_delay(&self, size: Bytes) -> Time {
+        self.flit.map_or(Time::ZERO, |flit| self.flit_time.scaled(size.min(flit).0 as f64 / flit.0 as f64))
+    }
+}
+
+/// The most nearly equal `dimensions` factors of `count`, largest first.
+pub fn squarest(count: u32, dimensions: usize) -> Vec<u32> {
+    with_sides_from(1, count, dimensions).unwrap_or_else(|| vec![count])
+}
+
+/// Sides only grow, so that no shape is tried in two orders.
+fn with_sides_from(least: u32, count: u32, dimensions: usize) -> Option<Vec<u32>> {
+    if dimensions <= 1 {
+        return Some(vec![count]);
+    }
+    let small = (least..=count).take_while(|&side| u64::from(side).saturating_pow(dimensions as u32) <= count.into());
+    let shape = |side: u32| Some([with_sides_from(side, count / side, dimensions - 1)?, vec![side]].concat());
+    small.filter(|&side| count.is_multiple_of(side)).filter_map(shape).min()
+}

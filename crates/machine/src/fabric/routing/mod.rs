@@ -1,0 +1,244 @@
+//! Routes, as a pure function of the fabric, its seed, the two ends and their steering.
+//!
+//! A route goes to a port, crosses the outermost level on which its ends differ, and goes on from the port there. The
+//! first and the last part are such routes again. If some crossing has no live path, the whole route is searched for.
+
+mod crossing;
+mod detour;
+mod rails;
+mod route;
+mod ways;
+
+use std::rc::Rc;
+
+use collsim_base::{Error, Rank, Result, scrambled};
+use crossing::{Crossing, Leg};
+use detour::Survivors;
+pub use rails::RailChange;
+pub use route::{Route, Split};
+use rustc_hash::FxHashMap;
+use ways::{Turns, Ways};
+
+use crate::fabric::search::Search;
+use crate::fabric::{Fabric, Link, Routing, Vertex};
+
+/// Edges of paths kept at once. Routes are asked for source by source, so few need to be remembered.
+const REMEMBERED: usize = 1 << 20;
+
+/// Which of the parallel ways between two members a message takes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Steering {
+    /// Take the plane of the port nearest this place in a node. By default the receiver's, but where a spine joins the
+    /// rails each end then uses its own port.
+    pub rail: Option<Rank>,
+    /// Leave by the port nearest this place instead, and change to `rail` in the network; see [`RailChange`].
+    pub exit: Option<Rank>,
+    /// Picks among several ports on one rank, and tells the connections of one pair apart.
+    pub choice: u32,
+    /// The ranks whose dead ports the message would have left and entered by. It is held to their [`Fabric::capacity`].
+    pub lost: [Option<Rank>; 2],
+}
+
+pub struct Router<'a> {
+    fabric: &'a Fabric,
+    /// For each level.
+    searches: Vec<Search>,
+    survivors: Option<Survivors>,
+    ways: FxHashMap<Leg, Rc<Ways>>,
+    edges_remembered: usize,
+    splits: FxHashMap<Leg, Rc<Split>>,
+    splits_made: usize,
+    route: Route,
+}
+
+/// The connection that is being routed.
+#[derive(Clone, Copy)]
+struct Flow {
+    ranks: [Rank; 2],
+    steering: Steering,
+}
+
+impl<'a> Router<'a> {
+    pub fn new(fabric: &'a Fabric) -> Self {
+        let searches = fabric.tiers.iter().map(|_| Search::default()).collect();
+        let (ways, splits, route) = Default::default();
+        Self { fabric, searches, survivors: None, ways, edges_remembered: 0, splits, splits_made: 0, route }
+    }
+
+    pub fn fabric(&self) -> &'a Fabric {
+        self.fabric
+    }
+
+    /// Empty from a rank to itself.
+    pub fn route(&mut self, from: Rank, to: Rank, steering: Steering) -> Result<&Route> {
+        let flow = Flow { ranks: [from, to], steering };
+        self.clear();
+        if !self.extend([from, to], flow)? {
+            self.clear();
+            self.detour(flow)?;
+        }
+        self.route.add_insides_of_switches(self.fabric);
+        if steering.lost != [None; 2] {
+            let links = self.fabric.lost_links(steering);
+            self.route.splits.push(Rc::new(Split::untimed(self.splits_made, links)));
+            self.splits_made += 1;
+        }
+        Ok(&self.route)
+    }
+
+    /// The links from `rank` to its switch on `level`, or back. With `from_level`, only those beyond its switch there.
+    /// A tree of switches that sum is fixed, whatever the routing.
+    pub fn switch_route(
+        &mut self,
+        rank: Rank,
+        (from_level, level): (Option<usize>, usize),
+        steering: Steering,
+        towards_switch: bool,
+    ) -> Result<&Route> {
+        let (fabric, base) = (self.fabric, self.fabric.base_of(level));
+        let plane = |level| fabric.steered_plane(level, rank, steering);
+        let mut inner = [rank, fabric.port_of(base, rank, plane(base))];
+        let mut climb = Vec::from_iter((base..=level).map(|level| fabric.upwards(level, rank, plane(level))));
+        climb.retain(|link| from_level.is_none_or(|below| link.level as usize > below));
+        if !towards_switch {
+            inner.reverse();
+            climb = climb.into_iter().rev().map(Link::reversed).collect();
+        }
+        self.clear();
+        let is_found = from_level.is_some() || self.extend(inner, Flow { ranks: inner, steering })?;
+        if !is_found || self.has_dead(&climb) {
+            let name = &fabric.tiers[level].level.name;
+            return Err(Error::new(format!("rank {rank} is cut off from its switch on `{name}`")));
+        }
+        let at = if towards_switch { self.route.links.len() } else { 0 };
+        self.route.links.splice(at..at, climb);
+        self.route.add_insides_of_switches(fabric);
+        Ok(&self.route)
+    }
+
+    fn clear(&mut self) {
+        self.route.links.clear();
+        self.route.splits.clear();
+    }
+
+    #[inline]
+    fn has_dead(&self, links: &[Link]) -> bool {
+        self.fabric.faults.has_dead_links && links.iter().any(|&link| self.fabric.fault_factor(link).is_none())
+    }
+
+    /// False if some crossing has no live path.
+    fn extend(&mut self, ranks @ [from, to]: [Rank; 2], flow: Flow) -> Result<bool> {
+        let Some(crossing) = self.fabric.crossing(ranks, flow.steering) else { return Ok(true) };
+        let [exit, entry] = [0, 1].map(|side| self.fabric.port_of(crossing.base, ranks[side], crossing.planes[side]));
+        Ok((from == exit || self.extend([from, exit], flow)?)
+            && self.cross(&crossing, flow)?
+            && (entry == to || self.extend([entry, to], flow)?))
+    }
+
+    #[inline]
+    fn cross(&mut self, crossing: &Crossing, flow: Flow) -> Result<bool> {
+        let (fabric, start) = (self.fabric, self.route.links.len());
+        let is_walked = crossing.routing(fabric).0 == Routing::Fixed && crossing.walk(fabric, &mut self.route.links);
+        if is_walked && !self.has_dead(&self.route.links[start..]) {
+            return Ok(true);
+        }
+        self.route.links.truncate(start);
+        let (leg, [first, last]) = crossing.leg(fabric);
+        if self.has_dead(first.as_slice()) || self.has_dead(last.as_slice()) {
+            return Ok(false);
+        }
+        self.route.links.extend(first);
+        let links = |router: &mut Self| Ok(crossing.links(fabric, &mut router.searches[crossing.top]));
+        let is_found = leg.ends[0] == leg.ends[1] || self.choose(leg, links, crossing, flow, is_walked)?;
+        self.route.links.extend(last);
+        Ok(is_found)
+    }
+
+    fn detour(&mut self, flow: Flow) -> Result<()> {
+        let links = |router: &mut Self| {
+            let survivors = router.survivors.take().map_or_else(|| Survivors::of(router.fabric), Ok)?;
+            Ok(router.survivors.insert(survivors).links(flow.ranks).into_iter().map(|link| (link, [0, 0])).collect())
+        };
+        let leg = Leg { ends: flow.ranks.map(Vertex::Rank), within: None };
+        match self.fabric.crossing(flow.ranks, flow.steering) {
+            Some(crossing) if self.choose(leg, links, &crossing, flow, true)? => Ok(()),
+            _ => Err(detour::cut_off(self.fabric, flow.ranks)),
+        }
+    }
+
+    /// Adds `leg`, whose paths lie on `links`, to the route. False if none is live.
+    fn choose(
+        &mut self,
+        leg: Leg,
+        links: impl FnOnce(&mut Self) -> Result<Vec<(Link, [u32; 2])>>,
+        crossing: &Crossing,
+        Flow { ranks: [from, to], steering }: Flow,
+        is_diverted: bool,
+    ) -> Result<bool> {
+        if let Some(split) = self.splits.get(&leg) {
+            self.route.splits.push(Rc::clone(split));
+            return Ok(true);
+        }
+        let ways = self.ways_on(leg, links)?;
+        let pair = scrambled(0, u64::from(from) << 32 | u64::from(to));
+        let connection = scrambled(
+            0,
+            scrambled(0, pair ^ scrambled(0, self.fabric.seed))
+                ^ u64::from(steering.choice) << 32
+                ^ crossing.top as u64,
+        );
+        let (routing, queue_pairs) = crossing.routing(self.fabric);
+        let shares = match routing {
+            _ if ways.paths() == 0.0 => return Ok(false),
+            Routing::Spray | Routing::Valiant if ways.paths() > 1.0 => ways.sprayed(),
+            Routing::Adaptive if ways.paths() > 1.0 => ways.adapted(),
+            Routing::Ecmp if queue_pairs > 1 && ways.paths() > 1.0 => {
+                let mut shares = vec![0.0; ways.len()];
+                let edges = (0..queue_pairs).flat_map(|number| ways.hashed(connection ^ u64::from(number)));
+                edges.for_each(|edge| shares[edge] += 1.0 / f64::from(queue_pairs));
+                shares
+            }
+            Routing::Fixed => {
+                let size = self.fabric.tiers[crossing.base].member_ranks;
+                let ([sender, receiver], members) =
+                    (crossing.ranks.map(|rank| rank / size), self.fabric.ranks() / size);
+                // Pairs equally far apart turn alike, which evens out the loads of a regular network.
+                let hash = ((receiver + members - sender) % members).into();
+                let spare = (from + to).wrapping_add(steering.choice);
+                let turns = Turns { receiver: (receiver, if is_diverted { 0 } else { members }), spare, hash };
+                self.route.links.extend(ways.fixed(turns).map(|edge| ways.link(edge)));
+                return Ok(true);
+            }
+            _ => {
+                self.route.links.extend(ways.hashed(connection).map(|edge| ways.link(edge)));
+                return Ok(true);
+            }
+        };
+        let split = Rc::new(Split::new(self.fabric, self.splits_made, &ways, &shares));
+        self.splits_made += 1;
+        self.splits.extend((routing != Routing::Ecmp).then(|| (leg, Rc::clone(&split))));
+        self.route.splits.push(split);
+        Ok(true)
+    }
+
+    fn ways_on(
+        &mut self,
+        leg: Leg,
+        links: impl FnOnce(&mut Self) -> Result<Vec<(Link, [u32; 2])>>,
+    ) -> Result<Rc<Ways>> {
+        if let Some(ways) = self.ways.get(&leg) {
+            return Ok(Rc::clone(ways));
+        }
+        let ways = Rc::new(Ways::new(self.fabric, leg.ends, links(self)?));
+        if !ways.paths().is_finite() {
+            let message = "two ranks have too many shortest paths between them to count";
+            return Err(Error::too_large(message).with_hint("reduce the system"));
+        }
+        if self.edges_remembered > REMEMBERED {
+            (self.ways, self.edges_remembered) = Default::default();
+        }
+        self.edges_remembered += ways.len() + 1;
+        self.ways.insert(leg, Rc::clone(&ways));
+        Ok(ways)
+    }
+}

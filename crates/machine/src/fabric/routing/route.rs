@@ -1,0 +1,91 @@
+//! The links that a connection's bytes cross.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::ways::Ways;
+use crate::fabric::{Fabric, Link, Tier};
+
+#[derive(Default)]
+pub struct Route {
+    /// Those that carry all of it.
+    pub links: Vec<Link>,
+    pub splits: Vec<Rc<Split>>,
+}
+
+/// A part of a route that goes over several paths at once. Routes that have it in common share one.
+pub struct Split {
+    /// Counted from 0 by the router that made it.
+    pub number: usize,
+    pub shares: Vec<(Link, f64)>,
+    /// A message has arrived when its part on this path has.
+    slowest: Vec<Link>,
+}
+
+impl Route {
+    /// Each link, with its share of the bytes.
+    pub fn shares(&self) -> impl Iterator<Item = (Link, f64)> {
+        let whole = self.links.iter().map(|&link| (link, 1.0));
+        whole.chain(self.splits.iter().flat_map(|split| split.shares.iter().copied()))
+    }
+
+    /// The links whose latencies a message pays.
+    pub fn timed(&self) -> impl Iterator<Item = Link> {
+        let whole = self.links.iter().filter(|link| link.from != link.to);
+        whole.chain(self.splits.iter().flat_map(|split| &split.slowest)).copied()
+    }
+
+    #[inline]
+    pub(super) fn add_insides_of_switches(&mut self, fabric: &Fabric) {
+        if !fabric.tiers.iter().any(Tier::has_inner_links) {
+            return;
+        }
+        for index in 0..self.links.len() {
+            let inside = fabric.inside_switch(self.links[index], self.links.get(index + 1).copied());
+            self.links.extend(inside.into_iter().flatten());
+        }
+    }
+}
+
+impl Split {
+    /// Links that limit a message's rate, though it does not cross them.
+    pub(super) fn untimed(number: usize, links: impl Iterator<Item = Link>) -> Self {
+        Self { number, shares: links.map(|link| (link, 1.0)).collect(), slowest: Vec::new() }
+    }
+
+    /// From the share of each edge of `ways`.
+    pub(super) fn new(fabric: &Fabric, number: usize, ways: &Ways, shares: &[f64]) -> Self {
+        let (used, mut merged) = ((0..ways.len()).filter(|&edge| shares[edge] > 0.0), BTreeMap::new());
+        for edge in used.clone() {
+            let link = ways.link(edge);
+            let has_bridges = !fabric.tiers[link.level as usize].level.bridges.is_empty();
+            let mut later = used.clone().filter(|_| has_bridges).map(|edge| ways.link(edge));
+            let next = has_bridges.then(|| later.find(|it| Link { from: link.to, to: it.to, ..link } == *it)).flatten();
+            for link in fabric.inside_switch(link, next).into_iter().flatten().chain([link]) {
+                *merged.entry(link).or_default() += shares[edge];
+            }
+        }
+        Self { number, shares: Vec::from_iter(merged), slowest: ways.slowest(fabric, shares) }
+    }
+}
+
+impl Tier {
+    fn has_inner_links(&self) -> bool {
+        self.level.shared_bandwidth.is_some() || !self.level.bridges.is_empty()
+    }
+}
+
+impl Fabric {
+    /// What a message crosses between `link` and the `next`: a switch's shared bandwidth and its bridges.
+    #[inline]
+    fn inside_switch(&self, link: Link, next: Option<Link>) -> Option<impl Iterator<Item = Link>> {
+        let tier = &self.tiers[link.level as usize];
+        if link.to != tier.members || !tier.has_inner_links() {
+            return None;
+        }
+        let onward = next.filter(|next| next.level == link.level && next.to < next.from);
+        let bridges = onward.map(|next| tier.bridges_between(link.from, next.to)).into_iter().flatten();
+        let ends = tier.level.shared_bandwidth.map(|_| link.to).into_iter().chain(bridges);
+        Some(ends.map(move |end| Link { from: end, to: end, ..link }))
+    }
+}

@@ -1,0 +1,181 @@
+//! A checked level.
+
+use std::sync::{Arc, OnceLock};
+
+use collsim_base::{Bandwidth, Error, MAX_RANKS, Rank, Time};
+
+use crate::fabric::ports::Ports;
+use crate::fabric::search::{Search, Web};
+use crate::fabric::topology::{self, Geometry, Way};
+use crate::fabric::{Invalid, Level, Topology, keys, squarest};
+
+const MAX_DIMENSIONS: usize = 24;
+pub(crate) const MAX_BRIDGES: usize = 8;
+
+/// A level in its place. Its topology joins `members` members into a group, once for each port (a plane).
+#[derive(Clone, Debug)]
+pub struct Tier {
+    pub level: Level,
+    pub members: u32,
+    pub member_ranks: Rank,
+    /// The shape of a mesh or torus; otherwise one dimension.
+    pub dimensions: Vec<u32>,
+    pub(crate) ports: Ports,
+    pub(crate) geometry: Arc<dyn Geometry>,
+    web: Arc<OnceLock<Web>>,
+}
+
+impl Tier {
+    pub(crate) fn new(level: &Level, inner: &[Tier]) -> Result<Self, Invalid> {
+        if inner.iter().any(|tier| tier.level.name == level.name) {
+            let message = format!("two levels are called `{}`", level.name);
+            return Err(Invalid::new("name", message, "give each level its own name"));
+        }
+        let member_ranks = inner.last().map_or(1, Tier::group_ranks);
+        let members = level.shape.iter().fold(1u32, |all, &side| all.saturating_mul(side));
+        if members == 0 || !(1..=MAX_DIMENSIONS).contains(&level.shape.len()) {
+            let message = format!("a shape is 1 to {MAX_DIMENSIONS} numbers, each at least 1");
+            return Err(Invalid::new("shape", message, "write it like shape = [4, 4]"));
+        }
+        if members.saturating_mul(member_ranks) > MAX_RANKS {
+            let message = format!("the system has more than the limit of {MAX_RANKS} ranks");
+            return Err(Invalid::new("shape", message, "reduce the shape or the node count"));
+        }
+        keys::check(level, inner.is_empty())?;
+        let dimensions = if level.topology.is_grid() { level.shape.clone() } else { vec![members] };
+        let (ports, geometry) = (Ports::new(level, inner)?, topology::of(level, members)?);
+        Ok(Self { level: level.clone(), members, member_ranks, dimensions, ports, geometry, web: Arc::default() })
+    }
+
+    /// The members by which it can grow: for a dragonfly, a whole group.
+    pub fn step(&self) -> u32 {
+        if self.level.topology == Topology::Dragonfly { self.level.shape[0] * self.level.shape[1] } else { 1 }
+    }
+
+    /// Its shape with so many `members`: on a mesh or torus, the most nearly square one.
+    pub fn shape_for(&self, members: u32) -> Result<Vec<u32>, Error> {
+        let (Level { name, shape, topology, .. }, step) = (&self.level, self.step());
+        let refused = |what: &str| Error::new(format!("`{name}` is {what}, so it cannot be resized to {members}"));
+        match topology {
+            _ if !(1..=MAX_RANKS).contains(&members) => {
+                Err(Error::new(format!("`{name}` can have 1 to {MAX_RANKS} members, not {members}")))
+            }
+            Topology::Graph if members != self.members => Err(refused("a graph")),
+            _ if self.is_twisted() && members == self.members => Ok(shape.clone()),
+            _ if self.is_twisted() => {
+                Err(refused("twisted").with_hint(format!("set {name}.shape and {name}.twist together")))
+            }
+            Topology::Dragonfly if members.is_multiple_of(step) => Ok(vec![shape[0], shape[1], members / step]),
+            Topology::Dragonfly => Err(refused(&format!("made of groups of {step}"))
+                .with_hint(format!("take {}, and fewer --ranks", members.next_multiple_of(step)))),
+            _ => Ok(squarest(members, if topology.is_grid() { shape.len().max(2) } else { 1 })),
+        }
+    }
+
+    pub fn group_ranks(&self) -> Rank {
+        self.members * self.member_ranks
+    }
+
+    /// The group that holds `rank`, and which member of it does.
+    pub fn locate(&self, rank: Rank) -> (u32, u32) {
+        let member = rank / self.member_ranks;
+        (member / self.members, member % self.members)
+    }
+
+    pub fn switches(&self) -> u32 {
+        self.geometry.switches()
+    }
+
+    /// Both directions of the links in one plane of one group, with their nominal bandwidths.
+    pub fn links(&self) -> impl Iterator<Item = ([u32; 2], Bandwidth)> {
+        let from = move |from| self.neighbours(from).into_iter().map(move |to| ([from, to], self.link(from, to).0));
+        (0..self.members + self.switches()).flat_map(from)
+    }
+
+    /// Its paths are those of the least latency, then of the fewest links.
+    pub(crate) fn web(&self) -> &Web {
+        let edge = |(ends @ [from, to], _): ([u32; 2], _)| (ends, (u128::from(self.link(from, to).1.ps()) << 32) + 1);
+        self.web.get_or_init(|| Web::new(self.members + self.switches(), self.links().map(edge)))
+    }
+
+    /// The links of all paths that routes between two ends choose from.
+    pub(crate) fn ways(&self, search: &mut Search, from: u32, to: u32) -> Vec<Way> {
+        let searched = || search.edges(self.web(), from, to).into_iter().map(|([a, b], _)| Way::new(a, b)).collect();
+        self.geometry.ways(&self.level, from, to).unwrap_or_else(searched)
+    }
+
+    /// Of the quickest path between two members.
+    pub(crate) fn latency_between(&self, search: &mut Search, from: u32, to: u32) -> Time {
+        let mut latency = Time::ZERO;
+        match self.geometry.rule() {
+            _ if from == to => {}
+            Some(rule) => rule.walk(from, to, &mut |from, to| latency += self.link(from, to).1),
+            None => latency = Time::from_ps((search.cost(self.web(), from, to).unwrap_or(0) >> 32) as u64),
+        }
+        latency
+    }
+
+    /// The nominal bandwidth and the latency of the link between two ends.
+    pub(crate) fn link(&self, from: u32, to: u32) -> (Bandwidth, Time) {
+        if from == to {
+            let bridge = self.bridge_at(from).map(|(kind, ..)| self.level.bridges[kind].bandwidth);
+            return (bridge.or(self.level.shared_bandwidth).unwrap_or(self.level.bandwidth.least()), Time::ZERO);
+        }
+        self.geometry.link(&self.level, from, to)
+    }
+
+    /// The ends that stand for the bridges between two members: one out of the sender's run, and one into the
+    /// receiver's. They are numbered after the switch.
+    pub(crate) fn bridges_between(&self, from: u32, to: u32) -> impl Iterator<Item = u32> {
+        self.level.bridges.iter().zip(0..).flat_map(move |(bridge, kind): (_, u32)| {
+            let runs = [from / bridge.members, to / bridge.members];
+            let end = |way: usize| self.members + 1 + (runs[way] * MAX_BRIDGES as u32 + kind) * 2 + way as u32;
+            (runs[0] != runs[1]).then(|| [end(0), end(1)]).into_iter().flatten()
+        })
+    }
+
+    /// Which of the level's `bridges` such an end stands for, of which run, and whether it leads out of that.
+    pub fn bridge_at(&self, end: u32) -> Option<(usize, u32, bool)> {
+        let number = end.checked_sub(self.members + 1).filter(|_| !self.level.bridges.is_empty())?;
+        Some((number as usize / 2 % MAX_BRIDGES, number / 2 / MAX_BRIDGES as u32, number % 2 == 0))
+    }
+
+    /// Whether its routes, diameter and bisection follow from a rule, and are not searched for.
+    pub fn has_closed_form(&self) -> bool {
+        self.geometry.rule().is_some()
+    }
+
+    pub fn is_twisted(&self) -> bool {
+        self.level.topology.is_grid() && self.geometry.rule().is_none()
+    }
+
+    /// Such as `mesh` or `twisted torus`.
+    pub fn kind(&self) -> String {
+        format!("{}{}", if self.is_twisted() { "twisted " } else { "" }, self.level.topology)
+    }
+
+    /// On a regularly twisted torus: for each dimension, the next member after each. Otherwise empty.
+    pub fn successors(&self) -> Vec<Vec<u32>> {
+        self.geometry.successors()
+    }
+
+    /// For each dimension: its width, and the difference in number between neighbours along it.
+    pub fn axes(&self) -> impl Iterator<Item = (u32, u32)> {
+        topology::axes(&self.dimensions)
+    }
+
+    /// The ends that `end` has a link to.
+    pub fn neighbours(&self, end: u32) -> Vec<u32> {
+        if self.is_wired() { self.geometry.neighbours(end) } else { Vec::new() }
+    }
+
+    /// A lone member has nobody to be linked to, but a spine above one leaf is built, and may join its rails.
+    pub(crate) fn is_wired(&self) -> bool {
+        self.members > 1 || (self.switches_below().is_some() && self.switches() > 0)
+    }
+
+    /// The links between two members. Without a rule, any two count as one link apart.
+    pub(crate) fn distance(&self, from: u32, to: u32) -> u32 {
+        if from == to { 0 } else { self.geometry.rule().map_or(1, |rule| rule.distance(from, to)) }
+    }
+}

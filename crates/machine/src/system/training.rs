@@ -1,0 +1,158 @@
+//! The `[training]` section: a device's memory, and the rates that training achieves on it.
+
+use collsim_base::{Bandwidth, Bytes, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::system::{Amount, DataFile, FlopRate, Fraction, Share};
+
+/// Declares each rate twice: as it is for one workload, and as an optional key of the section.
+macro_rules! rates {
+    ($($(#[doc = $doc:literal])* $(#[serde($($serde:tt)*)])? $key:ident: $type:ty,)+) => {
+        /// What training achieves on one system. Without the keys that have defaults, every kernel runs at `compute`
+        /// and only sharded weights' traffic is overlapped.
+        #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        pub struct Rates {
+            $($(#[doc = $doc])* $(#[serde($($serde)*)])? pub $key: $type,)+
+        }
+
+        /// The rates here serve the workloads that have none of their own.
+        #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct Training {
+            /// Of one device.
+            pub memory: Option<Bytes>,
+            /// The share of it that the allocator, the driver and the libraries keep from tensors.
+            pub reserve: Option<Share>,
+            /// What the loss keeps for each logit.
+            pub logit_bytes: Option<Amount>,
+            /// Dense, at 16 bits. MFU counts against it.
+            pub peak: Option<FlopRate>,
+            $($(#[doc = $doc])* pub $key: Option<$type>,)+
+            /// Of the rates here, to tables of runs.
+            pub fit: Option<TrainingFit>,
+            pub workload: Vec<WorkloadRates>,
+        }
+
+        impl Rates {
+            pub const KEYS: &[&str] = &[$(stringify!($key)),+];
+        }
+
+        impl Training {
+            /// `base`, with the rates that this section gives.
+            pub fn laid_over(&self, base: Rates) -> Rates {
+                Rates { $($key: self.$key.unwrap_or(base.$key)),+ }
+            }
+        }
+    };
+}
+
+rates! {
+    /// In large matrix products, at 16 bits.
+    compute: FlopRate,
+    /// At which the loss goes through ten bytes for each logit.
+    loss_bandwidth: Bandwidth,
+    /// The share of its speed on an idle system that a collective keeps within a step.
+    collective_efficiency: Fraction,
+    /// What each collective costs beyond that.
+    collective_launch: Time,
+    /// The host's time to queue one layer, forward and backward.
+    dispatch: Time,
+    /// What context parallelism adds to that.
+    context_dispatch: Time,
+    /// The forward pass's share of the host's time.
+    forward_share: Fraction,
+    /// What a layer of experts adds to the host's time.
+    #[serde(default, skip_serializing_if = "Time::is_zero")]
+    expert_dispatch: Time,
+    /// The share of `compute` that attention reaches.
+    #[serde(default = "whole", skip_serializing_if = "is_whole")]
+    attention_efficiency: Fraction,
+    /// The share of their rate that routed experts' products keep, for padding and for being many.
+    #[serde(default = "whole", skip_serializing_if = "is_whole")]
+    expert_efficiency: Fraction,
+    /// The width of square matrices whose product reaches half of `compute`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    half_width: Amount,
+    /// Achieved in norms, activations, casts and the optimizer. Without it they take no time.
+    #[serde(default = "unlimited", skip_serializing_if = "is_unlimited")]
+    memory_bandwidth: Bandwidth,
+    /// By how much fp8 raises `compute` in a layer's products; 1 doubles it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    fp8_gain: Amount,
+    /// The share of tensor parallelism's traffic that runs beside matrix products.
+    #[serde(default, skip_serializing_if = "is_default")]
+    tensor_overlap: Share,
+    /// The same for expert parallelism.
+    #[serde(default, skip_serializing_if = "is_default")]
+    expert_overlap: Share,
+    /// The share of the gradients that is reduced during the last backward pass.
+    #[serde(default, skip_serializing_if = "is_default")]
+    gradient_overlap: Share,
+    /// The share of the weights that ZeRO 1 and 2 gather during the first forward pass.
+    #[serde(default, skip_serializing_if = "is_default")]
+    parameter_overlap: Share,
+    /// Whether ZeRO 3 gathers the next layer's weights while a layer runs.
+    #[serde(default = "yes", skip_serializing_if = "Clone::clone")]
+    prefetch: bool,
+}
+
+fn whole() -> Fraction {
+    Fraction(1.0)
+}
+
+fn is_whole(share: &Fraction) -> bool {
+    *share == whole()
+}
+
+fn unlimited() -> Bandwidth {
+    Bandwidth::UNLIMITED
+}
+
+fn is_unlimited(rate: &Bandwidth) -> bool {
+    *rate == unlimited()
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WorkloadRates {
+    pub name: String,
+    pub rates: Rates,
+    pub fit: Option<TrainingFit>,
+}
+
+/// What a calibration saw, and how wrong it was on the step times that it held out.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TrainingFit {
+    pub data: Vec<DataFile>,
+    pub configurations: usize,
+    /// The least and the greatest, as is the next.
+    pub parameters: [u64; 2],
+    pub sequence: [u32; 2],
+    /// What some run used of `ep`, `vp`, `fsdp`, `mb`, `noSP`, `SRC` and `fp8`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub features: Vec<String>,
+    /// The least and the greatest, as are the next four.
+    pub nodes: [u32; 2],
+    pub dp: [u32; 2],
+    pub tp: [u32; 2],
+    pub pp: [u32; 2],
+    pub cp: [u32; 2],
+    /// What was held out, in words.
+    pub hold_out: String,
+    pub mean_abs_error_pct: Option<f64>,
+    pub max_abs_error_pct: Option<f64>,
+    /// The rates that the data did not determine.
+    #[serde(default)]
+    pub undetermined: Vec<String>,
+}

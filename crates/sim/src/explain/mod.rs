@@ -1,0 +1,135 @@
+//! Why a collective takes as long as it does.
+
+mod what_if;
+
+use std::cmp::Reverse;
+use std::hash::Hash;
+
+use collsim_base::{Bytes, Micros, Result, Time, rounded};
+use collsim_machine::{Fabric, System};
+use indexmap::IndexMap;
+use serde::Serialize;
+use strum::VariantArray;
+use what_if::{WhatIf, percent};
+
+use crate::{Cost, KernelCost, Options, Part, Request, Share, Simulation, lower_bound};
+
+const BUSIEST_LINKS: usize = 5;
+
+/// Each list of portions adds up to the whole time.
+#[derive(Clone, Debug, Serialize)]
+pub struct Explanation {
+    pub parts: Vec<Portion>,
+    pub phases: Vec<Portion>,
+    pub levels: Vec<Portion>,
+    /// The link that the critical path spends most on.
+    pub critical_link: Option<Portion>,
+    pub busiest_links: Vec<LinkLoad>,
+    pub bound_us: Micros,
+    /// The time as a multiple of the bound, unless that is zero.
+    pub times_bound: Option<f64>,
+    /// The most helpful first.
+    pub what_if: Vec<WhatIf>,
+    /// The keys that might help too, and that a long run left no time for.
+    pub untried: Vec<String>,
+}
+
+/// A piece of the critical path.
+#[derive(Clone, Debug, Serialize)]
+pub struct Portion {
+    pub name: String,
+    pub time_us: Micros,
+    pub share_pct: f64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct LinkLoad {
+    pub link: String,
+    pub bytes: u64,
+    /// The share of the time that the link needs for its bytes.
+    pub busy_pct: f64,
+}
+
+/// `simulation` must have recorded its critical path.
+pub fn explain(system: &System, request: &Request, simulation: &Simulation, options: &Options) -> Result<Explanation> {
+    let (fabric, shares) = (system.fabric(), &simulation.shares);
+    let portion = |(name, time): (&str, Time)| Portion {
+        name: name.into(),
+        time_us: time.into(),
+        share_pct: percent(time, simulation.time),
+    };
+    let of_part = |&part: &Part| (part.into(), shares.iter().filter(|it| it.part == part).map(|it| it.time).sum());
+    let phases = totals(shares, |share| Some(if share.phase.is_empty() { "other" } else { share.phase }));
+    let critical_link = totals(shares, |share| share.link).into_iter().next();
+    let bound = lower_bound(system, request)?;
+    let (what_if, untried) = what_if::try_changes(system, request, simulation, options);
+    Ok(Explanation {
+        parts: Part::VARIANTS.iter().map(of_part).map(portion).collect(),
+        phases: phases.into_iter().map(portion).collect(),
+        levels: totals(shares, |share| Some(level_of(fabric, share))).into_iter().map(portion).collect(),
+        critical_link: critical_link.map(|(link, time)| portion((&fabric.describe(link), time))),
+        busiest_links: busiest_links(fabric, simulation),
+        bound_us: bound.into(),
+        times_bound: (!bound.is_zero()).then(|| simulation.time.us() / bound.us()),
+        what_if,
+        untried,
+    })
+}
+
+impl Explanation {
+    pub fn best_change(&self) -> Option<&WhatIf> {
+        self.what_if.first().filter(|change| change.saving_pct > 0.0)
+    }
+
+    /// The main findings, a sentence each.
+    pub fn sentences(&self) -> Vec<String> {
+        let largest =
+            self.parts.iter().filter(|it| it.share_pct > 0.0).max_by(|a, b| a.share_pct.total_cmp(&b.share_pct));
+        let part = largest.map(|it| format!("The largest part is {}, at {:.0}% of the time.", it.name, it.share_pct));
+        let link = self
+            .critical_link
+            .as_ref()
+            .map(|link| format!("The critical path spends most on the link {} ({:.1}%).", link.name, link.share_pct));
+        let bound = self
+            .times_bound
+            .map(|times| format!("The time is {times:.2} times the lower bound of {} us.", rounded(self.bound_us.0)));
+        let change = self
+            .best_change()
+            .map(|it| format!("It would help most to {} {}: {:.1}% less time.", it.change, it.key, it.saving_pct));
+        let untried = (!self.untried.is_empty()).then(|| {
+            format!("The run is long, so only the likeliest changes were tried, and {} others not.", self.untried.len())
+        });
+        [part, link, bound, change, untried].into_iter().flatten().collect()
+    }
+}
+
+/// The largest first.
+fn totals<K: Eq + Hash>(shares: &[Share], key: impl Fn(&Share) -> Option<K>) -> IndexMap<K, Time> {
+    let mut totals = IndexMap::new();
+    for (key, time) in shares.iter().filter_map(|share| Some((key(share)?, share.time))) {
+        *totals.entry(key).or_default() += time;
+    }
+    totals.sort_by_key(|_, &time| Reverse(time));
+    totals
+}
+
+/// Time that no level takes is the host's or the device's.
+fn level_of<'a>(fabric: &'a Fabric, share: &Share) -> &'a str {
+    use KernelCost::{NetworkBandwidth, NetworkGap, NetworkLatency};
+    let level = match (share.cost, share.link) {
+        (Cost::Level(level, _), _) => level,
+        (_, Some(link)) => link.level as usize,
+        (Cost::Kernel(_, NetworkLatency | NetworkBandwidth | NetworkGap), _) => 1,
+        (Cost::HostCall | Cost::HostPeerCall | Cost::HostSync | Cost::HostEvent, _) => return "host",
+        _ => return "device",
+    };
+    fabric.tiers().get(level).map_or("device", |tier| &tier.level.name)
+}
+
+fn busiest_links(fabric: &Fabric, simulation: &Simulation) -> Vec<LinkLoad> {
+    let mut loads: Vec<_> =
+        simulation.loads.iter().map(|&it| (fabric.busy_pct(it.0, it.1, simulation.time), it)).collect();
+    loads.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
+    let describe = |(busy_pct, (link, Bytes(bytes)))| LinkLoad { link: fabric.describe(link), bytes, busy_pct };
+    loads.into_iter().take(BUSIEST_LINKS).map(describe).collect()
+}

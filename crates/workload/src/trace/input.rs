@@ -1,0 +1,197 @@
+//! A trace's bytes: unzipped, limited, and recognised by how they start.
+
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+
+use collsim_base::{Bytes, Error, Result};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
+
+const LARGEST: Bytes = Bytes::gib(4);
+/// A gzipped file may grow so many times, or to the next size if that is more.
+const MOST_GROWTH: u64 = 200;
+const ALWAYS_ALLOWED: Bytes = Bytes::mib(256);
+const LONGEST_LINE: Bytes = Bytes::mib(1);
+const HEAD: u64 = 1 << 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Format {
+    Chakra,
+    /// Chakra's file of communicator groups.
+    Groups,
+    Goal,
+    /// PyTorch's.
+    Profile,
+    SimAi,
+}
+
+pub struct Input<'a> {
+    pub name: String,
+    head: Vec<u8>,
+    rest: Box<dyn Read + 'a>,
+}
+
+/// Fails where [`Read::take`] would end quietly.
+struct Limited<R> {
+    inner: R,
+    left: u64,
+    limit: Bytes,
+}
+
+impl<R: Read> Read for Limited<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.inner.read(buffer)?;
+        let too_large =
+            || io::Error::new(io::ErrorKind::FileTooLarge, format!("unzipped, it passes the limit of {}", self.limit));
+        self.left = self.left.checked_sub(count as u64).ok_or_else(too_large)?;
+        Ok(count)
+    }
+}
+
+fn head_of(name: &str, bytes: &mut dyn Read) -> Result<Vec<u8>> {
+    let mut head = Vec::new();
+    bytes.take(HEAD).read_to_end(&mut head).map_err(|cause| unreadable(name, &cause))?;
+    Ok(head)
+}
+
+pub(crate) fn unreadable(name: &str, cause: &io::Error) -> Error {
+    match cause.kind() {
+        io::ErrorKind::FileTooLarge => Error::too_large(format!("{name}: {cause}")).with_hint("record fewer steps"),
+        io::ErrorKind::UnexpectedEof => Error::new(format!("{name} is cut off")),
+        _ => Error::new(format!("cannot read {name}: {cause}")),
+    }
+}
+
+impl<'a> Input<'a> {
+    /// Of a file that has `size` bytes.
+    pub fn new(name: &str, mut bytes: impl Read + 'a, size: u64) -> Result<Self> {
+        let head = head_of(name, &mut bytes)?;
+        let input = match head.starts_with(&[0x1f, 0x8b]) {
+            true => {
+                let limit = (Bytes(size) * MOST_GROWTH).clamp(ALWAYS_ALLOWED, LARGEST);
+                let mut rest =
+                    Limited { inner: MultiGzDecoder::new(Cursor::new(head).chain(bytes)), left: limit.0, limit };
+                Self { name: name.into(), head: head_of(name, &mut rest)?, rest: Box::new(rest) }
+            }
+            false => Self {
+                name: name.into(),
+                head,
+                rest: Box::new(Limited { inner: bytes, left: LARGEST.0, limit: LARGEST }),
+            },
+        };
+        match size > LARGEST.0 {
+            true => Err(Error::too_large(format!("{name} is larger than the limit of {LARGEST}"))),
+            false => Ok(input),
+        }
+    }
+
+    /// The start of its text.
+    fn start(&self) -> String {
+        let mut text = String::new();
+        _ = decoded(&self.head[..]).read_to_string(&mut text);
+        text
+    }
+
+    /// `None` if it is no trace.
+    pub fn recognised(&self) -> Option<Format> {
+        let text = self.start();
+        let object = text.trim_start().strip_prefix('{');
+        let is_profile = |inside: &str| {
+            ["\"traceEvents\"", "\"deviceProperties\"", "\"distributedInfo\""].iter().any(|key| inside.contains(key))
+        };
+        let is_groups = |inside: &str| {
+            inside.contains('[')
+                && inside.chars().all(|c| c.is_ascii_digit() || c.is_whitespace() || "\":,[]}".contains(c))
+        };
+        let is_binary = text.contains(|c: char| c.is_control() && !c.is_whitespace());
+        match object {
+            Some(inside) if is_profile(inside) => Some(Format::Profile),
+            _ if is_binary && crate::trace::chakra::starts(&self.head) => Some(Format::Chakra),
+            Some(inside) => is_groups(inside).then_some(Format::Groups),
+            None if crate::trace::simai::starts(&text) => Some(Format::SimAi),
+            None => crate::trace::goal::starts(&text).then_some(Format::Goal),
+        }
+    }
+
+    /// Why it is refused, if it is a trace in a known format that cannot be replayed.
+    pub fn refusal(&self) -> Option<Error> {
+        let text = Some(self.start()).filter(|text| text.trim_start().starts_with(['{', '[']))?;
+        let has = |word: &str| text.contains(&format!("\"{word}\""));
+        let (what, hint) = match () {
+            () if self.recognised().is_some() => return None,
+            () if ["workload_graph", "COMP_NODE", "COMM_COLL_NODE", "COMM_SEND_NODE"].into_iter().any(has) => (
+                "a Chakra trace in JSON form, which collsim does not read",
+                "give the trace in Chakra's binary form, as files named NAME.RANK.et",
+            ),
+            () if has("schema") && has("nodes") => (
+                "one of PyTorch's execution traces, which have no times",
+                "give the profiler's JSON, or convert both to Chakra",
+            ),
+            () => return None,
+        };
+        Some(Error::new(format!("{} is {what}", self.name)).with_hint(hint))
+    }
+
+    pub fn format(&self) -> Result<Format> {
+        let unknown = || {
+            let what = if self.head.is_empty() { "empty" } else { "no trace that collsim reads" };
+            Error::new(format!("{} is {what}", self.name))
+                .with_hint("the formats are PyTorch's profiler JSON, Chakra, GOAL and SimAI's workloads")
+        };
+        self.recognised().ok_or_else(|| self.refusal().unwrap_or_else(unknown))
+    }
+
+    pub(crate) fn bytes(self) -> impl BufRead + 'a {
+        BufReader::with_capacity(HEAD as usize, Cursor::new(self.head).chain(self.rest))
+    }
+
+    pub(crate) fn json(self) -> impl Read + 'a {
+        BufReader::with_capacity(
+            HEAD as usize,
+            WithoutControls { text: decoded(self.bytes()), is_in_string: false, is_escaped: false },
+        )
+    }
+
+    /// Calls `read` with each line and its number, and gives an error of that its place.
+    pub(crate) fn for_lines(self, mut read: impl FnMut(&str, u32) -> Result<()>) -> Result<()> {
+        let (name, mut line) = (self.name.clone(), String::new());
+        let mut text = BufReader::with_capacity(HEAD as usize, decoded(self.bytes()));
+        for number in 1..u32::MAX {
+            line.clear();
+            match (&mut text).take(LONGEST_LINE.0).read_line(&mut line).map_err(|cause| unreadable(&name, &cause))? {
+                0 => break,
+                length if length as u64 == LONGEST_LINE.0 => {
+                    return Err(Error::too_large(format!("line {number} of {name} is longer than {LONGEST_LINE}")));
+                }
+                _ => read(&line, number).map_err(|error| error.about(format!("{name}:{number}")))?,
+            }
+        }
+        Ok(())
+    }
+}
+
+/// As UTF-8. A byte that is no text becomes U+FFFD.
+fn decoded(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true).build(bytes)
+}
+
+/// Has spaces for control characters, which PyTorch writes into names and JSON forbids there.
+struct WithoutControls<R> {
+    text: R,
+    is_in_string: bool,
+    is_escaped: bool,
+}
+
+impl<R: Read> Read for WithoutControls<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.text.read(buffer)?;
+        for byte in &mut buffer[..count] {
+            self.is_in_string ^= *byte == b'"' && !self.is_escaped;
+            self.is_escaped = *byte == b'\\' && !self.is_escaped;
+            // Other line ends stay, for the line numbers of errors.
+            if self.is_in_string || *byte != b'\n' {
+                *byte = b' '.max(*byte);
+            }
+        }
+        Ok(count)
+    }
+}

@@ -1,0 +1,121 @@
+//! Dealing a rank's nodes to streams, with signals for the dependencies between those.
+
+use collsim_base::Time;
+use rustc_hash::FxHashMap;
+
+use super::calls::Calls;
+use super::order::{NO_CALL, Order};
+use crate::graph::{EventId, KernelId, Label, Op, Stream};
+use crate::trace::recording::{Part, Work};
+
+/// What a stream is for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Use {
+    Queue(u16),
+    /// A communicator's messages, which hold up no other's.
+    Receiving(u32),
+    /// A communicator, and a track of its calls. They stay on the stream that had the first.
+    Calling(u32, u16),
+}
+
+#[derive(Default)]
+struct Draft {
+    name: (&'static str, Option<u32>),
+    ops: Vec<Op>,
+    /// After how many of its ops it signals what.
+    signals: Vec<(u32, EventId)>,
+}
+
+pub(super) fn of(
+    part: &Part,
+    order: &Order,
+    calls: &Calls,
+    waiting: Label,
+    kernel: &mut dyn FnMut(Label, Time) -> KernelId,
+) -> Vec<Stream> {
+    let mut dependencies = part.dependencies.clone();
+    dependencies.sort_unstable();
+    let mut firsts = vec![0u32; part.nodes.len() + 1];
+    dependencies.iter().for_each(|&[node, _]| firsts[node as usize + 1] += 1);
+    (0..part.nodes.len()).for_each(|node| firsts[node + 1] += firsts[node]);
+
+    let (mut drafts, mut uses) = (Vec::<Draft>::new(), FxHashMap::default());
+    // Of each node that is dealt: its stream, and the ops there up to its end.
+    let (mut ends, mut latest) = (vec![(0u32, 0u32); part.nodes.len()], vec![None; part.queues.len()]);
+    // By a stream and one that it waits for: their event, and how far it has waited.
+    let (mut events, mut received, mut needs) = (FxHashMap::default(), FxHashMap::default(), Vec::new());
+    for &index in &order.nodes {
+        let (node, (call, count)) = (part.nodes[index as usize], order.calls[index as usize]);
+        let (queue, communicator) =
+            (part.queues[usize::from(node.queue)], calls.all.get(call as usize).map(|call| call.communicator));
+        let (own, name) = match (node.work, communicator) {
+            (Work::Receive, pair) => (
+                Use::Receiving(pair.unwrap_or(NO_CALL)),
+                ("receiving from rank", Some(node.with).filter(|&it| it != u32::MAX)),
+            ),
+            _ => (Use::Queue(node.queue), (queue.name, queue.number)),
+        };
+        let mut stream = *uses.entry(own).or_insert_with(|| {
+            drafts.push(Draft { name, ..Draft::default() });
+            drafts.len() as u32 - 1
+        });
+        if let (Work::Collective(_), Some(communicator)) = (node.work, communicator) {
+            stream = *uses.entry(Use::Calling(communicator, calls.tracks[call as usize])).or_insert(stream);
+        }
+
+        let own = &dependencies[firsts[index as usize] as usize..firsts[index as usize + 1] as usize];
+        let further = match node.work {
+            // A message to oneself is its send's end.
+            Work::Receive => (call == NO_CALL).then_some(count),
+            _ => latest[usize::from(node.queue)].replace(index),
+        };
+        needs.extend(
+            own.iter()
+                .map(|&[_, earlier]| earlier)
+                .chain(further)
+                .map(|it| ends[it as usize])
+                .filter(|it| it.0 != stream),
+        );
+        needs.sort_unstable();
+        for (other, end) in needs.drain(..).rev() {
+            let next = events.len() as EventId;
+            let (event, waited) = events.entry((stream, other)).or_insert((next, 0));
+            if end > *waited {
+                *waited = end;
+                drafts[other as usize].signals.push((end, *event));
+                drafts[stream as usize].ops.push(Op::Wait(*event, waiting));
+            }
+        }
+        let ops = &mut drafts[stream as usize].ops;
+        match node.work {
+            Work::Compute => {
+                ops.extend((node.amount > 0).then(|| Op::Compute(kernel(node.label, Time::from_ps(node.amount)))))
+            }
+            _ if call == NO_CALL => {}
+            Work::Collective(_) => ops.push(Op::Collective(call)),
+            Work::Send => ops.push(Op::Send(call)),
+            Work::Receive => {
+                // Messages come in order, so one that is received early takes those before it along.
+                let so_far = received.entry(call).or_insert(0);
+                ops.extend((*so_far..count).map(|_| Op::Receive(call)));
+                *so_far = count.max(*so_far);
+            }
+        }
+        ends[index as usize] = (stream, ops.len() as u32);
+    }
+    drafts.into_iter().map(Draft::finish).collect()
+}
+
+impl Draft {
+    fn finish(mut self) -> Stream {
+        self.signals.sort_unstable();
+        let (mut ops, mut done) = (Vec::with_capacity(self.ops.len() + self.signals.len()), 0);
+        for (end, event) in self.signals {
+            ops.extend(&self.ops[done..end as usize]);
+            ops.push(Op::Signal(event));
+            done = end as usize;
+        }
+        ops.extend(&self.ops[done..]);
+        Stream::new(self.name.0, self.name.1, ops)
+    }
+}

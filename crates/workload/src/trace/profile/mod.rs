@@ -1,0 +1,216 @@
+//! PyTorch's profiles (Kineto): a JSON object for each rank, of what the host and the GPU did and when.
+
+mod calls;
+mod clock;
+mod connect;
+mod events;
+mod join;
+mod nodes;
+mod timings;
+mod waits;
+mod window;
+
+use calls::Call;
+pub use clock::elapsed;
+pub(crate) use clock::{Measured, align};
+use collsim_base::{Error, Rank, Result};
+use events::{Args, Event, Whole};
+use indexmap::IndexSet;
+pub(crate) use join::join;
+use rustc_hash::{FxBuildHasher, FxHashSet};
+pub use timings::{Timing, Timings};
+
+use crate::trace::coverage::{is_of_library, names_collective};
+use crate::trace::recording::Census;
+use crate::trace::{Input, Proceed, Recording};
+
+/// Of a host.
+pub(crate) const USUAL_GPUS: Rank = 8;
+
+/// In microseconds, on the rank's clock.
+#[derive(Clone, Copy, Debug, Default)]
+struct Span {
+    start: f64,
+    end: f64,
+}
+
+/// A call of the host to CUDA.
+#[derive(Clone, Copy)]
+struct HostCall {
+    span: Span,
+    thread: u64,
+    correlation: Option<u64>,
+    effect: Effect,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Effect {
+    /// It may launch work.
+    None,
+    LaunchesGraph,
+    /// A stream waits for an event.
+    StreamWaits,
+    /// The host waits for a stream or an event.
+    HostWaits,
+    HostWaitsForAll,
+}
+
+/// A kernel, a copy or a fill.
+struct DeviceOp {
+    span: Span,
+    stream: u32,
+    correlation: Option<u64>,
+    /// An index into the profile's names.
+    name: usize,
+    /// Whether that is the name of a library for communication, or of a collective.
+    is_of_library: bool,
+    /// Those that it runs.
+    calls: Vec<Call>,
+    /// The host's call that queued it; if that is unknown, its own start.
+    launch: Span,
+    thread: u64,
+    is_in_graph: bool,
+}
+
+impl DeviceOp {
+    fn communicates(&self) -> bool {
+        self.is_of_library || !self.calls.is_empty()
+    }
+}
+
+/// An event on a thread of the host that says something of a call.
+struct Around {
+    thread: u64,
+    span: Span,
+    call: Call,
+}
+
+/// A `cuda_sync` event: the host's call `correlation` has `stream`, or else the host, wait for what `on_stream` had
+/// queued at the call `recorded_at`.
+struct Sync {
+    correlation: u64,
+    stream: Option<u32>,
+    on_stream: Option<u32>,
+    recorded_at: Option<u64>,
+}
+
+#[derive(Default)]
+struct Profile {
+    /// With their numbers.
+    steps: Vec<(Option<u64>, Span)>,
+    /// These two are in order of launch.
+    host: Vec<HostCall>,
+    device: Vec<DeviceOp>,
+    names: IndexSet<String, FxBuildHasher>,
+    /// The operators `record_param_comms`, and the annotations `nccl:*`.
+    descriptions: Vec<Around>,
+    annotations: Vec<Around>,
+    /// The groups whose ranks an event has given.
+    listed: FxHashSet<String>,
+    syncs: Vec<Sync>,
+    census: Census,
+}
+
+pub(crate) fn read(input: Input, recording: &mut Recording, proceed: Proceed) -> Result<()> {
+    let (file, mut profile, mut count) = (input.name.clone(), Profile::default(), 0u64);
+    let header = events::read(input, &mut |event| {
+        count += 1;
+        if count % 4096 == 0 {
+            proceed()?;
+            let Profile { host, device, descriptions, annotations, .. } = &profile;
+            recording.admit(host.len() + device.len() + descriptions.len() + annotations.len(), 0)?;
+        }
+        profile.take(event, recording);
+        Ok(())
+    })?;
+    if profile.device.is_empty() {
+        return Err(
+            Error::new(format!("{file} shows no work on a GPU")).with_hint("profile with ProfilerActivity.CUDA")
+        );
+    }
+    let info = &header.distributed;
+    let ranks = info["world_size"].whole().map(|ranks| recording.set_ranks(&file, ranks));
+    ranks.transpose().map_err(|error| error.about(&file))?;
+    for group in info["pg_config"].as_array().into_iter().flatten() {
+        if let Some(name) = calls::text(&group["pg_name"]) {
+            recording.list(
+                &name,
+                calls::ranks(&group["ranks"], calls::rank(&group["pg_size"])),
+                group["pg_desc"].as_str(),
+            );
+        }
+    }
+    (profile.census.file, profile.census.rank) = (file, Some(calls::rank(&info["rank"]).unwrap_or(0)));
+    profile.connect();
+    let part = nodes::of(&profile, &header, recording).map_err(|error| error.about(&profile.census.file))?;
+    recording.censuses.push(profile.census);
+    recording.add(part)
+}
+
+impl Profile {
+    fn take(&mut self, event: Event, recording: &mut Recording) {
+        let (thread, Event { ph, cat, name, ts, dur, args, .. }) = (event.thread(), event);
+        let Some((start, length)) = ts.zip(dur).filter(|_| ph == "X" && cat != "Trace") else { return };
+        let (span, args) = (Span { start, end: start + length.max(0.0) }, args.unwrap_or_else(Args::default));
+        let (correlation, stream) =
+            (args.correlation.whole(), |value: &serde_json::Value| value.whole().map(|it| it as u32));
+        self.census.count(&cat);
+        if let Some(group) = calls::text(&args.group_name).filter(|group| !self.listed.contains(group)) {
+            let ranks = calls::members(&args);
+            self.listed.extend(ranks.is_some().then(|| group.clone()));
+            recording.list(&group, ranks, args.group_description.as_str());
+        }
+        // Before 2023 the categories had other names.
+        match cat.to_lowercase().as_str() {
+            "kernel" | "gpu_memcpy" | "gpu_memset" | "memcpy" | "memset" => {
+                let op = DeviceOp {
+                    span,
+                    stream: stream(&args.stream).unwrap_or(0),
+                    correlation,
+                    is_of_library: is_of_library(&name) || names_collective(&name),
+                    name: self.names.insert_full(name).0,
+                    calls: Vec::from_iter(Call::described(&args)),
+                    launch: Span { start, end: start },
+                    thread: 0,
+                    is_in_graph: false,
+                };
+                if self.device.push_mut(op).communicates() {
+                    self.census.count("nccl_kernels");
+                }
+            }
+            "cuda_runtime" | "cuda_driver" | "runtime" => {
+                let effect = match name.as_str() {
+                    _ if name.contains("StreamWaitEvent") => Effect::StreamWaits,
+                    _ if name.contains("DeviceSynchronize") || name.contains("CtxSynchronize") => {
+                        Effect::HostWaitsForAll
+                    }
+                    _ if name.contains("Synchronize") => Effect::HostWaits,
+                    _ if name.contains("GraphLaunch") => Effect::LaunchesGraph,
+                    _ => Effect::None,
+                };
+                self.host.push(HostCall { span, thread, correlation, effect });
+            }
+            "cuda_sync" => self.syncs.extend(correlation.map(|correlation| Sync {
+                correlation,
+                stream: stream(&args.stream),
+                on_stream: stream(&args.wait_on_stream),
+                recorded_at: args.wait_on_cuda_event_record_corr_id.whole(),
+            })),
+            "gpu_user_annotation" => {}
+            _ => {
+                if let Some(number) = name.strip_prefix("ProfilerStep#") {
+                    self.steps.push((number.parse().ok(), span));
+                } else if let Some(name) = name.strip_prefix("nccl:") {
+                    self.annotations.push(Around { thread, span, call: Call::annotated(name, &args) });
+                } else {
+                    let sized = || Call::sized(&args).filter(|_| name == "record_param_comms");
+                    self.descriptions.extend(Call::described(&args).or_else(sized).map(|call| Around {
+                        thread,
+                        span,
+                        call,
+                    }));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! What is assumed of a GPU: its maker's figures, and the rates of published runs.
+
+use std::collections::BTreeMap;
+
+use collsim_base::{Bandwidth, Bytes, Error, Result, Source, Time};
+use collsim_machine::{Amount, DataFile, FlopRate, Fraction, Rates, Share, Training, document};
+use serde::Deserialize;
+
+/// The GPU that the nominal rates are given for.
+const NOMINAL_GPU: &str = "a100";
+
+/// As a natural logarithm.
+const UNMOVED: f64 = 0.01;
+
+/// What is assumed where a system's `[training]` section is silent.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Defaults {
+    pub(crate) memory: Bytes,
+    pub(crate) reserve: Share,
+    pub(crate) rates: Rates,
+    nominal: Rates,
+    gpu: BTreeMap<String, Gpu>,
+    /// A GPU, and a section that was fitted to one table of published runs on it.
+    #[serde(skip)]
+    fitted: Vec<(String, Training)>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Gpu {
+    pub memory: Bytes,
+    pub peak: FlopRate,
+    sustains: Fraction,
+    pub bandwidth: Bandwidth,
+    like: String,
+    system: String,
+    #[serde(default)]
+    fp8: bool,
+}
+
+impl Defaults {
+    /// `fitted` are files with a `[training]` section, each beside its GPU.
+    pub fn parse<'a>(source: &Source, fitted: impl IntoIterator<Item = (&'a str, Source)>) -> Result<Self> {
+        let defaults =
+            document::typed(document::parse(source)?).map_err(|invalid| document::locate(source, invalid))?;
+        let section = |(gpu, source): (&str, Source)| {
+            let section = document::parse(&source)?.remove("training").map(Training::deserialize);
+            Ok((
+                gpu.into(),
+                section.and_then(Result::ok).ok_or_else(|| Error::new(format!("{} has no rates", source.name)))?,
+            ))
+        };
+        Ok(Self { fitted: fitted.into_iter().map(section).collect::<Result<_>>()?, ..defaults })
+    }
+
+    /// Without what was fitted.
+    #[must_use]
+    pub fn nominal(self) -> Self {
+        Self { fitted: Vec::new(), ..self }
+    }
+
+    /// What the rates that `device` gets were fitted to.
+    pub fn data_of(&self, device: &str) -> Vec<DataFile> {
+        let fits = self.sections(self.family_of(device).unwrap_or_default()).filter_map(|section| section.fit.as_ref());
+        fits.flat_map(|fit| fit.data.clone()).collect()
+    }
+
+    fn sections(&self, gpu: &str) -> impl Iterator<Item = &Training> {
+        self.fitted.iter().filter(move |(own, _)| own == gpu).map(|(_, section)| section)
+    }
+
+    /// The GPU whose fitted rates `device` takes.
+    pub fn family_of(&self, device: &str) -> Option<&str> {
+        self.find(device).map(|(_, gpu)| gpu.like.as_str())
+    }
+
+    /// The bundled system that stands for a cluster of `device`.
+    pub fn system_of(&self, device: &str) -> Option<&str> {
+        self.find(device).map(|(_, gpu)| gpu.system.as_str())
+    }
+
+    /// `rates` or, if they have one rate for all kernels, the nominal ones at about their speed.
+    pub fn by_kernel(&self, rates: Rates) -> Rates {
+        let faster = rates.compute.0 / self.rates.compute.0;
+        let (compute, memory_bandwidth) =
+            (FlopRate(self.nominal.compute.0 * faster), self.nominal.memory_bandwidth.scaled(faster));
+        if rates.memory_bandwidth == Bandwidth::UNLIMITED {
+            Rates { compute, memory_bandwidth, ..self.nominal }
+        } else {
+            rates
+        }
+    }
+
+    pub(crate) fn find(&self, device: &str) -> Option<(&str, &Gpu)> {
+        let known = self.gpu.iter().filter(|(name, _)| device.to_lowercase().contains(*name));
+        known.max_by_key(|(name, _)| name.len()).map(|(name, gpu)| (name.as_str(), gpu))
+    }
+
+    /// And where they come from, in words.
+    pub(crate) fn rates_of(&self, name: &str, gpu: &Gpu) -> (Rates, String) {
+        let start = self.scaled(self.nominal, NOMINAL_GPU, &gpu.like);
+        let fitted = Vec::from_iter(self.sections(&gpu.like).map(|section| section.laid_over(start)));
+        let (rates, model, source) = match fitted.is_empty() {
+            false => {
+                let scaled = if gpu.like == name { String::new() } else { format!(", scaled to `{name}`") };
+                (
+                    geometric_mean(&fitted, &start),
+                    &*gpu.like,
+                    format!("fitted to published runs on `{}` GPUs{scaled}", gpu.like),
+                )
+            }
+            true => (self.nominal, NOMINAL_GPU, format!("that are nominal for `{name}` GPUs")),
+        };
+        (self.scaled(rates, model, name), source)
+    }
+
+    /// The `rates` of one GPU, for another.
+    fn scaled(&self, rates: Rates, from: &str, to: &str) -> Rates {
+        let Some((model, gpu)) = self.gpu.get(from).zip(self.gpu.get(to)) else { return rates };
+        let (faster, wider) = (
+            gpu.peak.0 * gpu.sustains.0 / (model.peak.0 * model.sustains.0),
+            gpu.bandwidth.gb_s() / model.bandwidth.gb_s(),
+        );
+        Rates {
+            compute: FlopRate((rates.compute.0 * faster / 1e11).round() * 1e11),
+            loss_bandwidth: rates.loss_bandwidth.scaled(wider),
+            memory_bandwidth: rates.memory_bandwidth.scaled(wider),
+            half_width: Amount(rates.half_width.0 * faster / wider),
+            fp8_gain: if gpu.fp8 { rates.fp8_gain } else { Amount(0.0) },
+            ..rates
+        }
+    }
+}
+
+/// Frameworks differ more than their runs do, so each table counts alike, however many rows it has. One that left a
+/// rate at its `start` says nothing of it.
+fn geometric_mean(all: &[Rates], start: &Rates) -> Rates {
+    let mean = |of: fn(&Rates) -> f64| {
+        let moved = Vec::from_iter(all.iter().map(|it| (of(it) / of(start)).ln()).filter(|by| by.abs() > UNMOVED));
+        of(start) * (moved.iter().sum::<f64>() / moved.len().max(1) as f64).exp()
+    };
+    Rates {
+        compute: FlopRate(mean(|it| it.compute.0)),
+        loss_bandwidth: Bandwidth::from_gb_s(mean(|it| it.loss_bandwidth.gb_s())),
+        collective_efficiency: Fraction(mean(|it| it.collective_efficiency.0)),
+        collective_launch: Time::from_us(mean(|it| it.collective_launch.us())),
+        dispatch: Time::from_us(mean(|it| it.dispatch.us())),
+        context_dispatch: Time::from_us(mean(|it| it.context_dispatch.us())),
+        forward_share: Fraction(mean(|it| it.forward_share.0)),
+        expert_dispatch: Time::from_us(mean(|it| it.expert_dispatch.us())),
+        attention_efficiency: Fraction(mean(|it| it.attention_efficiency.0)),
+        expert_efficiency: Fraction(mean(|it| it.expert_efficiency.0)),
+        half_width: Amount(mean(|it| it.half_width.0)),
+        memory_bandwidth: Bandwidth::from_gb_s(mean(|it| it.memory_bandwidth.gb_s())),
+        fp8_gain: Amount(mean(|it| it.fp8_gain.0)),
+        tensor_overlap: Share(mean(|it| it.tensor_overlap.0)),
+        expert_overlap: Share(mean(|it| it.expert_overlap.0)),
+        gradient_overlap: Share(mean(|it| it.gradient_overlap.0)),
+        parameter_overlap: Share(mean(|it| it.parameter_overlap.0)),
+        prefetch: true,
+    }
+}

@@ -1,0 +1,103 @@
+//! How a workload is split over ranks.
+
+mod rules;
+mod text;
+
+use std::ops::Range;
+
+use collsim_base::Rank;
+use collsim_machine::System;
+
+use crate::training::Workload;
+
+/// The degrees of data, tensor, pipeline and context parallelism and their options, written `dp1-tp2-pp4-cp1-RC`.
+///
+/// Ranks count as in Megatron: through the tensor group first, then the context group, the replicas and the stages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Layout {
+    pub dp: u32,
+    pub tp: u32,
+    pub pp: u32,
+    pub cp: u32,
+    /// The ranks of a stage among which a layer's experts are dealt.
+    pub ep: u32,
+    /// The interleaved stages of a rank.
+    pub vp: u32,
+    /// What replicas split: 1 the optimizer's state, 2 also the gradients, 3 also the weights. Otherwise the workload says.
+    pub zero: Option<u8>,
+    /// The parts of `dp` that each hold a whole copy of that.
+    pub copies: u32,
+    /// Otherwise the workload's.
+    pub micro_batch: Option<u32>,
+    /// Whether the tensor group splits the sequence where it cannot split the width.
+    pub sequence_parallel: bool,
+    pub recompute: Recompute,
+}
+
+/// What a layer works out again in its backward pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Recompute {
+    None,
+    /// All but its matrix products.
+    Selective,
+    /// All; it keeps only its input.
+    Full,
+}
+
+impl Layout {
+    /// From `dp`, `tp`, `pp` and `cp`.
+    pub fn plain([dp, tp, pp, cp]: [u32; 4]) -> Self {
+        let (zero, micro_batch, recompute) = (None, None, Recompute::None);
+        Self { dp, tp, pp, cp, ep: 1, vp: 1, zero, copies: 1, micro_batch, sequence_parallel: true, recompute }
+    }
+
+    pub fn ranks(self) -> Rank {
+        self.degrees().into_iter().fold(1, u32::saturating_mul)
+    }
+
+    /// The nodes of `system` that it fills. A lone level is one node.
+    pub fn nodes(self, system: &System) -> u32 {
+        match system.fabric().tiers() {
+            [node, _, ..] => self.ranks().div_ceil(node.members),
+            _ => 1,
+        }
+    }
+
+    /// `dp`, `tp`, `pp` and `cp`.
+    pub fn degrees(self) -> [u32; 4] {
+        [self.dp, self.tp, self.pp, self.cp]
+    }
+
+    /// The pipeline stage that `rank` belongs to.
+    pub fn stage_of(self, rank: Rank) -> u32 {
+        rank / self.stage_ranks()
+    }
+
+    pub fn ranks_of(self, stage: u32) -> Range<Rank> {
+        stage * self.stage_ranks()..(stage + 1) * self.stage_ranks()
+    }
+
+    pub(crate) fn stage_ranks(self) -> Rank {
+        self.ranks() / self.pp
+    }
+
+    pub(crate) fn zero_of(self, workload: &Workload) -> u8 {
+        self.zero.unwrap_or(workload.distributed_optimizer.into())
+    }
+
+    pub(crate) fn micro_batch_of(self, workload: &Workload) -> u32 {
+        self.micro_batch.unwrap_or(workload.micro_batch)
+    }
+
+    /// Of one replica in a step.
+    pub fn micro_batches(self, workload: &Workload) -> u32 {
+        workload.global_batch / self.micro_batch_of(workload) / self.dp
+    }
+
+    /// The ranks among which one expert is split. If that is not the tensor group, `ep` counts through that too.
+    pub(crate) fn expert_tp(self, workload: &Workload) -> u32 {
+        let is_wide = workload.model.experts.is_some_and(|experts| experts.ffn >= workload.model.hidden);
+        let usual = self.ep == 1 || (is_wide && (self.dp * self.cp).is_multiple_of(self.ep));
+        if workload.split_experts.unwrap_or(usual) { self.tp } else { 1 }
+    }
+}

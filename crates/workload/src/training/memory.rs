@@ -1,0 +1,127 @@
+//! The most memory that a rank's tensors take during a step.
+
+use collsim_base::Bytes;
+
+use crate::training::model::Layer;
+use crate::training::shard::{BF16, BYTES_PER_GATHERED_LOGIT, FP32, Shard, Unit, bytes, only};
+use crate::training::step::{Pass, Turn, rounds};
+use crate::training::{ContextParallel, Layout, Recompute};
+
+/// Flash attention keeps a maximum and a sum for each token and head, each padded to eight values.
+const SOFTMAX_STATE: f64 = 2.0 * 8.0 * FP32;
+/// Other attention keeps the softmax, the mask of its dropout and their product.
+const KEPT_PER_SCORE: f64 = 2.0 * BF16 + 1.0;
+
+/// The parts of the peak.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Memory {
+    pub weights: Bytes,
+    pub gradients: Bytes,
+    /// Master weights and Adam's two moments.
+    pub optimizer: Bytes,
+    /// Kept for the backward passes of the micro-batches in flight.
+    pub activations: Bytes,
+    /// What the operation that sets the peak needs while it runs.
+    pub transient: Bytes,
+}
+
+impl Memory {
+    pub fn peak(&self) -> Bytes {
+        self.weights + self.gradients + self.optimizer + self.activations + self.transient
+    }
+
+    /// The highest peak of the `stages`.
+    pub fn fullest(stages: &[Self]) -> Bytes {
+        stages.iter().map(Self::peak).max().unwrap_or(Bytes::ZERO)
+    }
+
+    /// The loss keeps `logit_bytes` for each logit.
+    pub fn of(shard: Shard, stage: u32, logit_bytes: f64) -> Self {
+        let Layout { pp, vp, .. } = shard.layout;
+        let chunks = Vec::from_iter((0..vp).map(|chunk| shard.units(stage, chunk)));
+        let kept = Vec::from_iter(chunks.iter().map(|units| kept_by_a_chunk(shard, units)));
+        let needs = |units: &Vec<(Unit, u32)>| {
+            Vec::from_iter(units.iter().map(|it| (it.0, transient(shard, it.0, logit_bytes))))
+        };
+        let needs = Vec::from_iter(chunks.iter().map(needs));
+
+        // A layer's backward pass, the loss or the head's gradient, and the embedding's gradient never coincide.
+        let (mut in_flight, mut peak) = (0.0, (0.0, 0.0));
+        // Two periods after the warm-up show every state.
+        for Turn { pass, chunk, .. } in rounds(shard, stage).take(4 * (pp * vp) as usize).flatten().flatten() {
+            let own = kept[chunk as usize];
+            for &(unit, transient) in needs[chunk as usize].iter().filter(|_| pass == Pass::Backward) {
+                let activations = in_flight - only(unit == Unit::Embedding, own);
+                peak = if activations + transient > peak.0 + peak.1 { (activations, transient) } else { peak };
+            }
+            in_flight += if pass == Pass::Forward { own } else { -own };
+        }
+
+        // Sharded weights are whole for the unit that runs and the next, and sharded gradients for the one that runs.
+        let largest = chunks.iter().flatten().map(|&(unit, _)| shard.unit_parameters(unit)).fold(0.0, f64::max);
+        let held = |level: u8, units: f64| {
+            let [owned, all] = [level, u8::MAX].map(|level| shard.owned_parameters(stage, level));
+            all.min(owned + units * largest)
+        };
+        Self {
+            weights: bytes((BF16 + only(shard.is_fp8() && shard.zero() < 3, 1.0)) * held(3, 2.0)),
+            gradients: bytes(shard.gradient_bytes() * held(2, 1.0)),
+            optimizer: bytes(3.0 * FP32 * shard.owned_parameters(stage, 1)),
+            activations: bytes(peak.0),
+            transient: bytes(peak.1),
+        }
+    }
+}
+
+fn transient(shard: Shard, unit: Unit, logit_bytes: f64) -> f64 {
+    let Layout { tp, pp, recompute, sequence_parallel, .. } = shard.layout;
+    let gathered = only(tp > 1 && sequence_parallel, shard.gathered());
+    let at_the_ends = shard.hidden() * if pp > 1 { 4.0 } else { 2.0 };
+    let table_gradient = (BF16 + shard.gradient_bytes()) * shard.embedding();
+    let logits =
+        logit_bytes * shard.elements(shard.model.vocabulary) + BYTES_PER_GATHERED_LOGIT * shard.gathered_logits();
+    match unit {
+        Unit::Embedding => at_the_ends + table_gradient + 3.0 * gathered,
+        Unit::Head => at_the_ends + table_gradient.max(logits) + gathered,
+        Unit::Layer(layer) => {
+            let [whole, kept] = [Recompute::None, recompute].map(|mode| kept_by_a_layer(shard, layer, mode));
+            let recomputed = if recompute == Recompute::Full { whole } else { whole - kept };
+            recomputed + 2.0 * shard.feed_forward(layer) + 2.0 * shard.hidden() + 3.0 * gathered
+        }
+    }
+}
+
+/// For one micro-batch.
+fn kept_by_a_chunk(shard: Shard, units: &[(Unit, u32)]) -> f64 {
+    let (mode, angles) =
+        (shard.layout.recompute, f64::from(shard.workload.sequence) * f64::from(shard.model.head_width));
+    let of_layers = units.iter().map(|&(unit, count)| match unit {
+        Unit::Layer(layer) => f64::from(count) * kept_by_a_layer(shard, layer, mode),
+        _ => 0.0,
+    });
+    of_layers.sum::<f64>() + only(mode == Recompute::Full, FP32 * angles)
+}
+
+fn kept_by_a_layer(shard: Shard, layer: Layer, mode: Recompute) -> f64 {
+    let (model, ffn) = (shard.model, shard.feed_forward(layer));
+    let (outputs, routed) =
+        (shard.activation(model.output_width()), shard.routings(layer) * shard.activation(model.hidden));
+    let latents = model.latent.map_or(0, |latent| latent.kv_rank + latent.query_rank.unwrap_or(0));
+    let from_products = 2.0 * shard.hidden()
+        + shard.activation(model.query_width() + model.key_value_width())
+        + BF16 * shard.own_tokens() * f64::from(latents)
+        + model.branches() * ffn
+        + routed;
+    // The inputs of products, which fp8 halves.
+    let into_products = (2.0 * shard.hidden() + ffn + routed) * if shard.is_fp8() { 0.5 } else { 1.0 };
+    let attention = outputs * if shard.uses(ContextParallel::Ulysses) { 2.0 } else { 1.0 }
+        + SOFTMAX_STATE * shard.elements(model.heads)
+        + KEPT_PER_SCORE * shard.scores();
+    // A cosine and a sine, for the queries and for the keys.
+    let rotary = 4.0 * BF16 * shard.tokens() * f64::from(model.head_width);
+    match mode {
+        Recompute::None => from_products + into_products + attention + rotary,
+        Recompute::Selective => from_products,
+        Recompute::Full => shard.hidden(),
+    }
+}

@@ -1,0 +1,21 @@
+//! One training step of a transformer: its graph and its memory.
+//!
+//! A [`Layout`] splits a [`Workload`] over the ranks. The step becomes a graph with a role for each pipeline stage,
+//! whose kernels are priced by their shapes and whose calls run on the system's links.
+
+mod defaults;
+mod device;
+mod layout;
+mod memory;
+mod model;
+pub mod shard;
+pub mod step;
+mod workload;
+
+pub use defaults::Defaults;
+pub use device::{Device, features};
+pub use layout::{Layout, Recompute};
+pub use memory::Memory;
+pub use model::{Model, Shape};
+pub use step::{Pass, Stream, Task};
+pub use workload::{ContextParallel, Gradients, Precision, Workload};

@@ -1,0 +1,159 @@
+//! A model as files describe it.
+
+use collsim_machine::Invalid;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Experts, Latent, Model};
+
+/// The largest width, count or length in a workload.
+const MAX_DIMENSION: u32 = 1 << 24;
+
+macro_rules! shape {
+    ($($(#[doc = $doc:literal])* $key:ident: $type:ty,)+) => {
+        /// The `[model]` table of a workload file.
+        #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        pub struct Shape {
+            $($(#[doc = $doc])* pub $key: Option<$type>,)+
+        }
+
+        impl Shape {
+            /// These keys, and those of `base` for the rest.
+            pub(crate) fn over(self, base: Self) -> Self {
+                Self { $($key: self.$key.or(base.$key)),+ }
+            }
+        }
+    };
+}
+
+shape! {
+    /// A Hugging Face `config.json`, which gives what the other keys do not.
+    config: String,
+    layers: u32,
+    hidden: u32,
+    ffn: u32,
+    heads: u32,
+    kv_heads: u32,
+    head_width: u32,
+    vocabulary: u32,
+    tied_embeddings: bool,
+    qkv_bias: bool,
+    /// The most tokens that one attends to; by default, all before it.
+    window: u32,
+    /// Whether a feed-forward layer has three matrices, as by default, or two.
+    gated: bool,
+    /// The positions that have a learned embedding.
+    positions: u32,
+    /// The routed ones of a layer.
+    experts: u32,
+    /// The experts that a token is routed to.
+    top_k: u32,
+    /// The width of one expert; by default `ffn`.
+    expert_ffn: u32,
+    /// Those that every token goes through.
+    shared_experts: u32,
+    /// The first layers, which have no experts.
+    dense_layers: u32,
+    /// Of latent attention's keys and values.
+    kv_rank: u32,
+    /// Of its queries, if they are compressed too.
+    query_rank: u32,
+    /// The part of `head_width` that carries the position there.
+    rope_width: u32,
+    /// Of one of its values; by default `head_width` less `rope_width`.
+    value_width: u32,
+}
+
+pub(crate) fn dimension(key: &str, value: u32) -> Result<u32, Invalid> {
+    within(key, value, [1, MAX_DIMENSION])
+}
+
+fn within(key: &str, value: u32, [least, most]: [u32; 2]) -> Result<u32, Invalid> {
+    match (least..=most).contains(&value) {
+        true => Ok(value),
+        false => Err(Invalid::new(key, format!("`{key}` cannot be {value}"), format!("use {least} to {most}"))),
+    }
+}
+
+fn needed(name: &str, value: Option<u32>) -> Result<u32, Invalid> {
+    let key = format!("model.{name}");
+    let hint = format!(r#"add a line `{name} = …` to [model], or config = "config.json""#);
+    dimension(&key, value.ok_or_else(|| Invalid::new(&key, format!("the key `{name}` is missing"), hint))?)
+}
+
+fn optional(name: &str, value: Option<u32>) -> Result<Option<u32>, Invalid> {
+    value.map(|value| needed(name, Some(value))).transpose()
+}
+
+/// Refuses `keys` that are given without `main`.
+fn only_with(main: &str, keys: &[(&str, Option<u32>)]) -> Result<(), Invalid> {
+    let idle = |&(name, _): &(&str, _)| {
+        Invalid::new(
+            format!("model.{name}"),
+            format!("`{name}` needs `{main}`"),
+            format!("add `{main}`, or leave it out"),
+        )
+    };
+    keys.iter().find(|(_, value)| value.is_some_and(|it| it > 0)).map(idle).map_or(Ok(()), Err)
+}
+
+impl Shape {
+    pub fn model(&self) -> Result<Model, Invalid> {
+        let (hidden, heads) = (needed("hidden", self.hidden)?, needed("heads", self.heads)?);
+        let kv_heads = needed("kv_heads", self.kv_heads.or(Some(heads)))?;
+        if !heads.is_multiple_of(kv_heads) {
+            let message = format!("{heads} heads cannot share {kv_heads} KV heads evenly");
+            return Err(Invalid::new("model.kv_heads", message, "`kv_heads` must divide `heads`"));
+        }
+        if self.head_width.is_none() && !hidden.is_multiple_of(heads) {
+            let message = format!("{heads} heads do not divide the hidden width {hidden}");
+            return Err(Invalid::new("model.heads", message, "correct one of them, or give `head_width`"));
+        }
+        let (layers, ffn) = (needed("layers", self.layers)?, needed("ffn", self.ffn.or(self.expert_ffn))?);
+        let head_width = needed("head_width", self.head_width.or(Some(hidden / heads)))?;
+        let latent = self.latent(head_width)?;
+        Ok(Model {
+            layers,
+            hidden,
+            ffn,
+            heads,
+            kv_heads: if latent.is_some() { heads } else { kv_heads },
+            head_width,
+            vocabulary: needed("vocabulary", self.vocabulary)?,
+            tied_embeddings: self.tied_embeddings.unwrap_or(false),
+            qkv_bias: self.qkv_bias.unwrap_or(false),
+            window: optional("window", self.window)?,
+            gated: self.gated.unwrap_or(true),
+            positions: within("model.positions", self.positions.unwrap_or(0), [0, MAX_DIMENSION])?,
+            experts: self.experts(layers, ffn)?,
+            latent,
+        })
+    }
+
+    fn experts(&self, layers: u32, ffn: u32) -> Result<Option<Experts>, Invalid> {
+        let Some(count) = optional("experts", self.experts.filter(|&count| count > 0))? else {
+            let keys =
+                [("top_k", self.top_k), ("expert_ffn", self.expert_ffn), ("shared_experts", self.shared_experts)];
+            return only_with("experts", &keys).map(|()| None);
+        };
+        Ok(Some(Experts {
+            count,
+            top_k: within("model.top_k", needed("top_k", self.top_k)?, [1, count])?,
+            ffn: needed("expert_ffn", self.expert_ffn.or(Some(ffn)))?,
+            shared: within("model.shared_experts", self.shared_experts.unwrap_or(0), [0, MAX_DIMENSION])?,
+            dense_layers: within("model.dense_layers", self.dense_layers.unwrap_or(0), [0, layers])?,
+        }))
+    }
+
+    fn latent(&self, head_width: u32) -> Result<Option<Latent>, Invalid> {
+        let Some(kv_rank) = optional("kv_rank", self.kv_rank)? else {
+            let keys =
+                [("query_rank", self.query_rank), ("rope_width", self.rope_width), ("value_width", self.value_width)];
+            return only_with("kv_rank", &keys).map(|()| None);
+        };
+        let rope_width = within("model.rope_width", self.rope_width.unwrap_or(0), [0, head_width - 1])?;
+        let value_width = needed("value_width", self.value_width.or(Some(head_width - rope_width)))?;
+        Ok(Some(Latent { query_rank: optional("query_rank", self.query_rank)?, kv_rank, rope_width, value_width }))
+    }
+}

@@ -1,0 +1,198 @@
+//! What one rank holds of a workload. Sizes are in bytes, for one micro-batch.
+
+use collsim_base::Bytes;
+
+use crate::training::model::{Layer, Model};
+use crate::training::{ContextParallel, Gradients, Layout, Precision, Workload};
+
+pub(crate) const BF16: f64 = 2.0;
+pub(crate) const FP32: f64 = 4.0;
+/// A loss that is not fused goes through the head's output and two copies at full precision.
+pub(crate) const BYTES_PER_LOGIT: f64 = BF16 + 2.0 * FP32;
+/// Gathered ones also come in parts, and their gradients are whole too.
+pub(crate) const BYTES_PER_GATHERED_LOGIT: f64 = 2.0 * BF16 + 3.0 * FP32;
+
+pub(crate) fn bytes(count: f64) -> Bytes {
+    Bytes(count.ceil() as u64)
+}
+
+pub(crate) fn only(condition: bool, amount: f64) -> f64 {
+    if condition { amount } else { 0.0 }
+}
+
+/// A piece of the model whose weights are gathered, and whose gradients are reduced, together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unit {
+    Embedding,
+    Layer(Layer),
+    Head,
+}
+
+/// Weights that the same ranks have copies of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Holding {
+    Common,
+    Experts,
+}
+
+pub(crate) const HOLDINGS: [Holding; 2] = [Holding::Common, Holding::Experts];
+
+#[derive(Clone, Copy)]
+pub struct Shard<'a> {
+    pub workload: &'a Workload,
+    pub model: &'a Model,
+    pub layout: Layout,
+}
+
+impl<'a> Shard<'a> {
+    pub fn new(workload: &'a Workload, layout: Layout) -> Self {
+        Self { workload, model: &workload.model, layout }
+    }
+
+    pub fn zero(&self) -> u8 {
+        self.layout.zero_of(self.workload)
+    }
+
+    pub fn is_fp8(&self) -> bool {
+        self.workload.precision == Precision::Fp8
+    }
+
+    pub fn gradient_bytes(&self) -> f64 {
+        if self.workload.gradients == Gradients::Fp32 { FP32 } else { BF16 }
+    }
+
+    pub fn uses(&self, kind: ContextParallel) -> bool {
+        self.layout.cp > 1 && self.workload.context_parallel == kind
+    }
+
+    /// Of its tensor group.
+    pub fn tokens(&self) -> f64 {
+        f64::from(self.layout.micro_batch_of(self.workload)) * f64::from(self.workload.sequence / self.layout.cp)
+    }
+
+    /// Its own, where no matrix is split.
+    pub fn own_tokens(&self) -> f64 {
+        self.tokens() / f64::from(if self.layout.sequence_parallel { self.layout.tp } else { 1 })
+    }
+
+    /// Its elements of a tensor that is `width` wide.
+    pub fn elements(&self, width: impl Into<f64>) -> f64 {
+        self.tokens() * width.into() / f64::from(self.layout.tp)
+    }
+
+    pub fn activation(&self, width: impl Into<f64>) -> f64 {
+        BF16 * self.elements(width)
+    }
+
+    /// Its hidden state between two layers.
+    pub fn hidden(&self) -> f64 {
+        BF16 * self.own_tokens() * f64::from(self.model.hidden)
+    }
+
+    /// A hidden state once the tensor group has gathered it.
+    pub fn gathered(&self) -> f64 {
+        BF16 * self.tokens() * f64::from(self.model.hidden)
+    }
+
+    /// How many logits it gathers from its tensor group.
+    pub fn gathered_logits(&self) -> f64 {
+        only(self.layout.tp > 1 && !self.workload.split_logits, self.tokens() * f64::from(self.model.vocabulary))
+    }
+
+    /// How many of attention's scores a layer writes to memory.
+    pub fn scores(&self) -> f64 {
+        only(!self.workload.flash_attention, self.elements(self.model.heads) * f64::from(self.workload.sequence))
+    }
+
+    /// How often the busiest rank's routed experts see each token, had it all of them.
+    pub(crate) fn routings(&self, layer: Layer) -> f64 {
+        let imbalance = self.workload.expert_imbalance.min(self.layout.ep.into());
+        self.model.experts.filter(|_| layer == Layer::Sparse).map_or(0.0, |it| f64::from(it.top_k) * imbalance)
+    }
+
+    /// One vector inside the feed-forward part of a layer.
+    pub(crate) fn feed_forward(&self, layer: Layer) -> f64 {
+        let routed = self.routings(layer) * f64::from(self.model.experts.map_or(0, |experts| experts.ffn));
+        self.activation(self.model.common_ffn(layer) + routed)
+    }
+
+    pub fn own_experts(&self) -> f64 {
+        f64::from(self.model.experts.map_or(0, |experts| experts.count / self.layout.ep))
+    }
+
+    /// Its weights of the embedding, or of the head.
+    pub fn embedding(&self) -> f64 {
+        self.model.embedding() / f64::from(self.layout.tp)
+    }
+
+    /// Before ZeRO splits them.
+    pub(crate) fn parameters(&self, unit: Unit, holding: Holding) -> f64 {
+        let (model, Layout { tp, pp, .. }) = (self.model, self.layout);
+        match (unit, holding) {
+            (Unit::Embedding, Holding::Common) => {
+                self.embedding() + f64::from(model.positions) * f64::from(model.hidden)
+            }
+            (Unit::Layer(layer), Holding::Common) => model.layer_parameters(layer, tp),
+            (Unit::Head, Holding::Common) => {
+                only(!model.tied_embeddings || pp > 1, self.embedding()) + f64::from(model.hidden)
+            }
+            (Unit::Layer(Layer::Sparse), Holding::Experts) => {
+                self.own_experts() * model.expert_weights() / f64::from(self.layout.expert_tp(self.workload))
+            }
+            (_, Holding::Experts) => 0.0,
+        }
+    }
+
+    pub(crate) fn unit_parameters(&self, unit: Unit) -> f64 {
+        HOLDINGS.into_iter().map(|holding| self.parameters(unit, holding)).sum()
+    }
+
+    pub(crate) fn stage_parameters(&self, stage: u32, holding: Holding) -> f64 {
+        let units = (0..self.layout.vp).flat_map(|chunk| self.units(stage, chunk));
+        units.map(|(unit, count)| f64::from(count) * self.parameters(unit, holding)).sum()
+    }
+
+    /// Those of a stage that are its own, of what ZeRO splits from `level` on.
+    pub fn owned_parameters(&self, stage: u32, level: u8) -> f64 {
+        let sharers = |holding| f64::from(if self.zero() >= level { self.sharers(holding) } else { 1 });
+        HOLDINGS.into_iter().map(|holding| self.stage_parameters(stage, holding) / sharers(holding)).sum()
+    }
+
+    /// How far apart the ranks lie that hold the same weights.
+    pub(crate) fn stride(&self, holding: Holding) -> u32 {
+        match holding {
+            Holding::Common => self.layout.tp,
+            Holding::Experts => self.layout.expert_tp(self.workload) * self.layout.ep,
+        }
+    }
+
+    /// Of those, the ones that reduce to each other in every step. ZeRO splits among them.
+    pub(crate) fn sharers(&self, holding: Holding) -> u32 {
+        self.layout.stage_ranks() / self.stride(holding) / self.layout.copies
+    }
+
+    /// The units of one of a stage's interleaved chunks, in order and with their counts.
+    pub(crate) fn units(&self, stage: u32, chunk: u32) -> Vec<(Unit, u32)> {
+        let (place, places) = (chunk * self.layout.pp + stage, self.layout.pp * self.layout.vp);
+        let [start, end] = [place, place + 1].map(|place| self.layers_before(place, places));
+        let first_sparse = self.model.dense_layers().clamp(start, end);
+        let units = [
+            (Unit::Embedding, u32::from(place == 0)),
+            (Unit::Layer(Layer::Dense), first_sparse - start),
+            (Unit::Layer(Layer::Sparse), end - first_sparse),
+            (Unit::Head, u32::from(place + 1 == places)),
+        ];
+        units.into_iter().filter(|&(_, count)| count > 0).collect()
+    }
+
+    /// If the layers do not divide evenly, the last place gets one fewer, which has the head; then the first ones,
+    /// which keep the most activations.
+    fn layers_before(&self, place: u32, places: u32) -> u32 {
+        if let Some(listed) = &self.workload.stage_layers {
+            return listed[..place as usize].iter().sum();
+        }
+        let (layers, most) = (self.model.layers, self.model.layers.div_ceil(places));
+        let short_in_front = (most * places - layers).saturating_sub(1);
+        (place * most - place.min(short_in_front)).min(layers)
+    }
+}

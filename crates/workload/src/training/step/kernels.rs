@@ -1,0 +1,119 @@
+//! What kernels take: matrix products by their shapes, attention, and work that memory holds back.
+
+use collsim_base::{Bandwidth, Time};
+use collsim_machine::Rates;
+
+use super::Pass;
+use crate::training::model::{Layer, Matrix, Split};
+use crate::training::shard::{BF16, BYTES_PER_GATHERED_LOGIT, BYTES_PER_LOGIT, FP32, Shard, Unit, bytes, only};
+use crate::training::{ContextParallel, Recompute};
+
+/// Without flash attention, a score is written and read for the product, the softmax and the dropout.
+const BYTES_PER_SCORE: f64 = 6.0 * BF16 + 1.0;
+/// Adam reads and writes a master weight and two moments, reads the gradient twice, and writes the weight.
+const BYTES_PER_UPDATE: f64 = 6.0 * FP32 + 2.0 * FP32 + BF16;
+
+#[derive(Clone, Copy)]
+pub(super) struct Kernels<'a> {
+    pub shard: Shard<'a>,
+    pub rates: &'a Rates,
+}
+
+impl Kernels<'_> {
+    /// How often a pass does what a layer's forward pass does once: `backward` times, and once more if that is
+    /// recomputed from the mode `from` on.
+    pub fn repeats(&self, pass: Pass, backward: f64, from: Recompute) -> f64 {
+        if pass == Pass::Forward { 1.0 } else { backward + only(self.shard.layout.recompute >= from, 1.0) }
+    }
+
+    pub fn matmuls(&self, layer: Layer, pass: Pass) -> Time {
+        let (shard, speedup) = (self.shard, 1.0 + only(self.shard.is_fp8(), self.rates.fp8_gain.0));
+        let common = shard.model.matrices(layer).into_iter().map(|matrix| {
+            let tokens = if matrix.split == Split::Neither { shard.own_tokens() } else { shard.tokens() };
+            self.product(tokens, matrix.part(shard.layout.tp))
+        });
+        let expert_tp = shard.layout.expert_tp(shard.workload);
+        let tokens = shard.routings(layer) * shard.elements(expert_tp) / shard.own_experts();
+        let experts = shard.model.expert().into_iter().filter(|_| layer == Layer::Sparse);
+        let routed = experts.map(|matrix| shard.own_experts() * self.product(tokens, matrix.part(expert_tp)));
+        let forward = (common.sum::<f64>() + routed.sum::<f64>() / self.rates.expert_efficiency.0) / speedup;
+        self.rates.compute.time_for(forward * self.repeats(pass, 2.0, Recompute::Full))
+    }
+
+    /// The operations of a large product that takes as long. Besides multiplying, it moves its three matrices.
+    fn product(&self, tokens: f64, Matrix { inputs, outputs, .. }: Matrix) -> f64 {
+        let elements = tokens * inputs + inputs * outputs + tokens * outputs;
+        2.0 * (tokens * inputs * outputs + self.rates.half_width.0 * elements / 3.0)
+    }
+
+    pub fn attention(&self, pass: Pass) -> Time {
+        let Shard { model, workload, .. } = self.shard;
+        // Flash attention skips what is masked, and works its scores out again: five products against two.
+        let (attended, backward) = if workload.flash_attention {
+            (model.attended(workload.sequence), 2.5)
+        } else {
+            (workload.sequence.into(), 2.0)
+        };
+        let (forward, repeats) = (
+            2.0 * self.shard.elements(model.query_width() + model.output_width()) * attended,
+            self.repeats(pass, backward, Recompute::Selective),
+        );
+        self.rates.compute.time_for(forward * repeats / self.rates.attention_efficiency.0)
+            + self.moving(BYTES_PER_SCORE * self.shard.scores() * self.repeats(pass, 1.0, Recompute::Selective))
+    }
+
+    pub fn elementwise(&self, layer: Layer, pass: Pass) -> Time {
+        let (shard, model) = (self.shard, self.shard.model);
+        let (ffn, routed) = (shard.feed_forward(layer), shard.routings(layer) * shard.activation(model.hidden));
+        let [queries, keys, outputs] =
+            [model.query_width(), model.key_value_width(), model.output_width()].map(|width| shard.activation(width));
+        // Each term counts the reads and writes of one tensor.
+        let norms_and_activation = 4.0 * shard.hidden() + (model.branches() + 1.0) * ffn;
+        let ring_steps = only(shard.uses(ContextParallel::Ring), f64::from(shard.layout.cp - 1));
+        let merging = ring_steps * (queries + keys + 5.0 * outputs);
+        let casts = only(shard.is_fp8(), 2.0 * (2.0 * shard.hidden() + outputs + ffn));
+        let rest = 6.0 * shard.hidden() + 2.0 * (queries + keys) + 4.0 * routed + casts;
+        let activations = (norms_and_activation + merging) * self.repeats(pass, 2.0, Recompute::Selective)
+            + rest * self.repeats(pass, 2.0, Recompute::Full);
+        self.moving(activations + self.resharding(Unit::Layer(layer), pass))
+    }
+
+    /// ZeRO 3 copies weights out of what it gathers, and ZeRO 2 gradients into what it reduces.
+    fn resharding(&self, unit: Unit, pass: Pass) -> f64 {
+        let gradients = only(self.shard.zero() >= 2 && pass == Pass::Backward, BF16 + self.shard.gradient_bytes());
+        self.shard.unit_parameters(unit) * (only(self.shard.zero() == 3, 2.0 * BF16) + gradients)
+    }
+
+    /// With half of the loss.
+    pub fn head(&self, pass: Pass) -> Time {
+        let Shard { model, layout, .. } = self.shard;
+        let product = self.product(self.shard.tokens(), model.head().part(layout.tp));
+        let logits = BYTES_PER_LOGIT * self.shard.elements(model.vocabulary);
+        self.rates.compute.time_for(product * if pass == Pass::Forward { 1.0 } else { 2.0 })
+            + self.rates.loss_bandwidth.time_for(bytes(logits / 2.0))
+            + self.moving(
+                self.resharding(Unit::Head, pass) + BYTES_PER_GATHERED_LOGIT * self.shard.gathered_logits() / 2.0,
+            )
+    }
+
+    pub fn optimizer(&self, stage: u32) -> Time {
+        self.moving(BYTES_PER_UPDATE * self.shard.owned_parameters(stage, 1))
+    }
+
+    /// The host's time to queue a chunk.
+    pub fn dispatch(&self, units: &[(Unit, u32)], pass: Pass) -> Time {
+        let Rates { dispatch, context_dispatch, expert_dispatch, forward_share, .. } = *self.rates;
+        let of_units = units.iter().map(|&(unit, count)| {
+            let Unit::Layer(layer) = unit else { return Time::ZERO };
+            let [is_split, is_sparse] = [self.shard.layout.cp > 1, layer == Layer::Sparse].map(u64::from);
+            (dispatch + context_dispatch * is_split + expert_dispatch * is_sparse) * count.into()
+        });
+        let forward = forward_share.0;
+        of_units.sum::<Time>().scaled(forward * self.repeats(pass, (1.0 - forward) / forward, Recompute::Full))
+    }
+
+    fn moving(&self, count: f64) -> Time {
+        let rate = self.rates.memory_bandwidth;
+        if rate == Bandwidth::UNLIMITED { Time::ZERO } else { rate.time_for(bytes(count)) }
+    }
+}

@@ -1,0 +1,43 @@
+//! All tests of the whole product, in one program: a link for each file would take minutes.
+#![allow(clippy::unwrap_used)]
+
+mod accuracy;
+mod algorithms;
+mod calibration;
+mod check;
+mod cli;
+mod closed_forms;
+mod commands;
+mod common;
+mod describe;
+mod estimates;
+mod explain;
+mod extrapolation;
+mod fleets;
+mod graph;
+mod import;
+mod jobs;
+mod library;
+mod manual;
+mod msccl;
+mod nccl;
+mod nccl_releases;
+mod options;
+mod outputs;
+mod partial_jobs;
+mod rails;
+mod real_traces;
+mod replay;
+mod routing;
+mod shortcuts;
+mod slurm;
+mod stored;
+mod sweep;
+mod traces;
+mod training;
+mod training_accuracy;
+mod training_layouts;
+mod training_runs;
+mod uneven;
+mod verdicts;
+mod what_ifs;
