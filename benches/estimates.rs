@@ -34,7 +34,7 @@ fn main() {
         let error = run(Fidelity::Estimated).map_or(f64::INFINITY, |it| 100.0 * (it.time.us() / exact.time.us() - 1.0));
         eprintln!("{error:+.1}%: seed {seed}, {}", case.in_words);
         let is_large = case.system.fabric().ranks() >= 512;
-        Some((format!("`{}` {}", exact.algorithm, case.request.collective), is_large, error.abs()))
+        Some((format!("`{}` {}", exact.algorithm_name(), case.request.collective), is_large, error.abs()))
     };
     let (results, mut groups) =
         (Vec::from_par_iter(SEEDS.into_par_iter().filter_map(compare)), BTreeMap::<_, Vec<_>>::new());

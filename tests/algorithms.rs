@@ -4,7 +4,7 @@ use collsim_base::Bytes;
 use collsim_base::Collective::{self, AllGather, AllReduce, AllToAll, Broadcast, ReduceScatter};
 use collsim_collectives::schedule::{Call, Chunks, Schedule, Verdict, verify};
 use collsim_machine::System;
-use collsim_sim::{Algorithm, Options, Placement, Request, lower_bound, plan, simulate};
+use collsim_sim::{Options, Placement, Request, lower_bound, plan, simulate};
 use proptest::prelude::*;
 
 use crate::common::{collsim, config, level, request, run, seeded, system};
@@ -150,7 +150,7 @@ proptest! {
     ) {
         let system = system(&format!("format=1\n{inner}{outer}{ports}\n[[fault]]\nrank=0\n{fault}"));
         for &collective in Collective::ALL {
-            for algorithm in Algorithm::applicable(&system, collective) {
+            for algorithm in system.algorithms_for(collective) {
                 let plain = request(&system, algorithm.name(), collective, size);
                 let request = Request { placement: placement.clone(), root: system.fabric().ranks() / 2, ..plain };
                 let verdict = verify(&plan(&system, &request).unwrap().schedule).unwrap();
@@ -177,7 +177,7 @@ proptest! {
         let system = system(&text);
         let ranks = (left_out > 0).then(|| system.fabric().ranks() - left_out);
         let is_equal_only = |name: &str| name.contains("nvls") || name.contains("pat");
-        for algorithm in Algorithm::applicable(&system, collective).filter(|it| !is_equal_only(it.name())) {
+        for algorithm in system.algorithms_for(collective).filter(|it| !is_equal_only(it.name())) {
             let plain = request(&system, algorithm.name(), collective, size);
             let request = Request { placement: placement.clone(), ranks, root: 2, ..plain };
             let verdict = verify(&plan(&system, &request).unwrap().schedule).unwrap();

@@ -66,7 +66,7 @@ fn half_of_what_four_nics_carry_is_unhealthy_if_they_are_known() {
 #[test]
 fn the_assumed_system_follows_the_gpu_and_the_bandwidth() {
     for (device, gpu) in [("NVIDIA GH200 120GB", "gh200"), ("Tesla V100-PCIE-16GB", "pcie"), ("Unheard Of", "pcie")] {
-        assert_eq!(assumed(log(device, &["a"], 4, &[20.0])).nccl().unwrap().gpu, gpu);
+        assert_eq!(assumed(log(device, &["a"], 4, &[20.0])).nccl().gpu, gpu);
     }
     assert_eq!(nics_gb_s(&assumed(log("NVIDIA A100", &["a", "b"], 8, &[190.0]))), 200.0);
     assert_eq!(nics_gb_s(&assumed(log("NVIDIA A100", &["a", "b"], 4, &[250.0]))), 200.0);
@@ -126,7 +126,7 @@ fn a_log_of_other_gpus_than_the_system_s_is_pointed_out() {
 
 #[test]
 fn an_unknown_gpu_is_not_taken_for_one_on_pcie_that_could_not_move_as_much() {
-    let gpu = |busbw: f64| assumed(log("NVIDIA Graphics Device", &["a"], 8, &[busbw])).nccl().unwrap().gpu.clone();
+    let gpu = |busbw: f64| assumed(log("NVIDIA Graphics Device", &["a"], 8, &[busbw])).nccl().gpu.clone();
     assert_eq!([gpu(20.0), gpu(800.0)], ["pcie", "b200"]);
 }
 

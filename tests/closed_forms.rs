@@ -2,7 +2,8 @@
 
 use collsim_base::Collective::{AllReduce, AllToAll, Gather, Scatter, SendRecv};
 use collsim_base::{Bytes, Time};
-use collsim_sim::{Algorithm, Options, lower_bound, simulate};
+use collsim_collectives::Algorithm;
+use collsim_sim::{Options, lower_bound, simulate};
 use proptest::prelude::*;
 
 use crate::common::{config, level, request, run, seeded, system};

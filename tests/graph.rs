@@ -2,7 +2,7 @@
 
 use collsim_base::{Bytes, Collective, Fidelity, Time};
 use collsim_machine::System;
-use collsim_sim::{Options, Request, Runner, Watch, simulate};
+use collsim_sim::{Lab, Options, Outcome, Request, Scenario, Watch, simulate};
 use collsim_workload::graph::{Call, Communicator, Exchange, Graph, Op, Stream};
 
 const BOTH: [Fidelity; 2] = [Fidelity::Exact, Fidelity::Estimated];
@@ -19,8 +19,12 @@ fn call(communicator: u32, exchange: Exchange, size: Bytes) -> Call {
 }
 
 fn seconds(system: &System, graph: &Graph, fidelity: Fidelity) -> f64 {
-    let runner = Runner::new(system, (0..graph.ranks()).collect(), None, Options { fidelity, ..Options::default() });
-    runner.unwrap().run(graph.clone(), &Watch::default()).unwrap().time.seconds()
+    run(system, graph, (0..graph.ranks()).collect(), Watch::Nothing, fidelity).time.seconds()
+}
+
+fn run(system: &System, graph: &Graph, devices: Vec<u32>, watch: Watch, fidelity: Fidelity) -> Outcome {
+    let lab = Lab::new(system, devices, None).unwrap();
+    Scenario::of_graph(system, graph, &lab, watch).run(&Options { fidelity, ..Options::default() }).unwrap()
 }
 
 /// Two nodes of two ranks, which share a NIC of 1 GB/s.
@@ -43,7 +47,7 @@ fn one_call_takes_the_time_that_run_gives() {
             Graph { roles: vec![vec![stream(&[Op::Collective(0)])]], role_of: vec![0; 16], ..Graph::default() };
         graph.communicators.push(Communicator::new(16, 0..16));
         graph.costs.call(call(0, Exchange::Collective(collective), Bytes::mib(64)));
-        let request = Request::new(&system, collective, Bytes::mib(64), None).unwrap();
+        let request = Request::new(&system, collective, Bytes::mib(64), None);
         let alone = simulate(&system, &request, &Options::default()).unwrap().time.seconds();
         BOTH.into_iter().for_each(|fidelity| assert_near(seconds(&system, &graph, fidelity), alone));
     }
@@ -86,12 +90,10 @@ fn meters_count_what_fast_forward_jumps_over() {
     graph.costs.call(call(0, Exchange::Collective(Collective::SendRecv), Bytes::mib(1)));
     graph.costs.kernel(1, Time::from_us(7.0));
     let system = two_nodes("");
-    let runner =
-        Runner::new(&system, vec![0, 1, 2, 3], None, Options { fidelity: Fidelity::Estimated, ..Options::default() });
     let run =
-        runner.unwrap().run(graph, &Watch { meters: &|_, _, label| [Some(label), None], ..Watch::default() }).unwrap();
-    assert_eq!(run.readings[0].total(1), Time::from_us(700_000.0));
-    assert_near(run.readings[0].total(0).seconds(), 100_000.0 * 2.0 * 1_048_576e-9);
+        run(&system, &graph, vec![0, 1, 2, 3], Watch::Totals(|_, _, label| [Some(label), None]), Fidelity::Estimated);
+    assert_eq!(run.ranks.of(0).total(1), Time::from_us(700_000.0));
+    assert_near(run.ranks.of(0).total(0).seconds(), 100_000.0 * 2.0 * 1_048_576e-9);
 }
 
 #[test]
@@ -119,12 +121,20 @@ fn an_efficiency_caps_a_jobs_rate_and_adds_no_bytes() {
     };
     let system = two_nodes("");
     for fidelity in BOTH {
-        let runner = Runner::new(&system, vec![0, 2, 1, 3], None, Options { fidelity, ..Options::default() }).unwrap();
-        let run = runner.run(job(Some(0.25)).beside(job(None)), &Watch::default()).unwrap();
-        let end = |rank: usize| run.readings[run.class_of[rank] as usize].end.seconds();
+        let run = run(&system, &job(Some(0.25)).beside(job(None)), vec![0, 2, 1, 3], Watch::Nothing, fidelity);
+        let end = |rank: u32| run.ranks.of(rank).end.seconds();
         // The neighbour gets the three quarters of the link that are left.
         assert_near(end(1), 4.0);
         assert_near(end(3), 4.0 / 3.0);
-        assert_eq!(runner.loads(&job(Some(0.25))).unwrap().iter().map(|it| it.1).fold(0.0, f64::max), 1e9);
+        assert_eq!(
+            Lab::new(&system, vec![0, 2], None)
+                .unwrap()
+                .loads(&system, &job(Some(0.25)), &Options::default())
+                .unwrap()
+                .iter()
+                .map(|it| it.1)
+                .fold(0.0, f64::max),
+            1e9
+        );
     }
 }

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use collsim_base::Collective::{self, Gather, Scatter, SendRecv};
 use collsim_base::{Bytes, Source};
+use collsim_collectives::Algorithm;
 use collsim_collectives::schedule::{Verdict, verify};
 use collsim_machine::System;
-use collsim_sim::{Algorithm, Options, Request, plan, simulate};
+use collsim_sim::{Options, Request, plan, simulate};
 
 use crate::common::{Folder, level, request, shared, system};
 
@@ -17,7 +18,7 @@ fn time_us(system: &System, source: &Source, size: u64) -> f64 {
     let program = collsim_collectives::msccl::read(source).unwrap();
     program.check_progress(source).unwrap();
     let custom = program.into_algorithm();
-    let request = Request::new(system, custom.collectives()[0], Bytes(size), Some(Algorithm::Custom(custom))).unwrap();
+    let request = Request::new(system, custom.collectives()[0], Bytes(size), Some(Algorithm::Custom(custom)));
     let verdict = verify(&plan(system, &request).unwrap().schedule).unwrap();
     assert!(matches!(verdict, Verdict::Correct { .. }), "{}: {verdict:?}", source.name);
     simulate(system, &request, &Options::default()).unwrap().time.us()
@@ -109,7 +110,7 @@ fn an_export_reads_back_to_the_same_time() {
     let system = system(&format!("format=1\n[device]\nreduce_latency='30 ns'\nreduce_bandwidth='200 GB/s'\n{levels}"));
     let size = 36 << 20;
     for &collective in Collective::ALL.iter().filter(|it| ![SendRecv, Gather, Scatter].contains(it)) {
-        for algorithm in Algorithm::applicable(&system, collective) {
+        for algorithm in system.algorithms_for(collective) {
             let request = request(&system, algorithm.name(), collective, size);
             let program =
                 collsim_collectives::msccl::export("<\"&", &plan(&system, &request).unwrap().schedule).unwrap();
@@ -160,7 +161,7 @@ fn every_export_is_right_and_ends_on_a_runtime() {
         [of("switch", &[8]) + &of("ring", &[2]), of("torus", &[4, 4]), of("torus", &[2, 3, 2]), of("full", &[7])];
     for system in shapes.map(|levels| system(&format!("format=1\n{levels}"))) {
         for &collective in Collective::ALL.iter().filter(|it| ![SendRecv, Gather, Scatter].contains(it)) {
-            for algorithm in Algorithm::applicable(&system, collective) {
+            for algorithm in system.algorithms_for(collective) {
                 let request = request(&system, algorithm.name(), collective, 21 << 20);
                 let name = format!("{} {collective} on {} ranks", algorithm.name(), system.fabric().ranks());
                 let Ok(plan) = plan(&system, &request) else { continue };

@@ -86,7 +86,7 @@ fn the_environment_steers_the_tuner_as_each_version_does() {
     let ran = |settings: &[&str], collective: Collective| {
         let system = with(&b, settings);
         simulate(&system, &request(&system, "nccl", collective, 1024), &Options::default())
-            .map(|it| (it.algorithm, it.protocol.unwrap()))
+            .map(|it| (it.algorithm_name().to_owned(), it.protocol.unwrap()))
     };
     assert_eq!(
         ran(&["NCCL_ALGO=^tree", "NCCL_PROTO=^LL,ll128"], AllReduce),
@@ -117,7 +117,7 @@ fn every_schedule_is_right_on_1_to_33_ranks() {
             system = with(&system.with_nodes(nodes / 2).unwrap(), &[spine]);
         }
         let rccl = with(&system, &["nccl.gpu=mi300x"]);
-        for algorithm in collsim_sim::Algorithm::all().filter(|it| it.is_nccl()) {
+        for algorithm in collsim_collectives::Algorithm::all().filter(|it| it.is_nccl()) {
             let system = if algorithm.name() == "rccl-all-pairs" { &rccl } else { &system };
             let protocol = [Protocol::Simple, Protocol::Ll, Protocol::Ll128][(gpus + nodes) as usize % 3];
             let protocol = Some(protocol).filter(|_| ["nccl-ring", "nccl-tree"].contains(&algorithm.name()));

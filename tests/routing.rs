@@ -4,10 +4,11 @@ use std::collections::HashMap;
 
 use collsim_base::Bytes;
 use collsim_base::Collective::{self, AllReduce, AllToAll, SendRecv};
+use collsim_collectives::Algorithm;
 use collsim_collectives::schedule::algorithms::Custom;
 use collsim_collectives::schedule::{Call, Chunks, Schedule};
 use collsim_machine::{Router, Steering, System, Vertex};
-use collsim_sim::{Algorithm, Options, Placement, Request, simulate};
+use collsim_sim::{Options, Placement, Request, simulate};
 use proptest::prelude::*;
 
 use crate::common::{Folder, collsim, config, level, request, run, seeded, system, with};
@@ -29,7 +30,7 @@ fn shift(system: &System, n: u32) -> f64 {
         })
     };
     let algorithm = Algorithm::Custom(Custom::new("shift", SendRecv, None, build));
-    let request = Request::new(system, SendRecv, Bytes(1_000_000), Some(algorithm)).unwrap();
+    let request = Request::new(system, SendRecv, Bytes(1_000_000), Some(algorithm));
     simulate(system, &request, &Options::default()).unwrap().time.us() / 1000.0
 }
 

@@ -1,7 +1,7 @@
 //! Results go to standard output, and everything else to standard error.
 
 use std::io::{self, Write};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -11,12 +11,15 @@ use crate::command::{Caller, Format, printable};
 use crate::{Error, Result};
 
 const STEPS: f64 = 1000.0;
+const NOTICEABLE: Duration = Duration::from_millis(500);
 
 pub struct Console {
     pub format: Format,
     pub program: Vec<String>,
     /// Shown only on a terminal, and cleared when dropped.
     pub bar: OnceLock<ProgressBar>,
+    /// Results that are shown only if the rest takes long.
+    pub interim: Mutex<Vec<String>>,
     pub interrupts: Interrupts,
 }
 
@@ -40,6 +43,15 @@ impl Caller for Console {
             bar.set_message(activity.to_owned());
         }
         bar.set_position((share * STEPS) as u64);
+    }
+
+    fn interim(&self, text: &str) {
+        let Some(bar) = self.bar.get() else { return };
+        let mut waiting = self.interim.lock().unwrap_or_else(PoisonError::into_inner);
+        waiting.push(format!("so far: {text}"));
+        if bar.elapsed() > NOTICEABLE {
+            bar.suspend(|| waiting.drain(..).for_each(|line| say(&line)));
+        }
     }
 
     fn is_cancelled(&self) -> bool {

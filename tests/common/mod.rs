@@ -12,7 +12,7 @@ use std::sync::{Arc, LazyLock};
 
 use collsim_base::{Bytes, Collective, Source};
 use collsim_machine::{Catalog, System};
-use collsim_sim::{Options, Request, Simulation, simulate};
+use collsim_sim::{Options, Outcome, Request, simulate};
 use proptest::test_runner::{Config, RngSeed};
 
 pub fn root() -> &'static Path {
@@ -69,10 +69,10 @@ pub fn level(name: &str, topology: &str, shape: &[u32], bandwidth: &str, latency
 }
 
 pub fn request(system: &System, algorithm: &str, collective: Collective, size: u64) -> Request {
-    Request::new(system, collective, Bytes(size), Some(algorithm.parse().unwrap())).unwrap()
+    Request::new(system, collective, Bytes(size), Some(algorithm.parse().unwrap()))
 }
 
-pub fn run(system: &System, algorithm: &str, collective: Collective, size: u64) -> Simulation {
+pub fn run(system: &System, algorithm: &str, collective: Collective, size: u64) -> Outcome {
     simulate(system, &request(system, algorithm, collective, size), &Options::default()).unwrap()
 }
 

@@ -90,6 +90,12 @@ impl Error {
         Self { message: format!("{subject}: {}", self.message), ..self }
     }
 
+    /// The message and the hint, for where only text can pass.
+    #[doc(hidden)]
+    pub fn in_one_line(&self) -> String {
+        format!("{}; {}", self.message, self.hint().unwrap_or_default())
+    }
+
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }

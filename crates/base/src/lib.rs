@@ -2,7 +2,9 @@
 
 mod error;
 mod hash;
+mod lists;
 mod names;
+pub mod refine;
 mod slice;
 mod source;
 mod statistics;
@@ -12,10 +14,11 @@ mod units;
 
 pub use error::{Error, ErrorKind, Place, Result};
 pub use hash::scrambled;
+pub use lists::Lists;
 pub use names::{listed_or_all, same_name, unknown_name};
 pub use slice::Slice;
 pub use source::{Source, printable};
-pub use statistics::median;
+pub use statistics::{error_pct, median, quantile};
 pub use terms::*;
 pub use text::rounded;
 pub use units::*;

@@ -74,7 +74,7 @@ macro_rules! read_by_name {
         impl<'de> $crate::serde::Deserialize<'de> for $enum {
             fn deserialize<D: $crate::serde::Deserializer<'de>>(from: D) -> std::result::Result<Self, D::Error> {
                 <String as $crate::serde::Deserialize>::deserialize(from)?.parse().map_err(|error: $crate::Error| {
-                    $crate::serde::de::Error::custom(format!("{}; {}", error.message(), error.hint().unwrap_or("")))
+                    $crate::serde::de::Error::custom(error.in_one_line())
                 })
             }
         }

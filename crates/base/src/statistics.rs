@@ -1,6 +1,18 @@
-/// The upper one of an even number, and `None` of none.
-pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+use crate::Micros;
+
+/// The least of the `values` that more than `share` of them do not exceed; `None` of none.
+pub fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Option<f64> {
     let mut values = Vec::from_iter(values);
-    let middle = values.len() / 2;
-    (!values.is_empty()).then(|| *values.select_nth_unstable_by(middle, f64::total_cmp).1)
+    let place = ((values.len() as f64 * share) as usize).min(values.len().checked_sub(1)?);
+    Some(*values.select_nth_unstable_by(place, f64::total_cmp).1)
+}
+
+/// The upper one of an even number.
+pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    quantile(values, 0.5)
+}
+
+/// Positive where the prediction is too slow.
+pub fn error_pct(predicted: Micros, measured: Micros) -> f64 {
+    100.0 * (predicted.0 / measured.0 - 1.0)
 }

@@ -18,7 +18,7 @@ pub type Phase = u8;
 pub type MeterId = u32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Op {
+pub(crate) enum Instruction {
     Start { port: PortId, bytes: Bytes, phase: Phase },
     Flush,
     Receive { port: PortId },
@@ -34,7 +34,7 @@ pub(crate) enum Op {
 /// A lane's instructions, under construction.
 #[derive(Clone, Debug, Default)]
 pub struct Code {
-    pub(crate) ops: Vec<Op>,
+    pub(crate) ops: Vec<Instruction>,
     pub(crate) flows: u64,
     pub(crate) too_deep: bool,
     phase: Phase,
@@ -59,12 +59,12 @@ impl Code {
     pub fn start(&mut self, port: PortId, bytes: Bytes) -> &mut Self {
         let times = self.open.iter().fold(1u64, |all, &(_, times)| all.saturating_mul(times.into()));
         self.flows = self.flows.saturating_add(times);
-        self.push(Op::Start { port, bytes, phase: self.phase })
+        self.push(Instruction::Start { port, bytes, phase: self.phase })
     }
 
     /// Waits until the last byte of every started message has left.
     pub fn flush(&mut self) -> &mut Self {
-        self.push(Op::Flush)
+        self.push(Instruction::Flush)
     }
 
     pub fn send(&mut self, port: PortId, bytes: Bytes) -> &mut Self {
@@ -73,33 +73,33 @@ impl Code {
 
     /// Waits for the next message, and frees its slot.
     pub fn receive(&mut self, port: PortId) -> &mut Self {
-        self.push(Op::Receive { port })
+        self.push(Instruction::Receive { port })
     }
 
     pub fn pause(&mut self, time: Time, tag: Tag) -> &mut Self {
-        if time.is_zero() { self } else { self.push(Op::Pause { time, tag, phase: self.phase }) }
+        if time.is_zero() { self } else { self.push(Instruction::Pause { time, tag, phase: self.phase }) }
     }
 
     /// Waits for all lanes of this lane's barrier.
     pub fn meet(&mut self) -> &mut Self {
-        self.push(Op::Meet)
+        self.push(Instruction::Meet)
     }
 
     /// Has `meter` run until the matching [`Code::leave`].
     pub fn enter(&mut self, meter: MeterId) -> &mut Self {
-        self.push(Op::Enter(meter))
+        self.push(Instruction::Enter(meter))
     }
 
     /// The same, but if `meter` has just been left, it runs on in one interval.
     pub fn stay(&mut self, meter: MeterId) -> &mut Self {
-        match self.ops.pop_if(|last| *last == Op::Leave(meter)) {
+        match self.ops.pop_if(|last| *last == Instruction::Leave(meter)) {
             Some(_) => self,
             None => self.enter(meter),
         }
     }
 
     pub fn leave(&mut self, meter: MeterId) -> &mut Self {
-        self.push(Op::Leave(meter))
+        self.push(Instruction::Leave(meter))
     }
 
     /// Opens a loop, which [`Code::end`] closes.
@@ -110,7 +110,7 @@ impl Code {
             return self;
         }
         self.too_deep |= depth >= MAX_DEPTH;
-        self.push(Op::Repeat { depth: depth as u8, times })
+        self.push(Instruction::Repeat { depth: depth as u8, times })
     }
 
     pub fn end(&mut self) -> &mut Self {
@@ -120,14 +120,14 @@ impl Code {
             self.ops.truncate(start);
             return self;
         }
-        self.push(Op::Again { depth: self.depth() as u8, body: body as u32 })
+        self.push(Instruction::Again { depth: self.depth() as u8, body: body as u32 })
     }
 
     fn depth(&self) -> usize {
         self.open.iter().filter(|&&(_, times)| times != 1).count()
     }
 
-    fn push(&mut self, op: Op) -> &mut Self {
+    fn push(&mut self, op: Instruction) -> &mut Self {
         self.ops.push(op);
         self
     }

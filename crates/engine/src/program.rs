@@ -5,17 +5,8 @@ use std::ops::Range;
 use collsim_base::{Bandwidth, Time};
 use rustc_hash::FxHashMap;
 
-use crate::Failure;
-use crate::code::{Code, MeterId, Op};
-use crate::spreads::{SpreadId, Spreads};
-
-pub type LaneId = u32;
-pub type ConnectionId = u32;
-pub type ResourceId = u32;
-pub type BarrierId = u32;
-
-/// Stands for an absent id, where `Option` would widen a hot array.
-pub(crate) const NONE: u32 = u32::MAX;
+use crate::code::Instruction;
+use crate::{BarrierId, ConnectionId, LaneId, ResourceId, SpreadId};
 
 /// One end of a connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -53,7 +44,7 @@ impl Default for Connection {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Lane {
+pub(crate) struct LaneEntry {
     /// Its first op.
     pub code: u32,
     pub ports: Range<u32>,
@@ -71,7 +62,7 @@ pub(crate) struct Wire {
 /// A resource on a route, of which a flow takes `weight` over [`Program::whole`] times its rate: less where it is spread
 /// over many paths, and more where it stands for its class in a folded program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Hop {
+pub(crate) struct Crossing {
     pub resource: ResourceId,
     pub weight: u32,
 }
@@ -82,13 +73,18 @@ pub(crate) fn slice<'a, T>(items: &'a [T], range: &Range<u32>) -> &'a [T] {
 
 #[derive(Clone, Debug, Default)]
 pub struct Program {
-    pub(crate) ops: Vec<Op>,
+    pub(crate) ops: Vec<Instruction>,
     /// The flows that each code sends, by its first op.
     pub(crate) code_flows: FxHashMap<u32, u64>,
-    pub(crate) lanes: Vec<Lane>,
+    pub(crate) lanes: Vec<LaneEntry>,
     pub(crate) ports: Vec<Port>,
     pub(crate) wires: Vec<Wire>,
-    pub(crate) hops: Vec<Hop>,
+    /// Those of each route lie together, in the order in which a message passes them.
+    pub(crate) hops: Vec<Crossing>,
+    /// Parts of routes that go over several paths at once, each with the share of the bytes that its resources carry.
+    pub(crate) spreads: Vec<Vec<(ResourceId, f64)>>,
+    /// A route, one of its spreads, and how many of its hops come before that; in order.
+    pub(crate) spread_uses: Vec<(ConnectionId, SpreadId, u32)>,
     pub(crate) capacities: Vec<Bandwidth>,
     pub(crate) barriers: u32,
     pub(crate) meters: u32,
@@ -97,10 +93,6 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn has_meters(&self) -> bool {
-        self.meters > 0
-    }
-
     /// The messages of a whole run.
     pub fn flows(&self) -> u64 {
         self.lanes.iter().fold(0, |all, lane| all.saturating_add(self.code_flows[&lane.code]))
@@ -120,133 +112,5 @@ impl Program {
     /// In the units of weight times rate.
     pub(crate) fn capacity(&self, resource: usize) -> u128 {
         u128::from(self.capacities[resource].bytes_per_second()) * u128::from(self.whole)
-    }
-
-    /// Takes the resources that can never hold a flow back off the routes, so that they cost nothing to simulate.
-    fn drop_idle_resources(&mut self) {
-        let mut demand = vec![0u128; self.capacities.len()];
-        for wire in &self.wires {
-            for hop in slice(&self.hops, &wire.hops) {
-                demand[hop.resource as usize] +=
-                    u128::from(wire.connection.limit.bytes_per_second()) * u128::from(hop.weight);
-            }
-        }
-        let is_idle: Vec<_> = (0..demand.len()).map(|resource| demand[resource] <= self.capacity(resource)).collect();
-        if !is_idle.contains(&true) {
-            return;
-        }
-        let mut kept = Vec::new();
-        for wire in &mut self.wires {
-            let start = kept.len() as u32;
-            kept.extend(slice(&self.hops, &wire.hops).iter().filter(|hop| !is_idle[hop.resource as usize]));
-            wire.hops = start..kept.len() as u32;
-        }
-        self.hops = kept;
-    }
-}
-
-#[derive(Debug, Default)]
-pub struct ProgramBuilder {
-    program: Program,
-    known_codes: FxHashMap<Vec<Op>, u32>,
-    too_deep: bool,
-    spreads: Spreads,
-}
-
-impl ProgramBuilder {
-    /// Growing would copy each list several times, and leave it up to twice as large as it needs to be.
-    pub fn with_room_for(connections: usize) -> Self {
-        let (wires, ports, hops) =
-            (Vec::with_capacity(connections), Vec::with_capacity(2 * connections), Vec::with_capacity(2 * connections));
-        Self { program: Program { wires, ports, hops, ..Program::default() }, ..Self::default() }
-    }
-
-    pub fn resource(&mut self, capacity: Bandwidth) -> ResourceId {
-        self.program.capacities.push(capacity);
-        self.program.capacities.len() as u32 - 1
-    }
-
-    pub fn barrier(&mut self) -> BarrierId {
-        self.program.barriers += 1;
-        self.program.barriers - 1
-    }
-
-    pub fn meter(&mut self) -> MeterId {
-        self.program.meters += 1;
-        self.program.meters - 1
-    }
-
-    /// A connection that costs nothing until it is given a [route](Self::route).
-    pub fn connection(&mut self) -> ConnectionId {
-        let wire = Wire { connection: Connection::default(), sender: NONE, receiver: NONE, hops: 0..0 };
-        self.program.wires.push(wire);
-        self.program.wires.len() as u32 - 1
-    }
-
-    /// `route` names no resource twice.
-    pub fn route(&mut self, id: ConnectionId, connection: Connection, route: &[ResourceId]) {
-        let Program { wires, hops, capacities, .. } = &mut self.program;
-        let limit = route.iter().map(|&resource| capacities[resource as usize]).fold(connection.limit, Ord::min);
-        let start = hops.len() as u32;
-        hops.extend(route.iter().map(|&resource| Hop { resource, weight: 1 }));
-        let wire = &mut wires[id as usize];
-        (wire.connection, wire.hops) = (Connection { limit, ..connection }, start..hops.len() as u32);
-    }
-
-    /// A part of a route over which flows are spread, with the share of their bytes that each resource carries.
-    pub fn spread(&mut self, shares: impl Iterator<Item = (ResourceId, f64)>) -> SpreadId {
-        self.spreads.add(shares)
-    }
-
-    /// Adds `spread` to the route of a connection, which has none of its resources yet.
-    pub fn route_over(&mut self, id: ConnectionId, spread: SpreadId) {
-        self.spreads.uses.push((id, spread));
-    }
-
-    /// The resources on all routes so far, and in all spreads.
-    pub fn hops(&self) -> u64 {
-        (self.program.hops.len() + self.spreads.hops() + self.spreads.uses.len()) as u64
-    }
-
-    /// Each end of a connection belongs to at most one lane.
-    pub fn lane(&mut self, code: &Code, ports: &[Port], barrier: Option<BarrierId>) -> LaneId {
-        self.too_deep |= code.too_deep;
-        let program = &mut self.program;
-        let known = (program.meters == 0).then(|| self.known_codes.get(code.ops.as_slice()));
-        let first_op = known.flatten().copied().unwrap_or_else(|| {
-            let first_op = program.ops.len() as u32;
-            program.ops.extend(code.ops.iter().chain(&[Op::Halt]));
-            program.code_flows.insert(first_op, code.flows);
-            // Lanes with meters are all different, and a copy of each would double their room.
-            if program.meters == 0 {
-                self.known_codes.insert(code.ops.clone(), first_op);
-            }
-            first_op
-        });
-        let (id, start) = (program.lanes.len() as u32, program.ports.len() as u32);
-        for &port in ports {
-            match port {
-                Port::Out(connection) => program.wires[connection as usize].sender = id,
-                Port::In(connection) => program.wires[connection as usize].receiver = id,
-            }
-        }
-        program.ports.extend(ports);
-        let ports = start..program.ports.len() as u32;
-        program.lanes.push(Lane { code: first_op, ports, barrier: barrier.unwrap_or(NONE) });
-        id
-    }
-
-    pub fn finish(self) -> Result<Program, Failure> {
-        self.finish_within(u32::MAX.into())
-    }
-
-    /// Unless the routes would cross more than `max_hops` resources in all.
-    pub fn finish_within(mut self, max_hops: u64) -> Result<Program, Failure> {
-        if self.too_deep {
-            return Err(Failure::LoopsTooDeep);
-        }
-        self.spreads.lay(&mut self.program, max_hops.min(u32::MAX.into()))?;
-        self.program.drop_idle_resources();
-        Ok(self.program)
     }
 }

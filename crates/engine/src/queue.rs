@@ -14,7 +14,7 @@ const CROWD: usize = 128;
 const DIGITS: usize = 64usize.div_ceil(DIGIT_BITS as usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Kind {
+pub(crate) enum Occasion {
     /// A lane's pause ends.
     Wake,
     /// A bundle's first flow may be over. Stale once the rate has changed.
@@ -26,21 +26,21 @@ pub(crate) enum Kind {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Event {
+pub(crate) struct Due {
     pub time: u64,
     pub cause: Mark,
     /// A lane, connection, bundle or resource, and the kind in the low three bits.
     what: u32,
 }
 
-impl Event {
-    pub fn kind(self) -> Kind {
+impl Due {
+    pub fn kind(self) -> Occasion {
         match self.what & 7 {
-            0 => Kind::Wake,
-            1 => Kind::Leave,
-            2 => Kind::Alarm,
-            3 => Kind::Arrive,
-            _ => Kind::SlotFreed,
+            0 => Occasion::Wake,
+            1 => Occasion::Leave,
+            2 => Occasion::Alarm,
+            3 => Occasion::Arrive,
+            _ => Occasion::SlotFreed,
         }
     }
 
@@ -49,22 +49,22 @@ impl Event {
     }
 }
 
-pub(crate) struct Queue {
+pub(crate) struct Agenda {
     now: u64,
-    due: Vec<Event>,
-    buckets: Vec<Vec<Event>>,
+    due: Vec<Due>,
+    buckets: Vec<Vec<Due>>,
     /// For each digit, a bit for each bucket that has events.
     occupied: [u64; DIGITS],
     /// Emptied buckets, reused while they are still in the cache.
-    spare: Vec<Vec<Event>>,
+    spare: Vec<Vec<Due>>,
     /// A copy of some next events, if wanted, and the time of the last that has been copied.
-    upcoming: Option<Vec<Event>>,
+    upcoming: Option<Vec<Due>>,
     foreseen: u64,
     len: u64,
     time_sum: u64,
 }
 
-impl Queue {
+impl Agenda {
     pub fn new(foresee: bool) -> Self {
         let buckets = vec![Vec::new(); DIGITS << DIGIT_BITS];
         Self {
@@ -86,15 +86,15 @@ impl Queue {
 
     /// `time` is not in the past.
     #[inline(always)]
-    pub fn push(&mut self, time: u64, kind: Kind, subject: u32, cause: Mark) {
+    pub fn push(&mut self, time: u64, kind: Occasion, subject: u32, cause: Mark) {
         self.len += 1;
         self.time_sum = self.time_sum.wrapping_add(time);
-        self.file(Event { time, cause, what: subject << 3 | kind as u32 });
+        self.file(Due { time, cause, what: subject << 3 | kind as u32 });
     }
 
     /// Out of line, the event would go through memory in pieces and be read back whole, which stalls.
     #[inline(always)]
-    fn file(&mut self, event: Event) {
+    fn file(&mut self, event: Due) {
         let Some(highest_bit) = (event.time ^ self.now).checked_ilog2() else { return self.due.push(event) };
         let digit = highest_bit / DIGIT_BITS;
         let value = (event.time >> (digit * DIGIT_BITS)) & 63;
@@ -108,7 +108,7 @@ impl Queue {
 
     /// One of the events of the present instant.
     #[inline]
-    pub fn pop_due(&mut self) -> Option<Event> {
+    pub fn pop_due(&mut self) -> Option<Due> {
         let event = self.due.pop()?;
         if self.due.len().is_multiple_of(CROWD)
             && let Some((upcoming, crowd)) = self.upcoming.as_mut().zip(self.due.last_chunk::<CROWD>())
@@ -153,7 +153,7 @@ impl Queue {
     }
 
     /// Events that will soon be due, each handed out once.
-    pub fn take_upcoming(&mut self) -> impl Iterator<Item = Event> {
+    pub fn take_upcoming(&mut self) -> impl Iterator<Item = Due> {
         self.upcoming.iter_mut().flat_map(|upcoming| upcoming.drain(..))
     }
 
@@ -162,16 +162,16 @@ impl Queue {
         (self.len, self.time_sum.wrapping_sub(self.len.wrapping_mul(self.now)))
     }
 
-    pub fn events(&self) -> impl Iterator<Item = &Event> {
+    pub fn events(&self) -> impl Iterator<Item = &Due> {
         self.buckets.iter().flatten().chain(&self.due)
     }
 
-    pub fn events_mut(&mut self) -> impl Iterator<Item = &mut Event> {
+    pub fn events_mut(&mut self) -> impl Iterator<Item = &mut Due> {
         self.buckets.iter_mut().flatten().chain(&mut self.due)
     }
 }
 
 #[inline(never)]
-fn reuse(spare: &mut Vec<Vec<Event>>, bucket: &mut Vec<Event>) {
+fn reuse(spare: &mut Vec<Vec<Due>>, bucket: &mut Vec<Due>) {
     *bucket = spare.pop().unwrap_or_default();
 }

@@ -32,7 +32,7 @@ fn stream(connection: Connection, messages: u32) -> Program {
 }
 
 fn time(program: &Program) -> Time {
-    run(program, &Options::default()).unwrap().time
+    run(program.clone(), &Controls::default()).unwrap().time
 }
 
 #[test]
@@ -72,13 +72,13 @@ fn a_barrier_releases_when_the_last_lane_comes() {
 fn a_stuck_program_names_who_waits_for_what() {
     let program = pair(link(), Code::default().send(0, MESSAGE), Code::default().receive(0).receive(0));
     let waiters = vec![Waiter { lane: 1, awaits: Awaited::Message(0) }];
-    assert_eq!(run(&program, &Options::default()), Err(Failure::Stuck(waiters)));
+    assert_eq!(run(program.clone(), &Controls::default()), Err(Abort::Stuck(waiters)));
 }
 
 #[test]
 fn time_overflows_into_an_error() {
     let program = pair(link(), Code::default().send(0, Bytes(u64::MAX)), Code::default().receive(0));
-    assert_eq!(run(&program, &Options::default()), Err(Failure::Overflow));
+    assert_eq!(run(program.clone(), &Controls::default()), Err(Abort::Overflow));
 }
 
 #[test]
@@ -86,8 +86,8 @@ fn nested_loops_are_jumped_over_and_the_critical_path_still_adds_up() {
     let (mut sender, mut receiver) = (Code::default(), Code::default());
     sender.repeat(1_000_000).pause(Time::from_ns(50), 7).repeat(1000).send(0, MESSAGE).end().end();
     receiver.repeat(1_000_000_000).receive(0).end();
-    let options = Options { record: Record::CriticalPath, ..Options::default() };
-    let outcome = run(&pair(link(), &sender, &receiver), &options).unwrap();
+    let options = Controls { record: Record::CriticalPath, ..Controls::default() };
+    let outcome = run(pair(link(), &sender, &receiver), &options).unwrap();
     assert_eq!(outcome.time, Time::from_ns(1_000_000 * (50 + 1000 * 100)) + LATENCY);
     assert!(outcome.flows_simulated < 100_000, "{}", outcome.flows_simulated);
     let times: Vec<_> = outcome.critical_path.iter().map(|stretch| stretch.time).collect();
@@ -96,9 +96,9 @@ fn nested_loops_are_jumped_over_and_the_critical_path_still_adds_up() {
 
 #[test]
 fn too_long_a_run_is_refused_unless_a_shortcut_helps() {
-    let (program, limited) = (stream(link(), 1 << 30), Options { max_flows: 1000, ..Options::default() });
-    assert_eq!(run(&program, &Options { fast_forward: false, ..limited }), Err(Failure::TooManyFlows(1 << 30)));
-    assert_eq!(run(&program, &limited).unwrap().time, Time::from_ns(100 << 30) + LATENCY);
+    let (program, limited) = (stream(link(), 1 << 30), Controls { max_flows: 1000, ..Controls::default() });
+    assert_eq!(run(program.clone(), &Controls { fast_forward: false, ..limited }), Err(Abort::TooManyFlows(1 << 30)));
+    assert_eq!(run(program.clone(), &limited).unwrap().time, Time::from_ns(100 << 30) + LATENCY);
 }
 
 proptest! {
@@ -120,7 +120,7 @@ proptest! {
             builder.lane(receiver.repeat(messages).receive(0).end(), &[Port::In(id)], None);
         }
         let program = builder.finish().unwrap();
-        let single = run(&program, &Options { record: Record::Everything, ..Options::default() }).unwrap();
+        let single = run(program.clone(), &Controls { record: Record::Everything, ..Controls::default() }).unwrap();
         prop_assert_eq!(time(&program), single.time);
     }
 }

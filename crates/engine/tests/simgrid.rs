@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::process::Command;
 
 use collsim_base::{Bandwidth, Bytes, Time};
-use collsim_engine::{Activity, Code, Connection, Options, Port, ProgramBuilder, Record, run};
+use collsim_engine::{Activity, Code, Connection, Controls, Port, ProgramBuilder, Record, run};
 use proptest::collection::{btree_set, vec};
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
@@ -28,9 +28,9 @@ fn our_finishes(links: &[u64], flows: &[Flow]) -> Vec<f64> {
         builder.lane(Code::default().pause(flow.start, 0).send(0, flow.bytes), &[Port::Out(id)], None);
         builder.lane(Code::default().receive(0), &[Port::In(id)], None);
     }
-    let options = Options { record: Record::Everything, ..Options::default() };
+    let options = Controls { record: Record::Everything, ..Controls::default() };
     let mut finishes = vec![0.0; flows.len()];
-    for span in run(&builder.finish().unwrap(), &options).unwrap().timeline {
+    for span in run(builder.finish().unwrap(), &options).unwrap().timeline {
         if let Activity::Transfer { connection, .. } = span.activity {
             finishes[connection as usize] = span.end.seconds();
         }

@@ -1,13 +1,12 @@
 //! From an nccl-tests command to the simulations that stand for it.
 
 use std::collections::HashMap;
-use std::num::NonZeroU32;
 
 use collsim_base::{Bytes, Collective, Dtype, Error, Method, Op, Result};
 use collsim_collectives::nccl::Environment;
 use collsim_machine::{Setting, System};
 use collsim_measure::nccl_tests::{Case, Command, Split};
-use collsim_sim::{Options, OverSeeds, Placement, Request, Row, simulate};
+use collsim_sim::{CallRow, Options, Placement, Request, Scenario};
 use rayon::prelude::*;
 
 /// A command on the ranks that it runs on.
@@ -18,8 +17,6 @@ pub struct Job<'a> {
     pub cases: Vec<Case>,
     /// Of the communicator that is timed.
     placement: Placement,
-    /// A row is the mean of so many.
-    pub seeds: Option<NonZeroU32>,
     /// What was assumed or ignored.
     pub notes: Vec<String>,
 }
@@ -46,9 +43,9 @@ impl<'a> Job<'a> {
             .iter()
             .partition(|(name, value)| Environment::NAMES.contains(&&**name) && !value.is_empty());
         let settings = known.iter().map(|(name, value)| format!("{name}={value}").parse());
-        let (known_remarks, seats) = (Vec::from_iter(system.nccl()?.env.remarks()), fullest.saturating_mul(nodes));
+        let (known_remarks, seats) = (Vec::from_iter(system.nccl().env.remarks()), fullest.saturating_mul(nodes));
         let system = system.with(&settings.collect::<Result<Vec<Setting>>>()?)?.for_job(seats, nodes)?;
-        let remarks = Vec::from_iter(system.nccl()?.env.remarks().filter(|it| !known_remarks.contains(it)));
+        let remarks = Vec::from_iter(system.nccl().env.remarks().filter(|it| !known_remarks.contains(it)));
         let names = unknown.into_iter().map(|(name, _)| name).filter(|name| !Split::VARIABLES.contains(&name.as_str()));
         let names = names.chain(&command.other_variables);
         let idle: Vec<_> = command.ignored_flags.iter().chain(names).map(String::as_str).collect();
@@ -66,7 +63,6 @@ impl<'a> Job<'a> {
             ranks_by_node,
             cases: command.cases(timed)?,
             placement: if is_packed { Placement::Packed } else { Placement::Listed(devices.into()) },
-            seeds: None,
             notes: command.notes.iter().cloned().chain(remarks).chain(assumed).chain(alone).chain(idle).collect(),
         })
     }
@@ -82,7 +78,7 @@ impl<'a> Job<'a> {
         }
     }
 
-    fn simulate(&self, case: &Case, options: &Options) -> Result<Row> {
+    fn simulate(&self, case: &Case, options: &Options) -> Result<CallRow> {
         let request = Request {
             dtype: case.dtype,
             op: case.op.unwrap_or_default(),
@@ -90,13 +86,10 @@ impl<'a> Job<'a> {
             placement: self.placement.clone(),
             queued: Some(self.command.method),
             gpus_per_process: Some(self.command.gpus_per_process()),
-            ..Request::new(&self.system, self.command.collective, case.size, None)?
+            ..Request::new(&self.system, self.command.collective, case.size, None)
         };
-        let mut run = simulate(&self.system, &request, options)?;
-        if let Some(count) = self.seeds {
-            run.average(OverSeeds::of(&self.system, count, run.time, |it| Ok(simulate(it, &request, options)?.time))?);
-        }
-        Ok(Row::new(&self.system, &request, &run))
+        let (run, timings) = Scenario::of_call(&self.system, &request).over_seeds(options, |run| vec![run.time])?;
+        Ok(CallRow::new(&self.system, &request, &run, timings[0]))
     }
 }
 
@@ -142,7 +135,7 @@ fn ranks_by_node(command: &Command, ranks: u32, nodes: u32) -> Vec<u32> {
 
 /// A row for each case of each job. Cases that cannot differ are simulated once.
 /// `done` is told, after each of those, how many there are.
-pub fn simulate_jobs(jobs: &[&Job], options: &Options, done: &(dyn Fn(usize) + Sync)) -> Result<Vec<Vec<Row>>> {
+pub fn simulate_jobs(jobs: &[&Job], options: &Options, done: &(dyn Fn(usize) + Sync)) -> Result<Vec<Vec<CallRow>>> {
     let (mut places, mut distinct) = (HashMap::new(), Vec::new());
     for (job, case) in jobs.iter().flat_map(|job| job.cases.iter().map(move |case| (job, case))) {
         places.entry(job.identity(case)).or_insert_with(|| {

@@ -3,9 +3,9 @@
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use collsim_base::{Error, ErrorKind, Rank, Result};
-use collsim_engine::Failure;
+use collsim_engine::Abort;
 
-use crate::work::Work;
+use crate::tally::Tally;
 
 /// A fault spoils folding, and fast-forward needs many rounds of every connection before it can jump.
 const CONNECTIONS_TOO_MANY_TO_REPEAT: f64 = 100_000.0;
@@ -50,7 +50,7 @@ impl Limits {
     }
 
     /// Waits until a run fits beside those on other threads, so that the limit holds for all of them together.
-    pub(crate) fn room_for(&self, work: Work) -> Room {
+    pub(crate) fn room_for(&self, work: Tally) -> Room {
         let needed =
             work.connections.max(work.steps / STEPS_PER_CONNECTION as f64).max(work.hops / HOPS_PER_CONNECTION as f64)
                 as u64;
@@ -63,7 +63,7 @@ impl Limits {
         Room(needed)
     }
 
-    pub(crate) fn check(&self, all: Work, shortcuts: bool, faults: bool) -> Result<()> {
+    pub(crate) fn check(&self, all: Tally, shortcuts: bool, faults: bool) -> Result<()> {
         self.check_built(all.connections as usize, all.steps as u64)?;
         self.check_hops(all.hops as u64)?;
         let no_help = !shortcuts || (faults && all.connections > CONNECTIONS_TOO_MANY_TO_REPEAT);
@@ -93,11 +93,11 @@ impl Limits {
         if hops <= self.hops() { Ok(()) } else { Err(self.too_many_hops(hops)) }
     }
 
-    pub(crate) fn error(&self, failure: Failure) -> Error {
+    pub(crate) fn error(&self, failure: Abort) -> Error {
         match failure {
-            Failure::TooManyFlows(flows) => self.too_many_flows(flows),
-            Failure::TooManyHops(hops) => self.too_many_hops(hops),
-            Failure::Cancelled => Error::new(failure.to_string()).counted_as(ErrorKind::Cancelled),
+            Abort::TooManyFlows(flows) => self.too_many_flows(flows),
+            Abort::TooManyHops(hops) => self.too_many_hops(hops),
+            Abort::Cancelled => Error::new(failure.to_string()).counted_as(ErrorKind::Cancelled),
             other => Error::new(other.to_string()),
         }
     }

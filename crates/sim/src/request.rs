@@ -1,12 +1,12 @@
-//! What to simulate, and how.
+//! One call of a collective.
 
 use std::sync::Arc;
 
-use collsim_base::{Bytes, Collective, Dtype, Fidelity, Matrix, Method, Op, Protocol, Rank, Result};
-use collsim_engine::{Failure, Record};
+use collsim_base::{Bytes, Collective, Dtype, Matrix, Method, Op, Protocol, Rank};
+use collsim_collectives::Algorithm;
 use collsim_machine::System;
 
-use crate::{Algorithm, Limits, Placement};
+use crate::Placement;
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -33,12 +33,12 @@ pub struct Request {
 
 impl Request {
     /// One call, with the system's data type and, unless one is given, its algorithm.
-    pub fn new(system: &System, collective: Collective, size: Bytes, algorithm: Option<Algorithm>) -> Result<Self> {
-        Ok(Self {
+    pub fn new(system: &System, collective: Collective, size: Bytes, algorithm: Option<Algorithm>) -> Self {
+        Self {
             collective,
             size,
             matrix: None,
-            algorithm: algorithm.map_or_else(|| Algorithm::default_for(system, collective), Ok)?,
+            algorithm: algorithm.unwrap_or_else(|| system.default_algorithm(collective)),
             protocol: None,
             dtype: system.spec().dtype,
             op: Op::default(),
@@ -48,43 +48,6 @@ impl Request {
             queued: None,
             gpus_per_process: None,
             relays: None,
-        })
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Options<'a> {
-    /// Folding and fast-forward, which change no result.
-    pub shortcuts: bool,
-    pub fidelity: Fidelity,
-    pub record: Record,
-    pub limits: Limits,
-    /// Called now and then during a long run with the share that is done.
-    pub progress: Option<&'a (dyn Fn(f64) + Sync)>,
-    /// Asked many times a second.
-    pub is_cancelled: &'a (dyn Fn() -> bool + Sync),
-}
-
-impl Options<'_> {
-    pub(crate) fn report(&self, share: f64) {
-        self.progress.inspect(|report| report(share));
-    }
-
-    /// An error once the work is cancelled.
-    pub fn proceed(&self) -> Result<()> {
-        if (self.is_cancelled)() { Err(self.limits.error(Failure::Cancelled)) } else { Ok(()) }
-    }
-}
-
-impl Default for Options<'_> {
-    fn default() -> Self {
-        Self {
-            shortcuts: true,
-            fidelity: Fidelity::Exact,
-            record: Record::Nothing,
-            limits: Limits::default(),
-            progress: None,
-            is_cancelled: &|| false,
         }
     }
 }

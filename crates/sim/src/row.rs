@@ -4,11 +4,11 @@ use collsim_base::{Collective, Dtype, Fidelity, Micros, Protocol, Rank};
 use collsim_machine::{System, Tier, Topology};
 use serde::Serialize;
 
-use crate::{Confidence, Request, Simulation, Site};
+use crate::{Confidence, Outcome, Percentiles, Prediction, Request, Site, Timing};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Row {
+pub struct CallRow {
     pub system: String,
     /// Of the outermost level.
     pub topology: Topology,
@@ -32,11 +32,8 @@ pub struct Row {
     /// Such as `4x4 mesh in 3x2 torus`.
     pub levels: String,
     pub fidelity: Fidelity,
-    /// Over several seeds, of which `time_us` is the mean.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub time_p5_us: Option<Micros>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub time_p95_us: Option<Micros>,
+    #[serde(flatten)]
+    pub percentiles: Option<Percentiles>,
 }
 
 /// A result, and how far it can be trusted.
@@ -44,7 +41,7 @@ pub struct Row {
 #[non_exhaustive]
 pub struct JudgedRow {
     #[serde(flatten)]
-    pub row: Row,
+    pub row: CallRow,
     pub bound_us: Micros,
     pub time_low_us: Option<Micros>,
     pub time_high_us: Option<Micros>,
@@ -54,18 +51,22 @@ pub struct JudgedRow {
 }
 
 impl JudgedRow {
-    pub fn new(system: &System, request: &Request, simulation: &Simulation, confidence: Confidence) -> Self {
-        let Confidence { bound, interval, extrapolated, warnings } = confidence;
-        let [time_low_us, time_high_us] = [0, 1].map(|end| interval.map(|it| it[end].into()));
-        let row = Row::new(system, request, simulation);
+    pub fn new(system: &System, request: &Request, prediction: &Prediction) -> Self {
+        let Confidence { bound, extrapolated, warnings, .. } = prediction.confidence.clone();
+        let [time_low_us, time_high_us] = prediction.timing().interval_us();
+        let row = CallRow::new(system, request, &prediction.outcome, prediction.timing());
         Self { row, bound_us: bound.into(), time_low_us, time_high_us, extrapolated, warnings }
     }
 }
 
-impl Row {
-    pub fn new(system: &System, request: &Request, simulation: &Simulation) -> Self {
+impl CallRow {
+    pub fn new(
+        system: &System,
+        request: &Request,
+        outcome: &Outcome,
+        Timing { time, percentiles, .. }: Timing,
+    ) -> Self {
         let Site { ranks, hosts, .. } = Site::of(system, request).unwrap_or_else(|_| Site::whole(system));
-        let time = simulation.time;
         let algbw_gb_s = Micros::from(time).algbw(request.size);
         let describe = |tier: &Tier| {
             let sides: Vec<_> = tier.dimensions.iter().map(u32::to_string).collect();
@@ -75,22 +76,21 @@ impl Row {
             system: system.name().into(),
             topology: system.top().level.topology,
             collective: request.collective,
-            algorithm: simulation.algorithm.clone(),
-            protocol: simulation.protocol,
+            algorithm: outcome.algorithm_name().into(),
+            protocol: outcome.protocol,
             ranks,
             size_bytes: request.size.0,
             time_us: time.into(),
             algbw_gb_s,
             busbw_gb_s: algbw_gb_s * request.collective.bus_factor(ranks),
-            bytes_sent: simulation.bytes_sent.0,
+            bytes_sent: outcome.bytes_sent.0,
             requested: request.algorithm.name().into(),
-            channels: simulation.channels,
+            channels: outcome.channels,
             dtype: request.dtype,
             nodes: hosts,
             levels: system.fabric().tiers().iter().map(describe).collect::<Vec<_>>().join(" in "),
-            fidelity: simulation.fidelity,
-            time_p5_us: simulation.percentiles.map(|[low, _]| low.into()),
-            time_p95_us: simulation.percentiles.map(|[_, high]| high.into()),
+            fidelity: outcome.fidelity,
+            percentiles,
         }
     }
 }

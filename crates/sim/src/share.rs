@@ -1,10 +1,9 @@
 //! The pieces that a time is made of.
 
 use collsim_base::Time;
-use collsim_machine::Link;
+use collsim_machine::{Cost, KernelCost, Link};
+use collsim_workload::graph::{CallId, KernelId};
 use strum::{Display, IntoStaticStr, VariantArray};
-
-use crate::{Cost, KernelCost};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
@@ -19,6 +18,17 @@ pub enum Part {
     /// What sharing links adds to that.
     Contention,
     Reduction,
+    /// The kernels of a graph.
+    Compute,
+}
+
+/// What time is spent on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    Cost(Cost),
+    Kernel(KernelId),
+    /// One of a graph that runs as its footprint.
+    Call(CallId),
 }
 
 /// A piece of the critical path.
@@ -27,10 +37,20 @@ pub struct Share {
     pub part: Part,
     /// Empty outside the algorithm's phases.
     pub phase: &'static str,
-    pub cost: Cost,
+    pub cause: Cause,
     /// After folding, one of the links that behave alike.
     pub link: Option<Link>,
     pub time: Time,
+}
+
+impl Share {
+    pub(crate) fn of_launch(cost: Cost, time: Time) -> Self {
+        Self { part: Part::Launch, phase: "", cause: Cause::Cost(cost), link: None, time }
+    }
+
+    pub fn cost(&self) -> Option<Cost> {
+        if let Cause::Cost(cost) = self.cause { Some(cost) } else { None }
+    }
 }
 
 pub(crate) fn part_of(cost: Cost) -> Part {

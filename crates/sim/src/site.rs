@@ -4,7 +4,7 @@ use collsim_base::{Rank, Result};
 use collsim_machine::System;
 
 use crate::Request;
-use crate::layout::{as_box, node_sizes};
+use crate::plan::layout::{as_box, node_sizes};
 
 pub struct Site {
     /// In order; `None` for the whole machine.

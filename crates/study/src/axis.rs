@@ -1,8 +1,9 @@
 //! What a study varies.
 
 use collsim_base::{Bytes, Collective, Protocol};
+use collsim_collectives::Algorithm;
 use collsim_machine::Setting;
-use collsim_sim::{Algorithm, Placement};
+use collsim_sim::Placement;
 use collsim_workload::trace::Recording;
 use collsim_workload::training::{Layout, Workload};
 use serde_json::Value;
@@ -60,7 +61,7 @@ pub enum Choice {
     Ranks(u32),
     Seed(u64),
     Failure(Failing),
-    Faults(Vec<toml::Value>),
+    Faults(Vec<collsim_machine::Fault>),
     Placement(Placement),
     Collective(Collective),
     Algorithm(Algorithm),

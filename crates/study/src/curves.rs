@@ -2,7 +2,7 @@
 
 use collsim_base::Micros;
 use collsim_report::{Axis, Chart, Panels, Scale, Series, Style};
-use collsim_sim::{JudgedRow, Row};
+use collsim_sim::{CallRow, JudgedRow};
 use indexmap::IndexMap;
 
 pub(crate) fn time_axis() -> Axis {
@@ -25,7 +25,7 @@ pub fn curves(title: String, rows: &[&JudgedRow]) -> Panels {
     let size = |it: &JudgedRow| it.row.size_bytes as f64;
     let mut curves: IndexMap<&str, Vec<&JudgedRow>> = IndexMap::new();
     rows.iter().for_each(|it| curves.entry(&it.row.requested).or_default().push(it));
-    let series = |value: fn(&Row, Micros) -> f64| {
+    let series = |value: fn(&CallRow, Micros) -> f64| {
         let of_curve = |(&name, rows): (&&str, &Vec<&JudgedRow>)| {
             let line = Series::new(name, Style::Line, rows.iter().map(|it| (size(it), value(&it.row, it.row.time_us))));
             let ends =

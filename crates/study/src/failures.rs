@@ -5,19 +5,17 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use collsim_base::refine::{numbered, paint, refine_labelled};
 use collsim_base::{Bytes, Error, Micros, Rank, Result, read_by_name};
-use collsim_machine::{Link, System, Vertex};
+use collsim_machine::{Fault, Link, System, Vertex};
 use collsim_sim::{Options, Placement, Record, Request, Site, simulate};
 use rayon::prelude::*;
 use serde::Serialize;
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
-use toml::{Value, toml};
 
 const MOST_LINKS: u64 = 500_000;
 /// Of more classes, the busiest are tried.
 const MOST_TRIED: usize = 256;
-/// How many links away a difference still counts.
-const MOST_ROUNDS: usize = 64;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
@@ -96,15 +94,15 @@ impl Failure {
         Ok((faulty, request))
     }
 
-    fn fault(self, system: &System) -> Value {
+    fn fault(self, system: &System) -> Fault {
+        let down = Fault { down: Some(true), ..Fault::default() };
         match self {
-            Self::Chip(rank) => toml! { rank = rank down = true },
+            Self::Chip(rank) => Fault { rank: Some(rank), ..down },
             Self::Link(Link { level, group, plane, from, to }) => {
-                let name = system.fabric().tiers()[level as usize].level.name.as_str();
-                toml! { level = name group = group port = plane link = [from, to] down = true }
+                let level = Some(system.spec().levels[level as usize].name.clone());
+                Fault { level, group: Some(group), port: Some(plane), link: Some([from, to]), ..down }
             }
         }
-        .into()
     }
 }
 
@@ -117,16 +115,19 @@ fn classes(system: &System, request: &Request, bytes: &[(Link, Bytes)], failing:
     let loads = HashMap::<_, _>::from_iter(bytes.iter().copied());
     let load = |link: Link| loads.get(&link).copied().unwrap_or_default();
     let links = Vec::from_iter(fabric.links().filter(|&link| fabric.bandwidth(link).is_some()));
-    let kinds = numbered(
-        links.iter().map(|&it| (it.level, fabric.bandwidth(it), fabric.latency(it), load(it), load(it.reversed()))),
-    );
-    let ends = numbered(links.iter().flat_map(|&link| fabric.ends(link)));
-    let ends: &[[usize; 2]] = ends.as_chunks().0;
+    let ends = Vec::from_iter(numbered(links.iter().flat_map(|&link| fabric.ends(link))));
+    let ends: &[[u32; 2]] = ends.as_chunks().0;
     // Round a dead chip the other ranks close up along the machine's ring, which no symmetry of the links survives.
     let is_each_apart =
         failing == Failing::Chip && !request.algorithm.is_nccl() && fabric.ranks() as usize <= MOST_TRIED;
     let vertices = ends.iter().flatten().max().map_or(0, |last| last + 1);
-    let colours = if is_each_apart { Vec::from_iter(0..vertices) } else { refined(vertices, ends, &kinds) };
+    let mut colours = Vec::from_iter((0..vertices).map(|vertex| if is_each_apart { vertex } else { 0 }));
+    paint(&mut colours, links.iter().map(|&it| (it.level, fabric.bandwidth(it), fabric.latency(it), load(it))));
+    let colours = refine_labelled(colours, |join| {
+        for (ends, link) in ends.iter().zip(vertices..) {
+            ends.iter().zip(0..).for_each(|(&end, side)| join(link, end, side));
+        }
+    });
 
     let mut classes = BTreeMap::new();
     for (&link, &[from, to]) in links.iter().zip(ends) {
@@ -134,13 +135,15 @@ fn classes(system: &System, request: &Request, bytes: &[(Link, Bytes)], failing:
         let is_in_job = |rank| site.devices.as_ref().is_none_or(|devices| devices.binary_search(&rank).is_ok());
         let (class, failure) = match (failing, fabric.ends(link)[0]) {
             (Failing::Link, _) if link.from < link.to && !bytes.is_zero() => {
-                let (mut ends, rate) =
-                    ([(colours[from], load(link)), (colours[to], load(link.reversed()))], fabric.bandwidth(link));
+                let (mut ends, rate) = (
+                    [(colours[from as usize], load(link)), (colours[to as usize], load(link.reversed()))],
+                    fabric.bandwidth(link),
+                );
                 ends.sort_unstable();
                 ((ends, Some((link.level, rate, fabric.latency(link)))), Failure::Link(link))
             }
             (Failing::Chip, Vertex::Rank(rank)) if is_in_job(rank) || !bytes.is_zero() => {
-                (([(colours[from], Bytes::ZERO); 2], None), Failure::Chip(rank))
+                (([(colours[from as usize], Bytes::ZERO); 2], None), Failure::Chip(rank))
             }
             _ => continue,
         };
@@ -150,26 +153,4 @@ fn classes(system: &System, request: &Request, bytes: &[(Link, Bytes)], failing:
     let mut classes = Vec::from_iter(classes.into_values());
     classes.sort_by_key(|&(bytes, _)| std::cmp::Reverse(bytes));
     Ok(classes.into_iter().map(|(_, failure)| failure).collect())
-}
-
-/// The colour of each vertex, given the vertices and the kind of each directed link.
-fn refined(vertices: usize, ends: &[[usize; 2]], kinds: &[usize]) -> Vec<usize> {
-    let mut colours = vec![0; vertices];
-    for _ in 0..MOST_ROUNDS {
-        let mut surroundings = vec![Vec::new(); colours.len()];
-        ends.iter().zip(kinds).for_each(|(&[from, to], &kind)| surroundings[from].push((kind, colours[to])));
-        surroundings.iter_mut().for_each(|links| links.sort_unstable());
-        let finer = numbered(colours.iter().zip(surroundings));
-        if finer == colours {
-            break;
-        }
-        colours = finer;
-    }
-    colours
-}
-
-/// Equal items get equal numbers, in order of appearance.
-fn numbered<T: std::hash::Hash + Eq>(items: impl Iterator<Item = T>) -> Vec<usize> {
-    let mut known = indexmap::IndexSet::new();
-    items.map(|item| known.insert_full(item).0).collect()
 }

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 
 use collsim_base::{Error, Result, Sizes, Source, listed_or_all, unknown_name};
+use collsim_collectives::Algorithm;
 use collsim_collectives::msccl::Loaded;
 use collsim_machine::{Invalid, Setting, SystemFile, document};
-use collsim_sim::{Algorithm, Placement};
+use collsim_sim::Placement;
 use collsim_workload::trace::Recording;
 use collsim_workload::training::{Defaults, Layout, Workload};
 use serde_json::json;
@@ -18,8 +19,8 @@ use crate::wire::Budget;
 
 /// Keys of a system whose single value is a list, so that only a list of lists is an axis.
 const LIST_VALUED: [&str; 4] = [".shape", ".port_ranks", ".links", ".link"];
-const NOT_FOR_TRAINING: [&str; 9] =
-    ["seeds", "failure", "size", "schedule", "collective", "protocol", "dtype", "root", "queued"];
+const NOT_FOR_TRAINING: [&str; 8] =
+    ["failure", "size", "schedule", "collective", "protocol", "dtype", "root", "queued"];
 /// Keys that shape the report and no result.
 const PRESENTATION: [&str; 4] = ["title", "description", "compare", "tuner_file"];
 
@@ -105,8 +106,8 @@ impl Reader<'_> {
         self.add("nodes", column::NODES, file.nodes.iter().map(|&nodes| (json!(nodes), Choice::Nodes(nodes))))?;
         self.add("ranks", column::RANKS, file.ranks.iter().map(|&ranks| (json!(ranks), Choice::Ranks(ranks))))?;
         self.add("seed", column::SEED, file.seed.iter().map(|&seed| (json!(seed), Choice::Seed(seed))))?;
-        let faults = |list: &Value| Choice::Faults(list.as_array().cloned().unwrap_or_default());
-        self.add("fault", column::FAULT, named("fault").map(|(name, list)| (json!(name), faults(list))))
+        let faults = named("fault").map(|(name, _)| (json!(name), Choice::Faults(file.fault[name].clone())));
+        self.add("fault", column::FAULT, faults)
     }
 
     fn add_request_axes(&mut self, file: &File, algorithms: Vec<Labelled>) -> Result<(), Invalid> {
@@ -176,7 +177,7 @@ impl Reader<'_> {
     }
 
     fn check_protocols(&self, file: &File, listed: &[Algorithm]) -> Result<(), Invalid> {
-        let by_system = self.systems.iter().any(|it| it.healthy.has_nccl_section());
+        let by_system = self.systems.iter().any(|it| it.healthy.has_gpus());
         if file.protocol.is_empty() || by_system || listed.iter().any(Algorithm::is_nccl) {
             return Ok(());
         }

@@ -58,8 +58,8 @@ pub struct File {
     #[schemars(with = "BTreeMap<String, AnyTable>")]
     _variant: BTreeMap<String, Table>,
     /// One axis of names, each with a fault or a list of them.
-    #[serde(default, rename = "fault")]
-    _fault: BTreeMap<String, Vec<Fault>>,
+    #[serde(default)]
+    pub fault: BTreeMap<String, Vec<Fault>>,
     /// Members of the outermost level.
     #[serde(default)]
     pub nodes: Vec<u32>,

@@ -1,9 +1,10 @@
 //! One choice on every axis, and the rows that it gives.
 
 use collsim_base::{Bytes, Collective, Error, Method, Protocol, Result};
+use collsim_collectives::Algorithm;
 use collsim_jobs::training::Setup;
-use collsim_machine::{Setting, System};
-use collsim_sim::{Algorithm, JudgedRow, Options, Placement, Request, predict_over};
+use collsim_machine::{Fault, Setting, System};
+use collsim_sim::{JudgedRow, Options, Placement, Request, predict};
 use collsim_workload::trace::Recording;
 use collsim_workload::training::{Layout, Workload};
 use rayon::prelude::*;
@@ -23,7 +24,7 @@ pub struct Point<'a> {
     ranks: Option<u32>,
     seed: u64,
     failing: Option<Failing>,
-    faults: &'a [toml::Value],
+    faults: &'a [Fault],
     placement: Placement,
     collective: Option<Collective>,
     algorithm: Option<&'a Algorithm>,
@@ -109,7 +110,7 @@ impl<'a> Point<'a> {
     pub fn rerun(&self, row: &Outcome, options: &Options) -> Result<Option<(System, Request)>> {
         let system = self.system()?;
         let ran =
-            self.requests(&system)?.into_iter().find(|it| Some(it.algorithm.name()) == row.text(column::ALGORITHM));
+            self.requests(&system).into_iter().find(|it| Some(it.algorithm.name()) == row.text(column::ALGORITHM));
         Ok(match (ran, self.failing) {
             (Some(request), Some(failing)) => Some(worst(&system, &request, failing, options).map(|it| (it.0, it.1))?),
             (ran, _) => ran.map(|request| (system, request)),
@@ -117,29 +118,28 @@ impl<'a> Point<'a> {
     }
 
     /// One request, unless the study asks for all algorithms. One without protocols runs at only the first of them.
-    pub fn requests(&self, system: &System) -> Result<Vec<Request>> {
+    pub fn requests(&self, system: &System) -> Vec<Request> {
         let collective = self.collective.or(self.study.only_form).unwrap_or(system.spec().collective);
         let mut algorithms = match self.algorithm {
             Some(algorithm) => vec![algorithm.clone()],
-            None if self.all_algorithms => Algorithm::applicable(system, collective).collect(),
-            None => vec![Algorithm::default_for(system, collective)?],
+            None if self.all_algorithms => system.algorithms_for(collective).collect(),
+            None => vec![system.default_algorithm(collective)],
         };
-        algorithms.retain(|algorithm| algorithm.has_protocol(system) || !self.is_further_protocol);
-        let request = |algorithm: Algorithm| {
-            Ok(Request {
-                protocol: self.protocol.filter(|_| algorithm.has_protocol(system)),
-                dtype: self.study.dtype.unwrap_or(system.spec().dtype),
-                root: self.study.root,
-                placement: self.placement.clone(),
-                ranks: self.ranks,
-                queued: self.study.queued.then(Method::default),
-                ..Request::new(system, collective, self.size, Some(algorithm))?
-            })
+        algorithms.retain(|algorithm| system.runs_on_kernels(&algorithm) || !self.is_further_protocol);
+        let request = |algorithm: Algorithm| Request {
+            protocol: self.protocol.filter(|_| system.runs_on_kernels(&algorithm)),
+            dtype: self.study.dtype.unwrap_or(system.spec().dtype),
+            root: self.study.root,
+            placement: self.placement.clone(),
+            ranks: self.ranks,
+            queued: self.study.queued.then(Method::default),
+            ..Request::new(system, collective, self.size, Some(algorithm))
         };
         algorithms.into_iter().map(request).collect()
     }
 
     pub fn rows(&self, system: &Result<System>, options: &Options) -> Vec<Fields> {
+        let options = &Options { seeds: self.study.seeds, ..*options };
         let rows = system.as_ref().map_err(Error::clone).and_then(|system| match self.workload {
             Some(workload) => {
                 let (algorithm, placement) = (self.algorithm.cloned(), self.placement.clone());
@@ -169,8 +169,7 @@ impl<'a> Point<'a> {
 
     fn collective_rows(&self, system: &System, options: &Options) -> Result<Vec<Fields>> {
         let judged = |system: &System, request: &Request| {
-            let (run, confidence, _) = predict_over(system, request, self.study.seeds, options)?;
-            Ok(JudgedRow::new(system, request, &run, confidence))
+            predict(system, request, options).map(|prediction| JudgedRow::new(system, request, &prediction))
         };
         let time = |request: &Request| match self.failing.map(|it| worst(system, request, it, options)).transpose()? {
             Some((system, request, search)) => judged(&system, &request).map(|row| Timed { row, search: Some(search) }),
@@ -182,6 +181,6 @@ impl<'a> Point<'a> {
             labels.entry(column::PROTOCOL).and_modify(|label| *label = json!(request.protocol));
             row(labels, time(request))
         };
-        Ok(self.requests(system)?.par_iter().map(row_of).collect())
+        Ok(self.requests(system).par_iter().map(row_of).collect())
     }
 }

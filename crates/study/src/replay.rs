@@ -18,12 +18,14 @@ pub fn of(
     let job = Job::of_trace("", trace, &system, placement)?;
     let (rows, _) = collsim_jobs::replay::run(&system, vec![job], options, Looks::default())?;
     let row = &rows[0];
-    Ok(json!({
+    let mut fields = json!({
         "ranks": row.ranks,
         "time_us": row.time_us,
         "step_us": row.time_us,
         "measured_us": row.measured_us,
         "fidelity": row.fidelity,
         "assumed": Some(notes).filter(|notes| !notes.is_empty()),
-    }))
+    });
+    json!(row.percentiles).as_object().into_iter().flatten().for_each(|(key, time)| fields[key] = time.clone());
+    Ok(fields)
 }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use collsim_base::{Error, Result};
+use collsim_collectives::Algorithm;
 use collsim_machine::System;
 use collsim_report::{Content, Table};
-use collsim_sim::{Algorithm, Options};
+use collsim_sim::Options;
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 

@@ -29,7 +29,7 @@ pub fn rows(
     let trainer = Trainer::new(system, workload, setup)?;
     let steps = match layout {
         Some(layout) => vec![layout.check(workload, trainer.ranks()).and_then(|()| trainer.step(layout))],
-        None => trainer.search(|it| trainer.screen(it), |it| trainer.step(it), |_| {})?,
+        None => trainer.search(|_| {}, |_| {})?,
     };
     let row_of = |step: Result<Step>| {
         let mut labels = labels.clone();

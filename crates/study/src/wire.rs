@@ -1,7 +1,7 @@
 //! Holding a level's wire equal across topologies.
 
 use collsim_base::{Error, Result, unknown_name};
-use collsim_machine::System;
+use collsim_machine::{Cost, LevelCost, System};
 
 /// The bandwidth of all of a level's links together, for each of its members.
 pub struct Budget {
@@ -20,7 +20,11 @@ impl Budget {
         let (level, own) = spent(system, &self.level)?;
         match self.bytes_per_second / own {
             factor if (factor - 1.0).abs() < 1e-9 => Ok(system.clone()),
-            factor => system.with(&system.scaling(level, "bandwidth", factor)),
+            factor => system.edit(|spec| {
+                let rates = Cost::Level(level, LevelCost::Bandwidth);
+                spec.scale(rates, factor);
+                spec.note_change(&rates.key(system));
+            }),
         }
     }
 

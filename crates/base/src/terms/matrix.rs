@@ -40,6 +40,17 @@ impl Matrix {
         self.cells.chunks(self.ranks.max(1) as usize).map(|row| row.iter().copied().sum()).max().unwrap_or_default()
     }
 
+    /// What the mean rank sends.
+    pub fn mean_size(&self) -> Bytes {
+        Bytes((self.cells.iter().map(|cell| u128::from(cell.0)).sum::<u128>() / u128::from(self.ranks.max(1))) as u64)
+    }
+
+    /// Whether most pairs exchange something, and no one message is much of a rank's traffic.
+    pub fn is_dense(&self) -> bool {
+        2 * self.cells.iter().filter(|cell| !cell.is_zero()).count() > self.cells.len()
+            && self.largest_cell() * 8 <= self.mean_size()
+    }
+
     pub fn largest_cell(&self) -> Bytes {
         self.cells.iter().copied().max().unwrap_or_default()
     }

@@ -2,12 +2,12 @@
 
 use collsim_base::{Bandwidth, Bytes, Protocol, Time};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use strum::{Display, VariantArray};
 
 use crate::nccl::Algorithm;
 
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Costs {
     /// From the start of the kernel to its first step.

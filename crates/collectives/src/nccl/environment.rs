@@ -2,12 +2,12 @@
 
 use collsim_base::{Bytes, Collective, Error, Protocol, Result, same_name, unknown_name};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::nccl::Algorithm;
 use crate::nccl::release::Rules;
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Environment {
     #[serde(rename = "NCCL_ALGO")]
@@ -15,9 +15,9 @@ pub struct Environment {
     #[serde(rename = "NCCL_PROTO")]
     protocols: Option<String>,
     #[serde(rename = "NCCL_MIN_NCHANNELS")]
-    min_channels: Option<u32>,
+    pub min_channels: Option<u32>,
     #[serde(rename = "NCCL_MAX_NCHANNELS")]
-    max_channels: Option<u32>,
+    pub max_channels: Option<u32>,
     #[serde(rename = "NCCL_MIN_CTAS")]
     min_blocks: Option<u32>,
     #[serde(rename = "NCCL_MAX_CTAS")]

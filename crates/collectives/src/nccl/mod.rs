@@ -24,7 +24,7 @@ pub use machine::{Machine, Reducers, Wiring};
 pub use protocol::wire_factor;
 pub use release::Version;
 pub use search::{Graph, Graphs};
-pub use settings::{NicPath, Settings};
+pub use settings::{Cpu, NicPath, Settings};
 pub use tuner::{Constants, Estimate, Shift};
 
 use crate::schedule::algorithms::check_form;

@@ -4,13 +4,13 @@ use std::num::NonZeroU8;
 
 use collsim_base::{Bandwidth, Bytes, Collective, Error, Result, Time, read_by_name};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
 use crate::nccl::release::Rules;
 use crate::nccl::{Constants, Costs, Environment, Kernel, Version};
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     /// The generation that supplied the defaults.
@@ -73,6 +73,17 @@ impl Settings {
         }
     }
 
+    pub fn costs_mut(&mut self, kernel: Kernel) -> &mut Costs {
+        match kernel {
+            Kernel::Ll => &mut self.ll,
+            Kernel::Ll128 => &mut self.ll128,
+            Kernel::Simple => &mut self.simple,
+            Kernel::Nvls => &mut self.nvls,
+            Kernel::Direct => &mut self.direct,
+            Kernel::PeerToPeer => &mut self.p2p,
+        }
+    }
+
     /// Whether a GPU may send through the NIC of a neighbour.
     pub(crate) fn relays(&self) -> bool {
         self.rules.has_pxn && self.nvlink && self.nic_path != NicPath::Cpu && self.env.pxn_disable.unwrap_or(0) == 0
@@ -80,7 +91,7 @@ impl Settings {
 }
 
 /// What the channel search knows of a GPU generation. Speeds are in GB/s, fastest first.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Search {
     /// The share of a GPU link's nominal rate that the search counts on.
@@ -101,7 +112,7 @@ pub struct Search {
 }
 
 /// What is absent fits every machine.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NvlsPlan {
     pub nodes_from: Option<u32>,
@@ -116,7 +127,7 @@ pub struct NvlsPlan {
 }
 
 /// The all-reduces on one node that run as `rccl-all-pairs`.
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AllPairs {
     /// 0 where the library has no such schedules.

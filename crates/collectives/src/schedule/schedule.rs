@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use collsim_base::{Bytes, Collective, Matrix, Rank};
 
+use super::Stride;
 use crate::schedule::{Blocks, Chunks, Lane, Sends, Step};
 
 /// One call of a collective.
@@ -82,7 +83,7 @@ pub enum Actor {
 pub enum Growth {
     /// In proportion to its steps, while its blocks keep their size.
     Ring,
-    /// All-to-all: in proportion to a rank's peers, likewise.
+    /// Each rank sends to all others: in proportion to a rank's peers, likewise.
     Exchange,
     /// By what each level adds, while the buffer keeps its size.
     Tree,
@@ -157,10 +158,28 @@ impl Schedule {
         let sends = Sends { call: self.call, matrix: Some(matrix.clone()) };
         let whole =
             move |from, to| Some(sends.between(from, to)).filter(|it| !it.is_zero()).map(|it| sends.part(from, to, it));
-        Self { matrix: Some(matrix), growth: None, ..self }.edited(move |rank, step| match step {
+        Self { matrix: Some(matrix), ..self }.edited(move |rank, step| match step {
             Step::Start { to, .. } => whole(rank, to.rank).map(|[chunks, _]| Step::Start { to, chunks }),
             Step::Receive { from, add, .. } => {
                 whole(from.rank, rank).map(|[_, into]| Step::Receive { from, into, add })
+            }
+            other => Some(other),
+        })
+    }
+
+    /// The most copies of a stripe that a loop goes through.
+    #[doc(hidden)]
+    pub fn passes(&self) -> u32 {
+        self.stripes.iter().map(|stripe| stripe.copies).max().unwrap_or(1)
+    }
+
+    /// Only for its time: the same with at most so many [passes](Self::passes).
+    #[doc(hidden)]
+    #[must_use]
+    pub fn shortened(self, passes: u32) -> Self {
+        self.edited(move |_, step| match step {
+            Step::Repeat { times, stride: stride @ Stride::NEXT_COPY } => {
+                Some(Step::Repeat { times: times.min(passes), stride })
             }
             other => Some(other),
         })

@@ -1,5 +1,5 @@
 use collsim_base::{Result, unknown_name};
-use collsim_sim::Algorithm;
+use collsim_collectives::Algorithm;
 use serde_json::{Value, json};
 
 use super::Rows;

@@ -7,7 +7,7 @@ use collsim_machine::System;
 use collsim_measure::Version;
 use collsim_measure::nccl_tests::{Command, SimulatedRun};
 use collsim_report::{Content, Format, Kind, has_columns, head};
-use collsim_sim::{Options, Row};
+use collsim_sim::{CallRow, Options};
 use serde::Serialize;
 
 use super::report::{Report, csv};
@@ -44,7 +44,7 @@ options! {
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(transparent)]
 pub struct Benchmark {
-    rows: Option<Vec<Row>>,
+    rows: Option<Vec<CallRow>>,
     #[serde(skip)]
     log: String,
 }
@@ -57,7 +57,7 @@ impl NcclTests {
         self.out.iter().try_for_each(|out| task.claim(out, OUTPUT))?;
         let rows = simulate(&whole, &[&job], &self.effort.options(task), task)?.concat();
         let Job { system, ranks_by_node, cases, .. } = job;
-        let nccl = system.has_nccl_section().then(|| system.nccl()).transpose()?;
+        let nccl = system.spec().nccl.as_ref();
         let gpu = nccl.map_or("Device".into(), |nccl| nccl.gpu.to_uppercase());
         let nccl_version =
             nccl.and_then(|it| it.version.numbers()).map(|(minor, patch)| Version { major: 2, minor, patch });
@@ -90,7 +90,7 @@ impl Report for Benchmark {
 }
 
 /// The rows of each job. A note that several jobs share is given once.
-pub(super) fn simulate(whole: &System, jobs: &[&Job], options: &Options, task: &Task) -> Result<Vec<Vec<Row>>> {
+pub(super) fn simulate(whole: &System, jobs: &[&Job], options: &Options, task: &Task) -> Result<Vec<Vec<CallRow>>> {
     let mut said = BTreeSet::new();
     task.notes(jobs.iter().flat_map(|job| &job.notes).filter(|note| said.insert(*note)));
     let is_overruled = jobs.iter().all(|job| job.system.fabric().ranks() != whole.fabric().ranks());

@@ -34,13 +34,13 @@ pub struct Shown {
 impl Show {
     pub(super) fn run(&self, task: &Task) -> Result<Shown> {
         let mut system = self.system.load(task)?;
-        task.note_idle(&["defaults"], !system.has_nccl_section(), "on a system without an [nccl] section");
-        if self.defaults && system.has_nccl_section() {
+        task.note_idle(&["defaults"], !system.has_gpus(), "on a system without an [nccl] section");
+        if self.defaults && system.has_gpus() {
             system = system.with_nccl_defaults()?;
         }
         let facts = facts(&system)?;
         let mut value = json!({ "name": system.name(), "ranks": system.fabric().ranks(), "derived": facts });
-        system.to_table().into_iter().for_each(|(key, own)| value[key] = json!(own));
+        system.to_table()?.into_iter().for_each(|(key, own)| value[key] = json!(own));
         let comments: String = facts.iter().map(|fact| format!("# {}\n", printable(fact))).collect();
         Ok(Shown { value, file: format!("{comments}\n{}", system.to_toml()?), is_flat_in_csv: true })
     }
@@ -70,7 +70,7 @@ fn facts(system: &System) -> Result<Vec<String>> {
         };
         facts.push(format!("{}: a {} of {}{ports}", tier.level.name, tier.kind(), tier.members));
     }
-    if system.has_nccl_section() {
+    if system.has_gpus() {
         let graphs = communicator(system, None)?.graphs;
         let nvls = graphs.nvls.map(|nvls| format!(", and NVLS with {} heads", nvls.paths)).unwrap_or_default();
         facts.push(format!(

@@ -26,7 +26,7 @@ impl<'a> Selection<'a> {
     /// No system stands for both NCCL and MPI. Of data from both, NCCL's is taken unless `system` has no GPUs.
     pub fn of(files: &'a [(String, Data)], system: Option<&System>, task: &Task) -> Result<Self> {
         let all = runs(files)?;
-        let [own, other] = match system.is_none_or(System::has_nccl_section) {
+        let [own, other] = match system.is_none_or(System::has_gpus) {
             true => [Library::Nccl, Library::Mpi],
             false => [Library::Mpi, Library::Nccl],
         };

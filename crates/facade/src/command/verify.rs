@@ -1,10 +1,11 @@
 use std::path::{Path, PathBuf};
 
 use collsim_base::{Bytes, Collective, Rank, Result, Source, printable};
+use collsim_collectives::Algorithm;
 use collsim_collectives::msccl::Loaded;
 use collsim_collectives::schedule::{Call, Verdict, verify_watched};
 use collsim_report::{Content, Kind, head};
-use collsim_sim::{Algorithm, Plan, Request, plan};
+use collsim_sim::{Plan, Request, plan};
 use serde::Serialize;
 
 use super::report::{Report, csv};
@@ -76,7 +77,7 @@ impl Verify {
 
     fn of_algorithm(&self, size: Bytes, task: &Task) -> Result<Proof> {
         let (system, algorithm) = (self.system.load(task)?, self.algorithm.as_deref().map(str::parse).transpose()?);
-        let request = Request::new(&system, self.call.collective.unwrap_or(system.spec().collective), size, algorithm)?;
+        let request = Request::new(&system, self.call.collective.unwrap_or(system.spec().collective), size, algorithm);
         let root = self.call.root(request.collective, std::slice::from_ref(&request.algorithm), task)?;
         self.export.iter().try_for_each(|path| task.claim(path, EXPORT))?;
         self.chakra.iter().try_for_each(|folder| task.claim_chakra(folder))?;
@@ -94,7 +95,7 @@ impl Verify {
                 collsim_workload::trace::chakra::of_schedule(&plan.schedule, &|| task.options().proceed())?,
             )?;
         }
-        Ok(Proof::new(&plan.algorithm, plan.schedule.call, proof))
+        Ok(Proof::new(plan.algorithm.name(), plan.schedule.call, proof))
     }
 }
 
@@ -106,7 +107,7 @@ fn load(source: &Source, task: &Task) -> Result<Loaded> {
 
 /// The text is proven anew, as a runtime would run it, before it is written.
 fn export(plan: &Plan, path: &Path, task: &Task) -> Result<()> {
-    let xml = collsim_collectives::msccl::export(&plan.algorithm, &plan.schedule)?.to_string();
+    let xml = collsim_collectives::msccl::export(plan.algorithm.name(), &plan.schedule)?.to_string();
     let (source, Call { size, root, .. }) = (Source::new(path.display().to_string(), xml), plan.schedule.call);
     match load(&source, task)?.prove(size, root, &task.watch("verifying the export")) {
         Ok(proof) => _ = proof.map_err(|flaw| flaw.about("MSCCL XML cannot hold this schedule"))?,

@@ -82,7 +82,7 @@ impl DataOptions {
 
     /// A given system names its own GPU, and `gpu` may only repeat that.
     pub(crate) fn check_gpu(&self, system: &System, task: &Task) -> Result<()> {
-        let own = system.nccl().ok().filter(|_| system.has_nccl_section()).map(|nccl| nccl.gpu.clone());
+        let own = system.spec().nccl.as_ref().map(|nccl| nccl.gpu.clone());
         let [own, named] = [own, self.generation()?].map(|gpu| gpu.map(|gpu| system.catalog().generation(&gpu)));
         let why = "beside --system, whose GPU is its key nccl.gpu";
         task.refuse(&["gpu"], named != own, why)?;

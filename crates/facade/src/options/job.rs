@@ -44,8 +44,8 @@ impl JobOptions {
 
     pub(crate) fn options<'a>(&self, effort: &Effort, task: &'a Task) -> Result<Options<'a>> {
         let is_estimated = self.fidelity == Some(Fidelity::Estimated);
-        task.refuse(&["no_shortcuts", "trace"], is_estimated, "on an estimate: it needs an exact run")?;
-        Ok(Options { fidelity: self.fidelity.unwrap_or_default(), ..effort.options(task) })
+        task.refuse(&["no_shortcuts"], is_estimated, "on an estimate: it needs an exact run")?;
+        Ok(Options { fidelity: self.fidelity.unwrap_or_default(), seeds: self.seeds, ..effort.options(task) })
     }
 
     /// Says what the `fidelities` of the results mean, unless all are exact as expected.

@@ -7,7 +7,8 @@ mod pictures;
 mod system;
 
 use collsim_base::{Collective, Error, Protocol, Rank, Result};
-use collsim_sim::{Algorithm, Limits, Options};
+use collsim_collectives::Algorithm;
+use collsim_sim::{Limits, Options};
 use collsim_workload::training::{Precision, Workload};
 pub(crate) use counts::Counts;
 pub use data::DataOptions;

@@ -1,6 +1,5 @@
 use collsim_base::{Error, Result};
 use collsim_machine::{System, SystemFile};
-use collsim_sim::Algorithm;
 
 use super::options;
 use crate::task::{Input, Task};
@@ -49,7 +48,6 @@ impl SystemOptions {
     fn configure(&self, file: &SystemFile, nodes: Option<u32>, ranks: Option<u32>, task: &Task) -> Result<System> {
         let settings = self.set.iter().map(|text| text.parse().map_err(|error: Error| error.blaming("set")));
         let system = file.for_ranks(&settings.collect::<Result<Vec<_>>>()?, nodes, ranks)?;
-        Algorithm::default_for(&system, system.spec().collective)?;
         task.notes(system.remarks());
         Ok(system)
     }

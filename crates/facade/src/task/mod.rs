@@ -27,6 +27,9 @@ pub trait Caller: Sync {
     /// The share of an activity that is done.
     fn progress(&self, _activity: &str, _share: f64) {}
 
+    /// One of several results, in words, as soon as it is known.
+    fn interim(&self, _text: &str) {}
+
     /// Asked many times a second. Once it is true no more is written, and the call fails as cancelled.
     fn is_cancelled(&self) -> bool {
         false

@@ -8,7 +8,7 @@ use collsim_collectives::schedule::{Buffer, Call, Chunks, Schedule, Stride};
 
 /// A way to carry out collectives.
 #[derive(Clone, Debug)]
-pub struct Algorithm(pub(super) collsim_sim::Algorithm);
+pub struct Algorithm(pub(super) collsim_collectives::Algorithm);
 
 impl Algorithm {
     /// By a name from `collsim list algorithms`.
@@ -19,7 +19,7 @@ impl Algorithm {
     /// The schedule in an MSCCL XML file. One that cannot run to its end is refused, with the place.
     pub fn from_msccl(path: impl AsRef<Path>) -> Result<Self> {
         let custom = collsim_collectives::msccl::Loaded::read(&Source::read(path.as_ref())?)?.unless_stalled()?;
-        Ok(Self(collsim_sim::Algorithm::Custom(custom)))
+        Ok(Self(collsim_collectives::Algorithm::Custom(custom)))
     }
 
     /// One of your own, for any number of ranks. `write` is called for each rank, and says what that rank does.
@@ -52,7 +52,7 @@ impl Algorithm {
                 *steps = lane.steps;
             })
         };
-        Self(collsim_sim::Algorithm::Custom(Custom::new(name, collective, None, build)))
+        Self(collsim_collectives::Algorithm::Custom(Custom::new(name, collective, None, build)))
     }
 
     /// What results call it.

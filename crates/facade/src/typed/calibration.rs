@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use collsim_base::Result;
+use collsim_base::{Error, Result};
 pub use collsim_infer::calibrate::{HoldOut, Summary as Accuracy};
 use collsim_infer::calibrate::{compare, runs};
 use collsim_measure::Hints;
@@ -49,10 +49,12 @@ pub struct Calibration {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Validation {
-    /// Over all rows.
+    /// Over the rows that ran.
     pub accuracy: Accuracy,
-    /// Of each row, in the order of the files, in % of what was measured. Positive where the prediction is too slow.
+    /// Of each of those, in the order of the files, in % of what was measured. Positive where the prediction is too slow.
     pub errors_pct: Vec<f64>,
+    /// The rows that the system cannot run: their places among all, and why.
+    pub left_out: Vec<(usize, Error)>,
 }
 
 impl Measurements {
@@ -72,13 +74,19 @@ impl Measurements {
         &self.notes
     }
 
-    /// How wrong `system` is on these rows, but for those that move no data and those of failed runs. A row that it cannot run is an error.
+    /// How wrong `system` is on these rows, but for those that move no data and those of failed runs. As on the command
+    /// line, rows that it cannot run are left out, unless all are.
     pub fn validate(&self, system: &System) -> Result<Validation> {
         let selection = Selection::of(&self.files, Some(&system.0), &Task::quiet())?;
         let rows = Vec::from_iter(selection.rows().map(|(_, row)| row));
         let compared = compare(&system.0, &rows, &Options::default(), &|| {});
-        let errors_pct = compared.into_iter().map(|row| Ok(row?.error_pct)).collect::<Result<Vec<_>>>()?;
-        Ok(Validation { accuracy: Accuracy::of(errors_pct.iter().copied()), errors_pct })
+        let left_out =
+            Vec::from_iter(compared.iter().enumerate().filter_map(|(row, it)| Some((row, it.clone().err()?))));
+        if let Some((_, error)) = left_out.first().filter(|_| left_out.len() == rows.len()) {
+            return Err(error.clone());
+        }
+        let errors_pct = Vec::from_iter(compared.into_iter().flatten().map(|row| row.error_pct));
+        Ok(Validation { accuracy: Accuracy::of(errors_pct.iter().copied()), errors_pct, left_out })
     }
 
     /// Fits a system's physical parameters. Without a `start`, one is assumed from the GPU and the jobs in the logs.

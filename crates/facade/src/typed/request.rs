@@ -1,6 +1,6 @@
 use std::ops::RangeInclusive;
 
-use collsim_base::{Bytes, Collective, Fidelity, Method, Protocol, Result, Time};
+use collsim_base::{Bytes, Collective, Fidelity, Method, Protocol, Time};
 
 use super::Algorithm;
 
@@ -106,15 +106,15 @@ impl Request {
         Self { fidelity, ..self }
     }
 
-    pub(super) fn on(&self, system: &collsim_machine::System) -> Result<collsim_sim::Request> {
+    pub(super) fn on(&self, system: &collsim_machine::System) -> collsim_sim::Request {
         let algorithm = self.algorithm.clone().map(|it| it.0);
-        let only_form = algorithm.as_ref().and_then(collsim_sim::Algorithm::only_form);
+        let only_form = algorithm.as_ref().and_then(collsim_collectives::Algorithm::only_form);
         let collective = self.collective.or(only_form).unwrap_or(system.spec().collective);
-        Ok(collsim_sim::Request {
+        collsim_sim::Request {
             protocol: self.protocol,
             root: self.root,
             queued: self.queued.then(Method::default),
-            ..collsim_sim::Request::new(system, collective, self.size, algorithm)?
-        })
+            ..collsim_sim::Request::new(system, collective, self.size, algorithm)
+        }
     }
 }

@@ -51,15 +51,16 @@ impl System {
     /// Times a call on all ranks. Whether a schedule of your own gives the right result is for [`System::verify`] to say.
     pub fn simulate(&self, request: &Request) -> Result<Prediction> {
         let options = Options { shortcuts: request.shortcuts, fidelity: request.fidelity, ..Options::default() };
-        let (run, confidence) = collsim_sim::predict(&self.0, &request.on(&self.0)?, &options)?;
+        let prediction = collsim_sim::predict(&self.0, &request.on(&self.0), &options)?;
+        let (interval, run, confidence) = (prediction.timing().interval, prediction.outcome, prediction.confidence);
         let caveat = self.0.spec().calibration.as_ref().and_then(|record| record.caveat(self.0.name()));
         Ok(Prediction {
             time: run.time,
             fidelity: run.fidelity,
             bound: confidence.bound,
-            interval: confidence.interval.map(|[low, high]| low..=high),
+            interval: interval.map(|[low, high]| low..=high),
             extrapolations: confidence.warnings.into_iter().chain(caveat).collect(),
-            algorithm: run.algorithm,
+            algorithm: run.algorithm_name().into(),
             protocol: run.protocol,
             bytes_sent: run.bytes_sent,
             messages: run.effort.flows,
@@ -68,7 +69,7 @@ impl System {
 
     /// Runs a call's schedule on symbols, to see whether every rank ends up with the right result.
     pub fn verify(&self, request: &Request) -> Result<Verdict> {
-        let plan = collsim_sim::plan(&self.0, &request.on(&self.0)?)?;
+        let plan = collsim_sim::plan(&self.0, &request.on(&self.0))?;
         Ok(match collsim_collectives::schedule::verify(&plan.schedule)? {
             collsim_collectives::schedule::Verdict::Correct { .. } => Verdict::Correct,
             collsim_collectives::schedule::Verdict::Wrong(flaw) => Verdict::Wrong { reason: flaw.to_string() },

@@ -46,7 +46,7 @@ impl Generation {
     /// The one that a system file gets if it names none.
     pub fn usual(catalog: &Arc<Catalog>) -> Result<Self> {
         let bare = System::parse("", &Source::new("", Machine::of_cpus(1, 1).to_string()), catalog.clone())?;
-        Self::of_device(&bare.nccl()?.gpu, catalog).ok_or_else(no_gpu)
+        Self::of_device(&bare.nccl().gpu, catalog).ok_or_else(no_gpu)
     }
 
     pub fn new((name, gpu): (&str, &Gpu), catalog: &Catalog) -> Self {

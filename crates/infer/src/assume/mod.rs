@@ -12,9 +12,9 @@ pub mod wire;
 use std::sync::Arc;
 
 use collsim_base::{Error, Result, Source};
+use collsim_collectives::Algorithm;
 use collsim_machine::{Catalog, System, Topology};
 use collsim_measure::{Library, Measurement, Run};
-use collsim_sim::Algorithm;
 pub use gpu::Generation;
 pub use machine::in_bits;
 use machine::{Machine, NodeLinks};

@@ -60,5 +60,5 @@ pub fn through_gpu_links(row: &Measurement) -> Bandwidth {
 }
 
 fn is_ring(row: &Measurement) -> bool {
-    matches!(row.algorithm.as_deref(), Some("ring" | "nccl-ring"))
+    row.algorithm.as_deref().is_some_and(|name| name.parse() == Ok(collsim_base::NcclAlgorithm::Ring))
 }

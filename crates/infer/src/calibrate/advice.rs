@@ -3,10 +3,11 @@
 use std::fmt;
 
 use collsim_base::{Bytes, Collective, Method, Protocol, Result};
+use collsim_collectives::Algorithm;
 use collsim_collectives::nccl::Environment;
 use collsim_machine::{Calibration, Coverage, System};
 use collsim_measure::nccl_tests::program_name;
-use collsim_sim::{Algorithm, Exposure, Options, Request, interval_factor, model_error, noise, plan};
+use collsim_sim::{Exposure, Options, Request, interval_factor, model_error, noise, plan};
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -52,7 +53,7 @@ struct Asked<'a> {
     sized: System,
     request: Request,
     exposure: Exposure,
-    ran: String,
+    ran: Algorithm,
 }
 
 /// `None` unless `system` is calibrated and runs the call with NCCL.
@@ -60,11 +61,11 @@ pub fn advise(system: &System, question: &Question, options: &Options) -> Result
     let Some(seen) = &system.spec().calibration else { return Ok(None) };
     let (most, nodes) = (seen.nodes[1], question.nodes.unwrap_or(seen.nodes[1].saturating_mul(8)));
     let sized = system.for_job(nodes.saturating_mul(system.ranks_per_host()), nodes)?;
-    let request = Request::new(&sized, question.collective, question.size, question.algorithm.clone())?;
+    let request = Request::new(&sized, question.collective, question.size, question.algorithm.clone());
     let request = Request { queued: Some(Method::default()), ..request };
     let planned = plan(&sized, &request)?;
     let Some(nccl) = planned.nccl.filter(|_| planned.is_nccl()) else { return Ok(None) };
-    let forced = nccl.tuner_time.map(|_| planned.algorithm.parse().map(|it| (it, nccl.protocol))).transpose()?;
+    let forced = nccl.tuner_time.map(|_| (planned.algorithm.clone(), nccl.protocol));
     let (exposure, ran) = Exposure::probe(&sized, &request, options)?;
     let now = interval_factor(seen, exposure.deviation(), model_error(&sized, &request, &ran, seen));
     let asked = Asked { system, seen, sized, request, exposure, ran };

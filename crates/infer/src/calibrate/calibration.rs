@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use collsim_base::{Error, Result};
-use collsim_machine::{Calibration, Setting, System};
+use collsim_machine::{Calibration, System};
 use collsim_measure::{Data, Measurement};
 use collsim_sim::Options;
 
 use crate::calibrate::fit::{Fitted, Pool, fit};
-use crate::calibrate::predict::{ran_on_collnet, reducing_network};
+use crate::calibrate::predict::{make_network_sum, ran_on_collnet};
 use crate::calibrate::{Comparison, HoldOut, Seen, Summary, compare, misses, record, seen};
 
 /// A median error that says that the start is another machine.
@@ -42,8 +42,10 @@ impl Calibrated {
 
     /// With what is wrong with its data on record, so that predictions can say so.
     pub fn with_problems(self, problems: Vec<String>) -> Result<Self> {
-        let setting = (!problems.is_empty()).then(|| Setting::new("calibration.problems", problems));
-        Ok(Self { system: self.system.with(setting.as_slice())?.settled(|key| key == "calibration.problems"), ..self })
+        Ok(Self {
+            system: self.system.edit(|it| it.calibration.as_mut().map_or((), |it| it.problems = problems))?,
+            ..self
+        })
     }
 
     /// The rows that the final fit saw and still misses by far.
@@ -112,11 +114,13 @@ pub fn calibrate(
         spread: last.spread,
         ..record::of(&last.system, &seen, &folds, summary(&folds))
     };
-    let record =
-        toml::Value::try_from(record).map_err(|cause| Error::new(format!("cannot record the calibration: {cause}")))?;
-    let system = with_what_rows_imply(&last.system, rows)?
-        .with(&[Setting::new("calibration", record)])?
-        .settled(|key| !key.starts_with("training."));
+    let system = last.system.edit(|spec| {
+        spec.calibration = Some(record);
+        spec.changes.retain(|key| key.starts_with("training."));
+        if rows.iter().any(|row| ran_on_collnet(row)) {
+            make_network_sum(spec);
+        }
+    })?;
     Ok(Calibrated {
         system,
         parameters: last.parameters,
@@ -126,11 +130,6 @@ pub fn calibrate(
         folds,
         seen,
     })
-}
-
-/// Rows that ran on CollNet show that the network sums.
-fn with_what_rows_imply(system: &System, rows: &[&Measurement]) -> Result<System> {
-    system.with(&if rows.iter().any(|row| ran_on_collnet(row)) { reducing_network(system) } else { Vec::new() })
 }
 
 fn caution(

@@ -1,12 +1,12 @@
 //! Measured against predicted, row by row.
 
-use collsim_base::{Collective, Dtype, Error, Micros, Protocol, Rank, Result};
+use collsim_base::{Collective, Dtype, Error, Micros, Protocol, Rank, Result, error_pct};
+use collsim_collectives::Algorithm;
 use collsim_machine::System;
 use collsim_measure::{Data, Measurement, Run};
 use collsim_sim::{Options, admit, predict};
 use serde::Serialize;
 
-use crate::calibrate::error_pct;
 use crate::calibrate::repeats::once_each;
 
 /// The columns of a measurement table, and then the prediction.
@@ -28,7 +28,7 @@ pub struct Comparison {
     pub predicted_us: Micros,
     pub error_pct: f64,
     pub system: String,
-    pub simulated_algorithm: String,
+    pub simulated_algorithm: Option<Algorithm>,
     pub simulated_protocol: Option<Protocol>,
     /// What NCCL's own tuning formula expects, as a baseline.
     pub nccl_formula_us: Option<Micros>,
@@ -61,10 +61,10 @@ pub fn runs(files: &[(String, Data)]) -> Result<Vec<(&str, &Run)>> {
 #[derive(Clone, Debug)]
 pub struct Predicted {
     time: Micros,
-    algorithm: String,
+    algorithm: Option<Algorithm>,
     protocol: Option<Protocol>,
     nccl_formula: Option<Micros>,
-    interval: Option<[Micros; 2]>,
+    interval: [Option<Micros>; 2],
 }
 
 /// A prediction for each row, or why `system` cannot run it. `done` is called after each.
@@ -77,19 +77,19 @@ pub fn predict_rows(
     once_each(system, rows, |case, count| {
         let prediction = case.and_then(|case| predict(&case.system, &case.request, options));
         (0..count).for_each(|_| done());
-        prediction.map(|(run, confidence)| Predicted {
-            time: run.time.into(),
-            algorithm: run.algorithm,
-            protocol: run.protocol,
-            nccl_formula: run.tuner_time,
-            interval: confidence.interval.map(|ends| ends.map(Micros::from)),
+        prediction.map(|it| Predicted {
+            time: it.outcome.time.into(),
+            interval: it.timing().interval_us(),
+            algorithm: it.outcome.algorithm,
+            protocol: it.outcome.protocol,
+            nccl_formula: it.outcome.tuner_time,
         })
     })
 }
 
 impl Comparison {
     pub fn new(system: &System, row: &Measurement, predicted: Predicted) -> Self {
-        let [predicted_low_us, predicted_high_us] = [0, 1].map(|end| predicted.interval.map(|it| it[end]));
+        let [predicted_low_us, predicted_high_us] = predicted.interval;
         Self {
             collective: row.collective,
             ranks: row.ranks,

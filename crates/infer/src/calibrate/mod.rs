@@ -21,4 +21,4 @@ pub use fit::{Fitted, Pool};
 pub use hold_out::HoldOut;
 pub use predict::{Case, cases};
 pub use seen::Seen;
-pub use summary::{Summary, error_pct};
+pub use summary::Summary;

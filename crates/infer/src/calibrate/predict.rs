@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use collsim_base::{NcclAlgorithm, Result, same_name};
-use collsim_machine::{Setting, System, Topology};
+use collsim_collectives::Algorithm;
+use collsim_machine::{Spec, System, Topology};
 use collsim_measure::Measurement;
-use collsim_sim::{Algorithm, Options, Placement, Request, Simulation, simulate};
+use collsim_sim::{Options, Outcome, Placement, Request, simulate};
 
 use crate::assume::wire;
 
@@ -21,7 +22,7 @@ pub struct Case {
 }
 
 impl Case {
-    pub fn simulate(&self, options: &Options) -> Result<Simulation> {
+    pub fn simulate(&self, options: &Options) -> Result<Outcome> {
         simulate(&self.system, &self.request, options)
     }
 }
@@ -44,27 +45,22 @@ pub(crate) fn ran_on_collnet(row: &Measurement) -> bool {
     same_name(name, COLLNET) || [CollnetChain, CollnetDirect].iter().any(|it| name.parse() == Ok(*it))
 }
 
-pub(crate) fn reducing_network(system: &System) -> Vec<Setting> {
-    let levels = system.fabric().tiers().iter().enumerate().skip(1);
-    let switches = levels.filter(|(_, tier)| tier.level.topology == Topology::Switch);
-    switches.map(|(level, _)| Setting::new(format!("level.{level}.reduces"), true)).collect()
+pub(crate) fn make_network_sum(spec: &mut Spec) {
+    spec.levels.iter_mut().skip(1).for_each(|level| level.reduces |= level.topology == Topology::Switch);
 }
 
 fn reshaped(system: &System, row: &Measurement) -> Result<System> {
-    let top = &system.top().level.name;
-    let topology = row.topology.as_ref().map(|topology| Setting::new(format!("{top}.topology"), topology.as_str()));
-    let limits = row
-        .channels
-        .filter(|_| system.has_nccl_section())
-        .into_iter()
-        .flat_map(|count| ["NCCL_MIN_NCHANNELS", "NCCL_MAX_NCHANNELS"].map(|it| Setting::new(it, count)));
-    let mut settings: Vec<_> = topology.into_iter().chain(limits).collect();
-    if ran_on_collnet(row) {
-        settings.extend(reducing_network(system));
-        settings.push(Setting::new("NCCL_COLLNET_ENABLE", 1));
-    }
-    // These are the row's own conditions, and no changes to the system.
-    let reshaped = system.with(&settings)?.settled(|key| !system.edited_keys().iter().any(|edited| edited == key));
+    let topology = row.topology.as_deref().map(str::parse).transpose()?;
+    let reshaped = system.edit(|spec| {
+        spec.levels.last_mut().zip(topology).into_iter().for_each(|(top, topology)| top.topology = topology);
+        if let Some(nccl) = spec.nccl.as_mut().filter(|_| row.channels.is_some()) {
+            (nccl.env.min_channels, nccl.env.max_channels) = (row.channels, row.channels);
+        }
+        if ran_on_collnet(row) {
+            make_network_sum(spec);
+            spec.nccl.get_or_insert_with(|| system.nccl().clone()).env.collnet_enable = Some(1);
+        }
+    })?;
     // A ring that becomes a grid has no sides yet.
     let needs_sides = reshaped.top().level.topology.is_grid()
         && !system.top().level.topology.is_grid()
@@ -87,7 +83,7 @@ fn placement(row: &Measurement) -> Placement {
 
 fn request(system: &System, row: &Measurement) -> Result<Request> {
     // In measurements of NCCL, `ring` and `tree` are NCCL's.
-    let of_nccl = row.protocol.is_some() || Algorithm::default_for(system, row.collective)?.is_nccl();
+    let of_nccl = row.protocol.is_some() || system.default_algorithm(row.collective).is_nccl();
     let algorithm = row.algorithm.as_ref().filter(|name| !same_name(name, COLLNET)).map(|name| match name.parse() {
         Ok(algorithm) if of_nccl => Ok(Algorithm::Nccl(Some(algorithm))),
         _ => name.parse(),
@@ -99,6 +95,6 @@ fn request(system: &System, row: &Measurement) -> Result<Request> {
         placement: placement(row),
         queued: Some(row.method),
         gpus_per_process: row.gpus_per_process,
-        ..Request::new(system, row.collective, row.size, algorithm.transpose()?)?
+        ..Request::new(system, row.collective, row.size, algorithm.transpose()?)
     })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use collsim_base::Bytes;
+use collsim_base::{Bytes, quantile};
 use collsim_machine::{Calibration, Coverage, System};
 
 use crate::calibrate::{Comparison, Fold, Summary};
@@ -15,10 +15,12 @@ const FACTOR_OF_FEW: f64 = 1.08;
 pub(crate) fn of(system: &System, seen: &[Comparison], folds: &[Fold], errors: Option<Summary>) -> Calibration {
     let held_out: Vec<_> = folds.iter().flat_map(|fold| &fold.rows).collect();
     let labels: Vec<_> = folds.iter().map(|fold| fold.held_out.as_str()).collect();
+    let algorithms =
+        BTreeMap::from_iter(seen.iter().flat_map(|row| &row.simulated_algorithm).map(|it| (it.name(), it)));
     Calibration {
         rows: seen.len(),
         collectives: distinct(seen.iter().map(|row| row.collective)),
-        algorithms: distinct(seen.iter().map(|row| row.simulated_algorithm.clone())),
+        algorithms: algorithms.into_values().cloned().collect(),
         topologies: distinct(seen.iter().filter_map(|row| row.topology.clone())),
         sizes: range(seen.iter().map(|row| Bytes(row.size_bytes))),
         nodes: range(seen.iter().map(|row| row.nodes)),
@@ -54,11 +56,10 @@ fn coverage(system: &System, seen: &[Comparison]) -> Vec<Coverage> {
 }
 
 fn noise_factor(rows: Vec<&Comparison>) -> f64 {
-    let mut factors: Vec<_> = rows.iter().map(|row| (1.0 + row.error_pct / 100.0).ln().abs().exp()).collect();
-    factors.sort_by(f64::total_cmp);
+    let factors = rows.iter().map(|row| (1.0 + row.error_pct / 100.0).ln().abs().exp());
     // The conformal rank: it allows for how few rows there are.
-    let rank = ((factors.len() + 1) as f64 * HELD).ceil() as usize;
-    factors.get(rank - 1).copied().unwrap_or_else(|| factors.into_iter().fold(FACTOR_OF_FEW, f64::max))
+    let share = HELD * (rows.len() + 1) as f64 / rows.len() as f64 - 1e-9;
+    quantile(factors, share).unwrap_or(1.0).max(if share > 1.0 { FACTOR_OF_FEW } else { 1.0 })
 }
 
 fn rounded(value: f64) -> f64 {

@@ -1,10 +1,4 @@
-use collsim_base::Micros;
 use serde::Serialize;
-
-/// Positive where the prediction is too slow.
-pub fn error_pct(predicted: Micros, measured: Micros) -> f64 {
-    100.0 * (predicted.0 / measured.0 - 1.0)
-}
 
 /// Absolute errors over some rows, in % of what was measured.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]

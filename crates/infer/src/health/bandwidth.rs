@@ -129,7 +129,7 @@ fn against_usual<'a>(series: &Series, first: &'a Expected, machines: &'a Machine
     let [explains, excuses] = [if is_unsure { 2 } else { 0 }, if is_unsure { 2 } else { 1 }]
         .map(|kind| 1.0 - standard.tolerances.bandwidth.unwrap_or(TOLERANCES[kind].max(series.scatter())));
     let is_known = run.gpu.as_ref().is_some_and(|gpu| Generation::of_device(gpu, standard.catalog).is_some());
-    let has_links = first.system.nccl().is_ok_and(|nccl| nccl.nvlink);
+    let has_links = first.system.nccl().nvlink;
     let is_on_sockets = !run.startup.on_sockets.is_empty() && row.nodes > 1;
     let possible = || machines.for_row(row).filter(|it| !(is_on_sockets && has_links && it.grade == Grade::Makeshift));
     let distance = |it: &Expected| (it.grade, it.share(row).ln().abs());
@@ -168,7 +168,7 @@ fn against_usual<'a>(series: &Series, first: &'a Expected, machines: &'a Machine
 }
 
 fn in_words(system: &System, row: &Measurement) -> String {
-    let (node, has_links) = (&system.fabric().tiers()[0], system.nccl().is_ok_and(|nccl| nccl.nvlink));
+    let (node, has_links) = (&system.fabric().tiers()[0], system.nccl().nvlink);
     let links = match node.level.topology {
         _ if !has_links => "on PCIe",
         Topology::Switch => "with GPU links",

@@ -16,7 +16,7 @@ pub fn find(series: &Series, measured: &Measurement, system: &System, is_assumed
     let row = &wire::by_domain(measured, system.hosts_per_node());
     let (busbw, (capacity, links)) = (wire::busbw(row), capacity(row, system)?);
     let has_switch = system.fabric().tiers()[0].level.topology == Topology::Switch;
-    let has_nvls = has_switch && system.nccl().is_ok_and(|nccl| nccl.search.nvls_channels > 0);
+    let has_nvls = has_switch && system.nccl().search.nvls_channels > 0;
     let least = match row.nodes {
         1 if has_nvls => wire::through_gpu_links(row),
         1 => busbw,
@@ -78,7 +78,6 @@ pub fn nics(system: &System) -> Option<(String, Bandwidth)> {
 /// The most that the NICs allow a ring, whatever a calibration expects.
 pub fn of_ring(row: &Measurement, system: &System) -> Option<(String, Bandwidth)> {
     let is_ring = !row.collective.is_point_to_point() && row.ranks_by_host.is_none();
-    let (words, all) =
-        nics(system).filter(|_| is_ring && row.nodes > system.hosts_per_node() && system.has_nccl_section())?;
+    let (words, all) = nics(system).filter(|_| is_ring && row.nodes > system.hosts_per_node() && system.has_gpus())?;
     Some((format!("its NICs ({words}) allow a ring {:.0} to {}", all.gb_s() * PAYLOAD, rate(all)), all))
 }

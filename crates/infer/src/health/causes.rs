@@ -34,7 +34,7 @@ fn pcie_near(gb_s: f64, within: f64) -> Option<u32> {
 }
 
 fn inside_node(run: &Run, row: &Measurement, system: &System) -> Option<String> {
-    let (busbw, has_links) = (wire::busbw(row).gb_s(), system.nccl().is_ok_and(|nccl| nccl.nvlink));
+    let (busbw, has_links) = (wire::busbw(row).gb_s(), system.nccl().nvlink);
     if run.startup.uses_shared_memory {
         return Some("the GPUs talk through the host's memory: check NCCL_P2P_DISABLE, ACS and the IOMMU".into());
     }

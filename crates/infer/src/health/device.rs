@@ -7,7 +7,7 @@ use crate::assume::Generation;
 use crate::health::{Finding, Severity};
 
 pub fn find(file: &str, run: &Run, system: &System) -> Option<Finding> {
-    let (device, described) = (run.gpu.as_ref()?, &system.nccl().ok().filter(|_| system.has_nccl_section())?.gpu);
+    let (device, described) = (run.gpu.as_ref()?, &system.spec().nccl.as_ref()?.gpu);
     let [measured, expected] = [device, described].map(|name| Generation::of_device(name, system.catalog()));
     // A card's name does not say whether bridges join it to others.
     let has_bridges = !system.fabric().tiers()[0].level.bridges.is_empty();

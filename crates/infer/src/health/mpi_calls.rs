@@ -32,7 +32,7 @@ pub fn find(file: &str, profile: &Profile, system: &System, options: &Options) -
             "Barrier" => (Bytes(4), "as an all_reduce of"),
             _ => (size(collective, Bytes(site.sent.ok_or_else(unknown)?.0 / calls), &system), "at its mean size of"),
         };
-        let simulated = simulate(&system, &Request::new(&system, collective, size, None)?, options)?;
+        let simulated = simulate(&system, &Request::new(&system, collective, size, None), options)?;
         let (mean, predicted) = (Micros(time.0 / calls as f64), Micros::from(simulated.time));
         let fastest = site.ranks.values().map(|rank| rank.min.0).reduce(f64::min);
         let fastest = fastest.map(|us| format!(" and {} at best", duration(Micros(us)))).unwrap_or_default();
@@ -40,7 +40,7 @@ pub fn find(file: &str, profile: &Profile, system: &System, options: &Options) -
             "{} takes {} a call{fastest}, waiting included; simulated {what} {size} with {}, it takes {}",
             name(site),
             duration(mean),
-            simulated.algorithm,
+            simulated.algorithm_name(),
             duration(predicted)
         );
         let finding = Finding::new(Severity::Note, "collective", file, message).with_whole("size_bytes", size.0);

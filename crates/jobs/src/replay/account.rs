@@ -3,26 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use collsim_base::{Bytes, Micros, Rank, Time};
-use collsim_sim::{GraphRun, Readings};
+use collsim_base::{Micros, Rank, Slice, Time};
+use collsim_sim::{Done, Ranks, Readings};
 use collsim_workload::graph::{CallId, CommunicatorId, Graph, Kind, Op};
 use rustc_hash::FxHashMap;
 
 use crate::replay::Job;
 
-#[derive(Clone, Debug)]
-pub struct Event {
-    pub process: Arc<str>,
-    pub stream: Arc<str>,
-    pub name: Arc<str>,
-    pub category: &'static str,
-    pub start: Time,
-    pub end: Time,
-    pub bytes: Option<Bytes>,
-}
-
 #[derive(Clone, Copy)]
-struct Done {
+struct Joined {
     stream: usize,
     op: Op,
     start: Time,
@@ -33,9 +22,9 @@ struct Done {
 
 pub(crate) struct Account<'a> {
     pub graph: &'a Graph,
-    pub run: &'a GraphRun,
+    pub ranks: &'a Ranks,
     /// Of each class of ranks.
-    done: Vec<Vec<Done>>,
+    done: Vec<Vec<Joined>>,
     /// By communicator and rank: its group or, for messages, the pair in which it receives.
     groups: FxHashMap<(CommunicatorId, Rank), &'a [Rank]>,
 }
@@ -47,32 +36,27 @@ pub(crate) const WAITS: usize = 2;
 pub(crate) const IDLE: usize = 3;
 
 impl<'a> Account<'a> {
-    /// Of a `run` in which each stream had a meter for the ops that `is_metered`.
-    pub fn of(graph: &'a Graph, run: &'a GraphRun, is_metered: &dyn Fn(Op) -> bool) -> Self {
-        let takes_time = |op: &Op| {
-            is_metered(*op)
-                && !matches!(*op, Op::Compute(kernel) if graph.costs.kernels[kernel as usize].time.is_zero())
-        };
+    /// Of `ranks` with logs.
+    pub fn of(graph: &'a Graph, ranks: &'a Ranks) -> Self {
         let of_class = |readings: &Readings| {
-            let streams = &graph.roles[graph.role_of[readings.rank as usize] as usize];
-            let mut ops = Vec::from_iter(streams.iter().map(|stream| stream.unrolled().filter(takes_time)));
-            let done = |&(meter, start, end): &(u32, Time, Time)| {
-                Some(Done { stream: meter as usize, op: ops[meter as usize].next()?, start, end, last: None })
-            };
-            readings.intervals.iter().filter_map(done).collect()
+            readings
+                .log
+                .iter()
+                .map(|&Done { stream, op, start, end }| Joined { stream, op, start, end, last: None })
+                .collect()
         };
         let mut groups = FxHashMap::default();
         for (communicator, id) in graph.communicators.iter().zip(0..) {
             groups.extend(communicator.groups().flat_map(|group| group.iter().map(move |&rank| ((id, rank), group))));
             groups.extend(communicator.groups().filter(|group| group.len() == 2).map(|pair| ((id, pair[1]), pair)));
         }
-        let mut account = Self { graph, run, done: run.readings.iter().map(of_class).collect(), groups };
+        let mut account = Self { graph, ranks, done: ranks.classes.iter().map(of_class).collect(), groups };
         account.find_late_ranks();
         account
     }
 
     fn find_late_ranks(&mut self) {
-        let (graph, class_of) = (self.graph, &self.run.class_of);
+        let (graph, class_of) = (self.graph, &self.ranks.class_of);
         let mut comings = FxHashMap::<(u32, CallId), Vec<Time>>::default();
         for (done, class) in self.done.iter().zip(0..) {
             for done in done {
@@ -82,7 +66,7 @@ impl<'a> Account<'a> {
             }
         }
         let mut lasts = FxHashMap::default();
-        for (done, readings) in self.done.iter_mut().zip(&self.run.readings) {
+        for (done, readings) in self.done.iter_mut().zip(&self.ranks.classes) {
             let mut counts = FxHashMap::<CallId, usize>::default();
             for done in done {
                 let (Op::Collective(call) | Op::Receive(call)) = done.op else { continue };
@@ -101,7 +85,7 @@ impl<'a> Account<'a> {
     /// The mean time of each call. As in a recording, that of one run is the least over its ranks.
     pub fn call_times(&self) -> FxHashMap<CallId, Micros> {
         let mut least = FxHashMap::<(CallId, Rank, u32), Time>::default();
-        for (done, readings) in self.done.iter().zip(&self.run.readings) {
+        for (done, readings) in self.done.iter().zip(&self.ranks.classes) {
             let mut counts = FxHashMap::<CallId, u32>::default();
             for done in done {
                 let (Op::Collective(call) | Op::Send(call)) = done.op else { continue };
@@ -127,7 +111,7 @@ impl<'a> Account<'a> {
     /// Each as its start, its end, what holds meanwhile, and for whom it waits.
     fn stretches(
         &self,
-        &Done { op, start, end, last, .. }: &Done,
+        &Joined { op, start, end, last, .. }: &Joined,
     ) -> impl Iterator<Item = (Time, Time, usize, Option<Rank>)> {
         let state = match self.kind(op) {
             Kind::Compute => COMPUTES,
@@ -163,28 +147,24 @@ impl<'a> Account<'a> {
     }
 
     /// Of the first of each class of the job's `ranks`.
-    pub fn events(&self, job: &Job, ranks: Range<Rank>) -> Vec<Event> {
+    pub fn events(&self, job: &Job, ranks: Range<Rank>) -> Vec<Slice> {
         let (graph, mut events) = (self.graph, Vec::new());
         let names = Vec::from_iter(graph.labels.iter().map(|(name, _)| Arc::<str>::from(name.as_str())));
-        for (done, readings) in self.done.iter().zip(&self.run.readings).filter(|(_, it)| ranks.contains(&it.rank)) {
+        for (done, readings) in self.done.iter().zip(&self.ranks.classes).filter(|(_, it)| ranks.contains(&it.rank)) {
             let process: Arc<str> = format!("{}: rank {}", job.name, readings.rank - ranks.start).into();
             let streams = Vec::from_iter(
                 graph.roles[graph.role_of[readings.rank as usize] as usize].iter().map(|it| Arc::from(it.to_string())),
             );
             for done in done.iter().filter(|done| self.kind(done.op) != Kind::Idle) {
                 let call = call_of(done.op).map(|call| graph.costs.calls[call as usize]);
-                let label = if let Op::Compute(kernel) = done.op {
-                    graph.costs.kernels[kernel as usize].label
-                } else {
-                    call.map_or(0, |it| it.label)
-                };
-                events.extend(self.stretches(done).map(|(start, end, state, awaited)| Event {
+                let label = graph.costs.label_of(done.op).unwrap_or_default();
+                events.extend(self.stretches(done).map(|(start, end, state, awaited)| Slice {
                     process: process.clone(),
-                    stream: Arc::clone(&streams[done.stream]),
+                    thread: Arc::clone(&streams[done.stream]),
                     name: awaited.map_or(names[label as usize].clone(), |rank| {
                         format!("waiting for rank {}", rank - ranks.start).into()
                     }),
-                    category: ["compute", "communication", "waiting", "host"][state],
+                    category: ["compute", "communication", "waiting", "host"][state].into(),
                     start,
                     end,
                     bytes: call.filter(|_| awaited.is_none()).map(|call| call.size),

@@ -6,10 +6,9 @@ mod meetings;
 mod split;
 
 use account::Account;
-pub use account::Event;
-use collsim_base::{Bytes, Collective, Error, Fidelity, Micros, Rank, Result, Time};
+use collsim_base::{Bytes, Collective, Error, Fidelity, Micros, Rank, Result, Slice, Time, error_pct};
 use collsim_machine::System;
-use collsim_sim::{GraphRun, Options, Placement, Runner, Watch};
+use collsim_sim::{Lab, Options, Outcome, Percentiles, Placement, Record, Scenario, Watch};
 use collsim_workload::graph::{Call, Communicator, Exchange, Graph, Kind, Op, Stream};
 use collsim_workload::trace::{Coverage, Machine, RecordedCall, Recording, Replayable};
 pub use meetings::Meeting;
@@ -66,6 +65,8 @@ pub struct Row {
     pub meetings: Vec<Meeting>,
     #[serde(flatten)]
     pub split: Option<Split>,
+    #[serde(flatten)]
+    pub percentiles: Option<Percentiles>,
 }
 
 /// The sum of the mean rank's calls in a step, without waiting for late ranks, as simulated and as recorded.
@@ -74,10 +75,6 @@ pub struct CallTimes {
     pub calls_us: Option<Micros>,
     pub calls_measured_us: Option<Micros>,
     pub calls_error_pct: Option<f64>,
-}
-
-fn error_pct(simulated: f64, measured: f64) -> Option<f64> {
-    (measured > 0.0).then(|| 100.0 * (simulated / measured - 1.0))
 }
 
 impl Job {
@@ -124,8 +121,9 @@ impl Job {
         Ok(Self { graph: self.graph.repeated(times), steps, measured, recorded, ..self })
     }
 
-    /// From when its ranks ended, had it started at `start`.
-    fn time(&self, ends: impl Iterator<Item = Time>, start: Time) -> Time {
+    /// In a `run` where its ranks came from `first` on, and it started at `start`.
+    fn time(&self, run: &Outcome, first: Rank, start: Time) -> Time {
+        let ends = (first..first + self.devices.len() as Rank).map(|rank| run.ranks.of(rank).end);
         collsim_workload::trace::elapsed(self.steps, &self.starts, ends.map(|end| end - start))
     }
 
@@ -142,7 +140,11 @@ impl Job {
         let (simulated, measured) =
             (of_step(&|it| times.get(&it.call).map_or(0.0, |it| it.0)), of_step(&|it| it.time.0));
         let [calls_us, calls_measured_us] = [simulated, measured].map(|time| Some(Micros(time)));
-        Some(CallTimes { calls_us, calls_measured_us, calls_error_pct: error_pct(simulated, measured) })
+        Some(CallTimes {
+            calls_us,
+            calls_measured_us,
+            calls_error_pct: (measured > 0.0).then(|| error_pct(Micros(simulated), Micros(measured))),
+        })
     }
 }
 
@@ -152,13 +154,8 @@ pub fn link(recording: Recording, system: &System, ranks: Option<Rank>, options:
     recording.link(&Machine { ranks, levels }, &|| options.proceed())
 }
 
-fn ends(run: &GraphRun) -> impl Iterator<Item = Time> {
-    run.class_of.iter().map(|&class| run.readings[class as usize].end)
-}
-
 /// A row for each job and, if they are asked for, the events of all.
-pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks) -> Result<(Vec<Row>, Vec<Event>)> {
-    let runner = |devices: Vec<Rank>, progress| Runner::new(system, devices, None, Options { progress, ..*options });
+pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks) -> Result<(Vec<Row>, Vec<Slice>)> {
     let (is_lone, is_watched) = (jobs.len() == 1, looks.splits || looks.events);
     let operations = Vec::from_iter(jobs.iter().map(|job| job.graph.operations()));
     if is_watched && operations.iter().copied().fold(0, u64::saturating_add) > MOST_UNROLLED {
@@ -172,53 +169,63 @@ pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks)
         .iter_mut()
         .map(|job| if is_lone { std::mem::take(&mut job.graph) } else { job.graph.clone() }.delayed(job.start));
     let whole = graphs.reduce(Graph::beside).unwrap_or_default();
-    let together = runner(jobs.iter().flat_map(|job| job.devices.clone()).collect(), options.progress)?;
+    let lab = Lab::new(system, jobs.iter().flat_map(|job| job.devices.clone()).collect(), None)?;
+    let firsts = Vec::from_iter(
+        jobs.iter().scan(0, |next, job| Some(std::mem::replace(next, *next + job.devices.len() as Rank))),
+    );
     // Only a job that has the fabric to itself compares with its recording.
-    let kept = (is_watched || (is_lone && jobs[0].recorded_calls().is_some())).then(|| whole.clone());
-    let is_metered = |op: Op| account::is_call(op) || (is_watched && matches!(op, Op::Compute(_)));
-    let meters = |stream: usize, op: Op, _| [is_metered(op).then_some(stream as u32), None];
-    let watch = Watch { meters: &meters, intervals: true, critical_path: looks.splits && is_lone };
-    let run = together.run(whole, &if kept.is_some() { watch } else { Watch::default() })?;
-    // Times alone and together compare only at one fidelity.
-    let fidelity = run.fidelity;
-    let account = kept.as_ref().map(|graph| Account::of(graph, &run, &is_metered));
-    let loads = jobs.iter().filter(|_| !is_lone).map(|job| runner(job.devices.clone(), None)?.loads(&job.graph));
-    let mut meetings = meetings::of(system.fabric(), &jobs, &loads.collect::<Result<Vec<_>>>()?).into_iter();
+    let keeps_log = is_watched || (is_lone && jobs[0].recorded_calls().is_some());
+    let is_logged = |op: Op| account::is_call(op) || (is_watched && matches!(op, Op::Compute(_)));
+    let record = |is_alone: bool| if looks.splits && is_alone { Record::CriticalPath } else { Record::Nothing };
+    let together =
+        Scenario::of_graph(system, &whole, &lab, if keeps_log { Watch::Log(&is_logged) } else { Watch::Nothing });
+    let times = |run: &Outcome| jobs.iter().zip(&firsts).map(|(job, &first)| job.time(run, first, job.start)).collect();
+    let together = together.evaluate_each(&Options { record: record(is_lone), ..*options }, times)?;
+    let (run, fidelity) = (&together.outcome, together.outcome.fidelity);
+    let account = keeps_log.then(|| Account::of(&whole, &run.ranks));
 
-    let (mut rows, mut events, mut first) = (Vec::new(), Vec::new(), 0);
-    for (job, operations) in jobs.iter().zip(operations) {
-        let ranks = first..first + job.devices.len() as Rank;
-        let time = job.time(ends(&run).skip(first as usize).take(ranks.len()), job.start);
-        let watch = Watch { critical_path: looks.splits, ..Watch::default() };
-        let alone = (!is_lone).then(|| runner(job.devices.clone(), None)?.run_at(fidelity, job.graph.clone(), &watch));
-        let alone = alone.transpose().map_err(|error| error.about(&job.name))?;
-        let alone_time = alone.as_ref().map_or(time, |alone| job.time(ends(alone), Time::ZERO));
+    let alone = |job: &Job| {
+        // Times alone and together compare only at one fidelity.
+        let options = Options { fidelity, record: record(true), ..options.quiet() };
+        let lab = Lab::new(system, job.devices.clone(), None)?.keeping_streams();
+        let scenario = Scenario::of_graph(system, &job.graph, &lab, Watch::Nothing);
+        let alone = scenario.evaluate_each(&options, |run| vec![job.time(run, 0, Time::ZERO)]);
+        Ok((alone.map_err(|error| error.about(&job.name))?, lab.loads(system, &job.graph, &options)?))
+    };
+    let (alone, loads): (Vec<_>, Vec<_>) = jobs.iter().filter(|_| !is_lone).map(alone).collect::<Result<_>>()?;
+    let mut meetings = meetings::of(system.fabric(), &jobs, &loads).into_iter();
+
+    let (mut rows, mut events) = (Vec::new(), Vec::new());
+    for (index, job) in jobs.iter().enumerate() {
+        let (ranks, timing) = (firsts[index]..firsts[index] + job.devices.len() as Rank, together.timings[index]);
+        let (graph, alone) = alone.get(index).map_or((&whole, &together), |alone| (&job.graph, alone));
         let split = |account: &Account| {
-            let (graph, run) = alone.as_ref().map_or((account.graph, &run), |alone| (&job.graph, alone));
-            let path = split::critical_shares(graph, run, (alone_time.us() / time.us()).min(1.0));
-            Split::of(account, job, ranks.clone(), path)
+            let share = (alone.timing().time.us() / timing.time.us()).min(1.0);
+            Split::of(account, job, ranks.clone(), split::critical_shares(graph, &alone.outcome, share))
         };
-        let (shared_links, meetings) = meetings.next().unwrap_or_default();
+        let ((shared_links, meetings), [time_low_us, time_high_us]) =
+            (meetings.next().unwrap_or_default(), timing.interval_us());
+        let measured = job.measured.filter(|measured| job.recorded.is_some() && !measured.is_zero());
         rows.push(Row {
             job: job.name.clone(),
             ranks: ranks.len() as Rank,
-            time_us: time.into(),
-            time_low_us: run.interval.map(|[low, _]| low.into()),
-            time_high_us: run.interval.map(|[_, high]| high.into()),
-            alone_us: alone_time.into(),
+            time_us: timing.time.into(),
+            time_low_us,
+            time_high_us,
+            alone_us: alone.timing().time.into(),
             measured_us: job.measured.map(Micros::from),
             fidelity,
-            error_pct: job.measured.filter(|_| job.recorded.is_some()).and_then(|it| error_pct(time.us(), it.us())),
+            error_pct: measured.map(|measured| error_pct(timing.time.into(), measured.into())),
             calls: account.as_ref().filter(|_| is_lone).and_then(|account| job.call_times(account)).unwrap_or_default(),
             coverage: job.coverage,
             steps: job.steps,
-            operations,
+            operations: operations[index],
             shared_links,
             meetings,
             split: account.as_ref().filter(|_| looks.splits).map(split),
+            percentiles: timing.percentiles,
         });
         events.extend(account.iter().filter(|_| looks.events).flat_map(|account| account.events(job, ranks.clone())));
-        first = ranks.end;
     }
     Ok((rows, events))
 }

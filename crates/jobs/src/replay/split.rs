@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use collsim_base::{Micros, Rank, Time};
-use collsim_sim::GraphRun;
+use collsim_sim::{Cause, Outcome, Share};
 use collsim_workload::graph::{Graph, Kind};
 use serde::Serialize;
 
@@ -34,10 +34,11 @@ pub struct Split {
 
 /// The share of each cause in the critical path of a job's `run` alone, which takes so much of its time beside others.
 /// What those add is communication.
-pub(crate) fn critical_shares(graph: &Graph, run: &GraphRun, alone: f64) -> [f64; 3] {
+pub(crate) fn critical_shares(graph: &Graph, run: &Outcome, alone: f64) -> [f64; 3] {
     let time = |kind: Kind| {
-        let kernels = graph.costs.kernels.iter().zip(&run.in_kernels);
-        kernels.filter(|(kernel, _)| graph.labels[kernel.label as usize].1 == kind).map(|(_, &time)| time).sum::<Time>()
+        let kind_of = |kernel: u32| graph.labels[graph.costs.kernels[kernel as usize].label as usize].1;
+        let is_of_kind = |share: &&Share| matches!(share.cause, Cause::Kernel(kernel) if kind_of(kernel) == kind);
+        run.shares.iter().filter(is_of_kind).map(|share| share.time).sum::<Time>()
     };
     let whole = (run.time - time(Kind::Idle)).us().max(f64::MIN_POSITIVE);
     let [compute, host] = [Kind::Compute, Kind::Host].map(|kind| alone * time(kind).us() / whole);
@@ -49,7 +50,7 @@ impl Split {
         // Of each class: how many ranks it has, and when their time begins.
         let mut classes = BTreeMap::<usize, (f64, Time)>::new();
         for (rank, &start) in ranks.clone().zip(&job.starts) {
-            classes.entry(account.run.class_of[rank as usize] as usize).or_insert((0.0, job.start + start)).0 += 1.0;
+            classes.entry(account.ranks.class_of[rank as usize] as usize).or_insert((0.0, job.start + start)).0 += 1.0;
         }
         let parts = ranks.len() as f64 * f64::from(job.steps.unwrap_or(1));
         let (mut totals, mut blamed) = ([0.0; IDLE + 1], BTreeMap::<Rank, f64>::new());

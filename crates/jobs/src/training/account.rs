@@ -1,7 +1,7 @@
 //! Where a rank's time went, read off its meters in a profiler's terms.
 
 use collsim_base::Time;
-use collsim_sim::{GraphRun, Readings};
+use collsim_sim::{Ranks, Readings, Watch};
 use collsim_workload::graph::{Graph, Label, Op};
 use collsim_workload::training::{Layout, Pass, Stream, Task};
 use serde::Serialize;
@@ -36,7 +36,9 @@ pub struct Breakdown {
     exposed: [Time; Exposed::VARIANTS.len()],
 }
 
-pub(crate) fn meters(stream: usize, op: Op, label: Label) -> [Option<u32>; 2] {
+pub(crate) const WATCH: Watch = Watch::Totals(meters);
+
+fn meters(stream: usize, op: Op, label: Label) -> [Option<u32>; 2] {
     let exposed = match (Stream::VARIANTS[stream], op, Task::of(label).0) {
         (Stream::Device, Op::Receive(_), _) => Exposed::Bubble,
         (Stream::Device, _, Task::Tensor) => Exposed::Tensor,
@@ -96,23 +98,14 @@ pub struct Event {
     pub end: Time,
 }
 
-/// One for each kind of work on each stream.
-pub(crate) fn meters_of_timeline(stream: usize, op: Op, label: Label) -> [Option<u32>; 2] {
-    [(!matches!(op, Op::Wait(..) | Op::Receive(_))).then_some(stream as u32 * Task::LABELS + label), None]
-}
-
 /// Of each stage's first rank, stage by stage and in order of time.
-pub(crate) fn events(run: &GraphRun, layout: Layout) -> Vec<Event> {
+pub(crate) fn events(graph: &Graph, ranks: &Ranks, layout: Layout) -> Vec<Event> {
     let of_stage = |stage: u32| {
-        run.readings[run.class_of[layout.ranks_of(stage).start as usize] as usize]
-            .intervals
-            .iter()
-            .filter(|(_, start, end)| end > start)
-            .map(move |&(meter, start, end)| {
-                let (stream, (task, pass)) =
-                    (Stream::VARIANTS[(meter / Task::LABELS) as usize], Task::of(meter % Task::LABELS));
-                Event { stage, stream, pass, task, start, end }
-            })
+        let log = ranks.of(layout.ranks_of(stage).start).log.iter().filter(|done| done.end > done.start);
+        log.filter_map(move |done| {
+            let (task, pass) = Task::of(graph.costs.label_of(done.op)?);
+            Some(Event { stage, stream: Stream::VARIANTS[done.stream], pass, task, start: done.start, end: done.end })
+        })
     };
     let mut events = Vec::from_iter((0..layout.pp).flat_map(of_stage));
     events.sort_by_key(|event| (event.stage, event.start, event.stream));

@@ -1,12 +1,12 @@
 //! What would shorten a step most, found by running it with each change.
 
 use collsim_base::{Micros, Result, Time};
-use collsim_machine::{FlopRate, Rates, Share};
+use collsim_machine::{Cost, FlopRate, LevelCost, Rates, Share};
 use collsim_workload::training::Layout;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::training::{Setup, Step, Trainer};
+use crate::training::{Step, Trainer};
 
 /// A change that saves less is not worth a word.
 const LEAST_SAVING_PCT: f64 = 0.1;
@@ -19,8 +19,8 @@ pub struct Advice {
 }
 
 impl Trainer<'_> {
-    /// Best first. `setup` is the one that it was made with.
-    pub fn advise(&self, step: &Step, setup: &Setup) -> Result<Vec<Advice>> {
+    /// Best first.
+    pub fn advise(&self, step: &Step) -> Result<Vec<Advice>> {
         let (layout, rates, all) = (step.layout, self.device.rates, Share(1.0));
         let Rates { dispatch, context_dispatch, expert_dispatch, .. } = rates;
         let [dispatch, context_dispatch, expert_dispatch] =
@@ -36,22 +36,22 @@ impl Trainer<'_> {
             ("products and attention a tenth faster", Rates { compute: FlopRate(1.1 * rates.compute.0), ..rates }),
         ];
         let of_rates =
-            of_rates.par_iter().map(|(change, rates)| Ok((change.to_string(), self.step_at(rates, layout)?.time)));
+            of_rates.par_iter().map(|(change, rates)| Ok((change.to_string(), self.time_at(rates, layout)?)));
         let of_links = self.system.fabric().tiers().par_iter().enumerate().map(|(level, tier)| {
-            let faster = self.system.with(&self.system.scaling(level, "bandwidth", 2.0))?;
-            let trainer = Trainer::on(&faster, setup.runner(&faster)?, self.workload, self.device.clone());
-            Ok((format!("twice the bandwidth of `{}`", tier.level.name), trainer.step(layout)?.time))
+            let faster =
+                self.time_if(&rates, layout, |spec| spec.scale(Cost::Level(level, LevelCost::Bandwidth), 2.0))?;
+            Ok((format!("twice the bandwidth of `{}`", tier.level.name), faster))
         });
         let mut changes: Vec<(String, Time)> = of_rates.chain(of_links).collect::<Result<_>>()?;
         let options =
-            self.options_of(layout).into_par_iter().map(|option: Layout| Ok((self.step(option)?.time, option)));
+            self.options_of(layout).into_par_iter().map(|option: Layout| Ok((self.time_at(&rates, option)?, option)));
         let best = options.collect::<Result<Vec<_>>>()?.into_iter().min();
         changes.extend(best.map(|(time, option)| (format!("the layout {option}"), time)));
         changes.sort_by_key(|&(_, time)| time);
         let advice = |(change, time): (String, Time)| Advice {
             change,
             step_us: time.into(),
-            saves_pct: 100.0 * (1.0 - time.us() / step.time_of_ranks().us()),
+            saves_pct: 100.0 * (1.0 - time.us() / step.time_of_ranks.us()),
         };
         Ok(changes.into_iter().map(advice).filter(|advice| advice.saves_pct >= LEAST_SAVING_PCT).collect())
     }

@@ -1,7 +1,7 @@
 //! What a step in one layout comes to.
 
 use collsim_base::{Bytes, Fidelity, Micros, Rank, Time};
-use collsim_sim::OverSeeds;
+use collsim_sim::Percentiles;
 use collsim_workload::training::{Layout, Memory};
 use serde::Serialize;
 
@@ -10,7 +10,11 @@ use crate::training::Breakdown;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {
     pub layout: Layout,
+    /// With several seeds, their mean.
     pub time: Time,
+    pub percentiles: Option<Percentiles>,
+    /// That of the first seed, which the parts of each rank's time add up to.
+    pub time_of_ranks: Time,
     pub tokens_per_second: f64,
     /// The share of the devices' peak that goes into the operations which the model needs.
     pub mfu: Option<f64>,
@@ -25,8 +29,6 @@ pub struct Step {
     pub(crate) extrapolations: Option<Vec<&'static str>>,
     /// Runs of ranks whose time goes alike: where each ends, and how it goes.
     pub(crate) times: Vec<(Rank, Breakdown)>,
-    /// Where `time` is the mean of several seeds: that of the first, which `times` are of, and the percentiles.
-    pub(crate) seeds: Option<(Time, [Time; 2])>,
 }
 
 /// A step as users see it.
@@ -40,10 +42,8 @@ pub struct StepRow<'a> {
     outside_calibration: &'a [&'static str],
     fidelity: Fidelity,
     mfu: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    time_p5_us: Option<Micros>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    time_p95_us: Option<Micros>,
+    #[serde(flatten)]
+    percentiles: Option<Percentiles>,
 }
 
 impl Step {
@@ -57,24 +57,8 @@ impl Step {
             outside_calibration: self.outside_calibration(),
             fidelity: self.fidelity,
             mfu: self.mfu,
-            time_p5_us: self.percentiles().map(|[low, _]| low.into()),
-            time_p95_us: self.percentiles().map(|[_, high]| high.into()),
+            percentiles: self.percentiles,
         }
-    }
-
-    pub fn average(&mut self, OverSeeds { mean, percentiles }: OverSeeds) {
-        let speedup = self.time.us() / mean.us();
-        (self.tokens_per_second, self.mfu) = (self.tokens_per_second * speedup, self.mfu.map(|mfu| mfu * speedup));
-        self.seeds = Some((std::mem::replace(&mut self.time, mean), percentiles));
-    }
-
-    pub fn percentiles(&self) -> Option<[Time; 2]> {
-        self.seeds.map(|(_, percentiles)| percentiles)
-    }
-
-    /// What the parts of each rank's time add up to.
-    pub fn time_of_ranks(&self) -> Time {
-        self.seeds.map_or(self.time, |(first, _)| first)
     }
 
     pub fn outside_calibration(&self) -> &[&'static str] {

@@ -72,16 +72,14 @@ impl Trainer<'_> {
     }
 
     /// Those that fit first, fastest first, and then the failures. If none fits, those that need the least memory lead.
-    /// `screen` runs a layout as one of many, and `step` as it would run alone. `advance` is told of each further share
-    /// that is done.
+    /// `advance` is told of each further share that is done, and `keeps_estimate` of each finalist whose closer run failed.
     pub fn search(
         &self,
-        screen: impl Fn(Layout) -> Result<Step> + Sync,
-        step: impl Fn(Layout) -> Result<Step> + Sync,
         advance: impl Fn(f64) + Sync,
+        keeps_estimate: impl Fn(&Error) + Sync,
     ) -> Result<Vec<Result<Step>>> {
         let run = |layouts: &[Layout], share: f64| -> Vec<_> {
-            layouts.par_iter().map(|&it| screen(it)).inspect(|_| advance(share / layouts.len() as f64)).collect()
+            layouts.par_iter().map(|&it| self.screen(it)).inspect(|_| advance(share / layouts.len() as f64)).collect()
         };
         let mut steps = run(&self.layouts()?, SHARES[0]);
         let mut splits = Vec::from_iter(steps.iter().flatten().filter(|it| it.layout.recompute == Recompute::None));
@@ -108,8 +106,10 @@ impl Trainer<'_> {
                 return Ok(steps);
             }
             settled.extend(open.iter().map(|it| it.layout));
-            // One whose exact run passes a limit keeps its estimate.
-            open.into_par_iter().for_each(|it| _ = step(it.layout).map(|closer| *it = closer));
+            open.into_par_iter().for_each(|it| {
+                self.step(it.layout).map_or_else(|error| keeps_estimate(&error), |closer| *it = closer);
+                advance((1.0 - SHARES[0] - SHARES[1]) / FINALISTS as f64);
+            });
         }
     }
 

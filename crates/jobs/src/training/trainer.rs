@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use collsim_base::{Collective, Error, Fidelity, Rank, Result, Time};
-use collsim_machine::{Rates, System};
-use collsim_sim::{Algorithm, GraphRun, Laid, Options, Placement, Runner, Watch};
-use collsim_workload::graph::Graph;
+use collsim_collectives::Algorithm;
+use collsim_machine::{Rates, Spec, System};
+use collsim_sim::{Lab, Laid, Options, Outcome, Placement, Record, Scenario, Timing, Watch};
+use collsim_workload::graph::{Graph, Op};
 use collsim_workload::training::shard::Shard;
 use collsim_workload::training::{Defaults, Device, Layout, Memory, Workload, step};
 
@@ -36,15 +37,13 @@ impl<'a> Setup<'a> {
         Self { defaults, algorithm: None, placement: Placement::Packed, ranks: None, options }
     }
 
-    pub fn runner(&self, system: &'a System) -> Result<Arc<Runner<'a>>> {
+    pub fn lab(&self, system: &System) -> Result<Arc<Lab>> {
         let places = self.placement.places(system.fabric(), self.ranks)?;
         let ranks = places.as_ref().map_or(system.fabric().ranks(), |places| places.len() as Rank);
         if ranks > MAX_RANKS {
             return Err(Error::too_large(format!("training is limited to {MAX_RANKS} ranks, and the job has {ranks}")));
         }
-        let options = Options { progress: None, ..self.options };
-        Runner::new(system, places.unwrap_or_else(|| (0..ranks).collect()), self.algorithm.clone(), options)
-            .map(Arc::new)
+        Lab::new(system, places.unwrap_or_else(|| (0..ranks).collect()), self.algorithm.clone()).map(Arc::new)
     }
 }
 
@@ -54,28 +53,30 @@ pub struct Trainer<'a> {
     pub(crate) system: &'a System,
     pub(crate) workload: &'a Workload,
     pub(crate) device: Device,
-    runner: Arc<Runner<'a>>,
+    lab: Arc<Lab>,
+    options: Options<'a>,
 }
 
 /// A layout that is laid on the fabric, to be estimated at many rates.
 pub struct Prepared {
     layout: Layout,
+    graph: Graph,
     laid: Laid,
 }
 
 impl<'a> Trainer<'a> {
     pub fn new(system: &'a System, workload: &'a Workload, setup: &Setup<'a>) -> Result<Self> {
-        let runner = setup.runner(system)?;
-        Ok(Self::on(system, runner, workload, Device::of(system, workload, &setup.defaults, None)?))
+        let device = Device::of(system, workload, &setup.defaults, None)?;
+        Ok(Self::on(system, setup.lab(system)?, workload, device, setup.options))
     }
 
-    /// With a runner on `system` that other workloads use too. A layout takes the first of its devices.
-    pub fn on(system: &'a System, runner: Arc<Runner<'a>>, workload: &'a Workload, device: Device) -> Self {
-        Self { system, workload, device, runner }
+    /// With a lab of `system` that other workloads use too. A layout takes the first of its devices.
+    pub fn on(system: &'a System, lab: Arc<Lab>, workload: &'a Workload, device: Device, options: Options<'a>) -> Self {
+        Self { system, workload, device, lab, options: options.quiet() }
     }
 
     pub fn ranks(&self) -> Rank {
-        self.runner.devices().len() as Rank
+        self.lab.devices().len() as Rank
     }
 
     pub fn device(&self) -> &Device {
@@ -83,8 +84,8 @@ impl<'a> Trainer<'a> {
     }
 
     /// The one that runs `collective`.
-    pub fn algorithm(&self, collective: Collective) -> Result<Algorithm> {
-        self.runner.algorithm(collective)
+    pub fn algorithm(&self, collective: Collective) -> Algorithm {
+        self.lab.algorithm(collective)
     }
 
     pub fn step(&self, layout: Layout) -> Result<Step> {
@@ -93,43 +94,53 @@ impl<'a> Trainer<'a> {
 
     /// With other rates than the system's.
     pub fn step_at(&self, rates: &Rates, layout: Layout) -> Result<Step> {
-        self.step_by(Runner::run, rates, layout)
+        self.evaluate(rates, layout, &self.options)
     }
 
-    /// As one of the many of a search.
-    pub fn screen(&self, layout: Layout) -> Result<Step> {
-        self.step_by(Runner::screen, &self.device.rates, layout)
+    /// As one of the hundreds of a search. NCCL's channels and chunks make even a small job take a second.
+    pub(super) fn screen(&self, layout: Layout) -> Result<Step> {
+        let patience = if self.algorithm(Collective::AllReduce).is_nccl() { 0.0 } else { self.options.patience };
+        self.evaluate(&self.device.rates, layout, &Options { patience, ..self.options })
     }
 
-    fn step_by(
-        &self,
-        run: fn(&Runner<'a>, Graph, &Watch) -> Result<GraphRun>,
-        rates: &Rates,
-        layout: Layout,
-    ) -> Result<Step> {
+    fn evaluate(&self, rates: &Rates, layout: Layout, options: &Options) -> Result<Step> {
         let graph = self.graph(rates, layout)?;
-        let computing = account::computing(&graph);
-        let run = run(&self.runner, graph, &Watch { meters: &account::meters, ..Watch::default() });
-        self.outcome(layout, &run.map_err(|error| error.about(layout))?, &computing)
+        let prediction = Scenario::of_graph(self.system, &graph, &self.lab, account::WATCH).evaluate(options);
+        let prediction = prediction.map_err(|error| error.about(layout))?;
+        self.step_of(layout, &graph, &prediction.outcome, prediction.timing())
+    }
+
+    /// The first seed's time at `rates`, on a system with a `change`.
+    pub(super) fn time_if(&self, rates: &Rates, layout: Layout, change: impl FnOnce(&mut Spec)) -> Result<Time> {
+        let graph = self.graph(rates, layout)?;
+        Scenario::of_graph(self.system, &graph, &self.lab, Watch::Nothing).time_if(change, &self.options)
+    }
+
+    /// The first seed's time at `rates`.
+    pub(super) fn time_at(&self, rates: &Rates, layout: Layout) -> Result<Time> {
+        let graph = self.graph(rates, layout)?;
+        Scenario::of_graph(self.system, &graph, &self.lab, Watch::Nothing).run(&self.options).map(|it| it.time)
     }
 
     pub fn prepare(&self, rates: &Rates, layout: Layout) -> Result<Prepared> {
-        let laid = self.runner.lay(self.graph(rates, layout)?).map_err(|error| error.about(layout))?;
-        Ok(Prepared { layout, laid })
+        let graph = self.graph(rates, layout)?;
+        let laid = Laid::of(self.system, &graph, &self.lab, &self.options).map_err(|error| error.about(layout))?;
+        Ok(Prepared { layout, graph, laid })
     }
 
     /// The step at `rates`, which overlap the same kinds of traffic as those that it was prepared with.
-    pub fn estimate(&self, Prepared { layout, laid }: &Prepared, rates: &Rates) -> Result<Step> {
-        let graph = self.graph(rates, *layout)?;
-        let run = self.runner.estimate(laid, &graph.costs, &Watch { meters: &account::meters, ..Watch::default() })?;
-        self.outcome(*layout, &run, &account::computing(&graph))
+    pub fn estimate(&self, Prepared { layout, graph, laid }: &Prepared, rates: &Rates) -> Result<Step> {
+        let own = self.graph(rates, *layout)?;
+        let outcome = laid.run(self.system, (graph, &own.costs), &self.lab, account::WATCH, &self.options)?;
+        self.step_of(*layout, &own, &outcome, Timing { time: outcome.time, ..Timing::default() })
     }
 
     /// Its time alone and, from the same run's critical path, the factor on that time at each of the rates `nearby`.
     pub fn time_and_slopes(&self, prepared: &Prepared, rates: &Rates, nearby: &[Rates]) -> Result<(Time, Vec<f64>)> {
-        let shard = Shard::new(self.workload, prepared.layout);
+        let (shard, options) =
+            (Shard::new(self.workload, prepared.layout), Options { record: Record::CriticalPath, ..self.options });
         let costs = step::costs(shard, rates);
-        let run = self.runner.estimate(&prepared.laid, &costs, &Watch { critical_path: true, ..Watch::default() })?;
+        let run = prepared.laid.run(self.system, (&prepared.graph, &costs), &self.lab, Watch::Nothing, &options)?;
         Ok((run.time, nearby.iter().map(|rates| run.factor_at(&costs, &step::costs(shard, rates))).collect()))
     }
 
@@ -150,8 +161,9 @@ impl<'a> Trainer<'a> {
             let message = format!("a timeline is limited to {MAX_LAYERS_IN_TIMELINE} layers × micro-batches");
             return Err(Error::too_large(message).about(layout).with_hint("lower the global batch"));
         }
-        let watch = Watch { meters: &account::meters_of_timeline, intervals: true, critical_path: false };
-        Ok(account::events(&self.runner.run(graph, &watch)?, layout))
+        let watch = Watch::Log(&|op| !matches!(op, Op::Wait(..) | Op::Receive(_)));
+        let outcome = Scenario::of_graph(self.system, &graph, &self.lab, watch).run(&self.options)?;
+        Ok(account::events(&graph, &outcome.ranks, layout))
     }
 
     pub fn graph(&self, rates: &Rates, layout: Layout) -> Result<Graph> {
@@ -174,27 +186,28 @@ impl<'a> Trainer<'a> {
         Ok(Shard::new(self.workload, layout))
     }
 
-    fn outcome(&self, layout: Layout, run: &GraphRun, computing: &[Time]) -> Result<Step> {
-        let (workload, mut end) = (self.workload, 0);
-        let times = run.class_of.chunk_by(|a, b| a == b).map(|alike| {
-            let readings = &run.readings[alike[0] as usize];
+    fn step_of(&self, layout: Layout, graph: &Graph, run: &Outcome, timing: Timing) -> Result<Step> {
+        let (workload, computing, mut end) = (self.workload, account::computing(graph), 0);
+        let times = run.ranks.class_of.chunk_by(|a, b| a == b).map(|alike| {
+            let readings = &run.ranks.classes[alike[0] as usize];
             end += alike.len() as Rank;
             (end, Breakdown::of(readings, computing[layout.stage_of(readings.rank) as usize], run.time))
         });
-        let tokens_per_second = f64::from(workload.global_batch) * f64::from(workload.sequence) / run.time.seconds();
+        let tokens_per_second = f64::from(workload.global_batch) * f64::from(workload.sequence) / timing.time.seconds();
         let achieved = tokens_per_second * workload.model.operations(workload.sequence) / f64::from(layout.ranks());
         Ok(Step {
             layout,
-            time: run.time,
+            time: timing.time,
+            percentiles: timing.percentiles,
+            time_of_ranks: run.time,
             tokens_per_second,
             mfu: self.device.peak.map(|peak| achieved / peak.0),
             fits: self.fits(layout),
             fidelity: run.fidelity,
-            is_coarse: run.is_coarse,
+            is_coarse: run.ranks.is_coarse,
             memory: self.memory(layout)?,
             extrapolations: self.device.extrapolations(workload, layout, layout.nodes(self.system)),
             times: times.collect(),
-            seeds: None,
         })
     }
 }

@@ -7,39 +7,46 @@ use std::marker::PhantomData;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::value::SeqAccessDeserializer;
 use serde::de::{Error, IntoDeserializer, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
-#[derive(Clone, Debug, Default)]
-pub struct ByDimension<T> {
-    least: T,
-    listed: Vec<T>,
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+pub enum ByDimension<T> {
+    One(T),
+    /// Never empty.
+    Listed(Vec<T>),
 }
 
-impl<T> From<T> for ByDimension<T> {
-    fn from(least: T) -> Self {
-        Self { least, listed: Vec::new() }
+impl<T: Default> Default for ByDimension<T> {
+    fn default() -> Self {
+        Self::One(T::default())
     }
 }
 
-impl<T: Copy> ByDimension<T> {
-    /// `scale` must keep the values' order.
-    pub(crate) fn map(&self, scale: impl Fn(T) -> T) -> Self {
-        Self { least: scale(self.least), listed: self.listed.iter().copied().map(scale).collect() }
+impl<T: Copy + Ord> ByDimension<T> {
+    pub fn values_mut(&mut self) -> &mut [T] {
+        match self {
+            Self::One(value) => std::slice::from_mut(value),
+            Self::Listed(values) => values,
+        }
     }
 
     /// The one value, or the least of the list.
     pub fn least(&self) -> T {
-        self.least
+        self.listed().iter().copied().fold(self.of(|| 0), T::min)
     }
 
     /// Empty if there is one value for all.
     pub fn listed(&self) -> &[T] {
-        &self.listed
+        if let Self::Listed(values) = self { values } else { &[] }
     }
 
     /// `dimension` is asked only if they differ.
     pub(crate) fn of(&self, dimension: impl FnOnce() -> usize) -> T {
-        if self.listed.is_empty() { self.least } else { self.listed[dimension()] }
+        match self {
+            Self::One(value) => *value,
+            Self::Listed(values) => values[dimension()],
+        }
     }
 }
 
@@ -60,7 +67,7 @@ impl<'de, T: Deserialize<'de> + Copy + Ord> Visitor<'de> for OneOrList<T> {
     }
 
     fn visit_str<E: Error>(self, text: &str) -> Result<Self::Value, E> {
-        T::deserialize(text.into_deserializer()).map(ByDimension::from)
+        T::deserialize(text.into_deserializer()).map(ByDimension::One)
     }
 
     fn visit_i64<E: Error>(self, number: i64) -> Result<Self::Value, E> {
@@ -73,8 +80,7 @@ impl<'de, T: Deserialize<'de> + Copy + Ord> Visitor<'de> for OneOrList<T> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Self::Value, A::Error> {
         let listed = Vec::<T>::deserialize(SeqAccessDeserializer::new(list))?;
-        let least = listed.iter().copied().min().ok_or_else(|| Error::invalid_length(0, &self))?;
-        Ok(ByDimension { least, listed })
+        if listed.is_empty() { Err(Error::invalid_length(0, &self)) } else { Ok(ByDimension::Listed(listed)) }
     }
 }
 

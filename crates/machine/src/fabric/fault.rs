@@ -3,12 +3,12 @@
 use collsim_base::{Rank, Time, unknown_name};
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::fabric::{Fabric, Invalid, Link, Vertex};
 
 /// A fault as a system file describes it: one target, and what is wrong with it.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Fault {
     pub rank: Option<Rank>,

@@ -4,12 +4,12 @@ use std::num::NonZeroU32;
 
 use collsim_base::{Bandwidth, Bytes, Rank, Time, read_by_name};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
 use crate::fabric::{ByDimension, Topology};
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Level {
     pub name: String,
@@ -102,7 +102,7 @@ fn whole() -> f64 {
 }
 
 /// Each run of `members` members has one link of `bandwidth` to all others.
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Bridge {
     pub members: NonZeroU32,
@@ -110,7 +110,7 @@ pub struct Bridge {
 }
 
 /// A two-way link of a `graph` level. What it leaves out is the level's.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GraphLink {
     pub between: [u32; 2],
@@ -119,37 +119,15 @@ pub struct GraphLink {
 }
 
 impl Level {
-    /// Of all its links.
-    pub fn scale_latency(&mut self, factor: f64) {
-        self.latency = self.latency.map(|time| time.scaled(factor));
-        self.links.iter_mut().filter_map(|link| link.latency.as_mut()).for_each(|time| *time = time.scaled(factor));
-    }
-
     /// Its ports and their links, on one plain switch of so many `members`.
     #[must_use]
     pub fn as_switch(&self, members: u32, latency: Time) -> Self {
-        let (twist, global_links, bridges, switches, links) = Default::default();
-        let (rails, routing, paths, radix, shared_bandwidth, reduces) = Default::default();
-        let (topology, shape, bandwidth) = (Topology::Switch, vec![members], self.bandwidth.least().into());
-        let latency = latency.into();
-        Self {
-            topology,
-            shape,
-            bandwidth,
-            latency,
-            twist,
-            global_links,
-            bridges,
-            switches,
-            links,
-            rails,
-            routing,
-            paths,
-            radix,
-            shared_bandwidth,
-            reduces,
-            ..self.clone()
-        }
+        let mut plain = self.clone();
+        (plain.topology, plain.shape) = (Topology::Switch, vec![members]);
+        (plain.bandwidth, plain.latency) = (ByDimension::One(self.bandwidth.least()), ByDimension::One(latency));
+        (plain.twist, plain.global_links, plain.bridges, plain.switches, plain.links) = Default::default();
+        (plain.rails, plain.routing, plain.paths, plain.radix, plain.shared_bandwidth) = Default::default();
+        Self { reduces: false, ..plain }
     }
 
     /// What a message of `size` pays on each link for its first flit.

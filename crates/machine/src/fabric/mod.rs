@@ -76,13 +76,6 @@ impl Fabric {
         Ok(fabric)
     }
 
-    /// Without faults, and with its levels changed by `edit`.
-    pub fn rebuilt(&self, edit: impl FnOnce(&mut Vec<Level>)) -> Result<Self, Error> {
-        let mut levels = Vec::from_iter(self.tiers.iter().map(|tier| tier.level.clone()));
-        edit(&mut levels);
-        Ok(Self { seed: self.seed, ..Self::new(&levels, &[]).map_err(|invalid| invalid.error)? })
-    }
-
     /// Innermost first.
     pub fn tiers(&self) -> &[Tier] {
         &self.tiers

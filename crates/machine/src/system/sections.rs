@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use collsim_base::{Bandwidth, Bytes, Collective, Time};
+use collsim_collectives::Algorithm;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// What each rank pays. What is absent costs nothing.
-#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Device {
     /// Once a collective.
@@ -18,7 +19,7 @@ pub struct Device {
 }
 
 /// The process that queues the calls. What is absent costs nothing.
-#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Host {
     /// The GPUs of one host, where the innermost level is an NVLink domain that spans several.
@@ -52,7 +53,8 @@ pub struct Calibration {
     pub data: Vec<DataFile>,
     pub rows: usize,
     pub collectives: Vec<Collective>,
-    pub algorithms: Vec<String>,
+    #[schemars(with = "Vec<String>")]
+    pub algorithms: Vec<Algorithm>,
     /// Of the outermost level, where the rows name it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub topologies: Vec<String>,

@@ -1,8 +1,10 @@
 //! Resizing a system: to a node count, to a job, or to another NVLink domain.
 
+use std::num::NonZeroU32;
+
 use collsim_base::{Error, Result};
 
-use crate::system::{Setting, System};
+use super::System;
 
 impl System {
     /// The ranks of one host: those of the innermost level, unless that spans several.
@@ -26,7 +28,7 @@ impl System {
 
     /// A copy whose outermost level has `nodes` members.
     pub fn with_nodes(&self, nodes: u32) -> Result<Self> {
-        self.reshaped(&[self.resizing(self.fabric.tiers().len() - 1, nodes)?])
+        self.resized(&[(self.fabric.tiers().len() - 1, nodes)], None)
     }
 
     /// Itself or, if fewer than `ranks` of its ranks are alive, a copy whose outermost level has grown to hold them.
@@ -37,14 +39,12 @@ impl System {
         }
         let step = top.step();
         let members = needed.div_ceil(top.member_ranks).div_ceil(step).saturating_mul(step);
-        self.with_nodes(members).map_err(|error| error.about(format!("{} has no room for {ranks} ranks", self.name)))
+        self.with_nodes(members).map_err(|error| error.about(format!("{} has no room for {ranks} ranks", self.name())))
     }
 
     /// A copy whose innermost level joins the GPUs of `hosts` hosts.
     pub fn with_domain(&self, hosts: u32) -> Result<Self> {
-        let mut settings = self.node_of(self.ranks_per_host().saturating_mul(hosts))?;
-        settings.push(Setting::new("host.gpus", self.ranks_per_host()));
-        self.reshaped(&settings)
+        self.resized(&[(0, self.ranks_per_host().saturating_mul(hosts))], Some(self.ranks_per_host()))
     }
 
     /// A copy that a job of `ranks` ranks on `hosts` hosts fills. A job that uses part of each node keeps that part of
@@ -55,18 +55,17 @@ impl System {
         let per_host =
             per_host.ok_or_else(|| Error::new(format!("{ranks} ranks do not spread evenly over {hosts} nodes")))?;
         let nodes = domains(hosts, self.hosts_per_node())?;
-        let (per_node, mut settings) = (ranks / nodes, Vec::new());
-        settings.extend(self.spec.host.gpus.map(|_| Setting::new("host.gpus", per_host)));
+        let (per_node, mut sizes) = (ranks / nodes, Vec::new());
         let top_members = match top {
             0 if nodes == 1 || per_node == 1 => ranks,
-            0 => return Err(Error::new(format!("{} has no level between nodes, for a job on {hosts}", self.name))),
+            0 => return Err(Error::new(format!("{} has no level between nodes, for a job on {hosts}", self.name()))),
             _ => {
-                settings.extend(self.node_of(per_node)?);
+                sizes.push((0, per_node));
                 // A job smaller than one member of an outer level stays inside it.
                 let mut left = nodes;
                 for (level, tier) in tiers.iter().enumerate().take(top).skip(1) {
                     if left < tier.members {
-                        settings.push(self.resizing(level, left)?);
+                        sizes.push((level, left));
                     } else if !left.is_multiple_of(tier.members) {
                         let name = &tier.level.name;
                         return Err(Error::new(format!("{hosts} nodes do not fill whole groups of `{name}`")));
@@ -76,35 +75,26 @@ impl System {
                 left
             }
         };
-        if top_members != tiers[top].members {
-            settings.push(self.resizing(top, top_members)?);
-        }
-        self.reshaped(&settings)
+        sizes.push((top, top_members));
+        sizes.retain(|&(level, members)| members != tiers[level].members);
+        self.resized(&sizes, self.spec.host.gpus.map(|_| per_host))
     }
 
-    /// A new shape does not count as an edit.
-    fn reshaped(&self, settings: &[Setting]) -> Result<Self> {
-        Ok(Self { edited: self.edited.clone(), ..self.with(settings)? })
-    }
-
-    /// The settings that give a node `ranks` ranks, with NICs in proportion.
-    fn node_of(&self, ranks: u32) -> Result<Vec<Setting>> {
-        let node = self.fabric.tiers()[0].members;
-        if ranks == node {
-            return Ok(Vec::new());
-        }
-        let mut settings = vec![self.resizing(0, ranks)?];
-        if let Some(network) = self.fabric.tiers().get(1) {
-            let ports = (u64::from(network.planes()) * u64::from(ranks)).div_ceil(node.into());
-            settings.push(Setting::new("level.1.ports", ports as i64));
-            settings.extend(network.level.port_ranks.as_ref().map(|_| Setting::unset("level.1.port_ranks")));
-        }
-        Ok(settings)
-    }
-
-    pub fn resizing(&self, level: usize, members: u32) -> Result<Setting> {
-        let tier = &self.fabric.tiers()[level];
-        Ok(Setting::new(format!("{}.shape", tier.level.name), tier.shape_for(members)?))
+    /// With so many members on some levels. A node keeps its NICs in proportion. A new shape does not count as a change.
+    fn resized(&self, sizes: &[(usize, u32)], gpus_per_host: Option<u32>) -> Result<Self> {
+        let tiers = self.fabric.tiers();
+        let shapes =
+            sizes.iter().map(|&(level, members)| tiers[level].shape_for(members)).collect::<Result<Vec<_>>>()?;
+        self.edit(|spec| {
+            spec.host.gpus = gpus_per_host.and_then(NonZeroU32::new).or(spec.host.gpus);
+            for (&(level, members), shape) in sizes.iter().zip(shapes) {
+                spec.levels[level].shape = shape;
+                if let Some(network) = tiers.get(1).filter(|_| level == 0 && members != tiers[0].members) {
+                    let ports = (u64::from(network.planes()) * u64::from(members)).div_ceil(tiers[0].members.into());
+                    (spec.levels[1].ports, spec.levels[1].port_ranks) = (Some(ports as u32), None);
+                }
+            }
+        })
     }
 }
 

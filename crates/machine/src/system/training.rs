@@ -18,7 +18,7 @@ macro_rules! rates {
         }
 
         /// The rates here serve the workloads that have none of their own.
-        #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+        #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
         #[serde(default, deny_unknown_fields)]
         pub struct Training {
             /// Of one device.
@@ -40,6 +40,10 @@ macro_rules! rates {
         }
 
         impl Training {
+            pub fn set_rates(&mut self, rates: Rates) {
+                $(self.$key = Some(rates.$key);)+
+            }
+
             /// `base`, with the rates that this section gives.
             pub fn laid_over(&self, base: Rates) -> Rates {
                 Rates { $($key: self.$key.unwrap_or(base.$key)),+ }

@@ -3,6 +3,7 @@
 //! The constants are standard deviations of the logarithm of time. They are set so that the intervals hold on the
 //! splits of docs/validation.md.
 
+use collsim_collectives::Algorithm;
 use collsim_machine::{Calibration, Coverage, System};
 
 use crate::{Placement, Request, Site};
@@ -23,7 +24,7 @@ const LIBRARY: f64 = 0.4;
 const CHANGE: f64 = 0.08;
 
 /// A standard deviation of the logarithm of time, for `request` where it runs as the algorithm `ran`.
-pub fn model_error(system: &System, request: &Request, ran: &str, seen: &Calibration) -> f64 {
+pub fn model_error(system: &System, request: &Request, ran: &Algorithm, seen: &Calibration) -> f64 {
     let Site { ranks, hosts, crosses_nodes: across_nodes, .. } = site(system, request, seen);
     let from = |seen: Coverage| {
         let side = match across_nodes {
@@ -37,13 +38,12 @@ pub fn model_error(system: &System, request: &Request, ran: &str, seen: &Calibra
     };
     let nearest = seen.coverage.iter().copied().map(from).reduce(f64::min).unwrap_or(0.0);
 
-    let is_nccl = |name: &str| name.parse().is_ok_and(|it: crate::Algorithm| it.is_nccl());
-    let algorithm = match seen.algorithms.iter().any(|name| is_nccl(name) == request.algorithm.is_nccl()) {
-        true if seen.algorithms.iter().any(|name| name == ran) => 0.0,
+    let algorithm = match seen.algorithms.iter().any(|it| it.is_nccl() == request.algorithm.is_nccl()) {
+        true if seen.algorithms.contains(ran) => 0.0,
         true => ALGORITHM,
         false => LIBRARY,
     };
-    let changes = changes(system, seen).len() + usize::from(request.placement != Placement::Packed);
+    let changes = system.changes_since(seen).len() + usize::from(request.placement != Placement::Packed);
     let changes = changes + usize::from(!seen.outdated.is_empty());
     let per_node = RANKS_PER_NODE * doublings(ranks / hosts, seen.ranks_per_node);
     nearest.hypot(algorithm).hypot(per_node).hypot(CHANGE * (changes as f64).sqrt())
@@ -59,14 +59,4 @@ fn doublings<T: Into<u64>>(value: T, range: [T; 2]) -> f64 {
 pub(super) fn site(system: &System, request: &Request, seen: &Calibration) -> Site {
     let site = Site::of(system, request).unwrap_or_else(|_| Site::whole(system));
     if system.fabric().tiers().len() == 1 && seen.nodes == [1, 1] { Site { hosts: 1, ..site } } else { site }
-}
-
-/// The keys that have been set since, other than to what the data shows.
-pub(super) fn changes<'a>(system: &'a System, seen: &Calibration) -> Vec<&'a str> {
-    let top = &system.top().level;
-    let topology_seen = seen.topologies.iter().any(|name| name == top.topology.name());
-    let is_seen = |key: &str| topology_seen && key.strip_prefix(&top.name) == Some(".topology");
-    let changes = system.edited_keys().iter().map(String::as_str);
-    let is_price = |key: &str| [".radix", ".port_cost", ".link_cost"].iter().any(|end| key.ends_with(end));
-    changes.filter(|key| !is_seen(key) && !is_price(key) && !key.starts_with("training.")).collect()
 }

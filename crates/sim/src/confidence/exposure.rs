@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use collsim_base::{Collective, NcclAlgorithm, Rank, Result};
+use collsim_collectives::Algorithm;
 use collsim_engine::Record;
-use collsim_machine::{Spread, System};
+use collsim_machine::{Cost, LevelCost, Spread, System};
 
-use crate::{Algorithm, Cost, LevelCost, Options, Placement, Request, Simulation, Site, plan, simulate};
+use crate::{Options, Outcome, Placement, Request, Site, plan, simulate};
 
 /// A larger system is stood in for by one of about this size, since a critical path is dear to record.
 const PROBED_RANKS: Rank = 256;
@@ -26,20 +27,22 @@ pub(super) fn is_own_probe(system: &System, request: &Request) -> bool {
 }
 
 impl Exposure {
-    /// Of a `simulation` with its critical path.
-    pub(super) fn of(system: &System, simulation: &Simulation) -> Self {
+    /// Of an `outcome` with its critical path.
+    pub(super) fn of(system: &System, outcome: &Outcome) -> Self {
         let mut exposure = Self::default();
         let Some(spreads) = system.spec().calibration.as_ref().map(|it| &it.spread) else {
             return exposure;
         };
         let mut slopes = BTreeMap::<Cost, f64>::new();
-        for share in simulation.shares.iter().filter(|share| share.cost != Cost::Late) {
-            *slopes.entry(share.cost).or_default() += share.time.us() / simulation.time.us();
+        for share in &outcome.shares {
+            if let Some(cost) = share.cost().filter(|&cost| cost != Cost::Late) {
+                *slopes.entry(cost).or_default() += share.time.us() / outcome.time.us();
+            }
         }
         for (cost, slope) in slopes {
             let efficiency = || match cost {
                 Cost::Level(level, LevelCost::Bandwidth | LevelCost::SharedBandwidth) => {
-                    spreads.get(&Cost::efficiency_key(&system.fabric().tiers()[level].level.name))
+                    spreads.get(&Cost::Level(level, LevelCost::Efficiency).key(system))
                 }
                 _ => None,
             };
@@ -54,14 +57,14 @@ impl Exposure {
         exposure
     }
 
-    /// Of `request`, from a run of its own; and the name of the algorithm that runs.
-    pub fn probe(system: &System, request: &Request, options: &Options) -> Result<(Self, String)> {
+    /// Of `request`, from a run of its own; and the algorithm that runs.
+    pub fn probe(system: &System, request: &Request, options: &Options) -> Result<(Self, Algorithm)> {
         let chosen = plan(system, request)?;
         let smaller = (!is_own_probe(system, request)).then(|| shrunk(system)).transpose()?;
         let mut request = request.clone();
         if let Some(smaller) = &smaller {
             if let Some(nccl) = chosen.nccl.filter(|nccl| nccl.tuner_time.is_some()) {
-                (request.algorithm, request.protocol) = (chosen.algorithm.parse()?, Some(nccl.protocol));
+                (request.algorithm, request.protocol) = (chosen.algorithm.clone(), Some(nccl.protocol));
             }
             // Where a call is cut into a block for each rank, the blocks keep their size.
             let by_rank = matches!(request.algorithm, Algorithm::Nccl(Some(NcclAlgorithm::Ring)))

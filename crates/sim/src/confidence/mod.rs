@@ -3,65 +3,66 @@
 //! An interval has three independent parts: the noise of the data, what the data leaves open of the parameters that the
 //! prediction depends on, and the model's own error, which grows with the distance from the data.
 
+mod bound;
 mod distance;
 mod exposure;
 mod warnings;
 
+pub use bound::lower_bound;
 use collsim_base::{Fidelity, Result, Time};
 use collsim_engine::Record;
 use collsim_machine::{Calibration, System};
 pub use distance::model_error;
 pub use exposure::Exposure;
 
-use crate::{Options, Request, Simulation, lower_bound, simulate};
+use crate::{Options, Outcome, Request};
 
 /// Nine in ten draws of a normal distribution lie within so many standard deviations.
 const NINE_IN_TEN: f64 = 1.645;
 /// For a calibration that has recorded none.
 const USUAL_NOISE: f64 = 1.15;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Confidence {
     /// What no algorithm can beat.
     pub bound: Time,
-    /// Made to hold nine in ten measurements. This and the next are `None` without a calibration.
-    pub interval: Option<[Time; 2]>,
+    /// From the time to either end of its interval. `None` for an exact run without a calibration.
+    pub factor: Option<f64>,
+    /// `None` without a calibration.
     pub extrapolated: Option<bool>,
     /// The ways in which the request leaves the calibration's data.
     pub warnings: Vec<String>,
 }
 
-/// Runs `request`, and says how far the result can be trusted.
-pub fn predict(system: &System, request: &Request, options: &Options) -> Result<(Simulation, Confidence)> {
-    let seen = system.spec().calibration.as_ref();
-    // One run serves both ends where it can. The interval must not depend on the options.
-    let is_probe = seen.is_some()
-        && exposure::is_own_probe(system, request)
-        && options.shortcuts
-        && options.record != Record::Everything;
-    let simulation = simulate(
-        system,
-        request,
-        &Options { record: if is_probe { Record::CriticalPath } else { options.record }, ..*options },
-    )?;
-    let (time, bound, is_estimate) =
-        (simulation.time, lower_bound(system, request)?, simulation.fidelity == Fidelity::Estimated);
-    let of_estimate = simulation.error;
-    let around = |factor: f64| [time.scaled(1.0 / factor).max(bound.min(time)), time.scaled(factor)];
-    let Some(seen) = seen else {
-        let interval = is_estimate.then(|| around((NINE_IN_TEN * of_estimate).exp()));
-        return Ok((simulation, Confidence { bound, interval, extrapolated: None, warnings: Vec::new() }));
-    };
-    let exposure = if is_probe || is_estimate {
-        Exposure::of(system, &simulation)
-    } else {
-        Exposure::probe(system, request, options)?.0
-    };
-    let of_model = model_error(system, request, &simulation.algorithm, seen).hypot(of_estimate);
-    let (interval, warnings) =
-        (around(interval_factor(seen, exposure.deviation(), of_model)), warnings::of(system, request, seen));
-    Ok((simulation, Confidence { bound, interval: Some(interval), extrapolated: Some(!warnings.is_empty()), warnings }))
+/// Whether the run that was asked for can be its own probe. The interval must not depend on the options.
+fn is_probe(system: &System, request: &Request, options: &Options) -> bool {
+    let is_plain = options.shortcuts && options.record != Record::Everything;
+    system.spec().calibration.is_some() && is_plain && exposure::is_own_probe(system, request)
+}
+
+/// What a run has to keep for [`Confidence::of`].
+pub(crate) fn record_for(system: &System, request: &Request, options: &Options) -> Record {
+    if is_probe(system, request, options) { Record::CriticalPath } else { options.record }
+}
+
+impl Confidence {
+    pub(crate) fn of(system: &System, request: &Request, outcome: &Outcome, options: &Options) -> Result<Self> {
+        let (bound, is_estimate) = (lower_bound(system, request)?, outcome.fidelity == Fidelity::Estimated);
+        let Some(seen) = &system.spec().calibration else {
+            let factor = is_estimate.then(|| (NINE_IN_TEN * outcome.error).exp());
+            return Ok(Self { bound, factor, ..Self::default() });
+        };
+        let exposure = match is_estimate || is_probe(system, request, options) {
+            true => Exposure::of(system, outcome),
+            false => Exposure::probe(system, request, options)?.0,
+        };
+        let ran = outcome.algorithm.as_ref().unwrap_or(&request.algorithm);
+        let factor =
+            interval_factor(seen, exposure.deviation(), model_error(system, request, ran, seen).hypot(outcome.error));
+        let warnings = warnings::of(system, request, seen);
+        Ok(Self { bound, factor: Some(factor), extrapolated: Some(!warnings.is_empty()), warnings })
+    }
 }
 
 /// The standard deviation of the logarithm of a measurement like those that were `seen`.

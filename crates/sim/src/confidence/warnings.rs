@@ -2,16 +2,17 @@
 
 use std::fmt::Display;
 
+use collsim_collectives::Algorithm;
 use collsim_machine::{Calibration, System};
 
-use super::distance::{changes, site};
-use crate::{Algorithm, Placement, Request, Site};
+use super::distance::site;
+use crate::{Placement, Request, Site};
 
 pub(super) fn of(system: &System, request: &Request, seen: &Calibration) -> Vec<String> {
     let site @ Site { ranks, hosts, .. } = &site(system, request, seen);
-    let (hosts, algorithm, changes) = (*hosts, request.algorithm.name(), changes(system, seen));
-    let is_chosen = |name: &str| algorithm == "nccl" && name.parse().is_ok_and(|it: Algorithm| it.is_nccl());
-    let family_seen = seen.algorithms.iter().any(|name| name == algorithm || is_chosen(name));
+    let (hosts, algorithm, changes) = (*hosts, &request.algorithm, system.changes_since(seen));
+    let is_chosen = |seen: &Algorithm| *algorithm == Algorithm::Nccl(None) && seen.is_nccl();
+    let family_seen = seen.algorithms.iter().any(|seen| seen == algorithm || is_chosen(seen));
     let of_all_rows = [
         outside(request.size, seen.sizes, ""),
         outside(hosts, seen.nodes, if seen.nodes[1] == 1 { " node" } else { " nodes" }),
@@ -20,7 +21,8 @@ pub(super) fn of(system: &System, request: &Request, seen: &Calibration) -> Vec<
     let of_its_own = of_all_rows.iter().all(Option::is_none).then(|| of_collective(request, seen, site)).flatten();
     let others = [
         outside(ranks / hosts, seen.ranks_per_node, " ranks a node"),
-        (!family_seen).then(|| format!("saw only {}", seen.algorithms.join(", "))),
+        (!family_seen)
+            .then(|| format!("saw only {}", Vec::from_iter(seen.algorithms.iter().map(Algorithm::name)).join(", "))),
         (request.placement != Placement::Packed).then(|| "took the ranks to be packed".into()),
         (!changes.is_empty()).then(|| format!("was made without the change to {}", changes.join(", "))),
     ];

@@ -3,16 +3,19 @@
 use collsim_collectives::schedule::Growth;
 use collsim_machine::System;
 
-use crate::plan::Job;
+use crate::plan::Placed;
 
 /// `None` for a job that is too small to gain by an estimate, too.
-pub(crate) fn growth_of(system: &System, job: &Job) -> Option<Growth> {
+pub(crate) fn growth_of(system: &System, job: &Placed) -> Option<Growth> {
     let (schedule, tiers) = (&job.plan.schedule, system.fabric().tiers());
     let least = match job.plan.is_nccl() {
         true => 2 * tiers.get(1)?.member_ranks,
         false => 0,
     };
-    schedule.growth.filter(|_| schedule.call.ranks > least.max(16))
+    // An even miniature can stand for a matrix whose time is set by the loads of links.
+    schedule
+        .growth
+        .filter(|_| schedule.call.ranks > least.max(16) && schedule.matrix.as_ref().is_none_or(|it| it.is_dense()))
 }
 
 /// Whether a miniature has blocks of the job's size, and not its whole buffer.

@@ -8,17 +8,17 @@ use rustc_hash::FxHashMap;
 
 use super::probes::owner;
 use super::survey::{Kind, Pressure};
-use crate::plan::Job;
+use crate::plan::Placed;
 
 /// Those of `job`, with their delays.
-pub(super) fn late_ranks(fabric: &Fabric, job: &Job) -> Vec<(Rank, Time)> {
+pub(super) fn late_ranks(fabric: &Fabric, job: &Placed) -> Vec<(Rank, Time)> {
     let delays = FxHashMap::from_iter(fabric.delays());
     let devices = job.devices().take_while(|_| !delays.is_empty());
     devices.zip(0..).filter_map(|(device, rank)| Some((rank, *delays.get(&device)?))).collect()
 }
 
 /// The first rank of the member whose link is busiest.
-pub(super) fn bottleneck(fabric: &Fabric, job: &Job, pressures: &BTreeMap<Kind, Pressure>) -> Rank {
+pub(super) fn bottleneck(fabric: &Fabric, job: &Placed, pressures: &BTreeMap<Kind, Pressure>) -> Rank {
     let busiest = pressures.values().max_by(|a, b| a.worst.total_cmp(&b.worst)).map(|it| it.busiest);
     let is_there = |device: Rank| {
         let link = busiest?.min(busiest?.reversed());
@@ -32,7 +32,7 @@ pub(super) fn bottleneck(fabric: &Fabric, job: &Job, pressures: &BTreeMap<Kind, 
 /// ranks are, since the ranks in between work on while they wait. Both arrays have the large job first.
 pub(super) fn in_proportion(
     late: &[(Rank, Time)],
-    jobs: [&Job; 2],
+    jobs: [&Placed; 2],
     bottlenecks: [Rank; 2],
     ratio: f64,
 ) -> Vec<(Rank, Time)> {
@@ -62,7 +62,7 @@ pub(super) struct StandIn {
 }
 
 /// It has the same place in its node of so many `gpus`, and as like a place on the way as the smaller job has.
-pub(super) fn stand_in(late: &[(Rank, Time)], jobs: [&Job; 2], gpus: u32, beyond: Beyond) -> Option<StandIn> {
+pub(super) fn stand_in(late: &[(Rank, Time)], jobs: [&Placed; 2], gpus: u32, beyond: Beyond) -> Option<StandIn> {
     let [to_go, own_to_go] = jobs.map(|job| job.plan.schedule.hops_to_go.as_deref());
     let (to_go, own_to_go, [ranks, few]) =
         (to_go?, own_to_go?, jobs.map(|job| u64::from(job.plan.schedule.call.ranks)));

@@ -9,8 +9,8 @@ use collsim_machine::{Fabric, Level, Link, Rails, Routing, System, Tier};
 
 use super::probes::owner;
 use super::survey::{Kind, Pressure, Survey, kind};
-use crate::layout::node_sizes;
-use crate::plan::Job;
+use crate::plan::Placed;
+use crate::plan::layout::node_sizes;
 
 /// So many take some tenths of a second.
 pub(crate) const MINIATURE_RANKS: Rank = 128;
@@ -21,7 +21,7 @@ const ALIKE: f64 = 0.98;
 
 /// A few members of each level, without faults and with uplinks in proportion; and the devices there, in the order that
 /// `job` has them in.
-pub(super) fn of(system: &System, job: &Job, growth: Growth) -> Result<(System, Vec<Rank>)> {
+pub(super) fn of(system: &System, job: &Placed, growth: Growth) -> Result<(System, Vec<Rank>)> {
     let (fabric, tiers) = (system.fabric(), system.fabric().tiers());
     let devices = Vec::from_iter(job.devices());
     let mut sorted = devices.clone();
@@ -126,7 +126,7 @@ pub(super) fn factors(
 }
 
 /// For a link that leaves a member, the greatest height in NCCL's trees of the job's nodes there; without trees, 0.
-pub(super) fn heights<'a>(fabric: &'a Fabric, job: &Job, growth: Growth) -> impl Fn(Link) -> u32 + use<'a> {
+pub(super) fn heights<'a>(fabric: &'a Fabric, job: &Placed, growth: Growth) -> impl Fn(Link) -> u32 + use<'a> {
     let mut nodes = Vec::from_iter(job.devices().take_while(|_| growth == Growth::Tree));
     nodes.dedup_by_key(|device| *device / fabric.tiers()[0].members);
     move |link| {

@@ -7,26 +7,28 @@ mod growth;
 mod late;
 mod miniature;
 mod probes;
+mod shorter;
 mod survey;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use collsim_base::{Bytes, Fidelity, Rank, Result, Time};
+use collsim_base::{Bytes, Collective, Fidelity, Rank, Result, Time};
 use collsim_collectives::schedule::{Call, Growth};
 use collsim_engine::Record;
-use collsim_machine::{Fabric, System};
+use collsim_machine::{Cost, Fabric, KernelCost, LevelCost, System};
 pub(crate) use growth::growth_of;
 use growth::{error_of, keeps_blocks};
 use late::Beyond;
 pub(crate) use miniature::MINIATURE_RANKS;
 use miniature::heights;
+use shorter::{grown, run_within_budget};
 use survey::{Kind, Pressure, Survey, kind};
 
-use crate::layout::{along_ring, as_box, node_sizes};
-use crate::plan::Job;
+use crate::plan::layout::{along_ring, as_box, node_sizes};
+use crate::plan::{Placed, communicator, plan_among, plan_like};
 use crate::share::apportion;
-use crate::{Cost, KernelCost, LevelCost, Options, Part, Request, Share, Simulation, exact, nccl, planner};
+use crate::{Options, Outcome, Part, Request, Share, execute};
 
 /// A tree of more nodes is taken to grow as one of about so many does.
 const DEEPEST_RUN: u32 = 128;
@@ -38,26 +40,26 @@ const SURVEYING: f64 = 0.5;
 struct Model<'a> {
     system: &'a System,
     request: &'a Request,
-    job: &'a Job<'a>,
+    job: &'a Placed<'a>,
     growth: Growth,
     /// NCCL's, of the large job.
     communicator: Option<collsim_collectives::nccl::Communicator<'a>>,
     options: Options<'a>,
 }
 
-/// As [`exact::on_devices`].
-pub(crate) fn on_devices(
+/// As [`execute::call`].
+pub(crate) fn call(
     system: &System,
     request: &Request,
-    job: &Job,
+    job: &Placed,
     growth: Growth,
     options: &Options,
-) -> Result<Simulation> {
+) -> Result<Outcome> {
     let (fabric, done) = (system.fabric(), AtomicU64::new(0));
     let advance =
         |share: f64| options.report(SURVEYING * done.fetch_add((share * 1e9) as u64, Ordering::Relaxed) as f64 / 1e9);
     let large = probes::survey(system, job, growth, options, &advance)?;
-    let communicator = job.plan.is_nccl().then(|| nccl::communicator(system, job.places)).transpose()?;
+    let communicator = job.plan.is_nccl().then(|| communicator(system, job.places)).transpose()?;
     let running = |share: f64| options.report(SURVEYING + (1.0 - SURVEYING) * share);
     let options = Options { record: Record::CriticalPath, progress: Some(&running), ..*options };
     let pressures = large.pressures(fabric);
@@ -71,7 +73,7 @@ pub(crate) fn on_devices(
     };
     let mut loads = Vec::from_iter(large.loads.iter().map(|(&link, bytes)| (link, Bytes(bytes.round() as u64))));
     loads.sort_unstable();
-    Ok(Simulation {
+    Ok(Outcome {
         time,
         shares: apportion(time, weights).map(in_large).collect(),
         loads,
@@ -85,17 +87,17 @@ pub(crate) fn on_devices(
 /// Pieces of a critical path, and their microseconds.
 type Weights = Vec<(Share, f64)>;
 
-fn weights_of(run: &Simulation) -> Weights {
+fn weights_of(run: &Outcome) -> Weights {
     run.shares.iter().map(|&share| (share, share.time.us())).collect()
 }
 
 impl Model<'_> {
-    fn estimate(&self, large: &Survey, pressures: &BTreeMap<Kind, Pressure>) -> Result<(Simulation, Weights)> {
+    fn estimate(&self, large: &Survey, pressures: &BTreeMap<Kind, Pressure>) -> Result<(Outcome, Weights)> {
         let (fabric, ranks) = (self.system.fabric(), self.job.plan.schedule.call.ranks);
         let (mut small, mut devices) = miniature::of(self.system, self.job, self.growth)?;
         // A job so small is its own miniature, unless that would do away with hashes.
         if devices.len() == ranks as usize && !(self.growth == Growth::Exchange && fabric.hashes()) {
-            let run = exact::on_devices(self.system, self.request, self.job, &self.options)?;
+            let run = run_within_budget(self.system, self.request, self.job, self.growth, &self.options)?;
             let weights = weights_of(&run);
             return Ok((run, weights));
         }
@@ -128,26 +130,27 @@ impl Model<'_> {
             }
             false => Vec::new(),
         };
-        let run =
-            exact::on_devices(&small.with_fabric(bent.bent(&factors, &stand_ins)), self.request, &job, &self.options)?;
+        let small = small.with_fabric(bent.bent(&factors, &stand_ins));
+        let run = run_within_budget(&small, self.request, &job, self.growth, &self.options)?;
 
         let mut weights = weights_of(&run);
         match self.growth {
             Growth::Ring => weights.iter_mut().filter(|it| grows(&it.0)).for_each(|it| it.1 *= ratio),
-            Growth::Exchange => stretch_exchange(&mut weights, ratio, [&own, large]),
+            Growth::Exchange => stretch_exchange(&mut weights, ratio, self.request.collective, [&own, large]),
             Growth::Tree | Growth::Chain => weights.extend(self.further(nodes_of(fabric, &job).0, large, &late)?),
         }
         Ok((run, weights))
     }
 
     /// The job on `devices` of a `small` system.
-    fn like<'d>(&self, small: &System, devices: &'d [Rank]) -> Result<Job<'d>> {
+    fn like<'d>(&self, small: &System, devices: &'d [Rank]) -> Result<Placed<'d>> {
         let (large, ranks) = (self.job.plan.schedule.call, devices.len() as Rank);
-        let part = (u128::from(large.size.0) * u128::from(ranks)).div_ceil(large.ranks.into());
+        let whole = self.request.matrix.as_ref().map_or(large.size, |matrix| matrix.mean_size());
+        let part = (u128::from(whole.0) * u128::from(ranks)).div_ceil(large.ranks.into());
         let size = if keeps_blocks(self.growth) { Bytes(part as u64) } else { large.size };
         let root = if large.root == 0 { 0 } else { large.root % self.system.fabric().tiers()[0].members % ranks };
         let plan = match &self.communicator {
-            Some(communicator) => nccl::plan_like(
+            Some(communicator) => plan_like(
                 small,
                 (Call::new(large.collective, ranks, size, root), devices),
                 self.request,
@@ -155,10 +158,14 @@ impl Model<'_> {
             ),
             None => {
                 let protocol = self.job.plan.nccl.filter(|_| self.growth != Growth::Exchange).map(|it| it.protocol);
-                planner::plan_among(small, &Request { size, root, protocol, ..self.request.clone() }, Some(devices))
+                plan_among(
+                    small,
+                    &Request { size, root, protocol, matrix: None, ..self.request.clone() },
+                    Some(devices),
+                )
             }
         };
-        Ok(Job::new(plan?, Some(devices)))
+        Ok(Placed::new(plan?, Some(devices)))
     }
 
     /// What the job's further nodes and its `late` ranks add to the time of `few` nodes, from runs on one sound switch.
@@ -173,17 +180,12 @@ impl Model<'_> {
         let (flat, quietly) = (on_one_switch(self.system, most, large)?, Options { progress: None, ..self.options });
         let devices = Vec::from_iter((0..most).flat_map(|node| (0..gpus).map(move |gpu| node * width + gpu)));
         let jobs = [self.like(&flat, &devices[..(few.min(most) * gpus) as usize])?, self.like(&flat, &devices)?];
-        let run = |system: &System, job: &Job| exact::on_devices(system, self.request, job, &quietly);
+        // What a node adds to a pipeline that is full does not depend on its length.
+        let passes = shorter::affordable(&flat, self.request, &jobs[1], self.growth);
+        let run = |system: &System, job: &Placed| execute::call(system, self.request, &job.shortened(passes), &quietly);
         let (shallow, deep, hops_beyond) = (run(&flat, &jobs[0])?, run(&flat, &jobs[1])?, hops(nodes) - hops(most));
         let hop = (deep.time - shallow.time).scaled(1.0 / f64::from(hops(most).saturating_sub(hops(few)).max(1)));
-        let gain = |share: &Share| {
-            let total = |run: &Simulation| {
-                run.shares.iter().filter(|it| it.cost == share.cost).map(|it| it.time.us()).sum::<f64>()
-            };
-            (*share, share.time.us() * (1.0 - total(&shallow) / total(&deep)).max(0.0))
-        };
-        let added = deep.time - shallow.time + hop * hops_beyond.into();
-        let mut shares = Vec::from_iter(apportion(added, deep.shares.iter().map(gain).collect()));
+        let mut shares = grown([&shallow, &deep], deep.time - shallow.time + hop * hops_beyond.into());
 
         // A level of a tree is passed twice, and a delay hides only the way up.
         let beyond =
@@ -191,14 +193,14 @@ impl Model<'_> {
         if let Some(stand_in) = late::stand_in(late, [self.job, &jobs[1]], width, beyond) {
             let delayed = flat.with_fabric(flat.fabric().bent(&[], &[(stand_in.device, stand_in.delay)]));
             let time = run(&delayed, &jobs[1])?.time - deep.time - stand_in.hidden;
-            shares.push((Share { part: Part::Launch, phase: "", cost: Cost::Late, link: None, time }, time));
+            shares.push(Share::of_launch(Cost::Late, time));
         }
-        Ok(shares.into_iter().map(|(share, time)| (share, time.us())).collect())
+        Ok(shares.into_iter().map(|share| (share, share.time.us())).collect())
     }
 }
 
 /// How many nodes a job is on, and the most ranks that it has on one.
-fn nodes_of(fabric: &Fabric, job: &Job) -> (u32, u32) {
+fn nodes_of(fabric: &Fabric, job: &Placed) -> (u32, u32) {
     let gpus = fabric.tiers()[0].members;
     let sizes = job.places.map(|places| node_sizes(fabric, places));
     sizes.map_or((fabric.ranks() / gpus, gpus), |sizes| (sizes.len() as u32, sizes.into_iter().max().unwrap_or(gpus)))
@@ -211,29 +213,33 @@ fn depth(nodes: u32) -> u32 {
 
 /// Whether a piece of a ring or an exchange is longer in the job than in its miniature, whose delays were shortened.
 fn grows(share: &Share) -> bool {
-    share.part != Part::Launch || share.cost == Cost::Late
+    share.part != Part::Launch || share.cost() == Some(Cost::Late)
 }
 
 /// A ring pays every link's latency, and a miniature's crosses the outer levels more often than its model's does.
 fn with_equal_latencies(small: &System, own: &Survey, large: &Survey) -> Result<System> {
     let factor = |level: usize| large.latencies[level] / large.bytes_sent / (own.latencies[level] / own.bytes_sent);
     let differing = (0..own.latencies.len()).filter(|&it| factor(it).is_finite() && (factor(it) - 1.0).abs() > 1e-3);
-    small.rebuilt(|levels| differing.for_each(|level| levels[level].scale_latency(factor(level))))
+    small.edit(|spec| differing.for_each(|level| spec.scale(Cost::Level(level, LevelCost::Latency), factor(level))))
 }
 
 /// All but the launch, and the way of the last message, grows with the peers.
-fn stretch_exchange(weights: &mut Weights, ratio: f64, [own, large]: [&Survey; 2]) {
-    let is_on_links = |share: &Share| matches!(share.cost, Cost::Level(_, LevelCost::Latency));
+fn stretch_exchange(weights: &mut Weights, ratio: f64, collective: Collective, [own, large]: [&Survey; 2]) {
+    let is_on_links = |share: &Share| matches!(share.cost(), Some(Cost::Level(_, LevelCost::Latency)));
     let on_links: f64 = weights.iter().filter(|it| is_on_links(&it.0)).map(|it| it.1).sum();
-    // A sender that waits for free slots pays the way more than once.
-    let once = (own.longest_latency * 1e6 / on_links).min(1.0);
+    // A sender that waits, for free slots or for its peer, pays the way more often than once in each exchange.
+    let exchanges = if collective == Collective::AllReduce { 2.0 } else { 1.0 };
+    let once = (exchanges * own.longest_latency * 1e6 / on_links).min(1.0);
+    let [own_way, way] = [own, large].map(|it| it.latencies.iter().sum::<f64>() / it.bytes_sent);
     for (share, weight) in weights {
-        *weight *= match share.cost {
+        *weight *= match share.cost() {
             _ if !grows(share) => 1.0,
-            _ if is_on_links(share) => once * large.longest_latency / own.longest_latency + (1.0 - once) * ratio,
-            Cost::Kernel(_, KernelCost::NetworkLatency | KernelCost::Fence) | Cost::Level(_, LevelCost::FlitTime) => {
-                once + (1.0 - once) * ratio
+            _ if is_on_links(share) => {
+                once * large.longest_latency / own.longest_latency + (1.0 - once) * ratio * way / own_way
             }
+            Some(
+                Cost::Kernel(_, KernelCost::NetworkLatency | KernelCost::Fence) | Cost::Level(_, LevelCost::FlitTime),
+            ) => once + (1.0 - once) * ratio,
             _ => ratio,
         };
     }

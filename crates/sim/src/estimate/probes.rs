@@ -9,8 +9,9 @@ use rustc_hash::FxHashSet;
 
 use super::survey::Survey;
 use crate::Options;
-use crate::plan::Job;
-use crate::work::Work;
+use crate::lower::tally;
+use crate::plan::Placed;
+use crate::tally::Tally;
 
 /// The ranks that are looked at where members are alike but for faults, and where chance makes them differ.
 const FEW_SENDERS: Rank = 1 << 13;
@@ -24,7 +25,7 @@ type Advance<'a> = &'a (dyn Fn(f64) + Sync);
 
 pub(super) fn survey(
     system: &System,
-    job: &Job,
+    job: &Placed,
     growth: Growth,
     options: &Options,
     advance: Advance,
@@ -41,10 +42,12 @@ pub(super) fn survey(
         .with_hint("reduce the ranks, or route with `fixed`")
     };
     if growth == Growth::Exchange {
-        let Work { connections, hops, .. } = Work::of(fabric, job);
+        let Tally { connections, hops, .. } = tally(fabric, job);
         let is_spread = fabric.tiers().iter().any(|tier| tier.level.routing.is_some_and(|it| it != Routing::Fixed));
         return match is_switched {
-            true if connections > MOST_CONNECTIONS / 2.0 => of_exchange(system, job, options, advance),
+            true if connections > MOST_CONNECTIONS / 2.0 && job.plan.schedule.matrix.is_none() => {
+                of_exchange(system, job, options, advance)
+            }
             false if connections > 2.0 * MOST_CONNECTIONS || hops * if is_spread { 20.0 } else { 1.0 } > MOST_HOPS => {
                 Err(too_large())
             }
@@ -68,7 +71,7 @@ pub(super) fn owner(fabric: &Fabric, link: Link) -> Option<Rank> {
 }
 
 /// Of whole members, with about `most` ranks in all. It keeps the links that leave those.
-fn of_members(fabric: &Fabric, job: &Job, most: Rank, options: &Options, advance: Advance) -> Result<Survey> {
+fn of_members(fabric: &Fabric, job: &Placed, most: Rank, options: &Options, advance: Advance) -> Result<Survey> {
     let (tiers, ranks) = (fabric.tiers(), job.plan.schedule.call.ranks);
     let highest = tiers.iter().rposition(|tier| tier.member_ranks <= most).unwrap_or(0);
     let member = |level: usize, device: Rank| (level, device / tiers[level].member_ranks);
@@ -87,7 +90,7 @@ fn of_members(fabric: &Fabric, job: &Job, most: Rank, options: &Options, advance
 }
 
 /// In an all-to-all every node sends alike, so one node's fixed routes show the loads of all links above it.
-fn of_exchange(system: &System, job: &Job, options: &Options, advance: Advance) -> Result<Survey> {
+fn of_exchange(system: &System, job: &Placed, options: &Options, advance: Advance) -> Result<Survey> {
     let (fabric, ranks, tiers) = (system.fabric(), job.plan.schedule.call.ranks, system.fabric().tiers());
     let (fixed, node) = (fabric.with_fixed_routes(), tiers.get(1).map_or(1, |tier| tier.member_ranks));
     let most = (MOST_CONNECTIONS / f64::from(ranks) / f64::from(node)).clamp(3.0, MOST_FAULTS as f64) as usize;

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Options;
 use crate::lower::Pipe;
-use crate::plan::Job;
+use crate::plan::Placed;
 
 /// The senders are counted in so many parts, whatever the number of threads.
 const PARTS: usize = 64;
@@ -48,7 +48,7 @@ impl Survey {
     /// Of what `senders`, ranks of the job, send. `advance` is told of each further share that is done.
     pub fn of(
         fabric: &Fabric,
-        job: &Job,
+        job: &Placed,
         senders: &[Rank],
         options: &Options,
         advance: &(dyn Fn(f64) + Sync),
@@ -76,7 +76,7 @@ impl Survey {
         self.longest_latency = self.longest_latency.max(other.longest_latency);
     }
 
-    fn of_part(fabric: &Fabric, job: &Job, senders: &[Rank], options: &Options) -> Result<Self> {
+    fn of_part(fabric: &Fabric, job: &Placed, senders: &[Rank], options: &Options) -> Result<Self> {
         let (mut router, mut splits) = (Router::new(fabric), BTreeMap::new());
         let mut survey =
             Self { senders: senders.len() as f64, latencies: vec![0.0; fabric.tiers().len()], ..Self::default() };
@@ -84,7 +84,7 @@ impl Survey {
             for (pipe, payload) in Pipe::sent_by(job, rank) {
                 let (route, mut latency) = (pipe.route(&mut router, job)?, 0.0);
                 route.links.iter().for_each(|&link| *survey.loads.entry(link).or_default() += pipe.wire_bytes);
-                for split in &route.splits {
+                for (_, split) in &route.splits {
                     splits.entry(split.number).or_insert_with(|| (split.clone(), 0.0)).1 += pipe.wire_bytes;
                 }
                 for link in route.timed() {

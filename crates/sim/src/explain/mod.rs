@@ -6,13 +6,13 @@ use std::cmp::Reverse;
 use std::hash::Hash;
 
 use collsim_base::{Bytes, Micros, Result, Time, rounded};
-use collsim_machine::{Fabric, System};
+use collsim_machine::{Cost, Fabric, KernelCost, System};
 use indexmap::IndexMap;
 use serde::Serialize;
 use strum::VariantArray;
 use what_if::{WhatIf, percent};
 
-use crate::{Cost, KernelCost, Options, Part, Request, Share, Simulation, lower_bound};
+use crate::{Options, Outcome, Part, Request, Scenario, Share, lower_bound};
 
 const BUSIEST_LINKS: usize = 5;
 
@@ -50,27 +50,27 @@ pub struct LinkLoad {
     pub busy_pct: f64,
 }
 
-/// `simulation` must have recorded its critical path.
-pub fn explain(system: &System, request: &Request, simulation: &Simulation, options: &Options) -> Result<Explanation> {
-    let (fabric, shares) = (system.fabric(), &simulation.shares);
+/// `outcome` must have recorded its critical path.
+pub fn explain(system: &System, request: &Request, outcome: &Outcome, options: &Options) -> Result<Explanation> {
+    let (fabric, shares) = (system.fabric(), &outcome.shares);
     let portion = |(name, time): (&str, Time)| Portion {
         name: name.into(),
         time_us: time.into(),
-        share_pct: percent(time, simulation.time),
+        share_pct: percent(time, outcome.time),
     };
     let of_part = |&part: &Part| (part.into(), shares.iter().filter(|it| it.part == part).map(|it| it.time).sum());
     let phases = totals(shares, |share| Some(if share.phase.is_empty() { "other" } else { share.phase }));
     let critical_link = totals(shares, |share| share.link).into_iter().next();
     let bound = lower_bound(system, request)?;
-    let (what_if, untried) = what_if::try_changes(system, request, simulation, options);
+    let (what_if, untried) = what_if::try_changes(Scenario::of_call(system, request), outcome, options)?;
     Ok(Explanation {
-        parts: Part::VARIANTS.iter().map(of_part).map(portion).collect(),
+        parts: Part::VARIANTS.iter().filter(|&&it| it != Part::Compute).map(of_part).map(portion).collect(),
         phases: phases.into_iter().map(portion).collect(),
         levels: totals(shares, |share| Some(level_of(fabric, share))).into_iter().map(portion).collect(),
         critical_link: critical_link.map(|(link, time)| portion((&fabric.describe(link), time))),
-        busiest_links: busiest_links(fabric, simulation),
+        busiest_links: busiest_links(fabric, outcome),
         bound_us: bound.into(),
-        times_bound: (!bound.is_zero()).then(|| simulation.time.us() / bound.us()),
+        times_bound: (!bound.is_zero()).then(|| outcome.time.us() / bound.us()),
         what_if,
         untried,
     })
@@ -116,19 +116,19 @@ fn totals<K: Eq + Hash>(shares: &[Share], key: impl Fn(&Share) -> Option<K>) -> 
 /// Time that no level takes is the host's or the device's.
 fn level_of<'a>(fabric: &'a Fabric, share: &Share) -> &'a str {
     use KernelCost::{NetworkBandwidth, NetworkGap, NetworkLatency};
-    let level = match (share.cost, share.link) {
-        (Cost::Level(level, _), _) => level,
+    let level = match (share.cost(), share.link) {
+        (Some(Cost::Level(level, _)), _) => level,
         (_, Some(link)) => link.level as usize,
-        (Cost::Kernel(_, NetworkLatency | NetworkBandwidth | NetworkGap), _) => 1,
-        (Cost::HostCall | Cost::HostPeerCall | Cost::HostSync | Cost::HostEvent, _) => return "host",
+        (Some(Cost::Kernel(_, NetworkLatency | NetworkBandwidth | NetworkGap)), _) => 1,
+        (Some(Cost::HostCall | Cost::HostPeerCall | Cost::HostSync | Cost::HostEvent), _) => return "host",
         _ => return "device",
     };
     fabric.tiers().get(level).map_or("device", |tier| &tier.level.name)
 }
 
-fn busiest_links(fabric: &Fabric, simulation: &Simulation) -> Vec<LinkLoad> {
-    let mut loads: Vec<_> =
-        simulation.loads.iter().map(|&it| (fabric.busy_pct(it.0, it.1, simulation.time), it)).collect();
+fn busiest_links(fabric: &Fabric, outcome: &Outcome) -> Vec<LinkLoad> {
+    let live = outcome.loads.iter().filter(|it| fabric.bandwidth(it.0).is_some());
+    let mut loads: Vec<_> = live.map(|&it| (fabric.busy_pct(it.0, it.1, outcome.time), it)).collect();
     loads.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
     let describe = |(busy_pct, (link, Bytes(bytes)))| LinkLoad { link: fabric.describe(link), bytes, busy_pct };
     loads.into_iter().take(BUSIEST_LINKS).map(describe).collect()

@@ -1,8 +1,8 @@
 //! Telling which groups of devices lie alike on a fabric, so that one run serves them all.
 
 use collsim_base::Rank;
+use collsim_base::refine::numbered;
 use collsim_machine::{Fabric, Tier, Topology};
-use rustc_hash::FxHashMap;
 
 /// Equal for groups that a symmetry of the sound fabric takes into each other, rank by rank.
 pub(super) fn of(fabric: &Fabric, devices: &[Rank]) -> Vec<u32> {
@@ -12,7 +12,7 @@ pub(super) fn of(fabric: &Fabric, devices: &[Rank]) -> Vec<u32> {
     for (level, tier) in tiers.iter().enumerate().take(top + 1) {
         let members = devices.iter().map(|&device| tier.locate(device).1);
         match tier.level.topology {
-            Topology::Switch | Topology::Full if tier.level.bridges.is_empty() => shape.extend(by_first_use(members)),
+            Topology::Switch | Topology::Full if tier.level.bridges.is_empty() => shape.extend(numbered(members)),
             Topology::Ring | Topology::Mesh | Topology::Torus if level == top => {
                 let first = tier.locate(devices[0]).1;
                 for (width, stride) in tier.axes() {
@@ -23,17 +23,8 @@ pub(super) fn of(fabric: &Fabric, devices: &[Rank]) -> Vec<u32> {
             _ => shape.extend(members),
         }
         if level > 0 && tier.port_rank(0).is_some() {
-            shape.extend(by_first_use(devices.iter().map(|&device| fabric.nearest_port(level, device, 0))));
+            shape.extend(numbered(devices.iter().map(|&device| fabric.nearest_port(level, device, 0))));
         }
     }
     shape
-}
-
-/// Numbers the `keys` in the order in which they first come.
-pub(super) fn by_first_use<K: std::hash::Hash + Eq>(keys: impl Iterator<Item = K>) -> impl Iterator<Item = u32> {
-    let mut known = FxHashMap::default();
-    keys.map(move |key| {
-        let next = known.len() as u32;
-        *known.entry(key).or_insert(next)
-    })
 }

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use collsim_base::refine::numbered;
 use collsim_base::{Bandwidth, Bytes, Result};
-use collsim_machine::{Link, Router};
+use collsim_machine::{Link, Router, System};
 use collsim_workload::graph::{CommunicatorId, Exchange, Graph};
 use rustc_hash::FxHashMap;
 
-use super::Runner;
-use super::footprint::{Demand, Pattern, Shape};
-use crate::plan::{Job, Throttle};
+use super::lab::{Demand, Lab, Pattern, Shape};
+use crate::Options;
+use crate::plan::{Placed, Throttle};
 
 /// The calls of one kind on one communicator. They are taken to spread over the links as the largest does.
 pub(super) struct Traffic {
@@ -36,15 +37,15 @@ pub(super) struct Loads {
 }
 
 impl Loads {
-    pub fn of(runner: &Runner, graph: &Graph) -> Result<Self> {
+    pub fn of(system: &System, graph: &Graph, lab: &Lab, options: &Options) -> Result<Self> {
         let kinds = graph.costs.calls.iter().map(|call| (call.communicator, call.exchange));
-        let (traffic_of, mut largest) = (Vec::from_iter(super::shape::by_first_use(kinds)), Vec::new());
+        let (traffic_of, mut largest) = (Vec::from_iter(numbered(kinds)), Vec::new());
         for (call, &kind) in graph.costs.calls.iter().zip(&traffic_of) {
             largest.resize(largest.len().max(kind as usize + 1), (call, Bytes::ZERO));
             largest[kind as usize].1 = largest[kind as usize].1.max(call.size);
         }
 
-        let (fabric, lab) = (runner.system.fabric(), &runner.lab);
+        let fabric = system.fabric();
         let (mut router, mut links) = (Router::new(fabric), Links::default());
         let (mut traffic, mut shapes) = (Vec::new(), FxHashMap::default());
         let has_rivals = graph.costs.mixes_efficiencies();
@@ -53,18 +54,18 @@ impl Loads {
             let claims = Throttle::claims(Throttle::of(&graph.costs, call, has_rivals)).map(|it| Some(it?.number));
             demand.size = size;
             for (ranks, number) in graph.communicators[call.communicator as usize].groups().zip(0..) {
-                let devices = Vec::from_iter(ranks.iter().map(|&rank| runner.devices[rank as usize]));
+                let devices = lab.devices_of(ranks);
                 let shape = shapes.entry((call.communicator, number)).or_insert_with(|| lab.shape(&devices)).clone()?;
-                let pattern = lab.pattern(&shape, &demand)?;
+                let pattern = lab.pattern(&shape, &demand, options)?;
                 let places = Vec::from_iter(pattern.members.iter().map(|&member| devices[member as usize]));
-                let job = Job::new(pattern.plan.clone(), Some(&places));
+                let job = Placed::new(pattern.plan.clone(), Some(&places));
                 for pipe in &pattern.pipes {
                     for (link, share) in pipe.route(&mut router, &job)?.shares() {
                         claims.clone().for_each(|claim| links.add((link, claim), share * pipe.wire_bytes));
                     }
                 }
                 groups.push(Group { shape, pattern, loads: links.take() });
-                runner.options.proceed()?;
+                options.proceed()?;
             }
             traffic.push(Traffic { communicator: call.communicator, exchange: call.exchange, groups });
         }
@@ -73,7 +74,7 @@ impl Loads {
     }
 
     /// Over the whole `graph` of one job, for the links that it uses.
-    pub fn totals(&self, graph: &Graph) -> Vec<(Link, f64)> {
+    fn totals(&self, graph: &Graph) -> Vec<(Link, f64)> {
         let mut sizes = FxHashMap::<(u32, u32), f64>::default();
         for (starts, role) in graph.starts().into_iter().zip(0..) {
             for (id, runs) in starts {
@@ -92,6 +93,13 @@ impl Loads {
         }
         totals.retain(|&(_, bytes)| bytes > 0.0);
         totals
+    }
+}
+
+impl Lab {
+    /// The bytes that `graph` puts on each link.
+    pub fn loads(&self, system: &System, graph: &Graph, options: &Options) -> Result<Vec<(Link, f64)>> {
+        Loads::of(system, graph, self, options).map(|loads| loads.totals(graph))
     }
 }
 

@@ -5,13 +5,19 @@
 //! and gives it at most half of its rate.
 
 use collsim_base::{Error, Rank, Result};
+use collsim_collectives::schedule::Peer;
 use collsim_machine::{Fabric, RailChange, Steering};
 
-use super::Pipe;
-use crate::plan::Job;
+use crate::plan::Placed;
 
 /// `devices` are those of the sender and the receiver, and `wished` is what the schedule asks for.
-pub(super) fn steer(fabric: &Fabric, job: &Job, pipe: &Pipe, devices: [Rank; 2], wished: Steering) -> Result<Steering> {
+pub(super) fn steer(
+    fabric: &Fabric,
+    job: &Placed,
+    (sender, to): (Rank, Peer),
+    devices: [Rank; 2],
+    wished: Steering,
+) -> Result<Steering> {
     // The chips of a package pass on any job's messages.
     let Some(change) = job.plan.nccl.and_then(|_| fabric.rail_change_between(devices)) else {
         return Ok(wished);
@@ -19,7 +25,7 @@ pub(super) fn steer(fabric: &Fabric, job: &Job, pipe: &Pipe, devices: [Rank; 2],
     let (gpus, is_send) =
         (fabric.tiers()[0].members, job.plan.is_nccl() && job.plan.schedule.call.collective.is_point_to_point());
     // A send that stays on its sender's rail has no PXN. No receiver relays one.
-    let has_relay = [!(is_send && pipe.to.rail == Some(pipe.from)), !is_send];
+    let has_relay = [!(is_send && to.rail == Some(sender)), !is_send];
     let own = devices.map(|device| device % gpus);
     let places = match wished.rail {
         Some(rail) if has_relay[0] => [rail % gpus; 2],

@@ -4,8 +4,7 @@ use collsim_machine::{Route, Router, Steering};
 use rustc_hash::FxHashMap;
 
 use super::nics;
-use super::transport::on_wire;
-use crate::plan::Job;
+use crate::plan::Placed;
 
 /// A schedule's connection, and the traffic on it in one call.
 #[derive(Clone, Copy, Debug)]
@@ -23,7 +22,7 @@ impl Pipe {
     }
 
     /// Those on which `actor` sends to others, each with its payload.
-    pub fn sent_by(job: &Job, actor: Rank) -> impl Iterator<Item = (Self, f64)> + use<> {
+    pub fn sent_by(job: &Placed, actor: Rank) -> impl Iterator<Item = (Self, f64)> + use<> {
         let (schedule, mut places, mut pipes) = (&job.plan.schedule, FxHashMap::default(), Vec::new());
         for (step, runs) in schedule.lanes(actor).iter().flat_map(Lane::counted_steps) {
             if let Step::Start { to, chunks } = step {
@@ -32,14 +31,14 @@ impl Pipe {
                     pipes.len() - 1
                 });
                 let ((pipe, payload), bytes) = (&mut pipes[place], schedule.bytes(chunks));
-                pipe.count(bytes, on_wire(job, bytes), runs as f64);
+                pipe.count(bytes, job.on_wire(bytes), runs as f64);
                 *payload += runs as f64 * schedule.mean_bytes(chunks);
             }
         }
         pipes.into_iter().filter(move |(pipe, _)| pipe.to.rank != actor)
     }
 
-    pub fn route<'r>(&self, router: &'r mut Router, job: &Job) -> Result<&'r Route> {
+    pub fn route<'r>(&self, router: &'r mut Router, job: &Placed) -> Result<&'r Route> {
         let steering = Steering {
             rail: self.to.rail.and_then(|it| job.device(it)),
             choice: self.to.channel,
@@ -47,7 +46,7 @@ impl Pipe {
         };
         match [self.from, self.to.rank].map(|end| job.actor(end)) {
             [Actor::Rank(from), Actor::Rank(to)] => {
-                router.route(from, to, nics::steer(router.fabric(), job, self, [from, to], steering)?)
+                router.route(from, to, nics::steer(router.fabric(), job, (self.from, self.to), [from, to], steering)?)
             }
             [Actor::Rank(rank), Actor::Switch(to)] => router.switch_route(rank, (None, to.level), steering, true),
             [Actor::Switch(from), Actor::Rank(rank)] => router.switch_route(rank, (None, from.level), steering, false),

@@ -3,12 +3,12 @@
 use collsim_base::{Bandwidth, Bytes, Result, Time};
 use collsim_collectives::schedule::Work;
 use collsim_engine::{Code, Tag};
-use collsim_machine::System;
+use collsim_machine::{Cost, KernelCost, System};
+use collsim_workload::graph::KernelId;
 use rustc_hash::FxHashMap;
 
-use crate::host::Batch;
-use crate::plan::{Job, NcclPlan};
-use crate::{Cost, KernelCost};
+use crate::lower::Batch;
+use crate::plan::{NcclPlan, Placed};
 
 /// Gathers costs that follow each other into one pause, and so one event, whose tag names what is in it.
 #[derive(Default)]
@@ -18,7 +18,20 @@ pub(crate) struct Bill {
     paid: Vec<Vec<(Cost, Time)>>,
 }
 
+/// What a pause was for.
+pub(crate) enum Paid<'a> {
+    Costs(&'a [(Cost, Time)]),
+    Kernel(KernelId),
+}
+
+/// Marks the tag of a graph's kernel. Those are too many to list.
+const KERNEL: Tag = 1 << 31;
+
 impl Bill {
+    pub(super) fn of_kernel(kernel: KernelId) -> Tag {
+        KERNEL | kernel
+    }
+
     pub(super) fn charge(&mut self, cost: Cost, time: Time) {
         if !time.is_zero() {
             self.due.push((cost, time));
@@ -37,8 +50,8 @@ impl Bill {
         code.pause(self.due.drain(..).map(|(_, time)| time).sum(), tag);
     }
 
-    pub fn items(&self, tag: Tag) -> &[(Cost, Time)] {
-        &self.paid[tag as usize]
+    pub fn paid(&self, tag: Tag) -> Paid<'_> {
+        if tag >= KERNEL { Paid::Kernel(tag - KERNEL) } else { Paid::Costs(&self.paid[tag as usize]) }
     }
 }
 
@@ -52,12 +65,12 @@ pub(super) struct Prices {
 }
 
 impl Prices {
-    pub fn new(system: &System, job: &Job, batch: &Batch) -> Result<Self> {
+    pub fn new(system: &System, job: &Placed, batch: &Batch) -> Result<Self> {
         let (device, plan, slowdown) = (system.spec().device, &job.plan, 1.0 / job.share());
         let mut start = vec![(Cost::Launch, device.launch), (Cost::HostEvent, batch.event)];
         if let Some(nccl) = plan.nccl {
             start.push((Cost::Kernel(nccl.kernel, KernelCost::Launch), nccl.costs.launch));
-            start.push((Cost::ChannelLaunch, system.nccl()?.channel_launch * (nccl.channels - 1).into()));
+            start.push((Cost::ChannelLaunch, system.nccl().channel_launch * (nccl.channels - 1).into()));
         }
         start.iter_mut().for_each(|(_, time)| *time = time.scaled(1.0 / f64::from(batch.grouped)));
         let reduce_bandwidth = device.reduce_bandwidth.unwrap_or(Bandwidth::UNLIMITED);

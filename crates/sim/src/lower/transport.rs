@@ -1,14 +1,13 @@
 //! How a connection carries its messages: all that a library's kernels add to the links under it.
 
-use collsim_base::{Bandwidth, Bytes, Protocol, Rank, Time};
+use collsim_base::{Bandwidth, Protocol, Rank, Time};
 use collsim_collectives::nccl::wire_factor;
 use collsim_collectives::schedule::{Actor, Switch};
 use collsim_engine::Delivery;
-use collsim_machine::Fabric;
+use collsim_machine::{Cost, Fabric, KernelCost};
 
 use super::Pipe;
-use crate::plan::Job;
-use crate::{Cost, KernelCost};
+use crate::plan::Placed;
 
 pub(crate) struct Transport {
     /// The rate on the wire that the sender cannot exceed, and what sets it.
@@ -18,13 +17,8 @@ pub(crate) struct Transport {
     pub delivery: Delivery,
 }
 
-/// What a message of `payload` takes up on its links.
-pub(crate) fn on_wire(job: &Job, payload: Bytes) -> Bytes {
-    job.plan.nccl.map_or(payload, |nccl| Bytes((payload.0 as f64 * wire_factor(nccl.protocol)).ceil() as u64))
-}
-
 impl Transport {
-    pub fn of(fabric: &Fabric, job: &Job, pipe: &Pipe) -> Self {
+    pub fn of(fabric: &Fabric, job: &Placed, pipe: &Pipe) -> Self {
         let bare = Self { limit: None, latency: None, delivery: Delivery::Whole };
         let Some(nccl) = &job.plan.nccl else { return bare };
         let node = &fabric.tiers()[0];

@@ -1,8 +1,7 @@
 //! The topology, drawn with the load on its links.
 
 use collsim_base::Result;
-use collsim_sim::explain::explain;
-use collsim_sim::{Options, Record, simulate};
+use collsim_sim::{Options, Record, explain, simulate};
 
 use super::Figure;
 use crate::Results;

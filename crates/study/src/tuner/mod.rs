@@ -123,7 +123,7 @@ fn rows(results: &Results, outcomes: &[&Outcome], file: &str) -> Result<(String,
 }
 
 fn too_old(system: &System, file: &str) -> Result<Option<String>> {
-    let version = system.nccl()?.version;
+    let version = system.nccl().version;
     Ok((version < FIRST_VERSION.parse()?).then(|| {
         format!("NCCL {version} cannot load {file}, whose rows follow its tuner; set nccl.version to 2.28 or later")
     }))

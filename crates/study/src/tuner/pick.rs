@@ -1,8 +1,9 @@
 //! The faster of a study's winner and NCCL's own choice, so that no tuned size is predicted to be slower.
 
 use collsim_base::{Bytes, Protocol, Time};
+use collsim_collectives::Algorithm;
 use collsim_machine::System;
-use collsim_sim::{Algorithm, Options, Request, plan, simulate};
+use collsim_sim::{Options, Request, plan, simulate};
 use indexmap::IndexMap;
 
 use super::group::Pair;
@@ -27,7 +28,7 @@ impl<'a> Pick<'a> {
     pub fn new(results: &Results, system: &System, heat: &Heat<'a>, enabled: &[Pair]) -> Option<Self> {
         let winner = heat.ranking.iter().find(|it| chosen(it.outcome).is_some_and(|pair| enabled.contains(&pair)))?;
         let size = heat.size?;
-        let tried = results.study.point(winner.outcome.point).requests(system).ok()?.pop()?;
+        let tried = results.study.point(winner.outcome.point).requests(system).pop()?;
         let algorithm = winner.outcome.text("algorithm")?.parse().ok()?;
         let request = Request { algorithm, protocol: winner.outcome.text(column::PROTOCOL)?.parse().ok(), ..tried };
         let against_own = choice_for(system, &untuned(&request)).and_then(|own| {
@@ -92,5 +93,5 @@ fn untuned(request: &Request) -> Request {
 /// What NCCL runs when it is asked for `request`.
 fn choice_for(system: &System, request: &Request) -> Option<Pair> {
     let plan = plan(system, request).ok()?;
-    pair(&plan.algorithm, plan.nccl?.protocol)
+    pair(plan.algorithm.name(), plan.nccl?.protocol)
 }

@@ -120,6 +120,16 @@ impl Costs {
         self.calls.len() as CallId - 1
     }
 
+    /// `None` for an op that only steers its stream.
+    pub fn label_of(&self, op: Op) -> Option<Label> {
+        match op {
+            Op::Compute(id) => Some(self.kernels[id as usize].label),
+            Op::Collective(id) | Op::Send(id) | Op::Receive(id) => Some(self.calls[id as usize].label),
+            Op::Wait(_, label) => Some(label),
+            Op::Signal(_) | Op::Repeat(_) | Op::End => None,
+        }
+    }
+
     pub fn uneven(&mut self, matrix: Arc<Matrix>) -> Exchange {
         let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(&matrix);
         self.matrices.entry(digest).or_insert(matrix);

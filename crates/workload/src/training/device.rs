@@ -29,13 +29,12 @@ impl Device {
     /// `ran_on` is the GPU of a measured run, as in `a100-80gb`, which goes before the system's.
     pub fn of(system: &System, workload: &Workload, defaults: &Defaults, ran_on: Option<&str>) -> Result<Self> {
         let (section, name) = (&system.spec().training, system.name());
-        let own_gpu = system.has_nccl_section().then(|| system.nccl()).transpose()?.map(|nccl| nccl.gpu.as_str());
+        let own_gpu = system.spec().nccl.as_ref().map(|nccl| nccl.gpu.as_str());
         let gpu = ran_on.into_iter().chain(own_gpu).find_map(|device| defaults.find(device));
         let kind = gpu.map_or("an unknown device".into(), |(gpu, _)| format!("`{gpu}` GPUs"));
         let mut assumptions = Vec::new();
 
-        let is_set = system.edited_keys().iter().any(|key| key == "training.memory");
-        let stated = ran_on.and_then(memory_in_name).filter(|_| !is_set).or(section.memory);
+        let stated = ran_on.and_then(memory_in_name).or(section.memory);
         let memory = stated.or(gpu.map(|(_, gpu)| gpu.memory)).unwrap_or(defaults.memory);
         assumptions.extend(stated.is_none().then(|| {
             format!(
@@ -45,9 +44,6 @@ impl Device {
 
         let own = section.workload.iter().rfind(|own| own.name == workload.name && ran_on.is_none());
         let fit = own.map_or(&section.fit, |own| &own.fit).clone();
-        let is_rate = |key: &&String| key.strip_prefix("training.").is_some_and(|key| Rates::KEYS.contains(&key));
-        let edited = system.edited_keys().iter().filter(is_rate).filter(|_| own.is_some() || fit.is_some());
-        assumptions.extend(edited.map(|key| format!("{key} replaces the calibrated rate")));
         let (usual, source) = match gpu {
             Some((name, gpu)) if section.compute.is_none() => {
                 let (rates, source) = defaults.rates_of(name, gpu);

@@ -47,7 +47,7 @@ pub(crate) fn peer_to_peer(nccl: &Communicator, sends: Sends, wished: Option<Pro
     let mut schedule = Schedule::new(call, stripes, move |rank| {
         exchange.lanes(rank, if call.collective.has_root() && rank != call.root { &with_root } else { &work })
     });
-    schedule.growth = (call.collective == AllToAll && matrix.is_none()).then_some(Growth::Exchange);
+    schedule.growth = (call.collective == AllToAll).then_some(Growth::Exchange);
     (schedule.slots, schedule.matrix) = (NonZeroU16::new(SLOTS), matrix);
     Ok(Plan { schedule, choice: None, protocol, kernel: Kernel::PeerToPeer, channels })
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::nccl::Algorithm;
 
 /// Triples of caps are for one node, two, and more.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Constants {
     pub(super) ring: Latencies,
@@ -45,7 +45,7 @@ pub struct Constants {
     /// What a ring's cost is multiplied by for one-byte floats on more than 8 ranks, since it rounds at each.
     pub(super) fp8_ring_penalty: f32,
     /// What the network plugin reports for its NICs.
-    pub(super) nic_latency: f32,
+    pub nic_latency: f32,
     /// Factors on the bandwidth by protocol, for sizes from 64 B, doubling. Beyond the last they are 1.
     pub(super) tree_correction: [Vec<f32>; 3],
     /// The same for rings across nodes.
@@ -60,7 +60,7 @@ pub struct Constants {
 }
 
 /// Each for LL, LL128 and Simple.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Latencies {
     pub base: [f32; 3],
@@ -70,7 +70,7 @@ pub(super) struct Latencies {
 }
 
 /// One number, or three: for one node, two, and more.
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(untagged, expecting = "expected one number, or three")]
 pub(super) enum Cap {
     Always(f32),
@@ -78,7 +78,7 @@ pub(super) enum Cap {
 }
 
 /// The share of its paths' bandwidth that each protocol gets, on up to two nodes and on more.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Shares {
     pub ring: [[f32; 3]; 2],

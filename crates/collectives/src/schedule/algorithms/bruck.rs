@@ -3,15 +3,11 @@
 use collsim_base::Collective::{AllGather, AllToAll};
 use collsim_base::{Rank, Result};
 
-use super::Algorithm;
+use super::Textbook;
 use crate::schedule::{Buffer, Call, Chunks, Lane, Layout, Schedule};
 
-pub const BRUCK: Algorithm = Algorithm::new(
-    "bruck",
-    "Blocks travel in bundles, in a logarithmic number of steps",
-    &[AllToAll, AllGather],
-    build,
-);
+pub const BRUCK: Textbook =
+    Textbook::new("bruck", "Blocks travel in bundles, in a logarithmic number of steps", &[AllToAll, AllGather], build);
 
 fn build(call: Call, _: &Layout) -> Result<Schedule> {
     let write = if call.collective == AllToAll { all_to_all } else { all_gather };

@@ -4,11 +4,11 @@
 use collsim_base::Collective::{AllGather, AllReduce, ReduceScatter};
 use collsim_base::{Rank, Result};
 
-use super::Algorithm;
+use super::Textbook;
 use super::nest::Nest;
 use crate::schedule::{Axis, Call, Chunks, Lane, Layout, Peer, Schedule, Stripe, even_parts};
 
-pub const BUCKET: Algorithm = Algorithm::new(
+pub const BUCKET: Textbook = Textbook::new(
     "bucket",
     "Rings along one dimension after another, on all ports at once",
     &[AllReduce, AllGather, ReduceScatter],

@@ -5,22 +5,17 @@ use collsim_base::Collective::{
 };
 use collsim_base::{Rank, Result};
 
-use super::Algorithm;
+use super::Textbook;
 use crate::schedule::{Buffer, Call, Chunks, Growth, Lane, Layout, Schedule};
 
-pub const DIRECT: Algorithm = Algorithm {
+pub const DIRECT: Textbook = Textbook {
     is_straight: true,
-    ..Algorithm::new(
-        "direct",
-        "Each block goes straight to the rank that needs it, all at once",
-        Collective::ALL,
-        build,
-    )
+    ..Textbook::new("direct", "Each block goes straight to the rank that needs it, all at once", Collective::ALL, build)
 };
 
 fn build(call: Call, _: &Layout) -> Result<Schedule> {
     let blocks = if matches!(call.collective, Broadcast | Reduce | SendRecv) { 1 } else { call.ranks };
-    let growth = (call.collective == AllToAll).then_some(Growth::Exchange);
+    let growth = (!call.collective.has_root() && call.collective != SendRecv).then_some(Growth::Exchange);
     Ok(Schedule::single(call, blocks, move |lane, rank| write(lane, call, rank)).growing(growth))
 }
 

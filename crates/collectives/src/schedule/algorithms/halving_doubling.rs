@@ -4,11 +4,11 @@
 use collsim_base::Collective::{AllGather, AllReduce, ReduceScatter};
 use collsim_base::{Rank, Result};
 
-use super::Algorithm;
+use super::Textbook;
 use super::survivors::Survivors;
 use crate::schedule::{Call, Chunks, Lane, Layout, Schedule};
 
-pub const HALVING_DOUBLING: Algorithm = Algorithm::new(
+pub const HALVING_DOUBLING: Textbook = Textbook::new(
     "halving-doubling",
     "Reduce-scatter by recursive halving, all-gather by recursive doubling",
     &[AllReduce, AllGather, ReduceScatter],

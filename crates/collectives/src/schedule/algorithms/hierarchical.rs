@@ -4,12 +4,12 @@
 use collsim_base::Collective::{AllGather, AllReduce, ReduceScatter};
 use collsim_base::{Bytes, Rank, Result};
 
-use super::Algorithm;
+use super::Textbook;
 use super::circuit::Circuit;
 use super::nest::Nest;
 use crate::schedule::{Axis, Call, Chunks, Lane, Layout, Peer, Schedule, Stride, Stripe};
 
-pub const HIERARCHICAL: Algorithm = Algorithm::new(
+pub const HIERARCHICAL: Textbook = Textbook::new(
     "hierarchical",
     "Reduce-scatter level by level outwards and all-gather back, pipelined",
     &[AllReduce, AllGather, ReduceScatter],

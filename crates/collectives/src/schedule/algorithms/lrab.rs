@@ -4,12 +4,12 @@
 use collsim_base::Collective::AllReduce;
 use collsim_base::{Rank, Result};
 
-use super::Algorithm;
+use super::Textbook;
 use super::circuit::Circuit;
 use super::nest::Nest;
 use crate::schedule::{Axis, Buffer, Call, Chunks, Lane, Layout, Schedule, Stride};
 
-pub const LRAB: Algorithm = Algorithm::new(
+pub const LRAB: Textbook = Textbook::new(
     "lrab",
     "Reduce inside each package to its port, all-reduce between the ports, broadcast",
     &[AllReduce],

@@ -29,7 +29,7 @@ use crate::schedule::{Call, Layout, Schedule};
 /// A function from a call and a layout of ranks to a schedule.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub struct Algorithm {
+pub struct Textbook {
     pub name: &'static str,
     pub summary: &'static str,
     /// Those it has a form for.
@@ -43,7 +43,7 @@ pub struct Algorithm {
     build: fn(Call, &Layout) -> Result<Schedule>,
 }
 
-pub const ALL: &[Algorithm] = &[
+pub const ALL: &[Textbook] = &[
     lrab::LRAB,
     ring::RING,
     ring::BIDIRECTIONAL_RING,
@@ -59,7 +59,7 @@ pub const ALL: &[Algorithm] = &[
     bruck::BRUCK,
 ];
 
-impl Algorithm {
+impl Textbook {
     pub const fn new(
         name: &'static str,
         summary: &'static str,

@@ -3,12 +3,12 @@
 use collsim_base::Collective::{AllGather, AllToAll, ReduceScatter};
 use collsim_base::{Rank, Result};
 
-use super::Algorithm;
-use crate::schedule::{Buffer, Call, Chunks, Layout, Schedule};
+use super::Textbook;
+use crate::schedule::{Buffer, Call, Chunks, Growth, Layout, Schedule};
 
-pub const PAIRWISE: Algorithm = Algorithm {
+pub const PAIRWISE: Textbook = Textbook {
     is_straight: true,
-    ..Algorithm::new(
+    ..Textbook::new(
         "pairwise",
         "Each block goes straight to the rank that needs it, one peer at a time",
         &[AllToAll, AllGather, ReduceScatter],
@@ -31,5 +31,6 @@ fn build(call: Call, _: &Layout) -> Result<Schedule> {
                 _ => lane.send(ahead, block(ahead)).receive(behind, output(behind)),
             };
         }
-    }))
+    })
+    .growing(Some(Growth::Exchange)))
 }

@@ -4,10 +4,10 @@ use collsim_base::Collective::{AllGather, AllReduce};
 use collsim_base::Result;
 
 use super::survivors::swap_and_add;
-use super::{Algorithm, halving_doubling};
+use super::{Textbook, halving_doubling};
 use crate::schedule::{Axis, Call, Layout, Schedule};
 
-pub const RECURSIVE_DOUBLING: Algorithm = Algorithm::new(
+pub const RECURSIVE_DOUBLING: Textbook = Textbook::new(
     "recursive-doubling",
     "Ranks swap all they have with a rank twice as far at each step",
     &[AllReduce, AllGather],

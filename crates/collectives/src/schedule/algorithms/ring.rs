@@ -3,21 +3,21 @@
 
 use collsim_base::Collective::{self, AllGather, AllReduce, Broadcast, Reduce, ReduceScatter};
 
-use super::Algorithm;
+use super::Textbook;
 use super::circuit::Circuit;
 use crate::schedule::{Call, Chunks, Growth, Lane, Layout, Peer, RingOrder, Schedule, Stride, Stripe, even_parts};
 
 const FORMS: &[Collective] = &[AllReduce, AllGather, ReduceScatter, Broadcast, Reduce];
 
-pub const RING: Algorithm = Algorithm::new(
+pub const RING: Textbook = Textbook::new(
     "ring",
     "Blocks travel once round a ring to be summed, and once to be shared",
     FORMS,
     |call, layout| Ok(build(call, layout, &[1])),
 );
 
-pub const BIDIRECTIONAL_RING: Algorithm =
-    Algorithm::new("bidirectional-ring", "Half the buffer goes each way round a ring", FORMS, |call, layout| {
+pub const BIDIRECTIONAL_RING: Textbook =
+    Textbook::new("bidirectional-ring", "Half the buffer goes each way round a ring", FORMS, |call, layout| {
         Ok(build(call, layout, &[1, -1]))
     });
 

@@ -8,20 +8,20 @@ use std::sync::Arc;
 use collsim_base::Collective::{AllGather, AllReduce, ReduceScatter};
 use collsim_base::{Rank, Result};
 
-use super::Algorithm;
+use super::Textbook;
 use super::bucket::parts;
 use super::survivors::{interleaved, swap_and_add};
 use crate::schedule::{Axis, Call, Chunks, Lane, Layout, Peer, Schedule, Stripe, even_parts};
 
-pub const SWING: Algorithm = Algorithm::new(
+pub const SWING: Textbook = Textbook::new(
     "swing",
     "Halving and doubling with peers on alternating sides, on all ports at once",
     &[AllReduce, AllGather, ReduceScatter],
     by_blocks,
 );
 
-pub const SWING_LATENCY: Algorithm =
-    Algorithm::new("swing-latency", "Swing in half the steps, swapping whole parts", &[AllReduce], whole);
+pub const SWING_LATENCY: Textbook =
+    Textbook::new("swing-latency", "Swing in half the steps, swapping whole parts", &[AllReduce], whole);
 
 /// Even positions swing in `direction`, and odd ones against it.
 fn sign(at: u32, direction: i64) -> i64 {

@@ -3,17 +3,12 @@
 use collsim_base::Collective::{AllReduce, Broadcast, Reduce};
 use collsim_base::Result;
 
-use super::Algorithm;
+use super::Textbook;
 use crate::schedule::{Call, Chunks, Layout, Schedule};
 
-pub const TREE: Algorithm = Algorithm {
+pub const TREE: Textbook = Textbook {
     is_rooted: true,
-    ..Algorithm::new(
-        "tree",
-        "The whole buffer goes up and down a binomial tree",
-        &[AllReduce, Broadcast, Reduce],
-        build,
-    )
+    ..Textbook::new("tree", "The whole buffer goes up and down a binomial tree", &[AllReduce, Broadcast, Reduce], build)
 };
 
 fn build(call: Call, _: &Layout) -> Result<Schedule> {

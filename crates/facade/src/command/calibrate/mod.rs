@@ -112,11 +112,10 @@ impl Calibrate {
     }
 
     fn pool(&self, heir: &System, files: &Files, task: &Task) -> Result<Pool> {
-        task.note_idle(&["pool"], !heir.has_nccl_section(), "on a system without an [nccl] section");
+        task.note_idle(&["pool"], !heir.has_gpus(), "on a system without an [nccl] section");
         let member = |input: &Input| {
             let system = task.system(input)?;
-            let is_fitted =
-                system.has_nccl_section() && system.spec().calibration.iter().any(|it| it.outdated.is_empty());
+            let is_fitted = system.has_gpus() && system.spec().calibration.iter().any(|it| it.outdated.is_empty());
             let unfitted = || {
                 Error::new(format!("{} has nothing to inherit", system.name()))
                     .with_hint("name GPU systems that this release has calibrated")
@@ -137,7 +136,7 @@ impl Calibrate {
         files: &Files,
         task: &Task,
     ) -> Result<(Calibrated, usize)> {
-        let given = given.map(System::renewed).transpose()?;
+        let given = given.map(System::uncalibrated).transpose()?;
         let given = given.as_ref();
         let (selection, catalog) = (Selection::of(files, given, task)?, bundled::catalog()?);
         let runs: Vec<_> = selection.runs.iter().map(|&(_, run)| run).collect();

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use collsim_base::{Collective, Result, printable};
-use collsim_infer::calibrate::{Advice, Calibrated, Comparison, Summary, error_pct};
+use collsim_base::{Collective, Result, error_pct, printable};
+use collsim_infer::calibrate::{Advice, Calibrated, Comparison, Summary};
 use collsim_report::Table;
 use serde::Serialize;
 

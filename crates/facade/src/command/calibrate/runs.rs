@@ -24,8 +24,7 @@ impl Calibrate {
 
         // One set of rates cannot serve two generations of GPU.
         let family = |gpu: Option<&str>| gpu.and_then(|gpu| setup.defaults.family_of(gpu));
-        let own = family(system.has_nccl_section().then(|| system.nccl()).transpose()?.map(|it| it.gpu.as_str()))
-            .or(family(first_gpu));
+        let own = family(system.spec().nccl.as_ref().map(|it| it.gpu.as_str())).or(family(first_gpu));
         let (kept, others): (Vec<_>, Vec<_>) =
             cases.iter().partition(|it| family(it.run.gpu.as_deref()).is_none_or(|it| Some(it) == own));
         if let Some(other) = others.first() {

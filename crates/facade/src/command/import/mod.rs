@@ -125,6 +125,6 @@ fn censuses(inputs: &[Input], task: &Task) -> Result<Rows> {
 /// `text`, if it works as a system file.
 fn system(name: &str, text: String) -> Result<Found> {
     let source = Source::new(format!("{name}, as a system file"), text);
-    let value = serde_json::json!(System::parse(name, &source, bundled::catalog()?)?.to_table());
+    let value = serde_json::json!(System::parse(name, &source, bundled::catalog()?)?.to_table()?);
     Ok(Found::System(Shown { value, file: source.text, is_flat_in_csv: false }))
 }

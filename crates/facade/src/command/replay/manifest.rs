@@ -4,7 +4,7 @@ use collsim_base::{Error, Result, Source};
 use collsim_jobs::nccl_tests::Job;
 use collsim_measure::{Data, Hints};
 use collsim_report::Table;
-use collsim_sim::Row;
+use collsim_sim::CallRow;
 use serde::Serialize;
 
 use super::Replay;
@@ -17,7 +17,7 @@ const DETAILS: [&str; 8] = ["system", "topology", "bytes_sent", "requested", "ch
 #[derive(Serialize)]
 struct Replayed {
     #[serde(flatten)]
-    row: Row,
+    row: CallRow,
     command: u32,
     cycle: u32,
 }
@@ -42,7 +42,6 @@ impl Replay {
         }
         let is_overruled = manifest.commands.iter().all(|it| it.command.ranks().is_some());
         task.note_idle(&["ranks"], is_overruled, "where a command names its own ranks");
-        jobs.iter_mut().for_each(|job| job.seeds = self.job.seeds);
         let rows = nccl_tests::simulate(&system, &Vec::from_iter(&jobs), &self.job.options(&self.effort, task)?, task)?;
         self.job.label(rows.iter().flatten().map(|row| row.fidelity), task);
         let replayed = manifest.commands.iter().zip(&jobs).zip(rows).flat_map(|((numbered, job), rows)| {

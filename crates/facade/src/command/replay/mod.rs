@@ -4,13 +4,13 @@ mod rows;
 
 use std::path::{Path, PathBuf};
 
-use collsim_base::{Error, Fidelity, Result, Slice, Time};
+use collsim_base::{Error, Fidelity, Result};
 use collsim_jobs::replay::{Job, Looks, Row, file};
 use collsim_machine::System;
 use collsim_report::{Kind, Trace};
-use collsim_sim::{Options, OverSeeds};
+use collsim_sim::Options;
+use rows::Outcome;
 pub use rows::Replayed;
-use rows::{JobRow, Outcome};
 
 use crate::options::{Effort, JobOptions, Overwrite, SystemOptions, as_footprints, options};
 use crate::task::{Input, Task};
@@ -86,24 +86,15 @@ impl Replay {
         if self.system.nodes.is_some() { Ok(system) } else { system.holding(ranks) }
     }
 
-    fn simulate(&self, system: &System, jobs: Vec<Job>, task: &Task) -> Result<Vec<JobRow>> {
+    fn simulate(&self, system: &System, jobs: Vec<Job>, task: &Task) -> Result<Vec<Row>> {
         self.trace.iter().try_for_each(|path| task.claim(path, Kind::TRACE))?;
         let (used, all) = (jobs.iter().map(|job| job.devices.len()).sum::<usize>(), system.fabric().ranks() as usize);
         task.notes(
             (self.system.nodes.is_some() && used < all).then(|| format!("{used} of the {all} devices have work")),
         );
-        task.refuse(
-            &["no_shortcuts"],
-            self.job.fidelity == Some(Fidelity::Estimated),
-            "on an estimate: it needs an exact run",
-        )?;
-        let (caller, copies) = (task.caller, self.job.seeds.map(|count| (count, jobs.clone())));
+        let caller = task.caller;
         let progress = |share| caller.progress("simulating", share);
-        let options = Options {
-            fidelity: self.job.fidelity.unwrap_or_default(),
-            progress: Some(&progress),
-            ..self.effort.options(task)
-        };
+        let options = Options { progress: Some(&progress), ..self.job.options(&self.effort, task)? };
         let (rows, events) = collsim_jobs::replay::run(
             system,
             jobs,
@@ -115,28 +106,9 @@ impl Replay {
             options.fidelity == Fidelity::Estimated && rows.iter().all(|it| it.fidelity == Fidelity::Exact);
         task.note_idle(&["fidelity"], is_overruled, "on a job that is one small call, which is run exactly");
         if let Some(path) = &self.trace {
-            let slice = |collsim_jobs::replay::Event { process, stream, name, category, start, end, bytes }| Slice {
-                process,
-                thread: stream,
-                name,
-                category: category.into(),
-                start,
-                end,
-                bytes,
-            };
-            task.write(path, Kind::TRACE, Trace { slices: events.into_iter().map(slice).collect() }.json())?;
+            task.write(path, Kind::TRACE, Trace { slices: events }.json())?;
         }
-        let Some((count, jobs)) = copies else {
-            return Ok(rows.into_iter().map(|row| JobRow::new(row, None)).collect());
-        };
-        let times = |rows: &[Row]| {
-            Vec::from_iter(rows.iter().flat_map(|it| [it.time_us, it.alone_us]).map(|it| Time::from_us(it.0)))
-        };
-        let again = |system: &System| {
-            Ok(times(&collsim_jobs::replay::run(system, jobs.clone(), &options, Looks::default())?.0))
-        };
-        let seeds = OverSeeds::of_each(system, count, times(&rows), again)?;
-        Ok(rows.into_iter().zip(seeds.as_chunks().0).map(|(row, seeds)| JobRow::new(row, Some(*seeds))).collect())
+        Ok(rows)
     }
 }
 

@@ -1,9 +1,8 @@
 //! The result of `replay`.
 
-use collsim_base::{Micros, Result, printable};
+use collsim_base::{Result, printable};
 use collsim_jobs::replay::{CallTimes, Row, Split};
 use collsim_report::Content;
-use collsim_sim::OverSeeds;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -20,37 +19,14 @@ pub struct Replayed(pub(super) Outcome);
 #[serde(untagged)]
 pub(super) enum Outcome {
     Commands(Rows),
-    Jobs(Vec<JobRow>),
+    Jobs(Vec<Row>),
 }
 
-#[derive(Clone, Debug, Serialize)]
-pub(super) struct JobRow {
-    #[serde(flatten)]
-    row: Row,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    time_p5_us: Option<Micros>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    time_p95_us: Option<Micros>,
-}
-
-impl JobRow {
-    /// `seeds` are of its time together and alone.
-    pub fn new(row: Row, seeds: Option<[OverSeeds; 2]>) -> Self {
-        let [time_p5_us, time_p95_us] = [0, 1].map(|end| seeds.map(|[together, _]| together.percentiles[end].into()));
-        let [time_us, alone_us] = seeds.map_or([row.time_us, row.alone_us], |seeds| seeds.map(|it| it.mean.into()));
-        let error_pct = row.error_pct.and(row.measured_us).map(|measured| 100.0 * (time_us.0 / measured.0 - 1.0));
-        // An interval is that of one seed.
-        let [time_low_us, time_high_us] =
-            [row.time_low_us, row.time_high_us].map(|end| end.filter(|_| seeds.is_none()));
-        Self { row: Row { time_us, time_low_us, time_high_us, alone_us, error_pct, ..row }, time_p5_us, time_p95_us }
-    }
-
-    /// With its busiest shared link in place of the list.
-    fn flat(&self) -> Value {
-        let mut flat = json!(self);
-        flat["meetings"] = json!(self.row.meetings.first().map(|meeting| &meeting.link));
-        flat
-    }
+/// With its busiest shared link in place of the list.
+fn flat(row: &Row) -> Value {
+    let mut flat = json!(row);
+    flat["meetings"] = json!(row.meetings.first().map(|meeting| &meeting.link));
+    flat
 }
 
 impl Report for Replayed {
@@ -59,7 +35,7 @@ impl Report for Replayed {
             Outcome::Commands(rows) => return rows.text(),
             Outcome::Jobs(jobs) => jobs,
         };
-        let brief = |JobRow { row, time_p5_us, time_p95_us }: &JobRow| {
+        let brief = |row: &Row| {
             let mut brief = json!({
                 "job": row.job,
                 "ranks": row.ranks,
@@ -67,8 +43,8 @@ impl Report for Replayed {
                 "time_us": row.time_us,
                 "time_low_us": row.time_low_us,
                 "time_high_us": row.time_high_us,
-                "time_p5_us": time_p5_us,
-                "time_p95_us": time_p95_us,
+                "time_p5_us": row.percentiles.map(|it| it.time_p5_us),
+                "time_p95_us": row.percentiles.map(|it| it.time_p95_us),
                 "alone_us": (jobs.len() > 1).then_some(row.alone_us),
                 "slowdown": (jobs.len() > 1).then(|| row.time_us.0 / row.alone_us.0),
                 "measured_us": row.measured_us,
@@ -81,7 +57,7 @@ impl Report for Replayed {
             brief
         };
         let mut text = aligned(jobs.iter().map(brief), &[])?;
-        for JobRow { row, .. } in jobs {
+        for row in jobs {
             let name = printable(&row.job);
             if row.shared_links > 0 {
                 let links = if row.shared_links == 1 { "1 link".into() } else { format!("{} links", row.shared_links) };
@@ -102,7 +78,7 @@ impl Report for Replayed {
     fn csv(&self) -> Result<Content<'_>> {
         match &self.0 {
             Outcome::Commands(rows) => rows.csv(),
-            Outcome::Jobs(jobs) => csv(jobs.iter().map(JobRow::flat)),
+            Outcome::Jobs(jobs) => csv(jobs.iter().map(flat)),
         }
     }
 }

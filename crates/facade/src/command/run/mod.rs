@@ -4,18 +4,25 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use collsim_base::{Bytes, Collective, Dtype, Error, ErrorKind, Matrix, Method, Op, Result, Sizes, listed_or_all};
+use collsim_base::{
+    Bytes, Collective, Dtype, Error, ErrorKind, Fidelity, Matrix, Method, Op, Result, Sizes, listed_or_all, rounded,
+};
+use collsim_collectives::Algorithm;
 use collsim_collectives::msccl::Loaded;
 use collsim_machine::System;
 use collsim_report::link_loads;
-use collsim_sim::explain::explain;
-use collsim_sim::{Algorithm, JudgedRow, Options, Placement, Record, Request, Simulation, Site, predict_over};
+use collsim_sim::{JudgedRow, Options, Placement, Record, Request, Site, explain, is_estimated, predict};
 pub use predictions::Predictions;
 use predictions::{RunRow, stacked};
 use rayon::prelude::*;
 
 use crate::options::{CallOptions, Effort, JobOptions, Overwrite, Pictures, SystemOptions, options, required};
 use crate::task::{Input, Task};
+
+/// The share of the usual patience that each of all algorithms gets at first.
+const HASTE: f64 = 0.1;
+/// An estimate of so many times the best time is too far off to win.
+const OUT_OF_THE_RACE: f64 = 1.3;
 
 options! {
     /// Predict the time of a collective
@@ -64,6 +71,11 @@ options! {
 
 impl Run {
     pub(super) fn run(&self, task: &Task) -> Result<Predictions> {
+        task.refuse(
+            &["trace"],
+            self.job.fidelity == Some(Fidelity::Estimated),
+            "on an estimate: it needs an exact run",
+        )?;
         task.refuse(&["size"], self.matrix.is_some(), "beside a matrix")?;
         let matrix = self.matrix.as_ref().map(|input| collsim_measure::matrix(&task.source(input, "matrix")?));
         let matrix = matrix.transpose()?.map(Arc::new);
@@ -84,11 +96,11 @@ impl Run {
         task.notes(BTreeSet::from_iter(remarks.collect::<Result<Vec<_>>>()?.concat()));
         let is_looked_into = self.explain || self.pictures.trace.is_some();
         task.notes((is_looked_into && self.job.seeds.is_some()).then_some("only the first seed is looked into"));
-        if !system.has_nccl_section() && requests.iter().any(|request| request.algorithm.is_nccl()) {
-            let (name, nccl) = (system.name(), system.nccl()?);
+        if !system.has_gpus() && requests.iter().any(|request| request.algorithm.is_nccl()) {
+            let (name, nccl) = (system.name(), system.nccl());
             task.note(format!("{name} has no [nccl] section; assuming NCCL {} on {} GPUs", nccl.version, nccl.gpu));
         }
-        let results = self.simulate(&system, &requests, self.job.options(&self.effort, task)?, task);
+        let results = self.simulate(&system, &requests, wants_all, self.job.options(&self.effort, task)?, task);
         let mut rows =
             if wants_all { those_that_apply(&requests, results, task) } else { results.into_iter().collect() }?;
         if requests.len() > sizes.len() {
@@ -143,8 +155,8 @@ impl Run {
         )?;
         task.refuse(&["op"], !collective.reduces(), &format!("since {collective} reduces nothing"))?;
         let mut algorithms = match listed {
-            None => Algorithm::applicable(system, collective).collect(),
-            Some(listed) if listed.is_empty() && own.is_empty() => vec![Algorithm::default_for(system, collective)?],
+            None => system.algorithms_for(collective).collect(),
+            Some(listed) if listed.is_empty() && own.is_empty() => vec![system.default_algorithm(collective)],
             Some(listed) => listed,
         };
         algorithms.extend(own);
@@ -161,48 +173,71 @@ impl Run {
             unmoved.map(|it| format!("`{}` follows the wiring, so the placement moves only its root", it.name())),
         );
         let pairs = sizes.iter().flat_map(|&size| algorithms.iter().map(move |algorithm| (size, algorithm)));
-        let requests = pairs.map(|(size, algorithm)| {
-            Ok(Request {
-                protocol: self.call.protocol.filter(|_| algorithm.has_protocol(system) || !any_nccl),
-                matrix: matrix.clone(),
-                dtype: self.dtype.unwrap_or(system.spec().dtype),
-                op: self.op.unwrap_or_default(),
-                root,
-                placement: placement.clone(),
-                ranks: self.job.ranks(),
-                queued: self.queued.then(Method::default),
-                ..Request::new(system, collective, size, Some(algorithm.clone()))?
-            })
+        let requests = pairs.map(|(size, algorithm)| Request {
+            protocol: self.call.protocol.filter(|_| system.runs_on_kernels(&algorithm) || !any_nccl),
+            matrix: matrix.clone(),
+            dtype: self.dtype.unwrap_or(system.spec().dtype),
+            op: self.op.unwrap_or_default(),
+            root,
+            placement: placement.clone(),
+            ranks: self.job.ranks(),
+            queued: self.queued.then(Method::default),
+            ..Request::new(system, collective, size, Some(algorithm.clone()))
         });
-        requests.collect()
+        Ok(requests.collect())
     }
 
-    fn simulate(&self, system: &System, requests: &[Request], options: Options, task: &Task) -> Vec<Result<RunRow>> {
+    /// In a `race`, a slow run is made exactly only if its estimate leaves it a chance to be the fastest.
+    fn simulate(
+        &self,
+        system: &System,
+        requests: &[Request],
+        race: bool,
+        options: Options,
+        task: &Task,
+    ) -> Vec<Result<RunRow>> {
         let record = match self.pictures.trace {
             Some(_) => Record::Everything,
             None if self.explain => Record::CriticalPath,
             None => Record::Nothing,
         };
-        let (options, advance) = (Options { record, ..options }, task.meter("simulating"));
-        let row = |request| {
+        let (options, advance, caller) = (Options { record, ..options }, task.meter("simulating"), task.caller);
+        let row = |request: &Request, options: Options| {
             let shown = AtomicU64::new(0);
             let progress = |share: f64| {
-                let before = f64::from_bits(shown.swap(share.to_bits(), Ordering::Relaxed));
-                advance((share - before) / requests.len() as f64);
+                let before = f64::from_bits(shown.fetch_max(share.to_bits(), Ordering::Relaxed));
+                advance((share - before).max(0.0) / requests.len() as f64);
             };
-            let (simulation, confidence, time) =
-                predict_over(system, request, self.job.seeds, &Options { progress: Some(&progress), ..options })?;
-            let mut judged = JudgedRow::new(system, request, &simulation, confidence);
+            let prediction = predict(system, request, &Options { progress: Some(&progress), ..options })?;
+            let (mut judged, first) = (JudgedRow::new(system, request, &prediction), prediction.outcome);
             if let Algorithm::Custom(custom) = &request.algorithm {
                 judged.warnings.extend(custom.warning(request.size));
             }
-            let first = Simulation { time, ..simulation };
             let explanation = self.explain.then(|| explain(system, request, &first, &options)).transpose()?;
             let loads = if self.explain { link_loads(system.fabric(), &first.loads, first.time) } else { Vec::new() };
             progress(1.0);
+            if requests.len() > 1 {
+                let (time, fidelity) = (rounded(judged.row.time_us.0), first.fidelity);
+                caller.interim(&format!("{} at {}: {time} us, {fidelity}", request.algorithm, request.size));
+            }
             Ok(RunRow { judged, best: None, explanation, loads, timeline: first.timeline })
         };
-        requests.par_iter().map(row).collect()
+        let hasty = Options { patience: if race { HASTE * options.patience } else { options.patience }, ..options };
+        let mut rows: Vec<_> = requests.par_iter().with_max_len(1).map(|request| row(request, hasty)).collect();
+        let fastest = |size: Bytes| {
+            let rivals = rows.iter().flatten().map(|it| &it.judged.row).filter(|it| it.size_bytes == size.0);
+            rivals.map(|it| it.time_us.0).fold(f64::INFINITY, f64::min)
+        };
+        let deserves_more = |(request, result): (&Request, &Result<RunRow>)| {
+            let estimate =
+                result.as_ref().ok().map(|it| &it.judged.row).filter(|it| it.fidelity == Fidelity::Estimated);
+            estimate.is_some_and(|it| race && it.time_us.0 < OUT_OF_THE_RACE * fastest(request.size))
+                && is_estimated(system, request, &options) == Ok(false)
+        };
+        let again = Vec::from_iter(requests.iter().zip(&rows).map(deserves_more));
+        let contenders = rows.par_iter_mut().zip(requests).zip(again).filter(|(_, again)| *again);
+        contenders.for_each(|((result, request), _)| *result = row(request, options));
+        rows
     }
 }
 

@@ -2,8 +2,7 @@
 
 use collsim_base::{Bytes, Fidelity, Result, Slice, printable};
 use collsim_report::{Content, Figure, Network, Panels, Plot};
-use collsim_sim::JudgedRow;
-use collsim_sim::explain::Explanation;
+use collsim_sim::{Explanation, JudgedRow};
 use serde::Serialize;
 use serde_json::{Value, json};
 

@@ -7,10 +7,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use collsim_base::{Error, ErrorKind, Fidelity, Result, listed_or_all};
+use collsim_base::{Error, ErrorKind, Result, listed_or_all};
 use collsim_jobs::training::{Setup, Step, Trainer};
 use collsim_report::Format;
-use collsim_sim::{Options, OverSeeds};
 use collsim_workload::training::Layout;
 use rayon::prelude::*;
 pub use rows::Steps;
@@ -68,9 +67,7 @@ impl Train {
         let placement = task.placement(self.placement.as_ref())?;
         self.pictures.claim(task)?;
         self.chakra.iter().try_for_each(|folder| task.claim_chakra(folder))?;
-        let is_estimated = self.job.fidelity == Some(Fidelity::Estimated);
-        task.refuse(&["no_shortcuts"], is_estimated, "on an estimate: it needs an exact run")?;
-        let options = Options { fidelity: self.job.fidelity.unwrap_or_default(), ..self.effort.options(task) };
+        let options = self.job.options(&self.effort, task)?;
         let setup =
             Setup { defaults: bundled::training_defaults()?, algorithm, placement, ranks: self.job.ranks(), options };
         let trainer = Trainer::new(&system, &workload, &setup)?;
@@ -89,26 +86,17 @@ impl Train {
                 ranks,
             )?;
         }
-        let over_seeds = |run: fn(&Trainer, Layout) -> Result<Step>, layout| {
-            let mut step = run(&trainer, layout)?;
-            if let Some(count) = self.job.seeds {
-                let time = |system: &_| Ok(run(&Trainer::new(system, &workload, &setup)?, layout)?.time);
-                step.average(OverSeeds::of(&system, count, step.time, time)?);
-            }
-            Ok(step)
-        };
-        let step = |layout| over_seeds(|trainer, layout| trainer.step(layout), layout);
-        let screen = |layout| over_seeds(|trainer, layout| trainer.screen(layout), layout);
         let advance = task.meter("simulating");
         let (mut steps, omissions) = match &listed {
             Some(listed) => {
-                let steps = listed.par_iter().map(|&it| step(it)).inspect(|_| advance(1.0 / listed.len() as f64));
+                let steps =
+                    listed.par_iter().map(|&it| trainer.step(it)).inspect(|_| advance(1.0 / listed.len() as f64));
                 (steps.collect::<Result<_>>()?, Vec::new())
             }
-            None => search(&trainer, screen, step, advance, task)?,
+            None => search(&trainer, advance, task)?,
         };
         task.notes(notes::shortage(&trainer, &steps, listed.is_none()));
-        notes::announce(&trainer, setup.algorithm.as_ref(), task)?;
+        notes::announce(&trainer, setup.algorithm.as_ref(), task);
         task.notes(omissions);
         task.note_idle(&["top"], steps.len() <= most, "on so few layouts");
         steps.truncate(most);
@@ -120,7 +108,7 @@ impl Train {
             is_explained,
             "on the table of a single layout, which always says what would help",
         );
-        let advice = (self.explain || is_explained).then(|| trainer.advise(&steps[0], &setup)).transpose()?;
+        let advice = (self.explain || is_explained).then(|| trainer.advise(&steps[0])).transpose()?;
         let (layout, subject) = (steps[0].layout, &workload.name);
         if let Some(folder) = &self.chakra {
             let graph = trainer.graph(&trainer.device().rates, layout)?;
@@ -146,19 +134,13 @@ impl Train {
 }
 
 /// The ranking, and a note for each layout that could not be run as the search meant to.
-fn search(
-    trainer: &Trainer,
-    screen: impl Fn(Layout) -> Result<Step> + Sync,
-    step: impl Fn(Layout) -> Result<Step> + Sync,
-    advance: impl Fn(f64) + Sync,
-    task: &Task,
-) -> Result<(Vec<Step>, Vec<String>)> {
+fn search(trainer: &Trainer, advance: impl Fn(f64) + Sync, task: &Task) -> Result<(Vec<Step>, Vec<String>)> {
     let unsettled = Mutex::new(BTreeSet::new());
     let note = |error: &Error| {
         let note = format!("a finalist keeps its estimate, since its exact run failed: {}", error.message());
         unsettled.lock().unwrap_or_else(PoisonError::into_inner).insert(note);
     };
-    let results = trainer.search(screen, |layout| step(layout).inspect_err(note), advance)?;
+    let results = trainer.search(advance, note)?;
     task.options().proceed()?;
     if let Some(Err(error)) = results.first() {
         return Err(error.clone());

@@ -2,26 +2,25 @@
 
 use std::collections::BTreeSet;
 
-use collsim_base::{Collective, Fidelity, Result};
+use collsim_base::{Collective, Fidelity};
+use collsim_collectives::Algorithm;
 use collsim_jobs::training::{Step, Trainer};
-use collsim_sim::Algorithm;
 use collsim_workload::training::Device;
 
 use super::rows::gib;
 use crate::options::as_footprints;
 use crate::task::Task;
 
-pub fn announce(trainer: &Trainer, asked: Option<&Algorithm>, task: &Task) -> Result<()> {
+pub fn announce(trainer: &Trainer, asked: Option<&Algorithm>, task: &Task) {
     use Collective::{AllGather, AllReduce, AllToAll, ReduceScatter, SendRecv};
     task.notes(&trainer.device().assumptions);
-    let Some(asked) = asked else { return Ok(()) };
+    let Some(asked) = asked else { return };
     for collective in [AllReduce, AllGather, ReduceScatter, AllToAll, SendRecv] {
         if !asked.collectives().contains(&collective) {
-            let used = trainer.algorithm(collective)?;
+            let used = trainer.algorithm(collective);
             task.note(format!("`{}` has no form for {collective}; `{}` runs it", asked.name(), used.name()));
         }
     }
-    Ok(())
 }
 
 /// If none of the `steps` fits: that, and the way out. Those of a search begin with the one that needs least.

@@ -166,7 +166,7 @@ fn rank_row(step: &Step, rank: Rank) -> RankRow {
 }
 
 fn percent(step: &Step, time: Time) -> f64 {
-    100.0 * time.seconds() / step.time_of_ranks().seconds()
+    100.0 * time.seconds() / step.time_of_ranks.seconds()
 }
 
 /// Means over the ranks, largest first, and without those too small to show.
@@ -194,8 +194,8 @@ fn overview(step: &Step) -> Value {
         "fidelity": step.fidelity,
         "outside_calibration": step.outside_calibration().join(" "),
     });
-    if let Some([low, high]) = step.percentiles() {
-        (row["p5_s"], row["p95_s"]) = (low.seconds().into(), high.seconds().into());
+    if let Some(seeds) = step.percentiles {
+        (row["p5_s"], row["p95_s"]) = ((seeds.time_p5_us.0 / 1e6).into(), (seeds.time_p95_us.0 / 1e6).into());
     }
     row
 }

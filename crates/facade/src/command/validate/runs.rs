@@ -77,8 +77,7 @@ impl Validate {
             let system = self.data.system_of_runs(&self.system, own[0].run.gpu.as_deref(), task)?;
             let (judged, assumed) = compare(&system, &own, &setup, &|| meter(1.0 / cases.len() as f64))?;
             notes.extend(assumed);
-            let family =
-                system.nccl().ok().filter(|_| system.has_nccl_section()).and_then(|it| defaults.family_of(&it.gpu));
+            let family = system.spec().nccl.as_ref().and_then(|it| defaults.family_of(&it.gpu));
             let gpus = own.iter().filter_map(|case| case.run.gpu.as_deref());
             let strangers = gpus.filter(|gpu| defaults.family_of(gpu).zip(family).is_some_and(|(its, own)| its != own));
             notes.extend(

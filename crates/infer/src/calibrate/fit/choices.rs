@@ -4,13 +4,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use collsim_base::{Bytes, NcclAlgorithm, Protocol, Result};
+use collsim_collectives::Algorithm;
 use collsim_collectives::nccl::{Estimate, Shift};
-use collsim_machine::{Setting, System};
-use collsim_sim::{Algorithm, Request, estimates, simulate};
+use collsim_machine::System;
+use collsim_sim::{Request, estimates, simulate};
 use rayon::prelude::*;
 
 use super::descent::{Bar, Descent};
-use super::guesses::Guess;
+use super::guesses::{Guess, suppose_of_nccl};
 use super::objective::Objective;
 use super::paths::{Paths, slowdowns};
 use crate::calibrate::{Case, cases};
@@ -32,7 +33,7 @@ type Switch = (usize, NcclAlgorithm, Protocol);
 pub(super) fn shift(fit: &Descent, system: &System) -> Result<Vec<Guess>> {
     let cases = cases(system, fit.rows.iter().map(|row| row.measurement)).into_iter().collect::<Result<Vec<_>>>()?;
     let rivals = cases.iter().map(|case| estimates(&case.system, &case.request)).collect::<Result<Vec<_>>>()?;
-    let known = &system.nccl()?.tuner.shifts;
+    let known = &system.nccl().tuner.shifts;
     let (now, errors) = (fit.judgement(), fit.errors().collect::<Vec<_>>());
     let mut candidates = candidates(&rivals, known);
     // Most of the rows that change must be wrong now.
@@ -72,7 +73,7 @@ pub(super) fn shift(fit: &Descent, system: &System) -> Result<Vec<Guess>> {
         (!harms).then(|| (objective.value(&at), switches, *shift))
     });
     let best = refitted.flatten().min_by(|a, b| a.0.total_cmp(&b.0)).filter(|best| best.0 < now.value(&fit.at));
-    Ok(best.and_then(|(_, switches, shift)| guess(known, shift, switches)).into_iter().collect())
+    Ok(best.map(|(_, switches, shift)| guess(fit, shift, switches)).into_iter().collect())
 }
 
 /// The loss cares little how wrong an outlier is, so it would trade one for a few good rows. Only a spike, which was far
@@ -109,7 +110,7 @@ fn switches(rivals: &[Vec<Estimate>], known: &[Shift], shift: Shift) -> Vec<Swit
 /// change it.
 fn unseen_rivals(cases: &[Case]) -> Result<Vec<Vec<Estimate>>> {
     let mut shapes = BTreeMap::<_, (&Case, Bytes, Bytes)>::new();
-    for case @ Case { system, request } in cases.iter().filter(|it| it.request.algorithm.name() == "nccl") {
+    for case @ Case { system, request } in cases.iter().filter(|it| it.request.algorithm == Algorithm::Nccl(None)) {
         let shape = (request.collective, system.fabric().ranks(), system.hosts());
         let (_, least, most) = shapes.entry(shape).or_insert((case, request.size, request.size));
         (*least, *most) = (request.size.min(*least), request.size.max(*most));
@@ -122,7 +123,7 @@ fn unseen_rivals(cases: &[Case]) -> Result<Vec<Vec<Estimate>>> {
     beyond.collect()
 }
 
-fn guess(known: &[Shift], shift: Shift, switches: &[Switch]) -> Option<Guess> {
+fn guess(fit: &Descent, shift: Shift, switches: &[Switch]) -> Guess {
     let ran: BTreeSet<_> = switches.iter().map(|(_, algorithm, protocol)| format!("{algorithm} {protocol}")).collect();
     let (what, factor) = if shift.latency == 1.0 { ("bandwidth", shift.bandwidth) } else { ("latency", shift.latency) };
     let sentence = format!(
@@ -133,6 +134,5 @@ fn guess(known: &[Shift], shift: Shift, switches: &[Switch]) -> Option<Guess> {
         shift.protocol,
         if shift.across_nodes { "across nodes" } else { "on one node" },
     );
-    let shifts = toml::Value::try_from([known, &[shift]].concat()).ok()?;
-    Some((sentence, vec![Setting::new("nccl.tuner.shifts", shifts)]))
+    suppose_of_nccl(fit, sentence, |nccl| nccl.tuner.shifts.push(shift))
 }

@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use collsim_base::{Bytes, Result, Time};
-use collsim_machine::{Setting, System};
+use collsim_base::{Bytes, Result, Time, median};
+use collsim_machine::{Cost, System};
 use collsim_measure::Measurement;
-use collsim_sim::{Cost, Options, Record, Simulation};
+use collsim_sim::{Options, Outcome, Record};
 use rayon::prelude::*;
 
 use super::loss::Loss;
@@ -107,9 +107,9 @@ impl<'a> Descent<'a> {
         Ok((descent, Aside(aside)))
     }
 
-    /// This fit under other settings, to be continued on the rows that they change. `None` if they change none.
-    pub fn supposing(&self, settings: &[Setting], Aside(aside): &Aside) -> Result<Option<Self>> {
-        let mut other = Self { start: self.start.with(settings)?, ..self.clone() };
+    /// This fit from another `start`, to be continued on the rows that this changes. `None` if it changes none.
+    pub fn supposing(&self, start: System, Aside(aside): &Aside) -> Result<Option<Self>> {
+        let mut other = Self { start, ..self.clone() };
         let aside: Vec<_> = aside.iter().map(|row| row.measurement).collect();
         check_rows(&other.start, &aside).into_iter().collect::<Result<()>>()?;
         other.reopen()?;
@@ -156,9 +156,7 @@ impl<'a> Descent<'a> {
     }
 
     pub fn system(&self) -> Result<System> {
-        self.start.with(
-            &self.parameters.iter().zip(&self.at).map(|(parameter, &at)| parameter.setting(at)).collect::<Vec<_>>(),
-        )
+        self.start.edit(|spec| self.parameters.iter().zip(&self.at).for_each(|(it, &at)| it.set(spec, at)))
     }
 
     /// How many rows a supposition has changed.
@@ -229,8 +227,7 @@ impl<'a> Descent<'a> {
         let mut errors: Vec<_> = all.filter(|(row, _)| chosen(row)).map(|(row, error)| (row.size, error)).collect();
         errors.sort_by_key(|&(size, _)| Reverse(size));
         errors.truncate(errors.len().div_ceil(4));
-        errors.sort_by(|a, b| a.1.total_cmp(&b.1));
-        errors.get(errors.len() / 2).map_or(1.0, |(_, error)| error.exp())
+        median(errors.into_iter().map(|(_, error)| error)).map_or(1.0, f64::exp)
     }
 
     pub fn objective(&self) -> Objective<'_> {
@@ -255,7 +252,7 @@ impl<'a> Descent<'a> {
     }
 
     /// The rows that are `due`, by index.
-    fn run(&self, due: &dyn Fn(&Row) -> bool) -> Result<Vec<(usize, Simulation)>> {
+    fn run(&self, due: &dyn Fn(&Row) -> bool) -> Result<Vec<(usize, Outcome)>> {
         let mut chosen: Vec<usize> = (0..self.rows.len()).filter(|&index| due(&self.rows[index])).collect();
         // The longest first, so that no core is left alone with one at the end.
         chosen.sort_by_key(|&index| {
@@ -265,14 +262,14 @@ impl<'a> Descent<'a> {
             ))
         });
         let cases = cases(&self.system()?, chosen.iter().map(|&index| self.rows[index].measurement));
-        let run = |case: Result<Case>| case?.simulate(&self.options).map(|it| Simulation { loads: Vec::new(), ..it });
+        let run = |case: Result<Case>| case?.simulate(&self.options).map(|it| Outcome { loads: Vec::new(), ..it });
         let mut simulations: Vec<_> =
             chosen.into_iter().zip(cases).par_bridge().map(|(index, case)| (index, run(case))).collect();
         simulations.sort_by_key(|&(index, _)| index);
         simulations.into_iter().map(|(index, simulation)| Ok((index, simulation?))).collect()
     }
 
-    fn learn(&mut self, index: usize, simulation: &Simulation) {
+    fn learn(&mut self, index: usize, simulation: &Outcome) {
         let path = self.path_of(simulation);
         let row = &mut self.rows[index];
         row.paths.add(path, &slowdowns(&self.parameters, &self.at));
@@ -292,7 +289,7 @@ impl<'a> Descent<'a> {
             return known;
         }
         let index = self.parameter_for(cost, of_nccl).map(|new| {
-            self.parameters.iter().position(|known| known.key == new.key).unwrap_or_else(|| {
+            self.parameters.iter().position(|known| known.cost == new.cost).unwrap_or_else(|| {
                 self.at.insert(self.parameters.len(), 0.0);
                 self.parameters.push(new);
                 self.parameters.len() - 1
@@ -301,10 +298,10 @@ impl<'a> Descent<'a> {
         *self.by_cost.entry(cost).or_insert(index)
     }
 
-    pub fn path_of(&mut self, simulation: &Simulation) -> Path {
+    pub fn path_of(&mut self, simulation: &Outcome) -> Path {
         let (mut path, mut terms) = (Path::default(), BTreeMap::<usize, f64>::new());
         for share in &simulation.shares {
-            match self.parameter_of(share.cost, simulation.protocol.is_some()) {
+            match share.cost().and_then(|cost| self.parameter_of(cost, simulation.protocol.is_some())) {
                 Some(it) => {
                     *terms.entry(it).or_default() += share.time.us() / self.parameters[it].felt_slowdown(self.at[it]).0
                 }

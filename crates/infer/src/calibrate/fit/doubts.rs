@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::f64::consts::FRAC_1_SQRT_2;
 
-use collsim_machine::{Spread, System, Tier};
-use collsim_sim::Cost;
+use collsim_machine::{Cost, LevelCost, Spread, System, Tier};
 use nalgebra::DMatrix;
 
 use super::descent::Descent;
@@ -21,7 +20,7 @@ pub(super) struct Doubts<'a> {
     fit: &'a Descent<'a>,
     covariance: DMatrix<f64>,
     /// Levels that a guess has made faster although no row shows their rate, and by what factor.
-    unproven: Vec<(String, f64)>,
+    unproven: Vec<(usize, f64)>,
 }
 
 impl<'a> Doubts<'a> {
@@ -33,13 +32,13 @@ impl<'a> Doubts<'a> {
         let doubts = Self { fit, covariance, unproven: Vec::new() };
         let rate = |tier: &Tier| f64::from(tier.planes()) * tier.level.bandwidth.least().gb_s();
         let tiers = fit.start.fabric().tiers().iter().zip(stated.fabric().tiers());
-        let factors = tiers.map(|(guessed, stated)| (guessed.level.name.clone(), rate(guessed) / rate(stated)));
-        let unproven = factors.filter(|(level, factor)| *factor > 1.0 && !doubts.knows_rate_of(level)).collect();
+        let factors = tiers.map(|(guessed, stated)| rate(guessed) / rate(stated)).enumerate();
+        let unproven = factors.filter(|&(level, factor)| factor > 1.0 && !doubts.knows_rate_of(level)).collect();
         Self { unproven, ..doubts }
     }
 
-    fn knows_rate_of(&self, level: &str) -> bool {
-        let efficiency = self.fit.parameters.iter().position(|it| it.key == Cost::efficiency_key(level));
+    fn knows_rate_of(&self, level: usize) -> bool {
+        let efficiency = self.fit.parameters.iter().position(|it| it.cost == Cost::Level(level, LevelCost::Efficiency));
         efficiency.is_some_and(|it| self.is_determined(it))
     }
 
@@ -72,7 +71,8 @@ impl<'a> Doubts<'a> {
             }
         }
         sentences.extend((!alone.is_empty()).then(|| format!("the data says little of {}", alone.join(", "))));
-        sentences.extend(self.unproven.iter().map(|(level, factor)| {
+        sentences.extend(self.unproven.iter().map(|&(level, factor)| {
+            let level = &self.fit.start.spec().levels[level].name;
             format!(
                 "`{level}` is taken to carry {factor:.0} times what was stated, but no row shows its rate; \
                  intervals allow for both, and a system file of the real links narrows them"
@@ -98,10 +98,9 @@ impl<'a> Doubts<'a> {
         let unpaid =
             others.iter().map(|it| spread(it, fit.centre(it.family), it.spread, it.family.map(|it| it as usize)));
         // The stated rate is as likely as the guessed one.
-        let guessed = self
-            .unproven
-            .iter()
-            .map(|(level, by)| (Cost::efficiency_key(level), Spread::new(by.ln() * FRAC_1_SQRT_2, [])));
+        let guessed = self.unproven.iter().map(|&(level, by)| {
+            (Cost::Level(level, LevelCost::Efficiency).key(&fit.start), Spread::new(by.ln() * FRAC_1_SQRT_2, []))
+        });
         fitted.chain(unpaid).chain(guessed).collect()
     }
 }

@@ -1,5 +1,7 @@
 //! How much an error in log time counts.
 
+use collsim_base::median;
+
 use crate::calibrate::least_squares::Residual;
 
 /// The errors beyond which a row begins to count as an outlier. Other jobs and odd sizes only ever slow a run down, so
@@ -18,9 +20,7 @@ pub(super) struct Loss {
 impl Loss {
     /// The noise is taken to be well below the median error, since most of that is the model's.
     pub fn for_errors(errors: impl Iterator<Item = f64>, least: f64) -> Self {
-        let mut sizes: Vec<_> = errors.map(f64::abs).collect();
-        sizes.sort_by(f64::total_cmp);
-        Self { noise: sizes.get(sizes.len() / 2).map_or(0.0, |median| 0.4 * median).clamp(least, 0.1), patience: 1.0 }
+        Self { noise: (0.4 * median(errors.map(f64::abs)).unwrap_or(0.0)).clamp(least, 0.1), patience: 1.0 }
     }
 
     pub fn noisier(self) -> Self {

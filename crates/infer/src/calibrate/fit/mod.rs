@@ -17,14 +17,14 @@ use std::collections::BTreeMap;
 
 use collsim_base::Result;
 use collsim_collectives::nccl::Kernel;
-use collsim_machine::{Setting, Spread, System};
+use collsim_machine::{Cost, KernelCost, Spread, System};
 use collsim_measure::Measurement;
-use collsim_sim::{Cost, KernelCost, Options};
+use collsim_sim::Options;
 use descent::{Bar, Descent, Effort};
 use doubts::Doubts;
 use parameter::Parameter;
 pub use pool::Pool;
-use prior::Family;
+use prior::{Family, Spreads};
 use serde::Serialize;
 
 use crate::calibrate::cases;
@@ -60,18 +60,19 @@ pub(crate) struct Fit {
 pub(crate) fn fit(start: &System, pool: &Pool, rows: &[&Measurement], options: &Options) -> Result<Fit> {
     let rows = &crate::calibrate::repeats::thinned(rows);
     // An earlier record says nothing of the system that comes out.
-    let start = &start.with(start.spec().calibration.as_ref().map(|_| Setting::unset("calibration")).as_slice())?;
+    let start = &start.uncalibrated()?;
     let of_nccl = cases(start, rows.iter().copied()).iter().flatten().any(|case| case.request.algorithm.is_nccl());
-    let (inherited, spreads) = if of_nccl { pool.inheritance(start) } else { Default::default() };
-    let seeded = start.with(&[seeds::seeds(start, rows, of_nccl), inherited].concat())?;
+    let (inherited, spreads) =
+        if of_nccl { pool.inheritance(&start.with_gpus()?)? } else { (start.clone(), Spreads::new()) };
+    let seeded = inherited.edit(|spec| seeds::sow(spec, rows, of_nccl))?;
     let noise = if of_nccl { NOISE_OF_GPUS } else { NOISE_OF_OTHERS };
     let (descent, aside) = Descent::new(seeded, rows, spreads, noise, options)?;
     let (mut best, mut choices) = (descent.explored()?.descended(FIRST)?, Vec::new());
     let mut try_out = |guesser: guesses::Guesser, bar: Bar| -> Result<bool> {
         let mut chosen = None;
-        for (sentence, settings) in guesser(&best, &best.system()?)? {
+        for (sentence, supposed) in guesser(&best, &best.system()?)? {
             // A guess under which some row cannot run is simply wrong.
-            let Ok(Some(trial)) = best.supposing(&settings, &aside) else { continue };
+            let Ok(Some(trial)) = supposed.and_then(|start| best.supposing(start, &aside)) else { continue };
             if trial.changed_rows() < bar.rows {
                 continue;
             }
@@ -117,6 +118,6 @@ pub(crate) fn fit(start: &System, pool: &Pool, rows: &[&Measurement], options: &
     }));
     let followers = others.iter().filter(|it| !(lacks_bulk && is_rate(it)));
     let moved = followers.map(|it| (it, descent.centre(it.family))).filter(|(_, at)| at.abs() > 0.01);
-    let system = descent.system()?.with(&moved.map(|(it, at)| it.setting(at)).collect::<Vec<_>>())?;
+    let system = descent.system()?.edit(|spec| moved.for_each(|(it, at)| it.set(spec, at)))?;
     Ok(Fit { system, parameters, choices, doubts: sentences, spread: doubts.spreads(&others) })
 }

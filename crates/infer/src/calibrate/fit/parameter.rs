@@ -1,8 +1,6 @@
 //! The keys that a fit may move, and how far.
 
-use collsim_base::{Bandwidth, Time};
-use collsim_machine::{Setting, System};
-use collsim_sim::{Cost, LevelCost};
+use collsim_machine::{Cost, KernelCost, LevelCost, Spec, System};
 
 use super::prior::{self, Family};
 
@@ -21,6 +19,7 @@ enum Kind {
 /// A key, moved by a number that is 0 at its start. Its prior is centred on its family's.
 #[derive(Clone, Debug)]
 pub(super) struct Parameter {
+    pub cost: Cost,
     pub key: String,
     kind: Kind,
     /// In microseconds, GB/s or as a share.
@@ -40,41 +39,25 @@ impl Parameter {
     ///
     /// NCCL's search and tuner read nominal rates, so there a link's efficiency is fitted and its rate left alone.
     pub fn for_cost(system: &System, cost: Cost, of_nccl: bool) -> Option<Self> {
-        if let Cost::Level(number, LevelCost::Bandwidth | LevelCost::SharedBandwidth) = cost {
-            let level = &system.fabric().tiers()[number].level;
-            if of_nccl || !level.links.is_empty() || !level.bandwidth.listed().is_empty() {
-                let (key, start) = (Cost::efficiency_key(&level.name), level.efficiency.min(HIGHEST_START));
-                // What a NIC gets of its nominal rate differs far more between machines than what a GPU's link does.
-                let spread = if number == 0 { 0.6 } else { 1.2 };
-                return Some(Self {
-                    key,
-                    kind: Kind::Efficiency,
-                    start,
-                    spread,
-                    freedom: prior::freedom(cost),
-                    family: None,
-                    is_felt: true,
-                    least_share: 0.0,
-                });
+        let level = if let Cost::Level(level, _) = cost { Some(&system.spec().levels[level]) } else { None };
+        let has_one_rate = !of_nccl && level.is_some_and(|it| it.links.is_empty() && it.bandwidth.listed().is_empty());
+        let (cost, spread) = match cost {
+            // What a NIC gets of its nominal rate differs far more between machines than what a GPU's link does.
+            Cost::Level(level, LevelCost::Bandwidth | LevelCost::SharedBandwidth) if !has_one_rate => {
+                (Cost::Level(level, LevelCost::Efficiency), if level == 0 { 0.6 } else { 1.2 })
             }
-        }
-        let key = cost.key(system);
-        let value = system.get(&key)?;
-        let (kind, start) = match value.as_str() {
-            None => (Kind::Efficiency, value.as_float()?.min(HIGHEST_START)),
-            Some(text) if cost.is_rate() => (Kind::Rate, text.parse::<Bandwidth>().ok()?.gb_s()),
-            Some(text) => (Kind::Time, text.parse::<Time>().ok()?.us()),
+            Cost::Level(_, LevelCost::Latency) if !level?.latency.listed().is_empty() => return None,
+            Cost::Late => return None,
+            _ => (cost, prior::spread(cost, of_nccl)),
         };
-        (start > 0.0).then_some(Self {
-            key,
-            kind,
-            start,
-            spread: prior::spread(cost, of_nccl),
-            freedom: prior::freedom(cost),
-            family: Family::of(cost),
-            is_felt: true,
-            least_share: prior::least_share(cost),
-        })
+        let (kind, start) = match (cost, system.value(cost).filter(|&start| start > 0.0)?) {
+            (Cost::Level(_, LevelCost::Efficiency) | Cost::Kernel(_, KernelCost::Efficiency), start) => {
+                (Kind::Efficiency, start.min(HIGHEST_START))
+            }
+            (_, start) => (if cost.is_rate() { Kind::Rate } else { Kind::Time }, start),
+        };
+        let (freedom, family, least_share) = (prior::freedom(cost), Family::of(cost), prior::least_share(cost));
+        Some(Self { cost, key: cost.key(system), kind, start, spread, freedom, family, is_felt: true, least_share })
     }
 
     /// The number that moves this to about the start of `other`.
@@ -120,12 +103,8 @@ impl Parameter {
         format!("{:.4e}", self.value(at)).parse().unwrap_or(self.start)
     }
 
-    pub fn setting(&self, at: f64) -> Setting {
-        let value = self.rounded(at);
-        match self.kind {
-            Kind::Time => Setting::new(&self.key, Time::from_us(value).max(Time::from_ps(1)).to_string()),
-            Kind::Rate => Setting::new(&self.key, Bandwidth::from_gb_s(value).to_string()),
-            Kind::Efficiency => Setting::new(&self.key, value),
-        }
+    pub fn set(&self, spec: &mut Spec, at: f64) {
+        // A time of zero would leave the critical path, and could not be moved again.
+        spec.set(self.cost, self.rounded(at).max(if self.kind == Kind::Time { 1e-6 } else { 0.0 }));
     }
 }

@@ -1,8 +1,8 @@
 //! What a fit inherits from other machines: a start and a spread for each cost of their kernels.
 
-use collsim_machine::{DataFile, Setting, System};
+use collsim_base::Result;
+use collsim_machine::{Cost, DataFile, System};
 use collsim_measure::Data;
-use collsim_sim::Cost;
 
 use super::parameter::Parameter;
 use super::prior::{Family, Spreads};
@@ -18,9 +18,7 @@ pub struct Pool(pub Vec<System>);
 impl Pool {
     /// Those of the `known` systems whose GPUs are of the generation of `heir`'s, and which have not seen `files`.
     pub fn of_generation(known: Vec<System>, heir: &System, files: &[(String, Data)]) -> Self {
-        let generation = |it: &System| {
-            it.nccl().ok().filter(|_| it.has_nccl_section()).map(|nccl| it.catalog().generation(&nccl.gpu))
-        };
+        let generation = |it: &System| it.has_gpus().then(|| it.catalog().generation(&it.nccl().gpu));
         let is_kin = |other: &System| generation(heir).is_some_and(|own| generation(other) == Some(own));
         Self(known.into_iter().filter(|other| is_kin(other) && Seen::by(other, files) == Seen::No).collect())
     }
@@ -36,21 +34,22 @@ impl Pool {
         self.0.iter().flat_map(|system| &system.spec().calibration).flat_map(|record| record.data.clone()).collect()
     }
 
-    /// Starts for the keys that `heir` leaves to the defaults, and how sure they are.
-    pub(super) fn inheritance(&self, heir: &System) -> (Vec<Setting>, Spreads) {
-        let (mut settings, mut spreads) = (Vec::new(), Spreads::new());
-        let inherited = |cost: &Cost| Family::of(*cost).is_none_or(Family::is_of_gpu) && !heir.states(&cost.key(heir));
+    /// `heir` with other starts for the costs that it has at their usual values, and how sure those are.
+    pub(super) fn inheritance(&self, heir: &System) -> Result<(System, Spreads)> {
+        let (usual, mut starts, mut spreads) = (heir.with_usual_nccl()?, Vec::new(), Spreads::new());
+        let inherited =
+            |&cost: &Cost| Family::of(cost).is_none_or(Family::is_of_gpu) && heir.value(cost) == usual.value(cost);
         for cost in Cost::of_kernels().filter(inherited) {
             let Some(usual) = Parameter::for_cost(heir, cost, true) else { continue };
             let vagueness = usual.spread.hypot(Family::of(cost).map_or(0.0, Family::spread));
             let found: Vec<_> = self.0.iter().filter_map(|other| finding(other, cost, &usual)).collect();
             if !found.is_empty() {
                 let (centre, spread) = consensus(&found, vagueness);
-                settings.push(usual.setting(centre));
                 spreads.insert(cost, spread.min(usual.spread));
+                starts.push((usual, centre));
             }
         }
-        (settings, spreads)
+        Ok((heir.edit(|spec| starts.iter().for_each(|(parameter, at)| parameter.set(spec, *at)))?, spreads))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use collsim_collectives::nccl::Kernel;
-use collsim_sim::{Cost, KernelCost, LevelCost};
+use collsim_machine::{Cost, KernelCost, LevelCost};
 
 /// Costs with one cause. On a machine where some of them are high, the others are likely to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! Machines that are far from the start, each in a way that makes another limit bind.
 
-use collsim_sim::Cost;
+use collsim_machine::Cost;
 
 use super::prior::Family;
 

@@ -13,7 +13,7 @@ use bench::Bench;
 pub use bench::{Compared, Values};
 use collsim_base::{Error, Result};
 use collsim_jobs::training::Setup;
-use collsim_machine::{Rates, Setting, System, TrainingFit, WorkloadRates};
+use collsim_machine::{Rates, System, Training, TrainingFit, WorkloadRates};
 use collsim_measure::Data;
 use collsim_workload::training::{Layout, Workload};
 use fit::Trial;
@@ -114,13 +114,16 @@ fn folds(times: &[Timed]) -> (&'static str, Vec<Vec<Layout>>) {
 }
 
 fn with_rates(system: &System, workload: &Workload, rates: Rates, record: &TrainingFit) -> Result<System> {
-    let mut all = system.spec().training.workload.clone();
-    all.retain(|other| other.name != workload.name);
-    all.push(WorkloadRates { name: workload.name.clone(), rates, fit: Some(record.clone()) });
-    with_section(system, "training.workload", all)
+    with_training(system, |training| {
+        training.workload.retain(|other| other.name != workload.name);
+        training.workload.push(WorkloadRates { name: workload.name.clone(), rates, fit: Some(record.clone()) });
+    })
 }
 
-fn with_section(system: &System, key: &str, value: impl serde::Serialize) -> Result<System> {
-    let value = toml::Value::try_from(value).map_err(|cause| Error::new(format!("cannot write the rates: {cause}")))?;
-    Ok(system.with(&[Setting::new(key, value)])?.settled(|key| key.starts_with("training.")))
+/// The fit has seen the earlier changes to that section.
+fn with_training(system: &System, change: impl FnOnce(&mut Training)) -> Result<System> {
+    system.edit(|spec| {
+        change(&mut spec.training);
+        spec.changes.retain(|key| key != "training" && !key.starts_with("training."));
+    })
 }

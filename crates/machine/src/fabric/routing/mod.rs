@@ -80,7 +80,7 @@ impl<'a> Router<'a> {
         self.route.add_insides_of_switches(self.fabric);
         if steering.lost != [None; 2] {
             let links = self.fabric.lost_links(steering);
-            self.route.splits.push(Rc::new(Split::untimed(self.splits_made, links)));
+            self.route.add_split(Rc::new(Split::untimed(self.splits_made, links)));
             self.splits_made += 1;
         }
         Ok(&self.route)
@@ -176,7 +176,7 @@ impl<'a> Router<'a> {
         is_diverted: bool,
     ) -> Result<bool> {
         if let Some(split) = self.splits.get(&leg) {
-            self.route.splits.push(Rc::clone(split));
+            self.route.add_split(Rc::clone(split));
             return Ok(true);
         }
         let ways = self.ways_on(leg, links)?;
@@ -217,7 +217,7 @@ impl<'a> Router<'a> {
         let split = Rc::new(Split::new(self.fabric, self.splits_made, &ways, &shares));
         self.splits_made += 1;
         self.splits.extend((routing != Routing::Ecmp).then(|| (leg, Rc::clone(&split))));
-        self.route.splits.push(split);
+        self.route.add_split(split);
         Ok(true)
     }
 

@@ -1,22 +1,25 @@
 //! The links that a connection's bytes cross.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
+
+use indexmap::IndexMap;
 
 use super::ways::Ways;
 use crate::fabric::{Fabric, Link, Tier};
 
 #[derive(Default)]
 pub struct Route {
-    /// Those that carry all of it.
+    /// Those that carry all of it, in order.
     pub links: Vec<Link>,
-    pub splits: Vec<Rc<Split>>,
+    /// Each after so many of the links.
+    pub splits: Vec<(usize, Rc<Split>)>,
 }
 
 /// A part of a route that goes over several paths at once. Routes that have it in common share one.
 pub struct Split {
     /// Counted from 0 by the router that made it.
     pub number: usize,
+    /// Those nearer to the sender come first.
     pub shares: Vec<(Link, f64)>,
     /// A message has arrived when its part on this path has.
     slowest: Vec<Link>,
@@ -26,13 +29,17 @@ impl Route {
     /// Each link, with its share of the bytes.
     pub fn shares(&self) -> impl Iterator<Item = (Link, f64)> {
         let whole = self.links.iter().map(|&link| (link, 1.0));
-        whole.chain(self.splits.iter().flat_map(|split| split.shares.iter().copied()))
+        whole.chain(self.splits.iter().flat_map(|(_, split)| split.shares.iter().copied()))
     }
 
     /// The links whose latencies a message pays.
     pub fn timed(&self) -> impl Iterator<Item = Link> {
         let whole = self.links.iter().filter(|link| link.from != link.to);
-        whole.chain(self.splits.iter().flat_map(|split| &split.slowest)).copied()
+        whole.chain(self.splits.iter().flat_map(|(_, split)| &split.slowest)).copied()
+    }
+
+    pub(super) fn add_split(&mut self, split: Rc<Split>) {
+        self.splits.push((self.links.len(), split));
     }
 
     #[inline]
@@ -40,9 +47,11 @@ impl Route {
         if !fabric.tiers.iter().any(Tier::has_inner_links) {
             return;
         }
-        for index in 0..self.links.len() {
-            let inside = fabric.inside_switch(self.links[index], self.links.get(index + 1).copied());
-            self.links.extend(inside.into_iter().flatten());
+        for index in (0..self.links.len()).rev() {
+            let next = self.links[index + 1..].iter().find(|link| link.from != link.to).copied();
+            let (inside, count) = (fabric.inside_switch(self.links[index], next), self.links.len());
+            self.links.splice(index + 1..index + 1, inside.into_iter().flatten());
+            self.splits.iter_mut().filter(|it| it.0 > index).for_each(|it| it.0 += self.links.len() - count);
         }
     }
 }
@@ -55,13 +64,13 @@ impl Split {
 
     /// From the share of each edge of `ways`.
     pub(super) fn new(fabric: &Fabric, number: usize, ways: &Ways, shares: &[f64]) -> Self {
-        let (used, mut merged) = ((0..ways.len()).filter(|&edge| shares[edge] > 0.0), BTreeMap::new());
+        let (used, mut merged) = ((0..ways.len()).filter(|&edge| shares[edge] > 0.0), IndexMap::<Link, f64>::new());
         for edge in used.clone() {
             let link = ways.link(edge);
             let has_bridges = !fabric.tiers[link.level as usize].level.bridges.is_empty();
             let mut later = used.clone().filter(|_| has_bridges).map(|edge| ways.link(edge));
             let next = has_bridges.then(|| later.find(|it| Link { from: link.to, to: it.to, ..link } == *it)).flatten();
-            for link in fabric.inside_switch(link, next).into_iter().flatten().chain([link]) {
+            for link in [link].into_iter().chain(fabric.inside_switch(link, next).into_iter().flatten()) {
                 *merged.entry(link).or_default() += shares[edge];
             }
         }

@@ -5,7 +5,7 @@ mod case;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use case::{Case, assumptions};
-use collsim_base::{Error, ErrorKind, Fidelity, Micros, Result};
+use collsim_base::{Error, ErrorKind, Fidelity, Micros, Result, error_pct};
 use collsim_jobs::training::{Setup, Trainer};
 use collsim_machine::{Rates, System};
 use collsim_measure::{Data, TrainingRun};
@@ -15,8 +15,8 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::fit::{Trial, fit};
-use super::{Calibrated, record, with_section};
-use crate::calibrate::{HoldOut, Summary, error_pct};
+use super::{Calibrated, record, with_training};
+use crate::calibrate::{HoldOut, Summary};
 
 const MAX_FOLDS: usize = 5;
 /// With fewer models, one left out takes too much with it.
@@ -74,18 +74,18 @@ fn ready<'a>(
     cases: &[&'a Case],
     setup: &Setup<'a>,
 ) -> Result<Vec<Result<Ready<'a>>>> {
-    let runner = |(&per_node, system): (&Option<u32>, &'a System)| {
+    let lab = |(&per_node, system): (&Option<u32>, &'a System)| {
         let ranks =
             cases.iter().filter(|it| it.job.is_ok() && it.run.gpus_per_node == per_node).map(|it| it.run.gpus).max();
-        let options = Options { fidelity: Fidelity::Estimated, ..setup.options };
-        Ok((per_node, Setup { ranks, options, ..setup.clone() }.runner(system)?))
+        Ok((per_node, Setup { ranks, ..setup.clone() }.lab(system)?))
     };
-    let runners = systems.iter().map(runner).collect::<Result<BTreeMap<_, _>>>()?;
+    let labs = systems.iter().map(lab).collect::<Result<BTreeMap<_, _>>>()?;
+    let options = Options { fidelity: Fidelity::Estimated, ..setup.options };
     let ready = |Case { run, job, .. }: &'a Case| {
         let (workload, layout) = job.as_ref().map_err(Error::clone)?;
-        let (system, runner) = (&systems[&run.gpus_per_node], runners[&run.gpus_per_node].clone());
+        let (system, lab) = (&systems[&run.gpus_per_node], labs[&run.gpus_per_node].clone());
         let device = Device::of(system, workload, &setup.defaults, Some(run.gpu.as_deref().unwrap_or_default()))?;
-        Ok(Ready { trainer: Trainer::on(system, runner, workload, device), workload, layout: *layout })
+        Ok(Ready { trainer: Trainer::on(system, lab, workload, device, options), workload, layout: *layout })
     };
     Ok(cases.iter().copied().map(ready).collect())
 }
@@ -175,10 +175,11 @@ pub fn calibrate(
 
     let runs = Vec::from_iter(timed.iter().map(|(_, ready, _)| (ready.workload, ready.layout)));
     let record = record::of(system, data, &runs, (left_out, summary(&held_out)), &estimates);
-    let mut section = system.document().get("training").and_then(toml::Value::as_table).cloned().unwrap_or_default();
-    section.extend(toml::Table::try_from(rates).into_iter().flatten());
-    section.extend(toml::Value::try_from(&record).map(|fit| ("fit".into(), fit)));
-    let (fitted, system) = (judged(&rates, &|_| true)?, with_section(system, "training", section)?);
+    let fitted = judged(&rates, &|_| true)?;
+    let system = with_training(system, |training| {
+        training.set_rates(rates);
+        training.fit = Some(record.clone());
+    })?;
     Ok(Calibrated { system, estimates, fitted, held_out, record })
 }
 

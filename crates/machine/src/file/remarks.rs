@@ -1,0 +1,40 @@
+//! What a system's file and settings say that is valid, but seldom meant.
+
+use crate::Rates;
+use crate::fabric::Level;
+use crate::system::System;
+
+impl System {
+    pub fn remarks(&self) -> impl Iterator<Item = String> {
+        let levels = self.fabric.tiers().iter().filter(|tier| tier.members > 3).map(|tier| &tier.level);
+        let was_regridded = |level: &&Level| self.spec.changes.contains(&format!("{}.topology", level.name));
+        let lines = levels.filter(|level| level.topology.is_grid() && level.shape.len() == 1).filter(was_regridded);
+        let of_levels = lines.map(|Level { name, topology, shape, .. }| {
+            format!(
+                "`{name}` is a {topology} of one dimension, {shape:?}; to give it sides, set {name}.shape or the nodes"
+            )
+        });
+        let (name, record) = (self.name(), self.spec.calibration.as_ref());
+        let dated = record.filter(|record| !record.outdated.is_empty()).map(|_| {
+            format!("{name} was calibrated under an earlier model of NCCL, and is less accurate: calibrate it again")
+        });
+        let aborts = (self.has_gpus() && self.fabric.has_dead_links()).then(|| {
+            "the times are those of a job that starts after the failure: one that is running when a GPU or a NIC fails \
+             hangs until its timeout and aborts"
+                .into()
+        });
+        let has_rates = self.spec.training.fit.is_some() || !self.spec.training.workload.is_empty();
+        let is_rate =
+            move |key: &&String| has_rates && key.strip_prefix("training.").is_some_and(|it| Rates::KEYS.contains(&it));
+        let of_rates =
+            self.spec.changes.iter().filter(is_rate).map(|key| format!("{key} replaces the calibrated rate"));
+        let (of_nccl, unhealthy) = (self.nccl().env.remarks(), record.and_then(|record| record.caveat(name)));
+        of_levels
+            .chain(self.fabric.idle_routing())
+            .chain(of_nccl)
+            .chain(dated)
+            .chain(aborts)
+            .chain(unhealthy)
+            .chain(of_rates)
+    }
+}

@@ -1,0 +1,161 @@
+//! A description that has been checked, with the fabric that it makes.
+
+use std::sync::Arc;
+
+use collsim_base::{Collective, NcclAlgorithm, Result};
+use collsim_collectives::Algorithm;
+use collsim_collectives::nccl::Settings;
+use collsim_collectives::schedule::algorithms::{DIRECT, RING, TREE};
+
+use super::{Calibration, Spec};
+use crate::Catalog;
+use crate::fabric::{Fabric, Fault, Invalid, Level, Tier};
+
+#[derive(Clone, Debug)]
+pub struct System {
+    name: String,
+    /// Shared, since a graph makes it large.
+    pub(crate) spec: Arc<Spec>,
+    pub(crate) fabric: Fabric,
+    pub(crate) origin: Arc<Origin>,
+}
+
+/// What a system was read from, so that a written file keeps its author's spelling.
+#[derive(Debug)]
+pub(crate) struct Origin {
+    pub document: toml::Table,
+    pub spec: Arc<Spec>,
+    pub catalog: Arc<Catalog>,
+}
+
+impl System {
+    /// `name` stands unless `spec` gives one.
+    pub(crate) fn new(name: &str, spec: Arc<Spec>, origin: Arc<Origin>) -> Result<Self, Invalid> {
+        if let Some(nccl) = &spec.nccl {
+            nccl.check().map_err(|(key, error)| Invalid { key: format!("nccl.{key}"), error })?;
+        }
+        let (name, fabric) = (spec.name.as_deref().unwrap_or(name).into(), Fabric::new(&spec.levels, &spec.faults)?);
+        Ok(Self { name, spec, fabric, origin })
+    }
+
+    /// A changed copy, which is checked as a file would be.
+    pub fn edit(&self, change: impl FnOnce(&mut Spec)) -> Result<Self> {
+        let mut spec = Spec::clone(&self.spec);
+        change(&mut spec);
+        let edited = Self::new(&self.name, spec.into(), self.origin.clone());
+        edited.map(|it| it.with_seed(self.fabric.seed)).map_err(|invalid| self.once_changed(invalid))
+    }
+
+    pub(crate) fn once_changed(&self, Invalid { key, error }: Invalid) -> collsim_base::Error {
+        error.about(format!("`{key}` of {}, once changed", self.name))
+    }
+
+    /// A copy with `faults` beside its own.
+    pub fn with_faults(&self, faults: &[Fault]) -> Result<Self> {
+        self.edit(|spec| {
+            spec.faults.extend_from_slice(faults);
+            spec.note_change("fault");
+        })
+    }
+
+    /// Without faults, and with other levels: a machine that stands in for this one.
+    pub fn rebuilt(&self, change: impl FnOnce(&mut Vec<Level>)) -> Result<Self> {
+        self.edit(|spec| {
+            spec.faults.clear();
+            change(&mut spec.levels);
+        })
+    }
+
+    /// With other links than its description says.
+    #[must_use]
+    pub fn with_fabric(&self, fabric: Fabric) -> Self {
+        Self { fabric, ..self.clone() }
+    }
+
+    /// With another hash for `ecmp`, which is no part of its file.
+    #[must_use]
+    pub fn with_seed(mut self, seed: u64) -> Self {
+        self.fabric.seed = seed;
+        self
+    }
+
+    /// With the catalog's usual GPUs, if it has none.
+    pub fn with_gpus(&self) -> Result<Self> {
+        self.edit(|spec| spec.nccl = Some(self.nccl().clone()))
+    }
+
+    /// With all that its GPU and its release of NCCL usually have.
+    pub fn with_usual_nccl(&self) -> Result<Self> {
+        let usual = self.catalog().nccl_of(&self.nccl().gpu, self.nccl().version)?;
+        self.edit(|spec| spec.nccl = Some(usual))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    pub fn fabric(&self) -> &Fabric {
+        &self.fabric
+    }
+
+    pub fn catalog(&self) -> &Arc<Catalog> {
+        &self.origin.catalog
+    }
+
+    /// The outermost level.
+    pub fn top(&self) -> &Tier {
+        &self.fabric.tiers()[self.fabric.tiers().len() - 1]
+    }
+
+    pub fn has_gpus(&self) -> bool {
+        self.spec.nccl.is_some()
+    }
+
+    /// The catalog's defaults, for a system without GPUs.
+    pub fn nccl(&self) -> &Settings {
+        self.spec.nccl.as_ref().unwrap_or(&self.catalog().usual_nccl)
+    }
+
+    /// Those with a form for `collective`: NCCL's only on GPUs, CollNet's only where a network sums, and RCCL's only where
+    /// it is the library.
+    pub fn algorithms_for(&self, collective: Collective) -> impl Iterator<Item = Algorithm> {
+        use NcclAlgorithm::{AllPairs, CollnetChain, CollnetDirect};
+        let suits = |algorithm: &Algorithm| match algorithm {
+            Algorithm::Nccl(_) if !self.has_gpus() => false,
+            Algorithm::Nccl(Some(CollnetChain | CollnetDirect)) => self.spec.levels.iter().any(|it| it.reduces),
+            Algorithm::Nccl(Some(AllPairs)) => self.nccl().tuner.is_rccl(),
+            _ => true,
+        };
+        Algorithm::all().filter(move |it| it.collectives().contains(&collective) && suits(it))
+    }
+
+    /// Its own, if that has a form for `collective`; else NCCL's choice on GPUs; else a plain textbook one.
+    pub fn default_algorithm(&self, collective: Collective) -> Algorithm {
+        match &self.spec.algorithm {
+            Some(own) if own.collectives().contains(&collective) => own.clone(),
+            _ if self.has_gpus() => Algorithm::Nccl(None),
+            _ if collective.is_point_to_point() => Algorithm::Textbook(DIRECT),
+            _ if collective.has_root() => Algorithm::Textbook(TREE),
+            _ => Algorithm::Textbook(RING),
+        }
+    }
+
+    /// Whether GPUs' kernels run `algorithm`, so that it has a protocol.
+    pub fn runs_on_kernels(&self, algorithm: &Algorithm) -> bool {
+        algorithm.is_nccl() || self.has_gpus()
+    }
+
+    /// The changes that bear on the times of calls, other than those to what its calibration has `seen`.
+    pub fn changes_since(&self, seen: &Calibration) -> Vec<&str> {
+        let top = &self.top().level;
+        let topology_seen = seen.topologies.iter().any(|name| name == top.topology.name());
+        let is_seen = |key: &str| topology_seen && key.strip_prefix(&top.name) == Some(".topology");
+        let is_price = |key: &str| [".radix", ".port_cost", ".link_cost"].iter().any(|end| key.ends_with(end));
+        let changes = self.spec.changes.iter().map(String::as_str);
+        changes.filter(|key| !is_seen(key) && !is_price(key) && !key.starts_with("training.")).collect()
+    }
+}

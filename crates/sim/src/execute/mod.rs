@@ -1,0 +1,127 @@
+//! The one way onto the engine, and back to an outcome.
+
+mod critical_path;
+mod timeline;
+
+use collsim_base::{Bytes, Error, Fidelity, Rank, Result};
+use collsim_engine::{Abort, Controls, ProgramBuilder, Record};
+use collsim_machine::System;
+use collsim_workload::graph::{Costs, Graph};
+
+use crate::limits::{self, Room};
+use crate::lower::{Assembly, Batch, CallMaker, Legend, Lowered, Start, tally};
+use crate::plan::Placed;
+use crate::tally::Tally;
+use crate::{Effort, Options, Outcome, Ranks, Request, Watch};
+
+/// A program under construction.
+pub(crate) struct Execution<'a> {
+    builder: ProgramBuilder,
+    pub lowered: Lowered<'a>,
+    legend: Legend,
+    /// The share of the work that goes into making it.
+    lowering_share: f64,
+    options: &'a Options<'a>,
+    _room: Room,
+}
+
+/// The streams of a graph, for one rank of each class.
+#[derive(Clone, Copy)]
+pub(crate) struct Streams<'a> {
+    pub graph: &'a Graph,
+    /// In place of the graph's own.
+    pub costs: &'a Costs,
+    pub firsts: &'a [Rank],
+    /// Of each of the graph's ranks.
+    pub devices: &'a [Rank],
+    pub watch: Watch<'a>,
+}
+
+/// Every rank of a lone call. The time is the devices' for the calls that are simulated; see [`Batch::mean`].
+pub(crate) fn call(system: &System, request: &Request, job: &Placed, options: &Options) -> Result<Outcome> {
+    let (plan, all) = (&job.plan, tally(system.fabric(), job));
+    let has_shortcuts = options.shortcuts && options.record != Record::Everything;
+    options.limits.check(all, has_shortcuts, system.fabric().has_faults())?;
+    let manner = (Batch::new(system, request, plan.schedule.call.ranks), Start::AtOnce);
+    Ok(Outcome {
+        algorithm: Some(plan.algorithm.clone()),
+        protocol: plan.nccl.map(|nccl| nccl.protocol),
+        channels: plan.nccl.map(|nccl| nccl.channels),
+        tuner_time: plan.nccl.and_then(|nccl| nccl.tuner_time),
+        ..Execution::new(system, std::slice::from_ref(job), &[manner], all, options)?.run(None)?
+    })
+}
+
+impl<'a> Execution<'a> {
+    /// With the lanes of some calls. `manners` has an entry for each, and `all` counts them together.
+    pub fn new(
+        system: &'a System,
+        calls: &'a [Placed],
+        manners: &[(Batch, Start)],
+        all: Tally,
+        options: &'a Options,
+    ) -> Result<Self> {
+        let (_room, lowering_share) = (options.limits.room_for(all), all.lowering_share());
+        let (builder, lowered) = Lowered::new(system, calls, manners, all, options)?;
+        Ok(Self { builder, lowered, legend: Legend::default(), lowering_share, options, _room })
+    }
+
+    /// Adds `streams`, whose calls the `maker` makes, and runs.
+    pub fn run_streams(mut self, streams: Streams, maker: &mut dyn CallMaker) -> Result<Outcome> {
+        let (Streams { graph, costs, firsts, devices, watch }, fabric) = (streams, self.lowered.routes.fabric);
+        let mut assembly = Assembly::new((&mut self.builder, &mut self.lowered.bill, &mut self.legend), costs, watch);
+        for (&rank, class) in firsts.iter().zip(0..) {
+            let role = &graph.roles[graph.role_of[rank as usize] as usize];
+            assembly.add(class, role, fabric.delay(devices[rank as usize]), maker)?;
+            self.options.proceed()?;
+        }
+        self.run(Some(&streams))
+    }
+
+    fn run(self, streams: Option<&Streams>) -> Result<Outcome> {
+        let Self { builder, lowered, legend, lowering_share: done, options, _room } = self;
+        let failed = |abort| match abort {
+            Abort::Stuck(_) if streams.is_some() => {
+                Error::new("the ranks do not make the same calls, and wait for each other for ever")
+                    .with_hint("if a trace stands for ranks that are missing, give one rank's, or all")
+            }
+            _ => lowered.error(abort, &options.limits),
+        };
+        let program = builder.finish().map_err(failed)?;
+        let flows = program.flows();
+        if options.record == Record::Everything {
+            limits::check_timeline(flows)?;
+        }
+        let running = |share: f64| options.report(done + (1.0 - done) * share);
+        let controls = Controls {
+            fold: options.shortcuts,
+            fast_forward: options.shortcuts,
+            record: options.record,
+            log_meters: streams.is_some_and(|it| it.watch.keeps_log()),
+            max_flows: options.limits.flows,
+            max_hops: options.limits.hops(),
+            progress: options.progress.map(|_| &running as _),
+            is_cancelled: options.is_cancelled,
+        };
+        let ending = collsim_engine::run(program, &controls).map_err(failed)?;
+        let has_loads = options.record != Record::Nothing && streams.is_none();
+        let classes = streams.map(|it| legend.read(&ending, it.graph, it.firsts, it.watch)).unwrap_or_default();
+        Ok(Outcome {
+            time: ending.time,
+            fidelity: Fidelity::Exact,
+            shares: critical_path::shares(&lowered, &legend, &ending.critical_path)?,
+            effort: Effort {
+                lanes: lowered.lanes.len(),
+                lanes_simulated: ending.lanes_simulated,
+                flows,
+                flows_simulated: ending.flows_simulated,
+                fast_forwarded: !ending.skipped.is_zero(),
+            },
+            ranks: Ranks { classes, ..Ranks::default() },
+            bytes_sent: Bytes(lowered.bytes_sent.round() as u64),
+            loads: if has_loads { lowered.routes.loads() } else { Vec::new() },
+            timeline: timeline::events(&lowered, &ending.timeline),
+            ..Outcome::default()
+        })
+    }
+}

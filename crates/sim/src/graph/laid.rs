@@ -1,0 +1,43 @@
+//! A graph whose calls have their footprints on a fabric.
+
+use collsim_base::{Fidelity, Result};
+use collsim_machine::System;
+use collsim_workload::graph::{Costs, Graph};
+
+use super::Lab;
+use super::classes::Classes;
+use super::footprints::Footprints;
+use super::traffic::Loads;
+use crate::execute::{Execution, Streams};
+use crate::tally::Tally;
+use crate::{Options, Outcome, Ranks, Watch};
+
+pub struct Laid {
+    classes: Classes,
+    footprints: Footprints,
+}
+
+impl Laid {
+    pub fn of(system: &System, graph: &Graph, lab: &Lab, options: &Options) -> Result<Self> {
+        let loads = Loads::of(system, graph, lab, options)?;
+        let classes = Classes::of(graph, &loads, |rank| system.fabric().delay(lab.devices()[rank]));
+        Ok(Self { footprints: Footprints::of(graph, loads, &classes), classes })
+    }
+
+    /// With other `costs` than the `graph` was laid with, if need be. Its calls then keep their routes.
+    pub fn run(
+        &self,
+        system: &System,
+        (graph, costs): (&Graph, &Costs),
+        lab: &Lab,
+        watch: Watch,
+        options: &Options,
+    ) -> Result<Outcome> {
+        let Classes { class_of, firsts, is_coarse, .. } = &self.classes;
+        let streams = Streams { graph, costs, firsts, devices: lab.devices(), watch };
+        let execution = Execution::new(system, &[], &[], Tally::default(), options)?;
+        let outcome = execution.run_streams(streams, &mut self.footprints.flows(lab, costs, options))?;
+        let ranks = Ranks { class_of: class_of.clone(), is_coarse: *is_coarse, ..outcome.ranks };
+        Ok(Outcome { fidelity: Fidelity::Estimated, ranks, ..outcome })
+    }
+}

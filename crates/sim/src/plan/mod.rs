@@ -1,0 +1,14 @@
+//! From a request to a schedule, and the devices that it runs on.
+
+mod guest;
+pub(crate) mod layout;
+mod nccl;
+mod placed;
+mod planner;
+
+pub(crate) use nccl::plan_like;
+pub use nccl::{communicator, estimates};
+pub use placed::Plan;
+pub(crate) use placed::{NcclPlan, Placed, Throttle};
+pub use planner::plan;
+pub(crate) use planner::{placed, plan_among};
