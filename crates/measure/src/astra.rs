@@ -7,9 +7,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::input::{Format, Input, excerpt};
-use crate::{Data, limits};
+use crate::limits;
 
-pub const FORMAT: Format = Format { name: "ASTRA-sim network", recognises: |input| has_keys(&input.text), read };
+pub const FORMAT: Format<Vec<Dimension>> =
+    Format { name: "ASTRA-sim network", recognises: |input| has_keys(&input.text), read };
 
 const LARGEST_FILE: Bytes = Bytes::kib(64);
 const MOST_DIMENSIONS: usize = 8;
@@ -46,7 +47,7 @@ fn has_keys(text: &str) -> bool {
     keys.any(|(key, _)| key.trim().trim_matches(['"', '\'']) == "npus_count")
 }
 
-fn read(input: &Input) -> Result<Data> {
+fn read(input: &Input) -> Result<Vec<Dimension>> {
     if input.text.len() as u64 > LARGEST_FILE.0 {
         return Err(Error::too_large(format!(
             "{} is larger than a network file's limit of {LARGEST_FILE}",
@@ -82,7 +83,7 @@ fn read(input: &Input) -> Result<Data> {
             latency: latency(file.latency[index]).map_err(at("latency"))?,
         })
     };
-    (0..count).map(dimension).collect::<Result<_>>().map(Data::Network)
+    (0..count).map(dimension).collect()
 }
 
 fn topology(name: &str) -> Result<&'static str> {

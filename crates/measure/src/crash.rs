@@ -1,13 +1,13 @@
 //! The lines by which a job's output shows a crash, and the runs that they belong to.
 
 use crate::input::{Format, Input, excerpt};
-use crate::{Data, Failure, Run, Timings, launcher};
+use crate::{Failure, Run, Timings, launcher};
 
 /// All that a job printed before it got to any table, or what it sent to standard error.
-pub const FORMAT: Format = Format {
+pub const FORMAT: Format<Timings> = Format {
     name: "log of a crash",
     recognises: |input| is_output(input) && !attribute(Vec::new(), input).is_empty(),
-    read: |input| Ok(Data::Timings(Timings { runs: attribute(Vec::new(), input) })),
+    read: |input| Ok(Timings { runs: attribute(Vec::new(), input) }),
 };
 
 /// A process or its job has died.

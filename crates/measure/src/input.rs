@@ -6,15 +6,15 @@ use std::fmt::Display;
 use collsim_base::{Error, Result, Source};
 
 use crate::notes::Notes;
-use crate::{Data, Hints, Run, Timings, limits};
+use crate::{Hints, Run, Timings, limits};
 
 const LEFT_OUT: &str = "left out";
 
-/// A kind of file.
-pub struct Format {
+/// A kind of file, which holds a `T`.
+pub struct Format<T> {
     pub name: &'static str,
     pub recognises: fn(&Input) -> bool,
-    pub read: fn(&Input) -> Result<Data>,
+    pub read: fn(&Input) -> Result<T>,
 }
 
 pub struct Input<'a> {
@@ -76,22 +76,13 @@ impl<'a> Input<'a> {
         self.note_unused(run.line, "--nodes", self.hints.nodes, run.nodes);
     }
 
-    /// Notes each option that means nothing for this kind of file.
-    pub fn note_idle_hints(&self, data: &Data) {
-        if let Data::Profile(profile) = data {
-            self.note_unused(1, "--ranks", self.hints.ranks, profile.ranks);
-        }
-        let idle = [
-            ("--column", !self.hints.columns.is_empty() && !self.has_columns.get()),
-            ("--collective", self.hints.collective.is_some() && !matches!(data, Data::Timings(_))),
-            ("--ranks", self.hints.ranks.is_some() && !matches!(data, Data::Timings(_) | Data::Profile(_))),
-        ];
-        for (option, _) in idle.into_iter().filter(|(_, is_idle)| *is_idle) {
-            self.note(1, format_args!("`{option}` has no effect on this kind of file"));
-        }
-    }
-
-    fn note_unused<T: PartialEq + Display>(&self, line: usize, option: &str, hint: Option<T>, shown: Option<T>) {
+    pub(crate) fn note_unused<T: PartialEq + Display>(
+        &self,
+        line: usize,
+        option: &str,
+        hint: Option<T>,
+        shown: Option<T>,
+    ) {
         if let (Some(hint), Some(shown)) = (hint, shown)
             && hint != shown
         {
@@ -100,14 +91,14 @@ impl<'a> Input<'a> {
     }
 
     /// The runs of a log that have something to show, unless none has a result or a failure.
-    pub fn timings(&self, mut runs: Vec<Run>) -> Result<Data> {
+    pub fn timings(&self, mut runs: Vec<Run>) -> Result<Timings> {
         runs.retain(|run| !run.rows.is_empty() || run.has_failed() || run.stops_early);
         if runs.iter().all(|run| run.rows.is_empty() && !run.has_failed()) {
             let cause =
                 self.notes().into_iter().rfind(|note| note.contains(LEFT_OUT)).unwrap_or("is it cut off?".into());
             return Err(Error::new(format!("{} has no results that collsim can use", self.name())).with_hint(cause));
         }
-        Ok(Data::Timings(Timings { runs }))
+        Ok(Timings { runs })
     }
 
     pub fn notes(&self) -> Vec<String> {

@@ -5,6 +5,8 @@
 mod astra;
 mod chatter;
 mod crash;
+mod data;
+mod hints;
 mod input;
 mod launcher;
 mod limits;
@@ -24,7 +26,9 @@ mod training;
 
 pub use astra::{Dimension, is_astra_network};
 pub use chatter::is_chatter;
-use collsim_base::{Collective, Error, Micros, Result, Source, Time};
+use collsim_base::{Error, Result, Source};
+pub use data::Data;
+pub use hints::{Hints, Whole};
 use input::{Format, Input};
 pub use manifest::{Manifest, NumberedCommand};
 pub use matrix::matrix;
@@ -32,87 +36,44 @@ pub use mpip::{CallSite, Profile, RankCalls, Spread, TaskTime};
 pub use node::nvidia_smi::MOST_NVLINKS;
 pub use node::{Distance, GpuPair, Interconnect, LinkKind, Nic, NodeTopology};
 pub use runs::TrainingRun;
-pub use timings::{Failure, Library, Measurement, RanksByHost, Run, Timings, Version, WrongResults};
+pub use timings::{Failure, Library, Measurement, RanksByHost, Run, Startup, Timings, Version, WrongResults};
 pub use training::{RankMemory, RankTrace, StepTime};
-use xxhash_rust::xxh3::xxh3_64;
+
+macro_rules! formats {
+    ($($format:expr => $kind:ident,)+) => {
+        &[$(Format {
+            name: $format.name,
+            recognises: $format.recognises,
+            read: |input| ($format.read)(input).map(Data::$kind),
+        }),+]
+    };
+}
 
 /// The first format that recognises a text reads it.
-const FORMATS: &[Format] = &[
-    astra::FORMAT,
-    nccl_tests::json::FORMAT,
-    nccl_tests::report::FORMAT,
-    nccl_tests::log::FORMAT,
-    osu::FORMAT,
-    mpip::FORMAT,
-    node::nccl_xml::FORMAT,
-    node::nvidia_smi::FORMAT,
-    manifest::FORMAT,
-    runs::FORMAT,
-    training::STEP_TRACE,
-    training::PEAK_MEMORY,
-    training::STEP_TIMES,
-    sip_table::FORMAT,
-    plain_table::FORMAT,
-    crash::FORMAT,
+const FORMATS: &[Format<Data>] = formats![
+    astra::FORMAT => Network,
+    nccl_tests::json::FORMAT => Timings,
+    nccl_tests::report::FORMAT => Timings,
+    nccl_tests::log::FORMAT => Timings,
+    osu::FORMAT => Timings,
+    mpip::FORMAT => Profile,
+    node::nccl_xml::FORMAT => Node,
+    node::nvidia_smi::FORMAT => Node,
+    manifest::FORMAT => Manifest,
+    runs::FORMAT => Runs,
+    training::STEP_TRACE => StepTrace,
+    training::PEAK_MEMORY => PeakMemory,
+    training::STEP_TIMES => StepTimes,
+    sip_table::FORMAT => Timings,
+    plain_table::FORMAT => Timings,
+    crash::FORMAT => Timings,
 ];
-
-/// What a file holds.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Data {
-    Timings(Timings),
-    Manifest(Manifest),
-    Node(NodeTopology),
-    Network(Vec<Dimension>),
-    Profile(Profile),
-    StepTrace(Vec<RankTrace>),
-    PeakMemory(Vec<RankMemory>),
-    StepTimes(Vec<StepTime>),
-    Runs(Vec<TrainingRun>),
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reading {
     pub data: Data,
     /// Every inference made and every row left out, as `file:line: cause`.
     pub notes: Vec<String>,
-}
-
-/// What the user knows and a file may not say. What a file does say is never overridden.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Hints {
-    /// `--collective`
-    pub collective: Option<Collective>,
-    /// `--ranks`
-    pub ranks: Option<u32>,
-    /// `--nodes`
-    pub nodes: Option<u32>,
-    /// `--column NAME=HEADER`: the column headed `HEADER` is read as if it were headed `NAME`.
-    pub columns: Vec<(String, String)>,
-    /// For a table that is silent where the options are too.
-    pub system: Option<Whole>,
-}
-
-/// The usual call on all of a system.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Whole {
-    pub collective: Collective,
-    pub ranks: u32,
-    pub nodes: u32,
-}
-
-impl Data {
-    /// Tells the same measurements from others, whatever file holds them. Calibrations store it, so it must not change.
-    pub fn digest(&self) -> String {
-        let times: Vec<Micros> = match self {
-            Self::Timings(timings) => timings.rows().map(|row| row.time).collect(),
-            Self::StepTrace(rows) => rows.iter().map(|row| row.computing).collect(),
-            Self::StepTimes(rows) => rows.iter().map(|row| row.time).collect(),
-            Self::Runs(rows) => rows.iter().filter_map(|row| row.step_us).collect(),
-            _ => Vec::new(),
-        };
-        let hashes = times.into_iter().map(|time| xxh3_64(&Time::from_us(time.0).ps().to_le_bytes()));
-        format!("{:016x}", hashes.fold(0, u64::wrapping_add))
-    }
 }
 
 /// Reads `source` in whichever format it is in.
@@ -159,4 +120,21 @@ fn unrecognised(source: &Source, input: &Input) -> Error {
          Formats: {}",
         names.join(", ")
     ))
+}
+
+impl<'a> Input<'a> {
+    /// Notes each option that means nothing for this kind of file.
+    fn note_idle_hints(&self, data: &Data) {
+        if let Data::Profile(profile) = data {
+            self.note_unused(1, "--ranks", self.hints.ranks, profile.ranks);
+        }
+        let idle = [
+            ("--column", !self.hints.columns.is_empty() && !self.has_columns.get()),
+            ("--collective", self.hints.collective.is_some() && !matches!(data, Data::Timings(_))),
+            ("--ranks", self.hints.ranks.is_some() && !matches!(data, Data::Timings(_) | Data::Profile(_))),
+        ];
+        for (option, _) in idle.into_iter().filter(|(_, is_idle)| *is_idle) {
+            self.note(1, format_args!("`{option}` has no effect on this kind of file"));
+        }
+    }
 }

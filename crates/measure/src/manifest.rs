@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use collsim_base::{Error, Result};
 
 use crate::input::{Format, Input};
+use crate::limits;
 use crate::nccl_tests::Command;
 use crate::nccl_tests::words::{is_unmodelled, only_test};
-use crate::{Data, limits};
 
-pub const FORMAT: Format = Format { name: "run manifest", recognises, read };
+pub const FORMAT: Format<Manifest> = Format { name: "run manifest", recognises, read };
 
 const MOST_COMMANDS: usize = 10_000;
 
@@ -33,7 +33,7 @@ fn recognises(input: &Input) -> bool {
     input.lines().filter_map(|(_, text)| entry(text)).any(|(key, _)| command_number(key).is_some())
 }
 
-fn read(input: &Input) -> Result<Data> {
+fn read(input: &Input) -> Result<Manifest> {
     let mut manifest = Manifest { commands: Vec::new(), world_size: None };
     let mut numbers = HashSet::new();
     for (line, text) in input.lines().filter(|(_, text)| !text.is_empty()) {
@@ -62,7 +62,7 @@ fn read(input: &Input) -> Result<Data> {
             input.leave_out(line, "its key is not `command_` and a number");
         }
     }
-    Ok(Data::Manifest(manifest))
+    Ok(manifest)
 }
 
 fn entry(text: &str) -> Option<(&str, &str)> {

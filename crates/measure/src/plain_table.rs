@@ -9,9 +9,10 @@ use crate::nccl_tests::header::version_at_start;
 use crate::nccl_tests::words::is_unmodelled;
 use crate::table::{Cell, Column, Row, Schema, Table};
 use crate::timings::{BESIDE_FAILED, BESIDE_UNFINISHED, FLAWS, Setting};
-use crate::{Data, Library, Measurement, RanksByHost, Run, Version, crash};
+use crate::{Library, Measurement, RanksByHost, Run, Timings, Version, crash};
 
-pub const FORMAT: Format = Format { name: "measurement table", recognises: |input| SCHEMA.recognises(input), read };
+pub const FORMAT: Format<Timings> =
+    Format { name: "measurement table", recognises: |input| SCHEMA.recognises(input), read };
 
 const SIZE: Column = Column::size(&["size", "message_size", "msg_size", "payload", "bytes"]);
 const TIME: Column = Column::time(&["time", "latency", "avg_time", "avg_latency", "duration"]);
@@ -124,7 +125,7 @@ fn runs(table: &Table, input: &Input) -> Result<Vec<Run>> {
     Ok(groups.into_iter().map(|(origin, line, rows)| origin.run(line, rows)).chain(rowless).collect())
 }
 
-fn read(input: &Input) -> Result<Data> {
+fn read(input: &Input) -> Result<Timings> {
     let table = SCHEMA.read(input)?;
     let (runs, line) = (runs(&table, input)?, table.header_line());
     if let Some(run) = runs.first().filter(|_| input.hints.system.is_some()) {

@@ -3,7 +3,6 @@
 use collsim_base::{Error, Micros, Result, same_name, unknown_name};
 use serde::Serialize;
 
-use crate::Data;
 use crate::input::{Format, Input};
 use crate::table::{Cell, Column, Row, Schema};
 
@@ -47,7 +46,8 @@ pub struct TrainingRun {
     pub line: usize,
 }
 
-pub const FORMAT: Format = Format { name: "run table", recognises: |input| SCHEMA.recognises(input), read };
+pub const FORMAT: Format<Vec<TrainingRun>> =
+    Format { name: "run table", recognises: |input| SCHEMA.recognises(input), read };
 
 const LAYERS: Column = Column::plain(&["layers"]);
 const HIDDEN: Column = Column::plain(&["hidden"]);
@@ -110,13 +110,13 @@ const SCHEMA: Schema = Schema {
     ],
 };
 
-fn read(input: &Input) -> Result<Data> {
+fn read(input: &Input) -> Result<Vec<TrainingRun>> {
     let table = SCHEMA.read(input)?;
     if !table.has(&STEP) {
         let hint = "add a column `step_us`, which is empty where a run ran out of memory";
         return Err(input.error(table.header_line(), "the run table has no step times").with_hint(hint));
     }
-    table.rows(run).map(Data::Runs)
+    table.rows(run)
 }
 
 fn run(row: &Row) -> Result<TrainingRun> {

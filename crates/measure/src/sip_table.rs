@@ -5,9 +5,10 @@ use collsim_base::{Collective, Dtype, Error, Result, same_name, unknown_name};
 use crate::input::{Format, Input};
 use crate::table::{Column, Row, Schema};
 use crate::timings::Setting;
-use crate::{Data, Measurement, Run, Timings, limits};
+use crate::{Measurement, Run, Timings, limits};
 
-pub const FORMAT: Format = Format { name: "SIP latency table", recognises: |input| SCHEMA.recognises(input), read };
+pub const FORMAT: Format<Timings> =
+    Format { name: "SIP latency table", recognises: |input| SCHEMA.recognises(input), read };
 
 const ALGORITHM: Column = Column::plain(&["algorithm"]);
 const TOPOLOGY: Column = Column::plain(&["sip_topology"]);
@@ -22,11 +23,11 @@ const SCHEMA: Schema =
 
 const TOPOLOGIES: [(&str, &str); 3] = [("ring_1d", "ring"), ("mesh_2d_no_wrap", "mesh"), ("torus_2d", "torus")];
 
-fn read(input: &Input) -> Result<Data> {
+fn read(input: &Input) -> Result<Timings> {
     let table = SCHEMA.read(input)?;
     let run = Run::of(table.header_line(), table.rows(measurement)?);
     input.note_unused_hints(&run);
-    Ok(Data::Timings(Timings { runs: vec![run] }))
+    Ok(Timings { runs: vec![run] })
 }
 
 fn measurement(row: &Row) -> Result<Measurement> {

@@ -1,17 +1,18 @@
 //! Timed collectives, whichever format they came from.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
 use collsim_base::{Bytes, Collective, Dtype, Error, Method, Micros, Op, Protocol, Result};
 
-use crate::nccl_tests::Startup;
 use crate::{Hints, Whole, limits};
 
 const WRONG: &str = "wrong_results";
 const FAILED: &str = "failed";
 const SIMULATED: &str = "simulated";
 const UNFINISHED: &str = "unfinished";
+
 /// A run without rows has no place in a table, so the rows of the others tell of it.
 pub(crate) const BESIDE_FAILED: &str = "beside_failed";
 pub(crate) const BESIDE_UNFINISHED: &str = "beside_unfinished";
@@ -158,6 +159,22 @@ pub struct Failure {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Timings {
     pub runs: Vec<Run>,
+}
+
+/// Empty for a log without `NCCL_DEBUG=INFO`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Startup {
+    /// The hosts whose traffic goes over TCP sockets.
+    pub on_sockets: BTreeSet<String>,
+    /// Those whose NICs reach a GPU only through the host's memory.
+    pub without_gpudirect: BTreeSet<String>,
+    /// The RDMA NICs that each host uses.
+    pub nics: BTreeMap<String, u32>,
+    pub channels: Option<u32>,
+    /// Whether GPUs of one host are connected through its memory.
+    pub uses_shared_memory: bool,
+    /// Each that is named.
+    pub versions: BTreeSet<Version>,
 }
 
 impl Timings {

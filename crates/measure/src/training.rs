@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use collsim_base::{Bytes, Error, Micros, Result};
 
 use crate::input::{Format, Input};
+use crate::limits;
 use crate::table::{Column, Row, Schema};
-use crate::{Data, limits};
 
 /// How one rank spent one profiled step.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,11 +49,11 @@ pub struct StepTime {
     pub line: usize,
 }
 
-pub const STEP_TRACE: Format =
+pub const STEP_TRACE: Format<Vec<RankTrace>> =
     Format { name: "step trace", recognises: |input| TRACE_SCHEMA.recognises(input), read: read_trace };
-pub const PEAK_MEMORY: Format =
+pub const PEAK_MEMORY: Format<Vec<RankMemory>> =
     Format { name: "peak memory table", recognises: |input| MEMORY_SCHEMA.recognises(input), read: read_memory };
-pub const STEP_TIMES: Format =
+pub const STEP_TIMES: Format<Vec<StepTime>> =
     Format { name: "step time table", recognises: |input| TIMES_SCHEMA.recognises(input), read: read_times };
 
 const LAYOUT: Column = Column::plain(&["optimization_config", "parallel", "layout"]);
@@ -74,9 +74,9 @@ const TRACE_SCHEMA: Schema = Schema { required: &[LAYOUT, RANK, COMPUTING, EXPOS
 const MEMORY_SCHEMA: Schema = Schema { required: &[LAYOUT, RANK, PEAK], optional: &[] };
 const TIMES_SCHEMA: Schema = Schema { required: &[LAYOUT, STEP], optional: &BATCH };
 
-fn read_trace(input: &Input) -> Result<Data> {
+fn read_trace(input: &Input) -> Result<Vec<RankTrace>> {
     let mut seen = HashSet::new();
-    let rows = TRACE_SCHEMA.read(input)?.rows(|row| {
+    TRACE_SCHEMA.read(input)?.rows(|row| {
         let (layout, rank) = layout_and_rank(row, &mut seen, input)?;
         let trace = RankTrace {
             layout,
@@ -88,30 +88,27 @@ fn read_trace(input: &Input) -> Result<Data> {
             line: row.line,
         };
         limits::time(trace.span()).map(|_| trace)
-    });
-    rows.map(Data::StepTrace)
+    })
 }
 
-fn read_memory(input: &Input) -> Result<Data> {
+fn read_memory(input: &Input) -> Result<Vec<RankMemory>> {
     let mut seen = HashSet::new();
-    let rows = MEMORY_SCHEMA.read(input)?.rows(|row| {
+    MEMORY_SCHEMA.read(input)?.rows(|row| {
         let (layout, rank) = layout_and_rank(row, &mut seen, input)?;
         let peak = row.get(&PEAK)?.memory()?;
         if peak.is_zero() {
             return Err(Error::new("peak memory must be above zero"));
         }
         Ok(RankMemory { layout, rank, peak, line: row.line })
-    });
-    rows.map(Data::PeakMemory)
+    })
 }
 
-fn read_times(input: &Input) -> Result<Data> {
-    let rows = TIMES_SCHEMA.read(input)?.rows(|row| {
+fn read_times(input: &Input) -> Result<Vec<StepTime>> {
+    TIMES_SCHEMA.read(input)?.rows(|row| {
         let [sequence, global, micro] = BATCH.map(|column| row.optional(&column).map(|cell| cell.count()).transpose());
         let batch = [sequence?, global?, micro?];
         Ok(StepTime { layout: row.get(&LAYOUT)?.text.into(), time: row.get(&STEP)?.time()?, batch, line: row.line })
-    });
-    rows.map(Data::StepTimes)
+    })
 }
 
 fn layout_and_rank(row: &Row, seen: &mut HashSet<(String, u32)>, input: &Input) -> Result<(String, u32)> {

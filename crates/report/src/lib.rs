@@ -3,6 +3,7 @@
 mod cell;
 mod content;
 mod file;
+mod format;
 mod kind;
 mod lanes;
 mod page;
@@ -14,12 +15,13 @@ mod wiring;
 
 pub use content::Content;
 pub use file::{check_writable, destination, is_stream, remove_leftovers, save, write_stream};
+pub use format::Format;
 pub use kind::{Kind, Members, has_columns, head, headings};
 pub use page::{Block, KeyNumber, Page, Section};
 pub use plot::{
     Axis, Bar, Chart, Figure, Image, Link, Network, Node, Panels, Plot, Scale, Series, Style, Timeline, WIDTH, Win,
     WinnerMap,
 };
-pub use table::{Format, Table, json};
+pub use table::{Table, json};
 pub use trace::Trace;
 pub use wiring::{link_loads, topology};

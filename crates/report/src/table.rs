@@ -1,24 +1,11 @@
-use collsim_base::{Error, Result, read_by_name};
+use collsim_base::{Error, Result};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
-use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
 use crate::Content;
 use crate::cell::Cell;
+use crate::format::Format;
 use crate::rows::{Row, print};
-
-/// How results are printed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
-#[strum(serialize_all = "snake_case")]
-#[non_exhaustive]
-pub enum Format {
-    #[default]
-    Table,
-    Csv,
-    Json,
-}
-
-read_by_name!(Format as "format");
 
 /// Indented JSON with a final newline. A value that JSON cannot hold gives `null`.
 pub fn json(value: &impl Serialize) -> String {

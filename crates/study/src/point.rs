@@ -3,7 +3,7 @@
 use collsim_base::{Bytes, Collective, Error, Method, Protocol, Result};
 use collsim_collectives::Algorithm;
 use collsim_jobs::training::Setup;
-use collsim_machine::{Fault, Setting, System};
+use collsim_machine::{Fault, Invalid, Setting, System};
 use collsim_sim::{JudgedRow, Options, Placement, Request, predict};
 use collsim_workload::trace::Recording;
 use collsim_workload::training::{Layout, Workload};
@@ -182,5 +182,32 @@ impl<'a> Point<'a> {
             row(labels, time(request))
         };
         Ok(self.requests(system).par_iter().map(row_of).collect())
+    }
+}
+
+const SYSTEMS_TO_TRY: usize = 2000;
+
+impl Study {
+    pub(crate) fn point(&self, index: usize) -> Point<'_> {
+        let (mut point, mut stride) = (Point::new(self), self.points());
+        for axis in &self.axes {
+            stride /= axis.choices.len();
+            point.choose(axis, index / stride % axis.choices.len());
+        }
+        point
+    }
+
+    /// Where none of its systems can be built, the fault is the file's and not a point's.
+    pub(crate) fn check_systems(&self) -> Result<(), Invalid> {
+        let Err(error) = self.point(0).system() else { return Ok(()) };
+        // Steps of a prime above the limit of points visit each system once, and spread over all axes.
+        let (stride, systems) = (self.points_per_system(), self.points() / self.points_per_system());
+        let mut sample = (1..systems.min(SYSTEMS_TO_TRY)).map(|step| step * 1_000_003 % systems * stride);
+        if sample.any(|index| self.point(index).system().is_ok()) {
+            return Ok(());
+        }
+        let blamed = self.axes.iter().find(|axis| error.key() == Some(&axis.column));
+        let blamed = blamed.or_else(|| self.axes.iter().rfind(|axis| axis.changes_system()));
+        Err(Invalid { key: blamed.map(|axis| axis.key.clone()).unwrap_or_default(), error })
     }
 }

@@ -11,10 +11,10 @@ use collsim_sim::Options;
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
+use crate::Study;
 use crate::axis::{Choice, column};
 use crate::contest::Contest;
 use crate::outcome::{ERROR, Outcome};
-use crate::{Sheet, Study, report, tuner};
 
 pub struct Results<'a> {
     pub study: &'a Study,
@@ -52,21 +52,8 @@ impl<'a> Results<'a> {
         Ok(())
     }
 
-    /// Unless it `is_saved`, it has no results.csv, and its plots are only SVG.
-    pub fn summarize(&self, is_saved: bool) -> Result<Summary<'_>> {
-        let mut summary = report::summarize(self, is_saved)?;
-        summary.files.extend(is_saved.then(|| ("results.csv".into(), Sheet::of(&self.outcomes).csv())));
-        if self.study.wants_tuner_file {
-            tuner::add_files(self, &mut summary)?;
-        }
-        summary.notes.extend(self.remarks());
-        let failures = self.failures().into_iter().take(3);
-        summary.notes.extend(failures.map(|it| format!("no result in {} of the rows: {}", it.rows, it.reason)));
-        Ok(summary)
-    }
-
     /// On one system of each shape.
-    fn remarks(&self) -> IndexSet<String> {
+    pub(crate) fn remarks(&self) -> IndexSet<String> {
         const MOST_SHAPES: usize = 100;
         let mut shapes = IndexSet::new();
         let firsts = self.outcomes.iter().filter(|outcome| shapes.insert(outcome.text("levels"))).take(MOST_SHAPES);

@@ -1,16 +1,13 @@
-//! A study: its axes, and the numbering of the points where they cross.
+//! A study: its axes, and how many points they cross at.
 
 use std::num::NonZeroU32;
 
 use collsim_base::{Collective, Dtype, Error, Fidelity, Rank, Result, Source};
-use collsim_machine::{Invalid, SystemFile};
+use collsim_machine::SystemFile;
 use collsim_workload::training::Defaults;
 
 use crate::axis::Axis;
-use crate::point::Point;
 use crate::wire::Budget;
-
-const SYSTEMS_TO_TRY: usize = 2000;
 
 pub struct Study {
     pub(crate) title: String,
@@ -50,15 +47,6 @@ impl Study {
         self.axes.iter().filter(|axis| !axis.changes_system()).map(|axis| axis.choices.len()).product()
     }
 
-    pub(crate) fn point(&self, index: usize) -> Point<'_> {
-        let (mut point, mut stride) = (Point::new(self), self.points());
-        for axis in &self.axes {
-            stride /= axis.choices.len();
-            point.choose(axis, index / stride % axis.choices.len());
-        }
-        point
-    }
-
     pub(crate) fn check_size(&self) -> Result<()> {
         let points: f64 = self.axes.iter().map(|axis| axis.breadth() as f64).product();
         if points <= Self::MAX_POINTS as f64 {
@@ -69,19 +57,5 @@ impl Study {
         let message = format!("this study has {points} points, and the limit is {}", Self::MAX_POINTS);
         Err(Error::too_large(message)
             .with_hint(format!("it crosses {}; shorten a list, or split the study", factors.join(", "))))
-    }
-
-    /// Where none of its systems can be built, the fault is the file's and not a point's.
-    pub(crate) fn check_systems(&self) -> Result<(), Invalid> {
-        let Err(error) = self.point(0).system() else { return Ok(()) };
-        // Steps of a prime above the limit of points visit each system once, and spread over all axes.
-        let (stride, systems) = (self.points_per_system(), self.points() / self.points_per_system());
-        let mut sample = (1..systems.min(SYSTEMS_TO_TRY)).map(|step| step * 1_000_003 % systems * stride);
-        if sample.any(|index| self.point(index).system().is_ok()) {
-            return Ok(());
-        }
-        let blamed = self.axes.iter().find(|axis| error.key() == Some(&axis.column));
-        let blamed = blamed.or_else(|| self.axes.iter().rfind(|axis| axis.changes_system()));
-        Err(Invalid { key: blamed.map(|axis| axis.key.clone()).unwrap_or_default(), error })
     }
 }

@@ -2,73 +2,41 @@
 //! protocol, and cuts the call into chunks. The result is a [`Schedule`].
 
 mod channels;
+mod communicator;
 mod costs;
 mod environment;
 mod kernels;
 mod machine;
+mod plan;
 mod protocol;
 mod release;
 mod rings;
 mod search;
 mod settings;
 mod tuner;
+mod tuner_constants;
 
 use std::sync::Arc;
 
 pub use collsim_base::NcclAlgorithm as Algorithm;
-use collsim_base::{Collective, Dtype, Matrix, Op, Protocol, Rank, Result};
+use collsim_base::{Collective, Matrix, Protocol, Result};
+pub use communicator::{Communicator, Wish};
 pub use costs::{Costs, Kernel};
 pub use environment::Environment;
 pub use kernels::tree_height;
 pub use machine::{Machine, Reducers, Wiring};
+pub use plan::Plan;
 pub use protocol::wire_factor;
 pub use release::Version;
 pub use search::{Graph, Graphs};
 pub use settings::{Cpu, NicPath, Settings};
-pub use tuner::{Constants, Estimate, Shift};
+pub use tuner::Estimate;
+pub use tuner_constants::{Constants, Shift};
 
 use crate::schedule::algorithms::check_form;
 use crate::schedule::{Call, Schedule, Sends};
 
-/// What the caller fixes; the tuner chooses the rest.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Wish {
-    pub algorithm: Option<Algorithm>,
-    pub protocol: Option<Protocol>,
-    pub dtype: Dtype,
-    pub op: Op,
-}
-
-/// NCCL's way of running one call.
-#[derive(Clone)]
-pub struct Plan {
-    pub schedule: Schedule,
-    /// `None` for sends and receives, which the tuner has no part in.
-    pub choice: Option<Estimate>,
-    pub protocol: Protocol,
-    pub kernel: Kernel,
-    pub channels: u32,
-}
-
-/// NCCL, set up on one machine.
-pub struct Communicator<'a> {
-    settings: &'a Settings,
-    machine: Machine,
-    pub graphs: Graphs,
-    /// The nodes and ranks that it cuts its chunks for.
-    tuned_for: (u32, Rank),
-}
-
 impl<'a> Communicator<'a> {
-    pub fn new(settings: &'a Settings, machine: Machine) -> Self {
-        Self {
-            settings,
-            graphs: Graphs::search(settings, &machine),
-            tuned_for: (machine.nodes, machine.ranks()),
-            machine,
-        }
-    }
-
     /// A `matrix` gives the sizes of an uneven all-to-all.
     pub fn plan(&self, call: Call, matrix: Option<Arc<Matrix>>, wish: Wish) -> Result<Plan> {
         self.plan_as(Sends { call, matrix }, (self, call), wish)
@@ -85,11 +53,6 @@ impl<'a> Communicator<'a> {
         let wish = Wish { algorithm: Some(Algorithm::Ring), protocol: wished, ..Wish::default() };
         let offered = self.estimates(Collective::AllReduce, call.size, wish)?;
         Ok(offered.iter().map(|it| plan(Kernel::of(it.algorithm, it.protocol), it.protocol)).collect())
-    }
-
-    /// The GPUs that send through one NIC.
-    pub fn gpus_per_nic(&self) -> u32 {
-        self.machine.gpus_per_nic()
     }
 
     /// With the algorithm, protocol, channels and chunks that a larger communicator takes for its call.

@@ -4,6 +4,7 @@
 //! pass, a direction of a ring), and a stripe into *blocks*. Timing and the [verifier](verify) read the same steps.
 
 pub mod algorithms;
+mod call;
 mod chunks;
 mod lane;
 mod layout;
@@ -13,10 +14,11 @@ mod sends;
 pub mod synthesis;
 mod verify;
 
+pub use call::Call;
 pub use chunks::{Blocks, Buffer, Chunks, Numbering, Stride};
 pub use lane::{Lane, Peer, Step, Work};
 pub use layout::{Axis, Layout, Tier};
 pub use ring_order::RingOrder;
-pub use schedule::{Actor, Call, Growth, Schedule, Stripe, Switch, even_parts};
+pub use schedule::{Actor, Growth, Schedule, Stripe, Switch, even_parts};
 pub use sends::Sends;
 pub use verify::{Flaw, Verdict, verify, verify_watched};

@@ -1,32 +1,11 @@
 use std::num::NonZeroU16;
 use std::sync::Arc;
 
-use collsim_base::{Bytes, Collective, Matrix, Rank};
+use collsim_base::{Bytes, Matrix, Rank};
 
 use super::Stride;
+use super::call::Call;
 use crate::schedule::{Blocks, Chunks, Lane, Sends, Step};
-
-/// One call of a collective.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Call {
-    pub collective: Collective,
-    pub ranks: Rank,
-    /// The whole buffer: all blocks, for a collective that has one for each rank.
-    pub size: Bytes,
-    pub root: Rank,
-}
-
-impl Call {
-    pub fn new(collective: Collective, ranks: Rank, size: Bytes, root: Rank) -> Self {
-        Self { collective, ranks, size, root }
-    }
-
-    /// Whether results usually replace the input.
-    pub fn is_in_place(&self) -> bool {
-        !self.collective.is_point_to_point()
-    }
-}
 
 /// A part of the buffer on which the whole collective is carried out.
 #[derive(Clone, Debug, PartialEq, Eq)]

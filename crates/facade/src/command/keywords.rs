@@ -1,11 +1,11 @@
 //! Requests as JSON objects, which is how Python's keywords arrive.
 
 use collsim_base::{Error, Result, unknown_name};
-use serde::Serialize;
 use serde_json::{Map, Value, json};
 use strum::VariantNames;
 
 use super::Command;
+use super::fields::fields_of;
 
 /// The options whose lists may be written with commas.
 const COMMA_LISTS: [&str; 3] = ["algorithm", "parallel", "pool"];
@@ -32,16 +32,6 @@ impl Command {
         }
         build(fields.into()).map_err(|cause| Error::new(cause.to_string()))
     }
-}
-
-/// The options that `request` does not leave at their defaults.
-pub(super) fn given<T: Serialize + Default>(request: &T) -> Vec<String> {
-    let defaults = fields_of(&T::default());
-    fields_of(request).into_iter().filter(|(key, value)| defaults.get(key) != Some(value)).map(|it| it.0).collect()
-}
-
-fn fields_of(request: &impl Serialize) -> Map<String, Value> {
-    if let Ok(Value::Object(fields)) = serde_json::to_value(request) { fields } else { Map::new() }
 }
 
 fn as_meant(key: &str, value: Value, is_list: bool) -> Value {

@@ -1,11 +1,7 @@
 //! Finding a GPU generation in the catalog.
 
-use std::sync::Arc;
-
-use collsim_base::{Bandwidth, Error, Result, Source};
-use collsim_machine::{Catalog, Gpu, System, TypicalNode};
-
-use super::Machine;
+use collsim_base::{Bandwidth, Error, Result};
+use collsim_machine::{Catalog, Gpu, TypicalNode};
 
 #[derive(Clone, Debug)]
 pub struct Generation {
@@ -43,12 +39,6 @@ impl Generation {
         slowest(catalog).map(|entry| Self::new(entry, catalog)).ok_or_else(no_gpu)
     }
 
-    /// The one that a system file gets if it names none.
-    pub fn usual(catalog: &Arc<Catalog>) -> Result<Self> {
-        let bare = System::parse("", &Source::new("", Machine::of_cpus(1, 1).to_string()), catalog.clone())?;
-        Self::of_device(&bare.nccl().gpu, catalog).ok_or_else(no_gpu)
-    }
-
     pub fn new((name, gpu): (&str, &Gpu), catalog: &Catalog) -> Self {
         Self { name: name.into(), node: gpu.node, has_gpu_links: slowest(catalog).is_some_and(|it| it.0 != name) }
     }
@@ -58,6 +48,6 @@ fn slowest(catalog: &Catalog) -> Option<(&str, &Gpu)> {
     catalog.gpus().min_by_key(|(_, gpu)| gpu.node.bandwidth.bytes_per_second())
 }
 
-fn no_gpu() -> Error {
+pub(super) fn no_gpu() -> Error {
     Error::new("the catalog has no GPU to assume")
 }

@@ -1,11 +1,14 @@
 //! A cluster of equal nodes on one switch, and its system file.
 
 use std::fmt;
+use std::sync::Arc;
 
-use collsim_base::Bandwidth;
+use collsim_base::{Bandwidth, Result, Source};
+use collsim_machine::{Catalog, System};
 use collsim_measure::{GpuPair, Version};
 
 use super::Generation;
+use super::gpu::no_gpu;
 
 /// What two processes reach through shared memory, and the most usual NIC beside CPUs.
 const CPU_COPY: Bandwidth = Bandwidth::from_bytes_per_second(10_000_000_000);
@@ -202,4 +205,12 @@ fn share(whole: Bandwidth, parts: u32) -> Bandwidth {
 /// As NICs are sold.
 pub fn in_bits(rate: Bandwidth) -> String {
     format!("{} Gb/s", rate.bytes_per_second() as f64 * 8.0 / 1e9)
+}
+
+impl Generation {
+    /// The one that a system file gets if it names none.
+    pub fn usual(catalog: &Arc<Catalog>) -> Result<Self> {
+        let bare = System::parse("", &Source::new("", Machine::of_cpus(1, 1).to_string()), catalog.clone())?;
+        Self::of_device(&bare.nccl().gpu, catalog).ok_or_else(no_gpu)
+    }
 }

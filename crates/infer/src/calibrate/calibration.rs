@@ -8,6 +8,7 @@ use collsim_measure::{Data, Measurement};
 use collsim_sim::Options;
 
 use crate::calibrate::fit::{Fitted, Pool, fit};
+use crate::calibrate::hold_out::Fold;
 use crate::calibrate::predict::{make_network_sum, ran_on_collnet};
 use crate::calibrate::{Comparison, HoldOut, Seen, Summary, compare, misses, record, seen};
 
@@ -57,14 +58,6 @@ impl Calibrated {
     pub fn misses(&self) -> Vec<String> {
         misses::in_words(&self.missed())
     }
-}
-
-/// Rows that one fit was not shown, against that fit.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Fold {
-    pub held_out: String,
-    pub rows: Vec<Comparison>,
 }
 
 /// `start` gives the system that a fit starts from, and is shown only the rows that the fit sees.

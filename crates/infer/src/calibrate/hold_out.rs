@@ -6,6 +6,16 @@ use collsim_base::{Error, Result, read_by_name};
 use collsim_measure::Measurement;
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
+use crate::calibrate::Comparison;
+
+/// Rows that one fit was not shown, against that fit.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Fold {
+    pub held_out: String,
+    pub rows: Vec<Comparison>,
+}
+
 /// The rows that a first fit is not shown, and is judged on.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumMessage, IntoStaticStr, VariantArray,

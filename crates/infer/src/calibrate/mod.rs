@@ -15,10 +15,10 @@ mod summary;
 pub mod training;
 
 pub use advice::{Advice, Question, advise};
-pub use calibration::{Calibrated, Fold, calibrate};
+pub use calibration::{Calibrated, calibrate};
 pub use compare::{Comparison, Predicted, check_rows, compare, held_pct, predict_rows, runs};
 pub use fit::{Fitted, Pool};
-pub use hold_out::HoldOut;
+pub use hold_out::{Fold, HoldOut};
 pub use predict::{Case, cases};
 pub use seen::Seen;
 pub use summary::Summary;

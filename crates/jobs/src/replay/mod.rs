@@ -2,38 +2,21 @@
 
 mod account;
 pub mod file;
+mod job;
 mod meetings;
 mod split;
 
 use account::Account;
-use collsim_base::{Bytes, Collective, Error, Fidelity, Micros, Rank, Result, Slice, Time, error_pct};
+use collsim_base::{Error, Fidelity, Micros, Rank, Result, Slice, Time, error_pct};
 use collsim_machine::System;
-use collsim_sim::{Lab, Options, Outcome, Percentiles, Placement, Record, Scenario, Watch};
-use collsim_workload::graph::{Call, Communicator, Exchange, Graph, Kind, Op, Stream};
+use collsim_sim::{Lab, Options, Outcome, Percentiles, Record, Scenario, Watch};
+use collsim_workload::graph::{Graph, Op};
 use collsim_workload::trace::{Coverage, Machine, RecordedCall, Recording, Replayable};
+pub use job::Job;
+use job::MOST_UNROLLED;
 pub use meetings::Meeting;
 use serde::Serialize;
 pub use split::Split;
-
-/// Of a run that is explained or drawn, and of a job whose loops are copied to repeat it.
-const MOST_UNROLLED: u64 = 4_000_000;
-
-#[derive(Clone, Debug)]
-pub struct Job {
-    pub name: String,
-    pub graph: Graph,
-    /// Of each rank.
-    pub devices: Vec<Rank>,
-    start: Time,
-    /// How long after that the time of each rank begins to count.
-    starts: Vec<Time>,
-    /// How many it marks.
-    steps: Option<u32>,
-    measured: Option<Time>,
-    /// The calls of its recording, if it is the very job that was recorded.
-    recorded: Option<Vec<RecordedCall>>,
-    coverage: Coverage,
-}
 
 /// What to find out beside the times.
 #[derive(Clone, Copy, Default)]
@@ -78,49 +61,6 @@ pub struct CallTimes {
 }
 
 impl Job {
-    pub fn new(name: &str, graph: Graph, devices: Vec<Rank>) -> Self {
-        let (starts, (start, steps, measured, recorded, coverage)) =
-            (vec![Time::ZERO; devices.len()], Default::default());
-        Self { name: name.into(), graph, devices, start, starts, steps, measured, recorded, coverage }
-    }
-
-    #[must_use]
-    pub fn starting_at(self, start: Time) -> Self {
-        Self { start, ..self }
-    }
-
-    /// On the first of the devices that `placement` gives.
-    pub fn of_trace(name: &str, trace: Replayable, system: &System, placement: &Placement) -> Result<Self> {
-        let Replayable { graph, starts, steps, measured, is_scaled, recorded_calls, coverage, .. } = trace;
-        let devices =
-            placement.places(system.fabric(), Some(graph.ranks()))?.unwrap_or_else(|| (0..graph.ranks()).collect());
-        let recorded = (!is_scaled).then_some(recorded_calls);
-        Ok(Self { starts, steps, measured, recorded, coverage, ..Self::new(name, graph, devices) })
-    }
-
-    /// The graph of one call.
-    pub fn collective(collective: Collective, size: Bytes, ranks: Rank) -> Graph {
-        let mut graph = Graph {
-            role_of: vec![0; ranks as usize],
-            communicators: vec![Communicator::new(ranks, 0..ranks)],
-            ..Graph::default()
-        };
-        let (label, exchange) = (graph.label(collective.name(), Kind::Communication), Exchange::Collective(collective));
-        let call = graph.costs.call(Call { is_sized_exactly: true, ..Call::new(label, 0, exchange, size) });
-        graph.roles.push(vec![Stream::new("device", None, vec![Op::Collective(call)])]);
-        graph
-    }
-
-    pub fn repeated(self, times: u32) -> Result<Self> {
-        let ops = self.graph.roles.iter().flatten().map(|stream| stream.ops().len() as u64).sum::<u64>();
-        if self.graph.has_loops() && ops.saturating_mul(times.into()) > MOST_UNROLLED {
-            return Err(Error::too_large(format!("this job can repeat at most {} times", MOST_UNROLLED / ops)));
-        }
-        let steps = self.steps.map(|steps| steps.saturating_mul(times));
-        let (measured, recorded) = (self.measured.filter(|_| times == 1), self.recorded.filter(|_| times == 1));
-        Ok(Self { graph: self.graph.repeated(times), steps, measured, recorded, ..self })
-    }
-
     /// In a `run` where its ranks came from `first` on, and it started at `start`.
     fn time(&self, run: &Outcome, first: Rank, start: Time) -> Time {
         let ends = (first..first + self.devices.len() as Rank).map(|rank| run.ranks.of(rank).end);

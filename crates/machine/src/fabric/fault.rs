@@ -1,11 +1,9 @@
 //! Slow and dead links, and slow and late ranks.
 
-use collsim_base::{Rank, Time, unknown_name};
+use collsim_base::{Rank, Time};
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::fabric::{Fabric, Invalid, Link, Vertex};
 
 /// A fault as a system file describes it: one target, and what is wrong with it.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
@@ -51,82 +49,12 @@ pub(crate) struct Checked {
     pub delay: Time,
 }
 
-const TARGETS: &str =
-    r#"write rank = 0, or link = [3, 4], or level = "network" with member = 3 or link = [3, 4], and perhaps port = 1"#;
-
-impl Fault {
-    pub(crate) fn check(&self, fabric: &Fabric) -> Result<Checked, Invalid> {
-        let target = self.target(fabric)?;
-        if self.delay.is_some() && !matches!(target, Target::Rank(_)) {
-            return Err(Invalid::new("delay", "only a rank can start late", "write `delay` with `rank`"));
-        }
-        let factor = match (self.bandwidth_factor, self.down) {
-            (None, None | Some(false)) if self.delay.is_none() => {
-                return Err(Invalid::new("", "this fault has no effect", "add bandwidth_factor, down or delay"));
-            }
-            (Some(_), Some(true)) => {
-                return Err(Invalid::new("down", "a link that is down has no bandwidth_factor", "keep one of them"));
-            }
-            (Some(factor), _) if !(factor > 0.0 && factor <= 1000.0) => {
-                let message = format!("bandwidth_factor {factor} is not above 0 and at most 1000");
-                return Err(Invalid::new("bandwidth_factor", message, "for a dead link write down = true"));
-            }
-            (_, Some(true)) => None,
-            (factor, _) => Some(factor.unwrap_or(1.0)),
-        };
-        Ok(Checked { target, factor, delay: self.delay.unwrap_or_default() })
-    }
-
-    fn target(&self, fabric: &Fabric) -> Result<Target, Invalid> {
-        let among = |key: &str, what: &str, number: u32, count: u32| match number < count {
-            true => Ok(number),
-            false => Err(Invalid::new(key, format!("there is no {what} {number}"), format!("use 0 to {}", count - 1))),
-        };
-        let level = |name: &String| {
-            let names = fabric.tiers.iter().map(|tier| &tier.level.name);
-            let unknown = || Invalid { key: "level".into(), error: unknown_name("level", name, names.clone()) };
-            let level = names.clone().position(|known| known == name).ok_or_else(unknown)?;
-            let tier = &fabric.tiers[level];
-            Ok((level as u32, tier, self.port.map(|port| among("port", "port", port, tier.planes())).transpose()?))
-        };
-        match (self.rank, self.link, &self.level, self.member, self.port.or(self.group)) {
-            (Some(rank), None, None, None, None) => Ok(Target::Rank(among("rank", "rank", rank, fabric.ranks())?)),
-            (None, Some([a, b]), None, None, None) => {
-                among("link", "rank", a.max(b), fabric.ranks())?;
-                if !fabric.links_of(a).any(|link| fabric.ends(link)[1] == Vertex::Rank(b)) {
-                    let hint =
-                        "name two neighbours; for a link to a switch, name the rank, or the level and its two ends";
-                    return Err(Invalid::new("link", format!("no link joins ranks {a} and {b}"), hint));
-                }
-                Ok(Target::Between(a.min(b), a.max(b)))
-            }
-            (None, None, Some(name), Some(member), _) if self.group.is_none() => {
-                let (level, tier, port) = level(name)?;
-                let member = among("member", "member", member, fabric.ranks() / tier.member_ranks)?;
-                Ok(Target::Member { level, member, port })
-            }
-            (None, Some([a, b]), Some(name), None, _) => {
-                let (level, tier, port) = level(name)?;
-                let group = among("group", "group", self.group.unwrap_or(0), fabric.ranks() / tier.group_ranks())?;
-                among("link", "end", a.max(b), tier.members + tier.switches())?;
-                let others = Vec::from_iter(fabric.links_from(level, group, 0, a).map(|link| link.to));
-                if !others.contains(&b) {
-                    let hint = format!("end {a} has links to {:?}", &others[..others.len().min(64)]);
-                    return Err(Invalid::new("link", format!("no link of `{name}` joins the ends {a} and {b}"), hint));
-                }
-                Ok(Target::Link { level, group, ends: [a.min(b), a.max(b)], port })
-            }
-            _ => Err(Invalid::new("", "a fault names exactly one target", TARGETS)),
-        }
-    }
-}
-
 /// Checked faults, to be looked up by target.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Faults {
     pub listed: Vec<Checked>,
     /// What all faults of a target leave of its bandwidth, and their delay.
-    effects: FxHashMap<Target, (Option<f64>, Time)>,
+    pub(super) effects: FxHashMap<Target, (Option<f64>, Time)>,
     pub has_dead_links: bool,
 }
 
@@ -139,76 +67,5 @@ impl FromIterator<Checked> for Faults {
             all.has_dead_links |= factor.is_none();
         }
         all
-    }
-}
-
-impl Fabric {
-    /// What faults leave of a link's bandwidth; `None` if it is down.
-    pub(crate) fn fault_factor(&self, link: Link) -> Option<f64> {
-        if !self.has_faults() {
-            return Some(1.0);
-        }
-        let (Link { level, group, plane, .. }, members) = (link, self.tiers[link.level as usize].members);
-        let (ends, ports) = ([link.from.min(link.to), link.from.max(link.to)], [None, Some(plane)]);
-        let [a, b] = self.ends(link).map(|end| if let Vertex::Rank(rank) = end { Some(rank) } else { None });
-        let of_ranks =
-            [a.map(Target::Rank), b.map(Target::Rank), a.zip(b).map(|(a, b)| Target::Between(a.min(b), a.max(b)))];
-        let of_member = |end: u32| ports.map(|port| Target::Member { level, member: group * members + end, port });
-        let of_members = ends.into_iter().filter(|&end| end < members).flat_map(of_member);
-        let targets = of_members.chain(ports.map(|port| Target::Link { level, group, ends, port }));
-        targets
-            .chain(of_ranks.into_iter().flatten())
-            .filter_map(|it| self.faults.effects.get(&it))
-            .map(|it| it.0)
-            .product()
-    }
-
-    /// How late `rank` starts.
-    pub fn delay(&self, rank: Rank) -> Time {
-        self.faults.effects.get(&Target::Rank(rank)).map_or(Time::ZERO, |effect| effect.1)
-    }
-
-    pub fn has_dead_links(&self) -> bool {
-        self.faults.has_dead_links
-    }
-
-    /// The ranks that are down as a whole, in order.
-    pub fn dead_ranks(&self) -> Vec<Rank> {
-        let dead = self.faults.effects.iter().filter(|(_, effect)| effect.0.is_none());
-        let mut ranks =
-            Vec::from_iter(dead.filter_map(|(&it, _)| if let Target::Rank(rank) = it { Some(rank) } else { None }));
-        ranks.sort_unstable();
-        ranks
-    }
-
-    /// For each fault of links, the worst first: its level, and a rank of a member there that it hits.
-    pub fn faulty_members(&self) -> Vec<(usize, Rank)> {
-        let mut faults = Vec::from_iter(self.faults.listed.iter().filter(|fault| fault.factor != Some(1.0)));
-        faults.sort_by(|a, b| a.factor.unwrap_or(0.0).total_cmp(&b.factor.unwrap_or(0.0)));
-        let member = |fault: &&Checked| match fault.target {
-            Target::Rank(rank) | Target::Between(rank, _) => (0, rank),
-            Target::Member { level, member, .. } => (level as usize, member * self.tiers[level as usize].member_ranks),
-            Target::Link { level, group, ends: [end, _], .. } => {
-                let tier = &self.tiers[level as usize];
-                (level as usize, group * tier.group_ranks() + end % tier.members * tier.member_ranks)
-            }
-        };
-        faults.iter().map(member).collect()
-    }
-
-    /// The ranks that start late, and by how much.
-    pub fn delays(&self) -> impl Iterator<Item = (Rank, Time)> {
-        let rank = |fault: &Checked| if let Target::Rank(rank) = fault.target { Some(rank) } else { None };
-        self.faults.listed.iter().filter_map(rank).map(|rank| (rank, self.delay(rank))).filter(|it| !it.1.is_zero())
-    }
-
-    /// A copy whose only faults are factors on some links, both ways, and `late` ranks.
-    pub fn bent(&self, factors: &[(Link, f64)], late: &[(Rank, Time)]) -> Self {
-        let of_link = |&(Link { level, group, plane, from, to }, factor): &(Link, f64)| {
-            let target = Target::Link { level, group, ends: [from.min(to), from.max(to)], port: Some(plane) };
-            Checked { target, factor: Some(factor), delay: Time::ZERO }
-        };
-        let late = late.iter().map(|&(rank, delay)| Checked { target: Target::Rank(rank), factor: Some(1.0), delay });
-        Self { faults: factors.iter().map(of_link).chain(late).collect(), ..self.clone() }
     }
 }

@@ -1,6 +1,6 @@
 //! Refusing a level's values that are out of range, and its keys that would have no effect.
 
-use crate::fabric::tier::MAX_BRIDGES;
+use crate::fabric::level::MAX_BRIDGES;
 use crate::fabric::{Invalid, Level, Routing, Topology};
 
 /// As in NCCL.

@@ -1,5 +1,6 @@
 //! A level as a system file describes it.
 
+use std::fmt::Debug;
 use std::num::NonZeroU32;
 
 use collsim_base::{Bandwidth, Bytes, Rank, Time, read_by_name};
@@ -7,7 +8,32 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
-use crate::fabric::{ByDimension, Topology};
+use crate::fabric::ByDimension;
+
+pub(crate) const MAX_BRIDGES: usize = 8;
+
+/// How the members of one level are linked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Topology {
+    Ring,
+    Mesh,
+    Torus,
+    Switch,
+    Full,
+    Dragonfly,
+    Graph,
+}
+
+read_by_name!(Topology as "topology");
+
+impl Topology {
+    /// Whether the dimensions of the level's shape matter, and not only their product.
+    pub fn is_grid(self) -> bool {
+        matches!(self, Self::Mesh | Self::Torus)
+    }
+}
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

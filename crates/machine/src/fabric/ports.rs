@@ -2,21 +2,10 @@
 
 use collsim_base::Rank;
 
+use crate::fabric::tier::Ports;
 use crate::fabric::{Fabric, Invalid, Level, Rails, Tier, Topology, squarest};
 
 const MAX_SPARE_PORTS: u32 = 1024;
-
-#[derive(Clone, Debug)]
-pub(crate) enum Ports {
-    EveryRank,
-    /// Counted within the member.
-    AtRanks(Vec<Rank>),
-    /// So many, dealt round so many switches of the level before. Without rails, all its planes count as one.
-    Uplinks {
-        count: u32,
-        switches: u32,
-    },
-}
 
 impl Ports {
     pub fn new(level: &Level, inner: &[Tier]) -> Result<Self, Invalid> {

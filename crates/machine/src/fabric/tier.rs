@@ -4,13 +4,22 @@ use std::sync::{Arc, OnceLock};
 
 use collsim_base::{Bandwidth, Error, MAX_RANKS, Rank, Time};
 
-use crate::fabric::ports::Ports;
+use crate::fabric::level::MAX_BRIDGES;
 use crate::fabric::search::{Search, Web};
-use crate::fabric::topology::{self, Geometry, Way};
-use crate::fabric::{Invalid, Level, Topology, keys, squarest};
+use crate::fabric::topology::{Geometry, Way};
+use crate::fabric::{Level, Topology, squarest, topology};
 
-const MAX_DIMENSIONS: usize = 24;
-pub(crate) const MAX_BRIDGES: usize = 8;
+#[derive(Clone, Debug)]
+pub(crate) enum Ports {
+    EveryRank,
+    /// Counted within the member.
+    AtRanks(Vec<Rank>),
+    /// So many, dealt round so many switches of the level before. Without rails, all its planes count as one.
+    Uplinks {
+        count: u32,
+        switches: u32,
+    },
+}
 
 /// A level in its place. Its topology joins `members` members into a group, once for each port (a plane).
 #[derive(Clone, Debug)]
@@ -22,31 +31,10 @@ pub struct Tier {
     pub dimensions: Vec<u32>,
     pub(crate) ports: Ports,
     pub(crate) geometry: Arc<dyn Geometry>,
-    web: Arc<OnceLock<Web>>,
+    pub(super) web: Arc<OnceLock<Web>>,
 }
 
 impl Tier {
-    pub(crate) fn new(level: &Level, inner: &[Tier]) -> Result<Self, Invalid> {
-        if inner.iter().any(|tier| tier.level.name == level.name) {
-            let message = format!("two levels are called `{}`", level.name);
-            return Err(Invalid::new("name", message, "give each level its own name"));
-        }
-        let member_ranks = inner.last().map_or(1, Tier::group_ranks);
-        let members = level.shape.iter().fold(1u32, |all, &side| all.saturating_mul(side));
-        if members == 0 || !(1..=MAX_DIMENSIONS).contains(&level.shape.len()) {
-            let message = format!("a shape is 1 to {MAX_DIMENSIONS} numbers, each at least 1");
-            return Err(Invalid::new("shape", message, "write it like shape = [4, 4]"));
-        }
-        if members.saturating_mul(member_ranks) > MAX_RANKS {
-            let message = format!("the system has more than the limit of {MAX_RANKS} ranks");
-            return Err(Invalid::new("shape", message, "reduce the shape or the node count"));
-        }
-        keys::check(level, inner.is_empty())?;
-        let dimensions = if level.topology.is_grid() { level.shape.clone() } else { vec![members] };
-        let (ports, geometry) = (Ports::new(level, inner)?, topology::of(level, members)?);
-        Ok(Self { level: level.clone(), members, member_ranks, dimensions, ports, geometry, web: Arc::default() })
-    }
-
     /// The members by which it can grow: for a dragonfly, a whole group.
     pub fn step(&self) -> u32 {
         if self.level.topology == Topology::Dragonfly { self.level.shape[0] * self.level.shape[1] } else { 1 }

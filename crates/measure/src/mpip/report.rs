@@ -7,10 +7,10 @@ use collsim_base::{Bytes, Error, Micros, Result};
 use super::merge::merged;
 use super::{CallSite, Profile, Spread, TaskTime};
 use crate::input::{Format, Input, excerpt};
+use crate::limits;
 use crate::timings::micros;
-use crate::{Data, limits};
 
-pub const FORMAT: Format = Format { name: "mpiP report", recognises: |input| start(input).is_some(), read };
+pub const FORMAT: Format<Profile> = Format { name: "mpiP report", recognises: |input| start(input).is_some(), read };
 
 /// Powers of ten above a microsecond.
 const SECONDS: i32 = 6;
@@ -35,7 +35,7 @@ fn start(input: &Input) -> Option<usize> {
     input.lines().find(|(_, text)| text.split_whitespace().eq(["@", "mpiP"])).map(|(line, _)| line)
 }
 
-fn read(input: &Input) -> Result<Data> {
+fn read(input: &Input) -> Result<Profile> {
     let start = start(input).unwrap_or(1);
     let mut report = Report::default();
     let (mut section, mut columns, mut has_end) = (None, Vec::new(), false);
@@ -74,7 +74,7 @@ fn read(input: &Input) -> Result<Data> {
     if !has_end {
         input.note(start, "the report has no end marker, so it may be cut off");
     }
-    Ok(Data::Profile(report.finish(start, input)))
+    Ok(report.finish(start, input))
 }
 
 #[derive(Default)]

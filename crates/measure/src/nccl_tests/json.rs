@@ -11,9 +11,9 @@ use super::header::version_from_code;
 use super::row::{Check, Columns, Row};
 use super::words::test_name;
 use crate::input::{Format, Input, excerpt};
-use crate::{Data, Failure, limits};
+use crate::{Failure, Timings, limits};
 
-pub const FORMAT: Format = Format { name: "nccl-tests JSON", recognises, read };
+pub const FORMAT: Format<Timings> = Format { name: "nccl-tests JSON", recognises, read };
 
 #[derive(Deserialize)]
 struct Output {
@@ -103,7 +103,7 @@ fn recognises(input: &Input) -> bool {
     is_object && ["\"nccl_version\"", "\"out_of_place\"", "\"env\""].iter().any(|key| input.text.contains(key))
 }
 
-fn read(input: &Input) -> Result<Data> {
+fn read(input: &Input) -> Result<Timings> {
     timings(input).map_err(|error| {
         // Without the line's text, which may be the environment.
         let plain = Error::new(error.message()).about(input.name());
@@ -111,7 +111,7 @@ fn read(input: &Input) -> Result<Data> {
     })
 }
 
-fn timings(input: &Input) -> Result<Data> {
+fn timings(input: &Input) -> Result<Timings> {
     let output: Output = serde_json::from_str(&input.text).map_err(|cause| {
         let hint = if cause.is_eof() { "the file is cut off" } else { "give the file as nccl-tests' `-J` wrote it" };
         Error::new(excerpt(&cause.to_string())).with_hint(hint)

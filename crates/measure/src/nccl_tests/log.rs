@@ -8,13 +8,13 @@ use collsim_base::Result;
 use super::draft::Draft;
 use super::header;
 use super::row::{Columns, Pieces, is_field, is_figure};
-use super::startup::Startup;
 use super::words::{only_test, test_name};
 use super::writer::SIMULATED;
 use crate::input::{Format, Input, excerpt};
-use crate::{Data, Failure, Run, crash, launcher, limits};
+use crate::timings::Startup;
+use crate::{Failure, Run, Timings, crash, launcher, limits};
 
-pub const FORMAT: Format = Format { name: "nccl-tests or rccl-tests log", recognises, read };
+pub const FORMAT: Format<Timings> = Format { name: "nccl-tests or rccl-tests log", recognises, read };
 
 fn recognises(input: &Input) -> bool {
     let is_of_table = |(line, text)| {
@@ -27,7 +27,7 @@ fn recognises(input: &Input) -> bool {
     marks.iter().any(|mark| input.text.contains(mark)) || input.lines().take(1_000).any(is_of_table)
 }
 
-fn read(input: &Input) -> Result<Data> {
+fn read(input: &Input) -> Result<Timings> {
     let (runs, open, echoed_test, hosts, startup, unanswered, excused) = Default::default();
     let mut log = Log { input, runs, open, echoed_test, hosts, startup, unanswered, excused, items: 0 };
     for (line, text) in input.lines() {

@@ -8,9 +8,9 @@ use serde_json::{Map, Value};
 use super::words::is_unmodelled;
 use crate::input::{Format, Input, excerpt};
 use crate::timings::{Setting, micros};
-use crate::{Data, Library, Measurement, Run, WrongResults, limits};
+use crate::{Library, Measurement, Run, Timings, WrongResults, limits};
 
-pub const FORMAT: Format = Format { name: "rccl-tests report", recognises, read };
+pub const FORMAT: Format<Timings> = Format { name: "rccl-tests report", recognises, read };
 
 /// One result, under names in lower case.
 struct Entry {
@@ -27,7 +27,7 @@ fn is_json(input: &Input) -> bool {
     input.text.trim_start().starts_with(['[', '{'])
 }
 
-fn read(input: &Input) -> Result<Data> {
+fn read(input: &Input) -> Result<Timings> {
     let entries = if is_json(input) { of_json(input) } else { of_csv(input) }?;
     let is_in_place = |entry: &Entry| entry.get(&["inplace"]).is_ok_and(|flag| flag != "0");
     let only_in_place = entries.iter().all(is_in_place);

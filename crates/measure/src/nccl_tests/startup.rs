@@ -1,26 +1,8 @@
 //! What NCCL's debug lines show of how it set itself up.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use super::header;
-use crate::Version;
 use crate::input::excerpt;
-
-/// Empty for a log without `NCCL_DEBUG=INFO`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Startup {
-    /// The hosts whose traffic goes over TCP sockets.
-    pub on_sockets: BTreeSet<String>,
-    /// Those whose NICs reach a GPU only through the host's memory.
-    pub without_gpudirect: BTreeSet<String>,
-    /// The RDMA NICs that each host uses.
-    pub nics: BTreeMap<String, u32>,
-    pub channels: Option<u32>,
-    /// Whether GPUs of one host are connected through its memory.
-    pub uses_shared_memory: bool,
-    /// Each that is named.
-    pub versions: BTreeSet<Version>,
-}
+use crate::timings::Startup;
 
 impl Startup {
     /// Takes what `text` says, if it is a line such as `node1:42:42 [0] NCCL INFO Using network IB`.

@@ -11,22 +11,6 @@ const MOST_ROWS: usize = 100_000;
 /// Each rank's block is rounded down to a multiple of this.
 const BLOCK_ALIGNMENT: u64 = 16;
 
-/// From one size to the next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
-    Add(Bytes),
-    Multiply(u32),
-}
-
-impl Step {
-    pub(super) fn after(self, size: Bytes) -> Bytes {
-        match self {
-            Self::Add(step) => size + step,
-            Self::Multiply(factor) => size * factor.into(),
-        }
-    }
-}
-
 /// One row of a benchmark's table, before it is timed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Case {

@@ -6,10 +6,9 @@ use collsim_base::{Bandwidth, Error, Result};
 use roxmltree::{Document, Node, ParsingOptions};
 
 use super::{Distance, GpuPair, Interconnect, LinkKind, MOST_DEVICES, Nic, NodeTopology};
-use crate::Data;
 use crate::input::{Format, Input, excerpt};
 
-pub const FORMAT: Format = Format { name: "NCCL topology XML", recognises, read };
+pub const FORMAT: Format<NodeTopology> = Format { name: "NCCL topology XML", recognises, read };
 
 const MOST_XML_NODES: u32 = 100_000;
 /// The parser compares each attribute of an element with all the others.
@@ -22,7 +21,7 @@ fn recognises(input: &Input) -> bool {
     input.text.trim_start().starts_with('<') && input.text.contains("<system")
 }
 
-fn read(input: &Input) -> Result<Data> {
+fn read(input: &Input) -> Result<NodeTopology> {
     if input.text.split('<').any(|tag| !tag.starts_with('!') && tag.matches('=').count() > MOST_ATTRIBUTES) {
         return Err(input.error(1, format!("an XML element has more than {MOST_ATTRIBUTES} attributes")));
     }
@@ -40,7 +39,7 @@ fn read(input: &Input) -> Result<Data> {
         let message = format!("the topology must have a GPU, and at most {MOST_DEVICES} GPUs and NICs");
         return Err(input.error(blank_lines + 1, message));
     }
-    Topology { input, blank_lines, gpus }.node(&document, &nics).map(Data::Node)
+    Topology { input, blank_lines, gpus }.node(&document, &nics)
 }
 
 struct Topology<'a> {

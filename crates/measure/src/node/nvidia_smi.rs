@@ -4,9 +4,10 @@ use collsim_base::{Error, Result};
 
 use super::{Distance, GpuPair, Interconnect, LinkKind, MOST_DEVICES, Nic, NodeTopology};
 use crate::input::{Format, Input, excerpt};
-use crate::{Data, launcher};
+use crate::launcher;
 
-pub const FORMAT: Format = Format { name: "`nvidia-smi topo -m`", recognises: |input| heading(input).is_some(), read };
+pub const FORMAT: Format<NodeTopology> =
+    Format { name: "`nvidia-smi topo -m`", recognises: |input| heading(input).is_some(), read };
 
 /// No GPU has more, so a matrix that would need more shows a switch.
 pub const MOST_NVLINKS: u32 = 18;
@@ -30,7 +31,7 @@ fn heading<'a>(input: &'a Input) -> Option<(usize, Vec<&'a str>)> {
     })
 }
 
-fn read(input: &Input) -> Result<Data> {
+fn read(input: &Input) -> Result<NodeTopology> {
     let (line, devices) = heading(input).ok_or_else(|| input.error(1, "the matrix has no heading"))?;
     if devices.len() > MOST_DEVICES {
         return Err(input.error(line, format!("the matrix has more than {MOST_DEVICES} devices")));
@@ -60,7 +61,7 @@ fn read(input: &Input) -> Result<Data> {
             format_args!("NV{links_per_gpu} between all pairs is taken to be each GPU's links to a switch"),
         );
     }
-    Ok(Data::Node(NodeTopology {
+    Ok(NodeTopology {
         gpus: gpus as u32,
         compute_capability: None,
         architecture: None,
@@ -68,7 +69,7 @@ fn read(input: &Input) -> Result<Data> {
         pcie_bandwidth: None,
         nics,
         cpu_vendor: None,
-    }))
+    })
 }
 
 /// Where a tab was lost, cells run together, as in `NODENODE`. No cell starts another, so that has one reading.

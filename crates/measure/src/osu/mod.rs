@@ -9,11 +9,12 @@ use job::Job;
 
 use crate::input::{Format, Input, excerpt};
 use crate::timings::{Setting, micros};
-use crate::{Data, Library, Measurement, RanksByHost, Run, WrongResults, crash, launcher, limits};
+use crate::{Library, Measurement, RanksByHost, Run, Timings, WrongResults, crash, launcher, limits};
 
-pub const FORMAT: Format = Format { name: "OSU benchmark log", recognises: |input| input.text.contains("# OSU"), read };
+pub const FORMAT: Format<Timings> =
+    Format { name: "OSU benchmark log", recognises: |input| input.text.contains("# OSU"), read };
 
-fn read(input: &Input) -> Result<Data> {
+fn read(input: &Input) -> Result<Timings> {
     let mut runs = Vec::new();
     let mut table: Option<Table> = None;
     let (mut placement, mut launch) = (BTreeMap::new(), None);

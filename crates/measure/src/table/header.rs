@@ -3,10 +3,16 @@
 use collsim_base::{Error, Result, unknown_name};
 use csv::StringRecord;
 
-use super::{Schema, reader};
 use crate::input::{Input, excerpt};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
+
+/// What a kind of table has in its header.
+pub struct Schema {
+    pub required: &'static [Column],
+    pub optional: &'static [Column],
+}
+
 /// How far down a header is looked for.
 const TITLE_LINES: usize = 100;
 const LONGEST_HEADER: usize = 1 << 14;
@@ -169,4 +175,9 @@ fn fields(schema: &Schema, cells: &StringRecord, input: &Input) -> Vec<Field> {
     let mut fields: Vec<_> = cells.iter().enumerate().filter_map(field).collect();
     fields.sort_by_key(|field| field.precedence);
     fields
+}
+
+pub(super) fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
+    let mut builder = csv::ReaderBuilder::new();
+    builder.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(delimiter).from_reader(text.as_bytes())
 }

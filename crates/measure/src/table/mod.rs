@@ -2,23 +2,19 @@
 
 mod header;
 pub(crate) mod number;
+mod parsed;
 mod row;
 
 use collsim_base::Result;
 use csv::StringRecord;
-pub use header::Column;
-use header::Header;
+pub use header::{Column, Schema};
+use header::{Header, reader};
 use number::DecimalMark;
+pub use parsed::Table;
 pub use row::{Cell, Row};
 
 use crate::input::{Input, excerpt};
 use crate::limits;
-
-/// What a kind of table has in its header.
-pub struct Schema {
-    pub required: &'static [Column],
-    pub optional: &'static [Column],
-}
 
 impl Schema {
     pub fn recognises(&self, input: &Input) -> bool {
@@ -44,48 +40,6 @@ impl Schema {
         let decimal_mark = DecimalMark::shown_by(cells, header.delimiter);
         Ok(Table { input, header, records, decimal_mark })
     }
-}
-
-pub struct Table<'a> {
-    input: &'a Input<'a>,
-    header: Header,
-    records: Vec<(usize, StringRecord)>,
-    decimal_mark: Option<DecimalMark>,
-}
-
-impl Table<'_> {
-    pub fn header_line(&self) -> usize {
-        self.header.line
-    }
-
-    pub fn has(&self, column: &Column) -> bool {
-        self.header.field(column).is_some()
-    }
-
-    /// The first heading that no column reads, and that has one of the lower-case `words`.
-    pub fn unread_heading_with(&self, words: &[&str]) -> Option<&str> {
-        let unread =
-            self.header.cells.iter().zip(0..).filter(|(_, at)| self.header.positions().all(|read| read != *at));
-        let has_word =
-            |heading: &&str| heading.to_lowercase().split(|c: char| !c.is_alphabetic()).any(|it| words.contains(&it));
-        unread.map(|(heading, _)| excerpt(heading)).find(has_word)
-    }
-
-    /// The unit in a column's heading.
-    pub fn unit(&self, column: &Column) -> Option<&'static str> {
-        self.header.field(column)?.unit
-    }
-
-    /// Converts every row, giving an error the line of its row.
-    pub fn rows<T>(&self, mut convert: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>> {
-        let rows = self.records.iter().map(|(line, record)| Row { table: self, line: *line, record });
-        rows.map(|row| convert(&row).map_err(|error| self.input.locate(row.line, error))).collect()
-    }
-}
-
-fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
-    let mut builder = csv::ReaderBuilder::new();
-    builder.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(delimiter).from_reader(text.as_bytes())
 }
 
 /// The data rows below the header, each with its line.

@@ -114,3 +114,11 @@ impl Cell<'_> {
         result.map_err(|error| error.about(format_args!("column `{}`", self.title)))
     }
 }
+
+impl Table<'_> {
+    /// Converts every row, giving an error the line of its row.
+    pub fn rows<T>(&self, mut convert: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>> {
+        let rows = self.records.iter().map(|(line, record)| Row { table: self, line: *line, record });
+        rows.map(|row| convert(&row).map_err(|error| self.input.locate(row.line, error))).collect()
+    }
+}

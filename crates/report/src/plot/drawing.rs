@@ -3,12 +3,21 @@
 use collsim_base::printable;
 use plotters::style::RGBColor;
 use plotters::style::text_anchor::HPos;
+use serde::Serialize;
 
-use super::Hotspot;
 use super::font::Font;
 use super::palette::marker_corners;
 
 pub type Point = (f64, f64);
+
+/// Where a [`Link`] is drawn.
+#[derive(Clone, Debug, Serialize)]
+pub struct Hotspot {
+    pub(super) name: String,
+    pub(super) key: String,
+    pub(super) load: f64,
+    pub(super) points: Vec<Point>,
+}
 
 /// Blank space at the edges.
 pub const MARGIN: f64 = 10.0;

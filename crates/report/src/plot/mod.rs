@@ -17,6 +17,7 @@ pub use axis::{Axis, Scale};
 pub use chart::{Chart, Panels, Series, Style};
 use collsim_base::{Error, Result};
 pub(crate) use drawing::Drawing;
+pub use drawing::Hotspot;
 pub use network::{Link, Network, Node};
 pub(crate) use paint::is_painted;
 use serde::Serialize;
@@ -33,15 +34,6 @@ pub struct Figure {
     pub svg: String,
     pub size: (u32, u32),
     pub hotspots: Vec<Hotspot>,
-}
-
-/// Where a [`Link`] is drawn.
-#[derive(Clone, Debug, Serialize)]
-pub struct Hotspot {
-    name: String,
-    key: String,
-    load: f64,
-    points: Vec<drawing::Point>,
 }
 
 /// What all plots can do. The same data always gives the same bytes.

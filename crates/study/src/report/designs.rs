@@ -5,8 +5,8 @@ use collsim_report::{Axis, Chart, Panels, Scale, Series, Style, Table};
 use serde_json::json;
 
 use super::conclusion::{listed, story};
-use super::figures::shown_cases;
-use super::{Figure, MOST_ROWS};
+use super::figures::{Figure, shown_cases};
+use super::tables::MOST_ROWS;
 use crate::axis::column;
 use crate::contest::{Case, Contest, Finish, Heat};
 use crate::curves::time_axis;

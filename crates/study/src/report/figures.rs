@@ -1,9 +1,8 @@
 //! Curves and winner maps. A large study shows the featured case and its neighbours along each axis.
 
 use collsim_base::{Bandwidth, Bytes, Time};
-use collsim_report::{Axis, Chart, Panels, Scale, Series, Style, Win, WinnerMap};
+use collsim_report::{Axis, Chart, Panels, Plot, Scale, Series, Style, Win, WinnerMap};
 
-use super::Figure;
 use crate::axis::column;
 use crate::contest::{Case, Contest, Heat};
 use crate::curves;
@@ -13,6 +12,19 @@ const MOST_PANELS: usize = 6;
 const MOST_CURVES: usize = 10;
 const MOST_MAP_ROWS: usize = 24;
 const MOST_AXES: usize = 6;
+
+pub(super) struct Figure {
+    /// Of its file.
+    pub name: String,
+    pub plot: Box<dyn Plot>,
+    pub caption: String,
+}
+
+impl Figure {
+    pub fn new(name: impl Into<String>, plot: impl Plot + 'static, caption: impl Into<String>) -> Self {
+        Self { name: name.into(), plot: Box::new(plot), caption: caption.into() }
+    }
+}
 
 /// `suffix` ends their names.
 pub fn against_size(contest: &Contest, featured: &Case, suffix: &str) -> Vec<Figure> {

@@ -10,26 +10,12 @@ use std::path::PathBuf;
 
 use collsim_base::Result;
 use collsim_report::{Block, Content, Format, Page, Plot, Section, Table};
+use figures::Figure;
+use tables::MOST_ROWS;
 
 use crate::axis::column;
 use crate::contest::{Case, Contest};
-use crate::{Results, Summary};
-
-/// The most rows of a table on the page.
-const MOST_ROWS: usize = 40;
-
-struct Figure {
-    /// Of its file.
-    name: String,
-    plot: Box<dyn Plot>,
-    caption: String,
-}
-
-impl Figure {
-    fn new(name: impl Into<String>, plot: impl Plot + 'static, caption: impl Into<String>) -> Self {
-        Self { name: name.into(), plot: Box::new(plot), caption: caption.into() }
-    }
-}
+use crate::{Results, Sheet, Summary, tuner};
 
 #[derive(Default)]
 struct Draft {
@@ -55,7 +41,7 @@ impl Draft {
     }
 }
 
-pub fn summarize(results: &Results, with_png: bool) -> Result<Summary<'static>> {
+fn write_up(results: &Results, with_png: bool) -> Result<Summary<'static>> {
     let (study, contest) = (results.study, results.contest());
     let effects: Vec<_> = contest.case_axes.iter().map(|axis| effect_of(axis, &contest, results)).collect();
     // Machines are told of with their best algorithms, and not with each in turn.
@@ -153,4 +139,19 @@ fn inputs(results: &Results) -> Vec<Block> {
     let files = [&study.source].into_iter().chain(&study.inputs);
     let files = files.map(|file| Block::Input { name: file.name.clone(), text: file.text.clone() });
     [Block::Paragraph(how)].into_iter().chain(files).collect()
+}
+
+impl<'a> Results<'a> {
+    /// Unless it `is_saved`, it has no results.csv, and its plots are only SVG.
+    pub fn summarize(&self, is_saved: bool) -> Result<Summary<'_>> {
+        let mut summary = write_up(self, is_saved)?;
+        summary.files.extend(is_saved.then(|| ("results.csv".into(), Sheet::of(&self.outcomes).csv())));
+        if self.study.wants_tuner_file {
+            tuner::add_files(self, &mut summary)?;
+        }
+        summary.notes.extend(self.remarks());
+        let failures = self.failures().into_iter().take(3);
+        summary.notes.extend(failures.map(|it| format!("no result in {} of the rows: {}", it.rows, it.reason)));
+        Ok(summary)
+    }
 }

@@ -4,13 +4,15 @@ use collsim_base::Result;
 use collsim_report::{Block, Table};
 use serde_json::{Value, json};
 
-use super::MOST_ROWS;
 use crate::Results;
 use crate::axis::column;
 use crate::contest::{Case, Contest, Heat};
 use crate::outcome::Outcome;
 
 const MEANING: &str = "Time against the best is the geometric mean of a time over the winner's.";
+
+/// The most rows of a table on the page.
+pub(super) const MOST_ROWS: usize = 40;
 
 pub fn winners(contest: &Contest) -> Result<Vec<Block>> {
     if contest.rivals.len() < 2 {

@@ -3,7 +3,7 @@
 use collsim_base::Result;
 use collsim_sim::{Options, Record, explain, simulate};
 
-use super::Figure;
+use super::figures::Figure;
 use crate::Results;
 use crate::contest::{Case, Contest};
 

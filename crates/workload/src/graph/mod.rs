@@ -4,6 +4,7 @@
 //! all the groups of one kind, so a graph grows with what differs between ranks and not with their number.
 
 mod communicator;
+mod ids;
 mod join;
 mod stream;
 
@@ -13,16 +14,8 @@ use std::sync::Arc;
 
 use collsim_base::{Bytes, Collective, Matrix, Rank, Time};
 pub use communicator::Communicator;
+pub use ids::{CallId, CommunicatorId, EventId, KernelId, Label};
 pub use stream::{Op, Stream};
-
-/// These three index the lists of a [`Graph`].
-pub type KernelId = u32;
-pub type CallId = u32;
-pub type CommunicatorId = u32;
-/// Counts signals from one stream of a rank to one other.
-pub type EventId = u32;
-/// A kind of work; an index into [`Graph::labels`].
-pub type Label = u32;
 
 #[derive(Clone, Debug, Default)]
 pub struct Graph {

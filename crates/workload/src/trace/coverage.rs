@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::graph::Kind;
 use crate::trace::Recording;
+use crate::trace::gap::{Amount, Gap};
 use crate::trace::recording::{Group, Node, Part, Work};
 
 /// Whether a kernel's name is that of a library for communication. Templates and namespaces can come before it.
@@ -27,56 +28,6 @@ pub(crate) fn names_collective(kernel: &str) -> bool {
     // torch.compile names a kernel after the operators that it works for, as when it fills a collective's buffer.
     let is_compiled = kernel.starts_with("triton_") && kernel.contains("_fused_");
     !is_compiled && starts.any(|at| names.iter().any(|name| letters(at).take(name.len()).eq(name.bytes())))
-}
-
-/// Why a call is not simulated.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Gap {
-    NoShape,
-    Undescribed,
-    InGraph,
-    NoGroup,
-    NoPartner,
-    UnknownToSimAi,
-    BetweenStages,
-}
-
-impl Gap {
-    fn cause(self) -> &'static str {
-        match self {
-            Self::NoShape => "these calls have no size, which a profile with record_shapes=True would give",
-            Self::Undescribed => "the trace gives no kind, size or peer for these calls",
-            Self::InGraph => {
-                "a CUDA graph launched these kernels, so they have no size; profile with graphs turned off"
-            }
-            Self::NoGroup => {
-                "the trace does not list the ranks of these calls' groups, as newer releases of PyTorch do"
-            }
-            Self::NoPartner => "the other side of these calls is not in the trace; give the profiles of all ranks",
-            Self::UnknownToSimAi => "SimAI, too, runs only ALLREDUCE, ALLGATHER, REDUCESCATTER and ALLTOALL",
-            Self::BetweenStages => "the workload has no rows for the messages between a pipeline's stages",
-        }
-    }
-}
-
-/// Of some calls.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Amount {
-    /// How many have a recorded time, and the sum of that in microseconds.
-    timed: f64,
-    time: f64,
-    pub untimed: f64,
-}
-
-impl Amount {
-    pub fn add(&mut self, time: Time) {
-        *if time.is_zero() { &mut self.untimed } else { &mut self.timed } += 1.0;
-        self.time += time.us();
-    }
-
-    fn and(self, other: Self) -> Self {
-        Self { timed: self.timed + other.timed, time: self.time + other.time, untimed: self.untimed + other.untimed }
-    }
 }
 
 impl Part {

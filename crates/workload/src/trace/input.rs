@@ -1,32 +1,26 @@
-//! A trace's bytes: unzipped, limited, and recognised by how they start.
+//! A trace's bytes: unzipped and limited.
 
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::io;
+use std::io::{BufRead, BufReader, Cursor, Read};
 
 use collsim_base::{Bytes, Error, Result};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 const LARGEST: Bytes = Bytes::gib(4);
+
+/// Asked now and then; an error stops the work.
+pub type Proceed<'a> = &'a dyn Fn() -> Result<()>;
+
 /// A gzipped file may grow so many times, or to the next size if that is more.
 const MOST_GROWTH: u64 = 200;
 const ALWAYS_ALLOWED: Bytes = Bytes::mib(256);
 const LONGEST_LINE: Bytes = Bytes::mib(1);
 const HEAD: u64 = 1 << 16;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Format {
-    Chakra,
-    /// Chakra's file of communicator groups.
-    Groups,
-    Goal,
-    /// PyTorch's.
-    Profile,
-    SimAi,
-}
-
 pub struct Input<'a> {
     pub name: String,
-    head: Vec<u8>,
+    pub(super) head: Vec<u8>,
     rest: Box<dyn Read + 'a>,
 }
 
@@ -84,62 +78,6 @@ impl<'a> Input<'a> {
         }
     }
 
-    /// The start of its text.
-    fn start(&self) -> String {
-        let mut text = String::new();
-        _ = decoded(&self.head[..]).read_to_string(&mut text);
-        text
-    }
-
-    /// `None` if it is no trace.
-    pub fn recognised(&self) -> Option<Format> {
-        let text = self.start();
-        let object = text.trim_start().strip_prefix('{');
-        let is_profile = |inside: &str| {
-            ["\"traceEvents\"", "\"deviceProperties\"", "\"distributedInfo\""].iter().any(|key| inside.contains(key))
-        };
-        let is_groups = |inside: &str| {
-            inside.contains('[')
-                && inside.chars().all(|c| c.is_ascii_digit() || c.is_whitespace() || "\":,[]}".contains(c))
-        };
-        let is_binary = text.contains(|c: char| c.is_control() && !c.is_whitespace());
-        match object {
-            Some(inside) if is_profile(inside) => Some(Format::Profile),
-            _ if is_binary && crate::trace::chakra::starts(&self.head) => Some(Format::Chakra),
-            Some(inside) => is_groups(inside).then_some(Format::Groups),
-            None if crate::trace::simai::starts(&text) => Some(Format::SimAi),
-            None => crate::trace::goal::starts(&text).then_some(Format::Goal),
-        }
-    }
-
-    /// Why it is refused, if it is a trace in a known format that cannot be replayed.
-    pub fn refusal(&self) -> Option<Error> {
-        let text = Some(self.start()).filter(|text| text.trim_start().starts_with(['{', '[']))?;
-        let has = |word: &str| text.contains(&format!("\"{word}\""));
-        let (what, hint) = match () {
-            () if self.recognised().is_some() => return None,
-            () if ["workload_graph", "COMP_NODE", "COMM_COLL_NODE", "COMM_SEND_NODE"].into_iter().any(has) => (
-                "a Chakra trace in JSON form, which collsim does not read",
-                "give the trace in Chakra's binary form, as files named NAME.RANK.et",
-            ),
-            () if has("schema") && has("nodes") => (
-                "one of PyTorch's execution traces, which have no times",
-                "give the profiler's JSON, or convert both to Chakra",
-            ),
-            () => return None,
-        };
-        Some(Error::new(format!("{} is {what}", self.name)).with_hint(hint))
-    }
-
-    pub fn format(&self) -> Result<Format> {
-        let unknown = || {
-            let what = if self.head.is_empty() { "empty" } else { "no trace that collsim reads" };
-            Error::new(format!("{} is {what}", self.name))
-                .with_hint("the formats are PyTorch's profiler JSON, Chakra, GOAL and SimAI's workloads")
-        };
-        self.recognised().ok_or_else(|| self.refusal().unwrap_or_else(unknown))
-    }
-
     pub(crate) fn bytes(self) -> impl BufRead + 'a {
         BufReader::with_capacity(HEAD as usize, Cursor::new(self.head).chain(self.rest))
     }
@@ -170,7 +108,7 @@ impl<'a> Input<'a> {
 }
 
 /// As UTF-8. A byte that is no text becomes U+FFFD.
-fn decoded(bytes: impl Read) -> impl Read {
+pub(super) fn decoded(bytes: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true).build(bytes)
 }
 

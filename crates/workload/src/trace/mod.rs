@@ -5,22 +5,24 @@
 
 pub mod chakra;
 mod coverage;
+mod format;
+mod gap;
 mod goal;
 mod input;
 mod link;
 mod profile;
+mod recognition;
 mod recording;
 mod simai;
+mod timings;
 
 use collsim_base::{Error, Result};
 pub use coverage::Coverage;
-pub use input::{Format, Input};
-pub use link::{Machine, RecordedCall, Replayable};
-pub use profile::{Timing, Timings, elapsed};
+pub use format::Format;
+pub use input::{Input, Proceed};
+pub use link::{Machine, RecordedCall, Replayable, elapsed};
 pub use recording::{Census, Recording};
-
-/// Asked now and then; an error stops the work.
-pub type Proceed<'a> = &'a dyn Fn() -> Result<()>;
+pub use timings::{Timing, Timings};
 
 /// Reads the files of one job, which are opened one after the other. A file of Chakra's groups may be among them.
 pub fn read<'a>(inputs: impl IntoIterator<Item = Result<Input<'a>>>, proceed: Proceed) -> Result<Recording> {
@@ -45,4 +47,18 @@ pub fn read<'a>(inputs: impl IntoIterator<Item = Result<Input<'a>>>, proceed: Pr
     }
     recording.format = Some(first.ok_or_else(|| Error::new("there is no trace among the files"))?.0);
     recording.finish()
+}
+
+impl Recording {
+    fn finish(mut self) -> Result<Self> {
+        self.parts.sort_by_key(|part| part.rank);
+        if self.format == Some(Format::Profile) {
+            profile::join(&mut self);
+        }
+        match self.parts.array_windows().find(|[a, b]| a.rank == b.rank) {
+            Some([a, b]) => Err(Error::new(format!("rank {} comes twice: in {} and in {}", a.rank, a.file, b.file))
+                .with_hint("give the files of one job and one recording")),
+            None => Ok(self),
+        }
+    }
 }

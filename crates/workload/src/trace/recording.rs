@@ -10,11 +10,14 @@ use serde::Serialize;
 
 use crate::graph::{Kind, Label};
 use crate::trace::Format;
-use crate::trace::coverage::{Amount, Gap};
-use crate::trace::profile::Measured;
+use crate::trace::gap::{Amount, Gap};
 
 pub(crate) const MOST_NODES: usize = 20_000_000;
 pub(crate) const MOST_DEPENDENCIES: usize = 100_000_000;
+
+/// Of a host.
+pub(crate) const USUAL_GPUS: Rank = 8;
+
 /// Further kinds of work go by the name of their kind.
 const MOST_NAMES: usize = 10_000;
 /// As a source or a tag.
@@ -121,6 +124,22 @@ pub(crate) struct Part {
     /// Its communication that is not simulated.
     pub gaps: BTreeMap<Gap, Amount>,
     pub measured: Option<Measured>,
+}
+
+/// Of one rank.
+#[derive(Clone, Debug)]
+pub(crate) struct Measured {
+    /// When its host began the first step. Times are in microseconds, on its own clock.
+    pub start: f64,
+    /// How much later its GPU was done with earlier steps, and how long host and GPU took from then on.
+    pub lag: f64,
+    pub length: f64,
+    pub steps: u32,
+    pub first_step: Option<u64>,
+    pub host: Option<String>,
+    pub gpu: Option<String>,
+    /// How many it sees.
+    pub gpus: u32,
 }
 
 impl Part {
@@ -265,18 +284,6 @@ impl Recording {
                 Err(Error::new(format!("{file} is of a job of {ranks} ranks, and another file of {other}")))
             }
             _ => Ok(ranks),
-        }
-    }
-
-    pub(crate) fn finish(mut self) -> Result<Self> {
-        self.parts.sort_by_key(|part| part.rank);
-        if self.format == Some(Format::Profile) {
-            crate::trace::profile::join(&mut self);
-        }
-        match self.parts.array_windows().find(|[a, b]| a.rank == b.rank) {
-            Some([a, b]) => Err(Error::new(format!("rank {} comes twice: in {} and in {}", a.rank, a.file, b.file))
-                .with_hint("give the files of one job and one recording")),
-            None => Ok(self),
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use collsim_base::{Collective, Error, Result, Time};
 
 use crate::graph::Kind;
-use crate::trace::coverage::Gap;
+use crate::trace::gap::Gap;
 use crate::trace::recording::{Census, Group, Node, Part, Work};
 use crate::trace::{Input, Recording};
 

@@ -2,9 +2,10 @@
 
 use collsim_base::{Rank, Result};
 
+use super::passes::{Passes, Stripes, lane_of};
 use super::reducers::ReductionTree;
 use super::tree::Branch;
-use super::{Gpu, Gpus, Passes, Paths, Stripes, lane_of};
+use super::{Gpu, Gpus, Paths};
 use crate::nccl::{Algorithm, Communicator};
 use crate::schedule::{Call, Chunks, Lane, Peer, Schedule, Stripe, Work, even_parts};
 

@@ -5,6 +5,7 @@ mod collnet;
 mod gpu;
 mod nvls;
 pub(crate) mod p2p;
+mod passes;
 mod pat;
 mod paths;
 mod reducers;
@@ -13,14 +14,14 @@ mod tree;
 
 use std::num::NonZeroU16;
 
-use collsim_base::{Bytes, Error, Protocol, Result};
+use collsim_base::{Protocol, Result};
 use gpu::{Gpu, Gpus};
 use paths::Paths;
 pub use tree::tree_height;
 
 use crate::nccl::protocol::SLOTS;
 use crate::nccl::{Algorithm, Communicator};
-use crate::schedule::{Call, Growth, Lane, Schedule, Stride, Stripe};
+use crate::schedule::{Call, Growth, Schedule};
 
 pub(crate) fn collective(
     nccl: &Communicator,
@@ -50,45 +51,4 @@ pub(crate) fn collective(
     };
     schedule.slots = schedule.slots.or(NonZeroU16::new(SLOTS));
     Ok(schedule)
-}
-
-/// A run of equal passes over one stripe, or over several that are interleaved.
-#[derive(Clone, Copy)]
-struct Passes {
-    stripe: u32,
-    count: u32,
-}
-
-/// Collects the stripes of a call.
-#[derive(Default)]
-struct Stripes(Vec<Stripe>);
-
-impl Stripes {
-    /// Cuts `bytes` into full passes of `pass` bytes and a short last one. `split` makes each pass's stripes.
-    fn cut<S: IntoIterator<Item = Stripe>>(
-        &mut self,
-        bytes: Bytes,
-        pass: Bytes,
-        split: impl Fn(Bytes) -> S,
-    ) -> Result<Vec<Passes>> {
-        let full = u32::try_from(bytes.0 / pass.0)
-            .map_err(|_| Error::new("the size takes over 2^32 passes of NCCL's buffers"))?;
-        let rest = Bytes(bytes.0 % pass.0);
-        let runs = [(pass, full), (rest, u32::from(!rest.is_zero()))].into_iter().filter(|&(_, count)| count > 0);
-        let passes = runs.map(|(bytes, count)| {
-            let stripe = self.0.len() as u32;
-            self.0.extend(split(bytes).into_iter().map(|stripe| stripe.times(count)));
-            Passes { stripe, count }
-        });
-        Ok(passes.collect())
-    }
-}
-
-/// A lane that runs `pass` for each pass, given its first stripe.
-fn lane_of(passes: &[Passes], pass: impl Fn(&mut Lane, u32)) -> Lane {
-    let mut lane = Lane::new();
-    for passes in passes {
-        lane.repeat(passes.count, Stride::NEXT_COPY, |lane| pass(lane, passes.stripe));
-    }
-    lane
 }

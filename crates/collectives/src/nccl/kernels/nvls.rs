@@ -6,9 +6,10 @@ use std::sync::Arc;
 use collsim_base::Collective::{AllGather, AllReduce, ReduceScatter};
 use collsim_base::{Rank, Result};
 
+use super::passes::{Passes, Stripes, lane_of};
 use super::reducers::ReductionTree;
 use super::tree::{Branch, Node, depth};
-use super::{Gpu, Gpus, Passes, Stripes, lane_of};
+use super::{Gpu, Gpus};
 use crate::nccl::{Algorithm, Communicator};
 use crate::schedule::{Buffer, Call, Chunks, Lane, Peer, Schedule, Stripe, Switch, Work, even_parts};
 

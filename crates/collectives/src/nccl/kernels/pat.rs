@@ -4,7 +4,8 @@
 use collsim_base::Collective::AllGather;
 use collsim_base::{Bytes, Protocol, Result};
 
-use super::{Gpu, Gpus, Stripes, lane_of};
+use super::passes::{Stripes, lane_of};
+use super::{Gpu, Gpus};
 use crate::nccl::Communicator;
 use crate::nccl::protocol::{SLOTS, halve};
 use crate::schedule::{Call, Chunks, Lane, Peer, Schedule, Stride, Stripe, even_parts};

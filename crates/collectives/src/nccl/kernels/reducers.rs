@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use collsim_base::Rank;
 
-use super::{Gpus, Passes, lane_of};
+use super::Gpus;
+use super::passes::{Passes, lane_of};
 use crate::nccl::Machine;
 use crate::schedule::{Buffer, Chunks, Lane, Peer, Switch};
 

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use collsim_base::Collective::{AllGather, AllReduce, Broadcast};
 use collsim_base::{Bytes, Protocol, Rank, Result};
 
-use super::{Gpu, Paths, Stripes, lane_of};
+use super::passes::{Stripes, lane_of};
+use super::{Gpu, Paths};
 use crate::nccl::Communicator;
 use crate::nccl::protocol::SLOTS;
 use crate::schedule::{Call, Chunks, Lane, Peer, Schedule, Stride, Stripe, even_parts};

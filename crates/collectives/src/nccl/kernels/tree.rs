@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use collsim_base::{Protocol, Result};
 
-use super::{Gpu, Passes, Paths, Stripes, lane_of};
+use super::passes::{Passes, Stripes, lane_of};
+use super::{Gpu, Paths};
 use crate::nccl::Communicator;
 use crate::schedule::{Call, Chunks, Lane, Peer, Schedule, Stripe, Work, even_parts};
 

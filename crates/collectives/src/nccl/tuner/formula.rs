@@ -3,8 +3,8 @@
 use collsim_base::Collective::{self, AllReduce, Reduce};
 use collsim_base::{Bytes, Protocol};
 
-use super::constants::{Constants, Latencies};
 use crate::nccl::settings::Cpu;
+use crate::nccl::tuner_constants::{Constants, Latencies};
 use crate::nccl::{Algorithm, Communicator, Graph, Wiring};
 
 #[derive(Clone, Copy)]

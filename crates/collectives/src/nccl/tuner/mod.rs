@@ -1,15 +1,13 @@
 //! NCCL's tuner: a latency and a bandwidth for each algorithm and protocol (after its graph/tuning.cc). It decides
 //! what runs; how long that takes is the engine's business.
 
-mod constants;
 mod formula;
 
 use collsim_base::{Bytes, Collective, Dtype, Error, Micros, Op, Protocol, Result};
-pub use constants::{Constants, Shift};
 use formula::Formula;
 
 use crate::nccl::settings::NicPath;
-use crate::nccl::{Algorithm, Communicator, Wish};
+use crate::nccl::{Algorithm, Communicator, Shift, Wish};
 
 /// The most GPUs in a node of CollNet, and the most ranks on which fp8 is left to rings.
 const EIGHT: u32 = 8;

@@ -3,9 +3,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use collsim_base::{Bytes, Rank, Time, scrambled};
+use collsim_base::{Bandwidth, Bytes, Rank, Time, scrambled};
 
-use super::Hop;
+/// A way from one rank to another that passes no third.
+#[derive(Clone, Debug)]
+pub struct Hop {
+    pub from: Rank,
+    pub to: Rank,
+    pub channel: u32,
+    pub latency: Time,
+    /// Numbered from 0. Hops through a switch have links in common.
+    pub links: Vec<(usize, Bandwidth)>,
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Transfer {

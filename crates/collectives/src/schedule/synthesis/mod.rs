@@ -3,8 +3,9 @@
 
 mod greedy;
 
-use collsim_base::Collective::{self, AllGather, AllReduce, ReduceScatter};
-use collsim_base::{Bandwidth, Bytes, Error, Rank, Result, Time};
+use collsim_base::Collective::{AllGather, AllReduce, ReduceScatter};
+use collsim_base::{Bytes, Collective, Error, Rank, Result, Time};
+pub use greedy::Hop;
 use greedy::{Transfer, all_gather};
 
 use crate::schedule::algorithms::check_form;
@@ -18,17 +19,6 @@ pub const MAX_RANKS: Rank = 512;
 const ATTEMPTS: [(u32, u64); 8] = [(1, 0), (2, 0), (1, 1), (3, 1), (4, 1), (2, 2), (1, 2), (1, 3)];
 /// No attempt but the first takes the search past about this many comparisons.
 const EFFORT: u64 = 100_000_000;
-
-/// A way from one rank to another that passes no third.
-#[derive(Clone, Debug)]
-pub struct Hop {
-    pub from: Rank,
-    pub to: Rank,
-    pub channel: u32,
-    pub latency: Time,
-    /// Numbered from 0. Hops through a switch have links in common.
-    pub links: Vec<(usize, Bandwidth)>,
-}
 
 /// `hops` is called only if the call is within the limits.
 pub fn synthesize(call: Call, hops: impl FnOnce() -> Result<Vec<Hop>>) -> Result<Schedule> {

@@ -1,13 +1,14 @@
 //! The verifier: runs a schedule on symbols, so that each block knows which ranks went into it.
 
+mod flaw;
 mod run;
 mod sum;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::ops::Range;
 
 use collsim_base::{Bytes, Collective, Error, Rank, Result};
+pub use flaw::Flaw;
 use run::{Order, Run};
 use sum::Place;
 
@@ -22,30 +23,6 @@ const MAX_HELD: u64 = 5_000_000;
 pub enum Verdict {
     Correct { messages: u64 },
     Wrong(Flaw),
-}
-
-/// Why a schedule is wrong, in words that name the ranks and blocks.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Flaw {
-    /// It names ranks, stripes or connections that cannot be.
-    Malformed(String),
-    /// A send that is never received, or a receive that is never sent to.
-    Unmatched(String),
-    Deadlock(String),
-    /// A missing, doubled or misplaced contribution.
-    WrongResult(String),
-}
-
-impl fmt::Display for Flaw {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Malformed(detail) => write!(f, "malformed: {detail}"),
-            Self::Unmatched(detail) => write!(f, "unmatched: {detail}"),
-            Self::Deadlock(detail) => write!(f, "deadlock: {detail}"),
-            Self::WrongResult(detail) => write!(f, "wrong result: {detail}"),
-        }
-    }
 }
 
 /// Checks that `schedule` finishes with the right result on every rank. An error means that it is too large to check.

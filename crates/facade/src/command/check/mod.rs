@@ -1,50 +1,21 @@
 mod files;
 mod page;
+mod request;
 mod result;
 mod role;
 
-use std::path::PathBuf;
-
 use collsim_base::{Error, Fidelity, Result};
 use collsim_infer::assume::file_of_node;
-use collsim_infer::health::{self as health, Assessment, Evidence, Standard, Tolerances};
+use collsim_infer::health;
+use collsim_infer::health::{Assessment, Evidence, Standard, Tolerances};
 use collsim_machine::System;
 use collsim_measure::{Data, NodeTopology, Run};
 use collsim_sim::Options;
+pub use request::Check;
 pub use result::Health;
 
 use crate::bundled;
-use crate::options::{DataOptions, Effort, Overwrite, SystemOptions, options};
 use crate::task::{Input, Task};
-
-options! {
-    /// Judge benchmark logs and profiles: is the machine healthy, and if not, which host and why?
-    pub struct Check {
-        #[command(flatten)]
-        pub system: SystemOptions,
-        #[command(flatten)]
-        pub data: DataOptions,
-        /// Take warnings for problems, so that they make the verdict unhealthy
-        #[arg(long)]
-        pub strict: bool,
-        /// The percentage of the expected bandwidth that may be missing; by default 30, or more for noisy data
-        #[arg(long, value_name = "PCT")]
-        pub tolerance: Option<f64>,
-        /// The same for a host against the fleet; by default 8, or more
-        #[arg(long, value_name = "PCT")]
-        pub host_tolerance: Option<f64>,
-        /// The same for a size against its neighbours; by default 20, or more
-        #[arg(long, value_name = "PCT")]
-        pub dip_tolerance: Option<f64>,
-        /// The folder for report.html, hosts.csv and findings.csv
-        #[arg(long, value_name = "DIR")]
-        pub out: Option<PathBuf>,
-        #[command(flatten)]
-        pub overwrite: Overwrite,
-        #[command(flatten)]
-        pub effort: Effort,
-    }
-}
 
 impl Check {
     pub(super) fn run(&self, task: &Task) -> Result<Health> {

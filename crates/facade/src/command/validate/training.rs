@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::files::{Files, add_plot};
-use super::report::steps_scatter;
+use super::plots::steps_scatter;
 use crate::task::Task;
 
 /// Of any number of systems and workloads.

@@ -8,7 +8,7 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
-use super::report::{curves, scatter};
+use super::plots::{curves, scatter};
 use super::runs::Runs;
 use super::timings::{Validation, overview_table};
 use super::training::Training;

@@ -7,6 +7,7 @@ mod crossing;
 mod detour;
 mod rails;
 mod route;
+mod steering;
 mod ways;
 
 use std::rc::Rc;
@@ -17,6 +18,7 @@ use detour::Survivors;
 pub use rails::RailChange;
 pub use route::{Route, Split};
 use rustc_hash::FxHashMap;
+pub use steering::Steering;
 use ways::{Turns, Ways};
 
 use crate::fabric::search::Search;
@@ -24,20 +26,6 @@ use crate::fabric::{Fabric, Link, Routing, Vertex};
 
 /// Edges of paths kept at once. Routes are asked for source by source, so few need to be remembered.
 const REMEMBERED: usize = 1 << 20;
-
-/// Which of the parallel ways between two members a message takes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Steering {
-    /// Take the plane of the port nearest this place in a node. By default the receiver's, but where a spine joins the
-    /// rails each end then uses its own port.
-    pub rail: Option<Rank>,
-    /// Leave by the port nearest this place instead, and change to `rail` in the network; see [`RailChange`].
-    pub exit: Option<Rank>,
-    /// Picks among several ports on one rank, and tells the connections of one pair apart.
-    pub choice: u32,
-    /// The ranks whose dead ports the message would have left and entered by. It is held to their [`Fabric::capacity`].
-    pub lost: [Option<Rank>; 2],
-}
 
 pub struct Router<'a> {
     fabric: &'a Fabric,

@@ -1,6 +1,6 @@
 use collsim_base::{Bandwidth, Time};
 
-use super::{Cables, Geometry, Way};
+use super::geometry::{Cables, Geometry, Way};
 use crate::fabric::{Invalid, Level, Routing};
 
 const MAX_GLOBAL_LINKS: u32 = 1024;

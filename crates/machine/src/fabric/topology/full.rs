@@ -1,4 +1,4 @@
-use super::{Cables, Geometry, Rule, Way};
+use super::geometry::{Cables, Geometry, Rule, Way};
 use crate::fabric::Level;
 
 /// A link between every two members.

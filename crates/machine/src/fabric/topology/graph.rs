@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use collsim_base::{Bandwidth, Time};
 
-use super::{Cables, Geometry};
+use super::geometry::{Cables, Geometry};
 use crate::fabric::{Invalid, Level};
 
 /// The links that a list names, each with its own bandwidth and latency.

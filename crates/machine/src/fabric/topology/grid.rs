@@ -1,6 +1,6 @@
 use collsim_base::{Bandwidth, Time};
 
-use super::{Cables, Geometry, Rule};
+use super::geometry::{Cables, Geometry, Rule};
 use crate::fabric::Level;
 
 /// A mesh or, if it wraps, a torus or ring. A dimension of width 2 has one link either way.

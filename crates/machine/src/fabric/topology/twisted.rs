@@ -2,8 +2,8 @@ use std::sync::Arc;
 
 use collsim_base::{Bandwidth, Time};
 
+use super::geometry::{Cables, Geometry};
 use super::grid::{Grid, axes};
-use super::{Cables, Geometry};
 use crate::fabric::{Invalid, Level};
 
 /// A torus whose wrap-around links also move along other dimensions.

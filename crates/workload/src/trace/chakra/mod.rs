@@ -19,7 +19,8 @@ use serde::Deserialize;
 pub use write::{Files, is_exported};
 
 use crate::graph::Kind;
-use crate::trace::coverage::{Gap, is_of_library, names_collective};
+use crate::trace::coverage::{is_of_library, names_collective};
+use crate::trace::gap::Gap;
 use crate::trace::input::unreadable;
 use crate::trace::recording::{Census, Group, Node, Part, Recorded, Work};
 use crate::trace::{Input, Proceed, Recording};

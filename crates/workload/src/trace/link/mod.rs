@@ -1,6 +1,7 @@
 //! From the ranks' nodes to one graph.
 
 mod calls;
+mod clock;
 mod groups;
 mod order;
 mod purpose;
@@ -11,6 +12,7 @@ mod uneven;
 
 use calls::Calls;
 pub use calls::RecordedCall;
+pub use clock::elapsed;
 use collsim_base::{Error, MAX_RANKS, Rank, Result, Time};
 pub(crate) use groups::Sessions;
 use indexmap::IndexSet;
@@ -59,7 +61,7 @@ impl Recording {
         let is_assumed = self.ranks.is_none() && self.says_nothing_of_ranks() && machine.ranks.is_some();
         self.ranks = Some(recorded);
         let mut sessions = Sessions::of(&self, recorded, &machine.levels)?;
-        let clock = crate::trace::profile::align(&mut self, &sessions);
+        let clock = clock::align(&mut self, &sessions);
         let parts = match self.format {
             // A rank without a block does nothing.
             Some(Format::Goal) => Vec::from_iter((0..recorded).map(|rank| self.part_of(rank))),

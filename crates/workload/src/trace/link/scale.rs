@@ -13,9 +13,8 @@ use super::groups::{Session, Sessions};
 use super::purpose::Purpose;
 use crate::graph::Communicator;
 use crate::trace::Recording;
-use crate::trace::coverage::Gap;
-use crate::trace::profile::USUAL_GPUS;
-use crate::trace::recording::Group;
+use crate::trace::gap::Gap;
+use crate::trace::recording::{Group, USUAL_GPUS};
 
 /// A group with a smaller share of the busiest one's bytes only keeps statistics, such as the loss.
 const LEAST_SHARE: f64 = 0.01;

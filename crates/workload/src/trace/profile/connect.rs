@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::activity::{Around, DeviceOp, Effect, Profile, Span};
 use super::calls::Call;
-use super::{Around, DeviceOp, Effect, Profile, Span};
 use crate::trace::recording::Work;
 
 impl Profile {

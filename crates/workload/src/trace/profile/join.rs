@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::graph::Communicator;
 use crate::trace::Recording;
-use crate::trace::coverage::Gap;
+use crate::trace::gap::Gap;
 use crate::trace::recording::{Group, Node, Part, Work};
 
 /// NCCL's buffer for one peer. A larger message cannot leave before its receiver has come.

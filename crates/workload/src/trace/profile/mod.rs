@@ -1,115 +1,22 @@
 //! PyTorch's profiles (Kineto): a JSON object for each rank, of what the host and the GPU did and when.
 
+mod activity;
 mod calls;
-mod clock;
 mod connect;
 mod events;
 mod join;
 mod nodes;
-mod timings;
 mod waits;
 mod window;
 
+use activity::{Around, DeviceOp, Effect, HostCall, Profile, Span, Sync};
 use calls::Call;
-pub use clock::elapsed;
-pub(crate) use clock::{Measured, align};
-use collsim_base::{Error, Rank, Result};
+use collsim_base::{Error, Result};
 use events::{Args, Event, Whole};
-use indexmap::IndexSet;
 pub(crate) use join::join;
-use rustc_hash::{FxBuildHasher, FxHashSet};
-pub use timings::{Timing, Timings};
 
 use crate::trace::coverage::{is_of_library, names_collective};
-use crate::trace::recording::Census;
 use crate::trace::{Input, Proceed, Recording};
-
-/// Of a host.
-pub(crate) const USUAL_GPUS: Rank = 8;
-
-/// In microseconds, on the rank's clock.
-#[derive(Clone, Copy, Debug, Default)]
-struct Span {
-    start: f64,
-    end: f64,
-}
-
-/// A call of the host to CUDA.
-#[derive(Clone, Copy)]
-struct HostCall {
-    span: Span,
-    thread: u64,
-    correlation: Option<u64>,
-    effect: Effect,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Effect {
-    /// It may launch work.
-    None,
-    LaunchesGraph,
-    /// A stream waits for an event.
-    StreamWaits,
-    /// The host waits for a stream or an event.
-    HostWaits,
-    HostWaitsForAll,
-}
-
-/// A kernel, a copy or a fill.
-struct DeviceOp {
-    span: Span,
-    stream: u32,
-    correlation: Option<u64>,
-    /// An index into the profile's names.
-    name: usize,
-    /// Whether that is the name of a library for communication, or of a collective.
-    is_of_library: bool,
-    /// Those that it runs.
-    calls: Vec<Call>,
-    /// The host's call that queued it; if that is unknown, its own start.
-    launch: Span,
-    thread: u64,
-    is_in_graph: bool,
-}
-
-impl DeviceOp {
-    fn communicates(&self) -> bool {
-        self.is_of_library || !self.calls.is_empty()
-    }
-}
-
-/// An event on a thread of the host that says something of a call.
-struct Around {
-    thread: u64,
-    span: Span,
-    call: Call,
-}
-
-/// A `cuda_sync` event: the host's call `correlation` has `stream`, or else the host, wait for what `on_stream` had
-/// queued at the call `recorded_at`.
-struct Sync {
-    correlation: u64,
-    stream: Option<u32>,
-    on_stream: Option<u32>,
-    recorded_at: Option<u64>,
-}
-
-#[derive(Default)]
-struct Profile {
-    /// With their numbers.
-    steps: Vec<(Option<u64>, Span)>,
-    /// These two are in order of launch.
-    host: Vec<HostCall>,
-    device: Vec<DeviceOp>,
-    names: IndexSet<String, FxBuildHasher>,
-    /// The operators `record_param_comms`, and the annotations `nccl:*`.
-    descriptions: Vec<Around>,
-    annotations: Vec<Around>,
-    /// The groups whose ranks an event has given.
-    listed: FxHashSet<String>,
-    syncs: Vec<Sync>,
-    census: Census,
-}
 
 pub(crate) fn read(input: Input, recording: &mut Recording, proceed: Proceed) -> Result<()> {
     let (file, mut profile, mut count) = (input.name.clone(), Profile::default(), 0u64);

@@ -4,15 +4,15 @@
 use collsim_base::{Result, Time};
 use rustc_hash::FxHashMap;
 
+use super::activity::{DeviceOp, Effect, HostCall, Profile};
 use super::calls::Call;
 use super::events::Header;
 use super::waits::{Index, PROMPT, between_streams};
 use super::window::Window;
-use super::{DeviceOp, Effect, HostCall, Measured, Profile};
 use crate::graph::Kind;
 use crate::trace::Recording;
-use crate::trace::coverage::Gap;
-use crate::trace::recording::{Group, Node, Part, Recorded, Work};
+use crate::trace::gap::Gap;
+use crate::trace::recording::{Group, Measured, Node, Part, Recorded, Work};
 
 /// With so much work queued, a launch waits for room.
 const FULL_QUEUE: usize = 512;

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{DeviceOp, Effect, Profile};
+use super::activity::{DeviceOp, Effect, Profile};
 
 /// In microseconds. Work starts within this of the last thing that it needs.
 pub(super) const PROMPT: f64 = 30.0;

@@ -5,8 +5,10 @@
 
 use std::ops::Range;
 
+use super::activity::{DeviceOp, Profile, Span};
+use super::events::Header;
 use super::waits::PROMPT;
-use super::{DeviceOp, Profile, Span};
+use crate::trace::recording::Measured;
 
 pub(super) struct Window {
     /// Of the host.
@@ -54,4 +56,19 @@ fn end_of(backlog: &[DeviceOp], own: &[DeviceOp]) -> f64 {
     let stream = own.iter().max_by(|a, b| a.span.end.total_cmp(&b.span.end)).map(|op| op.stream);
     let begins = own.iter().find(|op| Some(op.stream) == stream).map_or(f64::NEG_INFINITY, |op| op.span.start);
     backlog.iter().map(|op| op.span.end).filter(|&end| end <= begins + PROMPT).fold(f64::NEG_INFINITY, f64::max)
+}
+
+impl Measured {
+    pub(super) fn new(header: &Header, &Window { span, steps, first_step, measured, .. }: &Window) -> Self {
+        Self {
+            start: span.start,
+            lag: measured.start - span.start,
+            length: measured.end - measured.start,
+            steps,
+            first_step,
+            host: header.host.as_str().map(String::from),
+            gpu: header.devices[0]["name"].as_str().map(String::from),
+            gpus: header.devices.as_array().map_or(0, Vec::len) as u32,
+        }
+    }
 }

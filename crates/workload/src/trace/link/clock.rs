@@ -2,47 +2,15 @@
 
 use collsim_base::{Time, median};
 
-use super::events::Header;
-use super::window::Window;
 use crate::trace::Recording;
 use crate::trace::link::Sessions;
+use crate::trace::recording::Measured;
 
 /// Through how many groups a clock is passed on.
 const MOST_HOPS: usize = 4;
 
-/// Of one rank.
-#[derive(Clone, Debug)]
-pub(crate) struct Measured {
-    /// When its host began the first step. Times are in microseconds, on its own clock.
-    pub(super) start: f64,
-    /// How much later its GPU was done with earlier steps, and how long host and GPU took from then on.
-    lag: f64,
-    length: f64,
-    pub steps: u32,
-    pub(super) first_step: Option<u64>,
-    pub(super) host: Option<String>,
-    pub(super) gpu: Option<String>,
-    /// How many it sees.
-    pub(super) gpus: u32,
-}
-
-impl Measured {
-    pub(super) fn new(header: &Header, &Window { span, steps, first_step, measured, .. }: &Window) -> Self {
-        Self {
-            start: span.start,
-            lag: measured.start - span.start,
-            length: measured.end - measured.start,
-            steps,
-            first_step,
-            host: header.host.as_str().map(String::from),
-            gpu: header.devices[0]["name"].as_str().map(String::from),
-            gpus: header.devices.as_array().map_or(0, Vec::len) as u32,
-        }
-    }
-}
-
 #[derive(Default)]
-pub(crate) struct Clock {
+pub(super) struct Clock {
     /// When the time of each part begins to count.
     pub starts: Vec<Time>,
     pub steps: Option<u32>,
@@ -51,7 +19,7 @@ pub(crate) struct Clock {
 
 /// Gives each part's first node the time by which its recording began late. Hosts' clocks differ, so they are set by
 /// the ends of the collectives that they share.
-pub(crate) fn align(recording: &mut Recording, sessions: &Sessions) -> Clock {
+pub(super) fn align(recording: &mut Recording, sessions: &Sessions) -> Clock {
     let Some(measured) = recording.parts.iter().map(|part| part.measured.as_ref()).collect::<Option<Vec<_>>>() else {
         return Clock::default();
     };

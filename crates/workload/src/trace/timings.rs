@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use collsim_base::{Bytes, Collective, Dtype, Error, Micros, Rank, Result, median};
 
-use super::USUAL_GPUS;
 use crate::trace::link::Sessions;
-use crate::trace::recording::Part;
+use crate::trace::recording::{Part, USUAL_GPUS};
 use crate::trace::{Machine, Recording};
 
 /// The collectives of a set of profiles, as measurements.

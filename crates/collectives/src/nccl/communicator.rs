@@ -1,0 +1,42 @@
+//! NCCL as it is set up, and what a caller may ask of it.
+
+use collsim_base::{Dtype, Op, Protocol, Rank};
+
+use super::Algorithm;
+use crate::nccl::machine::Machine;
+use crate::nccl::search::Graphs;
+use crate::nccl::settings::Settings;
+
+/// What the caller fixes; the tuner chooses the rest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Wish {
+    pub algorithm: Option<Algorithm>,
+    pub protocol: Option<Protocol>,
+    pub dtype: Dtype,
+    pub op: Op,
+}
+
+/// NCCL, set up on one machine.
+pub struct Communicator<'a> {
+    pub(super) settings: &'a Settings,
+    pub(super) machine: Machine,
+    pub graphs: Graphs,
+    /// The nodes and ranks that it cuts its chunks for.
+    pub(super) tuned_for: (u32, Rank),
+}
+
+impl<'a> Communicator<'a> {
+    pub fn new(settings: &'a Settings, machine: Machine) -> Self {
+        Self {
+            settings,
+            graphs: Graphs::search(settings, &machine),
+            tuned_for: (machine.nodes, machine.ranks()),
+            machine,
+        }
+    }
+
+    /// The GPUs that send through one NIC.
+    pub fn gpus_per_nic(&self) -> u32 {
+        self.machine.gpus_per_nic()
+    }
+}

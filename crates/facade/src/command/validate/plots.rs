@@ -1,0 +1,61 @@
+//! Plots of what was measured against what is predicted.
+
+use std::collections::BTreeMap;
+
+use collsim_infer::calibrate::Comparison;
+use collsim_report::{Axis, Chart, Panels, Scale, Series, Style};
+
+use crate::command::validate::timings::Validation;
+
+pub fn scatter(validations: &[Validation]) -> Chart {
+    let series = |it: &Validation| {
+        Series::new(it.system.name(), Style::Markers, it.rows.iter().map(|row| (row.time_us.0, row.predicted_us.0)))
+    };
+    Chart {
+        title: "Measured against predicted time".into(),
+        x: Axis::new("measured", "µs", Scale::Log),
+        y: Axis::new("predicted", "µs", Scale::Log),
+        series: validations.iter().map(series).collect(),
+        diagonal: true,
+    }
+}
+
+/// Time against size: a chart for each collective, and a curve for each way of running it.
+pub fn curves(Validation { system, rows, .. }: &Validation) -> Panels {
+    let mut groups = BTreeMap::<_, BTreeMap<_, Vec<&Comparison>>>::new();
+    for row in rows {
+        let forced = [&row.algorithm, &row.protocol].into_iter().chain(&row.topology).filter(|name| *name != "auto");
+        let label = forced.fold(format!("{} ranks", row.ranks), |label, name| format!("{label}, {name}"));
+        groups.entry(row.collective).or_default().entry((row.ranks, label)).or_default().push(row);
+    }
+    let pair = |((_, label), mut rows): ((_, String), Vec<&Comparison>)| {
+        rows.sort_by_key(|row| row.size_bytes);
+        let points = |time: fn(&Comparison) -> f64| rows.iter().map(move |row| (row.size_bytes as f64, time(row)));
+        // Rows that differ in their channels share a size, and one line cannot pass through them all.
+        let line = points(|row| row.predicted_us.0)
+            .zip(&rows)
+            .filter(|(_, row)| row.channels.is_none())
+            .map(|(point, _)| point);
+        let ends =
+            |row: &&Comparison| Some((row.size_bytes as f64, [row.predicted_low_us?.0, row.predicted_high_us?.0]));
+        let measured = Series::new(&label, Style::Markers, points(|row| row.time_us.0)).named("measured");
+        let predicted = Series::new(&label, Style::Line, line).named("predicted");
+        [measured, predicted].into_iter().chain(Series::intervals(&label, rows.iter().filter_map(ends)))
+    };
+    let charts = groups.into_iter().map(|(collective, curves)| Chart {
+        title: collective.to_string(),
+        x: Axis::new("size", "", Scale::Bytes),
+        y: Axis::new("time", "µs", Scale::Log),
+        series: curves.into_iter().flat_map(pair).collect(),
+        diagonal: false,
+    });
+    Panels { title: format!("{}: measured and predicted", system.name()), charts: charts.collect() }
+}
+
+/// Of `series` in seconds, if there are any.
+pub fn steps_scatter(what: &str, series: impl Iterator<Item = Series>) -> Option<Chart> {
+    let [x, y] = ["measured", "predicted"].map(|name| Axis::new(name, "s", Scale::Log));
+    let chart =
+        Chart { title: format!("{what}: measured against predicted"), x, y, series: series.collect(), diagonal: true };
+    (!chart.series.is_empty()).then_some(chart)
+}
