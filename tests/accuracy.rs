@@ -5,7 +5,7 @@ use std::path::Path;
 
 use collsim_base::{Bytes, Collective, Source};
 use collsim_infer::assume::assume;
-use collsim_infer::calibrate::{Comparison, HoldOut, Pool, Summary, calibrate, compare};
+use collsim_infer::calibrate::{Accuracy, Comparison, HoldOut, Pool, calibrate, compare};
 use collsim_machine::System;
 use collsim_measure::{Data, Hints, Measurement, Run, read};
 use collsim_sim::Options;
@@ -53,12 +53,12 @@ fn judge(system: &System, rows: &[Measurement]) -> Vec<Comparison> {
         .collect()
 }
 
-fn summary<'a>(rows: impl IntoIterator<Item = &'a Comparison>) -> Summary {
-    Summary::of(rows.into_iter().map(|row| row.error_pct))
+fn summary<'a>(rows: impl IntoIterator<Item = &'a Comparison>) -> Accuracy {
+    Accuracy::of(rows.into_iter().map(|row| row.error_pct))
 }
 
 /// Fits the rows that are `seen`. Gives the system, and its errors on the rest: all-reduce, and other collectives.
-fn split(start: &System, rows: Vec<Measurement>, seen: impl Fn(&Measurement) -> bool) -> (System, Summary, Summary) {
+fn split(start: &System, rows: Vec<Measurement>, seen: impl Fn(&Measurement) -> bool) -> (System, Accuracy, Accuracy) {
     let (seen, unseen): (Vec<_>, Vec<_>) = rows.into_iter().partition(seen);
     let system = fit(start, &seen);
     let (all_reduce, others): (Vec<_>, Vec<_>) =
@@ -71,7 +71,7 @@ fn odd_digits(row: &Measurement) -> bool {
     row.size.0.leading_zeros() % 2 == 1
 }
 
-fn every_other_size(name: &str) -> (System, Summary, Summary) {
+fn every_other_size(name: &str) -> (System, Accuracy, Accuracy) {
     split(&config(&format!("nominal/{name}")), table(name, name), odd_digits)
 }
 

@@ -2,7 +2,7 @@
 
 use collsim_base::Bytes;
 use collsim_base::Collective::{self, AllGather, AllReduce, AllToAll, Broadcast, ReduceScatter};
-use collsim_collectives::schedule::{Call, Chunks, Schedule, Verdict, verify};
+use collsim_collectives::schedule::{Chunks, CollectiveCall, Correctness, Schedule, verify};
 use collsim_machine::System;
 use collsim_sim::{Options, Placement, Request, lower_bound, plan, simulate};
 use proptest::prelude::*;
@@ -82,13 +82,13 @@ fn a_result_counts_the_bytes_sent() {
 #[test]
 fn swing_needs_its_repair_off_powers_of_two() {
     for ranks in [6u32, 10, 12] {
-        let unrepaired = Schedule::single(Call::new(AllReduce, ranks, Bytes(8), 0), 1, move |lane, rank| {
+        let unrepaired = Schedule::single(CollectiveCall::new(AllReduce, ranks, Bytes(8), 0), 1, move |lane, rank| {
             for distance in [1, -1, 3, -5].into_iter().take(ranks.next_power_of_two().ilog2() as usize) {
                 let peer = (rank as i32 + if rank % 2 == 0 { distance } else { -distance }).rem_euclid(ranks as i32);
                 lane.send(peer as u32, Chunks::block(0)).receive_and_add(peer as u32, Chunks::block(0));
             }
         });
-        assert!(matches!(verify(&unrepaired), Ok(Verdict::Wrong(flaw)) if flaw.to_string().contains("twice")));
+        assert!(matches!(verify(&unrepaired), Ok(Correctness::Wrong(flaw)) if flaw.to_string().contains("twice")));
         let (ranks, ring) = (u64::from(ranks), grid("ring", &[ranks]));
         assert_eq!(run(&ring, "swing", ReduceScatter, ranks * 100).bytes_sent, Bytes(ranks * (ranks - 1) * 100));
     }
@@ -124,7 +124,7 @@ fn synthesized_all_gather_matches_tacos() {
 fn synthesized_is_right_on_any_count_and_refuses_too_many() {
     for system in (1..=33).map(|ranks| grid("switch", &[ranks])).chain([grid("torus", &[3, 5])]) {
         let plan = plan(&system, &request(&system, "synthesized", AllReduce, 1001)).unwrap();
-        assert!(matches!(verify(&plan.schedule), Ok(Verdict::Correct { .. })));
+        assert!(matches!(verify(&plan.schedule), Ok(Correctness::Correct { .. })));
     }
     collsim("run --system $ROOT/configs/examples/swing-torus-64x64.toml --algorithm synthesized --size 1M")
         .refused_with(&["at most 512 ranks"]);
@@ -154,7 +154,7 @@ proptest! {
                 let plain = request(&system, algorithm.name(), collective, size);
                 let request = Request { placement: placement.clone(), root: system.fabric().ranks() / 2, ..plain };
                 let verdict = verify(&plan(&system, &request).unwrap().schedule).unwrap();
-                prop_assert!(matches!(verdict, Verdict::Correct { .. }), "{} {collective}: {verdict:?}", algorithm.name());
+                prop_assert!(matches!(verdict, Correctness::Correct { .. }), "{} {collective}: {verdict:?}", algorithm.name());
                 let time = simulate(&system, &request, &Options::default()).unwrap().time;
                 let bound = lower_bound(&system, &request).unwrap();
                 prop_assert!(time >= bound, "{} {collective}: {time} < {bound}", algorithm.name());
@@ -181,7 +181,7 @@ proptest! {
             let plain = request(&system, algorithm.name(), collective, size);
             let request = Request { placement: placement.clone(), ranks, root: 2, ..plain };
             let verdict = verify(&plan(&system, &request).unwrap().schedule).unwrap();
-            prop_assert!(matches!(verdict, Verdict::Correct { .. }), "{}: {verdict:?}", algorithm.name());
+            prop_assert!(matches!(verdict, Correctness::Correct { .. }), "{}: {verdict:?}", algorithm.name());
             let time = simulate(&system, &request, &Options::default()).unwrap().time;
             let bound = lower_bound(&system, &request).unwrap();
             prop_assert!(time >= bound, "{}: {time} < {bound}", algorithm.name());

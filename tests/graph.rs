@@ -3,12 +3,12 @@
 use collsim_base::{Bytes, Collective, Fidelity, Time};
 use collsim_machine::System;
 use collsim_sim::{Lab, Options, Outcome, Request, Scenario, Watch, simulate};
-use collsim_workload::graph::{Call, Communicator, Exchange, Graph, Op, Stream};
+use collsim_workload::graph::{Call, Communicator, Exchange, Graph, Stream, StreamOp};
 
 const BOTH: [Fidelity; 2] = [Fidelity::Exact, Fidelity::Estimated];
 const GB: Bytes = Bytes(1_000_000_000);
 
-fn stream(ops: &[Op]) -> Stream {
+fn stream(ops: &[StreamOp]) -> Stream {
     let mut stream = Stream::default();
     ops.iter().for_each(|&op| _ = stream.push(op));
     stream
@@ -44,7 +44,7 @@ fn one_call_takes_the_time_that_run_gives() {
     let system = crate::common::config("systems/h100-cluster").with_nodes(2).unwrap();
     for collective in [Collective::AllReduce, Collective::AllGather, Collective::AllToAll, Collective::SendRecv] {
         let mut graph =
-            Graph { roles: vec![vec![stream(&[Op::Collective(0)])]], role_of: vec![0; 16], ..Graph::default() };
+            Graph { roles: vec![vec![stream(&[StreamOp::Collective(0)])]], role_of: vec![0; 16], ..Graph::default() };
         graph.communicators.push(Communicator::new(16, 0..16));
         graph.costs.call(call(0, Exchange::Collective(collective), Bytes::mib(64)));
         let request = Request::new(&system, collective, Bytes::mib(64), None);
@@ -57,7 +57,7 @@ fn one_call_takes_the_time_that_run_gives() {
 fn messages_that_overlap_share_their_link() {
     // Rank 0 sends at once and rank 1 after a while, both through one NIC.
     for (delay, end) in [(0.0, 2.0), (0.5, 2.0), (1.5, 2.5)] {
-        let ops = [&[Op::Send(0)][..], &[Op::Compute(0), Op::Send(0)], &[Op::Receive(0)]];
+        let ops = [&[StreamOp::Send(0)][..], &[StreamOp::Compute(0), StreamOp::Send(0)], &[StreamOp::Receive(0)]];
         let mut graph =
             Graph { roles: ops.map(|ops| vec![stream(ops)]).into(), role_of: vec![0, 1, 2, 2], ..Graph::default() };
         graph.communicators.push(Communicator::new(2, [0, 2, 1, 3]));
@@ -69,8 +69,20 @@ fn messages_that_overlap_share_their_link() {
 
 #[test]
 fn a_call_hides_behind_a_kernel_until_a_fault_slows_it() {
-    let device = stream(&[Op::Repeat(100), Op::Signal(0), Op::Compute(0), Op::Wait(1, 0), Op::End]);
-    let side = stream(&[Op::Repeat(100), Op::Wait(0, 0), Op::Collective(0), Op::Signal(1), Op::End]);
+    let device = stream(&[
+        StreamOp::Repeat(100),
+        StreamOp::Signal(0),
+        StreamOp::Compute(0),
+        StreamOp::Wait(1, 0),
+        StreamOp::End,
+    ]);
+    let side = stream(&[
+        StreamOp::Repeat(100),
+        StreamOp::Wait(0, 0),
+        StreamOp::Collective(0),
+        StreamOp::Signal(1),
+        StreamOp::End,
+    ]);
     let mut graph = Graph { roles: vec![vec![device, side]], role_of: vec![0; 4], ..Graph::default() };
     graph.communicators.push(Communicator::strided(4, 2, 2));
     graph.costs.call(call(0, Exchange::Collective(Collective::SendRecv), GB));
@@ -84,7 +96,7 @@ fn a_call_hides_behind_a_kernel_until_a_fault_slows_it() {
 
 #[test]
 fn meters_count_what_fast_forward_jumps_over() {
-    let ops = [Op::Repeat(100_000), Op::Compute(0), Op::Collective(0), Op::End];
+    let ops = [StreamOp::Repeat(100_000), StreamOp::Compute(0), StreamOp::Collective(0), StreamOp::End];
     let mut graph = Graph { roles: vec![vec![stream(&ops)]], role_of: vec![0; 4], ..Graph::default() };
     graph.communicators.push(Communicator::strided(4, 2, 2));
     graph.costs.call(call(0, Exchange::Collective(Collective::SendRecv), Bytes::mib(1)));
@@ -100,7 +112,7 @@ fn meters_count_what_fast_forward_jumps_over() {
 fn a_late_rank_starts_each_call_late() {
     let mut graph = Graph { role_of: vec![0; 4], communicators: vec![Communicator::new(4, 0..4)], ..Graph::default() };
     graph.costs.call(Call { times: 2, ..call(0, Exchange::Collective(Collective::AllReduce), GB) });
-    graph.roles = vec![vec![stream(&[Op::Repeat(3), Op::Collective(0), Op::End])]];
+    graph.roles = vec![vec![stream(&[StreamOp::Repeat(3), StreamOp::Collective(0), StreamOp::End])]];
     for fidelity in BOTH {
         let [punctual, late] =
             ["", "[[fault]]\nrank = 3\ndelay = '100 s'"].map(|it| seconds(&two_nodes(it), &graph, fidelity));
@@ -116,7 +128,7 @@ fn an_efficiency_caps_a_jobs_rate_and_adds_no_bytes() {
             Graph { role_of: vec![0, 1], communicators: vec![Communicator::new(2, 0..2)], ..Graph::default() };
         graph.costs.efficiencies.extend(efficiency);
         graph.costs.call(Call { efficiency: efficiency.map(|_| 0), ..call(0, Exchange::Message, GB) });
-        graph.roles = vec![vec![stream(&[Op::Send(0)])], vec![stream(&[Op::Receive(0)])]];
+        graph.roles = vec![vec![stream(&[StreamOp::Send(0)])], vec![stream(&[StreamOp::Receive(0)])]];
         graph
     };
     let system = two_nodes("");

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use collsim_base::Collective::{self, Gather, Scatter, SendRecv};
 use collsim_base::{Bytes, Source};
 use collsim_collectives::Algorithm;
-use collsim_collectives::schedule::{Verdict, verify};
+use collsim_collectives::schedule::{Correctness, verify};
 use collsim_machine::System;
 use collsim_sim::{Options, Request, plan, simulate};
 
@@ -20,7 +20,7 @@ fn time_us(system: &System, source: &Source, size: u64) -> f64 {
     let custom = program.into_algorithm();
     let request = Request::new(system, custom.collectives()[0], Bytes(size), Some(Algorithm::Custom(custom)));
     let verdict = verify(&plan(system, &request).unwrap().schedule).unwrap();
-    assert!(matches!(verdict, Verdict::Correct { .. }), "{}: {verdict:?}", source.name);
+    assert!(matches!(verdict, Correctness::Correct { .. }), "{}: {verdict:?}", source.name);
     simulate(system, &request, &Options::default()).unwrap().time.us()
 }
 
@@ -243,11 +243,12 @@ fn what_a_runtime_would_not_take_is_noted() {
 
 #[test]
 fn an_export_is_refused_if_a_runtime_would_cut_a_number_short() {
-    use collsim_collectives::schedule::{Call, Chunks, Schedule};
-    let schedule = Schedule::single(Call::new(Collective::Broadcast, 2, Bytes::mib(1), 0), 1 << 16, |lane, rank| {
-        let last = Chunks::block(0xffff);
-        _ = if rank == 0 { lane.send(1, last) } else { lane.receive(0, last) };
-    });
+    use collsim_collectives::schedule::{Chunks, CollectiveCall, Schedule};
+    let schedule =
+        Schedule::single(CollectiveCall::new(Collective::Broadcast, 2, Bytes::mib(1), 0), 1 << 16, |lane, rank| {
+            let last = Chunks::block(0xffff);
+            _ = if rank == 0 { lane.send(1, last) } else { lane.receive(0, last) };
+        });
     assert!(
         collsim_collectives::msccl::export("wide", &schedule).unwrap_err().message().contains("65535 as an offset")
     );

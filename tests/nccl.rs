@@ -1,10 +1,10 @@
 //! NCCL's search and tuner against values computed from its sources (2.22.3 and 2.30.7), and its schedules against
 //! the verifier.
 
-use collsim_base::Collective::{self, AllGather, AllReduce, Broadcast};
-use collsim_base::{Bytes, Method, Protocol};
-use collsim_collectives::nccl::{Algorithm, Wish};
-use collsim_collectives::schedule::{Verdict, verify};
+use collsim_base::Collective::{AllGather, AllReduce, Broadcast};
+use collsim_base::{Bytes, Collective, Method, NcclAlgorithm, Protocol};
+use collsim_collectives::nccl::Wish;
+use collsim_collectives::schedule::{Correctness, verify};
 use collsim_machine::System;
 use collsim_sim::{Options, Request, communicator, plan, simulate};
 
@@ -42,14 +42,14 @@ fn the_search_finds_nccls_channels() {
 
 #[test]
 fn the_tuner_gives_nccls_values() {
-    use Algorithm::*;
+    use NcclAlgorithm::*;
     use Protocol::*;
     let [a, b, c, d] = machines();
     let check = |system: &System,
                  collective,
                  mib,
                  forced: bool,
-                 (algorithm, protocol, time): (Algorithm, Protocol, f64)| {
+                 (algorithm, protocol, time): (NcclAlgorithm, Protocol, f64)| {
         let wish =
             Wish { algorithm: forced.then_some(algorithm), protocol: forced.then_some(protocol), ..Wish::default() };
         let choice = communicator(system, None).unwrap().choose(collective, Bytes::mib(mib), wish).unwrap();
@@ -117,7 +117,7 @@ fn every_schedule_is_right_on_1_to_33_ranks() {
             system = with(&system.with_nodes(nodes / 2).unwrap(), &[spine]);
         }
         let rccl = with(&system, &["nccl.gpu=mi300x"]);
-        for algorithm in collsim_collectives::Algorithm::all().filter(|it| it.is_nccl()) {
+        for algorithm in collsim_base::NcclAlgorithm::all().filter(|it| it.is_nccl()) {
             let system = if algorithm.name() == "rccl-all-pairs" { &rccl } else { &system };
             let protocol = [Protocol::Simple, Protocol::Ll, Protocol::Ll128][(gpus + nodes) as usize % 3];
             let protocol = Some(protocol).filter(|_| ["nccl-ring", "nccl-tree"].contains(&algorithm.name()));
@@ -130,7 +130,7 @@ fn every_schedule_is_right_on_1_to_33_ranks() {
                     continue;
                 };
                 let verdict = verify(&plan.schedule).unwrap();
-                assert!(matches!(verdict, Verdict::Correct { .. }), "{nodes} x {gpus}, {request:?}: {verdict:?}");
+                assert!(matches!(verdict, Correctness::Correct { .. }), "{nodes} x {gpus}, {request:?}: {verdict:?}");
                 simulate(system, &request, &Options::default()).unwrap();
                 verified.insert((algorithm.name().to_owned(), nodes > 1));
             }

@@ -3,13 +3,11 @@
 
 use std::collections::BTreeSet;
 
-use collsim_base::Collective::{self, AllGather, AllReduce, Broadcast, Reduce, ReduceScatter, SendRecv};
-use collsim_base::Protocol::{self, Ll, Ll128, Simple};
-use collsim_base::{Bytes, Dtype, Op};
-use collsim_collectives::nccl::Algorithm::{
-    self, AllPairs, CollnetChain, CollnetDirect, Nvls, NvlsTree, Pat, Ring, Tree,
-};
-use collsim_collectives::nccl::{Graphs, Wish};
+use collsim_base::Collective::{AllGather, AllReduce, Broadcast, Reduce, ReduceScatter, SendRecv};
+use collsim_base::NcclAlgorithm::{AllPairs, CollnetChain, CollnetDirect, Nvls, NvlsTree, Pat, Ring, Tree};
+use collsim_base::Protocol::{Ll, Ll128, Simple};
+use collsim_base::{Bytes, Collective, Dtype, NcclAlgorithm, Op, Protocol};
+use collsim_collectives::nccl::{ChannelGraphs, Wish};
 use collsim_collectives::schedule::Step;
 use collsim_machine::System;
 use collsim_sim::{Options, Plan, Record, communicator, plan, simulate};
@@ -39,37 +37,42 @@ fn with_nics(system: &System, gbit_s: u32) -> System {
     with(system, &[&format!("network.bandwidth={gbit_s} Gb/s")])
 }
 
-fn graphs(system: &System) -> Graphs {
+fn graphs(system: &System) -> ChannelGraphs {
     communicator(system, None).unwrap().graphs
 }
 
 /// What the tuner chooses from.
-fn offered(system: &System, collective: Collective, wish: Wish) -> Vec<(Algorithm, Protocol)> {
+fn offered(system: &System, collective: Collective, wish: Wish) -> Vec<(NcclAlgorithm, Protocol)> {
     let estimates = communicator(system, None).unwrap().estimates(collective, HUGE, wish).unwrap();
     estimates.iter().map(|it| (it.algorithm, it.protocol)).collect()
 }
 
-fn offers(system: &System, collective: Collective, algorithm: Algorithm) -> bool {
+fn offers(system: &System, collective: Collective, algorithm: NcclAlgorithm) -> bool {
     offered(system, collective, Wish::default()).contains(&(algorithm, Simple))
 }
 
-fn chosen(system: &System, collective: Collective, size: Bytes) -> (Algorithm, Protocol) {
+fn chosen(system: &System, collective: Collective, size: Bytes) -> (NcclAlgorithm, Protocol) {
     let choice = communicator(system, None).unwrap().choose(collective, size, Wish::default()).unwrap();
     (choice.algorithm, choice.protocol)
 }
 
 /// The tuner's time in microseconds.
-fn rated(system: &System, collective: Collective, (algorithm, protocol): (Algorithm, Protocol), size: Bytes) -> f64 {
+fn rated(
+    system: &System,
+    collective: Collective,
+    (algorithm, protocol): (NcclAlgorithm, Protocol),
+    size: Bytes,
+) -> f64 {
     let wish = Wish { algorithm: Some(algorithm), protocol: Some(protocol), ..Wish::default() };
     communicator(system, None).unwrap().choose(collective, size, wish).unwrap().time().0
 }
 
-fn latency(system: &System, collective: Collective, pair: (Algorithm, Protocol)) -> f64 {
+fn latency(system: &System, collective: Collective, pair: (NcclAlgorithm, Protocol)) -> f64 {
     rated(system, collective, pair, Bytes::ZERO)
 }
 
 /// The tuner's algorithm bandwidth in GB/s.
-fn bandwidth(system: &System, collective: Collective, pair: (Algorithm, Protocol), size: Bytes) -> f64 {
+fn bandwidth(system: &System, collective: Collective, pair: (NcclAlgorithm, Protocol), size: Bytes) -> f64 {
     size.0 as f64 / 1e3 / (rated(system, collective, pair, size) - latency(system, collective, pair))
 }
 
@@ -274,7 +277,7 @@ fn blackwells_nvls_tree_is_corrected_by_size_on_x86_from_2_29() {
 #[test]
 fn blackwells_caps_change_with_each_release() {
     // What a path is rated at, where it is so fast that only the cap counts.
-    let cap = |version, pair: (Algorithm, Protocol), nodes: u32| {
+    let cap = |version, pair: (NcclAlgorithm, Protocol), nodes: u32| {
         let system =
             with(&with_nics(&release(&machine("b200", nodes, 4), version), 800), &["nccl.channel_speed=200 GB/s"]);
         let (graphs, ranks) = (graphs(&system), f64::from(4 * nodes));

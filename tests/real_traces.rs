@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::Path;
 
-use collsim_workload::trace::Input;
+use collsim_workload::trace::TraceInput;
 use serde_json::Value;
 
 use crate::common::{Folder, collsim, level, shared};
@@ -20,7 +20,7 @@ fn each_file_has_the_counts_and_bytes_of_its_source() {
     let rows = Vec::from_iter(sources.deserialize::<BTreeMap<String, String>>().map(Result::unwrap));
     assert!(rows.len() > 50);
     for row in rows.iter().filter(|row| !row["counts"].starts_with("groups")) {
-        let input = Input::new(&row["file"], File::open(folder.join(&row["file"])).unwrap(), 0);
+        let input = TraceInput::new(&row["file"], File::open(folder.join(&row["file"])).unwrap(), 0);
         let census = collsim_workload::trace::read([input], &|| Ok(())).unwrap().censuses.remove(0);
         let counts = |column: &str| {
             let pairs = row[column].split_whitespace().map(|pair| pair.split_once('=').unwrap());

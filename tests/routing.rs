@@ -6,7 +6,7 @@ use collsim_base::Bytes;
 use collsim_base::Collective::{self, AllReduce, AllToAll, SendRecv};
 use collsim_collectives::Algorithm;
 use collsim_collectives::schedule::algorithms::Custom;
-use collsim_collectives::schedule::{Call, Chunks, Schedule};
+use collsim_collectives::schedule::{Chunks, CollectiveCall, Schedule};
 use collsim_machine::{Router, Steering, System, Vertex};
 use collsim_sim::{Options, Placement, Request, simulate};
 use proptest::prelude::*;
@@ -22,7 +22,7 @@ fn leaves(count: u32, n: u32, more: &str) -> System {
 
 /// The milliseconds in which each of the first `n` ranks sends 1 MB to the one `n` further on.
 fn shift(system: &System, n: u32) -> f64 {
-    let build = move |call: Call, _: &_| {
+    let build = move |call: CollectiveCall, _: &_| {
         Schedule::single(call, 1, move |lane, rank| match rank / n {
             0 => _ = lane.send(rank + n, Chunks::block(0)),
             1 => _ = lane.receive(rank - n, Chunks::block(0)),

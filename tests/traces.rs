@@ -4,7 +4,7 @@ mod profiles;
 mod recorder;
 mod scaling;
 
-use collsim_workload::trace::{Input, Machine};
+use collsim_workload::trace::{ReplayTarget, TraceInput};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::{Value, json};
@@ -397,8 +397,8 @@ proptest! {
                 _ => bytes[at] = byte,
             }
         }
-        let recording = collsim_workload::trace::read([Input::new("t.0.et", &bytes[..], 0)], &|| Ok(()));
-        let linked = recording.and_then(|it| it.link(&Machine { ranks, levels: vec![4] }, &|| Ok(())));
+        let recording = collsim_workload::trace::read([TraceInput::new("t.0.et", &bytes[..], 0)], &|| Ok(()));
+        let linked = recording.and_then(|it| it.link(&ReplayTarget { ranks, levels: vec![4] }, &|| Ok(())));
         if let Some(graph) = linked.ok().map(|it| it.graph).filter(|graph| graph.ranks() <= 64) {
             let system = crate::common::system(&crate::common::level("net", "switch", &[64], "1 GB/s", "0 ns"));
             let lab = collsim_sim::Lab::new(&system, (0..graph.ranks()).collect(), None).unwrap();

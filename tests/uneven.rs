@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use collsim_base::Collective::AllToAll;
 use collsim_base::{Bytes, Matrix};
-use collsim_collectives::schedule::{Verdict, verify};
+use collsim_collectives::schedule::{Correctness, verify};
 use collsim_machine::System;
 use collsim_sim::{Options, Placement, Record, Request, lower_bound, plan, simulate};
 use proptest::prelude::*;
@@ -70,7 +70,7 @@ proptest! {
         for algorithm in ["direct", "pairwise", "nccl"] {
             let call = Request { placement: placement.clone(), ..uneven(&cluster, algorithm, matrix.clone()) };
             let verdict = verify(&plan(&cluster, &call).unwrap().schedule).unwrap();
-            prop_assert!(matches!(verdict, Verdict::Correct { .. }), "{algorithm}: {verdict:?}");
+            prop_assert!(matches!(verdict, Correctness::Correct { .. }), "{algorithm}: {verdict:?}");
             let run = simulate(&cluster, &call, &Options::default()).unwrap();
             prop_assert_eq!(run.bytes_sent, Bytes(between_ranks));
             prop_assert!(run.time >= lower_bound(&cluster, &call).unwrap());

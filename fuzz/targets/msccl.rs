@@ -2,5 +2,6 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let _ = collsim_collectives::msccl::Loaded::read(&collsim_base::Source::new("fuzz", text)).and_then(|it| it.unless_wrong(0));
+    let _ = collsim_collectives::msccl::Loaded::read(&collsim_base::Source::new("fuzz", text))
+        .and_then(|it| it.unless_wrong(0));
 });

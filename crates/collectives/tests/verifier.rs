@@ -10,12 +10,14 @@ const ALL: Chunks = Chunks::block(0);
 
 /// An all-reduce of one block on two ranks.
 fn pair(write: fn(&mut Lane, u32) -> &mut Lane) -> Schedule {
-    Schedule::single(Call::new(Collective::AllReduce, 2, Bytes(8), 0), 1, move |lane, rank| _ = write(lane, 1 - rank))
+    Schedule::single(CollectiveCall::new(Collective::AllReduce, 2, Bytes(8), 0), 1, move |lane, rank| {
+        _ = write(lane, 1 - rank)
+    })
 }
 
 fn flaw(schedule: &Schedule) -> String {
     match verify(schedule).unwrap() {
-        Verdict::Wrong(flaw) => flaw.to_string(),
+        Correctness::Wrong(flaw) => flaw.to_string(),
         correct => panic!("{correct:?}"),
     }
 }
@@ -23,7 +25,7 @@ fn flaw(schedule: &Schedule) -> String {
 #[test]
 fn a_swap_is_an_all_reduce() {
     let swap = pair(|lane, peer| lane.send(peer, ALL).receive_and_add(peer, ALL));
-    assert_eq!(verify(&swap), Ok(Verdict::Correct { messages: 2 }));
+    assert_eq!(verify(&swap), Ok(Correctness::Correct { messages: 2 }));
 }
 
 #[test]
@@ -56,7 +58,7 @@ fn a_deadlock_is_shown_as_its_cycle() {
 
 #[test]
 fn blocks_in_the_wrong_place_are_caught() {
-    let crossed = Schedule::single(Call::new(Collective::AllReduce, 2, Bytes(8), 0), 2, |lane, rank| {
+    let crossed = Schedule::single(CollectiveCall::new(Collective::AllReduce, 2, Bytes(8), 0), 2, |lane, rank| {
         lane.send(1 - rank, Chunks::run(0, 2)).receive_and_add(1 - rank, Chunks::run(1, 2));
     });
     assert!(flaw(&crossed).contains("a sum of different blocks"));
@@ -66,18 +68,18 @@ fn blocks_in_the_wrong_place_are_caught() {
 fn every_algorithm_is_right_on_awkward_layouts() {
     let grids = [[2, 2], [1, 8], [2, 4], [3, 3], [5, 3], [4, 3], [6, 5], [7, 4]]
         .into_iter()
-        .flat_map(|shape| [true, false].map(|has_ends| Tier::new(has_ends, shape.into(), 1)));
-    let layouts = (1..=33).map(Layout::flat).chain(grids.flat_map(|grid| {
-        let inner = Tier::new(true, if grid.members() < 10 { vec![3, 2] } else { vec![2] }, 0);
-        [Layout::new(vec![grid.clone()]), Layout::new(vec![inner, grid])]
+        .flat_map(|shape| [true, false].map(|has_ends| HierarchyLevel::new(has_ends, shape.into(), 1)));
+    let layouts = (1..=33).map(Hierarchy::flat).chain(grids.flat_map(|grid| {
+        let inner = HierarchyLevel::new(true, if grid.members() < 10 { vec![3, 2] } else { vec![2] }, 0);
+        [Hierarchy::new(vec![grid.clone()]), Hierarchy::new(vec![inner, grid])]
     }));
     for layout in layouts {
         for algorithm in algorithms::ALL {
             for &collective in algorithm.collectives {
-                let call = Call::new(collective, layout.ranks(), Bytes(1001), layout.ranks() / 3);
+                let call = CollectiveCall::new(collective, layout.ranks(), Bytes(1001), layout.ranks() / 3);
                 let verdict = verify(&algorithm.schedule(call, &layout).unwrap()).unwrap();
                 assert!(
-                    matches!(verdict, Verdict::Correct { .. }),
+                    matches!(verdict, Correctness::Correct { .. }),
                     "{} {call:?} {layout:?}: {verdict:?}",
                     algorithm.name
                 );

@@ -11,22 +11,22 @@ use include_dir::Dir;
 
 /// A kind of file that can be asked for by name.
 #[derive(Clone, Copy)]
-pub struct Kind {
+pub struct Collection {
     pub word: &'static str,
     folder: &'static str,
 }
 
-pub const SYSTEMS: Kind = Kind { word: "system", folder: "systems" };
+pub const SYSTEMS: Collection = Collection { word: "system", folder: "systems" };
 /// Systems that show a topology, and that no measurement stands behind.
-pub const EXAMPLES: Kind = Kind { word: "system", folder: "examples" };
-pub const WORKLOADS: Kind = Kind { word: "workload", folder: "workloads" };
-pub const STUDIES: Kind = Kind { word: "study", folder: "studies" };
+pub const EXAMPLES: Collection = Collection { word: "system", folder: "examples" };
+pub const WORKLOADS: Collection = Collection { word: "workload", folder: "workloads" };
+pub const STUDIES: Collection = Collection { word: "study", folder: "studies" };
 /// None is bundled.
-pub const JOBS: Kind = Kind { word: "jobs", folder: "jobs" };
+pub const JOBS: Collection = Collection { word: "jobs", folder: "jobs" };
 /// Named after a GPU and a table of runs on it.
-const FITTED_RATES: Kind = Kind { word: "GPU", folder: "training" };
+const FITTED_RATES: Collection = Collection { word: "GPU", folder: "training" };
 
-impl Kind {
+impl Collection {
     pub fn names(self) -> impl Iterator<Item = &'static str> {
         let files = collsim_configs::FILES.get_dir(self.folder).into_iter().flat_map(Dir::files);
         files.filter_map(|file| file.path().file_name()?.to_str()?.strip_suffix(".toml"))

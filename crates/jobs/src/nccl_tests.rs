@@ -5,16 +5,16 @@ use std::collections::HashMap;
 use collsim_base::{Bytes, Collective, Dtype, Error, Method, Op, Result};
 use collsim_collectives::nccl::Environment;
 use collsim_machine::{Setting, System};
-use collsim_measure::nccl_tests::{Case, Command, Split};
+use collsim_measure::nccl_tests::{BenchmarkCase, Command, CommunicatorSplit};
 use collsim_sim::{CallRow, Options, Placement, Request, Scenario};
 use rayon::prelude::*;
 
 /// A command on the ranks that it runs on.
-pub struct Job<'a> {
+pub struct BenchmarkJob<'a> {
     command: &'a Command,
     pub system: System,
     pub ranks_by_node: Vec<u32>,
-    pub cases: Vec<Case>,
+    pub cases: Vec<BenchmarkCase>,
     /// Of the communicator that is timed.
     placement: Placement,
     /// What was assumed or ignored.
@@ -32,7 +32,7 @@ struct Identity<'a> {
     call: (Collective, Bytes, Dtype, Option<Op>, Option<u32>),
 }
 
-impl<'a> Job<'a> {
+impl<'a> BenchmarkJob<'a> {
     /// `world_size` stands in for a launcher's rank count.
     pub fn new(system: &System, command: &'a Command, world_size: Option<u32>) -> Result<Self> {
         let (ranks, nodes, assumed) = shape(system, command, world_size)?;
@@ -46,7 +46,10 @@ impl<'a> Job<'a> {
         let (known_remarks, seats) = (Vec::from_iter(system.nccl().env.remarks()), fullest.saturating_mul(nodes));
         let system = system.with(&settings.collect::<Result<Vec<Setting>>>()?)?.for_job(seats, nodes)?;
         let remarks = Vec::from_iter(system.nccl().env.remarks().filter(|it| !known_remarks.contains(it)));
-        let names = unknown.into_iter().map(|(name, _)| name).filter(|name| !Split::VARIABLES.contains(&name.as_str()));
+        let names = unknown
+            .into_iter()
+            .map(|(name, _)| name)
+            .filter(|name| !CommunicatorSplit::VARIABLES.contains(&name.as_str()));
         let names = names.chain(&command.other_variables);
         let idle: Vec<_> = command.ignored_flags.iter().chain(names).map(String::as_str).collect();
         let idle = (!idle.is_empty()).then(|| format!("no effect on a simulation: {}", idle.join(", ")));
@@ -67,7 +70,7 @@ impl<'a> Job<'a> {
         })
     }
 
-    fn identity(&self, case: &Case) -> Identity<'_> {
+    fn identity(&self, case: &BenchmarkCase) -> Identity<'_> {
         Identity {
             variables: &self.command.variables,
             ranks_by_node: &self.ranks_by_node,
@@ -78,7 +81,7 @@ impl<'a> Job<'a> {
         }
     }
 
-    fn simulate(&self, case: &Case, options: &Options) -> Result<CallRow> {
+    fn simulate(&self, case: &BenchmarkCase, options: &Options) -> Result<CallRow> {
         let request = Request {
             dtype: case.dtype,
             op: case.op.unwrap_or_default(),
@@ -135,7 +138,11 @@ fn ranks_by_node(command: &Command, ranks: u32, nodes: u32) -> Vec<u32> {
 
 /// A row for each case of each job. Cases that cannot differ are simulated once.
 /// `done` is told, after each of those, how many there are.
-pub fn simulate_jobs(jobs: &[&Job], options: &Options, done: &(dyn Fn(usize) + Sync)) -> Result<Vec<Vec<CallRow>>> {
+pub fn simulate_jobs(
+    jobs: &[&BenchmarkJob],
+    options: &Options,
+    done: &(dyn Fn(usize) + Sync),
+) -> Result<Vec<Vec<CallRow>>> {
     let (mut places, mut distinct) = (HashMap::new(), Vec::new());
     for (job, case) in jobs.iter().flat_map(|job| job.cases.iter().map(move |case| (job, case))) {
         places.entry(job.identity(case)).or_insert_with(|| {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use collsim_base::{Bandwidth, Error, Result, unknown_name};
-use collsim_collectives::nccl::{Settings, Version};
+use collsim_collectives::nccl::{NcclVersion, Settings};
 use serde::Deserialize;
 use toml::{Table, Value};
 
@@ -86,7 +86,7 @@ impl Catalog {
     }
 
     /// The defaults for a GPU and a version.
-    pub(crate) fn nccl_of(&self, gpu: &str, version: Version) -> Result<Settings> {
+    pub(crate) fn nccl_of(&self, gpu: &str, version: NcclVersion) -> Result<Settings> {
         let version = version.to_string();
         self.layers.settings(&toml::toml! { gpu = gpu version = version })
     }
@@ -107,7 +107,8 @@ impl Layers {
         let gpu = gpu.map(|name| self.gpus.get(&name).ok_or_else(|| unknown(&name))).transpose()?;
         let gpus = [gpu.and_then(|gpu| self.gpus.get(gpu.like.as_ref()?)), gpu].map(|gpu| Some(&gpu?.nccl));
         let stating = [Some(own), gpus[1], gpus[0], defaults].into_iter().flatten();
-        let version = stating.filter_map(|it| it.get("version")?.as_str()).find_map(|it| it.parse::<Version>().ok());
+        let version =
+            stating.filter_map(|it| it.get("version")?.as_str()).find_map(|it| it.parse::<NcclVersion>().ok());
 
         let mut table = Table::new();
         for layer in [defaults, self.nccl.get("releases")].into_iter().chain(gpus).flatten() {

@@ -17,9 +17,9 @@ pub const FORMAT: i64 = 2;
 /// The `format` key. A file without it is in format 1.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(try_from = "i64")]
-pub struct Format;
+pub struct FormatVersion;
 
-impl TryFrom<i64> for Format {
+impl TryFrom<i64> for FormatVersion {
     type Error = String;
 
     fn try_from(format: i64) -> Result<Self, String> {
@@ -28,7 +28,7 @@ impl TryFrom<i64> for Format {
     }
 }
 
-impl JsonSchema for Format {
+impl JsonSchema for FormatVersion {
     fn schema_name() -> std::borrow::Cow<'static, str> {
         "Format".into()
     }

@@ -6,11 +6,11 @@ use collsim_base::{Bandwidth, Bytes, Error, Result, Source, Time, same_name, unk
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::input::{Format, Input, excerpt};
+use crate::input::{DataFormat, DataInput, excerpt};
 use crate::limits;
 
-pub const FORMAT: Format<Vec<Dimension>> =
-    Format { name: "ASTRA-sim network", recognises: |input| has_keys(&input.text), read };
+pub const FORMAT: DataFormat<Vec<Dimension>> =
+    DataFormat { name: "ASTRA-sim network", recognises: |input| has_keys(&input.text), read };
 
 const LARGEST_FILE: Bytes = Bytes::kib(64);
 const MOST_DIMENSIONS: usize = 8;
@@ -47,7 +47,7 @@ fn has_keys(text: &str) -> bool {
     keys.any(|(key, _)| key.trim().trim_matches(['"', '\'']) == "npus_count")
 }
 
-fn read(input: &Input) -> Result<Vec<Dimension>> {
+fn read(input: &DataInput) -> Result<Vec<Dimension>> {
     if input.text.len() as u64 > LARGEST_FILE.0 {
         return Err(Error::too_large(format!(
             "{} is larger than a network file's limit of {LARGEST_FILE}",

@@ -2,7 +2,7 @@
 
 use collsim_base::Source;
 
-use crate::input::Input;
+use crate::input::DataInput;
 use crate::{Hints, launcher};
 
 const PHRASES: &[&str] = &[
@@ -35,7 +35,7 @@ const PHRASES: &[&str] = &[
 /// Whether `source` has no line but those that sound jobs print too. A line that is not known may tell of a failure.
 pub fn is_chatter(source: &Source) -> bool {
     let hints = Hints::default();
-    let input = Input::new(source, &hints);
+    let input = DataInput::new(source, &hints);
     let has_ended_well = input.text.contains("Destroy COMPLETE");
     input.lines().all(|(_, line)| is_harmless(line) || (has_ended_well && line.contains("NCCL WARN")))
 }

@@ -1,10 +1,10 @@
 //! The lines by which a job's output shows a crash, and the runs that they belong to.
 
-use crate::input::{Format, Input, excerpt};
+use crate::input::{DataFormat, DataInput, excerpt};
 use crate::{Failure, Run, Timings, launcher};
 
 /// All that a job printed before it got to any table, or what it sent to standard error.
-pub const FORMAT: Format<Timings> = Format {
+pub const FORMAT: DataFormat<Timings> = DataFormat {
     name: "log of a crash",
     recognises: |input| is_output(input) && !attribute(Vec::new(), input).is_empty(),
     read: |input| Ok(Timings { runs: attribute(Vec::new(), input) }),
@@ -147,17 +147,17 @@ enum Sign {
 }
 
 /// And neither a script nor a document, which only quote.
-fn is_output(input: &Input) -> bool {
+fn is_output(input: &DataInput) -> bool {
     !["#!", "{", "<"].iter().any(|start| input.text.starts_with(start))
 }
 
 /// For a file whose results cannot be read, and so cannot show that the job got over an error.
-pub fn beyond_doubt(input: &Input) -> Option<Failure> {
+pub fn beyond_doubt(input: &DataInput) -> Option<Failure> {
     let (line, text, _) = signs(input).find(|(.., sign)| matches!(sign, Sign::Death | Sign::Status))?;
     is_output(input).then(|| Failure { line, text: excerpt(text).into() })
 }
 
-fn signs<'a>(input: &'a Input) -> impl Iterator<Item = (usize, &'a str, Sign)> {
+fn signs<'a>(input: &'a DataInput) -> impl Iterator<Item = (usize, &'a str, Sign)> {
     // One search of the whole text rules most phrases out.
     let [deaths, signals, statuses, errors, warnings] = [DEATHS, &SIGNALS, &STATUSES, &ERRORS, &["NCCL WARN"]]
         .map(|phrases| Vec::from_iter(phrases.iter().copied().filter(|phrase| input.text.contains(phrase))));
@@ -186,7 +186,7 @@ fn reports_signal(text: &str) -> bool {
 }
 
 /// `runs`, of which each has failed that a crash interrupted, and a run without rows for each crash between them.
-pub fn attribute(mut runs: Vec<Run>, input: &Input) -> Vec<Run> {
+pub fn attribute(mut runs: Vec<Run>, input: &DataInput) -> Vec<Run> {
     let (mut between, mut interrupted) = (Vec::<Run>::new(), None);
     let has_ended_well = input.text.contains("Destroy COMPLETE");
     for (line, text, sign) in signs(input) {

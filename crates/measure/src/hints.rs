@@ -14,12 +14,12 @@ pub struct Hints {
     /// `--column NAME=HEADER`: the column headed `HEADER` is read as if it were headed `NAME`.
     pub columns: Vec<(String, String)>,
     /// For a table that is silent where the options are too.
-    pub system: Option<Whole>,
+    pub system: Option<WholeSystem>,
 }
 
 /// The usual call on all of a system.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Whole {
+pub struct WholeSystem {
     pub collective: Collective,
     pub ranks: u32,
     pub nodes: u32,

@@ -11,13 +11,13 @@ use crate::{Hints, Run, Timings, limits};
 const LEFT_OUT: &str = "left out";
 
 /// A kind of file, which holds a `T`.
-pub struct Format<T> {
+pub struct DataFormat<T> {
     pub name: &'static str,
-    pub recognises: fn(&Input) -> bool,
-    pub read: fn(&Input) -> Result<T>,
+    pub recognises: fn(&DataInput) -> bool,
+    pub read: fn(&DataInput) -> Result<T>,
 }
 
-pub struct Input<'a> {
+pub struct DataInput<'a> {
     /// The source's lines, without terminal codes, carriage returns or no-break spaces.
     pub text: String,
     pub hints: &'a Hints,
@@ -27,7 +27,7 @@ pub struct Input<'a> {
     notes: RefCell<Notes>,
 }
 
-impl<'a> Input<'a> {
+impl<'a> DataInput<'a> {
     pub fn new(source: &'a Source, hints: &'a Hints) -> Self {
         let mut text = String::with_capacity(source.text.len() + 1);
         let line_end = if source.text.contains('\n') { '\n' } else { '\r' };

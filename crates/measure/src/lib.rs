@@ -28,20 +28,20 @@ pub use astra::{Dimension, is_astra_network};
 pub use chatter::is_chatter;
 use collsim_base::{Error, Result, Source};
 pub use data::Data;
-pub use hints::{Hints, Whole};
-use input::{Format, Input};
+pub use hints::{Hints, WholeSystem};
+use input::{DataFormat, DataInput};
 pub use manifest::{Manifest, NumberedCommand};
 pub use matrix::matrix;
-pub use mpip::{CallSite, Profile, RankCalls, Spread, TaskTime};
+pub use mpip::{CallSite, Profile, RankCalls, RankSpread, TaskTime};
 pub use node::nvidia_smi::MOST_NVLINKS;
 pub use node::{Distance, GpuPair, Interconnect, LinkKind, Nic, NodeTopology};
 pub use runs::TrainingRun;
-pub use timings::{Failure, Library, Measurement, RanksByHost, Run, Startup, Timings, Version, WrongResults};
+pub use timings::{Failure, Library, LoggedVersion, Measurement, RanksByHost, Run, Startup, Timings, WrongResults};
 pub use training::{RankMemory, RankTrace, StepTime};
 
 macro_rules! formats {
     ($($format:expr => $kind:ident,)+) => {
-        &[$(Format {
+        &[$(DataFormat {
             name: $format.name,
             recognises: $format.recognises,
             read: |input| ($format.read)(input).map(Data::$kind),
@@ -50,7 +50,7 @@ macro_rules! formats {
 }
 
 /// The first format that recognises a text reads it.
-const FORMATS: &[Format<Data>] = formats![
+const FORMATS: &[DataFormat<Data>] = formats![
     astra::FORMAT => Network,
     nccl_tests::json::FORMAT => Timings,
     nccl_tests::report::FORMAT => Timings,
@@ -78,7 +78,7 @@ pub struct Reading {
 
 /// Reads `source` in whichever format it is in.
 pub fn read(source: &Source, hints: &Hints) -> Result<Reading> {
-    let input = Input::new(source, hints);
+    let input = DataInput::new(source, hints);
     if input.text.trim().is_empty() {
         return Err(Error::new(format!("{} is empty", source.name)));
     }
@@ -94,19 +94,19 @@ pub fn read(source: &Source, hints: &Hints) -> Result<Reading> {
 
 /// Whether `source` is in a format that [`read`] knows, however damaged it is.
 pub fn recognises(source: &Source, hints: &Hints) -> bool {
-    let input = Input::new(source, hints);
+    let input = DataInput::new(source, hints);
     input.too_long_line().is_none() && FORMATS.iter().any(|format| (format.recognises)(&input))
 }
 
 /// The crash that `source` shows, even if [`read`] refuses the rest of it.
 pub fn crash_in(source: &Source) -> Option<Data> {
     let hints = Hints::default();
-    let input = Input::new(source, &hints);
+    let input = DataInput::new(source, &hints);
     let failure = input.too_long_line().is_none().then(|| crash::beyond_doubt(&input))??;
     Some(Data::Timings(Timings { runs: vec![Run { line: failure.line, failure: Some(failure), ..Run::default() }] }))
 }
 
-fn unrecognised(source: &Source, input: &Input) -> Error {
+fn unrecognised(source: &Source, input: &DataInput) -> Error {
     if let Some(offset) = source.text.find(char::REPLACEMENT_CHARACTER) {
         let message = format!("{} is not UTF-8 text, and is in no format that collsim reads", source.name);
         return Error::new(message).with_hint("save it as UTF-8, or write µs as us").at(source.line_at(offset));
@@ -122,7 +122,7 @@ fn unrecognised(source: &Source, input: &Input) -> Error {
     ))
 }
 
-impl<'a> Input<'a> {
+impl<'a> DataInput<'a> {
     /// Notes each option that means nothing for this kind of file.
     fn note_idle_hints(&self, data: &Data) {
         if let Data::Profile(profile) = data {

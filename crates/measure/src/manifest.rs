@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use collsim_base::{Error, Result};
 
-use crate::input::{Format, Input};
+use crate::input::{DataFormat, DataInput};
 use crate::limits;
 use crate::nccl_tests::Command;
 use crate::nccl_tests::words::{is_unmodelled, only_test};
 
-pub const FORMAT: Format<Manifest> = Format { name: "run manifest", recognises, read };
+pub const FORMAT: DataFormat<Manifest> = DataFormat { name: "run manifest", recognises, read };
 
 const MOST_COMMANDS: usize = 10_000;
 
@@ -29,11 +29,11 @@ pub struct NumberedCommand {
     pub line: usize,
 }
 
-fn recognises(input: &Input) -> bool {
+fn recognises(input: &DataInput) -> bool {
     input.lines().filter_map(|(_, text)| entry(text)).any(|(key, _)| command_number(key).is_some())
 }
 
-fn read(input: &Input) -> Result<Manifest> {
+fn read(input: &DataInput) -> Result<Manifest> {
     let mut manifest = Manifest { commands: Vec::new(), world_size: None };
     let mut numbers = HashSet::new();
     for (line, text) in input.lines().filter(|(_, text)| !text.is_empty()) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use collsim_base::{Bytes, Error, Matrix, Result, Source};
 
 use crate::Hints;
-use crate::input::{Input, excerpt};
+use crate::input::{DataInput, excerpt};
 use crate::table::number::{DecimalMark, number_and_unit};
 
 /// The first of these that the text has outside quotation marks parts its cells.
@@ -115,7 +115,7 @@ fn lines(source: &Source) -> Result<(u8, Vec<Line>)> {
         Matrix::admit(rows.len()).map_err(|error| error.about(&source.name))?;
         return Ok((b',', rows.into_iter().map(line).collect()));
     }
-    let clean = Input::new(source, &Hints::default()).text;
+    let clean = DataInput::new(source, &Hints::default()).text;
     let lines =
         clean.lines().zip(1..).filter(|(text, _)| text.contains(char::is_alphanumeric) && !text.starts_with('#'));
     let last = lines.clone().last().map_or("", |(text, _)| text.trim());

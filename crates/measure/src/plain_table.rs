@@ -4,38 +4,38 @@ use std::collections::BTreeSet;
 
 use collsim_base::{Blocking, Error, Method, Result, same_name, unknown_name};
 
-use crate::input::{Format, Input, excerpt};
+use crate::input::{DataFormat, DataInput, excerpt};
 use crate::nccl_tests::header::version_at_start;
 use crate::nccl_tests::words::is_unmodelled;
-use crate::table::{Cell, Column, Row, Schema, Table};
-use crate::timings::{BESIDE_FAILED, BESIDE_UNFINISHED, FLAWS, Setting};
-use crate::{Library, Measurement, RanksByHost, Run, Timings, Version, crash};
+use crate::table::{KnownColumn, ParsedTable, Schema, TableCell, TableRow};
+use crate::timings::{BESIDE_FAILED, BESIDE_UNFINISHED, CallFacts, FLAWS};
+use crate::{Library, LoggedVersion, Measurement, RanksByHost, Run, Timings, crash};
 
-pub const FORMAT: Format<Timings> =
-    Format { name: "measurement table", recognises: |input| SCHEMA.recognises(input), read };
+pub const FORMAT: DataFormat<Timings> =
+    DataFormat { name: "measurement table", recognises: |input| SCHEMA.recognises(input), read };
 
-const SIZE: Column = Column::size(&["size", "message_size", "msg_size", "payload", "bytes"]);
-const TIME: Column = Column::time(&["time", "latency", "avg_time", "avg_latency", "duration"]);
-const COLLECTIVE: Column = Column::plain(&["collective"]);
-const RANKS: Column = Column::plain(&["ranks", "nranks", "num_ranks", "world_size"]);
-const NODES: Column = Column::plain(&["nodes", "nnodes", "num_nodes"]);
-const ALGORITHM: Column = Column::plain(&["algorithm", "algo"]);
-const PROTOCOL: Column = Column::plain(&["protocol", "proto"]);
-const DTYPE: Column = Column::plain(&["dtype", "datatype"]);
-const OP: Column = Column::plain(&["redop"]);
-const CHANNELS: Column = Column::plain(&["channels", "nchannels"]);
-const GPUS_PER_PROCESS: Column = Column::plain(&["gpus_per_process"]);
-const TOPOLOGY: Column = Column::plain(&["topology"]);
-const ITERATIONS: Column = Column::plain(&["iterations", "iterations_n"]);
-const GROUPED: Column = Column::plain(&["grouped"]);
-const BLOCKING: Column = Column::plain(&["blocking", "blocking_z"]);
-const PER_ITERATION_TIMING: Column = Column::plain(&["per_iteration_timing", "per_iteration_timing_i"]);
-const GRAPH_LAUNCHES: Column = Column::plain(&["graph_launches"]);
-const RANKS_BY_HOST: Column = Column::plain(&["ranks_by_host"]);
-const LIBRARY: Column = Column::plain(&["library"]);
-const NCCL_VERSION: Column = Column::plain(&["nccl_version"]);
-const GPU: Column = Column::plain(&["gpu"]);
-const FLAW: Column = Column::plain(&["flaw"]);
+const SIZE: KnownColumn = KnownColumn::size(&["size", "message_size", "msg_size", "payload", "bytes"]);
+const TIME: KnownColumn = KnownColumn::time(&["time", "latency", "avg_time", "avg_latency", "duration"]);
+const COLLECTIVE: KnownColumn = KnownColumn::plain(&["collective"]);
+const RANKS: KnownColumn = KnownColumn::plain(&["ranks", "nranks", "num_ranks", "world_size"]);
+const NODES: KnownColumn = KnownColumn::plain(&["nodes", "nnodes", "num_nodes"]);
+const ALGORITHM: KnownColumn = KnownColumn::plain(&["algorithm", "algo"]);
+const PROTOCOL: KnownColumn = KnownColumn::plain(&["protocol", "proto"]);
+const DTYPE: KnownColumn = KnownColumn::plain(&["dtype", "datatype"]);
+const OP: KnownColumn = KnownColumn::plain(&["redop"]);
+const CHANNELS: KnownColumn = KnownColumn::plain(&["channels", "nchannels"]);
+const GPUS_PER_PROCESS: KnownColumn = KnownColumn::plain(&["gpus_per_process"]);
+const TOPOLOGY: KnownColumn = KnownColumn::plain(&["topology"]);
+const ITERATIONS: KnownColumn = KnownColumn::plain(&["iterations", "iterations_n"]);
+const GROUPED: KnownColumn = KnownColumn::plain(&["grouped"]);
+const BLOCKING: KnownColumn = KnownColumn::plain(&["blocking", "blocking_z"]);
+const PER_ITERATION_TIMING: KnownColumn = KnownColumn::plain(&["per_iteration_timing", "per_iteration_timing_i"]);
+const GRAPH_LAUNCHES: KnownColumn = KnownColumn::plain(&["graph_launches"]);
+const RANKS_BY_HOST: KnownColumn = KnownColumn::plain(&["ranks_by_host"]);
+const LIBRARY: KnownColumn = KnownColumn::plain(&["library"]);
+const NCCL_VERSION: KnownColumn = KnownColumn::plain(&["nccl_version"]);
+const GPU: KnownColumn = KnownColumn::plain(&["gpu"]);
+const FLAW: KnownColumn = KnownColumn::plain(&["flaw"]);
 
 const SCHEMA: Schema = Schema {
     required: &[SIZE, TIME],
@@ -64,8 +64,8 @@ const SCHEMA: Schema = Schema {
 };
 
 /// What a table lacks that has only one of the two columns that are needed.
-pub fn near_miss(input: &Input) -> Option<Error> {
-    let halves: [(&[Column], _, _); 2] = [(&[SIZE], "time", "time_ms"), (&[TIME], "size", "size_KiB")];
+pub fn near_miss(input: &DataInput) -> Option<Error> {
+    let halves: [(&[KnownColumn], _, _); 2] = [(&[SIZE], "time", "time_ms"), (&[TIME], "size", "size_KiB")];
     halves.into_iter().find_map(|(required, missing, example)| {
         let line = Schema { required, optional: &[] }.header_line(input)?;
         let hint = format!("say which it is, and its unit, as in `--column '{example}=HEADING'`");
@@ -77,13 +77,13 @@ pub fn near_miss(input: &Input) -> Option<Error> {
 #[derive(PartialEq)]
 struct Origin {
     library: Option<Library>,
-    nccl_version: Option<Version>,
+    nccl_version: Option<LoggedVersion>,
     gpu: Option<String>,
     flaws: BTreeSet<&'static str>,
 }
 
 impl Origin {
-    fn of(row: &Row) -> Result<Self> {
+    fn of(row: &TableRow) -> Result<Self> {
         let text = |column| row.optional(column).map(|cell| cell.text);
         let flaw =
             |text| FLAWS.into_iter().find(|it| same_name(it, text)).ok_or_else(|| unknown_name("flaw", text, FLAWS));
@@ -103,7 +103,7 @@ impl Origin {
 }
 
 /// Neighbouring rows of one origin are a run.
-fn runs(table: &Table, input: &Input) -> Result<Vec<Run>> {
+fn runs(table: &ParsedTable, input: &DataInput) -> Result<Vec<Run>> {
     let mut groups = Vec::<(Origin, usize, Vec<Measurement>)>::new();
     let mut of_others = BTreeSet::new();
     table.rows(|row| {
@@ -125,7 +125,7 @@ fn runs(table: &Table, input: &Input) -> Result<Vec<Run>> {
     Ok(groups.into_iter().map(|(origin, line, rows)| origin.run(line, rows)).chain(rowless).collect())
 }
 
-fn read(input: &Input) -> Result<Timings> {
+fn read(input: &DataInput) -> Result<Timings> {
     let table = SCHEMA.read(input)?;
     let (runs, line) = (runs(&table, input)?, table.header_line());
     if let Some(run) = runs.first().filter(|_| input.hints.system.is_some()) {
@@ -142,7 +142,7 @@ fn read(input: &Input) -> Result<Timings> {
 }
 
 /// Refuses a table that seems to say one of those things under a heading of its own.
-fn note_what_the_system_gave(table: &Table, run: &Run, input: &Input) -> Result<()> {
+fn note_what_the_system_gave(table: &ParsedTable, run: &Run, input: &DataInput) -> Result<()> {
     let hints = input.hints;
     let facts: [(_, _, _, &[&str]); 3] = [
         (
@@ -181,12 +181,12 @@ fn note_what_the_system_gave(table: &Table, run: &Run, input: &Input) -> Result<
     Ok(())
 }
 
-fn measurement(row: &Row, input: &Input) -> Result<Measurement> {
+fn measurement(row: &TableRow, input: &DataInput) -> Result<Measurement> {
     let (size, time) = (row.get(&SIZE)?.size()?, row.get(&TIME)?.time()?);
     let chosen = |column| row.optional(column).filter(|cell| !cell.text.eq_ignore_ascii_case("auto"));
-    let count = |column| chosen(column).as_ref().map(Cell::count).transpose();
-    let setting = Setting {
-        collective: chosen(&COLLECTIVE).as_ref().map(Cell::name).transpose()?,
+    let count = |column| chosen(column).as_ref().map(TableCell::count).transpose();
+    let setting = CallFacts {
+        collective: chosen(&COLLECTIVE).as_ref().map(TableCell::name).transpose()?,
         ranks: count(&RANKS)?,
         nodes: count(&NODES)?,
     }
@@ -199,12 +199,12 @@ fn measurement(row: &Row, input: &Input) -> Result<Measurement> {
             .transpose()?
             .flatten(),
         algorithm: chosen(&ALGORITHM).map(|cell| cell.text.to_lowercase()),
-        protocol: chosen(&PROTOCOL).as_ref().map(Cell::name).transpose()?,
-        dtype: chosen(&DTYPE).as_ref().map(Cell::name).transpose()?.unwrap_or_default(),
+        protocol: chosen(&PROTOCOL).as_ref().map(TableCell::name).transpose()?,
+        dtype: chosen(&DTYPE).as_ref().map(TableCell::name).transpose()?.unwrap_or_default(),
         op: chosen(&OP)
             .filter(|cell| !cell.text.eq_ignore_ascii_case("none"))
             .as_ref()
-            .map(Cell::name)
+            .map(TableCell::name)
             .transpose()?
             .unwrap_or_default(),
         channels: count(&CHANNELS)?,
@@ -215,7 +215,7 @@ fn measurement(row: &Row, input: &Input) -> Result<Measurement> {
     })
 }
 
-fn ranks_by_host(text: &str, setting: Setting) -> Result<Option<RanksByHost>> {
+fn ranks_by_host(text: &str, setting: CallFacts) -> Result<Option<RanksByHost>> {
     let counts: Option<Vec<u32>> =
         text.split('+').map(|count| count.trim().parse().ok().filter(|&it| it > 0)).collect();
     let total = |counts: &[u32]| counts.iter().try_fold(0, |sum: u32, &count| sum.checked_add(count));
@@ -226,7 +226,7 @@ fn ranks_by_host(text: &str, setting: Setting) -> Result<Option<RanksByHost>> {
     })
 }
 
-fn method(row: &Row) -> Result<Method> {
+fn method(row: &TableRow) -> Result<Method> {
     let usual = Method::default();
     let count = |column, usual| row.optional(column).map_or(Ok(usual), |cell| cell.count());
     Ok(Method {

@@ -3,8 +3,8 @@
 use collsim_base::{Error, Micros, Result, same_name, unknown_name};
 use serde::Serialize;
 
-use crate::input::{Format, Input};
-use crate::table::{Cell, Column, Row, Schema};
+use crate::input::{DataFormat, DataInput};
+use crate::table::{KnownColumn, Schema, TableCell, TableRow};
 
 /// It serializes with the table's columns. What the table leaves open is `None`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -46,40 +46,40 @@ pub struct TrainingRun {
     pub line: usize,
 }
 
-pub const FORMAT: Format<Vec<TrainingRun>> =
-    Format { name: "run table", recognises: |input| SCHEMA.recognises(input), read };
+pub const FORMAT: DataFormat<Vec<TrainingRun>> =
+    DataFormat { name: "run table", recognises: |input| SCHEMA.recognises(input), read };
 
-const LAYERS: Column = Column::plain(&["layers"]);
-const HIDDEN: Column = Column::plain(&["hidden"]);
-const FFN: Column = Column::plain(&["ffn"]);
-const HEADS: Column = Column::plain(&["heads"]);
-const VOCAB: Column = Column::plain(&["vocab", "vocabulary"]);
-const SEQUENCE: Column = Column::plain(&["seq_len", "sequence"]);
-const GPUS: Column = Column::plain(&["gpus"]);
-const GLOBAL_BATCH: Column = Column::plain(&["global_batch"]);
-const MODEL: Column = Column::plain(&["model"]);
-const KV_HEADS: Column = Column::plain(&["kv_heads"]);
-const HEAD_WIDTH: Column = Column::plain(&["head_width"]);
-const SPLIT_LOGITS: Column = Column::plain(&["split_logits"]);
-const FLASH_ATTENTION: Column = Column::plain(&["flash_attention"]);
-const GATED: Column = Column::plain(&["gated"]);
-const EXPERTS: Column = Column::plain(&["experts"]);
-const TOP_K: Column = Column::plain(&["top_k"]);
-const GPU: Column = Column::plain(&["gpu"]);
-const GPUS_PER_NODE: Column = Column::plain(&["gpus_per_node"]);
-const DP: Column = Column::plain(&["dp"]);
-const TP: Column = Column::plain(&["tp"]);
-const PP: Column = Column::plain(&["pp"]);
-const CP: Column = Column::plain(&["cp"]);
-const EP: Column = Column::plain(&["ep"]);
-const VP: Column = Column::plain(&["virtual_stages", "vp"]);
-const ZERO: Column = Column::plain(&["zero"]);
-const SEQUENCE_PARALLEL: Column = Column::plain(&["sequence_parallel"]);
-const RECOMPUTE: Column = Column::plain(&["recompute"]);
-const MICRO_BATCH: Column = Column::plain(&["micro_batch"]);
-const PRECISION: Column = Column::plain(&["precision"]);
-const STEP: Column = Column::time(&["step", "step_time"]);
-const PEAK: Column = Column::size(&["peak_memory"]);
+const LAYERS: KnownColumn = KnownColumn::plain(&["layers"]);
+const HIDDEN: KnownColumn = KnownColumn::plain(&["hidden"]);
+const FFN: KnownColumn = KnownColumn::plain(&["ffn"]);
+const HEADS: KnownColumn = KnownColumn::plain(&["heads"]);
+const VOCAB: KnownColumn = KnownColumn::plain(&["vocab", "vocabulary"]);
+const SEQUENCE: KnownColumn = KnownColumn::plain(&["seq_len", "sequence"]);
+const GPUS: KnownColumn = KnownColumn::plain(&["gpus"]);
+const GLOBAL_BATCH: KnownColumn = KnownColumn::plain(&["global_batch"]);
+const MODEL: KnownColumn = KnownColumn::plain(&["model"]);
+const KV_HEADS: KnownColumn = KnownColumn::plain(&["kv_heads"]);
+const HEAD_WIDTH: KnownColumn = KnownColumn::plain(&["head_width"]);
+const SPLIT_LOGITS: KnownColumn = KnownColumn::plain(&["split_logits"]);
+const FLASH_ATTENTION: KnownColumn = KnownColumn::plain(&["flash_attention"]);
+const GATED: KnownColumn = KnownColumn::plain(&["gated"]);
+const EXPERTS: KnownColumn = KnownColumn::plain(&["experts"]);
+const TOP_K: KnownColumn = KnownColumn::plain(&["top_k"]);
+const GPU: KnownColumn = KnownColumn::plain(&["gpu"]);
+const GPUS_PER_NODE: KnownColumn = KnownColumn::plain(&["gpus_per_node"]);
+const DP: KnownColumn = KnownColumn::plain(&["dp"]);
+const TP: KnownColumn = KnownColumn::plain(&["tp"]);
+const PP: KnownColumn = KnownColumn::plain(&["pp"]);
+const CP: KnownColumn = KnownColumn::plain(&["cp"]);
+const EP: KnownColumn = KnownColumn::plain(&["ep"]);
+const VP: KnownColumn = KnownColumn::plain(&["virtual_stages", "vp"]);
+const ZERO: KnownColumn = KnownColumn::plain(&["zero"]);
+const SEQUENCE_PARALLEL: KnownColumn = KnownColumn::plain(&["sequence_parallel"]);
+const RECOMPUTE: KnownColumn = KnownColumn::plain(&["recompute"]);
+const MICRO_BATCH: KnownColumn = KnownColumn::plain(&["micro_batch"]);
+const PRECISION: KnownColumn = KnownColumn::plain(&["precision"]);
+const STEP: KnownColumn = KnownColumn::time(&["step", "step_time"]);
+const PEAK: KnownColumn = KnownColumn::size(&["peak_memory"]);
 
 const SCHEMA: Schema = Schema {
     required: &[LAYERS, HIDDEN, FFN, HEADS, VOCAB, SEQUENCE, GPUS, GLOBAL_BATCH],
@@ -110,7 +110,7 @@ const SCHEMA: Schema = Schema {
     ],
 };
 
-fn read(input: &Input) -> Result<Vec<TrainingRun>> {
+fn read(input: &DataInput) -> Result<Vec<TrainingRun>> {
     let table = SCHEMA.read(input)?;
     if !table.has(&STEP) {
         let hint = "add a column `step_us`, which is empty where a run ran out of memory";
@@ -119,20 +119,20 @@ fn read(input: &Input) -> Result<Vec<TrainingRun>> {
     table.rows(run)
 }
 
-fn run(row: &Row) -> Result<TrainingRun> {
+fn run(row: &TableRow) -> Result<TrainingRun> {
     // A row that is cut off must not pass for a run that ran out of memory.
     if row.ends_before(&STEP) {
         return Err(Error::new("the row ends before its step time").with_hint("is the file cut off?"));
     }
-    let (needed, count) = (|column| row.get(column)?.count(), |column| given(row, column, Cell::count));
+    let (needed, count) = (|column| row.get(column)?.count(), |column| given(row, column, TableCell::count));
     let (text, flag) =
-        (|column| given(row, column, |cell| Ok(cell.text.to_owned())), |column| given(row, column, Cell::flag));
+        (|column| given(row, column, |cell| Ok(cell.text.to_owned())), |column| given(row, column, TableCell::flag));
     let or_none = |column| given(row, column, |cell| if cell.whole()? == 0 { Ok(0) } else { cell.count() });
-    let word = |column: &Column, words: &[&'static str]| {
+    let word = |column: &KnownColumn, words: &[&'static str]| {
         let known = |text: &str| words.iter().copied().find(|word| same_name(word, text));
         given(row, column, |cell| known(cell.text).ok_or_else(|| unknown_name(column.name(), cell.text, words)))
     };
-    let zero = |cell: &Cell| {
+    let zero = |cell: &TableCell| {
         u8::try_from(cell.whole()?).ok().filter(|&it| it <= 3).ok_or_else(|| Error::new("`zero` must be 0 to 3"))
     };
     Ok(TrainingRun {
@@ -162,8 +162,8 @@ fn run(row: &Row) -> Result<TrainingRun> {
         micro_batch: count(&MICRO_BATCH)?,
         global_batch: needed(&GLOBAL_BATCH)?,
         precision: word(&PRECISION, &["bf16", "fp16", "fp8"])?,
-        step_us: given(row, &STEP, Cell::time)?,
-        peak_memory_mib: given(row, &PEAK, Cell::memory)?.map(|peak| peak.as_mib()),
+        step_us: given(row, &STEP, TableCell::time)?,
+        peak_memory_mib: given(row, &PEAK, TableCell::memory)?.map(|peak| peak.as_mib()),
         head_width: count(&HEAD_WIDTH)?,
         split_logits: flag(&SPLIT_LOGITS)?,
         flash_attention: flag(&FLASH_ATTENTION)?,
@@ -172,8 +172,12 @@ fn run(row: &Row) -> Result<TrainingRun> {
 }
 
 /// Programs that write tables have their own words for an empty cell.
-fn given<'a, T>(row: &'a Row, column: &Column, read: impl Fn(&Cell<'a>) -> Result<T>) -> Result<Option<T>> {
-    let is_blank = |cell: &Cell| {
+fn given<'a, T>(
+    row: &'a TableRow,
+    column: &KnownColumn,
+    read: impl Fn(&TableCell<'a>) -> Result<T>,
+) -> Result<Option<T>> {
+    let is_blank = |cell: &TableCell| {
         ["-", "n/a", "na", "nan", "#n/a", "null", "oom"].iter().any(|it| it.eq_ignore_ascii_case(cell.text))
     };
     row.optional(column).filter(|cell| !is_blank(cell)).map(|cell| read(&cell)).transpose()

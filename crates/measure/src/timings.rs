@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use collsim_base::{Bytes, Collective, Dtype, Error, Method, Micros, Op, Protocol, Result};
 
-use crate::{Hints, Whole, limits};
+use crate::{Hints, WholeSystem, limits};
 
 const WRONG: &str = "wrong_results";
 const FAILED: &str = "failed";
@@ -97,7 +97,7 @@ pub struct Run {
     /// Whether the rows' algorithms, protocols and channels are what the library chose, and were not forced on it.
     pub shows_choices: bool,
     /// RCCL's versions follow NCCL's.
-    pub nccl_version: Option<Version>,
+    pub nccl_version: Option<LoggedVersion>,
     pub startup: Startup,
     /// Where several jobs, each by itself, printed into one another: how many, and their hosts.
     pub jobs_apart: Option<(usize, Vec<String>)>,
@@ -134,7 +134,7 @@ impl Library {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version {
+pub struct LoggedVersion {
     pub major: u32,
     pub minor: u32,
     pub patch: u32,
@@ -174,7 +174,7 @@ pub struct Startup {
     /// Whether GPUs of one host are connected through its memory.
     pub uses_shared_memory: bool,
     /// Each that is named.
-    pub versions: BTreeSet<Version>,
+    pub versions: BTreeSet<LoggedVersion>,
 }
 
 impl Timings {
@@ -239,7 +239,7 @@ impl Run {
     }
 }
 
-impl fmt::Display for Version {
+impl fmt::Display for LoggedVersion {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}.{}.{}", self.major, self.minor, self.patch)
     }
@@ -247,13 +247,13 @@ impl fmt::Display for Version {
 
 /// The three facts without which a time means nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Setting {
+pub(crate) struct CallFacts {
     pub collective: Option<Collective>,
     pub ranks: Option<u32>,
     pub nodes: Option<u32>,
 }
 
-impl Setting {
+impl CallFacts {
     /// Fills the gaps from the user's options.
     pub fn or(self, hints: &Hints) -> Self {
         Self {
@@ -264,7 +264,7 @@ impl Setting {
     }
 
     /// Fills the gaps that are left from the system that the rows are for.
-    pub fn or_whole(self, system: Whole) -> Self {
+    pub fn or_whole(self, system: WholeSystem) -> Self {
         let per_node = (system.ranks / system.nodes).max(1);
         let ranks = self.ranks.unwrap_or(self.nodes.map_or(system.ranks, |nodes| nodes.saturating_mul(per_node)));
         let nodes = self.nodes.unwrap_or(ranks.div_ceil(per_node));

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use collsim_base::{Bytes, Error, Micros, Result};
 
-use crate::input::{Format, Input};
+use crate::input::{DataFormat, DataInput};
 use crate::limits;
-use crate::table::{Column, Row, Schema};
+use crate::table::{KnownColumn, Schema, TableRow};
 
 /// How one rank spent one profiled step.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,32 +49,32 @@ pub struct StepTime {
     pub line: usize,
 }
 
-pub const STEP_TRACE: Format<Vec<RankTrace>> =
-    Format { name: "step trace", recognises: |input| TRACE_SCHEMA.recognises(input), read: read_trace };
-pub const PEAK_MEMORY: Format<Vec<RankMemory>> =
-    Format { name: "peak memory table", recognises: |input| MEMORY_SCHEMA.recognises(input), read: read_memory };
-pub const STEP_TIMES: Format<Vec<StepTime>> =
-    Format { name: "step time table", recognises: |input| TIMES_SCHEMA.recognises(input), read: read_times };
+pub const STEP_TRACE: DataFormat<Vec<RankTrace>> =
+    DataFormat { name: "step trace", recognises: |input| TRACE_SCHEMA.recognises(input), read: read_trace };
+pub const PEAK_MEMORY: DataFormat<Vec<RankMemory>> =
+    DataFormat { name: "peak memory table", recognises: |input| MEMORY_SCHEMA.recognises(input), read: read_memory };
+pub const STEP_TIMES: DataFormat<Vec<StepTime>> =
+    DataFormat { name: "step time table", recognises: |input| TIMES_SCHEMA.recognises(input), read: read_times };
 
-const LAYOUT: Column = Column::plain(&["optimization_config", "parallel", "layout"]);
-const RANK: Column = Column::plain(&["rank_id", "rank"]);
-const COMPUTING: Column = Column::time(&["computing"]);
-const EXPOSED: Column = Column::time(&["communication_not_overlapped", "exposed"]);
-const OVERLAPPED: Column = Column::time(&["overlapped"]);
-const FREE: Column = Column::time(&["free"]);
-const PEAK: Column = Column::size(&["peak_memory"]);
-const STEP: Column = Column::time(&["iteration_time", "step_time", "step"]);
-const BATCH: [Column; 3] = [
-    Column::plain(&["sequence", "sequence_length", "seq_length", "seq_len"]),
-    Column::plain(&["global_batch", "global_batch_size"]),
-    Column::plain(&["micro_batch", "micro_batch_size"]),
+const LAYOUT: KnownColumn = KnownColumn::plain(&["optimization_config", "parallel", "layout"]);
+const RANK: KnownColumn = KnownColumn::plain(&["rank_id", "rank"]);
+const COMPUTING: KnownColumn = KnownColumn::time(&["computing"]);
+const EXPOSED: KnownColumn = KnownColumn::time(&["communication_not_overlapped", "exposed"]);
+const OVERLAPPED: KnownColumn = KnownColumn::time(&["overlapped"]);
+const FREE: KnownColumn = KnownColumn::time(&["free"]);
+const PEAK: KnownColumn = KnownColumn::size(&["peak_memory"]);
+const STEP: KnownColumn = KnownColumn::time(&["iteration_time", "step_time", "step"]);
+const BATCH: [KnownColumn; 3] = [
+    KnownColumn::plain(&["sequence", "sequence_length", "seq_length", "seq_len"]),
+    KnownColumn::plain(&["global_batch", "global_batch_size"]),
+    KnownColumn::plain(&["micro_batch", "micro_batch_size"]),
 ];
 
 const TRACE_SCHEMA: Schema = Schema { required: &[LAYOUT, RANK, COMPUTING, EXPOSED, OVERLAPPED, FREE], optional: &[] };
 const MEMORY_SCHEMA: Schema = Schema { required: &[LAYOUT, RANK, PEAK], optional: &[] };
 const TIMES_SCHEMA: Schema = Schema { required: &[LAYOUT, STEP], optional: &BATCH };
 
-fn read_trace(input: &Input) -> Result<Vec<RankTrace>> {
+fn read_trace(input: &DataInput) -> Result<Vec<RankTrace>> {
     let mut seen = HashSet::new();
     TRACE_SCHEMA.read(input)?.rows(|row| {
         let (layout, rank) = layout_and_rank(row, &mut seen, input)?;
@@ -91,7 +91,7 @@ fn read_trace(input: &Input) -> Result<Vec<RankTrace>> {
     })
 }
 
-fn read_memory(input: &Input) -> Result<Vec<RankMemory>> {
+fn read_memory(input: &DataInput) -> Result<Vec<RankMemory>> {
     let mut seen = HashSet::new();
     MEMORY_SCHEMA.read(input)?.rows(|row| {
         let (layout, rank) = layout_and_rank(row, &mut seen, input)?;
@@ -103,7 +103,7 @@ fn read_memory(input: &Input) -> Result<Vec<RankMemory>> {
     })
 }
 
-fn read_times(input: &Input) -> Result<Vec<StepTime>> {
+fn read_times(input: &DataInput) -> Result<Vec<StepTime>> {
     TIMES_SCHEMA.read(input)?.rows(|row| {
         let [sequence, global, micro] = BATCH.map(|column| row.optional(&column).map(|cell| cell.count()).transpose());
         let batch = [sequence?, global?, micro?];
@@ -111,7 +111,7 @@ fn read_times(input: &Input) -> Result<Vec<StepTime>> {
     })
 }
 
-fn layout_and_rank(row: &Row, seen: &mut HashSet<(String, u32)>, input: &Input) -> Result<(String, u32)> {
+fn layout_and_rank(row: &TableRow, seen: &mut HashSet<(String, u32)>, input: &DataInput) -> Result<(String, u32)> {
     let key = (row.get(&LAYOUT)?.text.to_owned(), limits::rank(row.get(&RANK)?.whole()?)?);
     if !seen.insert(key.clone()) {
         input.note(row.line, format_args!("rank {} of this layout has an earlier row too; both are kept", key.1));

@@ -12,16 +12,16 @@ use crate::{plot, trace};
 
 /// What an output is, and so what it may replace.
 #[derive(Clone, Copy)]
-pub struct Kind {
+pub struct OutputKind {
     /// Completes "that file is not".
     pub name: &'static str,
     pub is_own: fn(&Path) -> bool,
 }
 
 /// The files that a command may write to a folder: a regular expression for their paths within it, and their kind.
-pub type Members = [(&'static str, Kind)];
+pub type Members = [(&'static str, OutputKind)];
 
-impl Kind {
+impl OutputKind {
     pub const PLOT: Self = Self { name: "a plot that collsim drew", is_own: |path| plot::is_painted(&head(path)) };
     pub const TRACE: Self = Self {
         name: "a timeline that collsim wrote",

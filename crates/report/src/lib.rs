@@ -16,11 +16,11 @@ mod wiring;
 pub use content::Content;
 pub use file::{check_writable, destination, is_stream, remove_leftovers, save, write_stream};
 pub use format::Format;
-pub use kind::{Kind, Members, has_columns, head, headings};
+pub use kind::{Members, OutputKind, has_columns, head, headings};
 pub use page::{Block, KeyNumber, Page, Section};
 pub use plot::{
-    Axis, Bar, Chart, Figure, Image, Link, Network, Node, Panels, Plot, Scale, Series, Style, Timeline, WIDTH, Win,
-    WinnerMap,
+    Axis, Bar, Chart, Figure, Image, NetworkPlot, Panels, Plot, PlotLink, PlotNode, Scale, Series, Style, Timeline,
+    WIDTH, Win, WinnerMap,
 };
 pub use table::{Table, json};
 pub use trace::Trace;

@@ -54,9 +54,9 @@ pub(crate) fn print(format: Format, names: &[&str], rows: &Rows, out: &mut dyn W
 }
 
 /// It serializes as an object.
-pub(crate) struct Row<'a>(pub &'a [&'a str], pub Vec<Cell>);
+pub(crate) struct NamedCells<'a>(pub &'a [&'a str], pub Vec<Cell>);
 
-impl Serialize for Row<'_> {
+impl Serialize for NamedCells<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.0.iter().zip(&self.1))
     }
@@ -66,7 +66,7 @@ fn json(names: &[&str], rows: &Rows, out: &mut dyn Write) -> io::Result<()> {
     let mut serializer = serde_json::Serializer::pretty(&mut *out);
     let mut array = serializer.serialize_seq(None)?;
     for row in rows() {
-        array.serialize_element(&Row(names, row?))?;
+        array.serialize_element(&NamedCells(names, row?))?;
     }
     array.end()?;
     writeln!(out)

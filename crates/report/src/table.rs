@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::Content;
 use crate::cell::Cell;
 use crate::format::Format;
-use crate::rows::{Row, print};
+use crate::rows::{NamedCells, print};
 
 /// Indented JSON with a final newline. A value that JSON cannot hold gives `null`.
 pub fn json(value: &impl Serialize) -> String {
@@ -86,7 +86,7 @@ impl Table {
 impl Serialize for Table {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let names = self.names();
-        serializer.collect_seq(self.rows().map(|cells| Row(&names, cells)))
+        serializer.collect_seq(self.rows().map(|cells| NamedCells(&names, cells)))
     }
 }
 

@@ -7,7 +7,7 @@ use collsim_base::{Bytes, Time};
 use collsim_machine::{Fabric, Link, Tier, Topology};
 use indexmap::IndexMap;
 
-use crate::{Axis, Link as Line, Network, Node, Scale};
+use crate::{Axis, NetworkPlot, PlotLink, PlotNode, Scale};
 
 /// More would be a blot.
 const MOST_LINKS: usize = 4096;
@@ -16,7 +16,7 @@ const MOST_AT_A_SWITCH: u32 = 64;
 const MOST_SPINES: u32 = 16;
 
 /// Each level that has links, innermost first, coloured by their rates.
-pub fn topology(fabric: &Fabric) -> Vec<Network> {
+pub fn topology(fabric: &Fabric) -> Vec<NetworkPlot> {
     let rate = |link| fabric.bandwidth(link).map_or(0.0, |it| it.gb_s());
     let levels = fabric.tiers().iter().zip(0..).filter(|(tier, _)| tier.members > 1);
     levels
@@ -26,7 +26,7 @@ pub fn topology(fabric: &Fabric) -> Vec<Network> {
 
 /// The busiest group of each level whose links a run uses, by the level's number. A line shows the busiest of the
 /// directions and ports that it stands for.
-pub fn link_loads(fabric: &Fabric, loads: &[(Link, Bytes)], time: Time) -> Vec<(u32, Network)> {
+pub fn link_loads(fabric: &Fabric, loads: &[(Link, Bytes)], time: Time) -> Vec<(u32, NetworkPlot)> {
     let busy = BTreeMap::from_iter(loads.iter().map(|&(link, bytes)| (link, fabric.busy_pct(link, bytes, time))));
     let of_level = |level: u32| {
         let (busiest, _) =
@@ -37,7 +37,7 @@ pub fn link_loads(fabric: &Fabric, loads: &[(Link, Bytes)], time: Time) -> Vec<(
     (0..fabric.tiers().len() as u32).filter_map(of_level).collect()
 }
 
-fn network(fabric: &Fabric, (level, group): (u32, u32), load: Axis, value: impl Fn(Link) -> f64) -> Network {
+fn network(fabric: &Fabric, (level, group): (u32, u32), load: Axis, value: impl Fn(Link) -> f64) -> NetworkPlot {
     let tier = &fabric.tiers()[level as usize];
     // The planes of a spine are its switches; others lie on top of each other.
     let is_spine = tier.switches_below().is_some() && tier.level.topology == Topology::Switch;
@@ -56,21 +56,21 @@ fn network(fabric: &Fabric, (level, group): (u32, u32), load: Axis, value: impl 
             let weight =
                 (fabric.bandwidth(link) != Some(fabric.sound_bandwidth(link)), value(link).max(value(link.reversed())));
             let (line, weightiest) =
-                lines.entry([a, b]).or_insert((Line { ends: [a, b], ..Line::default() }, (weight, link)));
+                lines.entry([a, b]).or_insert((PlotLink { ends: [a, b], ..PlotLink::default() }, (weight, link)));
             line.load = line.load.max(weight.1);
             line.dead |= fabric.bandwidth(link).is_none();
             *weightiest = if weight > weightiest.0 { (weight, link) } else { *weightiest };
         }
     }
     // A line goes by its faulty link, or else by its busiest.
-    let named = |(line, (_, link)): (Line, (_, Link))| Line {
+    let named = |(line, (_, link)): (PlotLink, (_, Link))| PlotLink {
         name: fabric.describe(link).replace("->", "to"),
         key: fault_at(tier, link),
         ..line
     };
     let node = |(&end, &(x, y)): (&u32, &(f64, f64))| {
         let label = (end < tier.members).then(|| (group * tier.members + end).to_string());
-        Node { x, y, label, switch: end >= tier.members || tier.switches_below().is_some() }
+        PlotNode { x, y, label, switch: end >= tier.members || tier.switches_below().is_some() }
     };
     let members = places.keys().filter(|&&end| end < tier.members).count();
     let part = match members {
@@ -80,7 +80,12 @@ fn network(fabric: &Fabric, (level, group): (u32, u32), load: Axis, value: impl 
     };
     let planes = if tier.planes() > 1 { format!(" with {} ports each", tier.planes()) } else { String::new() };
     let title = format!("Level {}: a {} of {}{planes}{part}", tier.level.name, tier.kind(), tier.members);
-    Network { title, load, nodes: places.iter().map(node).collect(), links: lines.into_values().map(named).collect() }
+    NetworkPlot {
+        title,
+        load,
+        nodes: places.iter().map(node).collect(),
+        links: lines.into_values().map(named).collect(),
+    }
 }
 
 /// The keys of a `[[fault]]` that name `link`.

@@ -2,7 +2,8 @@
 
 use collsim_base::{Bytes, Time};
 use collsim_report::{
-    Axis, Bar, Chart, Image, Link, Network, Node, Panels, Plot, Scale, Series, Style, Timeline, Win, WinnerMap,
+    Axis, Bar, Chart, Image, NetworkPlot, Panels, Plot, PlotLink, PlotNode, Scale, Series, Style, Timeline, Win,
+    WinnerMap,
 };
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -94,8 +95,12 @@ fn a_winner_map_shows_margins_and_lists_only_winners() {
 #[test]
 fn only_a_link_that_would_cross_a_node_is_an_arc() {
     let arcs = |ends| {
-        let nodes = (0..3).map(|x| Node { x: x.into(), ..Node::default() }).collect();
-        let network = Network { nodes, links: vec![Link { ends, load: 1.0, ..Link::default() }], ..Network::default() };
+        let nodes = (0..3).map(|x| PlotNode { x: x.into(), ..PlotNode::default() }).collect();
+        let network = NetworkPlot {
+            nodes,
+            links: vec![PlotLink { ends, load: 1.0, ..PlotLink::default() }],
+            ..NetworkPlot::default()
+        };
         found(&network, "polyline", Some("points")).iter().filter(|points| points.split(' ').count() > 2).count()
     };
     assert_eq!([arcs([0, 1]), arcs([2, 0])], [0, 1]);
@@ -149,9 +154,9 @@ proptest! {
         nodes in vec((prop_oneof![awkward_number(), Just(2.0)], 0..3u8, any::<bool>()), 0..6),
         links in vec(([0..6usize, 0..6], awkward_number(), any::<bool>()), 0..12),
     ) {
-        let nodes = nodes.into_iter().map(|(x, y, switch)| Node { x, y: y.into(), label: Some("node".into()), switch });
-        let links = links.into_iter().map(|(ends, load, dead)| Link { ends, load, dead, ..Link::default() });
-        check(&Network { title: String::new(), load, nodes: nodes.collect(), links: links.collect() });
+        let nodes = nodes.into_iter().map(|(x, y, switch)| PlotNode { x, y: y.into(), label: Some("node".into()), switch });
+        let links = links.into_iter().map(|(ends, load, dead)| PlotLink { ends, load, dead, ..PlotLink::default() });
+        check(&NetworkPlot { title: String::new(), load, nodes: nodes.collect(), links: links.collect() });
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use collsim_base::{Bytes, Fidelity, Micros, Protocol, Rank, Slice, Time};
 use collsim_collectives::Algorithm;
 use collsim_machine::Link;
-use collsim_workload::graph::{Call, Costs, Op};
+use collsim_workload::graph::{Call, Costs, StreamOp};
 
 use crate::{Cause, Part, Share};
 
@@ -107,7 +107,7 @@ impl Readings {
 #[derive(Clone, Copy, Debug)]
 pub struct Done {
     pub stream: usize,
-    pub op: Op,
+    pub op: StreamOp,
     pub start: Time,
     pub end: Time,
 }

@@ -45,15 +45,15 @@ pub mod column {
     }
 }
 
-pub struct Axis {
+pub struct StudyAxis {
     /// As the study file calls it.
     pub key: String,
     pub column: String,
     /// Each with what the column shows for it. Never empty.
-    pub choices: Vec<(Value, Choice)>,
+    pub choices: Vec<(Value, AxisValue)>,
 }
 
-pub enum Choice {
+pub enum AxisValue {
     /// An index into the study's systems.
     System(usize),
     Settings(Vec<Setting>),
@@ -74,17 +74,17 @@ pub enum Choice {
     Layout(Option<Layout>),
 }
 
-impl Axis {
+impl StudyAxis {
     pub fn changes_system(&self) -> bool {
-        use Choice::{Faults, Nodes, Ranks, Seed, Settings, System};
+        use AxisValue::{Faults, Nodes, Ranks, Seed, Settings, System};
         matches!(self.choices[0].1, System(_) | Settings(_) | Nodes(_) | Ranks(_) | Seed(_) | Faults(_))
     }
 
     /// The rows that it multiplies a study by; for `all`, an estimate.
     pub fn breadth(&self) -> usize {
         match self.choices[0].1 {
-            Choice::AllAlgorithms => Algorithm::all().count() + self.choices.len() - 1,
-            Choice::Layout(None) => TYPICAL_LAYOUTS,
+            AxisValue::AllAlgorithms => Algorithm::all().count() + self.choices.len() - 1,
+            AxisValue::Layout(None) => TYPICAL_LAYOUTS,
             _ => self.choices.len(),
         }
     }

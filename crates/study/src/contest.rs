@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use collsim_base::{Bytes, Micros};
 use indexmap::{IndexMap, IndexSet};
 
-use crate::outcome::Outcome;
+use crate::outcome::StudyRow;
 
 /// Rivals are the values of some axes, and meet in each case, which is a value on each of some others.
 pub struct Contest<'a> {
@@ -32,7 +32,7 @@ pub struct Heat<'a> {
 pub struct Finish<'a> {
     pub rival: usize,
     pub time: Micros,
-    pub outcome: &'a Outcome,
+    pub outcome: &'a StudyRow,
 }
 
 pub struct Standing {
@@ -47,7 +47,7 @@ pub struct Standing {
 impl<'a> Contest<'a> {
     /// Over any axis that is in neither list, a rival enters its best time.
     pub fn new(
-        outcomes: impl IntoIterator<Item = &'a Outcome>,
+        outcomes: impl IntoIterator<Item = &'a StudyRow>,
         rival_axes: Vec<&'a str>,
         case_axes: Vec<&'a str>,
     ) -> Self {
@@ -91,7 +91,7 @@ impl<'a> Contest<'a> {
 
 impl<'a> Case<'a> {
     /// Any of its rows, for what they have in common.
-    pub fn sample(&self) -> &'a Outcome {
+    pub fn sample(&self) -> &'a StudyRow {
         self.heats[0].winner().outcome
     }
 

@@ -30,7 +30,7 @@ read_by_name!(Failing as "failure");
 
 /// What a row says of the search.
 #[derive(Serialize)]
-pub struct Search {
+pub struct FailureSearch {
     worst_failure: Option<String>,
     failure_classes: usize,
     failures_tried: usize,
@@ -49,7 +49,7 @@ pub fn worst(
     request: &Request,
     failing: Failing,
     options: &Options,
-) -> Result<(System, Request, Search)> {
+) -> Result<(System, Request, FailureSearch)> {
     let healthy = simulate(system, request, &Options { record: Record::CriticalPath, ..*options })?;
     let classes =
         if failing == Failing::None { Vec::new() } else { classes(system, request, &healthy.loads, failing)? };
@@ -63,7 +63,7 @@ pub fn worst(
     let worst = times.iter().zip(&classes).rev().max_by_key(|(time, _)| **time);
     // A way round may have more paths than the link had.
     let worst = worst.filter(|(time, _)| **time >= healthy.time).map(|(_, failure)| failure);
-    let search = Search {
+    let search = FailureSearch {
         worst_failure: worst.map(|failure| failure.name(system)),
         failure_classes: classes.len(),
         failures_tried: times.len(),

@@ -13,7 +13,7 @@ use serde_json::json;
 use toml::{Table, Value};
 
 use crate::Study;
-use crate::axis::{Axis, Choice, column};
+use crate::axis::{AxisValue, StudyAxis, column};
 use crate::keys::{File, empty_list};
 use crate::wire::Budget;
 
@@ -25,7 +25,7 @@ const NOT_FOR_TRAINING: [&str; 8] =
 const PRESENTATION: [&str; 4] = ["title", "description", "compare", "tuner_file"];
 
 /// Finds what a study names.
-pub trait Library {
+pub trait Resolver {
     fn system(&self, name_or_path: &str) -> Result<SystemFile>;
     /// With the files that it is made from.
     fn workload(&self, name_or_path: &str) -> Result<(Workload, Vec<Source>)>;
@@ -37,7 +37,7 @@ pub trait Library {
 
 impl Study {
     /// `name` stands for the title unless the file gives one.
-    pub fn parse(name: &str, source: &Source, library: &dyn Library) -> Result<Self> {
+    pub fn parse(name: &str, source: &Source, library: &dyn Resolver) -> Result<Self> {
         let document = document::parse(source)?;
         let reader = Reader { library, axes: Vec::new(), systems: Vec::new(), inputs: Vec::new() };
         let study = reader.read(name, source, document).map_err(|invalid| locate(source, invalid))?;
@@ -48,13 +48,13 @@ impl Study {
 }
 
 struct Reader<'a> {
-    library: &'a dyn Library,
-    axes: Vec<Axis>,
+    library: &'a dyn Resolver,
+    axes: Vec<StudyAxis>,
     systems: Vec<SystemFile>,
     inputs: Vec<Source>,
 }
 
-type Labelled = (serde_json::Value, Choice);
+type Labelled = (serde_json::Value, AxisValue);
 
 impl Reader<'_> {
     fn read(mut self, name: &str, source: &Source, mut document: Table) -> Result<Study, Invalid> {
@@ -62,7 +62,7 @@ impl Reader<'_> {
         self.add_system_axes(&file, &document)?;
         let listed = listed_or_all(&file.algorithm).map_err(at("algorithm"))?;
         let schedules = self.schedules(&file).map_err(at("schedule"))?;
-        let own = schedules.iter().map(|it| (json!(it.name()), Choice::Algorithm(it.clone())));
+        let own = schedules.iter().map(|it| (json!(it.name()), AxisValue::Algorithm(it.clone())));
         self.add_request_axes(&file, algorithms(&listed).into_iter().chain(own).collect())?;
         self.add_training_axes(&file, &document, listed.is_none())?;
         self.check_protocols(&file, &listed.unwrap_or_default())?;
@@ -95,30 +95,31 @@ impl Reader<'_> {
         let systems = self.systems(&file.system).map_err(at("system"))?;
         self.add("system", column::SYSTEM, systems)?;
         for (key, value) in flattened(&file.set) {
-            let choice = |value: Value| (label(&value), Choice::Settings(vec![setting((key.clone(), value))]));
+            let choice = |value: Value| (label(&value), AxisValue::Settings(vec![setting((key.clone(), value))]));
             let choices = values_of(&key, value).map_err(at(&format!("set.{key}")))?.into_iter().map(choice);
             self.add(&format!("set.{key}"), &key, choices)?;
         }
         let named = |key: &str| document.get(key).and_then(Value::as_table).into_iter().flatten();
         let settings = |keys: &Value| keys.as_table().into_iter().flat_map(flattened).map(setting).collect();
-        let variants = named("variant").map(|(name, keys)| (json!(name), Choice::Settings(settings(keys))));
+        let variants = named("variant").map(|(name, keys)| (json!(name), AxisValue::Settings(settings(keys))));
         self.add("variant", column::VARIANT, variants)?;
-        self.add("nodes", column::NODES, file.nodes.iter().map(|&nodes| (json!(nodes), Choice::Nodes(nodes))))?;
-        self.add("ranks", column::RANKS, file.ranks.iter().map(|&ranks| (json!(ranks), Choice::Ranks(ranks))))?;
-        self.add("seed", column::SEED, file.seed.iter().map(|&seed| (json!(seed), Choice::Seed(seed))))?;
-        let faults = named("fault").map(|(name, _)| (json!(name), Choice::Faults(file.fault[name].clone())));
+        self.add("nodes", column::NODES, file.nodes.iter().map(|&nodes| (json!(nodes), AxisValue::Nodes(nodes))))?;
+        self.add("ranks", column::RANKS, file.ranks.iter().map(|&ranks| (json!(ranks), AxisValue::Ranks(ranks))))?;
+        self.add("seed", column::SEED, file.seed.iter().map(|&seed| (json!(seed), AxisValue::Seed(seed))))?;
+        let faults = named("fault").map(|(name, _)| (json!(name), AxisValue::Faults(file.fault[name].clone())));
         self.add("fault", column::FAULT, faults)
     }
 
     fn add_request_axes(&mut self, file: &File, algorithms: Vec<Labelled>) -> Result<(), Invalid> {
-        self.add("failure", column::FAILURE, file.failure.iter().map(|&it| (json!(it), Choice::Failure(it))))?;
-        let placements = file.placement.iter().map(|name| Ok((json!(name), Choice::Placement(self.placement(name)?))));
+        self.add("failure", column::FAILURE, file.failure.iter().map(|&it| (json!(it), AxisValue::Failure(it))))?;
+        let placements =
+            file.placement.iter().map(|name| Ok((json!(name), AxisValue::Placement(self.placement(name)?))));
         let placements = placements.collect::<Result<Vec<_>>>().map_err(at("placement"))?;
         self.add("placement", column::PLACEMENT, placements)?;
-        let collectives = file.collective.iter().map(|&it| (json!(it), Choice::Collective(it)));
+        let collectives = file.collective.iter().map(|&it| (json!(it), AxisValue::Collective(it)));
         self.add("collective", column::COLLECTIVE, collectives)?;
         self.add("algorithm", column::ALGORITHM, algorithms)?;
-        self.add("protocol", column::PROTOCOL, file.protocol.iter().map(|&it| (json!(it), Choice::Protocol(it))))?;
+        self.add("protocol", column::PROTOCOL, file.protocol.iter().map(|&it| (json!(it), AxisValue::Protocol(it))))?;
         self.add("size", column::SIZE, sizes(&file.size).map_err(at("size"))?)
     }
 
@@ -143,7 +144,7 @@ impl Reader<'_> {
         }
         let workloads = file.workload.iter().map(|name| self.workload(name)).collect::<Result<Vec<_>>>();
         let workloads = workloads.map_err(at("workload"))?;
-        let traces = workloads.iter().filter(|(_, choice)| matches!(choice, Choice::Trace(_))).count();
+        let traces = workloads.iter().filter(|(_, choice)| matches!(choice, AxisValue::Trace(_))).count();
         let stranger = ["parallel", "algorithm"].into_iter().find(|&key| document.contains_key(key));
         if let Some(key) = stranger.or((traces < workloads.len()).then_some("workload")).filter(|_| traces > 0) {
             return Err(Invalid::new(
@@ -160,11 +161,11 @@ impl Reader<'_> {
     fn workload(&mut self, written: &str) -> Result<Labelled> {
         if let Some(recording) = self.library.trace(written)? {
             self.inputs.push(Source::new(written, recording.digest()));
-            return Ok((json!(written), Choice::Trace(recording.into())));
+            return Ok((json!(written), AxisValue::Trace(recording.into())));
         }
         let (workload, sources) = self.library.workload(written)?;
         self.inputs.extend(sources);
-        Ok((json!(workload.name), Choice::Workload(workload.into())))
+        Ok((json!(workload.name), AxisValue::Workload(workload.into())))
     }
 
     fn schedules(&mut self, file: &File) -> Result<Vec<Algorithm>> {
@@ -198,7 +199,7 @@ impl Reader<'_> {
             if self.axes.iter().any(|axis| axis.column == column) {
                 return Err(Invalid::new(key, format!("`{column}` is varied twice"), "keep one of the two"));
             }
-            self.axes.push(Axis { key: key.into(), column: column.into(), choices });
+            self.axes.push(StudyAxis { key: key.into(), column: column.into(), choices });
         }
         Ok(())
     }
@@ -210,7 +211,7 @@ impl Reader<'_> {
         for (index, (system, written)) in self.systems.iter().zip(written).enumerate() {
             let name = system.healthy.name();
             let is_unique = self.systems.iter().filter(|other| other.healthy.name() == name).count() == 1;
-            choices.push((json!(if is_unique { name } else { written }), Choice::System(index)));
+            choices.push((json!(if is_unique { name } else { written }), AxisValue::System(index)));
             self.inputs.push(Source::new(written, system.to_toml()?));
         }
         Ok(choices)
@@ -285,15 +286,15 @@ fn label(value: &Value) -> serde_json::Value {
 
 fn layouts(names: &[String]) -> Result<Vec<Labelled>> {
     Ok(match listed_or_all::<Layout>(names)?.filter(|listed| !listed.is_empty()) {
-        Some(listed) => listed.into_iter().map(|it| (json!(it), Choice::Layout(Some(it)))).collect(),
-        None => vec![(json!("all"), Choice::Layout(None))],
+        Some(listed) => listed.into_iter().map(|it| (json!(it), AxisValue::Layout(Some(it)))).collect(),
+        None => vec![(json!("all"), AxisValue::Layout(None))],
     })
 }
 
 fn algorithms(listed: &Option<Vec<Algorithm>>) -> Vec<Labelled> {
     match listed {
-        Some(listed) => listed.iter().map(|it| (json!(it.name()), Choice::Algorithm(it.clone()))).collect(),
-        None => vec![(json!("all"), Choice::AllAlgorithms)],
+        Some(listed) => listed.iter().map(|it| (json!(it.name()), AxisValue::Algorithm(it.clone()))).collect(),
+        None => vec![(json!("all"), AxisValue::AllAlgorithms)],
     }
 }
 
@@ -303,5 +304,5 @@ fn sizes(written: &[Value]) -> Result<Vec<Labelled>> {
     for value in written {
         sizes.extend(value.as_str().map_or_else(|| value.to_string(), String::from).parse::<Sizes>()?.0);
     }
-    Ok(sizes.into_iter().map(|size| (json!(size.0), Choice::Size(size))).collect())
+    Ok(sizes.into_iter().map(|size| (json!(size.0), AxisValue::Size(size))).collect())
 }

@@ -1,6 +1,6 @@
 //! The files of a sweep's folder, apart from its journals.
 
-use collsim_report::{Kind, Members, has_columns, head, headings};
+use collsim_report::{Members, OutputKind, has_columns, head, headings};
 
 use crate::axis::column;
 use crate::outcome::ERROR;
@@ -12,23 +12,23 @@ pub fn report(study: &Study) -> &'static Members {
 }
 
 const REPORT: &Members = &[
-    (r"report\.html", Kind::PAGE),
-    (r"results\.csv", Kind::table(|path| is_of_results(&headings(path)))),
-    (r"winners\.csv", Kind::table(|path| has_columns(path, &["winner", "time_us", "runner_up", "margin_pct"]))),
-    (r"front\.csv", Kind::table(|path| has_columns(path, &["best", "time_us", "on_front"]))),
+    (r"report\.html", OutputKind::PAGE),
+    (r"results\.csv", OutputKind::table(|path| is_of_results(&headings(path)))),
+    (r"winners\.csv", OutputKind::table(|path| has_columns(path, &["winner", "time_us", "runner_up", "margin_pct"]))),
+    (r"front\.csv", OutputKind::table(|path| has_columns(path, &["best", "time_us", "on_front"]))),
     (
         r"plots/((time|bandwidth)(-by-case)?|front|winners|(winners|scaling|links-(fastest|slowest))-\d+)\.(svg|png)",
-        Kind::PLOT,
+        OutputKind::PLOT,
     ),
     (
         r"nccl_tuner(-\d+)?\.conf",
-        Kind { name: "a tuner file that collsim wrote", is_own: |path| tuner::is_own(&head(path)) },
+        OutputKind { name: "a tuner file that collsim wrote", is_own: |path| tuner::is_own(&head(path)) },
     ),
 ];
 
 pub const SCRIPTS: &Members = &[(
     r"(shard|merge)\.sh",
-    Kind {
+    OutputKind {
         name: "a script that collsim wrote",
         is_own: |path| {
             let script = String::from_utf8_lossy(&head(path)).into_owned();

@@ -24,12 +24,12 @@ const START: &[u8] = br#"{"shard":""#;
 struct Fingerprint(Vec<(String, String)>);
 
 /// Which journals a sweep builds on, and which it may replace.
-pub struct Expected {
+pub struct JournalPolicy {
     inputs: Fingerprint,
     replaces_any: bool,
 }
 
-impl Expected {
+impl JournalPolicy {
     pub fn new(study: &Study, replaces_any: bool) -> Self {
         let digest = |name: &str, text: &str| (name.to_owned(), format!("{:016x}", xxh3_64(text.as_bytes())));
         let mut digests = vec![digest(RELEASE, env!("CARGO_PKG_VERSION")), digest(STUDY, &study.definition)];
@@ -63,7 +63,7 @@ struct Header {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Entry {
+pub struct JournalEntry {
     pub point: usize,
     pub rows: Vec<Fields>,
     /// If a row failed: the effort options, since it may succeed under others.
@@ -81,7 +81,7 @@ pub struct Reader {
 
 impl Reader {
     /// `None` for a file that has no points which count, and may be replaced.
-    pub fn open(path: &Path, expected: &Expected) -> Result<Option<Self>> {
+    pub fn open(path: &Path, expected: &JournalPolicy) -> Result<Option<Self>> {
         let (mut lines, mut line) =
             (BufReader::new(File::open(path).map_err(Error::cannot("read", path))?), Vec::new());
         lines.read_until(b'\n', &mut line).map_err(Error::cannot("read", path))?;
@@ -95,7 +95,7 @@ impl Reader {
     }
 
     /// Hands each entry to `visit`.
-    pub fn read(&mut self, mut visit: impl FnMut(Entry)) -> Result<()> {
+    pub fn read(&mut self, mut visit: impl FnMut(JournalEntry)) -> Result<()> {
         let mut line = Vec::new();
         loop {
             line.clear();
@@ -116,7 +116,12 @@ pub struct Writer {
 
 impl Writer {
     /// Opens a shard's journal in `folder` for this process alone, and hands the entries that it has to `visit`.
-    pub fn resume(folder: &Path, shard: Shard, expected: &Expected, visit: impl FnMut(Entry)) -> Result<Self> {
+    pub fn resume(
+        folder: &Path,
+        shard: Shard,
+        expected: &JournalPolicy,
+        visit: impl FnMut(JournalEntry),
+    ) -> Result<Self> {
         let path = folder.join(shard.file_name());
         std::fs::create_dir_all(folder).map_err(Error::cannot("create", folder))?;
         let file = File::options().create(true).append(true).open(&path).map_err(Error::cannot("write", &path))?;

@@ -37,7 +37,7 @@ const LISTS: [&str; 14] = [
 #[schemars(title = "collsim study")]
 pub struct File {
     #[serde(default, rename = "format")]
-    _format: document::Format,
+    _format: document::FormatVersion,
     pub title: Option<String>,
     pub description: Option<String>,
     /// The axes whose values compete in the report.

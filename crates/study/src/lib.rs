@@ -26,9 +26,9 @@ mod tuner;
 mod wire;
 
 pub use curves::curves;
-pub use file::Library;
-pub use outcome::{Outcome, Packer};
-pub use results::{Results, Summary};
+pub use file::Resolver;
+pub use outcome::{Packer, StudyRow};
+pub use results::{Results, StudySummary};
 pub use shard::Shard;
 pub use sheet::Sheet;
 pub use slurm::Submission;

@@ -19,7 +19,7 @@ pub const COST: &str = "cost";
 
 /// A study may have a million, so a row shares its columns and texts with the others.
 #[derive(Debug)]
-pub struct Outcome {
+pub struct StudyRow {
     /// The number of the point that gave it.
     pub point: usize,
     pub(crate) columns: Arc<[String]>,
@@ -40,7 +40,7 @@ pub struct Packer {
 }
 
 impl Packer {
-    pub fn pack(&mut self, point: usize, fields: Fields) -> Outcome {
+    pub fn pack(&mut self, point: usize, fields: Fields) -> StudyRow {
         let known = self.columns.iter().find(|columns| columns.iter().eq(fields.keys())).cloned();
         let columns = known.unwrap_or_else(|| self.columns.push_mut(fields.keys().cloned().collect()).clone());
         let cell = |value: Value| match (value.as_f64().filter(|_| value.is_f64()), self.values.get(&value)) {
@@ -52,11 +52,11 @@ impl Packer {
                 Cell::Shared(value)
             }
         };
-        Outcome { point, columns, cells: fields.into_values().map(cell).collect() }
+        StudyRow { point, columns, cells: fields.into_values().map(cell).collect() }
     }
 }
 
-impl Outcome {
+impl StudyRow {
     fn cell(&self, column: &str) -> Option<&Cell> {
         self.cells.get(self.columns.iter().position(|name| name == column)?)
     }

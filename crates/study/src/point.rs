@@ -2,7 +2,7 @@
 
 use collsim_base::{Bytes, Collective, Error, Method, Protocol, Result};
 use collsim_collectives::Algorithm;
-use collsim_jobs::training::Setup;
+use collsim_jobs::training::TrainingSetup;
 use collsim_machine::{Fault, Invalid, Setting, System};
 use collsim_sim::{JudgedRow, Options, Placement, Request, predict};
 use collsim_workload::trace::Recording;
@@ -10,9 +10,9 @@ use collsim_workload::training::{Layout, Workload};
 use rayon::prelude::*;
 use serde_json::json;
 
-use crate::axis::{Axis, Choice, column};
-use crate::failures::{Failing, Search, worst};
-use crate::outcome::{COST, Fields, Outcome, row};
+use crate::axis::{AxisValue, StudyAxis, column};
+use crate::failures::{Failing, FailureSearch, worst};
+use crate::outcome::{COST, Fields, StudyRow, row};
 use crate::{Study, replay, training};
 
 pub struct Point<'a> {
@@ -43,7 +43,7 @@ struct Timed {
     #[serde(flatten)]
     row: JudgedRow,
     #[serde(flatten)]
-    search: Option<Search>,
+    search: Option<FailureSearch>,
 }
 
 impl<'a> Point<'a> {
@@ -71,26 +71,26 @@ impl<'a> Point<'a> {
         }
     }
 
-    pub fn choose(&mut self, axis: &'a Axis, index: usize) {
+    pub fn choose(&mut self, axis: &'a StudyAxis, index: usize) {
         let (label, choice) = &axis.choices[index];
         self.labels.insert(axis.column.clone(), label.clone());
         match choice {
-            Choice::System(base) => self.base = *base,
-            Choice::Settings(settings) => self.settings.extend_from_slice(settings),
-            Choice::Nodes(nodes) => self.nodes = Some(*nodes),
-            Choice::Ranks(ranks) => self.ranks = Some(*ranks),
-            Choice::Seed(seed) => self.seed = *seed,
-            Choice::Failure(failing) => self.failing = Some(*failing),
-            Choice::Faults(faults) => self.faults = faults,
-            Choice::Placement(placement) => self.placement = placement.clone(),
-            Choice::Collective(collective) => self.collective = Some(*collective),
-            Choice::Algorithm(algorithm) => self.algorithm = Some(algorithm),
-            Choice::AllAlgorithms => self.all_algorithms = true,
-            Choice::Protocol(protocol) => (self.protocol, self.is_further_protocol) = (Some(*protocol), index > 0),
-            Choice::Size(size) => self.size = *size,
-            Choice::Workload(workload) => self.workload = Some(workload),
-            Choice::Trace(trace) => self.trace = Some(trace),
-            Choice::Layout(layout) => self.layout = *layout,
+            AxisValue::System(base) => self.base = *base,
+            AxisValue::Settings(settings) => self.settings.extend_from_slice(settings),
+            AxisValue::Nodes(nodes) => self.nodes = Some(*nodes),
+            AxisValue::Ranks(ranks) => self.ranks = Some(*ranks),
+            AxisValue::Seed(seed) => self.seed = *seed,
+            AxisValue::Failure(failing) => self.failing = Some(*failing),
+            AxisValue::Faults(faults) => self.faults = faults,
+            AxisValue::Placement(placement) => self.placement = placement.clone(),
+            AxisValue::Collective(collective) => self.collective = Some(*collective),
+            AxisValue::Algorithm(algorithm) => self.algorithm = Some(algorithm),
+            AxisValue::AllAlgorithms => self.all_algorithms = true,
+            AxisValue::Protocol(protocol) => (self.protocol, self.is_further_protocol) = (Some(*protocol), index > 0),
+            AxisValue::Size(size) => self.size = *size,
+            AxisValue::Workload(workload) => self.workload = Some(workload),
+            AxisValue::Trace(trace) => self.trace = Some(trace),
+            AxisValue::Layout(layout) => self.layout = *layout,
         }
     }
 
@@ -107,7 +107,7 @@ impl<'a> Point<'a> {
     }
 
     /// The system and the request that gave a row of this point, unless that is of a training step.
-    pub fn rerun(&self, row: &Outcome, options: &Options) -> Result<Option<(System, Request)>> {
+    pub fn rerun(&self, row: &StudyRow, options: &Options) -> Result<Option<(System, Request)>> {
         let system = self.system()?;
         let ran =
             self.requests(&system).into_iter().find(|it| Some(it.algorithm.name()) == row.text(column::ALGORITHM));
@@ -143,7 +143,7 @@ impl<'a> Point<'a> {
         let rows = system.as_ref().map_err(Error::clone).and_then(|system| match self.workload {
             Some(workload) => {
                 let (algorithm, placement) = (self.algorithm.cloned(), self.placement.clone());
-                let setup = Setup {
+                let setup = TrainingSetup {
                     defaults: self.study.training.clone(),
                     algorithm,
                     placement,

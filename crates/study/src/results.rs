@@ -12,18 +12,18 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use crate::Study;
-use crate::axis::{Choice, column};
+use crate::axis::{AxisValue, column};
 use crate::contest::Contest;
-use crate::outcome::{ERROR, Outcome};
+use crate::outcome::{ERROR, StudyRow};
 
 pub struct Results<'a> {
     pub study: &'a Study,
     pub(crate) options: Options<'a>,
     /// In the order of their points.
-    pub outcomes: Vec<Outcome>,
+    pub outcomes: Vec<StudyRow>,
 }
 
-pub struct Summary<'a> {
+pub struct StudySummary<'a> {
     /// A paragraph each.
     pub conclusion: Vec<String>,
     /// The rivals, best first; empty if there are none.
@@ -34,13 +34,13 @@ pub struct Summary<'a> {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Failure<'a> {
+pub(crate) struct FailedRows<'a> {
     pub rows: usize,
     pub reason: &'a str,
 }
 
 impl<'a> Results<'a> {
-    pub(crate) fn new(study: &'a Study, options: Options<'a>, by_point: BTreeMap<usize, Vec<Outcome>>) -> Self {
+    pub(crate) fn new(study: &'a Study, options: Options<'a>, by_point: BTreeMap<usize, Vec<StudyRow>>) -> Self {
         Self { study, options, outcomes: by_point.into_values().take(study.points()).flatten().collect() }
     }
 
@@ -60,11 +60,11 @@ impl<'a> Results<'a> {
         let systems: Vec<_> = firsts.flat_map(|outcome| self.study.point(outcome.point).system()).collect();
         let choices = self.study.axes.iter().flat_map(|axis| &axis.choices);
         let rivals = Vec::from_iter(choices.flat_map(|(_, choice)| match choice {
-            Choice::Algorithm(algorithm) => vec![algorithm.clone()],
-            Choice::AllAlgorithms => Algorithm::all().collect(),
+            AxisValue::Algorithm(algorithm) => vec![algorithm.clone()],
+            AxisValue::AllAlgorithms => Algorithm::all().collect(),
             _ => Vec::new(),
         }));
-        let has_root = |it: &Outcome| {
+        let has_root = |it: &StudyRow| {
             Some(
                 it.text("requested")?
                     .parse()
@@ -78,12 +78,12 @@ impl<'a> Results<'a> {
         let points = (0..self.study.points()).step_by(self.study.points_per_system());
         let unhashed = has_seeds && !points.flat_map(|it| self.study.point(it).system()).any(|it| it.fabric().hashes());
         let unhashed = unhashed.then(|| "seeds have no effect: no level of this study routes by ecmp".into());
-        let is_sampled = |it: &Outcome| it.number("failures_tried") < it.number("failure_classes");
+        let is_sampled = |it: &StudyRow| it.number("failures_tried") < it.number("failure_classes");
         let sampled = self.outcomes.iter().any(is_sampled).then(|| {
             "some rows have too many classes of failure to try all, so a worse one may exist: see failures_tried".into()
         });
         let of_systems = systems.iter().flat_map(System::remarks);
-        let sizes = IndexSet::<_>::from_iter(self.outcomes.iter().filter_map(Outcome::size));
+        let sizes = IndexSet::<_>::from_iter(self.outcomes.iter().filter_map(StudyRow::size));
         let outside = rivals.iter().flat_map(|rival| match rival {
             Algorithm::Custom(custom) => sizes.iter().filter_map(|&size| custom.warning(size)).collect(),
             _ => Vec::new(),
@@ -92,12 +92,12 @@ impl<'a> Results<'a> {
     }
 
     /// The commonest first.
-    pub(crate) fn failures(&self) -> Vec<Failure<'_>> {
+    pub(crate) fn failures(&self) -> Vec<FailedRows<'_>> {
         let mut counts: IndexMap<&str, usize> = IndexMap::new();
         for reason in self.outcomes.iter().filter_map(|outcome| outcome.text(ERROR)) {
             *counts.entry(reason).or_default() += 1;
         }
-        counts.sorted_by(|_, a, _, b| b.cmp(a)).map(|(reason, rows)| Failure { rows, reason }).collect()
+        counts.sorted_by(|_, a, _, b| b.cmp(a)).map(|(reason, rows)| FailedRows { rows, reason }).collect()
     }
 
     /// The columns of the axes that have several values, apart from the size.

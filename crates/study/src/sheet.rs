@@ -6,16 +6,16 @@ use collsim_report::{Content, Format};
 use indexmap::IndexSet;
 use serde::{Serialize, Serializer};
 
-use crate::outcome::{ERROR, Fields, Outcome};
+use crate::outcome::{ERROR, Fields, StudyRow};
 
 /// It is written row by row. It serializes as objects that each have every column.
 pub struct Sheet<'a> {
-    outcomes: &'a [Outcome],
+    outcomes: &'a [StudyRow],
     columns: Vec<&'a str>,
 }
 
 impl<'a> Sheet<'a> {
-    pub fn of(outcomes: &'a [Outcome]) -> Self {
+    pub fn of(outcomes: &'a [StudyRow]) -> Self {
         // A failed row has only some of the columns.
         let whole = outcomes.iter().find(|outcome| outcome.text(ERROR).is_none());
         let kinds = outcomes.chunk_by(|a, b| Arc::ptr_eq(&a.columns, &b.columns)).map(|alike| &alike[0]);
@@ -28,7 +28,7 @@ impl<'a> Sheet<'a> {
     }
 
     fn rows(&self) -> impl Iterator<Item = Fields> {
-        let field = |outcome: &Outcome, column: &str| (column.into(), outcome.get(column).unwrap_or_default());
+        let field = |outcome: &StudyRow, column: &str| (column.into(), outcome.get(column).unwrap_or_default());
         self.outcomes.iter().map(move |outcome| self.columns.iter().map(|column| field(outcome, column)).collect())
     }
 }

@@ -6,7 +6,7 @@ use collsim_base::{Collective, Dtype, Error, Fidelity, Rank, Result, Source};
 use collsim_machine::SystemFile;
 use collsim_workload::training::Defaults;
 
-use crate::axis::Axis;
+use crate::axis::StudyAxis;
 use crate::wire::Budget;
 
 pub struct Study {
@@ -22,7 +22,7 @@ pub struct Study {
     pub(crate) inputs: Vec<Source>,
     pub(crate) systems: Vec<SystemFile>,
     /// The last changes fastest.
-    pub(crate) axes: Vec<Axis>,
+    pub(crate) axes: Vec<StudyAxis>,
     /// The collective of its first schedule file.
     pub(crate) only_form: Option<Collective>,
     pub(crate) dtype: Option<Dtype>,

@@ -8,7 +8,7 @@ use collsim_base::{Error, Result};
 use collsim_sim::Options;
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
-use crate::journal::{Entry, Expected, Reader, Writer};
+use crate::journal::{JournalEntry, JournalPolicy, Reader, Writer};
 use crate::outcome::{ERROR, Fields, Packer};
 use crate::{Results, Shard, Study};
 
@@ -16,13 +16,13 @@ pub struct Sweep<'a> {
     study: &'a Study,
     options: Options<'a>,
     journals: PathBuf,
-    expected: Expected,
+    expected: JournalPolicy,
     /// The journals whose points do not count.
     pub outdated: usize,
 }
 
 /// What is left of a shard.
-pub struct Work<'a> {
+pub struct ShardWork<'a> {
     sweep: &'a Sweep<'a>,
     journal: Writer,
     pub finished: usize,
@@ -36,7 +36,7 @@ impl<'a> Sweep<'a> {
             study,
             options,
             journals: folder.join("shards"),
-            expected: Expected::new(study, replaces_any),
+            expected: JournalPolicy::new(study, replaces_any),
             outdated: 0,
         };
         sweep.outdated =
@@ -44,9 +44,9 @@ impl<'a> Sweep<'a> {
         Ok(sweep)
     }
 
-    pub fn resume(&'a self, shard: Shard) -> Result<Work<'a>> {
+    pub fn resume(&'a self, shard: Shard) -> Result<ShardWork<'a>> {
         let mut done = HashSet::new();
-        let mut note = |entry: Entry| done.extend(self.is_settled(&entry).then_some(entry.point));
+        let mut note = |entry: JournalEntry| done.extend(self.is_settled(&entry).then_some(entry.point));
         let journal = Writer::resume(&self.journals, shard, &self.expected, &mut note)?;
         // A run of the whole study finishes what shards have begun.
         self.each_journal(|mut other| {
@@ -56,7 +56,7 @@ impl<'a> Sweep<'a> {
             Ok(())
         })?;
         let (finished, pending): (Vec<_>, _) = shard.points(self.study.points()).partition(|it| done.contains(it));
-        Ok(Work { sweep: self, journal, finished: finished.len(), pending })
+        Ok(ShardWork { sweep: self, journal, finished: finished.len(), pending })
     }
 
     /// Refuses unless the shards hold every point between them. The journals that add nothing are then removed.
@@ -84,7 +84,7 @@ impl<'a> Sweep<'a> {
     }
 
     /// Whether running its point again would give the same.
-    fn is_settled(&self, entry: &Entry) -> bool {
+    fn is_settled(&self, entry: &JournalEntry) -> bool {
         entry.failed_under.as_ref().is_none_or(|effort| *effort == self.effort())
     }
 
@@ -120,13 +120,13 @@ impl<'a> Sweep<'a> {
     }
 }
 
-impl Work<'_> {
+impl ShardWork<'_> {
     /// Runs the pending points on all cores, and calls `finished` after each.
     pub fn run(self, finished: impl Fn() + Sync) -> Result<()> {
         run_points(self.sweep.study, &self.sweep.options, &self.pending).try_for_each(|done| {
             let (point, rows) = done?;
             let failed_under = rows.iter().any(|row| !row[ERROR].is_null()).then(|| self.sweep.effort());
-            self.journal.append(&Entry { point, rows, failed_under }).map(|()| finished())
+            self.journal.append(&JournalEntry { point, rows, failed_under }).map(|()| finished())
         })
     }
 }

@@ -1,7 +1,7 @@
 //! The rows of a point that trains a workload.
 
 use collsim_base::{Rank, Result};
-use collsim_jobs::training::{Setup, Step, StepRow, Trainer};
+use collsim_jobs::training::{StepRow, Trainer, TrainingSetup, TrainingStep};
 use collsim_machine::System;
 use collsim_workload::training::{Layout, Workload};
 use serde::Serialize;
@@ -24,19 +24,19 @@ pub fn rows(
     system: &System,
     workload: &Workload,
     layout: Option<Layout>,
-    setup: &Setup,
+    setup: &TrainingSetup,
 ) -> Result<Vec<Fields>> {
     let trainer = Trainer::new(system, workload, setup)?;
     let steps = match layout {
         Some(layout) => vec![layout.check(workload, trainer.ranks()).and_then(|()| trainer.step(layout))],
         None => trainer.search(|_| {}, |_| {})?,
     };
-    let row_of = |step: Result<Step>| {
+    let row_of = |step: Result<TrainingStep>| {
         let mut labels = labels.clone();
         labels.extend(
             step.as_ref().map(|step| step.layout).ok().or(layout).map(|it| (column::PARALLEL.into(), json!(it))),
         );
-        let trained = |step: Step| {
+        let trained = |step: TrainingStep| {
             json!(Trained { ranks: trainer.ranks(), step: step.row(), peak_memory_mib: step.peak_memory().as_mib() })
         };
         row(labels, step.map(trained))

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use collsim_base::{Bytes, Error, MAX_SIZE, Rank, Result};
 
-use crate::msccl::program::{Address, Area, COLLECTIVES, Instruction, Operation, Program, StepId, ThreadBlock};
+use crate::msccl::program::{
+    Address, Area, COLLECTIVES, MscclInstruction, MscclProgram, Operation, StepId, ThreadBlock,
+};
 use crate::msccl::read::{MAX_THREAD_BLOCKS, NUMBER_LIMIT};
 use crate::schedule::{Buffer, Chunks, Lane, Peer, Schedule, Step};
 
@@ -23,7 +25,7 @@ fn too_large() -> Error {
 }
 
 /// `schedule` must have passed the verifier.
-pub fn export(name: &str, schedule: &Schedule) -> Result<Program> {
+pub fn export(name: &str, schedule: &Schedule) -> Result<MscclProgram> {
     let mut program = translate(name, schedule, Landing::InPlace)?;
     if !program.ends_with_full_buffers() {
         program = translate(name, schedule, Landing::InScratch)?;
@@ -40,7 +42,7 @@ enum Landing {
     InScratch,
 }
 
-fn translate(name: &str, schedule: &Schedule, landing: Landing) -> Result<Program> {
+fn translate(name: &str, schedule: &Schedule, landing: Landing) -> Result<MscclProgram> {
     let (call, stripes) = (schedule.call, &schedule.stripes);
     if !COLLECTIVES.iter().any(|&(_, known)| known == call.collective) {
         return Err(cannot(format!("it has no name for {}", call.collective)));
@@ -53,7 +55,7 @@ fn translate(name: &str, schedule: &Schedule, landing: Landing) -> Result<Progra
     }
     let chunks: u64 = stripes.iter().map(|stripe| u64::from(stripe.blocks) * u64::from(stripe.copies)).sum();
     let chunks = u32::try_from(chunks.max(1)).ok().filter(|&chunks| chunks < NUMBER_LIMIT).ok_or_else(too_large)?;
-    let mut program = Program {
+    let mut program = MscclProgram {
         name: name.into(),
         collective: call.collective,
         chunks,
@@ -109,7 +111,7 @@ struct State {
 
 struct Gpu<'a> {
     schedule: &'a Schedule,
-    program: &'a Program,
+    program: &'a MscclProgram,
     landing: Landing,
     rank: Rank,
     /// In the whole program so far.
@@ -253,7 +255,7 @@ impl Gpu<'_> {
         });
         let steps = &mut self.blocks[block].steps;
         let id = StepId { block, step: steps.len() };
-        steps.push(Instruction { operation, source, target, count, after: None, signals: false, offset: 0 });
+        steps.push(MscclInstruction { operation, source, target, count, after: None, signals: false, offset: 0 });
         self.steps += 1;
         self.state.causes.insert(id, std::mem::replace(&mut self.state.frontier, vec![Cause::Step(id)]));
         Cause::Step(id)
@@ -291,9 +293,14 @@ impl Gpu<'_> {
                 let mut awaited = awaited.into_iter().map(|(block, step)| Some(StepId { block, step }));
                 let after = awaited.next_back().flatten();
                 self.steps += awaited.len();
-                steps.extend(awaited.map(|after| Instruction { operation: Operation::Wait, count: 0, after, ..own }));
+                steps.extend(awaited.map(|after| MscclInstruction {
+                    operation: Operation::Wait,
+                    count: 0,
+                    after,
+                    ..own
+                }));
                 places.insert(StepId { block, step }, steps.len());
-                steps.push(Instruction { after, ..own });
+                steps.push(MscclInstruction { after, ..own });
             }
             self.blocks[block].steps = steps;
         }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use collsim_base::Rank;
 
-use crate::msccl::program::{Address, Area, Instruction, Operation, Program, StepId, ThreadBlock};
+use crate::msccl::program::{Address, Area, MscclInstruction, MscclProgram, Operation, StepId, ThreadBlock};
 use crate::msccl::signals;
 use crate::schedule::algorithms::Custom;
 use crate::schedule::{Buffer, Chunks, Lane, Peer, Schedule, Stripe};
 
-impl Program {
+impl MscclProgram {
     /// For a program that has passed [`Self::check_progress`].
     pub fn into_algorithm(self) -> Custom {
         let (name, collective, ranks) = (self.name.clone(), self.collective, self.ranks());
@@ -51,7 +51,7 @@ impl Program {
         lanes
     }
 
-    fn write(&self, lane: &mut Lane, rank: Rank, block: &ThreadBlock, step: &Instruction, registers: Buffer) {
+    fn write(&self, lane: &mut Lane, rank: Rank, block: &ThreadBlock, step: &MscclInstruction, registers: Buffer) {
         let [to, from] = [block.send, block.receive].map(|peer| Peer::on(peer.unwrap_or(rank), block.channel));
         let [source, target] = [step.source, step.target].map(|address| self.chunks_at(rank, address, step.count));
         let sum = || Chunks::run_within(0, step.count, 0, step.count).in_buffer(registers);

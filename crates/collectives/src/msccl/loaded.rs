@@ -4,7 +4,7 @@ use collsim_base::{Bytes, Error, Rank, Result, Source};
 
 use crate::msccl::{read, steps};
 use crate::schedule::algorithms::Custom;
-use crate::schedule::{Call, Layout, Verdict, verify_watched};
+use crate::schedule::{CollectiveCall, Correctness, Hierarchy, verify_watched};
 
 /// The algorithm in a file, which may be wrong.
 pub struct Loaded {
@@ -36,13 +36,13 @@ impl Loaded {
         if let Some(stall) = &self.stall {
             return Ok(Err(stall.clone()));
         }
-        let call = Call::new(self.algorithm.collectives()[0], self.ranks, size, root);
-        Ok(match verify_watched(&self.algorithm.schedule(call, &Layout::flat(self.ranks))?, watch)? {
-            Verdict::Correct { messages } => Ok(messages),
-            Verdict::Wrong(flaw) if call.collective.has_root() => {
+        let call = CollectiveCall::new(self.algorithm.collectives()[0], self.ranks, size, root);
+        Ok(match verify_watched(&self.algorithm.schedule(call, &Hierarchy::flat(self.ranks))?, watch)? {
+            Correctness::Correct { messages } => Ok(messages),
+            Correctness::Wrong(flaw) if call.collective.has_root() => {
                 Err(Error::new(flaw.to_string()).with_hint(format!("the file names no root, and rank {root} is taken")))
             }
-            Verdict::Wrong(flaw) => Err(Error::new(flaw.to_string())),
+            Correctness::Wrong(flaw) => Err(Error::new(flaw.to_string())),
         })
     }
 

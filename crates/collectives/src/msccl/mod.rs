@@ -1,6 +1,6 @@
 //! Schedules to and from MSCCL XML, the format of microsoft/msccl; and from lists of steps in JSON.
 //!
-//! XML goes both ways through a [`Program`], which mirrors the file: GPUs hold thread blocks, which hold instructions.
+//! XML goes both ways through a [`MscclProgram`], which mirrors the file: GPUs hold thread blocks, which hold instructions.
 
 mod export;
 mod lanes;
@@ -15,6 +15,6 @@ mod write;
 
 pub use export::export;
 pub use loaded::Loaded;
-pub use program::Program;
+pub use program::MscclProgram;
 pub use read::read;
 pub use write::exported_name;

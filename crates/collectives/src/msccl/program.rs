@@ -30,7 +30,7 @@ pub(crate) const AREAS: [(&str, Area); 3] = [("i", Area::Input), ("o", Area::Out
 
 /// A collective algorithm as MSCCL's runtime takes it.
 #[derive(Clone, Debug)]
-pub struct Program {
+pub struct MscclProgram {
     pub(crate) name: String,
     pub(crate) collective: Collective,
     /// In the whole buffer.
@@ -48,11 +48,11 @@ pub(crate) struct ThreadBlock {
     pub send: Option<Rank>,
     pub receive: Option<Rank>,
     pub channel: u32,
-    pub steps: Vec<Instruction>,
+    pub steps: Vec<MscclInstruction>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Instruction {
+pub(crate) struct MscclInstruction {
     pub operation: Operation,
     pub source: Address,
     pub target: Address,
@@ -118,7 +118,7 @@ impl Operation {
     }
 }
 
-impl Program {
+impl MscclProgram {
     pub fn ranks(&self) -> Rank {
         self.gpus.len() as Rank
     }

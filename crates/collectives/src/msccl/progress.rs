@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use collsim_base::{Error, Rank, Result, Source};
 
-use crate::msccl::program::{Instruction, Program, StepId, ThreadBlock};
+use crate::msccl::program::{MscclInstruction, MscclProgram, StepId, ThreadBlock};
 use crate::msccl::signals;
 
 /// What a connection holds in a large call: NCCL's eight slots, four to a chunk.
@@ -17,7 +17,7 @@ type Stall = (Step, String);
 /// The sends and the receives of each sender, receiver and channel.
 type Connections = BTreeMap<(Rank, Rank, u32), (Vec<Step>, Vec<Step>)>;
 
-impl Program {
+impl MscclProgram {
     /// Refuses an unmatched send or receive, a wait that no signal ends and a cycle of waits, naming the place in
     /// `source`.
     pub fn check_progress(&self, source: &Source) -> Result<()> {
@@ -66,7 +66,7 @@ impl Program {
         Ok(signallers)
     }
 
-    fn instruction(&self, (rank, id): Step) -> &Instruction {
+    fn instruction(&self, (rank, id): Step) -> &MscclInstruction {
         &self.gpus[rank as usize][id.block].steps[id.step]
     }
 

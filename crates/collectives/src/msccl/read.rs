@@ -7,7 +7,9 @@ use std::ops::{Range, RangeInclusive};
 use collsim_base::{Bytes, Error, MAX_SIZE, Rank, Result, Source, unknown_name};
 use roxmltree::{Document, Node};
 
-use crate::msccl::program::{AREAS, Address, Area, COLLECTIVES, Instruction, OPERATIONS, Program, StepId, ThreadBlock};
+use crate::msccl::program::{
+    AREAS, Address, Area, COLLECTIVES, MscclInstruction, MscclProgram, OPERATIONS, StepId, ThreadBlock,
+};
 
 /// Every count and number in a file is below this.
 pub(crate) const NUMBER_LIMIT: u32 = 1 << 24;
@@ -16,7 +18,7 @@ pub(crate) const MAX_THREAD_BLOCKS: usize = 1 << 15;
 /// What microsoft/msccl takes for a missing `maxBytes`.
 const USUAL_MAX_BYTES: Bytes = Bytes::mib(128);
 
-pub fn read(source: &Source) -> Result<Program> {
+pub fn read(source: &Source) -> Result<MscclProgram> {
     let document = Document::parse(&source.text).map_err(|cause| {
         Error::new(format!("this is not well-formed XML: {cause}")).at(source.line(cause.pos().row as usize))
     })?;
@@ -29,7 +31,7 @@ pub fn read(source: &Source) -> Result<Program> {
     if gpus.len() != ranks as usize {
         return Err(algo.error(format!("`ngpus` is {ranks}, but there are {} <gpu> elements", gpus.len())));
     }
-    let mut program = Program {
+    let mut program = MscclProgram {
         name: algo.text("name")?.into(),
         collective: algo.choice("coll", &COLLECTIVES)?,
         chunks: algo.number("nchunksperloop", 1..NUMBER_LIMIT)?,
@@ -52,7 +54,7 @@ pub fn read(source: &Source) -> Result<Program> {
             algo.tolerate(format!("the runtimes' parsers take no {what}"));
         }
     }
-    Ok(Program { liberties: liberties.take().into_iter().collect(), ..program })
+    Ok(MscclProgram { liberties: liberties.take().into_iter().collect(), ..program })
 }
 
 fn sizes(algo: Element) -> RangeInclusive<Bytes> {
@@ -65,7 +67,7 @@ fn sizes(algo: Element) -> RangeInclusive<Bytes> {
     bound("minBytes").unwrap_or(Bytes::ZERO)..=most
 }
 
-fn thread_blocks(gpu: Element, rank: Rank, channels: u32, program: &Program) -> Result<Vec<ThreadBlock>> {
+fn thread_blocks(gpu: Element, rank: Rank, channels: u32, program: &MscclProgram) -> Result<Vec<ThreadBlock>> {
     let length = |attribute: &str, area: Area| {
         let whole = if program.is_one_share(area) { program.share() } else { program.chunks };
         match gpu.number(attribute, 0..NUMBER_LIMIT)? {
@@ -96,7 +98,12 @@ fn thread_blocks(gpu: Element, rank: Rank, channels: u32, program: &Program) -> 
     elements.iter().zip(&steps).map(thread_block).collect()
 }
 
-fn instruction(step: Element, block: &ThreadBlock, lengths: [u32; 3], all: &[Vec<Element>]) -> Result<Instruction> {
+fn instruction(
+    step: Element,
+    block: &ThreadBlock,
+    lengths: [u32; 3],
+    all: &[Vec<Element>],
+) -> Result<MscclInstruction> {
     let operation = step.choice("type", &OPERATIONS)?;
     let count = step.number("cnt", 0..NUMBER_LIMIT)?;
     let signals = step.number("hasdep", 0..2)? == 1;
@@ -117,7 +124,7 @@ fn instruction(step: Element, block: &ThreadBlock, lengths: [u32; 3], all: &[Vec
             length => Err(step.error(format!("`{offset}` and `cnt` reach past the {length} chunks of the buffer"))),
         }
     };
-    Ok(Instruction {
+    Ok(MscclInstruction {
         operation,
         source: address("srcbuf", "srcoff", operation.reads())?,
         target: address("dstbuf", "dstoff", operation.writes())?,

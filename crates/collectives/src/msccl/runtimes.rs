@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use collsim_base::{Collective, Rank};
 
-use crate::msccl::program::{Program, ThreadBlock};
+use crate::msccl::program::{MscclProgram, ThreadBlock};
 
 const RUNTIMES: [&str; 3] = ["microsoft/msccl", "Azure's executor", "RCCL"];
 
@@ -34,7 +34,7 @@ impl Limit {
     }
 }
 
-impl Program {
+impl MscclProgram {
     /// Why a runtime would refuse this program, or leave it unused.
     pub(crate) fn obstacles(&self) -> Vec<String> {
         let limits = self.checked_limits().into_iter().chain(self.field_widths()).filter_map(|it| it.excess());

@@ -6,7 +6,7 @@ use collsim_base::{Collective, Error, Rank, Result, Source};
 use serde::Deserialize;
 
 use crate::schedule::algorithms::Custom;
-use crate::schedule::{Buffer, Call, Chunks, Schedule};
+use crate::schedule::{Buffer, Chunks, CollectiveCall, Schedule};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -53,7 +53,7 @@ pub fn read(source: &Source) -> Result<(Custom, Rank)> {
         return Err(wrong(format!("step {step} of rank {rank} has the wrong numbers")).with_hint(hint));
     }
     let steps = std::sync::Arc::new(steps);
-    let build = move |call: Call, _: &_| {
+    let build = move |call: CollectiveCall, _: &_| {
         let (steps, results) = (steps.clone(), if call.is_in_place() { Buffer::Input } else { Buffer::Output });
         Schedule::single(call, blocks, move |lane, rank| {
             if collective == Collective::AllToAll {

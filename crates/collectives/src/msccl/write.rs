@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use collsim_base::printable;
 
-use crate::msccl::program::{AREAS, Area, COLLECTIVES, Instruction, OPERATIONS, Program, ThreadBlock};
+use crate::msccl::program::{AREAS, Area, COLLECTIVES, MscclInstruction, MscclProgram, OPERATIONS, ThreadBlock};
 
 fn name_of<T: PartialEq>(names: &[(&'static str, T)], item: T) -> &'static str {
     names.iter().find(|(_, known)| *known == item).map_or("", |(name, _)| name)
@@ -18,7 +18,7 @@ fn escaped(text: &str) -> String {
     printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
-impl Program {
+impl MscclProgram {
     fn write_gpu(&self, f: &mut fmt::Formatter, rank: usize, blocks: &[ThreadBlock]) -> fmt::Result {
         let steps = || blocks.iter().flat_map(|block| &block.steps);
         let in_scratch = steps().filter(|step| step.target.area == Area::Scratch);
@@ -33,7 +33,7 @@ impl Program {
                 or_none(*send),
                 or_none(*receive)
             )?;
-            for (step, &Instruction { operation, source, target, count, after, signals, .. }) in
+            for (step, &MscclInstruction { operation, source, target, count, after, signals, .. }) in
                 steps.iter().enumerate()
             {
                 write!(f, r#"      <step s="{step}" type="{}""#, name_of(&OPERATIONS, operation))?;
@@ -56,7 +56,7 @@ impl Program {
 }
 
 /// The XML.
-impl Display for Program {
+impl Display for MscclProgram {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let channels = self.gpus.iter().flatten().map(|block| block.channel + 1).max().unwrap_or(1);
         let (name, coll) = (escaped(&self.name), name_of(&COLLECTIVES, self.collective));
@@ -69,7 +69,7 @@ impl Display for Program {
     }
 }
 
-/// The algorithm's name, if `xml` starts as a [`Program`] is written.
+/// The algorithm's name, if `xml` starts as a [`MscclProgram`] is written.
 pub fn exported_name(xml: &str) -> Option<&str> {
     let (name, rest) = xml.lines().next()?.strip_prefix(r#"<algo name=""#)?.split_once(r#"" proto="Simple" "#)?;
     (rest.contains(" maxBytes=") && !rest.contains(r#" maxBytes="0""#)).then_some(name)

@@ -1,31 +1,31 @@
 //! How many of its channels a call uses (after NCCL's enqueue.cc).
 
-use collsim_base::{Bytes, Collective, Protocol};
+use collsim_base::{Bytes, Collective, NcclAlgorithm, Protocol};
 
-use crate::nccl::{Algorithm, Communicator, Graphs};
-use crate::schedule::Call;
+use crate::nccl::{ChannelGraphs, NcclCommunicator};
+use crate::schedule::CollectiveCall;
 
-impl Communicator<'_> {
-    pub(crate) fn channels_for(&self, call: Call, algorithm: Algorithm, protocol: Protocol) -> u32 {
-        let (Graphs { ring, tree, channels, .. }, rules) = (self.graphs, &self.settings.rules);
+impl NcclCommunicator<'_> {
+    pub(crate) fn channels_for(&self, call: CollectiveCall, algorithm: NcclAlgorithm, protocol: Protocol) -> u32 {
+        let (ChannelGraphs { ring, tree, channels, .. }, rules) = (self.graphs, &self.settings.rules);
         let narrow = f64::from(ring.paths) * ring.intra <= 12.0;
         // Threads, times the bytes that make a thread worth starting.
         let worthwhile = match (algorithm, protocol) {
-            (Algorithm::Ring | Algorithm::AllPairs, Protocol::Ll) => 512 * 8 * u64::from(call.ranks),
+            (NcclAlgorithm::Ring | NcclAlgorithm::AllPairs, Protocol::Ll) => 512 * 8 * u64::from(call.ranks),
             (_, Protocol::Ll) => 512 * 8,
             (_, Protocol::Ll128) => 640 * 8,
-            (Algorithm::Ring, _) if narrow => 256 * 64,
+            (NcclAlgorithm::Ring, _) if narrow => 256 * 64,
             _ => 512 * 64,
         };
         let up_to = |channels: u32| (call.size.0 / worthwhile).min(channels.into());
         let links_to_spare = tree.intra > tree.inter && self.machine.gpus > 1 && self.settings.channels.is_none();
         let by_threads = match algorithm {
-            Algorithm::Nvls | Algorithm::NvlsTree => self.nvls_plan().0.into(),
-            Algorithm::CollnetChain | Algorithm::CollnetDirect if links_to_spare => {
+            NcclAlgorithm::Nvls | NcclAlgorithm::NvlsTree => self.nvls_plan().0.into(),
+            NcclAlgorithm::CollnetChain | NcclAlgorithm::CollnetDirect if links_to_spare => {
                 up_to(self.settings.env.blocks(channels + channels / 2).min(rules.most_channels.get().into()))
             }
             // Each of them has threads for every peer.
-            Algorithm::AllPairs => up_to(channels / (call.ranks.max(2) - 1)),
+            NcclAlgorithm::AllPairs => up_to(channels / (call.ranks.max(2) - 1)),
             _ => up_to(channels),
         };
         let passes = if call.collective == Collective::AllReduce { 2 } else { 1 };

@@ -1,35 +1,34 @@
 //! NCCL as it is set up, and what a caller may ask of it.
 
-use collsim_base::{Dtype, Op, Protocol, Rank};
+use collsim_base::{Dtype, NcclAlgorithm, Op, Protocol, Rank};
 
-use super::Algorithm;
-use crate::nccl::machine::Machine;
-use crate::nccl::search::Graphs;
+use crate::nccl::machine::NcclMachine;
+use crate::nccl::search::ChannelGraphs;
 use crate::nccl::settings::Settings;
 
 /// What the caller fixes; the tuner chooses the rest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Wish {
-    pub algorithm: Option<Algorithm>,
+    pub algorithm: Option<NcclAlgorithm>,
     pub protocol: Option<Protocol>,
     pub dtype: Dtype,
     pub op: Op,
 }
 
 /// NCCL, set up on one machine.
-pub struct Communicator<'a> {
+pub struct NcclCommunicator<'a> {
     pub(super) settings: &'a Settings,
-    pub(super) machine: Machine,
-    pub graphs: Graphs,
+    pub(super) machine: NcclMachine,
+    pub graphs: ChannelGraphs,
     /// The nodes and ranks that it cuts its chunks for.
     pub(super) tuned_for: (u32, Rank),
 }
 
-impl<'a> Communicator<'a> {
-    pub fn new(settings: &'a Settings, machine: Machine) -> Self {
+impl<'a> NcclCommunicator<'a> {
+    pub fn new(settings: &'a Settings, machine: NcclMachine) -> Self {
         Self {
             settings,
-            graphs: Graphs::search(settings, &machine),
+            graphs: ChannelGraphs::search(settings, &machine),
             tuned_for: (machine.nodes, machine.ranks()),
             machine,
         }

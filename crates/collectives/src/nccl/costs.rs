@@ -1,15 +1,13 @@
 //! What NCCL's kernels cost on a machine. These are the values that calibration fits; the tuner never sees them.
 
-use collsim_base::{Bandwidth, Bytes, Protocol, Time};
+use collsim_base::{Bandwidth, Bytes, NcclAlgorithm, Protocol, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, VariantArray};
 
-use crate::nccl::Algorithm;
-
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Costs {
+pub struct KernelCosts {
     /// From the start of the kernel to its first step.
     pub launch: Time,
     /// Flags, fences and barriers of one step.
@@ -52,10 +50,10 @@ pub struct Costs {
     pub network_gap: Time,
 }
 
-/// A family of kernels with its own [`Costs`], named as its table in a system file.
+/// A family of kernels with its own [`KernelCosts`], named as its table in a system file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, VariantArray)]
 #[strum(serialize_all = "snake_case")]
-pub enum Kernel {
+pub enum KernelFamily {
     Ll,
     Ll128,
     Simple,
@@ -66,13 +64,13 @@ pub enum Kernel {
     PeerToPeer,
 }
 
-impl Kernel {
-    pub(crate) fn of(algorithm: Algorithm, protocol: Protocol) -> Self {
+impl KernelFamily {
+    pub(crate) fn of(algorithm: NcclAlgorithm, protocol: Protocol) -> Self {
         match (algorithm, protocol) {
-            (Algorithm::Nvls | Algorithm::NvlsTree, _) => Self::Nvls,
+            (NcclAlgorithm::Nvls | NcclAlgorithm::NvlsTree, _) => Self::Nvls,
             (_, Protocol::Ll) => Self::Ll,
             (_, Protocol::Ll128) => Self::Ll128,
-            (Algorithm::CollnetDirect | Algorithm::AllPairs, _) => Self::Direct,
+            (NcclAlgorithm::CollnetDirect | NcclAlgorithm::AllPairs, _) => Self::Direct,
             _ => Self::Simple,
         }
     }

@@ -1,10 +1,9 @@
 //! NCCL's environment variables, in its own spelling.
 
-use collsim_base::{Bytes, Collective, Error, Protocol, Result, same_name, unknown_name};
+use collsim_base::{Bytes, Collective, Error, NcclAlgorithm, Protocol, Result, same_name, unknown_name};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::nccl::Algorithm;
 use crate::nccl::release::Rules;
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
@@ -38,16 +37,16 @@ pub struct Environment {
     pub collnet_enable: Option<u8>,
 }
 
-const ALGORITHMS: [(&str, &[Algorithm]); 8] = [
-    ("Tree", &[Algorithm::Tree]),
-    ("Ring", &[Algorithm::Ring]),
-    ("CollNetDirect", &[Algorithm::CollnetDirect]),
-    ("CollNetChain", &[Algorithm::CollnetChain]),
+const ALGORITHMS: [(&str, &[NcclAlgorithm]); 8] = [
+    ("Tree", &[NcclAlgorithm::Tree]),
+    ("Ring", &[NcclAlgorithm::Ring]),
+    ("CollNetDirect", &[NcclAlgorithm::CollnetDirect]),
+    ("CollNetChain", &[NcclAlgorithm::CollnetChain]),
     // From before there were two.
-    ("CollNet", &[Algorithm::CollnetDirect, Algorithm::CollnetChain]),
-    ("NVLS", &[Algorithm::Nvls]),
-    ("NVLSTree", &[Algorithm::NvlsTree]),
-    ("PAT", &[Algorithm::Pat]),
+    ("CollNet", &[NcclAlgorithm::CollnetDirect, NcclAlgorithm::CollnetChain]),
+    ("NVLS", &[NcclAlgorithm::Nvls]),
+    ("NVLSTree", &[NcclAlgorithm::NvlsTree]),
+    ("PAT", &[NcclAlgorithm::Pat]),
 ];
 
 const PROTOCOLS: [(&str, &[Protocol]); 3] =
@@ -72,7 +71,7 @@ impl Environment {
     ];
 
     /// What `NCCL_ALGO` leaves for `collective`; `None` if it says nothing of it.
-    pub(crate) fn algorithms(&self, collective: Collective, rules: &Rules) -> Result<Option<Vec<Algorithm>>> {
+    pub(crate) fn algorithms(&self, collective: Collective, rules: &Rules) -> Result<Option<Vec<NcclAlgorithm>>> {
         allowed(self.algorithms.as_deref(), &ALGORITHMS, collective, rules).map_err(|error| error.about("NCCL_ALGO"))
     }
 
@@ -81,8 +80,8 @@ impl Environment {
     }
 
     /// The variables that leave NCCL only this pair.
-    pub fn forcing(algorithm: Algorithm, protocol: Protocol) -> Vec<String> {
-        use Algorithm::{CollnetChain, CollnetDirect};
+    pub fn forcing(algorithm: NcclAlgorithm, protocol: Protocol) -> Vec<String> {
+        use NcclAlgorithm::{CollnetChain, CollnetDirect};
         let algorithms = ALGORITHMS.iter().filter(|it| it.1 == [algorithm]).map(|it| format!("NCCL_ALGO={}", it.0));
         let protocols = PROTOCOLS.iter().filter(|it| it.1 == [protocol]).map(|it| format!("NCCL_PROTO={}", it.0));
         let enabling = matches!(algorithm, CollnetChain | CollnetDirect).then(|| "NCCL_COLLNET_ENABLE=1".into());

@@ -8,7 +8,7 @@ use collsim_base::{Bandwidth, Rank};
 const MAX_HEADS: u32 = 32;
 
 #[derive(Clone, Debug)]
-pub struct Machine {
+pub struct NcclMachine {
     /// Of the largest node.
     pub gpus: u32,
     pub nodes: u32,
@@ -46,7 +46,7 @@ pub enum Wiring {
     Rings(Vec<Vec<Rank>>),
 }
 
-impl Machine {
+impl NcclMachine {
     pub(crate) fn ranks(&self) -> Rank {
         self.starts.as_ref().map_or(self.gpus * self.nodes, |starts| starts[self.nodes as usize])
     }

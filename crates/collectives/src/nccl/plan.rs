@@ -2,17 +2,17 @@
 
 use collsim_base::Protocol;
 
-use crate::nccl::costs::Kernel;
-use crate::nccl::tuner::Estimate;
+use crate::nccl::costs::KernelFamily;
+use crate::nccl::tuner::TunerEstimate;
 use crate::schedule::Schedule;
 
 /// NCCL's way of running one call.
 #[derive(Clone)]
-pub struct Plan {
+pub struct NcclPlan {
     pub schedule: Schedule,
     /// `None` for sends and receives, which the tuner has no part in.
-    pub choice: Option<Estimate>,
+    pub choice: Option<TunerEstimate>,
     pub protocol: Protocol,
-    pub kernel: Kernel,
+    pub kernel: KernelFamily,
     pub channels: u32,
 }

@@ -1,8 +1,8 @@
 //! The protocols' buffers, and the chunks that follow from them.
 
-use collsim_base::{Bytes, Error, Protocol, Result};
+use collsim_base::{Bytes, Error, NcclAlgorithm, Protocol, Result};
 
-use crate::nccl::{Algorithm, Communicator};
+use crate::nccl::NcclCommunicator;
 
 /// The slots of a connection's FIFO.
 pub(crate) const SLOTS: u16 = 8;
@@ -33,7 +33,7 @@ pub(crate) fn halve(mut chunk: u64, bytes: Bytes, wanted: f64, least: u64) -> u6
     chunk
 }
 
-impl Communicator<'_> {
+impl NcclCommunicator<'_> {
     /// The payload of one slot.
     pub(crate) fn slot(&self, protocol: Protocol) -> Result<Bytes> {
         let env = &self.settings.env;
@@ -78,9 +78,9 @@ impl Communicator<'_> {
     }
 
     /// What CollNet moves at a time for each of `heads`, out of the `bytes` of a channel.
-    pub(crate) fn collnet_chunk(&self, algorithm: Algorithm, heads: u32, bytes: Bytes) -> Result<Bytes> {
+    pub(crate) fn collnet_chunk(&self, algorithm: NcclAlgorithm, heads: u32, bytes: Bytes) -> Result<Bytes> {
         let (largest, each, wanted) = match algorithm {
-            Algorithm::CollnetChain => (Bytes::kib(256), self.machine.gpus, [64.0, 8.0, 1.0]),
+            NcclAlgorithm::CollnetChain => (Bytes::kib(256), self.machine.gpus, [64.0, 8.0, 1.0]),
             _ => (Bytes::kib(512), heads, [128.0, 16.0, 16.0]),
         };
         let shrink = |chunk, (wanted, least): (f64, u64)| halve(chunk, bytes, wanted * f64::from(each), least << 10);

@@ -40,21 +40,21 @@ pub struct Rules {
 /// An NCCL release. Without its patch number it is the last of its series.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
-pub struct Version {
+pub struct NcclVersion {
     minor: u32,
     patch: u32,
 }
 
 const LAST_PATCH: u32 = u32::MAX;
 
-impl Version {
+impl NcclVersion {
     /// The minor and the patch number, if it names one release.
     pub fn numbers(self) -> Option<(u32, u32)> {
         (self.patch != LAST_PATCH).then_some((self.minor, self.patch))
     }
 }
 
-impl FromStr for Version {
+impl FromStr for NcclVersion {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
@@ -67,7 +67,7 @@ impl FromStr for Version {
     }
 }
 
-impl TryFrom<String> for Version {
+impl TryFrom<String> for NcclVersion {
     type Error = Error;
 
     fn try_from(text: String) -> Result<Self> {
@@ -75,13 +75,13 @@ impl TryFrom<String> for Version {
     }
 }
 
-impl From<Version> for String {
-    fn from(version: Version) -> Self {
+impl From<NcclVersion> for String {
+    fn from(version: NcclVersion) -> Self {
         version.to_string()
     }
 }
 
-impl fmt::Display for Version {
+impl fmt::Display for NcclVersion {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.patch {
             LAST_PATCH => write!(f, "2.{}", self.minor),

@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
 use crate::nccl::release::Rules;
-use crate::nccl::{Constants, Costs, Environment, Kernel, Version};
+use crate::nccl::{Constants, Environment, KernelCosts, KernelFamily, NcclVersion};
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     /// The generation that supplied the defaults.
     pub gpu: String,
-    pub version: Version,
+    pub version: NcclVersion,
     pub cpu: Cpu,
     /// False where GPUs talk over PCIe.
     pub nvlink: bool,
@@ -29,14 +29,14 @@ pub struct Settings {
     #[serde(default)]
     pub env: Environment,
     pub rules: Rules,
-    pub search: Search,
+    pub search: ChannelSearch,
     pub tuner: Constants,
-    pub ll: Costs,
-    pub ll128: Costs,
-    pub simple: Costs,
-    pub nvls: Costs,
-    pub direct: Costs,
-    pub p2p: Costs,
+    pub ll: KernelCosts,
+    pub ll128: KernelCosts,
+    pub simple: KernelCosts,
+    pub nvls: KernelCosts,
+    pub direct: KernelCosts,
+    pub p2p: KernelCosts,
 }
 
 impl Settings {
@@ -50,7 +50,8 @@ impl Settings {
         if !self.tuner.is_sane() {
             return Err(("tuner", Error::new("the tuner's latencies must not be negative, and the rest above 0")));
         }
-        if Kernel::VARIANTS.iter().filter_map(|&it| self.costs(it).efficiency).any(|it| !(it > 0.0 && it <= 1.0)) {
+        if KernelFamily::VARIANTS.iter().filter_map(|&it| self.costs(it).efficiency).any(|it| !(it > 0.0 && it <= 1.0))
+        {
             return Err(("nvls.efficiency", Error::new("an efficiency must be above 0 and at most 1")));
         }
         let chunks = search.nvls_plans.iter().map(|plan| plan.chunk).chain([self.rules.network_send_chunk]);
@@ -62,25 +63,25 @@ impl Settings {
         Ok(())
     }
 
-    pub fn costs(&self, kernel: Kernel) -> Costs {
+    pub fn costs(&self, kernel: KernelFamily) -> KernelCosts {
         match kernel {
-            Kernel::Ll => self.ll,
-            Kernel::Ll128 => self.ll128,
-            Kernel::Simple => self.simple,
-            Kernel::Nvls => self.nvls,
-            Kernel::Direct => self.direct,
-            Kernel::PeerToPeer => self.p2p,
+            KernelFamily::Ll => self.ll,
+            KernelFamily::Ll128 => self.ll128,
+            KernelFamily::Simple => self.simple,
+            KernelFamily::Nvls => self.nvls,
+            KernelFamily::Direct => self.direct,
+            KernelFamily::PeerToPeer => self.p2p,
         }
     }
 
-    pub fn costs_mut(&mut self, kernel: Kernel) -> &mut Costs {
+    pub fn costs_mut(&mut self, kernel: KernelFamily) -> &mut KernelCosts {
         match kernel {
-            Kernel::Ll => &mut self.ll,
-            Kernel::Ll128 => &mut self.ll128,
-            Kernel::Simple => &mut self.simple,
-            Kernel::Nvls => &mut self.nvls,
-            Kernel::Direct => &mut self.direct,
-            Kernel::PeerToPeer => &mut self.p2p,
+            KernelFamily::Ll => &mut self.ll,
+            KernelFamily::Ll128 => &mut self.ll128,
+            KernelFamily::Simple => &mut self.simple,
+            KernelFamily::Nvls => &mut self.nvls,
+            KernelFamily::Direct => &mut self.direct,
+            KernelFamily::PeerToPeer => &mut self.p2p,
         }
     }
 
@@ -93,7 +94,7 @@ impl Settings {
 /// What the channel search knows of a GPU generation. Speeds are in GB/s, fastest first.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Search {
+pub struct ChannelSearch {
     /// The share of a GPU link's nominal rate that the search counts on.
     pub link_share: f64,
     pub node_speeds: Vec<f64>,

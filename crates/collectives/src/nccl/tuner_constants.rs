@@ -1,10 +1,8 @@
 //! The tuner's tables. Latencies are in microseconds and bandwidths in GB/s.
 
-use collsim_base::Protocol;
+use collsim_base::{NcclAlgorithm, Protocol};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::nccl::Algorithm;
 
 /// Triples of caps are for one node, two, and more.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
@@ -89,7 +87,7 @@ pub(super) struct Shares {
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Shift {
-    pub algorithm: Algorithm,
+    pub algorithm: NcclAlgorithm,
     pub protocol: Protocol,
     /// Whether it holds for jobs on several nodes, or for those on one.
     pub across_nodes: bool,

@@ -5,7 +5,7 @@ use collsim_base::{Bytes, Collective, Rank};
 /// One call of a collective.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Call {
+pub struct CollectiveCall {
     pub collective: Collective,
     pub ranks: Rank,
     /// The whole buffer: all blocks, for a collective that has one for each rank.
@@ -13,7 +13,7 @@ pub struct Call {
     pub root: Rank,
 }
 
-impl Call {
+impl CollectiveCall {
     pub fn new(collective: Collective, ranks: Rank, size: Bytes, root: Rank) -> Self {
         Self { collective, ranks, size, root }
     }

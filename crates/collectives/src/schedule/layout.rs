@@ -5,13 +5,13 @@ use collsim_base::Rank;
 /// The levels of a machine, innermost first. Ranks count innermost level first and first dimension first.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Layout {
-    pub tiers: Vec<Tier>,
+pub struct Hierarchy {
+    pub tiers: Vec<HierarchyLevel>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Tier {
+pub struct HierarchyLevel {
     /// Whether the last member of a line is far from the first, as on a mesh.
     pub has_ends: bool,
     /// The shape of a mesh or torus; otherwise one dimension.
@@ -27,7 +27,7 @@ pub struct Tier {
 /// One dimension of one level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Axis {
+pub struct LevelAxis {
     pub level: usize,
     pub dimension: usize,
     pub has_ends: bool,
@@ -36,7 +36,7 @@ pub struct Axis {
     pub stride: u32,
 }
 
-impl Tier {
+impl HierarchyLevel {
     pub fn new(has_ends: bool, dimensions: Vec<u32>, port: Rank) -> Self {
         Self { has_ends, dimensions, port, successors: Vec::new(), cycle: None }
     }
@@ -46,26 +46,26 @@ impl Tier {
     }
 }
 
-impl Layout {
-    pub fn new(tiers: Vec<Tier>) -> Self {
+impl Hierarchy {
+    pub fn new(tiers: Vec<HierarchyLevel>) -> Self {
         Self { tiers }
     }
 
     /// Ranks behind one switch.
     pub fn flat(ranks: Rank) -> Self {
-        Self::new(vec![Tier::new(false, vec![ranks], 0)])
+        Self::new(vec![HierarchyLevel::new(false, vec![ranks], 0)])
     }
 
     pub fn ranks(&self) -> Rank {
-        self.tiers.iter().map(Tier::members).product()
+        self.tiers.iter().map(HierarchyLevel::members).product()
     }
 
     /// The dimensions of all levels that are wider than one, innermost first.
-    pub fn axes(&self) -> Vec<Axis> {
+    pub fn axes(&self) -> Vec<LevelAxis> {
         let (mut axes, mut stride) = (Vec::new(), 1);
         for (level, tier) in self.tiers.iter().enumerate() {
             for (dimension, &width) in tier.dimensions.iter().enumerate().filter(|&(_, &width)| width > 1) {
-                axes.push(Axis { level, dimension, has_ends: tier.has_ends, width, stride });
+                axes.push(LevelAxis { level, dimension, has_ends: tier.has_ends, width, stride });
                 stride *= width;
             }
         }
@@ -73,7 +73,7 @@ impl Layout {
     }
 }
 
-impl Axis {
+impl LevelAxis {
     pub fn position(self, rank: Rank) -> u32 {
         rank / self.stride % self.width
     }

@@ -14,11 +14,11 @@ mod sends;
 pub mod synthesis;
 mod verify;
 
-pub use call::Call;
+pub use call::CollectiveCall;
 pub use chunks::{Blocks, Buffer, Chunks, Numbering, Stride};
 pub use lane::{Lane, Peer, Step, Work};
-pub use layout::{Axis, Layout, Tier};
+pub use layout::{Hierarchy, HierarchyLevel, LevelAxis};
 pub use ring_order::RingOrder;
-pub use schedule::{Actor, Growth, Schedule, Stripe, Switch, even_parts};
+pub use schedule::{Actor, Growth, ReducingSwitch, Schedule, Stripe, even_parts};
 pub use sends::Sends;
-pub use verify::{Flaw, Verdict, verify, verify_watched};
+pub use verify::{Correctness, Flaw, verify, verify_watched};

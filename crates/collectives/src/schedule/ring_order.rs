@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use collsim_base::Rank;
 
-use crate::schedule::Layout;
+use crate::schedule::Hierarchy;
 
 #[derive(Clone, Debug)]
 pub struct RingOrder {
@@ -14,7 +14,7 @@ pub struct RingOrder {
 
 impl RingOrder {
     /// By rank number, except that it snakes through each mesh or torus, and follows a cycle where one is given.
-    pub fn of(layout: &Layout) -> Self {
+    pub fn of(layout: &Hierarchy) -> Self {
         let mut ranks = vec![0];
         for tier in &layout.tiers {
             let snaking = || tier.dimensions.iter().fold(vec![0], |order, &width| snake(&order, width));

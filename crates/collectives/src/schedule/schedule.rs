@@ -4,7 +4,7 @@ use std::sync::Arc;
 use collsim_base::{Bytes, Matrix, Rank};
 
 use super::Stride;
-use super::call::Call;
+use super::call::CollectiveCall;
 use crate::schedule::{Blocks, Chunks, Lane, Sends, Step};
 
 /// A part of the buffer on which the whole collective is carried out.
@@ -45,7 +45,7 @@ pub fn even_parts(size: Bytes, parts: u32) -> impl Iterator<Item = Bytes> {
 
 /// A switch that runs lanes: the one of `level` that is over a rank.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Switch {
+pub struct ReducingSwitch {
     pub level: usize,
     pub over: Rank,
 }
@@ -54,7 +54,7 @@ pub struct Switch {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Actor {
     Rank(Rank),
-    Switch(Switch),
+    Switch(ReducingSwitch),
 }
 
 /// How the time of a schedule grows with its ranks, where a smaller one can stand for it.
@@ -75,14 +75,14 @@ pub enum Growth {
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Schedule {
-    pub call: Call,
+    pub call: CollectiveCall,
     pub stripes: Vec<Stripe>,
     /// Whether results end up in the input buffer or the output buffer.
     pub in_place: bool,
     /// The messages that a connection holds before its sender has to wait. `None` for no limit.
     pub slots: Option<NonZeroU16>,
     /// As peers, they are numbered after the ranks.
-    pub switches: Arc<[Switch]>,
+    pub switches: Arc<[ReducingSwitch]>,
     /// Of an uneven all-to-all, whose `call` has the size of the largest row.
     #[doc(hidden)]
     pub matrix: Option<Arc<Matrix>>,
@@ -95,7 +95,11 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(call: Call, stripes: Vec<Stripe>, lanes: impl Fn(Rank) -> Vec<Lane> + Send + Sync + 'static) -> Self {
+    pub fn new(
+        call: CollectiveCall,
+        stripes: Vec<Stripe>,
+        lanes: impl Fn(Rank) -> Vec<Lane> + Send + Sync + 'static,
+    ) -> Self {
         Self {
             call,
             stripes,
@@ -110,7 +114,7 @@ impl Schedule {
     }
 
     /// One stripe of `blocks` blocks, and one lane for each rank, which `write` fills.
-    pub fn single(call: Call, blocks: u32, write: impl Fn(&mut Lane, Rank) + Send + Sync + 'static) -> Self {
+    pub fn single(call: CollectiveCall, blocks: u32, write: impl Fn(&mut Lane, Rank) + Send + Sync + 'static) -> Self {
         Self::new(call, vec![Stripe::new(call.size, blocks)], move |rank| {
             let mut lane = Lane::new();
             write(&mut lane, rank);

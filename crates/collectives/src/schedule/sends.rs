@@ -5,12 +5,12 @@ use std::sync::Arc;
 use collsim_base::Collective::{Gather, Scatter, SendRecv};
 use collsim_base::{Bytes, Matrix, Rank};
 
-use crate::schedule::{Buffer, Call, Chunks};
+use crate::schedule::{Buffer, Chunks, CollectiveCall};
 
 /// Who sends whom how much.
 #[derive(Clone)]
 pub struct Sends {
-    pub call: Call,
+    pub call: CollectiveCall,
     /// Without one, the call's size is shared out evenly.
     pub matrix: Option<Arc<Matrix>>,
 }
@@ -26,7 +26,7 @@ impl Sends {
     }
 
     pub fn between(&self, from: Rank, to: Rank) -> Bytes {
-        let Call { collective, ranks, root, .. } = self.call;
+        let CollectiveCall { collective, ranks, root, .. } = self.call;
         match (&self.matrix, collective) {
             (Some(matrix), _) => matrix.between(from, to),
             (_, Gather) if to != root => Bytes::ZERO,

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use collsim_base::{Rank, Result, printable, rounded};
-use collsim_report::{Content, Figure, Image, Kind, Network, Plot};
+use collsim_report::{Content, Figure, Image, NetworkPlot, OutputKind, Plot};
 use serde::Serialize;
 
 use super::report::{Report, aligned, csv};
@@ -29,7 +29,7 @@ pub struct Description {
     cost: f64,
     levels: Vec<LevelRow>,
     #[serde(skip)]
-    drawings: Vec<Network>,
+    drawings: Vec<NetworkPlot>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -51,7 +51,7 @@ impl Describe {
         let image = self
             .plot
             .as_deref()
-            .map(|path| Image::for_path(path).and_then(|it| task.claim(path, Kind::PLOT).and(Ok(it))))
+            .map(|path| Image::for_path(path).and_then(|it| task.claim(path, OutputKind::PLOT).and(Ok(it))))
             .transpose()?;
         let (fabric, mut levels) = (system.fabric(), Vec::new());
         for (level, tier) in fabric.tiers().iter().enumerate() {
@@ -79,7 +79,11 @@ impl Describe {
         task.notes(fabric.has_faults().then_some("the figures are those of the design, without its faults"));
         let drawings = collsim_report::topology(fabric);
         if let Some((path, image)) = self.plot.as_ref().zip(image) {
-            task.write(path, Kind::PLOT, Vec::from_iter(drawings.iter().map(|it| it as &dyn Plot)).image(image)?)?;
+            task.write(
+                path,
+                OutputKind::PLOT,
+                Vec::from_iter(drawings.iter().map(|it| it as &dyn Plot)).image(image)?,
+            )?;
         }
         let (ranks, cost) = (fabric.ranks(), fabric.cost().unwrap_or(0.0));
         Ok(Description { system: system.name().into(), ranks, cost, levels, drawings })

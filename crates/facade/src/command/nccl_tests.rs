@@ -2,11 +2,11 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use collsim_base::Result;
-use collsim_jobs::nccl_tests::{Job, simulate_jobs};
+use collsim_jobs::nccl_tests::{BenchmarkJob, simulate_jobs};
 use collsim_machine::System;
-use collsim_measure::Version;
+use collsim_measure::LoggedVersion;
 use collsim_measure::nccl_tests::{Command, SimulatedRun};
-use collsim_report::{Content, Format, Kind, has_columns, head};
+use collsim_report::{Content, Format, OutputKind, has_columns, head};
 use collsim_sim::{CallRow, Options};
 use serde::Serialize;
 
@@ -15,7 +15,7 @@ use crate::options::{Effort, Overwrite, SystemOptions, options};
 use crate::task::Task;
 
 /// A log or rows, whichever it is this time.
-const OUTPUT: Kind = Kind {
+const OUTPUT: OutputKind = OutputKind {
     name: "a log or table that this command wrote",
     is_own: |path| {
         head(path).starts_with(b"# SIMULATED by collsim") || has_columns(path, &["bytes_sent", "requested", "levels"])
@@ -53,14 +53,14 @@ impl NcclTests {
     pub(super) fn run(&self, task: &Task) -> Result<Benchmark> {
         let words = if let [line] = &self.command[..] { shlex::split(line) } else { None };
         let (command, whole) = (Command::parse(words.as_ref().unwrap_or(&self.command))?, self.system.load(task)?);
-        let job = Job::new(&whole, &command, None)?;
+        let job = BenchmarkJob::new(&whole, &command, None)?;
         self.out.iter().try_for_each(|out| task.claim(out, OUTPUT))?;
         let rows = simulate(&whole, &[&job], &self.effort.options(task), task)?.concat();
-        let Job { system, ranks_by_node, cases, .. } = job;
+        let BenchmarkJob { system, ranks_by_node, cases, .. } = job;
         let nccl = system.spec().nccl.as_ref();
         let gpu = nccl.map_or("Device".into(), |nccl| nccl.gpu.to_uppercase());
         let nccl_version =
-            nccl.and_then(|it| it.version.numbers()).map(|(minor, patch)| Version { major: 2, minor, patch });
+            nccl.and_then(|it| it.version.numbers()).map(|(minor, patch)| LoggedVersion { major: 2, minor, patch });
         let times: Vec<_> = cases.into_iter().zip(&rows).map(|(case, row)| (case, row.time_us)).collect();
         let log =
             SimulatedRun { command: &command, ranks_by_node: &ranks_by_node, gpu: &gpu, nccl_version, rows: &times };
@@ -90,7 +90,12 @@ impl Report for Benchmark {
 }
 
 /// The rows of each job. A note that several jobs share is given once.
-pub(super) fn simulate(whole: &System, jobs: &[&Job], options: &Options, task: &Task) -> Result<Vec<Vec<CallRow>>> {
+pub(super) fn simulate(
+    whole: &System,
+    jobs: &[&BenchmarkJob],
+    options: &Options,
+    task: &Task,
+) -> Result<Vec<Vec<CallRow>>> {
     let mut said = BTreeSet::new();
     task.notes(jobs.iter().flat_map(|job| &job.notes).filter(|note| said.insert(*note)));
     let is_overruled = jobs.iter().all(|job| job.system.fabric().ranks() != whole.fabric().ranks());

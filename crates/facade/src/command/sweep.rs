@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use collsim_base::{Error, Result, printable};
 use collsim_report::{Content, Format, Table};
 use collsim_sim::Options;
-use collsim_study::{Outcome, Packer, Results, Shard, Sheet, Study, Submission, folder, in_memory};
+use collsim_study::{Packer, Results, Shard, Sheet, Study, StudyRow, Submission, folder, in_memory};
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
@@ -44,7 +44,7 @@ options! {
 /// The rows of a study and who wins; or the jobs that were submitted; or, of one shard, nothing.
 #[derive(Debug, Default)]
 pub struct Swept {
-    pub(crate) outcomes: Vec<Outcome>,
+    pub(crate) outcomes: Vec<StudyRow>,
     pub(crate) conclusion: Vec<String>,
     pub(crate) notes: Vec<String>,
     standings: Table,
@@ -92,7 +92,7 @@ impl Sweep {
     }
 
     fn publish(&self, results: Results, task: &Task) -> Result<Swept> {
-        let collsim_study::Summary { conclusion, standings, notes, mut files } =
+        let collsim_study::StudySummary { conclusion, standings, notes, mut files } =
             results.summarize(self.out.is_some())?;
         task.notes(&notes);
         let plots = files.iter().filter(|(path, _)| path.extension().is_some_and(|it| it == "svg"));

@@ -3,8 +3,8 @@ use std::path::{Path, PathBuf};
 use collsim_base::{Bytes, Collective, Rank, Result, Source, printable};
 use collsim_collectives::Algorithm;
 use collsim_collectives::msccl::Loaded;
-use collsim_collectives::schedule::{Call, Verdict, verify_watched};
-use collsim_report::{Content, Kind, head};
+use collsim_collectives::schedule::{CollectiveCall, Correctness, verify_watched};
+use collsim_report::{Content, OutputKind, head};
 use collsim_sim::{Plan, Request, plan};
 use serde::Serialize;
 
@@ -13,7 +13,7 @@ use crate::options::{CallOptions, Overwrite, SystemOptions, options};
 use crate::task::{Input, Task};
 
 /// Other tools write the same format, but not under the names of collsim's algorithms.
-const EXPORT: Kind = Kind {
+const EXPORT: OutputKind = OutputKind {
     name: "a schedule that collsim exported",
     is_own: |path| {
         let head = head(path);
@@ -72,7 +72,7 @@ impl Verify {
         let collective = loaded.algorithm.collectives()[0];
         let root = self.call.root(collective, &[Algorithm::Custom(loaded.algorithm.clone())], task)?;
         let proof = loaded.prove(size, root, &task.watch("verifying"))?.map_err(|flaw| flaw.to_string());
-        Ok(Proof::new(loaded.algorithm.name(), Call::new(collective, loaded.ranks, size, root), proof))
+        Ok(Proof::new(loaded.algorithm.name(), CollectiveCall::new(collective, loaded.ranks, size, root), proof))
     }
 
     fn of_algorithm(&self, size: Bytes, task: &Task) -> Result<Proof> {
@@ -83,8 +83,8 @@ impl Verify {
         self.chakra.iter().try_for_each(|folder| task.claim_chakra(folder))?;
         let plan = plan(&system, &Request { protocol: self.call.protocol, root, ..request })?;
         let proof = match verify_watched(&plan.schedule, &task.watch("verifying"))? {
-            Verdict::Correct { messages } => Ok(messages),
-            Verdict::Wrong(flaw) => Err(flaw.to_string()),
+            Correctness::Correct { messages } => Ok(messages),
+            Correctness::Wrong(flaw) => Err(flaw.to_string()),
         };
         if let Some(path) = self.export.as_ref().filter(|_| proof.is_ok()) {
             export(&plan, path, task)?;
@@ -108,7 +108,8 @@ fn load(source: &Source, task: &Task) -> Result<Loaded> {
 /// The text is proven anew, as a runtime would run it, before it is written.
 fn export(plan: &Plan, path: &Path, task: &Task) -> Result<()> {
     let xml = collsim_collectives::msccl::export(plan.algorithm.name(), &plan.schedule)?.to_string();
-    let (source, Call { size, root, .. }) = (Source::new(path.display().to_string(), xml), plan.schedule.call);
+    let (source, CollectiveCall { size, root, .. }) =
+        (Source::new(path.display().to_string(), xml), plan.schedule.call);
     match load(&source, task)?.prove(size, root, &task.watch("verifying the export")) {
         Ok(proof) => _ = proof.map_err(|flaw| flaw.about("MSCCL XML cannot hold this schedule"))?,
         Err(error) => task.note(format!("the export ends, but its sums are not verified: {}", error.message())),
@@ -117,7 +118,11 @@ fn export(plan: &Plan, path: &Path, task: &Task) -> Result<()> {
 }
 
 impl Proof {
-    fn new(algorithm: &str, Call { collective, ranks, size, .. }: Call, proof: Result<u64, String>) -> Self {
+    fn new(
+        algorithm: &str,
+        CollectiveCall { collective, ranks, size, .. }: CollectiveCall,
+        proof: Result<u64, String>,
+    ) -> Self {
         let (correct, messages, flaw) = (proof.is_ok(), proof.clone().ok(), proof.err());
         Self { algorithm: algorithm.into(), collective, ranks, size_bytes: size.0, correct, messages, flaw }
     }

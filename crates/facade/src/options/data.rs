@@ -4,8 +4,8 @@ use std::path::Path;
 use collsim_base::{Collective, Error, ErrorKind, Result, unknown_name};
 use collsim_infer::assume::Generation;
 use collsim_machine::System;
-use collsim_measure::{Data, Hints, Library, Measurement, Run, Timings, Whole};
-use collsim_workload::trace::{Format, Recording, Timing};
+use collsim_measure::{Data, Hints, Library, Measurement, Run, Timings, WholeSystem};
+use collsim_workload::trace::{ProfiledTiming, Recording, TraceFormat};
 
 use super::{Counts, SystemOptions, options};
 use crate::bundled::{self, Files};
@@ -124,7 +124,7 @@ impl DataOptions {
             Ok(source) => !collsim_measure::recognises(&source, &hints),
             Err(error) => error.kind() == ErrorKind::Input && !is_named_as_log(),
         };
-        is_other && task.trace_format(input).is_ok_and(|format| format != Some(Format::Profile))
+        is_other && task.trace_format(input).is_ok_and(|format| format != Some(TraceFormat::Profile))
     }
 
     /// With these options, but in place of their own files.
@@ -138,7 +138,7 @@ impl DataOptions {
         if inputs.is_empty() {
             return Err(Error::new("no data file is given").with_hint("name one or more logs or tables"));
         }
-        let whole = |system: &System| Whole {
+        let whole = |system: &System| WholeSystem {
             collective: system.spec().collective,
             ranks: system.fabric().ranks(),
             nodes: system.hosts(),
@@ -150,7 +150,7 @@ impl DataOptions {
             let input = task.rereadable(input)?;
             // A look at a folder's files does not make inputs of them all.
             match task.heard_by(&()).trace_format(&input)? {
-                Some(Format::Profile) => {
+                Some(TraceFormat::Profile) => {
                     let own = task.heard_by(&()).trace_files(&input)?;
                     if let Some(folder) = task.folder(&input) {
                         others.extend(self.data_under(folder, &own, task)?.into_iter().map(|file| (file, number)));
@@ -207,13 +207,13 @@ impl DataOptions {
 
 /// The collectives of one job's profiles, under the name of the first.
 fn measured(recording: Recording, nodes: Option<u32>, task: &Task) -> Result<(String, Data)> {
-    let (name, collsim_workload::trace::Timings { rows, gpu, notes }) =
+    let (name, collsim_workload::trace::ProfiledTimings { rows, gpu, notes }) =
         (recording.censuses[0].file.clone(), recording.timings(nodes)?);
     task.notes(notes);
     if rows.is_empty() {
         return Err(Error::new(format!("{name} shows no collective with a size that is the same for all ranks")));
     }
-    let row = |Timing { collective, ranks, nodes, dtype, size, time }| {
+    let row = |ProfiledTiming { collective, ranks, nodes, dtype, size, time }| {
         let (op, method, algorithm, protocol, channels, gpus_per_process, topology, ranks_by_host) = Default::default();
         Measurement {
             collective,

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use collsim_base::{Error, Result};
-use collsim_report::{Image, Kind, Plot, Trace, destination};
+use collsim_report::{Image, OutputKind, Plot, Trace, destination};
 
 use super::options;
 use crate::task::Task;
@@ -24,8 +24,8 @@ impl Pictures {
     /// Refuses bad names before any time is spent.
     pub(crate) fn claim(&self, task: &Task) -> Result<()> {
         self.plot.as_deref().map(Image::for_path).transpose()?;
-        self.trace.iter().try_for_each(|path| task.claim(path, Kind::TRACE))?;
-        self.plot.iter().try_for_each(|path| task.claim(path, Kind::PLOT))?;
+        self.trace.iter().try_for_each(|path| task.claim(path, OutputKind::TRACE))?;
+        self.plot.iter().try_for_each(|path| task.claim(path, OutputKind::PLOT))?;
         if let [Some(trace), Some(plot)] = [&self.trace, &self.plot].map(|path| path.as_deref().map(destination))
             && trace == plot
         {
@@ -41,8 +41,8 @@ impl Pictures {
         task: &Task,
     ) -> Result<()> {
         if let Some(path) = &self.plot {
-            task.write(path, Kind::PLOT, plot().image(Image::for_path(path)?)?)?;
+            task.write(path, OutputKind::PLOT, plot().image(Image::for_path(path)?)?)?;
         }
-        self.trace.as_ref().map_or(Ok(()), |path| task.write(path, Kind::TRACE, trace().json()))
+        self.trace.as_ref().map_or(Ok(()), |path| task.write(path, OutputKind::TRACE, trace().json()))
     }
 }

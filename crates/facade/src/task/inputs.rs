@@ -8,14 +8,14 @@ use collsim_machine::{System, SystemFile};
 use collsim_measure::{Data, Hints, is_astra_network};
 use collsim_report::{Format, Table};
 use collsim_sim::Placement;
-use collsim_study::{Library, Study};
+use collsim_study::{Resolver, Study};
 use collsim_workload::trace::Recording;
 use collsim_workload::training::{Defaults, Workload};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Task;
-use crate::bundled::{self, Kind};
+use crate::bundled::{self, Collection};
 
 const MOST_FILES: usize = 100_000;
 
@@ -102,7 +102,7 @@ impl Task<'_> {
     }
 
     /// The name that results call it by, and its text. A path counts from `folder`.
-    pub fn find(&self, kind: Kind, input: &Input, folder: &Path) -> Result<(String, Source)> {
+    pub fn find(&self, kind: Collection, input: &Input, folder: &Path) -> Result<(String, Source)> {
         let source = match (input, input.name()) {
             (_, Some(name)) if let Some(source) = kind.get(name) => return Ok((name.into(), source)),
             (_, Some(name)) if !looks_like_path(name) && !self.reach(&folder.join(name)).is_ok_and(Path::exists) => {
@@ -181,7 +181,7 @@ struct Folder<'a> {
     folder: &'a Path,
 }
 
-impl Library for Folder<'_> {
+impl Resolver for Folder<'_> {
     fn system(&self, name_or_path: &str) -> Result<SystemFile> {
         self.task.system_file(&name_or_path.into(), self.folder)
     }

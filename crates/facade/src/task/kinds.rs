@@ -5,19 +5,19 @@ use std::path::Path;
 
 use collsim_base::{Rank, Source};
 use collsim_machine::SystemFile;
-use collsim_report::{Kind, Members, head};
+use collsim_report::{Members, OutputKind, head};
 use collsim_workload::trace::chakra::is_exported;
 
 use crate::bundled;
 
-pub const SYSTEM: Kind = Kind {
+pub const SYSTEM: OutputKind = OutputKind {
     name: "a system file",
     is_own: |path| Source::read(path).and_then(|it| SystemFile::parse("", &it, bundled::catalog()?)).is_ok(),
 };
 
 pub const CHAKRA: &Members = &[
-    (r"trace\.\d+\.et", Kind { name: "a trace that collsim exported", is_own: is_trace }),
-    (r"comm_group\.json", Kind { name: "a part of a trace that collsim exported", is_own: is_groups }),
+    (r"trace\.\d+\.et", OutputKind { name: "a trace that collsim exported", is_own: is_trace }),
+    (r"comm_group\.json", OutputKind { name: "a part of a trace that collsim exported", is_own: is_groups }),
 ];
 
 /// The first node lists the rank's groups, and may be long.

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use collsim_base::{Error, Fidelity, Result};
-use collsim_jobs::training::Setup;
+use collsim_jobs::training::TrainingSetup;
 use collsim_report::Format;
 use collsim_sim::Options;
 pub use inputs::{Input, admit_files};
@@ -119,10 +119,10 @@ impl<'a> Task<'a> {
     }
 
     /// For training steps, which are exact where that is quick.
-    pub fn training<'b>(&self, options: Options<'b>) -> Result<Setup<'b>> {
-        Ok(Setup {
+    pub fn training<'b>(&self, options: Options<'b>) -> Result<TrainingSetup<'b>> {
+        Ok(TrainingSetup {
             options: Options { fidelity: Fidelity::Auto, ..options },
-            ..Setup::new(bundled::training_defaults()?)
+            ..TrainingSetup::new(bundled::training_defaults()?)
         })
     }
 

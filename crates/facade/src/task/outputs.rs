@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use collsim_base::{Error, Result};
-use collsim_report::{Content, Kind, Members, check_writable, is_stream, remove_leftovers, save, write_stream};
+use collsim_report::{Content, Members, OutputKind, check_writable, is_stream, remove_leftovers, save, write_stream};
 use collsim_workload::trace::chakra::Files;
 use regex_lite::Regex;
 
@@ -19,7 +19,7 @@ impl Task<'_> {
     }
 
     /// Refuses an output that cannot be written, or would replace what it may not.
-    pub fn claim(&self, output: &Path, kind: Kind) -> Result<()> {
+    pub fn claim(&self, output: &Path, kind: OutputKind) -> Result<()> {
         if is_stream(self.reach(output)?) && !self.is_input(output) {
             return Ok(());
         }
@@ -45,7 +45,7 @@ impl Task<'_> {
         present.iter().filter(|it| is_due(&it.0)).try_for_each(|(name, kind)| self.claim(&folder.join(name), *kind))
     }
 
-    pub fn write<'c>(&self, path: &Path, kind: Kind, content: impl Into<Content<'c>>) -> Result<()> {
+    pub fn write<'c>(&self, path: &Path, kind: OutputKind, content: impl Into<Content<'c>>) -> Result<()> {
         self.claim(path, kind)?;
         self.save(vec![(path.into(), content.into())], &[])
     }
@@ -59,7 +59,7 @@ impl Task<'_> {
         }
         let written = BTreeSet::from_iter(files.iter().map(|(name, _)| path.join(name)));
         let present = folder.present().into_iter().map(|(name, kind)| (path.join(name), kind));
-        let is_stale = |(path, kind): &(PathBuf, Kind)| {
+        let is_stale = |(path, kind): &(PathBuf, OutputKind)| {
             !written.contains(path) && path.is_file() && (kind.is_own)(path) && self.objection(path, *kind).is_none()
         };
         let stale = Vec::from_iter(present.filter(is_stale).map(|(path, _)| path));
@@ -84,7 +84,7 @@ impl Task<'_> {
     }
 
     /// Why the file at `path`, if there is one, has to stay. An empty one has nothing to lose.
-    fn objection(&self, path: &Path, kind: Kind) -> Option<String> {
+    fn objection(&self, path: &Path, kind: OutputKind) -> Option<String> {
         let file = fs::metadata(path).ok()?;
         if self.is_input(path) {
             Some("is an input of this command".into())
@@ -108,7 +108,7 @@ impl Task<'_> {
 
 struct Folder<'a> {
     path: &'a Path,
-    members: Vec<(Regex, Kind)>,
+    members: Vec<(Regex, OutputKind)>,
     /// Those that members are in, each with its final slash.
     subfolders: BTreeSet<&'static str>,
 }
@@ -116,17 +116,17 @@ struct Folder<'a> {
 impl<'a> Folder<'a> {
     fn new(path: &'a Path, members: &Members) -> Result<Self> {
         let subfolders = members.iter().map(|&(pattern, _)| pattern.rfind('/').map_or("", |end| &pattern[..=end]));
-        let compiled = |&(pattern, kind): &(&str, Kind)| Regex::new(&format!("^{pattern}$")).map(|it| (it, kind));
+        let compiled = |&(pattern, kind): &(&str, OutputKind)| Regex::new(&format!("^{pattern}$")).map(|it| (it, kind));
         let compiled = members.iter().map(compiled).collect::<Result<_, _>>();
         Ok(Self { path, members: compiled.map_err(|it| Error::new(it.to_string()))?, subfolders: subfolders.collect() })
     }
 
-    fn kind_of(&self, name: &str) -> Option<Kind> {
+    fn kind_of(&self, name: &str) -> Option<OutputKind> {
         self.members.iter().find(|(pattern, _)| pattern.is_match(name)).map(|&(_, kind)| kind)
     }
 
     /// What is there under a member's name, in order.
-    fn present(&self) -> Vec<(String, Kind)> {
+    fn present(&self) -> Vec<(String, OutputKind)> {
         let names = self.subfolders.iter().flat_map(|subfolder| {
             let entries = fs::read_dir(Path::new(".").join(self.path).join(subfolder)).into_iter().flatten().flatten();
             entries.map(move |entry| format!("{subfolder}{}", entry.file_name().to_string_lossy()))

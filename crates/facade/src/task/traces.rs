@@ -5,22 +5,22 @@ use std::path::{Path, PathBuf};
 
 use collsim_base::{Error, Rank, Result};
 use collsim_machine::System;
-use collsim_workload::trace::{Format, Recording, Replayable};
+use collsim_workload::trace::{Recording, Replayable, TraceFormat};
 
 use super::{Input, Task};
 
 impl Task<'_> {
-    fn open(&self, input: &Input) -> Result<collsim_workload::trace::Input<'static>> {
+    fn open(&self, input: &Input) -> Result<collsim_workload::trace::TraceInput<'static>> {
         match input {
             Input::Named(path) => {
                 self.files_read.borrow_mut().extend(self.reach(path)?.canonicalize());
                 let file = File::open(path).map_err(Error::cannot("read", path))?;
                 let size = file.metadata().map_or(0, |it| it.len());
-                collsim_workload::trace::Input::new(&path.display().to_string(), file, size)
+                collsim_workload::trace::TraceInput::new(&path.display().to_string(), file, size)
             }
             _ => self
                 .source(input, "trace")
-                .and_then(|it| collsim_workload::trace::Input::new(&it.name, std::io::Cursor::new(it.text), 0)),
+                .and_then(|it| collsim_workload::trace::TraceInput::new(&it.name, std::io::Cursor::new(it.text), 0)),
         }
     }
 
@@ -34,14 +34,14 @@ impl Task<'_> {
     }
 
     /// `None` for what is no trace. A folder has the format of its first.
-    pub fn trace_format(&self, input: &Input) -> Result<Option<Format>> {
+    pub fn trace_format(&self, input: &Input) -> Result<Option<TraceFormat>> {
         let formats = self.trace_files(input)?.into_iter().map(|file| {
             let file = self.open(&file)?;
             file.refusal().map_or_else(|| Ok(file.recognised()), Err)
         });
         formats
             .map(Result::transpose)
-            .find_map(|it| it.filter(|it| it.as_ref().ok() != Some(&Format::Groups)))
+            .find_map(|it| it.filter(|it| it.as_ref().ok() != Some(&TraceFormat::Groups)))
             .transpose()
     }
 
@@ -69,7 +69,7 @@ impl Task<'_> {
         }
         if traces.is_empty() {
             let is_profile = |input: &Input| match self.open(input) {
-                Ok(file) => file.recognised() == Some(Format::Profile),
+                Ok(file) => file.recognised() == Some(TraceFormat::Profile),
                 Err(_) => input.label().ends_with(".json.gz"),
             };
             traces.extend(self.files_under(folder).into_iter().flatten().filter(is_profile));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use collsim_base::{Collective, Rank, Result, Source};
 use collsim_collectives::schedule::algorithms::Custom;
-use collsim_collectives::schedule::{Buffer, Call, Chunks, Schedule, Stride};
+use collsim_collectives::schedule::{Buffer, Chunks, CollectiveCall, Schedule, Stride};
 
 /// A way to carry out collectives.
 #[derive(Clone, Debug)]
@@ -40,7 +40,7 @@ impl Algorithm {
     /// ```
     pub fn new(name: &str, collective: Collective, write: impl Fn(&mut Lane) + Send + Sync + 'static) -> Self {
         let write = Arc::new(write);
-        let build = move |call: Call, _: &_| {
+        let build = move |call: CollectiveCall, _: &_| {
             let write = Arc::clone(&write);
             Schedule::single(call, call.ranks, move |steps, rank| {
                 let mut lane = Lane { steps: std::mem::take(steps), call, rank };
@@ -71,7 +71,7 @@ impl Algorithm {
 #[derive(Debug)]
 pub struct Lane {
     steps: collsim_collectives::schedule::Lane,
-    call: Call,
+    call: CollectiveCall,
     rank: Rank,
 }
 

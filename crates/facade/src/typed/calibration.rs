@@ -2,7 +2,7 @@ use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use collsim_base::{Error, Result};
-pub use collsim_infer::calibrate::{HoldOut, Summary as Accuracy};
+pub use collsim_infer::calibrate::{Accuracy, HoldOut};
 use collsim_infer::calibrate::{compare, runs};
 use collsim_measure::Hints;
 use collsim_sim::Options;

@@ -2,7 +2,7 @@ use std::fmt;
 use std::path::Path;
 
 use collsim_base::Result;
-use collsim_study::Outcome;
+use collsim_study::StudyRow;
 
 use crate::command;
 use crate::task::{Input, Task};
@@ -40,7 +40,7 @@ pub struct Sweep {
 
 /// A row of results, by the names of its columns. One that failed has its reason in `error`.
 #[derive(Debug)]
-pub struct SweepRow(Outcome);
+pub struct SweepRow(StudyRow);
 
 impl Study {
     /// A bundled study by its name, or a file by its path.

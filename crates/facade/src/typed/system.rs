@@ -71,8 +71,8 @@ impl System {
     pub fn verify(&self, request: &Request) -> Result<Verdict> {
         let plan = collsim_sim::plan(&self.0, &request.on(&self.0))?;
         Ok(match collsim_collectives::schedule::verify(&plan.schedule)? {
-            collsim_collectives::schedule::Verdict::Correct { .. } => Verdict::Correct,
-            collsim_collectives::schedule::Verdict::Wrong(flaw) => Verdict::Wrong { reason: flaw.to_string() },
+            collsim_collectives::schedule::Correctness::Correct { .. } => Verdict::Correct,
+            collsim_collectives::schedule::Correctness::Wrong(flaw) => Verdict::Wrong { reason: flaw.to_string() },
         })
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use collsim_base::{Bandwidth, Collective};
 use collsim_measure::Measurement;
 
-use super::{Machine, NodeLinks, wire};
+use super::{AssumedMachine, NodeLinks, wire};
 
 const STANDARD_NICS_GBIT_S: [f64; 6] = [10.0, 25.0, 100.0, 200.0, 400.0, 800.0];
 /// Links that no large message fills beyond this are faster than the real ones.
@@ -17,7 +17,7 @@ const USUAL_LOAD: f64 = 0.75;
 const NARROWER: f64 = 0.7;
 
 /// What no NICs can carry went over GPU links that span hosts. Says what changed, if anything, as do the others.
-pub fn domain(machine: &mut Machine, rows: &[&Measurement]) -> Option<String> {
+pub fn domain(machine: &mut AssumedMachine, rows: &[&Measurement]) -> Option<String> {
     let most = f64::from(machine.ranks_per_node) * highest(STANDARD_NICS_GBIT_S.into_iter()) / 8.0;
     let hosts =
         rows.iter().filter(|row| row.nodes > 1 && wire::through_nics(row).gb_s() > most).map(|row| row.nodes).max();
@@ -27,7 +27,7 @@ pub fn domain(machine: &mut Machine, rows: &[&Measurement]) -> Option<String> {
 }
 
 /// On PCIe, a job that spans more switches or sockets is slower.
-pub fn bridges(machine: &mut Machine, rows: &[Measurement]) -> Option<String> {
+pub fn bridges(machine: &mut AssumedMachine, rows: &[Measurement]) -> Option<String> {
     let mut best = BTreeMap::<u32, f64>::new();
     for row in rows.iter().filter(|row| row.nodes == 1 && wire::is_large(row) && machine.links == NodeLinks::Pcie) {
         best.entry(row.ranks).and_modify(|it| *it = it.max(wire::busbw(row).gb_s())).or_insert(wire::busbw(row).gb_s());
@@ -44,7 +44,7 @@ pub fn bridges(machine: &mut Machine, rows: &[Measurement]) -> Option<String> {
     })
 }
 
-pub fn node_links(machine: &mut Machine, rows: &[Measurement]) -> Option<String> {
+pub fn node_links(machine: &mut AssumedMachine, rows: &[Measurement]) -> Option<String> {
     let rows: Vec<_> = rows.iter().filter(|row| row.nodes == 1 && row.ranks > 1).collect();
     let load = |rate: fn(&Measurement) -> Bandwidth| {
         let links = |row: &Measurement| if machine.links == NodeLinks::Full { row.ranks - 1 } else { 1 };
@@ -64,7 +64,7 @@ pub fn node_links(machine: &mut Machine, rows: &[Measurement]) -> Option<String>
     ))
 }
 
-pub fn nics(machine: &mut Machine, rows: &[Measurement]) -> Option<String> {
+pub fn nics(machine: &mut AssumedMachine, rows: &[Measurement]) -> Option<String> {
     let rows: Vec<_> = rows.iter().filter(|row| row.nodes > 1).collect();
     let (gpus, usual) = (machine.ranks_per_node, (machine.nics, machine.nic));
     let load = |(count, rate): (u32, Bandwidth)| {

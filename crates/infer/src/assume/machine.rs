@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use collsim_base::{Bandwidth, Result, Source};
 use collsim_machine::{Catalog, System};
-use collsim_measure::{GpuPair, Version};
+use collsim_measure::{GpuPair, LoggedVersion};
 
 use super::Generation;
 use super::gpu::no_gpu;
@@ -20,10 +20,10 @@ pub(super) const NETWORK_EFFICIENCY: f64 = 0.92;
 
 /// Displays as a system file.
 #[derive(Clone, Debug)]
-pub struct Machine {
+pub struct AssumedMachine {
     /// `None` for ranks on CPUs.
     pub gpu: Option<String>,
-    pub version: Option<Version>,
+    pub version: Option<LoggedVersion>,
     pub cpu: Option<&'static str>,
     pub algorithm: Option<&'static str>,
     pub gpus_per_process: Option<u32>,
@@ -55,7 +55,7 @@ pub enum NodeLinks {
     Graph(Vec<GpuPair>),
 }
 
-impl Machine {
+impl AssumedMachine {
     /// The machine that `generation` usually comes in.
     pub fn of_gpus(generation: &Generation, gpus: u32, nodes: u32) -> Self {
         let node = generation.node;
@@ -166,7 +166,7 @@ impl Machine {
     }
 }
 
-impl fmt::Display for Machine {
+impl fmt::Display for AssumedMachine {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let optional = |f: &mut fmt::Formatter, key: &str, value: Option<&str>| {
             value.map_or(Ok(()), |value| writeln!(f, "{key} = \"{value}\""))
@@ -210,7 +210,7 @@ pub fn in_bits(rate: Bandwidth) -> String {
 impl Generation {
     /// The one that a system file gets if it names none.
     pub fn usual(catalog: &Arc<Catalog>) -> Result<Self> {
-        let bare = System::parse("", &Source::new("", Machine::of_cpus(1, 1).to_string()), catalog.clone())?;
+        let bare = System::parse("", &Source::new("", AssumedMachine::of_cpus(1, 1).to_string()), catalog.clone())?;
         Self::of_device(&bare.nccl().gpu, catalog).ok_or_else(no_gpu)
     }
 }

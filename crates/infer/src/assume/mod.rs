@@ -17,7 +17,7 @@ use collsim_machine::{Catalog, System, Topology};
 use collsim_measure::{Library, Measurement, Run};
 pub use gpu::Generation;
 pub use machine::in_bits;
-use machine::{Machine, NodeLinks};
+use machine::{AssumedMachine, NodeLinks};
 pub use network::file_of_network;
 pub use node::file_of_node;
 pub use sound::sound;
@@ -70,7 +70,7 @@ fn usual_machine(
     rows: &[&Measurement],
     seen: &[&Measurement],
     catalog: &Arc<Catalog>,
-) -> Result<(Machine, Vec<String>)> {
+) -> Result<(AssumedMachine, Vec<String>)> {
     let per_node = rows.iter().map(|row| wire::ranks_per_node(row)).max().unwrap_or(1);
     let nodes = rows.iter().map(|row| row.nodes).max().unwrap_or(1);
     let any_of = |library| runs.iter().any(|run| run.library == Some(library));
@@ -79,7 +79,7 @@ fn usual_machine(
         let algorithm = TEXTBOOK.into_iter().find(|name| name.parse().is_ok_and(|it| has_forms(&it)));
         let name = algorithm.map_or("a textbook algorithm".into(), |name| format!("`{name}`"));
         let said = format!("MPI does not say which algorithm it used, so {name} is assumed");
-        return Ok((Machine { algorithm, ..Machine::of_cpus(per_node, nodes) }, vec![said]));
+        return Ok((AssumedMachine { algorithm, ..AssumedMachine::of_cpus(per_node, nodes) }, vec![said]));
     }
     let (generation, said) = generation(runs, seen, catalog)?;
     let mut assumed = vec![said];
@@ -89,12 +89,12 @@ fn usual_machine(
     }
     let gpus_per_process = rows.iter().find_map(|row| row.gpus_per_process).filter(|&gpus| gpus > 1);
     let [usual_hosts, usual_gpus] = generation.node.rack.unwrap_or([1, 1]);
-    let mut machine = Machine::of_gpus(&generation, per_node.max(usual_gpus), nodes);
+    let mut machine = AssumedMachine::of_gpus(&generation, per_node.max(usual_gpus), nodes);
     let hosts = runs.iter().find_map(|run| run.domain).unwrap_or(usual_hosts);
     if hosts > 1 {
         machine.join_hosts(hosts);
     }
-    Ok((Machine { version, gpus_per_process, ..machine }, assumed))
+    Ok((AssumedMachine { version, gpus_per_process, ..machine }, assumed))
 }
 
 fn generation(runs: &[&Run], seen: &[&Measurement], catalog: &Arc<Catalog>) -> Result<(Generation, String)> {
@@ -127,6 +127,6 @@ fn generation(runs: &[&Run], seen: &[&Measurement], catalog: &Arc<Catalog>) -> R
     Ok((generation, said))
 }
 
-fn system(machine: &Machine, catalog: Arc<Catalog>) -> Result<System> {
+fn system(machine: &AssumedMachine, catalog: Arc<Catalog>) -> Result<System> {
     System::parse("assumed", &Source::new("the assumed system", machine.to_string()), catalog)
 }

@@ -9,7 +9,7 @@ use collsim_machine::Catalog;
 use collsim_measure::{Distance, GpuPair, Interconnect, LinkKind, MOST_NVLINKS, Nic, NodeTopology};
 use petgraph::unionfind::UnionFind;
 
-use super::{Generation, Machine, NodeLinks, in_bits};
+use super::{AssumedMachine, Generation, NodeLinks, in_bits};
 
 /// One NVLink, one way. Only a generation that is faster than [`MOST_NVLINKS`] of them has faster ones.
 const NVLINK: Bandwidth = Bandwidth::from_bytes_per_second(25_000_000_000);
@@ -27,7 +27,7 @@ pub fn file_of_node(
     catalog: &Arc<Catalog>,
 ) -> Result<(String, Vec<String>)> {
     let (generation, why) = generation(node, gpu, catalog)?;
-    let mut machine = Machine::of_gpus(&generation, node.gpus, nodes);
+    let mut machine = AssumedMachine::of_gpus(&generation, node.gpus, nodes);
     machine.cpu = (node.cpu_vendor.as_deref() == Some("AuthenticAMD")).then_some("amd");
     let comments = [
         format!("The GPU is taken for `{}`, {why}.", generation.name),
@@ -76,11 +76,11 @@ fn generation(node: &NodeTopology, gpu: Option<&str>, catalog: &Arc<Catalog>) ->
 }
 
 /// Says what it set, as does [`set_nics`].
-fn set_links(machine: &mut Machine, node: &NodeTopology, generation: &Generation) -> String {
+fn set_links(machine: &mut AssumedMachine, node: &NodeTopology, generation: &Generation) -> String {
     let usual = match node.interconnect {
         // One leads to each other GPU of a board.
         Interconnect::Direct { kind: LinkKind::Xgmi, .. } => {
-            Machine::of_gpus(generation, generation.node.direct_up_to, 1).link
+            AssumedMachine::of_gpus(generation, generation.node.direct_up_to, 1).link
         }
         _ => Bandwidth::from_gb_s(NVLINK.gb_s().max(generation.node.bandwidth.gb_s() / f64::from(MOST_NVLINKS))),
     };
@@ -140,7 +140,7 @@ fn islands(pairs: &[GpuPair], gpus: u32) -> Option<(u32, u32)> {
     sets.iter().all(is_alike).then(|| (sets[0].len() as u32, links))
 }
 
-fn set_nics(machine: &mut Machine, node: &NodeTopology) -> String {
+fn set_nics(machine: &mut AssumedMachine, node: &NodeTopology) -> String {
     // Slower NICs, and those further from the GPUs, serve storage and management.
     let rank = |nic: &Nic| (nic.bandwidth.map(Bandwidth::bytes_per_second), !is_far(nic));
     let Some(best) = node.nics.iter().max_by_key(|nic| rank(nic)) else {

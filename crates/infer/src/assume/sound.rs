@@ -1,7 +1,7 @@
 //! A system without the weaknesses that a fit has learnt of one machine, or that a default allows for.
 
 use collsim_base::Result;
-use collsim_collectives::nccl::Kernel;
+use collsim_collectives::nccl::KernelFamily;
 use collsim_machine::{Cost, KernelCost, LevelCost, System};
 
 use super::Generation;
@@ -17,7 +17,8 @@ pub fn sound(system: &System, sends_on_one_channel: bool) -> Result<Option<Syste
         return Ok(None);
     }
     let unfitted = system.spec().calibration.is_some().then(|| without_fit(system)).transpose()?;
-    let (hardware, step) = (unfitted.as_ref().unwrap_or(system), Cost::Kernel(Kernel::PeerToPeer, KernelCost::Step));
+    let (hardware, step) =
+        (unfitted.as_ref().unwrap_or(system), Cost::Kernel(KernelFamily::PeerToPeer, KernelCost::Step));
     match sends_on_one_channel && hardware.value(step) == hardware.with_usual_nccl()?.value(step) {
         true => hardware.edit(|spec| spec.set(step, SEND_STEP_US)).map(Some),
         false => Ok(unfitted),

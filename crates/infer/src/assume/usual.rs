@@ -6,7 +6,7 @@ use collsim_base::{Bandwidth, Result};
 use collsim_machine::{Catalog, System};
 use collsim_measure::{Measurement, Run};
 
-use super::{Generation, Machine, NodeLinks, generation, system, usual_machine};
+use super::{AssumedMachine, Generation, NodeLinks, generation, system, usual_machine};
 
 /// Nobody builds a larger cluster on one slow NIC a node.
 const MOST_MAKESHIFT_NODES: u32 = 8;
@@ -45,28 +45,29 @@ pub fn machines_for(run: &Run, row: &Measurement, catalog: &Arc<Catalog>) -> Res
         let may_be_makeshift = usual.nodes <= MOST_MAKESHIFT_NODES && shown.is_none();
         machines.extend(other_networks(&usual, &generation).filter(|it| may_be_makeshift || it.0 != Grade::Makeshift));
     }
-    let candidate = |(grade, machine): (Grade, Machine)| {
+    let candidate = |(grade, machine): (Grade, AssumedMachine)| {
         let is_faster = machine.link > usual.link || machine.nic > usual.nic;
         Ok(Candidate { grade, is_faster, system: system(&machine, catalog.clone())? })
     };
     machines.into_iter().map(candidate).collect()
 }
 
-fn other_nodes(usual: &Machine, generation: &Generation, catalog: &Catalog) -> Vec<(Grade, Machine)> {
+fn other_nodes(usual: &AssumedMachine, generation: &Generation, catalog: &Catalog) -> Vec<(Grade, AssumedMachine)> {
     let (node, gpus) = (generation.node, usual.ranks_per_node);
-    let linked = |links, link| Machine { links, link, ..usual.clone() };
+    let linked = |links, link| AssumedMachine { links, link, ..usual.clone() };
     if !generation.has_gpu_links {
         // One generation of PCIe on, one back, half the lanes, and a link between sockets that all share.
         let shares = [(Grade::Usual, 2.0), (Grade::Usual, 0.5), (Grade::Lesser, 0.25), (Grade::Lesser, 0.125)];
         let bridged = Generation::carrying(BRIDGE.scaled(0.5), catalog).filter(|_| gpus <= MOST_BRIDGED).map(|it| {
-            (Grade::Usual, Machine { gpu: Some(it.name), has_nvls: false, ..linked(NodeLinks::Switch, BRIDGE) })
+            (Grade::Usual, AssumedMachine { gpu: Some(it.name), has_nvls: false, ..linked(NodeLinks::Switch, BRIDGE) })
         });
         let on_pcie = shares.map(|(grade, share)| (grade, linked(NodeLinks::Pcie, usual.link.scaled(share))));
         return on_pcie.into_iter().chain(bridged).collect();
     }
-    let mut machines = vec![(Grade::Usual, Machine { has_nvls: false, ..linked(NodeLinks::Switch, node.bandwidth) })];
+    let mut machines =
+        vec![(Grade::Usual, AssumedMachine { has_nvls: false, ..linked(NodeLinks::Switch, node.bandwidth) })];
     if gpus <= node.direct_up_to {
-        let link = Machine::of_gpus(generation, node.direct_up_to, 1).link;
+        let link = AssumedMachine::of_gpus(generation, node.direct_up_to, 1).link;
         machines.push((Grade::Usual, linked(NodeLinks::Full, link)));
         machines.extend(node.has_cube_mesh.then(|| (Grade::Usual, linked(NodeLinks::Full, link.scaled(0.5)))));
     }
@@ -74,8 +75,8 @@ fn other_nodes(usual: &Machine, generation: &Generation, catalog: &Catalog) -> V
     machines
 }
 
-fn other_networks(usual: &Machine, generation: &Generation) -> impl Iterator<Item = (Grade, Machine)> {
-    let with = |nics, nic| Machine { nics, nic, ..usual.clone() };
+fn other_networks(usual: &AssumedMachine, generation: &Generation) -> impl Iterator<Item = (Grade, AssumedMachine)> {
+    let with = |nics, nic| AssumedMachine { nics, nic, ..usual.clone() };
     // Fewer NICs while there are any to leave out, and then slower ones.
     let part = |parts: u32| {
         let nics = usual.nics.div_ceil(parts);
@@ -83,9 +84,10 @@ fn other_networks(usual: &Machine, generation: &Generation) -> impl Iterator<Ite
     };
     let (fastest, least) = match generation.has_gpu_links {
         true => (with(usual.nics, usual.nic.scaled(2.0)), usual.nic.scaled(0.25)),
-        false => {
-            (Machine { link: usual.link.scaled(2.0), ..with(usual.ranks_per_node, usual.nic.scaled(4.0)) }, OFFICE_NIC)
-        }
+        false => (
+            AssumedMachine { link: usual.link.scaled(2.0), ..with(usual.ranks_per_node, usual.nic.scaled(4.0)) },
+            OFFICE_NIC,
+        ),
     };
     [(Grade::Usual, fastest), (Grade::Lesser, part(2)), (Grade::Lesser, part(4)), (Grade::Makeshift, with(1, least))]
         .into_iter()

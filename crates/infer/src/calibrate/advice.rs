@@ -29,7 +29,7 @@ pub struct Question {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Advice {
+pub struct MeasuringAdvice {
     pub collective: Collective,
     pub nodes: u32,
     pub size_bytes: u64,
@@ -57,7 +57,7 @@ struct Asked<'a> {
 }
 
 /// `None` unless `system` is calibrated and runs the call with NCCL.
-pub fn advise(system: &System, question: &Question, options: &Options) -> Result<Option<Advice>> {
+pub fn advise(system: &System, question: &Question, options: &Options) -> Result<Option<MeasuringAdvice>> {
     let Some(seen) = &system.spec().calibration else { return Ok(None) };
     let (most, nodes) = (seen.nodes[1], question.nodes.unwrap_or(seen.nodes[1].saturating_mul(8)));
     let sized = system.for_job(nodes.saturating_mul(system.ranks_per_host()), nodes)?;
@@ -84,7 +84,7 @@ pub fn advise(system: &System, question: &Question, options: &Options) -> Result
         sweeps.into_par_iter().filter_map(|it| Some((asked.factor_after(&it, options).ok()?, it))).collect();
     let best =
         outcomes.into_iter().reduce(|best, next| if next.0.ln() < WORTHWHILE * best.0.ln() { next } else { best });
-    Ok(best.map(|(after, sweep)| Advice {
+    Ok(best.map(|(after, sweep)| MeasuringAdvice {
         collective: question.collective,
         nodes,
         size_bytes: question.size.0,
@@ -141,7 +141,7 @@ impl Asked<'_> {
     }
 }
 
-impl fmt::Display for Advice {
+impl fmt::Display for MeasuringAdvice {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self { collective, nodes, size_bytes, interval_factor: now, interval_factor_after: after, command } = self;
         let size = Bytes(*size_bytes);

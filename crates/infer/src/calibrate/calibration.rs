@@ -10,7 +10,7 @@ use collsim_sim::Options;
 use crate::calibrate::fit::{Fitted, Pool, fit};
 use crate::calibrate::hold_out::Fold;
 use crate::calibrate::predict::{make_network_sum, ran_on_collnet};
-use crate::calibrate::{Comparison, HoldOut, Seen, Summary, compare, misses, record, seen};
+use crate::calibrate::{Accuracy, Comparison, HoldOut, Seen, compare, misses, record, seen};
 
 /// A median error that says that the start is another machine.
 const HOPELESS_PCT: f64 = 25.0;
@@ -33,12 +33,12 @@ pub struct Calibrated {
 }
 
 impl Calibrated {
-    pub fn held_out(&self) -> Option<Summary> {
+    pub fn held_out(&self) -> Option<Accuracy> {
         summary(&self.folds)
     }
 
-    pub fn seen_errors(&self) -> Summary {
-        Summary::of(self.seen.iter().map(|row| row.error_pct))
+    pub fn seen_errors(&self) -> Accuracy {
+        Accuracy::of(self.seen.iter().map(|row| row.error_pct))
     }
 
     /// With what is wrong with its data on record, so that predictions can say so.
@@ -94,7 +94,7 @@ pub fn calibrate(
     }
     let last = fit(&start(rows)?, pool, rows, options)?;
     let seen = compare(&last.system, rows, options, &|| {}).into_iter().collect::<Result<Vec<_>>>()?;
-    if Summary::of(seen.iter().map(|row| row.error_pct)).median_abs_error_pct > HOPELESS_PCT {
+    if Accuracy::of(seen.iter().map(|row| row.error_pct)).median_abs_error_pct > HOPELESS_PCT {
         cautions.insert(
             "the fit is far off even on its own rows: check their ranks and nodes, or start from a closer system"
                 .into(),
@@ -144,6 +144,6 @@ fn caution(
     fitted.into_iter().chain(blind).collect()
 }
 
-fn summary(folds: &[Fold]) -> Option<Summary> {
-    Some(Summary::of(folds.iter().flat_map(|fold| &fold.rows).map(|row| row.error_pct))).filter(|it| it.count > 0)
+fn summary(folds: &[Fold]) -> Option<Accuracy> {
+    Some(Accuracy::of(folds.iter().flat_map(|fold| &fold.rows).map(|row| row.error_pct))).filter(|it| it.count > 0)
 }

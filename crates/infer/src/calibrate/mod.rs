@@ -14,11 +14,11 @@ mod seen;
 mod summary;
 pub mod training;
 
-pub use advice::{Advice, Question, advise};
+pub use advice::{MeasuringAdvice, Question, advise};
 pub use calibration::{Calibrated, calibrate};
 pub use compare::{Comparison, Predicted, check_rows, compare, held_pct, predict_rows, runs};
 pub use fit::{Fitted, Pool};
 pub use hold_out::{Fold, HoldOut};
-pub use predict::{Case, cases};
+pub use predict::{RowCall, cases};
 pub use seen::Seen;
-pub use summary::Summary;
+pub use summary::Accuracy;

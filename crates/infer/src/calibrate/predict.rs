@@ -16,24 +16,24 @@ const COLLNET: &str = "collnet";
 
 /// A system in a row's shape, and the row's call.
 #[derive(Clone, Debug)]
-pub struct Case {
+pub struct RowCall {
     pub system: Arc<System>,
     pub request: Request,
 }
 
-impl Case {
+impl RowCall {
     pub fn simulate(&self, options: &Options) -> Result<Outcome> {
         simulate(&self.system, &self.request, options)
     }
 }
 
 /// A case for each row, or why `system` has none.
-pub fn cases<'a>(system: &System, rows: impl IntoIterator<Item = &'a Measurement>) -> Vec<Result<Case>> {
+pub fn cases<'a>(system: &System, rows: impl IntoIterator<Item = &'a Measurement>) -> Vec<Result<RowCall>> {
     let mut shapes = HashMap::new();
     let case = |row: &'a Measurement| {
         let shape = shapes.entry((seats(row), row.nodes, &row.topology, row.channels, ran_on_collnet(row)));
         let system = shape.or_insert_with(|| reshaped(system, row).map(Arc::new)).clone()?;
-        Ok(Case { request: request(&system, row)?, system })
+        Ok(RowCall { request: request(&system, row)?, system })
     };
     rows.into_iter().map(case).collect()
 }

@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use collsim_base::{Bytes, quantile};
 use collsim_machine::{Calibration, Coverage, System};
 
-use crate::calibrate::{Comparison, Fold, Summary};
+use crate::calibrate::{Accuracy, Comparison, Fold};
 
 /// The share of rows that the noise's factor is made to hold.
 const HELD: f64 = 0.9;
 /// The least factor where the rows are too few to show that share.
 const FACTOR_OF_FEW: f64 = 1.08;
 
-pub(crate) fn of(system: &System, seen: &[Comparison], folds: &[Fold], errors: Option<Summary>) -> Calibration {
+pub(crate) fn of(system: &System, seen: &[Comparison], folds: &[Fold], errors: Option<Accuracy>) -> Calibration {
     let held_out: Vec<_> = folds.iter().flat_map(|fold| &fold.rows).collect();
     let labels: Vec<_> = folds.iter().map(|fold| fold.held_out.as_str()).collect();
     let algorithms =

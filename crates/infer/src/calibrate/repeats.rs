@@ -6,7 +6,7 @@ use collsim_measure::Measurement;
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
-use crate::calibrate::predict::{Case, cases};
+use crate::calibrate::predict::{RowCall, cases};
 
 /// At a time, since those of a million distinct rows would fill the memory.
 const MOST_CASES: usize = 1 << 14;
@@ -46,7 +46,7 @@ fn kinds(rows: &[&Measurement]) -> Vec<Vec<usize>> {
 pub(crate) fn once_each<T: Clone + Send>(
     system: &System,
     rows: &[&Measurement],
-    work: impl Fn(Result<Case>, usize) -> T + Sync,
+    work: impl Fn(Result<RowCall>, usize) -> T + Sync,
 ) -> Vec<T> {
     let (kinds, mut of_rows) = (kinds(rows), vec![None; rows.len()]);
     for kinds in kinds.chunks(MOST_CASES) {

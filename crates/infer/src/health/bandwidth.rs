@@ -8,9 +8,9 @@ use collsim_measure::Measurement;
 use rayon::prelude::*;
 
 use crate::assume::{Generation, Grade, wire};
-use crate::health::expected::{Expected, Machines};
+use crate::health::expected::{ExpectedMachine, Machines};
 use crate::health::finding::rate;
-use crate::health::{Evidence, Finding, Series, Severity, Standard, busbw, causes, device};
+use crate::health::{Evidence, Finding, Severity, SizeSeries, Standard, busbw, causes, device};
 
 /// The share of the expected bandwidth that may be missing: of a system that the user gave; of a guess; and of a guess
 /// where the model is least sure, or wherever latency still counts.
@@ -24,7 +24,7 @@ const NEAR: [f64; 2] = [0.85, 1.3];
 const TOO_FAST: f64 = 2.0;
 
 /// For each of `all`. Like runs share their simulations.
-pub fn find(all: &[Series], standard: &Standard) -> Vec<Vec<Finding>> {
+pub fn find(all: &[SizeSeries], standard: &Standard) -> Vec<Vec<Finding>> {
     let mut alike = HashMap::<_, Vec<usize>>::new();
     for (index, series) in all.iter().enumerate() {
         let (run, row) = (series.run, series.best());
@@ -42,13 +42,13 @@ pub fn find(all: &[Series], standard: &Standard) -> Vec<Vec<Finding>> {
     found.into_iter().map(|(_, findings)| findings).collect()
 }
 
-fn not_judged(series: &Series, error: &Error) -> Finding {
+fn not_judged(series: &SizeSeries, error: &Error) -> Finding {
     let (row, hint) = (series.best(), error.hint().map(|hint| format!(" ({hint})")).unwrap_or_default());
     let text = format!("busbw is {}, and is not judged: {}{hint}", rate(wire::busbw(row)), error.message());
     series.finding(Severity::Warning, "not_judged", row, text).showing(evidence(series, false))
 }
 
-fn evidence(series: &Series, vouches: bool) -> Evidence {
+fn evidence(series: &SizeSeries, vouches: bool) -> Evidence {
     match series.best().size >= TESTS_LINKS_FROM && !series.run.is_simulated {
         false => Evidence::Nothing,
         true if vouches && series.run.jobs_apart.is_none() => Evidence::Works,
@@ -58,14 +58,14 @@ fn evidence(series: &Series, vouches: bool) -> Evidence {
 
 /// A row against the machine that it is shown beside.
 struct Ruling<'a> {
-    machine: &'a Expected,
+    machine: &'a ExpectedMachine,
     severity: Severity,
     /// Whether it shows that the machine works.
     vouches: bool,
     basis: String,
 }
 
-fn judge(series: &Series, machines: &Machines, standard: &Standard) -> Result<Vec<Finding>> {
+fn judge(series: &SizeSeries, machines: &Machines, standard: &Standard) -> Result<Vec<Finding>> {
     let (run, row, first) = (series.run, series.best(), machines.first()?);
     let Ruling { machine, severity, vouches, basis } = match standard.system {
         Some(_) => against_given(series, first, standard),
@@ -98,7 +98,7 @@ fn judge(series: &Series, machines: &Machines, standard: &Standard) -> Result<Ve
     Ok([finding].into_iter().chain(explained).collect())
 }
 
-fn against_given<'a>(series: &Series, machine: &'a Expected, standard: &Standard) -> Ruling<'a> {
+fn against_given<'a>(series: &SizeSeries, machine: &'a ExpectedMachine, standard: &Standard) -> Ruling<'a> {
     let row = series.best();
     // What sound networks give an all-to-all varies widely.
     let is_unsure = !wire::is_large(row) || (machine.replaces_fit && row.collective == Collective::AllToAll);
@@ -123,7 +123,12 @@ fn against_given<'a>(series: &Series, machine: &'a Expected, standard: &Standard
 }
 
 /// A shortfall against a guess is a problem only if no machine with that GPU would show it.
-fn against_usual<'a>(series: &Series, first: &'a Expected, machines: &'a Machines, standard: &Standard) -> Ruling<'a> {
+fn against_usual<'a>(
+    series: &SizeSeries,
+    first: &'a ExpectedMachine,
+    machines: &'a Machines,
+    standard: &Standard,
+) -> Ruling<'a> {
     let (run, row, is_large) = (series.run, series.best(), wire::is_large(series.best()));
     let is_unsure = !is_large || row.collective.is_point_to_point();
     let [explains, excuses] = [if is_unsure { 2 } else { 0 }, if is_unsure { 2 } else { 1 }]
@@ -132,13 +137,13 @@ fn against_usual<'a>(series: &Series, first: &'a Expected, machines: &'a Machine
     let has_links = first.system.nccl().nvlink;
     let is_on_sockets = !run.startup.on_sockets.is_empty() && row.nodes > 1;
     let possible = || machines.for_row(row).filter(|it| !(is_on_sockets && has_links && it.grade == Grade::Makeshift));
-    let distance = |it: &Expected| (it.grade, it.share(row).ln().abs());
+    let distance = |it: &ExpectedMachine| (it.grade, it.share(row).ln().abs());
     let nearest = match (NEAR[0]..=NEAR[1]).contains(&first.share(row)) {
         true => Some(first),
         false => (possible().filter(|it| it.share(row) >= explains))
             .min_by(|a, b| distance(a).partial_cmp(&distance(b)).unwrap_or(std::cmp::Ordering::Equal)),
     };
-    let typical = |machine: &Expected| format!("a typical machine ({})", in_words(&machine.system, row));
+    let typical = |machine: &ExpectedMachine| format!("a typical machine ({})", in_words(&machine.system, row));
     let guess = match (&run.gpu, row.nodes > first.system.hosts_per_node()) {
         _ if is_on_sockets => "but it ran over sockets",
         (None, _) => "the data names no GPU, so all of it is a guess, and --system gives a firm verdict",

@@ -6,13 +6,13 @@ use collsim_measure::Measurement;
 
 use crate::assume::{in_bits, wire};
 use crate::health::finding::rate;
-use crate::health::{Finding, Series, Severity};
+use crate::health::{Finding, Severity, SizeSeries};
 
 /// The share of a NIC's rate that NCCL reckons on.
 const PAYLOAD: f64 = 0.96;
 
 /// `system` has the shape of `row`.
-pub fn find(series: &Series, measured: &Measurement, system: &System, is_assumed: bool) -> Option<Finding> {
+pub fn find(series: &SizeSeries, measured: &Measurement, system: &System, is_assumed: bool) -> Option<Finding> {
     let row = &wire::by_domain(measured, system.hosts_per_node());
     let (busbw, (capacity, links)) = (wire::busbw(row), capacity(row, system)?);
     let has_switch = system.fabric().tiers()[0].level.topology == Topology::Switch;

@@ -22,11 +22,11 @@ const FIT_IS_SOUND: f64 = 0.85;
 pub struct Machines<'a> {
     row: Measurement,
     options: &'a Options<'a>,
-    all: Vec<(Candidate, OnceCell<Result<Expected>>)>,
+    all: Vec<(Candidate, OnceCell<Result<ExpectedMachine>>)>,
 }
 
 #[derive(Clone)]
-pub struct Expected {
+pub struct ExpectedMachine {
     pub grade: Grade,
     /// In the row's shape.
     pub system: Arc<System>,
@@ -37,7 +37,7 @@ pub struct Expected {
     time_us: f64,
 }
 
-impl Expected {
+impl ExpectedMachine {
     /// Of its bandwidth, that `row` has.
     pub fn share(&self, row: &Measurement) -> f64 {
         self.time_us / row.time.0
@@ -60,7 +60,7 @@ impl<'a> Machines<'a> {
         Ok(Self { row: if run.shows_choices { free } else { row.clone() }, options: standard.options, all })
     }
 
-    fn expected(&self, index: usize) -> &Result<Expected> {
+    fn expected(&self, index: usize) -> &Result<ExpectedMachine> {
         let (Candidate { grade, system, .. }, expected) = &self.all[index];
         expected.get_or_init(|| {
             let own = self.simulated(system, *grade)?;
@@ -70,16 +70,16 @@ impl<'a> Machines<'a> {
                 .map(|it| self.simulated(&it, *grade))
                 .transpose()?;
             let sound = sound.filter(|it| it.time_us < FIT_IS_SOUND * own.time_us);
-            Ok(sound.map_or(own, |it| Expected { replaces_fit: true, ..it }))
+            Ok(sound.map_or(own, |it| ExpectedMachine { replaces_fit: true, ..it }))
         })
     }
 
-    fn simulated(&self, system: &System, grade: Grade) -> Result<Expected> {
+    fn simulated(&self, system: &System, grade: Grade) -> Result<ExpectedMachine> {
         let case = cases(system, [&self.row]).remove(0)?;
         let is_large = self.row.ranks > MOST_EXACT && self.options.fidelity == Fidelity::Auto;
         let fidelity = if is_large { Fidelity::Estimated } else { self.options.fidelity };
         let run = case.simulate(&Options { fidelity, ..*self.options })?;
-        Ok(Expected {
+        Ok(ExpectedMachine {
             grade,
             fidelity: run.fidelity,
             replaces_fit: false,
@@ -90,12 +90,12 @@ impl<'a> Machines<'a> {
     }
 
     /// The given one, or the most usual.
-    pub fn first(&self) -> Result<&Expected> {
+    pub fn first(&self) -> Result<&ExpectedMachine> {
         self.expected(0).as_ref().map_err(Error::clone)
     }
 
     /// That could explain `row`, and can run it.
-    pub fn for_row(&self, row: &Measurement) -> impl Iterator<Item = &Expected> {
+    pub fn for_row(&self, row: &Measurement) -> impl Iterator<Item = &ExpectedMachine> {
         let is_fast = self.first().is_ok_and(|first| first.share(row) > 1.0);
         (0..self.all.len())
             .filter(move |&index| is_fast || !self.all[index].0.is_faster)

@@ -92,12 +92,12 @@ pub struct Finding {
     pub evidence: Evidence,
     /// The numbers of the message, unrounded. Their names end in their units.
     #[serde(flatten)]
-    pub figures: BTreeMap<&'static str, Figure>,
+    pub figures: BTreeMap<&'static str, FindingNumber>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
-pub enum Figure {
+pub enum FindingNumber {
     Whole(u64),
     Real(f64),
 }
@@ -128,12 +128,12 @@ impl Finding {
     }
 
     pub(crate) fn with(mut self, name: &'static str, figure: f64) -> Self {
-        self.figures.insert(name, Figure::Real(figure));
+        self.figures.insert(name, FindingNumber::Real(figure));
         self
     }
 
     pub(crate) fn with_whole(mut self, name: &'static str, figure: u64) -> Self {
-        self.figures.insert(name, Figure::Whole(figure));
+        self.figures.insert(name, FindingNumber::Whole(figure));
         self
     }
 }

@@ -6,10 +6,10 @@ use collsim_measure::Run;
 use serde::Serialize;
 
 use crate::health::fleet::Fleet;
-use crate::health::{Finding, Series, Verdict};
+use crate::health::{Finding, SizeSeries, Verdict};
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Host {
+pub struct HostHealth {
     pub host: String,
     pub verdict: Verdict,
     pub runs: usize,
@@ -24,16 +24,16 @@ pub struct Host {
 /// The worst first. A run that is bad condemns a host only if that ran alone, or the fleet singles it out.
 pub(crate) fn of<'a>(
     runs: &[(&str, &Run)],
-    judged: impl Iterator<Item = (&'a Series<'a>, &'a Vec<Finding>)>,
+    judged: impl Iterator<Item = (&'a SizeSeries<'a>, &'a Vec<Finding>)>,
     fleet: &Fleet,
-) -> Vec<Host> {
-    let mut hosts = BTreeMap::<&str, Host>::new();
+) -> Vec<HostHealth> {
+    let mut hosts = BTreeMap::<&str, HostHealth>::new();
     for (_, run) in runs {
         let has_failed = run.has_failed();
         for name in run.jobs_apart.as_ref().map_or(&run.hosts, |(_, hosts)| hosts) {
             let host = hosts.entry(name).or_insert_with(|| {
                 let (runs, runs_slow, runs_failed, speed_pct, group) = Default::default();
-                Host {
+                HostHealth {
                     host: name.clone(),
                     verdict: Verdict::CannotJudge,
                     runs,
@@ -62,8 +62,10 @@ pub(crate) fn of<'a>(
         host.verdict = standing.verdict.filter(|_| host.verdict != Verdict::Unhealthy).unwrap_or(host.verdict);
     }
     let mut hosts = Vec::from_iter(hosts.into_values());
-    let (urgency, speed) =
-        (|it: &Host| (it.verdict != Verdict::Unhealthy, it.verdict), |it: &Host| it.speed_pct.unwrap_or(100.0));
+    let (urgency, speed) = (
+        |it: &HostHealth| (it.verdict != Verdict::Unhealthy, it.verdict),
+        |it: &HostHealth| it.speed_pct.unwrap_or(100.0),
+    );
     hosts.sort_by(|a, b| urgency(a).cmp(&urgency(b)).then(speed(a).total_cmp(&speed(b))));
     hosts
 }

@@ -20,21 +20,21 @@ mod startup;
 
 use collsim_measure::{Profile, Run};
 pub use finding::{COLUMNS, Evidence, Finding, Severity, Verdict};
-pub use fleet::Pair;
-pub use hosts::Host;
-use series::Series;
+pub use fleet::HostPair;
+pub use hosts::HostHealth;
+use series::SizeSeries;
 pub use standard::{Standard, Tolerances};
 
 #[derive(Clone, Debug, Default)]
 pub struct Assessment {
     pub findings: Vec<Finding>,
-    pub hosts: Vec<Host>,
-    pub pairs: Vec<Pair>,
+    pub hosts: Vec<HostHealth>,
+    pub pairs: Vec<HostPair>,
 }
 
 /// Of `runs`, each given with its file's name.
 pub fn of_runs(runs: &[(&str, &Run)], standard: &Standard) -> Assessment {
-    let all = Series::of(runs);
+    let all = SizeSeries::of(runs);
     let (mut of_series, fleet) = (bandwidth::find(&all, standard), fleet::assess(runs, &all, standard));
     for (findings, series) in of_series.iter_mut().zip(&all) {
         findings.extend(outliers::find(series).or_else(|| outliers::dip(series, standard.tolerances.dip)));

@@ -4,7 +4,7 @@ use collsim_base::Bytes;
 
 use crate::assume::wire::{algbw, busbw, is_large};
 use crate::health::finding::{duration, rate};
-use crate::health::{Finding, Series, Severity};
+use crate::health::{Finding, Severity, SizeSeries};
 
 const OUT_OF_LINE: f64 = 2.0;
 /// Below this, changes of protocol and noise make such steps on healthy machines too.
@@ -13,7 +13,7 @@ const DIP_TOLERANCE: f64 = 0.2;
 /// From this size for each rank, bandwidth has stopped rising.
 const LEVEL_FROM: Bytes = Bytes::mib(16);
 
-pub fn find(series: &Series) -> Option<Finding> {
+pub fn find(series: &SizeSeries) -> Option<Finding> {
     let rows = &series.rows;
     // A size should take no longer than a larger one, and have no less bandwidth than sizes on both sides of it.
     let mut slowness = vec![0.0; rows.len()];
@@ -41,7 +41,7 @@ pub fn find(series: &Series) -> Option<Finding> {
 }
 
 /// The large size that is furthest under the sizes on both sides of it, or under the next where the curve is level.
-pub fn dip(series: &Series, tolerance: Option<f64>) -> Option<Finding> {
+pub fn dip(series: &SizeSeries, tolerance: Option<f64>) -> Option<Finding> {
     let (rows, speed) = (&series.rows, |at: usize| algbw(series.rows[at]).gb_s());
     let share = |at: usize| {
         let is_level = rows[at].size >= (LEVEL_FROM * rows[at].ranks.into()).max(Bytes::mib(256));

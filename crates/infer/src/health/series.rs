@@ -8,18 +8,18 @@ use collsim_measure::{Library, Measurement, RanksByHost, Run};
 use crate::assume::wire::{algbw, fewest_ranks_per_node, is_large, ranks_per_node};
 use crate::health::{Finding, Severity};
 
-pub struct Series<'a> {
+pub struct SizeSeries<'a> {
     pub file: &'a str,
     /// The first with such rows.
     pub run: &'a Run,
-    pub setup: Setup<'a>,
+    pub setup: Conditions<'a>,
     /// By size, with the median where a size repeats. Never empty.
     pub rows: Vec<&'a Measurement>,
 }
 
 /// What must be the same for two times to be compared.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Setup<'a> {
+pub struct Conditions<'a> {
     call: (Collective, Dtype, Op, Method, Option<Library>),
     shape: (u32, u32, Option<&'a RanksByHost>, Option<u32>),
     /// `None` where the library made it size by size.
@@ -27,13 +27,13 @@ pub struct Setup<'a> {
     hardware: (Option<&'a str>, Option<&'a str>),
 }
 
-impl<'a> Series<'a> {
+impl<'a> SizeSeries<'a> {
     pub fn of(runs: &[(&'a str, &'a Run)]) -> Vec<Self> {
         let (mut places, mut all) = (HashMap::new(), Vec::new());
         for &(file, run) in runs {
             let places: &mut HashMap<_, _> = places.entry((file, &run.hosts)).or_default();
             for row in run.rows.iter().filter(|row| row.moves_data()) {
-                let setup = Setup {
+                let setup = Conditions {
                     // OSU times large sizes less often.
                     call: (row.collective, row.dtype, row.op, Method { iterations: 1, ..row.method }, run.library),
                     shape: (row.ranks, row.nodes, row.ranks_by_host.as_ref(), row.gpus_per_process),

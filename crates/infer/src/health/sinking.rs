@@ -4,7 +4,7 @@ use collsim_base::Bytes;
 
 use crate::assume::wire::busbw;
 use crate::health::finding::rate;
-use crate::health::{Finding, Series, Severity};
+use crate::health::{Finding, Severity, SizeSeries};
 
 /// Shares of the peak.
 const PROBLEM_BELOW: f64 = 0.5;
@@ -12,7 +12,7 @@ const WARNING_BELOW: f64 = 0.75;
 /// A sweep that ends sooner may end on a change of protocol.
 const MATTERS_FROM: Bytes = Bytes::mib(4);
 
-pub fn find(series: &Series) -> Option<Finding> {
+pub fn find(series: &SizeSeries) -> Option<Finding> {
     let (last, peak) = (series.largest(), series.rows.iter().max_by_key(|row| busbw(row).bytes_per_second())?);
     let (low, high) = (busbw(last), busbw(peak));
     let severity = match low.gb_s() / high.gb_s() {

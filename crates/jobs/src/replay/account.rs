@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use collsim_base::{Micros, Rank, Slice, Time};
 use collsim_sim::{Done, Ranks, Readings};
-use collsim_workload::graph::{CallId, CommunicatorId, Graph, Kind, Op};
+use collsim_workload::graph::{CallId, CommunicatorId, Graph, StreamOp, TimeKind};
 use rustc_hash::FxHashMap;
 
 use crate::replay::Job;
@@ -13,7 +13,7 @@ use crate::replay::Job;
 #[derive(Clone, Copy)]
 struct Joined {
     stream: usize,
-    op: Op,
+    op: StreamOp,
     start: Time,
     end: Time,
     /// Of a call: when its last rank came, if that was later, and which.
@@ -60,7 +60,7 @@ impl<'a> Account<'a> {
         let mut comings = FxHashMap::<(u32, CallId), Vec<Time>>::default();
         for (done, class) in self.done.iter().zip(0..) {
             for done in done {
-                if let Op::Collective(call) | Op::Send(call) = done.op {
+                if let StreamOp::Collective(call) | StreamOp::Send(call) = done.op {
                     comings.entry((class, call)).or_default().push(done.start);
                 }
             }
@@ -69,10 +69,12 @@ impl<'a> Account<'a> {
         for (done, readings) in self.done.iter_mut().zip(&self.ranks.classes) {
             let mut counts = FxHashMap::<CallId, usize>::default();
             for done in done {
-                let (Op::Collective(call) | Op::Receive(call)) = done.op else { continue };
+                let (StreamOp::Collective(call) | StreamOp::Receive(call)) = done.op else { continue };
                 let group = self.groups[&(graph.costs.calls[call as usize].communicator, readings.rank)];
-                let (count, awaited) =
-                    (counts.entry(call).or_default(), if done.op == Op::Receive(call) { &group[..1] } else { group });
+                let (count, awaited) = (
+                    counts.entry(call).or_default(),
+                    if done.op == StreamOp::Receive(call) { &group[..1] } else { group },
+                );
                 let came = |&rank: &Rank| Some((*comings.get(&(class_of[rank as usize], call))?.get(*count)?, rank));
                 let last =
                     *lasts.entry((call, group[0], *count)).or_insert_with(|| awaited.iter().filter_map(came).max());
@@ -88,7 +90,7 @@ impl<'a> Account<'a> {
         for (done, readings) in self.done.iter().zip(&self.ranks.classes) {
             let mut counts = FxHashMap::<CallId, u32>::default();
             for done in done {
-                let (Op::Collective(call) | Op::Send(call)) = done.op else { continue };
+                let (StreamOp::Collective(call) | StreamOp::Send(call)) = done.op else { continue };
                 let group = self.groups[&(self.graph.costs.calls[call as usize].communicator, readings.rank)];
                 let (count, time) = (counts.entry(call).or_default(), done.end - done.start);
                 least.entry((call, group[0], *count)).and_modify(|least| *least = time.min(*least)).or_insert(time);
@@ -103,8 +105,8 @@ impl<'a> Account<'a> {
         sums.into_iter().map(|(call, (time, runs))| (call, Micros(time.us() / f64::from(runs)))).collect()
     }
 
-    fn kind(&self, op: Op) -> Kind {
-        let Op::Compute(kernel) = op else { return Kind::Communication };
+    fn kind(&self, op: StreamOp) -> TimeKind {
+        let StreamOp::Compute(kernel) = op else { return TimeKind::Communication };
         self.graph.labels[self.graph.costs.kernels[kernel as usize].label as usize].1
     }
 
@@ -114,9 +116,9 @@ impl<'a> Account<'a> {
         &Joined { op, start, end, last, .. }: &Joined,
     ) -> impl Iterator<Item = (Time, Time, usize, Option<Rank>)> {
         let state = match self.kind(op) {
-            Kind::Compute => COMPUTES,
-            Kind::Communication => COMMUNICATES,
-            Kind::Host | Kind::Idle => IDLE,
+            TimeKind::Compute => COMPUTES,
+            TimeKind::Communication => COMMUNICATES,
+            TimeKind::Host | TimeKind::Idle => IDLE,
         };
         let waiting = last.map(|(time, rank)| (start, time, WAITS, Some(rank)));
         waiting.into_iter().chain([(last.map_or(start, |(time, _)| time), end, state, None)]).filter(|it| it.0 < it.1)
@@ -140,7 +142,7 @@ impl<'a> Account<'a> {
             (now, open[state], awaited) = (time, open[state] + change, rank.unwrap_or(awaited));
         }
         // With no host to wait for, a rank that does nothing waits for others.
-        if !self.done[class].iter().any(|done| self.kind(done.op) == Kind::Host) {
+        if !self.done[class].iter().any(|done| self.kind(done.op) == TimeKind::Host) {
             (times[WAITS], times[IDLE]) = (times[WAITS] + times[IDLE], Time::ZERO);
         }
         (times, blamed)
@@ -155,7 +157,7 @@ impl<'a> Account<'a> {
             let streams = Vec::from_iter(
                 graph.roles[graph.role_of[readings.rank as usize] as usize].iter().map(|it| Arc::from(it.to_string())),
             );
-            for done in done.iter().filter(|done| self.kind(done.op) != Kind::Idle) {
+            for done in done.iter().filter(|done| self.kind(done.op) != TimeKind::Idle) {
                 let call = call_of(done.op).map(|call| graph.costs.calls[call as usize]);
                 let label = graph.costs.label_of(done.op).unwrap_or_default();
                 events.extend(self.stretches(done).map(|(start, end, state, awaited)| Slice {
@@ -175,10 +177,10 @@ impl<'a> Account<'a> {
     }
 }
 
-pub(crate) fn is_call(op: Op) -> bool {
+pub(crate) fn is_call(op: StreamOp) -> bool {
     call_of(op).is_some()
 }
 
-fn call_of(op: Op) -> Option<CallId> {
-    if let Op::Collective(call) | Op::Send(call) | Op::Receive(call) = op { Some(call) } else { None }
+fn call_of(op: StreamOp) -> Option<CallId> {
+    if let StreamOp::Collective(call) | StreamOp::Send(call) | StreamOp::Receive(call) = op { Some(call) } else { None }
 }

@@ -15,7 +15,7 @@ const MOST_JOBS: usize = 1000;
 #[schemars(title = "collsim jobs")]
 struct File {
     #[serde(default, rename = "format")]
-    _format: document::Format,
+    _format: document::FormatVersion,
     job: Vec<Keys>,
 }
 
@@ -47,15 +47,15 @@ enum Devices {
 }
 
 /// A job, with the files that it names still to be read.
-pub struct Entry {
+pub struct JobEntry {
     pub name: String,
     pub devices: Vec<Rank>,
-    pub work: Work,
+    pub work: JobWork,
     pub start: Time,
     pub repeat: u32,
 }
 
-pub enum Work {
+pub enum JobWork {
     Collective(Collective, Bytes),
     Trace { path: String, groups: Option<String> },
     Training { workload: String, parallel: String },
@@ -71,7 +71,7 @@ pub fn is_jobs_file(source: &Source) -> bool {
     source.name.ends_with(".toml") || source.text.lines().any(|line| starts_jobs(line) && line.contains('['))
 }
 
-pub fn parse(source: &Source) -> Result<Vec<Entry>> {
+pub fn parse(source: &Source) -> Result<Vec<JobEntry>> {
     let locate = |invalid| document::locate(source, invalid);
     let File { job: jobs, .. } = document::typed(document::parse(source)?).map_err(locate)?;
     if !(1..=MOST_JOBS).contains(&jobs.len()) {
@@ -81,7 +81,7 @@ pub fn parse(source: &Source) -> Result<Vec<Entry>> {
             format!("list 1 to {MOST_JOBS}"),
         )));
     }
-    let (mut entries, mut room) = (Vec::<Entry>::new(), MAX_RANKS as usize);
+    let (mut entries, mut room) = (Vec::<JobEntry>::new(), MAX_RANKS as usize);
     for (index, keys) in jobs.into_iter().enumerate() {
         let entry =
             keys.entry(index, room).and_then(|entry| match entries.iter().any(|other| other.name == entry.name) {
@@ -106,11 +106,11 @@ pub fn locate_in(source: &Source, job: usize, key: &str, error: Error) -> Error 
 
 impl Keys {
     /// Of no more than `room` ranks.
-    fn entry(self, index: usize, room: usize) -> Result<Entry, Invalid> {
+    fn entry(self, index: usize, room: usize) -> Result<JobEntry, Invalid> {
         let work = match (self.collective, self.size, self.trace, self.groups, self.workload, self.parallel) {
-            (Some(collective), Some(size), None, None, None, None) => Work::Collective(collective, size),
-            (None, None, Some(path), groups, None, None) => Work::Trace { path, groups },
-            (None, None, None, None, Some(workload), Some(parallel)) => Work::Training { workload, parallel },
+            (Some(collective), Some(size), None, None, None, None) => JobWork::Collective(collective, size),
+            (None, None, Some(path), groups, None, None) => JobWork::Trace { path, groups },
+            (None, None, None, None, Some(workload), Some(parallel)) => JobWork::Training { workload, parallel },
             _ => {
                 let hint = "give `collective` and `size`; or `trace`; or `workload` and `parallel`";
                 return Err(Invalid::new("ranks", "this job does not say one thing to run", hint));
@@ -144,7 +144,7 @@ impl Keys {
             return Err(wrong(format!("a job needs a rank, and all together can have {MAX_RANKS}")));
         }
         let name = self.name.unwrap_or_else(|| format!("job {}", index + 1));
-        Ok(Entry {
+        Ok(JobEntry {
             name,
             devices,
             work,

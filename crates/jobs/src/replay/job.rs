@@ -3,8 +3,8 @@
 use collsim_base::{Bytes, Collective, Error, Rank, Result, Time};
 use collsim_machine::System;
 use collsim_sim::Placement;
-use collsim_workload::graph::{Call, Communicator, Exchange, Graph, Kind, Op, Stream};
-use collsim_workload::trace::{Coverage, RecordedCall, Replayable};
+use collsim_workload::graph::{Call, Communicator, Exchange, Graph, Stream, StreamOp, TimeKind};
+use collsim_workload::trace::{RecordedCall, Replayable, TraceCoverage};
 
 /// Of a run that is explained or drawn, and of a job whose loops are copied to repeat it.
 pub(super) const MOST_UNROLLED: u64 = 4_000_000;
@@ -23,7 +23,7 @@ pub struct Job {
     pub(super) measured: Option<Time>,
     /// The calls of its recording, if it is the very job that was recorded.
     pub(super) recorded: Option<Vec<RecordedCall>>,
-    pub(super) coverage: Coverage,
+    pub(super) coverage: TraceCoverage,
 }
 
 impl Job {
@@ -54,9 +54,10 @@ impl Job {
             communicators: vec![Communicator::new(ranks, 0..ranks)],
             ..Graph::default()
         };
-        let (label, exchange) = (graph.label(collective.name(), Kind::Communication), Exchange::Collective(collective));
+        let (label, exchange) =
+            (graph.label(collective.name(), TimeKind::Communication), Exchange::Collective(collective));
         let call = graph.costs.call(Call { is_sized_exactly: true, ..Call::new(label, 0, exchange, size) });
-        graph.roles.push(vec![Stream::new("device", None, vec![Op::Collective(call)])]);
+        graph.roles.push(vec![Stream::new("device", None, vec![StreamOp::Collective(call)])]);
         graph
     }
 

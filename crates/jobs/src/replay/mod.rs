@@ -10,13 +10,13 @@ use account::Account;
 use collsim_base::{Error, Fidelity, Micros, Rank, Result, Slice, Time, error_pct};
 use collsim_machine::System;
 use collsim_sim::{Lab, Options, Outcome, Percentiles, Record, Scenario, Watch};
-use collsim_workload::graph::{Graph, Op};
-use collsim_workload::trace::{Coverage, Machine, RecordedCall, Recording, Replayable};
+use collsim_workload::graph::{Graph, StreamOp};
+use collsim_workload::trace::{RecordedCall, Recording, ReplayTarget, Replayable, TraceCoverage};
 pub use job::Job;
 use job::MOST_UNROLLED;
 pub use meetings::Meeting;
 use serde::Serialize;
-pub use split::Split;
+pub use split::TimeSplit;
 
 /// What to find out beside the times.
 #[derive(Clone, Copy, Default)]
@@ -26,7 +26,7 @@ pub struct Looks {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Row {
+pub struct JobRow {
     pub job: String,
     pub ranks: Rank,
     pub time_us: Micros,
@@ -40,14 +40,14 @@ pub struct Row {
     #[serde(flatten)]
     pub calls: CallTimes,
     #[serde(flatten)]
-    pub coverage: Coverage,
+    pub coverage: TraceCoverage,
     pub steps: Option<u32>,
     pub operations: u64,
     /// The links that other jobs use too, and the busiest of them.
     pub shared_links: usize,
     pub meetings: Vec<Meeting>,
     #[serde(flatten)]
-    pub split: Option<Split>,
+    pub split: Option<TimeSplit>,
     #[serde(flatten)]
     pub percentiles: Option<Percentiles>,
 }
@@ -91,11 +91,11 @@ impl Job {
 /// `recording` as a graph for `system`, on so many `ranks` if they are asked for.
 pub fn link(recording: Recording, system: &System, ranks: Option<Rank>, options: &Options) -> Result<Replayable> {
     let levels = system.fabric().tiers().iter().map(|tier| tier.members).collect();
-    recording.link(&Machine { ranks, levels }, &|| options.proceed())
+    recording.link(&ReplayTarget { ranks, levels }, &|| options.proceed())
 }
 
 /// A row for each job and, if they are asked for, the events of all.
-pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks) -> Result<(Vec<Row>, Vec<Slice>)> {
+pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks) -> Result<(Vec<JobRow>, Vec<Slice>)> {
     let (is_lone, is_watched) = (jobs.len() == 1, looks.splits || looks.events);
     let operations = Vec::from_iter(jobs.iter().map(|job| job.graph.operations()));
     if is_watched && operations.iter().copied().fold(0, u64::saturating_add) > MOST_UNROLLED {
@@ -115,7 +115,7 @@ pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks)
     );
     // Only a job that has the fabric to itself compares with its recording.
     let keeps_log = is_watched || (is_lone && jobs[0].recorded_calls().is_some());
-    let is_logged = |op: Op| account::is_call(op) || (is_watched && matches!(op, Op::Compute(_)));
+    let is_logged = |op: StreamOp| account::is_call(op) || (is_watched && matches!(op, StreamOp::Compute(_)));
     let record = |is_alone: bool| if looks.splits && is_alone { Record::CriticalPath } else { Record::Nothing };
     let together =
         Scenario::of_graph(system, &whole, &lab, if keeps_log { Watch::Log(&is_logged) } else { Watch::Nothing });
@@ -141,12 +141,12 @@ pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks)
         let (graph, alone) = alone.get(index).map_or((&whole, &together), |alone| (&job.graph, alone));
         let split = |account: &Account| {
             let share = (alone.timing().time.us() / timing.time.us()).min(1.0);
-            Split::of(account, job, ranks.clone(), split::critical_shares(graph, &alone.outcome, share))
+            TimeSplit::of(account, job, ranks.clone(), split::critical_shares(graph, &alone.outcome, share))
         };
         let ((shared_links, meetings), [time_low_us, time_high_us]) =
             (meetings.next().unwrap_or_default(), timing.interval_us());
         let measured = job.measured.filter(|measured| job.recorded.is_some() && !measured.is_zero());
-        rows.push(Row {
+        rows.push(JobRow {
             job: job.name.clone(),
             ranks: ranks.len() as Rank,
             time_us: timing.time.into(),

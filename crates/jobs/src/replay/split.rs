@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use collsim_base::{Micros, Rank, Time};
 use collsim_sim::{Cause, Outcome, Share};
-use collsim_workload::graph::{Graph, Kind};
+use collsim_workload::graph::{Graph, TimeKind};
 use serde::Serialize;
 
 use crate::replay::Job;
@@ -16,7 +16,7 @@ const CAUSES: [(&str, usize); 3] = [("compute", COMPUTES), ("communication", COM
 
 /// Means over the ranks, for one step.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct Split {
+pub struct TimeSplit {
     pub compute_us: Micros,
     pub exposed_communication_us: Micros,
     pub waiting_for_rank_us: Micros,
@@ -35,17 +35,17 @@ pub struct Split {
 /// The share of each cause in the critical path of a job's `run` alone, which takes so much of its time beside others.
 /// What those add is communication.
 pub(crate) fn critical_shares(graph: &Graph, run: &Outcome, alone: f64) -> [f64; 3] {
-    let time = |kind: Kind| {
+    let time = |kind: TimeKind| {
         let kind_of = |kernel: u32| graph.labels[graph.costs.kernels[kernel as usize].label as usize].1;
         let is_of_kind = |share: &&Share| matches!(share.cause, Cause::Kernel(kernel) if kind_of(kernel) == kind);
         run.shares.iter().filter(is_of_kind).map(|share| share.time).sum::<Time>()
     };
-    let whole = (run.time - time(Kind::Idle)).us().max(f64::MIN_POSITIVE);
-    let [compute, host] = [Kind::Compute, Kind::Host].map(|kind| alone * time(kind).us() / whole);
+    let whole = (run.time - time(TimeKind::Idle)).us().max(f64::MIN_POSITIVE);
+    let [compute, host] = [TimeKind::Compute, TimeKind::Host].map(|kind| alone * time(kind).us() / whole);
     [compute, (1.0 - compute - host).max(0.0), host]
 }
 
-impl Split {
+impl TimeSplit {
     pub(crate) fn of(account: &Account, job: &Job, ranks: Range<Rank>, critical: [f64; 3]) -> Self {
         // Of each class: how many ranks it has, and when their time begins.
         let mut classes = BTreeMap::<usize, (f64, Time)>::new();

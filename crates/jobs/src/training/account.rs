@@ -2,8 +2,8 @@
 
 use collsim_base::Time;
 use collsim_sim::{Ranks, Readings, Watch};
-use collsim_workload::graph::{Graph, Label, Op};
-use collsim_workload::training::{Layout, Pass, Stream, Task};
+use collsim_workload::graph::{Graph, Label, StreamOp};
+use collsim_workload::training::{Layout, Pass, StepStream, Task};
 use serde::Serialize;
 use strum::{Display, VariantArray};
 
@@ -38,17 +38,17 @@ pub struct Breakdown {
 
 pub(crate) const WATCH: Watch = Watch::Totals(meters);
 
-fn meters(stream: usize, op: Op, label: Label) -> [Option<u32>; 2] {
-    let exposed = match (Stream::VARIANTS[stream], op, Task::of(label).0) {
-        (Stream::Device, Op::Receive(_), _) => Exposed::Bubble,
-        (Stream::Device, _, Task::Tensor) => Exposed::Tensor,
-        (Stream::Device, _, Task::Context) => Exposed::Context,
-        (Stream::Device, _, Task::Expert) => Exposed::Expert,
-        (Stream::Device, _, Task::Send) => Exposed::Pipeline,
-        (Stream::Device, _, Task::Gradients) => Exposed::Gradients,
-        (Stream::Device, _, Task::Parameters) => Exposed::Parameters,
-        (Stream::Device, _, Task::Dispatch) => Exposed::Host,
-        (_, Op::Collective(_) | Op::Send(_), _) => return [Some(NOT_ONLY_COMPUTING), None],
+fn meters(stream: usize, op: StreamOp, label: Label) -> [Option<u32>; 2] {
+    let exposed = match (StepStream::VARIANTS[stream], op, Task::of(label).0) {
+        (StepStream::Device, StreamOp::Receive(_), _) => Exposed::Bubble,
+        (StepStream::Device, _, Task::Tensor) => Exposed::Tensor,
+        (StepStream::Device, _, Task::Context) => Exposed::Context,
+        (StepStream::Device, _, Task::Expert) => Exposed::Expert,
+        (StepStream::Device, _, Task::Send) => Exposed::Pipeline,
+        (StepStream::Device, _, Task::Gradients) => Exposed::Gradients,
+        (StepStream::Device, _, Task::Parameters) => Exposed::Parameters,
+        (StepStream::Device, _, Task::Dispatch) => Exposed::Host,
+        (_, StreamOp::Collective(_) | StreamOp::Send(_), _) => return [Some(NOT_ONLY_COMPUTING), None],
         _ => return [None; 2],
     };
     [Some(NOT_ONLY_COMPUTING), Some(exposed as u32)]
@@ -56,13 +56,17 @@ fn meters(stream: usize, op: Op, label: Label) -> [Option<u32>; 2] {
 
 /// Of each stage.
 pub(crate) fn computing(graph: &Graph) -> Vec<Time> {
-    let time = |(op, runs): (Op, u64)| match op {
-        Op::Compute(id) => {
+    let time = |(op, runs): (StreamOp, u64)| match op {
+        StreamOp::Compute(id) => {
             Some(graph.costs.kernels[id as usize]).filter(|it| Task::of(it.label).0.computes()).map(|it| it.time * runs)
         }
         _ => None,
     };
-    graph.roles.iter().map(|streams| streams[Stream::Device as usize].counted_ops().filter_map(time).sum()).collect()
+    graph
+        .roles
+        .iter()
+        .map(|streams| streams[StepStream::Device as usize].counted_ops().filter_map(time).sum())
+        .collect()
 }
 
 impl Breakdown {
@@ -89,9 +93,9 @@ impl Breakdown {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Event {
+pub struct StepEvent {
     pub stage: u32,
-    pub stream: Stream,
+    pub stream: StepStream,
     pub pass: Pass,
     pub task: Task,
     pub start: Time,
@@ -99,12 +103,19 @@ pub struct Event {
 }
 
 /// Of each stage's first rank, stage by stage and in order of time.
-pub(crate) fn events(graph: &Graph, ranks: &Ranks, layout: Layout) -> Vec<Event> {
+pub(crate) fn events(graph: &Graph, ranks: &Ranks, layout: Layout) -> Vec<StepEvent> {
     let of_stage = |stage: u32| {
         let log = ranks.of(layout.ranks_of(stage).start).log.iter().filter(|done| done.end > done.start);
         log.filter_map(move |done| {
             let (task, pass) = Task::of(graph.costs.label_of(done.op)?);
-            Some(Event { stage, stream: Stream::VARIANTS[done.stream], pass, task, start: done.start, end: done.end })
+            Some(StepEvent {
+                stage,
+                stream: StepStream::VARIANTS[done.stream],
+                pass,
+                task,
+                start: done.start,
+                end: done.end,
+            })
         })
     };
     let mut events = Vec::from_iter((0..layout.pp).flat_map(of_stage));

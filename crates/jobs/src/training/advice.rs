@@ -1,18 +1,18 @@
 //! What would shorten a step most, found by running it with each change.
 
 use collsim_base::{Micros, Result, Time};
-use collsim_machine::{Cost, FlopRate, LevelCost, Rates, Share};
+use collsim_machine::{Cost, FlopRate, LevelCost, Proportion, Rates};
 use collsim_workload::training::Layout;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::training::{Step, Trainer};
+use crate::training::{Trainer, TrainingStep};
 
 /// A change that saves less is not worth a word.
 const LEAST_SAVING_PCT: f64 = 0.1;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Advice {
+pub struct TrainingAdvice {
     pub change: String,
     pub step_us: Micros,
     pub saves_pct: f64,
@@ -20,8 +20,8 @@ pub struct Advice {
 
 impl Trainer<'_> {
     /// Best first.
-    pub fn advise(&self, step: &Step) -> Result<Vec<Advice>> {
-        let (layout, rates, all) = (step.layout, self.device.rates, Share(1.0));
+    pub fn advise(&self, step: &TrainingStep) -> Result<Vec<TrainingAdvice>> {
+        let (layout, rates, all) = (step.layout, self.device.rates, Proportion(1.0));
         let Rates { dispatch, context_dispatch, expert_dispatch, .. } = rates;
         let [dispatch, context_dispatch, expert_dispatch] =
             [dispatch, context_dispatch, expert_dispatch].map(|it| it.scaled(0.5));
@@ -48,7 +48,7 @@ impl Trainer<'_> {
         let best = options.collect::<Result<Vec<_>>>()?.into_iter().min();
         changes.extend(best.map(|(time, option)| (format!("the layout {option}"), time)));
         changes.sort_by_key(|&(_, time)| time);
-        let advice = |(change, time): (String, Time)| Advice {
+        let advice = |(change, time): (String, Time)| TrainingAdvice {
             change,
             step_us: time.into(),
             saves_pct: 100.0 * (1.0 - time.us() / step.time_of_ranks.us()),

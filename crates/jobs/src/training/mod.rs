@@ -6,7 +6,7 @@ mod outcome;
 mod search;
 mod trainer;
 
-pub use account::{Breakdown, Event, Exposed};
-pub use advice::Advice;
-pub use outcome::{Step, StepRow};
-pub use trainer::{Prepared, Setup, Trainer};
+pub use account::{Breakdown, Exposed, StepEvent};
+pub use advice::TrainingAdvice;
+pub use outcome::{StepRow, TrainingStep};
+pub use trainer::{Prepared, Trainer, TrainingSetup};

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::training::Breakdown;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Step {
+pub struct TrainingStep {
     pub layout: Layout,
     /// With several seeds, their mean.
     pub time: Time,
@@ -46,7 +46,7 @@ pub struct StepRow<'a> {
     percentiles: Option<Percentiles>,
 }
 
-impl Step {
+impl TrainingStep {
     pub fn row(&self) -> StepRow<'_> {
         StepRow {
             parallel: self.layout,

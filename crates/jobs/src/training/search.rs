@@ -4,7 +4,7 @@ use collsim_base::{Bytes, Error, Fidelity, Result};
 use collsim_workload::training::{Layout, Memory, Recompute};
 use rayon::prelude::*;
 
-use crate::training::{Step, Trainer};
+use crate::training::{Trainer, TrainingStep};
 
 /// The splits whose options are tried.
 const PROMISING: usize = 24;
@@ -77,7 +77,7 @@ impl Trainer<'_> {
         &self,
         advance: impl Fn(f64) + Sync,
         keeps_estimate: impl Fn(&Error) + Sync,
-    ) -> Result<Vec<Result<Step>>> {
+    ) -> Result<Vec<Result<TrainingStep>>> {
         let run = |layouts: &[Layout], share: f64| -> Vec<_> {
             layouts.par_iter().map(|&it| self.screen(it)).inspect(|_| advance(share / layouts.len() as f64)).collect()
         };
@@ -100,7 +100,8 @@ impl Trainer<'_> {
         let mut settled = Vec::new();
         loop {
             steps.sort_by_key(|it| it.as_ref().map(|it| (!it.fits, it.time)).map_err(|_| ()));
-            let is_open = |it: &Step| it.fits && it.fidelity == Fidelity::Estimated && !settled.contains(&it.layout);
+            let is_open =
+                |it: &TrainingStep| it.fits && it.fidelity == Fidelity::Estimated && !settled.contains(&it.layout);
             let open = Vec::from_iter(steps.iter_mut().take(FINALISTS).flatten().filter(|it| is_open(it)));
             if open.is_empty() {
                 return Ok(steps);

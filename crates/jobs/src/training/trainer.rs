@@ -6,11 +6,11 @@ use collsim_base::{Collective, Error, Fidelity, Rank, Result, Time};
 use collsim_collectives::Algorithm;
 use collsim_machine::{Rates, Spec, System};
 use collsim_sim::{Lab, Laid, Options, Outcome, Placement, Record, Scenario, Timing, Watch};
-use collsim_workload::graph::{Graph, Op};
-use collsim_workload::training::shard::Shard;
-use collsim_workload::training::{Defaults, Device, Layout, Memory, Workload, step};
+use collsim_workload::graph::{Graph, StreamOp};
+use collsim_workload::training::shard::ModelShard;
+use collsim_workload::training::{Accelerator, Defaults, Layout, Memory, Workload, step};
 
-use crate::training::{Breakdown, Event, Step, account};
+use crate::training::{Breakdown, StepEvent, TrainingStep, account};
 
 const MAX_RANKS: Rank = 1 << 15;
 /// Of stages times micro-batches, which the graph grows with.
@@ -21,7 +21,7 @@ const MAX_LAYERS_IN_TIMELINE: u64 = 1 << 18;
 
 /// How to run a step.
 #[derive(Clone)]
-pub struct Setup<'a> {
+pub struct TrainingSetup<'a> {
     pub defaults: Defaults,
     /// For the collectives that it has a form for; the system's serves the rest.
     pub algorithm: Option<Algorithm>,
@@ -31,7 +31,7 @@ pub struct Setup<'a> {
     pub options: Options<'a>,
 }
 
-impl<'a> Setup<'a> {
+impl<'a> TrainingSetup<'a> {
     pub fn new(defaults: Defaults) -> Self {
         let options = Options { fidelity: Fidelity::Auto, ..Options::default() };
         Self { defaults, algorithm: None, placement: Placement::Packed, ranks: None, options }
@@ -52,7 +52,7 @@ impl<'a> Setup<'a> {
 pub struct Trainer<'a> {
     pub(crate) system: &'a System,
     pub(crate) workload: &'a Workload,
-    pub(crate) device: Device,
+    pub(crate) device: Accelerator,
     lab: Arc<Lab>,
     options: Options<'a>,
 }
@@ -65,13 +65,19 @@ pub struct Prepared {
 }
 
 impl<'a> Trainer<'a> {
-    pub fn new(system: &'a System, workload: &'a Workload, setup: &Setup<'a>) -> Result<Self> {
-        let device = Device::of(system, workload, &setup.defaults, None)?;
+    pub fn new(system: &'a System, workload: &'a Workload, setup: &TrainingSetup<'a>) -> Result<Self> {
+        let device = Accelerator::of(system, workload, &setup.defaults, None)?;
         Ok(Self::on(system, setup.lab(system)?, workload, device, setup.options))
     }
 
     /// With a lab of `system` that other workloads use too. A layout takes the first of its devices.
-    pub fn on(system: &'a System, lab: Arc<Lab>, workload: &'a Workload, device: Device, options: Options<'a>) -> Self {
+    pub fn on(
+        system: &'a System,
+        lab: Arc<Lab>,
+        workload: &'a Workload,
+        device: Accelerator,
+        options: Options<'a>,
+    ) -> Self {
         Self { system, workload, device, lab, options: options.quiet() }
     }
 
@@ -79,7 +85,7 @@ impl<'a> Trainer<'a> {
         self.lab.devices().len() as Rank
     }
 
-    pub fn device(&self) -> &Device {
+    pub fn device(&self) -> &Accelerator {
         &self.device
     }
 
@@ -88,22 +94,22 @@ impl<'a> Trainer<'a> {
         self.lab.algorithm(collective)
     }
 
-    pub fn step(&self, layout: Layout) -> Result<Step> {
+    pub fn step(&self, layout: Layout) -> Result<TrainingStep> {
         self.step_at(&self.device.rates, layout)
     }
 
     /// With other rates than the system's.
-    pub fn step_at(&self, rates: &Rates, layout: Layout) -> Result<Step> {
+    pub fn step_at(&self, rates: &Rates, layout: Layout) -> Result<TrainingStep> {
         self.evaluate(rates, layout, &self.options)
     }
 
     /// As one of the hundreds of a search. NCCL's channels and chunks make even a small job take a second.
-    pub(super) fn screen(&self, layout: Layout) -> Result<Step> {
+    pub(super) fn screen(&self, layout: Layout) -> Result<TrainingStep> {
         let patience = if self.algorithm(Collective::AllReduce).is_nccl() { 0.0 } else { self.options.patience };
         self.evaluate(&self.device.rates, layout, &Options { patience, ..self.options })
     }
 
-    fn evaluate(&self, rates: &Rates, layout: Layout, options: &Options) -> Result<Step> {
+    fn evaluate(&self, rates: &Rates, layout: Layout, options: &Options) -> Result<TrainingStep> {
         let graph = self.graph(rates, layout)?;
         let prediction = Scenario::of_graph(self.system, &graph, &self.lab, account::WATCH).evaluate(options);
         let prediction = prediction.map_err(|error| error.about(layout))?;
@@ -129,7 +135,7 @@ impl<'a> Trainer<'a> {
     }
 
     /// The step at `rates`, which overlap the same kinds of traffic as those that it was prepared with.
-    pub fn estimate(&self, Prepared { layout, graph, laid }: &Prepared, rates: &Rates) -> Result<Step> {
+    pub fn estimate(&self, Prepared { layout, graph, laid }: &Prepared, rates: &Rates) -> Result<TrainingStep> {
         let own = self.graph(rates, *layout)?;
         let outcome = laid.run(self.system, (graph, &own.costs), &self.lab, account::WATCH, &self.options)?;
         self.step_of(*layout, &own, &outcome, Timing { time: outcome.time, ..Timing::default() })
@@ -138,7 +144,7 @@ impl<'a> Trainer<'a> {
     /// Its time alone and, from the same run's critical path, the factor on that time at each of the rates `nearby`.
     pub fn time_and_slopes(&self, prepared: &Prepared, rates: &Rates, nearby: &[Rates]) -> Result<(Time, Vec<f64>)> {
         let (shard, options) =
-            (Shard::new(self.workload, prepared.layout), Options { record: Record::CriticalPath, ..self.options });
+            (ModelShard::new(self.workload, prepared.layout), Options { record: Record::CriticalPath, ..self.options });
         let costs = step::costs(shard, rates);
         let run = prepared.laid.run(self.system, (&prepared.graph, &costs), &self.lab, Watch::Nothing, &options)?;
         Ok((run.time, nearby.iter().map(|rates| run.factor_at(&costs, &step::costs(shard, rates))).collect()))
@@ -155,13 +161,13 @@ impl<'a> Trainer<'a> {
     }
 
     /// Of each stage's first rank, in order of time.
-    pub fn timeline(&self, layout: Layout) -> Result<Vec<Event>> {
+    pub fn timeline(&self, layout: Layout) -> Result<Vec<StepEvent>> {
         let (graph, micro_batches) = (self.graph(&self.device.rates, layout)?, layout.micro_batches(self.workload));
         if u64::from(micro_batches) * u64::from(self.workload.model.layers) > MAX_LAYERS_IN_TIMELINE {
             let message = format!("a timeline is limited to {MAX_LAYERS_IN_TIMELINE} layers × micro-batches");
             return Err(Error::too_large(message).about(layout).with_hint("lower the global batch"));
         }
-        let watch = Watch::Log(&|op| !matches!(op, Op::Wait(..) | Op::Receive(_)));
+        let watch = Watch::Log(&|op| !matches!(op, StreamOp::Wait(..) | StreamOp::Receive(_)));
         let outcome = Scenario::of_graph(self.system, &graph, &self.lab, watch).run(&self.options)?;
         Ok(account::events(&graph, &outcome.ranks, layout))
     }
@@ -170,7 +176,7 @@ impl<'a> Trainer<'a> {
         self.shard(layout).map(|shard| step::graph(shard, rates))
     }
 
-    fn shard(&self, layout: Layout) -> Result<Shard<'a>> {
+    fn shard(&self, layout: Layout) -> Result<ModelShard<'a>> {
         layout.check(self.workload, layout.ranks().min(self.ranks()))?;
         let (stages, micro_batches) = (layout.pp * layout.vp, layout.micro_batches(self.workload));
         if u64::from(micro_batches) * u64::from(stages) > MAX_PASSES {
@@ -183,10 +189,10 @@ impl<'a> Trainer<'a> {
                 "{layout}: layers × micro-batches is above the limit of {MAX_LAYERS}"
             )));
         }
-        Ok(Shard::new(self.workload, layout))
+        Ok(ModelShard::new(self.workload, layout))
     }
 
-    fn step_of(&self, layout: Layout, graph: &Graph, run: &Outcome, timing: Timing) -> Result<Step> {
+    fn step_of(&self, layout: Layout, graph: &Graph, run: &Outcome, timing: Timing) -> Result<TrainingStep> {
         let (workload, computing, mut end) = (self.workload, account::computing(graph), 0);
         let times = run.ranks.class_of.chunk_by(|a, b| a == b).map(|alike| {
             let readings = &run.ranks.classes[alike[0] as usize];
@@ -195,7 +201,7 @@ impl<'a> Trainer<'a> {
         });
         let tokens_per_second = f64::from(workload.global_batch) * f64::from(workload.sequence) / timing.time.seconds();
         let achieved = tokens_per_second * workload.model.operations(workload.sequence) / f64::from(layout.ranks());
-        Ok(Step {
+        Ok(TrainingStep {
             layout,
             time: timing.time,
             percentiles: timing.percentiles,

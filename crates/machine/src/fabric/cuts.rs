@@ -4,7 +4,7 @@
 
 use collsim_base::{Rank, Time};
 
-use crate::fabric::search::Search;
+use crate::fabric::search::PathSearch;
 use crate::fabric::{Fabric, Link, Tier, Topology};
 
 /// The farthest of more devices than this is looked for among a sample.
@@ -99,7 +99,7 @@ impl Fabric {
     /// A latency that no message from `from` to the job's rank farthest from it can beat.
     pub fn reach(&self, from: Rank, job: Option<&[Rank]>) -> Time {
         let of_level = |(level, tier): (usize, &Tier)| {
-            let ((group, own), mut search) = (tier.locate(from), Search::default());
+            let ((group, own), mut search) = (tier.locate(from), PathSearch::default());
             let others = match (job, tier.geometry.rule()) {
                 (Some(job), _) => {
                     let sample =

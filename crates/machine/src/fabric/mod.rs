@@ -28,7 +28,7 @@ pub use fault::Fault;
 pub use invalid::Invalid;
 pub use level::{Bridge, GraphLink, Level, Rails, Routing, Topology, squarest};
 pub use link::{Link, Vertex};
-pub use routing::{RailChange, Route, Router, Split, Steering};
+pub use routing::{Multipath, RailChange, Route, Router, Steering};
 pub use tier::Tier;
 
 const MAX_LEVELS: usize = 16;

@@ -62,7 +62,7 @@ impl Web {
 
 /// Dijkstra's search, which goes only as far as it is asked to and carries on while the source stays the same.
 #[derive(Default)]
-pub(crate) struct Search {
+pub(crate) struct PathSearch {
     source: Option<u32>,
     /// Each node's cost so far, and the last of the arrivals that have it.
     nodes: Vec<(u128, u32)>,
@@ -71,7 +71,7 @@ pub(crate) struct Search {
     frontier: BinaryHeap<Reverse<(u128, u32)>>,
 }
 
-impl Search {
+impl PathSearch {
     /// Of the cheapest path, if there is one.
     pub fn cost(&mut self, web: &Web, from: u32, to: u32) -> Option<u128> {
         if self.source != Some(from) {

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use collsim_base::{Bandwidth, Error, MAX_RANKS, Rank, Time};
 
 use crate::fabric::level::MAX_BRIDGES;
-use crate::fabric::search::{Search, Web};
+use crate::fabric::search::{PathSearch, Web};
 use crate::fabric::topology::{Geometry, Way};
 use crate::fabric::{Level, Topology, squarest, topology};
 
@@ -87,13 +87,13 @@ impl Tier {
     }
 
     /// The links of all paths that routes between two ends choose from.
-    pub(crate) fn ways(&self, search: &mut Search, from: u32, to: u32) -> Vec<Way> {
+    pub(crate) fn ways(&self, search: &mut PathSearch, from: u32, to: u32) -> Vec<Way> {
         let searched = || search.edges(self.web(), from, to).into_iter().map(|([a, b], _)| Way::new(a, b)).collect();
         self.geometry.ways(&self.level, from, to).unwrap_or_else(searched)
     }
 
     /// Of the quickest path between two members.
-    pub(crate) fn latency_between(&self, search: &mut Search, from: u32, to: u32) -> Time {
+    pub(crate) fn latency_between(&self, search: &mut PathSearch, from: u32, to: u32) -> Time {
         let mut latency = Time::ZERO;
         match self.geometry.rule() {
             _ if from == to => {}

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use collsim_base::{Error, Result, unknown_name};
-use collsim_collectives::nccl::Version;
+use collsim_collectives::nccl::NcclVersion;
 use toml::{Table, Value};
 
 use crate::fabric::Level;
@@ -62,7 +62,7 @@ impl System {
     }
 
     /// With another release of NCCL, whose defaults it then has.
-    pub fn with_nccl_version(&self, version: Version) -> Result<Self> {
+    pub fn with_nccl_version(&self, version: NcclVersion) -> Result<Self> {
         self.reread(self.document()?, &[Setting::new("nccl.version", version.to_string())], false)
     }
 

@@ -1,7 +1,7 @@
 //! The things that time is spent on. Each is one key of the system file.
 
 use collsim_base::{Bandwidth, Time};
-use collsim_collectives::nccl::{Costs, Kernel};
+use collsim_collectives::nccl::{KernelCosts, KernelFamily};
 use strum::{Display, VariantArray};
 
 use super::{Spec, System};
@@ -19,7 +19,7 @@ pub enum Cost {
     ReduceLatency,
     ReduceBandwidth,
     ChannelLaunch,
-    Kernel(Kernel, KernelCost),
+    Kernel(KernelFamily, KernelCost),
     Level(usize, LevelCost),
     /// A level, and which of its bridges.
     Bridge(usize, usize),
@@ -93,8 +93,9 @@ impl Quantity<'_> {
 impl Cost {
     /// All that the `[nccl]` section can hold.
     pub fn of_kernels() -> impl Iterator<Item = Self> {
-        let of_kernel = |&kernel: &Kernel| KernelCost::VARIANTS.iter().map(move |&cost| Self::Kernel(kernel, cost));
-        Kernel::VARIANTS.iter().flat_map(of_kernel).chain([Self::ChannelLaunch])
+        let of_kernel =
+            |&kernel: &KernelFamily| KernelCost::VARIANTS.iter().map(move |&cost| Self::Kernel(kernel, cost));
+        KernelFamily::VARIANTS.iter().flat_map(of_kernel).chain([Self::ChannelLaunch])
     }
 
     /// As a setting names it.
@@ -185,7 +186,7 @@ impl System {
 }
 
 impl KernelCost {
-    fn of(self, costs: &mut Costs) -> Option<Quantity<'_>> {
+    fn of(self, costs: &mut KernelCosts) -> Option<Quantity<'_>> {
         use Quantity::{Rate, Share, Time};
         Some(match self {
             Self::Launch => Time(&mut costs.launch),

@@ -11,7 +11,7 @@ mod training;
 pub(crate) use checked::Origin;
 pub use checked::System;
 pub use cost::{Cost, KernelCost, LevelCost, Quantity};
-pub use numbers::{Amount, FlopRate, Fraction, Share};
+pub use numbers::{Amount, FlopRate, Fraction, Proportion};
 pub use sections::{Calibration, Coverage, DataFile, Device, Host, Spread};
 pub use shape::domains;
 pub use spec::{Spec, Unknown};

@@ -65,9 +65,9 @@ impl TryFrom<f64> for Fraction {
 /// From 0 to 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(try_from = "f64")]
-pub struct Share(pub f64);
+pub struct Proportion(pub f64);
 
-impl TryFrom<f64> for Share {
+impl TryFrom<f64> for Proportion {
     type Error = String;
 
     fn try_from(value: f64) -> Result<Self, String> {

@@ -16,7 +16,7 @@ use crate::fabric::{Fault, Level};
 #[schemars(title = "collsim system")]
 pub struct Spec {
     #[serde(default, rename = "format", skip_serializing)]
-    _format: document::Format,
+    _format: document::FormatVersion,
     /// A bundled system, from which this file differs only as it says. Its levels go by their names.
     pub(crate) base: Option<String>,
     pub name: Option<String>,

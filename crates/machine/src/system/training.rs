@@ -4,7 +4,7 @@ use collsim_base::{Bandwidth, Bytes, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::system::{Amount, DataFile, FlopRate, Fraction, Share};
+use crate::system::{Amount, DataFile, FlopRate, Fraction, Proportion};
 
 /// Declares each rate twice: as it is for one workload, and as an optional key of the section.
 macro_rules! rates {
@@ -24,7 +24,7 @@ macro_rules! rates {
             /// Of one device.
             pub memory: Option<Bytes>,
             /// The share of it that the allocator, the driver and the libraries keep from tensors.
-            pub reserve: Option<Share>,
+            pub reserve: Option<Proportion>,
             /// What the loss keeps for each logit.
             pub logit_bytes: Option<Amount>,
             /// Dense, at 16 bits. MFU counts against it.
@@ -87,16 +87,16 @@ rates! {
     fp8_gain: Amount,
     /// The share of tensor parallelism's traffic that runs beside matrix products.
     #[serde(default, skip_serializing_if = "is_default")]
-    tensor_overlap: Share,
+    tensor_overlap: Proportion,
     /// The same for expert parallelism.
     #[serde(default, skip_serializing_if = "is_default")]
-    expert_overlap: Share,
+    expert_overlap: Proportion,
     /// The share of the gradients that is reduced during the last backward pass.
     #[serde(default, skip_serializing_if = "is_default")]
-    gradient_overlap: Share,
+    gradient_overlap: Proportion,
     /// The share of the weights that ZeRO 1 and 2 gather during the first forward pass.
     #[serde(default, skip_serializing_if = "is_default")]
-    parameter_overlap: Share,
+    parameter_overlap: Proportion,
     /// Whether ZeRO 3 gathers the next layer's weights while a layer runs.
     #[serde(default = "yes", skip_serializing_if = "Clone::clone")]
     prefetch: bool,

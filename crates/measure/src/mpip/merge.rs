@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use collsim_base::Micros;
 
-use super::{CallSite, Spread};
+use super::{CallSite, RankSpread};
 
 /// Loading moves code by whole pages.
 const PAGE: u64 = 4096;
@@ -59,6 +59,6 @@ fn absorb(site: &mut CallSite, other: CallSite) {
         let (longest, shortest) = (if a.max >= b.max { a } else { b }, if a.min <= b.min { a } else { b });
         let ranks = a.ranks.saturating_add(b.ranks);
         let mean = Micros((a.mean.0 * f64::from(a.ranks) + b.mean.0 * f64::from(b.ranks)) / f64::from(ranks));
-        Spread { ranks, mean, min: shortest.min, min_rank: shortest.min_rank, ..longest }
+        RankSpread { ranks, mean, min: shortest.min, min_rank: shortest.min_rank, ..longest }
     });
 }

@@ -48,7 +48,7 @@ pub struct CallSite {
     /// By rank, as far as the report lists them. A concise report lists none.
     pub ranks: BTreeMap<u32, RankCalls>,
     /// What a concise report gives in place of `ranks`.
-    pub spread: Option<Spread>,
+    pub spread: Option<RankSpread>,
 }
 
 /// The calls that one rank made at one site. Times are those of single calls.
@@ -70,7 +70,7 @@ impl RankCalls {
 
 /// How the ranks' total times at one site differ.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Spread {
+pub struct RankSpread {
     /// That called it.
     pub ranks: u32,
     pub max: Micros,

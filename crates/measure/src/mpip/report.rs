@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use collsim_base::{Bytes, Error, Micros, Result};
 
 use super::merge::merged;
-use super::{CallSite, Profile, Spread, TaskTime};
-use crate::input::{Format, Input, excerpt};
+use super::{CallSite, Profile, RankSpread, TaskTime};
+use crate::input::{DataFormat, DataInput, excerpt};
 use crate::limits;
 use crate::timings::micros;
 
-pub const FORMAT: Format<Profile> = Format { name: "mpiP report", recognises: |input| start(input).is_some(), read };
+pub const FORMAT: DataFormat<Profile> =
+    DataFormat { name: "mpiP report", recognises: |input| start(input).is_some(), read };
 
 /// Powers of ten above a microsecond.
 const SECONDS: i32 = 6;
@@ -31,11 +32,11 @@ const SECTIONS: [(&str, RowReader); 8] = [
     ("Callsite Message Sent statistics (all,", Report::rank_sent),
 ];
 
-fn start(input: &Input) -> Option<usize> {
+fn start(input: &DataInput) -> Option<usize> {
     input.lines().find(|(_, text)| text.split_whitespace().eq(["@", "mpiP"])).map(|(line, _)| line)
 }
 
-fn read(input: &Input) -> Result<Profile> {
+fn read(input: &DataInput) -> Result<Profile> {
     let start = start(input).unwrap_or(1);
     let mut report = Report::default();
     let (mut section, mut columns, mut has_end) = (None, Vec::new(), false);
@@ -152,7 +153,7 @@ impl Report {
         let [max, mean, min] = row.max_mean_min()?;
         let ranks = limits::count("Tasks", row.whole("Tasks")?)?;
         let (max_rank, min_rank) = (limits::rank(row.whole("MaxRnk")?)?, limits::rank(row.whole("MinRnk")?)?);
-        site.spread = Some(Spread { ranks, max, mean, min, max_rank, min_rank });
+        site.spread = Some(RankSpread { ranks, max, mean, min, max_rank, min_rank });
         site.time.get_or_insert(Micros(mean.0 * f64::from(ranks)));
         Ok(())
     }
@@ -193,7 +194,7 @@ impl Report {
         Ok(site)
     }
 
-    fn finish(self, line: usize, input: &Input) -> Profile {
+    fn finish(self, line: usize, input: &DataInput) -> Profile {
         let ranks = self.ranks(line, input);
         let listed = self.sites.len();
         let sites = merged(self.sites.into_values(), ranks);
@@ -203,7 +204,7 @@ impl Report {
         Profile { ranks, sites, ..self.profile }
     }
 
-    fn ranks(&self, line: usize, input: &Input) -> Option<u32> {
+    fn ranks(&self, line: usize, input: &DataInput) -> Option<u32> {
         let times = &self.profile.times;
         let listed_time: f64 = times.values().map(|time| time.application.0).sum();
         let mean = self.mean_application_time.map_or(listed_time / times.len() as f64, |mean| mean.0);

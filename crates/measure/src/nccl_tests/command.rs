@@ -4,7 +4,7 @@ use collsim_base::{Blocking, Bytes, Collective, Dtype, Error, Method, Op, Result
 
 use super::launch::Launch;
 use super::words::{DTYPES, collective_of, integer, test_name};
-use super::{Split, Step};
+use super::{CommunicatorSplit, SizeStep};
 use crate::input::excerpt;
 use crate::limits;
 
@@ -14,7 +14,7 @@ pub struct Command {
     pub collective: Collective,
     pub min_bytes: Bytes,
     pub max_bytes: Bytes,
-    pub step: Step,
+    pub step: SizeStep,
     pub dtypes: Vec<Dtype>,
     pub ops: Vec<Op>,
     /// `None` for every root in turn.
@@ -33,7 +33,7 @@ pub struct Command {
     pub hosts: Vec<String>,
     /// Whether processes are dealt round the nodes, and do not fill one after another.
     pub is_cyclic: bool,
-    pub split: Option<Split>,
+    pub split: Option<CommunicatorSplit>,
     /// Repeats of the whole sweep.
     pub cycles: u32,
     pub warmup_iterations: u32,
@@ -108,7 +108,7 @@ impl Command {
                 .with_hint("write it like `all_reduce_perf -b 8 -e 1G -f 2`")
         })?;
         let mut command = Self::new(collective_of(test)?, Launch::parse(&words[..at])?);
-        command.split = Split::of(&command.variables)?;
+        command.split = CommunicatorSplit::of(&command.variables)?;
         let is_shell = |word: &str| word.starts_with(['|', '>', '&', ';']) || word.starts_with("2>");
         let mut words = words[at + 1..].iter().map(String::as_str).take_while(|word| !is_shell(word));
         while let Some(word) = words.next() {
@@ -147,7 +147,7 @@ impl Command {
             collective,
             min_bytes: Bytes::mib(32),
             max_bytes: Bytes::mib(32),
-            step: Step::Add(Bytes::mib(1)),
+            step: SizeStep::Add(Bytes::mib(1)),
             dtypes: vec![Dtype::F32],
             ops: vec![Op::Sum],
             root: Some(0),
@@ -176,8 +176,8 @@ impl Command {
         match flag.0 {
             'b' => self.min_bytes = size(value)?,
             'e' => self.max_bytes = size(value)?,
-            'i' if matches!(self.step, Step::Add(_)) => self.step = Step::Add(size(value)?),
-            'f' if number()? > 1 => self.step = Step::Multiply(number()?),
+            'i' if matches!(self.step, SizeStep::Add(_)) => self.step = SizeStep::Add(size(value)?),
+            'f' if number()? > 1 => self.step = SizeStep::Multiply(number()?),
             'f' => {}
             't' => self.threads = count()?,
             'g' => self.gpus = count()?,

@@ -6,10 +6,10 @@ use collsim_base::{Micros, Result};
 
 use super::draft::Draft;
 use super::inference::{self, Test};
-use super::row::{Check, Row};
+use super::row::{Check, LogRow};
 use super::words::HYPERCUBE;
-use crate::input::Input;
-use crate::timings::Setting;
+use crate::input::DataInput;
+use crate::timings::CallFacts;
 use crate::{Measurement, RanksByHost, Run, WrongResults};
 
 /// Below this many GB/s, two decimals are too coarse to give a time.
@@ -17,7 +17,7 @@ const USABLE_ALGBW: f64 = 1.0;
 
 impl Draft {
     /// A run of a test that collsim does not model has no rows, but may still have failed.
-    pub fn finish(mut self, input: &Input) -> Result<Run> {
+    pub fn finish(mut self, input: &DataInput) -> Result<Run> {
         let line = self.run.line;
         self.run.wrong_results = self.rows.iter().filter_map(wrong_results).collect();
         let is_excused = self.is_wrong_by_design() && !self.run.wrong_results.is_empty();
@@ -69,7 +69,7 @@ impl Draft {
     }
 
     /// The ranks that a shortened list of devices leaves out are on the host that it names before them.
-    fn ranks_by_host(&self, setting: Setting) -> Option<RanksByHost> {
+    fn ranks_by_host(&self, setting: CallFacts) -> Option<RanksByHost> {
         let (mut counts, ranks) = (HashMap::<_, u32>::new(), setting.ranks?);
         let ends = self.devices.iter().skip(1).map(|next| next.rank).chain([ranks.into()]);
         for (device, end) in self.devices.iter().zip(ends) {
@@ -81,7 +81,7 @@ impl Draft {
     }
 
     /// A benchmark that was built without MPI runs once for each process, and each calls itself rank 0.
-    fn find_jobs_apart(&mut self, input: &Input) {
+    fn find_jobs_apart(&mut self, input: &DataInput) {
         let firsts = self.devices.iter().filter(|device| device.rank == 0 && device.group == 0);
         let jobs = BTreeSet::from_iter(firsts.map(|device| &device.host)).len().max(self.footers);
         if jobs > 1 {
@@ -92,7 +92,7 @@ impl Draft {
     }
 
     /// Where `NCCL_TESTS_SPLIT` makes several communicators, the rows are those of one.
-    fn keep_first_group(&mut self, input: &Input) {
+    fn keep_first_group(&mut self, input: &DataInput) {
         self.devices.sort_by_key(|device| device.rank);
         self.devices.dedup_by_key(|device| device.rank);
         let Some(first) = self.devices.first().map(|device| device.group) else { return };
@@ -103,7 +103,7 @@ impl Draft {
         }
     }
 
-    fn note_doubts(&self, input: &Input) {
+    fn note_doubts(&self, input: &DataInput) {
         let Some(first) = self.rows.first() else { return };
         if self.steering.leaves_a_choice() {
             input.note(self.run.line, "NCCL_ALGO or NCCL_PROTO is not one known name, so it is read as NCCL's choice");
@@ -115,7 +115,7 @@ impl Draft {
             input.note(first.line, "the table has no heading, so times are taken to be in microseconds");
         }
         let disagrees =
-            |row: &&Row| row.algbw >= USABLE_ALGBW && !(0.4..2.5).contains(&(row.time.0 / time_from_algbw(row).0));
+            |row: &&LogRow| row.algbw >= USABLE_ALGBW && !(0.4..2.5).contains(&(row.time.0 / time_from_algbw(row).0));
         if self.has_cpu_time() {
             input.note(first.line, "the time column is the host's (`-C 1`), so times are size over algbw");
         } else if let Some(row) = self.rows.iter().find(disagrees) {
@@ -127,7 +127,7 @@ impl Draft {
         self.columns.is_some_and(|columns| columns.has_cpu_time)
     }
 
-    fn time(&self, row: &Row, input: &Input) -> Option<Micros> {
+    fn time(&self, row: &LogRow, input: &DataInput) -> Option<Micros> {
         let cause = match self.has_cpu_time() {
             true if row.algbw >= USABLE_ALGBW => return Some(time_from_algbw(row)),
             true => "its algbw has too few digits to give a time",
@@ -138,7 +138,7 @@ impl Draft {
         None
     }
 
-    fn measurement(&self, row: &Row, time: Micros, setting: Setting) -> Result<Measurement> {
+    fn measurement(&self, row: &LogRow, time: Micros, setting: CallFacts) -> Result<Measurement> {
         let measurement = setting.measurement(row.size, time, row.line)?;
         let choice = row.choice.filter(|choice| choice.algorithm.collectives().contains(&measurement.collective));
         Ok(Measurement {
@@ -154,11 +154,11 @@ impl Draft {
     }
 }
 
-fn time_from_algbw(row: &Row) -> Micros {
+fn time_from_algbw(row: &LogRow) -> Micros {
     Micros(row.size.0 as f64 / row.algbw / 1e3)
 }
 
-fn wrong_results(row: &Row) -> Option<WrongResults> {
+fn wrong_results(row: &LogRow) -> Option<WrongResults> {
     let counts = row.checks.into_iter().filter_map(|check| match check? {
         Check::Failed { count } => Some(count),
         Check::Passed | Check::NotRun => None,

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use collsim_base::{Bytes, Method};
 
-use super::Step;
-use super::row::{Columns, Row};
-use super::steering::Steering;
+use super::SizeStep;
+use super::row::{Columns, LogRow};
+use super::steering::NcclVariables;
 use crate::{Library, Run};
 
-pub struct Device {
+pub struct LoggedDevice {
     pub rank: u64,
     /// Of concurrent communicators.
     pub group: u64,
@@ -26,12 +26,12 @@ pub struct Draft {
     pub echoed_test: Option<String>,
     pub gpus_per_process: Option<u32>,
     /// The largest size that was asked for, and the way to it.
-    pub sweep: Option<(Bytes, Step)>,
+    pub sweep: Option<(Bytes, SizeStep)>,
     pub method: Method,
-    pub steering: Steering,
-    pub devices: Vec<Device>,
+    pub steering: NcclVariables,
+    pub devices: Vec<LoggedDevice>,
     pub columns: Option<Columns>,
-    pub rows: Vec<Row>,
+    pub rows: Vec<LogRow>,
     /// More than one are those of jobs that printed at once, of which the others' headers named `earlier_hosts`.
     pub footers: usize,
     pub earlier_hosts: Vec<String>,

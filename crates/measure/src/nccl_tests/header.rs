@@ -2,10 +2,10 @@
 
 use collsim_base::{Blocking, Bytes, Method, Result};
 
-use super::Step;
-use super::draft::Device;
+use super::SizeStep;
+use super::draft::LoggedDevice;
 use crate::input::excerpt;
-use crate::{Version, limits};
+use crate::{LoggedVersion, limits};
 
 /// The number that follows `key` or `key:`, unless `key` only ends a longer one, as `iters` ends `agg iters`.
 fn number_after(words: &[&str], key: &[&str]) -> Option<u64> {
@@ -32,10 +32,10 @@ pub fn settings(words: &[&str]) -> Result<(u32, Method)> {
 }
 
 /// From `maxBytes 1024 step: 2(factor)` in the same line.
-pub fn sweep(words: &[&str]) -> Option<(Bytes, Step)> {
+pub fn sweep(words: &[&str]) -> Option<(Bytes, SizeStep)> {
     let step = match words.iter().skip_while(|word| **word != "step:").nth(1)?.split_once('(')? {
-        (factor, "factor)") => Step::Multiply(factor.parse().ok()?),
-        (bytes, _) => Step::Add(Bytes(bytes.parse().ok()?)),
+        (factor, "factor)") => SizeStep::Multiply(factor.parse().ok()?),
+        (bytes, _) => SizeStep::Add(Bytes(bytes.parse().ok()?)),
     };
     Some((Bytes(number_after(words, &["maxBytes"])?), step))
 }
@@ -52,12 +52,12 @@ pub fn blocking(text: &str) -> Blocking {
 }
 
 /// From `Rank 0 Group 0 Pid 42 on node1 device 0 [0000:1a:00] NVIDIA H100`.
-pub fn device(words: &[&str]) -> Option<Device> {
+pub fn device(words: &[&str]) -> Option<LoggedDevice> {
     let rank = number_after(words, &["Rank"])?;
     let at = words.windows(3).position(|three| three[0] == "on" && three[2] == "device")?;
     let name =
         words.iter().skip(at + 4).skip_while(|word| word.starts_with('[')).copied().collect::<Vec<_>>().join(" ");
-    Some(Device {
+    Some(LoggedDevice {
         rank,
         group: number_after(words, &["Group"]).unwrap_or_default(),
         host: excerpt(words[at + 1]).into(),
@@ -66,22 +66,22 @@ pub fn device(words: &[&str]) -> Option<Device> {
 }
 
 /// From `nccl-library=22807`, `NCCL version 2.22.3+cuda12.2` or `RCCL version : 2.22.3-HEAD`.
-pub fn version(text: &str) -> Option<Version> {
+pub fn version(text: &str) -> Option<LoggedVersion> {
     let (_, rest) = text.split_once("ccl-library=").or_else(|| text.split_once("CCL version"))?;
     version_at_start(rest.trim_start_matches([' ', '\t', ':']))
 }
 
-pub fn version_at_start(text: &str) -> Option<Version> {
+pub fn version_at_start(text: &str) -> Option<LoggedVersion> {
     let digits = text.split(|c: char| !c.is_ascii_digit() && c != '.').next()?;
     match digits.splitn(4, '.').map(str::parse).collect::<Result<Vec<_>, _>>().ok()?[..] {
         [code] => Some(version_from_code(code)),
-        [major, minor, patch] => Some(Version { major, minor, patch }),
+        [major, minor, patch] => Some(LoggedVersion { major, minor, patch }),
         _ => None,
     }
 }
 
 /// NCCL's version as one number, which gained a digit at 2.9.
-pub fn version_from_code(code: u32) -> Version {
+pub fn version_from_code(code: u32) -> LoggedVersion {
     let scale = if code < 10_000 { 1_000 } else { 10_000 };
-    Version { major: code / scale, minor: code % scale / 100, patch: code % 100 }
+    LoggedVersion { major: code / scale, minor: code % scale / 100, patch: code % 100 }
 }

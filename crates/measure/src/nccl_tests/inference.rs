@@ -6,11 +6,11 @@ use std::path::Path;
 use collsim_base::{Collective, Result, same_name};
 
 use super::draft::Draft;
-use super::row::{Check, Columns, Row};
+use super::row::{Check, Columns, LogRow};
 use super::words::{HYPERCUBE, is_unmodelled};
-use crate::input::{Input, excerpt};
+use crate::input::{DataInput, excerpt};
 use crate::limits;
-use crate::timings::Setting;
+use crate::timings::CallFacts;
 
 /// What a run measured.
 pub enum Test {
@@ -21,7 +21,7 @@ pub enum Test {
 }
 
 /// The user's option counts only where the log leaves a choice.
-pub fn test(draft: &Draft, input: &Input) -> Test {
+pub fn test(draft: &Draft, input: &DataInput) -> Test {
     if let Some(test) = unmodelled_test(draft) {
         return Test::LeftOut(format!("collsim does not model {}_perf", excerpt(test)));
     }
@@ -77,17 +77,17 @@ pub fn unmodelled_test(draft: &Draft) -> Option<&str> {
 }
 
 /// As much of the setting as the log and the user's options give.
-pub fn setting(draft: &Draft, collective: Option<Collective>, input: &Input) -> Result<Setting> {
+pub fn setting(draft: &Draft, collective: Option<Collective>, input: &DataInput) -> Result<CallFacts> {
     draft.devices.last().map(|last| limits::count("ranks", last.rank.saturating_add(1))).transpose()?;
     let evidence = Evidence::new(draft, input);
     let ranks = evidence.ranks(collective);
-    let setting = Setting { collective, ranks, nodes: ranks.and_then(|ranks| evidence.nodes(ranks)) };
-    Ok(Setting { collective, ..setting.or(input.hints) })
+    let setting = CallFacts { collective, ranks, nodes: ranks.and_then(|ranks| evidence.nodes(ranks)) };
+    Ok(CallFacts { collective, ..setting.or(input.hints) })
 }
 
 struct Evidence<'a> {
     draft: &'a Draft,
-    input: &'a Input<'a>,
+    input: &'a DataInput<'a>,
     /// One more than the highest rank among the devices.
     listed: Option<u32>,
     blocks: Option<u32>,
@@ -95,13 +95,13 @@ struct Evidence<'a> {
 }
 
 impl<'a> Evidence<'a> {
-    fn new(draft: &'a Draft, input: &'a Input) -> Self {
+    fn new(draft: &'a Draft, input: &'a DataInput) -> Self {
         let listed = draft.devices.last().and_then(|last| last.rank.saturating_add(1).try_into().ok());
         Self { draft, input, listed, blocks: blocks(&draft.rows), bus_factor: bus_factor(&draft.rows) }
     }
 
     /// Whether the test of `collective` could have printed this table, of which `row` is one.
-    fn fits(&self, collective: Collective, row: &Row) -> bool {
+    fn fits(&self, collective: Collective, row: &LogRow) -> bool {
         let columns = self.draft.columns.unwrap_or(Columns::CURRENT);
         let has_all_columns = columns.has_op && columns.has_root;
         let op_fits = match collective {
@@ -174,21 +174,21 @@ impl<'a> Evidence<'a> {
 }
 
 /// How many times a row's count goes into its size: the ranks, where each has a block, and otherwise 1.
-fn blocks(rows: &[Row]) -> Option<u32> {
-    let block = |row: &Row| row.count.saturating_mul(row.dtype.size().0);
+fn blocks(rows: &[LogRow]) -> Option<u32> {
+    let block = |row: &LogRow| row.count.saturating_mul(row.dtype.size().0);
     let mut blocks = rows.iter().filter_map(|row| row.size.0.checked_div(block(row)));
     blocks.next().filter(|first| blocks.all(|other| other == *first))?.try_into().ok()
 }
 
 /// What busbw over algbw can be, given how each row rounded the two.
-fn bus_factor(rows: &[Row]) -> RangeInclusive<f64> {
+fn bus_factor(rows: &[LogRow]) -> RangeInclusive<f64> {
     let rounding = |rate: f64| match rate {
         ..1e3 => 0.00501,
         ..1e4 => 0.0501,
         _ => 0.501,
     };
     let (mut low, mut high) = (0.0, f64::INFINITY);
-    for Row { algbw, busbw, .. } in rows.iter().filter(|row| row.algbw >= 0.01) {
+    for LogRow { algbw, busbw, .. } in rows.iter().filter(|row| row.algbw >= 0.01) {
         low = f64::max(low, (busbw - rounding(*busbw)) / (algbw + rounding(*algbw)));
         high = f64::min(high, (busbw + rounding(*busbw)) / (algbw - rounding(*algbw)));
     }

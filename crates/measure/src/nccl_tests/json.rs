@@ -6,14 +6,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Command;
-use super::draft::{Device, Draft};
+use super::draft::{Draft, LoggedDevice};
 use super::header::version_from_code;
-use super::row::{Check, Columns, Row};
+use super::row::{Check, Columns, LogRow};
 use super::words::test_name;
-use crate::input::{Format, Input, excerpt};
+use crate::input::{DataFormat, DataInput, excerpt};
 use crate::{Failure, Timings, limits};
 
-pub const FORMAT: Format<Timings> = Format { name: "nccl-tests JSON", recognises, read };
+pub const FORMAT: DataFormat<Timings> = DataFormat { name: "nccl-tests JSON", recognises, read };
 
 #[derive(Deserialize)]
 struct Output {
@@ -98,12 +98,12 @@ impl Footer {
     }
 }
 
-fn recognises(input: &Input) -> bool {
+fn recognises(input: &DataInput) -> bool {
     let is_object = input.text.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'));
     is_object && ["\"nccl_version\"", "\"out_of_place\"", "\"env\""].iter().any(|key| input.text.contains(key))
 }
 
-fn read(input: &Input) -> Result<Timings> {
+fn read(input: &DataInput) -> Result<Timings> {
     timings(input).map_err(|error| {
         // Without the line's text, which may be the environment.
         let plain = Error::new(error.message()).about(input.name());
@@ -111,7 +111,7 @@ fn read(input: &Input) -> Result<Timings> {
     })
 }
 
-fn timings(input: &Input) -> Result<Timings> {
+fn timings(input: &DataInput) -> Result<Timings> {
     let output: Output = serde_json::from_str(&input.text).map_err(|cause| {
         let hint = if cause.is_eof() { "the file is cut off" } else { "give the file as nccl-tests' `-J` wrote it" };
         Error::new(excerpt(&cause.to_string())).with_hint(hint)
@@ -183,10 +183,10 @@ impl Output {
 
 impl Config {
     /// The file lists processes, each of which has `gpus` ranks.
-    fn devices(&self, gpus: u32) -> Result<Vec<Device>> {
+    fn devices(&self, gpus: u32) -> Result<Vec<LoggedDevice>> {
         limits::rows(self.devices.len().saturating_mul(gpus as usize))?;
         let processes = self.devices.iter().flat_map(|process| std::iter::repeat_n(process, gpus as usize));
-        let device = |(process, rank): (&Process, u64)| Device {
+        let device = |(process, rank): (&Process, u64)| LoggedDevice {
             rank,
             group: process.group,
             host: excerpt(&process.hostname).into(),
@@ -197,13 +197,13 @@ impl Config {
 }
 
 impl Entry {
-    fn row(&self, results: &Results) -> Result<Row> {
+    fn row(&self, results: &Results) -> Result<LogRow> {
         let time = Micros(number(&results.time));
         if results.cpu_time.is_null() {
             limits::time_or_zero(time).map_err(|error| error.about(format_args!("size {}", self.size)))?;
         }
         let check = |results: &Results| results.nwrong.as_f64().map_or(Check::NotRun, Check::of_count);
-        Ok(Row {
+        Ok(LogRow {
             line: 1,
             size: Bytes(self.size),
             count: self.count,

@@ -10,13 +10,13 @@ use super::header;
 use super::row::{Columns, Pieces, is_field, is_figure};
 use super::words::{only_test, test_name};
 use super::writer::SIMULATED;
-use crate::input::{Format, Input, excerpt};
+use crate::input::{DataFormat, DataInput, excerpt};
 use crate::timings::Startup;
 use crate::{Failure, Run, Timings, crash, launcher, limits};
 
-pub const FORMAT: Format<Timings> = Format { name: "nccl-tests or rccl-tests log", recognises, read };
+pub const FORMAT: DataFormat<Timings> = DataFormat { name: "nccl-tests or rccl-tests log", recognises, read };
 
-fn recognises(input: &Input) -> bool {
+fn recognises(input: &DataInput) -> bool {
     let is_of_table = |(line, text)| {
         let words = launcher::words(text);
         // A table of the user's own may have the same headings, but not behind a `#`.
@@ -27,7 +27,7 @@ fn recognises(input: &Input) -> bool {
     marks.iter().any(|mark| input.text.contains(mark)) || input.lines().take(1_000).any(is_of_table)
 }
 
-fn read(input: &Input) -> Result<Timings> {
+fn read(input: &DataInput) -> Result<Timings> {
     let (runs, open, echoed_test, hosts, startup, unanswered, excused) = Default::default();
     let mut log = Log { input, runs, open, echoed_test, hosts, startup, unanswered, excused, items: 0 };
     for (line, text) in input.lines() {
@@ -71,7 +71,7 @@ struct OpenRun<'a> {
 }
 
 struct Log<'a> {
-    input: &'a Input<'a>,
+    input: &'a DataInput<'a>,
     runs: Vec<Run>,
     open: Option<OpenRun<'a>>,
     /// The program last named outside a run, as by a script that echoes its commands.
@@ -191,7 +191,7 @@ impl<'a> Log<'a> {
 
 impl<'a> OpenRun<'a> {
     /// Takes what a line says that may stand anywhere in a run.
-    fn read_aside(&mut self, line: usize, text: &str, words: &[&'a str], input: &Input) {
+    fn read_aside(&mut self, line: usize, text: &str, words: &[&'a str], input: &DataInput) {
         let has = |phrase: &str| text.contains(phrase);
         let draft = &mut self.draft;
         draft.run.nccl_version = draft.run.nccl_version.or_else(|| header::version(text));
@@ -217,7 +217,7 @@ impl<'a> OpenRun<'a> {
     }
 
     /// Gives the row's line if it was cut short.
-    fn close_row(&mut self, input: &Input) -> Result<Option<usize>> {
+    fn close_row(&mut self, input: &DataInput) -> Result<Option<usize>> {
         let Some(pieces) = self.row.take() else { return Ok(None) };
         let Some(row) = pieces.finish(self.draft.columns).map_err(|error| input.locate(pieces.line, error))? else {
             input.leave_out(pieces.line, "the row stops before its results are complete");

@@ -22,8 +22,8 @@ mod writer;
 
 pub use command::Command;
 pub use seats::Seat;
-pub use size_step::Step;
-pub use split::Split;
-pub use sweep::Case;
+pub use size_step::SizeStep;
+pub use split::CommunicatorSplit;
+pub use sweep::BenchmarkCase;
 pub use words::program_name;
 pub use writer::SimulatedRun;

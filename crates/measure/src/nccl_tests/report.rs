@@ -6,11 +6,11 @@ use collsim_base::{Bytes, Error, Result};
 use serde_json::{Map, Value};
 
 use super::words::is_unmodelled;
-use crate::input::{Format, Input, excerpt};
-use crate::timings::{Setting, micros};
+use crate::input::{DataFormat, DataInput, excerpt};
+use crate::timings::{CallFacts, micros};
 use crate::{Library, Measurement, Run, Timings, WrongResults, limits};
 
-pub const FORMAT: Format<Timings> = Format { name: "rccl-tests report", recognises, read };
+pub const FORMAT: DataFormat<Timings> = DataFormat { name: "rccl-tests report", recognises, read };
 
 /// One result, under names in lower case.
 struct Entry {
@@ -18,16 +18,16 @@ struct Entry {
     fields: HashMap<String, String>,
 }
 
-fn recognises(input: &Input) -> bool {
+fn recognises(input: &DataInput) -> bool {
     input.text.trim_start().trim_start_matches('"').starts_with("numCycle")
         || (is_json(input) && input.text.contains("\"numCycle\""))
 }
 
-fn is_json(input: &Input) -> bool {
+fn is_json(input: &DataInput) -> bool {
     input.text.trim_start().starts_with(['[', '{'])
 }
 
-fn read(input: &Input) -> Result<Timings> {
+fn read(input: &DataInput) -> Result<Timings> {
     let entries = if is_json(input) { of_json(input) } else { of_csv(input) }?;
     let is_in_place = |entry: &Entry| entry.get(&["inplace"]).is_ok_and(|flag| flag != "0");
     let only_in_place = entries.iter().all(is_in_place);
@@ -55,7 +55,7 @@ fn read(input: &Input) -> Result<Timings> {
 }
 
 /// A list of objects or, from earlier releases, one object after another.
-fn of_json(input: &Input) -> Result<Vec<Entry>> {
+fn of_json(input: &DataInput) -> Result<Vec<Entry>> {
     let text = |value: Value| value.as_str().map_or_else(|| value.to_string(), String::from);
     let entry = |object: Map<String, Value>| Entry {
         line: 1,
@@ -70,7 +70,7 @@ fn of_json(input: &Input) -> Result<Vec<Entry>> {
     Ok(objects.into_iter().map(entry).collect())
 }
 
-fn of_csv(input: &Input) -> Result<Vec<Entry>> {
+fn of_csv(input: &DataInput) -> Result<Vec<Entry>> {
     let (mut names, mut entries) = (Vec::new(), Vec::new());
     for (line, text) in input.lines().filter(|(_, text)| text.contains(char::is_alphanumeric)) {
         let mut cells = Vec::from_iter(text.split([',', ';', '\t']).map(|cell| cell.trim().trim_matches('"')));
@@ -114,7 +114,7 @@ impl Entry {
         let (gpus, processes) = (limits::count("GPUs", self.number(&["gpusperrank", "gpus"])?)?, count("ranks")?);
         let nodes =
             self.number(&["nodes"]).or_else(|_| count("rankspernode").map(|each| processes.div_ceil(each.max(1))));
-        let setting = Setting {
+        let setting = CallFacts {
             collective: Some(self.test()?.parse()?),
             ranks: Some(limits::count("ranks", processes.saturating_mul(gpus.into()))?),
             nodes: Some(limits::count("nodes", nodes?)?),

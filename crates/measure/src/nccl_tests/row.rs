@@ -72,13 +72,13 @@ impl Check {
 
 /// What RCCL ran, which rccl-tests prints on request.
 #[derive(Clone, Copy, Debug)]
-pub struct Choice {
+pub struct RcclChoice {
     pub algorithm: NcclAlgorithm,
     pub protocol: Protocol,
     pub channels: u32,
 }
 
-impl Choice {
+impl RcclChoice {
     /// From `RING SIMPLE 56` among the words that follow a row's figures.
     fn find(words: &[&str]) -> Option<Self> {
         words.array_windows::<3>().filter(|[name, ..]| !is_figure(name)).find_map(|[algorithm, protocol, channels]| {
@@ -95,7 +95,7 @@ impl Choice {
 
 /// A row as printed. Time and bandwidths are out-of-place.
 #[derive(Clone, Debug)]
-pub struct Row {
+pub struct LogRow {
     pub line: usize,
     pub size: Bytes,
     pub count: u64,
@@ -105,7 +105,7 @@ pub struct Row {
     pub time: Micros,
     pub algbw: f64,
     pub busbw: f64,
-    pub choice: Option<Choice>,
+    pub choice: Option<RcclChoice>,
     /// Out-of-place and in-place, as far as the row goes.
     pub checks: [Option<Check>; 2],
 }
@@ -116,7 +116,7 @@ pub struct Pieces<'a> {
     size_count_type: [&'a str; 3],
     op: Option<Op>,
     figures: Vec<&'a str>,
-    choice: Option<Choice>,
+    choice: Option<RcclChoice>,
 }
 
 impl<'a> Pieces<'a> {
@@ -127,7 +127,7 @@ impl<'a> Pieces<'a> {
         let (size_count_type, rest) = words[words.windows(3).position(starts_row)?..].split_first_chunk()?;
         let op = rest.first().filter(|word| is_op(word));
         let figures = rest.iter().skip(usize::from(op.is_some())).copied().take_while(|word| is_figure(word)).collect();
-        let (op, choice) = (op.and_then(|op| op.parse().ok()), Choice::find(&rest[usize::from(op.is_some())..]));
+        let (op, choice) = (op.and_then(|op| op.parse().ok()), RcclChoice::find(&rest[usize::from(op.is_some())..]));
         Some(Self { line, size_count_type: *size_count_type, op, figures, choice })
     }
 
@@ -137,7 +137,7 @@ impl<'a> Pieces<'a> {
         let resumes = figures.len() >= 4 && self.figures.len() < 2 * columns.results_width();
         if resumes {
             self.figures.extend(figures);
-            self.choice = self.choice.or_else(|| Choice::find(words));
+            self.choice = self.choice.or_else(|| RcclChoice::find(words));
         }
         resumes
     }
@@ -148,7 +148,7 @@ impl<'a> Pieces<'a> {
     }
 
     /// `None` if the row stops before its bandwidths, as its time may then have lost digits.
-    pub fn finish(&self, columns: Option<Columns>) -> Result<Option<Row>> {
+    pub fn finish(&self, columns: Option<Columns>) -> Result<Option<LogRow>> {
         let columns = columns.unwrap_or(Columns { has_root: self.figures.len() % 4 == 1, ..Columns::CURRENT });
         let Some((root, results @ [time, algbw, busbw, ..])) = self.figures.split_at_checked(columns.has_root.into())
         else {
@@ -156,7 +156,7 @@ impl<'a> Pieces<'a> {
         };
         let [size, count, dtype] = self.size_count_type;
         let check = |at: usize| results.get(at).map(|field| Check::parse(field, columns));
-        Ok(Some(Row {
+        Ok(Some(LogRow {
             line: self.line,
             size: Bytes(number("size", size)?),
             count: number("count", count)?,

@@ -4,12 +4,12 @@ use collsim_base::Bytes;
 
 /// From one size to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum SizeStep {
     Add(Bytes),
     Multiply(u32),
 }
 
-impl Step {
+impl SizeStep {
     pub(super) fn after(self, size: Bytes) -> Bytes {
         match self {
             Self::Add(step) => size + step,

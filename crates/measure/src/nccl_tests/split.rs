@@ -6,14 +6,14 @@ use crate::nccl_tests::words::integer;
 
 /// How `NCCL_TESTS_SPLIT` gets a process's group from its number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Split {
+pub enum CommunicatorSplit {
     And(u32),
     Or(u32),
     Modulo(u32),
     Divide(u32),
 }
 
-impl Split {
+impl CommunicatorSplit {
     pub const VARIABLES: [&str; 2] = ["NCCL_TESTS_SPLIT_MASK", "NCCL_TESTS_SPLIT"];
 
     /// The mask wins if both are set.

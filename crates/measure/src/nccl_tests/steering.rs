@@ -8,9 +8,9 @@ pub const SET_TO: &str = " set by environment to ";
 
 /// The values of [`VARIABLES`], in lower case.
 #[derive(Default)]
-pub struct Steering([Option<String>; 2]);
+pub struct NcclVariables([Option<String>; 2]);
 
-impl Steering {
+impl NcclVariables {
     pub fn read(&mut self, text: &str) {
         let Some((before, after)) = text.split_once(SET_TO) else { return };
         if let Some(name) = VARIABLES.iter().find(|name| before.ends_with(*name)) {

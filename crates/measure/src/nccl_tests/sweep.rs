@@ -13,7 +13,7 @@ const BLOCK_ALIGNMENT: u64 = 16;
 
 /// One row of a benchmark's table, before it is timed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Case {
+pub struct BenchmarkCase {
     pub size: Bytes,
     /// Elements; of one rank's block, where the collective has blocks.
     pub count: u64,
@@ -28,7 +28,7 @@ pub struct Case {
 
 impl Command {
     /// Every row that the command prints on `ranks` ranks, in order, all cycles included.
-    pub fn cases(&self, ranks: u32) -> Result<Vec<Case>> {
+    pub fn cases(&self, ranks: u32) -> Result<Vec<BenchmarkCase>> {
         let ranks = limits::count("ranks", ranks.into())?;
         let roots = match self.root {
             Some(root) if root >= ranks => {
@@ -44,7 +44,7 @@ impl Command {
                 let (op, root) = (self.collective.reduces().then_some(op), self.collective.has_root().then_some(root));
                 cases.extend(requests.iter().map(|&request| {
                     let (size, count) = self.rounded(request, dtype, ranks);
-                    Case { size, count, dtype, op, root, cycle }
+                    BenchmarkCase { size, count, dtype, op, root, cycle }
                 }));
             }
         }

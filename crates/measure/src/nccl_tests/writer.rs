@@ -6,8 +6,8 @@ use collsim_base::{Blocking, Collective, Micros, Op};
 
 use super::steering::{SET_TO, VARIABLES};
 use super::words::{dtype_name, program_name};
-use super::{Case, Command, Seat, Step};
-use crate::Version;
+use super::{BenchmarkCase, Command, Seat, SizeStep};
+use crate::LoggedVersion;
 
 /// What marks a log as not measured.
 pub(super) const SIMULATED: &str = "SIMULATED by collsim";
@@ -21,8 +21,8 @@ pub struct SimulatedRun<'a> {
     /// In all communicators.
     pub ranks_by_node: &'a [u32],
     pub gpu: &'a str,
-    pub nccl_version: Option<Version>,
-    pub rows: &'a [(Case, Micros)],
+    pub nccl_version: Option<LoggedVersion>,
+    pub rows: &'a [(BenchmarkCase, Micros)],
 }
 
 impl fmt::Display for SimulatedRun<'_> {
@@ -51,8 +51,8 @@ impl SimulatedRun<'_> {
         let Command { threads, gpus, min_bytes, max_bytes, warmup_iterations, method, .. } = self.command;
         write!(f, "# nThread {threads} nGpus {gpus} minBytes {} maxBytes {} ", min_bytes.0, max_bytes.0)?;
         match self.command.step {
-            Step::Add(step) => write!(f, "step: {}(bytes) ", step.0)?,
-            Step::Multiply(factor) => write!(f, "step: {factor}(factor) ")?,
+            SizeStep::Add(step) => write!(f, "step: {}(bytes) ", step.0)?,
+            SizeStep::Multiply(factor) => write!(f, "step: {factor}(factor) ")?,
         }
         write!(f, "warmup iters: {warmup_iterations} iters: {} agg iters: {} ", method.iterations, method.grouped)?;
         writeln!(f, "validation: 0 graph: {} unalign: 0", method.graph_launches)?;
@@ -116,12 +116,12 @@ impl SimulatedRun<'_> {
 }
 
 /// In GB/s.
-fn algbw(case: &Case, time: Micros) -> f64 {
+fn algbw(case: &BenchmarkCase, time: Micros) -> f64 {
     Micros(printable(time)).algbw(case.size)
 }
 
 /// NCCL's version as one number, which gained a digit at 2.9.
-fn version_code(Version { major, minor, patch }: Version) -> u64 {
+fn version_code(LoggedVersion { major, minor, patch }: LoggedVersion) -> u64 {
     u64::from(major) * if minor < 9 { 1_000 } else { 10_000 } + u64::from(minor) * 100 + u64::from(patch)
 }
 

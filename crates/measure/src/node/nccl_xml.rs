@@ -6,9 +6,9 @@ use collsim_base::{Bandwidth, Error, Result};
 use roxmltree::{Document, Node, ParsingOptions};
 
 use super::{Distance, GpuPair, Interconnect, LinkKind, MOST_DEVICES, Nic, NodeTopology};
-use crate::input::{Format, Input, excerpt};
+use crate::input::{DataFormat, DataInput, excerpt};
 
-pub const FORMAT: Format<NodeTopology> = Format { name: "NCCL topology XML", recognises, read };
+pub const FORMAT: DataFormat<NodeTopology> = DataFormat { name: "NCCL topology XML", recognises, read };
 
 const MOST_XML_NODES: u32 = 100_000;
 /// The parser compares each attribute of an element with all the others.
@@ -17,11 +17,11 @@ const GPU_CLASSES: [&str; 2] = ["0x03", "0x12"];
 const NIC_CLASS: &str = "0x02";
 const NVSWITCH_CLASS: &str = "0x068000";
 
-fn recognises(input: &Input) -> bool {
+fn recognises(input: &DataInput) -> bool {
     input.text.trim_start().starts_with('<') && input.text.contains("<system")
 }
 
-fn read(input: &Input) -> Result<NodeTopology> {
+fn read(input: &DataInput) -> Result<NodeTopology> {
     if input.text.split('<').any(|tag| !tag.starts_with('!') && tag.matches('=').count() > MOST_ATTRIBUTES) {
         return Err(input.error(1, format!("an XML element has more than {MOST_ATTRIBUTES} attributes")));
     }
@@ -43,7 +43,7 @@ fn read(input: &Input) -> Result<NodeTopology> {
 }
 
 struct Topology<'a> {
-    input: &'a Input<'a>,
+    input: &'a DataInput<'a>,
     blank_lines: usize,
     /// Their `pci` elements.
     gpus: Vec<Node<'a, 'a>>,

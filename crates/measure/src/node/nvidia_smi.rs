@@ -3,11 +3,11 @@
 use collsim_base::{Error, Result};
 
 use super::{Distance, GpuPair, Interconnect, LinkKind, MOST_DEVICES, Nic, NodeTopology};
-use crate::input::{Format, Input, excerpt};
+use crate::input::{DataFormat, DataInput, excerpt};
 use crate::launcher;
 
-pub const FORMAT: Format<NodeTopology> =
-    Format { name: "`nvidia-smi topo -m`", recognises: |input| heading(input).is_some(), read };
+pub const FORMAT: DataFormat<NodeTopology> =
+    DataFormat { name: "`nvidia-smi topo -m`", recognises: |input| heading(input).is_some(), read };
 
 /// No GPU has more, so a matrix that would need more shows a switch.
 pub const MOST_NVLINKS: u32 = 18;
@@ -20,7 +20,7 @@ enum Path {
 }
 
 /// The heading's line and the devices that it names.
-fn heading<'a>(input: &'a Input) -> Option<(usize, Vec<&'a str>)> {
+fn heading<'a>(input: &'a DataInput) -> Option<(usize, Vec<&'a str>)> {
     input.lines().filter(|(_, text)| text.contains("GPU0")).find_map(|(line, text)| {
         let words = launcher::words(text).into_iter();
         let devices: Vec<_> = words.take_while(|word| !matches!(*word, "CPU" | "NUMA" | "GPU")).collect();
@@ -31,7 +31,7 @@ fn heading<'a>(input: &'a Input) -> Option<(usize, Vec<&'a str>)> {
     })
 }
 
-fn read(input: &Input) -> Result<NodeTopology> {
+fn read(input: &DataInput) -> Result<NodeTopology> {
     let (line, devices) = heading(input).ok_or_else(|| input.error(1, "the matrix has no heading"))?;
     if devices.len() > MOST_DEVICES {
         return Err(input.error(line, format!("the matrix has more than {MOST_DEVICES} devices")));

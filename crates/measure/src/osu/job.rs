@@ -6,7 +6,7 @@ use crate::RanksByHost;
 use crate::nccl_tests::launch::Launch;
 
 #[derive(Default)]
-pub struct Job {
+pub struct OsuJob {
     pub ranks: Option<u32>,
     pub nodes: Option<u32>,
     pub hosts: Vec<String>,
@@ -14,7 +14,7 @@ pub struct Job {
     pub source: &'static str,
 }
 
-impl Job {
+impl OsuJob {
     /// From the host of each rank, unless ranks are missing.
     pub fn listed(placement: &BTreeMap<u32, &str>) -> Option<Self> {
         let ranks = placement.keys().last()?.checked_add(1).filter(|&ranks| ranks as usize == placement.len())?;

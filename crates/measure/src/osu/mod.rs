@@ -5,16 +5,16 @@ mod job;
 use std::collections::BTreeMap;
 
 use collsim_base::{Blocking, Bytes, Collective, Dtype, Error, Method, Result};
-use job::Job;
+use job::OsuJob;
 
-use crate::input::{Format, Input, excerpt};
-use crate::timings::{Setting, micros};
+use crate::input::{DataFormat, DataInput, excerpt};
+use crate::timings::{CallFacts, micros};
 use crate::{Library, Measurement, RanksByHost, Run, Timings, WrongResults, crash, launcher, limits};
 
-pub const FORMAT: Format<Timings> =
-    Format { name: "OSU benchmark log", recognises: |input| input.text.contains("# OSU"), read };
+pub const FORMAT: DataFormat<Timings> =
+    DataFormat { name: "OSU benchmark log", recognises: |input| input.text.contains("# OSU"), read };
 
-fn read(input: &Input) -> Result<Timings> {
+fn read(input: &DataInput) -> Result<Timings> {
     let mut runs = Vec::new();
     let mut table: Option<Table> = None;
     let (mut placement, mut launch) = (BTreeMap::new(), None);
@@ -24,14 +24,14 @@ fn read(input: &Input) -> Result<Timings> {
         match words[..] {
             ["#", "OSU", ..] => {
                 runs.extend(table.take().map(|table| table.finish(input)));
-                let job = Job::listed(&std::mem::take(&mut placement)).or(launch.take());
+                let job = OsuJob::listed(&std::mem::take(&mut placement)).or(launch.take());
                 table = Table::start(line, &words, job, input);
             }
             // Intel MPI lists rank, process id and host as it starts.
             ["MPI", "startup():", rank, pid, host, ..] if pid.parse::<u32>().is_ok() => {
                 placement.extend(rank.parse::<u32>().map(|rank| (rank, host)));
             }
-            _ if let Some(job) = Job::launched(&words) => launch = Some(job),
+            _ if let Some(job) = OsuJob::launched(&words) => launch = Some(job),
             _ => {
                 let Some(table) = &mut table else { continue };
                 rows += usize::from(words.first().is_some_and(|word| word.parse::<f64>().is_ok()));
@@ -62,14 +62,14 @@ struct Columns {
 
 impl Table {
     /// `None` for a test that is not of a collective that collsim models.
-    fn start(line: usize, title: &[&str], job: Option<Job>, input: &Input) -> Option<Self> {
+    fn start(line: usize, title: &[&str], job: Option<OsuJob>, input: &DataInput) -> Option<Self> {
         let collective = title.iter().take(8).find_map(|word| word.parse::<Collective>().ok());
         let Some(collective) = collective.filter(|_| title.contains(&"Latency") && !title.contains(&"Neighborhood"))
         else {
             input.leave_out(line, format_args!("collsim does not model `{}`", excerpt(&title[1..].join(" "))));
             return None;
         };
-        let Job { ranks, nodes, hosts, ranks_by_host, source } = job.unwrap_or_default();
+        let OsuJob { ranks, nodes, hosts, ranks_by_host, source } = job.unwrap_or_default();
         if let Some(ranks) = ranks {
             let nodes = nodes.map(|nodes| format!(" on {nodes} nodes")).unwrap_or_default();
             input.note(line, format_args!("{ranks} ranks{nodes} are taken from {source}"));
@@ -93,7 +93,7 @@ impl Table {
         Some(Self { run, ranks_by_host, dtype: if moves_bytes { Dtype::I8 } else { Dtype::F32 }, columns: None })
     }
 
-    fn read_line(&mut self, line: usize, words: &[&str], input: &Input) -> Result<()> {
+    fn read_line(&mut self, line: usize, words: &[&str], input: &DataInput) -> Result<()> {
         match words {
             ["#", "Datatype:", name, ..] => {
                 self.dtype = name.trim_start_matches("MPI_").trim_end_matches('.').parse()?
@@ -123,11 +123,12 @@ impl Table {
         if let Some(iterations) = columns.iterations.and_then(|at| words.get(at)?.parse().ok()) {
             method.iterations = limits::count("iterations", iterations)?;
         }
-        let measurement = Setting { collective, ranks, nodes }.measurement(Bytes(size) * blocks.into(), time, line)?;
+        let measurement =
+            CallFacts { collective, ranks, nodes }.measurement(Bytes(size) * blocks.into(), time, line)?;
         Ok(Measurement { ranks_by_host: self.ranks_by_host.clone(), dtype: self.dtype, method, ..measurement })
     }
 
-    fn finish(self, input: &Input) -> Run {
+    fn finish(self, input: &DataInput) -> Run {
         let stops_early = self.run.rows.is_empty();
         if stops_early {
             input.leave_out(self.run.line, "the run stops before its first result");

@@ -3,14 +3,14 @@
 use collsim_base::{Error, Result, unknown_name};
 use csv::StringRecord;
 
-use crate::input::{Input, excerpt};
+use crate::input::{DataInput, excerpt};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 
 /// What a kind of table has in its header.
 pub struct Schema {
-    pub required: &'static [Column],
-    pub optional: &'static [Column],
+    pub required: &'static [KnownColumn],
+    pub optional: &'static [KnownColumn],
 }
 
 /// How far down a header is looked for.
@@ -19,14 +19,14 @@ const LONGEST_HEADER: usize = 1 << 14;
 const MOST_COLUMNS: usize = 256;
 
 /// A column that a format reads.
-pub struct Column {
+pub struct KnownColumn {
     /// The headings that it goes by, in lower case and without a unit. The first is its own.
     names: &'static [&'static str],
     /// The units that may follow a name.
     units: &'static [&'static str],
 }
 
-impl Column {
+impl KnownColumn {
     pub const fn plain(names: &'static [&'static str]) -> Self {
         Self { names, units: &[] }
     }
@@ -84,7 +84,7 @@ pub struct Field {
     precedence: usize,
 }
 
-pub struct Header {
+pub struct TableHeader {
     pub line: usize,
     /// The offset of the text after it.
     pub end: usize,
@@ -94,9 +94,9 @@ pub struct Header {
     fields: Vec<Field>,
 }
 
-impl Header {
+impl TableHeader {
     /// The first line that, split at one of the delimiters, names all the required columns.
-    pub fn find(schema: &Schema, input: &Input) -> Option<Self> {
+    pub fn find(schema: &Schema, input: &DataInput) -> Option<Self> {
         let mut end = 0;
         (1..=TITLE_LINES).zip(input.text.split_inclusive('\n')).find_map(|(line, text)| {
             end += text.len();
@@ -112,7 +112,7 @@ impl Header {
         })
     }
 
-    pub fn field(&self, column: &Column) -> Option<&Field> {
+    pub fn field(&self, column: &KnownColumn) -> Option<&Field> {
         self.fields.iter().find(|field| field.column == column.name())
     }
 
@@ -125,13 +125,13 @@ impl Header {
     }
 
     /// Refuses a header that leaves a choice open, and notes the choices that were made.
-    pub fn check(&self, schema: &Schema, input: &Input) -> Result<()> {
+    pub fn check(&self, schema: &Schema, input: &DataInput) -> Result<()> {
         let columns = || schema.required.iter().chain(schema.optional);
         for (name, heading) in &input.hints.columns {
             if !self.cells.iter().any(|cell| key(cell) == key(heading)) {
                 input.note(self.line, format_args!("no column is headed `{heading}`, so `--column` does not apply"));
             } else if columns().all(|column| column.match_heading(&Heading::new(name)).is_none()) {
-                return Err(unknown_name("`--column` name", name, columns().map(Column::name)));
+                return Err(unknown_name("`--column` name", name, columns().map(KnownColumn::name)));
             }
         }
         for column in columns() {
@@ -162,7 +162,7 @@ fn may_name(schema: &Schema, line: &str) -> bool {
     schema.required.iter().all(|column| column.names.iter().any(|name| line.contains(&key(name))))
 }
 
-fn fields(schema: &Schema, cells: &StringRecord, input: &Input) -> Vec<Field> {
+fn fields(schema: &Schema, cells: &StringRecord, input: &DataInput) -> Vec<Field> {
     let field = |(position, cell): (usize, &str)| {
         let renamed = input.hints.columns.iter().find(|(_, heading)| key(heading) == key(cell));
         let heading = Heading::new(renamed.map_or(cell, |(name, _)| name));

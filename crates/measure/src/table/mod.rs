@@ -7,26 +7,26 @@ mod row;
 
 use collsim_base::Result;
 use csv::StringRecord;
-pub use header::{Column, Schema};
-use header::{Header, reader};
+pub use header::{KnownColumn, Schema};
+use header::{TableHeader, reader};
 use number::DecimalMark;
-pub use parsed::Table;
-pub use row::{Cell, Row};
+pub use parsed::ParsedTable;
+pub use row::{TableCell, TableRow};
 
-use crate::input::{Input, excerpt};
+use crate::input::{DataInput, excerpt};
 use crate::limits;
 
 impl Schema {
-    pub fn recognises(&self, input: &Input) -> bool {
+    pub fn recognises(&self, input: &DataInput) -> bool {
         self.header_line(input).is_some()
     }
 
-    pub fn header_line(&self, input: &Input) -> Option<usize> {
-        Header::find(self, input).map(|header| header.line)
+    pub fn header_line(&self, input: &DataInput) -> Option<usize> {
+        TableHeader::find(self, input).map(|header| header.line)
     }
 
-    pub fn read<'a>(&self, input: &'a Input) -> Result<Table<'a>> {
-        let header = Header::find(self, input).ok_or_else(|| input.error(1, "the table has no header"))?;
+    pub fn read<'a>(&self, input: &'a DataInput) -> Result<ParsedTable<'a>> {
+        let header = TableHeader::find(self, input).ok_or_else(|| input.error(1, "the table has no header"))?;
         input.has_columns.set(true);
         header.check(self, input).map_err(|error| input.locate(header.line, error))?;
         for (line, _) in input.lines().take(header.line - 1).filter(|(_, text)| text.contains(char::is_alphanumeric)) {
@@ -38,12 +38,12 @@ impl Schema {
         }
         let cells = records.iter().flat_map(|(_, record)| header.positions().filter_map(|at| record.get(at)));
         let decimal_mark = DecimalMark::shown_by(cells, header.delimiter);
-        Ok(Table { input, header, records, decimal_mark })
+        Ok(ParsedTable { input, header, records, decimal_mark })
     }
 }
 
 /// The data rows below the header, each with its line.
-fn records(schema: &Schema, header: &Header, input: &Input) -> Result<Vec<(usize, StringRecord)>> {
+fn records(schema: &Schema, header: &TableHeader, input: &DataInput) -> Result<Vec<(usize, StringRecord)>> {
     let body = &input.text[header.end..];
     let mut records = Vec::new();
     for record in reader(body, header.delimiter).into_records() {
@@ -72,7 +72,7 @@ fn records(schema: &Schema, header: &Header, input: &Input) -> Result<Vec<(usize
     Ok(records)
 }
 
-fn why_not_data(schema: &Schema, header: &Header, record: &StringRecord) -> Option<String> {
+fn why_not_data(schema: &Schema, header: &TableHeader, record: &StringRecord) -> Option<String> {
     const SUMMARIES: [&str; 6] = ["total", "totals", "sum", "average", "avg", "mean"];
     const NO_VALUE: [&str; 7] = ["", "-", "n/a", "na", "#n/a", "null", "none"];
     let is_any = |words: &[&str], cell: &str| words.iter().any(|word| word.eq_ignore_ascii_case(cell));

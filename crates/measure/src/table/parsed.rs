@@ -2,23 +2,23 @@
 
 use csv::StringRecord;
 
-use crate::input::{Input, excerpt};
-use crate::table::header::{Column, Header};
+use crate::input::{DataInput, excerpt};
+use crate::table::header::{KnownColumn, TableHeader};
 use crate::table::number::DecimalMark;
 
-pub struct Table<'a> {
-    pub(super) input: &'a Input<'a>,
-    pub(super) header: Header,
+pub struct ParsedTable<'a> {
+    pub(super) input: &'a DataInput<'a>,
+    pub(super) header: TableHeader,
     pub(super) records: Vec<(usize, StringRecord)>,
     pub(super) decimal_mark: Option<DecimalMark>,
 }
 
-impl Table<'_> {
+impl ParsedTable<'_> {
     pub fn header_line(&self) -> usize {
         self.header.line
     }
 
-    pub fn has(&self, column: &Column) -> bool {
+    pub fn has(&self, column: &KnownColumn) -> bool {
         self.header.field(column).is_some()
     }
 
@@ -32,7 +32,7 @@ impl Table<'_> {
     }
 
     /// The unit in a column's heading.
-    pub fn unit(&self, column: &Column) -> Option<&'static str> {
+    pub fn unit(&self, column: &KnownColumn) -> Option<&'static str> {
         self.header.field(column)?.unit
     }
 }

@@ -6,46 +6,46 @@ use collsim_base::{Bytes, Error, Micros, Result, Time};
 use csv::StringRecord;
 
 use super::number::number_and_unit;
-use super::{Column, Table};
+use super::{KnownColumn, ParsedTable};
 use crate::input::excerpt;
 use crate::limits;
 use crate::timings::micros;
 
-pub struct Row<'a> {
-    pub(super) table: &'a Table<'a>,
+pub struct TableRow<'a> {
+    pub(super) table: &'a ParsedTable<'a>,
     pub(super) record: &'a StringRecord,
     pub line: usize,
 }
 
 /// A cell that is not empty. Its errors name its column.
-pub struct Cell<'a> {
+pub struct TableCell<'a> {
     pub text: &'a str,
-    table: &'a Table<'a>,
+    table: &'a ParsedTable<'a>,
     column: &'static str,
     title: &'a str,
     heading_unit: Option<&'static str>,
 }
 
-impl Row<'_> {
-    pub fn optional(&self, column: &Column) -> Option<Cell<'_>> {
+impl TableRow<'_> {
+    pub fn optional(&self, column: &KnownColumn) -> Option<TableCell<'_>> {
         let field = self.table.header.field(column)?;
         // A quotation mark after a space is no quote to the CSV reader.
         let text = Some(self.record.get(field.position)?.trim_matches('"')).filter(|text| !text.is_empty())?;
         let title = self.table.header.title(field);
-        Some(Cell { text, table: self.table, column: column.name(), title, heading_unit: field.unit })
+        Some(TableCell { text, table: self.table, column: column.name(), title, heading_unit: field.unit })
     }
 
-    pub fn ends_before(&self, column: &Column) -> bool {
+    pub fn ends_before(&self, column: &KnownColumn) -> bool {
         self.table.header.field(column).is_some_and(|field| field.position >= self.record.len())
     }
 
-    pub fn get(&self, column: &Column) -> Result<Cell<'_>> {
+    pub fn get(&self, column: &KnownColumn) -> Result<TableCell<'_>> {
         let missing = || Error::new(format!("the row has no {}", column.name())).with_hint("is the file cut off?");
         self.optional(column).ok_or_else(missing)
     }
 }
 
-impl Cell<'_> {
+impl TableCell<'_> {
     pub fn name<T: FromStr<Err = Error>>(&self) -> Result<T> {
         self.text.parse()
     }
@@ -115,10 +115,10 @@ impl Cell<'_> {
     }
 }
 
-impl Table<'_> {
+impl ParsedTable<'_> {
     /// Converts every row, giving an error the line of its row.
-    pub fn rows<T>(&self, mut convert: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>> {
-        let rows = self.records.iter().map(|(line, record)| Row { table: self, line: *line, record });
+    pub fn rows<T>(&self, mut convert: impl FnMut(&TableRow) -> Result<T>) -> Result<Vec<T>> {
+        let rows = self.records.iter().map(|(line, record)| TableRow { table: self, line: *line, record });
         rows.map(|row| convert(&row).map_err(|error| self.input.locate(row.line, error))).collect()
     }
 }

@@ -1,5 +1,5 @@
 use collsim_base::{Bytes, Dtype, Micros, Op, Result};
-use collsim_measure::Version;
+use collsim_measure::LoggedVersion;
 use collsim_measure::nccl_tests::{Command, SimulatedRun};
 
 use crate::*;
@@ -135,7 +135,7 @@ fn a_simulated_table_reads_back() {
         let command = parse(&format!("{program}_perf -b 1 -e 16G -f 4 -g 2 {method}")).unwrap();
         let timed = command.cases(6).unwrap().into_iter().map(|case| (case, Micros((5 + case.size.0 / 900) as f64)));
         let timed: Vec<_> = timed.collect();
-        let nccl_version = Some(Version { major: 2, minor: if method.is_empty() { 8 } else { 29 }, patch: 4 });
+        let nccl_version = Some(LoggedVersion { major: 2, minor: if method.is_empty() { 8 } else { 29 }, patch: 4 });
         let run =
             SimulatedRun { command: &command, ranks_by_node: &[2; 3], gpu: "NVIDIA H100", nccl_version, rows: &timed };
         let text = run.to_string();

@@ -10,7 +10,7 @@ use super::palette::marker_corners;
 
 pub type Point = (f64, f64);
 
-/// Where a [`Link`] is drawn.
+/// Where a [`PlotLink`](super::PlotLink) is drawn.
 #[derive(Clone, Debug, Serialize)]
 pub struct Hotspot {
     pub(super) name: String,

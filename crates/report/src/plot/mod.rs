@@ -18,7 +18,7 @@ pub use chart::{Chart, Panels, Series, Style};
 use collsim_base::{Error, Result};
 pub(crate) use drawing::Drawing;
 pub use drawing::Hotspot;
-pub use network::{Link, Network, Node};
+pub use network::{NetworkPlot, PlotLink, PlotNode};
 pub(crate) use paint::is_painted;
 use serde::Serialize;
 pub use timeline::{Bar, Timeline};

@@ -13,17 +13,17 @@ use super::{Hotspot, Plot};
 
 /// A link that would run through another node, as the wrap-around links of a torus do, is drawn as an arc.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Network {
+pub struct NetworkPlot {
     pub title: String,
     /// The colour bar.
     pub load: Axis,
-    pub nodes: Vec<Node>,
-    pub links: Vec<Link>,
+    pub nodes: Vec<PlotNode>,
+    pub links: Vec<PlotLink>,
 }
 
 /// Positions are in any unit, with `y` growing downwards.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Node {
+pub struct PlotNode {
     pub x: f64,
     pub y: f64,
     /// Left out where there is no room.
@@ -33,7 +33,7 @@ pub struct Node {
 
 /// Of several links between the same nodes, the busiest shows.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Link {
+pub struct PlotLink {
     /// Indices into the nodes.
     pub ends: [usize; 2],
     pub load: f64,
@@ -48,7 +48,7 @@ const MOST_NODES: usize = 4096;
 /// The share of the area that links may cover, and still be told apart.
 const MOST_INK: f64 = 0.25;
 
-impl Plot for Network {
+impl Plot for NetworkPlot {
     fn draw(&self, width: f64) -> Drawing {
         let mut drawing = Drawing::titled(&self.title, width);
         if self.nodes.len() > MOST_NODES {
@@ -67,12 +67,12 @@ impl Plot for Network {
     }
 }
 
-impl Network {
+impl NetworkPlot {
     fn add_links(&self, drawing: &mut Drawing, layout: &Layout, ruler: &Ruler) {
-        let share = |link: &Link| if self.load.scale.can_show(link.load) { ruler.fraction(link.load) } else { 0.0 };
+        let share = |link: &PlotLink| if self.load.scale.can_show(link.load) { ruler.fraction(link.load) } else { 0.0 };
         let mut links = self.links.clone();
         links.sort_by(|a, b| a.dead.cmp(&b.dead).then(share(a).total_cmp(&share(b))));
-        let ends = |link: &Link| Some((*layout.places.get(link.ends[0])?, *layout.places.get(link.ends[1])?));
+        let ends = |link: &PlotLink| Some((*layout.places.get(link.ends[0])?, *layout.places.get(link.ends[1])?));
         let length: f64 = links.iter().filter_map(ends).map(|(from, to)| distance(from, to)).sum();
         let thickest = (0.4 * layout.radius).max(3.0).min(MOST_INK * layout.area / length).max(0.5);
         for link in links {
@@ -161,8 +161,8 @@ impl Layout {
     /// The distance at which few nodes stop spreading out.
     const WIDEST_SPACING: f64 = 110.0;
 
-    fn new(nodes: &[Node], drawing: &mut Drawing) -> Self {
-        let extent = |of: fn(&Node) -> f64| {
+    fn new(nodes: &[PlotNode], drawing: &mut Drawing) -> Self {
+        let extent = |of: fn(&PlotNode) -> f64| {
             let least = nodes.iter().map(of).fold(f64::INFINITY, f64::min);
             (least, nodes.iter().map(|node| of(node) - least).fold(0.0, f64::max))
         };
@@ -171,7 +171,7 @@ impl Layout {
         let shown = |span: f64| if span > 0.0 { (span / across.max(down)).max(0.35) } else { 0.0 };
         let (width, height) = (shown(across), shown(down));
         let part = |offset: f64, span: f64| if span > 0.0 { offset / span } else { 0.0 };
-        let unit = |node: &Node| (part(node.x - x0, across) * width, part(node.y - y0, down) * height);
+        let unit = |node: &PlotNode| (part(node.x - x0, across) * width, part(node.y - y0, down) * height);
         let places: Vec<Point> = nodes.iter().map(unit).collect();
 
         let pairs = places.iter().enumerate().flat_map(|(at, a)| places[..at].iter().map(|b| distance(*a, *b)));

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use collsim_base::{Bytes, Collective, Fidelity, Rank, Result, Time};
-use collsim_collectives::schedule::{Call, Growth};
+use collsim_collectives::schedule::{CollectiveCall, Growth};
 use collsim_engine::Record;
 use collsim_machine::{Cost, Fabric, KernelCost, LevelCost, System};
 pub(crate) use growth::growth_of;
@@ -43,7 +43,7 @@ struct Model<'a> {
     job: &'a Placed<'a>,
     growth: Growth,
     /// NCCL's, of the large job.
-    communicator: Option<collsim_collectives::nccl::Communicator<'a>>,
+    communicator: Option<collsim_collectives::nccl::NcclCommunicator<'a>>,
     options: Options<'a>,
 }
 
@@ -152,7 +152,7 @@ impl Model<'_> {
         let plan = match &self.communicator {
             Some(communicator) => plan_like(
                 small,
-                (Call::new(large.collective, ranks, size, root), devices),
+                (CollectiveCall::new(large.collective, ranks, size, root), devices),
                 self.request,
                 (communicator, large),
             ),

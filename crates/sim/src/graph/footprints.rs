@@ -8,7 +8,7 @@ use collsim_workload::graph::{CallId, Costs, Exchange, Graph};
 use rustc_hash::FxHashMap;
 
 use super::classes::Classes;
-use super::lab::{Demand, Lab, Pattern, Shape};
+use super::lab::{Demand, GroupShape, Lab, Pattern};
 use super::links::{Narrows, User, narrows};
 use super::traffic::Loads;
 use crate::Options;
@@ -22,7 +22,7 @@ struct Team {
     /// The classes of its ranks. The first runs its flows.
     classes: Vec<u32>,
     /// It goes at the pace of the slowest.
-    shapes: Vec<(Arc<Shape>, Arc<Pattern>)>,
+    shapes: Vec<(Arc<GroupShape>, Arc<Pattern>)>,
     /// The number of a narrows, and the load on it.
     loads: Vec<(u32, f32)>,
 }
@@ -67,14 +67,14 @@ impl Footprints {
         Self { traffic_of: loads.traffic_of, teams, team_of, capacities }
     }
 
-    pub fn flows<'a>(&'a self, lab: &'a Lab, costs: &'a Costs, options: &'a Options) -> Flows<'a> {
+    pub fn flows<'a>(&'a self, lab: &'a Lab, costs: &'a Costs, options: &'a Options) -> FootprintFlows<'a> {
         let (resources, flows, spreads, gates) = Default::default();
-        Flows { footprints: self, lab, costs, options, resources, flows, spreads, gates }
+        FootprintFlows { footprints: self, lab, costs, options, resources, flows, spreads, gates }
     }
 }
 
 /// The connections of one run.
-pub(super) struct Flows<'a> {
+pub(super) struct FootprintFlows<'a> {
     footprints: &'a Footprints,
     lab: &'a Lab,
     options: &'a Options<'a>,
@@ -87,7 +87,7 @@ pub(super) struct Flows<'a> {
     gates: FxHashMap<(CallId, u32), [ConnectionId; 2]>,
 }
 
-impl Flows<'_> {
+impl FootprintFlows<'_> {
     /// The connection that `user` runs a call on, and the bytes to send.
     fn flow(&mut self, assembly: &mut Assembly, id: CallId, user: User) -> Result<(ConnectionId, Bytes)> {
         if let Some(&known) = self.flows.get(&(id, user)) {
@@ -127,7 +127,7 @@ impl Flows<'_> {
     }
 }
 
-impl CallMaker for Flows<'_> {
+impl CallMaker for FootprintFlows<'_> {
     fn take_part(&mut self, assembly: &mut Assembly, class: u32, call: CallId, side: Side) -> Result<()> {
         let footprints = self.footprints;
         let user = footprints.team_of[&(footprints.traffic_of[call as usize], class, side == Side::Receiver)];

@@ -55,7 +55,7 @@ impl Demand {
 }
 
 /// Groups that lie alike.
-pub(super) struct Shape {
+pub(super) struct GroupShape {
     example: Arc<[Rank]>,
     times: Memo<(Exchange, Bytes), Time>,
     patterns: Memo<(Exchange, Bytes), Arc<Pattern>>,
@@ -84,7 +84,7 @@ pub struct Lab {
     sorted: Arc<[Rank]>,
     /// Whether even a graph of one call runs as streams.
     keeps_streams: bool,
-    shapes: Memo<Vec<u32>, Arc<Shape>>,
+    shapes: Memo<Vec<u32>, Arc<GroupShape>>,
 }
 
 impl Lab {
@@ -166,15 +166,15 @@ impl Lab {
         Ok((plan, places))
     }
 
-    pub(super) fn shape(&self, devices: &[Rank]) -> Result<Arc<Shape>> {
-        let new = || Ok(Arc::new(Shape { example: devices.into(), times: Memo::new(), patterns: Memo::new() }));
+    pub(super) fn shape(&self, devices: &[Rank]) -> Result<Arc<GroupShape>> {
+        let new = || Ok(Arc::new(GroupShape { example: devices.into(), times: Memo::new(), patterns: Memo::new() }));
         self.shapes.get(shape::of(self.sound.fabric(), devices), new)
     }
 
     /// The time alone, and the part of it that no link's rate changes.
     pub(super) fn time(
         &self,
-        shape: &Shape,
+        shape: &GroupShape,
         demand: Demand,
         is_sized_exactly: bool,
         options: &Options,
@@ -192,7 +192,7 @@ impl Lab {
         Ok([alone, at(LEAST)?.min(alone)])
     }
 
-    fn simulate(&self, Shape { example, .. }: &Shape, demand: Demand, options: &Options) -> Result<Time> {
+    fn simulate(&self, GroupShape { example, .. }: &GroupShape, demand: Demand, options: &Options) -> Result<Time> {
         let fidelity = if example.len() > 8 * MINIATURE_RANKS as usize { Fidelity::Estimated } else { Fidelity::Auto };
         let (request, Options { patience, .. }) = (self.request(demand, example.clone()), Options::default());
         let simulation =
@@ -201,7 +201,7 @@ impl Lab {
         simulation.map(|it| it.time).map_err(|error| error.about(call()))
     }
 
-    pub(super) fn pattern(&self, shape: &Shape, demand: &Demand, options: &Options) -> Result<Arc<Pattern>> {
+    pub(super) fn pattern(&self, shape: &GroupShape, demand: &Demand, options: &Options) -> Result<Arc<Pattern>> {
         let demand = if demand.matrix.is_some() {
             demand.clone()
         } else {
@@ -210,7 +210,7 @@ impl Lab {
         shape.patterns.get((demand.exchange, demand.size), || self.survey(shape, demand, options).map(Arc::new))
     }
 
-    fn survey(&self, Shape { example, .. }: &Shape, demand: Demand, options: &Options) -> Result<Pattern> {
+    fn survey(&self, GroupShape { example, .. }: &GroupShape, demand: Demand, options: &Options) -> Result<Pattern> {
         let (size, (plan, places), fabric) =
             (demand.size, self.plan(&self.sound, demand, example)?, self.sound.fabric());
         let job = Placed::new(plan, Some(&places));

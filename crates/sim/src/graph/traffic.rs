@@ -8,7 +8,7 @@ use collsim_machine::{Link, Router, System};
 use collsim_workload::graph::{CommunicatorId, Exchange, Graph};
 use rustc_hash::FxHashMap;
 
-use super::lab::{Demand, Lab, Pattern, Shape};
+use super::lab::{Demand, GroupShape, Lab, Pattern};
 use crate::Options;
 use crate::plan::{Placed, Throttle};
 
@@ -16,11 +16,11 @@ use crate::plan::{Placed, Throttle};
 pub(super) struct Traffic {
     pub communicator: CommunicatorId,
     pub exchange: Exchange,
-    pub groups: Vec<Group>,
+    pub groups: Vec<TrafficGroup>,
 }
 
-pub(super) struct Group {
-    pub shape: Arc<Shape>,
+pub(super) struct TrafficGroup {
+    pub shape: Arc<GroupShape>,
     pub pattern: Arc<Pattern>,
     /// The number of a link, and its bytes for each byte of a call.
     pub loads: Vec<(u32, f32)>,
@@ -64,7 +64,7 @@ impl Loads {
                         claims.clone().for_each(|claim| links.add((link, claim), share * pipe.wire_bytes));
                     }
                 }
-                groups.push(Group { shape, pattern, loads: links.take() });
+                groups.push(TrafficGroup { shape, pattern, loads: links.take() });
                 options.proceed()?;
             }
             traffic.push(Traffic { communicator: call.communicator, exchange: call.exchange, groups });

@@ -8,7 +8,7 @@ use collsim_workload::graph::KernelId;
 use rustc_hash::FxHashMap;
 
 use crate::lower::Batch;
-use crate::plan::{NcclPlan, Placed};
+use crate::plan::{NcclLaunch, Placed};
 
 /// Gathers costs that follow each other into one pause, and so one event, whose tag names what is in it.
 #[derive(Default)]
@@ -59,7 +59,7 @@ pub(super) struct Prices {
     start: Vec<(Cost, Time)>,
     reduce_latency: Time,
     reduce_bandwidth: Bandwidth,
-    nccl: Option<NcclPlan>,
+    nccl: Option<NcclLaunch>,
     /// Of a throttled job's steps.
     slowdown: f64,
 }
@@ -114,7 +114,7 @@ impl Prices {
 
     /// Only GPUs' kernels have a price for such work.
     pub fn work(&self, bill: &mut Bill, work: Work, bytes: Bytes) {
-        let Some(nccl @ NcclPlan { costs, rate: (rate, of_rate), step: (step, of_step), .. }) = &self.nccl else {
+        let Some(nccl @ NcclLaunch { costs, rate: (rate, of_rate), step: (step, of_step), .. }) = &self.nccl else {
             return;
         };
         let mut charge = |cost: KernelCost, time: Time| bill.charge(nccl.cost(cost), self.slowed(time));

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use collsim_base::{Bandwidth, Bytes, Result, Time};
 use collsim_engine::{Connection, ConnectionId, ProgramBuilder, ResourceId, SpreadId};
-use collsim_machine::{Cost, Fabric, LevelCost, Link, Route, Router, Split};
+use collsim_machine::{Cost, Fabric, LevelCost, Link, Multipath, Route, Router};
 use rustc_hash::FxHashMap;
 
 use super::{Pipe, Transport};
@@ -18,7 +18,7 @@ pub(crate) struct Routes<'a> {
     router: Router<'a>,
     pub resources: Resources,
     /// With the bytes on each.
-    splits: FxHashMap<SplitKey, (SpreadId, Rc<Split>, f64)>,
+    splits: FxHashMap<SplitKey, (SpreadId, Rc<Multipath>, f64)>,
     /// Kept between connections, to spare allocations.
     whole: Vec<ResourceId>,
 }

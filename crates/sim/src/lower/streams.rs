@@ -3,7 +3,7 @@
 use collsim_base::{Bytes, Rank, Result, Time};
 use collsim_engine::{Code, ConnectionId, Ending, MeterId, Port, PortId, ProgramBuilder};
 use collsim_machine::Cost;
-use collsim_workload::graph::{Call, CallId, Costs, EventId, Graph, Label, Op, Stream};
+use collsim_workload::graph::{Call, CallId, Costs, EventId, Graph, Label, Stream, StreamOp};
 use rustc_hash::FxHashMap;
 
 use super::prices::Bill;
@@ -17,14 +17,14 @@ const ALIVE: u32 = u32::MAX;
 pub enum Watch<'a> {
     Nothing,
     /// For how long each meter ran. The function gives those that run while a stream, by its number, is in an op.
-    Totals(fn(usize, Op, Label) -> [Option<u32>; 2]),
+    Totals(fn(usize, StreamOp, Label) -> [Option<u32>; 2]),
     /// When each of these ops began and ended.
-    Log(&'a (dyn Fn(Op) -> bool + Sync)),
+    Log(&'a (dyn Fn(StreamOp) -> bool + Sync)),
 }
 
 impl Watch<'_> {
     /// For a log, each stream has one meter.
-    pub(crate) fn meters(self, stream: usize, op: Op, label: Label) -> [Option<u32>; 2] {
+    pub(crate) fn meters(self, stream: usize, op: StreamOp, label: Label) -> [Option<u32>; 2] {
         match self {
             Self::Nothing => [None; 2],
             Self::Totals(meters) => meters(stream, op, label),
@@ -91,29 +91,29 @@ impl<'a> Assembly<'a> {
                 let own = own.map(|it| it.map(|it| *meters.entry(it).or_insert_with(|| self.meter(class, it))));
                 let enter = if self.watch.keeps_log() { Code::enter } else { Code::stay };
                 own.iter().flatten().for_each(|&meter| _ = enter(&mut self.code, meter));
-                if let Op::Collective(call) | Op::Send(call) | Op::Receive(call) = op {
+                if let StreamOp::Collective(call) | StreamOp::Send(call) | StreamOp::Receive(call) = op {
                     // A call in two parts is late once.
                     let Call { size, whole, times, .. } = costs.calls[call as usize];
                     self.pause(Cost::Late, late * if whole < size { 0 } else { times.into() });
                 }
                 let mut event = |event| *events.entry(event).or_insert_with(|| self.builder.connection());
                 match op {
-                    Op::Compute(kernel) => {
+                    StreamOp::Compute(kernel) => {
                         _ = self.code.pause(costs.kernels[kernel as usize].time, Bill::of_kernel(kernel))
                     }
-                    Op::Collective(call) => calls.take_part(self, class, call, Side::Member)?,
-                    Op::Send(call) => calls.take_part(self, class, call, Side::Sender)?,
-                    Op::Receive(call) => calls.take_part(self, class, call, Side::Receiver)?,
-                    Op::Signal(id) => {
+                    StreamOp::Collective(call) => calls.take_part(self, class, call, Side::Member)?,
+                    StreamOp::Send(call) => calls.take_part(self, class, call, Side::Sender)?,
+                    StreamOp::Receive(call) => calls.take_part(self, class, call, Side::Receiver)?,
+                    StreamOp::Signal(id) => {
                         let connection = event(id);
                         self.start(connection, Bytes::ZERO);
                     }
-                    Op::Wait(id, _) => {
+                    StreamOp::Wait(id, _) => {
                         let connection = event(id);
                         self.receive(connection);
                     }
-                    Op::Repeat(times) => _ = self.code.repeat(times),
-                    Op::End => _ = self.code.end(),
+                    StreamOp::Repeat(times) => _ = self.code.repeat(times),
+                    StreamOp::End => _ = self.code.end(),
                 }
                 own.iter().rev().flatten().for_each(|&meter| _ = self.code.leave(meter));
             }
@@ -165,10 +165,10 @@ impl<'a> Assembly<'a> {
     }
 }
 
-fn has_nothing_to_do(costs: &Costs, op: Op) -> bool {
+fn has_nothing_to_do(costs: &Costs, op: StreamOp) -> bool {
     match op {
-        Op::Compute(id) => costs.kernels[id as usize].time.is_zero(),
-        Op::Collective(id) | Op::Send(id) | Op::Receive(id) => costs.calls[id as usize].times == 0,
+        StreamOp::Compute(id) => costs.kernels[id as usize].time.is_zero(),
+        StreamOp::Collective(id) | StreamOp::Send(id) | StreamOp::Receive(id) => costs.calls[id as usize].times == 0,
         _ => false,
     }
 }
@@ -184,8 +184,9 @@ impl Legend {
             }
         }
         let Watch::Log(is_logged) = watch else { return classes };
-        let is_logged =
-            |op: &Op| is_logged(*op) && graph.costs.label_of(*op).is_some() && !has_nothing_to_do(&graph.costs, *op);
+        let is_logged = |op: &StreamOp| {
+            is_logged(*op) && graph.costs.label_of(*op).is_some() && !has_nothing_to_do(&graph.costs, *op)
+        };
         let streams = |&rank: &Rank| graph.roles[graph.role_of[rank as usize] as usize].iter();
         let mut ops = Vec::from_iter(firsts.iter().map(|it| Vec::from_iter(streams(it).map(Stream::unrolled))));
         for interval in &ending.intervals {

@@ -2,7 +2,7 @@
 
 use collsim_base::{Bandwidth, Protocol, Rank, Time};
 use collsim_collectives::nccl::wire_factor;
-use collsim_collectives::schedule::{Actor, Switch};
+use collsim_collectives::schedule::{Actor, ReducingSwitch};
 use collsim_engine::Delivery;
 use collsim_machine::{Cost, Fabric, KernelCost};
 
@@ -25,7 +25,9 @@ impl Transport {
         let ends = [pipe.from, pipe.to.rank].map(|end| job.actor(end));
         let node_of = |actor: Actor| -> Option<Rank> {
             match actor {
-                Actor::Rank(device) | Actor::Switch(Switch { level: 0, over: device }) => Some(device / node.members),
+                Actor::Rank(device) | Actor::Switch(ReducingSwitch { level: 0, over: device }) => {
+                    Some(device / node.members)
+                }
                 Actor::Switch(_) => None,
             }
         };

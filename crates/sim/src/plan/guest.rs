@@ -6,7 +6,7 @@ use collsim_collectives::schedule::{Lane, Step};
 use collsim_machine::{Fabric, System};
 
 use super::nccl;
-use super::placed::{Guest, NcclPlan};
+use super::placed::{Guest, NcclLaunch};
 use crate::{Plan, Request};
 
 /// The `bare` plan among `group`, with all of NCCL's channels and the protocol that suits its messages best.
@@ -16,11 +16,11 @@ pub(crate) fn hosted(system: &System, request: &Request, bare: Plan, group: Opti
     for offer in communicator.hosts_of(&bare.schedule, request.protocol)? {
         let channels = f64::from(offer.channels) / lanes.len().max(1) as f64;
         let guest = Some(Guest { channels, gpus_per_nic: communicator.gpus_per_nic() });
-        offers.extend(nccl::priced(system, request, offer)?.nccl.map(|kernels| NcclPlan { guest, ..kernels }));
+        offers.extend(nccl::priced(system, request, offer)?.nccl.map(|kernels| NcclLaunch { guest, ..kernels }));
     }
     let node =
         |rank: Rank| group.and_then(|it| it.get(rank as usize)).unwrap_or(&rank) / system.fabric().tiers()[0].members;
-    let rough = |kernels: &NcclPlan| {
+    let rough = |kernels: &NcclLaunch| {
         let of_lane = |lane| rough_time(system.fabric(), &bare, kernels, lane, |peer| node(peer) != node(rank));
         kernels.costs.launch + lanes.iter().map(of_lane).max().unwrap_or_default()
     };
@@ -29,8 +29,14 @@ pub(crate) fn hosted(system: &System, request: &Request, bare: Plan, group: Opti
 }
 
 /// Of a lane whose sends never wait for others'. It only picks the protocol, as NCCL's tuner does by its formula.
-fn rough_time(fabric: &Fabric, plan: &Plan, kernels: &NcclPlan, lane: &Lane, is_remote: impl Fn(Rank) -> bool) -> Time {
-    let (NcclPlan { costs, rate: (rate, _), step: (step, _), .. }, mut latency) = (kernels, Time::ZERO);
+fn rough_time(
+    fabric: &Fabric,
+    plan: &Plan,
+    kernels: &NcclLaunch,
+    lane: &Lane,
+    is_remote: impl Fn(Rank) -> bool,
+) -> Time {
+    let (NcclLaunch { costs, rate: (rate, _), step: (step, _), .. }, mut latency) = (kernels, Time::ZERO);
     let channels = kernels.guest.map_or(1.0, |guest| guest.channels);
     let of_step = |(each, runs): (&Step, u64)| match each {
         Step::Start { to, chunks } => {

@@ -3,23 +3,25 @@
 use std::collections::BTreeSet;
 
 use collsim_base::Rank;
-use collsim_collectives::schedule::{Layout, RingOrder, Tier};
+use collsim_collectives::schedule::{Hierarchy, HierarchyLevel, RingOrder};
 use collsim_machine::{Fabric, Topology};
 
 /// Of all ranks, or of a `group`: its own part of the machine if that is a box, and else nodes of equal size.
-pub(crate) fn layout(fabric: &Fabric, group: Option<&[Rank]>) -> Layout {
-    let Some(group) = group else { return Layout::new(fabric.tiers().iter().map(whole).collect()) };
+pub(crate) fn layout(fabric: &Fabric, group: Option<&[Rank]>) -> Hierarchy {
+    let Some(group) = group else { return Hierarchy::new(fabric.tiers().iter().map(whole).collect()) };
     as_box(fabric, group).unwrap_or_else(|| {
         let sizes = node_sizes(fabric, group);
         let per_node = if sizes.iter().all(|&size| size == sizes[0]) { sizes[0] } else { 1 };
-        Layout::new([per_node, group.len() as u32 / per_node].map(|count| Tier::new(false, vec![count], 0)).into())
+        Hierarchy::new(
+            [per_node, group.len() as u32 / per_node].map(|count| HierarchyLevel::new(false, vec![count], 0)).into(),
+        )
     })
 }
 
-fn whole(tier: &collsim_machine::Tier) -> Tier {
+fn whole(tier: &collsim_machine::Tier) -> HierarchyLevel {
     let successors = tier.successors();
     let has_ends = tier.level.topology == Topology::Mesh || (tier.is_twisted() && successors.is_empty());
-    let mut seen = Tier::new(has_ends, tier.dimensions.clone(), tier.port_rank(0).unwrap_or(0));
+    let mut seen = HierarchyLevel::new(has_ends, tier.dimensions.clone(), tier.port_rank(0).unwrap_or(0));
     // A snake through an odd number of members closes over a wrap-around link, which a twist has moved.
     let needs_cycle = tier.level.topology == Topology::Graph || (tier.is_twisted() && tier.members % 2 == 1);
     (seen.successors, seen.cycle) = (successors, needs_cycle.then(|| tier.cycle()).flatten());
@@ -27,18 +29,19 @@ fn whole(tier: &collsim_machine::Tier) -> Tier {
 }
 
 /// If `group` is, in order, all devices at some positions along each dimension.
-pub(crate) fn as_box(fabric: &Fabric, group: &[Rank]) -> Option<Layout> {
+pub(crate) fn as_box(fabric: &Fabric, group: &[Rank]) -> Option<Hierarchy> {
     let part = |tier: &collsim_machine::Tier| {
         let positions = |(width, stride): (u32, u32)| {
             BTreeSet::from_iter(group.iter().map(|device| device / tier.member_ranks / stride % width)).len() as u32
         };
         let (dimensions, first) = (Vec::from_iter(tier.axes().map(positions)), group[0] - group[0] % tier.member_ranks);
         let has_lines = tier.level.topology.is_grid() || tier.level.topology == Topology::Ring;
-        let mut seen = if dimensions == tier.dimensions { whole(tier) } else { Tier::new(has_lines, dimensions, 0) };
+        let mut seen =
+            if dimensions == tier.dimensions { whole(tier) } else { HierarchyLevel::new(has_lines, dimensions, 0) };
         seen.port = group.binary_search(&(first + tier.port_rank(0).unwrap_or(0))).unwrap_or(0) as Rank;
         seen
     };
-    let layout = group.is_sorted().then(|| Layout::new(fabric.tiers().iter().map(part).collect()));
+    let layout = group.is_sorted().then(|| Hierarchy::new(fabric.tiers().iter().map(part).collect()));
     layout.filter(|layout| layout.ranks() as usize == group.len())
 }
 

@@ -9,6 +9,6 @@ mod planner;
 pub(crate) use nccl::plan_like;
 pub use nccl::{communicator, estimates};
 pub use placed::Plan;
-pub(crate) use placed::{NcclPlan, Placed, Throttle};
+pub(crate) use placed::{NcclLaunch, Placed, Throttle};
 pub use planner::plan;
 pub(crate) use planner::{placed, plan_among};

@@ -2,12 +2,12 @@
 
 use collsim_base::{NcclAlgorithm, Protocol, Rank, Result};
 use collsim_collectives::Algorithm;
-use collsim_collectives::nccl::{Communicator, Estimate, Kernel, Machine, Reducers, Wiring, Wish};
-use collsim_collectives::schedule::{Call, Layout, RingOrder};
+use collsim_collectives::nccl::{KernelFamily, NcclCommunicator, NcclMachine, Reducers, TunerEstimate, Wiring, Wish};
+use collsim_collectives::schedule::{CollectiveCall, Hierarchy, RingOrder};
 use collsim_machine::{Cost, Fabric, KernelCost, System, Topology};
 
 use crate::placement::node_by_node;
-use crate::plan::NcclPlan;
+use crate::plan::NcclLaunch;
 use crate::plan::layout::{layout, node_sizes};
 use crate::{Plan, Request};
 
@@ -18,7 +18,7 @@ fn wish(request: &Request, algorithm: Option<NcclAlgorithm>) -> Wish {
 pub(crate) fn plan(
     system: &System,
     request: &Request,
-    call: Call,
+    call: CollectiveCall,
     algorithm: Option<NcclAlgorithm>,
     group: Option<&[Rank]>,
 ) -> Result<Plan> {
@@ -28,23 +28,23 @@ pub(crate) fn plan(
 /// For `call` among `group`, as NCCL would run the call of `request` in the `larger` communicator.
 pub(crate) fn plan_like(
     system: &System,
-    (call, group): (Call, &[Rank]),
+    (call, group): (CollectiveCall, &[Rank]),
     request: &Request,
-    larger: (&Communicator, Call),
+    larger: (&NcclCommunicator, CollectiveCall),
 ) -> Result<Plan> {
     let algorithm = if let Algorithm::Nccl(algorithm) = request.algorithm { algorithm } else { None };
     priced(system, request, communicator(system, Some(group))?.plan_like(call, larger, wish(request, algorithm))?)
 }
 
-pub(crate) fn priced(system: &System, request: &Request, plan: collsim_collectives::nccl::Plan) -> Result<Plan> {
-    let collsim_collectives::nccl::Plan { schedule, choice, protocol, kernel, channels } = plan;
+pub(crate) fn priced(system: &System, request: &Request, plan: collsim_collectives::nccl::NcclPlan) -> Result<Plan> {
+    let collsim_collectives::nccl::NcclPlan { schedule, choice, protocol, kernel, channels } = plan;
     let chosen = choice.map(|choice| choice.algorithm);
     let is_tree = matches!(chosen, Some(NcclAlgorithm::Tree | NcclAlgorithm::CollnetChain));
     let (costs, tuner_time) = (system.nccl().costs(kernel), choice.map(|choice| choice.time()));
     let (rate, step) = match (kernel, protocol) {
         // Half of the channel's threads send, and the others receive.
-        (Kernel::PeerToPeer, Protocol::Ll) => {
-            let (ll, cost) = (system.nccl().ll, |cost| Cost::Kernel(Kernel::Ll, cost));
+        (KernelFamily::PeerToPeer, Protocol::Ll) => {
+            let (ll, cost) = (system.nccl().ll, |cost| Cost::Kernel(KernelFamily::Ll, cost));
             ((ll.bandwidth.scaled(0.5), cost(KernelCost::Bandwidth)), (ll.step, cost(KernelCost::Step)))
         }
         _ => {
@@ -53,13 +53,13 @@ pub(crate) fn priced(system: &System, request: &Request, plan: collsim_collectiv
             (of_tree.unwrap_or((costs.bandwidth, cost(KernelCost::Bandwidth))), (costs.step, cost(KernelCost::Step)))
         }
     };
-    let nccl = NcclPlan { protocol, channels, tuner_time, kernel, costs, is_tree, rate, step, guest: None };
+    let nccl = NcclLaunch { protocol, channels, tuner_time, kernel, costs, is_tree, rate, step, guest: None };
     let (algorithm, relays) = (Algorithm::Nccl(chosen), request.relays.clone());
     Ok(Plan { schedule, algorithm, nccl: Some(nccl), relays })
 }
 
 /// What NCCL's tuner chooses from for `request`. Empty where it has no say.
-pub fn estimates(system: &System, request: &Request) -> Result<Vec<Estimate>> {
+pub fn estimates(system: &System, request: &Request) -> Result<Vec<TunerEstimate>> {
     match (&request.algorithm, request.collective) {
         (_, collective) if collective.is_point_to_point() => Ok(Vec::new()),
         (&Algorithm::Nccl(algorithm), collective) => {
@@ -70,7 +70,7 @@ pub fn estimates(system: &System, request: &Request) -> Result<Vec<Estimate>> {
 }
 
 /// NCCL as it would set itself up on `group`, or on all ranks. The innermost level is what it takes for a node.
-pub fn communicator<'a>(system: &'a System, group: Option<&[Rank]>) -> Result<Communicator<'a>> {
+pub fn communicator<'a>(system: &'a System, group: Option<&[Rank]>) -> Result<NcclCommunicator<'a>> {
     let (fabric, settings) = (system.fabric(), system.nccl());
     let (node, network) = (&fabric.tiers()[0], fabric.tiers().get(1));
     let ordered = group.map(|group| node_by_node(fabric, group));
@@ -101,7 +101,7 @@ pub fn communicator<'a>(system: &'a System, group: Option<&[Rank]>) -> Result<Co
         _ if gpus < node.members => (Wiring::Switch, node.level.bandwidth.least()),
         Topology::Graph => Wiring::of_links(gpus, &node.links().collect::<Vec<_>>()),
         _ => {
-            let forwards = RingOrder::of(&Layout::new(layout(fabric, None).tiers[..1].to_vec())).ranks().to_vec();
+            let forwards = RingOrder::of(&Hierarchy::new(layout(fabric, None).tiers[..1].to_vec())).ranks().to_vec();
             let backwards = (gpus > 2).then(|| forwards.iter().rev().copied().collect());
             (Wiring::Rings([forwards].into_iter().chain(backwards).collect()), node.level.bandwidth.least())
         }
@@ -111,9 +111,9 @@ pub fn communicator<'a>(system: &'a System, group: Option<&[Rank]>) -> Result<Co
     let reducers =
         reducers(fabric, (0..nodes).map(|it| group.map_or(it * gpus, |group| group[starts[it as usize] as usize])));
     let starts = (fewest < gpus).then(|| starts.into());
-    Ok(Communicator::new(
+    Ok(NcclCommunicator::new(
         settings,
-        Machine { gpus, nodes, starts, wiring, has_switch, link, nics, nic, reducers, node_of },
+        NcclMachine { gpus, nodes, starts, wiring, has_switch, link, nics, nic, reducers, node_of },
     ))
 }
 

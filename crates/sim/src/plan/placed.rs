@@ -4,8 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use collsim_base::{Bandwidth, Bytes, Micros, Protocol, Rank, Time};
 use collsim_collectives::Algorithm;
-use collsim_collectives::nccl::{Costs, Kernel, wire_factor};
-use collsim_collectives::schedule::{Actor, Schedule, Switch};
+use collsim_collectives::nccl::{KernelCosts, KernelFamily, wire_factor};
+use collsim_collectives::schedule::{Actor, ReducingSwitch, Schedule};
 use collsim_machine::{Cost, KernelCost};
 
 #[derive(Clone)]
@@ -14,7 +14,7 @@ pub struct Plan {
     /// What will run.
     pub algorithm: Algorithm,
     /// The kernels that run it, on GPUs.
-    pub nccl: Option<NcclPlan>,
+    pub nccl: Option<NcclLaunch>,
     /// As in the request.
     pub(crate) relays: Option<Arc<[Rank]>>,
 }
@@ -35,13 +35,13 @@ pub(crate) struct Guest {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct NcclPlan {
+pub struct NcclLaunch {
     pub protocol: Protocol,
     pub channels: u32,
     /// What NCCL's own formula expects.
     pub tuner_time: Option<Micros>,
-    pub(crate) kernel: Kernel,
-    pub(crate) costs: Costs,
+    pub(crate) kernel: KernelFamily,
+    pub(crate) costs: KernelCosts,
     /// Whether its threads are split between the way up and the way down.
     pub(crate) is_tree: bool,
     /// The payload that one channel moves, and what sets it.
@@ -51,7 +51,7 @@ pub struct NcclPlan {
     pub(crate) guest: Option<Guest>,
 }
 
-impl NcclPlan {
+impl NcclLaunch {
     pub(crate) fn cost(&self, cost: KernelCost) -> Cost {
         Cost::Kernel(self.kernel, cost)
     }
@@ -141,7 +141,7 @@ impl<'a> Placed<'a> {
         let device = |rank: Rank| self.places.map_or(rank, |places| places[rank as usize]);
         match self.plan.schedule.actor(number) {
             Actor::Rank(rank) => Actor::Rank(device(rank)),
-            Actor::Switch(switch) => Actor::Switch(Switch { over: device(switch.over), ..switch }),
+            Actor::Switch(switch) => Actor::Switch(ReducingSwitch { over: device(switch.over), ..switch }),
         }
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use collsim_base::{Collective, Error, MAX_SIZE, Rank, Result};
 use collsim_collectives::Algorithm;
-use collsim_collectives::schedule::Call;
+use collsim_collectives::schedule::CollectiveCall;
 use collsim_collectives::schedule::algorithms::only_even;
 use collsim_collectives::schedule::synthesis::{self, Hop};
 use collsim_machine::{Fabric, Link, Router, Steering, System, Vertex};
@@ -67,7 +67,8 @@ pub(crate) fn plan_among(system: &System, request: &Request, group: Option<&[Ran
         ))
         .blaming("matrix"));
     }
-    let (call, name) = (Call::new(request.collective, ranks, request.size, request.root), request.algorithm.name());
+    let (call, name) =
+        (CollectiveCall::new(request.collective, ranks, request.size, request.root), request.algorithm.name());
     let layout = || layout(system.fabric(), group);
     let schedule = match (&request.algorithm, request.matrix.clone()) {
         (Algorithm::Nccl(algorithm), _) => return nccl::plan(system, request, call, *algorithm, group),

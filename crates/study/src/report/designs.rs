@@ -5,7 +5,7 @@ use collsim_report::{Axis, Chart, Panels, Scale, Series, Style, Table};
 use serde_json::json;
 
 use super::conclusion::{listed, story};
-use super::figures::{Figure, shown_cases};
+use super::figures::{CaptionedPlot, shown_cases};
 use super::tables::MOST_ROWS;
 use crate::axis::column;
 use crate::contest::{Case, Contest, Finish, Heat};
@@ -78,7 +78,7 @@ impl<'a> Front<'a> {
             .collect()
     }
 
-    pub fn figure(&self, featured: &'a Case<'a>) -> Figure {
+    pub fn figure(&self, featured: &'a Case<'a>) -> CaptionedPlot {
         let chart = |case: &Case| {
             let (mut offers, point) = (offers(case.largest()), |offer: &Offer| (offer.cost, offer.finish.time.0));
             let front = Series::new("the front", Style::Dashed, offers.iter().filter(|it| it.is_on_front).map(point));
@@ -98,7 +98,7 @@ impl<'a> Front<'a> {
         };
         let panels =
             Panels { title: String::new(), charts: shown_cases(self.0, featured).into_iter().map(chart).collect() };
-        Figure::new("front", panels, "Lower and further left is better. front.csv has every size.")
+        CaptionedPlot::new("front", panels, "Lower and further left is better. front.csv has every size.")
     }
 
     pub fn table(&self) -> Result<Table> {

@@ -6,28 +6,28 @@ use collsim_report::{Axis, Chart, Panels, Plot, Scale, Series, Style, Win, Winne
 use crate::axis::column;
 use crate::contest::{Case, Contest, Heat};
 use crate::curves;
-use crate::outcome::Outcome;
+use crate::outcome::StudyRow;
 
 const MOST_PANELS: usize = 6;
 const MOST_CURVES: usize = 10;
 const MOST_MAP_ROWS: usize = 24;
 const MOST_AXES: usize = 6;
 
-pub(super) struct Figure {
+pub(super) struct CaptionedPlot {
     /// Of its file.
     pub name: String,
     pub plot: Box<dyn Plot>,
     pub caption: String,
 }
 
-impl Figure {
+impl CaptionedPlot {
     pub fn new(name: impl Into<String>, plot: impl Plot + 'static, caption: impl Into<String>) -> Self {
         Self { name: name.into(), plot: Box::new(plot), caption: caption.into() }
     }
 }
 
 /// `suffix` ends their names.
-pub fn against_size(contest: &Contest, featured: &Case, suffix: &str) -> Vec<Figure> {
+pub fn against_size(contest: &Contest, featured: &Case, suffix: &str) -> Vec<CaptionedPlot> {
     if featured.heats.len() < 2 {
         return Vec::new();
     }
@@ -51,7 +51,7 @@ pub fn against_size(contest: &Contest, featured: &Case, suffix: &str) -> Vec<Fig
                 .then_some(" Some are estimated."),
         );
         caption.extend((cases.len() < contest.cases.len()).then(|| format!(" One of {} cases.", contest.cases.len())));
-        Figure::new(
+        CaptionedPlot::new(
             format!("{name}{suffix}"),
             Panels { title: String::new(), charts: cases.iter().map(chart).collect() },
             caption,
@@ -69,7 +69,7 @@ pub fn shown_cases<'a, 'b>(contest: &'b Contest<'a>, featured: &'b Case<'a>) -> 
     if contest.cases.len() <= MOST_PANELS { contest.cases.iter().collect() } else { vec![featured] }
 }
 
-pub fn winner_maps(contest: &Contest, featured: &Case) -> Vec<Figure> {
+pub fn winner_maps(contest: &Contest, featured: &Case) -> Vec<CaptionedPlot> {
     if contest.rivals.len() < 2 || featured.largest().size.is_none() {
         return Vec::new();
     }
@@ -86,19 +86,23 @@ pub fn winner_maps(contest: &Contest, featured: &Case) -> Vec<Figure> {
     };
     if contest.cases.len() <= MOST_MAP_ROWS {
         let map = map(String::new(), &Vec::from_iter(&contest.cases), &contest.case_axes);
-        return vec![Figure::new("winners", map, "The fastest at each size. A tie goes to the first in the study.")];
+        return vec![CaptionedPlot::new(
+            "winners",
+            map,
+            "The fastest at each size. A tie goes to the first in the study.",
+        )];
     }
     let along = |(&axis, number): (&&str, usize)| {
         let (held, cases) = neighbours(contest, featured, axis);
         let cases: Vec<_> = cases.iter().copied().step_by(cases.len().div_ceil(MOST_MAP_ROWS)).collect();
         let caption = format!("The fastest at each size, by {axis}. A tie goes to the first in the study.");
-        Figure::new(format!("winners-{number}"), map(held, &cases, &[axis]), caption)
+        CaptionedPlot::new(format!("winners-{number}"), map(held, &cases, &[axis]), caption)
     };
     contest.case_axes.iter().zip(1..=MOST_AXES).map(along).collect()
 }
 
 /// Time against each axis whose values are quantities, at the smallest, the middle and the largest size.
-pub fn scaling(contest: &Contest, featured: &Case) -> Vec<Figure> {
+pub fn scaling(contest: &Contest, featured: &Case) -> Vec<CaptionedPlot> {
     let rivals = leading_rivals(contest);
     let mut sizes =
         Vec::from([0, featured.heats.len() / 2, featured.heats.len() - 1].map(|at| featured.heats[at].size));
@@ -118,7 +122,7 @@ pub fn scaling(contest: &Contest, featured: &Case) -> Vec<Figure> {
             Chart { title, x: x.clone(), y: curves::time_axis(), series, diagonal: false }
         };
         let caption = format!("Time against {axis}.{}", left_out(contest, &rivals));
-        Some(Figure::new(
+        Some(CaptionedPlot::new(
             format!("scaling-{number}"),
             Panels { title, charts: sizes.iter().map(chart).collect() },
             caption,
@@ -135,7 +139,7 @@ fn neighbours<'a, 'b>(contest: &'b Contest<'a>, featured: &Case, axis: &str) -> 
     (held, cases)
 }
 
-fn quantity(outcome: &Outcome, axis: &str) -> Option<(f64, &'static str)> {
+fn quantity(outcome: &StudyRow, axis: &str) -> Option<(f64, &'static str)> {
     let Some(text) = outcome.text(axis) else { return Some((outcome.number(axis)?, "")) };
     let rate = text.parse().map(|it: Bandwidth| (it.gb_s(), "GB/s"));
     let time = || text.parse().map(|it: Time| (it.us(), "µs"));
@@ -158,7 +162,7 @@ fn series(
     contest: &Contest,
     rivals: &[usize],
     heats: &[(f64, &Heat)],
-    y: impl Fn(&Outcome) -> Option<f64>,
+    y: impl Fn(&StudyRow) -> Option<f64>,
 ) -> Vec<Series> {
     let curve = |&rival: &usize| {
         let points = heats.iter().filter_map(|&(x, heat)| Some((x, y(heat.finish_of(rival)?.outcome)?)));

@@ -10,12 +10,12 @@ use std::path::PathBuf;
 
 use collsim_base::Result;
 use collsim_report::{Block, Content, Format, Page, Plot, Section, Table};
-use figures::Figure;
+use figures::CaptionedPlot;
 use tables::MOST_ROWS;
 
 use crate::axis::column;
 use crate::contest::{Case, Contest};
-use crate::{Results, Sheet, Summary, tuner};
+use crate::{Results, Sheet, StudySummary, tuner};
 
 #[derive(Default)]
 struct Draft {
@@ -26,9 +26,9 @@ struct Draft {
 
 impl Draft {
     /// Each figure also becomes a file. A section with nothing in it is left out.
-    fn add(&mut self, heading: &str, figures: Vec<Figure>, after: Vec<Block>) -> Result<()> {
+    fn add(&mut self, heading: &str, figures: Vec<CaptionedPlot>, after: Vec<Block>) -> Result<()> {
         let mut blocks = Vec::new();
-        for Figure { name, plot, caption } in figures {
+        for CaptionedPlot { name, plot, caption } in figures {
             self.files.push((format!("plots/{name}.svg").into(), plot.svg()?.into()));
             if self.with_png {
                 self.files.push((format!("plots/{name}.png").into(), plot.png()?.into()));
@@ -41,7 +41,7 @@ impl Draft {
     }
 }
 
-fn write_up(results: &Results, with_png: bool) -> Result<Summary<'static>> {
+fn write_up(results: &Results, with_png: bool) -> Result<StudySummary<'static>> {
     let (study, contest) = (results.study, results.contest());
     let effects: Vec<_> = contest.case_axes.iter().map(|axis| effect_of(axis, &contest, results)).collect();
     // Machines are told of with their best algorithms, and not with each in turn.
@@ -111,7 +111,7 @@ fn write_up(results: &Results, with_png: bool) -> Result<Summary<'static>> {
     let page = Page { title: study.title.clone(), conclusion: paragraphs, key_numbers, sections: draft.sections };
     draft.files.push(("report.html".into(), page.html()?.into()));
     let standings = Table::of(tables::standings(told).filter(|_| told.rivals.len() > 1))?;
-    Ok(Summary { conclusion: page.conclusion, standings, notes: Vec::new(), files: draft.files })
+    Ok(StudySummary { conclusion: page.conclusion, standings, notes: Vec::new(), files: draft.files })
 }
 
 /// The case that stands for all where there is no room for them: the middle one of those with the most ranks.
@@ -143,7 +143,7 @@ fn inputs(results: &Results) -> Vec<Block> {
 
 impl<'a> Results<'a> {
     /// Unless it `is_saved`, it has no results.csv, and its plots are only SVG.
-    pub fn summarize(&self, is_saved: bool) -> Result<Summary<'_>> {
+    pub fn summarize(&self, is_saved: bool) -> Result<StudySummary<'_>> {
         let mut summary = write_up(self, is_saved)?;
         summary.files.extend(is_saved.then(|| ("results.csv".into(), Sheet::of(&self.outcomes).csv())));
         if self.study.wants_tuner_file {

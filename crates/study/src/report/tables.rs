@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::Results;
 use crate::axis::column;
 use crate::contest::{Case, Contest, Heat};
-use crate::outcome::Outcome;
+use crate::outcome::StudyRow;
 
 const MEANING: &str = "Time against the best is the geometric mean of a time over the winner's.";
 
@@ -47,7 +47,7 @@ pub fn worst_failures(results: &Results) -> Result<Vec<Block>> {
     let failed = results.outcomes.iter().filter(|outcome| outcome.text("worst_failure").is_some());
     let mut rows = Vec::from_iter(failed.filter_map(|it| Some((it.time()?.0 / it.number("healthy_us")?, it))));
     rows.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let row = |&(slowdown, outcome): &(f64, &Outcome)| {
+    let row = |&(slowdown, outcome): &(f64, &StudyRow)| {
         let mut row = outcome.only(|name| axes.contains(&name));
         row.extend([
             ("down".into(), json!(outcome.text("worst_failure"))),

@@ -3,12 +3,12 @@
 use collsim_base::Result;
 use collsim_sim::{Options, Record, explain, simulate};
 
-use super::figures::Figure;
+use super::figures::CaptionedPlot;
 use crate::Results;
 use crate::contest::{Case, Contest};
 
 /// Figures and findings for the fastest and the slowest at the featured case's largest size.
-pub fn link_loads(results: &Results, contest: &Contest, featured: &Case) -> Result<(Vec<Figure>, Vec<String>)> {
+pub fn link_loads(results: &Results, contest: &Contest, featured: &Case) -> Result<(Vec<CaptionedPlot>, Vec<String>)> {
     let (heat, mut figures, mut findings) = (featured.largest(), Vec::new(), Vec::new());
     let Some(size) = heat.size else { return Ok((figures, findings)) };
     let slowest = heat.ranking[1..].last().map(|finish| ("slowest", finish));
@@ -22,7 +22,7 @@ pub fn link_loads(results: &Results, contest: &Contest, featured: &Case) -> Resu
         let subject = format!("{}, the {place} at {size}{with}", contest.rivals[finish.rival]);
         for (level, network) in collsim_report::link_loads(system.fabric(), &simulation.loads, simulation.time) {
             let caption = format!("{subject}. Each line shows the busiest of its directions and ports.");
-            figures.push(Figure::new(format!("links-{place}-{}", level + 1), network, caption));
+            figures.push(CaptionedPlot::new(format!("links-{place}-{}", level + 1), network, caption));
         }
         findings
             .push(format!("{subject}. {}", explain(&system, &request, &simulation, &options)?.sentences().join(" ")));

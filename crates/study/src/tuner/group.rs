@@ -1,18 +1,18 @@
 //! A communicator that the rows of a tuner file speak of, and what NCCL offers it.
 
 use collsim_base::{Bytes, Collective, MAX_SIZE, NcclAlgorithm, Protocol, Rank, Result};
-use collsim_collectives::nccl::{Communicator, Estimate, Wish};
+use collsim_collectives::nccl::{NcclCommunicator, TunerEstimate, Wish};
 use collsim_machine::System;
 use collsim_sim::communicator;
 
 /// An algorithm and a protocol.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Pair(pub NcclAlgorithm, pub Protocol);
+pub struct TunerChoice(pub NcclAlgorithm, pub Protocol);
 
 /// The least and the greatest size that run a pair.
-pub type Range = (u64, u64, Pair);
+pub type Range = (u64, u64, TunerChoice);
 
-impl Pair {
+impl TunerChoice {
     /// Whether it needs no special hardware, and serves every type and operator.
     pub fn is_plain(self) -> bool {
         matches!(self.0, NcclAlgorithm::Ring | NcclAlgorithm::Tree)
@@ -20,20 +20,20 @@ impl Pair {
 }
 
 /// As the plugin writes it.
-impl std::fmt::Display for Pair {
+impl std::fmt::Display for TunerChoice {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{},{}", self.0.name().trim_start_matches("nccl-").replace('-', "_"), self.1.name())
     }
 }
 
-pub struct Group<'a> {
+pub struct TunerGroup<'a> {
     pub nodes: u32,
     pub ranks: Rank,
-    communicator: Communicator<'a>,
+    communicator: NcclCommunicator<'a>,
     wish: Wish,
 }
 
-impl<'a> Group<'a> {
+impl<'a> TunerGroup<'a> {
     pub fn whole(system: &'a System) -> Result<Self> {
         let ranks = system.fabric().ranks();
         Ok(Self::new(system, ranks / system.fabric().tiers()[0].members, ranks, communicator(system, None)?))
@@ -51,12 +51,12 @@ impl<'a> Group<'a> {
         (1..=gpus).filter(|&share| gpus.is_multiple_of(share) && nodes * share > 1).map(group).collect()
     }
 
-    fn new(system: &System, nodes: u32, ranks: Rank, communicator: Communicator<'a>) -> Self {
+    fn new(system: &System, nodes: u32, ranks: Rank, communicator: NcclCommunicator<'a>) -> Self {
         Self { nodes, ranks, communicator, wish: Wish { dtype: system.spec().dtype, ..Wish::default() } }
     }
 
     /// What NCCL's tuner chooses from. A simulation can force others, but the plugin skips a row that names one.
-    pub fn enabled(&self, collective: Collective) -> Vec<Pair> {
+    pub fn enabled(&self, collective: Collective) -> Vec<TunerChoice> {
         // Only RCCL's bundled schedules depend on the size, and they end below this one.
         let estimates = self.communicator.estimates(collective, MAX_SIZE, self.wish).unwrap_or_default();
         estimates.into_iter().filter_map(pair).collect()
@@ -70,14 +70,14 @@ impl<'a> Group<'a> {
     pub fn plain_choices(&self, collective: Collective) -> Vec<Range> {
         ranges(|size| {
             let mut estimates = self.communicator.estimates(collective, size, self.wish).ok()?;
-            estimates.retain(|&it| pair(it).is_some_and(Pair::is_plain));
-            pair(Estimate::best(&estimates, &[])?)
+            estimates.retain(|&it| pair(it).is_some_and(TunerChoice::is_plain));
+            pair(TunerEstimate::best(&estimates, &[])?)
         })
     }
 }
 
 /// Where `choice` holds which pair. It is asked at doubling sizes, and then bisected to the byte.
-fn ranges(choice: impl Fn(Bytes) -> Option<Pair>) -> Vec<Range> {
+fn ranges(choice: impl Fn(Bytes) -> Option<TunerChoice>) -> Vec<Range> {
     let (mut ranges, mut least, mut known, mut current) = (Vec::new(), 0, 1, choice(Bytes(1)));
     for size in (1..=MAX_SIZE.0.ilog2()).map(|power| 1 << power) {
         while choice(Bytes(size)) != current {
@@ -96,6 +96,6 @@ fn ranges(choice: impl Fn(Bytes) -> Option<Pair>) -> Vec<Range> {
 }
 
 /// `None` for what passes the tuner by.
-fn pair(estimate: Estimate) -> Option<Pair> {
-    (estimate.algorithm != NcclAlgorithm::AllPairs).then_some(Pair(estimate.algorithm, estimate.protocol))
+fn pair(estimate: TunerEstimate) -> Option<TunerChoice> {
+    (estimate.algorithm != NcclAlgorithm::AllPairs).then_some(TunerChoice(estimate.algorithm, estimate.protocol))
 }

@@ -10,15 +10,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use collsim_base::{Bytes, Collective, NcclAlgorithm, Protocol, Result, printable};
 use collsim_machine::System;
-use group::{Group, Pair, Range};
+use group::{Range, TunerChoice, TunerGroup};
 use indexmap::{IndexMap, IndexSet};
 use pick::{Pick, chosen, verdict};
 use rayon::prelude::*;
 
 use crate::axis::column;
 use crate::contest::{Case, Contest};
-use crate::outcome::Outcome;
-use crate::{Results, Summary};
+use crate::outcome::StudyRow;
+use crate::{Results, StudySummary};
 
 const COLLECTIVES: [Collective; 5] = [
     Collective::AllReduce,
@@ -44,13 +44,13 @@ const HEADER: &str = "\
 ";
 
 /// One file for each machine, since a row can tell only collectives, sizes and node counts apart.
-pub fn add_files(results: &Results, summary: &mut Summary) -> Result<()> {
+pub fn add_files(results: &Results, summary: &mut StudySummary) -> Result<()> {
     let mut machine_axes = results.varied();
     machine_axes
         .retain(|axis| ![column::ALGORITHM, column::PROTOCOL, column::COLLECTIVE, column::NODES].contains(axis));
-    let mut machines: IndexMap<String, Vec<&Outcome>> = IndexMap::new();
+    let mut machines: IndexMap<String, Vec<&StudyRow>> = IndexMap::new();
     // The rows of a file are for whole systems.
-    let is_whole = |it: &Outcome| results.study.point(it.point).is_whole_and_sound();
+    let is_whole = |it: &StudyRow| results.study.point(it.point).is_whole_and_sound();
     for outcome in results.outcomes.iter().filter(|outcome| is_tunable(outcome) && is_whole(outcome)) {
         machines.entry(outcome.name(&machine_axes)).or_default().push(outcome);
     }
@@ -77,19 +77,19 @@ pub fn is_own(head: &[u8]) -> bool {
     HEADER.lines().next().is_some_and(|first| String::from_utf8_lossy(head).lines().take(3).any(|line| line == first))
 }
 
-fn is_tunable(outcome: &Outcome) -> bool {
+fn is_tunable(outcome: &StudyRow) -> bool {
     outcome.text("algorithm").is_some_and(|name| name.starts_with("nccl-"))
         && COLLECTIVES.iter().any(|collective| outcome.text(column::COLLECTIVE) == Some(collective.name()))
 }
 
 /// The rows of `file`, and notes on them.
-fn rows(results: &Results, outcomes: &[&Outcome], file: &str) -> Result<(String, Vec<String>)> {
+fn rows(results: &Results, outcomes: &[&StudyRow], file: &str) -> Result<(String, Vec<String>)> {
     let rivals = vec!["algorithm", column::PROTOCOL];
     let contest = Contest::new(outcomes.iter().copied(), rivals, vec![column::NODES, column::COLLECTIVE]);
     let jobs = Vec::from_iter(contest.cases.chunk_by(|a, b| a.sample().number("ranks") == b.sample().number("ranks")));
     let system_of = |cases: &&[Case]| results.study.point(cases[0].sample().point).system();
     let systems = jobs.iter().map(system_of).collect::<Result<Vec<_>>>()?;
-    let groups = systems.iter().map(Group::whole).collect::<Result<Vec<_>>>()?;
+    let groups = systems.iter().map(TunerGroup::whole).collect::<Result<Vec<_>>>()?;
     let Some(first) = systems.first() else { return Ok(Default::default()) };
     let (mut text, mut all_picks, mut disabled) =
         (String::from("# The study's winners.\n"), Vec::new(), IndexSet::new());
@@ -130,8 +130,8 @@ fn too_old(system: &System, file: &str) -> Result<Option<String>> {
 }
 
 /// The rows of the `swept` communicators, and of the others that jobs on such a `system` are likely to have.
-fn own_choices(system: &System, swept: &[Group]) -> Result<String> {
-    let rows = |group: &Group| COLLECTIVES.map(|it| rows_of(it, Some(group), &group.own_choices(it))).concat();
+fn own_choices(system: &System, swept: &[TunerGroup]) -> Result<String> {
+    let rows = |group: &TunerGroup| COLLECTIVES.map(|it| rows_of(it, Some(group), &group.own_choices(it))).concat();
     let parts = swept.iter().flat_map(|group| (1..=group.nodes).filter(|&nodes| group.nodes.is_multiple_of(nodes)));
     let gpus = |system: &System| system.fabric().tiers()[0].members;
     let mut text: String = swept.iter().map(rows).collect();
@@ -139,21 +139,21 @@ fn own_choices(system: &System, swept: &[Group]) -> Result<String> {
         // A system without a network, or with a fixed one, has no such jobs.
         let grown = system.clone().holding(nodes.saturating_mul(gpus(system)));
         let Some(system) = grown.ok().filter(|it| gpus(it) == gpus(system)) else { continue };
-        let is_new = |group: &&Group| swept.iter().all(|it| (it.nodes, it.ranks) != (group.nodes, group.ranks));
-        text.extend(Group::across(nodes, &system)?.iter().filter(is_new).map(rows));
+        let is_new = |group: &&TunerGroup| swept.iter().all(|it| (it.nodes, it.ranks) != (group.nodes, group.ranks));
+        text.extend(TunerGroup::across(nodes, &system)?.iter().filter(is_new).map(rows));
     }
     Ok(text)
 }
 
 /// Without a `group`, they match any.
-fn rows_of(collective: Collective, group: Option<&Group>, ranges: &[Range]) -> String {
+fn rows_of(collective: Collective, group: Option<&TunerGroup>, ranges: &[Range]) -> String {
     let name = collective.name().replace('_', "");
-    let group = group.map_or("-1,-1".into(), |Group { nodes, ranks, .. }| format!("{nodes},{ranks}"));
+    let group = group.map_or("-1,-1".into(), |TunerGroup { nodes, ranks, .. }| format!("{nodes},{ranks}"));
     ranges.iter().map(|(least, most, pair)| format!("{name},{least},{most},{pair},0,{group},-1,-1\n")).collect()
 }
 
 /// Several, so that one is left if the job sets `NCCL_ALGO` or `NCCL_PROTO`. Those that need no special hardware lead.
-fn last_resorts(groups: &[Group], collective: Collective) -> Vec<Pair> {
+fn last_resorts(groups: &[TunerGroup], collective: Collective) -> Vec<TunerChoice> {
     let enabled = Vec::from_iter(groups.iter().map(|group| group.enabled(collective)));
     let mut pairs = enabled.first().cloned().unwrap_or_default();
     pairs.retain(|pair| enabled.iter().all(|it| it.contains(pair)));
@@ -162,7 +162,7 @@ fn last_resorts(groups: &[Group], collective: Collective) -> Vec<Pair> {
 }
 
 /// From the least size to the greatest. The choice changes at the geometric mean of two neighbours.
-fn ranges(choices: &BTreeMap<Bytes, Pair>) -> Vec<Range> {
+fn ranges(choices: &BTreeMap<Bytes, TunerChoice>) -> Vec<Range> {
     let mut least = choices.keys().next().map_or(0, |size| size.0);
     let (mut ranges, mut choices) = (Vec::new(), choices.iter().peekable());
     while let Some((size, choice)) = choices.next() {

@@ -6,26 +6,26 @@ use collsim_machine::System;
 use collsim_sim::{Options, Request, plan, simulate};
 use indexmap::IndexMap;
 
-use super::group::Pair;
+use super::group::TunerChoice;
 use crate::Results;
 use crate::axis::column;
 use crate::contest::Heat;
-use crate::outcome::Outcome;
+use crate::outcome::StudyRow;
 
 /// What to run at one size that the study tried.
 pub struct Pick<'a> {
     pub size: Bytes,
-    pub choice: Pair,
+    pub choice: TunerChoice,
     /// Of the study's winner against NCCL's own choice, which is picked if this is below zero.
     saving_pct: f64,
-    winner: &'a Outcome,
+    winner: &'a StudyRow,
     /// The winner's call.
     request: Request,
 }
 
 impl<'a> Pick<'a> {
     /// `None` if the study tried none of the `enabled` pairs.
-    pub fn new(results: &Results, system: &System, heat: &Heat<'a>, enabled: &[Pair]) -> Option<Self> {
+    pub fn new(results: &Results, system: &System, heat: &Heat<'a>, enabled: &[TunerChoice]) -> Option<Self> {
         let winner = heat.ranking.iter().find(|it| chosen(it.outcome).is_some_and(|pair| enabled.contains(&pair)))?;
         let size = heat.size?;
         let tried = results.study.point(winner.outcome.point).requests(system).pop()?;
@@ -45,7 +45,7 @@ impl<'a> Pick<'a> {
     }
 
     /// At each power of two between this size and the `next`: the fastest of their winners and NCCL's own choice.
-    pub fn up_to(&self, next: &Self, system: &System, options: &Options) -> Vec<(Bytes, Pair)> {
+    pub fn up_to(&self, next: &Self, system: &System, options: &Options) -> Vec<(Bytes, TunerChoice)> {
         let sizes = (0..u64::BITS).map(|power| Bytes(1 << power)).filter(|&size| self.size < size && size < next.size);
         let fastest = |size: Bytes| {
             let mut rivals = IndexMap::new();
@@ -78,12 +78,12 @@ pub fn verdict(file: &str, picks: &[Pick]) -> Option<String> {
 }
 
 /// What a row of the study ran.
-pub fn chosen(outcome: &Outcome) -> Option<Pair> {
+pub fn chosen(outcome: &StudyRow) -> Option<TunerChoice> {
     pair(outcome.text("algorithm")?, outcome.text(column::PROTOCOL)?.parse().ok()?)
 }
 
-fn pair(algorithm: &str, protocol: Protocol) -> Option<Pair> {
-    algorithm.parse().ok().filter(|_| algorithm.starts_with("nccl-")).map(|algorithm| Pair(algorithm, protocol))
+fn pair(algorithm: &str, protocol: Protocol) -> Option<TunerChoice> {
+    algorithm.parse().ok().filter(|_| algorithm.starts_with("nccl-")).map(|algorithm| TunerChoice(algorithm, protocol))
 }
 
 fn untuned(request: &Request) -> Request {
@@ -91,7 +91,7 @@ fn untuned(request: &Request) -> Request {
 }
 
 /// What NCCL runs when it is asked for `request`.
-fn choice_for(system: &System, request: &Request) -> Option<Pair> {
+fn choice_for(system: &System, request: &Request) -> Option<TunerChoice> {
     let plan = plan(system, request).ok()?;
     pair(plan.algorithm.name(), plan.nccl?.protocol)
 }

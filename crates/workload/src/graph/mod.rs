@@ -15,7 +15,7 @@ use std::sync::Arc;
 use collsim_base::{Bytes, Collective, Matrix, Rank, Time};
 pub use communicator::Communicator;
 pub use ids::{CallId, CommunicatorId, EventId, KernelId, Label};
-pub use stream::{Op, Stream};
+pub use stream::{Stream, StreamOp};
 
 #[derive(Clone, Debug, Default)]
 pub struct Graph {
@@ -26,12 +26,12 @@ pub struct Graph {
     pub communicators: Vec<Communicator>,
     pub costs: Costs,
     /// A name for each.
-    pub labels: Vec<(String, Kind)>,
+    pub labels: Vec<(String, TimeKind)>,
 }
 
 /// What the time of a kernel counts as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Kind {
+pub enum TimeKind {
     Compute,
     Communication,
     Host,
@@ -114,12 +114,14 @@ impl Costs {
     }
 
     /// `None` for an op that only steers its stream.
-    pub fn label_of(&self, op: Op) -> Option<Label> {
+    pub fn label_of(&self, op: StreamOp) -> Option<Label> {
         match op {
-            Op::Compute(id) => Some(self.kernels[id as usize].label),
-            Op::Collective(id) | Op::Send(id) | Op::Receive(id) => Some(self.calls[id as usize].label),
-            Op::Wait(_, label) => Some(label),
-            Op::Signal(_) | Op::Repeat(_) | Op::End => None,
+            StreamOp::Compute(id) => Some(self.kernels[id as usize].label),
+            StreamOp::Collective(id) | StreamOp::Send(id) | StreamOp::Receive(id) => {
+                Some(self.calls[id as usize].label)
+            }
+            StreamOp::Wait(_, label) => Some(label),
+            StreamOp::Signal(_) | StreamOp::Repeat(_) | StreamOp::End => None,
         }
     }
 
@@ -149,16 +151,16 @@ impl Graph {
         self.role_of.len() as Rank
     }
 
-    pub fn label(&mut self, name: &str, kind: Kind) -> Label {
+    pub fn label(&mut self, name: &str, kind: TimeKind) -> Label {
         self.labels.push((name.into(), kind));
         self.labels.len() as Label - 1
     }
 
     /// If all that happens is that its ranks make one call together, at full speed: the op, the call and its group.
-    pub fn only_call(&self) -> Option<(Op, &Call, &[Rank])> {
+    pub fn only_call(&self) -> Option<(StreamOp, &Call, &[Rank])> {
         let [streams] = &self.roles[..] else { return None };
         let [stream] = &streams[..] else { return None };
-        let &[op @ Op::Collective(call)] = stream.ops() else { return None };
+        let &[op @ StreamOp::Collective(call)] = stream.ops() else { return None };
         let call =
             Some(&self.costs.calls[call as usize]).filter(|call| call.times == 1 && call.efficiency.is_none())?;
         let group = self.communicators[call.communicator as usize].groups().next()?;
@@ -167,7 +169,8 @@ impl Graph {
 
     /// That all ranks run.
     pub fn operations(&self) -> u64 {
-        let works = |(op, runs): (Op, u64)| if matches!(op, Op::Signal(_) | Op::Wait(..)) { 0 } else { runs };
+        let works =
+            |(op, runs): (StreamOp, u64)| if matches!(op, StreamOp::Signal(_) | StreamOp::Wait(..)) { 0 } else { runs };
         let of_role = |streams: &Vec<Stream>| {
             streams.iter().flat_map(Stream::counted_ops).map(works).fold(0, u64::saturating_add)
         };
@@ -180,7 +183,7 @@ impl Graph {
         let of_role = |streams: &Vec<Stream>| {
             let mut starts = BTreeMap::new();
             for (op, runs) in streams.iter().flat_map(Stream::counted_ops) {
-                if let Op::Collective(call) | Op::Send(call) = op {
+                if let StreamOp::Collective(call) | StreamOp::Send(call) = op {
                     let count: &mut u64 = starts.entry(call).or_default();
                     *count = count.saturating_add(runs);
                 }

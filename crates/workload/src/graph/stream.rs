@@ -3,7 +3,7 @@ use std::fmt;
 use crate::graph::{CallId, EventId, KernelId, Label};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Op {
+pub enum StreamOp {
     Compute(KernelId),
     /// Starts when the whole group has come, and ends for all at once.
     Collective(CallId),
@@ -24,7 +24,7 @@ pub struct Stream {
     pub name: &'static str,
     /// Tells those of one name apart.
     pub number: Option<u32>,
-    pub(crate) ops: Vec<Op>,
+    pub(crate) ops: Vec<StreamOp>,
 }
 
 impl fmt::Display for Stream {
@@ -35,19 +35,19 @@ impl fmt::Display for Stream {
 }
 
 impl Stream {
-    pub fn new(name: &'static str, number: Option<u32>, ops: Vec<Op>) -> Self {
+    pub fn new(name: &'static str, number: Option<u32>, ops: Vec<StreamOp>) -> Self {
         Self { name, number, ops }
     }
 
     /// The ops in the order in which they run, without those of loops.
-    pub fn unrolled(&self) -> impl Iterator<Item = Op> {
+    pub fn unrolled(&self) -> impl Iterator<Item = StreamOp> {
         let (mut next, mut open) = (0, Vec::<(usize, u32)>::new());
         std::iter::from_fn(move || {
             loop {
                 next += 1;
                 match *self.ops.get(next - 1)? {
-                    Op::Repeat(times) => open.push((next, times)),
-                    Op::End => {
+                    StreamOp::Repeat(times) => open.push((next, times)),
+                    StreamOp::End => {
                         if let Some((start, left @ 2..)) = open.pop() {
                             next = open.push_mut((start, left - 1)).0;
                         }
@@ -58,28 +58,28 @@ impl Stream {
         })
     }
 
-    pub fn ops(&self) -> &[Op] {
+    pub fn ops(&self) -> &[StreamOp] {
         &self.ops
     }
 
     /// A loop that stays empty is dropped.
-    pub fn push(&mut self, op: Op) -> &mut Self {
-        if self.ops.pop_if(|last| op == Op::End && matches!(last, Op::Repeat(_))).is_none() {
+    pub fn push(&mut self, op: StreamOp) -> &mut Self {
+        if self.ops.pop_if(|last| op == StreamOp::End && matches!(last, StreamOp::Repeat(_))).is_none() {
             self.ops.push(op);
         }
         self
     }
 
     /// Each op but those of loops, with how often it runs.
-    pub fn counted_ops(&self) -> impl Iterator<Item = (Op, u64)> {
+    pub fn counted_ops(&self) -> impl Iterator<Item = (StreamOp, u64)> {
         let (mut outer, mut runs) = (Vec::new(), 1u64);
         self.ops.iter().filter_map(move |&op| {
             match op {
-                Op::Repeat(times) => {
+                StreamOp::Repeat(times) => {
                     outer.push(runs);
                     runs = runs.saturating_mul(times.into());
                 }
-                Op::End => runs = outer.pop().unwrap_or(1),
+                StreamOp::End => runs = outer.pop().unwrap_or(1),
                 _ => return Some((op, runs)),
             }
             None

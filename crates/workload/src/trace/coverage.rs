@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use collsim_base::Time;
 use serde::Serialize;
 
-use crate::graph::Kind;
+use crate::graph::TimeKind;
 use crate::trace::Recording;
-use crate::trace::gap::{Amount, Gap};
-use crate::trace::recording::{Group, Node, Part, Work};
+use crate::trace::gap::{CallTally, Gap};
+use crate::trace::recording::{NodeWork, RankGroup, RankPart, TraceNode};
 
 /// Whether a kernel's name is that of a library for communication. Templates and namespaces can come before it.
 pub(crate) fn is_of_library(kernel: &str) -> bool {
@@ -30,7 +30,7 @@ pub(crate) fn names_collective(kernel: &str) -> bool {
     !is_compiled && starts.any(|at| names.iter().any(|name| letters(at).take(name.len()).eq(name.bytes())))
 }
 
-impl Part {
+impl RankPart {
     /// Its share of its kernel's time.
     fn weight(&self, node: u32) -> Time {
         self.recorded.get(&node).map_or(Time::ZERO, |it| it.time.scaled(1.0 / f64::from(it.sharers)))
@@ -40,14 +40,14 @@ impl Part {
     pub fn keep_as_recorded(&mut self, index: u32, gap: Gap) {
         let (weight, node) = (self.weight(index), &mut self.nodes[index as usize]);
         let time = self.recorded.remove(&index).map_or(Time::ZERO, |it| it.time);
-        *node = Node::compute(node.id, node.queue, node.label, time);
+        *node = TraceNode::compute(node.id, node.queue, node.label, time);
         self.gaps.entry(gap).or_default().add(weight);
     }
 }
 
 /// Shares of a job's communication, by its recorded time. A call without one counts as much as the mean call.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
-pub struct Coverage {
+pub struct TraceCoverage {
     pub unsimulated_pct: f64,
     /// What is simulated among all ranks because the trace names no group.
     pub assumed_group_pct: f64,
@@ -55,8 +55,8 @@ pub struct Coverage {
 
 impl Recording {
     /// With a note for each cause. `fate` says what becomes of the calls of a gap, given whether they have times.
-    pub(crate) fn coverage(&self, fate: fn(bool) -> &'static str) -> (Coverage, Vec<String>) {
-        let (mut gaps, [mut stated, mut assumed]) = (BTreeMap::<Gap, Amount>::new(), [Amount::default(); 2]);
+    pub(crate) fn coverage(&self, fate: fn(bool) -> &'static str) -> (TraceCoverage, Vec<String>) {
+        let (mut gaps, [mut stated, mut assumed]) = (BTreeMap::<Gap, CallTally>::new(), [CallTally::default(); 2]);
         let mut computing = 0u64;
         for part in &self.parts {
             part.gaps
@@ -64,23 +64,23 @@ impl Recording {
                 .for_each(|(&gap, &own)| _ = gaps.insert(gap, gaps.get(&gap).map_or(own, |it| it.and(own))));
             for (node, index) in part.nodes.iter().zip(0..) {
                 match node.work {
-                    Work::Compute => computing += u64::from(self.kind(node) == Some(Kind::Compute)),
-                    Work::Collective(_) if self.groups[node.with as usize] == Group::Unstated => {
+                    NodeWork::Compute => computing += u64::from(self.kind(node) == Some(TimeKind::Compute)),
+                    NodeWork::Collective(_) if self.groups[node.with as usize] == RankGroup::Unstated => {
                         assumed.add(part.weight(index))
                     }
                     // A handshake is part of the message that follows it.
-                    Work::Send | Work::Receive if node.amount == 0 => {}
+                    NodeWork::Send | NodeWork::Receive if node.amount == 0 => {}
                     _ => stated.add(part.weight(index)),
                 }
             }
         }
-        let missed = gaps.values().copied().fold(Amount::default(), Amount::and);
+        let missed = gaps.values().copied().fold(CallTally::default(), CallTally::and);
         let all = missed.and(stated).and(assumed);
-        let weight = |it: Amount| it.time + it.untimed * if all.timed > 0.0 { all.time / all.timed } else { 1.0 };
-        let pct = |it: Amount| 100.0 * (weight(it) / weight(all).max(f64::MIN_POSITIVE));
-        let coverage = Coverage { unsimulated_pct: pct(missed), assumed_group_pct: pct(assumed) };
+        let weight = |it: CallTally| it.time + it.untimed * if all.timed > 0.0 { all.time / all.timed } else { 1.0 };
+        let pct = |it: CallTally| 100.0 * (weight(it) / weight(all).max(f64::MIN_POSITIVE));
+        let coverage = TraceCoverage { unsimulated_pct: pct(missed), assumed_group_pct: pct(assumed) };
 
-        let note = |(gap, amount): (Gap, Amount)| {
+        let note = |(gap, amount): (Gap, CallTally)| {
             format!("{} of the job's communication {}: {}", share(pct(amount)), fate(amount.timed > 0.0), gap.cause())
         };
         let mut notes = Vec::from_iter(gaps.into_iter().map(note));

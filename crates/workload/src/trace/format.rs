@@ -1,7 +1,7 @@
 //! The kinds of file that a trace comes in.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Format {
+pub enum TraceFormat {
     Chakra,
     /// Chakra's file of communicator groups.
     Groups,

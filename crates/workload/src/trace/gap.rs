@@ -34,14 +34,14 @@ impl Gap {
 
 /// Of some calls.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Amount {
+pub(crate) struct CallTally {
     /// How many have a recorded time, and the sum of that in microseconds.
     pub(super) timed: f64,
     pub(super) time: f64,
     pub untimed: f64,
 }
 
-impl Amount {
+impl CallTally {
     pub fn add(&mut self, time: Time) {
         *if time.is_zero() { &mut self.untimed } else { &mut self.timed } += 1.0;
         self.time += time.us();

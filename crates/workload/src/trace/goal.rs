@@ -3,15 +3,15 @@
 use collsim_base::{Error, Rank, Result, Time};
 use rustc_hash::FxHashMap;
 
-use crate::trace::recording::{ANY, Census, Node, Part, Work};
-use crate::trace::{Input, Proceed, Recording};
+use crate::trace::recording::{ANY, NodeWork, RankPart, TraceCensus, TraceNode};
+use crate::trace::{Proceed, Recording, TraceInput};
 
 const STATEMENTS: &str =
     "write `a: calc 500`, `b: send 4096b to 1 tag 3`, `c: recv 4096b from 0 tag 3` or `b requires a`";
 
 #[derive(Default)]
 struct Block {
-    part: Part,
+    part: RankPart,
     labels: FxHashMap<Box<str>, u32>,
     /// A node, and one whose start it waits for.
     after_starts: Vec<[u32; 2]>,
@@ -19,7 +19,7 @@ struct Block {
 
 struct Reader<'a> {
     recording: &'a mut Recording,
-    census: Census,
+    census: TraceCensus,
     block: Option<Block>,
     is_in_comment: bool,
 }
@@ -28,8 +28,8 @@ pub(crate) fn starts(text: &str) -> bool {
     text.lines().map(Rest).any(|mut line| line.takes("num_ranks") && line.number().is_ok())
 }
 
-pub(crate) fn read(input: Input, recording: &mut Recording, proceed: Proceed) -> Result<()> {
-    let census = Census { file: input.name.clone(), ..Census::default() };
+pub(crate) fn read(input: TraceInput, recording: &mut Recording, proceed: Proceed) -> Result<()> {
+    let census = TraceCensus { file: input.name.clone(), ..TraceCensus::default() };
     let (mut reader, mut code) = (Reader { recording, census, block: None, is_in_comment: false }, String::new());
     input.for_lines(|line, number| {
         if number % 4096 == 0 {
@@ -39,7 +39,7 @@ pub(crate) fn read(input: Input, recording: &mut Recording, proceed: Proceed) ->
         code.split_inclusive(['{', '}']).try_for_each(|piece| reader.piece(piece, number))
     })?;
     let Reader { recording, census, block, .. } = reader;
-    if let Some(Block { part: Part { file, rank, nodes, .. }, .. }) = block {
+    if let Some(Block { part: RankPart { file, rank, nodes, .. }, .. }) = block {
         return Err(Error::new(format!(
             "{file} is cut off: the block of rank {rank} has no end after {} nodes",
             nodes.len()
@@ -113,7 +113,11 @@ impl Reader<'_> {
             block if text.trim().is_empty() => self.block = block,
             None if rest.takes("num_ranks") => _ = self.recording.set_ranks(&self.census.file, rest.number()?)?,
             None if rest.takes("rank") => {
-                let part = Part { file: self.census.file.clone(), rank: self.rank(rest.number()?)?, ..Part::default() };
+                let part = RankPart {
+                    file: self.census.file.clone(),
+                    rank: self.rank(rest.number()?)?,
+                    ..RankPart::default()
+                };
                 self.block = Some(Block { part, ..Block::default() });
             }
             None => {
@@ -153,50 +157,50 @@ impl Reader<'_> {
         let number = rest.number()?;
         _ = verb != "calc" && (rest.takes("b") || rest.takes("B"));
         let (work, amount, with) = match verb {
-            "calc" => (Work::Compute, Time::from_ns(number).ps(), 0),
-            "send" if rest.takes("to") => (Work::Send, number, self.rank(rest.number()?)?),
+            "calc" => (NodeWork::Compute, Time::from_ns(number).ps(), 0),
+            "send" if rest.takes("to") => (NodeWork::Send, number, self.rank(rest.number()?)?),
             "recv" if rest.takes("from") => {
-                (Work::Receive, number, if rest.takes("-1") { ANY as Rank } else { self.rank(rest.number()?)? })
+                (NodeWork::Receive, number, if rest.takes("-1") { ANY as Rank } else { self.rank(rest.number()?)? })
             }
             _ => return Err(broken()),
         };
         let (mut tag, mut cpu, mut nic) = (0, 0, 0);
         while !rest.0.trim_start().is_empty() {
             match ["tag", "cpu", "nic"].into_iter().find(|key| rest.takes(key)) {
-                Some("tag") if work == Work::Receive && rest.takes("-1") => tag = ANY,
+                Some("tag") if work == NodeWork::Receive && rest.takes("-1") => tag = ANY,
                 Some("tag") => tag = rest.number()?.min(ANY - 1),
                 Some("cpu") => cpu = rest.number()? as u32,
                 Some(_) => nic = rest.number()? as u32,
                 None => return Err(rest.error("is not tag, cpu or nic")),
             }
         }
-        let queue = if work == Work::Compute {
+        let queue = if work == NodeWork::Compute {
             block.part.queue("cpu", Some(cpu))
         } else {
             block.part.queue("nic", Some(nic))
         }?;
         let id = label.bytes().take(8).rev().fold(0, |id, byte| id << 8 | u64::from(byte));
-        let index = block.part.add(Node { work, queue, with, amount, tag, id, label: line }, []);
+        let index = block.part.add(TraceNode { work, queue, with, amount, tag, id, label: line }, []);
         if !label.is_empty() && block.labels.insert(label.into(), index).is_some() {
             return Err(Error::new(format!("two nodes are called `{}`", excerpt(label))));
         }
         self.census.count(verb);
-        self.census.send(if work == Work::Send { amount } else { 0 });
+        self.census.send(if work == NodeWork::Send { amount } else { 0 });
         Ok(())
     }
 }
 
 impl Block {
     /// A node whose start is awaited gets an empty one before it, which takes over its dependencies.
-    fn finish(self) -> Result<Part> {
+    fn finish(self) -> Result<RankPart> {
         let (mut part, mut starts) = (self.part, FxHashMap::default());
         for [later, earlier] in self.after_starts {
             let node = part.nodes[earlier as usize];
             // A receive starts when it is posted, and so waits for no other.
-            let queue = if node.work == Work::Receive { part.queue("posting", None)? } else { node.queue };
+            let queue = if node.work == NodeWork::Receive { part.queue("posting", None)? } else { node.queue };
             let start = *starts
                 .entry(earlier)
-                .or_insert_with(|| part.add(Node::compute(node.id, queue, node.label, Time::ZERO), []));
+                .or_insert_with(|| part.add(TraceNode::compute(node.id, queue, node.label, Time::ZERO), []));
             part.dependencies.push([later, start]);
         }
         if !starts.is_empty() {

@@ -18,7 +18,7 @@ const ALWAYS_ALLOWED: Bytes = Bytes::mib(256);
 const LONGEST_LINE: Bytes = Bytes::mib(1);
 const HEAD: u64 = 1 << 16;
 
-pub struct Input<'a> {
+pub struct TraceInput<'a> {
     pub name: String,
     pub(super) head: Vec<u8>,
     rest: Box<dyn Read + 'a>,
@@ -55,7 +55,7 @@ pub(crate) fn unreadable(name: &str, cause: &io::Error) -> Error {
     }
 }
 
-impl<'a> Input<'a> {
+impl<'a> TraceInput<'a> {
     /// Of a file that has `size` bytes.
     pub fn new(name: &str, mut bytes: impl Read + 'a, size: u64) -> Result<Self> {
         let head = head_of(name, &mut bytes)?;

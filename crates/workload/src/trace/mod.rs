@@ -17,32 +17,32 @@ mod simai;
 mod timings;
 
 use collsim_base::{Error, Result};
-pub use coverage::Coverage;
-pub use format::Format;
-pub use input::{Input, Proceed};
-pub use link::{Machine, RecordedCall, Replayable, elapsed};
-pub use recording::{Census, Recording};
-pub use timings::{Timing, Timings};
+pub use coverage::TraceCoverage;
+pub use format::TraceFormat;
+pub use input::{Proceed, TraceInput};
+pub use link::{RecordedCall, ReplayTarget, Replayable, elapsed};
+pub use recording::{Recording, TraceCensus};
+pub use timings::{ProfiledTiming, ProfiledTimings};
 
 /// Reads the files of one job, which are opened one after the other. A file of Chakra's groups may be among them.
-pub fn read<'a>(inputs: impl IntoIterator<Item = Result<Input<'a>>>, proceed: Proceed) -> Result<Recording> {
-    let (mut recording, mut first) = (Recording::default(), None::<(Format, String)>);
+pub fn read<'a>(inputs: impl IntoIterator<Item = Result<TraceInput<'a>>>, proceed: Proceed) -> Result<Recording> {
+    let (mut recording, mut first) = (Recording::default(), None::<(TraceFormat, String)>);
     for input in inputs {
         let input = input?;
         let (name, format) = (input.name.clone(), input.format()?);
-        match first.as_ref().filter(|_| format != Format::Groups) {
-            Some((known, other)) if *known != format || matches!(format, Format::Goal | Format::SimAi) => {
+        match first.as_ref().filter(|_| format != TraceFormat::Groups) {
+            Some((known, other)) if *known != format || matches!(format, TraceFormat::Goal | TraceFormat::SimAi) => {
                 let message = format!("{other} and {name} are not the ranks of one job");
                 return Err(Error::new(message).with_hint("replay each by itself, or list them in a jobs file"));
             }
-            _ => first = first.or((format != Format::Groups).then_some((format, name))),
+            _ => first = first.or((format != TraceFormat::Groups).then_some((format, name))),
         }
         match format {
-            Format::Chakra => chakra::read(input, &mut recording, proceed),
-            Format::Groups => chakra::read_groups(input, &mut recording),
-            Format::Goal => goal::read(input, &mut recording, proceed),
-            Format::Profile => profile::read(input, &mut recording, proceed),
-            Format::SimAi => simai::read(input, &mut recording),
+            TraceFormat::Chakra => chakra::read(input, &mut recording, proceed),
+            TraceFormat::Groups => chakra::read_groups(input, &mut recording),
+            TraceFormat::Goal => goal::read(input, &mut recording, proceed),
+            TraceFormat::Profile => profile::read(input, &mut recording, proceed),
+            TraceFormat::SimAi => simai::read(input, &mut recording),
         }?;
     }
     recording.format = Some(first.ok_or_else(|| Error::new("there is no trace among the files"))?.0);
@@ -52,7 +52,7 @@ pub fn read<'a>(inputs: impl IntoIterator<Item = Result<Input<'a>>>, proceed: Pr
 impl Recording {
     fn finish(mut self) -> Result<Self> {
         self.parts.sort_by_key(|part| part.rank);
-        if self.format == Some(Format::Profile) {
+        if self.format == Some(TraceFormat::Profile) {
             profile::join(&mut self);
         }
         match self.parts.array_windows().find(|[a, b]| a.rank == b.rank) {

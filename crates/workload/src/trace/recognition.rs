@@ -4,10 +4,10 @@ use std::io::Read;
 
 use collsim_base::{Error, Result};
 
-use crate::trace::format::Format;
-use crate::trace::input::{Input, decoded};
+use crate::trace::format::TraceFormat;
+use crate::trace::input::{TraceInput, decoded};
 
-impl<'a> Input<'a> {
+impl<'a> TraceInput<'a> {
     /// The start of its text.
     fn start(&self) -> String {
         let mut text = String::new();
@@ -16,7 +16,7 @@ impl<'a> Input<'a> {
     }
 
     /// `None` if it is no trace.
-    pub fn recognised(&self) -> Option<Format> {
+    pub fn recognised(&self) -> Option<TraceFormat> {
         let text = self.start();
         let object = text.trim_start().strip_prefix('{');
         let is_profile = |inside: &str| {
@@ -28,11 +28,11 @@ impl<'a> Input<'a> {
         };
         let is_binary = text.contains(|c: char| c.is_control() && !c.is_whitespace());
         match object {
-            Some(inside) if is_profile(inside) => Some(Format::Profile),
-            _ if is_binary && crate::trace::chakra::starts(&self.head) => Some(Format::Chakra),
-            Some(inside) => is_groups(inside).then_some(Format::Groups),
-            None if crate::trace::simai::starts(&text) => Some(Format::SimAi),
-            None => crate::trace::goal::starts(&text).then_some(Format::Goal),
+            Some(inside) if is_profile(inside) => Some(TraceFormat::Profile),
+            _ if is_binary && crate::trace::chakra::starts(&self.head) => Some(TraceFormat::Chakra),
+            Some(inside) => is_groups(inside).then_some(TraceFormat::Groups),
+            None if crate::trace::simai::starts(&text) => Some(TraceFormat::SimAi),
+            None => crate::trace::goal::starts(&text).then_some(TraceFormat::Goal),
         }
     }
 
@@ -55,7 +55,7 @@ impl<'a> Input<'a> {
         Some(Error::new(format!("{} is {what}", self.name)).with_hint(hint))
     }
 
-    pub fn format(&self) -> Result<Format> {
+    pub fn format(&self) -> Result<TraceFormat> {
         let unknown = || {
             let what = if self.head.is_empty() { "empty" } else { "no trace that collsim reads" };
             Error::new(format!("{} is {what}", self.name))

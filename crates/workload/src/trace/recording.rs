@@ -8,9 +8,9 @@ use indexmap::IndexSet;
 use rustc_hash::FxHasher;
 use serde::Serialize;
 
-use crate::graph::{Kind, Label};
-use crate::trace::Format;
-use crate::trace::gap::{Amount, Gap};
+use crate::graph::{Label, TimeKind};
+use crate::trace::TraceFormat;
+use crate::trace::gap::{CallTally, Gap};
 
 pub(crate) const MOST_NODES: usize = 20_000_000;
 pub(crate) const MOST_DEPENDENCIES: usize = 100_000_000;
@@ -24,7 +24,7 @@ const MOST_NAMES: usize = 10_000;
 pub(crate) const ANY: u64 = u64::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Work {
+pub(crate) enum NodeWork {
     Compute,
     /// Its amount is one rank's input; in a profile's scatter its output, and in SimAI's workloads the whole buffer.
     Collective(Collective),
@@ -40,8 +40,8 @@ pub(crate) struct Queue {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Node {
-    pub work: Work,
+pub(crate) struct TraceNode {
+    pub work: NodeWork,
     /// An index into its rank's.
     pub queue: u16,
     /// A peer, or an index into the groups.
@@ -55,15 +55,15 @@ pub(crate) struct Node {
     pub label: Label,
 }
 
-impl Node {
+impl TraceNode {
     pub fn compute(id: u64, queue: u16, label: Label, time: Time) -> Self {
-        Self { work: Work::Compute, queue, with: 0, amount: time.ps(), tag: 0, id, label }
+        Self { work: NodeWork::Compute, queue, with: 0, amount: time.ps(), tag: 0, id, label }
     }
 }
 
 /// The ranks of a collective.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Group {
+pub(crate) enum RankGroup {
     /// All ranks: the job's default group.
     Whole,
     /// The trace does not say, so all ranks are assumed.
@@ -108,10 +108,10 @@ pub(crate) struct Splits {
 
 /// One rank's part of a trace.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Part {
+pub(crate) struct RankPart {
     pub file: String,
     pub rank: Rank,
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<TraceNode>,
     /// A node, and one whose end it waits for.
     pub dependencies: Vec<[u32; 2]>,
     pub queues: IndexSet<Queue>,
@@ -122,7 +122,7 @@ pub(crate) struct Part {
     /// By node, of all-to-alls.
     pub splits: BTreeMap<u32, Splits>,
     /// Its communication that is not simulated.
-    pub gaps: BTreeMap<Gap, Amount>,
+    pub gaps: BTreeMap<Gap, CallTally>,
     pub measured: Option<Measured>,
 }
 
@@ -142,7 +142,7 @@ pub(crate) struct Measured {
     pub gpus: u32,
 }
 
-impl Part {
+impl RankPart {
     pub fn queue(&mut self, name: &'static str, number: Option<u32>) -> Result<u16> {
         let index = self.queues.insert_full(Queue { name, number }).0;
         index
@@ -150,7 +150,7 @@ impl Part {
             .map_err(|_| Error::too_large(format!("a rank has more than the limit of {} streams", u16::MAX)))
     }
 
-    pub fn add(&mut self, node: Node, after: impl IntoIterator<Item = u32>) -> u32 {
+    pub fn add(&mut self, node: TraceNode, after: impl IntoIterator<Item = u32>) -> u32 {
         let index = self.nodes.len() as u32;
         self.nodes.push(node);
         self.dependencies.extend(after.into_iter().map(|earlier| [index, earlier]));
@@ -160,7 +160,7 @@ impl Part {
 
 /// What a file holds, as it counts it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Census {
+pub struct TraceCensus {
     pub file: String,
     pub rank: Option<Rank>,
     /// Nodes, statements or events, by type.
@@ -170,7 +170,7 @@ pub struct Census {
     pub send_bytes: u64,
 }
 
-impl Census {
+impl TraceCensus {
     pub(crate) fn count(&mut self, kind: &str) {
         count(&mut self.counts, kind);
     }
@@ -196,18 +196,18 @@ fn count(counts: &mut BTreeMap<String, u64>, kind: &str) {
 
 #[derive(Clone, Debug, Default)]
 pub struct Recording {
-    pub format: Option<Format>,
+    pub format: Option<TraceFormat>,
     /// Of the job, where its files say.
     pub ranks: Option<Rank>,
     /// Of each file.
-    pub censuses: Vec<Census>,
+    pub censuses: Vec<TraceCensus>,
     /// What was assumed.
     pub notes: IndexSet<String>,
     /// In order of rank.
-    pub(crate) parts: Vec<Part>,
-    pub(crate) groups: IndexSet<Group>,
+    pub(crate) parts: Vec<RankPart>,
+    pub(crate) groups: IndexSet<RankGroup>,
     pub(crate) listed: BTreeMap<String, Listing>,
-    pub(crate) labels: IndexSet<(String, Kind)>,
+    pub(crate) labels: IndexSet<(String, TimeKind)>,
     /// Of an exported training step: the share of their speed that its calls keep.
     pub(crate) efficiency: Option<f64>,
     /// Nodes that count their operations and give no duration.
@@ -217,7 +217,7 @@ pub struct Recording {
 }
 
 impl Recording {
-    pub(crate) fn label(&mut self, name: &str, kind: Kind) -> Label {
+    pub(crate) fn label(&mut self, name: &str, kind: TimeKind) -> Label {
         let name = if self.labels.len() < MOST_NAMES {
             name.chars().take(120).collect()
         } else {
@@ -226,7 +226,7 @@ impl Recording {
         self.labels.insert_full((name, kind)).0 as Label
     }
 
-    pub(crate) fn group(&mut self, group: Group) -> u32 {
+    pub(crate) fn group(&mut self, group: RankGroup) -> u32 {
         self.groups.insert_full(group).0 as u32
     }
 
@@ -245,7 +245,7 @@ impl Recording {
     }
 
     /// What a node's time counts as. GOAL's nodes have no labels.
-    pub(crate) fn kind(&self, node: &Node) -> Option<Kind> {
+    pub(crate) fn kind(&self, node: &TraceNode) -> Option<TimeKind> {
         self.labels.get_index(node.label as usize).map(|label| label.1)
     }
 
@@ -265,10 +265,10 @@ impl Recording {
         Err(Error::too_large(message).with_hint("record fewer steps, or give one rank's trace to stand for all"))
     }
 
-    pub(crate) fn add(&mut self, mut part: Part) -> Result<()> {
+    pub(crate) fn add(&mut self, mut part: RankPart) -> Result<()> {
         self.admit(part.nodes.len(), part.dependencies.len())?;
         self.size = [self.size[0] + part.nodes.len(), self.size[1] + part.dependencies.len()];
-        let messages = part.nodes.iter().filter(|node| matches!(node.work, Work::Send | Work::Receive));
+        let messages = part.nodes.iter().filter(|node| matches!(node.work, NodeWork::Send | NodeWork::Receive));
         part.peers.extend(messages.map(|node| node.with).filter(|&peer| peer < MAX_RANKS));
         part.nodes.shrink_to_fit();
         part.dependencies.shrink_to_fit();
@@ -296,7 +296,7 @@ impl Recording {
         let mut hasher = FxHasher::default();
         (self.format, self.ranks, self.groups.as_slice(), &self.listed).hash(&mut hasher);
         self.efficiency.map(f64::to_bits).hash(&mut hasher);
-        for Part { rank, nodes, dependencies, splits, .. } in &self.parts {
+        for RankPart { rank, nodes, dependencies, splits, .. } in &self.parts {
             (rank, dependencies, splits).hash(&mut hasher);
             nodes.iter().for_each(|node| (node.work, node.queue, node.with, node.amount, node.tag).hash(&mut hasher));
         }
@@ -305,11 +305,11 @@ impl Recording {
 
     /// The file, rank and node, for an error.
     pub(crate) fn place(&self, part: usize, node: u32) -> String {
-        let (Part { file, rank, nodes, .. }, node) = (&self.parts[part], node as usize);
-        let Node { id, label, .. } = nodes[node];
+        let (RankPart { file, rank, nodes, .. }, node) = (&self.parts[part], node as usize);
+        let TraceNode { id, label, .. } = nodes[node];
         match self.format {
-            Some(Format::Goal) if id == 0 => format!("{file}:{label}: rank {rank}"),
-            Some(Format::Goal) => {
+            Some(TraceFormat::Goal) if id == 0 => format!("{file}:{label}: rank {rank}"),
+            Some(TraceFormat::Goal) => {
                 format!(
                     "{file}:{label}: rank {rank}, node `{}`",
                     String::from_utf8_lossy(&id.to_le_bytes()).trim_end_matches('\0')

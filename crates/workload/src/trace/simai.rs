@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use collsim_base::{Collective, Error, Result, Time};
 
-use crate::graph::Kind;
+use crate::graph::TimeKind;
 use crate::trace::gap::Gap;
-use crate::trace::recording::{Census, Group, Node, Part, Work};
-use crate::trace::{Input, Recording};
+use crate::trace::recording::{NodeWork, RankGroup, RankPart, TraceCensus, TraceNode};
+use crate::trace::{Recording, TraceInput};
 
 const TENSOR_KEY: &str = "model_parallel_NPU_group";
 /// The passes of a row.
@@ -87,18 +87,20 @@ impl Header {
     }
 
     /// Tensor, data, expert, and the data group of an expert.
-    fn groups(&self) -> Result<[Group; 4]> {
+    fn groups(&self) -> Result<[RankGroup; 4]> {
         let policy = self.0.first().map_or("", String::as_str);
         if policy == "MICRO" || self.given(TENSOR_KEY)?.is_none() {
-            return Ok([(); 4].map(|()| if policy.starts_with("HYBRID") { Group::Unstated } else { Group::Whole }));
+            return Ok(
+                [(); 4].map(|()| if policy.starts_with("HYBRID") { RankGroup::Unstated } else { RankGroup::Whole })
+            );
         }
         let (tp, ep, stages) = (self.degree(TENSOR_KEY)?, self.degree("ep")?, self.degree("pp")?);
         let groups = [(1, Some(tp)), (tp, None), (tp, Some(ep)), (tp.saturating_mul(ep), None)];
-        Ok(groups.map(|(stride, size)| Group::Strided { stride, size, stages }))
+        Ok(groups.map(|(stride, size)| RankGroup::Strided { stride, size, stages }))
     }
 }
 
-pub(crate) fn read(input: Input, recording: &mut Recording) -> Result<()> {
+pub(crate) fn read(input: TraceInput, recording: &mut Recording) -> Result<()> {
     let (file, mut header, mut declared, mut rows) = (input.name.clone(), Header::default(), None, Vec::new());
     input.for_lines(|line, at| {
         match &Vec::from_iter(line.split_whitespace())[..] {
@@ -117,8 +119,11 @@ pub(crate) fn read(input: Input, recording: &mut Recording) -> Result<()> {
             Error::new(format!("{file} declares {declared} rows and has {}", rows.len())).with_hint("is it cut off?")
         );
     }
-    let mut census =
-        Census { file: file.clone(), counts: [("rows".into(), rows.len() as u64)].into(), ..Census::default() };
+    let mut census = TraceCensus {
+        file: file.clone(),
+        counts: [("rows".into(), rows.len() as u64)].into(),
+        ..TraceCensus::default()
+    };
     let calls = rows.iter().flat_map(|row| &row.passes).filter(|pass| pass.collective != "NONE");
     calls.for_each(|pass| census.collective(&pass.collective, pass.bytes));
     recording.censuses.push(census);
@@ -128,7 +133,7 @@ pub(crate) fn read(input: Input, recording: &mut Recording) -> Result<()> {
 struct Writer<'a> {
     recording: &'a mut Recording,
     groups: [u32; 4],
-    part: Part,
+    part: RankPart,
     /// What the device did last.
     last: Option<u32>,
     /// The reductions of the weights' gradients, which run beside what follows.
@@ -139,7 +144,7 @@ impl Writer<'_> {
     fn write(file: &str, header: &Header, rows: &[Row], recording: &mut Recording) -> Result<()> {
         header.given("all_gpus")?.map(|ranks| recording.set_ranks(file, ranks)).transpose()?;
         let (groups, part) =
-            (header.groups()?.map(|it| recording.group(it)), Part { file: file.into(), ..Part::default() });
+            (header.groups()?.map(|it| recording.group(it)), RankPart { file: file.into(), ..RankPart::default() });
         let mut writer = Writer { recording, groups, part, last: None, overlapped: Vec::new() };
         if let stages @ 2.. = header.degree("pp")? {
             let chunks = f64::from(header.degree("ga")?) * f64::from(header.degree("vpp")?);
@@ -183,8 +188,8 @@ impl Writer<'_> {
     }
 
     fn compute(&mut self, name: &str, line: u32, time: Time) -> Result<u32> {
-        let (queue, label) = (self.part.queue("device", None)?, self.recording.label(name, Kind::Compute));
-        let node = self.add(Node::compute(line.into(), queue, label, time))?;
+        let (queue, label) = (self.part.queue("device", None)?, self.recording.label(name, TimeKind::Compute));
+        let node = self.add(TraceNode::compute(line.into(), queue, label, time))?;
         Ok(*self.last.insert(node))
     }
 
@@ -211,9 +216,9 @@ impl Writer<'_> {
             WEIGHT_GRADIENT => self.part.queue("gradients", Some(group as u32)),
             _ => self.part.queue("device", None),
         }?;
-        let (label, with) = (self.recording.label(collective.name(), Kind::Communication), self.groups[group]);
-        let node = self.add(Node {
-            work: Work::Collective(collective),
+        let (label, with) = (self.recording.label(collective.name(), TimeKind::Communication), self.groups[group]);
+        let node = self.add(TraceNode {
+            work: NodeWork::Collective(collective),
             queue,
             with,
             amount: bytes,
@@ -228,7 +233,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn add(&mut self, node: Node) -> Result<u32> {
+    fn add(&mut self, node: TraceNode) -> Result<u32> {
         self.recording.admit(self.part.nodes.len(), 0)?;
         Ok(self.part.add(node, self.last))
     }

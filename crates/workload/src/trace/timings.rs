@@ -5,19 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use collsim_base::{Bytes, Collective, Dtype, Error, Micros, Rank, Result, median};
 
 use crate::trace::link::Sessions;
-use crate::trace::recording::{Part, USUAL_GPUS};
-use crate::trace::{Machine, Recording};
+use crate::trace::recording::{RankPart, USUAL_GPUS};
+use crate::trace::{Recording, ReplayTarget};
 
 /// The collectives of a set of profiles, as measurements.
 #[derive(Clone, Debug, Default)]
-pub struct Timings {
-    pub rows: Vec<Timing>,
+pub struct ProfiledTimings {
+    pub rows: Vec<ProfiledTiming>,
     pub gpu: Option<String>,
     pub notes: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Timing {
+pub struct ProfiledTiming {
     pub collective: Collective,
     pub ranks: Rank,
     pub nodes: u32,
@@ -29,8 +29,8 @@ pub struct Timing {
 impl Recording {
     /// A kernel's time includes waiting for peers, so a call's is the least over the ranks. A row is the median of like
     /// calls. `hosts` is how many the job ran on, if the user says.
-    pub fn timings(&self, hosts: Option<u32>) -> Result<Timings> {
-        let ranks = self.recorded_ranks(&Machine { ranks: None, levels: Vec::new() })?;
+    pub fn timings(&self, hosts: Option<u32>) -> Result<ProfiledTimings> {
+        let ranks = self.recorded_ranks(&ReplayTarget { ranks: None, levels: Vec::new() })?;
         let (sessions, first) = (Sessions::of(self, ranks, &[])?, self.parts[0].measured.as_ref());
         if let Some(hosts) = hosts.filter(|hosts| !(1..=ranks).contains(hosts)) {
             return Err(Error::new(format!("{ranks} ranks cannot be on {hosts} nodes")).blaming("nodes"));
@@ -69,7 +69,7 @@ impl Recording {
                 )
             }),
         ];
-        let row = |((collective, ranks, nodes, size, dtype), times)| Timing {
+        let row = |((collective, ranks, nodes, size, dtype), times)| ProfiledTiming {
             collective,
             ranks,
             nodes,
@@ -84,7 +84,11 @@ impl Recording {
             )
         });
         let notes = self.notes.iter().cloned().chain(gaps).chain(uneven).chain(notes.into_iter().flatten()).collect();
-        Ok(Timings { rows: times.into_iter().map(row).collect(), gpu: first.and_then(|it| it.gpu.clone()), notes })
+        Ok(ProfiledTimings {
+            rows: times.into_iter().map(row).collect(),
+            gpu: first.and_then(|it| it.gpu.clone()),
+            notes,
+        })
     }
 
     /// As many as the GPUs that a rank sees, or fewer if the hosts that are named demand it. A rank that sees one GPU
@@ -100,6 +104,6 @@ impl Recording {
     }
 }
 
-fn host(part: &Part) -> Option<&str> {
+fn host(part: &RankPart) -> Option<&str> {
     part.measured.as_ref()?.host.as_deref()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use collsim_base::{Bandwidth, Bytes, Error, Result, Source, Time};
-use collsim_machine::{Amount, DataFile, FlopRate, Fraction, Rates, Share, Training, document};
+use collsim_machine::{Amount, DataFile, FlopRate, Fraction, Proportion, Rates, Training, document};
 use serde::Deserialize;
 
 /// The GPU that the nominal rates are given for.
@@ -17,10 +17,10 @@ const UNMOVED: f64 = 0.01;
 #[serde(deny_unknown_fields)]
 pub struct Defaults {
     pub(crate) memory: Bytes,
-    pub(crate) reserve: Share,
+    pub(crate) reserve: Proportion,
     pub(crate) rates: Rates,
     nominal: Rates,
-    gpu: BTreeMap<String, Gpu>,
+    gpu: BTreeMap<String, GpuRatings>,
     /// A GPU, and a section that was fitted to one table of published runs on it.
     #[serde(skip)]
     fitted: Vec<(String, Training)>,
@@ -28,7 +28,7 @@ pub struct Defaults {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Gpu {
+pub(crate) struct GpuRatings {
     pub memory: Bytes,
     pub peak: FlopRate,
     sustains: Fraction,
@@ -92,13 +92,13 @@ impl Defaults {
         }
     }
 
-    pub(crate) fn find(&self, device: &str) -> Option<(&str, &Gpu)> {
+    pub(crate) fn find(&self, device: &str) -> Option<(&str, &GpuRatings)> {
         let known = self.gpu.iter().filter(|(name, _)| device.to_lowercase().contains(*name));
         known.max_by_key(|(name, _)| name.len()).map(|(name, gpu)| (name.as_str(), gpu))
     }
 
     /// And where they come from, in words.
-    pub(crate) fn rates_of(&self, name: &str, gpu: &Gpu) -> (Rates, String) {
+    pub(crate) fn rates_of(&self, name: &str, gpu: &GpuRatings) -> (Rates, String) {
         let start = self.scaled(self.nominal, NOMINAL_GPU, &gpu.like);
         let fitted = Vec::from_iter(self.sections(&gpu.like).map(|section| section.laid_over(start)));
         let (rates, model, source) = match fitted.is_empty() {
@@ -154,10 +154,10 @@ fn geometric_mean(all: &[Rates], start: &Rates) -> Rates {
         half_width: Amount(mean(|it| it.half_width.0)),
         memory_bandwidth: Bandwidth::from_gb_s(mean(|it| it.memory_bandwidth.gb_s())),
         fp8_gain: Amount(mean(|it| it.fp8_gain.0)),
-        tensor_overlap: Share(mean(|it| it.tensor_overlap.0)),
-        expert_overlap: Share(mean(|it| it.expert_overlap.0)),
-        gradient_overlap: Share(mean(|it| it.gradient_overlap.0)),
-        parameter_overlap: Share(mean(|it| it.parameter_overlap.0)),
+        tensor_overlap: Proportion(mean(|it| it.tensor_overlap.0)),
+        expert_overlap: Proportion(mean(|it| it.expert_overlap.0)),
+        gradient_overlap: Proportion(mean(|it| it.gradient_overlap.0)),
+        parameter_overlap: Proportion(mean(|it| it.parameter_overlap.0)),
         prefetch: true,
     }
 }

@@ -11,7 +11,7 @@ const LOGIT_BYTES_ON_GPUS: f64 = BF16 + FP32;
 
 /// A system's device, as one workload finds it.
 #[derive(Clone, Debug)]
-pub struct Device {
+pub struct Accelerator {
     pub memory: Bytes,
     /// What is left of it for tensors.
     pub room: Bytes,
@@ -25,7 +25,7 @@ pub struct Device {
     pub assumptions: Vec<String>,
 }
 
-impl Device {
+impl Accelerator {
     /// `ran_on` is the GPU of a measured run, as in `a100-80gb`, which goes before the system's.
     pub fn of(system: &System, workload: &Workload, defaults: &Defaults, ran_on: Option<&str>) -> Result<Self> {
         let (section, name) = (&system.spec().training, system.name());

@@ -3,7 +3,7 @@
 use collsim_base::Bytes;
 
 use crate::training::model::Layer;
-use crate::training::shard::{BF16, BYTES_PER_GATHERED_LOGIT, FP32, Shard, Unit, bytes, only};
+use crate::training::shard::{BF16, BYTES_PER_GATHERED_LOGIT, FP32, ModelShard, Unit, bytes, only};
 use crate::training::step::{Pass, Turn, rounds};
 use crate::training::{ContextParallel, Layout, Recompute};
 
@@ -36,7 +36,7 @@ impl Memory {
     }
 
     /// The loss keeps `logit_bytes` for each logit.
-    pub fn of(shard: Shard, stage: u32, logit_bytes: f64) -> Self {
+    pub fn of(shard: ModelShard, stage: u32, logit_bytes: f64) -> Self {
         let Layout { pp, vp, .. } = shard.layout;
         let chunks = Vec::from_iter((0..vp).map(|chunk| shard.units(stage, chunk)));
         let kept = Vec::from_iter(chunks.iter().map(|units| kept_by_a_chunk(shard, units)));
@@ -73,7 +73,7 @@ impl Memory {
     }
 }
 
-fn transient(shard: Shard, unit: Unit, logit_bytes: f64) -> f64 {
+fn transient(shard: ModelShard, unit: Unit, logit_bytes: f64) -> f64 {
     let Layout { tp, pp, recompute, sequence_parallel, .. } = shard.layout;
     let gathered = only(tp > 1 && sequence_parallel, shard.gathered());
     let at_the_ends = shard.hidden() * if pp > 1 { 4.0 } else { 2.0 };
@@ -92,7 +92,7 @@ fn transient(shard: Shard, unit: Unit, logit_bytes: f64) -> f64 {
 }
 
 /// For one micro-batch.
-fn kept_by_a_chunk(shard: Shard, units: &[(Unit, u32)]) -> f64 {
+fn kept_by_a_chunk(shard: ModelShard, units: &[(Unit, u32)]) -> f64 {
     let (mode, angles) =
         (shard.layout.recompute, f64::from(shard.workload.sequence) * f64::from(shard.model.head_width));
     let of_layers = units.iter().map(|&(unit, count)| match unit {
@@ -102,7 +102,7 @@ fn kept_by_a_chunk(shard: Shard, units: &[(Unit, u32)]) -> f64 {
     of_layers.sum::<f64>() + only(mode == Recompute::Full, FP32 * angles)
 }
 
-fn kept_by_a_layer(shard: Shard, layer: Layer, mode: Recompute) -> f64 {
+fn kept_by_a_layer(shard: ModelShard, layer: Layer, mode: Recompute) -> f64 {
     let (model, ffn) = (shard.model, shard.feed_forward(layer));
     let (outputs, routed) =
         (shard.activation(model.output_width()), shard.routings(layer) * shard.activation(model.hidden));

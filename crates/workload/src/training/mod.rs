@@ -13,9 +13,9 @@ pub mod step;
 mod workload;
 
 pub use defaults::Defaults;
-pub use device::{Device, features};
+pub use device::{Accelerator, features};
 pub use layout::{Layout, Recompute};
 pub use memory::Memory;
 pub use model::{Model, Shape};
-pub use step::{Pass, Stream, Task};
+pub use step::{Pass, StepStream, Task};
 pub use workload::{ContextParallel, Gradients, Precision, Workload};

@@ -38,13 +38,13 @@ pub(crate) enum Holding {
 pub(crate) const HOLDINGS: [Holding; 2] = [Holding::Common, Holding::Experts];
 
 #[derive(Clone, Copy)]
-pub struct Shard<'a> {
+pub struct ModelShard<'a> {
     pub workload: &'a Workload,
     pub model: &'a Model,
     pub layout: Layout,
 }
 
-impl<'a> Shard<'a> {
+impl<'a> ModelShard<'a> {
     pub fn new(workload: &'a Workload, layout: Layout) -> Self {
         Self { workload, model: &workload.model, layout }
     }

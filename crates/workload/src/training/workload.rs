@@ -75,7 +75,7 @@ pub struct Workload {
 #[schemars(title = "collsim workload")]
 struct File {
     #[serde(default, rename = "format")]
-    _format: document::Format,
+    _format: document::FormatVersion,
     name: Option<String>,
     description: Option<String>,
     /// In tokens.

@@ -1,11 +1,11 @@
 //! RCCL's all-reduce for small sizes on one node: a direct reduce-scatter, then a direct all-gather.
 
-use super::Gpus;
-use crate::nccl::Communicator;
-use crate::schedule::{Call, Chunks, Lane, Peer, Schedule, Stripe, Work, even_parts};
+use super::GpuSeats;
+use crate::nccl::NcclCommunicator;
+use crate::schedule::{Chunks, CollectiveCall, Lane, Peer, Schedule, Stripe, Work, even_parts};
 
-pub(super) fn all_reduce(nccl: &Communicator, call: Call, channels: u32) -> Schedule {
-    let gpus = Gpus::of(nccl, channels);
+pub(super) fn all_reduce(nccl: &NcclCommunicator, call: CollectiveCall, channels: u32) -> Schedule {
+    let gpus = GpuSeats::of(nccl, channels);
     let stripes = even_parts(call.size, channels).map(|bytes| Stripe::new(bytes, call.ranks)).collect();
     Schedule::new(call, stripes, move |rank| {
         let lane = |channel: u32| {

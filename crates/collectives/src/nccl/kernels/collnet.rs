@@ -1,19 +1,19 @@
 //! CollNet: each node sums for itself, sends its sums to the network's switches, and receives the result once.
 
-use collsim_base::{Rank, Result};
+use collsim_base::{NcclAlgorithm, Rank, Result};
 
 use super::passes::{Passes, Stripes, lane_of};
 use super::reducers::ReductionTree;
 use super::tree::Branch;
-use super::{Gpu, Gpus, Paths};
-use crate::nccl::{Algorithm, Communicator};
-use crate::schedule::{Call, Chunks, Lane, Peer, Schedule, Stripe, Work, even_parts};
+use super::{GpuSeat, GpuSeats, NodePaths};
+use crate::nccl::NcclCommunicator;
+use crate::schedule::{Chunks, CollectiveCall, Lane, Peer, Schedule, Stripe, Work, even_parts};
 
 /// The stripes, and each channel's passes of one chunk for each of `heads`.
 fn cut(
-    nccl: &Communicator,
-    call: Call,
-    algorithm: Algorithm,
+    nccl: &NcclCommunicator,
+    call: CollectiveCall,
+    algorithm: NcclAlgorithm,
     heads: u32,
     channels: u32,
 ) -> Result<(Stripes, Vec<Vec<Passes>>)> {
@@ -26,9 +26,9 @@ fn cut(
 }
 
 /// Each channel has a chain of a node's GPUs, which ends at its NIC.
-pub(super) fn chain(nccl: &Communicator, call: Call, channels: u32) -> Result<Schedule> {
+pub(super) fn chain(nccl: &NcclCommunicator, call: CollectiveCall, channels: u32) -> Result<Schedule> {
     let (paths, (stripes, passes)) =
-        (Paths::of(nccl, channels, [0, 0]), cut(nccl, call, Algorithm::CollnetChain, 1, channels)?);
+        (NodePaths::of(nccl, channels, [0, 0]), cut(nccl, call, NcclAlgorithm::CollnetChain, 1, channels)?);
     let tree = ReductionTree::of(&nccl.machine, paths.gpus);
     let switches = tree.switches.as_slice().into();
     let mut schedule = Schedule::new(call, stripes.0, move |actor| {
@@ -54,9 +54,9 @@ pub(super) fn chain(nccl: &Communicator, call: Call, channels: u32) -> Result<Sc
 }
 
 /// Every GPU scatters each pass to the heads, and gathers the result from them.
-pub(super) fn direct(nccl: &Communicator, call: Call, channels: u32) -> Result<Schedule> {
-    let (heads, gpus) = (nccl.machine.heads(), Gpus::of(nccl, channels));
-    let (stripes, passes) = cut(nccl, call, Algorithm::CollnetDirect, heads.len() as u32, channels)?;
+pub(super) fn direct(nccl: &NcclCommunicator, call: CollectiveCall, channels: u32) -> Result<Schedule> {
+    let (heads, gpus) = (nccl.machine.heads(), GpuSeats::of(nccl, channels));
+    let (stripes, passes) = cut(nccl, call, NcclAlgorithm::CollnetDirect, heads.len() as u32, channels)?;
     let tree = ReductionTree::of(&nccl.machine, gpus);
     let switches = tree.switches.as_slice().into();
     let mut schedule = Schedule::new(call, stripes.0, move |actor| {
@@ -93,7 +93,7 @@ impl Direct<'_> {
         }
     }
 
-    fn gpu_lanes(&self, gpu: Gpu, lanes: &mut Vec<Lane>) {
+    fn gpu_lanes(&self, gpu: GpuSeat, lanes: &mut Vec<Lane>) {
         let chunk = |block: u32, stripe: u32| Chunks::block(block.into()).of_stripe(stripe);
         // Each starts after itself, so that they do not all turn to the same one.
         let others = || (1..gpu.all.per_node).map(|step| gpu.beside(gpu.local() + step));

@@ -2,12 +2,12 @@
 
 use collsim_base::Rank;
 
-use crate::nccl::Communicator;
+use crate::nccl::NcclCommunicator;
 use crate::schedule::{Chunks, Lane, Peer, Work};
 
 /// The GPUs of a job, numbered node by node.
 #[derive(Clone, Copy)]
-pub(super) struct Gpus {
+pub(super) struct GpuSeats {
     pub per_node: u32,
     pub ranks: Rank,
     /// Switches of nodes, which are numbered before those of the network.
@@ -16,8 +16,8 @@ pub(super) struct Gpus {
     pub sharers: u32,
 }
 
-impl Gpus {
-    pub fn of(nccl: &Communicator, channels: u32) -> Self {
+impl GpuSeats {
+    pub fn of(nccl: &NcclCommunicator, channels: u32) -> Self {
         Self { per_node: nccl.machine.gpus, ranks: nccl.machine.ranks(), node_switches: 0, sharers: channels }
     }
 
@@ -25,22 +25,22 @@ impl Gpus {
         self.ranks / self.per_node
     }
 
-    pub fn at(self, rank: Rank) -> Gpu {
+    pub fn at(self, rank: Rank) -> GpuSeat {
         let node = rank / self.per_node;
-        Gpu { rank, all: self, node, mates: [node, node + 1].map(|node| node * self.per_node) }
+        GpuSeat { rank, all: self, node, mates: [node, node + 1].map(|node| node * self.per_node) }
     }
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Gpu {
+pub(super) struct GpuSeat {
     pub rank: Rank,
-    pub all: Gpus,
+    pub all: GpuSeats,
     pub node: u32,
     /// The first rank of its node, and of the next.
     pub mates: [Rank; 2],
 }
 
-impl Gpu {
+impl GpuSeat {
     pub fn local(self) -> u32 {
         self.rank - self.mates[0]
     }

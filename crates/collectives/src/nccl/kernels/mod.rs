@@ -14,19 +14,19 @@ mod tree;
 
 use std::num::NonZeroU16;
 
-use collsim_base::{Protocol, Result};
-use gpu::{Gpu, Gpus};
-use paths::Paths;
+use collsim_base::{NcclAlgorithm, Protocol, Result};
+use gpu::{GpuSeat, GpuSeats};
+use paths::NodePaths;
 pub use tree::tree_height;
 
+use crate::nccl::NcclCommunicator;
 use crate::nccl::protocol::SLOTS;
-use crate::nccl::{Algorithm, Communicator};
-use crate::schedule::{Call, Growth, Schedule};
+use crate::schedule::{CollectiveCall, Growth, Schedule};
 
 pub(crate) fn collective(
-    nccl: &Communicator,
-    call: Call,
-    algorithm: Algorithm,
+    nccl: &NcclCommunicator,
+    call: CollectiveCall,
+    algorithm: NcclAlgorithm,
     protocol: Protocol,
     channels: u32,
 ) -> Result<Schedule> {
@@ -34,19 +34,19 @@ pub(crate) fn collective(
         return Ok(Schedule::single(call, 1, |_, _| {}));
     }
     let mut schedule = match algorithm {
-        Algorithm::Ring if call.collective.has_root() => ring::pipeline(nccl, call, protocol, channels),
-        Algorithm::Ring => ring::circulate(nccl, call, protocol, channels),
-        Algorithm::Tree => tree::all_reduce(nccl, call, protocol, channels),
-        Algorithm::CollnetChain => collnet::chain(nccl, call, channels),
-        Algorithm::CollnetDirect => collnet::direct(nccl, call, channels),
-        Algorithm::Nvls | Algorithm::NvlsTree => nvls::through_switch(nccl, call, algorithm, channels),
-        Algorithm::AllPairs => Ok(all_pairs::all_reduce(nccl, call, channels)),
-        Algorithm::Pat => pat::binomial(nccl, call, channels),
+        NcclAlgorithm::Ring if call.collective.has_root() => ring::pipeline(nccl, call, protocol, channels),
+        NcclAlgorithm::Ring => ring::circulate(nccl, call, protocol, channels),
+        NcclAlgorithm::Tree => tree::all_reduce(nccl, call, protocol, channels),
+        NcclAlgorithm::CollnetChain => collnet::chain(nccl, call, channels),
+        NcclAlgorithm::CollnetDirect => collnet::direct(nccl, call, channels),
+        NcclAlgorithm::Nvls | NcclAlgorithm::NvlsTree => nvls::through_switch(nccl, call, algorithm, channels),
+        NcclAlgorithm::AllPairs => Ok(all_pairs::all_reduce(nccl, call, channels)),
+        NcclAlgorithm::Pat => pat::binomial(nccl, call, channels),
     }?;
     schedule.growth = match algorithm {
-        Algorithm::Ring if call.collective.has_root() => Some(Growth::Chain),
-        Algorithm::Ring => Some(Growth::Ring),
-        Algorithm::Tree | Algorithm::NvlsTree => Some(Growth::Tree),
+        NcclAlgorithm::Ring if call.collective.has_root() => Some(Growth::Chain),
+        NcclAlgorithm::Ring => Some(Growth::Ring),
+        NcclAlgorithm::Tree | NcclAlgorithm::NvlsTree => Some(Growth::Tree),
         _ => None,
     };
     schedule.slots = schedule.slots.or(NonZeroU16::new(SLOTS));

@@ -4,25 +4,30 @@
 use std::sync::Arc;
 
 use collsim_base::Collective::{AllGather, AllReduce, ReduceScatter};
-use collsim_base::{Rank, Result};
+use collsim_base::{NcclAlgorithm, Rank, Result};
 
 use super::passes::{Passes, Stripes, lane_of};
 use super::reducers::ReductionTree;
-use super::tree::{Branch, Node, depth};
-use super::{Gpu, Gpus};
-use crate::nccl::{Algorithm, Communicator};
-use crate::schedule::{Buffer, Call, Chunks, Lane, Peer, Schedule, Stripe, Switch, Work, even_parts};
+use super::tree::{Branch, TreeNode, depth};
+use super::{GpuSeat, GpuSeats};
+use crate::nccl::NcclCommunicator;
+use crate::schedule::{Buffer, Chunks, CollectiveCall, Lane, Peer, ReducingSwitch, Schedule, Stripe, Work, even_parts};
 
-pub(super) fn through_switch(nccl: &Communicator, call: Call, algorithm: Algorithm, channels: u32) -> Result<Schedule> {
+pub(super) fn through_switch(
+    nccl: &NcclCommunicator,
+    call: CollectiveCall,
+    algorithm: NcclAlgorithm,
+    channels: u32,
+) -> Result<Schedule> {
     let (nodes, per_node, heads) = (nccl.machine.nodes, nccl.machine.gpus, nccl.machine.heads());
-    let gpus = Gpus { node_switches: nodes, ..Gpus::of(nccl, channels) };
+    let gpus = GpuSeats { node_switches: nodes, ..GpuSeats::of(nccl, channels) };
     let (blocks, mut stripes) = (heads.len() as u32, Stripes::default());
     let passes = even_parts(call.size, channels).map(|bytes| {
         stripes.cut(bytes, nccl.nvls_chunk(blocks, bytes) * blocks.into(), |pass| [Stripe::new(pass, blocks)])
     });
     let passes = passes.collect::<Result<Vec<_>>>()?;
-    let network = (algorithm == Algorithm::Nvls && nodes > 1).then(|| ReductionTree::of(&nccl.machine, gpus));
-    let of_nodes = (0..nodes).map(|node| Switch { level: 0, over: node * per_node });
+    let network = (algorithm == NcclAlgorithm::Nvls && nodes > 1).then(|| ReductionTree::of(&nccl.machine, gpus));
+    let of_nodes = (0..nodes).map(|node| ReducingSwitch { level: 0, over: node * per_node });
     let switches = of_nodes.chain(network.iter().flat_map(|tree| tree.switches.iter().copied())).collect();
 
     let mut schedule = Schedule::new(call, stripes.0, move |actor| {
@@ -42,14 +47,14 @@ pub(super) fn through_switch(nccl: &Communicator, call: Call, algorithm: Algorit
         lanes
     });
     schedule.switches = switches;
-    if algorithm == Algorithm::NvlsTree {
+    if algorithm == NcclAlgorithm::NvlsTree {
         schedule.hops_to_go = Some(Arc::new(move |rank| depth(channels > 1, nodes, rank / per_node)));
     }
     Ok(schedule)
 }
 
 struct Channel<'a> {
-    call: Call,
+    call: CollectiveCall,
     number: u32,
     passes: &'a [Passes],
     heads: &'a [Rank],
@@ -77,7 +82,7 @@ impl Channel<'_> {
         Chunks::run(0, self.heads.len() as u32).of_stripe(stripe)
     }
 
-    fn gpu_lanes(&self, gpu: Gpu, lanes: &mut Vec<Lane>) {
+    fn gpu_lanes(&self, gpu: GpuSeat, lanes: &mut Vec<Lane>) {
         let (collective, switch) = (self.call.collective, self.call.ranks + gpu.node);
         // A GPU copies to and from a buffer of each head in turn, with half the threads if others serve the network.
         let further = Work::Peers((self.heads.len() as u32 - 1) * gpu.all.nodes().min(2));
@@ -102,7 +107,7 @@ impl Channel<'_> {
             return Branch { gpu, parent: Some(parent), children, block: block as u32 }.add_lanes(self.passes, lanes);
         }
         if collective == AllReduce {
-            let node = Node::in_tree(self.number % 2 == 1, gpu.all.nodes(), gpu.node);
+            let node = TreeNode::in_tree(self.number % 2 == 1, gpu.all.nodes(), gpu.node);
             let head_of = |node: u32| self.own(node * self.per_node + local);
             let children =
                 [self.own(switch)].into_iter().chain(node.children.into_iter().flatten().map(head_of)).collect();

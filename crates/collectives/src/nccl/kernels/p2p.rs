@@ -7,15 +7,15 @@ use collsim_base::Collective::{AllToAll, Gather, SendRecv};
 use collsim_base::{Bytes, Error, Protocol, Rank, Result};
 
 use crate::nccl::protocol::SLOTS;
-use crate::nccl::{Communicator, Kernel, Plan};
-use crate::schedule::{Call, Chunks, Growth, Lane, Peer, Schedule, Sends, Stride, Stripe, Work, even_parts};
+use crate::nccl::{KernelFamily, NcclCommunicator, NcclPlan};
+use crate::schedule::{Chunks, CollectiveCall, Growth, Lane, Peer, Schedule, Sends, Stride, Stripe, Work, even_parts};
 
 /// The rounds that a channel serves at once.
 const BATCH: usize = 8;
 /// The largest message that goes by LL, in a job on one node.
 const LL_UP_TO: Bytes = Bytes::kib(16);
 
-pub(crate) fn peer_to_peer(nccl: &Communicator, sends: Sends, wished: Option<Protocol>) -> Result<Plan> {
+pub(crate) fn peer_to_peer(nccl: &NcclCommunicator, sends: Sends, wished: Option<Protocol>) -> Result<NcclPlan> {
     let (call, largest) = (sends.call, sends.largest());
     let (protocol, channels) = (protocol(nccl, &sends, wished)?, nccl.graphs.channels.next_power_of_two());
     let (per_node, nodes, cutter) = (nccl.machine.gpus, nccl.machine.nodes, Cutter::of(nccl, channels)?);
@@ -49,10 +49,10 @@ pub(crate) fn peer_to_peer(nccl: &Communicator, sends: Sends, wished: Option<Pro
     });
     schedule.growth = (call.collective == AllToAll).then_some(Growth::Exchange);
     (schedule.slots, schedule.matrix) = (NonZeroU16::new(SLOTS), matrix);
-    Ok(Plan { schedule, choice: None, protocol, kernel: Kernel::PeerToPeer, channels })
+    Ok(NcclPlan { schedule, choice: None, protocol, kernel: KernelFamily::PeerToPeer, channels })
 }
 
-pub(crate) fn protocol(nccl: &Communicator, sends: &Sends, wished: Option<Protocol>) -> Result<Protocol> {
+pub(crate) fn protocol(nccl: &NcclCommunicator, sends: &Sends, wished: Option<Protocol>) -> Result<Protocol> {
     match wished {
         None if nccl.machine.nodes == 1 && sends.largest() <= LL_UP_TO => Ok(Protocol::Ll),
         None | Some(Protocol::Simple) => Ok(Protocol::Simple),
@@ -71,7 +71,7 @@ struct Cutter {
 }
 
 impl Cutter {
-    fn of(nccl: &Communicator, channels: u32) -> Result<Self> {
+    fn of(nccl: &NcclCommunicator, channels: u32) -> Result<Self> {
         let (ranks, is_one_node, rules) = (nccl.tuned_for.1, nccl.machine.nodes == 1, &nccl.settings.rules);
         let chunk = match is_one_node {
             true => Bytes::kib(if nccl.settings.nvlink { 512 } else { 128 }),
@@ -155,7 +155,7 @@ struct Transfer {
 impl Exchange {
     /// What a round has `rank` send, and receive.
     fn transfers(&self, rank: Rank, (round, part): (Round, u32)) -> [Option<Transfer>; 2] {
-        let (Call { ranks, root, .. }, group) = (self.sends.call, self.group);
+        let (CollectiveCall { ranks, root, .. }, group) = (self.sends.call, self.group);
         let at = |outer: u32, local: u32| (rank / group + outer) % (ranks / group) * group + (rank + local) % group;
         let [to, from] = match round {
             Round::Offset(outer, local) => [at(outer, local), at(ranks / group - outer, group - local)],

@@ -5,14 +5,14 @@ use collsim_base::Collective::AllGather;
 use collsim_base::{Bytes, Protocol, Result};
 
 use super::passes::{Stripes, lane_of};
-use super::{Gpu, Gpus};
-use crate::nccl::Communicator;
+use super::{GpuSeat, GpuSeats};
+use crate::nccl::NcclCommunicator;
 use crate::nccl::protocol::{SLOTS, halve};
-use crate::schedule::{Call, Chunks, Lane, Peer, Schedule, Stride, Stripe, even_parts};
+use crate::schedule::{Chunks, CollectiveCall, Lane, Peer, Schedule, Stride, Stripe, even_parts};
 
-pub(super) fn binomial(nccl: &Communicator, call: Call, channels: u32) -> Result<Schedule> {
+pub(super) fn binomial(nccl: &NcclCommunicator, call: CollectiveCall, channels: u32) -> Result<Schedule> {
     let (slot, ranks, gpus, mut stripes) =
-        (nccl.slot(Protocol::Simple)?, call.ranks, Gpus::of(nccl, channels), Stripes::default());
+        (nccl.slot(Protocol::Simple)?, call.ranks, GpuSeats::of(nccl, channels), Stripes::default());
     let wanted_chunks = if call.collective == AllGather { 32.0 } else { 16.0 };
     let passes = even_parts(call.size, channels).map(|bytes| {
         let chunk = Bytes(halve(slot.0, bytes, wanted_chunks, 65_536));
@@ -42,7 +42,7 @@ pub(super) fn binomial(nccl: &Communicator, call: Call, channels: u32) -> Result
 
 /// All that crosses one distance.
 struct Round {
-    gpu: Gpu,
+    gpu: GpuSeat,
     channel: u32,
     stripe: u32,
     distance: u32,

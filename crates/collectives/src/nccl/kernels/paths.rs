@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use collsim_base::Rank;
 
-use super::{Gpu, Gpus};
-use crate::nccl::{Communicator, Wiring};
+use super::{GpuSeat, GpuSeats};
+use crate::nccl::{NcclCommunicator, Wiring};
 use crate::schedule::Peer;
 
 /// The order of a node's GPUs on each path, and each GPU's place in it.
-pub(super) struct Paths {
+pub(super) struct NodePaths {
     pub orders: Vec<Vec<Rank>>,
     places: Vec<Vec<u32>>,
-    pub gpus: Gpus,
+    pub gpus: GpuSeats,
     starts: Option<Arc<[Rank]>>,
     /// For each GPU of a node, the channels whose messages its proxy thread sends or receives.
     duties: Vec<u32>,
@@ -21,9 +21,9 @@ pub(super) struct Paths {
     exits: Vec<Rank>,
 }
 
-impl Paths {
+impl NodePaths {
     /// The GPUs at the places `at_network` of a path talk to other nodes.
-    pub fn of(nccl: &Communicator, channels: u32, at_network: [u32; 2]) -> Self {
+    pub fn of(nccl: &NcclCommunicator, channels: u32, at_network: [u32; 2]) -> Self {
         let orders: Vec<_> = (0..nccl.graphs.ring.paths).map(|path| nccl.machine.path(path)).collect();
         let invert = |order: &Vec<Rank>| {
             let mut places = vec![0; order.len()];
@@ -44,7 +44,7 @@ impl Paths {
         let of_channels = || places.iter().take(nics.len()).cycle().take(channels.min(2 * nics.len() as u32) as usize);
         let duties =
             (0..gpus).map(|gpu| of_channels().filter(|it| at_network.contains(&it[gpu])).count() as u32).collect();
-        Self { places, orders, gpus: Gpus::of(nccl, channels), starts: nccl.machine.starts.clone(), duties, exits }
+        Self { places, orders, gpus: GpuSeats::of(nccl, channels), starts: nccl.machine.starts.clone(), duties, exits }
     }
 
     /// The first rank of `node`, and how many it has.
@@ -58,11 +58,11 @@ impl Paths {
         self.starts.as_ref().map_or(rank / self.gpus.per_node, search)
     }
 
-    pub fn gpu(&self, rank: Rank) -> Gpu {
+    pub fn gpu(&self, rank: Rank) -> GpuSeat {
         let node = self.node_of(rank);
         let (first, size) = self.span(node);
-        let all = Gpus { sharers: self.duties[(rank - first) as usize], ..self.gpus };
-        Gpu { rank, all, node, mates: [first, first + size] }
+        let all = GpuSeats { sharers: self.duties[(rank - first) as usize], ..self.gpus };
+        GpuSeat { rank, all, node, mates: [first, first + size] }
     }
 
     fn order(&self, channel: u32) -> &[Rank] {
@@ -70,7 +70,7 @@ impl Paths {
     }
 
     /// Where a GPU is on a channel's way through all nodes.
-    pub fn position(&self, channel: u32, gpu: Gpu) -> u32 {
+    pub fn position(&self, channel: u32, gpu: GpuSeat) -> u32 {
         let (place, [first, end]) =
             (self.places[channel as usize % self.places.len()][gpu.local() as usize], gpu.mates);
         let lacking = |_| self.order(channel)[..place as usize].iter().filter(|&&other| first + other >= end).count();
@@ -78,7 +78,7 @@ impl Paths {
     }
 
     /// The GPU at `position`, which `from` reaches through the channel's NIC if it is on another node.
-    pub fn peer(&self, channel: u32, from: Gpu, position: u32) -> Peer {
+    pub fn peer(&self, channel: u32, from: GpuSeat, position: u32) -> Peer {
         let (order, position) = (self.order(channel), position % self.gpus.ranks);
         let (first, size) = self.span(self.node_of(position));
         if self.starts.is_none() {
@@ -91,7 +91,7 @@ impl Paths {
     }
 
     /// The GPU after `from`, on a ring.
-    pub fn next(&self, channel: u32, from: Gpu) -> Peer {
+    pub fn next(&self, channel: u32, from: GpuSeat) -> Peer {
         let peer = self.peer(channel, from, self.position(channel, from) + 1);
         if self.starts.is_some() { peer } else { peer.by_rail(self.exits[channel as usize % self.exits.len()]) }
     }

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use collsim_base::Rank;
 
-use super::Gpus;
+use super::GpuSeats;
 use super::passes::{Passes, lane_of};
-use crate::nccl::Machine;
-use crate::schedule::{Buffer, Chunks, Lane, Peer, Switch};
+use crate::nccl::NcclMachine;
+use crate::schedule::{Buffer, Chunks, Lane, Peer, ReducingSwitch};
 
 pub(super) struct ReductionTree {
-    gpus: Gpus,
-    pub switches: Vec<Switch>,
+    gpus: GpuSeats,
+    pub switches: Vec<ReducingSwitch>,
     /// Of each node and then each switch, by the same numbering. The last switch has none.
     parents: Vec<u32>,
     /// Of each switch.
@@ -19,7 +19,7 @@ pub(super) struct ReductionTree {
 }
 
 impl ReductionTree {
-    pub fn of(machine: &Machine, gpus: Gpus) -> Self {
+    pub fn of(machine: &NcclMachine, gpus: GpuSeats) -> Self {
         let mut tree = Self { gpus, switches: Vec::new(), parents: Vec::new(), children: Vec::new() };
         // For each that has no parent yet, a node under it.
         let mut orphans: Vec<u32> = (0..machine.nodes).collect();
@@ -29,7 +29,7 @@ impl ReductionTree {
                 let switch = *known.entry(reducers.groups[node as usize]).or_insert_with(|| {
                     orphans.push(node);
                     tree.children.push(Vec::new());
-                    tree.switches.push(Switch { level: reducers.level, over: node * machine.gpus });
+                    tree.switches.push(ReducingSwitch { level: reducers.level, over: node * machine.gpus });
                     tree.switches.len() - 1
                 });
                 tree.children[switch].push(tree.parents.len() as u32);

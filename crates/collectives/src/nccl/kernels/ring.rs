@@ -7,15 +7,20 @@ use collsim_base::Collective::{AllGather, AllReduce, Broadcast};
 use collsim_base::{Bytes, Protocol, Rank, Result};
 
 use super::passes::{Stripes, lane_of};
-use super::{Gpu, Paths};
-use crate::nccl::Communicator;
+use super::{GpuSeat, NodePaths};
+use crate::nccl::NcclCommunicator;
 use crate::nccl::protocol::SLOTS;
-use crate::schedule::{Call, Chunks, Lane, Peer, Schedule, Stride, Stripe, even_parts};
+use crate::schedule::{Chunks, CollectiveCall, Lane, Peer, Schedule, Stride, Stripe, even_parts};
 
 /// All-reduce, all-gather and reduce-scatter. A pass takes one chunk for each rank round the ring.
-pub(super) fn circulate(nccl: &Communicator, call: Call, protocol: Protocol, channels: u32) -> Result<Schedule> {
+pub(super) fn circulate(
+    nccl: &NcclCommunicator,
+    call: CollectiveCall,
+    protocol: Protocol,
+    channels: u32,
+) -> Result<Schedule> {
     let (paths, ranks, slot) =
-        (Paths::of(nccl, channels, [0, nccl.machine.gpus - 1]), u64::from(call.ranks), nccl.slot(protocol)?);
+        (NodePaths::of(nccl, channels, [0, nccl.machine.gpus - 1]), u64::from(call.ranks), nccl.slot(protocol)?);
     // Simple moves a chunk of four slots as two slices; a short chunk may leave the second empty.
     let (slices, slots_per_slice) = if protocol == Protocol::Simple { (2, 2) } else { (1, 1) };
     let least_slice = Bytes(slot.0 / 16) * ranks;
@@ -46,9 +51,14 @@ pub(super) fn circulate(nccl: &Communicator, call: Call, protocol: Protocol, cha
 }
 
 /// Broadcast and reduce: chunks follow each other along the ring, from the root or to it.
-pub(super) fn pipeline(nccl: &Communicator, call: Call, protocol: Protocol, channels: u32) -> Result<Schedule> {
+pub(super) fn pipeline(
+    nccl: &NcclCommunicator,
+    call: CollectiveCall,
+    protocol: Protocol,
+    channels: u32,
+) -> Result<Schedule> {
     let (paths, chunk, mut stripes) =
-        (Arc::new(Paths::of(nccl, channels, [0, nccl.machine.gpus - 1])), nccl.slot(protocol)?, Stripes::default());
+        (Arc::new(NodePaths::of(nccl, channels, [0, nccl.machine.gpus - 1])), nccl.slot(protocol)?, Stripes::default());
     let passes = even_parts(call.size, channels).map(|bytes| stripes.cut(bytes, chunk, |it| [Stripe::new(it, 1)]));
     let passes = passes.collect::<Result<Vec<_>>>()?;
     let (ring, nodes) = (paths.clone(), nccl.machine.nodes);
@@ -84,21 +94,26 @@ pub(super) fn pipeline(nccl: &Communicator, call: Call, protocol: Protocol, chan
 
 /// A GPU's place in one channel's ring.
 struct Link {
-    gpu: Gpu,
+    gpu: GpuSeat,
     position: i64,
     next: Peer,
     previous: Peer,
 }
 
 impl Link {
-    fn new(paths: &Paths, channel: u32, rank: Rank) -> Self {
+    fn new(paths: &NodePaths, channel: u32, rank: Rank) -> Self {
         let gpu = paths.gpu(rank);
         let position = paths.position(channel, gpu);
         let (next, previous) = (paths.next(channel, gpu), paths.peer(channel, gpu, position + paths.gpus.ranks - 1));
         Self { gpu, position: position.into(), next, previous }
     }
 
-    fn pass(&self, lane: &mut Lane, Call { collective, ranks, .. }: Call, slices: std::ops::Range<u32>) {
+    fn pass(
+        &self,
+        lane: &mut Lane,
+        CollectiveCall { collective, ranks, .. }: CollectiveCall,
+        slices: std::ops::Range<u32>,
+    ) {
         // A step receives a chunk (unless `add` is `None`) and passes it on, slice by slice.
         let step = |lane: &mut Lane, block: i64, add: Option<bool>, to: &[Peer]| {
             for slice in slices.clone().map(|stripe| Chunks::block(block).of_stripe(stripe)) {

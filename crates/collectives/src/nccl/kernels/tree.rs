@@ -5,13 +5,18 @@ use std::sync::Arc;
 use collsim_base::{Protocol, Result};
 
 use super::passes::{Passes, Stripes, lane_of};
-use super::{Gpu, Paths};
-use crate::nccl::Communicator;
-use crate::schedule::{Call, Chunks, Lane, Peer, Schedule, Stripe, Work, even_parts};
+use super::{GpuSeat, NodePaths};
+use crate::nccl::NcclCommunicator;
+use crate::schedule::{Chunks, CollectiveCall, Lane, Peer, Schedule, Stripe, Work, even_parts};
 
-pub(super) fn all_reduce(nccl: &Communicator, call: Call, protocol: Protocol, channels: u32) -> Result<Schedule> {
+pub(super) fn all_reduce(
+    nccl: &NcclCommunicator,
+    call: CollectiveCall,
+    protocol: Protocol,
+    channels: u32,
+) -> Result<Schedule> {
     let (paths, nodes, mut stripes) =
-        (Arc::new(Paths::of(nccl, channels, [0, 1])), nccl.machine.nodes, Stripes::default());
+        (Arc::new(NodePaths::of(nccl, channels, [0, 1])), nccl.machine.nodes, Stripes::default());
     let passes = even_parts(call.size, channels)
         .map(|bytes| stripes.cut(bytes, nccl.tree_chunk(protocol, bytes)?, |it| [Stripe::new(it, 1)]));
     let passes = passes.collect::<Result<Vec<_>>>()?;
@@ -21,7 +26,7 @@ pub(super) fn all_reduce(nccl: &Communicator, call: Call, protocol: Protocol, ch
         for (passes, channel) in passes.iter().zip(0..) {
             let place = paths.position(channel, gpu) - gpu.mates[0];
             let at = |node: u32, place: u32| paths.peer(channel, gpu, paths.span(node).0 + place);
-            let node = Node::in_tree(channel as usize / paths.orders.len() % 2 == 1, nodes, gpu.node);
+            let node = TreeNode::in_tree(channel as usize / paths.orders.len() % 2 == 1, nodes, gpu.node);
             // The first child hangs on the chain's second GPU, so that no GPU serves all three neighbours.
             let hook = |node: u32, child: usize| u32::from(child == 0 && paths.span(node).1 > 1);
             let parent = match place {
@@ -42,7 +47,7 @@ pub(super) fn all_reduce(nccl: &Communicator, call: Call, protocol: Protocol, ch
 
 /// The levels above a node, in the tree that has it lower.
 pub(super) fn depth(has_second: bool, nodes: u32, node: u32) -> u32 {
-    let parent = |second: bool, node: u32| Node::in_tree(second, nodes, node).parent.map(|(parent, _)| parent);
+    let parent = |second: bool, node: u32| TreeNode::in_tree(second, nodes, node).parent.map(|(parent, _)| parent);
     let above = |second: bool| std::iter::successors(parent(second, node), |&node| parent(second, node)).count() as u32;
     above(false).max(above(has_second))
 }
@@ -60,13 +65,13 @@ fn relabelled(nodes: u32, node: u32, shift: u32) -> u32 {
 
 /// A node's neighbours in one of the two trees.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Node {
+pub(super) struct TreeNode {
     /// And which of its children this node is.
     pub parent: Option<(u32, usize)>,
     pub children: [Option<u32>; 2],
 }
 
-impl Node {
+impl TreeNode {
     pub fn in_tree(second: bool, nodes: u32, node: u32) -> Self {
         let relabel = |node: u32, shift: u32| if second { relabelled(nodes, node, shift) } else { node };
         let Self { parent, children } = Self::in_first_tree(nodes, relabel(node, nodes - 1));
@@ -91,7 +96,7 @@ impl Node {
 
 /// A GPU's neighbours in one channel's tree, and the block that it passes along.
 pub(super) struct Branch {
-    pub gpu: Gpu,
+    pub gpu: GpuSeat,
     pub parent: Option<Peer>,
     pub children: Vec<Peer>,
     pub block: u32,
@@ -133,12 +138,12 @@ impl Branch {
 
 #[cfg(test)]
 mod tests {
-    use super::Node;
+    use super::TreeNode;
 
     /// Each parent with its children, in order of node number.
     fn edges(second: bool, nodes: u32) -> String {
         let name = |child: Option<u32>| child.map_or("-".into(), |child| child.to_string());
-        let parents = (0..nodes).map(|node| (node, Node::in_tree(second, nodes, node).children));
+        let parents = (0..nodes).map(|node| (node, TreeNode::in_tree(second, nodes, node).children));
         let parents = parents.filter(|(_, children)| *children != [None, None]);
         parents.map(|(node, [a, b])| format!("{node}:{},{}", name(a), name(b))).collect::<Vec<_>>().join(" ")
     }

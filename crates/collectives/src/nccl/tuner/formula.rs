@@ -1,17 +1,17 @@
 //! The tuner's formulas, in 32-bit floats as it has them.
 
-use collsim_base::Collective::{self, AllReduce, Reduce};
-use collsim_base::{Bytes, Protocol};
+use collsim_base::Collective::{AllReduce, Reduce};
+use collsim_base::{Bytes, Collective, NcclAlgorithm, Protocol};
 
 use crate::nccl::settings::Cpu;
 use crate::nccl::tuner_constants::{Constants, Latencies};
-use crate::nccl::{Algorithm, Communicator, Graph, Wiring};
+use crate::nccl::{ChannelGraph, NcclCommunicator, Wiring};
 
 #[derive(Clone, Copy)]
 pub(super) struct Formula<'a> {
-    pub nccl: &'a Communicator<'a>,
+    pub nccl: &'a NcclCommunicator<'a>,
     pub collective: Collective,
-    pub algorithm: Algorithm,
+    pub algorithm: NcclAlgorithm,
     pub protocol: Protocol,
 }
 
@@ -43,7 +43,7 @@ impl Formula<'_> {
         self.nccl.machine.ranks() as f32 / self.steps()
     }
 
-    fn total(&self, graph: Graph) -> f32 {
+    fn total(&self, graph: ChannelGraph) -> f32 {
         graph.paths as f32 * if self.scale() < 2 { graph.intra } else { graph.inter } as f32
     }
 
@@ -55,17 +55,17 @@ impl Formula<'_> {
             factors.get(doublings).copied().unwrap_or(1.0)
         };
         match (self.algorithm, graphs.nvls) {
-            (Algorithm::NvlsTree, Some(graph)) if self.nccl.settings.cpu != Cpu::Arm => {
+            (NcclAlgorithm::NvlsTree, Some(graph)) if self.nccl.settings.cpu != Cpu::Arm => {
                 self.nvls_bandwidth(graph) * corrected(&constants.nvls_tree_correction)
             }
-            (Algorithm::Nvls | Algorithm::NvlsTree, Some(graph)) => self.nvls_bandwidth(graph),
-            (Algorithm::CollnetChain, _) => graphs.tree.paths as f32 * graphs.tree.intra as f32 / 2.0,
-            (Algorithm::CollnetDirect, _) => {
+            (NcclAlgorithm::Nvls | NcclAlgorithm::NvlsTree, Some(graph)) => self.nvls_bandwidth(graph),
+            (NcclAlgorithm::CollnetChain, _) => graphs.tree.paths as f32 * graphs.tree.intra as f32 / 2.0,
+            (NcclAlgorithm::CollnetDirect, _) => {
                 let heads = machine.heads().len() as f32;
                 constants.collnet_direct_share * heads * graphs.tree.intra as f32 / (1.0 + machine.gpus as f32 / heads)
             }
-            (Algorithm::Pat, _) => constants.pat_share * self.total(graphs.tree),
-            (Algorithm::Tree, _) => self.tree_bus() / 2.0 * corrected(&constants.tree_correction[self.column()]),
+            (NcclAlgorithm::Pat, _) => constants.pat_share * self.total(graphs.tree),
+            (NcclAlgorithm::Tree, _) => self.tree_bus() / 2.0 * corrected(&constants.tree_correction[self.column()]),
             _ if machine.nodes == 1 => self.per_rank() * self.ring_bus(),
             _ => self.per_rank() * self.ring_bus() * corrected(&constants.ring_correction[self.column()]),
         }
@@ -113,10 +113,10 @@ impl Formula<'_> {
         }
     }
 
-    fn nvls_bandwidth(&self, graph: Graph) -> f32 {
+    fn nvls_bandwidth(&self, graph: ChannelGraph) -> f32 {
         let (constants, gpus) = (self.constants(), self.nccl.machine.gpus as f32);
         let (heads, intra, inter) = (graph.paths as f32, graph.intra as f32, graph.inter as f32);
-        let tree_scale = if self.algorithm == Algorithm::NvlsTree { self.scale() } else { 0 };
+        let tree_scale = if self.algorithm == NcclAlgorithm::NvlsTree { self.scale() } else { 0 };
         if !self.nccl.settings.rules.rates_nvls_by_heads {
             return 5.0 / 6.0 * heads * intra.min(if tree_scale == 2 { inter / 2.0 } else { inter });
         }
@@ -138,7 +138,7 @@ impl Formula<'_> {
 
     pub fn latency(&self, size: Bytes) -> f32 {
         let (constants, machine, column) = (self.constants(), &self.nccl.machine, self.column());
-        let row = if self.algorithm == Algorithm::Ring { &constants.ring } else { &constants.tree };
+        let row = if self.algorithm == NcclAlgorithm::Ring { &constants.ring } else { &constants.tree };
         let nic = constants.nic_latency * if self.protocol == Protocol::Simple { 2.0 } else { 1.0 };
         let as_tree = self.nccl.settings.rules.counts_crossings && machine.gpus == 1;
         let network = if as_tree { &constants.tree } else { row }.network[column] + nic;
@@ -149,24 +149,26 @@ impl Formula<'_> {
             _ => each * others + once + between + nic,
         };
         match self.algorithm {
-            Algorithm::Tree => base + 2.0 * (others * self.inside(row) + depth * network),
-            Algorithm::CollnetChain => collnet(constants.collnet_chain_latency),
-            Algorithm::CollnetDirect => collnet(constants.collnet_direct_latency),
-            Algorithm::Nvls if machine.nodes > 1 => constants.nvls_latency + constants.nvls_network_latency + nic,
-            Algorithm::Nvls => constants.nvls_latency,
-            Algorithm::NvlsTree => constants.nvls_latency + 2.0 * depth * (constants.nvls_tree_network_latency + nic),
-            Algorithm::Pat => 8.0 + depth * network / 3.5 + 2.8 * ranks,
+            NcclAlgorithm::Tree => base + 2.0 * (others * self.inside(row) + depth * network),
+            NcclAlgorithm::CollnetChain => collnet(constants.collnet_chain_latency),
+            NcclAlgorithm::CollnetDirect => collnet(constants.collnet_direct_latency),
+            NcclAlgorithm::Nvls if machine.nodes > 1 => constants.nvls_latency + constants.nvls_network_latency + nic,
+            NcclAlgorithm::Nvls => constants.nvls_latency,
+            NcclAlgorithm::NvlsTree => {
+                constants.nvls_latency + 2.0 * depth * (constants.nvls_tree_network_latency + nic)
+            }
+            NcclAlgorithm::Pat => 8.0 + depth * network / 3.5 + 2.8 * ranks,
             // No tuner rates it; this is a ring's latency for its two steps.
-            Algorithm::AllPairs => constants.ring.base[column] + 2.0 * self.inside(&constants.ring),
-            Algorithm::Ring if self.collective.has_root() => {
+            NcclAlgorithm::AllPairs => constants.ring.base[column] + 2.0 * self.inside(&constants.ring),
+            NcclAlgorithm::Ring if self.collective.has_root() => {
                 let hop = |row: &Latencies| if machine.nodes == 1 { self.inside(row) } else { row.network[column] };
                 if self.channels_share_one_order() {
                     return base + hop(row);
                 }
                 base + ranks * hop(if self.protocol == Protocol::Simple { &constants.tree } else { row })
             }
-            Algorithm::Ring if machine.nodes == 1 => base + self.steps() * self.inside(row),
-            Algorithm::Ring => self.ring_latency_across_nodes(network, size),
+            NcclAlgorithm::Ring if machine.nodes == 1 => base + self.steps() * self.inside(row),
+            NcclAlgorithm::Ring => self.ring_latency_across_nodes(network, size),
         }
     }
 

@@ -3,19 +3,19 @@
 
 mod formula;
 
-use collsim_base::{Bytes, Collective, Dtype, Error, Micros, Op, Protocol, Result};
+use collsim_base::{Bytes, Collective, Dtype, Error, Micros, NcclAlgorithm, Op, Protocol, Result};
 use formula::Formula;
 
 use crate::nccl::settings::NicPath;
-use crate::nccl::{Algorithm, Communicator, Shift, Wish};
+use crate::nccl::{NcclCommunicator, Shift, Wish};
 
 /// The most GPUs in a node of CollNet, and the most ranks on which fp8 is left to rings.
 const EIGHT: u32 = 8;
 
 /// The tuner's own idea of a call's time.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Estimate {
-    pub algorithm: Algorithm,
+pub struct TunerEstimate {
+    pub algorithm: NcclAlgorithm,
     pub protocol: Protocol,
     across_nodes: bool,
     latency: f32,
@@ -24,7 +24,7 @@ pub struct Estimate {
     penalty: f32,
 }
 
-impl Estimate {
+impl TunerEstimate {
     pub fn time(&self) -> Micros {
         Micros((self.latency + self.transfer).into())
     }
@@ -48,10 +48,10 @@ impl Estimate {
     }
 }
 
-impl Communicator<'_> {
+impl NcclCommunicator<'_> {
     /// What the tuner's formula favours, which need not be what is fastest.
-    pub fn choose(&self, collective: Collective, size: Bytes, wish: Wish) -> Result<Estimate> {
-        Estimate::best(&self.estimates(collective, size, wish)?, &self.settings.tuner.shifts).ok_or_else(|| {
+    pub fn choose(&self, collective: Collective, size: Bytes, wish: Wish) -> Result<TunerEstimate> {
+        TunerEstimate::best(&self.estimates(collective, size, wish)?, &self.settings.tuner.shifts).ok_or_else(|| {
             let protocol = wish.protocol.unwrap_or(Protocol::Simple);
             match wish.algorithm.and_then(|it| Some((it, self.obstacle(collective, it, protocol, wish)?))) {
                 Some((algorithm, obstacle)) => Error::new(format!("`{algorithm}` {obstacle}")),
@@ -61,7 +61,7 @@ impl Communicator<'_> {
     }
 
     /// All that the tuner chooses from, in its order.
-    pub fn estimates(&self, collective: Collective, size: Bytes, wish: Wish) -> Result<Vec<Estimate>> {
+    pub fn estimates(&self, collective: Collective, size: Bytes, wish: Wish) -> Result<Vec<TunerEstimate>> {
         let (settings, all_pairs) = (self.settings, self.settings.search.all_pairs);
         let mut named = wish.algorithm.map(|it| vec![it]).or(settings.env.algorithms(collective, &settings.rules)?);
         let mut protocols = wish.protocol.map(|it| vec![it]).or(settings.env.protocols(collective, &settings.rules)?);
@@ -69,15 +69,15 @@ impl Communicator<'_> {
             == (Collective::AllReduce, 1, all_pairs.gpus)
             && (all_pairs.sizes[0]..=all_pairs.sizes[1]).contains(&size);
         if is_bundled && named.is_none() && protocols.is_none() {
-            named = Some(vec![Algorithm::AllPairs]);
+            named = Some(vec![NcclAlgorithm::AllPairs]);
         }
-        if named.as_deref() == Some(&[Algorithm::AllPairs]) {
+        if named.as_deref() == Some(&[NcclAlgorithm::AllPairs]) {
             protocols.get_or_insert(vec![if size < all_pairs.simple_from { Protocol::Ll } else { Protocol::Simple }]);
         }
         let is_on = |&protocol: &Protocol| protocol != Protocol::Ll128 || self.has_ll128();
         let protocols = protocols.unwrap_or_else(|| Protocol::ALL.iter().copied().filter(is_on).collect());
 
-        let possible = |algorithms: &[Algorithm]| -> Vec<_> {
+        let possible = |algorithms: &[NcclAlgorithm]| -> Vec<_> {
             let pairs = algorithms.iter().flat_map(|&algorithm| protocols.iter().map(move |&it| (algorithm, it)));
             let pairs = pairs.filter(|&(algorithm, it)| self.obstacle(collective, algorithm, it, wish).is_none());
             pairs
@@ -86,17 +86,17 @@ impl Communicator<'_> {
                 })
                 .collect()
         };
-        let tuned: Vec<_> = Algorithm::ALL.iter().copied().filter(|&it| it != Algorithm::AllPairs).collect();
+        let tuned: Vec<_> = NcclAlgorithm::ALL.iter().copied().filter(|&it| it != NcclAlgorithm::AllPairs).collect();
         let found = possible(&named.unwrap_or(tuned));
         let falls_back = found.is_empty() && wish.algorithm.is_none() && !settings.rules.lists_by_collective;
-        Ok(if falls_back { possible(&[Algorithm::Ring]) } else { found })
+        Ok(if falls_back { possible(&[NcclAlgorithm::Ring]) } else { found })
     }
 
-    fn estimate(&self, formula: Formula, size: Bytes, wish: Wish) -> Estimate {
+    fn estimate(&self, formula: Formula, size: Bytes, wish: Wish) -> TunerEstimate {
         let Formula { collective, algorithm, protocol, .. } = formula;
         let is_fp8 = matches!(wish.dtype, Dtype::F8E4M3 | Dtype::F8E5M2) && collective.reduces();
-        let rounds_often = is_fp8 && algorithm == Algorithm::Ring && self.machine.ranks() > EIGHT;
-        Estimate {
+        let rounds_often = is_fp8 && algorithm == NcclAlgorithm::Ring && self.machine.ranks() > EIGHT;
+        TunerEstimate {
             algorithm,
             protocol,
             across_nodes: self.machine.nodes > 1,
@@ -118,8 +118,14 @@ impl Communicator<'_> {
     }
 
     /// Why NCCL cannot run this pair here.
-    fn obstacle(&self, collective: Collective, algorithm: Algorithm, protocol: Protocol, wish: Wish) -> Option<&str> {
-        use Algorithm::{AllPairs, CollnetChain, CollnetDirect, Nvls, NvlsTree, Pat, Ring, Tree};
+    fn obstacle(
+        &self,
+        collective: Collective,
+        algorithm: NcclAlgorithm,
+        protocol: Protocol,
+        wish: Wish,
+    ) -> Option<&str> {
+        use NcclAlgorithm::{AllPairs, CollnetChain, CollnetDirect, Nvls, NvlsTree, Pat, Ring, Tree};
         let (machine, settings, chosen_freely) = (&self.machine, self.settings, wish.algorithm.is_none());
         let by_network = matches!(algorithm, CollnetChain | CollnetDirect) || (algorithm == Nvls && machine.nodes > 1);
         let is_rccl = settings.tuner.is_rccl();

@@ -4,12 +4,12 @@ use collsim_base::Collective::{AllGather, AllToAll};
 use collsim_base::{Rank, Result};
 
 use super::Textbook;
-use crate::schedule::{Buffer, Call, Chunks, Lane, Layout, Schedule};
+use crate::schedule::{Buffer, Chunks, CollectiveCall, Hierarchy, Lane, Schedule};
 
 pub const BRUCK: Textbook =
     Textbook::new("bruck", "Blocks travel in bundles, in a logarithmic number of steps", &[AllToAll, AllGather], build);
 
-fn build(call: Call, _: &Layout) -> Result<Schedule> {
+fn build(call: CollectiveCall, _: &Hierarchy) -> Result<Schedule> {
     let write = if call.collective == AllToAll { all_to_all } else { all_gather };
     Ok(Schedule::single(call, call.ranks, move |lane, rank| write(lane, rank, call.ranks)))
 }

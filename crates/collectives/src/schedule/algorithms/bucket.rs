@@ -6,7 +6,7 @@ use collsim_base::{Rank, Result};
 
 use super::Textbook;
 use super::nest::Nest;
-use crate::schedule::{Axis, Call, Chunks, Lane, Layout, Peer, Schedule, Stripe, even_parts};
+use crate::schedule::{Chunks, CollectiveCall, Hierarchy, Lane, LevelAxis, Peer, Schedule, Stripe, even_parts};
 
 pub const BUCKET: Textbook = Textbook::new(
     "bucket",
@@ -16,13 +16,13 @@ pub const BUCKET: Textbook = Textbook::new(
 );
 
 /// Each part's order of dimensions and its direction.
-pub(super) fn parts(layout: &Layout) -> Vec<(Vec<Axis>, i64)> {
+pub(super) fn parts(layout: &Hierarchy) -> Vec<(Vec<LevelAxis>, i64)> {
     let axes = layout.axes();
     let from = |first: usize| [&axes[first..], &axes[..first]].concat();
     (0..axes.len().max(1)).flat_map(|first| [(from(first), 1), (from(first), -1)]).collect()
 }
 
-fn build(call: Call, layout: &Layout) -> Result<Schedule> {
+fn build(call: CollectiveCall, layout: &Hierarchy) -> Result<Schedule> {
     let parts =
         Vec::from_iter(parts(layout).into_iter().map(|(axes, direction)| (Nest::new(layout, &axes), direction)));
     let count = parts.len() as u32;

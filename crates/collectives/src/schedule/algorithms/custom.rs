@@ -7,9 +7,9 @@ use std::sync::Arc;
 use collsim_base::{Bytes, Collective, Error, Rank, Result, printable};
 
 use super::check_form;
-use crate::schedule::{Call, Layout, Schedule};
+use crate::schedule::{CollectiveCall, Hierarchy, Schedule};
 
-type Build = dyn Fn(Call, &Layout) -> Schedule + Send + Sync;
+type Build = dyn Fn(CollectiveCall, &Hierarchy) -> Schedule + Send + Sync;
 
 #[derive(Clone)]
 pub struct Custom {
@@ -27,7 +27,7 @@ impl Custom {
         name: &str,
         collective: Collective,
         ranks: Option<Rank>,
-        build: impl Fn(Call, &Layout) -> Schedule + Send + Sync + 'static,
+        build: impl Fn(CollectiveCall, &Hierarchy) -> Schedule + Send + Sync + 'static,
     ) -> Self {
         Self { name: name.into(), collective, ranks, sizes: None, build: Arc::new(build) }
     }
@@ -63,7 +63,7 @@ impl Custom {
     }
 
     /// The schedule, or the reason why there is none.
-    pub fn schedule(&self, call: Call, layout: &Layout) -> Result<Schedule> {
+    pub fn schedule(&self, call: CollectiveCall, layout: &Hierarchy) -> Result<Schedule> {
         check_form(&self.name, self.collectives(), call.collective)?;
         if let Some(ranks) = self.ranks.filter(|&ranks| ranks != call.ranks) {
             let message = format!("`{}` is for {ranks} ranks, and the system has {}", self.name, call.ranks);

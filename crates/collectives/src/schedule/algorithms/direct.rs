@@ -6,20 +6,20 @@ use collsim_base::Collective::{
 use collsim_base::{Rank, Result};
 
 use super::Textbook;
-use crate::schedule::{Buffer, Call, Chunks, Growth, Lane, Layout, Schedule};
+use crate::schedule::{Buffer, Chunks, CollectiveCall, Growth, Hierarchy, Lane, Schedule};
 
 pub const DIRECT: Textbook = Textbook {
     is_straight: true,
     ..Textbook::new("direct", "Each block goes straight to the rank that needs it, all at once", Collective::ALL, build)
 };
 
-fn build(call: Call, _: &Layout) -> Result<Schedule> {
+fn build(call: CollectiveCall, _: &Hierarchy) -> Result<Schedule> {
     let blocks = if matches!(call.collective, Broadcast | Reduce | SendRecv) { 1 } else { call.ranks };
     let growth = (!call.collective.has_root() && call.collective != SendRecv).then_some(Growth::Exchange);
     Ok(Schedule::single(call, blocks, move |lane, rank| write(lane, call, rank)).growing(growth))
 }
 
-fn write(lane: &mut Lane, Call { collective, ranks, root, .. }: Call, rank: Rank) {
+fn write(lane: &mut Lane, CollectiveCall { collective, ranks, root, .. }: CollectiveCall, rank: Rank) {
     // Each rank starts with a different peer, so that they do not all hit one receiver.
     let ahead = (1..ranks).map(|offset| (rank + offset) % ranks);
     let behind = ahead.clone().rev();

@@ -6,7 +6,7 @@ use collsim_base::{Rank, Result};
 
 use super::Textbook;
 use super::survivors::Survivors;
-use crate::schedule::{Call, Chunks, Lane, Layout, Schedule};
+use crate::schedule::{Chunks, CollectiveCall, Hierarchy, Lane, Schedule};
 
 pub const HALVING_DOUBLING: Textbook = Textbook::new(
     "halving-doubling",
@@ -15,7 +15,7 @@ pub const HALVING_DOUBLING: Textbook = Textbook::new(
     build,
 );
 
-pub(super) fn build(call: Call, _: &Layout) -> Result<Schedule> {
+pub(super) fn build(call: CollectiveCall, _: &Hierarchy) -> Result<Schedule> {
     let survivors = Survivors::among(call.ranks);
     let blocks = if call.collective == AllReduce { survivors.count() } else { call.ranks };
     Ok(Schedule::single(call, blocks, move |lane, rank| {
@@ -40,7 +40,7 @@ pub(super) fn build(call: Call, _: &Layout) -> Result<Schedule> {
     }))
 }
 
-fn halve_and_double(lane: &mut Lane, call: Call, survivors: Survivors, number: u32) {
+fn halve_and_double(lane: &mut Lane, call: CollectiveCall, survivors: Survivors, number: u32) {
     // All-reduce may leave a sum on any rank, so it sends its largest halves to the nearest ones.
     let any_owner = call.collective == AllReduce;
     let owned = if any_owner { number.reverse_bits().unbounded_shr(32 - survivors.steps) } else { number };

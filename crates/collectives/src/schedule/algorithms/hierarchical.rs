@@ -7,7 +7,7 @@ use collsim_base::{Bytes, Rank, Result};
 use super::Textbook;
 use super::circuit::Circuit;
 use super::nest::Nest;
-use crate::schedule::{Axis, Call, Chunks, Lane, Layout, Peer, Schedule, Stride, Stripe};
+use crate::schedule::{Chunks, CollectiveCall, Hierarchy, Lane, LevelAxis, Peer, Schedule, Stride, Stripe};
 
 pub const HIERARCHICAL: Textbook = Textbook::new(
     "hierarchical",
@@ -27,7 +27,7 @@ struct Pass {
     write: fn(Circuit, &mut Lane, u32, u32),
 }
 
-fn build(call: Call, layout: &Layout) -> Result<Schedule> {
+fn build(call: CollectiveCall, layout: &Hierarchy) -> Result<Schedule> {
     let axes = layout.axes();
     let nest = Nest::new(layout, &axes);
     let has_levels = axes.windows(2).any(|pair| pair[0].level != pair[1].level);
@@ -47,7 +47,7 @@ fn build(call: Call, layout: &Layout) -> Result<Schedule> {
     }))
 }
 
-fn passes(call: Call, axes: &[Axis], circuits: &[Circuit]) -> Vec<Pass> {
+fn passes(call: CollectiveCall, axes: &[LevelAxis], circuits: &[Circuit]) -> Vec<Pass> {
     let all = |write| axes.iter().zip(circuits).map(move |(axis, &circuit)| Pass { level: axis.level, circuit, write });
     let outwards = all(Circuit::reduce_scatter).filter(|_| call.collective != AllGather);
     outwards.chain(all(Circuit::all_gather).rev().filter(|_| call.collective != ReduceScatter)).collect()

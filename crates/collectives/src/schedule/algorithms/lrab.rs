@@ -7,7 +7,7 @@ use collsim_base::{Rank, Result};
 use super::Textbook;
 use super::circuit::Circuit;
 use super::nest::Nest;
-use crate::schedule::{Axis, Buffer, Call, Chunks, Lane, Layout, Schedule, Stride};
+use crate::schedule::{Buffer, Chunks, CollectiveCall, Hierarchy, Lane, LevelAxis, Schedule, Stride};
 
 pub const LRAB: Textbook = Textbook::new(
     "lrab",
@@ -19,8 +19,9 @@ pub const LRAB: Textbook = Textbook::new(
 
 const ALL: Chunks = Chunks::block(0);
 
-fn build(call: Call, layout: &Layout) -> Result<Schedule> {
-    let (inside, between): (Vec<Axis>, Vec<Axis>) = layout.axes().into_iter().partition(|axis| axis.level == 0);
+fn build(call: CollectiveCall, layout: &Hierarchy) -> Result<Schedule> {
+    let (inside, between): (Vec<LevelAxis>, Vec<LevelAxis>) =
+        layout.axes().into_iter().partition(|axis| axis.level == 0);
     let centre = inside.iter().map(|axis| axis.width / 2 * axis.stride).sum();
     let root = layout.tiers.get(1).map_or(centre, |above| above.port);
     let nest = Nest::new(layout, &between);
@@ -40,7 +41,7 @@ fn build(call: Call, layout: &Layout) -> Result<Schedule> {
 }
 
 /// All-reduce among the roots of one line: to one end and back on a mesh, otherwise round a ring.
-fn exchange(lane: &mut Lane, axis: Axis, ring: Circuit, rank: Rank) {
+fn exchange(lane: &mut Lane, axis: LevelAxis, ring: Circuit, rank: Rank) {
     if axis.has_ends {
         let chain = Chain::new(axis, rank, axis.width - 1);
         chain.reduce(lane);
@@ -60,7 +61,7 @@ struct Chain {
 }
 
 impl Chain {
-    fn new(axis: Axis, rank: Rank, goal: u32) -> Self {
+    fn new(axis: LevelAxis, rank: Rank, goal: u32) -> Self {
         let at = axis.position(rank);
         let below = (at > 0 && at <= goal).then(|| axis.shifted(rank, -1));
         let above = (at + 1 < axis.width && at >= goal).then(|| axis.shifted(rank, 1));

@@ -4,7 +4,7 @@ use collsim_base::Collective::{AllGather, AllToAll, ReduceScatter};
 use collsim_base::{Rank, Result};
 
 use super::Textbook;
-use crate::schedule::{Buffer, Call, Chunks, Growth, Layout, Schedule};
+use crate::schedule::{Buffer, Chunks, CollectiveCall, Growth, Hierarchy, Schedule};
 
 pub const PAIRWISE: Textbook = Textbook {
     is_straight: true,
@@ -16,7 +16,7 @@ pub const PAIRWISE: Textbook = Textbook {
     )
 };
 
-fn build(call: Call, _: &Layout) -> Result<Schedule> {
+fn build(call: CollectiveCall, _: &Hierarchy) -> Result<Schedule> {
     let block = |rank: Rank| Chunks::block(rank.into());
     let output = move |rank: Rank| block(rank).in_buffer(Buffer::Output);
     Ok(Schedule::single(call, call.ranks, move |lane, rank| {

@@ -5,7 +5,7 @@ use collsim_base::Result;
 
 use super::survivors::swap_and_add;
 use super::{Textbook, halving_doubling};
-use crate::schedule::{Axis, Call, Layout, Schedule};
+use crate::schedule::{CollectiveCall, Hierarchy, LevelAxis, Schedule};
 
 pub const RECURSIVE_DOUBLING: Textbook = Textbook::new(
     "recursive-doubling",
@@ -14,10 +14,10 @@ pub const RECURSIVE_DOUBLING: Textbook = Textbook::new(
     build,
 );
 
-fn build(call: Call, layout: &Layout) -> Result<Schedule> {
+fn build(call: CollectiveCall, layout: &Hierarchy) -> Result<Schedule> {
     if call.collective == AllGather {
         return halving_doubling::build(call, layout);
     }
-    let all = [Axis { level: 0, dimension: 0, has_ends: false, width: call.ranks, stride: 1 }];
+    let all = [LevelAxis { level: 0, dimension: 0, has_ends: false, width: call.ranks, stride: 1 }];
     Ok(Schedule::single(call, 1, move |lane, rank| swap_and_add(lane, rank, &all, 0, |at, step, _| at ^ (1 << step))))
 }

@@ -5,7 +5,9 @@ use collsim_base::Collective::{self, AllGather, AllReduce, Broadcast, Reduce, Re
 
 use super::Textbook;
 use super::circuit::Circuit;
-use crate::schedule::{Call, Chunks, Growth, Lane, Layout, Peer, RingOrder, Schedule, Stride, Stripe, even_parts};
+use crate::schedule::{
+    Chunks, CollectiveCall, Growth, Hierarchy, Lane, Peer, RingOrder, Schedule, Stride, Stripe, even_parts,
+};
 
 const FORMS: &[Collective] = &[AllReduce, AllGather, ReduceScatter, Broadcast, Reduce];
 
@@ -21,7 +23,7 @@ pub const BIDIRECTIONAL_RING: Textbook =
         Ok(build(call, layout, &[1, -1]))
     });
 
-fn build(call: Call, layout: &Layout, directions: &'static [i64]) -> Schedule {
+fn build(call: CollectiveCall, layout: &Hierarchy, directions: &'static [i64]) -> Schedule {
     let ring = RingOrder::of(layout);
     let stripes = even_parts(call.size, directions.len() as u32)
         .map(|bytes| Stripe::new(bytes, call.ranks).owned_by(ring.ranks()));

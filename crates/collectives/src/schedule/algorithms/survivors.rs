@@ -3,7 +3,7 @@
 
 use collsim_base::Rank;
 
-use crate::schedule::{Axis, Chunks, Lane, Peer};
+use crate::schedule::{Chunks, Lane, LevelAxis, Peer};
 
 #[derive(Clone, Copy)]
 pub(super) struct Survivors {
@@ -45,7 +45,7 @@ impl Survivors {
 }
 
 /// The turns of `axes` that need `steps(axis)` steps each, as an index into them and that axis's own step.
-pub(super) fn interleaved(axes: &[Axis], steps: impl Fn(Axis) -> u32) -> Vec<(usize, u32)> {
+pub(super) fn interleaved(axes: &[LevelAxis], steps: impl Fn(LevelAxis) -> u32) -> Vec<(usize, u32)> {
     let most = axes.iter().map(|&axis| steps(axis)).max().unwrap_or(0);
     let turns = (0..most).flat_map(|step| (0..axes.len()).map(move |index| (index, step)));
     turns.filter(|&(index, step)| step < steps(axes[index])).collect()
@@ -53,7 +53,13 @@ pub(super) fn interleaved(axes: &[Axis], steps: impl Fn(Axis) -> u32) -> Vec<(us
 
 /// All-reduces stripe `part` by swapping the whole of it, the axes taking turns. `peer` maps a survivor's number,
 /// the step along its axis and the count of survivors there to another survivor.
-pub(super) fn swap_and_add(lane: &mut Lane, rank: Rank, axes: &[Axis], part: u32, peer: impl Fn(u32, u32, u32) -> u32) {
+pub(super) fn swap_and_add(
+    lane: &mut Lane,
+    rank: Rank,
+    axes: &[LevelAxis],
+    part: u32,
+    peer: impl Fn(u32, u32, u32) -> u32,
+) {
     let all = || Chunks::block(0).of_stripe(part);
     let (mut numbers, mut partners, mut stand_in) = (Vec::new(), Vec::new(), None);
     for axis in axes {

@@ -11,7 +11,7 @@ use collsim_base::{Rank, Result};
 use super::Textbook;
 use super::bucket::parts;
 use super::survivors::{interleaved, swap_and_add};
-use crate::schedule::{Axis, Call, Chunks, Lane, Layout, Peer, Schedule, Stripe, even_parts};
+use crate::schedule::{Chunks, CollectiveCall, Hierarchy, Lane, LevelAxis, Peer, Schedule, Stripe, even_parts};
 
 pub const SWING: Textbook = Textbook::new(
     "swing",
@@ -33,11 +33,11 @@ fn peer(at: u32, step: u32, width: u32, direction: i64) -> u32 {
     (i64::from(at) + sign(at, direction) * distance).rem_euclid(width.into()) as u32
 }
 
-fn whole(call: Call, layout: &Layout) -> Result<Schedule> {
+fn whole(call: CollectiveCall, layout: &Hierarchy) -> Result<Schedule> {
     let parts = parts(layout);
     let stripes = even_parts(call.size, parts.len() as u32).map(|bytes| Stripe::new(bytes, 1));
     Ok(Schedule::new(call, stripes.collect(), move |rank| {
-        let lane = |((axes, direction), part): (&(Vec<Axis>, i64), u32)| {
+        let lane = |((axes, direction), part): (&(Vec<LevelAxis>, i64), u32)| {
             let mut lane = Lane::new();
             swap_and_add(&mut lane, rank, axes, part, |at, step, width| peer(at, step, width, *direction));
             lane
@@ -46,7 +46,7 @@ fn whole(call: Call, layout: &Layout) -> Result<Schedule> {
     }))
 }
 
-fn by_blocks(call: Call, layout: &Layout) -> Result<Schedule> {
+fn by_blocks(call: CollectiveCall, layout: &Hierarchy) -> Result<Schedule> {
     let parts = parts(layout);
     let stripes = even_parts(call.size, parts.len() as u32).map(|bytes| Stripe::new(bytes, call.ranks));
     let lines: Vec<Vec<_>> =
@@ -105,7 +105,7 @@ fn steps(width: u32) -> u32 {
 
 /// Swing along one axis. An odd last position stands aside, and trades blocks with a share of the others each step.
 struct Line {
-    axis: Axis,
+    axis: LevelAxis,
     direction: i64,
     /// The positions that swing.
     even: u32,
@@ -115,7 +115,7 @@ struct Line {
 }
 
 impl Line {
-    fn new(axis: Axis, direction: i64) -> Self {
+    fn new(axis: LevelAxis, direction: i64) -> Self {
         let even = axis.width & !1;
         let (mut reached, mut held, mut given) = (BTreeSet::from([0]), vec![Arc::from([0])], Vec::new());
         for step in (0..steps(axis.width)).rev() {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use collsim_base::{Collective, Error, Matrix, Result};
 
-use crate::schedule::{Call, Layout, Schedule};
+use crate::schedule::{CollectiveCall, Hierarchy, Schedule};
 
 /// A function from a call and a layout of ranks to a schedule.
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +20,7 @@ pub struct Textbook {
     pub is_rooted: bool,
     /// Its all-to-all sends each block straight to its receiver, so the blocks may differ in size.
     pub(super) is_straight: bool,
-    pub(super) build: fn(Call, &Layout) -> Result<Schedule>,
+    pub(super) build: fn(CollectiveCall, &Hierarchy) -> Result<Schedule>,
 }
 
 impl Textbook {
@@ -28,7 +28,7 @@ impl Textbook {
         name: &'static str,
         summary: &'static str,
         collectives: &'static [Collective],
-        build: fn(Call, &Layout) -> Result<Schedule>,
+        build: fn(CollectiveCall, &Hierarchy) -> Result<Schedule>,
     ) -> Self {
         Self { name, summary, collectives, follows_wiring: false, is_rooted: false, is_straight: false, build }
     }
@@ -39,13 +39,13 @@ impl Textbook {
     }
 
     /// The schedule, or the reason why there is none.
-    pub fn schedule(&self, call: Call, layout: &Layout) -> Result<Schedule> {
+    pub fn schedule(&self, call: CollectiveCall, layout: &Hierarchy) -> Result<Schedule> {
         check_form(self.name, self.collectives, call.collective)?;
         (self.build)(call, layout)
     }
 
     /// The same for an all-to-all with the sizes of `matrix`.
-    pub fn uneven(&self, call: Call, matrix: Arc<Matrix>, layout: &Layout) -> Result<Schedule> {
+    pub fn uneven(&self, call: CollectiveCall, matrix: Arc<Matrix>, layout: &Hierarchy) -> Result<Schedule> {
         let even = self.schedule(call, layout)?;
         if self.is_straight { Ok(even.resized(matrix)) } else { Err(only_even(self.name)) }
     }

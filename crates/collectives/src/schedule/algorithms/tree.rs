@@ -4,15 +4,15 @@ use collsim_base::Collective::{AllReduce, Broadcast, Reduce};
 use collsim_base::Result;
 
 use super::Textbook;
-use crate::schedule::{Call, Chunks, Layout, Schedule};
+use crate::schedule::{Chunks, CollectiveCall, Hierarchy, Schedule};
 
 pub const TREE: Textbook = Textbook {
     is_rooted: true,
     ..Textbook::new("tree", "The whole buffer goes up and down a binomial tree", &[AllReduce, Broadcast, Reduce], build)
 };
 
-fn build(call: Call, _: &Layout) -> Result<Schedule> {
-    let Call { ranks, root, collective, .. } = call;
+fn build(call: CollectiveCall, _: &Hierarchy) -> Result<Schedule> {
+    let CollectiveCall { ranks, root, collective, .. } = call;
     Ok(Schedule::single(call, 1, move |lane, rank| {
         let (place, all) = ((rank + ranks - root) % ranks, || Chunks::block(0));
         let rank_at = |place: u32| (place + root) % ranks;

@@ -9,7 +9,7 @@ pub use greedy::Hop;
 use greedy::{Transfer, all_gather};
 
 use crate::schedule::algorithms::check_form;
-use crate::schedule::{Call, Chunks, Lane, Peer, Schedule};
+use crate::schedule::{Chunks, CollectiveCall, Lane, Peer, Schedule};
 
 pub const NAME: &str = "synthesized";
 pub const FORMS: &[Collective] = &[AllReduce, AllGather, ReduceScatter];
@@ -21,7 +21,7 @@ const ATTEMPTS: [(u32, u64); 8] = [(1, 0), (2, 0), (1, 1), (3, 1), (4, 1), (2, 2
 const EFFORT: u64 = 100_000_000;
 
 /// `hops` is called only if the call is within the limits.
-pub fn synthesize(call: Call, hops: impl FnOnce() -> Result<Vec<Hop>>) -> Result<Schedule> {
+pub fn synthesize(call: CollectiveCall, hops: impl FnOnce() -> Result<Vec<Hop>>) -> Result<Schedule> {
     check_form(NAME, FORMS, call.collective)?;
     if call.ranks > MAX_RANKS {
         let message = format!("`{NAME}` takes at most {MAX_RANKS} ranks, not {}", call.ranks);
@@ -65,7 +65,7 @@ fn events(hops: &[Hop], ranks: Rank, transfers: &[Transfer]) -> Vec<Vec<Event>> 
     events
 }
 
-fn write(lane: &mut Lane, call: Call, events: &[Event]) {
+fn write(lane: &mut Lane, call: CollectiveCall, events: &[Event]) {
     if call.collective != AllGather {
         lane.phase("reduce-scatter");
         for &Event { sends, peer, chunk, .. } in events.iter().rev() {

@@ -9,8 +9,8 @@ use std::ops::Range;
 
 use collsim_base::{Bytes, Collective, Error, Rank, Result};
 pub use flaw::Flaw;
-use run::{Order, Run};
-use sum::Place;
+use run::{LaneOrder, SymbolicRun};
+use sum::BlockId;
 
 use crate::schedule::{Blocks, Buffer, Chunks, Lane, Schedule, Sends, Step, Stripe};
 
@@ -20,27 +20,27 @@ const MAX_MOVES: u64 = 50_000_000;
 const MAX_HELD: u64 = 5_000_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Correctness {
     Correct { messages: u64 },
     Wrong(Flaw),
 }
 
 /// Checks that `schedule` finishes with the right result on every rank. An error means that it is too large to check.
-pub fn verify(schedule: &Schedule) -> Result<Verdict> {
+pub fn verify(schedule: &Schedule) -> Result<Correctness> {
     verify_watched(schedule, &|_| Ok(()))
 }
 
 /// The same. `watch` is told now and then of the share that is done, and an error from it ends the check.
-pub fn verify_watched(schedule: &Schedule, watch: &dyn Fn(f64) -> Result<()>) -> Result<Verdict> {
+pub fn verify_watched(schedule: &Schedule, watch: &dyn Fn(f64) -> Result<()>) -> Result<Correctness> {
     let messages = check_size(schedule)?;
     let of_actor = |actor| schedule.lanes(actor).into_iter().map(move |lane| (actor, lane));
     let lanes: Vec<_> = (0..schedule.actors()).flat_map(of_actor).collect();
     let mut verdict = check_stripes(schedule).and_then(|()| check_parts(schedule, &lanes)).map(|()| 0);
     // Lanes of one rank share its buffers. Two opposite orders expose most races between them.
-    for (order, before) in [(Order::Ascending, 0.0), (Order::Descending, 0.5)] {
-        let mut run = match verdict.and_then(|_| Run::new(schedule, &lanes, order)) {
+    for (order, before) in [(LaneOrder::Ascending, 0.0), (LaneOrder::Descending, 0.5)] {
+        let mut run = match verdict.and_then(|_| SymbolicRun::new(schedule, &lanes, order)) {
             Ok(run) => run,
-            Err(flaw) => return Ok(Verdict::Wrong(flaw)),
+            Err(flaw) => return Ok(Correctness::Wrong(flaw)),
         };
         verdict = loop {
             watch(before + 0.5 * run.messages as f64 / messages.max(1) as f64)?;
@@ -51,7 +51,7 @@ pub fn verify_watched(schedule: &Schedule, watch: &dyn Fn(f64) -> Result<()>) ->
             }
         };
     }
-    Ok(verdict.map_or_else(Verdict::Wrong, |messages| Verdict::Correct { messages }))
+    Ok(verdict.map_or_else(Correctness::Wrong, |messages| Correctness::Correct { messages }))
 }
 
 /// Looks at one rank at a time, and keeps nothing. Gives the count of messages.
@@ -123,15 +123,16 @@ fn check_parts(schedule: &Schedule, lanes: &[(Rank, Lane)]) -> Result<(), Flaw> 
     })
 }
 
-fn check_run(mut run: Run, schedule: &Schedule) -> Result<u64, Flaw> {
+fn check_run(mut run: SymbolicRun, schedule: &Schedule) -> Result<u64, Flaw> {
     let messages = run.finish()?;
     let buffer = if schedule.in_place { Buffer::Input } else { Buffer::Output };
     for (stripe, index) in schedule.stripes.iter().zip(0..) {
         let blocks = (0..stripe.copies).flat_map(|copy| (0..stripe.blocks).map(move |block| (copy, block)));
         for (rank, (copy, block)) in blocks.flat_map(|block| (0..schedule.call.ranks).map(move |rank| (rank, block))) {
-            let place = Place { stripe: index, copy, block };
+            let place = BlockId { stripe: index, copy, block };
             let Some((source, ranks)) = wanted(schedule, stripe, rank, block) else { continue };
-            if let Some(difference) = run.read(rank, buffer, place).difference(Place { block: source, ..place }, ranks)
+            if let Some(difference) =
+                run.read(rank, buffer, place).difference(BlockId { block: source, ..place }, ranks)
             {
                 let part = if schedule.stripes.len() > 1 { format!(" of stripe {index}") } else { String::new() };
                 return Err(Flaw::WrongResult(format!("on rank {rank}, block {block}{part} {difference}")));

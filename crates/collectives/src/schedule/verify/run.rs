@@ -6,12 +6,12 @@ use collsim_base::Rank;
 use rustc_hash::FxHashMap;
 
 use super::Flaw;
-use super::sum::{Place, Value};
+use super::sum::{BlockId, Contents};
 use crate::schedule::{Buffer, Chunks, Lane, Peer, Schedule, Step, Stride};
 
 /// Which of the lanes that can run goes first.
 #[derive(Clone, Copy)]
-pub(super) enum Order {
+pub(super) enum LaneOrder {
     Ascending,
     Descending,
 }
@@ -23,7 +23,7 @@ type ConnectionName = (Rank, Rank, u32);
 struct Connection {
     sender: Option<usize>,
     receiver: Option<usize>,
-    messages: VecDeque<Vec<Value>>,
+    messages: VecDeque<Vec<Contents>>,
 }
 
 struct Loop {
@@ -39,14 +39,14 @@ struct Cursor {
     loops: Vec<Loop>,
 }
 
-pub(super) struct Run<'a> {
+pub(super) struct SymbolicRun<'a> {
     schedule: &'a Schedule,
     lanes: &'a [(Rank, Lane)],
-    order: Order,
+    order: LaneOrder,
     cursors: Vec<Cursor>,
     connections: BTreeMap<ConnectionName, Connection>,
     /// Only what has been written.
-    memory: FxHashMap<(Rank, Buffer, Place), Value>,
+    memory: FxHashMap<(Rank, Buffer, BlockId), Contents>,
     ready: BTreeSet<usize>,
     pub messages: u64,
 }
@@ -64,8 +64,8 @@ fn describe((from, to, channel): ConnectionName) -> String {
     format!("from rank {from} to rank {to} on channel {channel}")
 }
 
-impl<'a> Run<'a> {
-    pub fn new(schedule: &'a Schedule, lanes: &'a [(Rank, Lane)], order: Order) -> Result<Self, Flaw> {
+impl<'a> SymbolicRun<'a> {
+    pub fn new(schedule: &'a Schedule, lanes: &'a [(Rank, Lane)], order: LaneOrder) -> Result<Self, Flaw> {
         let mut connections = BTreeMap::<_, Connection>::new();
         for (index, (actor, lane)) in lanes.iter().enumerate() {
             for (name, sends) in lane.steps().iter().filter_map(|step| connection_of(*actor, step)) {
@@ -94,7 +94,7 @@ impl<'a> Run<'a> {
         let until = self.messages + 4096;
         while self.messages < until {
             let next =
-                if matches!(self.order, Order::Ascending) { self.ready.pop_first() } else { self.ready.pop_last() };
+                if matches!(self.order, LaneOrder::Ascending) { self.ready.pop_first() } else { self.ready.pop_last() };
             let Some(lane) = next else { return Ok(false) };
             while self.step(lane)? {}
         }
@@ -112,11 +112,11 @@ impl<'a> Run<'a> {
         }
     }
 
-    pub fn read(&self, actor: Rank, buffer: Buffer, place: Place) -> Value {
+    pub fn read(&self, actor: Rank, buffer: Buffer, place: BlockId) -> Contents {
         match self.memory.get(&(actor, buffer, place)) {
             Some(value) => value.clone(),
-            None if buffer == Buffer::Input && actor < self.schedule.call.ranks => Value::input(place, actor),
-            None => Value::Garbage,
+            None if buffer == Buffer::Input && actor < self.schedule.call.ranks => Contents::input(place, actor),
+            None => Contents::Garbage,
         }
     }
 
@@ -159,7 +159,7 @@ impl<'a> Run<'a> {
         Ok(true)
     }
 
-    fn places(&self, lane: usize, chunks: &Chunks) -> Result<Vec<Place>, Flaw> {
+    fn places(&self, lane: usize, chunks: &Chunks) -> Result<Vec<BlockId>, Flaw> {
         if chunks.count() == 0 {
             return Ok(Vec::new());
         }
@@ -172,16 +172,16 @@ impl<'a> Run<'a> {
             self.schedule.stripes.get(chunks.stripe as usize).filter(|it| copy < it.copies).ok_or_else(outside)?;
         let exists = |block: u32| block < stripe.blocks || matches!(chunks.buffer, Buffer::Scratch(_));
         let place =
-            |block: u32| exists(block).then_some(Place { stripe: chunks.stripe, copy, block }).ok_or_else(outside);
+            |block: u32| exists(block).then_some(BlockId { stripe: chunks.stripe, copy, block }).ok_or_else(outside);
         chunks.numbers(stripe.blocks, shift).map(place).collect()
     }
 
-    fn load(&self, lane: usize, chunks: &Chunks) -> Result<Vec<Value>, Flaw> {
+    fn load(&self, lane: usize, chunks: &Chunks) -> Result<Vec<Contents>, Flaw> {
         let actor = self.lanes[lane].0;
         Ok(self.places(lane, chunks)?.into_iter().map(|place| self.read(actor, chunks.buffer, place)).collect())
     }
 
-    fn store(&mut self, lane: usize, values: Vec<Value>, into: &Chunks, add: bool) -> Result<(), Flaw> {
+    fn store(&mut self, lane: usize, values: Vec<Contents>, into: &Chunks, add: bool) -> Result<(), Flaw> {
         let (actor, places) = (self.lanes[lane].0, self.places(lane, into)?);
         if places.len() != values.len() {
             let detail = format!("rank {actor} is handed {} blocks where it expects {}", values.len(), places.len());

@@ -7,24 +7,24 @@ use collsim_base::Rank;
 
 /// A block of the collective's buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Place {
+pub(super) struct BlockId {
     pub stripe: u32,
     pub copy: u32,
     pub block: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Value {
+pub(super) enum Contents {
     /// Nothing was ever written, or something was added to such a block.
     Garbage,
     /// Different blocks were added together.
-    Mixed(Place, Place),
+    Mixed(BlockId, BlockId),
     /// The inputs of `ranks` at one place. Ranges ascend by start, and overlap where a rank is counted again.
-    Sum { of: Place, ranks: Rc<[Range<Rank>]> },
+    Sum { of: BlockId, ranks: Rc<[Range<Rank>]> },
 }
 
-impl Value {
-    pub fn input(of: Place, rank: Rank) -> Self {
+impl Contents {
+    pub fn input(of: BlockId, rank: Rank) -> Self {
         Self::Sum { of, ranks: Rc::from(std::slice::from_ref(&(rank..rank + 1))) }
     }
 
@@ -39,7 +39,7 @@ impl Value {
     }
 
     /// How this differs from the sum over `wanted` of the inputs at `place`, in words.
-    pub fn difference(&self, place: Place, wanted: Range<Rank>) -> Option<String> {
+    pub fn difference(&self, place: BlockId, wanted: Range<Rank>) -> Option<String> {
         let ranks = match self {
             Self::Garbage => return Some("holds data that no rank sent".into()),
             Self::Mixed(a, b) => return Some(format!("holds a sum of different blocks, {} and {}", a.block, b.block)),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use collsim_base::{Collective, Result, error_pct, printable};
-use collsim_infer::calibrate::{Advice, Calibrated, Comparison, Summary};
+use collsim_infer::calibrate::{Accuracy, Calibrated, Comparison, MeasuringAdvice};
 use collsim_report::Table;
 use serde::Serialize;
 
@@ -11,7 +11,7 @@ use super::Fit;
 use crate::command::report::aligned;
 
 /// And what its table of parameters leaves unsaid, a line each.
-pub fn fit(calibrated: &Calibrated, advice: Option<Advice>, skipped: usize) -> Result<(Fit, Vec<String>)> {
+pub fn fit(calibrated: &Calibrated, advice: Option<MeasuringAdvice>, skipped: usize) -> Result<(Fit, Vec<String>)> {
     let Calibrated { parameters, choices, doubts, folds, .. } = calibrated;
     let errors: Vec<_> = folds.iter().flat_map(|fold| Errors::by_collective(&fold.held_out, &fold.rows)).collect();
     let held_out: Vec<_> = folds.iter().flat_map(|fold| &fold.rows).collect();
@@ -47,7 +47,7 @@ struct Errors<'a> {
     held_out: &'a str,
     collective: Collective,
     #[serde(flatten)]
-    summary: Summary,
+    summary: Accuracy,
     /// Of NCCL's own formula, with nothing fitted.
     nccl_formula_mean_abs_error_pct: Option<f64>,
 }
@@ -57,8 +57,9 @@ impl<'a> Errors<'a> {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         rows.iter().for_each(|row| groups.entry(row.collective).or_default().push(row));
         groups.into_iter().map(move |(collective, rows)| {
-            let formula = Summary::of(rows.iter().filter_map(|row| Some(error_pct(row.nccl_formula_us?, row.time_us))));
-            let summary = Summary::of(rows.iter().map(|row| row.error_pct));
+            let formula =
+                Accuracy::of(rows.iter().filter_map(|row| Some(error_pct(row.nccl_formula_us?, row.time_us))));
+            let summary = Accuracy::of(rows.iter().map(|row| row.error_pct));
             Self {
                 held_out,
                 collective,

@@ -1,8 +1,8 @@
 //! What `calibrate` says of a fit to training steps.
 
 use collsim_base::Result;
-use collsim_infer::calibrate::Summary;
-use collsim_infer::calibrate::training::{self, Calibrated, Compared};
+use collsim_infer::calibrate::Accuracy;
+use collsim_infer::calibrate::training::{self, CalibratedRates, Compared};
 use collsim_report::Table;
 use collsim_workload::training::Workload;
 use serde::Serialize;
@@ -13,7 +13,7 @@ use crate::command::report::aligned;
 use crate::task::Task;
 
 /// Of one workload.
-pub fn fit(workload: &Workload, calibrated: &Calibrated, task: &Task) -> Result<Fit> {
+pub fn fit(workload: &Workload, calibrated: &CalibratedRates, task: &Task) -> Result<Fit> {
     let splits = [("held_out", &calibrated.held_out), ("seen", &calibrated.fitted)];
     let errors = splits.map(|(split, rows)| Compared::QUANTITIES.map(|it| (split, it, training::summary(rows, it))));
     report(json!(workload.name), calibrated, errors.as_flattened(), task)
@@ -22,12 +22,12 @@ pub fn fit(workload: &Workload, calibrated: &Calibrated, task: &Task) -> Result<
 /// The rates, with their `errors` by split and quantity.
 pub fn report<Row: Serialize>(
     workload: Value,
-    calibrated: &Calibrated<Row>,
-    errors: &[(&str, &str, Summary)],
+    calibrated: &CalibratedRates<Row>,
+    errors: &[(&str, &str, Accuracy)],
     task: &Task,
 ) -> Result<Fit> {
     advise(calibrated, task);
-    let Calibrated { estimates, held_out, record, .. } = calibrated;
+    let CalibratedRates { estimates, held_out, record, .. } = calibrated;
     let errors = errors.iter().filter(|(.., summary)| summary.count > 0);
     let of_steps = |split: &str| errors.clone().find(|it| (it.0, it.1) == (split, "step")).map(|it| it.2);
     let by_quantity = Vec::from_iter(errors.clone().map(|(split, quantity, summary)| {
@@ -55,7 +55,7 @@ pub fn report<Row: Serialize>(
 }
 
 /// What the data cannot determine.
-fn advise<Row>(calibrated @ Calibrated { record, .. }: &Calibrated<Row>, task: &Task) {
+fn advise<Row>(calibrated @ CalibratedRates { record, .. }: &CalibratedRates<Row>, task: &Task) {
     if !record.undetermined.is_empty() {
         let keys = record.undetermined.join(", ");
         task.note(format!("the data does not determine {keys}; other values would fit about as well"));

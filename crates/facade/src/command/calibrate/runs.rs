@@ -2,7 +2,7 @@
 
 use collsim_base::{Error, Result};
 use collsim_infer::calibrate::Seen;
-use collsim_infer::calibrate::training::runs::{self, Case, assumptions};
+use collsim_infer::calibrate::training::runs::{self, RunCase, assumptions};
 use collsim_machine::System;
 use serde_json::json;
 
@@ -13,7 +13,7 @@ use crate::task::Task;
 impl Calibrate {
     pub(super) fn fit_runs(&self, given: Option<System>, files: &Files, task: &Task) -> Result<Fit> {
         task.refuse(&[&QUESTION[..], &["workload"]].concat(), true, "on a run table")?;
-        let (cases, mut setup) = (Case::gather(files)?, task.training(task.options())?);
+        let (cases, mut setup) = (RunCase::gather(files)?, task.training(task.options())?);
         match self.pool.as_slice() {
             [] => {}
             [none] if none.name() == Some("none") => setup.defaults = setup.defaults.nominal(),

@@ -7,7 +7,7 @@ use collsim_base::{Error, Result};
 use collsim_infer::health::Finding;
 use collsim_machine::System;
 use collsim_measure::{Data, crash_in};
-use collsim_workload::trace::Format;
+use collsim_workload::trace::TraceFormat;
 
 use super::Check;
 use super::page::NAMES;
@@ -29,7 +29,7 @@ pub fn read(check: &Check, system: Option<&System>, task: &Task) -> Result<(File
             Input::Text { text, name: None } => {
                 batches.push(vec![Input::Text { text, name: Some(format!("data {number}")) }])
             }
-            _ if matches!(task.trace_format(&input), Ok(Some(Format::Profile))) => profiles.push(input),
+            _ if matches!(task.trace_format(&input), Ok(Some(TraceFormat::Profile))) => profiles.push(input),
             _ => batches.push(vec![input]),
         }
     }

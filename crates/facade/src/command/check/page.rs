@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use collsim_base::Result;
-use collsim_infer::health::{Finding, Pair, Verdict};
-use collsim_report::{Block, Content, Format, KeyNumber, Kind, Members, Page, Section, Table, has_columns};
+use collsim_infer::health::{Finding, HostPair, Verdict};
+use collsim_report::{Block, Content, Format, KeyNumber, Members, OutputKind, Page, Section, Table, has_columns};
 use serde_json::json;
 
 use super::Health;
@@ -13,21 +13,21 @@ use crate::command::Report;
 
 pub const NAMES: [&str; 3] = ["report.html", "hosts.csv", "findings.csv"];
 pub const MEMBERS: &Members = &[
-    (r"report\.html", Kind::PAGE),
-    (r"hosts\.csv", Kind::table(|path| has_columns(path, &["verdict", "runs_slow", "runs_failed", "speed_pct"]))),
-    (r"findings\.csv", Kind::table(|path| has_columns(path, &["severity", "kind", "message", "next", "hosts"]))),
+    (r"report\.html", OutputKind::PAGE),
+    (r"hosts\.csv", OutputKind::table(|path| has_columns(path, &["verdict", "runs_slow", "runs_failed", "speed_pct"]))),
+    (r"findings\.csv", OutputKind::table(|path| has_columns(path, &["severity", "kind", "message", "next", "hosts"]))),
 ];
 const HOST_COLUMNS: [&str; 7] = ["host", "verdict", "runs", "runs_slow", "runs_failed", "speed_pct", "group"];
 const MOST_ALIKE: usize = 20;
 const MOST_IN_MATRIX: usize = 128;
 
-pub fn files<'a>(health: &'a Health, pairs: &[Pair]) -> Result<Vec<(PathBuf, Content<'a>)>> {
+pub fn files<'a>(health: &'a Health, pairs: &[HostPair]) -> Result<Vec<(PathBuf, Content<'a>)>> {
     let hosts = Table::with_columns(&HOST_COLUMNS, &health.hosts)?.render(Format::Csv);
     let contents = [page(health, pairs)?.html()?.into(), hosts.into(), health.csv()?];
     Ok(NAMES.map(PathBuf::from).into_iter().zip(contents).collect())
 }
 
-fn page(health: &Health, pairs: &[Pair]) -> Result<Page> {
+fn page(health: &Health, pairs: &[HostPair]) -> Result<Page> {
     let count = |verdict, label: &str| KeyNumber {
         value: health.hosts.iter().filter(|host| host.verdict == verdict).count().to_string(),
         label: label.into(),
@@ -61,12 +61,12 @@ fn page(health: &Health, pairs: &[Pair]) -> Result<Page> {
     })
 }
 
-fn matrix(health: &Health, pairs: &[Pair]) -> Section {
+fn matrix(health: &Health, pairs: &[HostPair]) -> Section {
     let mut names = Vec::from_iter(health.hosts.iter().take(MOST_IN_MATRIX).map(|it| it.host.clone()));
     names.sort();
     let known = BTreeMap::from_iter(pairs.iter().map(|pair| (pair.hosts.each_ref(), pair)));
     let cell = |a: &String, b: &String| {
-        let Pair { speed_pct, is_slow, .. } = known.get(&[a.min(b), a.max(b)])?;
+        let HostPair { speed_pct, is_slow, .. } = known.get(&[a.min(b), a.max(b)])?;
         Some((speed_pct.map_or("×".into(), |pct| format!("{pct:.0}")), *is_slow))
     };
     let cells = names.iter().map(|a| names.iter().map(|b| cell(a, b)).collect()).collect();

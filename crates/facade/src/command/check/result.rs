@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use collsim_base::{Result, printable};
-use collsim_infer::health::{COLUMNS, Evidence, Finding, Host, Severity, Verdict};
+use collsim_infer::health::{COLUMNS, Evidence, Finding, HostHealth, Severity, Verdict};
 use collsim_report::{Content, Format, Table};
 use serde::Serialize;
 use serde_json::json;
@@ -24,14 +24,14 @@ pub struct Health {
     pub(super) verdict: Verdict,
     pub(super) summary: String,
     pub(super) findings: Vec<Finding>,
-    pub(super) hosts: Vec<Host>,
+    pub(super) hosts: Vec<HostHealth>,
     /// Those that were set, by option.
     pub(super) tolerances_pct: BTreeMap<&'static str, f64>,
     strict: bool,
 }
 
 impl Health {
-    pub(super) fn new(findings: Vec<Finding>, hosts: Vec<Host>, knows_system: bool, check: &Check) -> Self {
+    pub(super) fn new(findings: Vec<Finding>, hosts: Vec<HostHealth>, knows_system: bool, check: &Check) -> Self {
         let (verdict, named) =
             (Verdict::of(&findings), Vec::from_iter(findings.iter().filter_map(|it| it.summary.as_deref())));
         let has_warnings = findings.iter().any(|finding| finding.severity == Severity::Warning);

@@ -9,7 +9,7 @@ use collsim_infer::assume::{file_of_network, file_of_node};
 use collsim_machine::System;
 use collsim_measure::Data;
 use collsim_report::{Content, Format};
-use collsim_workload::trace::Census;
+use collsim_workload::trace::TraceCensus;
 use serde::Serialize;
 use table::{DataRows, TABLE};
 
@@ -52,7 +52,7 @@ impl Import {
         let format = inputs.first().map(|first| task.trace_format(first)).transpose()?.flatten();
         // Of a trace that measures nothing, it shows what each file holds.
         let counted = format
-            .filter(|&it| it != collsim_workload::trace::Format::Profile)
+            .filter(|&it| it != collsim_workload::trace::TraceFormat::Profile)
             .map(|_| censuses(&inputs, task))
             .transpose()?;
         let data = DataOptions { files: inputs, ..self.data.clone() };
@@ -111,7 +111,7 @@ impl Report for Imported {
 }
 
 fn censuses(inputs: &[Input], task: &Task) -> Result<Rows> {
-    let row = |census: Census| {
+    let row = |census: TraceCensus| {
         let words = |counts: &BTreeMap<String, u64>| {
             Vec::from_iter(counts.iter().map(|(kind, count)| format!("{kind}={count}"))).join(" ")
         };

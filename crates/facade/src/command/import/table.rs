@@ -6,7 +6,7 @@ use std::path::Path;
 
 use collsim_base::{Error, Result, Source};
 use collsim_measure::{Data, Hints, Run, Timings};
-use collsim_report::{Content, Format, Kind, has_columns, head, is_stream};
+use collsim_report::{Content, Format, OutputKind, has_columns, head, is_stream};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
@@ -14,7 +14,7 @@ use super::rows;
 use crate::bundled::Files;
 use crate::task::Task;
 
-pub const TABLE: Kind = Kind::table(|path| {
+pub const TABLE: OutputKind = OutputKind::table(|path| {
     let of_timings = ["size_bytes", "per_iteration_timing", "graph_launches", "algbw_gb_s", "redop"];
     let others = [["command", "cycles"], ["sites", "in_aggregate_time"], ["collective_bytes", "send_bytes"]];
     has_columns(path, &of_timings) || others.iter().any(|it| has_columns(path, it)) || is_of_training(path)

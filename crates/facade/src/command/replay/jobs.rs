@@ -4,8 +4,8 @@ use std::path::Path;
 
 use collsim_base::{Error, Rank, Result, Source};
 use collsim_jobs::replay::Job;
-use collsim_jobs::replay::file::{self, Entry, Work};
-use collsim_jobs::training::{Setup, Trainer};
+use collsim_jobs::replay::file::{self, JobEntry, JobWork};
+use collsim_jobs::training::{Trainer, TrainingSetup};
 use collsim_machine::System;
 use collsim_sim::Placement;
 use collsim_workload::training::{Layout, Workload};
@@ -21,14 +21,14 @@ impl Replay {
         let last = entries.iter().flat_map(|entry| &entry.devices).max().copied().unwrap_or(0);
         let system = if last < system.fabric().ranks() { system } else { self.grown(system, last.saturating_add(1))? };
         let folder = Path::new(&source.name).parent().unwrap_or("".as_ref());
-        let job = |(index, entry): (usize, Entry)| {
+        let job = |(index, entry): (usize, JobEntry)| {
             let at = |key: &'static str| move |error| file::locate_in(source, index, key, error);
             let placement = Placement::Listed(entry.devices.as_slice().into());
             placement.places(system.fabric(), None).map_err(at("ranks"))?;
             let key = match entry.work {
-                Work::Collective(..) => "ranks",
-                Work::Trace { .. } => "trace",
-                Work::Training { .. } => "parallel",
+                JobWork::Collective(..) => "ranks",
+                JobWork::Trace { .. } => "trace",
+                JobWork::Training { .. } => "parallel",
             };
             let job = job(&entry, placement, &system, folder, task).map_err(at(key))?;
             job.starting_at(entry.start).repeated(entry.repeat).map_err(at("repeat"))
@@ -40,7 +40,7 @@ impl Replay {
 
 /// Its paths count from `folder`.
 fn job(
-    Entry { name, devices, work, .. }: &Entry,
+    JobEntry { name, devices, work, .. }: &JobEntry,
     placement: Placement,
     system: &System,
     folder: &Path,
@@ -48,18 +48,19 @@ fn job(
 ) -> Result<Job> {
     let ranks = devices.len() as Rank;
     let graph = match work {
-        Work::Collective(..) if ranks == 1 => return Err(Error::new("a collective needs two ranks or more")),
-        Work::Collective(collective, size) => Job::collective(*collective, *size, ranks),
-        Work::Trace { path, groups } => {
+        JobWork::Collective(..) if ranks == 1 => return Err(Error::new("a collective needs two ranks or more")),
+        JobWork::Collective(collective, size) => Job::collective(*collective, *size, ranks),
+        JobWork::Trace { path, groups } => {
             let files = Vec::from_iter([path].into_iter().chain(groups).map(|path| Input::from(folder.join(path))));
             return Job::of_trace(name, task.linked(task.recording(&files)?, system, Some(ranks))?, system, &placement);
         }
-        Work::Training { workload, parallel } => {
+        JobWork::Training { workload, parallel } => {
             let (own, source) = task.find(bundled::WORKLOADS, &workload.into(), folder)?;
             let (workload, layout) =
                 (Workload::parse(&own, &source, |config| task.file(config))?, parallel.parse::<Layout>()?);
             layout.check(&workload, ranks)?;
-            let trainer = Trainer::new(system, &workload, &Setup { placement, ..task.training(task.options())? })?;
+            let trainer =
+                Trainer::new(system, &workload, &TrainingSetup { placement, ..task.training(task.options())? })?;
             task.notes(&trainer.device().assumptions);
             task.notes((!trainer.fits(layout)).then(|| format!("job `{name}` does not fit in a device's memory")));
             trainer.graph(&trainer.device().rates, layout)?

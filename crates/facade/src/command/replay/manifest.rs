@@ -1,7 +1,7 @@
 //! The commands of a run manifest.
 
 use collsim_base::{Error, Result, Source};
-use collsim_jobs::nccl_tests::Job;
+use collsim_jobs::nccl_tests::BenchmarkJob;
 use collsim_measure::{Data, Hints};
 use collsim_report::Table;
 use collsim_sim::CallRow;
@@ -33,7 +33,8 @@ impl Replay {
         let (mut jobs, mut count) = (Vec::new(), 0);
         for numbered in &manifest.commands {
             let here = |error: Error| error.at(source.line(numbered.line));
-            let job = Job::new(&system, &numbered.command, self.job.ranks().or(manifest.world_size)).map_err(here)?;
+            let job = BenchmarkJob::new(&system, &numbered.command, self.job.ranks().or(manifest.world_size))
+                .map_err(here)?;
             count += job.cases.len();
             if count > MOST_ROWS {
                 return Err(here(Error::too_large(format!("the commands have more than {MOST_ROWS} rows"))));

@@ -5,11 +5,11 @@ mod rows;
 use std::path::{Path, PathBuf};
 
 use collsim_base::{Error, Fidelity, Result};
-use collsim_jobs::replay::{Job, Looks, Row, file};
+use collsim_jobs::replay::{Job, JobRow, Looks, file};
 use collsim_machine::System;
-use collsim_report::{Kind, Trace};
+use collsim_report::{OutputKind, Trace};
 use collsim_sim::Options;
-use rows::Outcome;
+use rows::ReplayRows;
 pub use rows::Replayed;
 
 use crate::options::{Effort, JobOptions, Overwrite, SystemOptions, as_footprints, options};
@@ -56,13 +56,13 @@ impl Replay {
                     _ => task.source(file, "manifest")?,
                 };
                 if !file::is_jobs_file(&source) {
-                    return self.of_manifest(&source, task).map(|rows| Replayed(Outcome::Commands(rows)));
+                    return self.of_manifest(&source, task).map(|rows| Replayed(ReplayRows::Commands(rows)));
                 }
                 self.of_jobs_file(&source, task)?
             }
             _ => self.of_trace(files, task)?,
         };
-        self.simulate(&system, jobs, task).map(|rows| Replayed(Outcome::Jobs(rows)))
+        self.simulate(&system, jobs, task).map(|rows| Replayed(ReplayRows::Jobs(rows)))
     }
 
     fn of_trace(&self, mut files: Vec<Input>, task: &Task) -> Result<(System, Vec<Job>)> {
@@ -71,7 +71,7 @@ impl Replay {
         let recording = task.recording(&files)?;
         task.note_idle(
             &["groups"],
-            recording.format != Some(collsim_workload::trace::Format::Chakra),
+            recording.format != Some(collsim_workload::trace::TraceFormat::Chakra),
             "but on Chakra's traces",
         );
         task.note_idle(&["ranks"], recording.ranks == self.job.ranks(), "on a trace of that many");
@@ -86,8 +86,8 @@ impl Replay {
         if self.system.nodes.is_some() { Ok(system) } else { system.holding(ranks) }
     }
 
-    fn simulate(&self, system: &System, jobs: Vec<Job>, task: &Task) -> Result<Vec<Row>> {
-        self.trace.iter().try_for_each(|path| task.claim(path, Kind::TRACE))?;
+    fn simulate(&self, system: &System, jobs: Vec<Job>, task: &Task) -> Result<Vec<JobRow>> {
+        self.trace.iter().try_for_each(|path| task.claim(path, OutputKind::TRACE))?;
         let (used, all) = (jobs.iter().map(|job| job.devices.len()).sum::<usize>(), system.fabric().ranks() as usize);
         task.notes(
             (self.system.nodes.is_some() && used < all).then(|| format!("{used} of the {all} devices have work")),
@@ -106,7 +106,7 @@ impl Replay {
             options.fidelity == Fidelity::Estimated && rows.iter().all(|it| it.fidelity == Fidelity::Exact);
         task.note_idle(&["fidelity"], is_overruled, "on a job that is one small call, which is run exactly");
         if let Some(path) = &self.trace {
-            task.write(path, Kind::TRACE, Trace { slices: events }.json())?;
+            task.write(path, OutputKind::TRACE, Trace { slices: events }.json())?;
         }
         Ok(rows)
     }

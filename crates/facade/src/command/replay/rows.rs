@@ -1,7 +1,7 @@
 //! The result of `replay`.
 
 use collsim_base::{Result, printable};
-use collsim_jobs::replay::{CallTimes, Row, Split};
+use collsim_jobs::replay::{CallTimes, JobRow, TimeSplit};
 use collsim_report::Content;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -13,17 +13,17 @@ const ALIKE: f64 = 1.25;
 
 /// A row for each job, or for each size of a manifest's commands.
 #[derive(Clone, Debug, Serialize)]
-pub struct Replayed(pub(super) Outcome);
+pub struct Replayed(pub(super) ReplayRows);
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(untagged)]
-pub(super) enum Outcome {
+pub(super) enum ReplayRows {
     Commands(Rows),
-    Jobs(Vec<Row>),
+    Jobs(Vec<JobRow>),
 }
 
 /// With its busiest shared link in place of the list.
-fn flat(row: &Row) -> Value {
+fn flat(row: &JobRow) -> Value {
     let mut flat = json!(row);
     flat["meetings"] = json!(row.meetings.first().map(|meeting| &meeting.link));
     flat
@@ -32,10 +32,10 @@ fn flat(row: &Row) -> Value {
 impl Report for Replayed {
     fn text(&self) -> Result<Content<'_>> {
         let jobs = match &self.0 {
-            Outcome::Commands(rows) => return rows.text(),
-            Outcome::Jobs(jobs) => jobs,
+            ReplayRows::Commands(rows) => return rows.text(),
+            ReplayRows::Jobs(jobs) => jobs,
         };
-        let brief = |row: &Row| {
+        let brief = |row: &JobRow| {
             let mut brief = json!({
                 "job": row.job,
                 "ranks": row.ranks,
@@ -77,8 +77,8 @@ impl Report for Replayed {
 
     fn csv(&self) -> Result<Content<'_>> {
         match &self.0 {
-            Outcome::Commands(rows) => rows.csv(),
-            Outcome::Jobs(jobs) => csv(jobs.iter().map(flat)),
+            ReplayRows::Commands(rows) => rows.csv(),
+            ReplayRows::Jobs(jobs) => csv(jobs.iter().map(flat)),
         }
     }
 }
@@ -96,7 +96,7 @@ fn comparison(calls: CallTimes) -> Option<String> {
     ))
 }
 
-fn explanation(name: &str, split: Split) -> Result<String> {
+fn explanation(name: &str, split: TimeSplit) -> Result<String> {
     let parts = [
         ("compute", split.compute_us),
         ("exposed communication", split.exposed_communication_us),
@@ -112,7 +112,8 @@ fn explanation(name: &str, split: Split) -> Result<String> {
         .late_rank
         .zip(split.late_rank_pct)
         .map(|(rank, share)| format!(" Rank {rank} is waited for most: {share:.0}% of that waiting."));
-    let Split { limited_by, limit_pct, limit_waiting_pct: waiting, critical_communication_pct: critical, .. } = split;
+    let TimeSplit { limited_by, limit_pct, limit_waiting_pct: waiting, critical_communication_pct: critical, .. } =
+        split;
     let limit = if limited_by == "host" { "the host" } else { limited_by };
     let through_others = (waiting >= 0.5).then(|| {
         format!(": {:.0}% directly, and {waiting:.0}% in waiting for ranks that it makes late", limit_pct - waiting)

@@ -1,7 +1,7 @@
 //! The result of `run`.
 
 use collsim_base::{Bytes, Fidelity, Result, Slice, printable};
-use collsim_report::{Content, Figure, Network, Panels, Plot};
+use collsim_report::{Content, Figure, NetworkPlot, Panels, Plot};
 use collsim_sim::{Explanation, JudgedRow};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -22,7 +22,7 @@ pub(super) struct RunRow {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub explanation: Option<Explanation>,
     #[serde(skip)]
-    pub loads: Vec<(u32, Network)>,
+    pub loads: Vec<(u32, NetworkPlot)>,
     #[serde(skip)]
     pub timeline: Vec<Slice>,
 }
@@ -41,9 +41,9 @@ impl Predictions {
     }
 
     /// The curves; and if they are explained, the link loads of the fastest at the last size, which one row has alone.
-    pub(super) fn drawings(&self) -> (Option<Panels>, Vec<Network>) {
+    pub(super) fn drawings(&self) -> (Option<Panels>, Vec<NetworkPlot>) {
         let last = self.0.iter().rfind(|it| it.best != Some(false));
-        let titled = |row: &RunRow, network: &Network| {
+        let titled = |row: &RunRow, network: &NetworkPlot| {
             let title = format!(
                 "{} at {}, {}. {}",
                 row.judged.row.algorithm,
@@ -51,7 +51,7 @@ impl Predictions {
                 row.judged.row.fidelity,
                 network.title
             );
-            Network { title, ..network.clone() }
+            NetworkPlot { title, ..network.clone() }
         };
         let loads = Vec::from_iter(last.into_iter().flat_map(|row| row.loads.iter().map(move |it| titled(row, &it.1))));
         let curves = || collsim_study::curves(self.title(), &Vec::from_iter(self.0.iter().map(|it| &it.judged)));
@@ -59,7 +59,7 @@ impl Predictions {
     }
 }
 
-pub(super) fn stacked<'a>(curves: &'a Option<Panels>, loads: &'a [Network]) -> Vec<&'a dyn Plot> {
+pub(super) fn stacked<'a>(curves: &'a Option<Panels>, loads: &'a [NetworkPlot]) -> Vec<&'a dyn Plot> {
     curves.iter().map(|it| it as &dyn Plot).chain(loads.iter().map(|it| it as &dyn Plot)).collect()
 }
 

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use collsim_base::{Error, ErrorKind, Result, listed_or_all};
-use collsim_jobs::training::{Setup, Step, Trainer};
+use collsim_jobs::training::{Trainer, TrainingSetup, TrainingStep};
 use collsim_report::Format;
 use collsim_workload::training::Layout;
 use rayon::prelude::*;
@@ -68,8 +68,13 @@ impl Train {
         self.pictures.claim(task)?;
         self.chakra.iter().try_for_each(|folder| task.claim_chakra(folder))?;
         let options = self.job.options(&self.effort, task)?;
-        let setup =
-            Setup { defaults: bundled::training_defaults()?, algorithm, placement, ranks: self.job.ranks(), options };
+        let setup = TrainingSetup {
+            defaults: bundled::training_defaults()?,
+            algorithm,
+            placement,
+            ranks: self.job.ranks(),
+            options,
+        };
         let trainer = Trainer::new(&system, &workload, &setup)?;
         let ranks = trainer.ranks();
         task.notes(
@@ -134,7 +139,7 @@ impl Train {
 }
 
 /// The ranking, and a note for each layout that could not be run as the search meant to.
-fn search(trainer: &Trainer, advance: impl Fn(f64) + Sync, task: &Task) -> Result<(Vec<Step>, Vec<String>)> {
+fn search(trainer: &Trainer, advance: impl Fn(f64) + Sync, task: &Task) -> Result<(Vec<TrainingStep>, Vec<String>)> {
     let unsettled = Mutex::new(BTreeSet::new());
     let note = |error: &Error| {
         let note = format!("a finalist keeps its estimate, since its exact run failed: {}", error.message());

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use collsim_base::{Collective, Fidelity};
 use collsim_collectives::Algorithm;
-use collsim_jobs::training::{Step, Trainer};
-use collsim_workload::training::Device;
+use collsim_jobs::training::{Trainer, TrainingStep};
+use collsim_workload::training::Accelerator;
 
 use super::rows::gib;
 use crate::options::as_footprints;
@@ -24,11 +24,11 @@ pub fn announce(trainer: &Trainer, asked: Option<&Algorithm>, task: &Task) {
 }
 
 /// If none of the `steps` fits: that, and the way out. Those of a search begin with the one that needs least.
-pub fn shortage(trainer: &Trainer, steps: &[Step], is_search: bool) -> Option<String> {
+pub fn shortage(trainer: &Trainer, steps: &[TrainingStep], is_search: bool) -> Option<String> {
     if steps.iter().any(|step| step.fits) {
         return None;
     }
-    let Device { room, memory, .. } = *trainer.device();
+    let Accelerator { room, memory, .. } = *trainer.device();
     let least = match steps {
         [least, ..] if is_search => Some((least.layout, least.peak_memory())),
         _ => trainer.leanest().unwrap_or_default().first().copied(),
@@ -45,7 +45,7 @@ pub fn shortage(trainer: &Trainer, steps: &[Step], is_search: bool) -> Option<St
     ))
 }
 
-pub fn warn(trainer: &Trainer, steps: &[Step], task: &Task) {
+pub fn warn(trainer: &Trainer, steps: &[TrainingStep], task: &Task) {
     let device = trainer.device();
     task.notes(steps.iter().any(|step| step.fidelity == Fidelity::Estimated).then(|| as_footprints(trainer.ranks())));
     let coarse = steps.iter().filter(|step| step.is_coarse).count();
@@ -89,7 +89,7 @@ pub fn warn(trainer: &Trainer, steps: &[Step], task: &Task) {
             task.note(format!("outside the calibrated range ({share}): the fit saw {seen}{risk}"));
         }
     }
-    let outside = steps.iter().flat_map(Step::outside_calibration).copied();
+    let outside = steps.iter().flat_map(TrainingStep::outside_calibration).copied();
     let unseen =
         BTreeSet::from_iter(outside.filter(|name| *name != "model" && ranges.iter().all(|range| range.0 != *name)));
     task.notes(

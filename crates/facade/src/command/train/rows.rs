@@ -1,7 +1,7 @@
 //! Steps as a table, CSV or JSON.
 
 use collsim_base::{Bytes, Error, Fidelity, Micros, Rank, Result, Time, printable};
-use collsim_jobs::training::{Advice, Breakdown, Exposed, Step, StepRow};
+use collsim_jobs::training::{Breakdown, Exposed, StepRow, TrainingAdvice, TrainingStep};
 use collsim_report::{Content, Figure, Format, Plot, Timeline};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
@@ -15,9 +15,9 @@ const MAX_RANK_ROWS: u64 = 1 << 22;
 #[derive(Clone, Debug)]
 pub struct Steps {
     pub(super) title: String,
-    pub(super) steps: Vec<Step>,
+    pub(super) steps: Vec<TrainingStep>,
     /// These two are of the first.
-    pub(super) advice: Option<Vec<Advice>>,
+    pub(super) advice: Option<Vec<TrainingAdvice>>,
     pub(super) pipeline: Timeline,
     pub(super) has_ranks: bool,
     pub(super) is_ranking: bool,
@@ -49,7 +49,7 @@ struct Nested<'a> {
     #[serde(flatten)]
     exposed: Map<String, Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    would_help: Option<&'a [Advice]>,
+    would_help: Option<&'a [TrainingAdvice]>,
     #[serde(skip_serializing_if = "Option::is_none")]
     ranks: Option<Vec<RankRow>>,
 }
@@ -118,8 +118,7 @@ impl Report for Steps {
                 &format!("\n{}, the time not spent computing: {}\n", step.layout, parts.as_deref().unwrap_or("none"));
         }
         if let Some(advice) = self.advice.as_ref().filter(|advice| !advice.is_empty()) {
-            let row =
-                |it: &Advice| json!({ "change": it.change, "step_s": it.step_us.0 / 1e6, "saves_pct": it.saves_pct });
+            let row = |it: &TrainingAdvice| json!({ "change": it.change, "step_s": it.step_us.0 / 1e6, "saves_pct": it.saves_pct });
             text += &format!("\nWhat would help most:\n{}", aligned(advice.iter().map(row), &[])?);
         }
         Ok(text.into())
@@ -147,7 +146,7 @@ pub fn gib(size: Bytes) -> f64 {
     size.as_mib() / 1024.0
 }
 
-fn rank_row(step: &Step, rank: Rank) -> RankRow {
+fn rank_row(step: &TrainingStep, rank: Rank) -> RankRow {
     let (time, memory) = step.of_rank(rank);
     RankRow {
         rank,
@@ -165,12 +164,12 @@ fn rank_row(step: &Step, rank: Rank) -> RankRow {
     }
 }
 
-fn percent(step: &Step, time: Time) -> f64 {
+fn percent(step: &TrainingStep, time: Time) -> f64 {
     100.0 * time.seconds() / step.time_of_ranks.seconds()
 }
 
 /// Means over the ranks, largest first, and without those too small to show.
-fn exposed(step: &Step) -> Vec<(Exposed, Time)> {
+fn exposed(step: &TrainingStep) -> Vec<(Exposed, Time)> {
     let mut parts = Vec::from_iter(Exposed::VARIANTS.iter().map(|&part| (part, step.mean(|time| time.exposed(part)))));
     parts.retain(|&(_, time)| percent(step, time) >= 0.05);
     parts.sort_by_key(|&(_, time)| std::cmp::Reverse(time));
@@ -178,7 +177,7 @@ fn exposed(step: &Step) -> Vec<(Exposed, Time)> {
 }
 
 /// The shares are means over the ranks, and add up to 100.
-fn overview(step: &Step) -> Value {
+fn overview(step: &TrainingStep) -> Value {
     let share = |part: fn(&Breakdown) -> Time| percent(step, step.mean(part)).round() as u64;
     let mut row = json!({
         "parallel": step.layout,
@@ -200,7 +199,7 @@ fn overview(step: &Step) -> Value {
     row
 }
 
-fn detail(step: &Step, stage: u32) -> Value {
+fn detail(step: &TrainingStep, stage: u32) -> Value {
     let ranks = step.layout.ranks_of(stage);
     let (time, memory) = step.of_rank(ranks.start);
     json!({

@@ -1,12 +1,12 @@
 //! A step's timeline as a trace and as a plot.
 
 use collsim_base::Slice;
-use collsim_jobs::training::Event;
+use collsim_jobs::training::StepEvent;
 use collsim_report::{Bar, Timeline, Trace};
-use collsim_workload::training::{Layout, Stream, Task};
+use collsim_workload::training::{Layout, StepStream, Task};
 
-pub fn trace(layout: Layout, events: &[Event]) -> Trace {
-    let slice = |event: &Event| {
+pub fn trace(layout: Layout, events: &[StepEvent]) -> Trace {
+    let slice = |event: &StepEvent| {
         let ranks = layout.ranks_of(event.stage);
         Slice {
             process: format!("stage {} (ranks {} to {})", event.stage, ranks.start, ranks.end - 1).into(),
@@ -22,10 +22,10 @@ pub fn trace(layout: Layout, events: &[Event]) -> Trace {
 }
 
 /// A row for each stage's device. Gaps are waits for another stage or for the host.
-pub fn pipeline(title: &str, events: &[Event]) -> Timeline {
-    let on_devices: Vec<_> = events.iter().filter(|event| event.stream == Stream::Device).collect();
+pub fn pipeline(title: &str, events: &[StepEvent]) -> Timeline {
+    let on_devices: Vec<_> = events.iter().filter(|event| event.stream == StepStream::Device).collect();
     let runs = on_devices.chunk_by(|a, b| a.stage == b.stage && a.end == b.start && category(a) == category(b));
-    let bar = |run: &[&Event]| Bar {
+    let bar = |run: &[&StepEvent]| Bar {
         row: format!("stage {}", run[0].stage),
         category: category(run[0]).into(),
         start: run[0].start,
@@ -34,6 +34,6 @@ pub fn pipeline(title: &str, events: &[Event]) -> Timeline {
     Timeline { title: title.into(), bars: runs.map(bar).collect(), leading: &["forward", "backward"] }
 }
 
-fn category(event: &Event) -> &'static str {
+fn category(event: &StepEvent) -> &'static str {
     if event.task.computes() && event.task != Task::Optimizer { event.pass.into() } else { event.task.into() }
 }

@@ -4,20 +4,20 @@ use std::path::PathBuf;
 
 use collsim_base::Result;
 use collsim_machine::System;
-use collsim_report::{Content, Kind, Members, Plot, has_columns};
+use collsim_report::{Content, Members, OutputKind, Plot, has_columns};
 
 /// By their names in the output folder.
 pub type Files<'a> = Vec<(PathBuf, Content<'a>)>;
 
 pub const MEMBERS: &Members = &[
-    (r"report\.html", Kind::PAGE),
+    (r"report\.html", OutputKind::PAGE),
     (
         r"validation\.csv",
-        Kind::table(|path| has_columns(path, &["error_pct", "simulated_algorithm", "nccl_formula_us"])),
+        OutputKind::table(|path| has_columns(path, &["error_pct", "simulated_algorithm", "nccl_formula_us"])),
     ),
-    (r"training\.csv", Kind::table(|path| has_columns(path, &["workload", "quantity", "parallel", "error_pct"]))),
-    (r"runs\.csv", Kind::table(|path| has_columns(path, &["error_pct", "fits", "predicted_memory_mib"]))),
-    (r"(measured-against-predicted|training|runs|curves-[^.]*)\.(svg|png)", Kind::PLOT),
+    (r"training\.csv", OutputKind::table(|path| has_columns(path, &["workload", "quantity", "parallel", "error_pct"]))),
+    (r"runs\.csv", OutputKind::table(|path| has_columns(path, &["error_pct", "fits", "predicted_memory_mib"]))),
+    (r"(measured-against-predicted|training|runs|curves-[^.]*)\.(svg|png)", OutputKind::PLOT),
 ];
 
 /// The name of its plots, without the extension.

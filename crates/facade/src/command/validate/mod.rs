@@ -48,7 +48,7 @@ impl Validate {
         self.claim(&cases, run_tables.is_some(), task)?;
         let mut all = Validated { shows_rows: !self.data.files.is_empty(), ..Validated::default() };
         let options = self.effort.options(task);
-        for Case { system, workload, files } in cases {
+        for SystemData { system, workload, files } in cases {
             match workload {
                 Some(workload) => all.training.add(&system, &workload, &files, &options, task)?,
                 None => all.systems.push(Validation::new(system, &files, &options, task)?),
@@ -61,7 +61,7 @@ impl Validate {
     }
 
     /// The one case that the options name, or else their run tables.
-    fn given(&self, task: &Task) -> Result<(Vec<Case>, Option<Files>)> {
+    fn given(&self, task: &Task) -> Result<(Vec<SystemData>, Option<Files>)> {
         let workload = self.training.load(task)?;
         let given = self.system.system.as_ref().map(|_| self.data.system(&self.system, task)).transpose()?;
         given.iter().try_for_each(|system| self.data.check_gpu(system, task))?;
@@ -71,11 +71,11 @@ impl Validate {
             return Ok((Vec::new(), Some(files)));
         }
         let system = given.map_or_else(|| self.data.system(&self.system, task), Ok)?;
-        Ok((vec![Case { system, workload, files }], None))
+        Ok((vec![SystemData { system, workload, files }], None))
     }
 
     /// The bundled cases that the options leave, and the bundled run tables if they leave all.
-    fn bundled(&self, task: &Task) -> Result<(Vec<Case>, Option<Files>)> {
+    fn bundled(&self, task: &Task) -> Result<(Vec<SystemData>, Option<Files>)> {
         self.training.load(task)?;
         let (wanted, mut cases) = (self.training.workload.as_ref(), Vec::new());
         for input in
@@ -86,17 +86,17 @@ impl Validate {
                 let name = name.map(Input::from);
                 if wanted.is_none() || wanted == name.as_ref() {
                     let workload = name.map(|name| self.training.of(&name, task)).transpose()?;
-                    cases.push(Case { system: system.clone(), workload, files });
+                    cases.push(SystemData { system: system.clone(), workload, files });
                 }
             }
         }
         Ok((cases, (self.system.system.is_none() && wanted.is_none()).then(bundled::run_tables).transpose()?))
     }
 
-    fn claim(&self, cases: &[Case], has_run_tables: bool, task: &Task) -> Result<()> {
+    fn claim(&self, cases: &[SystemData], has_run_tables: bool, task: &Task) -> Result<()> {
         let is_due = |name: &str| {
             let stem = name.split_once('.').map_or(name, |(stem, _)| stem);
-            let is_of = |case: &Case| match case.workload {
+            let is_of = |case: &SystemData| match case.workload {
                 Some(_) => stem == "training",
                 None => ["validation", "measured-against-predicted", &files::curves_of(&case.system)].contains(&stem),
             };
@@ -107,7 +107,7 @@ impl Validate {
 }
 
 /// A system and its data, which is of training if there is a workload.
-struct Case {
+struct SystemData {
     system: System,
     workload: Option<Workload>,
     files: Files,

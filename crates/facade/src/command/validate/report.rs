@@ -1,7 +1,7 @@
 //! What `validate --out` writes: the rows, a plot for each system, and a page.
 
 use collsim_base::Result;
-use collsim_infer::calibrate::Summary;
+use collsim_infer::calibrate::Accuracy;
 use collsim_report::{Block, Content, Format, KeyNumber, Page, Section};
 
 use super::files::{Files, add_plot, curves_of};
@@ -53,7 +53,7 @@ fn page_of_timings<'a>(validations: &'a [Validation], files: &mut Files<'a>) -> 
         let description = validation.system.spec().description.clone().map(Block::Paragraph);
         sections.push(Section::new(name, description.into_iter().chain(plots).chain(inputs)));
     }
-    let all = Summary::of(rows().map(|row| row.error_pct));
+    let all = Accuracy::of(rows().map(|row| row.error_pct));
     let key = |value: String, label: &str| KeyNumber { value, label: label.into() };
     let key_numbers = vec![
         key(format!("{:.1}%", all.median_abs_error_pct), "median error"),

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use collsim_base::Result;
-use collsim_infer::calibrate::training::runs::{Case, Judged, assumptions, compare, summary};
-use collsim_infer::calibrate::{Seen, Summary};
+use collsim_infer::calibrate::training::runs::{Judged, RunCase, assumptions, compare, summary};
+use collsim_infer::calibrate::{Accuracy, Seen};
 use collsim_measure::Data;
 use collsim_report::{Block, Chart, Format, Section, Series, Style, Table};
 use serde::Serialize;
@@ -28,7 +28,7 @@ pub struct Overview {
     pub system: String,
     pub table: String,
     #[serde(flatten)]
-    pub summary: Summary,
+    pub summary: Accuracy,
     pub skipped: usize,
     /// The shares of the runs that finished, and of those that ran out of memory, on which `fits` is right.
     fits_right_finished_pct: Option<f64>,
@@ -62,10 +62,10 @@ impl Overview {
 
 impl Validate {
     pub(super) fn compare_runs(&self, files: &[(String, Data)], task: &Task) -> Result<Runs> {
-        let (cases, setup) = (Case::gather(files)?, task.training(self.effort.options(task))?);
+        let (cases, setup) = (RunCase::gather(files)?, task.training(self.effort.options(task))?);
         let (defaults, is_given) = (&setup.defaults, !self.data.files.is_empty());
         let mut by_system = BTreeMap::<_, Vec<usize>>::new();
-        for (index, Case { run, .. }) in cases.iter().enumerate() {
+        for (index, RunCase { run, .. }) in cases.iter().enumerate() {
             let usual =
                 run.gpu.as_deref().and_then(|gpu| defaults.system_of(gpu)).filter(|_| self.system.system.is_none());
             by_system.entry(usual).or_default().push(index);
@@ -84,7 +84,7 @@ impl Validate {
                 strangers.map(|gpu| format!("some runs are on {gpu}, which is not the GPU of {}", system.name())),
             );
             for (name, data) in files {
-                let (own, rows): (Vec<&Case>, Vec<_>) =
+                let (own, rows): (Vec<&RunCase>, Vec<_>) =
                     own.iter().copied().zip(judged.iter().cloned()).filter(|it| it.0.file == name).unzip();
                 let Some(first) = own.first() else { continue };
                 let section = &system.spec().training;

@@ -1,7 +1,7 @@
 //! A system against timed collectives.
 
 use collsim_base::Result;
-use collsim_infer::calibrate::{Comparison, Seen, Summary, held_pct, predict_rows};
+use collsim_infer::calibrate::{Accuracy, Comparison, Seen, held_pct, predict_rows};
 use collsim_machine::System;
 use collsim_measure::Data;
 use collsim_report::Table;
@@ -26,7 +26,7 @@ pub struct Validation {
 pub struct Overview<'a> {
     pub system: &'a str,
     #[serde(flatten)]
-    pub summary: Summary,
+    pub summary: Accuracy,
     /// The share of the rows that lie within their intervals.
     pub held_pct: Option<f64>,
     pub skipped: usize,
@@ -56,7 +56,7 @@ impl Validation {
         let calibration = self.system.spec().calibration.as_ref();
         Overview {
             system: self.system.name(),
-            summary: Summary::of(self.rows.iter().map(|row| row.error_pct)),
+            summary: Accuracy::of(self.rows.iter().map(|row| row.error_pct)),
             held_pct: held_pct(&self.rows),
             skipped: self.skipped,
             fit_saw_rows: self.seen,

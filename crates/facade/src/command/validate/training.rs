@@ -2,12 +2,12 @@
 
 use collsim_base::Result;
 use collsim_infer::calibrate::training::{Compared, Values, compare, summary};
-use collsim_infer::calibrate::{Seen, Summary};
+use collsim_infer::calibrate::{Accuracy, Seen};
 use collsim_machine::System;
 use collsim_measure::Data;
 use collsim_report::{Block, Chart, Format, Section, Series, Style, Table};
 use collsim_sim::Options;
-use collsim_workload::training::{Device, Workload};
+use collsim_workload::training::{Accelerator, Workload};
 use serde::Serialize;
 use serde_json::json;
 
@@ -29,7 +29,7 @@ pub struct Overview {
     pub workload: String,
     pub quantity: &'static str,
     #[serde(flatten)]
-    pub summary: Summary,
+    pub summary: Accuracy,
     fit_saw_rows: Seen,
     held_out_mean_abs_error_pct: Option<f64>,
     held_out_max_abs_error_pct: Option<f64>,
@@ -47,7 +47,7 @@ impl Training {
         let setup = task.training(*options)?;
         let rows = compare(system, workload, &setup, files)?;
         if rows.iter().any(|row| row.quantity == "step") {
-            task.notes(Device::of(system, workload, &setup.defaults, None)?.assumptions);
+            task.notes(Accelerator::of(system, workload, &setup.defaults, None)?.assumptions);
         }
         let workload = workload.name.as_str();
         let fit = system.spec().training.workload.iter().rfind(|it| it.name == workload).and_then(|it| it.fit.as_ref());

@@ -2,7 +2,7 @@
 
 use collsim_base::Result;
 use collsim_infer::calibrate::training::runs;
-use collsim_infer::calibrate::{Comparison, Summary, held_pct};
+use collsim_infer::calibrate::{Accuracy, Comparison, held_pct};
 use collsim_report::{Content, Figure, Format, Plot};
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
@@ -43,11 +43,11 @@ impl Serialize for Validated {
             }
             true => {
                 all.serialize_entry("rows", &self.training.rows)?;
-                Summary::of(self.training.rows.iter().map(|row| row.error_pct))
+                Accuracy::of(self.training.rows.iter().map(|row| row.error_pct))
             }
             false => {
                 all.serialize_entry("rows", &Vec::from_iter(self.rows()))?;
-                Summary::of(self.rows().map(|row| row.error_pct))
+                Accuracy::of(self.rows().map(|row| row.error_pct))
             }
         });
         summary["held_pct"] = json!(held_pct(self.rows()));

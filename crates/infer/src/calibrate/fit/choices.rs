@@ -5,22 +5,22 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use collsim_base::{Bytes, NcclAlgorithm, Protocol, Result};
 use collsim_collectives::Algorithm;
-use collsim_collectives::nccl::{Estimate, Shift};
+use collsim_collectives::nccl::{Shift, TunerEstimate};
 use collsim_machine::System;
 use collsim_sim::{Request, estimates, simulate};
 use rayon::prelude::*;
 
-use super::descent::{Bar, Descent};
+use super::descent::{Descent, Hurdle};
 use super::guesses::{Guess, suppose_of_nccl};
 use super::objective::Objective;
-use super::paths::{Paths, slowdowns};
-use crate::calibrate::{Case, cases};
+use super::paths::{CriticalPaths, slowdowns};
+use crate::calibrate::{RowCall, cases};
 
 /// On a latency or a bandwidth, the mildest first.
 const FACTORS: [f64; 10] = [0.85, 1.2, 0.7, 1.4, 0.5, 2.0, 0.35, 3.0, 0.2, 5.0];
 pub(super) const MOST_SHIFTS: usize = 4;
 /// A run of sizes, and not one odd row.
-pub(super) const BAR: Bar = Bar { rows: 2, gain: 30.0, share: 0.3 };
+pub(super) const BAR: Hurdle = Hurdle { rows: 2, gain: 30.0, share: 0.3 };
 /// The error in log time from which a row asks for another explanation.
 const WRONG: f64 = 0.1;
 /// Shifts for which the parameters are fitted anew.
@@ -52,7 +52,7 @@ pub(super) fn shift(fit: &Descent, system: &System) -> Result<Vec<Guess>> {
         ))
     };
     let needed: BTreeSet<_> = candidates.keys().flatten().collect();
-    let (mut other, mut paths) = (fit.clone(), BTreeMap::<_, Paths>::new());
+    let (mut other, mut paths) = (fit.clone(), BTreeMap::<_, CriticalPaths>::new());
     for (switch, simulation) in needed.into_par_iter().map(run).collect::<Result<Vec<_>>>()? {
         let path = other.path_of(&simulation);
         paths.entry(switch).or_default().add(path, &slowdowns(&other.parameters, &other.at));
@@ -83,9 +83,9 @@ fn is_harm(before: f64, after: f64) -> bool {
 }
 
 /// For each way in which a shift can change what the rows run, the mildest that does.
-fn candidates(rivals: &[Vec<Estimate>], known: &[Shift]) -> BTreeMap<Vec<Switch>, Shift> {
+fn candidates(rivals: &[Vec<TunerEstimate>], known: &[Shift]) -> BTreeMap<Vec<Switch>, Shift> {
     let mut pairs: Vec<Shift> = Vec::new();
-    for pair in rivals.iter().flatten().map(Estimate::unshifted) {
+    for pair in rivals.iter().flatten().map(TunerEstimate::unshifted) {
         pairs.extend((!pairs.contains(&pair)).then_some(pair));
     }
     let mut candidates = BTreeMap::new();
@@ -97,10 +97,11 @@ fn candidates(rivals: &[Vec<Estimate>], known: &[Shift]) -> BTreeMap<Vec<Switch>
     candidates
 }
 
-fn switches(rivals: &[Vec<Estimate>], known: &[Shift], shift: Shift) -> Vec<Switch> {
+fn switches(rivals: &[Vec<TunerEstimate>], known: &[Shift], shift: Shift) -> Vec<Switch> {
     let shifted = [known, &[shift]].concat();
-    let switch = |(row, rivals): (usize, &Vec<Estimate>)| {
-        let new = Estimate::best(rivals, &shifted).filter(|&new| Some(new) != Estimate::best(rivals, known))?;
+    let switch = |(row, rivals): (usize, &Vec<TunerEstimate>)| {
+        let new =
+            TunerEstimate::best(rivals, &shifted).filter(|&new| Some(new) != TunerEstimate::best(rivals, known))?;
         Some((row, new.algorithm, new.protocol))
     };
     rivals.iter().enumerate().filter_map(switch).collect()
@@ -108,9 +109,9 @@ fn switches(rivals: &[Vec<Estimate>], known: &[Shift], shift: Shift) -> Vec<Swit
 
 /// Of calls far smaller or larger than any row of their shape. The data cannot say what those run, so no shift may
 /// change it.
-fn unseen_rivals(cases: &[Case]) -> Result<Vec<Vec<Estimate>>> {
-    let mut shapes = BTreeMap::<_, (&Case, Bytes, Bytes)>::new();
-    for case @ Case { system, request } in cases.iter().filter(|it| it.request.algorithm == Algorithm::Nccl(None)) {
+fn unseen_rivals(cases: &[RowCall]) -> Result<Vec<Vec<TunerEstimate>>> {
+    let mut shapes = BTreeMap::<_, (&RowCall, Bytes, Bytes)>::new();
+    for case @ RowCall { system, request } in cases.iter().filter(|it| it.request.algorithm == Algorithm::Nccl(None)) {
         let shape = (request.collective, system.fabric().ranks(), system.hosts());
         let (_, least, most) = shapes.entry(shape).or_insert((case, request.size, request.size));
         (*least, *most) = (request.size.min(*least), request.size.max(*most));

@@ -12,10 +12,10 @@ use rayon::prelude::*;
 use super::loss::Loss;
 use super::objective::Objective;
 use super::parameter::Parameter;
-use super::paths::{Path, Paths, slowdowns};
+use super::paths::{CriticalPaths, Path, slowdowns};
 use super::prior::{Family, Spreads};
 use super::views::VIEWS;
-use crate::calibrate::{Case, cases, check_rows};
+use crate::calibrate::{RowCall, cases, check_rows};
 
 /// A row that costs more than this many flows is simulated in fewer of the rounds.
 const CHEAP: u64 = 60_000;
@@ -26,14 +26,14 @@ const ALL_LATENCY: Bytes = Bytes::kib(64);
 
 /// Rounds of simulating and minimising, and the scattered starts of the first two.
 #[derive(Clone, Copy)]
-pub(super) struct Effort {
+pub(super) struct FitBudget {
     pub rounds: usize,
     pub starts: usize,
 }
 
 /// What a guess must do to be kept.
 #[derive(Clone, Copy)]
-pub(super) struct Bar {
+pub(super) struct Hurdle {
     /// Change so many rows,
     pub rows: usize,
     /// save so much of the loss, which is in squared standard deviations,
@@ -43,11 +43,11 @@ pub(super) struct Bar {
 }
 
 #[derive(Clone)]
-pub(super) struct Row<'a> {
+pub(super) struct FitRow<'a> {
     pub measurement: &'a Measurement,
     /// What it takes at the start.
     first_time: Time,
-    pub paths: Paths,
+    pub paths: CriticalPaths,
     /// About its flows, with building counted in.
     cost: u64,
     /// Rounds since it was last simulated.
@@ -59,7 +59,7 @@ pub(super) struct Row<'a> {
 #[derive(Clone)]
 pub(super) struct Descent<'a> {
     pub start: System,
-    pub rows: Vec<Row<'a>>,
+    pub rows: Vec<FitRow<'a>>,
     inherited: Spreads,
     least_noise: f64,
     pub options: Options<'a>,
@@ -70,7 +70,7 @@ pub(super) struct Descent<'a> {
 }
 
 /// Rows that are too costly to try guesses on, set aside meanwhile.
-pub(super) struct Aside<'a>(Vec<Row<'a>>);
+pub(super) struct Aside<'a>(Vec<FitRow<'a>>);
 
 impl<'a> Descent<'a> {
     /// Simulates every row at the start.
@@ -81,10 +81,10 @@ impl<'a> Descent<'a> {
         least_noise: f64,
         options: &Options<'a>,
     ) -> Result<(Self, Aside<'a>)> {
-        let row = |&measurement| Row {
+        let row = |&measurement| FitRow {
             measurement,
             first_time: Time::NEVER,
-            paths: Paths::default(),
+            paths: CriticalPaths::default(),
             cost: 0,
             rested: 0,
             is_open: true,
@@ -120,7 +120,7 @@ impl<'a> Descent<'a> {
     pub fn with_all_rows(mut self, Aside(mut rows): Aside<'a>, start_changed: bool) -> Result<Self> {
         self.rows.iter_mut().for_each(|row| row.is_open = true);
         if start_changed {
-            rows.iter_mut().for_each(|row| row.paths = Paths::default());
+            rows.iter_mut().for_each(|row| row.paths = CriticalPaths::default());
         }
         self.rows.append(&mut rows);
         self.simulate(|row| row.paths.is_empty())?;
@@ -135,7 +135,7 @@ impl<'a> Descent<'a> {
             let row = &mut self.rows[index];
             row.is_open = row.first_time != simulation.time;
             if row.is_open {
-                (row.first_time, row.paths) = (simulation.time, Paths::default());
+                (row.first_time, row.paths) = (simulation.time, CriticalPaths::default());
                 self.learn(index, &simulation);
             }
         }
@@ -166,7 +166,7 @@ impl<'a> Descent<'a> {
 
     /// Whether this supposition explains the rows so much better that chance is unlikely: by over a `share` of the
     /// loss on those that it changes.
-    pub fn beats(&self, other: &Self, Bar { gain: least, share, .. }: Bar) -> bool {
+    pub fn beats(&self, other: &Self, Hurdle { gain: least, share, .. }: Hurdle) -> bool {
         let before = other.judgement();
         let losses = self.rows.iter().zip(before.residuals(&other.at, before.loss, 0.0));
         let at_stake: f64 = losses.filter(|(row, _)| row.is_open).map(|(_, it)| it.value * it.value).sum();
@@ -192,7 +192,7 @@ impl<'a> Descent<'a> {
 
     fn weigh_parameters(&mut self) {
         for (index, parameter) in self.parameters.iter_mut().enumerate() {
-            parameter.is_felt = self.rows.iter().any(|Row { measurement, paths, .. }| {
+            parameter.is_felt = self.rows.iter().any(|FitRow { measurement, paths, .. }| {
                 let least_share = if measurement.size <= ALL_LATENCY { 0.0 } else { parameter.least_share };
                 parameter.least_share == 0.0 || paths.time_of(index) > least_share * measurement.time.0
             });
@@ -200,7 +200,7 @@ impl<'a> Descent<'a> {
     }
 
     /// Stops early once the parameters rest.
-    pub fn descended(mut self, Effort { rounds, starts }: Effort) -> Result<Self> {
+    pub fn descended(mut self, FitBudget { rounds, starts }: FitBudget) -> Result<Self> {
         for round in 0..rounds {
             let before = self.at.clone();
             self.minimise(if round < 2 { starts } else { 0 });
@@ -244,7 +244,7 @@ impl<'a> Descent<'a> {
         self.at = self.objective().minimum(&self.at, starts);
     }
 
-    fn simulate(&mut self, due: impl Fn(&Row) -> bool) -> Result<()> {
+    fn simulate(&mut self, due: impl Fn(&FitRow) -> bool) -> Result<()> {
         self.rows.iter_mut().for_each(|row| row.rested += 1);
         let simulations = self.run(&|row| row.is_open && due(row))?;
         simulations.iter().for_each(|(index, simulation)| self.learn(*index, simulation));
@@ -252,7 +252,7 @@ impl<'a> Descent<'a> {
     }
 
     /// The rows that are `due`, by index.
-    fn run(&self, due: &dyn Fn(&Row) -> bool) -> Result<Vec<(usize, Outcome)>> {
+    fn run(&self, due: &dyn Fn(&FitRow) -> bool) -> Result<Vec<(usize, Outcome)>> {
         let mut chosen: Vec<usize> = (0..self.rows.len()).filter(|&index| due(&self.rows[index])).collect();
         // The longest first, so that no core is left alone with one at the end.
         chosen.sort_by_key(|&index| {
@@ -262,7 +262,7 @@ impl<'a> Descent<'a> {
             ))
         });
         let cases = cases(&self.system()?, chosen.iter().map(|&index| self.rows[index].measurement));
-        let run = |case: Result<Case>| case?.simulate(&self.options).map(|it| Outcome { loads: Vec::new(), ..it });
+        let run = |case: Result<RowCall>| case?.simulate(&self.options).map(|it| Outcome { loads: Vec::new(), ..it });
         let mut simulations: Vec<_> =
             chosen.into_iter().zip(cases).par_bridge().map(|(index, case)| (index, run(case))).collect();
         simulations.sort_by_key(|&(index, _)| index);

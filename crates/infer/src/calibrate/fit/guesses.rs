@@ -5,7 +5,7 @@ use collsim_collectives::nccl::{Cpu, NicPath, Settings};
 use collsim_machine::{Cost, Level, LevelCost, Spec, System};
 use collsim_sim::communicator;
 
-use super::descent::{Bar, Descent};
+use super::descent::{Descent, Hurdle};
 
 /// Another way that the machine could be, in words and as a start for the fit.
 pub(super) type Guess = (String, Result<System>);
@@ -13,13 +13,13 @@ pub(super) type Guess = (String, Result<System>);
 /// It is given the fit so far, and the system that this has come to.
 pub(super) type Guesser = fn(&Descent, &System) -> Result<Vec<Guess>>;
 
-const HARDWARE: Bar = Bar { rows: 1, gain: 10.0, share: 0.2 };
+const HARDWARE: Hurdle = Hurdle { rows: 1, gain: 10.0, share: 0.2 };
 /// Another algorithm brings its own parameters, which can fit any few rows.
-const ALGORITHMS: Bar = Bar { rows: 8, gain: 30.0, share: 0.25 };
-const DETAIL: Bar = Bar { rows: 6, gain: 15.0, share: 0.0 };
+const ALGORITHMS: Hurdle = Hurdle { rows: 8, gain: 30.0, share: 0.25 };
+const DETAIL: Hurdle = Hurdle { rows: 6, gain: 15.0, share: 0.0 };
 
 /// In the order in which they are tried, each on the outcome of those before.
-pub(super) const OF_NCCL: &[(Guesser, Bar)] = &[
+pub(super) const OF_NCCL: &[(Guesser, Hurdle)] = &[
     (node_rate, HARDWARE),
     (nic_count, HARDWARE),
     (nic_rate, HARDWARE),
@@ -34,7 +34,7 @@ pub(super) const OF_NCCL: &[(Guesser, Bar)] = &[
     (packets, DETAIL),
     (ramp, DETAIL),
 ];
-pub(super) const OF_OTHERS: &[(Guesser, Bar)] = &[(flit, HARDWARE)];
+pub(super) const OF_OTHERS: &[(Guesser, Hurdle)] = &[(flit, HARDWARE)];
 
 /// By what factors a level seems to be faster than stated. An efficiency can only slow a link down, so the signs are
 /// one that the fit has pushed to its top, or large messages that it leaves too slow.

@@ -16,11 +16,11 @@ mod views;
 use std::collections::BTreeMap;
 
 use collsim_base::Result;
-use collsim_collectives::nccl::Kernel;
+use collsim_collectives::nccl::KernelFamily;
 use collsim_machine::{Cost, KernelCost, Spread, System};
 use collsim_measure::Measurement;
 use collsim_sim::Options;
-use descent::{Bar, Descent, Effort};
+use descent::{Descent, FitBudget, Hurdle};
 use doubts::Doubts;
 use parameter::Parameter;
 pub use pool::Pool;
@@ -33,9 +33,9 @@ use crate::calibrate::cases;
 const NOISE_OF_GPUS: f64 = 0.012;
 const NOISE_OF_OTHERS: f64 = 0.003;
 
-const FIRST: Effort = Effort { rounds: 3, starts: 12 };
-const TRIAL: Effort = Effort { rounds: 3, starts: 5 };
-const LAST: Effort = Effort { rounds: 6, starts: 12 };
+const FIRST: FitBudget = FitBudget { rounds: 3, starts: 12 };
+const TRIAL: FitBudget = FitBudget { rounds: 3, starts: 5 };
+const LAST: FitBudget = FitBudget { rounds: 6, starts: 12 };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -68,7 +68,7 @@ pub(crate) fn fit(start: &System, pool: &Pool, rows: &[&Measurement], options: &
     let noise = if of_nccl { NOISE_OF_GPUS } else { NOISE_OF_OTHERS };
     let (descent, aside) = Descent::new(seeded, rows, spreads, noise, options)?;
     let (mut best, mut choices) = (descent.explored()?.descended(FIRST)?, Vec::new());
-    let mut try_out = |guesser: guesses::Guesser, bar: Bar| -> Result<bool> {
+    let mut try_out = |guesser: guesses::Guesser, bar: Hurdle| -> Result<bool> {
         let mut chosen = None;
         for (sentence, supposed) in guesser(&best, &best.system()?)? {
             // A guess under which some row cannot run is simply wrong.
@@ -109,7 +109,7 @@ pub(crate) fn fit(start: &System, pool: &Pool, rows: &[&Measurement], options: &
     let others = Cost::of_kernels().filter(|_| of_nccl).filter_map(|cost| descent.parameter_for(cost, true));
     let others: Vec<_> = others.filter(|other| parameters.iter().all(|it| it.parameter != other.key)).collect();
     // But flags and small chunks hold the other protocols back on a network, which says little of its rate in bulk.
-    let bulk = Cost::Kernel(Kernel::Simple, KernelCost::NetworkBandwidth).key(start);
+    let bulk = Cost::Kernel(KernelFamily::Simple, KernelCost::NetworkBandwidth).key(start);
     let is_rate = |it: &Parameter| it.family == Some(Family::NetworkRate);
     let lacks_bulk = others.iter().any(|it| it.key == bulk) && descent.parameters.iter().any(is_rate);
     let mut sentences = doubts.sentences();

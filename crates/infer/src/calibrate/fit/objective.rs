@@ -6,14 +6,14 @@ use rayon::prelude::*;
 
 use super::loss::Loss;
 use super::parameter::Parameter;
-use super::paths::{Paths, slowdowns};
+use super::paths::{CriticalPaths, slowdowns};
 use super::prior::{Family, surprise};
 use crate::calibrate::least_squares::{Residual, minimise};
 
 pub(super) struct Objective<'a> {
     pub parameters: &'a [Parameter],
     /// The measured microseconds of each row, and its paths.
-    pub rows: Vec<(f64, &'a Paths)>,
+    pub rows: Vec<(f64, &'a CriticalPaths)>,
     pub loss: Loss,
 }
 

@@ -40,9 +40,9 @@ impl Path {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Paths(Vec<Path>);
+pub(super) struct CriticalPaths(Vec<Path>);
 
-impl Paths {
+impl CriticalPaths {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

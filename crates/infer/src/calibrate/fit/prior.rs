@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use collsim_collectives::nccl::Kernel;
+use collsim_collectives::nccl::KernelFamily;
 use collsim_machine::{Cost, KernelCost, LevelCost};
 
 /// Costs with one cause. On a machine where some of them are high, the others are likely to be.
@@ -25,7 +25,7 @@ impl Family {
         let Cost::Kernel(kernel, cost) = cost else { return None };
         Some(match cost {
             // These show the bare cost of a launch. The others' also hold what their first and last steps cost more.
-            Launch if matches!(kernel, Kernel::Ll | Kernel::PeerToPeer) => Self::Launch,
+            Launch if matches!(kernel, KernelFamily::Ll | KernelFamily::PeerToPeer) => Self::Launch,
             Step | Fence | Ramp | TreeStep | PeerStep => Self::Step,
             Bandwidth | TreeBandwidth | PeerBandwidth => Self::Rate,
             NetworkLatency | Rendezvous => Self::NetworkLatency,
@@ -68,7 +68,7 @@ pub(super) fn spread(cost: Cost, of_nccl: bool) -> f64 {
         Cost::ReduceLatency | Cost::ReduceBandwidth => 0.3,
         Cost::ChannelLaunch => 0.7,
         Cost::HostCall => 0.5,
-        Cost::Kernel(Kernel::Ll | Kernel::PeerToPeer, Launch) => 0.2,
+        Cost::Kernel(KernelFamily::Ll | KernelFamily::PeerToPeer, Launch) => 0.2,
         Cost::Kernel(_, NetworkStep | Rendezvous) => 1.0,
         Cost::Kernel(_, Efficiency) => 0.3,
         Cost::Kernel(_, Bandwidth | PeerBandwidth) => 0.3,

@@ -1,7 +1,7 @@
 //! Predictions beside measurements.
 
 use collsim_base::{Bytes, Error, Micros, Rank, Result};
-use collsim_jobs::training::{Setup, Trainer};
+use collsim_jobs::training::{Trainer, TrainingSetup};
 use collsim_machine::{Rates, System};
 use collsim_workload::training::{Layout, Workload};
 use serde::Serialize;
@@ -43,7 +43,12 @@ pub(super) struct Bench<'a> {
 }
 
 impl<'a> Bench<'a> {
-    pub fn new(system: &'a str, shapes: &'a [System], workload: &'a Workload, setup: &Setup<'a>) -> Result<Self> {
+    pub fn new(
+        system: &'a str,
+        shapes: &'a [System],
+        workload: &'a Workload,
+        setup: &TrainingSetup<'a>,
+    ) -> Result<Self> {
         let trainer = |shape: &'a System| Ok((shape.fabric().ranks(), Trainer::new(shape, workload, setup)?));
         let trainers = shapes.iter().map(trainer).collect::<Result<Vec<_>>>()?;
         let rates = trainers.first().ok_or_else(|| Error::new("the data has no rows"))?.1.device().rates;

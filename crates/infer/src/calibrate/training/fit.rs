@@ -7,7 +7,7 @@ use collsim_measure::RankTrace;
 use collsim_workload::training::Layout;
 use rayon::prelude::*;
 
-use super::parameters::{self, Estimate, Parameter};
+use super::parameters::{self, FittedRate, RateParameter};
 use crate::calibrate::least_squares::{Residual, STEP, covariance, minimise, with_slopes};
 
 /// The relative error that is expected of a good model of one step.
@@ -26,7 +26,7 @@ const FURTHER_STARTS: usize = 2;
 const HOPELESS: f64 = 1e3;
 
 /// A measured step, ready to be run at many rates.
-pub(super) struct Trial<'a> {
+pub(super) struct StepTrial<'a> {
     trainer: &'a Trainer<'a>,
     prepared: Prepared,
     pub layout: Layout,
@@ -35,7 +35,7 @@ pub(super) struct Trial<'a> {
     pub ranks: &'a [&'a RankTrace],
 }
 
-impl<'a> Trial<'a> {
+impl<'a> StepTrial<'a> {
     pub fn new(trainer: &'a Trainer, start: &Rates, layout: Layout, step: Micros) -> Result<Self> {
         Ok(Self { trainer, prepared: trainer.prepare(start, layout)?, layout, step, ranks: &[] })
     }
@@ -80,9 +80,9 @@ impl<'a> Trial<'a> {
 
 /// Its unknowns are the logarithms of the parameters over their starts.
 struct Problem<'a> {
-    parameters: Vec<&'static Parameter>,
+    parameters: Vec<&'static RateParameter>,
     start: &'a Rates,
-    trials: &'a [&'a Trial<'a>],
+    trials: &'a [&'a StepTrial<'a>],
 }
 
 impl Problem<'_> {
@@ -95,7 +95,7 @@ impl Problem<'_> {
     fn priors(&self, at: &[f64]) -> Vec<f64> {
         // A host that is slow at a layer is slow at the rest too, so its costs move together.
         let host = self.parameters.iter().zip(at).find(|(it, _)| it.key == "dispatch").map_or(0.0, |(_, &by)| by);
-        let prior = |(it, by): (&&Parameter, &f64)| {
+        let prior = |(it, by): (&&RateParameter, &f64)| {
             (by - if it.is_further_dispatch() { host } else { 0.0 }) / it.spread(self.start)
         };
         self.parameters.iter().zip(at).map(prior).collect()
@@ -107,7 +107,7 @@ impl Problem<'_> {
         };
         let (rates, nearby) =
             (self.rates(at), Vec::from_iter((0..at.len()).map(|unknown| self.rates(&moved(unknown)))));
-        let of_trial = |trial: &&Trial| match trial.ranks.len() {
+        let of_trial = |trial: &&StepTrial| match trial.ranks.len() {
             0 => vec![trial.miss(&rates, &nearby).unwrap_or(Residual { value: HOPELESS, slopes: vec![0.0; at.len()] })],
             ranks => {
                 with_slopes(at, |at| trial.misses_of_ranks(&self.rates(at)).unwrap_or(vec![HOPELESS; 1 + 2 * ranks]))
@@ -118,7 +118,7 @@ impl Problem<'_> {
 
     fn cost(&self, at: &[f64]) -> f64 {
         let rates = self.rates(at);
-        let of_trial = |trial: &&Trial| match trial.ranks {
+        let of_trial = |trial: &&StepTrial| match trial.ranks {
             [] => trial.miss(&rates, &[]).map(|miss| vec![miss.value]),
             _ => trial.misses_of_ranks(&rates),
         };
@@ -136,7 +136,7 @@ impl Problem<'_> {
 
     fn solve(&self) -> Vec<f64> {
         let with_host = |[layer, further]: [f64; 2]| {
-            let factor = |it: &&Parameter| {
+            let factor = |it: &&RateParameter| {
                 if it.key == "dispatch" {
                     layer
                 } else if it.is_further_dispatch() {
@@ -160,7 +160,7 @@ impl Problem<'_> {
 }
 
 /// The rates keep four digits, as the system file then does.
-pub(super) fn fit(start: &Rates, trials: &[&Trial]) -> (Rates, Vec<Estimate>) {
+pub(super) fn fit(start: &Rates, trials: &[&StepTrial]) -> (Rates, Vec<FittedRate>) {
     let problem = Problem { parameters: parameters::of(start), start, trials };
     let (best, mut rates) = (problem.solve(), *start);
     let covariance = covariance(&problem.residuals(&best), best.len());
@@ -169,7 +169,7 @@ pub(super) fn fit(start: &Rates, trials: &[&Trial]) -> (Rates, Vec<Estimate>) {
         let fitted = format!("{value:.3e}").parse().unwrap_or(value);
         let deviation = covariance.as_ref().map_or(spread, |it| it[(index, index)].sqrt());
         (parameter.set)(&mut rates, fitted);
-        Estimate {
+        FittedRate {
             parameter: parameter.key,
             unit: parameter.unit,
             start: parameter.moved(start, 0.0),

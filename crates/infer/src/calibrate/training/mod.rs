@@ -12,16 +12,16 @@ use std::collections::BTreeSet;
 use bench::Bench;
 pub use bench::{Compared, Values};
 use collsim_base::{Error, Result};
-use collsim_jobs::training::Setup;
+use collsim_jobs::training::TrainingSetup;
 use collsim_machine::{Rates, System, Training, TrainingFit, WorkloadRates};
 use collsim_measure::Data;
 use collsim_workload::training::{Layout, Workload};
-use fit::Trial;
+use fit::StepTrial;
 use observed::{Observed, Timed};
-pub use parameters::Estimate;
+pub use parameters::FittedRate;
 use rayon::prelude::*;
 
-use crate::calibrate::Summary;
+use crate::calibrate::Accuracy;
 
 /// With fewer layouts than this, one left out may take with it all that the data says of a kind of parallelism.
 const LAYOUTS_TO_SPARE_ONE: usize = 5;
@@ -29,10 +29,10 @@ const EACH_CONFIGURATION: &str = "each configuration";
 const MAX_FOLDS: usize = 16;
 
 #[derive(Clone, Debug)]
-pub struct Calibrated<Row = Compared> {
+pub struct CalibratedRates<Row = Compared> {
     /// With the rates added or replaced.
     pub system: System,
-    pub estimates: Vec<Estimate>,
+    pub estimates: Vec<FittedRate>,
     /// Every measurement, against the fit to all.
     pub fitted: Vec<Row>,
     /// Every time, against a fit that did not see it.
@@ -40,7 +40,7 @@ pub struct Calibrated<Row = Compared> {
     pub record: TrainingFit,
 }
 
-impl<Row> Calibrated<Row> {
+impl<Row> CalibratedRates<Row> {
     /// Whether the held-out error is that of layouts which the fit saw in no form.
     pub fn spared_whole_layouts(&self) -> bool {
         self.record.hold_out != EACH_CONFIGURATION
@@ -48,7 +48,12 @@ impl<Row> Calibrated<Row> {
 }
 
 /// Every measurement in `data` beside its prediction: times first, then memory.
-pub fn compare(system: &System, workload: &Workload, setup: &Setup, data: &[(String, Data)]) -> Result<Vec<Compared>> {
+pub fn compare(
+    system: &System,
+    workload: &Workload,
+    setup: &TrainingSetup,
+    data: &[(String, Data)],
+) -> Result<Vec<Compared>> {
     let observed = Observed::gather(workload, data)?;
     let shapes = observed.shapes(system)?;
     let bench = Bench::new(system.name(), &shapes, workload, setup)?;
@@ -59,10 +64,10 @@ pub fn compare(system: &System, workload: &Workload, setup: &Setup, data: &[(Str
 pub fn calibrate(
     system: &System,
     workload: &Workload,
-    setup: &Setup,
+    setup: &TrainingSetup,
     data: &[(String, Data)],
     hold_out: bool,
-) -> Result<Calibrated> {
+) -> Result<CalibratedRates> {
     let observed = Observed::gather(workload, data)?;
     if observed.times.is_empty() {
         return Err(Error::new("there is no step trace or table of step times to fit")
@@ -74,7 +79,7 @@ pub fn calibrate(
     // What cannot be simulated is refused here, with its reason, and not in the midst of the fit.
     bench.compare_all(&start, &observed)?;
 
-    let trial = |it: &'_ Timed| Trial::new(bench.trainer(it.layout), &start, it.layout, it.step);
+    let trial = |it: &'_ Timed| StepTrial::new(bench.trainer(it.layout), &start, it.layout, it.step);
     let trials = all.iter().map(|it| Ok(trial(it)?.profiled(&it.ranks))).collect::<Result<Vec<_>>>()?;
     let without =
         |fold: &[Layout]| fit::fit(&start, &Vec::from_iter(trials.iter().filter(|it| !fold.contains(&it.layout))));
@@ -91,12 +96,12 @@ pub fn calibrate(
     let runs = Vec::from_iter(all.iter().map(|timed| (workload, timed.layout)));
     let record = record::of(system, data, &runs, (left_out, summary(&held_out, "step")), &estimates);
     let fitted = bench.compare_all(&rates, &observed)?;
-    Ok(Calibrated { system: with_rates(system, workload, rates, &record)?, estimates, fitted, held_out, record })
+    Ok(CalibratedRates { system: with_rates(system, workload, rates, &record)?, estimates, fitted, held_out, record })
 }
 
 /// Of the rows of one quantity.
-pub fn summary(rows: &[Compared], quantity: &str) -> Summary {
-    Summary::of(rows.iter().filter(|row| row.quantity == quantity).map(|row| row.error_pct))
+pub fn summary(rows: &[Compared], quantity: &str) -> Accuracy {
+    Accuracy::of(rows.iter().filter(|row| row.quantity == quantity).map(|row| row.error_pct))
 }
 
 /// What is left out in turn, in words and as sets of configurations. A layout goes with and without recomputation.

@@ -1,10 +1,10 @@
 //! The rates as bounded numbers that a fit can move.
 
 use collsim_base::{Bandwidth, Time};
-use collsim_machine::{Amount, FlopRate, Fraction, Rates, Share};
+use collsim_machine::{Amount, FlopRate, Fraction, Proportion, Rates};
 use serde::Serialize;
 
-pub(super) struct Parameter {
+pub(super) struct RateParameter {
     pub key: &'static str,
     pub unit: &'static str,
     pub bounds: [f64; 2],
@@ -17,7 +17,7 @@ pub(super) struct Parameter {
 
 macro_rules! parameters {
     ($($key:ident, $unit:literal, $bounds:expr, $spreads:expr, $get:expr, $set:expr;)+) => {
-        [$(Parameter {
+        [$(RateParameter {
             key: stringify!($key),
             unit: $unit,
             bounds: $bounds,
@@ -39,7 +39,7 @@ fn from_ms(ms: f64) -> Time {
 /// Such a share moves by its odds, so that it stays inside.
 const OVERLAP: [f64; 2] = [0.001, 0.999];
 
-static PARAMETERS: [Parameter; 17] = parameters! {
+static PARAMETERS: [RateParameter; 17] = parameters! {
     compute, "TFLOP/s", [0.01, 1e5], [1.0, 0.12], |it: FlopRate| it.0 / 1e12, |it: f64| FlopRate((it * 1e12).round());
     loss_bandwidth, "GB/s", [1.0, 1e5], [1.0, 0.35], Bandwidth::gb_s, Bandwidth::from_gb_s;
     collective_efficiency, "", [0.01, 1.0], [1.0, 0.2], |it: Fraction| it.0, Fraction;
@@ -53,21 +53,21 @@ static PARAMETERS: [Parameter; 17] = parameters! {
     half_width, "", [1.0, 1e5], [0.5, 0.5], |it: Amount| it.0, Amount;
     memory_bandwidth, "GB/s", [1.0, 1e5], [0.35, 0.35], Bandwidth::gb_s, Bandwidth::from_gb_s;
     fp8_gain, "", [0.01, 3.0], [0.3, 0.3], |it: Amount| it.0, Amount;
-    tensor_overlap, "", OVERLAP, [1.5, 1.5], |it: Share| it.0, Share;
-    expert_overlap, "", OVERLAP, [1.5, 1.5], |it: Share| it.0, Share;
-    gradient_overlap, "", OVERLAP, [1.5, 1.5], |it: Share| it.0, Share;
-    parameter_overlap, "", OVERLAP, [1.5, 1.5], |it: Share| it.0, Share;
+    tensor_overlap, "", OVERLAP, [1.5, 1.5], |it: Proportion| it.0, Proportion;
+    expert_overlap, "", OVERLAP, [1.5, 1.5], |it: Proportion| it.0, Proportion;
+    gradient_overlap, "", OVERLAP, [1.5, 1.5], |it: Proportion| it.0, Proportion;
+    parameter_overlap, "", OVERLAP, [1.5, 1.5], |it: Proportion| it.0, Proportion;
 };
 
 /// Those that every fit has. The others are fitted where they start inside their bounds, and so are in use.
 const ALWAYS: usize = 7;
 
-pub(super) fn of(start: &Rates) -> Vec<&'static Parameter> {
-    let is_in_use = |it: &&Parameter| (it.bounds[0]..=it.bounds[1]).contains(&(it.get)(start));
+pub(super) fn of(start: &Rates) -> Vec<&'static RateParameter> {
+    let is_in_use = |it: &&RateParameter| (it.bounds[0]..=it.bounds[1]).contains(&(it.get)(start));
     PARAMETERS[..ALWAYS].iter().chain(PARAMETERS[ALWAYS..].iter().filter(is_in_use)).collect()
 }
 
-impl Parameter {
+impl RateParameter {
     pub fn spread(&self, start: &Rates) -> f64 {
         self.spreads[usize::from(start.memory_bandwidth != Bandwidth::UNLIMITED)]
     }
@@ -90,7 +90,7 @@ impl Parameter {
 
 /// A parameter before and after the fit.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Estimate {
+pub struct FittedRate {
     pub parameter: &'static str,
     pub unit: &'static str,
     pub start: f64,

@@ -6,16 +6,16 @@ use collsim_machine::{System, TrainingFit};
 use collsim_measure::Data;
 use collsim_workload::training::{Layout, Workload, features};
 
-use super::Estimate;
-use crate::calibrate::{Summary, seen};
+use super::FittedRate;
+use crate::calibrate::{Accuracy, seen};
 
 /// `held_out` says what was, and how wrong its steps were.
 pub(super) fn of(
     system: &System,
     data: &[(String, Data)],
     runs: &[(&Workload, Layout)],
-    (hold_out, held_out): (&str, Summary),
-    estimates: &[Estimate],
+    (hold_out, held_out): (&str, Accuracy),
+    estimates: &[FittedRate],
 ) -> TrainingFit {
     fn range<T: Ord + Default>(values: impl Iterator<Item = T> + Clone) -> [T; 2] {
         [values.clone().min(), values.max()].map(Option::unwrap_or_default)

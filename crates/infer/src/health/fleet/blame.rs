@@ -9,13 +9,13 @@ use super::trials::Trials;
 
 /// Some hosts, and the trials that speak against them.
 pub struct Charge<'a> {
-    pub kind: Kind,
+    pub kind: SuspectKind,
     pub hosts: Vec<&'a str>,
     pub trials: Vec<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum SuspectKind {
     Host,
     /// No trial tells these apart.
     OneOf,
@@ -108,17 +108,17 @@ impl<'a, 't> Blame<'a, 't> {
             let leaving = Vec::from_iter(leaving);
             if is_named || (leaving.len() > 1 && self.lead(&leaving) < self.trials.limit(1)) {
                 leaving.iter().for_each(|&trial| self.is_explained[trial] = true);
-                charges.push((Kind::Group, hosts.clone(), leaving));
+                charges.push((SuspectKind::Group, hosts.clone(), leaving));
             }
         }
         for (hosts, trials) in accused {
             match hosts[..] {
                 [host] if sets[&set_of[host]].len() > 1 => {}
-                [_] => charges.push((Kind::Host, hosts, trials)),
-                _ => charges.push((Kind::OneOf, hosts, trials)),
+                [_] => charges.push((SuspectKind::Host, hosts, trials)),
+                _ => charges.push((SuspectKind::OneOf, hosts, trials)),
             }
         }
-        let charge = |(kind, hosts, trials): (Kind, Vec<usize>, _)| Charge {
+        let charge = |(kind, hosts, trials): (SuspectKind, Vec<usize>, _)| Charge {
             kind,
             hosts: hosts.iter().map(|&it| self.hosts[it].0).collect(),
             trials,

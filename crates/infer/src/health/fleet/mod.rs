@@ -6,21 +6,21 @@ mod trials;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use blame::{Blame, Charge, Kind};
+use blame::{Blame, Charge, SuspectKind};
 use collsim_measure::Run;
 use serde::Serialize;
 use trials::{Trial, Trials};
 
 use crate::assume::wire::busbw;
 use crate::health::finding::{listed, rate};
-use crate::health::{Finding, Series, Severity, Standard, Verdict};
+use crate::health::{Finding, Severity, SizeSeries, Standard, Verdict};
 
 /// Of the fleet's bandwidth. One run that is less slow may be chance.
 const PROBLEM_BELOW: f64 = 0.7;
 
 /// The slowest run of two hosts, against the fleet.
 #[derive(Clone, Debug, Serialize)]
-pub struct Pair {
+pub struct HostPair {
     pub hosts: [String; 2],
     /// `None` if it failed.
     pub speed_pct: Option<f64>,
@@ -28,7 +28,7 @@ pub struct Pair {
 }
 
 #[derive(Default)]
-pub(crate) struct Standing<'a> {
+pub(crate) struct HostStanding<'a> {
     pub speed: Option<f64>,
     pub runs_slow: usize,
     pub group: Option<&'a str>,
@@ -39,12 +39,12 @@ pub(crate) struct Standing<'a> {
 #[derive(Default)]
 pub(crate) struct Fleet<'a> {
     pub findings: Vec<Finding>,
-    pub standings: BTreeMap<&'a str, Standing<'a>>,
-    pub pairs: Vec<Pair>,
+    pub standings: BTreeMap<&'a str, HostStanding<'a>>,
+    pub pairs: Vec<HostPair>,
 }
 
-pub(crate) fn assess<'a>(runs: &[(&'a str, &'a Run)], all: &'a [Series], standard: &Standard) -> Fleet<'a> {
-    let (mut fleet, mut slow_runs, mut pairs) = (Fleet::default(), Vec::new(), BTreeMap::<_, Pair>::new());
+pub(crate) fn assess<'a>(runs: &[(&'a str, &'a Run)], all: &'a [SizeSeries], standard: &Standard) -> Fleet<'a> {
+    let (mut fleet, mut slow_runs, mut pairs) = (Fleet::default(), Vec::new(), BTreeMap::<_, HostPair>::new());
     for trials in Trials::of_speed(all, standard.tolerances.host).into_iter().chain([Trials::of_success(runs)]) {
         let blame = Blame::of(&trials);
         fleet.add_speeds(&trials, &blame);
@@ -53,7 +53,7 @@ pub(crate) fn assess<'a>(runs: &[(&'a str, &'a Run)], all: &'a [Series], standar
         for trial in trials.all.iter().filter(|trial| trial.series.is_some() || trials.is_slow(trial)) {
             let [a, b] = trial.hosts else { continue };
             let hosts = [a.min(b), a.max(b)].map(String::clone);
-            let pair = Pair {
+            let pair = HostPair {
                 hosts,
                 speed_pct: trial.series.map(|_| 100.0 * trial.lead.exp()),
                 is_slow: trials.is_slow(trial),
@@ -85,18 +85,18 @@ impl<'a> Fleet<'a> {
     }
 
     fn add_charge(&mut self, charge: &Charge<'a>, trials: &Trials, blame: &Blame) {
-        let verdict = Some(if charge.kind == Kind::OneOf { Verdict::CannotJudge } else { Verdict::Unhealthy });
+        let verdict = Some(if charge.kind == SuspectKind::OneOf { Verdict::CannotJudge } else { Verdict::Unhealthy });
         let is_known = |host| self.standings.get(host).is_some_and(|it| it.verdict >= verdict);
         // With no good run to compare, a failure is no more one host's than another's.
         if charge.hosts.iter().all(is_known)
-            || (charge.kind == Kind::OneOf && !trials.all.iter().any(|it| trials.is_good(it)))
+            || (charge.kind == SuspectKind::OneOf && !trials.all.iter().any(|it| trials.is_good(it)))
         {
             return;
         }
         for host in &charge.hosts {
             let standing = self.standings.entry(host).or_default();
             standing.verdict = standing.verdict.max(verdict);
-            standing.group = standing.group.or((charge.kind == Kind::Group).then_some(charge.hosts[0]));
+            standing.group = standing.group.or((charge.kind == SuspectKind::Group).then_some(charge.hosts[0]));
         }
         self.findings.push(finding(charge, trials, blame));
     }
@@ -112,18 +112,18 @@ fn finding(Charge { kind, hosts, trials: own }: &Charge, trials: &Trials, blame:
     let (bad, all_bad) =
         (own.iter().map(|&it| &trials.all[it]).filter(is_bad).count(), trials.all.iter().filter(is_bad).count());
     let (name, summary, message, next) = match kind {
-        Kind::Host => {
+        SuspectKind::Host => {
             let message = format!("{names} is in {bad} of the {all_bad} slow or failed sets of hosts, and {how}");
             ("suspect_host", format!("{names} {how}"), message, what_to_check(hosts[0], first))
         }
-        Kind::OneOf => {
+        SuspectKind::OneOf => {
             let good = trials.all.iter().filter(|trial| trials.is_good(trial)).flat_map(|trial| trial.hosts);
             let sound = BTreeSet::from_iter(good.map(String::as_str).filter(|host| !hosts.contains(host)));
             let summary = format!("one of {names} {how}");
             let next = further::runs(hosts, &Vec::from_iter(sound), first.hosts.len());
             ("suspect_hosts", summary.clone(), format!("{summary}, and no run tells them apart"), next)
         }
-        Kind::Group => {
+        SuspectKind::Group => {
             let summary = format!("the group of {names} {how}");
             let message =
                 format!("{summary}: its {} hosts do well among themselves, and badly with others", hosts.len());

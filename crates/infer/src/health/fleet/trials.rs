@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use collsim_base::{Bytes, median};
 use collsim_measure::{Measurement, Run};
 
-use crate::health::Series;
+use crate::health::SizeSeries;
 use crate::health::noise::{deviation, drop_of};
 
 /// Smaller sizes vary too much with the software.
@@ -24,7 +24,7 @@ pub struct Trial<'a> {
     /// The logarithm of its bandwidth over the fleet's.
     pub lead: f64,
     /// Unless only success counts.
-    pub series: Option<&'a Series<'a>>,
+    pub series: Option<&'a SizeSeries<'a>>,
 }
 
 /// Trials that test the same parts of a host.
@@ -36,8 +36,9 @@ pub struct Trials<'a> {
 
 impl<'a> Trials<'a> {
     /// One for each collective, inside nodes and between them.
-    pub fn of_speed(all: &'a [Series], tolerance: Option<f64>) -> Vec<Self> {
-        let compared = |series: &'a Series| series.rows.iter().rev().take(3).filter(|row| row.size >= COMPARED_FROM);
+    pub fn of_speed(all: &'a [SizeSeries], tolerance: Option<f64>) -> Vec<Self> {
+        let compared =
+            |series: &'a SizeSeries| series.rows.iter().rev().take(3).filter(|row| row.size >= COMPARED_FROM);
         let named = || all.iter().filter(|series| names_all_hosts(series.run));
         let speed = |row: &Measurement| -row.time.0.ln();
         let mut results = HashMap::<_, (Vec<f64>, BTreeSet<&[String]>)>::new();

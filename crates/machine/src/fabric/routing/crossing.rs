@@ -3,11 +3,11 @@
 use collsim_base::Rank;
 
 use super::{RailChange, Steering};
-use crate::fabric::search::Search;
+use crate::fabric::search::PathSearch;
 use crate::fabric::{Fabric, Link, Routing, Vertex};
 
 #[derive(Clone, Copy)]
-pub(super) struct Crossing {
+pub(super) struct LevelCrossing {
     /// The level whose ports are on ranks, and the highest that it climbs to.
     pub base: usize,
     pub top: usize,
@@ -33,7 +33,7 @@ impl Fabric {
     }
 
     #[inline]
-    pub(super) fn crossing(&self, ranks: [Rank; 2], steering: Steering) -> Option<Crossing> {
+    pub(super) fn crossing(&self, ranks: [Rank; 2], steering: Steering) -> Option<LevelCrossing> {
         let top = self.outermost_between(ranks)?;
         let (base, nearest) = (self.base_of(top), |level, rank| self.nearest_port(level, rank, steering.choice));
         let (plane, change) = (self.steered_plane(base, ranks[1], steering), self.rail_change(base));
@@ -43,7 +43,7 @@ impl Fabric {
             _ => [plane; 2],
         };
         let climbs = change == RailChange::AtSpine && planes[0] != planes[1];
-        Some(Crossing { base, top: top.max(base + usize::from(climbs)), ranks, planes, steering })
+        Some(LevelCrossing { base, top: top.max(base + usize::from(climbs)), ranks, planes, steering })
     }
 
     pub(super) fn base_of(&self, level: usize) -> usize {
@@ -109,7 +109,7 @@ impl Fabric {
     }
 }
 
-impl Crossing {
+impl LevelCrossing {
     #[inline]
     pub fn routing(&self, fabric: &Fabric) -> (Routing, u32) {
         fabric.routing_up_to(self.top)
@@ -159,7 +159,7 @@ impl Crossing {
     }
 
     /// All that paths on its leg may cross, and more.
-    pub fn links(&self, fabric: &Fabric, search: &mut Search) -> Vec<(Link, [u32; 2])> {
+    pub fn links(&self, fabric: &Fabric, search: &mut PathSearch) -> Vec<(Link, [u32; 2])> {
         let ((_, [first, last]), tier) = (self.leg(fabric), &fabric.tiers[self.top]);
         let planes = |level: usize, side: usize| match level == self.base {
             true if self.chooses_ports(fabric) => fabric.tiers[level].planes_beside(self.planes[side]),

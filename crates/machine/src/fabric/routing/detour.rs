@@ -3,21 +3,21 @@
 use collsim_base::{Error, Rank, Result};
 use rustc_hash::FxHashMap;
 
-use crate::fabric::search::{Search, Web};
+use crate::fabric::search::{PathSearch, Web};
 use crate::fabric::{Fabric, Link, Vertex};
 
 const MAX_SEARCHED_LINKS: u64 = 20_000_000;
 
 /// The fabric without its dead links.
-pub(super) struct Survivors {
+pub(super) struct LiveFabric {
     nodes: FxHashMap<Vertex, u32>,
     /// With their nodes, in the order of the web's edges.
     links: Vec<([u32; 2], Link)>,
     web: Web,
-    search: Search,
+    search: PathSearch,
 }
 
-impl Survivors {
+impl LiveFabric {
     pub fn of(fabric: &Fabric) -> Result<Self> {
         if fabric.link_count() > MAX_SEARCHED_LINKS {
             let message = format!("routes go round dead links only in systems of up to {MAX_SEARCHED_LINKS} links");
@@ -32,7 +32,7 @@ impl Survivors {
         let mut links = Vec::from_iter(alive.map(|link| (fabric.ends(link).map(&mut node), link)));
         links.sort_unstable();
         let web = Web::new(nodes.len() as u32, links.iter().map(|&(ends, link)| (ends, 1 << (6 * link.level))));
-        Ok(Self { nodes, links, web, search: Search::default() })
+        Ok(Self { nodes, links, web, search: PathSearch::default() })
     }
 
     /// The links of the paths with the fewest links of outer levels, then of inner ones.

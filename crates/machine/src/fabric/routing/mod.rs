@@ -13,15 +13,15 @@ mod ways;
 use std::rc::Rc;
 
 use collsim_base::{Error, Rank, Result, scrambled};
-use crossing::{Crossing, Leg};
-use detour::Survivors;
+use crossing::{Leg, LevelCrossing};
+use detour::LiveFabric;
 pub use rails::RailChange;
-pub use route::{Route, Split};
+pub use route::{Multipath, Route};
 use rustc_hash::FxHashMap;
 pub use steering::Steering;
 use ways::{Turns, Ways};
 
-use crate::fabric::search::Search;
+use crate::fabric::search::PathSearch;
 use crate::fabric::{Fabric, Link, Routing, Vertex};
 
 /// Edges of paths kept at once. Routes are asked for source by source, so few need to be remembered.
@@ -30,11 +30,11 @@ const REMEMBERED: usize = 1 << 20;
 pub struct Router<'a> {
     fabric: &'a Fabric,
     /// For each level.
-    searches: Vec<Search>,
-    survivors: Option<Survivors>,
+    searches: Vec<PathSearch>,
+    survivors: Option<LiveFabric>,
     ways: FxHashMap<Leg, Rc<Ways>>,
     edges_remembered: usize,
-    splits: FxHashMap<Leg, Rc<Split>>,
+    splits: FxHashMap<Leg, Rc<Multipath>>,
     splits_made: usize,
     route: Route,
 }
@@ -48,7 +48,7 @@ struct Flow {
 
 impl<'a> Router<'a> {
     pub fn new(fabric: &'a Fabric) -> Self {
-        let searches = fabric.tiers.iter().map(|_| Search::default()).collect();
+        let searches = fabric.tiers.iter().map(|_| PathSearch::default()).collect();
         let (ways, splits, route) = Default::default();
         Self { fabric, searches, survivors: None, ways, edges_remembered: 0, splits, splits_made: 0, route }
     }
@@ -68,7 +68,7 @@ impl<'a> Router<'a> {
         self.route.add_insides_of_switches(self.fabric);
         if steering.lost != [None; 2] {
             let links = self.fabric.lost_links(steering);
-            self.route.add_split(Rc::new(Split::untimed(self.splits_made, links)));
+            self.route.add_split(Rc::new(Multipath::untimed(self.splits_made, links)));
             self.splits_made += 1;
         }
         Ok(&self.route)
@@ -124,7 +124,7 @@ impl<'a> Router<'a> {
     }
 
     #[inline]
-    fn cross(&mut self, crossing: &Crossing, flow: Flow) -> Result<bool> {
+    fn cross(&mut self, crossing: &LevelCrossing, flow: Flow) -> Result<bool> {
         let (fabric, start) = (self.fabric, self.route.links.len());
         let is_walked = crossing.routing(fabric).0 == Routing::Fixed && crossing.walk(fabric, &mut self.route.links);
         if is_walked && !self.has_dead(&self.route.links[start..]) {
@@ -144,7 +144,7 @@ impl<'a> Router<'a> {
 
     fn detour(&mut self, flow: Flow) -> Result<()> {
         let links = |router: &mut Self| {
-            let survivors = router.survivors.take().map_or_else(|| Survivors::of(router.fabric), Ok)?;
+            let survivors = router.survivors.take().map_or_else(|| LiveFabric::of(router.fabric), Ok)?;
             Ok(router.survivors.insert(survivors).links(flow.ranks).into_iter().map(|link| (link, [0, 0])).collect())
         };
         let leg = Leg { ends: flow.ranks.map(Vertex::Rank), within: None };
@@ -159,7 +159,7 @@ impl<'a> Router<'a> {
         &mut self,
         leg: Leg,
         links: impl FnOnce(&mut Self) -> Result<Vec<(Link, [u32; 2])>>,
-        crossing: &Crossing,
+        crossing: &LevelCrossing,
         Flow { ranks: [from, to], steering }: Flow,
         is_diverted: bool,
     ) -> Result<bool> {
@@ -202,7 +202,7 @@ impl<'a> Router<'a> {
                 return Ok(true);
             }
         };
-        let split = Rc::new(Split::new(self.fabric, self.splits_made, &ways, &shares));
+        let split = Rc::new(Multipath::new(self.fabric, self.splits_made, &ways, &shares));
         self.splits_made += 1;
         self.splits.extend((routing != Routing::Ecmp).then(|| (leg, Rc::clone(&split))));
         self.route.add_split(split);

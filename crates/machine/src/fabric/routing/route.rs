@@ -12,11 +12,11 @@ pub struct Route {
     /// Those that carry all of it, in order.
     pub links: Vec<Link>,
     /// Each after so many of the links.
-    pub splits: Vec<(usize, Rc<Split>)>,
+    pub splits: Vec<(usize, Rc<Multipath>)>,
 }
 
 /// A part of a route that goes over several paths at once. Routes that have it in common share one.
-pub struct Split {
+pub struct Multipath {
     /// Counted from 0 by the router that made it.
     pub number: usize,
     /// Those nearer to the sender come first.
@@ -38,7 +38,7 @@ impl Route {
         whole.chain(self.splits.iter().flat_map(|(_, split)| &split.slowest)).copied()
     }
 
-    pub(super) fn add_split(&mut self, split: Rc<Split>) {
+    pub(super) fn add_split(&mut self, split: Rc<Multipath>) {
         self.splits.push((self.links.len(), split));
     }
 
@@ -56,7 +56,7 @@ impl Route {
     }
 }
 
-impl Split {
+impl Multipath {
     /// Links that limit a message's rate, though it does not cross them.
     pub(super) fn untimed(number: usize, links: impl Iterator<Item = Link>) -> Self {
         Self { number, shares: links.map(|link| (link, 1.0)).collect(), slowest: Vec::new() }

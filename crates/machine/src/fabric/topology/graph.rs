@@ -7,14 +7,14 @@ use crate::fabric::{Invalid, Level};
 
 /// The links that a list names, each with its own bandwidth and latency.
 #[derive(Debug)]
-pub struct Graph {
+pub struct ListedLinks {
     members: u32,
     switches: u32,
     /// Both directions, by their ends.
     links: BTreeMap<(u32, u32), (Bandwidth, Time)>,
 }
 
-impl Graph {
+impl ListedLinks {
     pub fn new(level: &Level, members: u32) -> Result<Self, Invalid> {
         let ends = members.saturating_add(level.switches);
         if level.links.len() < ends as usize - 1 {
@@ -45,7 +45,7 @@ impl Graph {
     }
 }
 
-impl Geometry for Graph {
+impl Geometry for ListedLinks {
     fn neighbours(&self, end: u32) -> Vec<u32> {
         self.beside(end).collect()
     }

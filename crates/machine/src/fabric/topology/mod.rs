@@ -24,9 +24,9 @@ pub(crate) fn of(level: &Level, members: u32) -> Result<Arc<dyn Geometry>, Inval
         Topology::Ring => Arc::new(grid::Grid { widths: vec![members], wraps: true }),
         Topology::Mesh => Arc::new(grid::Grid { widths: level.shape.clone(), wraps: false }),
         Topology::Torus => twisted::torus(level)?,
-        Topology::Switch => Arc::new(switch::Switch { members }),
+        Topology::Switch => Arc::new(switch::Star { members }),
         Topology::Full => Arc::new(full::Full { members }),
         Topology::Dragonfly => Arc::new(dragonfly::Dragonfly::new(level)?),
-        Topology::Graph => Arc::new(graph::Graph::new(level, members)?),
+        Topology::Graph => Arc::new(graph::ListedLinks::new(level, members)?),
     })
 }

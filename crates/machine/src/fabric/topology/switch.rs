@@ -3,11 +3,11 @@ use crate::fabric::Level;
 
 /// One link from each member to a non-blocking switch.
 #[derive(Debug)]
-pub struct Switch {
+pub struct Star {
     pub members: u32,
 }
 
-impl Geometry for Switch {
+impl Geometry for Star {
     fn neighbours(&self, end: u32) -> Vec<u32> {
         if end < self.members { vec![self.members] } else { (0..self.members).collect() }
     }
@@ -37,7 +37,7 @@ impl Geometry for Switch {
     }
 }
 
-impl Rule for Switch {
+impl Rule for Star {
     fn walk(&self, from: u32, to: u32, hop: &mut dyn FnMut(u32, u32)) {
         hop(from, self.members);
         hop(self.members, to);

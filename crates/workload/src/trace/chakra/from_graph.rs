@@ -6,10 +6,10 @@ use collsim_base::{Bytes, Collective, Rank, Result};
 use rustc_hash::FxHashMap;
 use serde_json::json;
 
-use super::proto::{COLLECTIVE, COLLECTIVES, COMPUTE, IoInfo, METADATA, RECEIVE, SEND, Value};
+use super::proto::{AttributeValue, COLLECTIVE, COLLECTIVES, COMPUTE, IoInfo, METADATA, RECEIVE, SEND};
 use super::write::{Files, Nodes, admit, attribute, message};
 use super::{EFFICIENCY, PART_SIZE, PICOSECONDS};
-use crate::graph::{Call, EventId, Exchange, Graph, Kind, Op};
+use crate::graph::{Call, EventId, Exchange, Graph, StreamOp, TimeKind};
 use crate::trace::Proceed;
 
 struct Writer<'a> {
@@ -50,7 +50,7 @@ impl Writer<'_> {
     /// The streams go in turns, each as far as the signals so far allow, so that a node comes after all that it needs.
     fn nodes(&mut self, rank: Rank) -> Nodes {
         let (graph, mut nodes) = (self.graph, Nodes::default());
-        let efficiency = |share: &f64| attribute(EFFICIENCY, Value::Uint64((share * 1e6).round() as u64));
+        let efficiency = |share: &f64| attribute(EFFICIENCY, AttributeValue::Uint64((share * 1e6).round() as u64));
         let attr = Vec::from_iter(graph.costs.efficiencies.first().map(efficiency));
         let listing = nodes.add("## process_group:init ##", METADATA, 0, &[], attr);
         let streams = graph.roles[graph.role_of[rank as usize] as usize].iter();
@@ -60,23 +60,23 @@ impl Writer<'_> {
         while std::mem::take(&mut has_moved) {
             for ((ops, last), stream) in streams.iter_mut().zip(0..) {
                 while let Some(op) = ops.next_if(
-                    |op| !matches!(op, Op::Wait(event, _) if signals.get(event).is_none_or(|it| it.is_empty())),
+                    |op| !matches!(op, StreamOp::Wait(event, _) if signals.get(event).is_none_or(|it| it.is_empty())),
                 ) {
                     has_moved = true;
                     match op {
-                        Op::Signal(event) => signals.entry(event).or_default().push_back(last.clone()),
-                        Op::Wait(event, _) => {
+                        StreamOp::Signal(event) => signals.entry(event).or_default().push_back(last.clone()),
+                        StreamOp::Wait(event, _) => {
                             last.extend(signals.entry(event).or_default().pop_front().unwrap_or_default());
                             last.sort_unstable();
                             last.dedup();
                         }
-                        Op::Compute(kernel) => self.kernel(&mut nodes, kernel, stream, last),
-                        Op::Collective(call) | Op::Send(call) | Op::Receive(call) => {
+                        StreamOp::Compute(kernel) => self.kernel(&mut nodes, kernel, stream, last),
+                        StreamOp::Collective(call) | StreamOp::Send(call) | StreamOp::Receive(call) => {
                             for _ in 0..graph.costs.calls[call as usize].times {
                                 *last = self.call(&mut nodes, (op, call), (rank, stream), last, &mut own);
                             }
                         }
-                        Op::Repeat(_) | Op::End => {}
+                        StreamOp::Repeat(_) | StreamOp::End => {}
                     }
                 }
             }
@@ -93,8 +93,8 @@ impl Writer<'_> {
         if !kernel.time.is_zero() {
             let (name, kind) = &self.graph.labels[kernel.label as usize];
             let attr = vec![
-                attribute("is_cpu_op", Value::Bool(*kind == Kind::Host)),
-                attribute(PICOSECONDS, Value::Uint64(kernel.time.ps())),
+                attribute("is_cpu_op", AttributeValue::Bool(*kind == TimeKind::Host)),
+                attribute(PICOSECONDS, AttributeValue::Uint64(kernel.time.ps())),
             ];
             *last = vec![nodes.add(name, COMPUTE, stream, last, attr)];
             nodes.0[last[0] as usize].duration_micros = kernel.time.us().round() as u64;
@@ -105,18 +105,20 @@ impl Writer<'_> {
     fn call(
         &mut self,
         nodes: &mut Nodes,
-        (op, id): (Op, u32),
+        (op, id): (StreamOp, u32),
         (rank, stream): (Rank, u32),
         after: &[u64],
         own: &mut BTreeMap<usize, (Vec<Rank>, String)>,
     ) -> Vec<u64> {
         let Call { label, communicator, exchange, size, whole, .. } = self.graph.costs.calls[id as usize];
-        let (name, (group, number)) =
-            (&self.graph.labels[label as usize].0, self.groups[&(communicator, rank, matches!(op, Op::Receive(_)))]);
+        let (name, (group, number)) = (
+            &self.graph.labels[label as usize].0,
+            self.groups[&(communicator, rank, matches!(op, StreamOp::Receive(_)))],
+        );
         let mut add = |kind, attr| nodes.add(name, kind, stream, after, attr);
         match exchange {
             Exchange::Message => vec![add(
-                if matches!(op, Op::Send(_)) { SEND } else { RECEIVE },
+                if matches!(op, StreamOp::Send(_)) { SEND } else { RECEIVE },
                 message([group[0], group[1]], id, size.0),
             )],
             Exchange::Collective(Collective::SendRecv) => {
@@ -131,12 +133,16 @@ impl Writer<'_> {
                 own.entry(group_name).or_insert_with(|| (group.to_vec(), name.clone()));
                 let is_its = |&(_, it): &(&str, Collective)| it == collective;
                 let is_block = matches!(collective, Collective::AllGather | Collective::Gather);
-                let input =
-                    |size: Bytes| Value::Int64(size.0.div_ceil(if is_block { group.len() as u64 } else { 1 }) as i64);
+                let input = |size: Bytes| {
+                    AttributeValue::Int64(size.0.div_ceil(if is_block { group.len() as u64 } else { 1 }) as i64)
+                };
                 let attr = [
-                    Some(attribute("comm_type", Value::Int64(COLLECTIVES.iter().position(is_its).unwrap_or(0) as i64))),
+                    Some(attribute(
+                        "comm_type",
+                        AttributeValue::Int64(COLLECTIVES.iter().position(is_its).unwrap_or(0) as i64),
+                    )),
                     (whole >= size).then(|| attribute("comm_size", input(whole))),
-                    Some(attribute("pg_name", Value::Text(group_name.to_string()))),
+                    Some(attribute("pg_name", AttributeValue::Text(group_name.to_string()))),
                     (size != whole).then(|| attribute(PART_SIZE, input(size))),
                 ];
                 vec![add(if whole < size { COMPUTE } else { COLLECTIVE }, attr.into_iter().flatten().collect())]

@@ -13,17 +13,17 @@ use collsim_base::{Bytes, Error, MAX_RANKS, Rank, Result, Time};
 pub use from_graph::of_graph;
 pub use from_schedule::of_schedule;
 use prost::Message;
-use proto::{COLLECTIVE, COLLECTIVES, GlobalMetadata, METADATA, NODE_TYPES, RECEIVE, SEND, Value};
+use proto::{AttributeValue, COLLECTIVE, COLLECTIVES, GlobalMetadata, METADATA, NODE_TYPES, RECEIVE, SEND};
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 pub use write::{Files, is_exported};
 
-use crate::graph::Kind;
+use crate::graph::TimeKind;
 use crate::trace::coverage::{is_of_library, names_collective};
 use crate::trace::gap::Gap;
 use crate::trace::input::unreadable;
-use crate::trace::recording::{Census, Group, Node, Part, Recorded, Work};
-use crate::trace::{Input, Proceed, Recording};
+use crate::trace::recording::{NodeWork, RankGroup, RankPart, Recorded, TraceCensus, TraceNode};
+use crate::trace::{Proceed, Recording, TraceInput};
 
 const LARGEST_RECORD: Bytes = Bytes::mib(64);
 /// What `duration_micros` cannot hold. Other readers ignore it.
@@ -39,7 +39,7 @@ const HOST: &str = "host";
 pub(crate) fn starts(mut head: &[u8]) -> bool {
     let Ok(length) = prost::decode_length_delimiter(&mut head) else { return false };
     match head.get(..length) {
-        Some(record) => GlobalMetadata::decode(record).is_ok() || proto::Node::decode(record).is_ok(),
+        Some(record) => GlobalMetadata::decode(record).is_ok() || proto::ChakraNode::decode(record).is_ok(),
         None => matches!(head.first(), Some(0x08 | 0x0a | 0x12)),
     }
 }
@@ -71,22 +71,22 @@ fn rank_in(name: &str) -> Option<Rank> {
 
 struct Reader<'a> {
     recording: &'a mut Recording,
-    part: Part,
-    census: Census,
+    part: RankPart,
+    census: TraceCensus,
     /// A node, and the id of one that it waits for: by data, and by control.
     dependencies: [Vec<(u32, u64)>; 2],
 }
 
-pub(crate) fn read(input: Input, recording: &mut Recording, proceed: Proceed) -> Result<()> {
+pub(crate) fn read(input: TraceInput, recording: &mut Recording, proceed: Proceed) -> Result<()> {
     let (file, rank) = (input.name.clone(), rank_in(&input.name).unwrap_or(recording.parts.len() as Rank));
-    let census = Census { file: file.clone(), rank: Some(rank), ..Census::default() };
+    let census = TraceCensus { file: file.clone(), rank: Some(rank), ..TraceCensus::default() };
     let mut reader = Reader {
         recording,
-        part: Part { file: file.clone(), rank, ..Part::default() },
+        part: RankPart { file: file.clone(), rank, ..RankPart::default() },
         census,
         dependencies: Default::default(),
     };
-    let (mut bytes, mut record, mut node) = (input.bytes(), Vec::new(), proto::Node::default());
+    let (mut bytes, mut record, mut node) = (input.bytes(), Vec::new(), proto::ChakraNode::default());
     for count in 0u64.. {
         let after = reader.part.nodes.last().map(|node| node.id);
         let here = |error: Error| {
@@ -114,7 +114,7 @@ pub(crate) fn read(input: Input, recording: &mut Recording, proceed: Proceed) ->
 }
 
 impl Reader<'_> {
-    fn add(&mut self, node: &proto::Node) -> Result<()> {
+    fn add(&mut self, node: &proto::ChakraNode) -> Result<()> {
         let kind = usize::try_from(node.kind).ok().and_then(|kind| NODE_TYPES.get(kind));
         self.census.count(kind.ok_or_else(|| Error::new(format!("{} is no type of node", node.kind)))?);
         let own = self.node(node)?;
@@ -125,7 +125,7 @@ impl Reader<'_> {
         self.recording.admit(self.part.nodes.len(), self.dependencies.iter().map(Vec::len).sum())
     }
 
-    fn node(&mut self, node: &proto::Node) -> Result<Node> {
+    fn node(&mut self, node: &proto::ChakraNode) -> Result<TraceNode> {
         let whole = |name: &str| {
             let wrong = |value| Error::new(format!("`{name}` cannot be {value}"));
             node.integer(name).map(|value| u64::try_from(value).map_err(|_| wrong(value))).transpose()
@@ -145,34 +145,38 @@ impl Reader<'_> {
                 let &(name, collective) =
                     known.ok_or_else(|| Error::new(format!("{number} is no type of collective")))?;
                 whole("comm_size")?.into_iter().for_each(|size| self.census.collective(name, size));
-                Some((Work::Collective(collective), self.group(node), size))
+                Some((NodeWork::Collective(collective), self.group(node), size))
             }
-            (SEND, Some(size)) => whole("comm_dst")?.map(|peer| (Work::Send, peer.min(MAX_RANKS.into()) as Rank, size)),
+            (SEND, Some(size)) => {
+                whole("comm_dst")?.map(|peer| (NodeWork::Send, peer.min(MAX_RANKS.into()) as Rank, size))
+            }
             (RECEIVE, Some(size)) => {
-                whole("comm_src")?.map(|peer| (Work::Receive, peer.min(MAX_RANKS.into()) as Rank, size))
+                whole("comm_src")?.map(|peer| (NodeWork::Receive, peer.min(MAX_RANKS.into()) as Rank, size))
             }
             _ => None,
         };
         let kind = match kind {
-            _ if is_on_host => Kind::Host,
-            SEND | RECEIVE | COLLECTIVE => Kind::Communication,
-            ..=METADATA => Kind::Idle,
-            _ if is_of_library(&node.name) || (stream.is_some() && names_collective(&node.name)) => Kind::Communication,
-            _ => Kind::Compute,
+            _ if is_on_host => TimeKind::Host,
+            SEND | RECEIVE | COLLECTIVE => TimeKind::Communication,
+            ..=METADATA => TimeKind::Idle,
+            _ if is_of_library(&node.name) || (stream.is_some() && names_collective(&node.name)) => {
+                TimeKind::Communication
+            }
+            _ => TimeKind::Compute,
         };
         let queue = match kind {
-            Kind::Host => self.part.queue(HOST, None),
-            Kind::Idle => self.part.queue("metadata", None),
+            TimeKind::Host => self.part.queue(HOST, None),
+            TimeKind::Idle => self.part.queue("metadata", None),
             // A node that only signals does not wait for its stream's turn.
-            Kind::Compute if stream.is_none() || time.is_zero() => self.part.queue("compute", stream),
-            Kind::Communication if stream.is_none() => self.part.queue("communication", None),
+            TimeKind::Compute if stream.is_none() || time.is_zero() => self.part.queue("compute", stream),
+            TimeKind::Communication if stream.is_none() => self.part.queue("communication", None),
             _ => self.part.queue("stream", stream),
         }?;
-        let own = Node::compute(node.id, queue, self.recording.label(&node.name, kind), time);
+        let own = TraceNode::compute(node.id, queue, self.recording.label(&node.name, kind), time);
         let Some((work, with, amount)) = exchange else {
             match kind {
-                Kind::Communication => self.part.gaps.entry(Gap::Undescribed).or_default().add(time),
-                Kind::Compute if time.is_zero() && node.integer("num_ops") > Some(0) => {
+                TimeKind::Communication => self.part.gaps.entry(Gap::Undescribed).or_default().add(time),
+                TimeKind::Compute if time.is_zero() && node.integer("num_ops") > Some(0) => {
                     self.recording.untimed_compute += 1
                 }
                 _ if node.kind == METADATA => self.read_listed(node)?,
@@ -180,29 +184,31 @@ impl Reader<'_> {
             }
             return Ok(own);
         };
-        self.census.send(if work == Work::Send { amount } else { 0 });
+        self.census.send(if work == NodeWork::Send { amount } else { 0 });
         if !time.is_zero() {
             self.part
                 .recorded
                 .insert(self.part.nodes.len() as u32, Recorded { time, sharers: 1, end: 0.0, dtype: None });
         }
-        Ok(Node { work, with, amount, tag: (node.integer("comm_tag").unwrap_or(0) as u32).into(), ..own })
+        Ok(TraceNode { work, with, amount, tag: (node.integer("comm_tag").unwrap_or(0) as u32).into(), ..own })
     }
 
-    fn group(&mut self, node: &proto::Node) -> u32 {
+    fn group(&mut self, node: &proto::ChakraNode) -> u32 {
         let name = match node.value("pg_name") {
-            Some(Value::Text(name)) => name.clone(),
+            Some(AttributeValue::Text(name)) => name.clone(),
             _ => node.integer("pg_name").map(|number| number.to_string()).unwrap_or_default(),
         };
         self.recording.group(match node.value("involved_dim") {
-            _ if !matches!(name.as_str(), "" | "0") => Group::Named(name),
-            Some(Value::Bools(levels)) if levels.values.contains(&false) => Group::Along(levels.values.clone()),
-            _ => Group::Whole,
+            _ if !matches!(name.as_str(), "" | "0") => RankGroup::Named(name),
+            Some(AttributeValue::Bools(levels)) if levels.values.contains(&false) => {
+                RankGroup::Along(levels.values.clone())
+            }
+            _ => RankGroup::Whole,
         })
     }
 
     /// PyTorch writes its groups as JSON inside a printed list of one string.
-    fn read_listed(&mut self, node: &proto::Node) -> Result<()> {
+    fn read_listed(&mut self, node: &proto::ChakraNode) -> Result<()> {
         #[derive(Deserialize)]
         struct Listed {
             pg_name: String,
@@ -261,7 +267,7 @@ impl Reader<'_> {
     }
 }
 
-pub(crate) fn read_groups(input: Input, recording: &mut Recording) -> Result<()> {
+pub(crate) fn read_groups(input: TraceInput, recording: &mut Recording) -> Result<()> {
     let name = input.name.clone();
     let groups: BTreeMap<String, Vec<Rank>> = serde_json::from_reader(input.json()).map_err(|cause| {
         Error::new(format!("{name} is no list of groups: {cause}"))

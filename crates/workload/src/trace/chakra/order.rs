@@ -5,20 +5,22 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
 
-use crate::graph::Kind;
+use crate::graph::TimeKind;
 use crate::trace::Recording;
-use crate::trace::recording::{Part, Work};
+use crate::trace::recording::{NodeWork, RankPart};
 
 /// A collective that has only its launch to wait for follows the kernel that was launched before it.
-pub(super) fn follow_kernels(part: &mut Part, recording: &Recording) {
-    let computes = |node: u32| recording.kind(&part.nodes[node as usize]) == Some(Kind::Compute);
+pub(super) fn follow_kernels(part: &mut RankPart, recording: &Recording) {
+    let computes = |node: u32| recording.kind(&part.nodes[node as usize]) == Some(TimeKind::Compute);
     let mut follows_device = vec![false; part.nodes.len()];
     part.dependencies.iter().for_each(|&[node, earlier]| follows_device[node as usize] |= computes(earlier));
     let (mut kernel, mut added) = (None, Vec::new());
     for node in 0..part.nodes.len() as u32 {
         match part.nodes[node as usize].work {
             _ if computes(node) => kernel = Some(node),
-            Work::Collective(_) if !follows_device[node as usize] => added.extend(kernel.map(|kernel| [node, kernel])),
+            NodeWork::Collective(_) if !follows_device[node as usize] => {
+                added.extend(kernel.map(|kernel| [node, kernel]))
+            }
             _ => {}
         }
     }
@@ -27,8 +29,8 @@ pub(super) fn follow_kernels(part: &mut Part, recording: &Recording) {
 
 /// A stream runs its nodes in the order of their launches. That is the order of their ids, as far as their dependencies
 /// allow, so no cycle comes of it.
-pub(super) fn chain_streams(part: &mut Part) {
-    let Part { nodes, dependencies, queues, .. } = part;
+pub(super) fn chain_streams(part: &mut RankPart) {
+    let RankPart { nodes, dependencies, queues, .. } = part;
     let (mut unmet, mut latest, mut added) = (vec![0u32; nodes.len()], FxHashMap::default(), Vec::new());
     dependencies.iter().for_each(|&[node, _]| unmet[node as usize] += 1);
     dependencies.sort_unstable_by_key(|&[_, earlier]| earlier);

@@ -34,7 +34,7 @@ pub struct GlobalMetadata {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct Node {
+pub struct ChakraNode {
     #[prost(uint64, tag = "1")]
     pub id: u64,
     #[prost(string, tag = "2")]
@@ -63,12 +63,12 @@ pub struct IoInfo {
 pub struct Attribute {
     #[prost(string, tag = "1")]
     pub name: String,
-    #[prost(oneof = "Value", tags = "7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 28, 29")]
-    pub value: Option<Value>,
+    #[prost(oneof = "AttributeValue", tags = "7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 28, 29")]
+    pub value: Option<AttributeValue>,
 }
 
 #[derive(Clone, PartialEq, Oneof)]
-pub enum Value {
+pub enum AttributeValue {
     #[prost(int32, tag = "7")]
     Int32(i32),
     #[prost(int64, tag = "9")]
@@ -103,20 +103,20 @@ pub struct Bools {
     pub values: Vec<bool>,
 }
 
-impl Node {
-    pub fn value(&self, name: &str) -> Option<&Value> {
+impl ChakraNode {
+    pub fn value(&self, name: &str) -> Option<&AttributeValue> {
         self.attr.iter().find(|attribute| attribute.name == name)?.value.as_ref()
     }
 
     /// Writers differ in the type of integer that they use.
     pub fn integer(&self, name: &str) -> Option<i128> {
         Some(match *self.value(name)? {
-            Value::Int32(it) | Value::Sint32(it) | Value::Sfixed32(it) => it.into(),
-            Value::Int64(it) | Value::Sint64(it) | Value::Sfixed64(it) => it.into(),
-            Value::Uint32(it) | Value::Fixed32(it) => it.into(),
-            Value::Uint64(it) | Value::Fixed64(it) => it.into(),
-            Value::Bool(it) => it.into(),
-            Value::Bools(_) | Value::Text(_) => return None,
+            AttributeValue::Int32(it) | AttributeValue::Sint32(it) | AttributeValue::Sfixed32(it) => it.into(),
+            AttributeValue::Int64(it) | AttributeValue::Sint64(it) | AttributeValue::Sfixed64(it) => it.into(),
+            AttributeValue::Uint32(it) | AttributeValue::Fixed32(it) => it.into(),
+            AttributeValue::Uint64(it) | AttributeValue::Fixed64(it) => it.into(),
+            AttributeValue::Bool(it) => it.into(),
+            AttributeValue::Bools(_) | AttributeValue::Text(_) => return None,
         })
     }
 }

@@ -3,7 +3,7 @@
 use collsim_base::{Error, Rank, Result};
 use prost::Message;
 
-use super::proto::{self, Attribute, GlobalMetadata, Value};
+use super::proto::{self, Attribute, AttributeValue, GlobalMetadata};
 use crate::trace::recording::MOST_NODES;
 
 /// A name and the content of each.
@@ -18,23 +18,23 @@ pub(super) fn admit(nodes: u64) -> Result<()> {
     }
 }
 
-pub(super) fn attribute(name: &str, value: Value) -> Attribute {
+pub(super) fn attribute(name: &str, value: AttributeValue) -> Attribute {
     Attribute { name: name.into(), value: Some(value) }
 }
 
 /// One rank's nodes. Their ids count from 0.
 #[derive(Default)]
-pub(super) struct Nodes(pub Vec<proto::Node>);
+pub(super) struct Nodes(pub Vec<proto::ChakraNode>);
 
 impl Nodes {
     /// `stream` keeps apart the calls that may run at once.
     pub fn add(&mut self, name: &str, kind: i32, stream: u32, after: &[u64], mut attr: Vec<Attribute>) -> u64 {
         if attr.iter().all(|it| it.name != "is_cpu_op") {
-            attr.push(attribute("is_cpu_op", Value::Bool(false)));
+            attr.push(attribute("is_cpu_op", AttributeValue::Bool(false)));
         }
-        attr.push(attribute("stream", Value::Int64(stream.into())));
+        attr.push(attribute("stream", AttributeValue::Int64(stream.into())));
         let (id, data_deps) = (self.0.len() as u64, after.to_vec());
-        self.0.push(proto::Node { id, name: name.into(), kind, data_deps, attr, ..proto::Node::default() });
+        self.0.push(proto::ChakraNode { id, name: name.into(), kind, data_deps, attr, ..proto::ChakraNode::default() });
         id
     }
 
@@ -51,16 +51,16 @@ fn header() -> Vec<u8> {
 
 /// Whether `bytes` are a rank's file as [`Nodes`] writes it. Chakra's own generators share its header.
 pub fn is_exported(bytes: &[u8]) -> bool {
-    let is_own = |first: proto::Node| {
+    let is_own = |first: proto::ChakraNode| {
         let attributes = Vec::from_iter(first.attr.iter().map(|it| it.name.as_str()));
         first.id == 0 && attributes.ends_with(&["is_cpu_op", "stream"])
     };
     let nodes = bytes.strip_prefix(&header()[..]);
-    nodes.is_some_and(|nodes| nodes.is_empty() || proto::Node::decode_length_delimited(nodes).is_ok_and(is_own))
+    nodes.is_some_and(|nodes| nodes.is_empty() || proto::ChakraNode::decode_length_delimited(nodes).is_ok_and(is_own))
 }
 
 pub(super) fn message([from, to]: [Rank; 2], tag: u32, bytes: u64) -> Vec<Attribute> {
     let ends = [("comm_src", from), ("comm_dst", to), ("comm_tag", tag)]
-        .map(|(name, it)| attribute(name, Value::Int32(it as i32)));
-    ends.into_iter().chain([attribute("comm_size", Value::Int64(bytes as i64))]).collect()
+        .map(|(name, it)| attribute(name, AttributeValue::Int32(it as i32)));
+    ends.into_iter().chain([attribute("comm_size", AttributeValue::Int64(bytes as i64))]).collect()
 }

@@ -29,7 +29,7 @@ struct Runs {
 }
 
 #[derive(Default)]
-pub(super) struct Calls {
+pub(super) struct LinkedCalls {
     pub all: Vec<Call>,
     /// For their matrices.
     pub costs: Costs,
@@ -43,7 +43,7 @@ pub(super) struct Calls {
     runs: BTreeMap<CallId, Runs>,
 }
 
-impl Calls {
+impl LinkedCalls {
     pub fn of(&mut self, communicator: CommunicatorId, exchange: Exchange, size: Bytes, track: u16) -> Result<CallId> {
         if self.all.len() == MOST_CALLS && !self.known.contains_key(&(communicator, exchange, size, track)) {
             return Err(Error::too_large(format!(

@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 
 use super::uneven::{self, Member};
 use crate::graph::{Communicator, CommunicatorId};
-use crate::trace::recording::{Group, Node, Recorded, Work};
-use crate::trace::{Format, Recording};
+use crate::trace::recording::{NodeWork, RankGroup, Recorded, TraceNode};
+use crate::trace::{Recording, TraceFormat};
 
 /// The collectives of one group.
 pub(crate) struct Session {
@@ -67,7 +67,8 @@ impl Sessions {
         let mut found = IndexMap::<(u32, Rank), (Vec<Rank>, Vec<(usize, Vec<u32>)>)>::new();
         for (index, part) in recording.parts.iter().enumerate() {
             let mut own = IndexMap::<u32, Vec<u32>, rustc_hash::FxBuildHasher>::default();
-            let collectives = part.nodes.iter().zip(0..).filter(|(node, _)| matches!(node.work, Work::Collective(_)));
+            let collectives =
+                part.nodes.iter().zip(0..).filter(|(node, _)| matches!(node.work, NodeWork::Collective(_)));
             collectives.for_each(|(node, at)| own.entry(node.with).or_default().push(at));
             for (group, nodes) in own {
                 let members = members(recording, &recording.groups[group as usize], part.rank, ranks, levels)
@@ -131,11 +132,12 @@ impl Sessions {
             }
         }
         let call = |part: usize, node: u32| {
-            let Node { work, amount, .. } = recording.parts[part].nodes[node as usize];
-            let collective = if let Work::Collective(collective) = work { collective } else { Collective::default() };
+            let TraceNode { work, amount, .. } = recording.parts[part].nodes[node as usize];
+            let collective =
+                if let NodeWork::Collective(collective) = work { collective } else { Collective::default() };
             let is_block = match collective {
-                Collective::AllGather | Collective::Gather => recording.format != Some(Format::SimAi),
-                Collective::Scatter => recording.format == Some(Format::Profile),
+                Collective::AllGather | Collective::Gather => recording.format != Some(TraceFormat::SimAi),
+                Collective::Scatter => recording.format == Some(TraceFormat::Profile),
                 _ => false,
             };
             (collective, Bytes(amount) * if is_block { group.len() as u64 } else { 1 })
@@ -175,14 +177,14 @@ impl Sessions {
 }
 
 /// Of the `group` that `rank` is in, among `ranks`.
-fn members(recording: &Recording, group: &Group, rank: Rank, ranks: Rank, levels: &[u32]) -> Result<Vec<Rank>> {
+fn members(recording: &Recording, group: &RankGroup, rank: Rank, ranks: Rank, levels: &[u32]) -> Result<Vec<Rank>> {
     let members: Vec<Rank> = match group {
-        Group::Whole | Group::Unstated => Vec::new(),
-        Group::Named(name) => recording.group_around(name, rank).map(Vec::from).ok_or_else(|| {
+        RankGroup::Whole | RankGroup::Unstated => Vec::new(),
+        RankGroup::Named(name) => recording.group_around(name, rank).map(Vec::from).ok_or_else(|| {
             Error::new(format!("no file lists the ranks of a group `{name}` that has rank {rank}"))
                 .with_hint("pass Chakra's file of groups with --groups")
         })?,
-        &Group::Strided { stride, size, stages } => {
+        &RankGroup::Strided { stride, size, stages } => {
             let size = size.unwrap_or(ranks / stages / stride);
             if size == 0
                 || !ranks.is_multiple_of(stages.saturating_mul(stride))
@@ -194,7 +196,7 @@ fn members(recording: &Recording, group: &Group, rank: Rank, ranks: Rank, levels
             let first = rank - rank / stride % size * stride;
             (0..size).map(|member| first + member * stride).collect()
         }
-        Group::Along(is_involved) => {
+        RankGroup::Along(is_involved) => {
             let fixed = |mut rank: Rank| {
                 let along = levels.iter().enumerate().map(|(level, &members)| {
                     // The outermost level grows to hold the job.

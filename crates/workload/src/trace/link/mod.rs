@@ -10,23 +10,23 @@ mod stand_ins;
 mod streams;
 mod uneven;
 
-use calls::Calls;
+use calls::LinkedCalls;
 pub use calls::RecordedCall;
 pub use clock::elapsed;
 use collsim_base::{Error, MAX_RANKS, Rank, Result, Time};
 pub(crate) use groups::Sessions;
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
-use scale::Scale;
+use scale::Replication;
 
-use crate::graph::{Call, Communicator, Exchange, Graph, Kind};
-use crate::trace::{Coverage, Format, Proceed, Recording};
+use crate::graph::{Call, Communicator, Exchange, Graph, TimeKind};
+use crate::trace::{Proceed, Recording, TraceCoverage, TraceFormat};
 
 /// With no more calls than this, each is run at its very size.
 const FEW_CALLS: usize = 4;
 
 /// What a trace may leave to the machine that it is replayed on.
-pub struct Machine {
+pub struct ReplayTarget {
     /// Those that are asked for.
     pub ranks: Option<Rank>,
     /// The members of each level, innermost first.
@@ -46,15 +46,16 @@ pub struct Replayable {
     /// Whether it has other ranks than were recorded, so that its times do not compare with those.
     pub is_scaled: bool,
     pub recorded_calls: Vec<RecordedCall>,
-    pub coverage: Coverage,
+    pub coverage: TraceCoverage,
     pub notes: Vec<String>,
 }
 
 impl Recording {
-    pub fn link(mut self, machine: &Machine, proceed: Proceed) -> Result<Replayable> {
-        let (recorded, mut graph, mut calls) = (self.recorded_ranks(machine)?, Graph::default(), Calls::default());
+    pub fn link(mut self, machine: &ReplayTarget, proceed: Proceed) -> Result<Replayable> {
+        let (recorded, mut graph, mut calls) =
+            (self.recorded_ranks(machine)?, Graph::default(), LinkedCalls::default());
         let ranks = machine.ranks.unwrap_or(recorded);
-        if ranks != recorded && self.format == Some(Format::Goal) {
+        if ranks != recorded && self.format == Some(TraceFormat::Goal) {
             return Err(Error::new(format!("the trace is of {recorded} ranks, and {ranks} are asked for"))
                 .with_hint("GOAL has no groups, so a job in it cannot be scaled"));
         }
@@ -64,11 +65,11 @@ impl Recording {
         let clock = clock::align(&mut self, &sessions);
         let parts = match self.format {
             // A rank without a block does nothing.
-            Some(Format::Goal) => Vec::from_iter((0..recorded).map(|rank| self.part_of(rank))),
+            Some(TraceFormat::Goal) => Vec::from_iter((0..recorded).map(|rank| self.part_of(rank))),
             _ => stand_ins::of(&self, &sessions, recorded)?.into_iter().map(Some).collect(),
         };
         self.note_assumptions(&sessions, ranks, is_assumed);
-        let scale = Scale::apply(&mut self, &mut sessions, recorded, ranks)?;
+        let scale = Replication::apply(&mut self, &mut sessions, recorded, ranks)?;
         let orders = order::of(&self, &sessions, &mut calls, proceed)?;
         if calls.has_evened {
             self.note("an uneven all-to-all whose group is scaled, or only partly traced, is replayed as an even one");
@@ -81,10 +82,10 @@ impl Recording {
             false => "is not simulated, and takes no time",
         });
 
-        let is_named = self.format != Some(Format::Goal);
+        let is_named = self.format != Some(TraceFormat::Goal);
         graph.labels.extend(std::mem::take(&mut self.labels));
         let [plain, waiting] =
-            [("calc", Kind::Compute), ("waiting", Kind::Idle)].map(|(name, kind)| graph.label(name, kind));
+            [("calc", TimeKind::Compute), ("waiting", TimeKind::Idle)].map(|(name, kind)| graph.label(name, kind));
         let (mut roles, mut kernels, mut own_roles) = (IndexSet::new(), IndexSet::new(), Vec::new());
         for (part, order) in std::mem::take(&mut self.parts).into_iter().zip(orders) {
             let mut kernel = |label, time| kernels.insert_full((if is_named { label } else { plain }, time)).0 as u32;
@@ -103,7 +104,7 @@ impl Recording {
         for mut call in calls.all {
             let name = if call.exchange == Exchange::Message { "message" } else { call.exchange.collective().name() };
             (call.label, call.is_sized_exactly) =
-                (*labels.entry(name).or_insert_with(|| graph.label(name, Kind::Communication)), is_few);
+                (*labels.entry(name).or_insert_with(|| graph.label(name, TimeKind::Communication)), is_few);
             graph.costs.call(Call { efficiency: self.efficiency.map(|_| 0), ..call });
         }
         graph.communicators = sessions
@@ -126,7 +127,7 @@ impl Recording {
     /// `is_assumed` if the recorded job is only taken to have had so many `ranks`.
     fn note_assumptions(&mut self, sessions: &Sessions, ranks: Rank, is_assumed: bool) {
         let (traces, is_of_ranks) =
-            (self.parts.len() as Rank, matches!(self.format, Some(Format::Profile | Format::Chakra)));
+            (self.parts.len() as Rank, matches!(self.format, Some(TraceFormat::Profile | TraceFormat::Chakra)));
         if is_of_ranks && self.ranks > Some(traces) && ranks > traces {
             let subject = match traces {
                 1 => format!("the trace of rank {} stands", self.parts[0].rank),
@@ -156,7 +157,7 @@ impl Recording {
 
     /// Of the recorded job: those that its files state, or else name. A workload of SimAI, and a lone file that says
     /// nothing, has those that are asked for, or else the machine's.
-    pub(crate) fn recorded_ranks(&self, machine: &Machine) -> Result<Rank> {
+    pub(crate) fn recorded_ranks(&self, machine: &ReplayTarget) -> Result<Rank> {
         let last = self.parts.last().map_or(0, |part| part.rank);
         let groups = self.listed.values().flat_map(|listing| &listing.siblings);
         // The group 0, 2, 4, 6 has a like that ends at 7.
@@ -168,7 +169,7 @@ impl Recording {
         let least = named.chain(groups.filter_map(beyond)).max().unwrap_or(1);
         let whole = machine.levels.iter().copied().fold(1, u32::saturating_mul);
         let ranks = match self.ranks {
-            Some(own) if self.format != Some(Format::SimAi) => own,
+            Some(own) if self.format != Some(TraceFormat::SimAi) => own,
             own if self.says_nothing_of_ranks() => machine.ranks.or(own).unwrap_or(whole.max(least)),
             _ => least,
         };

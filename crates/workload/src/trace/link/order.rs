@@ -9,10 +9,10 @@ use std::collections::{BTreeMap, BinaryHeap};
 use collsim_base::{Bytes, Error, MAX_SIZE, Rank, Result};
 use rustc_hash::FxHashMap;
 
-use super::calls::Calls;
+use super::calls::LinkedCalls;
 use super::groups::Sessions;
 use crate::graph::{CallId, Exchange};
-use crate::trace::recording::{ANY, Node, Part, Work};
+use crate::trace::recording::{ANY, NodeWork, RankPart, TraceNode};
 use crate::trace::{Proceed, Recording};
 
 /// In picoseconds: 5 us, and 25 GB/s.
@@ -21,7 +21,7 @@ const PER_BYTE: u64 = 40;
 pub(super) const NO_CALL: CallId = CallId::MAX;
 
 /// Of one part.
-pub(super) struct Order {
+pub(super) struct IssueOrder {
     pub nodes: Vec<u32>,
     /// For each node that communicates: its call and, for a receive, how many of that call's messages have come with it.
     pub calls: Vec<(CallId, u32)>,
@@ -38,7 +38,7 @@ struct Message {
 }
 
 struct Progress {
-    order: Order,
+    order: IssueOrder,
     /// Where each node's followers start in `followers`.
     firsts: Vec<u32>,
     followers: Vec<u32>,
@@ -54,7 +54,7 @@ struct Progress {
 }
 
 impl Progress {
-    fn new(Part { nodes, dependencies, queues, .. }: &Part) -> Self {
+    fn new(RankPart { nodes, dependencies, queues, .. }: &RankPart) -> Self {
         let (mut firsts, mut unmet, mut followers) =
             (vec![0; nodes.len() + 1], vec![0; nodes.len()], vec![0; dependencies.len()]);
         for &[node, earlier] in dependencies {
@@ -70,8 +70,8 @@ impl Progress {
             followers[firsts[earlier as usize] as usize] = node;
         }
         let has_wildcards =
-            nodes.iter().any(|it| it.work == Work::Receive && (it.with == ANY as Rank || it.tag == ANY));
-        let order = Order { nodes: Vec::with_capacity(nodes.len()), calls: vec![(NO_CALL, 0); nodes.len()] };
+            nodes.iter().any(|it| it.work == NodeWork::Receive && (it.with == ANY as Rank || it.tag == ANY));
+        let order = IssueOrder { nodes: Vec::with_capacity(nodes.len()), calls: vec![(NO_CALL, 0); nodes.len()] };
         let (ready, free, (unexpected, posted)) = (vec![0; nodes.len()], vec![0; queues.len()], Default::default());
         Self { order, firsts, followers, unmet, ready, free, has_wildcards, unexpected, posted }
     }
@@ -90,7 +90,7 @@ fn first<T: Copy>(queue: &BTreeMap<Envelope, T>, (source, tag): (Rank, u64)) -> 
 struct Rehearsal<'a> {
     recording: &'a Recording,
     sessions: &'a Sessions,
-    calls: &'a mut Calls,
+    calls: &'a mut LinkedCalls,
     parts: Vec<Progress>,
     /// A time, a part and a node.
     due: BinaryHeap<Reverse<(u64, u32, u32)>>,
@@ -106,9 +106,9 @@ struct Rehearsal<'a> {
 pub(super) fn of(
     recording: &Recording,
     sessions: &Sessions,
-    calls: &mut Calls,
+    calls: &mut LinkedCalls,
     proceed: Proceed,
-) -> Result<Vec<Order>> {
+) -> Result<Vec<IssueOrder>> {
     let mut parts = Vec::from_iter(recording.parts.iter().map(Progress::new));
     for (session, index) in sessions.all.iter().zip(0..) {
         for (part, nodes) in &session.members {
@@ -142,7 +142,7 @@ pub(super) fn of(
 }
 
 impl Rehearsal<'_> {
-    fn node(&self, part: usize, node: u32) -> Node {
+    fn node(&self, part: usize, node: u32) -> TraceNode {
         self.recording.parts[part].nodes[node as usize]
     }
 
@@ -154,11 +154,11 @@ impl Rehearsal<'_> {
             *free
         };
         match node.work {
-            Work::Compute => {
+            NodeWork::Compute => {
                 let end = occupy(node.amount);
                 self.end(part, index, end);
             }
-            Work::Send => {
+            NodeWork::Send => {
                 let end = occupy(node.amount.saturating_mul(PER_BYTE));
                 let receiver = recording.part_of(node.with);
                 let problem = |words: String| Error::new(words).about(recording.place(part, index));
@@ -177,7 +177,7 @@ impl Rehearsal<'_> {
                     Message { sender: (part, index), call, arrival: end.saturating_add(LATENCY) },
                 )?;
             }
-            Work::Receive => {
+            NodeWork::Receive => {
                 let own = &mut self.parts[part];
                 let Some(((.., number), message)) = first(&own.unexpected, (node.with, node.tag)) else {
                     own.posted.insert((node.with, node.tag, self.clock), index);
@@ -188,13 +188,13 @@ impl Rehearsal<'_> {
                     .for_each(|(source, tag)| _ = own.unexpected.remove(&(source, tag, number)));
                 self.receive(part, index, message)?;
             }
-            Work::Collective(_) => self.gather(part, index, time)?,
+            NodeWork::Collective(_) => self.gather(part, index, time)?,
         }
         Ok(())
     }
 
     /// The call of a send, and its number among that call's messages. One to the sender itself has none.
-    fn message(&mut self, part: usize, node: Node) -> Result<(CallId, u32)> {
+    fn message(&mut self, part: usize, node: TraceNode) -> Result<(CallId, u32)> {
         let pair = [self.recording.parts[part].rank, node.with];
         if pair[0] == pair[1] {
             return Ok((NO_CALL, 0));
@@ -340,7 +340,7 @@ impl Rehearsal<'_> {
 }
 
 /// A node on a cycle within `part`, if there is one.
-fn on_cycle(part: &Part) -> Option<u32> {
+fn on_cycle(part: &RankPart) -> Option<u32> {
     let Progress { firsts, followers, mut unmet, .. } = Progress::new(part);
     let mut ready = Vec::from_iter((0..unmet.len()).filter(|&node| unmet[node] == 0));
     while let Some(node) = ready.pop() {

@@ -6,9 +6,9 @@ use collsim_base::Collective;
 use rustc_hash::FxHashSet;
 
 use super::groups::Session;
-use crate::graph::Kind;
+use crate::graph::TimeKind;
 use crate::trace::Recording;
-use crate::trace::recording::Group;
+use crate::trace::recording::RankGroup;
 
 /// As in Megatron's `EXPERT_DATA_PARALLEL_GROUP`, a device mesh's `mesh_dp_shard`, and the steps that collsim writes.
 const DATA_WORDS: [&str; 11] =
@@ -28,7 +28,7 @@ pub(super) enum Purpose {
 impl Session {
     pub(super) fn purpose(&self, recording: &Recording) -> Purpose {
         let group = &recording.groups[self.group as usize];
-        let listing = if let Group::Named(name) = group { recording.listed.get(name) } else { None };
+        let listing = if let RankGroup::Named(name) = group { recording.listed.get(name) } else { None };
         let description = listing.map_or(String::new(), |it| it.description.to_lowercase());
         let says = |words: &[&str]| description.split(|c: char| !c.is_alphabetic()).any(|word| words.contains(&word));
         match () {
@@ -53,7 +53,7 @@ impl Session {
     fn reduces_activations(&self, recording: &Recording) -> bool {
         let (part, nodes) = (&recording.parts[self.members[0].0], &self.members[0].1);
         // A reduce-scatter in the default group is that of FSDP or ZeRO.
-        let is_default = recording.groups[self.group as usize] == Group::Whole;
+        let is_default = recording.groups[self.group as usize] == RankGroup::Whole;
         let mut by_size = BTreeMap::<u64, Vec<u32>>::new();
         for (&(collective, size), &node) in self.calls.iter().zip(nodes) {
             if collective == Collective::AllReduce || (collective == Collective::ReduceScatter && !is_default) {
@@ -64,7 +64,7 @@ impl Session {
         let heaviest = by_size.into_iter().max_by(|a, b| bytes(a).total_cmp(&bytes(b)));
         let Some((_, calls)) = heaviest.filter(|it| bytes(it) >= self.bytes() / 10.0) else { return false };
 
-        let computes = |node: &u32| recording.kind(&part.nodes[*node as usize]) == Some(Kind::Compute);
+        let computes = |node: &u32| recording.kind(&part.nodes[*node as usize]) == Some(TimeKind::Compute);
         let kernels = Vec::from_iter((0..part.nodes.len() as u32).filter(computes));
         let before = |call: u32| kernels.partition_point(|&kernel| kernel < call);
         let mut unawaited =

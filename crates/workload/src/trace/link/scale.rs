@@ -14,7 +14,7 @@ use super::purpose::Purpose;
 use crate::graph::Communicator;
 use crate::trace::Recording;
 use crate::trace::gap::Gap;
-use crate::trace::recording::{Group, USUAL_GPUS};
+use crate::trace::recording::{RankGroup, USUAL_GPUS};
 
 /// A group with a smaller share of the busiest one's bytes only keeps statistics, such as the loss.
 const LEAST_SHARE: f64 = 0.01;
@@ -56,13 +56,13 @@ impl Axis {
     }
 }
 
-pub(super) struct Scale {
+pub(super) struct Replication {
     /// That of the recorded replicas, and how many there are to be.
     axis: Axis,
     replicas: u32,
 }
 
-impl Scale {
+impl Replication {
     /// Gives the `sessions` of a job of `recorded` ranks their communicators among `ranks`, and notes what that means.
     pub fn apply(recording: &mut Recording, sessions: &mut Sessions, recorded: Rank, ranks: Rank) -> Result<Self> {
         if ranks == recorded {
@@ -180,7 +180,9 @@ fn data_axis(
     }
     // Layers are seldom split across hosts, so this is more likely several groups than one.
     let is_mixed = |(session, purpose): (&Session, Purpose)| {
-        purpose == Purpose::Model && recording.groups[session.group as usize] == Group::Unstated && ranks > USUAL_GPUS
+        purpose == Purpose::Model
+            && recording.groups[session.group as usize] == RankGroup::Unstated
+            && ranks > USUAL_GPUS
     };
     if all().any(is_mixed) || parts().any(|part| part.gaps.contains_key(&Gap::NoGroup)) {
         return Err("the trace does not say which ranks its groups have");

@@ -6,7 +6,7 @@ use collsim_base::{Error, Rank, Result};
 
 use super::groups::Sessions;
 use crate::trace::Recording;
-use crate::trace::recording::Work;
+use crate::trace::recording::NodeWork;
 
 /// For each of `ranks`, the part whose work it does. A rank without a trace follows a member of its narrowest group,
 /// so that one trace of each stage of a pipeline stands for that stage.
@@ -32,7 +32,7 @@ fn check(recording: &Recording, sessions: &Sessions, part: usize) -> Result<()> 
     let untiled =
         untiled.filter(|(own, _)| *own == part).map(|(_, nodes)| (nodes[0], "its group has no like for other ranks"));
     let nodes = recording.parts[part].nodes.iter().zip(0..);
-    let messages = nodes.filter(|(node, _)| matches!(node.work, Work::Send | Work::Receive));
+    let messages = nodes.filter(|(node, _)| matches!(node.work, NodeWork::Send | NodeWork::Receive));
     untiled.chain(messages.map(|(_, node)| (node, "it names one peer"))).next().map_or(Ok(()), |(node, cause)| {
         Err(Error::new(format!("this cannot stand for the ranks that have no trace: {cause}"))
             .about(recording.place(part, node))

@@ -3,10 +3,10 @@
 use collsim_base::Time;
 use rustc_hash::FxHashMap;
 
-use super::calls::Calls;
-use super::order::{NO_CALL, Order};
-use crate::graph::{EventId, KernelId, Label, Op, Stream};
-use crate::trace::recording::{Part, Work};
+use super::calls::LinkedCalls;
+use super::order::{IssueOrder, NO_CALL};
+use crate::graph::{EventId, KernelId, Label, Stream, StreamOp};
+use crate::trace::recording::{NodeWork, RankPart};
 
 /// What a stream is for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -21,15 +21,15 @@ enum Use {
 #[derive(Default)]
 struct Draft {
     name: (&'static str, Option<u32>),
-    ops: Vec<Op>,
+    ops: Vec<StreamOp>,
     /// After how many of its ops it signals what.
     signals: Vec<(u32, EventId)>,
 }
 
 pub(super) fn of(
-    part: &Part,
-    order: &Order,
-    calls: &Calls,
+    part: &RankPart,
+    order: &IssueOrder,
+    calls: &LinkedCalls,
     waiting: Label,
     kernel: &mut dyn FnMut(Label, Time) -> KernelId,
 ) -> Vec<Stream> {
@@ -49,7 +49,7 @@ pub(super) fn of(
         let (queue, communicator) =
             (part.queues[usize::from(node.queue)], calls.all.get(call as usize).map(|call| call.communicator));
         let (own, name) = match (node.work, communicator) {
-            (Work::Receive, pair) => (
+            (NodeWork::Receive, pair) => (
                 Use::Receiving(pair.unwrap_or(NO_CALL)),
                 ("receiving from rank", Some(node.with).filter(|&it| it != u32::MAX)),
             ),
@@ -59,14 +59,14 @@ pub(super) fn of(
             drafts.push(Draft { name, ..Draft::default() });
             drafts.len() as u32 - 1
         });
-        if let (Work::Collective(_), Some(communicator)) = (node.work, communicator) {
+        if let (NodeWork::Collective(_), Some(communicator)) = (node.work, communicator) {
             stream = *uses.entry(Use::Calling(communicator, calls.tracks[call as usize])).or_insert(stream);
         }
 
         let own = &dependencies[firsts[index as usize] as usize..firsts[index as usize + 1] as usize];
         let further = match node.work {
             // A message to oneself is its send's end.
-            Work::Receive => (call == NO_CALL).then_some(count),
+            NodeWork::Receive => (call == NO_CALL).then_some(count),
             _ => latest[usize::from(node.queue)].replace(index),
         };
         needs.extend(
@@ -83,21 +83,21 @@ pub(super) fn of(
             if end > *waited {
                 *waited = end;
                 drafts[other as usize].signals.push((end, *event));
-                drafts[stream as usize].ops.push(Op::Wait(*event, waiting));
+                drafts[stream as usize].ops.push(StreamOp::Wait(*event, waiting));
             }
         }
         let ops = &mut drafts[stream as usize].ops;
         match node.work {
-            Work::Compute => {
-                ops.extend((node.amount > 0).then(|| Op::Compute(kernel(node.label, Time::from_ps(node.amount)))))
+            NodeWork::Compute => {
+                ops.extend((node.amount > 0).then(|| StreamOp::Compute(kernel(node.label, Time::from_ps(node.amount)))))
             }
             _ if call == NO_CALL => {}
-            Work::Collective(_) => ops.push(Op::Collective(call)),
-            Work::Send => ops.push(Op::Send(call)),
-            Work::Receive => {
+            NodeWork::Collective(_) => ops.push(StreamOp::Collective(call)),
+            NodeWork::Send => ops.push(StreamOp::Send(call)),
+            NodeWork::Receive => {
                 // Messages come in order, so one that is received early takes those before it along.
                 let so_far = received.entry(call).or_insert(0);
-                ops.extend((*so_far..count).map(|_| Op::Receive(call)));
+                ops.extend((*so_far..count).map(|_| StreamOp::Receive(call)));
                 *so_far = count.max(*so_far);
             }
         }
@@ -112,7 +112,7 @@ impl Draft {
         let (mut ops, mut done) = (Vec::with_capacity(self.ops.len() + self.signals.len()), 0);
         for (end, event) in self.signals {
             ops.extend(&self.ops[done..end as usize]);
-            ops.push(Op::Signal(event));
+            ops.push(StreamOp::Signal(event));
             done = end as usize;
         }
         ops.extend(&self.ops[done..]);

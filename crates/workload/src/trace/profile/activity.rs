@@ -3,12 +3,12 @@
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use crate::trace::profile::calls::Call;
-use crate::trace::recording::Census;
+use crate::trace::profile::calls::ProfiledCall;
+use crate::trace::recording::TraceCensus;
 
 /// In microseconds, on the rank's clock.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Span {
+pub(super) struct TimeSpan {
     pub start: f64,
     pub end: f64,
 }
@@ -16,7 +16,7 @@ pub(super) struct Span {
 /// A call of the host to CUDA.
 #[derive(Clone, Copy)]
 pub(super) struct HostCall {
-    pub span: Span,
+    pub span: TimeSpan,
     pub thread: u64,
     pub correlation: Option<u64>,
     pub effect: Effect,
@@ -36,7 +36,7 @@ pub(super) enum Effect {
 
 /// A kernel, a copy or a fill.
 pub(super) struct DeviceOp {
-    pub span: Span,
+    pub span: TimeSpan,
     pub stream: u32,
     pub correlation: Option<u64>,
     /// An index into the profile's names.
@@ -44,9 +44,9 @@ pub(super) struct DeviceOp {
     /// Whether that is the name of a library for communication, or of a collective.
     pub is_of_library: bool,
     /// Those that it runs.
-    pub calls: Vec<Call>,
+    pub calls: Vec<ProfiledCall>,
     /// The host's call that queued it; if that is unknown, its own start.
-    pub launch: Span,
+    pub launch: TimeSpan,
     pub thread: u64,
     pub is_in_graph: bool,
 }
@@ -60,8 +60,8 @@ impl DeviceOp {
 /// An event on a thread of the host that says something of a call.
 pub(super) struct Around {
     pub thread: u64,
-    pub span: Span,
-    pub call: Call,
+    pub span: TimeSpan,
+    pub call: ProfiledCall,
 }
 
 /// A `cuda_sync` event: the host's call `correlation` has `stream`, or else the host, wait for what `on_stream` had
@@ -74,9 +74,9 @@ pub(super) struct Sync {
 }
 
 #[derive(Default)]
-pub(super) struct Profile {
+pub(super) struct RankActivity {
     /// With their numbers.
-    pub steps: Vec<(Option<u64>, Span)>,
+    pub steps: Vec<(Option<u64>, TimeSpan)>,
     /// These two are in order of launch.
     pub host: Vec<HostCall>,
     pub device: Vec<DeviceOp>,
@@ -87,5 +87,5 @@ pub(super) struct Profile {
     /// The groups whose ranks an event has given.
     pub listed: FxHashSet<String>,
     pub syncs: Vec<Sync>,
-    pub census: Census,
+    pub census: TraceCensus,
 }

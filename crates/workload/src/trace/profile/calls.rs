@@ -3,11 +3,11 @@
 use collsim_base::{Collective, Dtype, MAX_RANKS, Rank};
 use serde_json::Value;
 
-use super::events::{Args, Whole};
-use crate::trace::recording::{Splits, Work};
+use super::events::{Args, WholeNumber};
+use crate::trace::recording::{NodeWork, Splits};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Call {
+pub(super) struct ProfiledCall {
     /// As the file spells it.
     pub name: Option<String>,
     pub dtype: Option<Dtype>,
@@ -19,7 +19,7 @@ pub(super) struct Call {
     pub peer: Option<Rank>,
 }
 
-impl Call {
+impl ProfiledCall {
     /// From a kernel or a `record_param_comms` of a newer file.
     pub fn described(args: &Args) -> Option<Self> {
         let name = args.collective.as_str().filter(|&name| name != "wait")?;
@@ -77,7 +77,7 @@ impl Call {
         }
     }
 
-    pub fn work(&self) -> Option<Work> {
+    pub fn work(&self) -> Option<NodeWork> {
         use Collective::{AllGather, AllReduce, AllToAll, Broadcast, Gather, Reduce, ReduceScatter, Scatter};
         let letters = self.name.as_ref()?.to_lowercase().replace('_', "");
         let collectives = [
@@ -92,9 +92,9 @@ impl Call {
             ("reduce", Reduce),
         ];
         let words = collectives
-            .map(|(word, it)| (word, Work::Collective(it)))
+            .map(|(word, it)| (word, NodeWork::Collective(it)))
             .into_iter()
-            .chain([("send", Work::Send), ("recv", Work::Receive)]);
+            .chain([("send", NodeWork::Send), ("recv", NodeWork::Receive)]);
         words.into_iter().find(|(word, _)| letters.contains(word)).map(|(_, work)| work)
     }
 }

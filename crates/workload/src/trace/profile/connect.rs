@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::activity::{Around, DeviceOp, Effect, Profile, Span};
-use super::calls::Call;
-use crate::trace::recording::Work;
+use super::activity::{Around, DeviceOp, Effect, RankActivity, TimeSpan};
+use super::calls::ProfiledCall;
+use crate::trace::recording::NodeWork;
 
-impl Profile {
+impl RankActivity {
     pub(super) fn connect(&mut self) {
         self.host.sort_by(|a, b| a.span.start.total_cmp(&b.span.start));
         self.find_launches();
@@ -38,7 +38,7 @@ impl Profile {
                 continue;
             };
             let (is_own, after) = (call.correlation == op.correlation, call.span.end.min(op.span.start));
-            op.launch = if is_own { call.span } else { Span { start: after, end: after } };
+            op.launch = if is_own { call.span } else { TimeSpan { start: after, end: after } };
             (op.thread, op.is_in_graph) = (call.thread, is_own && call.effect == Effect::LaunchesGraph);
             firsts.entry(op.stream).and_modify(|first| *first = first.min(op.span.start)).or_insert(op.span.start);
         }
@@ -46,7 +46,7 @@ impl Profile {
         let first = firsts.values().copied().reduce(f64::min);
         for op in unlaunched {
             if firsts.get(&op.stream).copied().or(first).is_some_and(|first| op.span.start < first) {
-                op.launch = Span { start: f64::NEG_INFINITY, end: f64::NEG_INFINITY };
+                op.launch = TimeSpan { start: f64::NEG_INFINITY, end: f64::NEG_INFINITY };
             }
         }
     }
@@ -99,14 +99,14 @@ fn enclosing<'a>(all: &'a [Around], op: &DeviceOp) -> Option<&'a Around> {
 
 /// The calls that `op`'s thread has made `since` its last kernel. In `batch_isend_irecv`, and wherever else PyTorch
 /// coalesces calls, one kernel is launched after them all. Like collectives among them run as one.
-fn batch(descriptions: &[Around], op: &DeviceOp, since: f64) -> Vec<Call> {
+fn batch(descriptions: &[Around], op: &DeviceOp, since: f64) -> Vec<ProfiledCall> {
     let made = before(descriptions, op).take_while(|it| it.span.start > since).map(|it| &it.call);
     // A group of one rank launches nothing.
     let made = Vec::from_iter(made.filter(|call| call.work().is_some() && call.group_size != Some(1)));
-    let mut calls = Vec::<Call>::new();
+    let mut calls = Vec::<ProfiledCall>::new();
     for call in made.into_iter().rev() {
-        let is_like = |last: &&mut Call| (&last.name, &last.group) == (&call.name, &call.group);
-        match calls.last_mut().filter(is_like).filter(|_| matches!(call.work(), Some(Work::Collective(_)))) {
+        let is_like = |last: &&mut ProfiledCall| (&last.name, &last.group) == (&call.name, &call.group);
+        match calls.last_mut().filter(is_like).filter(|_| matches!(call.work(), Some(NodeWork::Collective(_)))) {
             Some(last) => last.bytes = last.bytes.zip(call.bytes).map(|(sum, more)| sum.saturating_add(more)),
             None => calls.push(call.clone()),
         }

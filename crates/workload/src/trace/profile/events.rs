@@ -9,11 +9,11 @@ use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
-use crate::trace::Input;
+use crate::trace::TraceInput;
 use crate::trace::input::unreadable;
 
 #[derive(Deserialize)]
-pub(super) struct Event {
+pub(super) struct ProfileEvent {
     #[serde(default)]
     pub ph: String,
     #[serde(default)]
@@ -71,7 +71,7 @@ pub(super) struct Args {
     pub target: Value,
 }
 
-impl Event {
+impl ProfileEvent {
     pub fn thread(&self) -> u64 {
         FxBuildHasher.hash_one(&self.tid)
     }
@@ -79,14 +79,14 @@ impl Event {
 
 /// The keys beside the events.
 #[derive(Default)]
-pub(super) struct Header {
+pub(super) struct ProfileHeader {
     pub distributed: Value,
     pub devices: Value,
     pub host: Value,
 }
 
 /// Calls `take` with each event.
-pub(super) fn read(input: Input, take: &mut dyn FnMut(Event) -> Result<()>) -> Result<Header> {
+pub(super) fn read(input: TraceInput, take: &mut dyn FnMut(ProfileEvent) -> Result<()>) -> Result<ProfileHeader> {
     let (name, mut failure) = (input.name.clone(), None);
     let mut take = |event| take(event).map_err(|error| failure = Some(error));
     let mut json = serde_json::Deserializer::from_reader(input.json());
@@ -99,20 +99,20 @@ pub(super) fn read(input: Input, take: &mut dyn FnMut(Event) -> Result<()>) -> R
     })
 }
 
-type Take<'a> = &'a mut dyn FnMut(Event) -> Result<(), ()>;
+type Take<'a> = &'a mut dyn FnMut(ProfileEvent) -> Result<(), ()>;
 
 struct Profile<'a>(Take<'a>);
 struct Events<'a>(Take<'a>);
 
 impl<'de> Visitor<'de> for Profile<'_> {
-    type Value = Header;
+    type Value = ProfileHeader;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("an object with `traceEvents`")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Header, A::Error> {
-        let mut header = Header::default();
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<ProfileHeader, A::Error> {
+        let mut header = ProfileHeader::default();
         while let Some(key) = map.next_key::<String>()? {
             match key.as_str() {
                 "traceEvents" => map.next_value_seed(Events(self.0))?,
@@ -149,12 +149,12 @@ impl<'de> Visitor<'de> for Events<'_> {
     }
 }
 
-pub(super) trait Whole {
+pub(super) trait WholeNumber {
     /// Also where a tool that saved the file anew wrote 7 as 7.0.
     fn whole(&self) -> Option<u64>;
 }
 
-impl Whole for Value {
+impl WholeNumber for Value {
     fn whole(&self) -> Option<u64> {
         self.as_u64().or_else(|| self.as_f64().filter(|it| *it >= 0.0 && it.fract() == 0.0).map(|it| it as u64))
     }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::graph::Communicator;
 use crate::trace::Recording;
 use crate::trace::gap::Gap;
-use crate::trace::recording::{Group, Node, Part, Work};
+use crate::trace::recording::{NodeWork, RankGroup, RankPart, TraceNode};
 
 /// NCCL's buffer for one peer. A larger message cannot leave before its receiver has come.
 const BUFFER: Bytes = Bytes::mib(4);
@@ -31,16 +31,16 @@ pub(crate) fn join(recording: &mut Recording) {
 }
 
 /// Puts an empty message the other way before each large one. It takes over the large one's dependencies.
-fn add_handshakes(part: &mut Part) {
+fn add_handshakes(part: &mut RankPart) {
     let mut handshakes = FxHashMap::default();
     for index in 0..part.nodes.len() as u32 {
         let node = part.nodes[index as usize];
         let work = match node.work {
-            Work::Send if node.amount > BUFFER.0 => Work::Receive,
-            Work::Receive if node.amount > BUFFER.0 => Work::Send,
+            NodeWork::Send if node.amount > BUFFER.0 => NodeWork::Receive,
+            NodeWork::Receive if node.amount > BUFFER.0 => NodeWork::Send,
             _ => continue,
         };
-        handshakes.insert(index, part.add(Node { work, amount: 0, tag: node.tag | READY, ..node }, []));
+        handshakes.insert(index, part.add(TraceNode { work, amount: 0, tag: node.tag | READY, ..node }, []));
     }
     part.dependencies.iter_mut().for_each(|[later, _]| *later = handshakes.get(later).copied().unwrap_or(*later));
     part.dependencies.extend(handshakes.into_iter().map(<[u32; 2]>::from));
@@ -48,8 +48,8 @@ fn add_handshakes(part: &mut Part) {
 
 /// A profiler whose schedule repeats writes a file for each rank and cycle. The last cycle that all ranks have is kept.
 fn keep_last_cycle(recording: &mut Recording) {
-    let cycle = |part: &Part| part.measured.as_ref().and_then(|it| it.first_step);
-    let start = |part: &Part| part.measured.as_ref().map_or(0.0, |it| it.start);
+    let cycle = |part: &RankPart| part.measured.as_ref().and_then(|it| it.first_step);
+    let start = |part: &RankPart| part.measured.as_ref().map_or(0.0, |it| it.start);
     let (parts, files) = (&mut recording.parts, recording.censuses.len());
     let cycles = parts.chunk_by(|a, b| a.rank == b.rank).map(|own| BTreeSet::from_iter(own.iter().map(cycle)));
     let common = cycles.reduce(|a, b| &a & &b).unwrap_or_default();
@@ -58,7 +58,7 @@ fn keep_last_cycle(recording: &mut Recording) {
     parts.reverse();
     parts.sort_by(|a, b| a.rank.cmp(&b.rank).then(start(b).total_cmp(&start(a))).then(cycle(b).cmp(&cycle(a))));
     parts.dedup_by_key(|part| part.rank);
-    if let Some(Part { file, .. }) = parts.first().filter(|_| parts.len() < files) {
+    if let Some(RankPart { file, .. }) = parts.first().filter(|_| parts.len() < files) {
         let note = format!("the files hold several recordings of a rank, so only the last is used, that of {file}");
         recording.note(&note);
     }
@@ -67,9 +67,9 @@ fn keep_last_cycle(recording: &mut Recording) {
 /// The calls whose other ranks are unknown: a part, a node and the cause.
 fn gaps(recording: &Recording, ranks: Rank) -> Vec<(usize, u32, Gap)> {
     let is_whole = recording.parts.len() == ranks as usize;
-    let route = |part: &Part, node: &Node| match node.work {
-        Work::Send => Some(((part.rank, node.with, node.tag, node.amount), 1)),
-        Work::Receive => Some(((node.with, part.rank, node.tag, node.amount), -1)),
+    let route = |part: &RankPart, node: &TraceNode| match node.work {
+        NodeWork::Send => Some(((part.rank, node.with, node.tag, node.amount), 1)),
+        NodeWork::Receive => Some(((node.with, part.rank, node.tag, node.amount), -1)),
         _ => None,
     };
     let mut unreceived = FxHashMap::<_, i64>::default();
@@ -80,17 +80,17 @@ fn gaps(recording: &Recording, ranks: Rank) -> Vec<(usize, u32, Gap)> {
     let mut gaps = Vec::new();
     for (index, part) in recording.parts.iter().enumerate() {
         let of_group = |group: u32| match &recording.groups[group as usize] {
-            Group::Named(name) => match recording.group_around(name, part.rank) {
+            RankGroup::Named(name) => match recording.group_around(name, part.rank) {
                 None => Some(Gap::NoGroup),
                 // The ranks without a profile need groups like it.
                 Some(own) => (!is_whole && !own.is_empty() && Communicator::tiled(own, ranks).is_none())
                     .then_some(Gap::NoPartner),
             },
-            Group::Unstated if ranks == 1 => Some(Gap::NoGroup),
+            RankGroup::Unstated if ranks == 1 => Some(Gap::NoGroup),
             _ => None,
         };
         let mut of_groups = FxHashMap::default();
-        for (node, at) in part.nodes.iter().zip(0..).filter(|(node, _)| node.work != Work::Compute) {
+        for (node, at) in part.nodes.iter().zip(0..).filter(|(node, _)| node.work != NodeWork::Compute) {
             let gap = match route(part, node) {
                 Some((route, _)) => (!is_whole || unreceived[&route] != 0).then_some(Gap::NoPartner),
                 None => *of_groups.entry(node.with).or_insert_with(|| of_group(node.with)),

@@ -9,22 +9,22 @@ mod nodes;
 mod waits;
 mod window;
 
-use activity::{Around, DeviceOp, Effect, HostCall, Profile, Span, Sync};
-use calls::Call;
+use activity::{Around, DeviceOp, Effect, HostCall, RankActivity, Sync, TimeSpan};
+use calls::ProfiledCall;
 use collsim_base::{Error, Result};
-use events::{Args, Event, Whole};
+use events::{Args, ProfileEvent, WholeNumber};
 pub(crate) use join::join;
 
 use crate::trace::coverage::{is_of_library, names_collective};
-use crate::trace::{Input, Proceed, Recording};
+use crate::trace::{Proceed, Recording, TraceInput};
 
-pub(crate) fn read(input: Input, recording: &mut Recording, proceed: Proceed) -> Result<()> {
-    let (file, mut profile, mut count) = (input.name.clone(), Profile::default(), 0u64);
+pub(crate) fn read(input: TraceInput, recording: &mut Recording, proceed: Proceed) -> Result<()> {
+    let (file, mut profile, mut count) = (input.name.clone(), RankActivity::default(), 0u64);
     let header = events::read(input, &mut |event| {
         count += 1;
         if count % 4096 == 0 {
             proceed()?;
-            let Profile { host, device, descriptions, annotations, .. } = &profile;
+            let RankActivity { host, device, descriptions, annotations, .. } = &profile;
             recording.admit(host.len() + device.len() + descriptions.len() + annotations.len(), 0)?;
         }
         profile.take(event, recording);
@@ -54,11 +54,11 @@ pub(crate) fn read(input: Input, recording: &mut Recording, proceed: Proceed) ->
     recording.add(part)
 }
 
-impl Profile {
-    fn take(&mut self, event: Event, recording: &mut Recording) {
-        let (thread, Event { ph, cat, name, ts, dur, args, .. }) = (event.thread(), event);
+impl RankActivity {
+    fn take(&mut self, event: ProfileEvent, recording: &mut Recording) {
+        let (thread, ProfileEvent { ph, cat, name, ts, dur, args, .. }) = (event.thread(), event);
         let Some((start, length)) = ts.zip(dur).filter(|_| ph == "X" && cat != "Trace") else { return };
-        let (span, args) = (Span { start, end: start + length.max(0.0) }, args.unwrap_or_else(Args::default));
+        let (span, args) = (TimeSpan { start, end: start + length.max(0.0) }, args.unwrap_or_else(Args::default));
         let (correlation, stream) =
             (args.correlation.whole(), |value: &serde_json::Value| value.whole().map(|it| it as u32));
         self.census.count(&cat);
@@ -76,8 +76,8 @@ impl Profile {
                     correlation,
                     is_of_library: is_of_library(&name) || names_collective(&name),
                     name: self.names.insert_full(name).0,
-                    calls: Vec::from_iter(Call::described(&args)),
-                    launch: Span { start, end: start },
+                    calls: Vec::from_iter(ProfiledCall::described(&args)),
+                    launch: TimeSpan { start, end: start },
                     thread: 0,
                     is_in_graph: false,
                 };
@@ -108,10 +108,10 @@ impl Profile {
                 if let Some(number) = name.strip_prefix("ProfilerStep#") {
                     self.steps.push((number.parse().ok(), span));
                 } else if let Some(name) = name.strip_prefix("nccl:") {
-                    self.annotations.push(Around { thread, span, call: Call::annotated(name, &args) });
+                    self.annotations.push(Around { thread, span, call: ProfiledCall::annotated(name, &args) });
                 } else {
-                    let sized = || Call::sized(&args).filter(|_| name == "record_param_comms");
-                    self.descriptions.extend(Call::described(&args).or_else(sized).map(|call| Around {
+                    let sized = || ProfiledCall::sized(&args).filter(|_| name == "record_param_comms");
+                    self.descriptions.extend(ProfiledCall::described(&args).or_else(sized).map(|call| Around {
                         thread,
                         span,
                         call,

@@ -4,15 +4,15 @@
 use collsim_base::{Result, Time};
 use rustc_hash::FxHashMap;
 
-use super::activity::{DeviceOp, Effect, HostCall, Profile};
-use super::calls::Call;
-use super::events::Header;
+use super::activity::{DeviceOp, Effect, HostCall, RankActivity};
+use super::calls::ProfiledCall;
+use super::events::ProfileHeader;
 use super::waits::{Index, PROMPT, between_streams};
 use super::window::Window;
-use crate::graph::Kind;
+use crate::graph::TimeKind;
 use crate::trace::Recording;
 use crate::trace::gap::Gap;
-use crate::trace::recording::{Group, Measured, Node, Part, Recorded, Work};
+use crate::trace::recording::{Measured, NodeWork, RankGroup, RankPart, Recorded, TraceNode};
 
 /// With so much work queued, a launch waits for room.
 const FULL_QUEUE: usize = 512;
@@ -23,24 +23,24 @@ enum Moment {
     Wait(f64, Vec<usize>),
 }
 
-pub(super) fn of(profile: &Profile, header: &Header, recording: &mut Recording) -> Result<Part> {
+pub(super) fn of(profile: &RankActivity, header: &ProfileHeader, recording: &mut Recording) -> Result<RankPart> {
     let (ops, index, window) = (&profile.device, Index::new(&profile.device), Window::of(profile));
-    let mut part = Part {
+    let mut part = RankPart {
         file: profile.census.file.clone(),
         rank: profile.census.rank.unwrap_or(0),
         measured: Some(Measured::new(header, &window)),
-        ..Part::default()
+        ..RankPart::default()
     };
-    let (queue, label) = (part.queue("host", None)?, recording.label("host", Kind::Host));
-    let before = recording.label("before the start", Kind::Idle);
-    let host = |time: f64| Node::compute(0, queue, label, Time::from_us(time));
-    let idle = |queue: u16, time: f64| Node::compute(0, queue, before, Time::from_us(time));
+    let (queue, label) = (part.queue("host", None)?, recording.label("host", TimeKind::Host));
+    let before = recording.label("before the start", TimeKind::Idle);
+    let host = |time: f64| TraceNode::compute(0, queue, label, Time::from_us(time));
+    let idle = |queue: u16, time: f64| TraceNode::compute(0, queue, before, Time::from_us(time));
     // The first node becomes the time by which this rank's recording began after the first's.
     let late = part.add(idle(queue, 0.0), []);
 
     // Of each op, its first node and its last; and of each stream, its last node and when that ended in the recording.
     let (mut nodes_of, mut latest) = (FxHashMap::<usize, [u32; 2]>::default(), FxHashMap::default());
-    let occupy = |part: &mut Part, stream: u32, (earlier, free): (u32, f64), until: f64| {
+    let occupy = |part: &mut RankPart, stream: u32, (earlier, free): (u32, f64), until: f64| {
         part.queue("stream", Some(stream))
             .map(|queue| (part.add(idle(queue, until - free), [earlier]), until.max(free)))
     };
@@ -83,7 +83,7 @@ pub(super) fn of(profile: &Profile, header: &Header, recording: &mut Recording) 
 }
 
 /// In order of time.
-fn moments(profile: &Profile, index: &Index, window: &Window) -> Vec<(f64, Moment)> {
+fn moments(profile: &RankActivity, index: &Index, window: &Window) -> Vec<(f64, Moment)> {
     let (ops, waiter) = (&profile.device, Waiter::new(profile, index));
     let inside = |call: &&HostCall| (window.span.start..=window.span.end).contains(&call.span.start);
     let waits = profile.host.iter().filter(inside).filter_map(|call| {
@@ -104,13 +104,19 @@ fn moments(profile: &Profile, index: &Index, window: &Window) -> Vec<(f64, Momen
 }
 
 /// Adds its nodes, and gives the first and the last. The calls of a batch run side by side between those two.
-fn add_op(op: &DeviceOp, name: &str, after: [u32; 2], part: &mut Part, recording: &mut Recording) -> Result<[u32; 2]> {
-    let label = recording.label(name, if op.communicates() { Kind::Communication } else { Kind::Compute });
+fn add_op(
+    op: &DeviceOp,
+    name: &str,
+    after: [u32; 2],
+    part: &mut RankPart,
+    recording: &mut Recording,
+) -> Result<[u32; 2]> {
+    let label = recording.label(name, if op.communicates() { TimeKind::Communication } else { TimeKind::Compute });
     let (queue, time) = (part.queue("stream", Some(op.stream))?, Time::from_us(op.span.end - op.span.start));
-    let kernel = Node::compute(op.correlation.unwrap_or(0), queue, label, time);
-    let mut add_call = |part: &mut Part, call: &Call, queue: u16, after: &[u32]| {
-        let node = exchange(call, Node { queue, ..kernel }, part.rank, recording);
-        let index = part.add(node.unwrap_or(Node { queue, ..kernel }), after.iter().copied());
+    let kernel = TraceNode::compute(op.correlation.unwrap_or(0), queue, label, time);
+    let mut add_call = |part: &mut RankPart, call: &ProfiledCall, queue: u16, after: &[u32]| {
+        let node = exchange(call, TraceNode { queue, ..kernel }, part.rank, recording);
+        let index = part.add(node.unwrap_or(TraceNode { queue, ..kernel }), after.iter().copied());
         part.recorded
             .insert(index, Recorded { time, sharers: op.calls.len() as u32, end: op.span.end, dtype: call.dtype });
         part.splits.extend(call.splits.clone().map(|splits| (index, splits)));
@@ -126,7 +132,7 @@ fn add_op(op: &DeviceOp, name: &str, after: [u32; 2], part: &mut Part, recording
         }
         [call] => [add_call(part, call, queue, &after); 2],
         calls => {
-            let (mark, mut ends) = (Node { amount: 0, ..kernel }, Vec::new());
+            let (mark, mut ends) = (TraceNode { amount: 0, ..kernel }, Vec::new());
             let first = part.add(mark, after);
             for (call, number) in calls.iter().zip(1..) {
                 let queue = part.queue("batched call", Some(number))?;
@@ -138,12 +144,12 @@ fn add_op(op: &DeviceOp, name: &str, after: [u32; 2], part: &mut Part, recording
 }
 
 /// The `kernel` of `rank` as the `call` that it runs.
-fn exchange(call: &Call, kernel: Node, rank: u32, recording: &mut Recording) -> Result<Node, Gap> {
+fn exchange(call: &ProfiledCall, kernel: TraceNode, rank: u32, recording: &mut Recording) -> Result<TraceNode, Gap> {
     let (work, amount) = (call.work().ok_or(Gap::Undescribed)?, call.bytes.ok_or(Gap::NoShape)?);
     let is_whole = call.group_size.is_some() && call.group_size == recording.ranks;
     let group = match call.group.as_deref() {
-        Some("0") if is_whole || call.group_size.is_none() => Group::Whole,
-        None if call.group_size.is_none() => Group::Unstated,
+        Some("0") if is_whole || call.group_size.is_none() => RankGroup::Whole,
+        None if call.group_size.is_none() => RankGroup::Unstated,
         // Older files give only a group's size.
         name => {
             let name = name.map_or_else(|| format!("of {} ranks", call.group_size.unwrap_or(0)), String::from);
@@ -151,22 +157,22 @@ fn exchange(call: &Call, kernel: Node, rank: u32, recording: &mut Recording) -> 
             if own.is_some() && recording.group_around(&name, rank).is_none() {
                 recording.list(&name, own, None);
             }
-            Group::Named(name)
+            RankGroup::Named(name)
         }
     };
     // In a group of two, the peer needs no saying.
     let other = || match (&group, recording.ranks) {
-        (Group::Whole, Some(2)) => Some(rank ^ 1),
-        (Group::Named(name), _) => {
+        (RankGroup::Whole, Some(2)) => Some(rank ^ 1),
+        (RankGroup::Named(name), _) => {
             recording.group_around(name, rank).filter(|it| it.len() == 2)?.iter().copied().find(|&it| it != rank)
         }
         _ => None,
     };
     let (peer, group) = (call.peer.or_else(other), recording.group(group));
     Ok(match work {
-        Work::Collective(_) => Node { work, with: group, amount, ..kernel },
+        NodeWork::Collective(_) => TraceNode { work, with: group, amount, ..kernel },
         // Messages keep their order only within a group.
-        _ => Node { work, with: peer.ok_or(Gap::Undescribed)?, tag: group.into(), amount, ..kernel },
+        _ => TraceNode { work, with: peer.ok_or(Gap::Undescribed)?, tag: group.into(), amount, ..kernel },
     })
 }
 
@@ -180,7 +186,7 @@ struct Waiter<'a> {
 }
 
 impl<'a> Waiter<'a> {
-    fn new(profile: &'a Profile, index: &'a Index) -> Self {
+    fn new(profile: &'a RankActivity, index: &'a Index) -> Self {
         let launched = profile.device.iter().enumerate().filter_map(|(at, op)| Some((op.correlation?, at))).collect();
         let streams =
             profile.syncs.iter().filter_map(|sync| Some((sync.correlation, sync.on_stream.or(sync.stream)?))).collect();

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::activity::{DeviceOp, Effect, Profile};
+use super::activity::{DeviceOp, Effect, RankActivity};
 
 /// In microseconds. Work starts within this of the last thing that it needs.
 pub(super) const PROMPT: f64 = 30.0;
@@ -53,7 +53,7 @@ impl<'a> Index<'a> {
 }
 
 /// Pairs of an op and one, launched before it, that it waits for.
-pub(super) fn between_streams(profile: &Profile, index: &Index) -> Vec<[usize; 2]> {
+pub(super) fn between_streams(profile: &RankActivity, index: &Index) -> Vec<[usize; 2]> {
     let mut waits = recorded(profile, index);
     waits.extend(observed(&profile.device, index));
     if profile.syncs.is_empty() {
@@ -63,7 +63,7 @@ pub(super) fn between_streams(profile: &Profile, index: &Index) -> Vec<[usize; 2
     waits
 }
 
-fn recorded(profile: &Profile, index: &Index) -> Vec<[usize; 2]> {
+fn recorded(profile: &RankActivity, index: &Index) -> Vec<[usize; 2]> {
     let times = FxHashMap::from_iter(profile.host.iter().filter_map(|call| Some((call.correlation?, call.span.start))));
     let wait = |sync: &super::Sync| {
         let [waits, records] =
@@ -85,7 +85,7 @@ fn observed(ops: &[DeviceOp], index: &Index) -> Vec<[usize; 2]> {
 
 /// A collective follows the last kernel that its thread launched. Its result is awaited at once, unless such calls were
 /// seen to overlap the next kernel; then after the host's next wait of its own.
-fn around_collectives(profile: &Profile, index: &Index) -> Vec<[usize; 2]> {
+fn around_collectives(profile: &RankActivity, index: &Index) -> Vec<[usize; 2]> {
     let (ops, mut latest, mut calls) = (&profile.device, FxHashMap::default(), Vec::new());
     for (at, op) in ops.iter().enumerate() {
         match op.communicates() {

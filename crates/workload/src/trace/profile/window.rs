@@ -5,32 +5,32 @@
 
 use std::ops::Range;
 
-use super::activity::{DeviceOp, Profile, Span};
-use super::events::Header;
+use super::activity::{DeviceOp, RankActivity, TimeSpan};
+use super::events::ProfileHeader;
 use super::waits::PROMPT;
 use crate::trace::recording::Measured;
 
 pub(super) struct Window {
     /// Of the host.
-    pub span: Span,
+    pub span: TimeSpan,
     /// How many are marked, and the number of the first.
     pub steps: u32,
     pub first_step: Option<u64>,
     /// The work that was launched in it. That before it is the backlog.
     pub ops: Range<usize>,
     /// When the GPU was done with the backlog, and when both it and the host were done with all.
-    pub measured: Span,
+    pub measured: TimeSpan,
 }
 
 impl Window {
-    pub fn of(Profile { device: all, steps, .. }: &Profile) -> Self {
-        let launched_in = |span: &Span| {
+    pub fn of(RankActivity { device: all, steps, .. }: &RankActivity) -> Self {
+        let launched_in = |span: &TimeSpan| {
             all.partition_point(|op| op.launch.start < span.start)
                 ..all.partition_point(|op| op.launch.start <= span.end)
         };
         // Leaving the profiler just after `step()` leaves a mark with nothing in it.
         let steps = Vec::from_iter(steps.iter().filter(|(_, span)| !launched_in(span).is_empty()));
-        let cover = |a: Span, b: Span| Span { start: a.start.min(b.start), end: a.end.max(b.end) };
+        let cover = |a: TimeSpan, b: TimeSpan| TimeSpan { start: a.start.min(b.start), end: a.end.max(b.end) };
         let launches = all.iter().map(|op| op.launch).filter(|launch| launch.start.is_finite());
         let span =
             steps.iter().map(|(_, span)| *span).reduce(cover).or_else(|| launches.reduce(cover)).unwrap_or_default();
@@ -42,7 +42,7 @@ impl Window {
         let delay = first.map(|op| op.span.start - op.launch.end).filter(|&delay| delay > PROMPT).unwrap_or(0.0);
         let start = end_of(backlog, own).max(span.start + delay.min(end - span.end));
         let first_step = steps.iter().filter_map(|(number, _)| *number).min();
-        Self { span, steps: steps.len() as u32, first_step, ops, measured: Span { start, end } }
+        Self { span, steps: steps.len() as u32, first_step, ops, measured: TimeSpan { start, end } }
     }
 
     /// By how much the GPU lags the host, at the start and at the end alike.
@@ -59,7 +59,7 @@ fn end_of(backlog: &[DeviceOp], own: &[DeviceOp]) -> f64 {
 }
 
 impl Measured {
-    pub(super) fn new(header: &Header, &Window { span, steps, first_step, measured, .. }: &Window) -> Self {
+    pub(super) fn new(header: &ProfileHeader, &Window { span, steps, first_step, measured, .. }: &Window) -> Self {
         Self {
             start: span.start,
             lag: measured.start - span.start,

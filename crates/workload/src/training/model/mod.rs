@@ -58,29 +58,33 @@ pub(crate) enum Layer {
 
 /// Weights that take a vector of `inputs` to one of `outputs`.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Matrix {
+pub(crate) struct WeightMatrix {
     pub inputs: f64,
     pub outputs: f64,
     /// The side that tensor parallelism splits.
-    pub split: Split,
+    pub split: TensorSplit,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Split {
+pub(crate) enum TensorSplit {
     Inputs,
     Outputs,
     Neither,
 }
 
-impl Matrix {
-    fn new(inputs: impl Into<f64>, outputs: impl Into<f64>, split: Split) -> Self {
+impl WeightMatrix {
+    fn new(inputs: impl Into<f64>, outputs: impl Into<f64>, split: TensorSplit) -> Self {
         Self { inputs: inputs.into(), outputs: outputs.into(), split }
     }
 
     /// What each of `ranks` holds.
     pub fn part(self, ranks: u32) -> Self {
-        let parts = |side: Split| if self.split == side { f64::from(ranks) } else { 1.0 };
-        Self { inputs: self.inputs / parts(Split::Inputs), outputs: self.outputs / parts(Split::Outputs), ..self }
+        let parts = |side: TensorSplit| if self.split == side { f64::from(ranks) } else { 1.0 };
+        Self {
+            inputs: self.inputs / parts(TensorSplit::Inputs),
+            outputs: self.outputs / parts(TensorSplit::Outputs),
+            ..self
+        }
     }
 
     pub fn weights(self) -> f64 {
@@ -101,7 +105,7 @@ impl Model {
         let experts = f64::from(self.experts.map_or(0, |experts| experts.top_k)) * self.expert_weights();
         let attention = (self.query_width() + self.output_width()) * self.attended(sequence);
         let of_layer = |layer| {
-            let own: f64 = self.matrices(layer).into_iter().map(Matrix::weights).sum();
+            let own: f64 = self.matrices(layer).into_iter().map(WeightMatrix::weights).sum();
             own + attention + if layer == Layer::Sparse { experts } else { 0.0 }
         };
         6.0 * (self.over_layers(of_layer) + self.embedding())
@@ -149,44 +153,44 @@ impl Model {
     }
 
     /// Of a layer, but for its routed experts.
-    pub(crate) fn matrices(&self, layer: Layer) -> Vec<Matrix> {
+    pub(crate) fn matrices(&self, layer: Layer) -> Vec<WeightMatrix> {
         let (hidden, queries) = (self.hidden, self.query_width());
         let mut matrices = match self.latent {
-            None => vec![Matrix::new(hidden, queries + self.key_value_width(), Split::Outputs)],
+            None => vec![WeightMatrix::new(hidden, queries + self.key_value_width(), TensorSplit::Outputs)],
             Some(Latent { query_rank, kv_rank, rope_width, .. }) => {
                 let without_rope = self.key_value_width() - f64::from(self.heads) * f64::from(rope_width);
                 vec![
-                    Matrix::new(hidden, query_rank.unwrap_or(0) + kv_rank + rope_width, Split::Neither),
-                    Matrix::new(query_rank.unwrap_or(hidden), queries, Split::Outputs),
-                    Matrix::new(kv_rank, without_rope, Split::Outputs),
+                    WeightMatrix::new(hidden, query_rank.unwrap_or(0) + kv_rank + rope_width, TensorSplit::Neither),
+                    WeightMatrix::new(query_rank.unwrap_or(hidden), queries, TensorSplit::Outputs),
+                    WeightMatrix::new(kv_rank, without_rope, TensorSplit::Outputs),
                 ]
             }
         };
-        matrices.push(Matrix::new(self.output_width(), hidden, Split::Inputs));
+        matrices.push(WeightMatrix::new(self.output_width(), hidden, TensorSplit::Inputs));
         matrices.extend(self.feed_forward(self.common_ffn(layer)).into_iter().filter(|it| it.weights() > 0.0));
         let router = self.experts.filter(|_| layer == Layer::Sparse);
-        matrices.extend(router.map(|experts| Matrix::new(hidden, experts.count, Split::Neither)));
+        matrices.extend(router.map(|experts| WeightMatrix::new(hidden, experts.count, TensorSplit::Neither)));
         matrices
     }
 
     /// Of one routed expert.
-    pub(crate) fn expert(&self) -> [Matrix; 2] {
+    pub(crate) fn expert(&self) -> [WeightMatrix; 2] {
         self.feed_forward(self.experts.map_or(0, |experts| experts.ffn).into())
     }
 
     pub(crate) fn expert_weights(&self) -> f64 {
-        self.expert().into_iter().map(Matrix::weights).sum()
+        self.expert().into_iter().map(WeightMatrix::weights).sum()
     }
 
-    fn feed_forward(&self, width: f64) -> [Matrix; 2] {
+    fn feed_forward(&self, width: f64) -> [WeightMatrix; 2] {
         [
-            Matrix::new(self.hidden, self.branches() * width, Split::Outputs),
-            Matrix::new(width, self.hidden, Split::Inputs),
+            WeightMatrix::new(self.hidden, self.branches() * width, TensorSplit::Outputs),
+            WeightMatrix::new(width, self.hidden, TensorSplit::Inputs),
         ]
     }
 
-    pub(crate) fn head(&self) -> Matrix {
-        Matrix::new(self.hidden, self.vocabulary, Split::Outputs)
+    pub(crate) fn head(&self) -> WeightMatrix {
+        WeightMatrix::new(self.hidden, self.vocabulary, TensorSplit::Outputs)
     }
 
     /// On each of `tp` ranks, but for the routed experts.

@@ -4,8 +4,8 @@ use collsim_base::{Bandwidth, Time};
 use collsim_machine::Rates;
 
 use super::Pass;
-use crate::training::model::{Layer, Matrix, Split};
-use crate::training::shard::{BF16, BYTES_PER_GATHERED_LOGIT, BYTES_PER_LOGIT, FP32, Shard, Unit, bytes, only};
+use crate::training::model::{Layer, TensorSplit, WeightMatrix};
+use crate::training::shard::{BF16, BYTES_PER_GATHERED_LOGIT, BYTES_PER_LOGIT, FP32, ModelShard, Unit, bytes, only};
 use crate::training::{ContextParallel, Recompute};
 
 /// Without flash attention, a score is written and read for the product, the softmax and the dropout.
@@ -15,7 +15,7 @@ const BYTES_PER_UPDATE: f64 = 6.0 * FP32 + 2.0 * FP32 + BF16;
 
 #[derive(Clone, Copy)]
 pub(super) struct Kernels<'a> {
-    pub shard: Shard<'a>,
+    pub shard: ModelShard<'a>,
     pub rates: &'a Rates,
 }
 
@@ -29,7 +29,7 @@ impl Kernels<'_> {
     pub fn matmuls(&self, layer: Layer, pass: Pass) -> Time {
         let (shard, speedup) = (self.shard, 1.0 + only(self.shard.is_fp8(), self.rates.fp8_gain.0));
         let common = shard.model.matrices(layer).into_iter().map(|matrix| {
-            let tokens = if matrix.split == Split::Neither { shard.own_tokens() } else { shard.tokens() };
+            let tokens = if matrix.split == TensorSplit::Neither { shard.own_tokens() } else { shard.tokens() };
             self.product(tokens, matrix.part(shard.layout.tp))
         });
         let expert_tp = shard.layout.expert_tp(shard.workload);
@@ -41,13 +41,13 @@ impl Kernels<'_> {
     }
 
     /// The operations of a large product that takes as long. Besides multiplying, it moves its three matrices.
-    fn product(&self, tokens: f64, Matrix { inputs, outputs, .. }: Matrix) -> f64 {
+    fn product(&self, tokens: f64, WeightMatrix { inputs, outputs, .. }: WeightMatrix) -> f64 {
         let elements = tokens * inputs + inputs * outputs + tokens * outputs;
         2.0 * (tokens * inputs * outputs + self.rates.half_width.0 * elements / 3.0)
     }
 
     pub fn attention(&self, pass: Pass) -> Time {
-        let Shard { model, workload, .. } = self.shard;
+        let ModelShard { model, workload, .. } = self.shard;
         // Flash attention skips what is masked, and works its scores out again: five products against two.
         let (attended, backward) = if workload.flash_attention {
             (model.attended(workload.sequence), 2.5)
@@ -86,7 +86,7 @@ impl Kernels<'_> {
 
     /// With half of the loss.
     pub fn head(&self, pass: Pass) -> Time {
-        let Shard { model, layout, .. } = self.shard;
+        let ModelShard { model, layout, .. } = self.shard;
         let product = self.product(self.shard.tokens(), model.head().part(layout.tp));
         let logits = BYTES_PER_LOGIT * self.shard.elements(model.vocabulary);
         self.rates.compute.time_for(product * if pass == Pass::Forward { 1.0 } else { 2.0 })

@@ -9,14 +9,14 @@ mod traffic;
 
 use collsim_machine::Rates;
 pub(crate) use order::{Turn, rounds};
-use plan::Plan;
-pub use task::{Pass, Stream, Task};
+use plan::StagePlan;
+pub use task::{Pass, StepStream, Task};
 
-use crate::graph::{Costs, Graph, Kind, Label};
-use crate::training::shard::Shard;
+use crate::graph::{Costs, Graph, Label, TimeKind};
+use crate::training::shard::ModelShard;
 
-pub fn graph(shard: Shard, rates: &Rates) -> Graph {
-    let (plan, layout) = (Plan::new(shard, rates), shard.layout);
+pub fn graph(shard: ModelShard, rates: &Rates) -> Graph {
+    let (plan, layout) = (StagePlan::new(shard, rates), shard.layout);
     Graph {
         roles: (0..layout.pp).map(|stage| streams::of_stage(&plan, stage)).collect(),
         role_of: (0..layout.ranks()).map(|rank| layout.stage_of(rank)).collect(),
@@ -26,19 +26,19 @@ pub fn graph(shard: Shard, rates: &Rates) -> Graph {
     }
 }
 
-fn label(label: Label) -> (String, Kind) {
+fn label(label: Label) -> (String, TimeKind) {
     let (task, pass) = Task::of(label);
     let kind = if task.computes() {
-        Kind::Compute
+        TimeKind::Compute
     } else if task == Task::Dispatch {
-        Kind::Host
+        TimeKind::Host
     } else {
-        Kind::Communication
+        TimeKind::Communication
     };
     (task.name_in(pass), kind)
 }
 
 /// Those of [`graph`]. They keep their order while no share of overlap becomes 0 or 1.
-pub fn costs(shard: Shard, rates: &Rates) -> Costs {
-    Plan::new(shard, rates).traffic.costs
+pub fn costs(shard: ModelShard, rates: &Rates) -> Costs {
+    StagePlan::new(shard, rates).traffic.costs
 }

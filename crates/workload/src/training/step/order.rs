@@ -1,7 +1,7 @@
 //! The order of a stage's passes: one forward, one backward, with interleaving (Narayanan et al., arXiv:2104.04473).
 
 use super::Pass;
-use crate::training::shard::Shard;
+use crate::training::shard::ModelShard;
 
 /// One micro-batch through one chunk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,7 +14,7 @@ pub(crate) struct Turn {
 
 /// Each is a forward pass, a backward pass, or both.
 pub(crate) fn rounds(
-    Shard { workload, layout, .. }: Shard,
+    ModelShard { workload, layout, .. }: ModelShard,
     stage: u32,
 ) -> impl Iterator<Item = [Option<Turn>; 2]> + use<> {
     let (pp, vp, micro_batches) = (layout.pp, layout.vp, layout.micro_batches(workload));

@@ -6,11 +6,11 @@ use collsim_machine::Rates;
 use strum::VariantArray;
 
 use super::kernels::Kernels;
-use super::traffic::{Calls, Groups, Traffic};
+use super::traffic::{Groups, RepeatedCall, StepTraffic};
 use super::{Pass, Task};
 use crate::graph::{CallId, Exchange, KernelId};
 use crate::training::model::Layer;
-use crate::training::shard::{BF16, HOLDINGS, Holding, Shard, Unit, only};
+use crate::training::shard::{BF16, HOLDINGS, Holding, ModelShard, Unit, only};
 use crate::training::{ContextParallel, Recompute};
 
 /// Megatron reduces gradients in buckets of so many parameters, or more in large groups.
@@ -27,7 +27,7 @@ pub(super) enum Item {
 
 /// A unit in one pass. Each kind of work comes once, for all the places in the unit that have it.
 #[derive(Default)]
-pub(super) struct Block {
+pub(super) struct UnitPass {
     pub items: Vec<Item>,
     /// The calls that bring its weights before a forward or backward pass, or take its gradients after a backward
     /// one: in every turn, and in the one at the step's edge.
@@ -41,13 +41,13 @@ pub(super) struct Chunk {
     pub dispatch: [KernelId; 2],
 }
 
-pub(super) struct Plan<'a> {
-    pub shard: Shard<'a>,
+pub(super) struct StagePlan<'a> {
+    pub shard: ModelShard<'a>,
     pub rates: &'a Rates,
     kernels: Kernels<'a>,
-    pub traffic: Traffic<'a>,
+    pub traffic: StepTraffic<'a>,
     /// By pass.
-    blocks: Vec<(Unit, [Block; 2])>,
+    blocks: Vec<(Unit, [UnitPass; 2])>,
     /// By pass: the launch and the call that take its result to the next stage.
     pub sends: [Option<(KernelId, CallId)>; 2],
     /// By stage: its chunks, and what ends its step.
@@ -56,9 +56,9 @@ pub(super) struct Plan<'a> {
 
 const PASSES: [Pass; 2] = [Pass::VARIANTS[0], Pass::VARIANTS[1]];
 
-impl<'a> Plan<'a> {
-    pub fn new(shard: Shard<'a>, rates: &'a Rates) -> Self {
-        let (kernels, traffic, layout) = (Kernels { shard, rates }, Traffic::new(shard, rates), shard.layout);
+impl<'a> StagePlan<'a> {
+    pub fn new(shard: ModelShard<'a>, rates: &'a Rates) -> Self {
+        let (kernels, traffic, layout) = (Kernels { shard, rates }, StepTraffic::new(shard, rates), shard.layout);
         let mut plan =
             Self { shard, rates, kernels, traffic, blocks: Vec::new(), sends: [None; 2], stages: Vec::new() };
         let sparse = shard.model.experts.map(|_| Unit::Layer(Layer::Sparse));
@@ -70,7 +70,7 @@ impl<'a> Plan<'a> {
         plan.sends = PASSES.map(|pass| {
             let size = only(layout.pp > 1, shard.activation(shard.model.hidden));
             let message =
-                Calls { groups: Groups::Onward(pass), exchange: Exchange::Message, size, whole: size, times: 1 };
+                RepeatedCall { groups: Groups::Onward(pass), exchange: Exchange::Message, size, whole: size, times: 1 };
             plan.traffic.add(message, Task::Send, pass).map(|call| (plan.traffic.launch(call), call))
         });
         let tied = only(shard.model.tied_embeddings && layout.pp > 1, shard.gradient_bytes() * shard.embedding());
@@ -83,7 +83,7 @@ impl<'a> Plan<'a> {
         plan
     }
 
-    pub fn blocks(&self, unit: Unit, pass: Pass) -> impl Iterator<Item = &Block> {
+    pub fn blocks(&self, unit: Unit, pass: Pass) -> impl Iterator<Item = &UnitPass> {
         self.blocks.iter().filter(move |(own, _)| *own == unit).map(move |(_, blocks)| &blocks[pass as usize])
     }
 
@@ -93,7 +93,7 @@ impl<'a> Plan<'a> {
         Chunk { dispatch: PASSES.map(dispatch), units }
     }
 
-    fn block(&mut self, unit: Unit, pass: Pass) -> Block {
+    fn block(&mut self, unit: Unit, pass: Pass) -> UnitPass {
         let (shard, is_forward) = (self.shard, pass == Pass::Forward);
         let items = match unit {
             Unit::Layer(layer) => self.layer(layer, pass),
@@ -110,7 +110,7 @@ impl<'a> Plan<'a> {
             }
         };
         let (mut block, Rates { gradient_overlap, parameter_overlap, .. }) =
-            (Block { items, ..Block::default() }, self.rates);
+            (UnitPass { items, ..UnitPass::default() }, self.rates);
         for holding in HOLDINGS {
             let (parameters, [sharers, _]) = (shard.parameters(unit, holding), shard.data_groups(holding));
             let whole = |collective, from: u8, width: f64| {
@@ -194,7 +194,7 @@ impl<'a> Plan<'a> {
     }
 
     /// In buckets.
-    fn once_a_step(&self, holding: Holding, parameters: f64, once: Once) -> Vec<Calls> {
+    fn once_a_step(&self, holding: Holding, parameters: f64, once: Once) -> Vec<RepeatedCall> {
         let (shard, [sharers, copies]) = (self.shard, self.shard.data_groups(holding));
         let (members, Once::Reduce(share) | Once::Gather(share)) = (f64::from(shard.sharers(holding)), once);
         let buckets = (share * parameters / BUCKET.max(BUCKET_PER_RANK * members)).ceil().max(1.0);
@@ -216,11 +216,11 @@ impl<'a> Plan<'a> {
         Item::Kernel(self.traffic.costs.kernel(task.label(pass), time), beside)
     }
 
-    fn calls(&mut self, calls: impl IntoIterator<Item = Calls>, task: Task, pass: Pass) -> Vec<CallId> {
+    fn calls(&mut self, calls: impl IntoIterator<Item = RepeatedCall>, task: Task, pass: Pass) -> Vec<CallId> {
         calls.into_iter().filter_map(|calls| self.traffic.add(calls, task, pass)).collect()
     }
 
-    fn awaited(&mut self, calls: impl IntoIterator<Item = Calls>, task: Task, pass: Pass) -> Vec<Item> {
+    fn awaited(&mut self, calls: impl IntoIterator<Item = RepeatedCall>, task: Task, pass: Pass) -> Vec<Item> {
         self.calls(calls, task, pass).into_iter().map(|call| Item::Call(self.traffic.launch(call), call)).collect()
     }
 }
@@ -233,7 +233,7 @@ enum Once {
 }
 
 /// The sizes that a layer's tensor group exchanges in one pass, and in how many places.
-fn tensor_exchanges(shard: Shard, layer: Layer) -> [(f64, u32); 2] {
+fn tensor_exchanges(shard: ModelShard, layer: Layer) -> [(f64, u32); 2] {
     let (has_common_ffn, splits_experts) =
         (shard.model.common_ffn(layer) > 0.0, shard.layout.expert_tp(shard.workload) > 1);
     // Without expert parallelism, tokens are gathered before they are routed.

@@ -7,7 +7,7 @@ use crate::graph::Label;
 /// Those of a rank.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
-pub enum Stream {
+pub enum StepStream {
     Device,
     /// For the calls that run beside one kernel.
     #[strum(to_string = "side stream")]

@@ -5,7 +5,7 @@ use collsim_machine::Rates;
 
 use super::{Pass, Task};
 use crate::graph::{Call, CallId, Communicator, Costs, Exchange, KernelId};
-use crate::training::shard::{Holding, Shard, bytes, only};
+use crate::training::shard::{Holding, ModelShard, bytes, only};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Groups {
@@ -19,7 +19,7 @@ pub(super) enum Groups {
 
 /// So many calls of one size, one after the other.
 #[derive(Clone, Copy)]
-pub(super) struct Calls {
+pub(super) struct RepeatedCall {
     pub groups: Groups,
     pub exchange: Exchange,
     pub size: f64,
@@ -28,7 +28,7 @@ pub(super) struct Calls {
     pub times: u32,
 }
 
-impl Calls {
+impl RepeatedCall {
     /// The part that runs beside a kernel, which is this share of each call, and the part that is waited for.
     pub fn split(self, overlap: f64) -> [Self; 2] {
         let hidden = Self { size: overlap * self.size, whole: only(overlap == 1.0, self.whole), ..self };
@@ -37,12 +37,12 @@ impl Calls {
 }
 
 impl Groups {
-    pub fn calls(self, collective: Collective, size: f64, times: u32) -> Calls {
-        Calls { groups: self, exchange: Exchange::Collective(collective), size, whole: size, times }
+    pub fn calls(self, collective: Collective, size: f64, times: u32) -> RepeatedCall {
+        RepeatedCall { groups: self, exchange: Exchange::Collective(collective), size, whole: size, times }
     }
 }
 
-impl Shard<'_> {
+impl ModelShard<'_> {
     pub(super) fn tensor_groups(&self) -> Groups {
         Groups::Strided { stride: 1, members: self.layout.tp }
     }
@@ -63,15 +63,15 @@ impl Shard<'_> {
 }
 
 /// The costs of a graph, under construction.
-pub(super) struct Traffic<'a> {
-    shard: Shard<'a>,
+pub(super) struct StepTraffic<'a> {
+    shard: ModelShard<'a>,
     rates: &'a Rates,
     groups: Vec<Groups>,
     pub costs: Costs,
 }
 
-impl<'a> Traffic<'a> {
-    pub fn new(shard: Shard<'a>, rates: &'a Rates) -> Self {
+impl<'a> StepTraffic<'a> {
+    pub fn new(shard: ModelShard<'a>, rates: &'a Rates) -> Self {
         let mut costs = Costs::default();
         costs.efficiencies.push(rates.collective_efficiency.0);
         Self { shard, rates, groups: Vec::new(), costs }
@@ -80,7 +80,7 @@ impl<'a> Traffic<'a> {
     /// `None` if nothing would move.
     pub fn add(
         &mut self,
-        Calls { groups, exchange, size, whole, times }: Calls,
+        RepeatedCall { groups, exchange, size, whole, times }: RepeatedCall,
         task: Task,
         pass: Pass,
     ) -> Option<CallId> {

@@ -8,14 +8,14 @@ use collsim_workload::training::{Gradients, Layout, Precision, Recompute, Shape,
 
 use crate::calibrate::training::observed::MAX_TIMED_STEPS;
 
-pub struct Case<'a> {
+pub struct RunCase<'a> {
     pub file: &'a str,
     pub run: &'a TrainingRun,
     /// Or why the row describes no run.
     pub job: Result<(Workload, Layout)>,
 }
 
-impl<'a> Case<'a> {
+impl<'a> RunCase<'a> {
     /// Of all files, which must be run tables.
     pub fn gather(files: &'a [(String, Data)]) -> Result<Vec<Self>> {
         let mut cases = Vec::new();
@@ -46,9 +46,9 @@ impl<'a> Case<'a> {
 }
 
 /// What was taken for the cells that the `cases` leave empty, in words.
-pub fn assumptions(cases: &[Case]) -> Vec<String> {
+pub fn assumptions(cases: &[RunCase]) -> Vec<String> {
     let mut counts = BTreeMap::<_, usize>::new();
-    for Case { run, .. } in cases {
+    for RunCase { run, .. } in cases {
         let blanks = [
             (run.gated.is_none(), "`gated` is taken for 1"),
             (run.virtual_stages.is_none() && run.pp > Some(1), "`virtual_stages` is taken for 1"),

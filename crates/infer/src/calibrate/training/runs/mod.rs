@@ -4,19 +4,19 @@ mod case;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use case::{Case, assumptions};
+pub use case::{RunCase, assumptions};
 use collsim_base::{Error, ErrorKind, Fidelity, Micros, Result, error_pct};
-use collsim_jobs::training::{Setup, Trainer};
+use collsim_jobs::training::{Trainer, TrainingSetup};
 use collsim_machine::{Rates, System};
 use collsim_measure::{Data, TrainingRun};
 use collsim_sim::Options;
-use collsim_workload::training::{Device, Layout, Workload};
+use collsim_workload::training::{Accelerator, Layout, Workload};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::fit::{Trial, fit};
-use super::{Calibrated, record, with_training};
-use crate::calibrate::{HoldOut, Summary};
+use super::fit::{StepTrial, fit};
+use super::{CalibratedRates, record, with_training};
+use crate::calibrate::{Accuracy, HoldOut};
 
 const MAX_FOLDS: usize = 5;
 /// With fewer models, one left out takes too much with it.
@@ -40,14 +40,14 @@ pub struct Judged {
     pub error: Option<String>,
 }
 
-pub fn summary(rows: &[Judged]) -> Summary {
-    Summary::of(rows.iter().filter_map(|row| row.error_pct))
+pub fn summary(rows: &[Judged]) -> Accuracy {
+    Accuracy::of(rows.iter().filter_map(|row| row.error_pct))
 }
 
 /// `system` with room for the largest run, by the GPUs that runs have in a node.
-fn grown(system: &System, cases: &[&Case]) -> Result<BTreeMap<Option<u32>, System>> {
+fn grown(system: &System, cases: &[&RunCase]) -> Result<BTreeMap<Option<u32>, System>> {
     let mut most = BTreeMap::new();
-    for Case { run, .. } in cases.iter().filter(|case| case.job.is_ok()) {
+    for RunCase { run, .. } in cases.iter().filter(|case| case.job.is_ok()) {
         most.entry(run.gpus_per_node).and_modify(|most| *most = run.gpus.max(*most)).or_insert(run.gpus);
     }
     let grown = |(per_node, gpus): (Option<u32>, u32)| {
@@ -71,27 +71,27 @@ struct Ready<'a> {
 
 fn ready<'a>(
     systems: &'a BTreeMap<Option<u32>, System>,
-    cases: &[&'a Case],
-    setup: &Setup<'a>,
+    cases: &[&'a RunCase],
+    setup: &TrainingSetup<'a>,
 ) -> Result<Vec<Result<Ready<'a>>>> {
     let lab = |(&per_node, system): (&Option<u32>, &'a System)| {
         let ranks =
             cases.iter().filter(|it| it.job.is_ok() && it.run.gpus_per_node == per_node).map(|it| it.run.gpus).max();
-        Ok((per_node, Setup { ranks, ..setup.clone() }.lab(system)?))
+        Ok((per_node, TrainingSetup { ranks, ..setup.clone() }.lab(system)?))
     };
     let labs = systems.iter().map(lab).collect::<Result<BTreeMap<_, _>>>()?;
     let options = Options { fidelity: Fidelity::Estimated, ..setup.options };
-    let ready = |Case { run, job, .. }: &'a Case| {
+    let ready = |RunCase { run, job, .. }: &'a RunCase| {
         let (workload, layout) = job.as_ref().map_err(Error::clone)?;
         let (system, lab) = (&systems[&run.gpus_per_node], labs[&run.gpus_per_node].clone());
-        let device = Device::of(system, workload, &setup.defaults, Some(run.gpu.as_deref().unwrap_or_default()))?;
+        let device = Accelerator::of(system, workload, &setup.defaults, Some(run.gpu.as_deref().unwrap_or_default()))?;
         Ok(Ready { trainer: Trainer::on(system, lab, workload, device, options), workload, layout: *layout })
     };
     Ok(cases.iter().copied().map(ready).collect())
 }
 
 /// At the device's own rates, unless others are given.
-fn judge(system: &System, case: &Case, ready: &Result<Ready>, rates: Option<&Rates>) -> Result<Judged> {
+fn judge(system: &System, case: &RunCase, ready: &Result<Ready>, rates: Option<&Rates>) -> Result<Judged> {
     let step =
         |Ready { trainer, layout, .. }: &Ready| trainer.step_at(rates.unwrap_or(&trainer.device().rates), *layout);
     let (step, error) = match ready.as_ref().map_err(Error::clone).and_then(step) {
@@ -117,8 +117,8 @@ fn judge(system: &System, case: &Case, ready: &Result<Ready>, rates: Option<&Rat
 /// A row for each case, and what was assumed of the devices. `advance` is told of each case that is done.
 pub fn compare(
     system: &System,
-    cases: &[&Case],
-    setup: &Setup,
+    cases: &[&RunCase],
+    setup: &TrainingSetup,
     advance: &(dyn Fn() + Sync),
 ) -> Result<(Vec<Judged>, BTreeSet<String>)> {
     let systems = grown(system, cases)?;
@@ -134,11 +134,11 @@ pub fn compare(
 /// Fits the rates of `system`'s own section to the timed `cases` of `data`, starting from those that it gives the first.
 pub fn calibrate(
     system: &System,
-    (data, cases): (&[(String, Data)], &[&Case]),
-    setup: &Setup,
+    (data, cases): (&[(String, Data)], &[&RunCase]),
+    setup: &TrainingSetup,
     hold_out: HoldOut,
     advance: &(dyn Fn(f64) + Sync),
-) -> Result<Calibrated<Judged>> {
+) -> Result<CalibratedRates<Judged>> {
     let systems = grown(system, cases)?;
     let ready = ready(&systems, cases, setup)?;
     let timed =
@@ -154,22 +154,23 @@ pub fn calibrate(
     };
     let start = setup.defaults.by_kernel(first.trainer.device().rates);
     let trials = timed.par_iter().map(|&(case, Ready { trainer, layout, .. }, step)| {
-        Trial::new(trainer, &start, *layout, step).map_err(|error| error.about(case.place()))
+        StepTrial::new(trainer, &start, *layout, step).map_err(|error| error.about(case.place()))
     });
     let trials = trials.collect::<Result<Vec<_>>>()?;
 
     let (left_out, folds) = folds(&Vec::from_iter(timed.iter().map(|it| it.0)), hold_out)?;
-    let without = |fold: &[&Case]| {
+    let without = |fold: &[&RunCase]| {
         let seen = trials.iter().zip(&timed).filter(|(_, (case, ..))| !fold.iter().any(|it| std::ptr::eq(*it, *case)));
         let fitted = fit(&start, &Vec::from_iter(seen.map(|(trial, _)| trial)));
         advance(1.0 / (folds.len() + 1) as f64);
         setup.options.proceed().map(|()| fitted)
     };
-    let judged = |rates: &Rates, is_wanted: &(dyn Fn(&Case) -> bool + Sync)| -> Result<Vec<_>> {
+    let judged = |rates: &Rates, is_wanted: &(dyn Fn(&RunCase) -> bool + Sync)| -> Result<Vec<_>> {
         let wanted = cases.par_iter().zip(&ready).filter(|(case, _)| is_wanted(case));
         wanted.map(|(case, ready)| judge(system, case, ready, Some(rates))).collect()
     };
-    let predict = |fold: &Vec<&Case>| judged(&without(fold)?.0, &|case| fold.iter().any(|it| std::ptr::eq(*it, case)));
+    let predict =
+        |fold: &Vec<&RunCase>| judged(&without(fold)?.0, &|case| fold.iter().any(|it| std::ptr::eq(*it, case)));
     let held_out = folds.iter().map(predict).collect::<Result<Vec<_>>>()?.concat();
     let (rates, estimates) = without(&[])?;
 
@@ -180,12 +181,12 @@ pub fn calibrate(
         training.set_rates(rates);
         training.fit = Some(record.clone());
     })?;
-    Ok(Calibrated { system, estimates, fitted, held_out, record })
+    Ok(CalibratedRates { system, estimates, fitted, held_out, record })
 }
 
 /// What is left out in turn, in words and as sets of cases.
-fn folds<'a, 'b>(cases: &[&'a Case<'b>], hold_out: HoldOut) -> Result<(&'static str, Vec<Vec<&'a Case<'b>>>)> {
-    let dealt = |key: &dyn Fn(&Case) -> String| {
+fn folds<'a, 'b>(cases: &[&'a RunCase<'b>], hold_out: HoldOut) -> Result<(&'static str, Vec<Vec<&'a RunCase<'b>>>)> {
+    let dealt = |key: &dyn Fn(&RunCase) -> String| {
         let keys = Vec::from_iter(cases.iter().map(|case| key(case)).collect::<BTreeSet<_>>());
         let fold = |fold: usize| {
             cases
@@ -199,7 +200,7 @@ fn folds<'a, 'b>(cases: &[&'a Case<'b>], hold_out: HoldOut) -> Result<(&'static 
     let mut gpus = Vec::from_iter(cases.iter().map(|case| case.run.gpus));
     gpus.sort_unstable();
     let larger = Vec::from_iter(cases.iter().copied().filter(|case| case.run.gpus > gpus[(gpus.len() - 1) / 2]));
-    let of_layout = |case: &Case| {
+    let of_layout = |case: &RunCase| {
         case.job.as_ref().map(|(_, layout)| format!("{} {:?}", case.family(), layout.degrees())).unwrap_or_default()
     };
     Ok(match (hold_out, dealt(&|case| case.family()), dealt(&of_layout)) {
