@@ -154,7 +154,8 @@ proptest! {
                 let plain = request(&system, algorithm.name(), collective, size);
                 let request = Request { placement: placement.clone(), root: system.fabric().ranks() / 2, ..plain };
                 let verdict = verify(&plan(&system, &request).unwrap().schedule).unwrap();
-                prop_assert!(matches!(verdict, Correctness::Correct { .. }), "{} {collective}: {verdict:?}", algorithm.name());
+                let is_correct = matches!(verdict, Correctness::Correct { .. });
+                prop_assert!(is_correct, "{} {collective}: {verdict:?}", algorithm.name());
                 let time = simulate(&system, &request, &Options::default()).unwrap().time;
                 let bound = lower_bound(&system, &request).unwrap();
                 prop_assert!(time >= bound, "{} {collective}: {time} < {bound}", algorithm.name());

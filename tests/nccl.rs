@@ -117,7 +117,7 @@ fn every_schedule_is_right_on_1_to_33_ranks() {
             system = with(&system.with_nodes(nodes / 2).unwrap(), &[spine]);
         }
         let rccl = with(&system, &["nccl.gpu=mi300x"]);
-        for algorithm in collsim_base::NcclAlgorithm::all().filter(|it| it.is_nccl()) {
+        for algorithm in collsim_collectives::Algorithm::all().filter(|it| it.is_nccl()) {
             let system = if algorithm.name() == "rccl-all-pairs" { &rccl } else { &system };
             let protocol = [Protocol::Simple, Protocol::Ll, Protocol::Ll128][(gpus + nodes) as usize % 3];
             let protocol = Some(protocol).filter(|_| ["nccl-ring", "nccl-tree"].contains(&algorithm.name()));

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use collsim_base::OptionName;
 use rayon::prelude::*;
 
 use crate::common::{Folder, collsim};
@@ -101,6 +102,16 @@ fn every_option_does_something_or_says_that_it_does_not() {
         lines.filter(|line| effects(line, &log) == before).collect::<Vec<_>>()
     });
     assert_eq!(ignored.collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn messages_name_only_flags_that_a_command_has() {
+    let parser = collsim::cli::parser();
+    let options = parser.get_subcommands().flat_map(|it| it.get_arguments()).filter_map(|it| it.get_long());
+    let flags: Vec<_> = options.map(|option| format!("--{option}")).collect();
+    for option in OptionName::ALL {
+        assert!(flags.contains(&option.to_string()), "no command has {option}");
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
 
-use collsim_base::{Error, Result, Source};
+use collsim_base::{Error, OptionName, Result, Source};
 
 use crate::notes::Notes;
 use crate::{Hints, Run, Timings, limits};
@@ -71,15 +71,15 @@ impl<'a> DataInput<'a> {
 
     /// Notes each option that `run` contradicts.
     pub fn note_unused_hints(&self, run: &Run) {
-        self.note_unused(run.line, "--collective", self.hints.collective, run.collective);
-        self.note_unused(run.line, "--ranks", self.hints.ranks, run.ranks);
-        self.note_unused(run.line, "--nodes", self.hints.nodes, run.nodes);
+        self.note_unused(run.line, OptionName::Collective, self.hints.collective, run.collective);
+        self.note_unused(run.line, OptionName::Ranks, self.hints.ranks, run.ranks);
+        self.note_unused(run.line, OptionName::Nodes, self.hints.nodes, run.nodes);
     }
 
     pub(crate) fn note_unused<T: PartialEq + Display>(
         &self,
         line: usize,
-        option: &str,
+        option: OptionName,
         hint: Option<T>,
         shown: Option<T>,
     ) {

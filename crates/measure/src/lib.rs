@@ -26,7 +26,7 @@ mod training;
 
 pub use astra::{Dimension, is_astra_network};
 pub use chatter::is_chatter;
-use collsim_base::{Error, Result, Source};
+use collsim_base::{Error, OptionName, Result, Source};
 pub use data::Data;
 pub use hints::{Hints, WholeSystem};
 use input::{DataFormat, DataInput};
@@ -116,8 +116,10 @@ fn unrecognised(source: &Source, input: &DataInput) -> Error {
     }
     let names: Vec<_> = FORMATS.iter().map(|format| format.name).collect();
     Error::new(format!("{} is in no format that collsim reads", source.name)).with_hint(format!(
-        "for a table of your own, name its columns, as in `--column size_bytes=Length --column time_ms=Latency`. \
+        "for a table of your own, name its columns, as in `{} size_bytes=Length {} time_ms=Latency`. \
          Formats: {}",
+        OptionName::Column,
+        OptionName::Column,
         names.join(", ")
     ))
 }
@@ -126,12 +128,12 @@ impl<'a> DataInput<'a> {
     /// Notes each option that means nothing for this kind of file.
     fn note_idle_hints(&self, data: &Data) {
         if let Data::Profile(profile) = data {
-            self.note_unused(1, "--ranks", self.hints.ranks, profile.ranks);
+            self.note_unused(1, OptionName::Ranks, self.hints.ranks, profile.ranks);
         }
         let idle = [
-            ("--column", !self.hints.columns.is_empty() && !self.has_columns.get()),
-            ("--collective", self.hints.collective.is_some() && !matches!(data, Data::Timings(_))),
-            ("--ranks", self.hints.ranks.is_some() && !matches!(data, Data::Timings(_) | Data::Profile(_))),
+            (OptionName::Column, !self.hints.columns.is_empty() && !self.has_columns.get()),
+            (OptionName::Collective, self.hints.collective.is_some() && !matches!(data, Data::Timings(_))),
+            (OptionName::Ranks, self.hints.ranks.is_some() && !matches!(data, Data::Timings(_) | Data::Profile(_))),
         ];
         for (option, _) in idle.into_iter().filter(|(_, is_idle)| *is_idle) {
             self.note(1, format_args!("`{option}` has no effect on this kind of file"));

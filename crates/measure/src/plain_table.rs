@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use collsim_base::{Blocking, Error, Method, Result, same_name, unknown_name};
+use collsim_base::{Blocking, Error, Method, OptionName, Result, same_name, unknown_name};
 
 use crate::input::{DataFormat, DataInput, excerpt};
 use crate::nccl_tests::header::version_at_start;
@@ -68,7 +68,7 @@ pub fn near_miss(input: &DataInput) -> Option<Error> {
     let halves: [(&[KnownColumn], _, _); 2] = [(&[SIZE], "time", "time_ms"), (&[TIME], "size", "size_KiB")];
     halves.into_iter().find_map(|(required, missing, example)| {
         let line = Schema { required, optional: &[] }.header_line(input)?;
-        let hint = format!("say which it is, and its unit, as in `--column '{example}=HEADING'`");
+        let hint = format!("say which it is, and its unit, as in `{} '{example}=HEADING'`", OptionName::Column);
         Some(input.error(line, format!("no heading of this table is known to mean the {missing}")).with_hint(hint))
     })
 }
@@ -144,33 +144,36 @@ fn read(input: &DataInput) -> Result<Timings> {
 /// Refuses a table that seems to say one of those things under a heading of its own.
 fn note_what_the_system_gave(table: &ParsedTable, run: &Run, input: &DataInput) -> Result<()> {
     let hints = input.hints;
-    let facts: [(_, _, _, &[&str]); 3] = [
+    let facts: [(_, _, _, _, &[&str]); 3] = [
         (
             &COLLECTIVE,
+            OptionName::Collective,
             hints.collective.is_some(),
             run.collective.map(|it| it.to_string()),
             &["op", "operation", "test"],
         ),
         (
             &RANKS,
+            OptionName::Ranks,
             hints.ranks.is_some(),
             run.ranks.map(|it| it.to_string()),
             &["gpus", "devices", "dies", "processes", "procs", "tasks"],
         ),
         (
             &NODES,
+            OptionName::Nodes,
             hints.nodes.is_some(),
             run.nodes.map(|it| it.to_string()),
             &["packages", "sips", "chips", "hosts", "servers"],
         ),
     ];
     let mut given = Vec::new();
-    for (column, _, value, likely) in
-        facts.into_iter().filter(|(column, is_hinted, ..)| !table.has(column) && !is_hinted)
+    for (column, option, _, value, likely) in
+        facts.into_iter().filter(|(column, _, is_hinted, ..)| !table.has(column) && !is_hinted)
     {
         let name = column.name();
         if let Some(heading) = table.unread_heading_with(likely) {
-            let hint = format!("if so, pass `--column '{name}={heading}'`; if not, pass --{name}");
+            let hint = format!("if so, pass `{} '{name}={heading}'`; if not, pass {option}", OptionName::Column);
             return Err(input.error(run.line, format!("`{heading}` may or may not be the {name}")).with_hint(hint));
         }
         given.push(value.map_or(name.into(), |value| format!("{name} {value}")));

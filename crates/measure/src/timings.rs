@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
-use collsim_base::{Bytes, Collective, Dtype, Error, Method, Micros, Op, Protocol, Result};
+use collsim_base::{Bytes, Collective, Dtype, Error, Method, Micros, Op, OptionName, Protocol, Result};
 
 use crate::{Hints, WholeSystem, limits};
 
@@ -302,12 +302,15 @@ impl CallFacts {
 
     fn missing(self) -> Error {
         let facts = [
-            (self.collective.is_none(), "the collective", "--collective NAME"),
-            (self.ranks.is_none(), "the number of ranks", "--ranks N"),
-            (self.nodes.is_none(), "the number of nodes", "--nodes N"),
+            (self.collective.is_none(), "the collective", OptionName::Collective, "NAME"),
+            (self.ranks.is_none(), "the number of ranks", OptionName::Ranks, "N"),
+            (self.nodes.is_none(), "the number of nodes", OptionName::Nodes, "N"),
         ];
-        let (facts, options): (Vec<_>, Vec<_>) =
-            facts.into_iter().filter(|fact| fact.0).map(|(_, fact, option)| (fact, option)).unzip();
+        let (facts, options): (Vec<_>, Vec<_>) = facts
+            .into_iter()
+            .filter(|fact| fact.0)
+            .map(|(_, fact, option, value)| (fact, format!("{option} {value}")))
+            .unzip();
         Error::new(format!("the file does not show {}", facts.join(" or ")))
             .with_hint(format!("pass `{}`", options.join(" ")))
     }

@@ -154,7 +154,8 @@ proptest! {
         nodes in vec((prop_oneof![awkward_number(), Just(2.0)], 0..3u8, any::<bool>()), 0..6),
         links in vec(([0..6usize, 0..6], awkward_number(), any::<bool>()), 0..12),
     ) {
-        let nodes = nodes.into_iter().map(|(x, y, switch)| PlotNode { x, y: y.into(), label: Some("node".into()), switch });
+        let nodes = nodes.into_iter()
+            .map(|(x, y, switch)| PlotNode { x, y: y.into(), label: Some("node".into()), switch });
         let links = links.into_iter().map(|(ends, load, dead)| PlotLink { ends, load, dead, ..PlotLink::default() });
         check(&NetworkPlot { title: String::new(), load, nodes: nodes.collect(), links: links.collect() });
     }

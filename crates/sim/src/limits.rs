@@ -2,7 +2,7 @@
 
 use std::sync::{Condvar, Mutex, PoisonError};
 
-use collsim_base::{Error, ErrorKind, Rank, Result};
+use collsim_base::{Error, ErrorKind, OptionName, Rank, Result};
 use collsim_engine::Abort;
 
 use crate::tally::Tally;
@@ -78,10 +78,11 @@ impl Limits {
         }
         let message =
             format!("this run needs about {needed} connections or more, and the limit is {}", self.connections);
-        Err(Error::too_large(message).with_hint(
+        Err(Error::too_large(message).with_hint(format!(
             "reduce the ranks or channels, or choose an algorithm with fewer peers; \
-             --max-connections, where a command has it, raises the limit at about 500 bytes of memory each",
-        ))
+             {}, where a command has it, raises the limit at about 500 bytes of memory each",
+            OptionName::MaxConnections
+        )))
     }
 
     /// The links on all routes together.
@@ -104,17 +105,20 @@ impl Limits {
 
     fn too_many_hops(&self, hops: u64) -> Error {
         Error::too_large(format!("the routes of this run cross {hops} links or more, and the limit is {}", self.hops()))
-            .with_hint(
-                "reduce the ranks, or route with `fixed`; --max-connections, where a command has it, raises the limit",
-            )
+            .with_hint(format!(
+                "reduce the ranks, or route with `fixed`; {}, where a command has it, raises the limit",
+                OptionName::MaxConnections
+            ))
     }
 
     pub(crate) fn too_many_flows(&self, flows: u64) -> Error {
         Error::too_large(format!("this run has about {flows} flows to simulate, and the limit is {}", self.flows))
-            .with_hint(
-                "reduce the ranks or the size, or allow the shortcuts (faults and --no-shortcuts hinder them); \
-             --max-flows, where a command has it, raises the limit at some millions of flows a second",
-            )
+            .with_hint(format!(
+                "reduce the ranks or the size, or allow the shortcuts (faults and {} hinder them); \
+             {}, where a command has it, raises the limit at some millions of flows a second",
+                OptionName::NoShortcuts,
+                OptionName::MaxFlows
+            ))
     }
 }
 

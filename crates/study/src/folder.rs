@@ -1,5 +1,6 @@
 //! The files of a sweep's folder, apart from its journals.
 
+use collsim_base::OptionName;
 use collsim_report::{Members, OutputKind, has_columns, head, headings};
 
 use crate::axis::column;
@@ -32,7 +33,8 @@ pub const SCRIPTS: &Members = &[(
         name: "a script that collsim wrote",
         is_own: |path| {
             let script = String::from_utf8_lossy(&head(path)).into_owned();
-            let is_of_sweep = script.ends_with(" --merge\n") || script.contains(r#" --shard "$SLURM_ARRAY_TASK_ID/"#);
+            let is_of_sweep = script.ends_with(&format!(" {}\n", OptionName::Merge))
+                || script.contains(&format!(r#" {} "$SLURM_ARRAY_TASK_ID/"#, OptionName::Shard));
             script.starts_with("#!/bin/sh\nexec ") && script.lines().count() == 2 && is_of_sweep
         },
     },

@@ -7,7 +7,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use collsim_base::{Error, Result};
+use collsim_base::{Error, OptionName, Result};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -51,7 +51,7 @@ impl JournalPolicy {
     }
 
     fn give_way(&self, why_not: String) -> Result<bool> {
-        let hint = "choose another --out, or pass --force to replace it";
+        let hint = format!("choose another {}, or pass {} to replace it", OptionName::Out, OptionName::Force);
         if self.replaces_any { Ok(false) } else { Err(Error::new(why_not).with_hint(hint)) }
     }
 }
@@ -128,7 +128,8 @@ impl Writer {
         // Some clusters' file systems have no locks, and go without.
         if let Err(TryLockError::WouldBlock) = file.try_lock() {
             let message = format!("another sweep is writing {}", path.display());
-            return Err(Error::new(message).with_hint("wait for it, or give each process its own --shard"));
+            return Err(Error::new(message)
+                .with_hint(format!("wait for it, or give each process its own {}", OptionName::Shard)));
         }
         let mut reader = Reader::open(&path, expected)?;
         reader.as_mut().map(|reader| reader.read(visit)).transpose()?;

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use collsim_base::{Error, Result};
+use collsim_base::{Error, OptionName, Result};
 use collsim_report::Content;
 
 /// Slurm's default MaxArraySize, less one.
@@ -26,11 +26,11 @@ impl Submission<'_> {
         self.options()?;
         let command = shlex::try_join(self.command.iter().map(String::as_str));
         let command = command.map_err(|cause| Error::new(format!("cannot write the command for Slurm: {cause}")))?;
-        let script = |(name, last_words): (&str, &str)| {
+        let script = |(name, last_words): (&str, String)| {
             (name.into(), format!("#!/bin/sh\nexec {command} {last_words}\n").into())
         };
-        let shard = format!(r#"--shard "$SLURM_ARRAY_TASK_ID/{}""#, self.shards);
-        Ok([("shard.sh", shard.as_str()), ("merge.sh", "--merge")].map(script).into())
+        let shard = format!(r#"{} "$SLURM_ARRAY_TASK_ID/{}""#, OptionName::Shard, self.shards);
+        Ok([("shard.sh", shard), ("merge.sh", OptionName::Merge.to_string())].map(script).into())
     }
 
     /// Returns the ids of the array and of the merge job.
@@ -44,8 +44,9 @@ impl Submission<'_> {
         // An id means something only on its own cluster.
         after.extend(cluster.map(|cluster| format!("--clusters={cluster}")));
         let merge = self.sbatch("merge", "merge.log", &options, &after);
-        let (merge, _) =
-            merge.map_err(|error| error.with_hint(format!("job {array} runs the shards; --merge them afterwards")))?;
+        let (merge, _) = merge.map_err(|error| {
+            error.with_hint(format!("job {array} runs the shards; {} them afterwards", OptionName::Merge))
+        })?;
         Ok([array, merge])
     }
 
@@ -58,10 +59,14 @@ impl Submission<'_> {
                 let limit = tasks.split_once('%').and_then(|(_, limit)| limit.parse::<NonZeroU32>().ok());
                 if limit.is_none() && tasks != format!("1-{}", self.shards) {
                     return Err(Error::new(format!(
-                        "sbatch's `--array={tasks}` contradicts `--slurm {}`",
+                        "sbatch's `--array={tasks}` contradicts `{} {}`",
+                        OptionName::Slurm,
                         self.shards
                     ))
-                    .with_hint("to run at most ten shards at a time, write --sbatch=--array=%10"));
+                    .with_hint(format!(
+                        "to run at most ten shards at a time, write {}=--array=%10",
+                        OptionName::Sbatch
+                    )));
                 }
                 throttle = limit.map(|limit| format!("%{limit}")).unwrap_or_default();
             } else if let Some((option, file)) = [("-o", "--output"), ("-e", "--error"), ("-i", "--input")]
@@ -82,7 +87,8 @@ impl Submission<'_> {
             return error;
         }
         error.with_hint(format!(
-            "--slurm must be below the MaxArraySize of `scontrol show config`, which by default allows {USUAL_LAST_INDEX}"
+            "{} must be below the MaxArraySize of `scontrol show config`, which by default allows {USUAL_LAST_INDEX}",
+            OptionName::Slurm
         ))
     }
 
@@ -101,7 +107,7 @@ impl Submission<'_> {
             .output()
             .map_err(|cause| {
                 Error::new(format!("cannot run sbatch: {}", cause.kind()))
-                    .with_hint("submit from a login node, or start each --shard I/N yourself")
+                    .with_hint(format!("submit from a login node, or start each {} I/N yourself", OptionName::Shard))
             })?;
         let said = String::from_utf8_lossy(&output.stdout);
         let mut answers = said.lines().map(|line| line.trim().split_once(';').unwrap_or((line.trim(), "")));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use collsim_base::{Error, Result};
+use collsim_base::{Error, OptionName, Result};
 use collsim_sim::Options;
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
@@ -92,14 +92,19 @@ impl<'a> Sweep<'a> {
         const MOST_NAMED: usize = 10;
         let Some(split) = split else {
             let message = format!("every shard is missing from {}", self.journals.display());
-            return Error::new(message).with_hint("run them with --shard I/N and the same --out");
+            return Error::new(message).with_hint(format!(
+                "run them with {} I/N and the same {}",
+                OptionName::Shard,
+                OptionName::Out
+            ));
         };
         let shards: BTreeSet<_> = missing.iter().map(|&point| split.sibling_with(point)).collect();
         let mut names: Vec<_> = shards.iter().take(MOST_NAMED).map(Shard::to_string).collect();
         names.extend((shards.len() > MOST_NAMED).then(|| format!("{} more", shards.len() - MOST_NAMED)));
         let (count, total) = (missing.len(), self.study.points());
-        Error::new(format!("{count} of {total} points are missing, from shard {}", names.join(", ")))
-            .with_hint("run each with --shard, or leave out --merge to finish them here")
+        Error::new(format!("{count} of {total} points are missing, from shard {}", names.join(", "))).with_hint(
+            format!("run each with {}, or leave out {} to finish them here", OptionName::Shard, OptionName::Merge),
+        )
     }
 
     /// Visits those whose points count, and returns the others.

@@ -1,6 +1,7 @@
 //! Schedules to and from MSCCL XML, the format of microsoft/msccl; and from lists of steps in JSON.
 //!
-//! XML goes both ways through a [`MscclProgram`], which mirrors the file: GPUs hold thread blocks, which hold instructions.
+//! XML goes both ways through an [`MscclProgram`], which mirrors the file: GPUs hold thread blocks, which hold
+//! instructions.
 
 mod export;
 mod lanes;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use collsim_base::{Bandwidth, Result, Source};
+use collsim_base::{Bandwidth, OptionName, Result, Source};
 use collsim_machine::{Catalog, System};
 use collsim_measure::{GpuPair, LoggedVersion};
 
@@ -123,7 +123,10 @@ impl AssumedMachine {
         let nics = format!("each node is assumed to have NICs of {}, on a non-blocking switch", self.nics_in_words());
         let domain = self.gpus_per_host.map(|_| {
             let hosts = self.hosts_per_node();
-            format!("up to {hosts} hosts form one NVLink domain, which is one node to NCCL (--domain says otherwise)")
+            format!(
+                "up to {hosts} hosts form one NVLink domain, which is one node to NCCL ({} says otherwise)",
+                OptionName::Domain
+            )
         });
         domain.into_iter().chain((ranks > 1).then_some(node)).chain([nics]).collect()
     }

@@ -11,7 +11,7 @@ pub mod wire;
 
 use std::sync::Arc;
 
-use collsim_base::{Error, Result, Source};
+use collsim_base::{Error, OptionName, Result, Source};
 use collsim_collectives::Algorithm;
 use collsim_machine::{Catalog, System, Topology};
 use collsim_measure::{Library, Measurement, Run};
@@ -60,7 +60,10 @@ fn rows<'a>(runs: &[&'a Run]) -> Result<Vec<&'a Measurement>> {
         return Err(Error::new(
             "rows with a topology other than `switch` are not of a GPU cluster, so no system can be assumed",
         )
-        .with_hint("name one to start from with --system; `collsim list systems` has a package of SIPs"));
+        .with_hint(format!(
+            "name one to start from with {}; `collsim list systems` has a package of SIPs",
+            OptionName::System
+        )));
     }
     Ok(rows)
 }
@@ -101,17 +104,17 @@ fn generation(runs: &[&Run], seen: &[&Measurement], catalog: &Arc<Catalog>) -> R
     let mut devices = runs.iter().filter_map(|run| run.gpu.as_deref());
     let Some(device) = devices.next() else {
         let usual = Generation::usual(catalog)?;
-        let said = format!("the data names no GPU (--gpu does), so NCCL on `{}` is assumed", usual.name);
+        let said = format!("the data names no GPU ({} does), so NCCL on `{}` is assumed", OptionName::Gpu, usual.name);
         return Ok((usual, said));
     };
     let (generation, how) = match Generation::of_device(device, catalog) {
-        Some(known) => (known, "is taken for"),
+        Some(known) => (known, "is taken for".into()),
         None => {
             let (slowest, rate) =
                 (Generation::slowest(catalog)?, seen.iter().map(|row| wire::through_gpu_links(row)).max());
             let faster = rate.filter(|&rate| rate > slowest.node.bandwidth.scaled(NEWER_PCIE));
             let guess = faster.and_then(|rate| Generation::carrying(rate, catalog)).unwrap_or(slowest);
-            (guess, "is no GPU that collsim knows (--gpu names one), and is taken for")
+            (guess, format!("is no GPU that collsim knows ({} names one), and is taken for", OptionName::Gpu))
         }
     };
     let is_other = |other: &&str| {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use collsim_base::{Bandwidth, Result, unknown_name};
+use collsim_base::{Bandwidth, OptionName, Result, unknown_name};
 use collsim_machine::Catalog;
 use collsim_measure::{Distance, GpuPair, Interconnect, LinkKind, MOST_NVLINKS, Nic, NodeTopology};
 use petgraph::unionfind::UnionFind;
@@ -35,21 +35,22 @@ pub fn file_of_node(
         set_nics(&mut machine, node),
         "Assumed: one non-blocking switch between nodes, and typical latencies and efficiencies.".into(),
     ];
-    let further = "`--nodes N` sets the number of nodes, and `collsim calibrate` fits the rest to logs.";
-    let head: String = comments.iter().map(String::as_str).chain([further]).map(|it| format!("# {it}\n")).collect();
+    let further =
+        format!("`{} N` sets the number of nodes, and `collsim calibrate` fits the rest to logs.", OptionName::Nodes);
+    let head: String = comments.iter().chain([&further]).map(|it| format!("# {it}\n")).collect();
     Ok((head + &machine.to_string(), comments.into()))
 }
 
-fn generation(node: &NodeTopology, gpu: Option<&str>, catalog: &Arc<Catalog>) -> Result<(Generation, &'static str)> {
+fn generation(node: &NodeTopology, gpu: Option<&str>, catalog: &Arc<Catalog>) -> Result<(Generation, String)> {
     if let Some(gpu) = gpu {
         let unknown = || unknown_name("GPU", gpu, catalog.gpus().map(|(name, _)| name));
-        return Ok((Generation::of_device(gpu, catalog).ok_or_else(unknown)?, "as asked"));
+        return Ok((Generation::of_device(gpu, catalog).ok_or_else(unknown)?, "as asked".into()));
     }
     if let Some(known) = node.compute_capability.and_then(|it| Generation::of_compute_capability(it, catalog)) {
-        return Ok((known, "by its compute capability"));
+        return Ok((known, "by its compute capability".into()));
     }
     if let Some(known) = node.architecture.as_ref().and_then(|it| Generation::of_device(it, catalog)) {
-        return Ok((known, "by its architecture"));
+        return Ok((known, "by its architecture".into()));
     }
     let with_nvlinks = |links: u32| {
         let total = NVLINK.scaled(links.into()).bytes_per_second();
@@ -66,13 +67,14 @@ fn generation(node: &NodeTopology, gpu: Option<&str>, catalog: &Arc<Catalog>) ->
         Interconnect::Direct { .. } => {
             catalog.gpus().max_by_key(|(_, gpu)| (gpu.node.direct_up_to, Reverse(gpu.node.bandwidth)))
         }
-        Interconnect::PcieOnly => return Ok((Generation::slowest(catalog)?, "assumed since it has only PCIe")),
+        Interconnect::PcieOnly => return Ok((Generation::slowest(catalog)?, "assumed since it has only PCIe".into())),
         Interconnect::Unstated => None,
     };
-    Ok(match guess {
-        Some(entry) => (Generation::new(entry, catalog), "assumed from its links; `--gpu NAME` says otherwise"),
-        None => (Generation::usual(catalog)?, "assumed since the file names none; `--gpu NAME` says otherwise"),
-    })
+    let (generation, why) = match guess {
+        Some(entry) => (Generation::new(entry, catalog), "from its links"),
+        None => (Generation::usual(catalog)?, "since the file names none"),
+    };
+    Ok((generation, format!("assumed {why}; `{} NAME` says otherwise", OptionName::Gpu)))
 }
 
 /// Says what it set, as does [`set_nics`].

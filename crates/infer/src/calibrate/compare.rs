@@ -1,6 +1,6 @@
 //! Measured against predicted, row by row.
 
-use collsim_base::{Collective, Dtype, Error, Micros, Protocol, Rank, Result, error_pct};
+use collsim_base::{Collective, Dtype, Error, Micros, OptionName, Protocol, Rank, Result, error_pct};
 use collsim_collectives::Algorithm;
 use collsim_machine::System;
 use collsim_measure::{Data, Measurement, Run};
@@ -49,7 +49,10 @@ pub fn runs(files: &[(String, Data)]) -> Result<Vec<(&str, &Run)>> {
     let mut runs = Vec::new();
     for (name, data) in files {
         let Data::Timings(timings) = data else {
-            let hint = "training tables need --workload; for the rest see `collsim import`, `check` and `replay`";
+            let hint = format!(
+                "training tables need {}; for the rest see `collsim import`, `check` and `replay`",
+                OptionName::Workload
+            );
             return Err(Error::new(format!("{name} holds no timings of collectives")).with_hint(hint));
         };
         runs.extend(timings.runs.iter().map(|run| (name.as_str(), run)));

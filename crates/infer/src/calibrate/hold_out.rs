@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use collsim_base::{Error, Result, read_by_name};
+use collsim_base::{Error, OptionName, Result, read_by_name};
 use collsim_measure::Measurement;
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
@@ -78,7 +78,7 @@ impl HoldOut {
                 let splits: Vec<_> = each.collect();
                 if splits.is_empty() {
                     return Err(Error::new("the data has only one topology, so none can be held out")
-                        .with_hint("use --hold-out sizes"));
+                        .with_hint(format!("use {} sizes", OptionName::HoldOut)));
                 }
                 splits
             }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use collsim_base::{Bytes, Collective, Error, Fidelity, Result};
+use collsim_base::{Bytes, Collective, Error, Fidelity, OptionName, Result};
 use collsim_machine::{System, Topology};
 use collsim_measure::Measurement;
 use rayon::prelude::*;
@@ -144,17 +144,23 @@ fn against_usual<'a>(
             .min_by(|a, b| distance(a).partial_cmp(&distance(b)).unwrap_or(std::cmp::Ordering::Equal)),
     };
     let typical = |machine: &ExpectedMachine| format!("a typical machine ({})", in_words(&machine.system, row));
+    let unsure = |what: &str| format!("{what} a guess, and {} gives a firm verdict", OptionName::System);
     let guess = match (&run.gpu, row.nodes > first.system.hosts_per_node()) {
-        _ if is_on_sockets => "but it ran over sockets",
-        (None, _) => "the data names no GPU, so all of it is a guess, and --system gives a firm verdict",
-        (_, false) => "its links are a guess, and --system gives a firm verdict",
-        _ => "the NICs are a guess, and --system gives a firm verdict",
+        _ if is_on_sockets => "but it ran over sockets".into(),
+        (None, _) => unsure("the data names no GPU, so all of it is"),
+        (_, false) => unsure("its links are"),
+        _ => unsure("the NICs are"),
     };
     let (machine, severity, vouches, remark) = match nearest {
         Some(it)
             if is_large && it.share(row) > TOO_FAST && machines.for_row(row).all(|it| it.share(row) > TOO_FAST) =>
         {
-            (it, Severity::Warning, false, "; so this is another machine, which --gpu and --domain can name".into())
+            (
+                it,
+                Severity::Warning,
+                false,
+                format!("; so this is another machine, which {} and {} can name", OptionName::Gpu, OptionName::Domain),
+            )
         }
         Some(it) if it.grade == Grade::Usual => (it, Severity::Note, true, String::new()),
         Some(it) => {

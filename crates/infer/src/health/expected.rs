@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use collsim_base::{Collective, Error, Fidelity, Result};
+use collsim_base::{Collective, Error, Fidelity, OptionName, Result};
 use collsim_machine::System;
 use collsim_measure::{Library, Measurement, Run};
 use collsim_sim::Options;
@@ -50,7 +50,8 @@ impl<'a> Machines<'a> {
         let all = match standard.system {
             Some(system) => vec![Candidate { grade: Grade::Usual, is_faster: false, system: system.clone() }],
             None if run.library == Some(Library::Mpi) => {
-                return Err(Error::new("an MPI log shows nothing of the machine").with_hint("pass --system"));
+                return Err(Error::new("an MPI log shows nothing of the machine")
+                    .with_hint(format!("pass {}", OptionName::System)));
             }
             None => machines_for(run, row, standard.catalog)?,
         };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use collsim_base::{Bytes, Collective, Error, Micros, Result};
+use collsim_base::{Bytes, Collective, Error, Micros, OptionName, Result};
 use collsim_machine::System;
 use collsim_measure::{CallSite, Profile};
 use collsim_sim::{Options, Request, simulate};
@@ -52,7 +52,9 @@ pub fn find(file: &str, profile: &Profile, system: &System, options: &Options) -
 
 /// All ranks are taken to join each call, since a report does not show communicators.
 fn reshaped(profile: &Profile, system: &System) -> Result<System> {
-    let ranks = profile.ranks.ok_or_else(|| Error::new("the report does not show its ranks; pass --ranks"))?;
+    let ranks = profile
+        .ranks
+        .ok_or_else(|| Error::new(format!("the report does not show its ranks; pass {}", OptionName::Ranks)))?;
     let in_node = system.ranks_per_host();
     let nodes = match system.fabric().tiers().len() {
         1 => 1,

@@ -7,7 +7,7 @@ mod meetings;
 mod split;
 
 use account::Account;
-use collsim_base::{Error, Fidelity, Micros, Rank, Result, Slice, Time, error_pct};
+use collsim_base::{Error, Fidelity, Micros, OptionName, Rank, Result, Slice, Time, error_pct};
 use collsim_machine::System;
 use collsim_sim::{Lab, Options, Outcome, Percentiles, Record, Scenario, Watch};
 use collsim_workload::graph::{Graph, StreamOp};
@@ -100,9 +100,11 @@ pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks)
     let operations = Vec::from_iter(jobs.iter().map(|job| job.graph.operations()));
     if is_watched && operations.iter().copied().fold(0, u64::saturating_add) > MOST_UNROLLED {
         let message = format!("an explanation or a timeline is limited to {MOST_UNROLLED} operations");
-        return Err(
-            Error::too_large(message).with_hint("leave out --explain and --trace, or replay fewer steps or ranks")
-        );
+        return Err(Error::too_large(message).with_hint(format!(
+            "leave out {} and {}, or replay fewer steps or ranks",
+            OptionName::Explain,
+            OptionName::Trace
+        )));
     }
     // A lone job's graph may be too large to have twice.
     let graphs = jobs

@@ -31,7 +31,7 @@ impl Fault {
         Ok(Checked { target, factor, delay: self.delay.unwrap_or_default() })
     }
 
-    pub(super) fn target(&self, fabric: &Fabric) -> Result<Target, Invalid> {
+    fn target(&self, fabric: &Fabric) -> Result<Target, Invalid> {
         let among = |key: &str, what: &str, number: u32, count: u32| match number < count {
             true => Ok(number),
             false => Err(Invalid::new(key, format!("there is no {what} {number}"), format!("use 0 to {}", count - 1))),

@@ -1,6 +1,6 @@
 //! Where a level's links attach to its members.
 
-use collsim_base::Rank;
+use collsim_base::{OptionName, Rank};
 
 use crate::fabric::tier::Ports;
 use crate::fabric::{Fabric, Invalid, Level, Rails, Tier, Topology, squarest};
@@ -34,7 +34,10 @@ impl Ports {
                 Err(Invalid::new(
                     "port_ranks",
                     message,
-                    "list one rank for each port, or remove `port_ranks` (in --set, give it no value)",
+                    format!(
+                        "list one rank for each port, or remove `port_ranks` (in {}, give it no value)",
+                        OptionName::Set
+                    ),
                 ))
             }
             Some(ranks) if ranks.iter().any(|&rank| rank >= member_ranks) => {

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use collsim_base::{Bandwidth, Error, MAX_RANKS, Rank, Time};
+use collsim_base::{Bandwidth, Error, MAX_RANKS, OptionName, Rank, Time};
 
 use crate::fabric::level::MAX_BRIDGES;
 use crate::fabric::search::{PathSearch, Web};
@@ -54,8 +54,11 @@ impl Tier {
                 Err(refused("twisted").with_hint(format!("set {name}.shape and {name}.twist together")))
             }
             Topology::Dragonfly if members.is_multiple_of(step) => Ok(vec![shape[0], shape[1], members / step]),
-            Topology::Dragonfly => Err(refused(&format!("made of groups of {step}"))
-                .with_hint(format!("take {}, and fewer --ranks", members.next_multiple_of(step)))),
+            Topology::Dragonfly => Err(refused(&format!("made of groups of {step}")).with_hint(format!(
+                "take {}, and fewer {}",
+                members.next_multiple_of(step),
+                OptionName::Ranks
+            ))),
             _ => Ok(squarest(members, if topology.is_grid() { shape.len().max(2) } else { 1 })),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use collsim_base::{Error, Result};
+use collsim_base::{Error, OptionName, Result};
 
 use super::System;
 
@@ -104,7 +104,7 @@ pub fn domains(hosts: u32, size: u32) -> Result<u32> {
     (fewest..=(hosts.saturating_mul(2) / size).max(fewest)).find(|&count| hosts.is_multiple_of(count)).ok_or_else(
         || {
             Error::new(format!("{hosts} nodes do not spread evenly over NVLink domains of {size}"))
-                .with_hint("NCCL's nodes must be equal here; --domain gives the hosts in each")
+                .with_hint(format!("NCCL's nodes must be equal here; {} gives the hosts in each", OptionName::Domain))
         },
     )
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use collsim_base::{Bytes, Error, Micros, Result};
+use collsim_base::{Bytes, Error, Micros, OptionName, Result};
 
 use super::merge::merged;
 use super::{CallSite, Profile, RankSpread, TaskTime};
@@ -225,7 +225,10 @@ impl Report {
         let ranks = by_time.or(by_calls).and_then(|ranks| limits::count("ranks", ranks).ok());
         match ranks {
             Some(ranks) => input.note(line, format_args!("the rank count is taken to be {ranks}, from the total time")),
-            None => input.note(line, "the report does not list all ranks; pass `--ranks N` to give their number"),
+            None => input.note(
+                line,
+                format!("the report does not list all ranks; pass `{} N` to give their number", OptionName::Ranks),
+            ),
         }
         ranks
     }

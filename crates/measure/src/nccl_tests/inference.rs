@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use collsim_base::{Collective, Result, same_name};
+use collsim_base::{Collective, OptionName, Result, same_name};
 
 use super::draft::Draft;
 use super::row::{Check, Columns, LogRow};
@@ -39,8 +39,9 @@ pub fn test(draft: &Draft, input: &DataInput) -> Test {
         (.., Some(hint)) => taken(hint, "as it was given, since the log does not name it"),
         ([], ..) => Test::Modelled(None),
         _ => Test::LeftOut(format!(
-            "the log does not name its collective, and its table fits {}; pass `--collective` with one of these",
-            Vec::from_iter(fitting.iter().map(|collective| collective.name())).join(" or ")
+            "the log does not name its collective, and its table fits {}; pass `{}` with one of these",
+            Vec::from_iter(fitting.iter().map(|collective| collective.name())).join(" or "),
+            OptionName::Collective
         )),
     }
 }

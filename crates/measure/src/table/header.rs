@@ -1,6 +1,6 @@
 //! Finds a table's header, and the columns and units that it names.
 
-use collsim_base::{Error, Result, unknown_name};
+use collsim_base::{Error, OptionName, Result, unknown_name};
 use csv::StringRecord;
 
 use crate::input::{DataInput, excerpt};
@@ -129,9 +129,16 @@ impl TableHeader {
         let columns = || schema.required.iter().chain(schema.optional);
         for (name, heading) in &input.hints.columns {
             if !self.cells.iter().any(|cell| key(cell) == key(heading)) {
-                input.note(self.line, format_args!("no column is headed `{heading}`, so `--column` does not apply"));
+                input.note(
+                    self.line,
+                    format_args!("no column is headed `{heading}`, so `{}` does not apply", OptionName::Column),
+                );
             } else if columns().all(|column| column.match_heading(&Heading::new(name)).is_none()) {
-                return Err(unknown_name("`--column` name", name, columns().map(KnownColumn::name)));
+                return Err(unknown_name(
+                    &format!("`{}` name", OptionName::Column),
+                    name,
+                    columns().map(KnownColumn::name),
+                ));
             }
         }
         for column in columns() {
@@ -142,9 +149,8 @@ impl TableHeader {
                 Some(other) if other.precedence == chosen.precedence => {
                     let name = chosen.unit.map_or(column.name().into(), |unit| format!("{}_{unit}", column.name()));
                     let message = format!("both `{title}` and `{}` could be the {}", self.title(other), column.name());
-                    return Err(
-                        Error::new(message).with_hint(format!("rename one, or pass `--column '{name}={title}'`"))
-                    );
+                    return Err(Error::new(message)
+                        .with_hint(format!("rename one, or pass `{} '{name}={title}'`", OptionName::Column)));
                 }
                 Some(other) if chosen.precedence > 0 => {
                     input.note(self.line, format_args!("`{title}` is read, not `{}`", self.title(other)));

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use collsim_base::{Bytes, Error, Micros, Result, Time};
+use collsim_base::{Bytes, Error, Micros, OptionName, Result, Time};
 use csv::StringRecord;
 
 use super::number::number_and_unit;
@@ -98,7 +98,12 @@ impl TableCell<'_> {
         let (number, unit) = self.number_and_unit()?;
         let unit =
             Some(unit).filter(|unit| !unit.is_empty()).or(self.heading_unit).or(usual_unit).ok_or_else(|| {
-                let hint = format!("pass `--column '{}_us={}'`, or the same with ns, ms or s", self.column, self.title);
+                let hint = format!(
+                    "pass `{} '{}_us={}'`, or the same with ns, ms or s",
+                    OptionName::Column,
+                    self.column,
+                    self.title
+                );
                 Error::new(format!("column `{}` has no unit", self.title)).with_hint(hint)
             })?;
         let symbol = unit.strip_suffix("econds").or(unit.strip_suffix("ec")).unwrap_or(unit);

@@ -1,6 +1,6 @@
 //! Calls as the lanes of their schedules, which each rank starts and awaits. Footprints are judged against this.
 
-use collsim_base::{Bytes, Rank, Result, Time};
+use collsim_base::{Bytes, OptionName, Rank, Result, Time};
 use collsim_machine::{Cost, System};
 use collsim_workload::graph::{CallId, Exchange, Graph};
 use rustc_hash::FxHashMap;
@@ -76,7 +76,7 @@ struct Gates<'a> {
 pub(super) fn run(system: &System, graph: &Graph, lab: &Lab, watch: Watch, options: &Options) -> Result<Outcome> {
     let limits = options.limits;
     let work = count(system, graph, lab, f64::INFINITY)?.unwrap_or_default();
-    let hint = "--fidelity estimated runs each call as one flow";
+    let hint = format!("{} estimated runs each call as one flow", OptionName::Fidelity);
     limits.check(work, false, false).map_err(|error| error.with_hint(hint))?;
 
     let uses = Vec::from_iter(uses(graph));

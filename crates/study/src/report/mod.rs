@@ -8,8 +8,8 @@ mod wiring;
 
 use std::path::PathBuf;
 
-use collsim_base::Result;
-use collsim_report::{Block, Content, Format, Page, Plot, Section, Table};
+use collsim_base::{OptionName, Result};
+use collsim_report::{Block, Content, Format, Page, Section, Table};
 use figures::CaptionedPlot;
 use tables::MOST_ROWS;
 
@@ -131,10 +131,11 @@ fn effect_of<'a>(axis: &'a str, contest: &Contest<'a>, results: &'a Results) -> 
 fn inputs(results: &Results) -> Vec<Block> {
     let study = results.study;
     let how = format!(
-        "Save these files under their names (a bundled system needs none), and run “collsim sweep {} --out DIR” with \
+        "Save these files under their names (a bundled system needs none), and run “collsim sweep {} {} DIR” with \
          collsim {}. Every row is in results.csv beside this page, and every figure in plots/.",
         study.source.name,
-        env!("CARGO_PKG_VERSION"),
+        OptionName::Out,
+        env!("CARGO_PKG_VERSION")
     );
     let files = [&study.source].into_iter().chain(&study.inputs);
     let files = files.map(|file| Block::Input { name: file.name.clone(), text: file.text.clone() });

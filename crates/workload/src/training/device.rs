@@ -1,6 +1,6 @@
 //! Which memory size and rates a workload gets on a system, and how far they can be trusted.
 
-use collsim_base::{Bytes, Result};
+use collsim_base::{Bytes, OptionName, Result};
 use collsim_machine::{FlopRate, Rates, System, TrainingFit};
 
 use crate::training::shard::{BF16, BYTES_PER_LOGIT, FP32};
@@ -38,7 +38,8 @@ impl Accelerator {
         let memory = stated.or(gpu.map(|(_, gpu)| gpu.memory)).unwrap_or(defaults.memory);
         assumptions.extend(stated.is_none().then(|| {
             format!(
-                "{name} gives no device memory; assuming {memory}, the default for {kind} (--set training.memory=…)"
+                "{name} gives no device memory; assuming {memory}, the default for {kind} ({} training.memory=…)",
+                OptionName::Set
             )
         }));
 
@@ -62,10 +63,9 @@ impl Accelerator {
             format!("{name} is not calibrated for {subject}; assuming {source} (`collsim calibrate` fits them)")
         }));
         let rates = own.map_or(section.laid_over(usual), |own| own.rates);
-        assumptions.extend(
-            (workload.precision == Precision::Fp8 && rates.fp8_gain.0 == 0.0)
-                .then(|| format!("fp8 is not known to speed up products on {name} (--set training.fp8_gain=…)")),
-        );
+        assumptions.extend((workload.precision == Precision::Fp8 && rates.fp8_gain.0 == 0.0).then(|| {
+            format!("fp8 is not known to speed up products on {name} ({} training.fp8_gain=…)", OptionName::Set)
+        }));
         Ok(Self {
             memory,
             room: Bytes((memory.0 as f64 * (1.0 - section.reserve.unwrap_or(defaults.reserve).0)) as u64),

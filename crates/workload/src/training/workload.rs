@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use collsim_base::{Error, Result, Source, read_by_name};
+use collsim_base::{Error, OptionName, Result, Source, read_by_name};
 use collsim_machine::{Invalid, document};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -109,10 +109,12 @@ impl Workload {
     pub fn parse(name: &str, source: &Source, read: impl FnOnce(&Path) -> Result<Source>) -> Result<Self> {
         if Self::is_config(source) {
             let message = format!("{} gives a model's shape, but no sequence length or batch size", source.name);
-            return Err(Error::new(message).with_hint(
-                "pass --sequence and --global-batch, or write a workload file with `sequence`, \
+            return Err(Error::new(message).with_hint(format!(
+                "pass {} and {}, or write a workload file with `sequence`, \
                  `global_batch` and, under [model], config = \"config.json\"",
-            ));
+                OptionName::Sequence,
+                OptionName::GlobalBatch
+            )));
         }
         let locate = |invalid| document::locate(source, invalid);
         let file: File = document::typed(document::parse(source)?).map_err(locate)?;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use collsim_base::{Bytes, Collective, Error, Rank, Result, printable};
+use collsim_base::{Bytes, Collective, Error, OptionName, Rank, Result, printable};
 
 use super::check_form;
 use crate::schedule::{CollectiveCall, Hierarchy, Schedule};
@@ -67,7 +67,11 @@ impl Custom {
         check_form(&self.name, self.collectives(), call.collective)?;
         if let Some(ranks) = self.ranks.filter(|&ranks| ranks != call.ranks) {
             let message = format!("`{}` is for {ranks} ranks, and the system has {}", self.name, call.ranks);
-            return Err(Error::new(message).with_hint("resize the system with --nodes or --set"));
+            return Err(Error::new(message).with_hint(format!(
+                "resize the system with {} or {}",
+                OptionName::Nodes,
+                OptionName::Set
+            )));
         }
         Ok((self.build)(call, layout))
     }

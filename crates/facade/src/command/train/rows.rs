@@ -118,7 +118,10 @@ impl Report for Steps {
                 &format!("\n{}, the time not spent computing: {}\n", step.layout, parts.as_deref().unwrap_or("none"));
         }
         if let Some(advice) = self.advice.as_ref().filter(|advice| !advice.is_empty()) {
-            let row = |it: &TrainingAdvice| json!({ "change": it.change, "step_s": it.step_us.0 / 1e6, "saves_pct": it.saves_pct });
+            let row = |it: &TrainingAdvice| {
+                let step_s = it.step_us.0 / 1e6;
+                json!({ "change": it.change, "step_s": step_s, "saves_pct": it.saves_pct })
+            };
             text += &format!("\nWhat would help most:\n{}", aligned(advice.iter().map(row), &[])?);
         }
         Ok(text.into())

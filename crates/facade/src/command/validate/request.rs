@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+#[cfg(feature = "clap")]
 use collsim_base::{Error, Result};
 
 use crate::options::{DataOptions, Effort, Overwrite, SystemOptions, WorkloadOptions, options};

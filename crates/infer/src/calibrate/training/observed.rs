@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use collsim_base::{Error, Micros, Rank, Result};
+use collsim_base::{Error, Micros, OptionName, Rank, Result};
 use collsim_machine::System;
 use collsim_measure::{Data, RankMemory, RankTrace};
 use collsim_workload::training::{Layout, Workload};
@@ -63,7 +63,7 @@ impl<'a> Observed<'a> {
                     return Err(Error::new(format!(
                         "{file} is no step trace and no table of step times or peak memory"
                     ))
-                    .with_hint("only those go with --workload"));
+                    .with_hint(format!("only those go with {}", OptionName::Workload)));
                 }
             }
         }

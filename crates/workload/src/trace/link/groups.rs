@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use collsim_base::{Bytes, Collective, Error, MAX_SIZE, Matrix, Rank, Result};
+use collsim_base::{Bytes, Collective, Error, MAX_SIZE, Matrix, OptionName, Rank, Result};
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashMap;
 
@@ -182,7 +182,7 @@ fn members(recording: &Recording, group: &RankGroup, rank: Rank, ranks: Rank, le
         RankGroup::Whole | RankGroup::Unstated => Vec::new(),
         RankGroup::Named(name) => recording.group_around(name, rank).map(Vec::from).ok_or_else(|| {
             Error::new(format!("no file lists the ranks of a group `{name}` that has rank {rank}"))
-                .with_hint("pass Chakra's file of groups with --groups")
+                .with_hint(format!("pass Chakra's file of groups with {}", OptionName::Groups))
         })?,
         &RankGroup::Strided { stride, size, stages } => {
             let size = size.unwrap_or(ranks / stages / stride);
@@ -191,7 +191,7 @@ fn members(recording: &Recording, group: &RankGroup, rank: Rank, ranks: Rank, le
                 || !ranks.is_multiple_of(stride.saturating_mul(size))
             {
                 return Err(Error::new(format!("its parallel groups do not divide {ranks} ranks"))
-                    .with_hint("--ranks sets those"));
+                    .with_hint(format!("{} sets those", OptionName::Ranks)));
             }
             let first = rank - rank / stride % size * stride;
             (0..size).map(|member| first + member * stride).collect()

@@ -1,6 +1,6 @@
 //! Which layouts a workload allows.
 
-use collsim_base::{Error, Rank, Result};
+use collsim_base::{Error, OptionName, Rank, Result};
 
 use super::Layout;
 use crate::training::{ContextParallel, Workload};
@@ -14,7 +14,11 @@ impl Layout {
     pub fn check(self, workload: &Workload, ranks: Rank) -> Result<()> {
         if self.ranks() != ranks || self.degrees().contains(&0) {
             return Err(Error::new(format!("{self} needs {} ranks, and the system has {ranks}", self.ranks()))
-                .with_hint("dp × tp × pp × cp must be the rank count; --ranks or --nodes sets that"));
+                .with_hint(format!(
+                    "dp × tp × pp × cp must be the rank count; {} or {} sets that",
+                    OptionName::Ranks,
+                    OptionName::Nodes
+                )));
         }
         let refused = |(problem, hint): (String, String)| Error::new(format!("{self}: {problem}")).with_hint(hint);
         self.misfit(workload).or_else(|| self.uneven_split(workload)).map(refused).map_or(Ok(()), Err)
@@ -75,7 +79,8 @@ impl Layout {
             splits.into_iter().find(|&(_, parts, count, _)| !count.is_multiple_of(parts))?;
         let divisors = (1..=count.min(1 << 15)).filter(|&it| count.is_multiple_of(it)).map(|it| it.to_string());
         let divisors = Vec::from_iter(divisors.take(MOST_SUGGESTIONS)).join(", ");
-        let hint = format!("{degree} could be {divisors}; `--parallel all` tries the layouts that are valid");
+        let hint =
+            format!("{degree} could be {divisors}; `{} all` tries the layouts that are valid", OptionName::Parallel);
         Some((format!("{degree} = {parts} does not divide the {count} {things}"), hint))
     }
 }
