@@ -145,7 +145,7 @@ fn runs_past_the_limits_are_refused_with_what_to_reduce() {
         .collsim("run --system s.toml --size 1G --fidelity exact --set 'fault=[{rank=0,delay=\"1ms\"}]'")
         .refused_with(&["flows", "faults"]);
     folder
-        .collsim("run --system s.toml --nodes 100000 --size 1G --algorithm direct")
+        .collsim("run --system s.toml --nodes 100000 --size 1G --algorithm direct --fidelity exact")
         .refused_with(&["connections", "--max-connections"]);
     folder.collsim("run --system s.toml --nodes 64 --size 1G --max-connections 63").refused_with(&["limit is 63"]);
     assert_eq!(folder.collsim("run --system s.toml --nodes 64 --size 1G --max-connections 64").status, 0);

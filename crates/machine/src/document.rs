@@ -72,7 +72,12 @@ pub fn typed<T: DeserializeOwned>(document: Table) -> Result<T, Invalid> {
             }
             (_, Some((problem, hint))) => Error::new(problem).with_hint(hint),
             _ => Error::new(
-                message.replace("a sequence", "a list such as [4, 4]").replace("u32", "a whole number from 0"),
+                message
+                    .replace("a sequence", "a list such as [4, 4]")
+                    .replace("u32", "a whole number from 0")
+                    .split_inclusive("expected ")
+                    .map(|it| if it.starts_with("struct ") { "a table" } else { it })
+                    .collect::<String>(),
             )
             .about(&key),
         };

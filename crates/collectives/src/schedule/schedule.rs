@@ -213,6 +213,9 @@ impl Schedule {
         }
         let share = |stripe: &Stripe| {
             let (count, blocks) = (u64::from(chunks.count()), u64::from(stripe.blocks));
+            if count == 1 {
+                return Bytes(stripe.bytes.0.div_ceil(blocks));
+            }
             Bytes(stripe.bytes.0 / blocks) * count + Bytes((stripe.bytes.0 % blocks * count).div_ceil(blocks))
         };
         self.stripes.get(chunks.stripe as usize).map_or(Bytes::ZERO, share)

@@ -5,10 +5,24 @@ use crate::code::Instruction;
 use crate::ids::{LaneId, NONE};
 use crate::journal::Mark;
 use crate::network::Network;
+use crate::prefetch::prefetch;
 use crate::program::Delivery;
 use crate::queue::Occasion;
 
+/// A lane with more ports goes through them in order, and so many are fetched into the cache ahead of it.
+const PORTS_AHEAD: u32 = 12;
+
 impl<N: Network> Engine<'_, N> {
+    /// Behind a port of the lane whose ports start at `first`.
+    #[inline(always)]
+    fn connection_at(&self, first: u32, port: u32) -> u32 {
+        if port >= PORTS_AHEAD {
+            let ahead = self.ports.get((first + port + PORTS_AHEAD) as usize);
+            prefetch(ahead.map(|&wire| &self.wires[wire as usize]).into_iter());
+        }
+        self.ports[(first + port) as usize]
+    }
+
     pub(super) fn resume(&mut self, id: LaneId, cause: Mark) {
         let (now, ops) = (self.queue.now(), self.program.ops.as_slice());
         let lane = &mut self.lanes[id as usize];
@@ -18,7 +32,7 @@ impl<N: Network> Engine<'_, N> {
         loop {
             match ops[next as usize] {
                 Instruction::Start { port, bytes, phase } => {
-                    let connection = self.ports[(ports + port) as usize];
+                    let connection = self.connection_at(ports, port);
                     let wire = &mut self.wires[connection as usize];
                     if wire.has_slots() {
                         wire.collect_slot(now);
@@ -51,7 +65,7 @@ impl<N: Network> Engine<'_, N> {
                     }
                 }
                 Instruction::Receive { port } => {
-                    let connection = self.ports[(ports + port) as usize];
+                    let connection = self.connection_at(ports, port);
                     let wire = &mut self.wires[connection as usize];
                     if wire.arrived == 0 {
                         wire.receiver_waits = true;

@@ -20,6 +20,8 @@ const MOST_FAULTS: usize = 256;
 /// Of an all-to-all: the connections that are routed, and the links on their routes.
 const MOST_CONNECTIONS: f64 = 9e6;
 const MOST_HOPS: f64 = 1e9;
+/// Beyond so many, one node is routed for all that are alike.
+const FEW_CONNECTIONS: f64 = 1e5;
 
 type Advance<'a> = &'a (dyn Fn(f64) + Sync);
 
@@ -44,8 +46,10 @@ pub(super) fn survey(
     if growth == Growth::Exchange {
         let Tally { connections, hops, .. } = tally(fabric, job);
         let is_spread = fabric.tiers().iter().any(|tier| tier.level.routing.is_some_and(|it| it != Routing::Fixed));
+        let are_nodes_alike = job.places.is_none() && !fabric.has_faults() && !fabric.hashes();
+        let most = if are_nodes_alike { FEW_CONNECTIONS } else { MOST_CONNECTIONS / 2.0 };
         return match is_switched {
-            true if connections > MOST_CONNECTIONS / 2.0 && job.plan.schedule.matrix.is_none() => {
+            true if connections > most && job.plan.schedule.matrix.is_none() => {
                 of_exchange(system, job, options, advance)
             }
             false if connections > 2.0 * MOST_CONNECTIONS || hops * if is_spread { 20.0 } else { 1.0 } > MOST_HOPS => {

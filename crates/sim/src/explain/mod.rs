@@ -12,7 +12,7 @@ use serde::Serialize;
 use strum::VariantArray;
 use what_if::{WhatIf, percent};
 
-use crate::{Options, Outcome, Part, Request, Scenario, Share, lower_bound};
+use crate::{Options, Outcome, Part, Request, Share, lower_bound};
 
 const BUSIEST_LINKS: usize = 5;
 
@@ -62,7 +62,7 @@ pub fn explain(system: &System, request: &Request, outcome: &Outcome, options: &
     let phases = totals(shares, |share| Some(if share.phase.is_empty() { "other" } else { share.phase }));
     let critical_link = totals(shares, |share| share.link).into_iter().next();
     let bound = lower_bound(system, request)?;
-    let (what_if, untried) = what_if::try_changes(Scenario::of_call(system, request), outcome, options)?;
+    let (what_if, untried) = what_if::try_changes(system, request, outcome, options)?;
     Ok(Explanation {
         parts: Part::VARIANTS.iter().filter(|&&it| it != Part::Compute).map(of_part).map(portion).collect(),
         phases: phases.into_iter().map(portion).collect(),
@@ -97,7 +97,8 @@ impl Explanation {
             .best_change()
             .map(|it| format!("It would help most to {} {}: {:.1}% less time.", it.change, it.key, it.saving_pct));
         let untried = (!self.untried.is_empty()).then(|| {
-            format!("The run is long, so only the likeliest changes were tried, and {} others not.", self.untried.len())
+            format!(
+"The run is long, so only the likeliest changes were tried, with the same algorithm, and {} others not.", self.untried.len())
         });
         [part, link, bound, change, untried].into_iter().flatten().collect()
     }

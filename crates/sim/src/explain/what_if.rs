@@ -8,7 +8,7 @@ use collsim_machine::{Cost, LevelCost, Spec, System};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::{Options, Outcome, Scenario};
+use crate::{Options, Outcome, Request, Scenario};
 
 /// Flows and lanes that take about as long as starting the program.
 const SHORT_RUN: u64 = 10_000;
@@ -62,14 +62,15 @@ impl Knob {
 }
 
 /// Tries the parameters that the critical path pays for, and the faults. No other can shorten it. After a long run it
-/// tries only the likeliest, and names the others.
+/// tries only the likeliest, and names the others. Those keep the algorithm that ran, since another may take far longer.
 pub(crate) fn try_changes(
-    scenario: Scenario,
+    system: &System,
+    request: &Request,
     before: &Outcome,
     options: &Options,
 ) -> Result<(Vec<WhatIf>, Vec<String>)> {
-    let on_gpus = before.protocol.map(|_| scenario.system.with_gpus()).transpose()?;
-    let system = on_gpus.as_ref().unwrap_or(scenario.system);
+    let on_gpus = before.protocol.map(|_| system.with_gpus()).transpose()?;
+    let system = on_gpus.as_ref().unwrap_or(system);
     let mut costs = BTreeMap::<Cost, Time>::new();
     for share in &before.shares {
         share.cost().filter(|&it| it != Cost::Late).inspect(|&cost| *costs.entry(cost).or_default() += share.time);
@@ -86,7 +87,10 @@ pub(crate) fn try_changes(
     let mut knobs = Vec::from_iter(faults.by_ref().take(if is_long { 1 } else { usize::MAX }).chain(costs));
     knobs.extend(faults);
     let untried = knobs.split_off(if is_long { knobs.len().min(TRIED_AFTER_A_LONG_RUN) } else { knobs.len() });
-    let (scenario, options) = (Scenario { system, ..scenario }, Options { fidelity: before.fidelity, ..*options });
+    let ran = before.algorithm.clone().filter(|_| is_long && before.tuner_time.is_some());
+    let pinned = ran.map(|algorithm| Request { algorithm, protocol: before.protocol, ..request.clone() });
+    let scenario = Scenario::of_call(system, pinned.as_ref().unwrap_or(request));
+    let options = Options { fidelity: before.fidelity, ..*options };
     let attempt = |knob: Knob| {
         let time = scenario.time_if(|spec| knob.turn(spec), &options).ok()?;
         let saving_pct = percent(before.time - time, before.time) - percent(time - before.time, before.time);

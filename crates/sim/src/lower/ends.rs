@@ -3,14 +3,18 @@
 //! Only the present actor's ends are in a map, which so stays in the cache. A far end waits in a list for its actor.
 
 use collsim_base::Rank;
+use collsim_collectives::schedule::Peer;
 use collsim_engine::ConnectionId;
 use rustc_hash::FxHashMap;
 
+/// A peer, a channel and a direction in one word, which hashes and moves faster than three.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct End {
-    pub peer: Rank,
-    pub channel: u32,
-    pub sends: bool,
+struct End(u64);
+
+impl End {
+    fn new(peer: Rank, channel: u32, sends: bool) -> Self {
+        Self(u64::from(channel) << 32 | u64::from(peer) << 1 | u64::from(sends))
+    }
 }
 
 pub(super) struct Attached {
@@ -37,14 +41,20 @@ impl Ends {
         self.own.extend(waiting.map(|(end, connection)| (end, Attached { connection, owner: None })));
     }
 
-    /// The present actor's `end`. If its connection is new, `open` makes it.
-    pub fn of(&mut self, end: End, open: impl FnOnce() -> ConnectionId) -> &mut Attached {
-        let far = End { peer: self.actor, sends: !end.sends, ..end };
-        let looped = if end.peer == self.actor { self.own.get(&far).map(|far| far.connection) } else { None };
+    /// The present actor's end of a connection with `peer`. If that is new, `open` makes it.
+    #[inline]
+    pub fn of(
+        &mut self,
+        Peer { rank, channel, .. }: Peer,
+        sends: bool,
+        open: impl FnOnce() -> ConnectionId,
+    ) -> &mut Attached {
+        let (end, far) = (End::new(rank, channel, sends), End::new(self.actor, channel, !sends));
+        let looped = if rank == self.actor { self.own.get(&far).map(|far| far.connection) } else { None };
         self.own.entry(end).or_insert_with(|| {
             let connection = looped.unwrap_or_else(open);
-            if end.peer > self.actor {
-                self.waiting.entry(end.peer).or_default().push((far, connection));
+            if rank > self.actor {
+                self.waiting.entry(rank).or_default().push((far, connection));
             }
             Attached { connection, owner: None }
         })

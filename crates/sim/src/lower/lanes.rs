@@ -5,7 +5,7 @@ use collsim_collectives::schedule::{Lane, Peer, Step};
 use collsim_engine::{Abort, Awaited, Code, ConnectionId, Phase, Port, PortId, ProgramBuilder};
 use collsim_machine::{Cost, System};
 
-use super::ends::{End, Ends};
+use super::ends::Ends;
 use super::prices::{Bill, Prices};
 use super::routes::Routes;
 use super::{Batch, Pipe};
@@ -241,7 +241,7 @@ impl<'a> Lowering<'a> {
     fn port(&mut self, job: u32, actor: Rank, peer: Peer, sends: bool) -> Result<(u32, u32)> {
         let (from, to) = if sends { (actor, peer) } else { (peer.rank, Peer::on(actor, peer.channel)) };
         let Lowered { pipes, lanes, jobs, .. } = &mut self.lowered;
-        let end = self.ends.of(End { peer: peer.rank, channel: peer.channel, sends }, || {
+        let end = self.ends.of(peer, sends, || {
             pipes.push(Pipe::new(job, from, to));
             self.builder.connection()
         });

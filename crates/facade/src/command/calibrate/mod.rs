@@ -136,8 +136,6 @@ impl Calibrate {
         files: &Files,
         task: &Task,
     ) -> Result<(Calibrated, usize)> {
-        let given = given.map(System::uncalibrated).transpose()?;
-        let given = given.as_ref();
         let (selection, catalog) = (Selection::of(files, given, task)?, bundled::catalog()?);
         let runs: Vec<_> = selection.runs.iter().map(|&(_, run)| run).collect();
         let start = |seen: &[&Measurement]| {
