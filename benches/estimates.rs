@@ -24,7 +24,7 @@ fn is_affordable(Case { system, request, .. }: &Case) -> bool {
 fn main() {
     let compare = |seed| {
         let case = random_case(seed, 64.0..=2048.0);
-        let limits = Limits { flows: 5_000_000, connections: 1_200_000 };
+        let limits = Limits { flows: 5_000_000, connections: 1_200_000, ..Limits::default() };
         let run =
             |fidelity| simulate(&case.system, &case.request, &Options { fidelity, limits, ..Options::default() }).ok();
         let Some(exact) = is_affordable(&case).then(|| run(Fidelity::Exact)).flatten() else {

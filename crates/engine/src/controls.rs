@@ -22,6 +22,8 @@ pub struct Controls<'a> {
     pub log_meters: bool,
     /// Give up on a run that has more flows than this left after the shortcuts.
     pub max_flows: u64,
+    /// And once the flows and the work of sharing among them have taken as long as so many flows.
+    pub max_effort: u64,
     /// And on routes that cross more resources in all.
     pub max_hops: u64,
     /// Called now and then with the share of the flows that is done.
@@ -32,14 +34,14 @@ pub struct Controls<'a> {
 
 impl Default for Controls<'_> {
     fn default() -> Self {
-        let (record, log_meters, max_flows, max_hops) = (Record::Nothing, false, u64::MAX, u64::MAX);
         Self {
             fold: true,
             fast_forward: true,
-            record,
-            log_meters,
-            max_flows,
-            max_hops,
+            record: Record::Nothing,
+            log_meters: false,
+            max_flows: u64::MAX,
+            max_effort: u64::MAX,
+            max_hops: u64::MAX,
             progress: None,
             is_cancelled: &|| false,
         }

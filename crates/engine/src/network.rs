@@ -30,6 +30,9 @@ pub(crate) trait Network: Sized {
     /// Once an instant, after all of its events.
     fn settle(&mut self, agenda: &mut Agenda, journal: Option<&mut Journal>);
 
+    /// Its work so far, in messages that would take as long to simulate.
+    fn effort(&self) -> u64;
+
     /// `None` if fast-forward cannot work on this network.
     fn snapshot(&self, now: u64) -> Option<Self::Snapshot>;
 

@@ -31,13 +31,13 @@ pub fn simulate(system: &System, request: &Request, options: &Options) -> Result
                 true => exact(options.limits).map_err(|exact| exact.about(format!("{}, and exactly", error.message()))),
                 false => Err(error),
             }),
-        // Whether fast-forward finds a period shows only in the run.
-        Some(growth) => {
-            let flows = Tally::flows_in(OVERRUN * options.patience.max(Options::default().patience)) as u64;
-            let is_impatient = flows < options.limits.flows;
-            let run = exact(Limits { flows: flows.min(options.limits.flows), ..options.limits });
-            run.or_else(|error| if is_impatient && may_retry(&error) { estimate(growth) } else { Err(error) })
+        // Whether shortcuts help, and how hard the sharing is, shows only in the run.
+        Some(growth) if estimate::can_save(system, &job, growth) => {
+            let effort = Tally::flows_in(OVERRUN * options.patience.max(Options::default().patience)) as u64;
+            let run = exact(Limits { effort, ..options.limits });
+            run.or_else(|error| if may_retry(&error) { estimate(growth) } else { Err(error) })
         }
+        Some(_) => exact(options.limits),
     }?;
     let (time, mut shares) = Batch::new(system, request, job.plan.schedule.call.ranks).mean(run.time, run.shares)?;
     shares.retain(|_| options.record != Record::Nothing || run.fidelity == Fidelity::Estimated);
@@ -72,7 +72,7 @@ fn seconds(system: &System, request: &Request, job: &Placed, growth: Growth) -> 
         }
         Growth::Tree | Growth::Chain if is_even && is_whole => all.flows / 4.0,
         // Where flows do not keep in step, each one's end changes the rates of many.
-        Growth::Exchange if drifts_apart || request.matrix.is_some() => all.flows * ranks.min(200.0) / 2.0,
+        Growth::Exchange if drifts_apart => all.flows * ranks.min(200.0) / 2.0,
         Growth::Exchange if system.has_gpus() => all.flows * 10.0,
         Growth::Exchange if !is_even => all.flows * 8.0,
         Growth::Exchange => all.flows * 2.0,
@@ -80,7 +80,7 @@ fn seconds(system: &System, request: &Request, job: &Placed, growth: Growth) -> 
         _ => all.flows,
     };
     let calls = Batch::new(system, request, job.plan.schedule.call.ranks).simulated;
-    // A miniature of nearly the whole job would save little, unless it does away with hashes.
-    let is_larger = ranks >= 2.0 * f64::from(MINIATURE_RANKS) || (growth == Growth::Exchange && fabric.hashes());
+    // A miniature of nearly the whole job would save little, unless it evens out the traffic.
+    let is_larger = ranks >= 2.0 * f64::from(MINIATURE_RANKS) || estimate::evens_out(system, job, growth);
     if is_larger { Tally { flows: flows * f64::from(calls), ..all }.seconds() } else { 0.0 }
 }

@@ -21,11 +21,13 @@ pub struct Limits {
     pub connections: u64,
     /// Run time grows with the flows that the shortcuts leave.
     pub flows: u64,
+    /// For a run that an estimate can replace: the flows after whose time it is given up.
+    pub effort: u64,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { connections: 6_000_000, flows: 2_000_000_000 }
+        Self { connections: 6_000_000, flows: 2_000_000_000, effort: u64::MAX }
     }
 }
 

@@ -38,7 +38,7 @@ impl<N: Network> Engine<'_, N> {
             if self.running == 0 {
                 return self.ending(options.record);
             }
-            if self.flows > options.max_flows {
+            if self.flows > options.max_flows || self.flows + self.network.effort() > options.max_effort {
                 return Err(Abort::TooManyFlows(all_flows.saturating_sub(self.skipped.flows)));
             }
             self.network.settle(&mut self.queue, self.journal.as_mut());

@@ -11,6 +11,9 @@ use crate::prefetch::prefetch;
 use crate::queue::{Agenda, Due, Occasion};
 use crate::{ConnectionId, Program, Record, ResourceId};
 
+/// The solver looks at about so many, and plans their flows anew, in the time that one flow takes.
+const CROSSINGS_A_FLOW: u64 = 32;
+
 /// A connection's handle is its bundle.
 pub(crate) struct Flows {
     paces: Paces,
@@ -110,6 +113,10 @@ impl Network for Flows {
             }
         }
         self.alarms.set(agenda);
+    }
+
+    fn effort(&self) -> u64 {
+        self.solver.work / CROSSINGS_A_FLOW
     }
 
     fn snapshot(&self, now: u64) -> Option<Self::Snapshot> {

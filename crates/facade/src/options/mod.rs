@@ -151,7 +151,7 @@ impl Effort {
     pub(crate) fn options<'a>(&self, task: &'a Task) -> Options<'a> {
         let usual = Limits::default();
         let connections = self.max_connections.unwrap_or(usual.connections);
-        let limits = Limits { connections, flows: self.max_flows.unwrap_or(usual.flows) };
+        let limits = Limits { connections, flows: self.max_flows.unwrap_or(usual.flows), ..Limits::default() };
         Options { shortcuts: !self.no_shortcuts, limits, ..task.options() }
     }
 }

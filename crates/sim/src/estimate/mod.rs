@@ -17,8 +17,8 @@ use collsim_base::{Bytes, Collective, Fidelity, Rank, Result, Time};
 use collsim_collectives::schedule::{CollectiveCall, Growth};
 use collsim_engine::Record;
 use collsim_machine::{Cost, Fabric, KernelCost, LevelCost, System};
-pub(crate) use growth::growth_of;
 use growth::{error_of, keeps_blocks};
+pub(crate) use growth::{evens_out, growth_of};
 use late::Beyond;
 pub(crate) use miniature::MINIATURE_RANKS;
 use miniature::heights;
@@ -45,6 +45,13 @@ struct Model<'a> {
     /// NCCL's, of the large job.
     communicator: Option<collsim_collectives::nccl::NcclCommunicator<'a>>,
     options: Options<'a>,
+}
+
+/// Whether an estimate would run less than the whole of `job`.
+pub(crate) fn can_save(system: &System, job: &Placed, growth: Growth) -> bool {
+    job.plan.schedule.call.ranks > MINIATURE_RANKS
+        || evens_out(system, job, growth)
+        || shorter::is_worth_it(job, shorter::fewest(growth))
 }
 
 /// As [`execute::call`].
@@ -95,8 +102,8 @@ impl Model<'_> {
     fn estimate(&self, large: &Survey, pressures: &BTreeMap<Kind, Pressure>) -> Result<(Outcome, Weights)> {
         let (fabric, ranks) = (self.system.fabric(), self.job.plan.schedule.call.ranks);
         let (mut small, mut devices) = miniature::of(self.system, self.job, self.growth)?;
-        // A job so small is its own miniature, unless that would do away with hashes.
-        if devices.len() == ranks as usize && !(self.growth == Growth::Exchange && fabric.hashes()) {
+        // A job so small is its own miniature.
+        if devices.len() == ranks as usize && !evens_out(self.system, self.job, self.growth) {
             let run = run_within_budget(self.system, self.request, self.job, self.growth, &self.options)?;
             let weights = weights_of(&run);
             return Ok((run, weights));
@@ -181,7 +188,7 @@ impl Model<'_> {
         let devices = Vec::from_iter((0..most).flat_map(|node| (0..gpus).map(move |gpu| node * width + gpu)));
         let jobs = [self.like(&flat, &devices[..(few.min(most) * gpus) as usize])?, self.like(&flat, &devices)?];
         // What a node adds to a pipeline that is full does not depend on its length.
-        let passes = shorter::affordable(&flat, self.request, &jobs[1], self.growth);
+        let passes = shorter::affordable(&flat, self.request, &jobs[1]).max(shorter::fewest(self.growth) / 2);
         let run = |system: &System, job: &Placed| execute::call(system, self.request, &job.shortened(passes), &quietly);
         let (shallow, deep, hops_beyond) = (run(&flat, &jobs[0])?, run(&flat, &jobs[1])?, hops(nodes) - hops(most));
         let hop = (deep.time - shallow.time).scaled(1.0 / f64::from(hops(most).saturating_sub(hops(few)).max(1)));

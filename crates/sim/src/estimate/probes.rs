@@ -22,6 +22,8 @@ const MOST_CONNECTIONS: f64 = 9e6;
 const MOST_HOPS: f64 = 1e9;
 /// Beyond so many, one node is routed for all that are alike.
 const FEW_CONNECTIONS: f64 = 1e5;
+/// Beyond so many on a grid, a sample of the connections is routed.
+const FEW_HOPS: f64 = 3e7;
 
 type Advance<'a> = &'a (dyn Fn(f64) + Sync);
 
@@ -54,6 +56,12 @@ pub(super) fn survey(
             }
             false if connections > 2.0 * MOST_CONNECTIONS || hops * if is_spread { 20.0 } else { 1.0 } > MOST_HOPS => {
                 Err(too_large())
+            }
+            false if job.plan.schedule.matrix.is_none() && !job.plan.is_nccl() => {
+                // A stride that shares no factor with the ranks meets all distances along each dimension alike.
+                let is_coprime = |stride: &usize| (2..=*stride).all(|it| stride % it > 0 || ranks as usize % it > 0);
+                let stride = ((hops / FEW_HOPS).ceil().max(1.0) as usize..).find(is_coprime).unwrap_or(1);
+                Survey::of_sample(fabric, job, (&all(), stride), options, advance)
             }
             _ => Survey::of(fabric, job, &all(), options, advance),
         };

@@ -10,14 +10,21 @@ use crate::share::apportion;
 use crate::{Limits, Options, Outcome, Request, Share, execute};
 
 /// The flows of one run that stands in for a job.
-const BUDGET: f64 = 1e6;
+const BUDGET: f64 = 8e5;
 
-/// The passes that `job` can make within the budget, and at least twice those that fill its pipeline.
-pub(super) fn affordable(system: &System, request: &Request, job: &Placed, growth: Growth) -> u32 {
+/// The passes that `job` can make within the budget.
+pub(super) fn affordable(system: &System, request: &Request, job: &Placed) -> u32 {
     let calls = Batch::new(system, request, job.plan.schedule.call.ranks).simulated;
-    let flows = tally(system.fabric(), job).flows * f64::from(calls);
-    let passes = (f64::from(job.plan.schedule.passes()) * BUDGET / flows) as u32;
-    passes.max(if growth == Growth::Ring { 2 } else { 32 })
+    (f64::from(job.plan.schedule.passes()) * BUDGET / (tally(system.fabric(), job).flows * f64::from(calls))) as u32
+}
+
+/// Twice the passes that fill a pipeline.
+pub(super) fn fewest(growth: Growth) -> u32 {
+    if growth == Growth::Ring { 2 } else { 24 }
+}
+
+pub(super) fn is_worth_it(job: &Placed, passes: u32) -> bool {
+    passes <= job.plan.schedule.passes() / 3
 }
 
 /// As [`execute::call`]. If that would pass the budget, the time is drawn out from two runs with fewer passes.
@@ -28,11 +35,11 @@ pub(super) fn run_within_budget(
     growth: Growth,
     options: &Options,
 ) -> Result<Outcome> {
-    let (all, few) = (job.plan.schedule.passes(), affordable(system, request, job, growth));
-    if few > all / 3 {
+    let (all, few) = (job.plan.schedule.passes(), (affordable(system, request, job) / 2).max(fewest(growth)));
+    if !is_worth_it(job, few) {
         return execute::call(system, request, job, options);
     }
-    let limits = Limits { flows: options.limits.flows.min(BUDGET as u64), ..options.limits };
+    let limits = Limits { effort: BUDGET as u64, ..options.limits };
     match execute::call(system, request, job, &Options { limits, ..*options }) {
         Err(error) if error.kind() == ErrorKind::Limit => {}
         whole => return whole,

@@ -53,8 +53,20 @@ impl Survey {
         options: &Options,
         advance: &(dyn Fn(f64) + Sync),
     ) -> Result<Self> {
+        Self::of_sample(fabric, job, (senders, 1), options, advance)
+    }
+
+    /// The same from one in `stride` of each sender's connections, which stands for the others.
+    pub fn of_sample(
+        fabric: &Fabric,
+        job: &Placed,
+        (senders, stride): (&[Rank], usize),
+        options: &Options,
+        advance: &(dyn Fn(f64) + Sync),
+    ) -> Result<Self> {
         let part = |part: &[Rank]| {
-            Self::of_part(fabric, job, part, options).inspect(|_| advance(part.len() as f64 / senders.len() as f64))
+            Self::of_part(fabric, job, (part, stride), options)
+                .inspect(|_| advance(part.len() as f64 / senders.len() as f64))
         };
         let (mut all, size) = (Self::default(), senders.len().div_ceil(PARTS).max(1));
         // A few parts at a time, since each may have looked at every link.
@@ -76,12 +88,15 @@ impl Survey {
         self.longest_latency = self.longest_latency.max(other.longest_latency);
     }
 
-    fn of_part(fabric: &Fabric, job: &Placed, senders: &[Rank], options: &Options) -> Result<Self> {
+    fn of_part(fabric: &Fabric, job: &Placed, (senders, stride): (&[Rank], usize), options: &Options) -> Result<Self> {
         let (mut router, mut splits) = (Router::new(fabric), BTreeMap::new());
         let mut survey =
             Self { senders: senders.len() as f64, latencies: vec![0.0; fabric.tiers().len()], ..Self::default() };
         for &rank in senders {
-            for (pipe, payload) in Pipe::sent_by(job, rank) {
+            let pipes = Pipe::sent_by(job, rank);
+            let weight = pipes.len() as f64 / pipes.len().div_ceil(stride) as f64;
+            for (pipe, payload) in pipes.into_iter().step_by(stride) {
+                let (pipe, payload) = (Pipe { wire_bytes: weight * pipe.wire_bytes, ..pipe }, weight * payload);
                 let (route, mut latency) = (pipe.route(&mut router, job)?, 0.0);
                 route.links.iter().for_each(|&link| *survey.loads.entry(link).or_default() += pipe.wire_bytes);
                 for (_, split) in &route.splits {

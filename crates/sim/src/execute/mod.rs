@@ -99,6 +99,7 @@ impl<'a> Execution<'a> {
             record: options.record,
             log_meters: streams.is_some_and(|it| it.watch.keeps_log()),
             max_flows: options.limits.flows,
+            max_effort: options.limits.effort,
             max_hops: options.limits.hops(),
             progress: options.progress.map(|_| &running as _),
             is_cancelled: options.is_cancelled,

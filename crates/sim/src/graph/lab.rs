@@ -219,7 +219,7 @@ impl Lab {
         let (mut pipes, mut most_bytes) = (Vec::<Pipe>::new(), 0.0f64);
         for actor in 0..job.plan.schedule.actors() {
             let mut by_route = FxHashMap::default();
-            for (pipe, _) in Pipe::sent_by(&job, actor).filter(|(pipe, _)| pipe.wire_bytes > 0.0) {
+            for (pipe, _) in Pipe::sent_by(&job, actor).into_iter().filter(|(pipe, _)| pipe.wire_bytes > 0.0) {
                 let (route, bytes) = (pipe.route(&mut router, &job)?, pipe.wire_bytes / size.0 as f64);
                 route.shares().for_each(|(link, share)| *loads.entry(link).or_default() += share * bytes);
                 most_bytes = most_bytes.max(bytes);

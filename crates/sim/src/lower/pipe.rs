@@ -22,7 +22,7 @@ impl Pipe {
     }
 
     /// Those on which `actor` sends to others, each with its payload.
-    pub fn sent_by(job: &Placed, actor: Rank) -> impl Iterator<Item = (Self, f64)> + use<> {
+    pub fn sent_by(job: &Placed, actor: Rank) -> Vec<(Self, f64)> {
         let (schedule, mut places, mut pipes) = (&job.plan.schedule, FxHashMap::default(), Vec::new());
         for (step, runs) in schedule.lanes(actor).iter().flat_map(Lane::counted_steps) {
             if let Step::Start { to, chunks } = step {
@@ -35,7 +35,8 @@ impl Pipe {
                 *payload += runs as f64 * schedule.mean_bytes(chunks);
             }
         }
-        pipes.into_iter().filter(move |(pipe, _)| pipe.to.rank != actor)
+        pipes.retain(|(pipe, _)| pipe.to.rank != actor);
+        pipes
     }
 
     pub fn route<'r>(&self, router: &'r mut Router, job: &Placed) -> Result<&'r Route> {

@@ -79,6 +79,8 @@ pub(crate) struct Solver {
     is_affected: FixedBitSet,
     /// The bundles of the resource being relaxed.
     claims: Vec<Claim>,
+    /// The crossings that it has looked at.
+    pub work: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -143,6 +145,7 @@ impl Solver {
             affected,
             is_affected,
             claims,
+            work: 0,
         }
     }
 
@@ -199,9 +202,10 @@ impl Solver {
         while let Some(resource) = self.stale.pop_front() {
             work += self.relax(resource);
             if work > FILL_COST * self.crossings_in_use + self.routes.len() + 4 * self.resources.len() {
-                return self.fill();
+                self.fill();
             }
         }
+        self.work += work as u64;
     }
 
     /// After [`Solver::settle`], one of the bundles whose rate may have changed.
