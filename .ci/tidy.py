@@ -46,10 +46,14 @@ class Crate:
         inner = {"crate": (), "super": module[:-1]}.get(first, (*module, first))
         if inner in self.files:
             return self.home(inner, rest) if rest else inner
-        if re.search(rf"\b(struct|enum|trait|type|fn|const|static|macro_rules!) {re.escape(first)}\b", self.code[module]):
+        if re.search(
+            rf"\b(struct|enum|trait|type|fn|const|static|macro_rules!) {re.escape(first)}\b", self.code[module]
+        ):
             return module
         imports = self.imports(module)
-        globs = [(*source[:-1], first) for name, source in imports if name == "*" and (*module, source[0]) in self.files]
+        globs = [
+            (*source[:-1], first) for name, source in imports if name == "*" and (*module, source[0]) in self.files
+        ]
         sources = [source for name, source in imports if name == first and source[0] != first] or globs
         return next((home for source in sources if (home := self.home(module, source)) is not None), None)
 

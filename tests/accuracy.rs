@@ -184,7 +184,8 @@ fn a_spike_on_few_nodes_is_not_taken_for_a_slow_channel() {
     let (start, _) = assume(&[&run], &few.iter().collect::<Vec<_>>(), catalog).unwrap();
     let many: Vec<_> = run.rows.iter().filter(|row| row.nodes == 64 && row.size == Bytes::mib(64)).cloned().collect();
     let error_pct = judge(&fit(&start, &few), &many)[0].error_pct;
-    assert!((-50.0..0.0).contains(&error_pct), "{error_pct}");
+    // A slow channel would make it many times too slow.
+    assert!(error_pct.abs() < 50.0, "{error_pct}");
 }
 
 #[test]

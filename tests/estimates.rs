@@ -1,13 +1,13 @@
 //! Estimates against exact runs and closed forms, and how they are labelled.
 
-use collsim_base::{Bytes, Collective, Fidelity, Time};
+use collsim_base::{Bytes, Collective, Fidelity, Matrix, Time};
 use collsim_machine::System;
-use collsim_sim::{Options, Record, simulate};
+use collsim_sim::{Options, Record, Request, simulate};
 use rayon::prelude::*;
 use serde_json::Value;
 
 use crate::common::clusters::random_case;
-use crate::common::{Folder, collsim, config, level, request, with};
+use crate::common::{Folder, collsim, config, level, request, system, with};
 
 /// A quick sample of `cargo bench --bench estimates`, on jobs that are larger than their miniatures.
 #[test]
@@ -134,4 +134,60 @@ fn long_routes_count_towards_the_limits() {
     folder
         .collsim("run --system s.toml --size 1GiB --collective all_to_all --fidelity exact")
         .refused_with(&["routes", "limit"]);
+}
+
+/// The estimate over the exact time, less one.
+fn error_of(system: &System, request: &Request) -> f64 {
+    let run = |fidelity| simulate(system, request, &Options { fidelity, ..Options::default() }).unwrap();
+    let (exact, estimate) = (run(Fidelity::Exact), run(Fidelity::Estimated));
+    assert!(estimate.fidelity == Fidelity::Estimated && estimate.effort.flows_simulated < exact.effort.flows_simulated);
+    estimate.time.us() / exact.time.us() - 1.0
+}
+
+#[test]
+fn a_long_pipeline_is_drawn_out_from_short_ones() {
+    let cluster = with(&config("systems/h100-cluster").with_nodes(4).unwrap(), &["network.bandwidth=800 Gb/s"]);
+    let slow = with(&cluster, &["fault=[{rank=9, bandwidth_factor=0.7}]"]);
+    let error = error_of(&slow, &request(&slow, "nccl-tree", Collective::AllReduce, 8 << 30));
+    assert!(error.abs() < 0.03, "{error}");
+}
+
+#[test]
+fn exchanges_are_estimated_unless_their_rounds_differ() {
+    let [torus, switch] = ["torus", "switch"].map(|it| system(&level("net", it, &[16, 12], "50 GB/s", "100 ns")));
+    for (system, algorithm, collective) in [
+        (&torus, "direct", Collective::AllGather),
+        (&switch, "direct", Collective::AllReduce),
+        (&switch, "pairwise", Collective::AllToAll),
+    ] {
+        for size in [16 << 10, 64 << 20] {
+            let error = error_of(system, &request(system, algorithm, collective, size));
+            assert!(error.abs() < 0.05, "{algorithm} {collective} of {size}: {error}");
+        }
+    }
+    let options = Options { fidelity: Fidelity::Estimated, ..Options::default() };
+    let pairwise = simulate(&torus, &request(&torus, "pairwise", Collective::AllToAll, 1 << 10), &options);
+    assert_eq!(pairwise.unwrap().fidelity, Fidelity::Exact);
+}
+
+#[test]
+fn an_estimate_gives_a_hot_receiver_what_its_link_needs() {
+    let switch = system(&level("net", "switch", &[300], "50 GB/s", "0 s"));
+    let matrix = Matrix::new(300, |_, to| Bytes(if to == 7 { 400_000 } else { 100_000 })).unwrap();
+    let even = request(&switch, "direct", Collective::AllToAll, matrix.size().0);
+    let options = Options { fidelity: Fidelity::Estimated, ..Options::default() };
+    let run = simulate(&switch, &Request { matrix: Some(matrix.into()), ..even }, &options).unwrap();
+    let least = 299.0 * 400_000.0 / 50e9;
+    assert!(run.fidelity == Fidelity::Estimated && (run.time.seconds() / least - 1.0).abs() < 0.01, "{}", run.time);
+}
+
+#[test]
+fn of_all_algorithms_a_slow_loser_stays_an_estimate() {
+    let folder = Folder::new();
+    folder.write("s.toml", level("net", "mesh", &[16, 16], "50 GB/s", "100 ns"));
+    let rows =
+        folder.collsim("run --system s.toml --size 64MiB --collective all_gather --algorithm all --format json").json();
+    let find = |key: &str, value: Value| rows.as_array().unwrap().iter().find(|row| row[key] == value).unwrap();
+    assert_eq!(find("algorithm", "direct".into())["fidelity"], "estimated");
+    assert_eq!(find("best", true.into())["fidelity"], "exact");
 }

@@ -2,7 +2,7 @@
 
 use collsim_base::{Bytes, Collective, Fidelity, Time};
 use collsim_machine::System;
-use collsim_sim::{Lab, Options, Outcome, Request, Scenario, Watch, simulate};
+use collsim_sim::{Cause, Lab, Options, Outcome, Record, Request, Scenario, Watch, simulate};
 use collsim_workload::graph::{Call, Communicator, Exchange, Graph, Stream, StreamOp};
 
 const BOTH: [Fidelity; 2] = [Fidelity::Exact, Fidelity::Estimated];
@@ -148,5 +148,24 @@ fn an_efficiency_caps_a_jobs_rate_and_adds_no_bytes() {
                 .fold(0.0, f64::max),
             1e9
         );
+    }
+}
+
+#[test]
+fn the_critical_path_tells_kernels_from_the_steps_of_calls() {
+    let ops = [StreamOp::Compute(0), StreamOp::Collective(0)];
+    let mut graph = Graph { roles: vec![vec![stream(&ops)]], role_of: vec![0; 8], ..Graph::default() };
+    graph.communicators.push(Communicator::new(8, 0..8));
+    graph.costs.call(call(0, Exchange::Collective(Collective::AllReduce), Bytes::kib(1)));
+    graph.costs.kernel(1, Time::from_us(7.0));
+    let system = crate::common::config("systems/h100x8");
+    let lab = Lab::new(&system, (0..8).collect(), None).unwrap();
+    for fidelity in BOTH {
+        let options = Options { fidelity, record: Record::CriticalPath, ..Options::default() };
+        let run = Scenario::of_graph(&system, &graph, &lab, Watch::Nothing).run(&options).unwrap();
+        let time = |is_kernel: bool| {
+            run.shares.iter().filter(|it| (it.cause == Cause::Kernel(0)) == is_kernel).map(|it| it.time).sum::<Time>()
+        };
+        assert_eq!((time(true), time(true) + time(false)), (Time::from_us(7.0), run.time));
     }
 }

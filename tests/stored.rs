@@ -103,3 +103,13 @@ fn a_newer_format_is_refused_as_such() {
     let newer = text("1/package.toml").replace("format = 1", "novelty = true\nformat = 3");
     assert!(System::from_toml(&newer).unwrap_err().to_string().contains("newer release"));
 }
+
+#[test]
+fn a_system_that_is_changed_by_type_is_written_as_its_author_spelt_it() {
+    let text = crate::common::level("net", "switch", &[4], "400 Gb/s", "1 us") + "[nccl]\ngpu = 'h100'\n";
+    let step =
+        collsim_machine::Cost::Kernel(collsim_collectives::nccl::KernelFamily::Ll, collsim_machine::KernelCost::Step);
+    let changed = crate::common::system(&text).with_nodes(8).unwrap().edit(|spec| spec.set(step, 0.25)).unwrap();
+    let expected = text.replace("[4]", "[8]") + "ll.step = '250 ns'";
+    assert_eq!(changed.to_table().unwrap(), format!("format = 2\n{expected}").parse().unwrap());
+}

@@ -3,10 +3,10 @@
 //! Links and chips fall into classes by colour refinement: from their rates, the bytes that the healthy call puts on
 //! them, and the same of their surroundings. One of each class is tried.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use collsim_base::refine::{numbered, paint, refine_labelled};
-use collsim_base::{Bytes, Error, Micros, Rank, Result, read_by_name};
+use collsim_base::{Bytes, Error, Micros, Rank, Result, read_by_name, scrambled};
 use collsim_machine::{Fault, Link, System, Vertex};
 use collsim_sim::{Options, Placement, Record, Request, Site, simulate};
 use rayon::prelude::*;
@@ -16,6 +16,9 @@ use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 const MOST_LINKS: u64 = 500_000;
 /// Of more classes, the busiest are tried.
 const MOST_TRIED: usize = 256;
+/// Fewer are tried where their runs would have more flows than this in all.
+const MOST_FLOWS: u64 = 20_000_000;
+const FEWEST_TRIED: usize = 16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
@@ -37,7 +40,7 @@ pub struct FailureSearch {
     healthy_us: Micros,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Failure {
     Link(Link),
     Chip(Rank),
@@ -58,7 +61,8 @@ pub fn worst(
         let run = simulate(&faulty, &request, options);
         run.map(|run| run.time).map_err(|error| error.about(format!("with {} down", failure.name(system))))
     };
-    let times: Vec<_> = classes.par_iter().take(MOST_TRIED).map(time).collect();
+    let affordable = ((MOST_FLOWS / healthy.effort.flows.max(1)) as usize).clamp(FEWEST_TRIED, MOST_TRIED);
+    let times: Vec<_> = classes.par_iter().take(affordable).map(time).collect();
     let times = times.into_iter().collect::<Result<Vec<_>>>()?;
     let worst = times.iter().zip(&classes).rev().max_by_key(|(time, _)| **time);
     // A way round may have more paths than the link had.
@@ -106,7 +110,7 @@ impl Failure {
     }
 }
 
-/// One of each, the busiest first. A link that the call does not use is none.
+/// One of each, the busiest first, and then the chips that may differ all the same. A link that the call does not use is none.
 fn classes(system: &System, request: &Request, bytes: &[(Link, Bytes)], failing: Failing) -> Result<Vec<Failure>> {
     let (fabric, site) = (system.fabric(), Site::of(system, request)?);
     if fabric.link_count() > MOST_LINKS {
@@ -117,11 +121,8 @@ fn classes(system: &System, request: &Request, bytes: &[(Link, Bytes)], failing:
     let links = Vec::from_iter(fabric.links().filter(|&link| fabric.bandwidth(link).is_some()));
     let ends = Vec::from_iter(numbered(links.iter().flat_map(|&link| fabric.ends(link))));
     let ends: &[[u32; 2]] = ends.as_chunks().0;
-    // Round a dead chip the other ranks close up along the machine's ring, which no symmetry of the links survives.
-    let is_each_apart =
-        failing == Failing::Chip && !request.algorithm.is_nccl() && fabric.ranks() as usize <= MOST_TRIED;
     let vertices = ends.iter().flatten().max().map_or(0, |last| last + 1);
-    let mut colours = Vec::from_iter((0..vertices).map(|vertex| if is_each_apart { vertex } else { 0 }));
+    let mut colours = vec![0; vertices as usize];
     paint(&mut colours, links.iter().map(|&it| (it.level, fabric.bandwidth(it), fabric.latency(it), load(it))));
     let colours = refine_labelled(colours, |join| {
         for (ends, link) in ends.iter().zip(vertices..) {
@@ -129,7 +130,7 @@ fn classes(system: &System, request: &Request, bytes: &[(Link, Bytes)], failing:
         }
     });
 
-    let mut classes = BTreeMap::new();
+    let (mut classes, mut chips) = (BTreeMap::new(), BTreeSet::new());
     for (&link, &[from, to]) in links.iter().zip(ends) {
         let bytes = load(link).max(load(link.reversed()));
         let is_in_job = |rank| site.devices.as_ref().is_none_or(|devices| devices.binary_search(&rank).is_ok());
@@ -143,6 +144,7 @@ fn classes(system: &System, request: &Request, bytes: &[(Link, Bytes)], failing:
                 ((ends, Some((link.level, rate, fabric.latency(link)))), Failure::Link(link))
             }
             (Failing::Chip, Vertex::Rank(rank)) if is_in_job(rank) || !bytes.is_zero() => {
+                chips.insert(rank);
                 (([(colours[from as usize], Bytes::ZERO); 2], None), Failure::Chip(rank))
             }
             _ => continue,
@@ -152,5 +154,12 @@ fn classes(system: &System, request: &Request, bytes: &[(Link, Bytes)], failing:
     }
     let mut classes = Vec::from_iter(classes.into_values());
     classes.sort_by_key(|&(bytes, _)| std::cmp::Reverse(bytes));
-    Ok(classes.into_iter().map(|(_, failure)| failure).collect())
+    let mut failures = Vec::from_iter(classes.into_iter().map(|(_, failure)| failure));
+    // Round a dead chip the other ranks close up along the machine's ring, which no symmetry of the links survives.
+    if !request.algorithm.is_nccl() {
+        let mut others = Vec::from_iter(chips.into_iter().filter(|&rank| !failures.contains(&Failure::Chip(rank))));
+        others.sort_by_key(|&rank| scrambled(0, rank.into()));
+        failures.extend(others.into_iter().map(Failure::Chip));
+    }
+    Ok(failures)
 }

@@ -59,7 +59,7 @@ impl JobOptions {
         task.note_idle(
             &["fidelity"],
             is_overruled,
-            "on rows marked `exact`: only large rings, NCCL's trees and all-to-all have estimates",
+            "on rows marked `exact`: only large rings, NCCL's trees and exchanges among all ranks have estimates",
         );
     }
 
