@@ -3,7 +3,6 @@
 mod cell;
 mod content;
 mod file;
-mod format;
 mod kind;
 mod lanes;
 mod page;
@@ -15,13 +14,13 @@ mod wiring;
 
 pub use content::Content;
 pub use file::{check_writable, destination, is_stream, remove_leftovers, save, write_stream};
-pub use format::Format;
 pub use kind::{Members, OutputKind, has_columns, head, headings};
 pub use page::{Block, KeyNumber, Page, Section};
 pub use plot::{
     Axis, Bar, Chart, Figure, Image, NetworkPlot, Panels, Plot, PlotLink, PlotNode, Scale, Series, Style, Timeline,
     WIDTH, Win, WinnerMap,
 };
+pub use rows::Format;
 pub use table::{Table, json};
 pub use trace::Trace;
 pub use wiring::{link_loads, topology};

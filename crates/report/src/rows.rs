@@ -2,16 +2,30 @@
 
 use std::io::{self, Write};
 
-use collsim_base::printable;
+use collsim_base::{printable, read_by_name};
 use serde::ser::SerializeSeq;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
+use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 use unicode_width::UnicodeWidthStr;
 
+use crate::Content;
 use crate::cell::{Cell, heading, inert};
-use crate::{Content, Format};
 
 const GAP: usize = 2;
+
+/// How results are printed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Format {
+    #[default]
+    Table,
+    Csv,
+    Json,
+}
+
+read_by_name!(Format as "format");
 
 impl<'a> Content<'a> {
     /// Structs or maps, printed as a [`Table`](crate::Table) without its `hidden` columns would be, but never held.

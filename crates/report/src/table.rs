@@ -4,8 +4,7 @@ use serde_json::Value;
 
 use crate::Content;
 use crate::cell::Cell;
-use crate::format::Format;
-use crate::rows::{NamedCells, print};
+use crate::rows::{Format, NamedCells, print};
 
 /// Indented JSON with a final newline. A value that JSON cannot hold gives `null`.
 pub fn json(value: &impl Serialize) -> String {

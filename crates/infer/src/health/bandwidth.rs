@@ -151,16 +151,12 @@ fn against_usual<'a>(
         (_, false) => unsure("its links are"),
         _ => unsure("the NICs are"),
     };
+    let is_too_fast = |machine: &ExpectedMachine| machine.share(row) > TOO_FAST;
     let (machine, severity, vouches, remark) = match nearest {
-        Some(it)
-            if is_large && it.share(row) > TOO_FAST && machines.for_row(row).all(|it| it.share(row) > TOO_FAST) =>
-        {
-            (
-                it,
-                Severity::Warning,
-                false,
-                format!("; so this is another machine, which {} and {} can name", OptionName::Gpu, OptionName::Domain),
-            )
+        Some(it) if is_large && is_too_fast(it) && machines.for_row(row).all(is_too_fast) => {
+            let remark =
+                format!("; so this is another machine, which {} and {} can name", OptionName::Gpu, OptionName::Domain);
+            (it, Severity::Warning, false, remark)
         }
         Some(it) if it.grade == Grade::Usual => (it, Severity::Note, true, String::new()),
         Some(it) => {

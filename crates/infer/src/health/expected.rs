@@ -4,19 +4,38 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use collsim_base::{Collective, Error, Fidelity, OptionName, Result};
-use collsim_machine::System;
+use collsim_machine::{Catalog, System};
 use collsim_measure::{Library, Measurement, Run};
 use collsim_sim::Options;
 
 use crate::assume::{Candidate, Grade, machines_for, sound, wire};
 use crate::calibrate::cases;
-use crate::health::Standard;
 
 /// Of more ranks, several machines would take long, and an estimate errs far less than a tolerance allows.
 const MOST_EXACT: u32 = 256;
 
 /// A fit knows its machine's details, and stands for sound hardware while it has this share of that one's bandwidth.
 const FIT_IS_SOUND: f64 = 0.85;
+
+/// What runs are held against.
+pub struct Standard<'a> {
+    /// Without one, every machine that a log's GPU comes in.
+    pub system: Option<&'a System>,
+    pub catalog: &'a Arc<Catalog>,
+    pub options: &'a Options<'a>,
+    pub tolerances: Tolerances,
+}
+
+/// The shares of bandwidth that may be missing. One that is not set follows the data's noise.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tolerances {
+    /// Of what is expected.
+    pub bandwidth: Option<f64>,
+    /// Of the fleet's.
+    pub host: Option<f64>,
+    /// Of the neighbouring sizes'.
+    pub dip: Option<f64>,
+}
 
 /// A machine is simulated once it is asked about.
 pub struct Machines<'a> {

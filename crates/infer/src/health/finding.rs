@@ -34,9 +34,10 @@ pub const COLUMNS: [&str; 22] = [
 const MOST_LISTED: usize = 8;
 
 /// Of two on one host, the later one holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
+    #[default]
     CannotJudge,
     Healthy,
     Unhealthy,

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::health::fleet::Fleet;
 use crate::health::{Finding, SizeSeries, Verdict};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct HostHealth {
     pub host: String,
     pub verdict: Verdict,
@@ -31,18 +31,7 @@ pub(crate) fn of<'a>(
     for (_, run) in runs {
         let has_failed = run.has_failed();
         for name in run.jobs_apart.as_ref().map_or(&run.hosts, |(_, hosts)| hosts) {
-            let host = hosts.entry(name).or_insert_with(|| {
-                let (runs, runs_slow, runs_failed, speed_pct, group) = Default::default();
-                HostHealth {
-                    host: name.clone(),
-                    verdict: Verdict::CannotJudge,
-                    runs,
-                    runs_slow,
-                    runs_failed,
-                    speed_pct,
-                    group,
-                }
-            });
+            let host = hosts.entry(name).or_insert_with(|| HostHealth { host: name.clone(), ..HostHealth::default() });
             (host.runs, host.runs_failed) = (host.runs + 1, host.runs_failed + usize::from(has_failed));
             if has_failed && run.nodes == Some(1) {
                 host.verdict = Verdict::Unhealthy;

@@ -15,15 +15,14 @@ mod outliers;
 mod results;
 mod series;
 mod sinking;
-mod standard;
 mod startup;
 
 use collsim_measure::{Profile, Run};
+pub use expected::{Standard, Tolerances};
 pub use finding::{COLUMNS, Evidence, Finding, Severity, Verdict};
 pub use fleet::HostPair;
 pub use hosts::HostHealth;
 use series::SizeSeries;
-pub use standard::{Standard, Tolerances};
 
 #[derive(Clone, Debug, Default)]
 pub struct Assessment {

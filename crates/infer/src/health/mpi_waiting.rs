@@ -92,11 +92,8 @@ fn late_rank(file: &str, profile: &Profile, splits: &[Split], severity: Severity
     let (site, lost) = (name(worst.site), duration(Micros(worst.waiting())));
     let message =
         format!("{among}rank {late} arrives late at {site}: the others wait {lost}, rank {early} the longest");
-    Some(
-        Finding::new(severity, "late_rank", file, message)
-            .with_whole("late_rank", late.into())
-            .with("waiting_us", worst.waiting()),
-    )
+    let finding = Finding::new(severity, "late_rank", file, message);
+    Some(finding.with_whole("late_rank", late.into()).with("waiting_us", worst.waiting()))
 }
 
 pub fn name(site: &CallSite) -> String {

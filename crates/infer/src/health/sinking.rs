@@ -27,10 +27,6 @@ pub fn find(series: &SizeSeries) -> Option<Finding> {
         rate(low),
         series.size(last)
     );
-    Some(
-        series
-            .finding(severity, "sinking", last, text)
-            .with("peak_gb_s", high.gb_s())
-            .with("measured_gb_s", low.gb_s()),
-    )
+    let finding = series.finding(severity, "sinking", last, text);
+    Some(finding.with("peak_gb_s", high.gb_s()).with("measured_gb_s", low.gb_s()))
 }

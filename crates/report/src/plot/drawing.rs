@@ -23,7 +23,6 @@ pub struct Hotspot {
 pub const MARGIN: f64 = 10.0;
 
 /// A picture of fixed width that grows downwards.
-#[derive(Clone)]
 pub struct Drawing {
     pub(super) width: f64,
     pub(super) height: f64,
@@ -32,7 +31,6 @@ pub struct Drawing {
     pub(super) hotspots: Vec<Hotspot>,
 }
 
-#[derive(Clone)]
 pub enum Shape {
     Rectangle { from: Point, to: Point, colour: RGBColor },
     Circle { centre: Point, radius: f64, colour: RGBColor },

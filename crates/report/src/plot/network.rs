@@ -110,12 +110,8 @@ impl NetworkPlot {
         for (node, &(x, y)) in self.nodes.iter().zip(&layout.places) {
             let Some(label) = &node.label else { continue };
             if inner.size >= 7.5 && inner.width(label) <= 1.85 * radius {
-                drawing.text(
-                    (x, y),
-                    label,
-                    Font { colour: if node.switch { PAPER } else { INK }, ..inner },
-                    HPos::Center,
-                );
+                let colour = if node.switch { PAPER } else { INK };
+                drawing.text((x, y), label, Font { colour, ..inner }, HPos::Center);
                 continue;
             }
             let (y, half_width, half_height) = (y + radius.max(4.0) + 9.0, Font::TICK.width(label) / 2.0 + 2.0, 7.0);

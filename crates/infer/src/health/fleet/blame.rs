@@ -99,7 +99,7 @@ impl<'a, 't> Blame<'a, 't> {
         let (set_of, mut sets) = (joined.into_labeling(), BTreeMap::<usize, Vec<usize>>::new());
         set_of.iter().enumerate().for_each(|(host, &set)| sets.entry(set).or_default().push(host));
         let largest = sets.values().filter(|hosts| !named.contains(&hosts[0])).rev().max_by_key(|hosts| hosts.len());
-        let mut charges = Vec::new();
+        let names = |hosts: &[usize]| hosts.iter().map(|&it| self.hosts[it].0).collect();
         for hosts in sets.values().filter(|hosts| hosts.len() > 1 && Some(*hosts) != largest) {
             let (own, is_named) = (hosts.iter().flat_map(|&host| &self.hosts[host].1), named.contains(&hosts[0]));
             let leaves = |trial: &&usize| self.members[**trial].iter().any(|&host| set_of[host] != set_of[hosts[0]]);
@@ -108,21 +108,16 @@ impl<'a, 't> Blame<'a, 't> {
             let leaving = Vec::from_iter(leaving);
             if is_named || (leaving.len() > 1 && self.lead(&leaving) < self.trials.limit(1)) {
                 leaving.iter().for_each(|&trial| self.is_explained[trial] = true);
-                charges.push((SuspectKind::Group, hosts.clone(), leaving));
+                self.charges.push(Charge { kind: SuspectKind::Group, hosts: names(hosts), trials: leaving });
             }
         }
         for (hosts, trials) in accused {
-            match hosts[..] {
-                [host] if sets[&set_of[host]].len() > 1 => {}
-                [_] => charges.push((SuspectKind::Host, hosts, trials)),
-                _ => charges.push((SuspectKind::OneOf, hosts, trials)),
-            }
+            let kind = match hosts[..] {
+                [host] if sets[&set_of[host]].len() > 1 => continue,
+                [_] => SuspectKind::Host,
+                _ => SuspectKind::OneOf,
+            };
+            self.charges.push(Charge { kind, hosts: names(&hosts), trials });
         }
-        let charge = |(kind, hosts, trials): (SuspectKind, Vec<usize>, _)| Charge {
-            kind,
-            hosts: hosts.iter().map(|&it| self.hosts[it].0).collect(),
-            trials,
-        };
-        self.charges = charges.into_iter().map(charge).collect();
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use collsim_base::{Bytes, median};
+use collsim_base::{Bytes, median, quantile};
 use collsim_measure::{Measurement, Run};
 
 use crate::health::SizeSeries;
@@ -65,16 +65,10 @@ impl<'a> Trials<'a> {
 
     /// Of the runs on several hosts.
     pub fn of_success(runs: &[(&'a str, &'a Run)]) -> Self {
-        let trial = |&(file, run): &(&'a str, &'a Run)| {
-            let lead = if run.has_failed() { FAILED } else { 0.0 };
-            (run.hosts.len() > 1 && names_all_hosts(run)).then_some(Trial {
-                file,
-                hosts: &run.hosts,
-                lead,
-                series: None,
-            })
-        };
-        Self { all: runs.iter().filter_map(trial).collect(), noise: 0.0, tolerance: None }
+        let tried = runs.iter().filter(|(_, run)| run.hosts.len() > 1 && names_all_hosts(run));
+        let lead = |run: &Run| if run.has_failed() { FAILED } else { 0.0 };
+        let all = tried.map(|&(file, run)| Trial { file, hosts: &run.hosts, lead: lead(run), series: None });
+        Self { all: all.collect(), noise: 0.0, tolerance: None }
     }
 
     /// The lead below which the median of so many trials is slow.
@@ -103,8 +97,7 @@ fn noise(leads: Vec<f64>) -> f64 {
 }
 
 /// The middle of the fastest cluster, since most runs may be slow: one slow host of three spoils two of their three pairs.
-fn usual(mut speeds: Vec<f64>) -> f64 {
-    speeds.sort_by(f64::total_cmp);
-    let floor = speeds[speeds.len() * 3 / 4] - 4.0 * noise(speeds.clone());
+fn usual(speeds: Vec<f64>) -> f64 {
+    let floor = quantile(speeds.iter().copied(), 0.75).unwrap_or(f64::NAN) - 4.0 * noise(speeds.clone());
     median(speeds.into_iter().filter(|&speed| speed >= floor)).unwrap_or(floor)
 }
