@@ -39,6 +39,7 @@ impl<'a> BenchmarkJob<'a> {
         let ranks_by_node = ranks_by_node(command, ranks, nodes);
         let fullest = ranks_by_node.iter().copied().max().unwrap_or(1);
         let (known, unknown): (Vec<_>, Vec<_>) = command
+            .launch
             .variables
             .iter()
             .partition(|(name, value)| Environment::NAMES.contains(&&**name) && !value.is_empty());
@@ -50,7 +51,7 @@ impl<'a> BenchmarkJob<'a> {
             .into_iter()
             .map(|(name, _)| name)
             .filter(|name| !CommunicatorSplit::VARIABLES.contains(&name.as_str()));
-        let names = names.chain(&command.other_variables);
+        let names = names.chain(&command.launch.other_variables);
         let idle: Vec<_> = command.ignored_flags.iter().chain(names).map(String::as_str).collect();
         let idle = (!idle.is_empty()).then(|| format!("no effect on a simulation: {}", idle.join(", ")));
         let devices = Vec::from_iter(command.timed_seats(&ranks_by_node).map(|it| it.node * fullest + it.device));
@@ -72,10 +73,10 @@ impl<'a> BenchmarkJob<'a> {
 
     fn identity(&self, case: &BenchmarkCase) -> Identity<'_> {
         Identity {
-            variables: &self.command.variables,
+            variables: &self.command.launch.variables,
             ranks_by_node: &self.ranks_by_node,
             gpus_per_process: self.command.gpus_per_process(),
-            is_cyclic: self.command.is_cyclic,
+            is_cyclic: self.command.launch.is_cyclic,
             method: self.command.method,
             call: (self.command.collective, case.size, case.dtype, case.op, case.root),
         }
@@ -100,8 +101,8 @@ impl<'a> BenchmarkJob<'a> {
 fn shape(system: &System, command: &Command, world_size: Option<u32>) -> Result<(u32, u32, Option<String>)> {
     let (all, in_node) = (system.fabric().ranks(), system.ranks_per_host());
     let in_process = command.gpus_per_process();
-    let per_node = command.processes_per_node.map(|processes| processes.saturating_mul(in_process));
-    let (ranks, assumed) = match (command.ranks().or(world_size), command.nodes, per_node) {
+    let per_node = command.launch.processes_per_node.map(|processes| processes.saturating_mul(in_process));
+    let (ranks, assumed) = match (command.ranks().or(world_size), command.launch.nodes, per_node) {
         (Some(ranks), ..) => (ranks, None),
         (None, Some(nodes), _) => (nodes.saturating_mul(in_process), Some("srun's default of one on each node")),
         (None, None, Some(each)) => (system.hosts().saturating_mul(each), Some("every node of the system")),
@@ -112,7 +113,8 @@ fn shape(system: &System, command: &Command, world_size: Option<u32>) -> Result<
     let fewest = ranks.div_ceil(per_node.unwrap_or(in_node));
     // Without a list of hosts, processes are dealt round the system's.
     let dealt_to = system.hosts().min(ranks / in_process).max(fewest);
-    let nodes = command.nodes.unwrap_or(if command.is_cyclic && per_node.is_none() { dealt_to } else { fewest });
+    let nodes =
+        command.launch.nodes.unwrap_or(if command.launch.is_cyclic && per_node.is_none() { dealt_to } else { fewest });
     let needed = ranks_by_node(command, ranks, nodes).into_iter().fold(in_process, u32::max);
     if needed > in_node {
         return Err(Error::new(format!(
@@ -132,7 +134,7 @@ fn shape(system: &System, command: &Command, world_size: Option<u32>) -> Result<
 fn ranks_by_node(command: &Command, ranks: u32, nodes: u32) -> Vec<u32> {
     let (in_process, processes) = (command.gpus_per_process(), ranks / command.gpus_per_process());
     let even = |node| processes / nodes + u32::from(node < processes % nodes);
-    let own = |node| command.processes_by_node.get(node as usize).copied().unwrap_or_else(|| even(node));
+    let own = |node| command.launch.processes_by_node.get(node as usize).copied().unwrap_or_else(|| even(node));
     (0..nodes).map(|node| own(node) * in_process).collect()
 }
 

@@ -3,7 +3,7 @@
 use collsim_base::Source;
 
 use crate::input::DataInput;
-use crate::{Hints, launcher};
+use crate::{Hints, crash, launcher};
 
 const PHRASES: &[&str] = &[
     "INFO",
@@ -36,7 +36,7 @@ const PHRASES: &[&str] = &[
 pub fn is_chatter(source: &Source) -> bool {
     let hints = Hints::default();
     let input = DataInput::new(source, &hints);
-    let has_ended_well = input.text.contains("Destroy COMPLETE");
+    let has_ended_well = crash::has_ended_well(&input);
     input.lines().all(|(_, line)| is_harmless(line) || (has_ended_well && line.contains("NCCL WARN")))
 }
 

@@ -151,6 +151,11 @@ fn is_output(input: &DataInput) -> bool {
     !["#!", "{", "<"].iter().any(|start| input.text.starts_with(start))
 }
 
+/// Whether NCCL got as far as destroying a communicator.
+pub fn has_ended_well(input: &DataInput) -> bool {
+    input.text.contains("Destroy COMPLETE")
+}
+
 /// For a file whose results cannot be read, and so cannot show that the job got over an error.
 pub fn beyond_doubt(input: &DataInput) -> Option<Failure> {
     let (line, text, _) = signs(input).find(|(.., sign)| matches!(sign, Sign::Death | Sign::Status))?;
@@ -188,7 +193,7 @@ fn reports_signal(text: &str) -> bool {
 /// `runs`, of which each has failed that a crash interrupted, and a run without rows for each crash between them.
 pub fn attribute(mut runs: Vec<Run>, input: &DataInput) -> Vec<Run> {
     let (mut between, mut interrupted) = (Vec::<Run>::new(), None);
-    let has_ended_well = input.text.contains("Destroy COMPLETE");
+    let has_ended_well = has_ended_well(input);
     for (line, text, sign) in signs(input) {
         let (started, all) = (runs.partition_point(|run| run.line <= line), runs.len());
         let failure = || Failure { line, text: excerpt(text).into() };

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
+use std::str::FromStr;
 
 use collsim_base::{Error, OptionName, Result, Source};
 
@@ -76,7 +77,7 @@ impl<'a> DataInput<'a> {
         self.note_unused(run.line, OptionName::Nodes, self.hints.nodes, run.nodes);
     }
 
-    pub(crate) fn note_unused<T: PartialEq + Display>(
+    pub fn note_unused<T: PartialEq + Display>(
         &self,
         line: usize,
         option: OptionName,
@@ -109,4 +110,9 @@ impl<'a> DataInput<'a> {
 /// The start of `text`, short enough for a message.
 pub fn excerpt(text: &str) -> &str {
     &text[..text.floor_char_boundary(200)]
+}
+
+/// The value that `text` gives the field called `name`.
+pub fn parse_field<T: FromStr>(name: impl Display, text: &str) -> Result<T> {
+    text.parse().map_err(|_| Error::new(format!("`{}` is not a valid {name}", excerpt(text))))
 }

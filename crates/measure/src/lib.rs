@@ -5,7 +5,6 @@
 mod astra;
 mod chatter;
 mod crash;
-mod data;
 mod hints;
 mod input;
 mod launcher;
@@ -26,8 +25,7 @@ mod training;
 
 pub use astra::{Dimension, is_astra_network};
 pub use chatter::is_chatter;
-use collsim_base::{Error, OptionName, Result, Source};
-pub use data::Data;
+use collsim_base::{Error, Micros, OptionName, Result, Source, Time};
 pub use hints::{Hints, WholeSystem};
 use input::{DataFormat, DataInput};
 pub use manifest::{Manifest, NumberedCommand};
@@ -35,9 +33,11 @@ pub use matrix::matrix;
 pub use mpip::{CallSite, Profile, RankCalls, RankSpread, TaskTime};
 pub use node::nvidia_smi::MOST_NVLINKS;
 pub use node::{Distance, GpuPair, Interconnect, LinkKind, Nic, NodeTopology};
+pub use osu::mpi_size_is_per_rank;
 pub use runs::TrainingRun;
 pub use timings::{Failure, Library, LoggedVersion, Measurement, RanksByHost, Run, Startup, Timings, WrongResults};
 pub use training::{RankMemory, RankTrace, StepTime};
+use xxhash_rust::xxh3::xxh3_64;
 
 macro_rules! formats {
     ($($format:expr => $kind:ident,)+) => {
@@ -69,6 +69,35 @@ const FORMATS: &[DataFormat<Data>] = formats![
     crash::FORMAT => Timings,
 ];
 
+/// What a file holds.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Data {
+    Timings(Timings),
+    Manifest(Manifest),
+    Node(NodeTopology),
+    Network(Vec<Dimension>),
+    Profile(Profile),
+    StepTrace(Vec<RankTrace>),
+    PeakMemory(Vec<RankMemory>),
+    StepTimes(Vec<StepTime>),
+    Runs(Vec<TrainingRun>),
+}
+
+impl Data {
+    /// Tells the same measurements from others, whatever file holds them. Calibrations store it, so it must not change.
+    pub fn digest(&self) -> String {
+        let times: Vec<Micros> = match self {
+            Self::Timings(timings) => timings.rows().map(|row| row.time).collect(),
+            Self::StepTrace(rows) => rows.iter().map(|row| row.computing).collect(),
+            Self::StepTimes(rows) => rows.iter().map(|row| row.time).collect(),
+            Self::Runs(rows) => rows.iter().filter_map(|row| row.step_us).collect(),
+            _ => Vec::new(),
+        };
+        let hashes = times.into_iter().map(|time| xxh3_64(&Time::from_us(time.0).ps().to_le_bytes()));
+        format!("{:016x}", hashes.fold(0, u64::wrapping_add))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reading {
     pub data: Data,
@@ -88,7 +117,7 @@ pub fn read(source: &Source, hints: &Hints) -> Result<Reading> {
     let format =
         FORMATS.iter().find(|format| (format.recognises)(&input)).ok_or_else(|| unrecognised(source, &input))?;
     let data = (format.read)(&input)?;
-    input.note_idle_hints(&data);
+    note_idle_hints(&input, &data);
     Ok(Reading { data, notes: input.notes() })
 }
 
@@ -124,19 +153,17 @@ fn unrecognised(source: &Source, input: &DataInput) -> Error {
     ))
 }
 
-impl<'a> DataInput<'a> {
-    /// Notes each option that means nothing for this kind of file.
-    fn note_idle_hints(&self, data: &Data) {
-        if let Data::Profile(profile) = data {
-            self.note_unused(1, OptionName::Ranks, self.hints.ranks, profile.ranks);
-        }
-        let idle = [
-            (OptionName::Column, !self.hints.columns.is_empty() && !self.has_columns.get()),
-            (OptionName::Collective, self.hints.collective.is_some() && !matches!(data, Data::Timings(_))),
-            (OptionName::Ranks, self.hints.ranks.is_some() && !matches!(data, Data::Timings(_) | Data::Profile(_))),
-        ];
-        for (option, _) in idle.into_iter().filter(|(_, is_idle)| *is_idle) {
-            self.note(1, format_args!("`{option}` has no effect on this kind of file"));
-        }
+/// Notes each option that means nothing for this kind of file.
+fn note_idle_hints(input: &DataInput, data: &Data) {
+    if let Data::Profile(profile) = data {
+        input.note_unused(1, OptionName::Ranks, input.hints.ranks, profile.ranks);
+    }
+    let idle = [
+        (OptionName::Column, !input.hints.columns.is_empty() && !input.has_columns.get()),
+        (OptionName::Collective, input.hints.collective.is_some() && !matches!(data, Data::Timings(_))),
+        (OptionName::Ranks, input.hints.ranks.is_some() && !matches!(data, Data::Timings(_) | Data::Profile(_))),
+    ];
+    for (option, _) in idle.into_iter().filter(|(_, is_idle)| *is_idle) {
+        input.note(1, format_args!("`{option}` has no effect on this kind of file"));
     }
 }

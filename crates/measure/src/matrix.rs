@@ -7,6 +7,7 @@ use collsim_base::{Bytes, Error, Matrix, Result, Source};
 use crate::Hints;
 use crate::input::{DataInput, excerpt};
 use crate::table::number::{DecimalMark, number_and_unit};
+use crate::table::reader;
 
 /// The first of these that the text has outside quotation marks parts its cells.
 const DELIMITERS: [u8; 4] = *b"\t;, ";
@@ -122,10 +123,7 @@ fn lines(source: &Source) -> Result<(u8, Vec<Line>)> {
     let is_used = |delimiter: &u8| last.split('"').step_by(2).any(|outside| outside.as_bytes().contains(delimiter));
     let (delimiter, mut rows) = (DELIMITERS.into_iter().find(is_used).unwrap_or(b','), Vec::new());
     for (text, number) in lines {
-        let mut builder = csv::ReaderBuilder::new();
-        let mut reader =
-            builder.has_headers(false).trim(csv::Trim::All).delimiter(delimiter).from_reader(text.as_bytes());
-        let record = reader.records().flatten().next().unwrap_or_default();
+        let record = reader(text, delimiter).records().flatten().next().unwrap_or_default();
         let mut cells =
             Vec::from_iter(record.iter().filter(|cell| delimiter != b' ' || !cell.is_empty()).map(String::from));
         while cells.pop_if(|cell| cell.is_empty()).is_some() {}

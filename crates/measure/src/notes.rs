@@ -1,54 +1,39 @@
 //! What a reader inferred or left out, with lines that share a cause told together.
 
-use std::collections::HashMap;
+use indexmap::IndexMap;
 
 const MOST_CAUSES: usize = 1_000;
 const MOST_LINES: usize = 10;
 
+/// By cause: its first lines, and how many it has in all.
 #[derive(Default)]
-pub struct Notes {
-    notes: Vec<Note>,
-    by_cause: HashMap<String, usize>,
-}
-
-struct Note {
-    cause: String,
-    first_lines: Vec<usize>,
-    count: usize,
-}
+pub struct Notes(IndexMap<String, (Vec<usize>, usize)>);
 
 impl Notes {
     pub fn add(&mut self, line: usize, mut cause: String) {
-        if self.notes.len() >= MOST_CAUSES && !self.by_cause.contains_key(&cause) {
+        if self.0.len() >= MOST_CAUSES && !self.0.contains_key(&cause) {
             cause = "more was inferred or left out than can be listed".into();
         }
-        let at = *self.by_cause.entry(cause).or_insert_with_key(|cause| {
-            self.notes.push(Note { cause: cause.clone(), first_lines: Vec::new(), count: 0 });
-            self.notes.len() - 1
-        });
-        let note = &mut self.notes[at];
-        note.count += 1;
-        if note.count <= MOST_LINES {
-            note.first_lines.push(line);
+        let (lines, count) = self.0.entry(cause).or_default();
+        *count += 1;
+        if *count <= MOST_LINES {
+            lines.push(line);
         }
     }
 
     /// Each as `file:line: cause`, in the order of their lines.
     pub fn texts(&self, file: &str) -> Vec<String> {
-        let mut notes: Vec<_> = self.notes.iter().collect();
-        notes.sort_by_key(|note| note.first_lines.first());
-        notes.into_iter().map(|note| note.text(file)).collect()
-    }
-}
-
-impl Note {
-    fn text(&self, file: &str) -> String {
-        let lines: Vec<_> = self.first_lines.iter().map(usize::to_string).collect();
-        let others = match self.count {
-            1 => String::new(),
-            2..=MOST_LINES => format!(" (also at {})", lines[1..].join(", ")),
-            count => format!(" (also at {} and {} more lines)", lines[1..].join(", "), count - MOST_LINES),
-        };
-        format!("{file}:{}: {}{others}", lines[0], self.cause)
+        let mut notes = Vec::from_iter(&self.0);
+        notes.sort_by_key(|(_, (lines, _))| lines[0]);
+        let texts = notes.into_iter().map(|(cause, (lines, count))| {
+            let later = Vec::from_iter(lines[1..].iter().map(usize::to_string)).join(", ");
+            let others = match *count {
+                1 => String::new(),
+                2..=MOST_LINES => format!(" (also at {later})"),
+                count => format!(" (also at {later} and {} more lines)", count - MOST_LINES),
+            };
+            format!("{file}:{}: {cause}{others}", lines[0])
+        });
+        texts.collect()
     }
 }

@@ -7,61 +7,41 @@ use collsim_base::{Blocking, Error, Method, OptionName, Result, same_name, unkno
 use crate::input::{DataFormat, DataInput, excerpt};
 use crate::nccl_tests::header::version_at_start;
 use crate::nccl_tests::words::is_unmodelled;
-use crate::table::{KnownColumn, ParsedTable, Schema, TableCell, TableRow};
+use crate::table::{KnownColumn, ParsedTable, Schema, TableCell, TableRow, schema};
 use crate::timings::{BESIDE_FAILED, BESIDE_UNFINISHED, CallFacts, FLAWS};
 use crate::{Library, LoggedVersion, Measurement, RanksByHost, Run, Timings, crash};
 
 pub const FORMAT: DataFormat<Timings> =
     DataFormat { name: "measurement table", recognises: |input| SCHEMA.recognises(input), read };
 
-const SIZE: KnownColumn = KnownColumn::size(&["size", "message_size", "msg_size", "payload", "bytes"]);
-const TIME: KnownColumn = KnownColumn::time(&["time", "latency", "avg_time", "avg_latency", "duration"]);
-const COLLECTIVE: KnownColumn = KnownColumn::plain(&["collective"]);
-const RANKS: KnownColumn = KnownColumn::plain(&["ranks", "nranks", "num_ranks", "world_size"]);
-const NODES: KnownColumn = KnownColumn::plain(&["nodes", "nnodes", "num_nodes"]);
-const ALGORITHM: KnownColumn = KnownColumn::plain(&["algorithm", "algo"]);
-const PROTOCOL: KnownColumn = KnownColumn::plain(&["protocol", "proto"]);
-const DTYPE: KnownColumn = KnownColumn::plain(&["dtype", "datatype"]);
-const OP: KnownColumn = KnownColumn::plain(&["redop"]);
-const CHANNELS: KnownColumn = KnownColumn::plain(&["channels", "nchannels"]);
-const GPUS_PER_PROCESS: KnownColumn = KnownColumn::plain(&["gpus_per_process"]);
-const TOPOLOGY: KnownColumn = KnownColumn::plain(&["topology"]);
-const ITERATIONS: KnownColumn = KnownColumn::plain(&["iterations", "iterations_n"]);
-const GROUPED: KnownColumn = KnownColumn::plain(&["grouped"]);
-const BLOCKING: KnownColumn = KnownColumn::plain(&["blocking", "blocking_z"]);
-const PER_ITERATION_TIMING: KnownColumn = KnownColumn::plain(&["per_iteration_timing", "per_iteration_timing_i"]);
-const GRAPH_LAUNCHES: KnownColumn = KnownColumn::plain(&["graph_launches"]);
-const RANKS_BY_HOST: KnownColumn = KnownColumn::plain(&["ranks_by_host"]);
-const LIBRARY: KnownColumn = KnownColumn::plain(&["library"]);
-const NCCL_VERSION: KnownColumn = KnownColumn::plain(&["nccl_version"]);
-const GPU: KnownColumn = KnownColumn::plain(&["gpu"]);
-const FLAW: KnownColumn = KnownColumn::plain(&["flaw"]);
-
-const SCHEMA: Schema = Schema {
-    required: &[SIZE, TIME],
-    optional: &[
-        COLLECTIVE,
-        RANKS,
-        NODES,
-        ALGORITHM,
-        PROTOCOL,
-        DTYPE,
-        OP,
-        CHANNELS,
-        GPUS_PER_PROCESS,
-        TOPOLOGY,
-        ITERATIONS,
-        GROUPED,
-        BLOCKING,
-        PER_ITERATION_TIMING,
-        GRAPH_LAUNCHES,
-        RANKS_BY_HOST,
-        LIBRARY,
-        NCCL_VERSION,
-        GPU,
-        FLAW,
-    ],
-};
+schema! {
+    required {
+        SIZE = KnownColumn::size(&["size", "message_size", "msg_size", "payload", "bytes"]);
+        TIME = KnownColumn::time(&["time", "latency", "avg_time", "avg_latency", "duration"]);
+    }
+    optional {
+        COLLECTIVE = KnownColumn::plain(&["collective"]);
+        RANKS = KnownColumn::plain(&["ranks", "nranks", "num_ranks", "world_size"]);
+        NODES = KnownColumn::plain(&["nodes", "nnodes", "num_nodes"]);
+        ALGORITHM = KnownColumn::plain(&["algorithm", "algo"]);
+        PROTOCOL = KnownColumn::plain(&["protocol", "proto"]);
+        DTYPE = KnownColumn::plain(&["dtype", "datatype"]);
+        OP = KnownColumn::plain(&["redop"]);
+        CHANNELS = KnownColumn::plain(&["channels", "nchannels"]);
+        GPUS_PER_PROCESS = KnownColumn::plain(&["gpus_per_process"]);
+        TOPOLOGY = KnownColumn::plain(&["topology"]);
+        ITERATIONS = KnownColumn::plain(&["iterations", "iterations_n"]);
+        GROUPED = KnownColumn::plain(&["grouped"]);
+        BLOCKING = KnownColumn::plain(&["blocking", "blocking_z"]);
+        PER_ITERATION_TIMING = KnownColumn::plain(&["per_iteration_timing", "per_iteration_timing_i"]);
+        GRAPH_LAUNCHES = KnownColumn::plain(&["graph_launches"]);
+        RANKS_BY_HOST = KnownColumn::plain(&["ranks_by_host"]);
+        LIBRARY = KnownColumn::plain(&["library"]);
+        NCCL_VERSION = KnownColumn::plain(&["nccl_version"]);
+        GPU = KnownColumn::plain(&["gpu"]);
+        FLAW = KnownColumn::plain(&["flaw"]);
+    }
+}
 
 /// What a table lacks that has only one of the two columns that are needed.
 pub fn near_miss(input: &DataInput) -> Option<Error> {
@@ -143,40 +123,27 @@ fn read(input: &DataInput) -> Result<Timings> {
 
 /// Refuses a table that seems to say one of those things under a heading of its own.
 fn note_what_the_system_gave(table: &ParsedTable, run: &Run, input: &DataInput) -> Result<()> {
-    let hints = input.hints;
-    let facts: [(_, _, _, _, &[&str]); 3] = [
-        (
-            &COLLECTIVE,
-            OptionName::Collective,
-            hints.collective.is_some(),
-            run.collective.map(|it| it.to_string()),
-            &["op", "operation", "test"],
-        ),
-        (
-            &RANKS,
-            OptionName::Ranks,
-            hints.ranks.is_some(),
-            run.ranks.map(|it| it.to_string()),
-            &["gpus", "devices", "dies", "processes", "procs", "tasks"],
-        ),
-        (
-            &NODES,
-            OptionName::Nodes,
-            hints.nodes.is_some(),
-            run.nodes.map(|it| it.to_string()),
-            &["packages", "sips", "chips", "hosts", "servers"],
-        ),
-    ];
-    let mut given = Vec::new();
-    for (column, option, _, value, likely) in
-        facts.into_iter().filter(|(column, _, is_hinted, ..)| !table.has(column) && !is_hinted)
-    {
+    let (hints, mut given) = (input.hints, Vec::new());
+    let mut give = |column: &KnownColumn, option: OptionName, value: Option<String>, likely: &[&str]| {
         let name = column.name();
         if let Some(heading) = table.unread_heading_with(likely) {
             let hint = format!("if so, pass `{} '{name}={heading}'`; if not, pass {option}", OptionName::Column);
             return Err(input.error(run.line, format!("`{heading}` may or may not be the {name}")).with_hint(hint));
         }
         given.push(value.map_or(name.into(), |value| format!("{name} {value}")));
+        Ok(())
+    };
+    if !table.has(&COLLECTIVE) && hints.collective.is_none() {
+        let likely = ["op", "operation", "test"];
+        give(&COLLECTIVE, OptionName::Collective, run.collective.map(|it| it.to_string()), &likely)?;
+    }
+    if !table.has(&RANKS) && hints.ranks.is_none() {
+        let likely = ["gpus", "devices", "dies", "processes", "procs", "tasks"];
+        give(&RANKS, OptionName::Ranks, run.ranks.map(|it| it.to_string()), &likely)?;
+    }
+    if !table.has(&NODES) && hints.nodes.is_none() {
+        let likely = ["packages", "sips", "chips", "hosts", "servers"];
+        give(&NODES, OptionName::Nodes, run.nodes.map(|it| it.to_string()), &likely)?;
     }
     if !given.is_empty() {
         input.note(run.line, format_args!("the system gives what the table does not: {}", given.join(", ")));
@@ -195,21 +162,13 @@ fn measurement(row: &TableRow, input: &DataInput) -> Result<Measurement> {
     }
     .or(input.hints);
     let setting = input.hints.system.map_or(setting, |system| setting.or_whole(system));
+    let op = chosen(&OP).filter(|cell| !cell.text.eq_ignore_ascii_case("none"));
     Ok(Measurement {
-        ranks_by_host: row
-            .optional(&RANKS_BY_HOST)
-            .map(|cell| ranks_by_host(cell.text, setting))
-            .transpose()?
-            .flatten(),
+        ranks_by_host: row.optional(&RANKS_BY_HOST).map_or(Ok(None), |cell| ranks_by_host(cell.text, setting))?,
         algorithm: chosen(&ALGORITHM).map(|cell| cell.text.to_lowercase()),
         protocol: chosen(&PROTOCOL).as_ref().map(TableCell::name).transpose()?,
         dtype: chosen(&DTYPE).as_ref().map(TableCell::name).transpose()?.unwrap_or_default(),
-        op: chosen(&OP)
-            .filter(|cell| !cell.text.eq_ignore_ascii_case("none"))
-            .as_ref()
-            .map(TableCell::name)
-            .transpose()?
-            .unwrap_or_default(),
+        op: op.as_ref().map(TableCell::name).transpose()?.unwrap_or_default(),
         channels: count(&CHANNELS)?,
         gpus_per_process: count(&GPUS_PER_PROCESS)?,
         topology: chosen(&TOPOLOGY).map(|cell| cell.text.to_lowercase()),
@@ -237,10 +196,6 @@ fn method(row: &TableRow) -> Result<Method> {
         grouped: count(&GROUPED, usual.grouped)?,
         blocking: row.optional(&BLOCKING).map_or(Ok(usual.blocking), |cell| Blocking::from_mode(cell.whole()?))?,
         per_iteration_timing: row.optional(&PER_ITERATION_TIMING).map_or(Ok(false), |cell| cell.flag())?,
-        graph_launches: if row.optional(&GRAPH_LAUNCHES).is_some_and(|cell| cell.whole() == Ok(0)) {
-            0
-        } else {
-            count(&GRAPH_LAUNCHES, usual.graph_launches)?
-        },
+        graph_launches: row.optional(&GRAPH_LAUNCHES).map_or(Ok(usual.graph_launches), |cell| cell.count_or_zero())?,
     })
 }

@@ -4,7 +4,7 @@ use collsim_base::{Error, Micros, Result, same_name, unknown_name};
 use serde::Serialize;
 
 use crate::input::{DataFormat, DataInput};
-use crate::table::{KnownColumn, Schema, TableCell, TableRow};
+use crate::table::{KnownColumn, Schema, TableCell, TableRow, schema};
 
 /// It serializes with the table's columns. What the table leaves open is `None`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -49,66 +49,43 @@ pub struct TrainingRun {
 pub const FORMAT: DataFormat<Vec<TrainingRun>> =
     DataFormat { name: "run table", recognises: |input| SCHEMA.recognises(input), read };
 
-const LAYERS: KnownColumn = KnownColumn::plain(&["layers"]);
-const HIDDEN: KnownColumn = KnownColumn::plain(&["hidden"]);
-const FFN: KnownColumn = KnownColumn::plain(&["ffn"]);
-const HEADS: KnownColumn = KnownColumn::plain(&["heads"]);
-const VOCAB: KnownColumn = KnownColumn::plain(&["vocab", "vocabulary"]);
-const SEQUENCE: KnownColumn = KnownColumn::plain(&["seq_len", "sequence"]);
-const GPUS: KnownColumn = KnownColumn::plain(&["gpus"]);
-const GLOBAL_BATCH: KnownColumn = KnownColumn::plain(&["global_batch"]);
-const MODEL: KnownColumn = KnownColumn::plain(&["model"]);
-const KV_HEADS: KnownColumn = KnownColumn::plain(&["kv_heads"]);
-const HEAD_WIDTH: KnownColumn = KnownColumn::plain(&["head_width"]);
-const SPLIT_LOGITS: KnownColumn = KnownColumn::plain(&["split_logits"]);
-const FLASH_ATTENTION: KnownColumn = KnownColumn::plain(&["flash_attention"]);
-const GATED: KnownColumn = KnownColumn::plain(&["gated"]);
-const EXPERTS: KnownColumn = KnownColumn::plain(&["experts"]);
-const TOP_K: KnownColumn = KnownColumn::plain(&["top_k"]);
-const GPU: KnownColumn = KnownColumn::plain(&["gpu"]);
-const GPUS_PER_NODE: KnownColumn = KnownColumn::plain(&["gpus_per_node"]);
-const DP: KnownColumn = KnownColumn::plain(&["dp"]);
-const TP: KnownColumn = KnownColumn::plain(&["tp"]);
-const PP: KnownColumn = KnownColumn::plain(&["pp"]);
-const CP: KnownColumn = KnownColumn::plain(&["cp"]);
-const EP: KnownColumn = KnownColumn::plain(&["ep"]);
-const VP: KnownColumn = KnownColumn::plain(&["virtual_stages", "vp"]);
-const ZERO: KnownColumn = KnownColumn::plain(&["zero"]);
-const SEQUENCE_PARALLEL: KnownColumn = KnownColumn::plain(&["sequence_parallel"]);
-const RECOMPUTE: KnownColumn = KnownColumn::plain(&["recompute"]);
-const MICRO_BATCH: KnownColumn = KnownColumn::plain(&["micro_batch"]);
-const PRECISION: KnownColumn = KnownColumn::plain(&["precision"]);
-const STEP: KnownColumn = KnownColumn::time(&["step", "step_time"]);
-const PEAK: KnownColumn = KnownColumn::size(&["peak_memory"]);
-
-const SCHEMA: Schema = Schema {
-    required: &[LAYERS, HIDDEN, FFN, HEADS, VOCAB, SEQUENCE, GPUS, GLOBAL_BATCH],
-    optional: &[
-        MODEL,
-        KV_HEADS,
-        HEAD_WIDTH,
-        SPLIT_LOGITS,
-        FLASH_ATTENTION,
-        GATED,
-        EXPERTS,
-        TOP_K,
-        GPU,
-        GPUS_PER_NODE,
-        DP,
-        TP,
-        PP,
-        CP,
-        EP,
-        VP,
-        ZERO,
-        SEQUENCE_PARALLEL,
-        RECOMPUTE,
-        MICRO_BATCH,
-        PRECISION,
-        STEP,
-        PEAK,
-    ],
-};
+schema! {
+    required {
+        LAYERS = KnownColumn::plain(&["layers"]);
+        HIDDEN = KnownColumn::plain(&["hidden"]);
+        FFN = KnownColumn::plain(&["ffn"]);
+        HEADS = KnownColumn::plain(&["heads"]);
+        VOCAB = KnownColumn::plain(&["vocab", "vocabulary"]);
+        SEQUENCE = KnownColumn::plain(&["seq_len", "sequence"]);
+        GPUS = KnownColumn::plain(&["gpus"]);
+        GLOBAL_BATCH = KnownColumn::plain(&["global_batch"]);
+    }
+    optional {
+        MODEL = KnownColumn::plain(&["model"]);
+        KV_HEADS = KnownColumn::plain(&["kv_heads"]);
+        HEAD_WIDTH = KnownColumn::plain(&["head_width"]);
+        SPLIT_LOGITS = KnownColumn::plain(&["split_logits"]);
+        FLASH_ATTENTION = KnownColumn::plain(&["flash_attention"]);
+        GATED = KnownColumn::plain(&["gated"]);
+        EXPERTS = KnownColumn::plain(&["experts"]);
+        TOP_K = KnownColumn::plain(&["top_k"]);
+        GPU = KnownColumn::plain(&["gpu"]);
+        GPUS_PER_NODE = KnownColumn::plain(&["gpus_per_node"]);
+        DP = KnownColumn::plain(&["dp"]);
+        TP = KnownColumn::plain(&["tp"]);
+        PP = KnownColumn::plain(&["pp"]);
+        CP = KnownColumn::plain(&["cp"]);
+        EP = KnownColumn::plain(&["ep"]);
+        VP = KnownColumn::plain(&["virtual_stages", "vp"]);
+        ZERO = KnownColumn::plain(&["zero"]);
+        SEQUENCE_PARALLEL = KnownColumn::plain(&["sequence_parallel"]);
+        RECOMPUTE = KnownColumn::plain(&["recompute"]);
+        MICRO_BATCH = KnownColumn::plain(&["micro_batch"]);
+        PRECISION = KnownColumn::plain(&["precision"]);
+        STEP = KnownColumn::time(&["step", "step_time"]);
+        PEAK = KnownColumn::size(&["peak_memory"]);
+    }
+}
 
 fn read(input: &DataInput) -> Result<Vec<TrainingRun>> {
     let table = SCHEMA.read(input)?;
@@ -127,7 +104,7 @@ fn run(row: &TableRow) -> Result<TrainingRun> {
     let (needed, count) = (|column| row.get(column)?.count(), |column| given(row, column, TableCell::count));
     let (text, flag) =
         (|column| given(row, column, |cell| Ok(cell.text.to_owned())), |column| given(row, column, TableCell::flag));
-    let or_none = |column| given(row, column, |cell| if cell.whole()? == 0 { Ok(0) } else { cell.count() });
+    let or_none = |column| given(row, column, TableCell::count_or_zero);
     let word = |column: &KnownColumn, words: &[&'static str]| {
         let known = |text: &str| words.iter().copied().find(|word| same_name(word, text));
         given(row, column, |cell| known(cell.text).ok_or_else(|| unknown_name(column.name(), cell.text, words)))

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use collsim_base::{Bytes, Collective, Error, Micros, OptionName, Result};
 use collsim_machine::System;
-use collsim_measure::{CallSite, Profile};
+use collsim_measure::{CallSite, Profile, mpi_size_is_per_rank};
 use collsim_sim::{Options, Request, simulate};
 
 use crate::health::finding::duration;
@@ -74,6 +74,5 @@ fn collective(site: &CallSite) -> Option<Collective> {
 
 /// From MPI's argument, which for some is one rank's block, to nccl-tests' size.
 fn size(collective: Collective, argument: Bytes, system: &System) -> Bytes {
-    let is_block = collective.has_block_per_rank() && !collective.reduces();
-    if is_block { argument * system.fabric().ranks().into() } else { argument }
+    if mpi_size_is_per_rank(collective) { argument * system.fabric().ranks().into() } else { argument }
 }

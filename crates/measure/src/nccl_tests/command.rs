@@ -23,25 +23,12 @@ pub struct Command {
     pub threads: u32,
     /// Of each thread.
     pub gpus: u32,
-    /// If a launcher states it; so are the next two.
-    pub processes: Option<u32>,
-    pub nodes: Option<u32>,
-    pub processes_per_node: Option<u32>,
-    /// Where a launcher fills one node after another: the processes that each gets.
-    pub processes_by_node: Vec<u32>,
-    /// The names of the first nodes, as far as a launcher gives them.
-    pub hosts: Vec<String>,
-    /// Whether processes are dealt round the nodes, and do not fill one after another.
-    pub is_cyclic: bool,
+    pub launch: Launch,
     pub split: Option<CommunicatorSplit>,
     /// Repeats of the whole sweep.
     pub cycles: u32,
     pub warmup_iterations: u32,
     pub method: Method,
-    /// The `NCCL_*` assignments, in order.
-    pub variables: Vec<(String, String)>,
-    /// The names of the other assignments. Their values may be secrets, and are not kept.
-    pub other_variables: Vec<String>,
     /// The flags given that cannot affect a simulation, each once, as in `-w (--warmup_iters)`.
     pub ignored_flags: Vec<String>,
     /// What is not followed, or would not do what it seems to.
@@ -108,7 +95,7 @@ impl Command {
                 .with_hint("write it like `all_reduce_perf -b 8 -e 1G -f 2`")
         })?;
         let mut command = Self::new(collective_of(test)?, Launch::parse(&words[..at])?);
-        command.split = CommunicatorSplit::of(&command.variables)?;
+        command.split = CommunicatorSplit::of(&command.launch.variables)?;
         let is_shell = |word: &str| word.starts_with(['|', '>', '&', ';']) || word.starts_with("2>");
         let mut words = words[at + 1..].iter().map(String::as_str).take_while(|word| !is_shell(word));
         while let Some(word) = words.next() {
@@ -125,7 +112,7 @@ impl Command {
             }
         }
         let in_process = u64::from(limits::count("-t times -g", u64::from(command.threads) * u64::from(command.gpus))?);
-        limits::count("ranks", in_process * u64::from(command.processes.unwrap_or(1)))?;
+        limits::count("ranks", in_process * u64::from(command.launch.processes.unwrap_or(1)))?;
         command.requested_sizes(1)?;
         if command.min_bytes.is_zero() {
             command.notes.push("nccl-tests itself would hang: its warm-up doubles the size from `-b 0`".into());
@@ -139,7 +126,7 @@ impl Command {
 
     /// If a launcher states the number of processes.
     pub fn ranks(&self) -> Option<u32> {
-        self.processes.map(|processes| processes.saturating_mul(self.gpus_per_process()))
+        self.launch.processes.map(|processes| processes.saturating_mul(self.gpus_per_process()))
     }
 
     fn new(collective: Collective, launch: Launch) -> Self {
@@ -153,20 +140,13 @@ impl Command {
             root: Some(0),
             threads: 1,
             gpus: 1,
-            processes: launch.processes,
-            nodes: launch.nodes,
-            processes_per_node: launch.processes_per_node,
-            processes_by_node: launch.processes_by_node,
-            hosts: launch.hosts,
-            is_cyclic: launch.is_cyclic,
             split: None,
             cycles: 1,
             warmup_iterations: 1,
             method: Method::default(),
-            variables: launch.variables,
-            other_variables: launch.other_variables,
             ignored_flags: Vec::new(),
-            notes: launch.notes,
+            notes: launch.notes.clone(),
+            launch,
         }
     }
 

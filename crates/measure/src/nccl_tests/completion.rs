@@ -1,8 +1,9 @@
 //! Completing a [`Draft`] into a [`Run`].
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use collsim_base::{Micros, Result};
+use indexmap::IndexMap;
 
 use super::draft::Draft;
 use super::inference::{self, Test};
@@ -70,14 +71,14 @@ impl Draft {
 
     /// The ranks that a shortened list of devices leaves out are on the host that it names before them.
     fn ranks_by_host(&self, setting: CallFacts) -> Option<RanksByHost> {
-        let (mut counts, ranks) = (HashMap::<_, u32>::new(), setting.ranks?);
+        let (mut counts, ranks) = (IndexMap::<_, u32>::new(), setting.ranks?);
         let ends = self.devices.iter().skip(1).map(|next| next.rank).chain([ranks.into()]);
         for (device, end) in self.devices.iter().zip(ends) {
             let count = counts.entry(&device.host).or_default();
             *count = count.checked_add(end.checked_sub(device.rank).filter(|&it| it > 0)?.try_into().ok()?)?;
         }
         let is_whole = self.hides_no_host(ranks) && setting.nodes == Some(counts.len() as u32);
-        RanksByHost::unequal(self.hosts().map(|host| counts[host]).collect()).filter(|_| is_whole)
+        RanksByHost::unequal(counts.into_values().collect()).filter(|_| is_whole)
     }
 
     /// A benchmark that was built without MPI runs once for each process, and each calls itself rank 0.

@@ -1,8 +1,7 @@
 //! The lists of hosts that launchers take.
 
-use std::collections::HashMap;
-
 use collsim_base::{Error, Result};
+use indexmap::IndexMap;
 
 use crate::input::excerpt;
 use crate::limits;
@@ -10,18 +9,15 @@ use crate::limits;
 const MOST_HOSTS: usize = 100_000;
 
 /// Each host once, in order, with its slots: one each time that it is named, or as many as in `a:4`.
-pub fn parse<'a>(lists: impl Iterator<Item = &'a str>) -> Result<Vec<(String, u32)>> {
-    let (mut hosts, mut places) = (Vec::<(String, u32)>::new(), HashMap::new());
+pub fn parse<'a>(lists: impl Iterator<Item = &'a str>) -> Result<IndexMap<String, u32>> {
+    let mut hosts = IndexMap::<String, u32>::new();
     for entry in lists.flat_map(entries) {
         let wrong = || Error::new(format!("`{}` is not written like `a`, `a:8` or `a[1-4]`", excerpt(entry)));
         let (pattern, slots) = entry.split_once(':').unwrap_or((entry, "1"));
         let slots = limits::count("a host's slots", slots.parse().map_err(|_| wrong())?)?;
         for name in expanded(pattern).filter(|names| names.iter().all(|name| is_name(name))).ok_or_else(wrong)? {
-            let place = *places.entry(name.clone()).or_insert(hosts.len());
-            match hosts.get_mut(place) {
-                Some((_, total)) => *total = total.saturating_add(slots),
-                None => hosts.push((name, slots)),
-            }
+            let total = hosts.entry(name).or_default();
+            *total = total.saturating_add(slots);
         }
         if hosts.len() > MOST_HOSTS {
             return Err(Error::too_large(format!("there are more than {MOST_HOSTS}")));

@@ -15,22 +15,19 @@ use crate::{Failure, Timings, limits};
 
 pub const FORMAT: DataFormat<Timings> = DataFormat { name: "nccl-tests JSON", recognises, read };
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct Output {
-    #[serde(default)]
     args: Vec<String>,
     nccl_version: Option<u32>,
-    #[serde(default)]
     env: Value,
     /// A run that fails to start has none.
     config: Option<Config>,
-    #[serde(default)]
     results: Vec<Entry>,
     out_of_bounds: Option<Footer>,
     #[serde(alias = "average_bus_bandwidith")]
     average_bus_bandwidth: Option<Footer>,
     /// NCCL's last warnings, fatal or not.
-    #[serde(default)]
     errors: Vec<String>,
 }
 

@@ -6,18 +6,24 @@ use super::hosts;
 use crate::input::excerpt;
 use crate::limits;
 
-/// Its fields are those of a [`super::Command`].
-#[derive(Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Launch {
+    /// If a launcher states it; so are the next two.
     pub processes: Option<u32>,
     pub nodes: Option<u32>,
     pub processes_per_node: Option<u32>,
+    /// Where a launcher fills one node after another: the processes that each gets.
     pub processes_by_node: Vec<u32>,
+    /// The names of the first nodes, as far as a launcher gives them.
     pub hosts: Vec<String>,
+    /// Whether processes are dealt round the nodes, and do not fill one after another.
     pub is_cyclic: bool,
+    /// The `NCCL_*` assignments, in order.
     pub variables: Vec<(String, String)>,
+    /// The names of the other assignments. Their values may be secrets, and are not kept.
     pub other_variables: Vec<String>,
-    pub notes: Vec<String>,
+    /// What is not followed.
+    pub(super) notes: Vec<String>,
 }
 
 /// A launcher's names, and its spellings of what places processes.
@@ -93,7 +99,7 @@ impl Launch {
         line.values(launcher.not_followed).for_each(|(option, _)| self.pass_over(option));
         let listed = hosts::parse(line.values(launcher.hosts).map(|(_, list)| list)).unwrap_or_else(|error| {
             self.notes.push(format!("the launcher's hosts are not followed: {}", error.message()));
-            Vec::new()
+            Default::default()
         });
         let slots;
         (self.hosts, slots) = listed.into_iter().unzip();

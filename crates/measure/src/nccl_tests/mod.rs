@@ -7,7 +7,7 @@ pub(crate) mod header;
 mod hosts;
 mod inference;
 pub(crate) mod json;
-pub(crate) mod launch;
+mod launch;
 pub(crate) mod log;
 pub(crate) mod report;
 mod row;
@@ -21,6 +21,7 @@ pub(crate) mod words;
 mod writer;
 
 pub use command::Command;
+pub use launch::Launch;
 pub use seats::Seat;
 pub use size_step::SizeStep;
 pub use split::CommunicatorSplit;

@@ -6,7 +6,7 @@ use collsim_base::{Bytes, Error, Result};
 use serde_json::{Map, Value};
 
 use super::words::is_unmodelled;
-use crate::input::{DataFormat, DataInput, excerpt};
+use crate::input::{DataFormat, DataInput, excerpt, parse_field};
 use crate::timings::{CallFacts, micros};
 use crate::{Library, Measurement, Run, Timings, WrongResults, limits};
 
@@ -104,8 +104,7 @@ impl Entry {
     }
 
     fn number(&self, names: &[&str]) -> Result<u64> {
-        let text = self.get(names)?;
-        text.parse().map_err(|_| Error::new(format!("`{}` is not a valid `{}`", excerpt(text), names[0])))
+        parse_field(format_args!("`{}`", names[0]), self.get(names)?)
     }
 
     /// The report's ranks are MPI's processes. Without MPI it has neither those nor nodes.

@@ -1,8 +1,8 @@
 //! The table of a log: its columns, which changed over the years, and its rows.
 
-use collsim_base::{Bytes, Dtype, Error, Micros, NcclAlgorithm, Op, Protocol, Result};
+use collsim_base::{Bytes, Dtype, Micros, NcclAlgorithm, Op, Protocol, Result};
 
-use crate::input::excerpt;
+use crate::input::parse_field;
 use crate::limits;
 use crate::timings::micros;
 
@@ -158,22 +158,18 @@ impl<'a> Pieces<'a> {
         let check = |at: usize| results.get(at).map(|field| Check::parse(field, columns));
         Ok(Some(LogRow {
             line: self.line,
-            size: Bytes(number("size", size)?),
-            count: number("count", count)?,
+            size: Bytes(parse_field("size", size)?),
+            count: parse_field("count", count)?,
             dtype: dtype.parse()?,
             op: self.op,
             has_root: root.first().is_some_and(|root| !root.starts_with('-')),
             time: micros(time, if columns.in_milliseconds { 3 } else { 0 }),
-            algbw: number("algbw", algbw)?,
-            busbw: number("busbw", busbw)?,
+            algbw: parse_field("algbw", algbw)?,
+            busbw: parse_field("busbw", busbw)?,
             choice: self.choice,
             checks: [check(3), check(3 + columns.results_width())],
         }))
     }
-}
-
-fn number<T: std::str::FromStr>(column: &str, field: &str) -> Result<T> {
-    field.parse().map_err(|_| Error::new(format!("`{}` is not a valid {column}", excerpt(field))))
 }
 
 /// Whether `word` could be any field of a row.

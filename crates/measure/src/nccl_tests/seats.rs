@@ -19,7 +19,7 @@ impl Command {
         let in_process = self.gpus_per_process().max(1);
         let of_node = |(&ranks, node): (&u32, u32)| (0..ranks / in_process).map(move |slot| (slot, node));
         let mut slots = Vec::from_iter(ranks_by_node.iter().zip(0..).flat_map(of_node));
-        if self.is_cyclic {
+        if self.launch.is_cyclic {
             slots.sort_unstable();
         }
         slots.into_iter().zip(0..).flat_map(move |((slot, node), process)| {

@@ -68,7 +68,8 @@ impl SimulatedRun<'_> {
         if method.per_iteration_timing {
             writeln!(f, "# Per-Iteration Report: enabled")?;
         }
-        for (name, value) in self.command.variables.iter().filter(|(name, _)| VARIABLES.contains(&name.as_str())) {
+        for (name, value) in self.command.launch.variables.iter().filter(|(name, _)| VARIABLES.contains(&name.as_str()))
+        {
             writeln!(f, "# {name}{SET_TO}{}", value.escape_debug())?;
         }
         Ok(())
@@ -77,7 +78,7 @@ impl SimulatedRun<'_> {
     fn write_devices(&self, f: &mut fmt::Formatter) -> fmt::Result {
         writeln!(f, "#\n# Using devices")?;
         for (rank, Seat { process, node, device, group }) in self.command.seats(self.ranks_by_node).enumerate() {
-            let host = self.command.hosts.get(node as usize).cloned().unwrap_or_else(|| format!("node{node}"));
+            let host = self.command.launch.hosts.get(node as usize).cloned().unwrap_or_else(|| format!("node{node}"));
             write!(f, "#  Rank {rank:2} Group {group:2} Pid {process:6} on {host:>10} device {device:2} ")?;
             writeln!(f, "[0000:{device:02x}:00] {}", self.gpu)?;
         }

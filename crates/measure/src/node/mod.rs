@@ -8,7 +8,7 @@ use collsim_base::Bandwidth;
 /// Of GPUs and NICs together.
 const MOST_DEVICES: usize = 512;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NodeTopology {
     /// At least 1. GPUs are numbered from 0.
     pub gpus: u32,
@@ -25,7 +25,7 @@ pub struct NodeTopology {
 }
 
 /// How the GPUs reach each other. Bandwidths are NCCL's effective ones, for one link and direction.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Interconnect {
     NvSwitch {
         links_per_gpu: u32,
@@ -39,6 +39,7 @@ pub enum Interconnect {
     },
     PcieOnly,
     /// The file describes the PCIe tree and nothing else.
+    #[default]
     Unstated,
 }
 

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use collsim_base::{Bandwidth, Error, Result};
+use collsim_base::{Bandwidth, Result};
 use roxmltree::{Document, Node, ParsingOptions};
 
 use super::{Distance, GpuPair, Interconnect, LinkKind, MOST_DEVICES, Nic, NodeTopology};
-use crate::input::{DataFormat, DataInput, excerpt};
+use crate::input::{DataFormat, DataInput, excerpt, parse_field};
 
 pub const FORMAT: DataFormat<NodeTopology> = DataFormat { name: "NCCL topology XML", recognises, read };
 
@@ -115,20 +115,14 @@ impl Topology<'_> {
         let pci = port.ancestors().find(|node| node.has_tag_name("pci"));
         let megabits = self.number::<i32>(port, "speed")?.and_then(|speed| u64::try_from(speed).ok());
         let place = Place::of(pci.unwrap_or(port));
-        Ok(Nic {
-            bandwidth: megabits
-                .filter(|&speed| speed > 0)
-                .map(|speed| Bandwidth::from_bytes_per_second(speed * 125_000)),
-            ..Nic::placed(gpus.iter().map(|gpu| place.distance(gpu)), earlier)
-        })
+        let bandwidth = megabits.filter(|&speed| speed > 0).map(|it| Bandwidth::from_bytes_per_second(it * 125_000));
+        Ok(Nic { bandwidth, ..Nic::placed(gpus.iter().map(|gpu| place.distance(gpu)), earlier) })
     }
 
     fn number<T: std::str::FromStr>(&self, node: Node, attribute: &str) -> Result<Option<T>> {
-        let Some(text) = node.attribute(attribute).map(str::trim).filter(|text| !text.is_empty()) else {
-            return Ok(None);
-        };
-        let invalid = || Error::new(format!("`{}` is not a valid {attribute}", excerpt(text)));
-        text.parse().map(Some).map_err(|_| self.input.locate(self.line(node), invalid()))
+        let text = node.attribute(attribute).map(str::trim).filter(|text| !text.is_empty());
+        let number = text.map(|text| parse_field(attribute, text)).transpose();
+        number.map_err(|error| self.input.locate(self.line(node), error))
     }
 
     fn line(&self, node: Node) -> usize {

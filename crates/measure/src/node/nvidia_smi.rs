@@ -49,7 +49,7 @@ fn read(input: &DataInput) -> Result<NodeTopology> {
     }
     let mut nics = Vec::new();
     for paths in &matrix[gpus..] {
-        let distances = paths[..gpus].iter().map(|path| path.distance().unwrap_or(Distance::OneBridge));
+        let distances = paths[..gpus].iter().map(|path| path.distance());
         nics.push(Nic::placed(distances, &nics));
     }
     let pairs = (0..gpus).flat_map(|a| (a + 1..gpus).map(move |b| [a, b]));
@@ -61,15 +61,7 @@ fn read(input: &DataInput) -> Result<NodeTopology> {
             format_args!("NV{links_per_gpu} between all pairs is taken to be each GPU's links to a switch"),
         );
     }
-    Ok(NodeTopology {
-        gpus: gpus as u32,
-        compute_capability: None,
-        architecture: None,
-        interconnect,
-        pcie_bandwidth: None,
-        nics,
-        cpu_vendor: None,
-    })
+    Ok(NodeTopology { gpus: gpus as u32, interconnect, nics, ..NodeTopology::default() })
 }
 
 /// Where a tab was lost, cells run together, as in `NODENODE`. No cell starts another, so that has one reading.
@@ -122,18 +114,14 @@ impl Path {
             let links = links.parse::<u8>().ok().filter(|&links| links > 0 && !rest.starts_with(['-', ',']))?;
             Some((Self::NvLinks(links.into()), rest))
         };
-        named.into_iter().find_map(|(name, path)| Some((path, text.strip_prefix(name)?))).or_else(linked).ok_or_else(
-            || {
-                let cell = excerpt(text.split(' ').next().unwrap_or_default());
-                Error::new(format!("`{cell}` is none of X, NV#, PIX, PXB, PHB, NODE and SYS"))
-            },
-        )
+        let found = named.into_iter().find_map(|(name, path)| Some((path, text.strip_prefix(name)?)));
+        found.or_else(linked).ok_or_else(|| {
+            let cell = excerpt(text.split(' ').next().unwrap_or_default());
+            Error::new(format!("`{cell}` is none of X, NV#, PIX, PXB, PHB, NODE and SYS"))
+        })
     }
 
-    fn distance(self) -> Option<Distance> {
-        match self {
-            Self::Pcie(distance) => Some(distance),
-            Self::Own | Self::NvLinks(_) => None,
-        }
+    fn distance(self) -> Distance {
+        if let Self::Pcie(distance) = self { distance } else { Distance::OneBridge }
     }
 }

@@ -1,9 +1,11 @@
 //! What the lines before a table show of its job. The table itself shows nothing.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
 
 use crate::RanksByHost;
-use crate::nccl_tests::launch::Launch;
+use crate::nccl_tests::Launch;
 
 #[derive(Default)]
 pub struct OsuJob {
@@ -18,14 +20,13 @@ impl OsuJob {
     /// From the host of each rank, unless ranks are missing.
     pub fn listed(placement: &BTreeMap<u32, &str>) -> Option<Self> {
         let ranks = placement.keys().last()?.checked_add(1).filter(|&ranks| ranks as usize == placement.len())?;
-        let (mut seen, mut counts) = (HashSet::new(), HashMap::<&str, u32>::new());
+        let mut counts = IndexMap::<&str, u32>::new();
         placement.values().for_each(|host| *counts.entry(host).or_default() += 1);
-        let hosts = Vec::from_iter(placement.values().copied().filter(|host| seen.insert(*host)));
         Some(Self {
             ranks: Some(ranks),
-            nodes: Some(hosts.len() as u32),
-            ranks_by_host: RanksByHost::unequal(hosts.iter().map(|host| counts[host]).collect()),
-            hosts: hosts.into_iter().map(String::from).collect(),
+            nodes: Some(counts.len() as u32),
+            hosts: counts.keys().map(|&host| host.into()).collect(),
+            ranks_by_host: RanksByHost::unequal(counts.into_values().collect()),
             source: "MPI's start-up lines",
         })
     }

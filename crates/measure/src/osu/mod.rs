@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use collsim_base::{Blocking, Bytes, Collective, Dtype, Error, Method, Result};
 use job::OsuJob;
 
-use crate::input::{DataFormat, DataInput, excerpt};
+use crate::input::{DataFormat, DataInput, excerpt, parse_field};
 use crate::timings::{CallFacts, micros};
 use crate::{Library, Measurement, RanksByHost, Run, Timings, WrongResults, crash, launcher, limits};
 
@@ -79,17 +79,17 @@ impl Table {
             line,
             collective: Some(collective),
             ranks,
-            blocks: ranks.filter(|_| is_per_rank(collective)),
+            blocks: ranks.filter(|_| mpi_size_is_per_rank(collective)),
             nodes: nodes.or(input.hints.nodes),
             hosts,
             library: Some(if title.contains(&"NCCL") { Library::Nccl } else { Library::Mpi }),
             ..Run::default()
         };
         input.note_unused_hints(&run);
-        if is_per_rank(collective) {
+        if mpi_size_is_per_rank(collective) {
             input.note(line, "sizes are multiplied by the rank count, to mean what they do in nccl-tests");
         }
-        let moves_bytes = is_per_rank(collective) || collective == Collective::Broadcast;
+        let moves_bytes = mpi_size_is_per_rank(collective) || collective == Collective::Broadcast;
         Some(Self { run, ranks_by_host, dtype: if moves_bytes { Dtype::I8 } else { Dtype::F32 }, columns: None })
     }
 
@@ -116,7 +116,7 @@ impl Table {
 
     fn measurement(&self, line: usize, words: &[&str], columns: Columns) -> Result<Measurement> {
         let Run { collective, ranks, nodes, blocks, .. } = self.run;
-        let size = words[0].parse().map_err(|_| Error::new(format!("`{}` is not a valid size", excerpt(words[0]))))?;
+        let size = parse_field("size", words[0])?;
         let blocks = blocks.unwrap_or(1);
         let time = micros(words[columns.time], 0);
         let mut method = Method { blocking: Blocking::WaitAndUntimedBarrier, ..Method::default() };
@@ -150,7 +150,7 @@ impl Columns {
     }
 }
 
-/// Whether OSU's size is one rank's block, where nccl-tests' is that of all blocks.
-fn is_per_rank(collective: Collective) -> bool {
+/// Whether the size that MPI takes, and OSU prints, is one rank's block, where nccl-tests' is that of all blocks.
+pub fn mpi_size_is_per_rank(collective: Collective) -> bool {
     collective.has_block_per_rank() && !collective.reduces()
 }

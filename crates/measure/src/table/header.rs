@@ -13,6 +13,16 @@ pub struct Schema {
     pub optional: &'static [KnownColumn],
 }
 
+/// Declares a constant for each of a format's columns, and the `SCHEMA` of them all.
+macro_rules! schema {
+    (required { $($required:ident = $column:expr;)+ } optional { $($optional:ident = $other:expr;)* }) => {
+        $(const $required: KnownColumn = $column;)+
+        $(const $optional: KnownColumn = $other;)*
+        const SCHEMA: Schema = Schema { required: &[$($required),+], optional: &[$($optional),*] };
+    };
+}
+pub(crate) use schema;
+
 /// How far down a header is looked for.
 const TITLE_LINES: usize = 100;
 const LONGEST_HEADER: usize = 1 << 14;
@@ -127,18 +137,12 @@ impl TableHeader {
     /// Refuses a header that leaves a choice open, and notes the choices that were made.
     pub fn check(&self, schema: &Schema, input: &DataInput) -> Result<()> {
         let columns = || schema.required.iter().chain(schema.optional);
+        let option = OptionName::Column;
         for (name, heading) in &input.hints.columns {
             if !self.cells.iter().any(|cell| key(cell) == key(heading)) {
-                input.note(
-                    self.line,
-                    format_args!("no column is headed `{heading}`, so `{}` does not apply", OptionName::Column),
-                );
+                input.note(self.line, format_args!("no column is headed `{heading}`, so `{option}` does not apply"));
             } else if columns().all(|column| column.match_heading(&Heading::new(name)).is_none()) {
-                return Err(unknown_name(
-                    &format!("`{}` name", OptionName::Column),
-                    name,
-                    columns().map(KnownColumn::name),
-                ));
+                return Err(unknown_name(&format!("`{option}` name"), name, columns().map(KnownColumn::name)));
             }
         }
         for column in columns() {
@@ -149,8 +153,9 @@ impl TableHeader {
                 Some(other) if other.precedence == chosen.precedence => {
                     let name = chosen.unit.map_or(column.name().into(), |unit| format!("{}_{unit}", column.name()));
                     let message = format!("both `{title}` and `{}` could be the {}", self.title(other), column.name());
-                    return Err(Error::new(message)
-                        .with_hint(format!("rename one, or pass `{} '{name}={title}'`", OptionName::Column)));
+                    return Err(
+                        Error::new(message).with_hint(format!("rename one, or pass `{option} '{name}={title}'`"))
+                    );
                 }
                 Some(other) if chosen.precedence > 0 => {
                     input.note(self.line, format_args!("`{title}` is read, not `{}`", self.title(other)));
@@ -183,7 +188,7 @@ fn fields(schema: &Schema, cells: &StringRecord, input: &DataInput) -> Vec<Field
     fields
 }
 
-pub(super) fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
+pub fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
     let mut builder = csv::ReaderBuilder::new();
     builder.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(delimiter).from_reader(text.as_bytes())
 }

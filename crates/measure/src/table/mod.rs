@@ -3,15 +3,14 @@
 mod header;
 pub(crate) mod number;
 mod parsed;
-mod row;
 
 use collsim_base::Result;
 use csv::StringRecord;
+use header::TableHeader;
 pub use header::{KnownColumn, Schema};
-use header::{TableHeader, reader};
+pub(crate) use header::{reader, schema};
 use number::DecimalMark;
-pub use parsed::ParsedTable;
-pub use row::{TableCell, TableRow};
+pub use parsed::{ParsedTable, TableCell, TableRow};
 
 use crate::input::{DataInput, excerpt};
 use crate::limits;

@@ -29,8 +29,11 @@ fn launchers_state_processes_nodes_and_variables() {
         "srun -N2 --ntasks-per-node=4 --export=ALL,NCCL_ALGO=Ring /opt/alltoall_perf -g 2",
     ] {
         let command = parse(line).unwrap();
-        assert_eq!((command.collective, command.ranks(), command.nodes), (Collective::AllToAll, Some(16), Some(2)));
-        assert_eq!(command.variables, [("NCCL_ALGO".into(), "Ring".into())]);
+        assert_eq!(
+            (command.collective, command.ranks(), command.launch.nodes),
+            (Collective::AllToAll, Some(16), Some(2))
+        );
+        assert_eq!(command.launch.variables, [("NCCL_ALGO".into(), "Ring".into())]);
     }
 }
 
@@ -49,7 +52,7 @@ fn launchers_place_processes_on_their_hosts() {
         ("srun --nodelist=r[1-2]n[1,3],x nice -n 19", 5, 5, "r1n1 r1n3 r2n1 r2n3 x"),
     ] {
         let command = parse(&format!("{launcher} all_reduce_perf")).unwrap();
-        let found = (command.processes, command.nodes, command.hosts.join(" "), command.notes);
+        let found = (command.launch.processes, command.launch.nodes, command.launch.hosts.join(" "), command.notes);
         assert_eq!(found, (Some(processes), Some(nodes), hosts.into(), vec![]), "{launcher}");
     }
 }
