@@ -55,11 +55,8 @@ pub fn catalog() -> Result<Arc<Catalog>> {
 
 /// For a fit to inherit from.
 pub fn systems() -> Result<Vec<System>> {
-    SYSTEMS
-        .names()
-        .filter_map(|name| Some((name, SYSTEMS.get(name)?)))
-        .map(|(name, it)| System::parse(name, &it, catalog()?))
-        .collect()
+    let sources = SYSTEMS.names().filter_map(|name| Some((name, SYSTEMS.get(name)?)));
+    sources.map(|(name, source)| System::parse(name, &source, catalog()?)).collect()
 }
 
 pub fn training_defaults() -> Result<Defaults> {

@@ -53,6 +53,7 @@ pub struct StudyAxis {
     pub choices: Vec<(Value, AxisValue)>,
 }
 
+#[derive(strum::EnumTryAs)]
 pub enum AxisValue {
     /// An index into the study's systems.
     System(usize),

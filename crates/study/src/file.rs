@@ -62,31 +62,27 @@ impl Reader<'_> {
         self.add_system_axes(&file, &document)?;
         let listed = listed_or_all(&file.algorithm).map_err(at("algorithm"))?;
         let schedules = self.schedules(&file).map_err(at("schedule"))?;
-        let own = schedules.iter().map(|it| (json!(it.name()), AxisValue::Algorithm(it.clone())));
-        self.add_request_axes(&file, algorithms(&listed).into_iter().chain(own).collect())?;
+        let all = listed.is_none().then(|| (json!("all"), AxisValue::AllAlgorithms));
+        let named = listed.iter().flatten().chain(&schedules);
+        let named = named.map(|it| (json!(it.name()), AxisValue::Algorithm(it.clone())));
+        self.add_request_axes(&file, all.into_iter().chain(named).collect())?;
         self.add_training_axes(&file, &document, listed.is_none())?;
         self.check_protocols(&file, &listed.unwrap_or_default())?;
         let compare = file.compare.iter().map(|key| self.column_to_compare(key)).collect::<Result<_>>();
         let wire = file.equal_wire.as_ref().map(|level| Budget::of(&self.systems[0].healthy, level));
         document.retain(|key, _| !PRESENTATION.contains(&key));
         Ok(Study {
-            title: file.title.unwrap_or_else(|| name.into()),
-            description: file.description,
+            title: file.title.clone().unwrap_or_else(|| name.into()),
             compare: compare.map_err(at("compare"))?,
-            wants_tuner_file: file.tuner_file,
             source: Source::new(format!("{name}.toml"), &source.text),
             definition: document.to_string(),
             inputs: self.inputs,
             systems: self.systems,
             axes: self.axes,
             only_form: schedules.first().and_then(Algorithm::only_form),
-            dtype: file.dtype,
-            root: file.root,
-            queued: file.queued,
-            fidelity: file.fidelity,
-            seeds: file.seeds,
             wire: wire.transpose().map_err(at("equal_wire"))?,
             training: self.library.training_defaults().map_err(at("workload"))?,
+            keys: file,
         })
     }
 
@@ -133,11 +129,8 @@ impl Reader<'_> {
             };
         }
         if let Some(key) = NOT_FOR_TRAINING.into_iter().find(|&key| document.contains_key(key)) {
-            return Err(Invalid::new(
-                key,
-                format!("`{key}` has no effect on a training step"),
-                "remove it, or `workload`",
-            ));
+            let message = format!("`{key}` has no effect on a training step");
+            return Err(Invalid::new(key, message, "remove it, or `workload`"));
         }
         if all_algorithms {
             return Err(Invalid::new("algorithm", "a training step cannot try `all` algorithms", "list them by name"));
@@ -147,11 +140,8 @@ impl Reader<'_> {
         let traces = workloads.iter().filter(|(_, choice)| matches!(choice, AxisValue::Trace(_))).count();
         let stranger = ["parallel", "algorithm"].into_iter().find(|&key| document.contains_key(key));
         if let Some(key) = stranger.or((traces < workloads.len()).then_some("workload")).filter(|_| traces > 0) {
-            return Err(Invalid::new(
-                key,
-                "a trace has its own layout and the system's algorithms",
-                "give traces a study of their own",
-            ));
+            let message = "a trace has its own layout and the system's algorithms";
+            return Err(Invalid::new(key, message, "give traces a study of their own"));
         }
         self.add("workload", column::WORKLOAD, workloads)?;
         let layouts = layouts(&file.parallel).map_err(at("parallel"))?;
@@ -182,11 +172,8 @@ impl Reader<'_> {
         if file.protocol.is_empty() || by_system || listed.iter().any(Algorithm::is_nccl) {
             return Ok(());
         }
-        Err(Invalid::new(
-            "protocol",
-            "no algorithm of this study has protocols",
-            "they belong to the nccl algorithms, and to any schedule on GPUs",
-        ))
+        let hint = "they belong to the nccl algorithms, and to any schedule on GPUs";
+        Err(Invalid::new("protocol", "no algorithm of this study has protocols", hint))
     }
 
     /// An axis without choices is none.
@@ -289,13 +276,6 @@ fn layouts(names: &[String]) -> Result<Vec<Labelled>> {
         Some(listed) => listed.into_iter().map(|it| (json!(it), AxisValue::Layout(Some(it)))).collect(),
         None => vec![(json!("all"), AxisValue::Layout(None))],
     })
-}
-
-fn algorithms(listed: &Option<Vec<Algorithm>>) -> Vec<Labelled> {
-    match listed {
-        Some(listed) => listed.iter().map(|it| (json!(it.name()), AxisValue::Algorithm(it.clone()))).collect(),
-        None => vec![(json!("all"), AxisValue::AllAlgorithms)],
-    }
 }
 
 /// Ascending. Ranges may overlap.

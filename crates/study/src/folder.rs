@@ -9,7 +9,7 @@ use crate::{Study, tuner};
 
 /// A tuner file that the study does not ask for is left alone, since jobs may be loading it.
 pub fn report(study: &Study) -> &'static Members {
-    if study.wants_tuner_file { REPORT } else { &REPORT[..REPORT.len() - 1] }
+    if study.keys.tuner_file { REPORT } else { &REPORT[..REPORT.len() - 1] }
 }
 
 const REPORT: &Members = &[

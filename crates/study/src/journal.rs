@@ -20,8 +20,7 @@ const STUDY: &str = "the study";
 const START: &[u8] = br#"{"shard":""#;
 
 /// A digest of each thing that the results depend on, beside what to call it.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct Fingerprint(Vec<(String, String)>);
+type Fingerprint = Vec<(String, String)>;
 
 /// Which journals a sweep builds on, and which it may replace.
 pub struct JournalPolicy {
@@ -34,13 +33,13 @@ impl JournalPolicy {
         let digest = |name: &str, text: &str| (name.to_owned(), format!("{:016x}", xxh3_64(text.as_bytes())));
         let mut digests = vec![digest(RELEASE, env!("CARGO_PKG_VERSION")), digest(STUDY, &study.definition)];
         digests.extend(study.inputs.iter().map(|input| digest(&input.name, &input.text)));
-        Self { inputs: Fingerprint(digests), replaces_any }
+        Self { inputs: digests, replaces_any }
     }
 
     /// Whether the points of a journal count. Those that another release found for the same study give way, whatever
     /// else differs, since the bundled systems change with the release.
     fn counts(&self, found: &Fingerprint, path: &Path) -> Result<bool> {
-        let changed = self.inputs.0.iter().filter(|digest| !found.0.contains(digest)).map(|(name, _)| name.as_str());
+        let changed = self.inputs.iter().filter(|digest| !found.contains(digest)).map(|(name, _)| name.as_str());
         match Vec::from_iter(changed)[..] {
             [] => Ok(true),
             [RELEASE, ref others @ ..] if !others.contains(&STUDY) => Ok(false),

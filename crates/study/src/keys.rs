@@ -10,7 +10,6 @@ use serde::Deserialize;
 use serde_json::json;
 use toml::{Table, Value};
 
-use crate::Study;
 use crate::failures::Failing;
 
 /// Keys that take one value or a list of them.
@@ -142,15 +141,13 @@ pub fn empty_list() -> Error {
     Error::new("this list is empty").with_hint("list at least one value, or remove the line")
 }
 
-impl Study {
-    pub fn schema() -> Schema {
-        let mut schema = document::schema::<File>();
-        for key in LISTS.into_iter().chain(["fault/additionalProperties"]) {
-            if let Some(list) = schema.pointer_mut(&format!("/properties/{key}")) {
-                let (one, description) = (list["items"].clone(), list["description"].as_str().unwrap_or_default());
-                *list = json!({ "description": description, "anyOf": [one, { "type": "array", "items": one }] });
-            }
+pub fn schema() -> Schema {
+    let mut schema = document::schema::<File>();
+    for key in LISTS.into_iter().chain(["fault/additionalProperties"]) {
+        if let Some(list) = schema.pointer_mut(&format!("/properties/{key}")) {
+            let (one, description) = (list["items"].clone(), list["description"].as_str().unwrap_or_default());
+            *list = json!({ "description": description, "anyOf": [one, { "type": "array", "items": one }] });
         }
-        schema
     }
+    schema
 }

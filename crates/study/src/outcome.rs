@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use collsim_base::{Bytes, Error, Fidelity, Micros, Result};
-use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::axis::column;
@@ -68,16 +67,9 @@ impl StudyRow {
         })
     }
 
-    pub fn fields(&self) -> Fields {
-        self.only(|_| true)
-    }
-
     pub fn only(&self, is_wanted: impl Fn(&str) -> bool) -> Fields {
-        self.columns
-            .iter()
-            .filter(|name| is_wanted(name))
-            .filter_map(|name| Some((name.clone(), self.get(name)?)))
-            .collect()
+        let wanted = self.columns.iter().filter(|name| is_wanted(name));
+        wanted.filter_map(|name| Some((name.clone(), self.get(name)?))).collect()
     }
 
     pub fn number(&self, column: &str) -> Option<f64> {
@@ -129,10 +121,11 @@ impl StudyRow {
 }
 
 /// The labels, then the result's other fields, then the reason if there is no result.
-pub fn row(mut fields: Fields, result: Result<impl Serialize>) -> Fields {
-    if let Ok(Value::Object(found)) = result.as_ref().map(|it| json!(it)) {
+pub fn row(mut fields: Fields, result: Result<Value>) -> Fields {
+    let reason = json!(result.as_ref().err().map(Error::message));
+    if let Ok(Value::Object(found)) = result {
         found.into_iter().for_each(|(name, value)| _ = fields.entry(name).or_insert(value));
     }
-    fields.insert(ERROR.into(), json!(result.as_ref().err().map(Error::message)));
+    fields.insert(ERROR.into(), reason);
     fields
 }

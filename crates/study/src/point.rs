@@ -1,44 +1,31 @@
 //! One choice on every axis, and the rows that it gives.
 
-use collsim_base::{Bytes, Collective, Error, Method, Protocol, Result};
+use collsim_base::{Error, Method, Rank, Result};
 use collsim_collectives::Algorithm;
-use collsim_jobs::training::TrainingSetup;
-use collsim_machine::{Fault, Invalid, Setting, System};
+use collsim_jobs::replay::{self, Job, Looks};
+use collsim_jobs::training::{StepRow, Trainer, TrainingSetup, TrainingStep};
+use collsim_machine::{Invalid, System};
 use collsim_sim::{JudgedRow, Options, Placement, Request, predict};
 use collsim_workload::trace::Recording;
-use collsim_workload::training::{Layout, Workload};
+use collsim_workload::training::Workload;
 use rayon::prelude::*;
-use serde_json::json;
+use serde::Serialize;
+use serde_json::{Value, json};
 
-use crate::axis::{AxisValue, StudyAxis, column};
+use crate::Study;
+use crate::axis::{AxisValue, column};
 use crate::failures::{Failing, FailureSearch, worst};
 use crate::outcome::{COST, Fields, StudyRow, row};
-use crate::{Study, replay, training};
 
 pub struct Point<'a> {
     study: &'a Study,
     labels: Fields,
-    base: usize,
-    settings: Vec<Setting>,
-    nodes: Option<u32>,
-    ranks: Option<u32>,
-    seed: u64,
-    failing: Option<Failing>,
-    faults: &'a [Fault],
-    placement: Placement,
-    collective: Option<Collective>,
-    algorithm: Option<&'a Algorithm>,
-    all_algorithms: bool,
-    protocol: Option<Protocol>,
+    choices: Vec<&'a AxisValue>,
     /// An earlier point differs from this one only in its protocol.
     is_further_protocol: bool,
-    size: Bytes,
-    workload: Option<&'a Workload>,
-    trace: Option<&'a Recording>,
-    layout: Option<Layout>,
 }
 
-#[derive(serde::Serialize)]
+#[derive(Serialize)]
 struct Timed {
     #[serde(flatten)]
     row: JudgedRow,
@@ -46,64 +33,47 @@ struct Timed {
     search: Option<FailureSearch>,
 }
 
+#[derive(Serialize)]
+struct Trained<'a> {
+    ranks: Rank,
+    #[serde(flatten)]
+    step: StepRow<'a>,
+    peak_memory_mib: f64,
+}
+
 impl<'a> Point<'a> {
-    pub fn new(study: &'a Study) -> Self {
-        Self {
-            study,
-            labels: Fields::new(),
-            base: 0,
-            settings: Vec::new(),
-            nodes: None,
-            ranks: None,
-            seed: 0,
-            failing: None,
-            faults: &[],
-            placement: Placement::Packed,
-            collective: None,
-            algorithm: None,
-            all_algorithms: false,
-            protocol: None,
-            is_further_protocol: false,
-            size: Bytes::ZERO,
-            workload: None,
-            trace: None,
-            layout: None,
-        }
+    /// `None` if the study has no axis of that `kind`.
+    fn chosen<T>(&self, kind: fn(&AxisValue) -> Option<&T>) -> Option<&'a T> {
+        self.choices.iter().copied().find_map(kind)
     }
 
-    pub fn choose(&mut self, axis: &'a StudyAxis, index: usize) {
-        let (label, choice) = &axis.choices[index];
-        self.labels.insert(axis.column.clone(), label.clone());
-        match choice {
-            AxisValue::System(base) => self.base = *base,
-            AxisValue::Settings(settings) => self.settings.extend_from_slice(settings),
-            AxisValue::Nodes(nodes) => self.nodes = Some(*nodes),
-            AxisValue::Ranks(ranks) => self.ranks = Some(*ranks),
-            AxisValue::Seed(seed) => self.seed = *seed,
-            AxisValue::Failure(failing) => self.failing = Some(*failing),
-            AxisValue::Faults(faults) => self.faults = faults,
-            AxisValue::Placement(placement) => self.placement = placement.clone(),
-            AxisValue::Collective(collective) => self.collective = Some(*collective),
-            AxisValue::Algorithm(algorithm) => self.algorithm = Some(algorithm),
-            AxisValue::AllAlgorithms => self.all_algorithms = true,
-            AxisValue::Protocol(protocol) => (self.protocol, self.is_further_protocol) = (Some(*protocol), index > 0),
-            AxisValue::Size(size) => self.size = *size,
-            AxisValue::Workload(workload) => self.workload = Some(workload),
-            AxisValue::Trace(trace) => self.trace = Some(trace),
-            AxisValue::Layout(layout) => self.layout = *layout,
-        }
+    fn ranks(&self) -> Option<Rank> {
+        self.chosen(AxisValue::try_as_ranks_ref).copied()
+    }
+
+    fn failing(&self) -> Option<Failing> {
+        self.chosen(AxisValue::try_as_failure_ref).copied()
+    }
+
+    fn placement(&self) -> Placement {
+        self.chosen(AxisValue::try_as_placement_ref).cloned().unwrap_or(Placement::Packed)
     }
 
     pub fn system(&self) -> Result<System> {
-        let mut system = self.study.systems[self.base].for_ranks(&self.settings, self.nodes, self.ranks)?;
+        let file = &self.study.systems[*self.chosen(AxisValue::try_as_system_ref).unwrap_or(&0)];
+        let settings = Vec::from_iter(self.choices.iter().filter_map(|it| it.try_as_settings_ref()).flatten().cloned());
+        let mut system = file.for_ranks(&settings, self.chosen(AxisValue::try_as_nodes_ref).copied(), self.ranks())?;
         if let Some(budget) = &self.study.wire {
             system = budget.spend(&system)?;
         }
-        Ok(if self.faults.is_empty() { system } else { system.with_faults(self.faults)? }.with_seed(self.seed))
+        if let Some(faults) = self.chosen(AxisValue::try_as_faults_ref).filter(|faults| !faults.is_empty()) {
+            system = system.with_faults(faults)?;
+        }
+        Ok(system.with_seed(*self.chosen(AxisValue::try_as_seed_ref).unwrap_or(&0)))
     }
 
     pub fn is_whole_and_sound(&self) -> bool {
-        self.ranks.is_none() && self.failing.is_none_or(|failing| failing == Failing::None)
+        self.ranks().is_none() && self.failing().is_none_or(|failing| failing == Failing::None)
     }
 
     /// The system and the request that gave a row of this point, unless that is of a training step.
@@ -111,7 +81,7 @@ impl<'a> Point<'a> {
         let system = self.system()?;
         let ran =
             self.requests(&system).into_iter().find(|it| Some(it.algorithm.name()) == row.text(column::ALGORITHM));
-        Ok(match (ran, self.failing) {
+        Ok(match (ran, self.failing()) {
             (Some(request), Some(failing)) => Some(worst(&system, &request, failing, options).map(|it| (it.0, it.1))?),
             (ran, _) => ran.map(|request| (system, request)),
         })
@@ -119,45 +89,40 @@ impl<'a> Point<'a> {
 
     /// One request, unless the study asks for all algorithms. One without protocols runs at only the first of them.
     pub fn requests(&self, system: &System) -> Vec<Request> {
-        let collective = self.collective.or(self.study.only_form).unwrap_or(system.spec().collective);
-        let mut algorithms = match self.algorithm {
+        let collective = self.chosen(AxisValue::try_as_collective_ref).copied().or(self.study.only_form);
+        let collective = collective.unwrap_or(system.spec().collective);
+        let wants_all = self.choices.iter().any(|it| matches!(it, AxisValue::AllAlgorithms));
+        let mut algorithms = match self.chosen(AxisValue::try_as_algorithm_ref) {
             Some(algorithm) => vec![algorithm.clone()],
-            None if self.all_algorithms => system.algorithms_for(collective).collect(),
+            None if wants_all => system.algorithms_for(collective).collect(),
             None => vec![system.default_algorithm(collective)],
         };
-        algorithms.retain(|algorithm| system.runs_on_kernels(&algorithm) || !self.is_further_protocol);
+        algorithms.retain(|algorithm| system.runs_on_kernels(algorithm) || !self.is_further_protocol);
+        let (keys, size) = (&self.study.keys, self.chosen(AxisValue::try_as_size_ref).copied().unwrap_or_default());
         let request = |algorithm: Algorithm| Request {
-            protocol: self.protocol.filter(|_| system.runs_on_kernels(&algorithm)),
-            dtype: self.study.dtype.unwrap_or(system.spec().dtype),
-            root: self.study.root,
-            placement: self.placement.clone(),
-            ranks: self.ranks,
-            queued: self.study.queued.then(Method::default),
-            ..Request::new(system, collective, self.size, Some(algorithm))
+            protocol: self
+                .chosen(AxisValue::try_as_protocol_ref)
+                .copied()
+                .filter(|_| system.runs_on_kernels(&algorithm)),
+            dtype: keys.dtype.unwrap_or(system.spec().dtype),
+            root: keys.root,
+            placement: self.placement(),
+            ranks: self.ranks(),
+            queued: keys.queued.then(Method::default),
+            ..Request::new(system, collective, size, Some(algorithm))
         };
         algorithms.into_iter().map(request).collect()
     }
 
     pub fn rows(&self, system: &Result<System>, options: &Options) -> Vec<Fields> {
-        let options = &Options { seeds: self.study.seeds, ..*options };
-        let rows = system.as_ref().map_err(Error::clone).and_then(|system| match self.workload {
-            Some(workload) => {
-                let (algorithm, placement) = (self.algorithm.cloned(), self.placement.clone());
-                let setup = TrainingSetup {
-                    defaults: self.study.training.clone(),
-                    algorithm,
-                    placement,
-                    ranks: self.ranks,
-                    options: *options,
-                };
-                training::rows(&self.labels, system, workload, self.layout, &setup)
-            }
-            None if let Some(trace) = self.trace => {
-                Ok(vec![row(self.labels.clone(), replay::of(trace, system, (self.ranks, &self.placement), options))])
-            }
-            None => self.collective_rows(system, options),
+        let options = &Options { seeds: self.study.keys.seeds, ..*options };
+        let job = (self.chosen(AxisValue::try_as_workload_ref), self.chosen(AxisValue::try_as_trace_ref));
+        let rows = system.as_ref().map_err(Error::clone).and_then(|system| match job {
+            (Some(workload), _) => self.training_rows(system, workload, options),
+            (_, Some(trace)) => Ok(vec![row(self.labels.clone(), self.replay(system, trace, options))]),
+            _ => Ok(self.collective_rows(system, options)),
         });
-        let mut rows = rows.unwrap_or_else(|error| vec![row(self.labels.clone(), Err::<(), _>(error))]);
+        let mut rows = rows.unwrap_or_else(|error| vec![row(self.labels.clone(), Err(error))]);
         if let Ok(system) = system {
             let link = self.study.wire.as_ref().and_then(|budget| budget.link_gb_s(system));
             for (column, value) in [(COST, system.fabric().cost()), ("link_gb_s", link)] {
@@ -167,13 +132,14 @@ impl<'a> Point<'a> {
         rows
     }
 
-    fn collective_rows(&self, system: &System, options: &Options) -> Result<Vec<Fields>> {
-        let judged = |system: &System, request: &Request| {
-            predict(system, request, options).map(|prediction| JudgedRow::new(system, request, &prediction))
+    fn collective_rows(&self, system: &System, options: &Options) -> Vec<Fields> {
+        let timed = |system: &System, request: &Request, search| {
+            let row = JudgedRow::new(system, request, &predict(system, request, options)?);
+            Ok(json!(Timed { row, search }))
         };
-        let time = |request: &Request| match self.failing.map(|it| worst(system, request, it, options)).transpose()? {
-            Some((system, request, search)) => judged(&system, &request).map(|row| Timed { row, search: Some(search) }),
-            None => judged(system, request).map(|row| Timed { row, search: None }),
+        let time = |request: &Request| match self.failing().map(|it| worst(system, request, it, options)).transpose()? {
+            Some((system, request, search)) => timed(&system, &request, Some(search)),
+            None => timed(system, request, None),
         };
         let row_of = |request: &Request| {
             let mut labels = self.labels.clone();
@@ -181,7 +147,51 @@ impl<'a> Point<'a> {
             labels.entry(column::PROTOCOL).and_modify(|label| *label = json!(request.protocol));
             row(labels, time(request))
         };
-        Ok(self.requests(system).par_iter().map(row_of).collect())
+        self.requests(system).par_iter().map(row_of).collect()
+    }
+
+    /// One for its layout or, without one, one for each that the search of `train` runs.
+    fn training_rows(&self, system: &System, workload: &Workload, options: &Options) -> Result<Vec<Fields>> {
+        let setup = TrainingSetup {
+            defaults: self.study.training.clone(),
+            algorithm: self.chosen(AxisValue::try_as_algorithm_ref).cloned(),
+            placement: self.placement(),
+            ranks: self.ranks(),
+            options: *options,
+        };
+        let trainer = Trainer::new(system, workload, &setup)?;
+        let (ranks, layout) = (trainer.ranks(), self.chosen(AxisValue::try_as_layout_ref).copied().flatten());
+        let steps = match layout {
+            Some(layout) => vec![layout.check(workload, ranks).and_then(|()| trainer.step(layout))],
+            None => trainer.search(|_| {}, |_| {})?,
+        };
+        let row_of = |step: Result<TrainingStep>| {
+            let (mut labels, layout) = (self.labels.clone(), step.as_ref().map(|step| step.layout).ok().or(layout));
+            labels.extend(layout.map(|it| (column::PARALLEL.into(), json!(it))));
+            row(
+                labels,
+                step.map(|it| json!(Trained { ranks, step: it.row(), peak_memory_mib: it.peak_memory().as_mib() })),
+            )
+        };
+        Ok(steps.into_iter().map(row_of).collect())
+    }
+
+    fn replay(&self, system: &System, trace: &Recording, options: &Options) -> Result<Value> {
+        let trace = replay::link(trace.clone(), system, self.ranks(), options)?;
+        let (notes, system) = (trace.notes.join("; "), system.clone().holding(trace.graph.ranks())?);
+        let job = Job::of_trace("", trace, &system, &self.placement())?;
+        let (rows, _) = replay::run(&system, vec![job], options, Looks::default())?;
+        let row = &rows[0];
+        let mut fields = json!({
+            "ranks": row.ranks,
+            "time_us": row.time_us,
+            "step_us": row.time_us,
+            "measured_us": row.measured_us,
+            "fidelity": row.fidelity,
+            "assumed": Some(notes).filter(|notes| !notes.is_empty()),
+        });
+        json!(row.percentiles).as_object().into_iter().flatten().for_each(|(key, time)| fields[key] = time.clone());
+        Ok(fields)
     }
 }
 
@@ -189,10 +199,15 @@ const SYSTEMS_TO_TRY: usize = 2000;
 
 impl Study {
     pub(crate) fn point(&self, index: usize) -> Point<'_> {
-        let (mut point, mut stride) = (Point::new(self), self.points());
+        let mut point = Point { study: self, labels: Fields::new(), choices: Vec::new(), is_further_protocol: false };
+        let mut stride = self.points();
         for axis in &self.axes {
             stride /= axis.choices.len();
-            point.choose(axis, index / stride % axis.choices.len());
+            let place = index / stride % axis.choices.len();
+            let (label, choice) = &axis.choices[place];
+            point.labels.insert(axis.column.clone(), label.clone());
+            point.choices.push(choice);
+            point.is_further_protocol |= place > 0 && matches!(choice, AxisValue::Protocol(_));
         }
         point
     }

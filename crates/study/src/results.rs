@@ -58,23 +58,14 @@ impl<'a> Results<'a> {
         let mut shapes = IndexSet::new();
         let firsts = self.outcomes.iter().filter(|outcome| shapes.insert(outcome.text("levels"))).take(MOST_SHAPES);
         let systems: Vec<_> = firsts.flat_map(|outcome| self.study.point(outcome.point).system()).collect();
-        let choices = self.study.axes.iter().flat_map(|axis| &axis.choices);
-        let rivals = Vec::from_iter(choices.flat_map(|(_, choice)| match choice {
-            AxisValue::Algorithm(algorithm) => vec![algorithm.clone()],
-            AxisValue::AllAlgorithms => Algorithm::all().collect(),
-            _ => Vec::new(),
-        }));
         let has_root = |it: &StudyRow| {
-            Some(
-                it.text("requested")?
-                    .parse()
-                    .unwrap_or(Algorithm::Nccl(None))
-                    .has_root(it.text("collective")?.parse().ok()?),
-            )
+            let algorithm = it.text("requested")?.parse().unwrap_or(Algorithm::Nccl(None));
+            Some(algorithm.has_root(it.text("collective")?.parse().ok()?))
         };
-        let is_idle = self.study.root != 0 && !self.outcomes.iter().any(|it| has_root(it) == Some(true));
+        let is_idle = self.study.keys.root != 0 && !self.outcomes.iter().any(|it| has_root(it) == Some(true));
         let idle = is_idle.then(|| "`root` has no effect: no call of this study has one".into());
-        let has_seeds = self.study.seeds.is_some() || self.study.axes.iter().any(|axis| axis.column == column::SEED);
+        let has_seeds =
+            self.study.keys.seeds.is_some() || self.study.axes.iter().any(|axis| axis.column == column::SEED);
         let points = (0..self.study.points()).step_by(self.study.points_per_system());
         let unhashed = has_seeds && !points.flat_map(|it| self.study.point(it).system()).any(|it| it.fabric().hashes());
         let unhashed = unhashed.then(|| "seeds have no effect: no level of this study routes by ecmp".into());
@@ -84,8 +75,8 @@ impl<'a> Results<'a> {
         });
         let of_systems = systems.iter().flat_map(System::remarks);
         let sizes = IndexSet::<_>::from_iter(self.outcomes.iter().filter_map(StudyRow::size));
-        let outside = rivals.iter().flat_map(|rival| match rival {
-            Algorithm::Custom(custom) => sizes.iter().filter_map(|&size| custom.warning(size)).collect(),
+        let outside = self.study.axes.iter().flat_map(|axis| &axis.choices).flat_map(|(_, choice)| match choice {
+            AxisValue::Algorithm(Algorithm::Custom(it)) => sizes.iter().filter_map(|&size| it.warning(size)).collect(),
             _ => Vec::new(),
         });
         of_systems.chain(outside).chain(idle).chain(unhashed).chain(sampled).collect()

@@ -4,7 +4,8 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use collsim_base::{Error, OptionName, Result};
+use collsim_base::OptionName::{Merge, Sbatch, Shard, Slurm};
+use collsim_base::{Error, Result};
 use collsim_report::Content;
 
 /// Slurm's default MaxArraySize, less one.
@@ -29,8 +30,8 @@ impl Submission<'_> {
         let script = |(name, last_words): (&str, String)| {
             (name.into(), format!("#!/bin/sh\nexec {command} {last_words}\n").into())
         };
-        let shard = format!(r#"{} "$SLURM_ARRAY_TASK_ID/{}""#, OptionName::Shard, self.shards);
-        Ok([("shard.sh", shard), ("merge.sh", OptionName::Merge.to_string())].map(script).into())
+        let shard = format!(r#"{Shard} "$SLURM_ARRAY_TASK_ID/{}""#, self.shards);
+        Ok([("shard.sh", shard), ("merge.sh", Merge.to_string())].map(script).into())
     }
 
     /// Returns the ids of the array and of the merge job.
@@ -44,9 +45,8 @@ impl Submission<'_> {
         // An id means something only on its own cluster.
         after.extend(cluster.map(|cluster| format!("--clusters={cluster}")));
         let merge = self.sbatch("merge", "merge.log", &options, &after);
-        let (merge, _) = merge.map_err(|error| {
-            error.with_hint(format!("job {array} runs the shards; {} them afterwards", OptionName::Merge))
-        })?;
+        let (merge, _) =
+            merge.map_err(|it| it.with_hint(format!("job {array} runs the shards; {Merge} them afterwards")))?;
         Ok([array, merge])
     }
 
@@ -58,15 +58,9 @@ impl Submission<'_> {
             if let Some(tasks) = value_of("-a", "--array") {
                 let limit = tasks.split_once('%').and_then(|(_, limit)| limit.parse::<NonZeroU32>().ok());
                 if limit.is_none() && tasks != format!("1-{}", self.shards) {
-                    return Err(Error::new(format!(
-                        "sbatch's `--array={tasks}` contradicts `{} {}`",
-                        OptionName::Slurm,
-                        self.shards
-                    ))
-                    .with_hint(format!(
-                        "to run at most ten shards at a time, write {}=--array=%10",
-                        OptionName::Sbatch
-                    )));
+                    let message = format!("sbatch's `--array={tasks}` contradicts `{Slurm} {}`", self.shards);
+                    let hint = format!("to run at most ten shards at a time, write {Sbatch}=--array=%10");
+                    return Err(Error::new(message).with_hint(hint));
                 }
                 throttle = limit.map(|limit| format!("%{limit}")).unwrap_or_default();
             } else if let Some((option, file)) = [("-o", "--output"), ("-e", "--error"), ("-i", "--input")]
@@ -86,10 +80,8 @@ impl Submission<'_> {
         if !is_of_size || error.hint().is_some() {
             return error;
         }
-        error.with_hint(format!(
-            "{} must be below the MaxArraySize of `scontrol show config`, which by default allows {USUAL_LAST_INDEX}",
-            OptionName::Slurm
-        ))
+        let limit = "the MaxArraySize of `scontrol show config`";
+        error.with_hint(format!("{Slurm} must be below {limit}, which by default allows {USUAL_LAST_INDEX}"))
     }
 
     /// The job's id, and its cluster if there are several. `own` options overrule the user's.
@@ -107,7 +99,7 @@ impl Submission<'_> {
             .output()
             .map_err(|cause| {
                 Error::new(format!("cannot run sbatch: {}", cause.kind()))
-                    .with_hint(format!("submit from a login node, or start each {} I/N yourself", OptionName::Shard))
+                    .with_hint(format!("submit from a login node, or start each {Shard} I/N yourself"))
             })?;
         let said = String::from_utf8_lossy(&output.stdout);
         let mut answers = said.lines().map(|line| line.trim().split_once(';').unwrap_or((line.trim(), "")));

@@ -1,20 +1,21 @@
 //! A study: its axes, and how many points they cross at.
 
-use std::num::NonZeroU32;
-
-use collsim_base::{Collective, Dtype, Error, Fidelity, Rank, Result, Source};
+use collsim_base::{Collective, Error, Result, Source};
 use collsim_machine::SystemFile;
 use collsim_workload::training::Defaults;
 
 use crate::axis::StudyAxis;
+use crate::keys::File;
 use crate::wire::Budget;
+
+/// Merging holds every row in memory, at about 4 kB each.
+const MAX_POINTS: usize = 1_000_000;
 
 pub struct Study {
     pub(crate) title: String,
-    pub description: Option<String>,
+    pub keys: File,
     /// The columns whose values compete; empty to let the report choose.
     pub(crate) compare: Vec<String>,
-    pub wants_tuner_file: bool,
     pub(crate) source: Source,
     /// What of the source decides the results.
     pub(crate) definition: String,
@@ -25,19 +26,11 @@ pub struct Study {
     pub(crate) axes: Vec<StudyAxis>,
     /// The collective of its first schedule file.
     pub(crate) only_form: Option<Collective>,
-    pub(crate) dtype: Option<Dtype>,
-    pub(crate) root: Rank,
-    pub(crate) queued: bool,
-    pub fidelity: Fidelity,
-    pub(crate) seeds: Option<NonZeroU32>,
     pub(crate) wire: Option<Budget>,
     pub(crate) training: Defaults,
 }
 
 impl Study {
-    /// Merging holds every row in memory, at about 4 kB each.
-    pub const MAX_POINTS: usize = 1_000_000;
-
     pub fn points(&self) -> usize {
         self.axes.iter().map(|axis| axis.choices.len()).product()
     }
@@ -49,12 +42,12 @@ impl Study {
 
     pub(crate) fn check_size(&self) -> Result<()> {
         let points: f64 = self.axes.iter().map(|axis| axis.breadth() as f64).product();
-        if points <= Self::MAX_POINTS as f64 {
+        if points <= MAX_POINTS as f64 {
             return Ok(());
         }
         let factors = self.axes.iter().filter(|axis| axis.breadth() > 1);
         let factors: Vec<_> = factors.map(|axis| format!("{} of {}", axis.breadth(), axis.key)).collect();
-        let message = format!("this study has {points} points, and the limit is {}", Self::MAX_POINTS);
+        let message = format!("this study has {points} points, and the limit is {MAX_POINTS}");
         Err(Error::too_large(message)
             .with_hint(format!("it crosses {}; shorten a list, or split the study", factors.join(", "))))
     }

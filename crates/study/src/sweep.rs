@@ -32,15 +32,10 @@ pub struct ShardWork<'a> {
 impl<'a> Sweep<'a> {
     /// Refuses a folder that holds points of anything else, unless it `replaces_any`.
     pub fn open(study: &'a Study, options: Options<'a>, folder: &Path, replaces_any: bool) -> Result<Self> {
-        let mut sweep = Self {
-            study,
-            options,
-            journals: folder.join("shards"),
-            expected: JournalPolicy::new(study, replaces_any),
-            outdated: 0,
-        };
-        sweep.outdated =
-            sweep.each_journal(|_| Ok(()))?.iter().filter(|it| it.metadata().is_ok_and(|it| it.len() > 0)).count();
+        let (journals, expected) = (folder.join("shards"), JournalPolicy::new(study, replaces_any));
+        let mut sweep = Self { study, options, journals, expected, outdated: 0 };
+        let others = sweep.each_journal(|_| Ok(()))?;
+        sweep.outdated = others.iter().filter(|it| it.metadata().is_ok_and(|it| it.len() > 0)).count();
         Ok(sweep)
     }
 
@@ -89,22 +84,19 @@ impl<'a> Sweep<'a> {
     }
 
     fn incomplete(&self, missing: &[usize], split: Option<Shard>) -> Error {
+        use OptionName::{Merge, Out};
         const MOST_NAMED: usize = 10;
         let Some(split) = split else {
             let message = format!("every shard is missing from {}", self.journals.display());
-            return Error::new(message).with_hint(format!(
-                "run them with {} I/N and the same {}",
-                OptionName::Shard,
-                OptionName::Out
-            ));
+            return Error::new(message)
+                .with_hint(format!("run them with {} I/N and the same {Out}", OptionName::Shard));
         };
         let shards: BTreeSet<_> = missing.iter().map(|&point| split.sibling_with(point)).collect();
         let mut names: Vec<_> = shards.iter().take(MOST_NAMED).map(Shard::to_string).collect();
         names.extend((shards.len() > MOST_NAMED).then(|| format!("{} more", shards.len() - MOST_NAMED)));
         let (count, total) = (missing.len(), self.study.points());
-        Error::new(format!("{count} of {total} points are missing, from shard {}", names.join(", "))).with_hint(
-            format!("run each with {}, or leave out {} to finish them here", OptionName::Shard, OptionName::Merge),
-        )
+        Error::new(format!("{count} of {total} points are missing, from shard {}", names.join(", ")))
+            .with_hint(format!("run each with {}, or leave out {Merge} to finish them here", OptionName::Shard))
     }
 
     /// Visits those whose points count, and returns the others.
@@ -127,9 +119,8 @@ impl<'a> Sweep<'a> {
 
 impl ShardWork<'_> {
     /// Runs the pending points on all cores, and calls `finished` after each.
-    pub fn run(self, finished: impl Fn() + Sync) -> Result<()> {
-        run_points(self.sweep.study, &self.sweep.options, &self.pending).try_for_each(|done| {
-            let (point, rows) = done?;
+    pub fn run(self, finished: &(dyn Fn() + Sync)) -> Result<()> {
+        run_points(self.sweep.study, &self.sweep.options, &self.pending, &|point, rows| {
             let failed_under = rows.iter().any(|row| !row[ERROR].is_null()).then(|| self.sweep.effort());
             self.journal.append(&JournalEntry { point, rows, failed_under }).map(|()| finished())
         })
@@ -137,33 +128,31 @@ impl ShardWork<'_> {
 }
 
 /// Runs all points on all cores, keeping no record, and calls `finished` after each.
-pub fn in_memory<'a>(study: &'a Study, options: Options<'a>, finished: impl Fn() + Sync) -> Result<Results<'a>> {
-    let points = Vec::from_iter(0..study.points());
-    let packer = Mutex::new(Packer::default());
-    let pack = |(point, rows): Done| {
-        let mut packer = packer.lock().unwrap_or_else(PoisonError::into_inner);
-        (point, rows.into_iter().map(|row| packer.pack(point, row)).collect())
-    };
-    let rows = run_points(study, &options, &points)
-        .map(|done| done.map(pack))
-        .inspect(|_| finished())
-        .collect::<Result<_>>()?;
-    Ok(Results::new(study, options, rows))
+pub fn in_memory<'a>(study: &'a Study, options: Options<'a>, finished: &(dyn Fn() + Sync)) -> Result<Results<'a>> {
+    let kept = Mutex::new((Packer::default(), BTreeMap::new()));
+    run_points(study, &options, &Vec::from_iter(0..study.points()), &|point, rows| {
+        finished();
+        let (packer, by_point) = &mut *kept.lock().unwrap_or_else(PoisonError::into_inner);
+        by_point.insert(point, rows.into_iter().map(|row| packer.pack(point, row)).collect());
+        Ok(())
+    })?;
+    Ok(Results::new(study, options, kept.into_inner().unwrap_or_else(PoisonError::into_inner).1))
 }
 
+/// Takes a point's number and rows.
+type Keep<'a> = dyn Fn(usize, Vec<Fields>) -> Result<()> + Sync + 'a;
+
 /// Threads take points one by one, which keeps them all busy to the end. The first to need a system builds it.
-fn run_points(study: &Study, options: &Options, points: &[usize]) -> impl ParallelIterator<Item = Result<Done>> {
+fn run_points(study: &Study, options: &Options, points: &[usize], keep: &Keep) -> Result<()> {
     let stride = study.points_per_system();
-    let points = points.chunk_by(move |a, b| a / stride == b / stride).flat_map(|neighbours| {
+    let points = points.chunk_by(|a, b| a / stride == b / stride).flat_map(|neighbours| {
         let system = Arc::new(OnceLock::new());
         neighbours.iter().map(move |&index| (index, Arc::clone(&system)))
     });
-    points.par_bridge().map(move |(index, system)| {
+    points.par_bridge().try_for_each(|(index, system)| {
         let point = study.point(index);
         let rows = point.rows(system.get_or_init(|| point.system()), options);
         // A point that was cut short has not failed.
-        options.proceed().map(|()| (index, rows))
+        options.proceed().and_then(|()| keep(index, rows))
     })
 }
-
-type Done = (usize, Vec<Fields>);

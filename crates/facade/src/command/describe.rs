@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
 use collsim_base::{Rank, Result, printable, rounded};
-use collsim_report::{Content, Figure, Image, NetworkPlot, OutputKind, Plot};
+use collsim_report::{Content, Figure, NetworkPlot, Plot};
 use serde::Serialize;
 
 use super::report::{Report, aligned, csv};
-use crate::options::{Overwrite, SystemOptions, options};
+use crate::options::{Overwrite, Pictures, SystemOptions, options};
 use crate::task::Task;
 
 options! {
@@ -48,21 +48,17 @@ struct LevelRow {
 impl Describe {
     pub(super) fn run(&self, task: &Task) -> Result<Description> {
         let system = self.system.load(task)?;
-        let image = self
-            .plot
-            .as_deref()
-            .map(|path| Image::for_path(path).and_then(|it| task.claim(path, OutputKind::PLOT).and(Ok(it))))
-            .transpose()?;
+        let pictures = Pictures { plot: self.plot.clone(), trace: None };
+        pictures.claim(task)?;
         let (fabric, mut levels) = (system.fabric(), Vec::new());
         for (level, tier) in fabric.tiers().iter().enumerate() {
             let (census, name) = (fabric.census(level), tier.level.name.clone());
             let is_unpriced = fabric.cost().is_some() && !tier.is_priced() && census.links > 0;
             task.notes(is_unpriced.then(|| format!("`{name}` has no port_cost or link_cost, so it counts as free")));
-            task.notes((!tier.has_closed_form() && tier.members > 1).then(|| {
-                format!(
-                    "the bisection of `{name}` is the narrowest of the cuts that were tried; a narrower one may exist"
-                )
-            }));
+            if !tier.has_closed_form() && tier.members > 1 {
+                let caveat = "is the narrowest of the cuts that were tried; a narrower one may exist";
+                task.note(format!("the bisection of `{name}` {caveat}"));
+            }
             levels.push(LevelRow {
                 name,
                 topology: tier.kind(),
@@ -78,13 +74,7 @@ impl Describe {
         }
         task.notes(fabric.has_faults().then_some("the figures are those of the design, without its faults"));
         let drawings = collsim_report::topology(fabric);
-        if let Some((path, image)) = self.plot.as_ref().zip(image) {
-            task.write(
-                path,
-                OutputKind::PLOT,
-                Vec::from_iter(drawings.iter().map(|it| it as &dyn Plot)).image(image)?,
-            )?;
-        }
+        pictures.draw(&Vec::from_iter(drawings.iter().map(|it| it as &dyn Plot)), task)?;
         let (ranks, cost) = (fabric.ranks(), fabric.cost().unwrap_or(0.0));
         Ok(Description { system: system.name().into(), ranks, cost, levels, drawings })
     }

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use strum::VariantNames;
 
 use super::Command;
-use super::fields::fields_of;
+use crate::options::fields_of;
 
 /// The options whose lists may be written with commas.
 const COMMA_LISTS: [&str; 3] = ["algorithm", "parallel", "pool"];

@@ -76,5 +76,5 @@ fn workload(task: &Task, name: &str) -> Result<Value> {
 
 fn study(task: &Task, name: &str) -> Result<Value> {
     let study = task.study(&name.into())?;
-    Ok(json!({ "name": name, "points": study.points(), "description": study.description }))
+    Ok(json!({ "name": name, "points": study.points(), "description": study.keys.description }))
 }

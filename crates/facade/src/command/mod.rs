@@ -14,7 +14,6 @@
 pub(crate) mod calibrate;
 mod check;
 mod describe;
-mod fields;
 mod import;
 mod keywords;
 mod list;
@@ -39,6 +38,7 @@ pub use collsim_workload::training::Precision;
 pub use report::{Report, Rows};
 use serde::{Deserialize, Serialize};
 
+use crate::options::given;
 pub use crate::options::{
     CallOptions, DataOptions, Effort, JobOptions, Overwrite, Pictures, SystemOptions, WorkloadOptions,
 };
@@ -67,7 +67,7 @@ macro_rules! commands {
         $(impl $request {
             /// Carries it out.
             pub fn call(&self, caller: &dyn Caller) -> Result<$result> {
-                let task = Task::new(caller, fields::given(self));
+                let task = Task::new(caller, given(self));
                 let result = self.run(&task);
                 task.note_idle(&["force"], result.is_ok() && !task.has_forced.get(), "where no file is in the way");
                 // Work that was cut short may have been taken for a row without a result.

@@ -20,7 +20,7 @@ impl Schema {
     pub(super) fn run(&self, task: &Task) -> Result<Shown> {
         let schema = match required(&self.kind, "kind")?.as_str() {
             "system" => collsim_machine::System::schema(),
-            "study" => collsim_study::Study::schema(),
+            "study" => collsim_study::schema(),
             "workload" => collsim_workload::training::Workload::schema(),
             "jobs" => collsim_jobs::replay::file::schema(),
             other => return Err(unknown_name("kind of file", other, KINDS)),

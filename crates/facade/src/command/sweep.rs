@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use collsim_base::{Error, Result, printable};
 use collsim_report::{Content, Format, Table};
 use collsim_sim::Options;
-use collsim_study::{Packer, Results, Shard, Sheet, Study, StudyRow, Submission, folder, in_memory};
+use collsim_study::{Packer, Results, Shard, Sheet, Study, StudyRow, StudySummary, Submission, folder, in_memory};
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
@@ -61,13 +61,11 @@ impl Sweep {
     }
 
     pub(crate) fn of(&self, study: &Study, task: &Task) -> Result<Swept> {
-        let (options, shard) = (
-            Options { fidelity: study.fidelity, ..self.effort.options(task) },
-            self.shard.as_deref().map_or(Ok(Shard::WHOLE), str::parse)?,
-        );
+        let options = Options { fidelity: study.keys.fidelity, ..self.effort.options(task) };
+        let shard = self.shard.as_deref().map_or(Ok(Shard::WHOLE), str::parse)?;
         let Some(out) = &self.out else {
             let advance = task.meter("sweeping");
-            return self.publish(in_memory(study, options, || advance(1.0 / study.points() as f64))?, task);
+            return self.publish(in_memory(study, options, &|| advance(1.0 / study.points() as f64))?, task);
         };
         task.claim_folder(out, folder::report(study), |_| true)?;
         let sweep = collsim_study::Sweep::open(study, options, out, task.is_forced())?;
@@ -82,7 +80,7 @@ impl Sweep {
             let work = sweep.resume(shard)?;
             let (done, left, advance) = (work.finished, work.pending.len(), task.meter("sweeping"));
             task.notes((done > 0).then(|| format!("resuming: {done} points are done and {left} are left")));
-            work.run(|| advance(1.0 / left as f64))?;
+            work.run(&|| advance(1.0 / left as f64))?;
         }
         if shard != Shard::WHOLE {
             task.note(format!("shard {shard} is done; when all are, run the same command with --merge instead"));
@@ -92,8 +90,7 @@ impl Sweep {
     }
 
     fn publish(&self, results: Results, task: &Task) -> Result<Swept> {
-        let collsim_study::StudySummary { conclusion, standings, notes, mut files } =
-            results.summarize(self.out.is_some())?;
+        let StudySummary { conclusion, standings, notes, mut files } = results.summarize(self.out.is_some())?;
         task.notes(&notes);
         let plots = files.iter().filter(|(path, _)| path.extension().is_some_and(|it| it == "svg"));
         let plots = plots.map(|(_, svg)| svg.text()).collect::<Result<_>>()?;

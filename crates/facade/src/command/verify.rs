@@ -2,10 +2,11 @@ use std::path::{Path, PathBuf};
 
 use collsim_base::{Bytes, Collective, Rank, Result, Source, printable};
 use collsim_collectives::Algorithm;
-use collsim_collectives::msccl::Loaded;
+use collsim_collectives::msccl::{self, Loaded};
 use collsim_collectives::schedule::{CollectiveCall, Correctness, verify_watched};
 use collsim_report::{Content, OutputKind, head};
 use collsim_sim::{Plan, Request, plan};
+use collsim_workload::trace::chakra;
 use serde::Serialize;
 
 use super::report::{Report, csv};
@@ -17,8 +18,7 @@ const EXPORT: OutputKind = OutputKind {
     name: "a schedule that collsim exported",
     is_own: |path| {
         let head = head(path);
-        collsim_collectives::msccl::exported_name(&String::from_utf8_lossy(&head))
-            .is_some_and(|it| it.parse::<Algorithm>().is_ok())
+        msccl::exported_name(&String::from_utf8_lossy(&head)).is_some_and(|it| it.parse::<Algorithm>().is_ok())
     },
 };
 
@@ -90,10 +90,7 @@ impl Verify {
             export(&plan, path, task)?;
         }
         if let Some(folder) = self.chakra.as_ref().filter(|_| proof.is_ok()) {
-            task.write_chakra(
-                folder,
-                collsim_workload::trace::chakra::of_schedule(&plan.schedule, &|| task.options().proceed())?,
-            )?;
+            task.write_chakra(folder, chakra::of_schedule(&plan.schedule, &|| task.options().proceed())?)?;
         }
         Ok(Proof::new(plan.algorithm.name(), plan.schedule.call, proof))
     }
@@ -107,7 +104,7 @@ fn load(source: &Source, task: &Task) -> Result<Loaded> {
 
 /// The text is proven anew, as a runtime would run it, before it is written.
 fn export(plan: &Plan, path: &Path, task: &Task) -> Result<()> {
-    let xml = collsim_collectives::msccl::export(plan.algorithm.name(), &plan.schedule)?.to_string();
+    let xml = msccl::export(plan.algorithm.name(), &plan.schedule)?.to_string();
     let (source, CollectiveCall { size, root, .. }) =
         (Source::new(path.display().to_string(), xml), plan.schedule.call);
     match load(&source, task)?.prove(size, root, &task.watch("verifying the export")) {
@@ -118,11 +115,8 @@ fn export(plan: &Plan, path: &Path, task: &Task) -> Result<()> {
 }
 
 impl Proof {
-    fn new(
-        algorithm: &str,
-        CollectiveCall { collective, ranks, size, .. }: CollectiveCall,
-        proof: Result<u64, String>,
-    ) -> Self {
+    fn new(algorithm: &str, call: CollectiveCall, proof: Result<u64, String>) -> Self {
+        let CollectiveCall { collective, ranks, size, .. } = call;
         let (correct, messages, flaw) = (proof.is_ok(), proof.clone().ok(), proof.err());
         Self { algorithm: algorithm.into(), collective, ranks, size_bytes: size.0, correct, messages, flaw }
     }

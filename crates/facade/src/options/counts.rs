@@ -19,11 +19,8 @@ impl<'a> Counts<'a> {
             let path = Path::new(path).strip_prefix(".").unwrap_or(path.as_ref());
             Some(Self { path, ranks: ranks.trim().parse().ok()?, nodes: nodes.trim().parse().ok()? })
         };
-        let wrong = |text| {
-            Error::new(format!("`{text}` is not FILE=RANKS/NODES"))
-                .with_hint("write it like osu-2.log=16/2")
-                .blaming("job")
-        };
+        let hint = "write it like osu-2.log=16/2";
+        let wrong = |text| Error::new(format!("`{text}` is not FILE=RANKS/NODES")).with_hint(hint).blaming("job");
         texts.iter().map(|text| one(text).ok_or_else(|| wrong(text))).collect()
     }
 

@@ -5,7 +5,7 @@ use collsim_base::{Collective, Error, ErrorKind, Result, unknown_name};
 use collsim_infer::assume::Generation;
 use collsim_machine::System;
 use collsim_measure::{Data, Hints, Library, Measurement, Run, Timings, WholeSystem};
-use collsim_workload::trace::{ProfiledTiming, Recording, TraceFormat};
+use collsim_workload::trace::{ProfiledTiming, ProfiledTimings, Recording, TraceFormat};
 
 use super::{Counts, SystemOptions, options};
 use crate::bundled::{self, Files};
@@ -53,18 +53,15 @@ impl DataOptions {
     /// The one that is named or else, for training runs on `gpu`, the bundled one that stands for such a cluster.
     pub(crate) fn system_of_runs(&self, options: &SystemOptions, gpu: Option<&str>, task: &Task) -> Result<System> {
         let defaults = bundled::training_defaults()?;
-        let usual = gpu.or(self.gpu.as_deref()).and_then(|gpu| defaults.system_of(gpu)).map(Input::from);
-        task.notes(
-            usual.as_ref().and_then(Input::name).filter(|_| options.system.is_none() && !self.files.is_empty()).map(
-                |name| {
-                    format!(
-                        "the runs on {} are held against {name} (--system names another)",
-                        gpu.unwrap_or("that GPU")
-                    )
-                },
-            ),
-        );
-        self.system(&SystemOptions { system: options.system.clone().or(usual), ..options.clone() }, task)
+        let usual = gpu.or(self.gpu.as_deref()).and_then(|gpu| defaults.system_of(gpu));
+        if let Some(name) = usual.filter(|_| options.system.is_none() && !self.files.is_empty()) {
+            let gpu = gpu.unwrap_or("that GPU");
+            task.note(format!("the runs on {gpu} are held against {name} (--system names another)"));
+        }
+        self.system(
+            &SystemOptions { system: options.system.clone().or(usual.map(Input::from)), ..options.clone() },
+            task,
+        )
     }
 
     fn domain(&self) -> Result<Option<u32>> {
@@ -95,10 +92,8 @@ impl DataOptions {
         Counts::check(&self.job, &Vec::from_iter(files.iter().map(|(name, _)| name.clone())))?;
         let takes_ranks =
             |run: &Run| run.library == Some(Library::Mpi) && run.hosts.is_empty() && run.ranks == self.ranks;
-        let alike = files
-            .iter()
-            .filter(|(_, data)| matches!(data, Data::Timings(it) if it.runs.iter().any(takes_ranks)))
-            .count();
+        let alike = files.iter().filter(|file| matches!(&file.1, Data::Timings(it) if it.runs.iter().any(takes_ranks)));
+        let alike = alike.count();
         task.notes(self.ranks.filter(|_| alike > 1).map(|ranks| {
             format!("{alike} files of MPI are all taken to have {ranks} ranks; --job gives a file its own counts")
         }));
@@ -149,26 +144,21 @@ impl DataOptions {
         for (input, number) in inputs.iter().zip(1..) {
             let input = task.rereadable(input)?;
             // A look at a folder's files does not make inputs of them all.
-            match task.heard_by(&()).trace_format(&input)? {
-                Some(TraceFormat::Profile) => {
-                    let own = task.heard_by(&()).trace_files(&input)?;
-                    if let Some(folder) = task.folder(&input) {
-                        others.extend(self.data_under(folder, &own, task)?.into_iter().map(|file| (file, number)));
-                    }
-                    profiles.extend(own);
-                }
+            let own_profiles = match task.heard_by(&()).trace_format(&input)? {
+                None => Vec::new(),
+                Some(TraceFormat::Profile) => task.heard_by(&()).trace_files(&input)?,
                 Some(_) => {
                     let name = input.name().unwrap_or("the data");
                     return Err(Error::new(format!("{name} is a trace that measures no collective"))
                         .with_hint("`collsim replay` runs it"));
                 }
-                None => match task.folder(&input) {
-                    Some(folder) => {
-                        others.extend(self.data_under(folder, &[], task)?.into_iter().map(|file| (file, number)))
-                    }
-                    None => others.push((input, number)),
-                },
+            };
+            if let Some(folder) = task.folder(&input) {
+                others.extend(self.data_under(folder, &own_profiles, task)?.into_iter().map(|file| (file, number)));
+            } else if own_profiles.is_empty() {
+                others.push((input, number));
             }
+            profiles.extend(own_profiles);
             admit_files(profiles.len() + others.len())?;
         }
         let of_profiles = (!profiles.is_empty()).then(|| measured(task.recording(&profiles)?, nodes, task));
@@ -178,16 +168,16 @@ impl DataOptions {
             let own = job.map(|job| Hints { ranks: Some(job.ranks), nodes: Some(job.nodes), ..hints.clone() });
             task.data(&source, own.as_ref().unwrap_or(&hints)).map(|data| (source.name, data))
         });
-        let with_options = |file: Result<(String, Data)>| {
-            let (name, mut data) = file?;
-            if let Data::Timings(timings) = &mut data {
-                for run in &mut timings.runs {
-                    (run.gpu, run.domain) = (self.gpu.clone().or(run.gpu.take()), domain);
-                }
+        let mut files = of_others.chain(of_profiles).collect::<Result<Files>>()?;
+        for (_, data) in &mut files {
+            if let Data::Timings(timings) = data {
+                timings
+                    .runs
+                    .iter_mut()
+                    .for_each(|run| (run.gpu, run.domain) = (self.gpu.clone().or(run.gpu.take()), domain));
             }
-            Ok((name, data))
-        };
-        of_others.chain(of_profiles).map(with_options).collect()
+        }
+        Ok(files)
     }
 
     /// Without its `profiles`, and without its stray files, unless it has no others: their errors then say what is wrong.
@@ -207,8 +197,7 @@ impl DataOptions {
 
 /// The collectives of one job's profiles, under the name of the first.
 fn measured(recording: Recording, nodes: Option<u32>, task: &Task) -> Result<(String, Data)> {
-    let (name, collsim_workload::trace::ProfiledTimings { rows, gpu, notes }) =
-        (recording.censuses[0].file.clone(), recording.timings(nodes)?);
+    let (name, ProfiledTimings { rows, gpu, notes }) = (recording.censuses[0].file.clone(), recording.timings(nodes)?);
     task.notes(notes);
     if rows.is_empty() {
         return Err(Error::new(format!("{name} shows no collective with a size that is the same for all ranks")));

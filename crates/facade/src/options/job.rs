@@ -56,11 +56,8 @@ impl JobOptions {
         ));
         let is_overruled =
             self.fidelity == Some(Fidelity::Estimated) && fidelities.into_iter().any(|it| it == Fidelity::Exact);
-        task.note_idle(
-            &["fidelity"],
-            is_overruled,
-            "on rows marked `exact`: only large rings, NCCL's trees and all-to-all have estimates",
-        );
+        let why = "on rows marked `exact`: only large rings, NCCL's trees and all-to-all have estimates";
+        task.note_idle(&["fidelity"], is_overruled, why);
     }
 
     pub(crate) fn system(&self, options: &SystemOptions, task: &Task) -> Result<System> {

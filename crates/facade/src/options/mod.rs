@@ -14,6 +14,8 @@ pub(crate) use counts::Counts;
 pub use data::DataOptions;
 pub use job::{JobOptions, as_footprints};
 pub use pictures::Pictures;
+use serde::Serialize;
+use serde_json::{Map, Value};
 pub use system::SystemOptions;
 
 use crate::bundled;
@@ -43,6 +45,16 @@ macro_rules! options {
     };
 }
 pub(crate) use options;
+
+/// The options that `request` does not leave at their defaults.
+pub fn given<T: Serialize + Default>(request: &T) -> Vec<String> {
+    let defaults = fields_of(&T::default());
+    fields_of(request).into_iter().filter(|(key, value)| defaults.get(key) != Some(value)).map(|it| it.0).collect()
+}
+
+pub fn fields_of(request: &impl Serialize) -> Map<String, Value> {
+    if let Ok(Value::Object(fields)) = serde_json::to_value(request) { fields } else { Map::new() }
+}
 
 pub fn required<'a, T>(value: &'a Option<T>, key: &str) -> Result<&'a T> {
     value.as_ref().ok_or_else(|| Error::new(format!("no {key} is given")).blaming(key))
@@ -98,11 +110,8 @@ options! {
 
 impl WorkloadOptions {
     pub(crate) fn load(&self, task: &Task) -> Result<Option<Workload>> {
-        task.refuse(
-            &["sequence", "global_batch", "micro_batch", "precision"],
-            self.workload.is_none(),
-            "without --workload",
-        )?;
+        let changes = ["sequence", "global_batch", "micro_batch", "precision"];
+        task.refuse(&changes, self.workload.is_none(), "without --workload")?;
         self.workload.as_ref().map(|input| self.of(input, task)).transpose()
     }
 

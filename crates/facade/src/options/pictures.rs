@@ -34,15 +34,11 @@ impl Pictures {
         Ok(())
     }
 
-    pub(crate) fn write<P: Plot>(
-        &self,
-        trace: impl FnOnce() -> Trace,
-        plot: impl FnOnce() -> P,
-        task: &Task,
-    ) -> Result<()> {
-        if let Some(path) = &self.plot {
-            task.write(path, OutputKind::PLOT, plot().image(Image::for_path(path)?)?)?;
-        }
+    pub(crate) fn draw(&self, plot: &dyn Plot, task: &Task) -> Result<()> {
+        self.plot.iter().try_for_each(|path| task.write(path, OutputKind::PLOT, plot.image(Image::for_path(path)?)?))
+    }
+
+    pub(crate) fn write_trace(&self, trace: impl FnOnce() -> Trace, task: &Task) -> Result<()> {
         self.trace.as_ref().map_or(Ok(()), |path| task.write(path, OutputKind::TRACE, trace().json()))
     }
 }

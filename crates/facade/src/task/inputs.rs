@@ -119,10 +119,8 @@ impl Task<'_> {
             }
             _ => self.source(input, kind.word)?,
         };
-        Ok((
-            Path::new(input.name().unwrap_or(&source.name)).file_stem().unwrap_or_default().to_string_lossy().into(),
-            source,
-        ))
+        let name = Path::new(input.name().unwrap_or(&source.name)).file_stem().unwrap_or_default();
+        Ok((name.to_string_lossy().into(), source))
     }
 
     pub fn data(&self, source: &Source, hints: &Hints) -> Result<Data> {

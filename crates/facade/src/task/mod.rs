@@ -79,14 +79,8 @@ pub struct Task<'a> {
 impl<'a> Task<'a> {
     pub fn new(caller: &'a dyn Caller, given: Vec<String>) -> Self {
         let (is_cancelled, may_touch_files) = (Box::new(|| caller.is_cancelled()), caller.may_touch_files());
-        Self {
-            caller,
-            is_cancelled,
-            may_touch_files,
-            given,
-            files_read: RefCell::default(),
-            has_forced: Cell::default(),
-        }
+        let (files_read, has_forced) = Default::default();
+        Self { caller, is_cancelled, may_touch_files, given, files_read, has_forced }
     }
 
     pub fn quiet() -> Self {
@@ -120,10 +114,8 @@ impl<'a> Task<'a> {
 
     /// For training steps, which are exact where that is quick.
     pub fn training<'b>(&self, options: Options<'b>) -> Result<TrainingSetup<'b>> {
-        Ok(TrainingSetup {
-            options: Options { fidelity: Fidelity::Auto, ..options },
-            ..TrainingSetup::new(bundled::training_defaults()?)
-        })
+        let options = Options { fidelity: Fidelity::Auto, ..options };
+        Ok(TrainingSetup { options, ..TrainingSetup::new(bundled::training_defaults()?) })
     }
 
     /// A function to call, from any thread, with each further share of `activity` that is done.

@@ -60,7 +60,8 @@ impl Task<'_> {
         let written = BTreeSet::from_iter(files.iter().map(|(name, _)| path.join(name)));
         let present = folder.present().into_iter().map(|(name, kind)| (path.join(name), kind));
         let is_stale = |(path, kind): &(PathBuf, OutputKind)| {
-            !written.contains(path) && path.is_file() && (kind.is_own)(path) && self.objection(path, *kind).is_none()
+            let has_content = || fs::metadata(path).is_ok_and(|it| it.is_file() && it.len() > 0);
+            !written.contains(path) && has_content() && self.objection(path, *kind).is_none()
         };
         let stale = Vec::from_iter(present.filter(is_stale).map(|(path, _)| path));
         folder.subfolders.iter().for_each(|subfolder| remove_leftovers(&path.join(subfolder)));

@@ -1,27 +1,24 @@
 //! Finding traces: files, folders of them, and text.
 
 use std::fs::File;
+use std::io::Cursor;
 use std::path::{Path, PathBuf};
 
 use collsim_base::{Error, Rank, Result};
 use collsim_machine::System;
-use collsim_workload::trace::{Recording, Replayable, TraceFormat};
+use collsim_workload::trace::{Recording, Replayable, TraceFormat, TraceInput};
 
 use super::{Input, Task};
 
 impl Task<'_> {
-    fn open(&self, input: &Input) -> Result<collsim_workload::trace::TraceInput<'static>> {
-        match input {
-            Input::Named(path) => {
-                self.files_read.borrow_mut().extend(self.reach(path)?.canonicalize());
-                let file = File::open(path).map_err(Error::cannot("read", path))?;
-                let size = file.metadata().map_or(0, |it| it.len());
-                collsim_workload::trace::TraceInput::new(&path.display().to_string(), file, size)
-            }
-            _ => self
-                .source(input, "trace")
-                .and_then(|it| collsim_workload::trace::TraceInput::new(&it.name, std::io::Cursor::new(it.text), 0)),
-        }
+    fn open(&self, input: &Input) -> Result<TraceInput<'static>> {
+        let Input::Named(path) = input else {
+            return self.source(input, "trace").and_then(|it| TraceInput::new(&it.name, Cursor::new(it.text), 0));
+        };
+        self.files_read.borrow_mut().extend(self.reach(path)?.canonicalize());
+        let file = File::open(path).map_err(Error::cannot("read", path))?;
+        let size = file.metadata().map_or(0, |it| it.len());
+        TraceInput::new(&path.display().to_string(), file, size)
     }
 
     /// What can be read only once, such as standard input, as its text.
@@ -35,14 +32,14 @@ impl Task<'_> {
 
     /// `None` for what is no trace. A folder has the format of its first.
     pub fn trace_format(&self, input: &Input) -> Result<Option<TraceFormat>> {
-        let formats = self.trace_files(input)?.into_iter().map(|file| {
+        for file in self.trace_files(input)? {
             let file = self.open(&file)?;
-            file.refusal().map_or_else(|| Ok(file.recognised()), Err)
-        });
-        formats
-            .map(Result::transpose)
-            .find_map(|it| it.filter(|it| it.as_ref().ok() != Some(&TraceFormat::Groups)))
-            .transpose()
+            file.refusal().map_or(Ok(()), Err)?;
+            if let Some(format) = file.recognised().filter(|&format| format != TraceFormat::Groups) {
+                return Ok(Some(format));
+            }
+        }
+        Ok(None)
     }
 
     /// Itself or, of a folder, the traces in it. If it has none, the profiles in its subfolders.
@@ -85,13 +82,10 @@ impl Task<'_> {
             let own = self.trace_files(input)?;
             if let Some(folder) = self.folder(input) {
                 let all = std::fs::read_dir(folder).map_or(0, Iterator::count);
-                self.notes((all > own.len()).then(|| {
-                    format!(
-                        "{} of the {all} entries of {} are no traces, and are left out",
-                        all - own.len(),
-                        folder.display()
-                    )
-                }));
+                if all > own.len() {
+                    let (others, folder) = (all - own.len(), folder.display());
+                    self.note(format!("{others} of the {all} entries of {folder} are no traces, and are left out"));
+                }
             }
             files.extend(own);
         }

@@ -94,12 +94,8 @@ impl Measurements {
         let request = Calibrate { hold_out: Some(hold_out), ..Calibrate::default() };
         let ((fit, _), notes) = noting(|task| request.fit_collectives(start.map(|it| &it.0), &self.files, task))?;
         let (held_out, seen, misses) = (fit.held_out(), fit.seen_errors(), fit.misses());
-        Ok(Calibration {
-            held_out,
-            seen,
-            notes: [notes, misses, fit.choices, fit.doubts].concat(),
-            system: System(fit.system),
-        })
+        let notes = [notes, misses, fit.choices, fit.doubts].concat();
+        Ok(Calibration { system: System(fit.system), held_out, seen, notes })
     }
 }
 

@@ -1,6 +1,7 @@
 use std::path::Path;
 
 use collsim_base::{Result, Source};
+use collsim_collectives::schedule::{Correctness, verify};
 use collsim_sim::Options;
 
 use super::{Prediction, Request, Verdict};
@@ -70,9 +71,9 @@ impl System {
     /// Runs a call's schedule on symbols, to see whether every rank ends up with the right result.
     pub fn verify(&self, request: &Request) -> Result<Verdict> {
         let plan = collsim_sim::plan(&self.0, &request.on(&self.0))?;
-        Ok(match collsim_collectives::schedule::verify(&plan.schedule)? {
-            collsim_collectives::schedule::Correctness::Correct { .. } => Verdict::Correct,
-            collsim_collectives::schedule::Correctness::Wrong(flaw) => Verdict::Wrong { reason: flaw.to_string() },
+        Ok(match verify(&plan.schedule)? {
+            Correctness::Correct { .. } => Verdict::Correct,
+            Correctness::Wrong(flaw) => Verdict::Wrong { reason: flaw.to_string() },
         })
     }
 }

@@ -64,18 +64,14 @@ impl<'a> Front<'a> {
 
     pub fn paragraphs(&self, featured: &'a Case<'a>) -> Vec<String> {
         let of_case = |case: &Case| {
-            let front = offers(case.largest()).into_iter().filter(|offer| offer.is_on_front).map(
-                |Offer { finish, cost, .. }| {
-                    format!("{} (cost {}, {} µs)", self.0.rivals[finish.rival], rounded(cost), rounded(finish.time.0))
-                },
-            );
+            let front = offers(case.largest()).into_iter().filter(|offer| offer.is_on_front);
+            let front = front.map(|Offer { finish, cost, .. }| {
+                format!("{} (cost {}, {} µs)", self.0.rivals[finish.rival], rounded(cost), rounded(finish.time.0))
+            });
             format!("Nothing is both cheaper and faster{} than: {}.", in_case(case), listed(front))
         };
-        shown_cases(self.0, featured)
-            .into_iter()
-            .filter(|case| !offers(case.largest()).is_empty())
-            .map(of_case)
-            .collect()
+        let cases = shown_cases(self.0, featured).into_iter();
+        cases.filter(|case| !offers(case.largest()).is_empty()).map(of_case).collect()
     }
 
     pub fn figure(&self, featured: &'a Case<'a>) -> CaptionedPlot {
@@ -86,12 +82,8 @@ impl<'a> Front<'a> {
             let marks = offers.iter().map(|offer| {
                 let is_named = offer.is_on_front || offers.len() <= MOST_LABELLED;
                 let name = if is_named { &self.0.rivals[offer.finish.rival] } else { "off the front" };
-                let is_estimated = offer.finish.outcome.get("fidelity").is_some_and(|it| it == "estimated");
-                Series::new(
-                    format!("{name}{}", if is_estimated { " (estimated)" } else { "" }),
-                    Style::Markers,
-                    [point(offer)],
-                )
+                let label = if offer.finish.outcome.is_estimated() { " (estimated)" } else { "" };
+                Series::new(format!("{name}{label}"), Style::Markers, [point(offer)])
             });
             let (x, series) = (Axis::new("Cost", "", Scale::Linear), marks.chain([front]).collect());
             Chart { title: in_case(case).trim().into(), x, y: time_axis(), series, diagonal: false }

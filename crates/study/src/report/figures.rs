@@ -32,6 +32,10 @@ pub fn against_size(contest: &Contest, featured: &Case, suffix: &str) -> Vec<Cap
         return Vec::new();
     }
     let (cases, rivals) = (shown_cases(contest, featured), leading_rivals(contest));
+    let mut finishes = cases.iter().flat_map(|case| &case.heats).flat_map(|heat| &heat.ranking);
+    let mut remarks = left_out(contest, &rivals);
+    remarks.extend(finishes.any(|it| it.outcome.is_estimated()).then_some(" Some are estimated."));
+    remarks.extend((cases.len() < contest.cases.len()).then(|| format!(" One of {} cases.", contest.cases.len())));
     let figure = |name: &str, y: Axis, column: &str, caption: &str| {
         let chart = |case: &&Case| {
             let heats: Vec<_> = case.heats.iter().filter_map(|heat| Some((heat.size?.0 as f64, heat))).collect();
@@ -41,21 +45,8 @@ pub fn against_size(contest: &Contest, featured: &Case, suffix: &str) -> Vec<Cap
             }
             curves::against_size(&case.name, y.clone(), series)
         };
-        let mut caption = caption.to_owned() + &left_out(contest, &rivals);
-        caption.extend(
-            cases
-                .iter()
-                .flat_map(|case| &case.heats)
-                .flat_map(|heat| &heat.ranking)
-                .any(|it| it.outcome.is_estimated())
-                .then_some(" Some are estimated."),
-        );
-        caption.extend((cases.len() < contest.cases.len()).then(|| format!(" One of {} cases.", contest.cases.len())));
-        CaptionedPlot::new(
-            format!("{name}{suffix}"),
-            Panels { title: String::new(), charts: cases.iter().map(chart).collect() },
-            caption,
-        )
+        let panels = Panels { title: String::new(), charts: cases.iter().map(chart).collect() };
+        CaptionedPlot::new(format!("{name}{suffix}"), panels, format!("{caption}{remarks}"))
     };
     let bandwidth = "Bus bandwidth as nccl-tests reckons it; higher is better.";
     vec![
@@ -86,11 +77,8 @@ pub fn winner_maps(contest: &Contest, featured: &Case) -> Vec<CaptionedPlot> {
     };
     if contest.cases.len() <= MOST_MAP_ROWS {
         let map = map(String::new(), &Vec::from_iter(&contest.cases), &contest.case_axes);
-        return vec![CaptionedPlot::new(
-            "winners",
-            map,
-            "The fastest at each size. A tie goes to the first in the study.",
-        )];
+        let caption = "The fastest at each size. A tie goes to the first in the study.";
+        return vec![CaptionedPlot::new("winners", map, caption)];
     }
     let along = |(&axis, number): (&&str, usize)| {
         let (held, cases) = neighbours(contest, featured, axis);
@@ -122,11 +110,8 @@ pub fn scaling(contest: &Contest, featured: &Case) -> Vec<CaptionedPlot> {
             Chart { title, x: x.clone(), y: curves::time_axis(), series, diagonal: false }
         };
         let caption = format!("Time against {axis}.{}", left_out(contest, &rivals));
-        Some(CaptionedPlot::new(
-            format!("scaling-{number}"),
-            Panels { title, charts: sizes.iter().map(chart).collect() },
-            caption,
-        ))
+        let panels = Panels { title, charts: sizes.iter().map(chart).collect() };
+        Some(CaptionedPlot::new(format!("scaling-{number}"), panels, caption))
     };
     contest.case_axes.iter().zip(1..=MOST_AXES).filter_map(along).collect()
 }

@@ -15,6 +15,7 @@ use tables::MOST_ROWS;
 
 use crate::axis::column;
 use crate::contest::{Case, Contest};
+use crate::outcome::{ERROR, StudyRow};
 use crate::{Results, Sheet, StudySummary, tuner};
 
 #[derive(Default)]
@@ -50,7 +51,7 @@ fn write_up(results: &Results, with_png: bool) -> Result<StudySummary<'static>> 
         .then(|| Contest::new(&results.outcomes, contest.rival_axes.clone(), cases));
     let told = at_best.as_ref().unwrap_or(&contest);
     let mut draft = Draft { with_png, ..Draft::default() };
-    draft.add("The question", Vec::new(), study.description.iter().cloned().map(Block::Paragraph).collect())?;
+    draft.add("The question", Vec::new(), study.keys.description.iter().cloned().map(Block::Paragraph).collect())?;
     let mut paragraphs = Vec::new();
     let (designs, mut suffix, mut on_cost) = (results.designs(), "", Vec::new());
     if let Some((designs, featured)) = designs.as_ref().and_then(|designs| Some((designs, featured(designs)?))) {
@@ -58,11 +59,8 @@ fn write_up(results: &Results, with_png: bool) -> Result<StudySummary<'static>> 
             paragraphs.push("Each system runs its best algorithm.".into());
             paragraphs.extend(designs::paragraphs(designs, featured).into_iter().filter(|_| at_best.is_none()));
             let table = Block::Table(designs::best_choices(designs, featured)?);
-            draft.add(
-                "Each system with its best algorithm",
-                figures::against_size(designs, featured, ""),
-                vec![table],
-            )?;
+            let curves = figures::against_size(designs, featured, "");
+            draft.add("Each system with its best algorithm", curves, vec![table])?;
             suffix = "-by-case";
         }
         if let Some(front) = designs::Front::of(designs) {
@@ -83,28 +81,11 @@ fn write_up(results: &Results, with_png: bool) -> Result<StudySummary<'static>> 
         draft.add("Link load", drawings, findings.into_iter().map(Block::Paragraph).collect())?;
         draft.files.push(("winners.csv".into(), tables::every_heat(&contest)?.render(Format::Csv).into()));
     }
-    let too_large = results.outcomes.iter().filter(|outcome| outcome.is_too_large()).count();
-    paragraphs.extend((too_large > 0).then(|| format!("{too_large} rows do not fit in memory, and are not ranked.")));
-    let extrapolated = results.outcomes.iter().filter(|outcome| outcome.is_extrapolated()).count();
-    paragraphs.extend((extrapolated > 0).then(|| {
-        format!("{extrapolated} of {} rows go beyond what their system's calibration saw.", results.outcomes.len())
-    }));
-    let estimated = results.outcomes.iter().filter(|outcome| outcome.is_estimated()).count();
-    paragraphs.extend((estimated > 0).then(|| {
-        format!(
-            "{estimated} of {} rows are estimated from a miniature, so take a lead of a few percent as a tie.",
-            results.outcomes.len()
-        )
-    }));
+    paragraphs.extend(caveats(&results.outcomes));
     let failures = results.failures();
     if !failures.is_empty() {
-        let failed: usize = failures.iter().map(|failure| failure.rows).sum();
-        paragraphs.push(format!("{failed} of {} rows have no result, and give their reason.", results.outcomes.len()));
-        draft.add(
-            "Rows without a result",
-            Vec::new(),
-            vec![Block::Table(Table::of(failures.iter().take(MOST_ROWS))?)],
-        )?;
+        let table = Table::of(failures.iter().take(MOST_ROWS))?;
+        draft.add("Rows without a result", Vec::new(), vec![Block::Table(table)])?;
     }
     draft.add("To repeat it", Vec::new(), inputs(results))?;
     let key_numbers = conclusion::key_numbers(told, results.outcomes.len());
@@ -112,6 +93,19 @@ fn write_up(results: &Results, with_png: bool) -> Result<StudySummary<'static>> 
     draft.files.push(("report.html".into(), page.html()?.into()));
     let standings = Table::of(tables::standings(told).filter(|_| told.rivals.len() > 1))?;
     Ok(StudySummary { conclusion: page.conclusion, standings, notes: Vec::new(), files: draft.files })
+}
+
+/// How many rows have to be read with care, and why.
+fn caveats(rows: &[StudyRow]) -> impl Iterator<Item = String> {
+    let (all, count) = (rows.len(), |is_so: fn(&StudyRow) -> bool| rows.iter().filter(|row| is_so(row)).count());
+    let advice = "so take a lead of a few percent as a tie";
+    let caveats = [
+        (count(StudyRow::is_too_large), "rows do not fit in memory, and are not ranked".into()),
+        (count(StudyRow::is_extrapolated), format!("of {all} rows go beyond what their system's calibration saw")),
+        (count(StudyRow::is_estimated), format!("of {all} rows are estimated from a miniature, {advice}")),
+        (count(|row| row.text(ERROR).is_some()), format!("of {all} rows have no result, and give their reason")),
+    ];
+    caveats.into_iter().filter(|(count, _)| *count > 0).map(|(count, words)| format!("{count} {words}."))
 }
 
 /// The case that stands for all where there is no room for them: the middle one of those with the most ranks.
@@ -142,12 +136,12 @@ fn inputs(results: &Results) -> Vec<Block> {
     [Block::Paragraph(how)].into_iter().chain(files).collect()
 }
 
-impl<'a> Results<'a> {
+impl Results<'_> {
     /// Unless it `is_saved`, it has no results.csv, and its plots are only SVG.
     pub fn summarize(&self, is_saved: bool) -> Result<StudySummary<'_>> {
         let mut summary = write_up(self, is_saved)?;
         summary.files.extend(is_saved.then(|| ("results.csv".into(), Sheet::of(&self.outcomes).csv())));
-        if self.study.wants_tuner_file {
+        if self.study.keys.tuner_file {
             tuner::add_files(self, &mut summary)?;
         }
         summary.notes.extend(self.remarks());

@@ -49,10 +49,8 @@ pub fn worst_failures(results: &Results) -> Result<Vec<Block>> {
     rows.sort_by(|a, b| b.0.total_cmp(&a.0));
     let row = |&(slowdown, outcome): &(f64, &StudyRow)| {
         let mut row = outcome.only(|name| axes.contains(&name));
-        row.extend([
-            ("down".into(), json!(outcome.text("worst_failure"))),
-            ("times the healthy".into(), json!(slowdown)),
-        ]);
+        row.insert("down".into(), json!(outcome.text("worst_failure")));
+        row.insert("times the healthy".into(), json!(slowdown));
         row
     };
     Ok(if rows.is_empty() { Vec::new() } else { vec![Block::Table(Table::of(rows.iter().take(MOST_ROWS).map(row))?)] })

@@ -60,12 +60,8 @@ impl<'a> Errors<'a> {
             let formula =
                 Accuracy::of(rows.iter().filter_map(|row| Some(error_pct(row.nccl_formula_us?, row.time_us))));
             let summary = Accuracy::of(rows.iter().map(|row| row.error_pct));
-            Self {
-                held_out,
-                collective,
-                summary,
-                nccl_formula_mean_abs_error_pct: (formula.count > 0).then_some(formula.mean_abs_error_pct),
-            }
+            let nccl_formula_mean_abs_error_pct = (formula.count > 0).then_some(formula.mean_abs_error_pct);
+            Self { held_out, collective, summary, nccl_formula_mean_abs_error_pct }
         })
     }
 }

@@ -28,13 +28,9 @@ impl Calibrate {
         let (kept, others): (Vec<_>, Vec<_>) =
             cases.iter().partition(|it| family(it.run.gpu.as_deref()).is_none_or(|it| Some(it) == own));
         if let Some(other) = others.first() {
-            let gpu = other.run.gpu.as_deref().unwrap_or_default();
-            let words = format!(
-                "{} runs, from {} on, are on {gpu} or other GPUs than {}'s",
-                others.len(),
-                other.place(),
-                system.name()
-            );
+            let (gpu, name) = (other.run.gpu.as_deref().unwrap_or_default(), system.name());
+            let (count, place) = (others.len(), other.place());
+            let words = format!("{count} runs, from {place} on, are on {gpu} or other GPUs than {name}'s");
             if kept.is_empty() {
                 return Err(Error::new(words).with_hint("name a system with their GPU, or leave out --system"));
             }
@@ -43,16 +39,13 @@ impl Calibrate {
         task.notes(assumptions(&cases));
         let pooled = setup.defaults.data_of(first_gpu.unwrap_or_default());
         let is_pooled = Seen::of(files.iter().map(|(_, data)| data), &pooled) != Seen::No;
-        task.notes(
-            (is_pooled && system.spec().training.compute.is_none())
-                .then_some("the fit starts from rates that have seen these runs; --pool none starts from nominal ones"),
-        );
+        if is_pooled && system.spec().training.compute.is_none() {
+            task.note("the fit starts from rates that have seen these runs; --pool none starts from nominal ones");
+        }
 
         let hold_out = self.hold_out.unwrap_or_default();
         let calibrated = runs::calibrate(&system, (files, &kept), &setup, hold_out, &task.meter("calibrating"))?;
-        task.notes(
-            calibrated.fitted.iter().filter_map(|row| row.error.as_ref()).map(|error| format!("left out {error}")),
-        );
+        task.notes(calibrated.fitted.iter().flat_map(|row| &row.error).map(|error| format!("left out {error}")));
         let splits = [("held_out", &calibrated.held_out), ("seen", &calibrated.fitted)];
         let errors = splits.map(|(split, rows)| (split, "step", runs::summary(rows)));
         rates::report(json!(null), &calibrated, &errors, task)

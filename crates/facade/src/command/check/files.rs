@@ -60,19 +60,12 @@ pub fn read(check: &Check, system: Option<&System>, task: &Task) -> Result<(File
     drop(reader);
     let notes = notes.into_inner().unwrap_or_else(PoisonError::into_inner);
     task.notes(if count > FEW_FILES { tallied(notes) } else { notes });
-    match files.iter().find(|(_, data)| !matches!(data, Data::Node(_))) {
-        Some(_) => Ok((
-            files,
-            unread
-                .iter()
-                .map(|(name, error, is_measurement)| Finding::unreadable(name, error, *is_measurement))
-                .collect(),
-        )),
-        None => {
-            let first = unread.into_iter().min_by_key(|(.., is_measurement)| !is_measurement);
-            Err(first.map_or_else(|| nothing_timed(&files[0].0), |(_, error, _)| error))
-        }
+    if files.iter().all(|(_, data)| matches!(data, Data::Node(_))) {
+        let first = unread.into_iter().min_by_key(|(.., is_measurement)| !is_measurement);
+        return Err(first.map_or_else(|| nothing_timed(&files[0].0), |(_, error, _)| error));
     }
+    let findings = unread.iter().map(|(name, error, is_measurement)| Finding::unreadable(name, error, *is_measurement));
+    Ok((files, findings.collect()))
 }
 
 fn nothing_timed(name: &str) -> Error {

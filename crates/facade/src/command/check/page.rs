@@ -38,15 +38,12 @@ fn page(health: &Health, pairs: &[HostPair]) -> Result<Page> {
     };
     let advice =
         |it: &Finding| Some(format!("{}. Next: {}.", it.summary.as_ref().map(|_| &it.message)?, it.next.as_ref()?));
-    let sections = [
-        (!health.hosts.is_empty())
-            .then(|| Table::of(&health.hosts).map(|it| Section::new("Hosts", [Block::Table(it)]))),
-        (!pairs.is_empty()).then(|| Ok(matrix(health, pairs))),
-        Some(
-            Table::of(health.brief(MOST_ALIKE).into_iter().map(row))
-                .map(|it| Section::new("Findings", [Block::Table(it)])),
-        ),
-    ];
+    let mut sections = Vec::new();
+    if !health.hosts.is_empty() {
+        sections.push(Section::new("Hosts", [Block::Table(Table::of(&health.hosts)?)]));
+    }
+    sections.extend((!pairs.is_empty()).then(|| matrix(health, pairs)));
+    sections.push(Section::new("Findings", [Block::Table(Table::of(health.brief(MOST_ALIKE).into_iter().map(row))?)]));
     let set =
         health.tolerances_pct.iter().map(|(key, pct)| format!("The {} was set to {pct}%.", key.replace('_', " ")));
     Ok(Page {
@@ -57,7 +54,7 @@ fn page(health: &Health, pairs: &[HostPair]) -> Result<Page> {
             count(Verdict::CannotJudge, "hosts that cannot be judged"),
             count(Verdict::Healthy, "healthy hosts"),
         ],
-        sections: sections.into_iter().flatten().collect::<Result<_>>()?,
+        sections,
     })
 }
 
@@ -70,13 +67,8 @@ fn matrix(health: &Health, pairs: &[HostPair]) -> Section {
         Some((speed_pct.map_or("×".into(), |pct| format!("{pct:.0}")), *is_slow))
     };
     let cells = names.iter().map(|a| names.iter().map(|b| cell(a, b)).collect()).collect();
-    let part = if health.hosts.len() > names.len() {
-        format!(" These are the {} worst hosts.", names.len())
-    } else {
-        String::new()
-    };
-    let key = format!(
-        "Each pair's bandwidth, in percent of the fleet's. Slow pairs are dark and bold, and × is a failed run.{part}"
-    );
+    let mut key = String::from("Each pair's bandwidth, in percent of the fleet's.");
+    key += " Slow pairs are dark and bold, and × is a failed run.";
+    key.extend((health.hosts.len() > names.len()).then(|| format!(" These are the {} worst hosts.", names.len())));
     Section::new("Pairs", [Block::Paragraph(key), Block::Matrix { names, cells }])
 }

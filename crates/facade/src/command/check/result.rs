@@ -42,11 +42,8 @@ impl Health {
             Verdict::Unhealthy if named.is_empty() => "unhealthy".into(),
             Verdict::Unhealthy if named.len() <= MOST_IN_HEADLINE => format!("unhealthy: {}", named.join("; ")),
             Verdict::Unhealthy => {
-                format!(
-                    "unhealthy: {}; and {} more",
-                    named[..MOST_IN_HEADLINE].join("; "),
-                    named.len() - MOST_IN_HEADLINE
-                )
+                let (first, more) = named.split_at(MOST_IN_HEADLINE);
+                format!("unhealthy: {}; and {} more", first.join("; "), more.len())
             }
             Verdict::CannotJudge if has(Evidence::Works) => {
                 "cannot judge: some runs are healthy, but others leave it open whether the links work".into()

@@ -9,7 +9,7 @@ use collsim_infer::assume::{file_of_network, file_of_node};
 use collsim_machine::System;
 use collsim_measure::Data;
 use collsim_report::{Content, Format};
-use collsim_workload::trace::TraceCensus;
+use collsim_workload::trace::{TraceCensus, TraceFormat};
 use serde::Serialize;
 use table::{DataRows, TABLE};
 
@@ -51,10 +51,7 @@ impl Import {
         let inputs = self.data.files.iter().map(|file| task.rereadable(file)).collect::<Result<Vec<_>>>()?;
         let format = inputs.first().map(|first| task.trace_format(first)).transpose()?.flatten();
         // Of a trace that measures nothing, it shows what each file holds.
-        let counted = format
-            .filter(|&it| it != collsim_workload::trace::TraceFormat::Profile)
-            .map(|_| censuses(&inputs, task))
-            .transpose()?;
+        let counted = format.filter(|&it| it != TraceFormat::Profile).map(|_| censuses(&inputs, task)).transpose()?;
         let data = DataOptions { files: inputs, ..self.data.clone() };
         let files = if counted.is_some() { Vec::new() } else { data.read(self.nodes, None, task)? };
         let is_node = matches!(files[..], [(_, Data::Node(_))]);
@@ -69,10 +66,10 @@ impl Import {
             _ => Format::Csv,
         };
         let found = match &files[..] {
-            [(name, Data::Node(node))] => system(
-                name,
-                file_of_node(node, self.data.gpu.as_deref(), self.nodes.unwrap_or(1), &bundled::catalog()?)?.0,
-            )?,
+            [(name, Data::Node(node))] => {
+                let (gpu, nodes) = (self.data.gpu.as_deref(), self.nodes.unwrap_or(1));
+                system(name, file_of_node(node, gpu, nodes, &bundled::catalog()?)?.0)?
+            }
             [(name, Data::Network(dimensions))] => system(name, file_of_network(dimensions))?,
             _ if let Some(censuses) = counted => Found::Censuses(censuses),
             _ => Found::Data(DataRows::new(files, task)?),

@@ -9,6 +9,7 @@ use collsim_jobs::replay::{Job, JobRow, Looks, file};
 use collsim_machine::System;
 use collsim_report::{OutputKind, Trace};
 use collsim_sim::Options;
+use collsim_workload::trace::TraceFormat;
 use rows::ReplayRows;
 pub use rows::Replayed;
 
@@ -69,11 +70,7 @@ impl Replay {
         let (system, name) = (self.job.system(&self.system, task)?, name_of(&files));
         files.extend(self.groups.clone());
         let recording = task.recording(&files)?;
-        task.note_idle(
-            &["groups"],
-            recording.format != Some(collsim_workload::trace::TraceFormat::Chakra),
-            "but on Chakra's traces",
-        );
+        task.note_idle(&["groups"], recording.format != Some(TraceFormat::Chakra), "but on Chakra's traces");
         task.note_idle(&["ranks"], recording.ranks == self.job.ranks(), "on a trace of that many");
         let trace = task.linked(recording, &system, self.job.ranks())?;
         let system = self.grown(system, trace.graph.ranks())?;
@@ -95,12 +92,8 @@ impl Replay {
         let caller = task.caller;
         let progress = |share| caller.progress("simulating", share);
         let options = Options { progress: Some(&progress), ..self.job.options(&self.effort, task)? };
-        let (rows, events) = collsim_jobs::replay::run(
-            system,
-            jobs,
-            &options,
-            Looks { splits: self.explain, events: self.trace.is_some() },
-        )?;
+        let looks = Looks { splits: self.explain, events: self.trace.is_some() };
+        let (rows, events) = collsim_jobs::replay::run(system, jobs, &options, looks)?;
         task.notes(rows.iter().any(|row| row.fidelity == Fidelity::Estimated).then(|| as_footprints(used as u32)));
         let is_overruled =
             options.fidelity == Fidelity::Estimated && rows.iter().all(|it| it.fidelity == Fidelity::Exact);

@@ -1,7 +1,7 @@
 //! The result of `replay`.
 
 use collsim_base::{Result, printable};
-use collsim_jobs::replay::{CallTimes, JobRow, TimeSplit};
+use collsim_jobs::replay::{CallTimes, JobRow, Meeting, TimeSplit};
 use collsim_report::Content;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -61,11 +61,8 @@ impl Report for Replayed {
             let name = printable(&row.job);
             if row.shared_links > 0 {
                 let links = if row.shared_links == 1 { "1 link".into() } else { format!("{} links", row.shared_links) };
-                let meeting = |it: &collsim_jobs::replay::Meeting| json!({ "link": it.link, "with": it.with.join(", "), "busy_us": it.busy_us, "own_pct": it.own_pct });
-                text += &format!(
-                    "\n{name} shares {links}, busiest first:\n{}",
-                    aligned(row.meetings.iter().map(meeting), &[])?
-                );
+                let table = aligned(row.meetings.iter().map(meeting), &[])?;
+                text += &format!("\n{name} shares {links}, busiest first:\n{table}");
             } else if jobs.len() > 1 {
                 text += &format!("\n{name} shares no link.\n");
             }
@@ -81,6 +78,10 @@ impl Report for Replayed {
             ReplayRows::Jobs(jobs) => csv(jobs.iter().map(flat)),
         }
     }
+}
+
+fn meeting(Meeting { link, with, busy_us, own_pct, .. }: &Meeting) -> Value {
+    json!({ "link": link, "with": with.join(", "), "busy_us": busy_us, "own_pct": own_pct })
 }
 
 fn comparison(calls: CallTimes) -> Option<String> {
@@ -104,14 +105,10 @@ fn explanation(name: &str, split: TimeSplit) -> Result<String> {
         ("waiting for the host", split.waiting_for_host_us),
     ];
     let whole = parts.iter().map(|(_, time)| time.0).sum::<f64>().max(f64::MIN_POSITIVE);
-    let table = aligned(
-        parts.map(|(part, time)| json!({ "part": part, "time_us": time, "pct": 100.0 * time.0 / whole })),
-        &[],
-    )?;
-    let late = split
-        .late_rank
-        .zip(split.late_rank_pct)
-        .map(|(rank, share)| format!(" Rank {rank} is waited for most: {share:.0}% of that waiting."));
+    let rows = parts.map(|(part, time)| json!({ "part": part, "time_us": time, "pct": 100.0 * time.0 / whole }));
+    let table = aligned(rows, &[])?;
+    let late = split.late_rank.zip(split.late_rank_pct);
+    let late = late.map(|(rank, share)| format!(" Rank {rank} is waited for most: {share:.0}% of that waiting."));
     let TimeSplit { limited_by, limit_pct, limit_waiting_pct: waiting, critical_communication_pct: critical, .. } =
         split;
     let limit = if limited_by == "host" { "the host" } else { limited_by };

@@ -71,11 +71,8 @@ options! {
 
 impl Run {
     pub(super) fn run(&self, task: &Task) -> Result<Predictions> {
-        task.refuse(
-            &["trace"],
-            self.job.fidelity == Some(Fidelity::Estimated),
-            "on an estimate: it needs an exact run",
-        )?;
+        let is_estimate = self.job.fidelity == Some(Fidelity::Estimated);
+        task.refuse(&["trace"], is_estimate, "on an estimate: it needs an exact run")?;
         task.refuse(&["size"], self.matrix.is_some(), "beside a matrix")?;
         let matrix = self.matrix.as_ref().map(|input| collsim_measure::matrix(&task.source(input, "matrix")?));
         let matrix = matrix.transpose()?.map(Arc::new);
@@ -111,7 +108,8 @@ impl Run {
         let timeline = rows.first_mut().map(|run| std::mem::take(&mut run.timeline)).unwrap_or_default();
         let predictions = Predictions(rows);
         let (curves, loads) = predictions.drawings();
-        self.pictures.write(|| collsim_report::Trace { slices: timeline }, || stacked(&curves, &loads), task)?;
+        self.pictures.draw(&stacked(&curves, &loads), task)?;
+        self.pictures.write_trace(|| collsim_report::Trace { slices: timeline }, task)?;
         Ok(predictions)
     }
 
@@ -120,13 +118,9 @@ impl Run {
             let source = task.source(input, &format!("schedule {number}"))?;
             let loaded = Loaded::read(&source)?;
             let name = loaded.algorithm.name();
+            let wrong = format!("`{name}` is wrong, so it is not timed");
             match loaded.prove(Bytes::mib(1), self.call.root.unwrap_or(0), &task.watch("verifying")) {
-                Ok(Ok(_)) => {}
-                Ok(Err(flaw)) => {
-                    return Err(flaw
-                        .about(format!("`{name}` is wrong, so it is not timed"))
-                        .counted_as(ErrorKind::WrongSchedule));
-                }
+                Ok(proof) => _ = proof.map_err(|flaw| flaw.about(wrong).counted_as(ErrorKind::WrongSchedule))?,
                 Err(error) => task.note(format!("not verified: {}", error.message())),
             }
             // Exports keep the name of the algorithm that they came from.
@@ -148,11 +142,8 @@ impl Run {
         let own = self.proven_schedules(task)?;
         let implied = matrix.as_ref().map(|_| Collective::AllToAll).or(own.first().and_then(Algorithm::only_form));
         let collective = self.call.collective.or(implied).unwrap_or(system.spec().collective);
-        task.refuse(
-            &["matrix"],
-            collective != Collective::AllToAll,
-            &format!("on {collective}: it is for all_to_all"),
-        )?;
+        let is_all_to_all = collective == Collective::AllToAll;
+        task.refuse(&["matrix"], !is_all_to_all, &format!("on {collective}: it is for all_to_all"))?;
         task.refuse(&["op"], !collective.reduces(), &format!("since {collective} reduces nothing"))?;
         let mut algorithms = match listed {
             None => system.algorithms_for(collective).collect(),
@@ -174,7 +165,7 @@ impl Run {
         );
         let pairs = sizes.iter().flat_map(|&size| algorithms.iter().map(move |algorithm| (size, algorithm)));
         let requests = pairs.map(|(size, algorithm)| Request {
-            protocol: self.call.protocol.filter(|_| system.runs_on_kernels(&algorithm) || !any_nccl),
+            protocol: self.call.protocol.filter(|_| system.runs_on_kernels(algorithm) || !any_nccl),
             matrix: matrix.clone(),
             dtype: self.dtype.unwrap_or(system.spec().dtype),
             op: self.op.unwrap_or_default(),
@@ -246,10 +237,8 @@ fn those_that_apply(requests: &[Request], results: Vec<Result<RunRow>>, task: &T
     if results.iter().all(Result::is_err) {
         return results.into_iter().collect();
     }
-    let refusals = requests
-        .iter()
-        .zip(&results)
-        .filter_map(|(request, result)| Some((request.algorithm.name(), result.as_ref().err()?.message())));
+    let refusals = requests.iter().zip(&results).filter_map(|(request, it)| Some((request, it.as_ref().err()?)));
+    let refusals = refusals.map(|(request, error)| (request.algorithm.name(), error.message()));
     for (name, reason) in refusals.collect::<BTreeMap<_, _>>() {
         task.note(format!("left out {name}: {reason}"));
     }

@@ -2,7 +2,7 @@
 
 use collsim_base::{Bytes, Fidelity, Result, Slice, printable};
 use collsim_report::{Content, Figure, NetworkPlot, Panels, Plot};
-use collsim_sim::{Explanation, JudgedRow};
+use collsim_sim::{CallRow, Explanation, JudgedRow};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -44,13 +44,8 @@ impl Predictions {
     pub(super) fn drawings(&self) -> (Option<Panels>, Vec<NetworkPlot>) {
         let last = self.0.iter().rfind(|it| it.best != Some(false));
         let titled = |row: &RunRow, network: &NetworkPlot| {
-            let title = format!(
-                "{} at {}, {}. {}",
-                row.judged.row.algorithm,
-                Bytes(row.judged.row.size_bytes),
-                row.judged.row.fidelity,
-                network.title
-            );
+            let CallRow { algorithm, size_bytes, fidelity, .. } = &row.judged.row;
+            let title = format!("{algorithm} at {}, {fidelity}. {}", Bytes(*size_bytes), network.title);
             NetworkPlot { title, ..network.clone() }
         };
         let loads = Vec::from_iter(last.into_iter().flat_map(|row| row.loads.iter().map(move |it| titled(row, &it.1))));

@@ -10,6 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use collsim_base::{Error, ErrorKind, Result, listed_or_all};
 use collsim_jobs::training::{Trainer, TrainingSetup, TrainingStep};
 use collsim_report::Format;
+use collsim_workload::trace::chakra;
 use collsim_workload::training::Layout;
 use rayon::prelude::*;
 pub use rows::Steps;
@@ -59,22 +60,15 @@ options! {
 
 impl Train {
     pub(super) fn run(&self, task: &Task) -> Result<Steps> {
-        let (system, workload) = (
-            self.job.system(&self.system, task)?,
-            self.training.of(required(&self.training.workload, "workload")?, task)?,
-        );
+        let system = self.job.system(&self.system, task)?;
+        let workload = self.training.of(required(&self.training.workload, "workload")?, task)?;
         let algorithm = self.algorithm.as_deref().map(str::parse).transpose()?;
         let placement = task.placement(self.placement.as_ref())?;
         self.pictures.claim(task)?;
         self.chakra.iter().try_for_each(|folder| task.claim_chakra(folder))?;
         let options = self.job.options(&self.effort, task)?;
-        let setup = TrainingSetup {
-            defaults: bundled::training_defaults()?,
-            algorithm,
-            placement,
-            ranks: self.job.ranks(),
-            options,
-        };
+        let defaults = bundled::training_defaults()?;
+        let setup = TrainingSetup { defaults, algorithm, placement, ranks: self.job.ranks(), options };
         let trainer = Trainer::new(&system, &workload, &setup)?;
         let ranks = trainer.ranks();
         task.notes(
@@ -86,10 +80,8 @@ impl Train {
         task.note_idle(&["summary"], is_table && listed.is_none(), "on the table of all layouts, which shows no ranks");
         let (shows_ranks, most) = (!self.summary && !is_table, self.top.map_or(usize::MAX, NonZeroUsize::get));
         if shows_ranks {
-            rows::check_size(
-                listed.as_ref().map_or_else(|| trainer.layouts().map(|it| it.len()), |it| Ok(it.len()))?.min(most),
-                ranks,
-            )?;
+            let count = listed.as_ref().map_or_else(|| trainer.layouts().map(|it| it.len()), |it| Ok(it.len()))?;
+            rows::check_size(count.min(most), ranks)?;
         }
         let advance = task.meter("simulating");
         let (mut steps, omissions) = match &listed {
@@ -108,30 +100,23 @@ impl Train {
         notes::warn(&trainer, &steps, task);
 
         let is_explained = is_table && listed.as_ref().is_some_and(|listed| listed.len() == 1);
-        task.note_idle(
-            &["explain"],
-            is_explained,
-            "on the table of a single layout, which always says what would help",
-        );
+        let why = "on the table of a single layout, which always says what would help";
+        task.note_idle(&["explain"], is_explained, why);
         let advice = (self.explain || is_explained).then(|| trainer.advise(&steps[0])).transpose()?;
         let (layout, subject) = (steps[0].layout, &workload.name);
         if let Some(folder) = &self.chakra {
             let graph = trainer.graph(&trainer.device().rates, layout)?;
-            task.write_chakra(
-                folder,
-                collsim_workload::trace::chakra::of_graph(&graph, &|| task.options().proceed())?,
-            )?;
+            task.write_chakra(folder, chakra::of_graph(&graph, &|| task.options().proceed())?)?;
         }
         // Only a program can ask for the plot later.
         let is_drawn = self.pictures != Pictures::default();
-        let events = match is_drawn || task.caller.format().is_none() {
-            true => trainer.timeline(layout).or_else(|error| {
-                if is_drawn || error.kind() != ErrorKind::Limit { Err(error) } else { Ok(Vec::new()) }
-            })?,
-            false => Vec::new(),
+        let events = match (is_drawn || task.caller.format().is_none()).then(|| trainer.timeline(layout)) {
+            Some(Err(error)) if is_drawn || error.kind() != ErrorKind::Limit => return Err(error),
+            events => events.and_then(Result::ok).unwrap_or_default(),
         };
         let pipeline = timeline::pipeline(&format!("{subject} on {}, {layout}", system.name()), &events);
-        self.pictures.write(|| timeline::trace(layout, &events), || pipeline.clone(), task)?;
+        self.pictures.draw(&pipeline, task)?;
+        self.pictures.write_trace(|| timeline::trace(layout, &events), task)?;
         let billions = workload.model.parameters() / 1e9;
         let title = format!("{subject} ({billions:.2} billion parameters) on {}: {ranks} ranks", system.name());
         Ok(Steps { title, steps, advice, pipeline, has_ranks: !self.summary, is_ranking: listed.is_none() })

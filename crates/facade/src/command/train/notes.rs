@@ -39,10 +39,8 @@ pub fn shortage(trainer: &Trainer, steps: &[TrainingStep], is_search: bool) -> O
         }
         _ => "RC, zero3, or more tp or pp need less".into(),
     };
-    Some(format!(
-        "no layout here fits in the {:.1} GiB that a device's {memory} leaves for tensors; {way_out}",
-        gib(room)
-    ))
+    let room = gib(room);
+    Some(format!("no layout here fits in the {room:.1} GiB that a device's {memory} leaves for tensors; {way_out}"))
 }
 
 pub fn warn(trainer: &Trainer, steps: &[TrainingStep], task: &Task) {
@@ -56,13 +54,9 @@ pub fn warn(trainer: &Trainer, steps: &[TrainingStep], task: &Task) {
             steps.len()
         )
     }));
-    task.notes(
-        device
-            .peak
-            .is_none()
-            .then_some("mfu needs the device's peak rate (--set training.peak=…)")
-            .filter(|_| device.fit.is_none()),
-    );
+    if device.peak.is_none() && device.fit.is_none() {
+        task.note("mfu needs the device's peak rate (--set training.peak=…)");
+    }
     let Some(fit) = &device.fit else { return };
     if steps.iter().any(|step| step.outside_calibration().contains(&"model")) {
         let [least, most] = fit.parameters.map(|count| count as f64 / 1e9);

@@ -1,27 +1,56 @@
-mod files;
 mod plots;
 mod report;
-mod request;
 mod runs;
 mod timings;
 mod training;
 mod validated;
+
+use std::path::PathBuf;
 
 use collsim_base::{Error, Result};
 use collsim_machine::System;
 use collsim_measure::Data;
 use collsim_report::Format;
 use collsim_workload::training::Workload;
-pub use request::Validate;
+use runs::Runs;
 use timings::Validation;
 pub use validated::Validated;
 
 use crate::bundled;
 use crate::bundled::Files;
+use crate::options::{DataOptions, Effort, Overwrite, SystemOptions, WorkloadOptions, options};
 use crate::task::{Input, Task};
 
 /// The options that describe data.
 const OF_DATA: [&str; 7] = ["job", "nodes", "collective", "ranks", "gpu", "domain", "column"];
+
+options! {
+    /// Compare a system's predictions with measurements; with no arguments, every bundled system with its own
+    pub struct Validate {
+        #[command(flatten)]
+        pub system: SystemOptions,
+        #[command(flatten)]
+        pub data: DataOptions,
+        #[command(flatten)]
+        pub training: WorkloadOptions,
+        /// Also write a CSV, plots and an HTML report to this folder
+        #[arg(long, value_name = "DIR")]
+        pub out: Option<PathBuf>,
+        #[command(flatten)]
+        pub overwrite: Overwrite,
+        /// Exit with 1 if a system's mean absolute error is above this, or if it cannot run some row
+        #[arg(long, value_name = "PERCENT", value_parser = percent)]
+        pub max_error: Option<f64>,
+        #[command(flatten)]
+        pub effort: Effort,
+    }
+}
+
+#[cfg(feature = "clap")]
+fn percent(text: &str) -> Result<f64> {
+    let value = text.trim().trim_end_matches('%').trim().parse::<f64>().ok().filter(|value| *value >= 0.0);
+    value.ok_or_else(|| Error::new("write a percentage, such as 5"))
+}
 
 impl Validate {
     pub(super) fn run(&self, task: &Task) -> Result<Validated> {
@@ -33,7 +62,7 @@ impl Validate {
             return Err(Error::new(message).with_hint("name one or more logs or tables"));
         }
         if let Some(folder) = &self.out {
-            task.write_folder(folder, files::MEMBERS, report::files(systems, training, runs)?)?;
+            task.write_folder(folder, report::MEMBERS, report::files(systems, training, runs)?)?;
             task.note(format!("wrote {}, the rows as CSV, and plots", folder.join("report.html").display()));
         }
         let hidden =
@@ -50,12 +79,12 @@ impl Validate {
         let options = self.effort.options(task);
         for SystemData { system, workload, files } in cases {
             match workload {
-                Some(workload) => all.training.add(&system, &workload, &files, &options, task)?,
+                Some(workload) => all.training.add(&system, &workload, &files, options, task)?,
                 None => all.systems.push(Validation::new(system, &files, &options, task)?),
             }
         }
         if let Some(files) = run_tables {
-            all.runs = self.compare_runs(&files, task)?;
+            all.runs = Runs::new(&files, &self.system, &self.data, options, task)?;
         }
         Ok(all)
     }
@@ -78,9 +107,8 @@ impl Validate {
     fn bundled(&self, task: &Task) -> Result<(Vec<SystemData>, Option<Files>)> {
         self.training.load(task)?;
         let (wanted, mut cases) = (self.training.workload.as_ref(), Vec::new());
-        for input in
-            self.system.system.clone().map_or(bundled::SYSTEMS.names().map(Input::from).collect(), |it| vec![it])
-        {
+        let all = || bundled::SYSTEMS.names().map(Input::from).collect();
+        for input in self.system.system.clone().map_or_else(all, |it| vec![it]) {
             let system = self.system.for_data(&task.system_file(&input, "".as_ref())?, task)?;
             for (name, files) in bundled::measurements(input.name().unwrap_or_default())? {
                 let name = name.map(Input::from);
@@ -98,11 +126,11 @@ impl Validate {
             let stem = name.split_once('.').map_or(name, |(stem, _)| stem);
             let is_of = |case: &SystemData| match case.workload {
                 Some(_) => stem == "training",
-                None => ["validation", "measured-against-predicted", &files::curves_of(&case.system)].contains(&stem),
+                None => ["validation", "measured-against-predicted", &report::curves_of(&case.system)].contains(&stem),
             };
             stem == "report" || (stem == "runs" && has_run_tables) || cases.iter().any(is_of)
         };
-        self.out.iter().try_for_each(|folder| task.claim_folder(folder, files::MEMBERS, is_due))
+        self.out.iter().try_for_each(|folder| task.claim_folder(folder, report::MEMBERS, is_due))
     }
 }
 

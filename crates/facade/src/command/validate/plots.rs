@@ -11,13 +11,7 @@ pub fn scatter(validations: &[Validation]) -> Chart {
     let series = |it: &Validation| {
         Series::new(it.system.name(), Style::Markers, it.rows.iter().map(|row| (row.time_us.0, row.predicted_us.0)))
     };
-    Chart {
-        title: "Measured against predicted time".into(),
-        x: Axis::new("measured", "µs", Scale::Log),
-        y: Axis::new("predicted", "µs", Scale::Log),
-        series: validations.iter().map(series).collect(),
-        diagonal: true,
-    }
+    measured_against_predicted("Measured against predicted time".into(), "µs", validations.iter().map(series).collect())
 }
 
 /// Time against size: a chart for each collective, and a curve for each way of running it.
@@ -30,15 +24,13 @@ pub fn curves(Validation { system, rows, .. }: &Validation) -> Panels {
     }
     let pair = |((_, label), mut rows): ((_, String), Vec<&Comparison>)| {
         rows.sort_by_key(|row| row.size_bytes);
-        let points = |time: fn(&Comparison) -> f64| rows.iter().map(move |row| (row.size_bytes as f64, time(row)));
+        let marks = rows.iter().map(|row| (row.size_bytes as f64, row.time_us.0));
         // Rows that differ in their channels share a size, and one line cannot pass through them all.
-        let line = points(|row| row.predicted_us.0)
-            .zip(&rows)
-            .filter(|(_, row)| row.channels.is_none())
-            .map(|(point, _)| point);
+        let line = rows.iter().filter(|row| row.channels.is_none());
+        let line = line.map(|row| (row.size_bytes as f64, row.predicted_us.0));
         let ends =
             |row: &&Comparison| Some((row.size_bytes as f64, [row.predicted_low_us?.0, row.predicted_high_us?.0]));
-        let measured = Series::new(&label, Style::Markers, points(|row| row.time_us.0)).named("measured");
+        let measured = Series::new(&label, Style::Markers, marks).named("measured");
         let predicted = Series::new(&label, Style::Line, line).named("predicted");
         [measured, predicted].into_iter().chain(Series::intervals(&label, rows.iter().filter_map(ends)))
     };
@@ -54,8 +46,11 @@ pub fn curves(Validation { system, rows, .. }: &Validation) -> Panels {
 
 /// Of `series` in seconds, if there are any.
 pub fn steps_scatter(what: &str, series: impl Iterator<Item = Series>) -> Option<Chart> {
-    let [x, y] = ["measured", "predicted"].map(|name| Axis::new(name, "s", Scale::Log));
-    let chart =
-        Chart { title: format!("{what}: measured against predicted"), x, y, series: series.collect(), diagonal: true };
+    let chart = measured_against_predicted(format!("{what}: measured against predicted"), "s", series.collect());
     (!chart.series.is_empty()).then_some(chart)
+}
+
+fn measured_against_predicted(title: String, unit: &str, series: Vec<Series>) -> Chart {
+    let [x, y] = ["measured", "predicted"].map(|name| Axis::new(name, unit, Scale::Log));
+    Chart { title, x, y, series, diagonal: true }
 }

@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use collsim_base::Result;
 use collsim_infer::calibrate::training::runs::{Judged, RunCase, assumptions, compare, summary};
 use collsim_infer::calibrate::{Accuracy, Seen};
-use collsim_measure::Data;
-use collsim_report::{Block, Chart, Format, Section, Series, Style, Table};
+use collsim_report::{Chart, Series, Style, Table};
+use collsim_sim::Options;
 use serde::Serialize;
 use serde_json::json;
 
-use super::Validate;
-use super::files::{Files, add_plot};
 use super::plots::steps_scatter;
+use crate::bundled::Files;
+use crate::options::{DataOptions, SystemOptions};
 use crate::task::Task;
 
 #[derive(Clone, Debug, Default)]
@@ -41,9 +41,8 @@ pub struct Overview {
 impl Overview {
     fn of(table: &str, rows: &[Judged], fit_saw_rows: Seen) -> Self {
         let right = |finished: bool| {
-            let verdicts = Vec::from_iter(
-                rows.iter().filter(|row| row.run.step_us.is_some() == finished).filter_map(|row| row.fits),
-            );
+            let alike = rows.iter().filter(|row| row.run.step_us.is_some() == finished);
+            let verdicts = Vec::from_iter(alike.filter_map(|row| row.fits));
             let right = verdicts.iter().filter(|&&fits| fits == finished).count();
             (!verdicts.is_empty()).then(|| 100.0 * right as f64 / verdicts.len() as f64)
         };
@@ -60,21 +59,26 @@ impl Overview {
     }
 }
 
-impl Validate {
-    pub(super) fn compare_runs(&self, files: &[(String, Data)], task: &Task) -> Result<Runs> {
-        let (cases, setup) = (RunCase::gather(files)?, task.training(self.effort.options(task))?);
-        let (defaults, is_given) = (&setup.defaults, !self.data.files.is_empty());
+impl Runs {
+    pub fn new(
+        files: &Files,
+        named: &SystemOptions,
+        data: &DataOptions,
+        options: Options,
+        task: &Task,
+    ) -> Result<Self> {
+        let (cases, setup) = (RunCase::gather(files)?, task.training(options)?);
+        let (defaults, is_given) = (&setup.defaults, !data.files.is_empty());
         let mut by_system = BTreeMap::<_, Vec<usize>>::new();
         for (index, RunCase { run, .. }) in cases.iter().enumerate() {
-            let usual =
-                run.gpu.as_deref().and_then(|gpu| defaults.system_of(gpu)).filter(|_| self.system.system.is_none());
+            let usual = run.gpu.as_deref().and_then(|gpu| defaults.system_of(gpu)).filter(|_| named.system.is_none());
             by_system.entry(usual).or_default().push(index);
         }
         let (meter, mut notes) = (task.meter("validating runs"), BTreeSet::from_iter(assumptions(&cases)));
         let (mut rows, mut tables) = (Vec::new(), Vec::new());
         for indices in by_system.into_values() {
             let own = Vec::from_iter(indices.iter().map(|&index| &cases[index]));
-            let system = self.data.system_of_runs(&self.system, own[0].run.gpu.as_deref(), task)?;
+            let system = data.system_of_runs(named, own[0].run.gpu.as_deref(), task)?;
             let (judged, assumed) = compare(&system, &own, &setup, &|| meter(1.0 / cases.len() as f64))?;
             notes.extend(assumed);
             let family = system.spec().nccl.as_ref().and_then(|it| defaults.family_of(&it.gpu));
@@ -100,11 +104,9 @@ impl Validate {
         rows.sort_by_key(|&(index, _)| index);
         task.notes(notes.into_iter().filter(|_| is_given));
         task.notes(rows.iter().filter_map(|(_, row)| row.error.as_ref()).map(|error| format!("skipped {error}")));
-        Ok(Runs { rows: rows.into_iter().map(|(_, row)| row).collect(), tables })
+        Ok(Self { rows: rows.into_iter().map(|(_, row)| row).collect(), tables })
     }
-}
 
-impl Runs {
     pub fn table(&self) -> Result<Table> {
         Table::of(self.tables.iter().map(|it| {
             let error = |percent: f64| (it.summary.count > 0).then_some(percent);
@@ -144,16 +146,5 @@ impl Runs {
             Series::new(format!("{} on {}", it.table, it.system), Style::Markers, it.points.iter().copied())
         };
         steps_scatter("Training runs", self.tables.iter().filter(|it| !it.points.is_empty()).map(marks))
-    }
-
-    /// Of the report. Adds the rows and a plot to `files`.
-    pub fn section(&self, files: &mut Files) -> Result<Section> {
-        files.push(("runs.csv".into(), Table::of(&self.rows)?.render(Format::Csv).into()));
-        let mut blocks = vec![Block::Table(self.table()?)];
-        if let Some(chart) = self.scatter() {
-            add_plot(files, &chart, "runs")?;
-            blocks.push(Block::plot(chart, "Each mark is the step of one run."));
-        }
-        Ok(Section::new("Training runs", blocks))
     }
 }

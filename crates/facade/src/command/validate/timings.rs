@@ -43,13 +43,8 @@ impl Validation {
             .usable(task, |rows| predict_rows(&system, rows, options, &|| advance(1.0 / rows.len() as f64)))?;
         let rows = usable.rows.into_iter().map(|(row, predicted)| Comparison::new(&system, row, predicted));
         let (seen, rows) = (Seen::by(&system, files), rows.collect());
-        Ok(Self {
-            system,
-            files: files.iter().map(|(name, _)| name.clone()).collect(),
-            seen,
-            rows,
-            skipped: usable.skipped,
-        })
+        let files = files.iter().map(|(name, _)| name.clone()).collect();
+        Ok(Self { system, files, seen, rows, skipped: usable.skipped })
     }
 
     pub fn overview(&self) -> Overview<'_> {

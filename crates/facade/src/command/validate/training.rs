@@ -5,14 +5,14 @@ use collsim_infer::calibrate::training::{Compared, Values, compare, summary};
 use collsim_infer::calibrate::{Accuracy, Seen};
 use collsim_machine::System;
 use collsim_measure::Data;
-use collsim_report::{Block, Chart, Format, Section, Series, Style, Table};
+use collsim_report::{Chart, Series, Style, Table};
 use collsim_sim::Options;
 use collsim_workload::training::{Accelerator, Workload};
 use serde::Serialize;
 use serde_json::json;
 
-use super::files::{Files, add_plot};
 use super::plots::steps_scatter;
+use crate::bundled::Files;
 use crate::task::Task;
 
 /// Of any number of systems and workloads.
@@ -40,11 +40,11 @@ impl Training {
         &mut self,
         system: &System,
         workload: &Workload,
-        files: &[(String, Data)],
-        options: &Options,
+        files: &Files,
+        options: Options,
         task: &Task,
     ) -> Result<()> {
-        let setup = task.training(*options)?;
+        let setup = task.training(options)?;
         let rows = compare(system, workload, &setup, files)?;
         if rows.iter().any(|row| row.quantity == "step") {
             task.notes(Accelerator::of(system, workload, &setup.defaults, None)?.assumptions);
@@ -96,16 +96,5 @@ impl Training {
             Some(Series::new(quantity, Style::Markers, seconds)).filter(|series| !series.points.is_empty())
         };
         steps_scatter("Training steps", Compared::QUANTITIES.into_iter().filter_map(marks))
-    }
-
-    /// Of the report. Adds the rows and a plot to `files`.
-    pub fn section(&self, files: &mut Files) -> Result<Section> {
-        files.push(("training.csv".into(), Table::of(&self.rows)?.render(Format::Csv).into()));
-        let mut blocks = vec![Block::Table(self.table()?)];
-        if let Some(chart) = self.scatter() {
-            add_plot(files, &chart, "training")?;
-            blocks.push(Block::plot(chart, "Each mark is a whole step, or a part of one rank's step."));
-        }
-        Ok(Section::new("Training", blocks))
     }
 }

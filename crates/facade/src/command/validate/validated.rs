@@ -69,16 +69,8 @@ impl Report for Validated {
         let (mut parts, mut legend) = (Vec::new(), "Errors are absolute, in % of what was measured.".to_owned());
         let mut timings = Vec::new();
         if self.shows_rows {
-            let mut details = vec![
-                "system",
-                "workload",
-                "algorithm",
-                "protocol",
-                "dtype",
-                "channels",
-                "gpus_per_process",
-                "nccl_formula_us",
-            ];
+            let mut details = vec!["system", "workload", "nccl_formula_us"];
+            details.extend(["algorithm", "protocol", "dtype", "channels", "gpus_per_process"]);
             let has_intervals = self.rows().any(|row| row.predicted_low_us.is_some());
             details.extend(["predicted_low_us", "predicted_high_us"].into_iter().filter(|_| !has_intervals));
             details.extend(self.rows().all(|row| row.topology.is_none()).then_some("topology"));
