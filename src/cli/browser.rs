@@ -2,8 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use collsim_serve::Doorway;
-
 use super::interrupts::Interrupts;
 
 /// For a browser to start and read the file.
@@ -15,7 +13,7 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 pub fn open(address: &str) {
     let interrupts = Interrupts::new();
     interrupts.hold();
-    if let Ok(doorway) = Doorway::to(address)
+    if let Ok(doorway) = collsim_serve::doorway(address)
         && open::that_detached(doorway.path()).is_ok()
     {
         let start = Instant::now();

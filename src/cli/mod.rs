@@ -54,13 +54,8 @@ pub fn parser() -> clap::Command {
 
 /// Gives the exit status.
 fn act(Cli { action, format }: Cli, program: Vec<String>) -> Result<u8> {
-    let console = Console {
-        interim: Default::default(),
-        format,
-        program,
-        bar: Default::default(),
-        interrupts: Interrupts::new(),
-    };
+    let (bar, interim) = Default::default();
+    let console = Console { format, program, bar, interim, interrupts: Interrupts::new() };
     match action {
         Action::Call(command) => {
             let report = command.call(&console)?;

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::routing::{get, post};
-pub use doorway::Doorway;
+pub use doorway::doorway;
 
 /// Further calls wait for their turn.
 const MOST_CALLS: usize = 16;
