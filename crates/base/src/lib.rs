@@ -19,7 +19,7 @@ pub use lists::Lists;
 pub use names::{listed_or_all, same_name, unknown_name};
 pub use option_name::OptionName;
 pub use slice::Slice;
-pub use source::{Source, printable};
+pub use source::{Source, decoded, printable};
 pub use statistics::{error_pct, median, quantile};
 pub use terms::*;
 pub use text::rounded;

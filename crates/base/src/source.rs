@@ -30,13 +30,10 @@ impl Source {
         Self::decode(&name, file)
     }
 
-    /// Decodes UTF-8 or, after a byte-order mark, UTF-16.
     pub fn decode(name: &str, input: impl Read) -> Result<Self> {
         let mut input = input.take(Self::LIMIT.0 + 1);
-        let (mut builder, mut text) = (DecodeReaderBytesBuilder::new(), String::new());
-        let mut decoder =
-            builder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true).build(&mut input);
-        decoder.read_to_string(&mut text).map_err(Error::cannot("read", name))?;
+        let mut text = String::new();
+        decoded(&mut input).read_to_string(&mut text).map_err(Error::cannot("read", name))?;
         if input.limit() == 0 {
             return Err(Error::too_large(format!("{name} is larger than the limit of {}", Self::LIMIT)));
         }
@@ -56,6 +53,11 @@ impl Source {
     pub fn line_at(&self, offset: usize) -> Place {
         self.line(1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count())
     }
+}
+
+/// UTF-8 or, after a byte-order mark, UTF-16, as UTF-8. A byte that is no text becomes U+FFFD.
+pub fn decoded(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true).build(bytes)
 }
 
 /// `text` on one line, with a space for each character that would steer a terminal or break XML.

@@ -1,6 +1,15 @@
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
-use crate::{Rank, read_by_name};
+use crate::{Bytes, read_by_name};
+
+/// A participant in a collective, counted from 0.
+pub type Rank = u32;
+
+/// The most ranks that a system or a measurement may have.
+pub const MAX_RANKS: Rank = 1 << 24;
+
+/// The largest buffer of a call.
+pub const MAX_SIZE: Bytes = Bytes(1 << 50);
 
 /// What a group of ranks computes together.
 #[derive(
@@ -60,6 +69,3 @@ impl Collective {
         }
     }
 }
-
-/// The largest buffer of a call.
-pub const MAX_SIZE: crate::Bytes = crate::Bytes(1 << 50);

@@ -1,9 +1,8 @@
 use std::fmt;
-use std::iter::{Sum, successors};
-use std::ops::{Add, Mul, Sub};
+use std::iter::successors;
 use std::str::FromStr;
 
-use crate::units::quantity::{UnitError, Written, serde_as_text};
+use crate::units::quantity::{UnitError, Written, saturating_arithmetic, serde_as_text};
 
 /// An amount of data. Arithmetic saturates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -34,32 +33,7 @@ impl Bytes {
     }
 }
 
-impl Add for Bytes {
-    type Output = Self;
-    fn add(self, other: Self) -> Self {
-        Self(self.0.saturating_add(other.0))
-    }
-}
-
-impl Sub for Bytes {
-    type Output = Self;
-    fn sub(self, other: Self) -> Self {
-        Self(self.0.saturating_sub(other.0))
-    }
-}
-
-impl Mul<u64> for Bytes {
-    type Output = Self;
-    fn mul(self, times: u64) -> Self {
-        Self(self.0.saturating_mul(times))
-    }
-}
-
-impl Sum for Bytes {
-    fn sum<I: Iterator<Item = Self>>(sizes: I) -> Self {
-        sizes.fold(Self::ZERO, Add::add)
-    }
-}
+saturating_arithmetic!(Bytes);
 
 /// The bytes in a unit such as `MiB`, `MB` or `M`, in any letter case.
 pub(crate) fn bytes_in(unit: &str) -> Option<u64> {

@@ -58,6 +58,39 @@ pub(crate) fn write_decimal(f: &mut std::fmt::Formatter, value: u64, units: &[(&
     f.pad(&format!("{} {unit}", digits.trim_end_matches('0').trim_end_matches('.')))
 }
 
+/// For a quantity that wraps a `u64`.
+macro_rules! saturating_arithmetic {
+    ($quantity:ty) => {
+        impl std::ops::Add for $quantity {
+            type Output = Self;
+            fn add(self, other: Self) -> Self {
+                Self(self.0.saturating_add(other.0))
+            }
+        }
+
+        impl std::ops::Sub for $quantity {
+            type Output = Self;
+            fn sub(self, other: Self) -> Self {
+                Self(self.0.saturating_sub(other.0))
+            }
+        }
+
+        impl std::ops::Mul<u64> for $quantity {
+            type Output = Self;
+            fn mul(self, times: u64) -> Self {
+                Self(self.0.saturating_mul(times))
+            }
+        }
+
+        impl std::iter::Sum for $quantity {
+            fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+                parts.fold(Self::ZERO, std::ops::Add::add)
+            }
+        }
+    };
+}
+pub(crate) use saturating_arithmetic;
+
 /// Files hold a quantity as the text that `FromStr` reads and `Display` writes.
 macro_rules! serde_as_text {
     ($quantity:ty, $types:tt, $expecting:literal) => {

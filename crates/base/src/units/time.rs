@@ -1,9 +1,8 @@
 use std::fmt;
-use std::iter::Sum;
-use std::ops::{Add, AddAssign, Mul, Sub};
+use std::ops::AddAssign;
 use std::str::FromStr;
 
-use crate::units::quantity::{UnitError, Written, serde_as_text, whole, write_decimal};
+use crate::units::quantity::{UnitError, Written, saturating_arithmetic, serde_as_text, whole, write_decimal};
 
 pub const PS_PER_SECOND: u64 = 1_000_000_000_000;
 
@@ -56,36 +55,11 @@ impl Time {
     }
 }
 
-impl Add for Time {
-    type Output = Self;
-    fn add(self, other: Self) -> Self {
-        Self(self.0.saturating_add(other.0))
-    }
-}
+saturating_arithmetic!(Time);
 
 impl AddAssign for Time {
     fn add_assign(&mut self, other: Self) {
         *self = *self + other;
-    }
-}
-
-impl Sub for Time {
-    type Output = Self;
-    fn sub(self, other: Self) -> Self {
-        Self(self.0.saturating_sub(other.0))
-    }
-}
-
-impl Mul<u64> for Time {
-    type Output = Self;
-    fn mul(self, times: u64) -> Self {
-        Self(self.0.saturating_mul(times))
-    }
-}
-
-impl Sum for Time {
-    fn sum<I: Iterator<Item = Self>>(times: I) -> Self {
-        times.fold(Self::ZERO, Add::add)
     }
 }
 
