@@ -19,7 +19,7 @@ const DIAMETER_WORK: usize = 1_000_000_000;
 impl Fabric {
     pub fn census(&self, level: usize) -> Census {
         let (tier, uplinks) = (&self.tiers[level], self.uplinks_of(level));
-        if !tier.is_wired() && uplinks.is_none() {
+        if !self.is_built(level) {
             return Census::default();
         }
         let (groups, cables) = (u64::from(self.ranks() / tier.group_ranks()), tier.geometry.cables(&tier.level));
@@ -34,14 +34,15 @@ impl Fabric {
         };
         let switches = groups * in_group * u64::from(tier.switches());
         let used = copies as f64 * cables.iter().map(|it| it.count as f64 * f64::from(2 - it.member_ends)).sum::<f64>();
-        let used = used + groups as f64 * uplinks.map_or(0.0, |(count, _)| self.uplinks_in_use(level, count));
+        let used = used + groups as f64 * uplinks.filter(|_| self.is_built(level + 1)).map_or(0.0, |it| it.0.into());
         let ports = tier.level.radix.map_or(used, |radix| switches as f64 * f64::from(radix.get()));
         let [port, link] = [tier.level.port_cost, tier.level.link_cost].map(|price| price.unwrap_or(0.0));
         Census { links, switches, wire, cost: ports * port + links as f64 * link }
     }
 
-    fn uplinks_in_use(&self, level: usize, count: u32) -> f64 {
-        if self.tiers[level + 1].is_wired() || self.uplinks_of(level + 1).is_some() { count.into() } else { 0.0 }
+    /// Whether a level has links: between its members, or to the level above.
+    fn is_built(&self, level: usize) -> bool {
+        self.tiers[level].is_wired() || self.uplinks_of(level).is_some()
     }
 
     /// Of all levels; `None` if none has a price.

@@ -41,6 +41,12 @@ pub(crate) enum Target {
     },
 }
 
+impl Target {
+    pub fn rank(self) -> Option<Rank> {
+        if let Self::Rank(rank) = self { Some(rank) } else { None }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Checked {
     pub target: Target,

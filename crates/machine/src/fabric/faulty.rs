@@ -11,7 +11,7 @@ const TARGETS: &str =
 impl Fault {
     pub(crate) fn check(&self, fabric: &Fabric) -> Result<Checked, Invalid> {
         let target = self.target(fabric)?;
-        if self.delay.is_some() && !matches!(target, Target::Rank(_)) {
+        if self.delay.is_some() && target.rank().is_none() {
             return Err(Invalid::new("delay", "only a rank can start late", "write `delay` with `rank`"));
         }
         let factor = match (self.bandwidth_factor, self.down) {
@@ -89,11 +89,8 @@ impl Fabric {
         let of_member = |end: u32| ports.map(|port| Target::Member { level, member: group * members + end, port });
         let of_members = ends.into_iter().filter(|&end| end < members).flat_map(of_member);
         let targets = of_members.chain(ports.map(|port| Target::Link { level, group, ends, port }));
-        targets
-            .chain(of_ranks.into_iter().flatten())
-            .filter_map(|it| self.faults.effects.get(&it))
-            .map(|it| it.0)
-            .product()
+        let effects = targets.chain(of_ranks.into_iter().flatten()).filter_map(|it| self.faults.effects.get(&it));
+        effects.map(|it| it.0).product()
     }
 
     /// How late `rank` starts.
@@ -108,8 +105,7 @@ impl Fabric {
     /// The ranks that are down as a whole, in order.
     pub fn dead_ranks(&self) -> Vec<Rank> {
         let dead = self.faults.effects.iter().filter(|(_, effect)| effect.0.is_none());
-        let mut ranks =
-            Vec::from_iter(dead.filter_map(|(&it, _)| if let Target::Rank(rank) = it { Some(rank) } else { None }));
+        let mut ranks = Vec::from_iter(dead.filter_map(|(target, _)| target.rank()));
         ranks.sort_unstable();
         ranks
     }
@@ -131,8 +127,8 @@ impl Fabric {
 
     /// The ranks that start late, and by how much.
     pub fn delays(&self) -> impl Iterator<Item = (Rank, Time)> {
-        let rank = |fault: &Checked| if let Target::Rank(rank) = fault.target { Some(rank) } else { None };
-        self.faults.listed.iter().filter_map(rank).map(|rank| (rank, self.delay(rank))).filter(|it| !it.1.is_zero())
+        let ranks = self.faults.listed.iter().filter_map(|fault| fault.target.rank());
+        ranks.map(|rank| (rank, self.delay(rank))).filter(|it| !it.1.is_zero())
     }
 
     /// A copy whose only faults are factors on some links, both ways, and `late` ranks.

@@ -15,7 +15,6 @@ pub(crate) const MAX_BRIDGES: usize = 8;
 /// How the members of one level are linked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
-#[non_exhaustive]
 pub enum Topology {
     Ring,
     Mesh,

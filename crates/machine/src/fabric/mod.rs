@@ -3,13 +3,11 @@
 mod bisection;
 mod by_dimension;
 mod census;
-mod checked;
 mod cuts;
 mod cycle;
 mod fault;
 mod faulty;
 mod invalid;
-mod keys;
 mod level;
 mod link;
 mod ports;
@@ -22,7 +20,6 @@ mod wiring;
 
 pub use by_dimension::ByDimension;
 pub use census::Census;
-pub use checked::Fabric;
 pub use cuts::Cut;
 pub use fault::Fault;
 pub use invalid::Invalid;
@@ -30,6 +27,7 @@ pub use level::{Bridge, GraphLink, Level, Rails, Routing, Topology, squarest};
 pub use link::{Link, Vertex};
 pub use routing::{Multipath, RailChange, Route, Router, Steering};
 pub use tier::Tier;
+pub use wiring::Fabric;
 
 const MAX_LEVELS: usize = 16;
 const MAX_FAULTS: usize = 1000;

@@ -31,14 +31,9 @@ impl Ports {
         match &level.port_ranks {
             Some(ranks) if listed != Some(count) => {
                 let message = format!("`port_ranks` lists {} ranks for {count} ports", ranks.len());
-                Err(Invalid::new(
-                    "port_ranks",
-                    message,
-                    format!(
-                        "list one rank for each port, or remove `port_ranks` (in {}, give it no value)",
-                        OptionName::Set
-                    ),
-                ))
+                let set = OptionName::Set;
+                let hint = format!("list one rank for each port, or remove `port_ranks` (in {set}, give it no value)");
+                Err(Invalid::new("port_ranks", message, hint))
             }
             Some(ranks) if ranks.iter().any(|&rank| rank >= member_ranks) => {
                 let message = format!("a member of `{}` has only the ranks 0 to {}", level.name, member_ranks - 1);

@@ -54,11 +54,10 @@ impl Tier {
                 Err(refused("twisted").with_hint(format!("set {name}.shape and {name}.twist together")))
             }
             Topology::Dragonfly if members.is_multiple_of(step) => Ok(vec![shape[0], shape[1], members / step]),
-            Topology::Dragonfly => Err(refused(&format!("made of groups of {step}")).with_hint(format!(
-                "take {}, and fewer {}",
-                members.next_multiple_of(step),
-                OptionName::Ranks
-            ))),
+            Topology::Dragonfly => {
+                let hint = format!("take {}, and fewer {}", members.next_multiple_of(step), OptionName::Ranks);
+                Err(refused(&format!("made of groups of {step}")).with_hint(hint))
+            }
             _ => Ok(squarest(members, if topology.is_grid() { shape.len().max(2) } else { 1 })),
         }
     }
@@ -129,6 +128,10 @@ impl Tier {
     pub fn bridge_at(&self, end: u32) -> Option<(usize, u32, bool)> {
         let number = end.checked_sub(self.members + 1).filter(|_| !self.level.bridges.is_empty())?;
         Some((number as usize / 2 % MAX_BRIDGES, number / 2 / MAX_BRIDGES as u32, number % 2 == 0))
+    }
+
+    pub(crate) fn has_inner_links(&self) -> bool {
+        self.level.shared_bandwidth.is_some() || !self.level.bridges.is_empty()
     }
 
     /// Whether its routes, diameter and bisection follow from a rule, and are not searched for.

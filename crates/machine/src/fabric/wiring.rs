@@ -1,11 +1,39 @@
-//! A fabric's links: which there are, where they end, and how fast they are.
+//! A checked fabric and its links: which there are, where they end, and how fast they are.
 
-use collsim_base::{Bandwidth, Rank, Time};
+use collsim_base::{Bandwidth, Bytes, Rank, Time};
 
-use crate::fabric::Fabric;
+use crate::fabric::Tier;
+use crate::fabric::fault::Faults;
 use crate::fabric::link::{Link, Vertex};
 
+/// Levels and faults that have been checked against each other.
+#[derive(Clone, Debug)]
+pub struct Fabric {
+    pub(super) tiers: Vec<Tier>,
+    pub(super) faults: Faults,
+    /// Picks the hash of `ecmp`.
+    pub seed: u64,
+}
+
 impl Fabric {
+    /// Innermost first.
+    pub fn tiers(&self) -> &[Tier] {
+        &self.tiers
+    }
+
+    pub fn ranks(&self) -> Rank {
+        self.tiers.last().map_or(1, Tier::group_ranks)
+    }
+
+    /// The copies of the innermost level or, where there is no other, its members.
+    pub fn nodes(&self) -> u32 {
+        self.ranks() / self.tiers.get(1).map_or(1, |above| above.member_ranks)
+    }
+
+    pub fn has_faults(&self) -> bool {
+        !self.faults.listed.is_empty()
+    }
+
     /// What traffic achieves on a link, after efficiency and faults. `None` if it is down.
     pub fn bandwidth(&self, link: Link) -> Option<Bandwidth> {
         let tier = &self.tiers[link.level as usize];
@@ -19,7 +47,7 @@ impl Fabric {
     }
 
     /// The share of `time`, in percent, that `link` needs for `bytes`.
-    pub fn busy_pct(&self, link: Link, bytes: collsim_base::Bytes, time: Time) -> f64 {
+    pub fn busy_pct(&self, link: Link, bytes: Bytes, time: Time) -> f64 {
         if time.is_zero() { 0.0 } else { 100.0 * self.capacity(link).time_for(bytes).us() / time.us() }
     }
 
@@ -88,7 +116,7 @@ impl Fabric {
 
     /// At least as many as [`Fabric::links`] gives, found without listing them.
     pub fn link_count(&self) -> u64 {
-        let of_level = |tier: &crate::fabric::Tier| {
+        let of_level = |tier: &Tier| {
             let in_plane: u64 = tier.geometry.cables(&tier.level).iter().map(|cables| 2 * cables.count).sum();
             in_plane.saturating_mul(u64::from(self.ranks() / tier.group_ranks()) * u64::from(tier.planes()))
         };
@@ -102,19 +130,13 @@ impl Fabric {
             Vertex::Rank(rank) => format!("rank {rank}"),
             Vertex::Switch { level, group, plane, .. } if level != link.level => {
                 let has_rails = self.tiers[link.level as usize].level.rails.is_some();
-                format!(
-                    "{} {group}{}",
-                    level_name(level),
-                    if has_rails { format!(" of rail {plane}") } else { "".into() }
-                )
+                let rail = if has_rails { format!(" of rail {plane}") } else { String::new() };
+                format!("{} {group}{rail}", level_name(level))
             }
             Vertex::Switch { level, group, plane, index } => {
                 let tier = &self.tiers[level as usize];
-                format!(
-                    "switch {}",
-                    (u64::from(group) * u64::from(tier.planes()) + u64::from(plane)) * u64::from(tier.switches())
-                        + u64::from(index)
-                )
+                let copy = u64::from(group) * u64::from(tier.planes()) + u64::from(plane);
+                format!("switch {}", copy * u64::from(tier.switches()) + u64::from(index))
             }
         });
         let tier = &self.tiers[link.level as usize];

@@ -2,6 +2,7 @@
 
 use collsim_base::Rank;
 
+use super::ways::CopiedLink;
 use super::{RailChange, Steering};
 use crate::fabric::search::PathSearch;
 use crate::fabric::{Fabric, Link, Routing, Vertex};
@@ -110,11 +111,6 @@ impl Fabric {
 }
 
 impl LevelCrossing {
-    #[inline]
-    pub fn routing(&self, fabric: &Fabric) -> (Routing, u32) {
-        fabric.routing_up_to(self.top)
-    }
-
     /// Adds the links of the fixed route, if a rule gives that.
     #[inline]
     pub fn walk(&self, fabric: &Fabric, links: &mut Vec<Link>) -> bool {
@@ -159,7 +155,7 @@ impl LevelCrossing {
     }
 
     /// All that paths on its leg may cross, and more.
-    pub fn links(&self, fabric: &Fabric, search: &mut PathSearch) -> Vec<(Link, [u32; 2])> {
+    pub fn links(&self, fabric: &Fabric, search: &mut PathSearch) -> Vec<CopiedLink> {
         let ((_, [first, last]), tier) = (self.leg(fabric), &fabric.tiers[self.top]);
         let planes = |level: usize, side: usize| match level == self.base {
             true if self.chooses_ports(fabric) => fabric.tiers[level].planes_beside(self.planes[side]),

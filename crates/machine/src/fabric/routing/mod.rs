@@ -7,7 +7,6 @@ mod crossing;
 mod detour;
 mod rails;
 mod route;
-mod steering;
 mod ways;
 
 use std::rc::Rc;
@@ -15,11 +14,10 @@ use std::rc::Rc;
 use collsim_base::{Error, Rank, Result, scrambled};
 use crossing::{Leg, LevelCrossing};
 use detour::LiveFabric;
-pub use rails::RailChange;
+pub use rails::{RailChange, Steering};
 pub use route::{Multipath, Route};
 use rustc_hash::FxHashMap;
-pub use steering::Steering;
-use ways::{Turns, Ways};
+use ways::{CopiedLink, Turns, Ways};
 
 use crate::fabric::search::PathSearch;
 use crate::fabric::{Fabric, Link, Routing, Vertex};
@@ -126,7 +124,8 @@ impl<'a> Router<'a> {
     #[inline]
     fn cross(&mut self, crossing: &LevelCrossing, flow: Flow) -> Result<bool> {
         let (fabric, start) = (self.fabric, self.route.links.len());
-        let is_walked = crossing.routing(fabric).0 == Routing::Fixed && crossing.walk(fabric, &mut self.route.links);
+        let is_walked =
+            fabric.routing_up_to(crossing.top).0 == Routing::Fixed && crossing.walk(fabric, &mut self.route.links);
         if is_walked && !self.has_dead(&self.route.links[start..]) {
             return Ok(true);
         }
@@ -158,7 +157,7 @@ impl<'a> Router<'a> {
     fn choose(
         &mut self,
         leg: Leg,
-        links: impl FnOnce(&mut Self) -> Result<Vec<(Link, [u32; 2])>>,
+        links: impl FnOnce(&mut Self) -> Result<Vec<CopiedLink>>,
         crossing: &LevelCrossing,
         Flow { ranks: [from, to], steering }: Flow,
         is_diverted: bool,
@@ -169,13 +168,9 @@ impl<'a> Router<'a> {
         }
         let ways = self.ways_on(leg, links)?;
         let pair = scrambled(0, u64::from(from) << 32 | u64::from(to));
-        let connection = scrambled(
-            0,
-            scrambled(0, pair ^ scrambled(0, self.fabric.seed))
-                ^ u64::from(steering.choice) << 32
-                ^ crossing.top as u64,
-        );
-        let (routing, queue_pairs) = crossing.routing(self.fabric);
+        let seeded = scrambled(0, pair ^ scrambled(0, self.fabric.seed));
+        let connection = scrambled(0, seeded ^ u64::from(steering.choice) << 32 ^ crossing.top as u64);
+        let (routing, queue_pairs) = self.fabric.routing_up_to(crossing.top);
         let shares = match routing {
             _ if ways.paths() == 0.0 => return Ok(false),
             Routing::Spray | Routing::Valiant if ways.paths() > 1.0 => ways.sprayed(),
@@ -209,11 +204,7 @@ impl<'a> Router<'a> {
         Ok(true)
     }
 
-    fn ways_on(
-        &mut self,
-        leg: Leg,
-        links: impl FnOnce(&mut Self) -> Result<Vec<(Link, [u32; 2])>>,
-    ) -> Result<Rc<Ways>> {
+    fn ways_on(&mut self, leg: Leg, links: impl FnOnce(&mut Self) -> Result<Vec<CopiedLink>>) -> Result<Rc<Ways>> {
         if let Some(ways) = self.ways.get(&leg) {
             return Ok(Rc::clone(ways));
         }

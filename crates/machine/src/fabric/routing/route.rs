@@ -68,19 +68,13 @@ impl Multipath {
         for edge in used.clone() {
             let link = ways.link(edge);
             let has_bridges = !fabric.tiers[link.level as usize].level.bridges.is_empty();
-            let mut later = used.clone().filter(|_| has_bridges).map(|edge| ways.link(edge));
-            let next = has_bridges.then(|| later.find(|it| Link { from: link.to, to: it.to, ..link } == *it)).flatten();
+            let is_next = |it: &Link| Link { from: link.to, to: it.to, ..link } == *it;
+            let next = if has_bridges { used.clone().map(|edge| ways.link(edge)).find(is_next) } else { None };
             for link in [link].into_iter().chain(fabric.inside_switch(link, next).into_iter().flatten()) {
                 *merged.entry(link).or_default() += shares[edge];
             }
         }
         Self { number, shares: Vec::from_iter(merged), slowest: ways.slowest(fabric, shares) }
-    }
-}
-
-impl Tier {
-    fn has_inner_links(&self) -> bool {
-        self.level.shared_bandwidth.is_some() || !self.level.bridges.is_empty()
     }
 }
 

@@ -8,6 +8,9 @@ use crate::fabric::{Fabric, Link, Vertex};
 const START: usize = 0;
 const END: usize = 1;
 
+/// With the copies of its ends.
+pub(super) type CopiedLink = (Link, [u32; 2]);
+
 #[derive(Clone, Copy)]
 struct Edge {
     tail: usize,
@@ -38,8 +41,8 @@ pub(super) struct Turns {
 }
 
 impl Ways {
-    /// From links in the order of [`Ways`], each with the copies of its ends. Those that lead nowhere are left out.
-    pub fn new(fabric: &Fabric, ends: [Vertex; 2], links: impl IntoIterator<Item = (Link, [u32; 2])>) -> Self {
+    /// From links in the order of [`Ways`]. Those that lead nowhere are left out.
+    pub fn new(fabric: &Fabric, ends: [Vertex; 2], links: impl IntoIterator<Item = CopiedLink>) -> Self {
         let mut nodes = FxHashMap::from_iter([((ends[0], 0), START), ((ends[1], 0), END)]);
         let mut edges = Vec::new();
         for (link, copies) in links {

@@ -37,11 +37,8 @@ impl Dragonfly {
             return Err(Invalid::new("global_links", message, "reduce them, or the groups"));
         }
         if level.routing == Some(Routing::Valiant) && groups < 3 {
-            return Err(Invalid::new(
-                "routing",
-                "`valiant` needs a third group to go through",
-                "write 3 or more groups",
-            ));
+            let message = "`valiant` needs a third group to go through";
+            return Err(Invalid::new("routing", message, "write 3 or more groups"));
         }
         Ok(Self { per_router, routers, groups, global_links: if groups > 1 { global_links } else { 0 } })
     }
