@@ -38,10 +38,8 @@ impl<'a> BenchmarkJob<'a> {
         let (ranks, nodes, assumed) = shape(system, command, world_size)?;
         let ranks_by_node = ranks_by_node(command, ranks, nodes);
         let fullest = ranks_by_node.iter().copied().max().unwrap_or(1);
-        let (known, unknown): (Vec<_>, Vec<_>) = command
-            .variables
-            .iter()
-            .partition(|(name, value)| Environment::NAMES.contains(&&**name) && !value.is_empty());
+        let (known, unknown): (Vec<_>, Vec<_>) =
+            command.variables.iter().partition(|(name, value)| Environment::knows(name) && !value.is_empty());
         let settings = known.iter().map(|(name, value)| format!("{name}={value}").parse());
         let (known_remarks, seats) = (Vec::from_iter(system.nccl().env.remarks()), fullest.saturating_mul(nodes));
         let system = system.with(&settings.collect::<Result<Vec<Setting>>>()?)?.for_job(seats, nodes)?;

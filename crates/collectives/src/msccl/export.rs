@@ -9,7 +9,7 @@ use crate::msccl::program::{
     Address, Area, COLLECTIVES, MscclInstruction, MscclProgram, Operation, StepId, ThreadBlock,
 };
 use crate::msccl::read::{MAX_THREAD_BLOCKS, NUMBER_LIMIT};
-use crate::schedule::{Buffer, Chunks, Lane, Peer, Schedule, Step};
+use crate::schedule::{Buffer, Chunks, Lane, Peer, Schedule, Step, Stride};
 
 /// So that the file is small enough to be read back.
 const MAX_STEPS: usize = 1_000_000;
@@ -123,32 +123,20 @@ struct Gpu<'a> {
 impl Gpu<'_> {
     fn lane(&mut self, lane: &Lane) -> Result<()> {
         (self.state.roles, self.state.frontier, self.state.started) = Default::default();
-        let (mut next, mut loops, mut moved) = (0, Vec::new(), (0, 0));
-        while let Some(step) = lane.steps().get(next) {
-            match *step {
-                Step::Repeat { times, stride } => loops.push((next, times, stride, moved)),
-                Step::End => match loops.pop() {
-                    Some((body, left @ 2.., stride, before)) => {
-                        (next, moved) = (body, (moved.0 + stride.copies, moved.1 + stride.blocks));
-                        loops.push((body, left - 1, stride, before));
-                    }
-                    ended => moved = ended.map_or(moved, |(.., before)| before),
-                },
-                _ => self.step(step, moved)?,
-            }
+        for (step, moved) in lane.unrolled() {
+            self.step(step, moved)?;
             if self.steps > MAX_STEPS
                 || self.blocks.len() > MAX_THREAD_BLOCKS
                 || self.state.scratch_length >= NUMBER_LIMIT
             {
                 return Err(too_large());
             }
-            next += 1;
         }
         Ok(())
     }
 
     /// `moved` is how far loops have moved the step's copy and blocks.
-    fn step(&mut self, step: &Step, moved: (u32, i64)) -> Result<()> {
+    fn step(&mut self, step: &Step, moved: Stride) -> Result<()> {
         match step {
             Step::Start { to, chunks } if to.rank == self.rank && chunks.count() == 0 => {
                 self.state.given.entry(to.channel).or_default().push(self.state.frontier.clone());
@@ -184,13 +172,13 @@ impl Gpu<'_> {
                 self.store(Role::Local, if *add { Operation::Add } else { Operation::Copy }, Some(source), into, moved);
             }
             Step::Flush => self.state.frontier.append(&mut self.state.started),
-            Step::Phase(_) => {}
+            Step::Phase(_) | Step::Repeat { .. } | Step::End => {}
             _ => return Err(cannot("it has no steps for the work and the rails of NCCL's protocols")),
         }
         Ok(())
     }
 
-    fn store(&mut self, role: Role, operation: Operation, source: Option<Address>, into: &Chunks, moved: (u32, i64)) {
+    fn store(&mut self, role: Role, operation: Operation, source: Option<Address>, into: &Chunks, moved: Stride) {
         let places = self.addresses(into, moved);
         let target = self.in_a_row(&places, matches!(operation, Operation::Add | Operation::ReceiveAdd));
         self.push(role, operation, source.unwrap_or(target), target, into.count());
@@ -217,10 +205,10 @@ impl Gpu<'_> {
         Address { area: Area::Scratch, chunk }
     }
 
-    fn addresses(&mut self, chunks: &Chunks, (copy, shift): (u32, i64)) -> Vec<Address> {
+    fn addresses(&mut self, chunks: &Chunks, moved: Stride) -> Vec<Address> {
         let (stripes, program, state) = (&self.schedule.stripes, self.program, &mut self.state);
         let Some(stripe) = stripes.get(chunks.stripe as usize) else { return Vec::new() };
-        let instance = copy + stripes[..chunks.stripe as usize].iter().map(|stripe| stripe.copies).sum::<u32>();
+        let instance = moved.copies + stripes[..chunks.stripe as usize].iter().map(|stripe| stripe.copies).sum::<u32>();
         let address = |block: u32| {
             let plain = instance * stripe.blocks + block;
             let area = match chunks.buffer {
@@ -240,7 +228,7 @@ impl Gpu<'_> {
             let owner = stripe.owners.as_ref().map_or(block / each, |owners| owners[(block / each) as usize]);
             Address { area, chunk: owner * program.share() + instance * each + block % each }
         };
-        chunks.numbers(stripe.blocks, shift).map(address).collect()
+        chunks.numbers(stripe.blocks, moved.blocks).map(address).collect()
     }
 
     /// Adds a step after the lane's frontier, and makes it the new one.
@@ -293,12 +281,8 @@ impl Gpu<'_> {
                 let mut awaited = awaited.into_iter().map(|(block, step)| Some(StepId { block, step }));
                 let after = awaited.next_back().flatten();
                 self.steps += awaited.len();
-                steps.extend(awaited.map(|after| MscclInstruction {
-                    operation: Operation::Wait,
-                    count: 0,
-                    after,
-                    ..own
-                }));
+                let nop = |after| MscclInstruction { operation: Operation::Wait, count: 0, after, ..own };
+                steps.extend(awaited.map(nop));
                 places.insert(StepId { block, step }, steps.len());
                 steps.push(MscclInstruction { after, ..own });
             }

@@ -98,10 +98,8 @@ impl MscclProgram {
                 return unmatched(send, format!("makes a send that gpu {to} never receives on channel {channel}"));
             }
             if let Some(&receive) = receives.get(sends.len()) {
-                return unmatched(
-                    receive,
-                    format!("waits for a send that gpu {from} never makes on channel {channel}"),
-                );
+                let problem = format!("waits for a send that gpu {from} never makes on channel {channel}");
+                return unmatched(receive, problem);
             }
             for (receive, send) in receives.into_iter().zip(sends) {
                 let [sent, expected] = [send, receive].map(|step| self.instruction(step).count);

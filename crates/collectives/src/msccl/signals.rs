@@ -21,10 +21,8 @@ pub(crate) fn waits(blocks: &[ThreadBlock]) -> Result<Vec<(StepId, StepId)>, (St
                 let first = signals.get(signals.partition_point(|&(counter, _)| counter < goal));
                 waits.push((id, StepId { block, step: first.ok_or_else(|| (id, never()))?.1 }));
             } else if follows_nop && !is_nop {
-                return Err((
-                    id,
-                    "is refused by the runtimes: it follows a `nop`, and has no dependency itself".into(),
-                ));
+                let why = "is refused by the runtimes: it follows a `nop`, and has no dependency itself";
+                return Err((id, why.into()));
             }
             follows_nop = is_nop && (follows_nop || instruction.after.is_some());
         }

@@ -27,15 +27,10 @@ impl MscclProgram {
             .map(|area| if self.in_place && area != self.whole_area() { 0 } else { self.chunks });
         writeln!(f, r#"  <gpu id="{rank}" i_chunks="{input}" o_chunks="{output}" s_chunks="{scratch}">"#)?;
         for (block, ThreadBlock { send, receive, channel, steps }) in blocks.iter().enumerate() {
-            writeln!(
-                f,
-                r#"    <tb id="{block}" send="{}" recv="{}" chan="{channel}">"#,
-                or_none(*send),
-                or_none(*receive)
-            )?;
-            for (step, &MscclInstruction { operation, source, target, count, after, signals, .. }) in
-                steps.iter().enumerate()
-            {
+            let [send, receive] = [send, receive].map(|peer| or_none(*peer));
+            writeln!(f, r#"    <tb id="{block}" send="{send}" recv="{receive}" chan="{channel}">"#)?;
+            for (step, instruction) in steps.iter().enumerate() {
+                let MscclInstruction { operation, source, target, count, after, signals, .. } = *instruction;
                 write!(f, r#"      <step s="{step}" type="{}""#, name_of(&OPERATIONS, operation))?;
                 for (end, address) in [("src", source), ("dst", target)] {
                     write!(f, r#" {end}buf="{}" {end}off="{}""#, name_of(&AREAS, address.area), address.chunk)?;

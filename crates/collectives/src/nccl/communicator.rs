@@ -26,12 +26,8 @@ pub struct NcclCommunicator<'a> {
 
 impl<'a> NcclCommunicator<'a> {
     pub fn new(settings: &'a Settings, machine: NcclMachine) -> Self {
-        Self {
-            settings,
-            graphs: ChannelGraphs::search(settings, &machine),
-            tuned_for: (machine.nodes, machine.ranks()),
-            machine,
-        }
+        let (graphs, tuned_for) = (ChannelGraphs::search(settings, &machine), (machine.nodes, machine.ranks()));
+        Self { settings, machine, graphs, tuned_for }
     }
 
     /// The GPUs that send through one NIC.

@@ -53,22 +53,10 @@ const PROTOCOLS: [(&str, &[Protocol]); 3] =
     [("LL", &[Protocol::Ll]), ("LL128", &[Protocol::Ll128]), ("Simple", &[Protocol::Simple])];
 
 impl Environment {
-    /// The variables that have an effect here.
-    pub const NAMES: [&str; 13] = [
-        "NCCL_ALGO",
-        "NCCL_PROTO",
-        "NCCL_MIN_NCHANNELS",
-        "NCCL_MAX_NCHANNELS",
-        "NCCL_MIN_CTAS",
-        "NCCL_MAX_CTAS",
-        "NCCL_BUFFSIZE",
-        "NCCL_LL_BUFFSIZE",
-        "NCCL_LL128_BUFFSIZE",
-        "NCCL_NVLS_ENABLE",
-        "NCCL_PXN_DISABLE",
-        "NCCL_P2P_PXN_LEVEL",
-        "NCCL_COLLNET_ENABLE",
-    ];
+    /// Whether a variable has an effect here.
+    pub fn knows(name: &str) -> bool {
+        serde_json::json!(Self::default()).get(name).is_some()
+    }
 
     /// What `NCCL_ALGO` leaves for `collective`; `None` if it says nothing of it.
     pub(crate) fn algorithms(&self, collective: Collective, rules: &Rules) -> Result<Option<Vec<NcclAlgorithm>>> {

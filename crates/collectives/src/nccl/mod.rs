@@ -56,11 +56,8 @@ impl<'a> NcclCommunicator<'a> {
 
     /// With the algorithm, protocol, channels and chunks that a larger communicator takes for its call.
     pub fn plan_like(self, call: CollectiveCall, larger: (&Self, CollectiveCall), wish: Wish) -> Result<NcclPlan> {
-        Self { graphs: larger.0.graphs, tuned_for: larger.0.tuned_for, ..self }.plan_as(
-            Sends { call, matrix: None },
-            larger,
-            wish,
-        )
+        let tuned_alike = Self { graphs: larger.0.graphs, tuned_for: larger.0.tuned_for, ..self };
+        tuned_alike.plan_as(Sends { call, matrix: None }, larger, wish)
     }
 
     fn plan_as(&self, sends: Sends, (model, its_call): (&Self, CollectiveCall), wish: Wish) -> Result<NcclPlan> {
@@ -75,12 +72,7 @@ impl<'a> NcclCommunicator<'a> {
         let TunerEstimate { algorithm, protocol, .. } = choice;
         let channels = model.channels_for(its_call, algorithm, protocol);
         let schedule = kernels::collective(self, call, algorithm, protocol, channels)?;
-        Ok(NcclPlan {
-            schedule,
-            choice: Some(choice),
-            protocol,
-            kernel: KernelFamily::of(algorithm, protocol),
-            channels,
-        })
+        let kernel = KernelFamily::of(algorithm, protocol);
+        Ok(NcclPlan { schedule, choice: Some(choice), protocol, kernel, channels })
     }
 }

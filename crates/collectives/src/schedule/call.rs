@@ -4,7 +4,6 @@ use collsim_base::{Bytes, Collective, Rank};
 
 /// One call of a collective.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct CollectiveCall {
     pub collective: Collective,
     pub ranks: Rank,

@@ -7,7 +7,6 @@ use collsim_base::Bytes;
 
 /// A rank's buffers. Each has a place for every block of every stripe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Buffer {
     /// Holds the rank's contribution at the start and, in place, the result at the end.
     Input,
@@ -15,8 +14,7 @@ pub enum Buffer {
     Scratch(u32),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Clone, Debug)]
 pub enum Blocks {
     /// `count` blocks `step` apart from `first`, moved on by enclosing loops, and wrapping round within `window` (start, length)
     /// or else the whole stripe. `first` counts from the window's start.
@@ -31,14 +29,6 @@ pub enum Blocks {
 #[derive(Clone)]
 pub struct Numbering(Arc<dyn Fn(u32) -> u32 + Send + Sync>);
 
-impl PartialEq for Numbering {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
-}
-
-impl Eq for Numbering {}
-
 impl fmt::Debug for Numbering {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_tuple("Numbering").finish_non_exhaustive()
@@ -46,8 +36,7 @@ impl fmt::Debug for Numbering {
 }
 
 /// Some blocks of one stripe of one buffer.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Clone, Debug)]
 pub struct Chunks {
     pub buffer: Buffer,
     pub stripe: u32,
@@ -56,7 +45,6 @@ pub struct Chunks {
 
 /// How far each round of a loop moves the chunks of the steps inside it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Stride {
     /// Among the copies of a stripe.
     pub copies: u32,
@@ -86,25 +74,25 @@ impl Chunks {
     }
 
     pub const fn spaced(first: i64, count: u32, step: u32) -> Self {
-        Self { buffer: Buffer::Input, stripe: 0, blocks: Blocks::Run { first, count, step, window: None } }
+        Self::of(Blocks::Run { first, count, step, window: None })
     }
 
     /// A run that counts from `start` and wraps round after `length` blocks.
     pub const fn run_within(start: u32, length: u32, first: i64, count: u32) -> Self {
-        Self {
-            buffer: Buffer::Input,
-            stripe: 0,
-            blocks: Blocks::Run { first, count, step: 1, window: Some((start, length)) },
-        }
+        Self::of(Blocks::Run { first, count, step: 1, window: Some((start, length)) })
     }
 
     /// The blocks `block(0)` to `block(count - 1)`.
     pub fn computed(count: u32, block: impl Fn(u32) -> u32 + Send + Sync + 'static) -> Self {
-        Self { buffer: Buffer::Input, stripe: 0, blocks: Blocks::Computed { count, block: Numbering(Arc::new(block)) } }
+        Self::of(Blocks::Computed { count, block: Numbering(Arc::new(block)) })
     }
 
     pub const fn part(block: u32, bytes: Bytes) -> Self {
-        Self { buffer: Buffer::Input, stripe: 0, blocks: Blocks::Part { block, bytes } }
+        Self::of(Blocks::Part { block, bytes })
+    }
+
+    const fn of(blocks: Blocks) -> Self {
+        Self { buffer: Buffer::Input, stripe: 0, blocks }
     }
 
     #[must_use]
@@ -129,11 +117,8 @@ impl Chunks {
         (0..self.count()).map(move |index| match &self.blocks {
             Blocks::Run { first, step, window, .. } => {
                 let (start, length) = window.unwrap_or((0, blocks));
-                let offset = first
-                    .wrapping_add(shift)
-                    .wrapping_add(i64::from(index) * i64::from(*step))
-                    .rem_euclid(length.max(1).into());
-                start.saturating_add(offset as u32)
+                let offset = first.wrapping_add(shift).wrapping_add(i64::from(index) * i64::from(*step));
+                start.saturating_add(offset.rem_euclid(length.max(1).into()) as u32)
             }
             Blocks::Computed { block, .. } => block.0(index),
             Blocks::Part { block, .. } => *block,

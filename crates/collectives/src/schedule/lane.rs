@@ -7,7 +7,6 @@ use crate::schedule::{Chunks, Stride};
 /// The far end of a FIFO connection. The k-th send from one rank to another on a channel meets the k-th receive
 /// there; one lane owns each end. A rank may name itself, so that one of its lanes can wait for another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Peer {
     pub rank: Rank,
     pub channel: u32,
@@ -34,7 +33,6 @@ impl From<Rank> for Peer {
 
 /// What a library does between transfers. It takes time, and changes no data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Work {
     /// Checking and setting flags, once a step.
     Signal,
@@ -48,8 +46,7 @@ pub enum Work {
     Queue(u32),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Clone, Debug)]
 pub enum Step {
     /// Starts a send and carries on.
     Start {
@@ -79,7 +76,7 @@ pub enum Step {
     Phase(&'static str),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Lane {
     steps: Vec<Step>,
 }
@@ -107,6 +104,11 @@ impl Lane {
         self.start(to, chunks).flush()
     }
 
+    /// The same for sends that run at once.
+    pub fn send_all(&mut self, sends: impl IntoIterator<Item = (impl Into<Peer>, Chunks)>) -> &mut Self {
+        sends.into_iter().fold(self, |lane, (to, chunks)| lane.start(to, chunks)).flush()
+    }
+
     /// Starts one of a group of sends that run at once; [`Lane::flush`] waits for them.
     pub fn start(&mut self, to: impl Into<Peer>, chunks: Chunks) -> &mut Self {
         self.push(Step::Start { to: to.into(), chunks })
@@ -117,11 +119,15 @@ impl Lane {
     }
 
     pub fn receive(&mut self, from: impl Into<Peer>, into: Chunks) -> &mut Self {
-        self.push(Step::Receive { from: from.into(), into, add: false })
+        self.receive_or_add(from, into, false)
     }
 
     pub fn receive_and_add(&mut self, from: impl Into<Peer>, into: Chunks) -> &mut Self {
-        self.push(Step::Receive { from: from.into(), into, add: true })
+        self.receive_or_add(from, into, true)
+    }
+
+    pub fn receive_or_add(&mut self, from: impl Into<Peer>, into: Chunks, add: bool) -> &mut Self {
+        self.push(Step::Receive { from: from.into(), into, add })
     }
 
     pub fn copy(&mut self, from: Chunks, into: Chunks) -> &mut Self {

@@ -4,13 +4,11 @@ use collsim_base::Rank;
 
 /// The levels of a machine, innermost first. Ranks count innermost level first and first dimension first.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Hierarchy {
     pub tiers: Vec<HierarchyLevel>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct HierarchyLevel {
     /// Whether the last member of a line is far from the first, as on a mesh.
     pub has_ends: bool,
@@ -26,7 +24,6 @@ pub struct HierarchyLevel {
 
 /// One dimension of one level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct LevelAxis {
     pub level: usize,
     pub dimension: usize,

@@ -6,6 +6,7 @@
 pub mod algorithms;
 mod call;
 mod chunks;
+mod cursor;
 mod lane;
 mod layout;
 mod ring_order;
@@ -15,7 +16,7 @@ pub mod synthesis;
 mod verify;
 
 pub use call::CollectiveCall;
-pub use chunks::{Blocks, Buffer, Chunks, Numbering, Stride};
+pub use chunks::{Blocks, Buffer, Chunks, Stride};
 pub use lane::{Lane, Peer, Step, Work};
 pub use layout::{Hierarchy, HierarchyLevel, LevelAxis};
 pub use ring_order::RingOrder;

@@ -9,7 +9,6 @@ use crate::schedule::{Blocks, Chunks, Lane, Sends, Step};
 
 /// A part of the buffer on which the whole collective is carried out.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Stripe {
     /// Of each copy.
     pub bytes: Bytes,
@@ -73,7 +72,6 @@ pub enum Growth {
 /// How a call is carried out. A rank's lanes are made when they are asked for, so a schedule for a million ranks
 /// takes no more room than one for two.
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Schedule {
     pub call: CollectiveCall,
     pub stripes: Vec<Stripe>,
@@ -84,12 +82,9 @@ pub struct Schedule {
     /// As peers, they are numbered after the ranks.
     pub switches: Arc<[ReducingSwitch]>,
     /// Of an uneven all-to-all, whose `call` has the size of the largest row.
-    #[doc(hidden)]
     pub matrix: Option<Arc<Matrix>>,
-    #[doc(hidden)]
     pub growth: Option<Growth>,
     /// Of a chain or a tree: how often a rank's data has yet to go from node to node, to the chain's end or the tree's root.
-    #[doc(hidden)]
     pub hops_to_go: Option<Arc<dyn Fn(Rank) -> u32 + Send + Sync>>,
     lanes: Arc<dyn Fn(Rank) -> Vec<Lane> + Send + Sync>,
 }
@@ -123,7 +118,6 @@ impl Schedule {
     }
 
     /// Of a schedule for two ranks, only what `sender` sends to the other.
-    #[doc(hidden)]
     #[must_use]
     pub fn sent_by(self, sender: Rank) -> Self {
         self.edited(move |rank, step| {
@@ -151,13 +145,11 @@ impl Schedule {
     }
 
     /// The most copies of a stripe that a loop goes through.
-    #[doc(hidden)]
     pub fn passes(&self) -> u32 {
         self.stripes.iter().map(|stripe| stripe.copies).max().unwrap_or(1)
     }
 
     /// Only for its time: the same with at most so many [passes](Self::passes).
-    #[doc(hidden)]
     #[must_use]
     pub fn shortened(self, passes: u32) -> Self {
         self.edited(move |_, step| match step {
@@ -174,7 +166,6 @@ impl Schedule {
         Self { lanes: Arc::new(edited), ..self }
     }
 
-    #[doc(hidden)]
     #[must_use]
     pub fn growing(self, growth: Option<Growth>) -> Self {
         Self { growth, ..self }

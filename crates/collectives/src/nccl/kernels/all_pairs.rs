@@ -13,7 +13,7 @@ pub(super) fn all_reduce(nccl: &NcclCommunicator, call: CollectiveCall, channels
             let peers: Vec<_> = (1..call.ranks).map(|step| Peer::on((rank + step) % call.ranks, channel)).collect();
             let mut lane = Lane::new();
             lane.phase("reduce-scatter").work(Work::Signal, block(rank));
-            peers.iter().fold(&mut lane, |lane, &peer| lane.start(peer, block(peer.rank))).flush();
+            lane.send_all(peers.iter().map(|&peer| (peer, block(peer.rank))));
             for &peer in &peers {
                 lane.receive_and_add(peer, block(rank));
             }

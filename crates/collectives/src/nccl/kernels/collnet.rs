@@ -1,53 +1,33 @@
 //! CollNet: each node sums for itself, sends its sums to the network's switches, and receives the result once.
 
-use collsim_base::{NcclAlgorithm, Rank, Result};
+use collsim_base::NcclAlgorithm::{CollnetChain, CollnetDirect};
+use collsim_base::{Rank, Result};
 
 use super::passes::{Passes, Stripes, lane_of};
 use super::reducers::ReductionTree;
 use super::tree::Branch;
 use super::{GpuSeat, GpuSeats, NodePaths};
 use crate::nccl::NcclCommunicator;
-use crate::schedule::{Chunks, CollectiveCall, Lane, Peer, Schedule, Stripe, Work, even_parts};
-
-/// The stripes, and each channel's passes of one chunk for each of `heads`.
-fn cut(
-    nccl: &NcclCommunicator,
-    call: CollectiveCall,
-    algorithm: NcclAlgorithm,
-    heads: u32,
-    channels: u32,
-) -> Result<(Stripes, Vec<Vec<Passes>>)> {
-    let mut stripes = Stripes::default();
-    let passes = even_parts(call.size, channels).map(|bytes| {
-        stripes.cut(bytes, nccl.collnet_chunk(algorithm, heads, bytes)? * heads.into(), |it| [Stripe::new(it, heads)])
-    });
-    let passes = passes.collect::<Result<_>>()?;
-    Ok((stripes, passes))
-}
+use crate::schedule::{Chunks, CollectiveCall, Lane, Peer, Schedule, Work};
 
 /// Each channel has a chain of a node's GPUs, which ends at its NIC.
 pub(super) fn chain(nccl: &NcclCommunicator, call: CollectiveCall, channels: u32) -> Result<Schedule> {
-    let (paths, (stripes, passes)) =
-        (NodePaths::of(nccl, channels, [0, 0]), cut(nccl, call, NcclAlgorithm::CollnetChain, 1, channels)?);
+    let stripes = Stripes::of_chunks(call, channels, 1, |bytes| nccl.collnet_chunk(CollnetChain, 1, bytes))?;
+    let paths = NodePaths::of(nccl, channels, [0, 0]);
     let tree = ReductionTree::of(&nccl.machine, paths.gpus);
     let switches = tree.switches.as_slice().into();
-    let mut schedule = Schedule::new(call, stripes.0, move |actor| {
-        let mut lanes = Vec::new();
-        for (passes, channel) in passes.iter().zip(0..) {
-            let head = paths.head(channel);
-            if let Some(switch) = actor.checked_sub(call.ranks) {
-                tree.add_lanes(switch, (head, channel), 0, passes, &mut lanes);
-                continue;
-            }
-            let (gpu, position) = (paths.gpu(actor), paths.position(channel, paths.gpu(actor)));
-            let place = position % gpu.all.per_node;
-            let parent =
-                if place == 0 { tree.above(gpu.node, head, channel) } else { paths.peer(channel, gpu, position - 1) };
-            let children =
-                (place + 1 < gpu.all.per_node).then(|| paths.peer(channel, gpu, position + 1)).into_iter().collect();
-            Branch { gpu, parent: Some(parent), children, block: 0 }.add_lanes(passes, &mut lanes);
+    let mut schedule = stripes.schedule(move |actor, channel, passes, lanes| {
+        let head = paths.head(channel);
+        if let Some(switch) = actor.checked_sub(call.ranks) {
+            return tree.add_lanes(switch, (head, channel), 0, passes, lanes);
         }
-        lanes
+        let (gpu, position) = (paths.gpu(actor), paths.position(channel, paths.gpu(actor)));
+        let place = position % gpu.all.per_node;
+        let parent =
+            if place == 0 { tree.above(gpu.node, head, channel) } else { paths.peer(channel, gpu, position - 1) };
+        let children =
+            (place + 1 < gpu.all.per_node).then(|| paths.peer(channel, gpu, position + 1)).into_iter().collect();
+        Branch { gpu, parent: Some(parent), children, block: 0 }.add_lanes(passes, lanes);
     });
     schedule.switches = switches;
     Ok(schedule)
@@ -56,19 +36,16 @@ pub(super) fn chain(nccl: &NcclCommunicator, call: CollectiveCall, channels: u32
 /// Every GPU scatters each pass to the heads, and gathers the result from them.
 pub(super) fn direct(nccl: &NcclCommunicator, call: CollectiveCall, channels: u32) -> Result<Schedule> {
     let (heads, gpus) = (nccl.machine.heads(), GpuSeats::of(nccl, channels));
-    let (stripes, passes) = cut(nccl, call, NcclAlgorithm::CollnetDirect, heads.len() as u32, channels)?;
+    let blocks = heads.len() as u32;
+    let stripes = Stripes::of_chunks(call, channels, blocks, |bytes| nccl.collnet_chunk(CollnetDirect, blocks, bytes))?;
     let tree = ReductionTree::of(&nccl.machine, gpus);
     let switches = tree.switches.as_slice().into();
-    let mut schedule = Schedule::new(call, stripes.0, move |actor| {
-        let mut lanes = Vec::new();
-        for (passes, number) in passes.iter().zip(0..) {
-            let channel = Direct { number, passes, heads: &heads, tree: &tree };
-            match actor.checked_sub(call.ranks) {
-                Some(switch) => channel.switch_lanes(switch, &mut lanes),
-                None => channel.gpu_lanes(gpus.at(actor), &mut lanes),
-            }
+    let mut schedule = stripes.schedule(move |actor, number, passes, lanes| {
+        let channel = Direct { number, passes, heads: &heads, tree: &tree };
+        match actor.checked_sub(call.ranks) {
+            Some(switch) => channel.switch_lanes(switch, lanes),
+            None => channel.gpu_lanes(gpus.at(actor), lanes),
         }
-        lanes
     });
     schedule.switches = switches;
     Ok(schedule)
@@ -122,11 +99,8 @@ impl Direct<'_> {
             gpu.forward(lane, &chunk(block, stripe), &[switch]);
         }));
         lanes.push(lane_of(self.passes, |lane, stripe| {
-            gpu.forward(
-                lane.phase("broadcast").receive(switch, chunk(block, stripe)),
-                &chunk(block, stripe),
-                &gatherers,
-            );
+            lane.phase("broadcast").receive(switch, chunk(block, stripe));
+            gpu.forward(lane, &chunk(block, stripe), &gatherers);
         }));
     }
 }

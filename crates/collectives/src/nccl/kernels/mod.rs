@@ -21,7 +21,7 @@ pub use tree::tree_height;
 
 use crate::nccl::NcclCommunicator;
 use crate::nccl::protocol::SLOTS;
-use crate::schedule::{CollectiveCall, Growth, Schedule};
+use crate::schedule::{CollectiveCall, Schedule};
 
 pub(crate) fn collective(
     nccl: &NcclCommunicator,
@@ -43,12 +43,6 @@ pub(crate) fn collective(
         NcclAlgorithm::AllPairs => Ok(all_pairs::all_reduce(nccl, call, channels)),
         NcclAlgorithm::Pat => pat::binomial(nccl, call, channels),
     }?;
-    schedule.growth = match algorithm {
-        NcclAlgorithm::Ring if call.collective.has_root() => Some(Growth::Chain),
-        NcclAlgorithm::Ring => Some(Growth::Ring),
-        NcclAlgorithm::Tree | NcclAlgorithm::NvlsTree => Some(Growth::Tree),
-        _ => None,
-    };
     schedule.slots = schedule.slots.or(NonZeroU16::new(SLOTS));
     Ok(schedule)
 }

@@ -11,7 +11,7 @@ use super::reducers::ReductionTree;
 use super::tree::{Branch, TreeNode, depth};
 use super::{GpuSeat, GpuSeats};
 use crate::nccl::NcclCommunicator;
-use crate::schedule::{Buffer, Chunks, CollectiveCall, Lane, Peer, ReducingSwitch, Schedule, Stripe, Work, even_parts};
+use crate::schedule::{Buffer, Chunks, CollectiveCall, Growth, Lane, Peer, ReducingSwitch, Schedule, Work};
 
 pub(super) fn through_switch(
     nccl: &NcclCommunicator,
@@ -21,33 +21,27 @@ pub(super) fn through_switch(
 ) -> Result<Schedule> {
     let (nodes, per_node, heads) = (nccl.machine.nodes, nccl.machine.gpus, nccl.machine.heads());
     let gpus = GpuSeats { node_switches: nodes, ..GpuSeats::of(nccl, channels) };
-    let (blocks, mut stripes) = (heads.len() as u32, Stripes::default());
-    let passes = even_parts(call.size, channels).map(|bytes| {
-        stripes.cut(bytes, nccl.nvls_chunk(blocks, bytes) * blocks.into(), |pass| [Stripe::new(pass, blocks)])
-    });
-    let passes = passes.collect::<Result<Vec<_>>>()?;
+    let blocks = heads.len() as u32;
+    let stripes = Stripes::of_chunks(call, channels, blocks, |bytes| Ok(nccl.nvls_chunk(blocks, bytes)))?;
     let network = (algorithm == NcclAlgorithm::Nvls && nodes > 1).then(|| ReductionTree::of(&nccl.machine, gpus));
     let of_nodes = (0..nodes).map(|node| ReducingSwitch { level: 0, over: node * per_node });
     let switches = of_nodes.chain(network.iter().flat_map(|tree| tree.switches.iter().copied())).collect();
 
-    let mut schedule = Schedule::new(call, stripes.0, move |actor| {
-        let mut lanes = Vec::new();
-        for (passes, number) in passes.iter().zip(0..) {
-            let channel = Channel { call, number, passes, heads: &heads, per_node, network: network.as_ref() };
-            match (actor.checked_sub(call.ranks), &network) {
-                (Some(switch), Some(tree)) if switch >= nodes => {
-                    for (&head, block) in heads.iter().zip(0..) {
-                        tree.add_lanes(switch - nodes, (head, channel.of_block(block)), block, passes, &mut lanes);
-                    }
+    let mut schedule = stripes.schedule(move |actor, number, passes, lanes| {
+        let channel = Channel { call, number, passes, heads: &heads, per_node, network: network.as_ref() };
+        match (actor.checked_sub(call.ranks), &network) {
+            (Some(switch), Some(tree)) if switch >= nodes => {
+                for (&head, block) in heads.iter().zip(0..) {
+                    tree.add_lanes(switch - nodes, (head, channel.of_block(block)), block, passes, lanes);
                 }
-                (Some(node), _) => channel.switch_lanes(node, &mut lanes),
-                (None, _) => channel.gpu_lanes(gpus.at(actor), &mut lanes),
             }
+            (Some(node), _) => channel.switch_lanes(node, lanes),
+            (None, _) => channel.gpu_lanes(gpus.at(actor), lanes),
         }
-        lanes
     });
     schedule.switches = switches;
     if algorithm == NcclAlgorithm::NvlsTree {
+        schedule.growth = Some(Growth::Tree);
         schedule.hops_to_go = Some(Arc::new(move |rank| depth(channels > 1, nodes, rank / per_node)));
     }
     Ok(schedule)
@@ -93,11 +87,8 @@ impl Channel<'_> {
         }
         if collective != ReduceScatter {
             lanes.push(lane_of(self.passes, |lane, stripe| {
-                gpu.forward(
-                    lane.phase("broadcast").receive(self.bulk(switch), self.all(stripe)).work(further, Chunks::NONE),
-                    &self.all(stripe),
-                    &[],
-                );
+                lane.phase("broadcast").receive(self.bulk(switch), self.all(stripe)).work(further, Chunks::NONE);
+                gpu.forward(lane, &self.all(stripe), &[]);
             }));
         }
         let local = gpu.local();
@@ -134,15 +125,15 @@ impl Channel<'_> {
             lanes.push(lane_of(self.passes, |lane, stripe| {
                 lane.phase("reduce").receive(self.bulk(first), self.all(stripe));
                 (1..self.per_node).for_each(|gpu| _ = lane.receive_and_add(self.bulk(first + gpu), self.all(stripe)));
-                heads(stripe).fold(lane, |lane, (head, block)| lane.start(head, block)).flush();
+                lane.send_all(heads(stripe));
             }));
         }
         if self.call.collective != ReduceScatter {
             lanes.push(lane_of(self.passes, |lane, stripe| {
-                let lane = heads(stripe)
-                    .fold(lane.phase("broadcast"), |lane, (head, it)| lane.receive(head, it.in_buffer(Buffer::Output)));
+                lane.phase("broadcast");
+                heads(stripe).for_each(|(head, block)| _ = lane.receive(head, block.in_buffer(Buffer::Output)));
                 let result = self.all(stripe).in_buffer(Buffer::Output);
-                (0..self.per_node).fold(lane, |lane, gpu| lane.start(self.bulk(first + gpu), result.clone())).flush();
+                lane.send_all((0..self.per_node).map(|gpu| (self.bulk(first + gpu), result.clone())));
             }));
         }
     }

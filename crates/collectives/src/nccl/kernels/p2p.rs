@@ -6,6 +6,7 @@ use std::sync::Arc;
 use collsim_base::Collective::{AllToAll, Gather, SendRecv};
 use collsim_base::{Bytes, Error, Protocol, Rank, Result};
 
+use super::passes::count_passes;
 use crate::nccl::protocol::SLOTS;
 use crate::nccl::{KernelFamily, NcclCommunicator, NcclPlan};
 use crate::schedule::{Chunks, CollectiveCall, Growth, Lane, Peer, Schedule, Sends, Stride, Stripe, Work, even_parts};
@@ -19,9 +20,7 @@ pub(crate) fn peer_to_peer(nccl: &NcclCommunicator, sends: Sends, wished: Option
     let (call, largest) = (sends.call, sends.largest());
     let (protocol, channels) = (protocol(nccl, &sends, wished)?, nccl.graphs.channels.next_power_of_two());
     let (per_node, nodes, cutter) = (nccl.machine.gpus, nccl.machine.nodes, Cutter::of(nccl, channels)?);
-    if u32::try_from(largest.0 / cutter.chunk + 1).is_err() {
-        return Err(Error::new("the size takes over 2^32 passes of NCCL's buffers"));
-    }
+    count_passes(largest.0 / cutter.chunk + 1)?;
 
     // A node of many hosts is dealt with in groups.
     let is_split = nodes > 1 && per_node as usize > BATCH;
@@ -167,13 +166,8 @@ impl Exchange {
             let message = self.sends.between(from, to);
             let bytes =
                 even_parts(message, self.cutter.parts(message)).nth(part as usize).filter(|it| !it.is_zero())?.0;
-            Some(Transfer {
-                from,
-                to,
-                part,
-                bytes,
-                piece: (node(from) != node(to)).then(|| self.cutter.piece(message)),
-            })
+            let piece = (node(from) != node(to)).then(|| self.cutter.piece(message));
+            Some(Transfer { from, to, part, bytes, piece })
         })
     }
 

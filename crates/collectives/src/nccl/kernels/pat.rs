@@ -8,35 +8,28 @@ use super::passes::{Stripes, lane_of};
 use super::{GpuSeat, GpuSeats};
 use crate::nccl::NcclCommunicator;
 use crate::nccl::protocol::{SLOTS, halve};
-use crate::schedule::{Chunks, CollectiveCall, Lane, Peer, Schedule, Stride, Stripe, even_parts};
+use crate::schedule::{Chunks, CollectiveCall, Lane, Peer, Schedule, Stride, Stripe};
 
 pub(super) fn binomial(nccl: &NcclCommunicator, call: CollectiveCall, channels: u32) -> Result<Schedule> {
-    let (slot, ranks, gpus, mut stripes) =
-        (nccl.slot(Protocol::Simple)?, call.ranks, GpuSeats::of(nccl, channels), Stripes::default());
+    let (slot, ranks, gpus) = (nccl.slot(Protocol::Simple)?, call.ranks, GpuSeats::of(nccl, channels));
     let wanted_chunks = if call.collective == AllGather { 32.0 } else { 16.0 };
-    let passes = even_parts(call.size, channels).map(|bytes| {
-        let chunk = Bytes(halve(slot.0, bytes, wanted_chunks, 65_536));
-        stripes.cut(bytes, chunk * ranks.into(), |pass| [Stripe::new(pass, ranks)])
-    });
-    let passes = passes.collect::<Result<Vec<_>>>()?;
+    let chunk = |bytes| Ok(Bytes(halve(slot.0, bytes, wanted_chunks, 65_536)));
+    let stripes = Stripes::of_chunks(call, channels, ranks, chunk)?;
     let fitting =
         |stripe: &Stripe| (slot.0 * u64::from(SLOTS) / stripe.bytes.0.div_ceil(ranks.into())).min(ranks.into()) as u32;
-    let together: Vec<u32> = stripes.0.iter().map(fitting).collect();
+    let together: Vec<u32> = stripes.all.iter().map(fitting).collect();
 
-    Ok(Schedule::new(call, stripes.0, move |rank| {
+    Ok(stripes.schedule(move |rank, channel, passes, lanes| {
         let gpu = gpus.at(rank);
-        let lanes = passes.iter().zip(0..).map(|(passes, channel)| {
-            lane_of(passes, |lane, stripe| {
-                let round = |distance| Round { gpu, channel, stripe, distance, gathers: call.collective == AllGather };
-                let mut rounds: Vec<_> = (0..=(ranks - 1).ilog2()).map(|power| round(1 << power)).collect();
-                if call.collective == AllGather {
-                    rounds.reverse();
-                }
-                rounds.iter().for_each(|round| round.write(lane, together[stripe as usize]));
-                gpu.forward(lane, &Chunks::block(rank.into()).of_stripe(stripe), &[]);
-            })
-        });
-        lanes.collect()
+        lanes.push(lane_of(passes, |lane, stripe| {
+            let round = |distance| Round { gpu, channel, stripe, distance, gathers: call.collective == AllGather };
+            let mut rounds: Vec<_> = (0..=(ranks - 1).ilog2()).map(|power| round(1 << power)).collect();
+            if call.collective == AllGather {
+                rounds.reverse();
+            }
+            rounds.iter().for_each(|round| round.write(lane, together[stripe as usize]));
+            gpu.forward(lane, &Chunks::block(rank.into()).of_stripe(stripe), &[]);
+        }));
     }))
 }
 
@@ -52,10 +45,8 @@ struct Round {
 impl Round {
     fn write(&self, lane: &mut Lane, together: u32) {
         let (rank, ranks, apart) = (self.gpu.rank, self.gpu.all.ranks, 2 * self.distance);
-        let (behind, ahead) = (
-            Peer::on((rank + ranks - self.distance) % ranks, self.channel),
-            Peer::on((rank + self.distance) % ranks, self.channel),
-        );
+        let [behind, ahead] =
+            [ranks - self.distance, self.distance].map(|on| Peer::on((rank + on) % ranks, self.channel));
         let exchange = |lane: &mut Lane, skipped: u32, count: u32| {
             let blocks = |offset: u32| {
                 Chunks::spaced((rank + offset + skipped * apart).into(), count, apart).of_stripe(self.stripe)

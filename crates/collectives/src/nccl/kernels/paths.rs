@@ -33,11 +33,8 @@ impl NodePaths {
         // Without a relay a ring leaves by its last GPU's NIC. Where GPUs share NICs or are linked directly, the search
         // finds orders that keep the NICs and links evenly used, which staying on the rail stands for.
         let (nics, gpus) = (&nccl.machine.nics, nccl.machine.gpus as usize);
-        let back = if !nccl.settings.relays() && nics.len() == gpus && matches!(nccl.machine.wiring, Wiring::Switch) {
-            gpus - 1
-        } else {
-            0
-        };
+        let has_own_nics = nics.len() == gpus && matches!(nccl.machine.wiring, Wiring::Switch);
+        let back = if has_own_nics && !nccl.settings.relays() { gpus - 1 } else { 0 };
         let exits = (0..orders.len()).map(|path| nics[(path + back) % nics.len()]).collect();
         let places: Vec<_> = orders.iter().map(invert).collect();
         // A NIC that the search gives more than one path is so much faster at taking messages too.

@@ -66,12 +66,11 @@ impl ReductionTree {
         let parent = self.parents.get((self.gpus.nodes() + switch) as usize).map(|&it| self.peer(it, head, channel));
         let chunk = |stripe: u32| Chunks::block(block.into()).of_stripe(stripe);
         let spread = |lane: &mut Lane, sum: Chunks| {
-            children().fold(lane.phase("broadcast"), |lane, child| lane.start(child, sum.clone())).flush();
+            lane.phase("broadcast").send_all(children().map(|child| (child, sum.clone())));
         };
         lanes.push(lane_of(passes, |lane, stripe| {
             lane.phase("reduce");
-            children().take(1).for_each(|first| _ = lane.receive(first, chunk(stripe)));
-            children().skip(1).for_each(|other| _ = lane.receive_and_add(other, chunk(stripe)));
+            children().enumerate().for_each(|(at, child)| _ = lane.receive_or_add(child, chunk(stripe), at > 0));
             match parent {
                 Some(parent) => _ = lane.send(parent, chunk(stripe)),
                 None => spread(lane, chunk(stripe)),

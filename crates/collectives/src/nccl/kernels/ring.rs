@@ -1,6 +1,7 @@
 //! Rings. Each channel has its own, which enters a node by a NIC, visits all its GPUs and leaves for the next.
 
 use std::num::NonZeroU16;
+use std::ops::Range;
 use std::sync::Arc;
 
 use collsim_base::Collective::{AllGather, AllReduce, Broadcast};
@@ -10,7 +11,7 @@ use super::passes::{Stripes, lane_of};
 use super::{GpuSeat, NodePaths};
 use crate::nccl::NcclCommunicator;
 use crate::nccl::protocol::SLOTS;
-use crate::schedule::{Chunks, CollectiveCall, Lane, Peer, Schedule, Stride, Stripe, even_parts};
+use crate::schedule::{Chunks, CollectiveCall, Growth, Lane, Peer, Schedule, Stride, Stripe};
 
 /// All-reduce, all-gather and reduce-scatter. A pass takes one chunk for each rank round the ring.
 pub(super) fn circulate(
@@ -25,29 +26,21 @@ pub(super) fn circulate(
     let (slices, slots_per_slice) = if protocol == Protocol::Simple { (2, 2) } else { (1, 1) };
     let least_slice = Bytes(slot.0 / 16) * ranks;
 
-    let (mut stripes, mut passes, first_gpu) = (Stripes::default(), Vec::new(), paths.gpu(0));
-    for (bytes, channel) in even_parts(call.size, channels).zip(0..) {
-        let in_ring_order = || (0..call.ranks).map(|position| paths.peer(channel, first_gpu, position).rank).collect();
-        let owners: Option<Arc<[Rank]>> = (call.collective != AllReduce).then(in_ring_order);
-        passes.push(stripes.cut(bytes, slot * (ranks * u64::from(slices * slots_per_slice)), |pass| {
-            let first = Bytes(pass.0.div_ceil(slices.into())).max(least_slice).min(pass);
-            [first, pass - first].into_iter().take(slices.into()).map(|bytes| {
-                let mut stripe = Stripe::new(bytes, call.ranks);
-                stripe.owners.clone_from(&owners);
-                stripe
-            })
-        })?);
-    }
-
-    let mut schedule = Schedule::new(call, stripes.0, move |rank| {
-        let lanes = passes.iter().zip(0..).map(|(passes, channel)| {
-            let link = Link::new(&paths, channel, rank);
-            lane_of(passes, |lane, stripe| link.pass(lane, call, stripe..stripe + u32::from(slices)))
-        });
-        lanes.collect()
+    let first_gpu = paths.gpu(0);
+    let in_ring_order = |channel| (0..call.ranks).map(|at| paths.peer(channel, first_gpu, at).rank).collect();
+    let owners = Vec::from_iter((0..channels).map(|it| (call.collective != AllReduce).then(|| in_ring_order(it))));
+    let slice = |channel: usize, bytes| Stripe { owners: owners[channel].clone(), ..Stripe::new(bytes, call.ranks) };
+    let split = |channel, pass: Bytes| {
+        let first = Bytes(pass.0.div_ceil(slices.into())).max(least_slice).min(pass);
+        [first, pass - first].into_iter().take(slices.into()).map(move |bytes| slice(channel, bytes))
+    };
+    let stripes = Stripes::cut(call, channels, |_| Ok(slot * (ranks * u64::from(slices * slots_per_slice))), split)?;
+    let mut schedule = stripes.schedule(move |rank, channel, passes, lanes| {
+        let link = Link::new(&paths, channel, rank);
+        lanes.push(lane_of(passes, |lane, stripe| link.pass(lane, call, stripe..stripe + u32::from(slices))));
     });
     schedule.slots = NonZeroU16::new(SLOTS / slots_per_slice);
-    Ok(schedule)
+    Ok(schedule.growing(Some(Growth::Ring)))
 }
 
 /// Broadcast and reduce: chunks follow each other along the ring, from the root or to it.
@@ -57,10 +50,8 @@ pub(super) fn pipeline(
     protocol: Protocol,
     channels: u32,
 ) -> Result<Schedule> {
-    let (paths, chunk, mut stripes) =
-        (Arc::new(NodePaths::of(nccl, channels, [0, nccl.machine.gpus - 1])), nccl.slot(protocol)?, Stripes::default());
-    let passes = even_parts(call.size, channels).map(|bytes| stripes.cut(bytes, chunk, |it| [Stripe::new(it, 1)]));
-    let passes = passes.collect::<Result<Vec<_>>>()?;
+    let stripes = Stripes::of_chunks(call, channels, 1, |_| nccl.slot(protocol))?;
+    let paths = Arc::new(NodePaths::of(nccl, channels, [0, nccl.machine.gpus - 1]));
     let (ring, nodes) = (paths.clone(), nccl.machine.nodes);
     let hops_to_go = move |rank: Rank, channel: u32| {
         let (gpu, root) = (ring.gpu(rank), ring.gpu(call.root));
@@ -69,27 +60,22 @@ pub(super) fn pipeline(
         let wraps = ring.position(channel, gpu) > ring.position(channel, last);
         last.node + if wraps { nodes } else { 0 } - gpu.node
     };
-    let mut schedule = Schedule::new(call, stripes.0, move |rank| {
-        let lanes = passes.iter().zip(0..).map(|(passes, channel)| {
-            let Link { gpu, next, previous, .. } = Link::new(&paths, channel, rank);
-            let (first, last) = match call.collective {
-                Broadcast => (rank == call.root, next.rank == call.root),
-                _ => (previous.rank == call.root, rank == call.root),
-            };
-            lane_of(passes, |lane, stripe| {
-                let chunk = Chunks::block(0).of_stripe(stripe);
-                match call.collective {
-                    _ if first => &mut *lane,
-                    Broadcast => lane.receive(previous, chunk.clone()),
-                    _ => lane.receive_and_add(previous, chunk.clone()),
-                };
-                gpu.forward(lane, &chunk, (!last).then_some(next).as_slice());
-            })
-        });
-        lanes.collect()
+    let mut schedule = stripes.schedule(move |rank, channel, passes, lanes| {
+        let Link { gpu, next, previous, .. } = Link::new(&paths, channel, rank);
+        let (first, last) = match call.collective {
+            Broadcast => (rank == call.root, next.rank == call.root),
+            _ => (previous.rank == call.root, rank == call.root),
+        };
+        lanes.push(lane_of(passes, |lane, stripe| {
+            let chunk = Chunks::block(0).of_stripe(stripe);
+            if !first {
+                lane.receive_or_add(previous, chunk.clone(), call.collective != Broadcast);
+            }
+            gpu.forward(lane, &chunk, (!last).then_some(next).as_slice());
+        }));
     });
     schedule.hops_to_go = Some(Arc::new(move |rank| (0..channels).map(|it| hops_to_go(rank, it)).max().unwrap_or(0)));
-    Ok(schedule)
+    Ok(schedule.growing(Some(Growth::Chain)))
 }
 
 /// A GPU's place in one channel's ring.
@@ -108,20 +94,13 @@ impl Link {
         Self { gpu, position: position.into(), next, previous }
     }
 
-    fn pass(
-        &self,
-        lane: &mut Lane,
-        CollectiveCall { collective, ranks, .. }: CollectiveCall,
-        slices: std::ops::Range<u32>,
-    ) {
+    fn pass(&self, lane: &mut Lane, CollectiveCall { collective, ranks, .. }: CollectiveCall, slices: Range<u32>) {
         // A step receives a chunk (unless `add` is `None`) and passes it on, slice by slice.
         let step = |lane: &mut Lane, block: i64, add: Option<bool>, to: &[Peer]| {
             for slice in slices.clone().map(|stripe| Chunks::block(block).of_stripe(stripe)) {
-                match add {
-                    Some(true) => lane.receive_and_add(self.previous, slice.clone()),
-                    Some(false) => lane.receive(self.previous, slice.clone()),
-                    None => &mut *lane,
-                };
+                if let Some(add) = add {
+                    lane.receive_or_add(self.previous, slice.clone(), add);
+                }
                 self.gpu.forward(lane, &slice, to);
             }
         };

@@ -7,7 +7,7 @@ use collsim_base::{Protocol, Result};
 use super::passes::{Passes, Stripes, lane_of};
 use super::{GpuSeat, NodePaths};
 use crate::nccl::NcclCommunicator;
-use crate::schedule::{Chunks, CollectiveCall, Lane, Peer, Schedule, Stripe, Work, even_parts};
+use crate::schedule::{Chunks, CollectiveCall, Growth, Lane, Peer, Schedule, Work};
 
 pub(super) fn all_reduce(
     nccl: &NcclCommunicator,
@@ -15,34 +15,27 @@ pub(super) fn all_reduce(
     protocol: Protocol,
     channels: u32,
 ) -> Result<Schedule> {
-    let (paths, nodes, mut stripes) =
-        (Arc::new(NodePaths::of(nccl, channels, [0, 1])), nccl.machine.nodes, Stripes::default());
-    let passes = even_parts(call.size, channels)
-        .map(|bytes| stripes.cut(bytes, nccl.tree_chunk(protocol, bytes)?, |it| [Stripe::new(it, 1)]));
-    let passes = passes.collect::<Result<Vec<_>>>()?;
+    let stripes = Stripes::of_chunks(call, channels, 1, |bytes| nccl.tree_chunk(protocol, bytes))?;
+    let (paths, nodes) = (Arc::new(NodePaths::of(nccl, channels, [0, 1])), nccl.machine.nodes);
     let (of_depths, has_second) = (paths.clone(), channels as usize > paths.orders.len());
-    let mut schedule = Schedule::new(call, stripes.0, move |rank| {
-        let (gpu, mut lanes) = (paths.gpu(rank), Vec::with_capacity(2 * passes.len()));
-        for (passes, channel) in passes.iter().zip(0..) {
-            let place = paths.position(channel, gpu) - gpu.mates[0];
-            let at = |node: u32, place: u32| paths.peer(channel, gpu, paths.span(node).0 + place);
-            let node = TreeNode::in_tree(channel as usize / paths.orders.len() % 2 == 1, nodes, gpu.node);
-            // The first child hangs on the chain's second GPU, so that no GPU serves all three neighbours.
-            let hook = |node: u32, child: usize| u32::from(child == 0 && paths.span(node).1 > 1);
-            let parent = match place {
-                0 => node.parent.map(|(parent, child)| at(parent, hook(parent, child))),
-                _ => Some(at(gpu.node, place - 1)),
-            };
-            let below = (place + 1 < paths.span(gpu.node).1).then(|| at(gpu.node, place + 1));
-            let hooked =
-                (0..2).filter(|&child| hook(gpu.node, child) == place).filter_map(|child| node.children[child]);
-            let children: Vec<_> = below.into_iter().chain(hooked.map(|child| at(child, 0))).collect();
-            Branch { gpu, parent, children, block: 0 }.add_lanes(passes, &mut lanes);
-        }
-        lanes
+    let mut schedule = stripes.schedule(move |rank, channel, passes, lanes| {
+        let gpu = paths.gpu(rank);
+        let place = paths.position(channel, gpu) - gpu.mates[0];
+        let at = |node: u32, place: u32| paths.peer(channel, gpu, paths.span(node).0 + place);
+        let node = TreeNode::in_tree(channel as usize / paths.orders.len() % 2 == 1, nodes, gpu.node);
+        // The first child hangs on the chain's second GPU, so that no GPU serves all three neighbours.
+        let hook = |node: u32, child: usize| u32::from(child == 0 && paths.span(node).1 > 1);
+        let parent = match place {
+            0 => node.parent.map(|(parent, child)| at(parent, hook(parent, child))),
+            _ => Some(at(gpu.node, place - 1)),
+        };
+        let below = (place + 1 < paths.span(gpu.node).1).then(|| at(gpu.node, place + 1));
+        let hooked = (0..2).filter(|&child| hook(gpu.node, child) == place).filter_map(|child| node.children[child]);
+        let children: Vec<_> = below.into_iter().chain(hooked.map(|child| at(child, 0))).collect();
+        Branch { gpu, parent, children, block: 0 }.add_lanes(passes, lanes);
     });
     schedule.hops_to_go = Some(Arc::new(move |rank| depth(has_second, nodes, of_depths.gpu(rank).node)));
-    Ok(schedule)
+    Ok(schedule.growing(Some(Growth::Tree)))
 }
 
 /// The levels above a node, in the tree that has it lower.
@@ -113,24 +106,15 @@ impl Branch {
             lane.phase("reduce");
             for &child in &self.children {
                 // A switch's sum has this GPU's share in it already.
-                match child.rank < self.gpu.all.ranks {
-                    true => lane.receive_and_add(child, chunk(stripe)),
-                    false => lane.receive(child, chunk(stripe)),
-                };
+                lane.receive_or_add(child, chunk(stripe), child.rank < self.gpu.all.ranks);
             }
-            self.gpu.forward(
-                lane.work(further, chunk(stripe)),
-                &chunk(stripe),
-                if self.parent.is_some() { self.parent.as_slice() } else { &self.children },
-            );
+            let onward = if self.parent.is_some() { self.parent.as_slice() } else { &self.children };
+            self.gpu.forward(lane.work(further, chunk(stripe)), &chunk(stripe), onward);
         }));
         lanes.extend(self.parent.map(|parent| {
             lane_of(passes, |lane, stripe| {
-                self.gpu.forward(
-                    lane.phase("broadcast").receive(parent, chunk(stripe)).work(further, chunk(stripe)),
-                    &chunk(stripe),
-                    &self.children,
-                );
+                lane.phase("broadcast").receive(parent, chunk(stripe)).work(further, chunk(stripe));
+                self.gpu.forward(lane, &chunk(stripe), &self.children);
             })
         }));
     }

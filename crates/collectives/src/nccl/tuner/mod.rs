@@ -53,7 +53,8 @@ impl NcclCommunicator<'_> {
     pub fn choose(&self, collective: Collective, size: Bytes, wish: Wish) -> Result<TunerEstimate> {
         TunerEstimate::best(&self.estimates(collective, size, wish)?, &self.settings.tuner.shifts).ok_or_else(|| {
             let protocol = wish.protocol.unwrap_or(Protocol::Simple);
-            match wish.algorithm.and_then(|it| Some((it, self.obstacle(collective, it, protocol, wish)?))) {
+            let formula = |algorithm| Formula { nccl: self, collective, algorithm, protocol };
+            match wish.algorithm.and_then(|it| Some((it, self.obstacle(formula(it), wish)?))) {
                 Some((algorithm, obstacle)) => Error::new(format!("`{algorithm}` {obstacle}")),
                 None => Error::new(format!("NCCL_ALGO and NCCL_PROTO leave no way to run {collective} on this system")),
             }
@@ -77,14 +78,10 @@ impl NcclCommunicator<'_> {
         let is_on = |&protocol: &Protocol| protocol != Protocol::Ll128 || self.has_ll128();
         let protocols = protocols.unwrap_or_else(|| Protocol::ALL.iter().copied().filter(is_on).collect());
 
+        let formula = |algorithm, protocol| Formula { nccl: self, collective, algorithm, protocol };
         let possible = |algorithms: &[NcclAlgorithm]| -> Vec<_> {
-            let pairs = algorithms.iter().flat_map(|&algorithm| protocols.iter().map(move |&it| (algorithm, it)));
-            let pairs = pairs.filter(|&(algorithm, it)| self.obstacle(collective, algorithm, it, wish).is_none());
-            pairs
-                .map(|(algorithm, protocol)| {
-                    self.estimate(Formula { nccl: self, collective, algorithm, protocol }, size, wish)
-                })
-                .collect()
+            let pairs = algorithms.iter().flat_map(|&it| protocols.iter().map(move |&protocol| formula(it, protocol)));
+            pairs.filter(|&it| self.obstacle(it, wish).is_none()).map(|it| self.estimate(it, size, wish)).collect()
         };
         let tuned: Vec<_> = NcclAlgorithm::ALL.iter().copied().filter(|&it| it != NcclAlgorithm::AllPairs).collect();
         let found = possible(&named.unwrap_or(tuned));
@@ -118,13 +115,7 @@ impl NcclCommunicator<'_> {
     }
 
     /// Why NCCL cannot run this pair here.
-    fn obstacle(
-        &self,
-        collective: Collective,
-        algorithm: NcclAlgorithm,
-        protocol: Protocol,
-        wish: Wish,
-    ) -> Option<&str> {
+    fn obstacle(&self, Formula { collective, algorithm, protocol, .. }: Formula, wish: Wish) -> Option<&str> {
         use NcclAlgorithm::{AllPairs, CollnetChain, CollnetDirect, Nvls, NvlsTree, Pat, Ring, Tree};
         let (machine, settings, chosen_freely) = (&self.machine, self.settings, wish.algorithm.is_none());
         let by_network = matches!(algorithm, CollnetChain | CollnetDirect) || (algorithm == Nvls && machine.nodes > 1);

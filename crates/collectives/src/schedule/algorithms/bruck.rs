@@ -1,7 +1,7 @@
 //! Bruck et al. (1997): ⌈log2 p⌉ steps for any p, over distances 1, 2, 4, ….
 
 use collsim_base::Collective::{AllGather, AllToAll};
-use collsim_base::{Rank, Result};
+use collsim_base::Rank;
 
 use super::Textbook;
 use crate::schedule::{Buffer, Chunks, CollectiveCall, Hierarchy, Lane, Schedule};
@@ -9,9 +9,9 @@ use crate::schedule::{Buffer, Chunks, CollectiveCall, Hierarchy, Lane, Schedule}
 pub const BRUCK: Textbook =
     Textbook::new("bruck", "Blocks travel in bundles, in a logarithmic number of steps", &[AllToAll, AllGather], build);
 
-fn build(call: CollectiveCall, _: &Hierarchy) -> Result<Schedule> {
+fn build(call: CollectiveCall, _: &Hierarchy) -> Schedule {
     let write = if call.collective == AllToAll { all_to_all } else { all_gather };
-    Ok(Schedule::single(call, call.ranks, move |lane, rank| write(lane, rank, call.ranks)))
+    Schedule::single(call, call.ranks, move |lane, rank| write(lane, rank, call.ranks))
 }
 
 fn distances(ranks: Rank) -> impl Iterator<Item = u32> {

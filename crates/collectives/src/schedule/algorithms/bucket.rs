@@ -2,7 +2,7 @@
 //! A part of the buffer starts along each dimension in each direction, so that all links of a torus are busy.
 
 use collsim_base::Collective::{AllGather, AllReduce, ReduceScatter};
-use collsim_base::{Rank, Result};
+use collsim_base::Rank;
 
 use super::Textbook;
 use super::nest::Nest;
@@ -22,14 +22,14 @@ pub(super) fn parts(layout: &Hierarchy) -> Vec<(Vec<LevelAxis>, i64)> {
     (0..axes.len().max(1)).flat_map(|first| [(from(first), 1), (from(first), -1)]).collect()
 }
 
-fn build(call: CollectiveCall, layout: &Hierarchy) -> Result<Schedule> {
+fn build(call: CollectiveCall, layout: &Hierarchy) -> Schedule {
     let parts =
         Vec::from_iter(parts(layout).into_iter().map(|(axes, direction)| (Nest::new(layout, &axes), direction)));
     let count = parts.len() as u32;
     let stripes = even_parts(call.size, count).zip(&parts);
     let stripes = stripes.map(|(bytes, (nest, _))| Stripe::new(bytes, call.ranks).owned_by(nest.owners()));
     let is_square = parts.windows(2).all(|pair| pair[0].0.widths().eq(pair[1].0.widths()));
-    Ok(Schedule::new(call, stripes.collect(), move |rank| {
+    Schedule::new(call, stripes.collect(), move |rank| {
         let lane = |((nest, direction), part): (&(Nest, i64), u32)| {
             let (circuits, mut lane) = (Vec::from_iter(nest.circuits(rank, *direction)), Lane::new());
             // The parts change dimension together, or they would meet on the links of the longest.
@@ -45,7 +45,7 @@ fn build(call: CollectiveCall, layout: &Hierarchy) -> Result<Schedule> {
             lane
         };
         parts.iter().zip(0..).map(lane).collect()
-    }))
+    })
 }
 
 /// Waits for the other lanes of the rank.

@@ -67,11 +67,8 @@ impl Custom {
         check_form(&self.name, self.collectives(), call.collective)?;
         if let Some(ranks) = self.ranks.filter(|&ranks| ranks != call.ranks) {
             let message = format!("`{}` is for {ranks} ranks, and the system has {}", self.name, call.ranks);
-            return Err(Error::new(message).with_hint(format!(
-                "resize the system with {} or {}",
-                OptionName::Nodes,
-                OptionName::Set
-            )));
+            let hint = format!("resize the system with {} or {}", OptionName::Nodes, OptionName::Set);
+            return Err(Error::new(message).with_hint(hint));
         }
         Ok((self.build)(call, layout))
     }

@@ -3,7 +3,7 @@
 use collsim_base::Collective::{
     self, AllGather, AllToAll, Broadcast, Gather, Reduce, ReduceScatter, Scatter, SendRecv,
 };
-use collsim_base::{Rank, Result};
+use collsim_base::Rank;
 
 use super::Textbook;
 use crate::schedule::{Buffer, Chunks, CollectiveCall, Growth, Hierarchy, Lane, Schedule};
@@ -13,10 +13,10 @@ pub const DIRECT: Textbook = Textbook {
     ..Textbook::new("direct", "Each block goes straight to the rank that needs it, all at once", Collective::ALL, build)
 };
 
-fn build(call: CollectiveCall, _: &Hierarchy) -> Result<Schedule> {
+fn build(call: CollectiveCall, _: &Hierarchy) -> Schedule {
     let blocks = if matches!(call.collective, Broadcast | Reduce | SendRecv) { 1 } else { call.ranks };
     let growth = (!call.collective.has_root() && call.collective != SendRecv).then_some(Growth::Exchange);
-    Ok(Schedule::single(call, blocks, move |lane, rank| write(lane, call, rank)).growing(growth))
+    Schedule::single(call, blocks, move |lane, rank| write(lane, call, rank)).growing(growth)
 }
 
 fn write(lane: &mut Lane, CollectiveCall { collective, ranks, root, .. }: CollectiveCall, rank: Rank) {
@@ -25,14 +25,14 @@ fn write(lane: &mut Lane, CollectiveCall { collective, ranks, root, .. }: Collec
     let behind = ahead.clone().rev();
     let block = |rank: Rank| Chunks::block(rank.into());
     let output = |rank: Rank| block(rank).in_buffer(Buffer::Output);
+    let each_its_block = ahead.clone().map(|peer| (peer, block(peer)));
     match collective {
         AllToAll => {
-            ahead.for_each(|peer| _ = lane.start(peer, block(peer)));
-            lane.flush().copy(block(rank), output(rank));
+            lane.send_all(each_its_block).copy(block(rank), output(rank));
             behind.for_each(|peer| _ = lane.receive(peer, output(peer)));
         }
         SendRecv => _ = lane.send((rank + 1) % ranks, block(0)).receive((rank + ranks - 1) % ranks, output(0)),
-        Broadcast if rank == root => _ = ahead.fold(lane, |lane, peer| lane.start(peer, block(0))).flush(),
+        Broadcast if rank == root => _ = lane.send_all(ahead.map(|peer| (peer, block(0)))),
         Broadcast => _ = lane.receive(root, block(0)),
         Reduce if rank == root => behind.for_each(|peer| _ = lane.receive_and_add(peer, block(0))),
         Reduce => _ = lane.send(root, block(0)),
@@ -41,18 +41,15 @@ fn write(lane: &mut Lane, CollectiveCall { collective, ranks, root, .. }: Collec
             behind.for_each(|peer| _ = lane.receive(peer, output(peer)));
         }
         Gather => _ = lane.send(root, block(rank)),
-        Scatter if rank == root => {
-            ahead.for_each(|peer| _ = lane.start(peer, block(peer)));
-            lane.flush().copy(block(rank), output(rank));
-        }
+        Scatter if rank == root => _ = lane.send_all(each_its_block).copy(block(rank), output(rank)),
         Scatter => _ = lane.receive(root, output(rank)),
         _ => {
             if collective != AllGather {
-                ahead.clone().fold(lane.phase("reduce-scatter"), |lane, peer| lane.start(peer, block(peer))).flush();
+                lane.phase("reduce-scatter").send_all(each_its_block);
                 behind.clone().for_each(|peer| _ = lane.receive_and_add(peer, block(rank)));
             }
             if collective != ReduceScatter {
-                ahead.fold(lane.phase("all-gather"), |lane, peer| lane.start(peer, block(rank))).flush();
+                lane.phase("all-gather").send_all(ahead.map(|peer| (peer, block(rank))));
                 behind.for_each(|peer| _ = lane.receive(peer, block(peer)));
             }
         }

@@ -2,7 +2,7 @@
 //! bit, and all-gather retraces the steps.
 
 use collsim_base::Collective::{AllGather, AllReduce, ReduceScatter};
-use collsim_base::{Rank, Result};
+use collsim_base::Rank;
 
 use super::Textbook;
 use super::survivors::Survivors;
@@ -15,10 +15,10 @@ pub const HALVING_DOUBLING: Textbook = Textbook::new(
     build,
 );
 
-pub(super) fn build(call: CollectiveCall, _: &Hierarchy) -> Result<Schedule> {
+pub(super) fn build(call: CollectiveCall, _: &Hierarchy) -> Schedule {
     let survivors = Survivors::among(call.ranks);
     let blocks = if call.collective == AllReduce { survivors.count() } else { call.ranks };
-    Ok(Schedule::single(call, blocks, move |lane, rank| {
+    Schedule::single(call, blocks, move |lane, rank| {
         // What the rank that sits out hands over, and gets back.
         let idle = i64::from(rank & !1);
         let (given, result) = match call.collective {
@@ -30,14 +30,11 @@ pub(super) fn build(call: CollectiveCall, _: &Hierarchy) -> Result<Schedule> {
             lane.phase("pair up").send(rank + 1, given).phase("hand back").receive(rank + 1, result);
             return;
         };
-        match survivors.partner(rank) {
-            Some(partner) if call.collective == AllGather => lane.phase("pair up").receive(partner, given),
-            Some(partner) => lane.phase("pair up").receive_and_add(partner, given),
-            None => lane,
-        };
+        let partner = survivors.partner(rank);
+        partner.map(|partner| lane.phase("pair up").receive_or_add(partner, given, call.collective != AllGather));
         halve_and_double(lane, call, survivors, number);
-        survivors.partner(rank).map(|partner| lane.phase("hand back").send(partner, result));
-    }))
+        partner.map(|partner| lane.phase("hand back").send(partner, result));
+    })
 }
 
 fn halve_and_double(lane: &mut Lane, call: CollectiveCall, survivors: Survivors, number: u32) {

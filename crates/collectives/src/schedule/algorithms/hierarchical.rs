@@ -2,7 +2,7 @@
 //! dimension by dimension. A large buffer goes through in pieces, so that all levels work at once.
 
 use collsim_base::Collective::{AllGather, AllReduce, ReduceScatter};
-use collsim_base::{Bytes, Rank, Result};
+use collsim_base::{Bytes, Rank};
 
 use super::Textbook;
 use super::circuit::Circuit;
@@ -27,7 +27,7 @@ struct Pass {
     write: fn(Circuit, &mut Lane, u32, u32),
 }
 
-fn build(call: CollectiveCall, layout: &Hierarchy) -> Result<Schedule> {
+fn build(call: CollectiveCall, layout: &Hierarchy) -> Schedule {
     let axes = layout.axes();
     let nest = Nest::new(layout, &axes);
     let has_levels = axes.windows(2).any(|pair| pair[0].level != pair[1].level);
@@ -36,7 +36,7 @@ fn build(call: CollectiveCall, layout: &Hierarchy) -> Result<Schedule> {
     let (bytes, longer, owners) = (call.size.0 / pieces, call.size.0 % pieces, nest.owners());
     let copies = [(pieces - longer) as u32, longer as u32];
     let stripe = |(copies, bytes)| Stripe::new(Bytes(bytes), call.ranks).times(copies).owned_by(owners.clone());
-    Ok(Schedule::new(call, copies.into_iter().zip(bytes..).map(stripe).collect(), move |rank| {
+    Schedule::new(call, copies.into_iter().zip(bytes..).map(stripe).collect(), move |rank| {
         let passes = passes(call, &axes, &Vec::from_iter(nest.circuits(rank, 1)));
         if pieces > 1 {
             return pipeline(&passes, rank, copies);
@@ -44,7 +44,7 @@ fn build(call: CollectiveCall, layout: &Hierarchy) -> Result<Schedule> {
         let mut lane = Lane::new();
         passes.iter().for_each(|pass| (pass.write)(pass.circuit, &mut lane, 0, 0));
         vec![lane]
-    }))
+    })
 }
 
 fn passes(call: CollectiveCall, axes: &[LevelAxis], circuits: &[Circuit]) -> Vec<Pass> {

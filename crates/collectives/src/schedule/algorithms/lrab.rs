@@ -2,30 +2,32 @@
 //! whole buffer, and a rank forwards only after it has received and added.
 
 use collsim_base::Collective::AllReduce;
-use collsim_base::{Rank, Result};
+use collsim_base::Rank;
 
 use super::Textbook;
 use super::circuit::Circuit;
 use super::nest::Nest;
 use crate::schedule::{Buffer, Chunks, CollectiveCall, Hierarchy, Lane, LevelAxis, Schedule, Stride};
 
-pub const LRAB: Textbook = Textbook::new(
-    "lrab",
-    "Reduce inside each package to its port, all-reduce between the ports, broadcast",
-    &[AllReduce],
-    build,
-)
-.following_wiring();
+pub const LRAB: Textbook = Textbook {
+    follows_wiring: true,
+    ..Textbook::new(
+        "lrab",
+        "Reduce inside each package to its port, all-reduce between the ports, broadcast",
+        &[AllReduce],
+        build,
+    )
+};
 
 const ALL: Chunks = Chunks::block(0);
 
-fn build(call: CollectiveCall, layout: &Hierarchy) -> Result<Schedule> {
+fn build(call: CollectiveCall, layout: &Hierarchy) -> Schedule {
     let (inside, between): (Vec<LevelAxis>, Vec<LevelAxis>) =
         layout.axes().into_iter().partition(|axis| axis.level == 0);
     let centre = inside.iter().map(|axis| axis.width / 2 * axis.stride).sum();
     let root = layout.tiers.get(1).map_or(centre, |above| above.port);
     let nest = Nest::new(layout, &between);
-    Ok(Schedule::single(call, 1, move |lane, rank| {
+    Schedule::single(call, 1, move |lane, rank| {
         // A rank drops out at the first dimension in which it is off the root's line.
         let on_line = inside.iter().take_while(|axis| axis.position(rank) == axis.position(root)).count();
         let chains = inside.iter().take(on_line + 1).map(|&axis| Chain::new(axis, rank, axis.position(root)));
@@ -37,7 +39,7 @@ fn build(call: CollectiveCall, layout: &Hierarchy) -> Result<Schedule> {
         }
         lane.phase("broadcast");
         chains.rev().for_each(|chain| chain.broadcast(lane));
-    }))
+    })
 }
 
 /// All-reduce among the roots of one line: to one end and back on a mesh, otherwise round a ring.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use collsim_base::Rank;
 
 use super::circuit::Circuit;
-use crate::schedule::{Hierarchy, LevelAxis};
+use crate::schedule::{Hierarchy, HierarchyLevel, LevelAxis};
 
 pub(super) struct Nest {
     ranks: Rank,
@@ -34,16 +34,14 @@ struct Place {
 impl Nest {
     pub fn new(layout: &Hierarchy, axes: &[LevelAxis]) -> Self {
         // For each twisted level, a name for all members that the later axes' rings join.
-        let names =
-            |tier: &crate::schedule::HierarchyLevel| Vec::from_iter(0..tier.successors.first().map_or(0, Vec::len));
+        let names = |tier: &HierarchyLevel| Vec::from_iter(0..tier.successors.first().map_or(0, Vec::len));
         let mut joined: Vec<_> = layout.tiers.iter().map(names).collect();
         let along = |&axis: &LevelAxis| {
             let Some(next) = layout.tiers[axis.level].successors.get(axis.dimension) else {
                 return Rings { axis, width: axis.width, twisted: None };
             };
             let (width, places) = places(next, &mut joined[axis.level]);
-            let member_ranks =
-                layout.tiers[..axis.level].iter().map(crate::schedule::HierarchyLevel::members).product();
+            let member_ranks = layout.tiers[..axis.level].iter().map(HierarchyLevel::members).product();
             Rings { axis, width, twisted: Some((member_ranks, places)) }
         };
         let mut rings: Vec<_> = axes.iter().rev().map(along).collect();

@@ -1,7 +1,7 @@
 //! Pairwise exchange: in step s a rank sends one block to the rank s ahead, and gets one from the rank s behind.
 
 use collsim_base::Collective::{AllGather, AllToAll, ReduceScatter};
-use collsim_base::{Rank, Result};
+use collsim_base::Rank;
 
 use super::Textbook;
 use crate::schedule::{Buffer, Chunks, CollectiveCall, Growth, Hierarchy, Schedule};
@@ -16,10 +16,10 @@ pub const PAIRWISE: Textbook = Textbook {
     )
 };
 
-fn build(call: CollectiveCall, _: &Hierarchy) -> Result<Schedule> {
+fn build(call: CollectiveCall, _: &Hierarchy) -> Schedule {
     let block = |rank: Rank| Chunks::block(rank.into());
     let output = move |rank: Rank| block(rank).in_buffer(Buffer::Output);
-    Ok(Schedule::single(call, call.ranks, move |lane, rank| {
+    Schedule::single(call, call.ranks, move |lane, rank| {
         if call.collective == AllToAll {
             lane.copy(block(rank), output(rank));
         }
@@ -32,5 +32,5 @@ fn build(call: CollectiveCall, _: &Hierarchy) -> Result<Schedule> {
             };
         }
     })
-    .growing(Some(Growth::Exchange)))
+    .growing(Some(Growth::Exchange))
 }

@@ -15,12 +15,12 @@ pub const RING: Textbook = Textbook::new(
     "ring",
     "Blocks travel once round a ring to be summed, and once to be shared",
     FORMS,
-    |call, layout| Ok(build(call, layout, &[1])),
+    |call, layout| build(call, layout, &[1]),
 );
 
 pub const BIDIRECTIONAL_RING: Textbook =
     Textbook::new("bidirectional-ring", "Half the buffer goes each way round a ring", FORMS, |call, layout| {
-        Ok(build(call, layout, &[1, -1]))
+        build(call, layout, &[1, -1])
     });
 
 fn build(call: CollectiveCall, layout: &Hierarchy, directions: &'static [i64]) -> Schedule {
@@ -53,10 +53,8 @@ fn build(call: CollectiveCall, layout: &Hierarchy, directions: &'static [i64]) -
 fn stream(lane: &mut Lane, circuit: Circuit, part: u32, collective: Collective, is_first: bool, is_last: bool) {
     let (block, previous) = (|| Chunks::block(0).of_stripe(part), Peer::on(circuit.previous, part));
     lane.phase(collective.name()).repeat(circuit.members, Stride::blocks(1), |lane| {
-        match collective {
-            _ if is_first => {}
-            Reduce => _ = lane.receive_and_add(previous, block()),
-            _ => _ = lane.receive(previous, block()),
+        if !is_first {
+            lane.receive_or_add(previous, block(), collective == Reduce);
         }
         if !is_last {
             lane.send(Peer::on(circuit.next, part), block());

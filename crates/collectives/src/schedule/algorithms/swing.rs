@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use collsim_base::Collective::{AllGather, AllReduce, ReduceScatter};
-use collsim_base::{Rank, Result};
+use collsim_base::Rank;
 
 use super::Textbook;
 use super::bucket::parts;
@@ -33,41 +33,39 @@ fn peer(at: u32, step: u32, width: u32, direction: i64) -> u32 {
     (i64::from(at) + sign(at, direction) * distance).rem_euclid(width.into()) as u32
 }
 
-fn whole(call: CollectiveCall, layout: &Hierarchy) -> Result<Schedule> {
+fn whole(call: CollectiveCall, layout: &Hierarchy) -> Schedule {
     let parts = parts(layout);
     let stripes = even_parts(call.size, parts.len() as u32).map(|bytes| Stripe::new(bytes, 1));
-    Ok(Schedule::new(call, stripes.collect(), move |rank| {
+    Schedule::new(call, stripes.collect(), move |rank| {
         let lane = |((axes, direction), part): (&(Vec<LevelAxis>, i64), u32)| {
             let mut lane = Lane::new();
             swap_and_add(&mut lane, rank, axes, part, |at, step, width| peer(at, step, width, *direction));
             lane
         };
         parts.iter().zip(0..).map(lane).collect()
-    }))
+    })
 }
 
-fn by_blocks(call: CollectiveCall, layout: &Hierarchy) -> Result<Schedule> {
+fn by_blocks(call: CollectiveCall, layout: &Hierarchy) -> Schedule {
     let parts = parts(layout);
     let stripes = even_parts(call.size, parts.len() as u32).map(|bytes| Stripe::new(bytes, call.ranks));
     let lines: Vec<Vec<_>> =
         parts.iter().map(|(axes, direction)| axes.iter().map(|&axis| Line::new(axis, *direction)).collect()).collect();
-    Ok(Schedule::new(call, stripes.collect(), move |rank| {
+    Schedule::new(call, stripes.collect(), move |rank| {
         let lane = |(lines, part): (&Vec<Line>, u32)| {
             let (steps, mut lane) = (exchanges(lines, rank, part), Lane::new());
             for step in steps.iter().filter(|_| call.collective != AllGather) {
-                step.iter()
-                    .fold(lane.phase("reduce-scatter"), |lane, it| lane.start(it.peer, it.given.clone()))
-                    .flush();
+                lane.phase("reduce-scatter").send_all(step.iter().map(|it| (it.peer, it.given.clone())));
                 step.iter().for_each(|it| _ = lane.receive_and_add(it.peer, it.taken.clone()));
             }
             for step in steps.iter().rev().filter(|_| call.collective != ReduceScatter) {
-                step.iter().fold(lane.phase("all-gather"), |lane, it| lane.start(it.peer, it.taken.clone())).flush();
+                lane.phase("all-gather").send_all(step.iter().map(|it| (it.peer, it.taken.clone())));
                 step.iter().for_each(|it| _ = lane.receive(it.peer, it.given.clone()));
             }
             lane
         };
         lines.iter().zip(0..).map(lane).collect()
-    }))
+    })
 }
 
 /// What a rank gives a peer and takes from it in the reduce-scatter. The all-gather does the reverse.

@@ -8,7 +8,6 @@ use crate::schedule::{CollectiveCall, Hierarchy, Schedule};
 
 /// A function from a call and a layout of ranks to a schedule.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Textbook {
     pub name: &'static str,
     pub summary: &'static str,
@@ -20,7 +19,7 @@ pub struct Textbook {
     pub is_rooted: bool,
     /// Its all-to-all sends each block straight to its receiver, so the blocks may differ in size.
     pub(super) is_straight: bool,
-    pub(super) build: fn(CollectiveCall, &Hierarchy) -> Result<Schedule>,
+    pub(super) build: fn(CollectiveCall, &Hierarchy) -> Schedule,
 }
 
 impl Textbook {
@@ -28,20 +27,15 @@ impl Textbook {
         name: &'static str,
         summary: &'static str,
         collectives: &'static [Collective],
-        build: fn(CollectiveCall, &Hierarchy) -> Result<Schedule>,
+        build: fn(CollectiveCall, &Hierarchy) -> Schedule,
     ) -> Self {
         Self { name, summary, collectives, follows_wiring: false, is_rooted: false, is_straight: false, build }
-    }
-
-    #[must_use]
-    pub const fn following_wiring(self) -> Self {
-        Self { follows_wiring: true, ..self }
     }
 
     /// The schedule, or the reason why there is none.
     pub fn schedule(&self, call: CollectiveCall, layout: &Hierarchy) -> Result<Schedule> {
         check_form(self.name, self.collectives, call.collective)?;
-        (self.build)(call, layout)
+        Ok((self.build)(call, layout))
     }
 
     /// The same for an all-to-all with the sizes of `matrix`.

@@ -1,7 +1,6 @@
 //! The binomial tree: in step s of a broadcast, each of the first 2^s ranks from the root sends to the one 2^s on.
 
 use collsim_base::Collective::{AllReduce, Broadcast, Reduce};
-use collsim_base::Result;
 
 use super::Textbook;
 use crate::schedule::{Chunks, CollectiveCall, Hierarchy, Schedule};
@@ -11,9 +10,9 @@ pub const TREE: Textbook = Textbook {
     ..Textbook::new("tree", "The whole buffer goes up and down a binomial tree", &[AllReduce, Broadcast, Reduce], build)
 };
 
-fn build(call: CollectiveCall, _: &Hierarchy) -> Result<Schedule> {
+fn build(call: CollectiveCall, _: &Hierarchy) -> Schedule {
     let CollectiveCall { ranks, root, collective, .. } = call;
-    Ok(Schedule::single(call, 1, move |lane, rank| {
+    Schedule::single(call, 1, move |lane, rank| {
         let (place, all) = ((rank + ranks - root) % ranks, || Chunks::block(0));
         let rank_at = |place: u32| (place + root) % ranks;
         let parent = place.checked_ilog2().map(|step| rank_at(place - (1 << step)));
@@ -29,5 +28,5 @@ fn build(call: CollectiveCall, _: &Hierarchy) -> Result<Schedule> {
             parent.map(|parent| lane.receive(parent, all()));
             children.for_each(|child| _ = lane.send(child, all()));
         }
-    }))
+    })
 }

@@ -1,6 +1,5 @@
 //! The verifier: runs a schedule on symbols, so that each block knows which ranks went into it.
 
-mod flaw;
 mod run;
 mod sum;
 
@@ -8,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use collsim_base::{Bytes, Collective, Error, Rank, Result};
-pub use flaw::Flaw;
+pub use run::Flaw;
 use run::{LaneOrder, SymbolicRun};
 use sum::BlockId;
 

@@ -5,9 +5,25 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use collsim_base::Rank;
 use rustc_hash::FxHashMap;
 
-use super::Flaw;
 use super::sum::{BlockId, Contents};
+use crate::schedule::cursor::LaneCursor;
 use crate::schedule::{Buffer, Chunks, Lane, Peer, Schedule, Step, Stride};
+
+/// Why a schedule is wrong, in words that name the ranks and blocks.
+#[derive(Clone, Debug, PartialEq, Eq, strum::Display)]
+pub enum Flaw {
+    /// It names ranks, stripes or connections that cannot be.
+    #[strum(to_string = "malformed: {0}")]
+    Malformed(String),
+    /// A send that is never received, or a receive that is never sent to.
+    #[strum(to_string = "unmatched: {0}")]
+    Unmatched(String),
+    #[strum(to_string = "deadlock: {0}")]
+    Deadlock(String),
+    /// A missing, doubled or misplaced contribution.
+    #[strum(to_string = "wrong result: {0}")]
+    WrongResult(String),
+}
 
 /// Which of the lanes that can run goes first.
 #[derive(Clone, Copy)]
@@ -26,24 +42,11 @@ struct Connection {
     messages: VecDeque<Vec<Contents>>,
 }
 
-struct Loop {
-    body: usize,
-    round: u32,
-    times: u32,
-    stride: Stride,
-}
-
-#[derive(Default)]
-struct Cursor {
-    next: usize,
-    loops: Vec<Loop>,
-}
-
 pub(super) struct SymbolicRun<'a> {
     schedule: &'a Schedule,
     lanes: &'a [(Rank, Lane)],
     order: LaneOrder,
-    cursors: Vec<Cursor>,
+    cursors: Vec<LaneCursor>,
     connections: BTreeMap<ConnectionName, Connection>,
     /// Only what has been written.
     memory: FxHashMap<(Rank, Buffer, BlockId), Contents>,
@@ -69,23 +72,19 @@ impl<'a> SymbolicRun<'a> {
         let mut connections = BTreeMap::<_, Connection>::new();
         for (index, (actor, lane)) in lanes.iter().enumerate() {
             for (name, sends) in lane.steps().iter().filter_map(|step| connection_of(*actor, step)) {
-                if name.0.max(name.1) >= schedule.actors() {
-                    return Err(Flaw::Malformed(format!(
-                        "rank {actor} names rank {}, which does not exist",
-                        name.0.max(name.1)
-                    )));
+                let last = name.0.max(name.1);
+                if last >= schedule.actors() {
+                    return Err(Flaw::Malformed(format!("rank {actor} names rank {last}, which does not exist")));
                 }
                 let connection = connections.entry(name).or_default();
                 let end = if sends { &mut connection.sender } else { &mut connection.receiver };
                 if *end.get_or_insert(index) != index {
-                    return Err(Flaw::Malformed(format!(
-                        "two lanes of rank {actor} use the connection {}",
-                        describe(name)
-                    )));
+                    let detail = format!("two lanes of rank {actor} use the connection {}", describe(name));
+                    return Err(Flaw::Malformed(detail));
                 }
             }
         }
-        let (cursors, ready) = (lanes.iter().map(|_| Cursor::default()).collect(), (0..lanes.len()).collect());
+        let (cursors, ready) = (lanes.iter().map(|_| LaneCursor::default()).collect(), (0..lanes.len()).collect());
         Ok(Self { schedule, lanes, order, cursors, connections, memory: FxHashMap::default(), ready, messages: 0 })
     }
 
@@ -142,20 +141,9 @@ impl<'a> SymbolicRun<'a> {
                 self.store(lane, values, into, *add)?;
             }
             Step::Copy { from, into, add } => self.store(lane, self.load(lane, from)?, into, *add)?,
-            &Step::Repeat { times, stride } => {
-                let cursor = &mut self.cursors[lane];
-                cursor.loops.push(Loop { body: cursor.next, round: 0, times, stride });
-            }
-            Step::End => {
-                let cursor = &mut self.cursors[lane];
-                if let Some(open) = cursor.loops.pop().filter(|open| open.round + 1 < open.times) {
-                    cursor.next = open.body;
-                    cursor.loops.push(Loop { round: open.round + 1, ..open });
-                }
-            }
-            Step::Flush | Step::Work(..) | Step::Phase(_) => {}
+            Step::Flush | Step::Work(..) | Step::Phase(_) | Step::Repeat { .. } | Step::End => {}
         }
-        self.cursors[lane].next += 1;
+        self.cursors[lane].pass(step);
         Ok(true)
     }
 
@@ -163,10 +151,7 @@ impl<'a> SymbolicRun<'a> {
         if chunks.count() == 0 {
             return Ok(Vec::new());
         }
-        let loops = &self.cursors[lane].loops;
-        let copy = loops.iter().map(|open| open.round.saturating_mul(open.stride.copies)).fold(0, u32::saturating_add);
-        let shift =
-            loops.iter().map(|open| open.stride.blocks.wrapping_mul(open.round.into())).fold(0, i64::wrapping_add);
+        let Stride { copies: copy, blocks: shift } = self.cursors[lane].moved();
         let outside = || Flaw::Malformed(format!("rank {} names a block outside the buffer", self.lanes[lane].0));
         let stripe =
             self.schedule.stripes.get(chunks.stripe as usize).filter(|it| copy < it.copies).ok_or_else(outside)?;
@@ -217,11 +202,7 @@ impl<'a> SymbolicRun<'a> {
             }
         }
         let cycle = &waits[seen.get(&lane).copied().unwrap_or(0)..];
-        let more = if cycle.len() > SHOWN {
-            format!("; and {} more, back to the first", cycle.len() - SHOWN)
-        } else {
-            String::new()
-        };
-        Flaw::Deadlock(cycle[..cycle.len().min(SHOWN)].join("; ") + &more)
+        let more = (cycle.len() > SHOWN).then(|| format!("; and {} more, back to the first", cycle.len() - SHOWN));
+        Flaw::Deadlock(cycle[..cycle.len().min(SHOWN)].join("; ") + &more.unwrap_or_default())
     }
 }
