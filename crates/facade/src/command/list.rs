@@ -68,8 +68,8 @@ fn workload(task: &Task, name: &str) -> Result<Value> {
     Ok(json!({
         "name": name,
         "parameters": workload.model.parameters() as u64,
-        "sequence": workload.sequence(),
-        "global_batch": workload.global_batch(),
+        "sequence": workload.sequence,
+        "global_batch": workload.global_batch,
         "description": workload.description,
     }))
 }

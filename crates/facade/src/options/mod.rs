@@ -114,9 +114,9 @@ impl WorkloadOptions {
             Some((sequence, global_batch)) => Workload::from_config(&name, &source, sequence, global_batch)?,
             None => Workload::parse(&name, &source, |config| task.file(config))?,
         };
-        let sequence = self.sequence.unwrap_or(workload.sequence());
-        let global_batch = self.global_batch.unwrap_or(workload.global_batch());
-        let micro_batch = self.micro_batch.unwrap_or(workload.micro_batch());
+        let sequence = self.sequence.unwrap_or(workload.sequence);
+        let global_batch = self.global_batch.unwrap_or(workload.global_batch);
+        let micro_batch = self.micro_batch.unwrap_or(workload.micro_batch);
         workload.precision = self.precision.unwrap_or(workload.precision);
         workload.with_batch(sequence, global_batch, micro_batch)
     }

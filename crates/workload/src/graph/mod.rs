@@ -4,7 +4,6 @@
 //! all the groups of one kind, so a graph grows with what differs between ranks and not with their number.
 
 mod communicator;
-mod ids;
 mod join;
 mod stream;
 
@@ -14,8 +13,7 @@ use std::sync::Arc;
 
 use collsim_base::{Bytes, Collective, Matrix, Rank, Time};
 pub use communicator::Communicator;
-pub use ids::{CallId, CommunicatorId, EventId, KernelId, Label};
-pub use stream::{Stream, StreamOp};
+pub use stream::{CallId, CommunicatorId, EventId, KernelId, Label, Stream, StreamOp};
 
 #[derive(Clone, Debug, Default)]
 pub struct Graph {

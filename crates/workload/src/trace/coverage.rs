@@ -81,7 +81,7 @@ impl Recording {
         let coverage = TraceCoverage { unsimulated_pct: pct(missed), assumed_group_pct: pct(assumed) };
 
         let note = |(gap, amount): (Gap, CallTally)| {
-            format!("{} of the job's communication {}: {}", share(pct(amount)), fate(amount.timed > 0.0), gap.cause())
+            format!("{} of the job's communication {}: {gap}", share(pct(amount)), fate(amount.timed > 0.0))
         };
         let mut notes = Vec::from_iter(gaps.into_iter().map(note));
         notes.extend((coverage.assumed_group_pct > 0.0).then(|| {

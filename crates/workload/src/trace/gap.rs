@@ -3,33 +3,22 @@
 use collsim_base::Time;
 
 /// Why a call is not simulated.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub(crate) enum Gap {
+    #[strum(to_string = "these calls have no size, which a profile with record_shapes=True would give")]
     NoShape,
+    #[strum(to_string = "the trace gives no kind, size or peer for these calls")]
     Undescribed,
+    #[strum(to_string = "a CUDA graph launched these kernels, so they have no size; profile with graphs turned off")]
     InGraph,
+    #[strum(to_string = "the trace does not list the ranks of these calls' groups, as newer releases of PyTorch do")]
     NoGroup,
+    #[strum(to_string = "the other side of these calls is not in the trace; give the profiles of all ranks")]
     NoPartner,
+    #[strum(to_string = "SimAI, too, runs only ALLREDUCE, ALLGATHER, REDUCESCATTER and ALLTOALL")]
     UnknownToSimAi,
+    #[strum(to_string = "the workload has no rows for the messages between a pipeline's stages")]
     BetweenStages,
-}
-
-impl Gap {
-    pub(super) fn cause(self) -> &'static str {
-        match self {
-            Self::NoShape => "these calls have no size, which a profile with record_shapes=True would give",
-            Self::Undescribed => "the trace gives no kind, size or peer for these calls",
-            Self::InGraph => {
-                "a CUDA graph launched these kernels, so they have no size; profile with graphs turned off"
-            }
-            Self::NoGroup => {
-                "the trace does not list the ranks of these calls' groups, as newer releases of PyTorch do"
-            }
-            Self::NoPartner => "the other side of these calls is not in the trace; give the profiles of all ranks",
-            Self::UnknownToSimAi => "SimAI, too, runs only ALLREDUCE, ALLGATHER, REDUCESCATTER and ALLTOALL",
-            Self::BetweenStages => "the workload has no rows for the messages between a pipeline's stages",
-        }
-    }
 }
 
 /// Of some calls.

@@ -40,10 +40,8 @@ pub(crate) fn read(input: TraceInput, recording: &mut Recording, proceed: Procee
     })?;
     let Reader { recording, census, block, .. } = reader;
     if let Some(Block { part: RankPart { file, rank, nodes, .. }, .. }) = block {
-        return Err(Error::new(format!(
-            "{file} is cut off: the block of rank {rank} has no end after {} nodes",
-            nodes.len()
-        )));
+        let message = format!("{file} is cut off: the block of rank {rank} has no end after {} nodes", nodes.len());
+        return Err(Error::new(message));
     }
     if recording.parts.is_empty() {
         return Err(Error::new(format!("{} has no rank's block", census.file)).with_hint("is it cut off?"));
@@ -113,11 +111,7 @@ impl Reader<'_> {
             block if text.trim().is_empty() => self.block = block,
             None if rest.takes("num_ranks") => _ = self.recording.set_ranks(&self.census.file, rest.number()?)?,
             None if rest.takes("rank") => {
-                let part = RankPart {
-                    file: self.census.file.clone(),
-                    rank: self.rank(rest.number()?)?,
-                    ..RankPart::default()
-                };
+                let part = RankPart::new(&self.census.file, self.rank(rest.number()?)?);
                 self.block = Some(Block { part, ..Block::default() });
             }
             None => {
@@ -131,12 +125,10 @@ impl Reader<'_> {
                 self.block = Some(block);
             }
         }
-        match piece.ends_with('}') {
-            true => {
-                self.recording.add(self.block.take().ok_or_else(|| Error::new("this `}` closes no block"))?.finish()?)
-            }
-            false => Ok(()),
+        if piece.ends_with('}') {
+            self.recording.add(self.block.take().ok_or_else(|| Error::new("this `}` closes no block"))?.finish()?)?;
         }
+        Ok(())
     }
 
     fn statement(&mut self, block: &mut Block, (label, line): (&str, u32), mut rest: Rest) -> Result<()> {
@@ -174,11 +166,8 @@ impl Reader<'_> {
                 None => return Err(rest.error("is not tag, cpu or nic")),
             }
         }
-        let queue = if work == NodeWork::Compute {
-            block.part.queue("cpu", Some(cpu))
-        } else {
-            block.part.queue("nic", Some(nic))
-        }?;
+        let (unit, number) = if work == NodeWork::Compute { ("cpu", cpu) } else { ("nic", nic) };
+        let queue = block.part.queue(unit, Some(number))?;
         let id = label.bytes().take(8).rev().fold(0, |id, byte| id << 8 | u64::from(byte));
         let index = block.part.add(TraceNode { work, queue, with, amount, tag, id, label: line }, []);
         if !label.is_empty() && block.labels.insert(label.into(), index).is_some() {
@@ -191,7 +180,7 @@ impl Reader<'_> {
 }
 
 impl Block {
-    /// A node whose start is awaited gets an empty one before it, which takes over its dependencies.
+    /// A node whose start is awaited gets an empty one before it.
     fn finish(self) -> Result<RankPart> {
         let (mut part, mut starts) = (self.part, FxHashMap::default());
         for [later, earlier] in self.after_starts {
@@ -204,8 +193,7 @@ impl Block {
             part.dependencies.push([later, start]);
         }
         if !starts.is_empty() {
-            part.dependencies.iter_mut().for_each(|[later, _]| *later = starts.get(later).copied().unwrap_or(*later));
-            part.dependencies.extend(starts.into_iter().map(|(node, start)| [node, start]));
+            part.put_before(starts);
         }
         Ok(part)
     }

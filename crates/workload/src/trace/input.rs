@@ -3,8 +3,7 @@
 use std::io;
 use std::io::{BufRead, BufReader, Cursor, Read};
 
-use collsim_base::{Bytes, Error, Result};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use collsim_base::{Bytes, Error, Result, decoded};
 use flate2::read::MultiGzDecoder;
 
 const LARGEST: Bytes = Bytes::gib(4);
@@ -59,23 +58,17 @@ impl<'a> TraceInput<'a> {
     /// Of a file that has `size` bytes.
     pub fn new(name: &str, mut bytes: impl Read + 'a, size: u64) -> Result<Self> {
         let head = head_of(name, &mut bytes)?;
-        let input = match head.starts_with(&[0x1f, 0x8b]) {
-            true => {
-                let limit = (Bytes(size) * MOST_GROWTH).clamp(ALWAYS_ALLOWED, LARGEST);
-                let mut rest =
-                    Limited { inner: MultiGzDecoder::new(Cursor::new(head).chain(bytes)), left: limit.0, limit };
-                Self { name: name.into(), head: head_of(name, &mut rest)?, rest: Box::new(rest) }
-            }
-            false => Self {
-                name: name.into(),
-                head,
-                rest: Box::new(Limited { inner: bytes, left: LARGEST.0, limit: LARGEST }),
-            },
+        let (head, rest): (_, Box<dyn Read>) = if head.starts_with(&[0x1f, 0x8b]) {
+            let limit = (Bytes(size) * MOST_GROWTH).clamp(ALWAYS_ALLOWED, LARGEST);
+            let mut rest = Limited { inner: MultiGzDecoder::new(Cursor::new(head).chain(bytes)), left: limit.0, limit };
+            (head_of(name, &mut rest)?, Box::new(rest))
+        } else {
+            (head, Box::new(Limited { inner: bytes, left: LARGEST.0, limit: LARGEST }))
         };
-        match size > LARGEST.0 {
-            true => Err(Error::too_large(format!("{name} is larger than the limit of {LARGEST}"))),
-            false => Ok(input),
+        if size > LARGEST.0 {
+            return Err(Error::too_large(format!("{name} is larger than the limit of {LARGEST}")));
         }
+        Ok(Self { name: name.into(), head, rest })
     }
 
     pub(crate) fn bytes(self) -> impl BufRead + 'a {
@@ -83,10 +76,8 @@ impl<'a> TraceInput<'a> {
     }
 
     pub(crate) fn json(self) -> impl Read + 'a {
-        BufReader::with_capacity(
-            HEAD as usize,
-            WithoutControls { text: decoded(self.bytes()), is_in_string: false, is_escaped: false },
-        )
+        let text = WithoutControls { text: decoded(self.bytes()), is_in_string: false, is_escaped: false };
+        BufReader::with_capacity(HEAD as usize, text)
     }
 
     /// Calls `read` with each line and its number, and gives an error of that its place.
@@ -105,11 +96,6 @@ impl<'a> TraceInput<'a> {
         }
         Ok(())
     }
-}
-
-/// As UTF-8. A byte that is no text becomes U+FFFD.
-pub(super) fn decoded(bytes: impl Read) -> impl Read {
-    DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true).build(bytes)
 }
 
 /// Has spaces for control characters, which PyTorch writes into names and JSON forbids there.

@@ -5,7 +5,6 @@
 
 pub mod chakra;
 mod coverage;
-mod format;
 mod gap;
 mod goal;
 mod input;
@@ -18,10 +17,9 @@ mod timings;
 
 use collsim_base::{Error, Result};
 pub use coverage::TraceCoverage;
-pub use format::TraceFormat;
 pub use input::{Proceed, TraceInput};
 pub use link::{RecordedCall, ReplayTarget, Replayable, elapsed};
-pub use recording::{Recording, TraceCensus};
+pub use recording::{Recording, TraceCensus, TraceFormat};
 pub use timings::{ProfiledTiming, ProfiledTimings};
 
 /// Reads the files of one job, which are opened one after the other. A file of Chakra's groups may be among them.

@@ -2,10 +2,9 @@
 
 use std::io::Read;
 
-use collsim_base::{Error, Result};
+use collsim_base::{Error, Result, decoded};
 
-use crate::trace::format::TraceFormat;
-use crate::trace::input::{TraceInput, decoded};
+use crate::trace::{TraceFormat, TraceInput};
 
 impl<'a> TraceInput<'a> {
     /// The start of its text.

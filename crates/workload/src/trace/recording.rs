@@ -5,11 +5,10 @@ use std::hash::{Hash, Hasher};
 
 use collsim_base::{Collective, Dtype, Error, MAX_RANKS, Rank, Result, Time};
 use indexmap::IndexSet;
-use rustc_hash::FxHasher;
+use rustc_hash::{FxHashMap, FxHasher};
 use serde::Serialize;
 
 use crate::graph::{Label, TimeKind};
-use crate::trace::TraceFormat;
 use crate::trace::gap::{CallTally, Gap};
 
 pub(crate) const MOST_NODES: usize = 20_000_000;
@@ -22,6 +21,18 @@ pub(crate) const USUAL_GPUS: Rank = 8;
 const MOST_NAMES: usize = 10_000;
 /// As a source or a tag.
 pub(crate) const ANY: u64 = u64::MAX;
+
+/// The kinds of file that a trace comes in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum TraceFormat {
+    Chakra,
+    /// Chakra's file of communicator groups.
+    Groups,
+    Goal,
+    /// PyTorch's.
+    Profile,
+    SimAi,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum NodeWork {
@@ -143,11 +154,14 @@ pub(crate) struct Measured {
 }
 
 impl RankPart {
+    pub fn new(file: &str, rank: Rank) -> Self {
+        Self { file: file.into(), rank, ..Self::default() }
+    }
+
     pub fn queue(&mut self, name: &'static str, number: Option<u32>) -> Result<u16> {
         let index = self.queues.insert_full(Queue { name, number }).0;
-        index
-            .try_into()
-            .map_err(|_| Error::too_large(format!("a rank has more than the limit of {} streams", u16::MAX)))
+        let too_many = |_| Error::too_large(format!("a rank has more than the limit of {} streams", u16::MAX));
+        index.try_into().map_err(too_many)
     }
 
     pub fn add(&mut self, node: TraceNode, after: impl IntoIterator<Item = u32>) -> u32 {
@@ -155,6 +169,12 @@ impl RankPart {
         self.nodes.push(node);
         self.dependencies.extend(after.into_iter().map(|earlier| [index, earlier]));
         index
+    }
+
+    /// Has each node wait only for its forerunner, which takes over its dependencies.
+    pub fn put_before(&mut self, forerunners: FxHashMap<u32, u32>) {
+        self.dependencies.iter_mut().for_each(|[later, _]| *later = forerunners.get(later).copied().unwrap_or(*later));
+        self.dependencies.extend(forerunners.into_iter().map(<[u32; 2]>::from));
     }
 }
 
@@ -250,9 +270,7 @@ impl Recording {
     }
 
     pub(crate) fn note(&mut self, text: &str) {
-        if !self.notes.contains(text) {
-            self.notes.insert(text.into());
-        }
+        self.notes.insert(text.into());
     }
 
     /// Whether there is room for a part of so many nodes and dependencies.
@@ -310,10 +328,8 @@ impl Recording {
         match self.format {
             Some(TraceFormat::Goal) if id == 0 => format!("{file}:{label}: rank {rank}"),
             Some(TraceFormat::Goal) => {
-                format!(
-                    "{file}:{label}: rank {rank}, node `{}`",
-                    String::from_utf8_lossy(&id.to_le_bytes()).trim_end_matches('\0')
-                )
+                let name = id.to_le_bytes();
+                format!("{file}:{label}: rank {rank}, node `{}`", String::from_utf8_lossy(&name).trim_end_matches('\0'))
             }
             _ => {
                 let name = &self.labels[label as usize].0;

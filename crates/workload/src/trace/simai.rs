@@ -44,11 +44,8 @@ fn row(words: &[&str], line: u32) -> Result<Row> {
     }
     let time = |at: usize| number(words[at]).map(|ns| Time::from_ns(1) * ns);
     let pass = |at: usize| {
-        Ok::<_, Error>(Pass {
-            time: time(at)?,
-            collective: words[at + 1].to_uppercase(),
-            bytes: number(words[at + 2])?,
-        })
+        let collective = words[at + 1].to_uppercase();
+        Ok::<_, Error>(Pass { time: time(at)?, collective, bytes: number(words[at + 2])? })
     };
     Ok(Row { line, name: words[0].into(), passes: [pass(2)?, pass(5)?, pass(8)?], update: time(11)? })
 }
@@ -119,11 +116,8 @@ pub(crate) fn read(input: TraceInput, recording: &mut Recording) -> Result<()> {
             Error::new(format!("{file} declares {declared} rows and has {}", rows.len())).with_hint("is it cut off?")
         );
     }
-    let mut census = TraceCensus {
-        file: file.clone(),
-        counts: [("rows".into(), rows.len() as u64)].into(),
-        ..TraceCensus::default()
-    };
+    let counts = [("rows".into(), rows.len() as u64)].into();
+    let mut census = TraceCensus { file: file.clone(), counts, ..TraceCensus::default() };
     let calls = rows.iter().flat_map(|row| &row.passes).filter(|pass| pass.collective != "NONE");
     calls.for_each(|pass| census.collective(&pass.collective, pass.bytes));
     recording.censuses.push(census);
@@ -143,8 +137,7 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn write(file: &str, header: &Header, rows: &[Row], recording: &mut Recording) -> Result<()> {
         header.given("all_gpus")?.map(|ranks| recording.set_ranks(file, ranks)).transpose()?;
-        let (groups, part) =
-            (header.groups()?.map(|it| recording.group(it)), RankPart { file: file.into(), ..RankPart::default() });
+        let (groups, part) = (header.groups()?.map(|it| recording.group(it)), RankPart::new(file, 0));
         let mut writer = Writer { recording, groups, part, last: None, overlapped: Vec::new() };
         if let stages @ 2.. = header.degree("pp")? {
             let chunks = f64::from(header.degree("ga")?) * f64::from(header.degree("vpp")?);
@@ -217,15 +210,8 @@ impl Writer<'_> {
             _ => self.part.queue("device", None),
         }?;
         let (label, with) = (self.recording.label(collective.name(), TimeKind::Communication), self.groups[group]);
-        let node = self.add(TraceNode {
-            work: NodeWork::Collective(collective),
-            queue,
-            with,
-            amount: bytes,
-            tag: 0,
-            id: line.into(),
-            label,
-        })?;
+        let work = NodeWork::Collective(collective);
+        let node = self.add(TraceNode { work, queue, with, amount: bytes, tag: 0, id: line.into(), label })?;
         match pass {
             WEIGHT_GRADIENT => self.overlapped.push(node),
             _ => self.last = Some(node),

@@ -46,10 +46,8 @@ impl Defaults {
             document::typed(document::parse(source)?).map_err(|invalid| document::locate(source, invalid))?;
         let section = |(gpu, source): (&str, Source)| {
             let section = document::parse(&source)?.remove("training").map(Training::deserialize);
-            Ok((
-                gpu.into(),
-                section.and_then(Result::ok).ok_or_else(|| Error::new(format!("{} has no rates", source.name)))?,
-            ))
+            let no_rates = || Error::new(format!("{} has no rates", source.name));
+            Ok((gpu.into(), section.and_then(Result::ok).ok_or_else(no_rates)?))
         };
         Ok(Self { fitted: fitted.into_iter().map(section).collect::<Result<_>>()?, ..defaults })
     }
@@ -82,14 +80,12 @@ impl Defaults {
 
     /// `rates` or, if they have one rate for all kernels, the nominal ones at about their speed.
     pub fn by_kernel(&self, rates: Rates) -> Rates {
-        let faster = rates.compute.0 / self.rates.compute.0;
-        let (compute, memory_bandwidth) =
-            (FlopRate(self.nominal.compute.0 * faster), self.nominal.memory_bandwidth.scaled(faster));
-        if rates.memory_bandwidth == Bandwidth::UNLIMITED {
-            Rates { compute, memory_bandwidth, ..self.nominal }
-        } else {
-            rates
+        if rates.memory_bandwidth != Bandwidth::UNLIMITED {
+            return rates;
         }
+        let (nominal, faster) = (self.nominal, rates.compute.0 / self.rates.compute.0);
+        let memory_bandwidth = nominal.memory_bandwidth.scaled(faster);
+        Rates { compute: FlopRate(nominal.compute.0 * faster), memory_bandwidth, ..nominal }
     }
 
     pub(crate) fn find(&self, device: &str) -> Option<(&str, &GpuRatings)> {
@@ -101,27 +97,19 @@ impl Defaults {
     pub(crate) fn rates_of(&self, name: &str, gpu: &GpuRatings) -> (Rates, String) {
         let start = self.scaled(self.nominal, NOMINAL_GPU, &gpu.like);
         let fitted = Vec::from_iter(self.sections(&gpu.like).map(|section| section.laid_over(start)));
-        let (rates, model, source) = match fitted.is_empty() {
-            false => {
-                let scaled = if gpu.like == name { String::new() } else { format!(", scaled to `{name}`") };
-                (
-                    geometric_mean(&fitted, &start),
-                    &*gpu.like,
-                    format!("fitted to published runs on `{}` GPUs{scaled}", gpu.like),
-                )
-            }
-            true => (self.nominal, NOMINAL_GPU, format!("that are nominal for `{name}` GPUs")),
-        };
-        (self.scaled(rates, model, name), source)
+        if fitted.is_empty() {
+            return (self.scaled(self.nominal, NOMINAL_GPU, name), format!("that are nominal for `{name}` GPUs"));
+        }
+        let scaled = if gpu.like == name { String::new() } else { format!(", scaled to `{name}`") };
+        let source = format!("fitted to published runs on `{}` GPUs{scaled}", gpu.like);
+        (self.scaled(geometric_mean(&fitted, &start), &gpu.like, name), source)
     }
 
     /// The `rates` of one GPU, for another.
     fn scaled(&self, rates: Rates, from: &str, to: &str) -> Rates {
         let Some((model, gpu)) = self.gpu.get(from).zip(self.gpu.get(to)) else { return rates };
-        let (faster, wider) = (
-            gpu.peak.0 * gpu.sustains.0 / (model.peak.0 * model.sustains.0),
-            gpu.bandwidth.gb_s() / model.bandwidth.gb_s(),
-        );
+        let faster = gpu.peak.0 * gpu.sustains.0 / (model.peak.0 * model.sustains.0);
+        let wider = gpu.bandwidth.gb_s() / model.bandwidth.gb_s();
         Rates {
             compute: FlopRate((rates.compute.0 * faster / 1e11).round() * 1e11),
             loss_bandwidth: rates.loss_bandwidth.scaled(wider),

@@ -48,13 +48,14 @@ pub enum Gradients {
 read_by_name!(Gradients as "type of gradients");
 
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Workload {
     /// What a system file keeps its rates under.
     pub name: String,
     pub description: Option<String>,
     pub model: Model,
+    /// In tokens.
     pub sequence: u32,
+    /// The sequences of one step, and of one pass.
     pub global_batch: u32,
     pub micro_batch: u32,
     /// The optimizer's state is split among the ranks that hold the same weights.
@@ -162,21 +163,6 @@ impl Workload {
 
     pub fn with_batch(self, sequence: u32, global_batch: u32, micro_batch: u32) -> Result<Self> {
         self.batched(sequence, global_batch, micro_batch).map_err(|invalid| invalid.error)
-    }
-
-    /// In tokens.
-    pub fn sequence(&self) -> u32 {
-        self.sequence
-    }
-
-    /// The sequences of one step.
-    pub fn global_batch(&self) -> u32 {
-        self.global_batch
-    }
-
-    /// The sequences of one pass.
-    pub fn micro_batch(&self) -> u32 {
-        self.micro_batch
     }
 
     /// With a batch of one token, and a workload file's defaults.

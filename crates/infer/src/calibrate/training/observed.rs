@@ -86,9 +86,9 @@ impl<'a> Observed<'a> {
 
 fn check_batch(workload: &Workload, measured: [Option<u32>; 3]) -> Result<()> {
     let own = [
-        ("sequence", workload.sequence()),
-        ("global batch", workload.global_batch()),
-        ("micro-batch", workload.micro_batch()),
+        ("sequence", workload.sequence),
+        ("global batch", workload.global_batch),
+        ("micro-batch", workload.micro_batch),
     ];
     match own.into_iter().zip(measured).find(|((_, own), measured)| measured.is_some_and(|it| it != *own)) {
         Some(((name, own), Some(measured))) => {

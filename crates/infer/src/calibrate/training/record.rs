@@ -27,7 +27,7 @@ pub(super) fn of(
         data: seen::recorded(data),
         configurations: runs.len(),
         parameters: range(runs.iter().map(|(workload, _)| workload.model.parameters() as u64)),
-        sequence: range(runs.iter().map(|(workload, _)| workload.sequence())),
+        sequence: range(runs.iter().map(|(workload, _)| workload.sequence)),
         features: features.into_iter().map(String::from).collect(),
         nodes: of_layouts(&|layout| layout.nodes(system)),
         dp: of_layouts(&|layout| layout.dp),

@@ -111,16 +111,14 @@ impl Writer<'_> {
         own: &mut BTreeMap<usize, (Vec<Rank>, String)>,
     ) -> Vec<u64> {
         let Call { label, communicator, exchange, size, whole, .. } = self.graph.costs.calls[id as usize];
-        let (name, (group, number)) = (
-            &self.graph.labels[label as usize].0,
-            self.groups[&(communicator, rank, matches!(op, StreamOp::Receive(_)))],
-        );
+        let name = &self.graph.labels[label as usize].0;
+        let (group, number) = self.groups[&(communicator, rank, matches!(op, StreamOp::Receive(_)))];
         let mut add = |kind, attr| nodes.add(name, kind, stream, after, attr);
         match exchange {
-            Exchange::Message => vec![add(
-                if matches!(op, StreamOp::Send(_)) { SEND } else { RECEIVE },
-                message([group[0], group[1]], id, size.0),
-            )],
+            Exchange::Message => {
+                let kind = if matches!(op, StreamOp::Send(_)) { SEND } else { RECEIVE };
+                vec![add(kind, message([group[0], group[1]], id, size.0))]
+            }
             Exchange::Collective(Collective::SendRecv) => {
                 let place = group.iter().position(|&member| member == rank).unwrap_or(0);
                 let [before, next] = [group.len() - 1, 1].map(|step| group[(place + step) % group.len()]);
@@ -131,16 +129,13 @@ impl Writer<'_> {
                 let next = self.names.len() + 1;
                 let (group_name, _) = *self.names.entry((communicator, number, stream)).or_insert((next, group));
                 own.entry(group_name).or_insert_with(|| (group.to_vec(), name.clone()));
-                let is_its = |&(_, it): &(&str, Collective)| it == collective;
+                let kind = COLLECTIVES.iter().position(|&(_, it)| it == collective).unwrap_or(0);
                 let is_block = matches!(collective, Collective::AllGather | Collective::Gather);
                 let input = |size: Bytes| {
                     AttributeValue::Int64(size.0.div_ceil(if is_block { group.len() as u64 } else { 1 }) as i64)
                 };
                 let attr = [
-                    Some(attribute(
-                        "comm_type",
-                        AttributeValue::Int64(COLLECTIVES.iter().position(is_its).unwrap_or(0) as i64),
-                    )),
+                    Some(attribute("comm_type", AttributeValue::Int64(kind as i64))),
                     (whole >= size).then(|| attribute("comm_size", input(whole))),
                     Some(attribute("pg_name", AttributeValue::Text(group_name.to_string()))),
                     (size != whole).then(|| attribute(PART_SIZE, input(size))),

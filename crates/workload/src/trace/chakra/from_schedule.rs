@@ -30,9 +30,8 @@ fn nodes(schedule: &Schedule, rank: Rank, lanes: &[Lane]) -> Nodes {
     // By channel: the nodes at which one lane signals to another, and at which that waits.
     let (mut nodes, mut signals) = (Nodes::default(), FxHashMap::<u32, [Vec<u64>; 2]>::default());
     for (lane, stream) in lanes.iter().zip(0..) {
-        let (mut last, mut started, mut open, mut next) = (Vec::new(), Vec::new(), Vec::new(), 0);
-        while let Some(step) = lane.steps().get(next) {
-            next += 1;
+        let (mut last, mut started) = (Vec::new(), Vec::new());
+        for (step, _) in lane.unrolled() {
             match step {
                 Step::Start { to: peer, .. } | Step::Receive { from: peer, .. } if peer.rank == rank => {
                     last = vec![nodes.add("signal", COMPUTE, stream, &last, Vec::new())];
@@ -49,12 +48,6 @@ fn nodes(schedule: &Schedule, rank: Rank, lanes: &[Lane]) -> Nodes {
                 }
                 Step::Flush if !started.is_empty() => {
                     last = last.into_iter().max().into_iter().chain(started.drain(..)).collect()
-                }
-                Step::Repeat { times, .. } => open.push((next, *times)),
-                Step::End => {
-                    if let Some((start, left @ 2..)) = open.pop() {
-                        next = open.push_mut((start, left - 1)).0;
-                    }
                 }
                 _ => {}
             }

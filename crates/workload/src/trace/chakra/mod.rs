@@ -80,12 +80,7 @@ struct Reader<'a> {
 pub(crate) fn read(input: TraceInput, recording: &mut Recording, proceed: Proceed) -> Result<()> {
     let (file, rank) = (input.name.clone(), rank_in(&input.name).unwrap_or(recording.parts.len() as Rank));
     let census = TraceCensus { file: file.clone(), rank: Some(rank), ..TraceCensus::default() };
-    let mut reader = Reader {
-        recording,
-        part: RankPart { file: file.clone(), rank, ..RankPart::default() },
-        census,
-        dependencies: Default::default(),
-    };
+    let mut reader = Reader { recording, part: RankPart::new(&file, rank), census, dependencies: Default::default() };
     let (mut bytes, mut record, mut node) = (input.bytes(), Vec::new(), proto::ChakraNode::default());
     for count in 0u64.. {
         let after = reader.part.nodes.last().map(|node| node.id);
@@ -147,11 +142,10 @@ impl Reader<'_> {
                 whole("comm_size")?.into_iter().for_each(|size| self.census.collective(name, size));
                 Some((NodeWork::Collective(collective), self.group(node), size))
             }
-            (SEND, Some(size)) => {
-                whole("comm_dst")?.map(|peer| (NodeWork::Send, peer.min(MAX_RANKS.into()) as Rank, size))
-            }
-            (RECEIVE, Some(size)) => {
-                whole("comm_src")?.map(|peer| (NodeWork::Receive, peer.min(MAX_RANKS.into()) as Rank, size))
+            (SEND | RECEIVE, Some(size)) => {
+                let (work, peer) =
+                    if kind == SEND { (NodeWork::Send, "comm_dst") } else { (NodeWork::Receive, "comm_src") };
+                whole(peer)?.map(|peer| (work, peer.min(MAX_RANKS.into()) as Rank, size))
             }
             _ => None,
         };
@@ -247,10 +241,8 @@ impl Reader<'_> {
             match index_of.get(&id) {
                 Some(&earlier) => part.dependencies.push([node, earlier]),
                 None if is_by_data => {
-                    let message = format!(
-                        "{place}, node {} depends on node {id}, which is not there",
-                        part.nodes[node as usize].id
-                    );
+                    let own = part.nodes[node as usize].id;
+                    let message = format!("{place}, node {own} depends on node {id}, which is not there");
                     return Err(Error::new(message).with_hint("is the file cut off?"));
                 }
                 None => {}

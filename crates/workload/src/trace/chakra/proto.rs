@@ -1,5 +1,8 @@
 //! The messages of Chakra's `et_def.proto` (mlcommons/chakra), as far as they are used here.
 
+use collsim_base::Collective::{
+    self, AllGather, AllReduce, AllToAll, Broadcast, Gather, Reduce, ReduceScatter, Scatter,
+};
 use prost::{Message, Oneof};
 
 pub const METADATA: i32 = 1;
@@ -9,21 +12,18 @@ pub const RECEIVE: i32 = 6;
 pub const COLLECTIVE: i32 = 7;
 pub const NODE_TYPES: [&str; 8] = ["INVALID", "METADATA", "MEM_LOAD", "MEM_STORE", "COMP", "SEND", "RECV", "COLL"];
 
-pub const COLLECTIVES: [(&str, collsim_base::Collective); 10] = {
-    use collsim_base::Collective::{AllGather, AllReduce, AllToAll, Broadcast, Gather, Reduce, ReduceScatter, Scatter};
-    [
-        ("ALL_REDUCE", AllReduce),
-        ("REDUCE", Reduce),
-        ("ALL_GATHER", AllGather),
-        ("GATHER", Gather),
-        ("SCATTER", Scatter),
-        ("BROADCAST", Broadcast),
-        ("ALL_TO_ALL", AllToAll),
-        ("REDUCE_SCATTER", ReduceScatter),
-        ("REDUCE_SCATTER_BLOCK", ReduceScatter),
-        ("BARRIER", AllReduce),
-    ]
-};
+pub const COLLECTIVES: [(&str, Collective); 10] = [
+    ("ALL_REDUCE", AllReduce),
+    ("REDUCE", Reduce),
+    ("ALL_GATHER", AllGather),
+    ("GATHER", Gather),
+    ("SCATTER", Scatter),
+    ("BROADCAST", Broadcast),
+    ("ALL_TO_ALL", AllToAll),
+    ("REDUCE_SCATTER", ReduceScatter),
+    ("REDUCE_SCATTER_BLOCK", ReduceScatter),
+    ("BARRIER", AllReduce),
+];
 
 #[derive(Clone, PartialEq, Message)]
 pub struct GlobalMetadata {

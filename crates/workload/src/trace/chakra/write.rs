@@ -10,12 +10,11 @@ use crate::trace::recording::MOST_NODES;
 pub type Files = Vec<(String, Vec<u8>)>;
 
 pub(super) fn admit(nodes: u64) -> Result<()> {
-    let too_many = || Error::too_large(format!("the trace would have {nodes} nodes, and the limit is {MOST_NODES}"));
     if nodes <= MOST_NODES as u64 {
-        Ok(())
-    } else {
-        Err(too_many().with_hint("take fewer ranks, or a smaller batch or size"))
+        return Ok(());
     }
+    let message = format!("the trace would have {nodes} nodes, and the limit is {MOST_NODES}");
+    Err(Error::too_large(message).with_hint("take fewer ranks, or a smaller batch or size"))
 }
 
 pub(super) fn attribute(name: &str, value: AttributeValue) -> Attribute {

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::uneven::{self, Member};
 use crate::graph::{Communicator, CommunicatorId};
-use crate::trace::recording::{NodeWork, RankGroup, Recorded, TraceNode};
+use crate::trace::recording::{NodeWork, RankGroup, RankPart, Recorded, TraceNode};
 use crate::trace::{Recording, TraceFormat};
 
 /// The collectives of one group.
@@ -86,14 +86,8 @@ impl Sessions {
             let tiled = tiled.filter(|&tiled| communicators[tiled].groups().any(|own| own == group));
             let alone = || communicators.insert_full(Communicator::new(group.len() as u32, group.iter().copied())).0;
             let communicator = tiled.unwrap_or_else(alone) as CommunicatorId;
-            sessions.all.push(Session {
-                group: id,
-                communicator,
-                ranks: group,
-                is_tiled: tiled.is_some(),
-                members,
-                calls,
-            });
+            let is_tiled = tiled.is_some();
+            sessions.all.push(Session { group: id, communicator, ranks: group, is_tiled, members, calls });
         }
         Ok(sessions)
     }
@@ -118,13 +112,11 @@ impl Sessions {
         };
         let made = FxHashMap::from_iter(members.iter().map(|(part, nodes)| (*part, nodes.len())));
         for part in group.iter().filter_map(|&rank| recording.part_of(rank)) {
-            if let Some(&node) = nodes.get(made.get(&part).copied().unwrap_or(0)) {
-                let (other, count) = (&recording.parts[part], made.get(&part).copied().unwrap_or(0));
+            let (RankPart { rank, file, .. }, count) = (&recording.parts[part], made.get(&part).copied().unwrap_or(0));
+            if let Some(&node) = nodes.get(count) {
                 let problem = format!(
-                    "this is collective {} of its group, and rank {} in {} makes only {count}",
-                    count + 1,
-                    other.rank,
-                    other.file
+                    "this is collective {} of its group, and rank {rank} in {file} makes only {count}",
+                    count + 1
                 );
                 return Err(Error::new(problem)
                     .about(recording.place(*longest, node))

@@ -107,11 +107,8 @@ impl Recording {
                 (*labels.entry(name).or_insert_with(|| graph.label(name, TimeKind::Communication)), is_few);
             graph.costs.call(Call { efficiency: self.efficiency.map(|_| 0), ..call });
         }
-        graph.communicators = sessions
-            .communicators
-            .into_iter()
-            .chain(calls.pairs.into_iter().map(|pair| scale.copied(&Communicator::new(2, pair))))
-            .collect();
+        let pairs = calls.pairs.into_iter().map(|pair| scale.copied(&Communicator::new(2, pair)));
+        graph.communicators = sessions.communicators.into_iter().chain(pairs).collect();
         Ok(Replayable {
             graph,
             starts,

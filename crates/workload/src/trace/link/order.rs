@@ -6,8 +6,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use collsim_base::{Bytes, Error, MAX_SIZE, Rank, Result};
-use rustc_hash::FxHashMap;
+use collsim_base::{Bytes, Error, Lists, MAX_SIZE, Rank, Result};
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::calls::LinkedCalls;
 use super::groups::Sessions;
@@ -39,9 +40,8 @@ struct Message {
 
 struct Progress {
     order: IssueOrder,
-    /// Where each node's followers start in `followers`.
-    firsts: Vec<u32>,
-    followers: Vec<u32>,
+    /// Of each node.
+    followers: Lists,
     /// For each node: its dependencies that have not ended, and when the others did.
     unmet: Vec<u32>,
     ready: Vec<u64>,
@@ -55,25 +55,15 @@ struct Progress {
 
 impl Progress {
     fn new(RankPart { nodes, dependencies, queues, .. }: &RankPart) -> Self {
-        let (mut firsts, mut unmet, mut followers) =
-            (vec![0; nodes.len() + 1], vec![0; nodes.len()], vec![0; dependencies.len()]);
-        for &[node, earlier] in dependencies {
-            unmet[node as usize] += 1;
-            firsts[earlier as usize] += 1;
-        }
-        firsts.iter_mut().fold(0, |sum, count| {
-            *count += sum;
-            *count
-        });
-        for &[node, earlier] in dependencies {
-            firsts[earlier as usize] -= 1;
-            followers[firsts[earlier as usize] as usize] = node;
-        }
+        let followers =
+            Lists::new(nodes.len(), |add| dependencies.iter().for_each(|&[node, earlier]| add(earlier, node)));
+        let mut unmet = vec![0; nodes.len()];
+        dependencies.iter().for_each(|&[node, _]| unmet[node as usize] += 1);
         let has_wildcards =
             nodes.iter().any(|it| it.work == NodeWork::Receive && (it.with == ANY as Rank || it.tag == ANY));
         let order = IssueOrder { nodes: Vec::with_capacity(nodes.len()), calls: vec![(NO_CALL, 0); nodes.len()] };
         let (ready, free, (unexpected, posted)) = (vec![0; nodes.len()], vec![0; queues.len()], Default::default());
-        Self { order, firsts, followers, unmet, ready, free, has_wildcards, unexpected, posted }
+        Self { order, followers, unmet, ready, free, has_wildcards, unexpected, posted }
     }
 
     /// Under which a message from `source` with `tag` is looked for.
@@ -97,7 +87,7 @@ struct Rehearsal<'a> {
     /// For each call of each session, the members that have come.
     gathered: Vec<Vec<u32>>,
     /// By communicator, the queues that collectives were seen on, for each part.
-    tracks: FxHashMap<(usize, u32), Vec<u16>>,
+    tracks: FxHashMap<(usize, u32), IndexSet<u16, FxBuildHasher>>,
     /// The messages so far: of each call, and in all.
     sent: Vec<u32>,
     clock: u64,
@@ -119,17 +109,8 @@ pub(super) fn of(
         part.unmet.iter().zip(0..).filter(|(unmet, _)| **unmet == 0).map(move |(_, node)| Reverse((0, index, node)))
     });
     let (due, gathered) = (roots.collect(), sessions.all.iter().map(|session| vec![0; session.calls.len()]).collect());
-    let mut rehearsal = Rehearsal {
-        recording,
-        sessions,
-        calls,
-        parts,
-        due,
-        gathered,
-        tracks: FxHashMap::default(),
-        sent: Vec::new(),
-        clock: 0,
-    };
+    let (tracks, sent, clock) = Default::default();
+    let mut rehearsal = Rehearsal { recording, sessions, calls, parts, due, gathered, tracks, sent, clock };
     while let Some(Reverse((time, part, node))) = rehearsal.due.pop() {
         rehearsal.clock += 1;
         if rehearsal.clock.is_multiple_of(65_536) {
@@ -171,11 +152,8 @@ impl Rehearsal<'_> {
                 let call = self.message(part, node)?;
                 self.parts[part].order.calls[index as usize] = call;
                 self.end(part, index, end);
-                self.deliver(
-                    receiver,
-                    node.tag,
-                    Message { sender: (part, index), call, arrival: end.saturating_add(LATENCY) },
-                )?;
+                let arrival = end.saturating_add(LATENCY);
+                self.deliver(receiver, node.tag, Message { sender: (part, index), call, arrival })?;
             }
             NodeWork::Receive => {
                 let own = &mut self.parts[part];
@@ -251,14 +229,8 @@ impl Rehearsal<'_> {
         }
         let members = || session.members.iter().map(|(part, nodes)| (*part, nodes[at as usize]));
         let ((collective, size), (leader, nodes)) = (session.calls[at as usize], &session.members[0]);
-        let (queue, queues) = (
-            self.node(*leader, nodes[at as usize]).queue,
-            self.tracks.entry((*leader, session.communicator)).or_default(),
-        );
-        let track = queues.iter().position(|&known| known == queue).unwrap_or_else(|| {
-            queues.push(queue);
-            queues.len() - 1
-        });
+        let queue = self.node(*leader, nodes[at as usize]).queue;
+        let track = self.tracks.entry((*leader, session.communicator)).or_default().insert_full(queue).0;
         let call = match self.sessions.communicators[session.communicator as usize].size() {
             1 => NO_CALL,
             _ => match session.matrix(self.recording, at as usize) {
@@ -287,9 +259,9 @@ impl Rehearsal<'_> {
     }
 
     fn end(&mut self, part: usize, node: u32, time: u64) {
-        let Progress { order, firsts, followers, unmet, ready, .. } = &mut self.parts[part];
+        let Progress { order, followers, unmet, ready, .. } = &mut self.parts[part];
         order.nodes.push(node);
-        for &follower in &followers[firsts[node as usize] as usize..firsts[node as usize + 1] as usize] {
+        for &follower in followers.of(node) {
             let (unmet, ready) = (&mut unmet[follower as usize], &mut ready[follower as usize]);
             (*unmet, *ready) = (*unmet - 1, time.max(*ready));
             if *unmet == 0 {
@@ -309,23 +281,16 @@ impl Rehearsal<'_> {
             let (receiver, message) = parts().find_map(|(part, own)| Some((part, *own.unexpected.values().next()?)))?;
             let is_stuck = stuck().any(|(part, own)| part == receiver && own.posted.is_empty());
             let (rank, tag) = (recording.parts[receiver].rank, self.node(message.sender.0, message.sender.1).tag);
-            (!is_stuck).then(|| {
-                (
-                    message.sender.0,
-                    message.sender.1,
-                    format!("this send is unmatched: rank {rank} receives nothing with tag {tag} from it"),
-                )
-            })
+            let problem = format!("this send is unmatched: rank {rank} receives nothing with tag {tag} from it");
+            (!is_stuck).then_some((message.sender.0, message.sender.1, problem))
         };
         let unanswered = || {
             let (part, (&(source, ..), &node)) =
                 parts().find_map(|(part, own)| Some((part, own.posted.iter().next()?)))?;
             let source = if source == ANY as Rank { "any rank".into() } else { format!("rank {source}") };
-            Some((
-                part,
-                node,
-                format!("this receive is unmatched: {source} has no such send, or waits in a cycle before it"),
-            ))
+            let problem =
+                format!("this receive is unmatched: {source} has no such send, or waits in a cycle before it");
+            Some((part, node, problem))
         };
         let waiting = || {
             let (part, own) = stuck().next()?;
@@ -341,10 +306,10 @@ impl Rehearsal<'_> {
 
 /// A node on a cycle within `part`, if there is one.
 fn on_cycle(part: &RankPart) -> Option<u32> {
-    let Progress { firsts, followers, mut unmet, .. } = Progress::new(part);
+    let Progress { followers, mut unmet, .. } = Progress::new(part);
     let mut ready = Vec::from_iter((0..unmet.len()).filter(|&node| unmet[node] == 0));
     while let Some(node) = ready.pop() {
-        for &follower in &followers[firsts[node] as usize..firsts[node + 1] as usize] {
+        for &follower in followers.of(node as u32) {
             unmet[follower as usize] -= 1;
             ready.extend((unmet[follower as usize] == 0).then_some(follower as usize));
         }

@@ -1,6 +1,6 @@
 //! Dealing a rank's nodes to streams, with signals for the dependencies between those.
 
-use collsim_base::Time;
+use collsim_base::{Lists, Time};
 use rustc_hash::FxHashMap;
 
 use super::calls::LinkedCalls;
@@ -33,12 +33,7 @@ pub(super) fn of(
     waiting: Label,
     kernel: &mut dyn FnMut(Label, Time) -> KernelId,
 ) -> Vec<Stream> {
-    let mut dependencies = part.dependencies.clone();
-    dependencies.sort_unstable();
-    let mut firsts = vec![0u32; part.nodes.len() + 1];
-    dependencies.iter().for_each(|&[node, _]| firsts[node as usize + 1] += 1);
-    (0..part.nodes.len()).for_each(|node| firsts[node + 1] += firsts[node]);
-
+    let awaited = Lists::new(part.nodes.len(), |add| part.dependencies.iter().for_each(|&[a, b]| add(a, b)));
     let (mut drafts, mut uses) = (Vec::<Draft>::new(), FxHashMap::default());
     // Of each node that is dealt: its stream, and the ops there up to its end.
     let (mut ends, mut latest) = (vec![(0u32, 0u32); part.nodes.len()], vec![None; part.queues.len()]);
@@ -63,19 +58,13 @@ pub(super) fn of(
             stream = *uses.entry(Use::Calling(communicator, calls.tracks[call as usize])).or_insert(stream);
         }
 
-        let own = &dependencies[firsts[index as usize] as usize..firsts[index as usize + 1] as usize];
         let further = match node.work {
             // A message to oneself is its send's end.
             NodeWork::Receive => (call == NO_CALL).then_some(count),
             _ => latest[usize::from(node.queue)].replace(index),
         };
-        needs.extend(
-            own.iter()
-                .map(|&[_, earlier]| earlier)
-                .chain(further)
-                .map(|it| ends[it as usize])
-                .filter(|it| it.0 != stream),
-        );
+        let earlier = awaited.of(index).iter().copied().chain(further);
+        needs.extend(earlier.map(|it| ends[it as usize]).filter(|it| it.0 != stream));
         needs.sort_unstable();
         for (other, end) in needs.drain(..).rev() {
             let next = events.len() as EventId;

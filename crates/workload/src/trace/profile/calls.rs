@@ -91,11 +91,9 @@ impl ProfiledCall {
             ("barrier", AllReduce),
             ("reduce", Reduce),
         ];
-        let words = collectives
-            .map(|(word, it)| (word, NodeWork::Collective(it)))
-            .into_iter()
-            .chain([("send", NodeWork::Send), ("recv", NodeWork::Receive)]);
-        words.into_iter().find(|(word, _)| letters.contains(word)).map(|(_, work)| work)
+        let collectives = collectives.into_iter().map(|(word, it)| (word, NodeWork::Collective(it)));
+        let mut words = collectives.chain([("send", NodeWork::Send), ("recv", NodeWork::Receive)]);
+        words.find(|(word, _)| letters.contains(word)).map(|(_, work)| work)
     }
 }
 

@@ -30,7 +30,7 @@ pub(crate) fn join(recording: &mut Recording) {
     recording.parts.iter_mut().for_each(add_handshakes);
 }
 
-/// Puts an empty message the other way before each large one. It takes over the large one's dependencies.
+/// Puts an empty message the other way before each large one.
 fn add_handshakes(part: &mut RankPart) {
     let mut handshakes = FxHashMap::default();
     for index in 0..part.nodes.len() as u32 {
@@ -42,8 +42,7 @@ fn add_handshakes(part: &mut RankPart) {
         };
         handshakes.insert(index, part.add(TraceNode { work, amount: 0, tag: node.tag | READY, ..node }, []));
     }
-    part.dependencies.iter_mut().for_each(|[later, _]| *later = handshakes.get(later).copied().unwrap_or(*later));
-    part.dependencies.extend(handshakes.into_iter().map(<[u32; 2]>::from));
+    part.put_before(handshakes);
 }
 
 /// A profiler whose schedule repeats writes a file for each rank and cycle. The last cycle that all ranks have is kept.

@@ -40,11 +40,8 @@ pub(crate) fn read(input: TraceInput, recording: &mut Recording, proceed: Procee
     ranks.transpose().map_err(|error| error.about(&file))?;
     for group in info["pg_config"].as_array().into_iter().flatten() {
         if let Some(name) = calls::text(&group["pg_name"]) {
-            recording.list(
-                &name,
-                calls::ranks(&group["ranks"], calls::rank(&group["pg_size"])),
-                group["pg_desc"].as_str(),
-            );
+            let ranks = calls::ranks(&group["ranks"], calls::rank(&group["pg_size"]));
+            recording.list(&name, ranks, group["pg_desc"].as_str());
         }
     }
     (profile.census.file, profile.census.rank) = (file, Some(calls::rank(&info["rank"]).unwrap_or(0)));
@@ -111,11 +108,8 @@ impl RankActivity {
                     self.annotations.push(Around { thread, span, call: ProfiledCall::annotated(name, &args) });
                 } else {
                     let sized = || ProfiledCall::sized(&args).filter(|_| name == "record_param_comms");
-                    self.descriptions.extend(ProfiledCall::described(&args).or_else(sized).map(|call| Around {
-                        thread,
-                        span,
-                        call,
-                    }));
+                    let call = ProfiledCall::described(&args).or_else(sized);
+                    self.descriptions.extend(call.map(|call| Around { thread, span, call }));
                 }
             }
         }

@@ -25,12 +25,8 @@ enum Moment {
 
 pub(super) fn of(profile: &RankActivity, header: &ProfileHeader, recording: &mut Recording) -> Result<RankPart> {
     let (ops, index, window) = (&profile.device, Index::new(&profile.device), Window::of(profile));
-    let mut part = RankPart {
-        file: profile.census.file.clone(),
-        rank: profile.census.rank.unwrap_or(0),
-        measured: Some(Measured::new(header, &window)),
-        ..RankPart::default()
-    };
+    let mut part = RankPart::new(&profile.census.file, profile.census.rank.unwrap_or(0));
+    part.measured = Some(Measured::new(header, &window));
     let (queue, label) = (part.queue("host", None)?, recording.label("host", TimeKind::Host));
     let before = recording.label("before the start", TimeKind::Idle);
     let host = |time: f64| TraceNode::compute(0, queue, label, Time::from_us(time));

@@ -88,14 +88,9 @@ fn optional(name: &str, value: Option<u32>) -> Result<Option<u32>, Invalid> {
 
 /// Refuses `keys` that are given without `main`.
 fn only_with(main: &str, keys: &[(&str, Option<u32>)]) -> Result<(), Invalid> {
-    let idle = |&(name, _): &(&str, _)| {
-        Invalid::new(
-            format!("model.{name}"),
-            format!("`{name}` needs `{main}`"),
-            format!("add `{main}`, or leave it out"),
-        )
-    };
-    keys.iter().find(|(_, value)| value.is_some_and(|it| it > 0)).map(idle).map_or(Ok(()), Err)
+    let Some((name, _)) = keys.iter().find(|(_, value)| value.is_some_and(|it| it > 0)) else { return Ok(()) };
+    let hint = format!("add `{main}`, or leave it out");
+    Err(Invalid::new(format!("model.{name}"), format!("`{name}` needs `{main}`"), hint))
 }
 
 impl Shape {

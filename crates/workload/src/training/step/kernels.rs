@@ -1,6 +1,6 @@
 //! What kernels take: matrix products by their shapes, attention, and work that memory holds back.
 
-use collsim_base::{Bandwidth, Time};
+use collsim_base::Time;
 use collsim_machine::Rates;
 
 use super::Pass;
@@ -54,10 +54,8 @@ impl Kernels<'_> {
         } else {
             (workload.sequence.into(), 2.0)
         };
-        let (forward, repeats) = (
-            2.0 * self.shard.elements(model.query_width() + model.output_width()) * attended,
-            self.repeats(pass, backward, Recompute::Selective),
-        );
+        let forward = 2.0 * self.shard.elements(model.query_width() + model.output_width()) * attended;
+        let repeats = self.repeats(pass, backward, Recompute::Selective);
         self.rates.compute.time_for(forward * repeats / self.rates.attention_efficiency.0)
             + self.moving(BYTES_PER_SCORE * self.shard.scores() * self.repeats(pass, 1.0, Recompute::Selective))
     }
@@ -113,7 +111,6 @@ impl Kernels<'_> {
     }
 
     fn moving(&self, count: f64) -> Time {
-        let rate = self.rates.memory_bandwidth;
-        if rate == Bandwidth::UNLIMITED { Time::ZERO } else { rate.time_for(bytes(count)) }
+        self.rates.memory_bandwidth.time_for(bytes(count))
     }
 }

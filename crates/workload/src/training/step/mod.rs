@@ -28,12 +28,10 @@ pub fn graph(shard: ModelShard, rates: &Rates) -> Graph {
 
 fn label(label: Label) -> (String, TimeKind) {
     let (task, pass) = Task::of(label);
-    let kind = if task.computes() {
-        TimeKind::Compute
-    } else if task == Task::Dispatch {
-        TimeKind::Host
-    } else {
-        TimeKind::Communication
+    let kind = match task {
+        Task::Dispatch => TimeKind::Host,
+        _ if task.computes() => TimeKind::Compute,
+        _ => TimeKind::Communication,
     };
     (task.name_in(pass), kind)
 }

@@ -3,7 +3,6 @@
 use collsim_base::Collective::{self, AllGather, AllReduce, AllToAll, ReduceScatter, SendRecv};
 use collsim_base::Time;
 use collsim_machine::Rates;
-use strum::VariantArray;
 
 use super::kernels::Kernels;
 use super::traffic::{Groups, RepeatedCall, StepTraffic};
@@ -54,7 +53,7 @@ pub(super) struct StagePlan<'a> {
     pub stages: Vec<(Vec<Chunk>, Vec<Item>)>,
 }
 
-const PASSES: [Pass; 2] = [Pass::VARIANTS[0], Pass::VARIANTS[1]];
+const PASSES: [Pass; 2] = [Pass::Forward, Pass::Backward];
 
 impl<'a> StagePlan<'a> {
     pub fn new(shard: ModelShard<'a>, rates: &'a Rates) -> Self {
@@ -124,11 +123,9 @@ impl<'a> StagePlan<'a> {
             let reductions = [whole(ReduceScatter, 2, shard.gradient_bytes()), once(Once::Reduce(gradient_overlap.0))];
             for (when, (gathers, reductions)) in gathers.into_iter().zip(reductions).enumerate() {
                 block.gathers[when].extend(self.calls(gathers, Task::Parameters, pass));
-                block.reductions[when].extend(self.calls(
-                    reductions.into_iter().filter(|_| !is_forward),
-                    Task::Gradients,
-                    pass,
-                ));
+                if !is_forward {
+                    block.reductions[when].extend(self.calls(reductions, Task::Gradients, pass));
+                }
             }
         }
         block

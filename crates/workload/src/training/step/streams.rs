@@ -5,12 +5,12 @@ use strum::VariantArray;
 use super::order::{Turn, rounds};
 use super::plan::{Item, StagePlan, UnitPass};
 use super::{Pass, StepStream, Task};
-use crate::graph::{CallId, EventId, Label, StreamOp};
+use crate::graph::{CallId, EventId, Label, Stream, StreamOp};
 
 struct Writer<'a> {
     plan: &'a StagePlan<'a>,
     stage: u32,
-    streams: Vec<crate::graph::Stream>,
+    streams: Vec<Stream>,
 }
 
 /// The device sets each other stream going with one event, and learns of its progress by another.
@@ -18,16 +18,14 @@ fn events(stream: StepStream) -> [EventId; 2] {
     [2 * stream as EventId, 2 * stream as EventId + 1]
 }
 
-pub(super) fn of_stage(plan: &StagePlan, stage: u32) -> Vec<crate::graph::Stream> {
-    let mut writer = Writer {
-        plan,
-        stage,
-        streams: StepStream::VARIANTS.iter().map(|it| crate::graph::Stream::new(it.into(), None, Vec::new())).collect(),
-    };
+pub(super) fn of_stage(plan: &StagePlan, stage: u32) -> Vec<Stream> {
+    let streams = StepStream::VARIANTS.iter().map(|it| Stream::new(it.into(), None, Vec::new())).collect();
+    let mut writer = Writer { plan, stage, streams };
     let (layout, rounds) = (plan.shard.layout, Vec::from_iter(rounds(plan.shard, stage)));
     let periods = Vec::from_iter(rounds.chunks(if layout.vp > 1 { (layout.pp * layout.vp) as usize } else { 1 }));
-    if plan.shard.zero() == 3 && plan.rates.prefetch {
-        writer.push(StepStream::Device, StreamOp::Signal(events(StepStream::Gather)[0]));
+    let (prefetches, [room, _]) = (plan.shard.zero() == 3 && plan.rates.prefetch, events(StepStream::Gather));
+    if prefetches {
+        writer.push(StepStream::Device, [StreamOp::Signal(room)]);
     }
     for alike in periods.chunk_by(|a, b| a == b) {
         writer.repeat(alike.len() as u32, |writer| {
@@ -37,22 +35,19 @@ pub(super) fn of_stage(plan: &StagePlan, stage: u32) -> Vec<crate::graph::Stream
             }
         });
     }
-    if plan.shard.zero() == 3 && plan.rates.prefetch {
+    if prefetches {
         // There is nothing left to prefetch, and a further step must not find that signal.
-        writer.push(
-            StepStream::Gather,
-            StreamOp::Wait(events(StepStream::Gather)[0], Task::Parameters.label(Pass::Backward)),
-        );
+        writer.push(StepStream::Gather, [StreamOp::Wait(room, Task::Parameters.label(Pass::Backward))]);
     }
-    writer.push(StepStream::Reduce, StreamOp::Signal(events(StepStream::Reduce)[1]));
+    writer.push(StepStream::Reduce, [StreamOp::Signal(events(StepStream::Reduce)[1])]);
     writer.wait_for(StepStream::Reduce, Task::Gradients.label(Pass::Backward));
     plan.stages[stage as usize].1.iter().for_each(|item| writer.item(item));
     writer.streams
 }
 
 impl Writer<'_> {
-    fn push(&mut self, stream: StepStream, op: StreamOp) {
-        self.streams[stream as usize].push(op);
+    fn push(&mut self, stream: StepStream, ops: impl IntoIterator<Item = StreamOp>) {
+        ops.into_iter().for_each(|op| _ = self.streams[stream as usize].push(op));
     }
 
     fn repeat(&mut self, times: u32, body: impl FnOnce(&mut Self)) {
@@ -63,12 +58,12 @@ impl Writer<'_> {
 
     /// Has `stream` run `ops` once the device has got here.
     fn hand_over(&mut self, stream: StepStream, label: Label, ops: impl IntoIterator<Item = StreamOp>) {
-        self.push(StepStream::Device, StreamOp::Signal(events(stream)[0]));
-        [StreamOp::Wait(events(stream)[0], label)].into_iter().chain(ops).for_each(|op| self.push(stream, op));
+        self.push(StepStream::Device, [StreamOp::Signal(events(stream)[0])]);
+        self.push(stream, [StreamOp::Wait(events(stream)[0], label)].into_iter().chain(ops));
     }
 
     fn wait_for(&mut self, stream: StepStream, label: Label) {
-        self.push(StepStream::Device, StreamOp::Wait(events(stream)[1], label));
+        self.push(StepStream::Device, [StreamOp::Wait(events(stream)[1], label)]);
     }
 
     fn label(&self, call: CallId) -> Label {
@@ -85,7 +80,7 @@ impl Writer<'_> {
             has_neighbours.reverse();
         }
         let [input, output] = has_neighbours.map(|has| plan.sends[pass as usize].filter(|_| has));
-        input.inspect(|&(_, call)| self.push(StepStream::Device, StreamOp::Receive(call)));
+        input.inspect(|&(_, call)| self.push(StepStream::Device, [StreamOp::Receive(call)]));
         let (queuing, queued) = (Task::Dispatch.label(pass), StreamOp::Signal(events(StepStream::Host)[1]));
         self.hand_over(StepStream::Host, queuing, [StreamOp::Compute(own.dispatch[pass as usize]), queued]);
         for (unit, count) in units {
@@ -97,9 +92,7 @@ impl Writer<'_> {
             Some((_, call)) if layout.vp > 1 => {
                 self.hand_over(StepStream::Send, self.label(call), [StreamOp::Send(call)])
             }
-            Some((launch, call)) => {
-                _ = self.streams[StepStream::Device as usize].push(StreamOp::Compute(launch)).push(StreamOp::Send(call))
-            }
+            Some((launch, call)) => self.push(StepStream::Device, [StreamOp::Compute(launch), StreamOp::Send(call)]),
             None => {}
         }
     }
@@ -119,34 +112,30 @@ impl Writer<'_> {
         let Some(&first) = calls.first() else { return };
         let ([room, gathered], label) = (events(StepStream::Gather), self.label(first));
         let is_sharded = self.plan.shard.zero() == 3;
-        let ops = is_sharded
-            .then_some(StreamOp::Wait(room, label))
-            .into_iter()
-            .chain(calls.iter().copied().map(StreamOp::Collective));
-        ops.chain([StreamOp::Signal(gathered)]).for_each(|op| self.push(StepStream::Gather, op));
-        let ops = match (is_sharded, self.plan.rates.prefetch) {
-            (true, true) => vec![StreamOp::Wait(gathered, label), StreamOp::Signal(room)],
-            (true, false) => vec![StreamOp::Signal(room), StreamOp::Wait(gathered, label)],
-            (false, _) => vec![StreamOp::Wait(gathered, label)],
-        };
-        ops.into_iter().for_each(|op| self.push(StepStream::Device, op));
+        self.push(StepStream::Gather, is_sharded.then_some(StreamOp::Wait(room, label)));
+        let gathers = calls.iter().copied().map(StreamOp::Collective);
+        self.push(StepStream::Gather, gathers.chain([StreamOp::Signal(gathered)]));
+        let (awaits, makes_room) = (StreamOp::Wait(gathered, label), StreamOp::Signal(room));
+        match (is_sharded, self.plan.rates.prefetch) {
+            (true, true) => self.push(StepStream::Device, [awaits, makes_room]),
+            (true, false) => self.push(StepStream::Device, [makes_room, awaits]),
+            (false, _) => self.push(StepStream::Device, [awaits]),
+        }
     }
 
     fn item(&mut self, item: &Item) {
         match item {
-            Item::Call(launch, call) => {
-                self.streams[StepStream::Device as usize]
-                    .push(StreamOp::Compute(*launch))
-                    .push(StreamOp::Collective(*call));
+            &Item::Call(launch, call) => {
+                self.push(StepStream::Device, [StreamOp::Compute(launch), StreamOp::Collective(call)])
             }
             Item::Kernel(kernel, beside) if beside.is_empty() => {
-                self.push(StepStream::Device, StreamOp::Compute(*kernel))
+                self.push(StepStream::Device, [StreamOp::Compute(*kernel)])
             }
             Item::Kernel(kernel, beside) => {
                 let (label, done) =
                     (self.label(beside[beside.len() - 1]), StreamOp::Signal(events(StepStream::Side)[1]));
                 self.hand_over(StepStream::Side, label, beside.iter().copied().map(StreamOp::Collective).chain([done]));
-                self.push(StepStream::Device, StreamOp::Compute(*kernel));
+                self.push(StepStream::Device, [StreamOp::Compute(*kernel)]);
                 self.wait_for(StepStream::Side, label);
             }
         }

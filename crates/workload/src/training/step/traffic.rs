@@ -2,12 +2,13 @@
 
 use collsim_base::Collective;
 use collsim_machine::Rates;
+use indexmap::IndexSet;
 
 use super::{Pass, Task};
 use crate::graph::{Call, CallId, Communicator, Costs, Exchange, KernelId};
 use crate::training::shard::{Holding, ModelShard, bytes, only};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Groups {
     /// So many members, so far apart.
     Strided { stride: u32, members: u32 },
@@ -66,7 +67,7 @@ impl ModelShard<'_> {
 pub(super) struct StepTraffic<'a> {
     shard: ModelShard<'a>,
     rates: &'a Rates,
-    groups: Vec<Groups>,
+    groups: IndexSet<Groups>,
     pub costs: Costs,
 }
 
@@ -74,23 +75,16 @@ impl<'a> StepTraffic<'a> {
     pub fn new(shard: ModelShard<'a>, rates: &'a Rates) -> Self {
         let mut costs = Costs::default();
         costs.efficiencies.push(rates.collective_efficiency.0);
-        Self { shard, rates, groups: Vec::new(), costs }
+        Self { shard, rates, groups: IndexSet::new(), costs }
     }
 
     /// `None` if nothing would move.
-    pub fn add(
-        &mut self,
-        RepeatedCall { groups, exchange, size, whole, times }: RepeatedCall,
-        task: Task,
-        pass: Pass,
-    ) -> Option<CallId> {
+    pub fn add(&mut self, calls: RepeatedCall, task: Task, pass: Pass) -> Option<CallId> {
+        let RepeatedCall { groups, exchange, size, whole, times } = calls;
         if size <= 0.0 || times == 0 || matches!(groups, Groups::Strided { members: 1, .. }) {
             return None;
         }
-        let communicator = self.groups.iter().position(|&known| known == groups).unwrap_or_else(|| {
-            self.groups.push(groups);
-            self.groups.len() - 1
-        }) as u32;
+        let communicator = self.groups.insert_full(groups).0 as u32;
         let call = Call::new(task.label(pass), communicator, exchange, bytes(size));
         Some(self.costs.call(Call { whole: bytes(whole), efficiency: Some(0), times, ..call }))
     }
