@@ -31,9 +31,13 @@ impl Table {
 
     /// Like [`Table::of`], but `columns` come first and are there even if no row has them.
     pub fn with_columns(columns: &[&str], rows: impl IntoIterator<Item = impl Serialize>) -> Result<Self> {
+        Self::of_values(columns, &mut rows.into_iter().map(|row| serde_json::to_value(row).ok()))
+    }
+
+    fn of_values(columns: &[&str], rows: &mut dyn Iterator<Item = Option<Value>>) -> Result<Self> {
         let mut columns: Vec<_> = columns.iter().map(|&name| Column { name: name.into(), cells: Vec::new() }).collect();
-        for (index, row) in rows.into_iter().enumerate() {
-            let Ok(Value::Object(fields)) = serde_json::to_value(row) else {
+        for (index, row) in rows.enumerate() {
+            let Some(Value::Object(fields)) = row else {
                 return Err(Error::new(format!("row {} of a table is not a set of named fields", index + 1)));
             };
             for (name, value) in fields {
