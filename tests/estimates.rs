@@ -186,7 +186,7 @@ fn of_all_algorithms_a_slow_loser_stays_an_estimate() {
     let folder = Folder::new();
     folder.write("s.toml", level("net", "mesh", &[16, 16], "50 GB/s", "100 ns"));
     let rows =
-        folder.collsim("run --system s.toml --size 64MiB --collective all_gather --algorithm all --format json").json();
+        folder.collsim("run --system s.toml --size 64MiB --algorithm all --format json").json();
     let find = |key: &str, value: Value| rows.as_array().unwrap().iter().find(|row| row[key] == value).unwrap();
     assert_eq!(find("algorithm", "direct".into())["fidelity"], "estimated");
     assert_eq!(find("best", true.into())["fidelity"], "exact");

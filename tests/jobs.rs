@@ -99,3 +99,19 @@ fn one_call_has_the_same_time_and_interval_through_every_door() {
         assert_eq!(found, [low, typed.time, high].map(|time| Some(time.us())), "{line}");
     }
 }
+
+#[test]
+fn a_late_rank_is_the_one_that_is_waited_for_and_a_start_changes_nothing() {
+    let (folder, job) =
+        (Folder::new(), "[[job]]\nname = 'j'\nranks = '0-15'\ncollective = 'all_reduce'\nsize = '16MiB'\n");
+    let replay = |more: &str, options: &str| {
+        let line = "replay j.toml --system h100-cluster --set 'fault=[{rank=3, delay=\"500 us\"}]' --format json";
+        folder.write("j.toml", format!("{job}{more}")).collsim(&format!("{line} {options}")).json()[0].clone()
+    };
+    for (more, calls) in [("", 1.0), ("repeat = 3", 3.0)] {
+        let row = replay(more, "--explain");
+        let waiting = row["waiting_for_rank_us"].as_f64().unwrap();
+        assert!(row["late_rank"] == 3 && (waiting / (calls * 500.0 * 15.0 / 16.0) - 1.0).abs() < 0.05, "{row}");
+    }
+    assert_eq!(replay("start = '1 ms'", ""), replay("", ""));
+}

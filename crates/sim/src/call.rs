@@ -1,18 +1,16 @@
 //! One call, run whole or as an estimate.
 
-use collsim_base::{Error, ErrorKind, Fidelity, Result};
+use collsim_base::{Fidelity, Result};
 use collsim_collectives::schedule::Growth;
 use collsim_engine::Record;
 use collsim_machine::System;
 
-use crate::estimate::{self, MINIATURE_RANKS, growth_of};
+use crate::estimate::{self, MINIATURE_RANKS, can_save, growth_of};
+use crate::fidelity::Fidelities;
 use crate::lower::{Batch, tally};
 use crate::plan::{Placed, placed};
 use crate::tally::Tally;
-use crate::{Limits, Options, Outcome, Placement, Request, execute};
-
-/// A run that `auto` took for a quick one may go on for so many times its patience.
-const OVERRUN: f64 = 1.25;
+use crate::{Options, Outcome, Placement, Request, execute};
 
 /// Runs `request` on the devices of its placement. What has no estimate is exact at any fidelity.
 pub fn simulate(system: &System, request: &Request, options: &Options) -> Result<Outcome> {
@@ -21,23 +19,14 @@ pub fn simulate(system: &System, request: &Request, options: &Options) -> Result
     }
     let (plan, places) = placed(system, request)?;
     let job = Placed::new(plan, places.as_deref());
-    let exact = |limits: Limits| execute::call(system, request, &job, &Options { limits, ..*options });
-    let estimate = |growth| estimate::call(system, request, &job, growth, options);
-    let may_retry = |error: &Error| error.kind() == ErrorKind::Limit && options.fidelity == Fidelity::Auto;
-    let run = match growth_of(system, &job).filter(|_| options.may_estimate()) {
-        None => exact(options.limits),
-        Some(growth) if options.wants_estimate(|| Ok(seconds(system, request, &job, growth)))? => estimate(growth)
-            .or_else(|error| match may_retry(&error) {
-                true => exact(options.limits).map_err(|exact| exact.about(format!("{}, and exactly", error.message()))),
-                false => Err(error),
-            }),
-        // Whether shortcuts help, and how hard the sharing is, shows only in the run.
-        Some(growth) if estimate::can_save(system, &job, growth) => {
-            let effort = Tally::flows_in(OVERRUN * options.patience.max(Options::default().patience)) as u64;
-            let run = exact(Limits { effort, ..options.limits });
-            run.or_else(|error| if may_retry(&error) { estimate(growth) } else { Err(error) })
+    let exact = |options: &Options| execute::call(system, request, &job, options);
+    let run = match growth_of(system, &job) {
+        None => exact(options),
+        Some(growth) => {
+            let (seconds, can_save) = (|| Ok(seconds(system, request, &job, growth)), can_save(system, &job, growth));
+            let estimate = || estimate::call(system, request, &job, growth, options);
+            Fidelities { seconds: &seconds, can_save, exact: &exact, estimate: &estimate }.run(options)
         }
-        Some(_) => exact(options.limits),
     }?;
     let (time, mut shares) = Batch::new(system, request, job.plan.schedule.call.ranks).mean(run.time, run.shares)?;
     shares.retain(|_| options.record != Record::Nothing || run.fidelity == Fidelity::Estimated);

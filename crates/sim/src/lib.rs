@@ -9,6 +9,7 @@ mod confidence;
 mod estimate;
 mod execute;
 mod explain;
+mod fidelity;
 mod graph;
 mod limits;
 mod lower;

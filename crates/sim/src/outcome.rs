@@ -18,7 +18,7 @@ pub struct Outcome {
     /// The critical path, which adds up to `time`. It is empty under [`Record::Nothing`](crate::Record).
     pub shares: Vec<Share>,
     pub effort: Effort,
-    /// Of a graph.
+    /// Of a graph that ran as streams.
     pub ranks: Ranks,
 
     /// The rest is of a lone call. This is what ran: NCCL's choice, if it had one.
@@ -48,6 +48,11 @@ impl Outcome {
             _ => 1.0,
         };
         1.0 + self.shares.iter().map(|share| share.time.us() * (factor(share) - 1.0)).sum::<f64>() / self.time.us()
+    }
+
+    /// A lone call ends for all ranks when it ends for the last.
+    pub fn end_of(&self, rank: Rank) -> Time {
+        if self.ranks.classes.is_empty() { self.time } else { self.ranks.of(rank).end }
     }
 
     /// Empty for a graph.

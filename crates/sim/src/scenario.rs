@@ -60,10 +60,7 @@ impl<'a> Scenario<'a> {
 
     /// With a timing for each of the `times` that a run gives, such as the ends of several jobs.
     pub fn evaluate_each(&self, options: &Options, times: impl Fn(&Outcome) -> Vec<Time> + Sync) -> Result<Prediction> {
-        let request = match self.subject {
-            Subject::Call(request) => Some(request.clone()),
-            Subject::Graph { graph, lab, .. } => lab.only_call(graph),
-        };
+        let request = self.request();
         let record = request.as_ref().map_or(options.record, |it| confidence::record_for(self.system, it, options));
         let (outcome, timings) = self.over_seeds(&Options { record, ..*options }, times)?;
         let confidence = request.map(|it| Confidence::of(self.system, &it, &outcome, options)).transpose()?;
@@ -83,9 +80,10 @@ impl<'a> Scenario<'a> {
             return Err(Error::too_large(format!("at most {MAX_SEEDS} seeds can be run, not {count}")).blaming("seeds"));
         }
         let first = self.run(options)?;
+        let alike = Options { fidelity: first.fidelity, ..options.quiet() };
         let with_seed = |step: u32| {
             let system = &self.system.clone().with_seed(fabric.seed.wrapping_add(step.into()));
-            Scenario { system, subject: self.subject }.run(&options.quiet()).map(|outcome| times(&outcome))
+            Scenario { system, subject: self.subject }.run(&alike).map(|outcome| times(&outcome))
         };
         let others = (1..if fabric.hashes() { count } else { 1 }).into_par_iter().map(with_seed);
         let others = others.collect::<Result<Vec<_>>>()?;
@@ -97,10 +95,26 @@ impl<'a> Scenario<'a> {
         Ok((first, timings))
     }
 
+    /// Over the seeds, and nothing else.
+    pub fn time(&self, options: &Options) -> Result<Time> {
+        Ok(self.over_seeds(&options.quiet(), |outcome| vec![outcome.time])?.1[0].time)
+    }
+
+    /// If its subject is one call, in either form.
+    fn request(&self) -> Option<Request> {
+        match self.subject {
+            Subject::Call(request) => Some(request.clone()),
+            Subject::Graph { graph, lab, .. } => lab.only_call(graph),
+        }
+    }
+
     /// Under the system's own seed.
     pub fn run(&self, options: &Options) -> Result<Outcome> {
         match self.subject {
             Subject::Call(request) => simulate(self.system, request, options),
+            Subject::Graph { watch: Watch::Nothing, .. } if let Some(request) = self.request() => {
+                simulate(self.system, &request, options)
+            }
             Subject::Graph { graph, lab, watch } => graph::simulate(self.system, graph, lab, watch, options),
         }
     }

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use collsim_base::refine::{numbered, paint, refine_labelled};
 use collsim_base::{Bytes, Error, Micros, Rank, Result, read_by_name, scrambled};
 use collsim_machine::{Fault, Link, System, Vertex};
-use collsim_sim::{Options, Placement, Record, Request, Site, simulate};
+use collsim_sim::{Options, Placement, Record, Request, Scenario, Site};
 use rayon::prelude::*;
 use serde::Serialize;
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
@@ -53,25 +53,26 @@ pub fn worst(
     failing: Failing,
     options: &Options,
 ) -> Result<(System, Request, FailureSearch)> {
-    let healthy = simulate(system, request, &Options { record: Record::CriticalPath, ..*options })?;
+    let recording = Options { record: Record::CriticalPath, ..*options };
+    let (healthy, timings) = Scenario::of_call(system, request).over_seeds(&recording, |run| vec![run.time])?;
     let classes =
         if failing == Failing::None { Vec::new() } else { classes(system, request, &healthy.loads, failing)? };
     let time = |failure: &Failure| {
         let (faulty, request) = failure.strike(system, request)?;
-        let run = simulate(&faulty, &request, options);
-        run.map(|run| run.time).map_err(|error| error.about(format!("with {} down", failure.name(system))))
+        let time = Scenario::of_call(&faulty, &request).time(options);
+        time.map_err(|error| error.about(format!("with {} down", failure.name(system))))
     };
     let affordable = ((MOST_FLOWS / healthy.effort.flows.max(1)) as usize).clamp(FEWEST_TRIED, MOST_TRIED);
     let times: Vec<_> = classes.par_iter().take(affordable).map(time).collect();
     let times = times.into_iter().collect::<Result<Vec<_>>>()?;
     let worst = times.iter().zip(&classes).rev().max_by_key(|(time, _)| **time);
     // A way round may have more paths than the link had.
-    let worst = worst.filter(|(time, _)| **time >= healthy.time).map(|(_, failure)| failure);
+    let worst = worst.filter(|(time, _)| **time >= timings[0].time).map(|(_, failure)| failure);
     let search = FailureSearch {
         worst_failure: worst.map(|failure| failure.name(system)),
         failure_classes: classes.len(),
         failures_tried: times.len(),
-        healthy_us: healthy.time.into(),
+        healthy_us: timings[0].time.into(),
     };
     let (system, request) =
         worst.map_or_else(|| Ok((system.clone(), request.clone())), |it| it.strike(system, request))?;

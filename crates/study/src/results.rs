@@ -41,6 +41,7 @@ pub(crate) struct FailedRows<'a> {
 
 impl<'a> Results<'a> {
     pub(crate) fn new(study: &'a Study, options: Options<'a>, by_point: BTreeMap<usize, Vec<StudyRow>>) -> Self {
+        let options = Options { seeds: study.keys.seeds, ..options };
         Self { study, options, outcomes: by_point.into_values().take(study.points()).flatten().collect() }
     }
 

@@ -1,3 +1,4 @@
+use collsim_base::quantile;
 use serde::Serialize;
 
 /// Absolute errors over some rows, in % of what was measured.
@@ -13,14 +14,13 @@ pub struct Accuracy {
 impl Accuracy {
     #[doc(hidden)]
     pub fn of(errors_pct: impl IntoIterator<Item = f64>) -> Self {
-        let mut errors: Vec<f64> = errors_pct.into_iter().map(f64::abs).collect();
-        errors.sort_by(f64::total_cmp);
-        let (count, Some(&max)) = (errors.len(), errors.last()) else { return Self::default() };
+        let errors = Vec::from_iter(errors_pct.into_iter().map(f64::abs));
+        let (count, at) = (errors.len(), |share: f64| quantile(errors.iter().copied(), share).unwrap_or(0.0));
         Self {
             count,
-            mean_abs_error_pct: errors.iter().sum::<f64>() / count as f64,
-            median_abs_error_pct: (errors[(count - 1) / 2] + errors[count / 2]) / 2.0,
-            max_abs_error_pct: max,
+            mean_abs_error_pct: errors.iter().sum::<f64>() / count.max(1) as f64,
+            median_abs_error_pct: f64::midpoint(at(0.5 - 1e-12), at(0.5)),
+            max_abs_error_pct: at(1.0),
         }
     }
 }

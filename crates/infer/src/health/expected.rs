@@ -96,9 +96,8 @@ impl<'a> Machines<'a> {
 
     fn simulated(&self, system: &System, grade: Grade) -> Result<ExpectedMachine> {
         let case = cases(system, [&self.row]).remove(0)?;
-        let is_large = self.row.ranks > MOST_EXACT && self.options.fidelity == Fidelity::Auto;
-        let fidelity = if is_large { Fidelity::Estimated } else { self.options.fidelity };
-        let run = case.simulate(&Options { fidelity, ..*self.options })?;
+        let patience = if self.row.ranks > MOST_EXACT { 0.0 } else { self.options.patience };
+        let run = case.simulate(&Options { patience, ..*self.options })?;
         Ok(ExpectedMachine {
             grade,
             fidelity: run.fidelity,

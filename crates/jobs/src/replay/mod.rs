@@ -36,6 +36,9 @@ pub struct JobRow {
     pub alone_us: Micros,
     pub measured_us: Option<Micros>,
     pub fidelity: Fidelity,
+    /// Whether it ran as a lone call does, whose estimate is a miniature.
+    #[serde(skip)]
+    pub is_one_call: bool,
     pub error_pct: Option<f64>,
     #[serde(flatten)]
     pub calls: CallTimes,
@@ -63,7 +66,7 @@ pub struct CallTimes {
 impl Job {
     /// In a `run` where its ranks came from `first` on, and it started at `start`.
     fn time(&self, run: &Outcome, first: Rank, start: Time) -> Time {
-        let ends = (first..first + self.devices.len() as Rank).map(|rank| run.ranks.of(rank).end);
+        let ends = (first..first + self.devices.len() as Rank).map(|rank| run.end_of(rank));
         collsim_workload::trace::elapsed(self.steps, &self.starts, ends.map(|end| end - start))
     }
 
@@ -106,6 +109,10 @@ pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks)
             OptionName::Trace
         )));
     }
+    if is_lone && !looks.events {
+        // With nothing beside it, when it starts changes no time.
+        jobs[0].start = Time::ZERO;
+    }
     // A lone job's graph may be too large to have twice.
     let graphs = jobs
         .iter_mut()
@@ -129,8 +136,8 @@ pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks)
     let alone = |job: &Job| {
         // Times alone and together compare only at one fidelity.
         let options = Options { fidelity, record: record(true), ..options.quiet() };
-        let lab = Lab::new(system, job.devices.clone(), None)?.keeping_streams();
-        let scenario = Scenario::of_graph(system, &job.graph, &lab, Watch::Nothing);
+        let lab = Lab::new(system, job.devices.clone(), None)?;
+        let scenario = Scenario::of_graph(system, &job.graph, &lab, Watch::Ends);
         let alone = scenario.evaluate_each(&options, |run| vec![job.time(run, 0, Time::ZERO)]);
         Ok((alone.map_err(|error| error.about(&job.name))?, lab.loads(system, &job.graph, &options)?))
     };
@@ -157,6 +164,7 @@ pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks)
             alone_us: alone.timing().time.into(),
             measured_us: job.measured.map(Micros::from),
             fidelity,
+            is_one_call: run.algorithm.is_some(),
             error_pct: measured.map(|measured| error_pct(timing.time.into(), measured.into())),
             calls: account.as_ref().filter(|_| is_lone).and_then(|account| job.call_times(account)).unwrap_or_default(),
             coverage: job.coverage,

@@ -154,8 +154,9 @@ impl System {
         let top = &self.top().level;
         let topology_seen = seen.topologies.iter().any(|name| name == top.topology.name());
         let is_seen = |key: &str| topology_seen && key.strip_prefix(&top.name) == Some(".topology");
-        let is_price = |key: &str| [".radix", ".port_cost", ".link_cost"].iter().any(|end| key.ends_with(end));
+        let idle = ["name", "description", "radix", "port_cost", "link_cost"];
+        let is_idle = |key: &str| key.rsplit('.').next().is_some_and(|last| idle.contains(&last));
         let changes = self.spec.changes.iter().map(String::as_str);
-        changes.filter(|key| !is_seen(key) && !is_price(key) && !key.starts_with("training.")).collect()
+        changes.filter(|key| !is_seen(key) && !is_idle(key) && !key.starts_with("training.")).collect()
     }
 }

@@ -53,13 +53,14 @@ impl Confidence {
             let factor = is_estimate.then(|| (NINE_IN_TEN * outcome.error).exp());
             return Ok(Self { bound, factor, ..Self::default() });
         };
-        let exposure = match is_estimate || is_probe(system, request, options) {
-            true => Exposure::of(system, outcome),
-            false => Exposure::probe(system, request, options)?.0,
+        let (exposure, ran) = match &outcome.algorithm {
+            Some(ran) if is_estimate || is_probe(system, request, options) => {
+                (Exposure::of(system, outcome), ran.clone())
+            }
+            _ => Exposure::probe(system, request, options)?,
         };
-        let ran = outcome.algorithm.as_ref().unwrap_or(&request.algorithm);
         let factor =
-            interval_factor(seen, exposure.deviation(), model_error(system, request, ran, seen).hypot(outcome.error));
+            interval_factor(seen, exposure.deviation(), model_error(system, request, &ran, seen).hypot(outcome.error));
         let warnings = warnings::of(system, request, seen);
         Ok(Self { bound, factor: Some(factor), extrapolated: Some(!warnings.is_empty()), warnings })
     }

@@ -30,7 +30,7 @@ pub struct Explanation {
     pub times_bound: Option<f64>,
     /// The most helpful first.
     pub what_if: Vec<WhatIf>,
-    /// The keys that might help too, and that a long run left no time for.
+    /// The keys that might help too, and that were not run.
     pub untried: Vec<String>,
 }
 
@@ -96,10 +96,8 @@ impl Explanation {
         let change = self
             .best_change()
             .map(|it| format!("It would help most to {} {}: {:.1}% less time.", it.change, it.key, it.saving_pct));
-        let untried = (!self.untried.is_empty()).then(|| {
-            format!(
-"The run is long, so only the likeliest changes were tried, with the same algorithm, and {} others not.", self.untried.len())
-        });
+        let untried = (!self.untried.is_empty())
+            .then(|| format!("Only the likeliest changes were tried, and {} others not.", self.untried.len()));
         [part, link, bound, change, untried].into_iter().flatten().collect()
     }
 }

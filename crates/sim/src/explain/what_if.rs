@@ -86,18 +86,22 @@ pub(crate) fn try_changes(
         (faults.into_iter().map(|it| it.0), costs.into_iter().flat_map(|it| of_cost(system, it.0)));
     let mut knobs = Vec::from_iter(faults.by_ref().take(if is_long { 1 } else { usize::MAX }).chain(costs));
     knobs.extend(faults);
-    let untried = knobs.split_off(if is_long { knobs.len().min(TRIED_AFTER_A_LONG_RUN) } else { knobs.len() });
+    let mut untried = knobs.split_off(if is_long { knobs.len().min(TRIED_AFTER_A_LONG_RUN) } else { knobs.len() });
     let ran = before.algorithm.clone().filter(|_| is_long && before.tuner_time.is_some());
     let pinned = ran.map(|algorithm| Request { algorithm, protocol: before.protocol, ..request.clone() });
     let scenario = Scenario::of_call(system, pinned.as_ref().unwrap_or(request));
     let options = Options { fidelity: before.fidelity, ..*options };
     let attempt = |knob: Knob| {
-        let time = scenario.time_if(|spec| knob.turn(spec), &options).ok()?;
+        let time = scenario.time_if(|spec| knob.turn(spec), &options).map_err(|_| knob)?;
         let saving_pct = percent(before.time - time, before.time) - percent(time - before.time, before.time);
         let change = if knob.doubles() { "double" } else { "halve" };
-        Some(WhatIf { key: knob.key(system), change, time_us: time.into(), saving_pct })
+        Ok(WhatIf { key: knob.key(system), change, time_us: time.into(), saving_pct })
     };
-    let mut outcomes: Vec<_> = knobs.into_par_iter().filter_map(attempt).collect();
+    let mut outcomes = Vec::new();
+    for outcome in Vec::from_par_iter(knobs.into_par_iter().map(attempt)) {
+        outcome.map_or_else(|knob| untried.push(knob), |it| outcomes.push(it));
+    }
+    options.proceed()?;
     outcomes.sort_by(|a, b| b.saving_pct.total_cmp(&a.saving_pct));
     Ok((outcomes, untried.into_iter().map(|knob| knob.key(system)).collect()))
 }

@@ -82,8 +82,6 @@ pub struct Lab {
     /// Of each rank, and the same in ascending order.
     devices: Vec<Rank>,
     sorted: Arc<[Rank]>,
-    /// Whether even a graph of one call runs as streams.
-    keeps_streams: bool,
     shapes: Memo<Vec<u32>, Arc<GroupShape>>,
 }
 
@@ -95,29 +93,12 @@ impl Lab {
             .rebuilt(|levels| levels.iter_mut().filter(|it| it.routing == Some(Routing::Ecmp)).for_each(spray))?;
         let (is_sound, mut sorted) = (!system.fabric().has_faults() && !system.fabric().hashes(), devices.clone());
         sorted.sort_unstable();
-        Ok(Self {
-            sound,
-            is_sound,
-            algorithm,
-            devices,
-            sorted: sorted.into(),
-            keeps_streams: false,
-            shapes: Memo::new(),
-        })
-    }
-
-    /// For a job whose time is to be held against its time beside others, and so has to be found in the same way.
-    #[must_use]
-    pub fn keeping_streams(self) -> Self {
-        Self { keeps_streams: true, ..self }
+        Ok(Self { sound, is_sound, algorithm, devices, sorted: sorted.into(), shapes: Memo::new() })
     }
 
     /// The same job on another system.
     pub(crate) fn on(&self, system: &System) -> Result<Self> {
-        Ok(Self {
-            keeps_streams: self.keeps_streams,
-            ..Self::new(system, self.devices.clone(), self.algorithm.clone())?
-        })
+        Self::new(system, self.devices.clone(), self.algorithm.clone())
     }
 
     pub fn devices(&self) -> &[Rank] {
@@ -136,7 +117,7 @@ impl Lab {
 
     /// If that is all of the `graph`.
     pub(crate) fn only_call(&self, graph: &Graph) -> Option<Request> {
-        let (_, call, group) = graph.only_call().filter(|_| !self.keeps_streams)?;
+        let (call, group) = graph.only_call()?;
         Some(self.request(Demand::of(&graph.costs, call), self.devices_of(group).into()))
     }
 
@@ -193,8 +174,8 @@ impl Lab {
     }
 
     fn simulate(&self, GroupShape { example, .. }: &GroupShape, demand: Demand, options: &Options) -> Result<Time> {
-        let fidelity = if example.len() > 8 * MINIATURE_RANKS as usize { Fidelity::Estimated } else { Fidelity::Auto };
-        let (request, Options { patience, .. }) = (self.request(demand, example.clone()), Options::default());
+        let patience = if example.len() > 8 * MINIATURE_RANKS as usize { 0.0 } else { Options::default().patience };
+        let (request, fidelity) = (self.request(demand, example.clone()), Fidelity::Auto);
         let simulation =
             simulate(&self.sound, &request, &Options { fidelity, shortcuts: true, patience, ..options.quiet() });
         let call = || format!("{} among {} ranks", request.collective, example.len());

@@ -12,10 +12,13 @@ use crate::{Done, Readings};
 /// The meter that runs until all streams of a class have ended.
 const ALIVE: u32 = u32::MAX;
 
-/// What to keep of the ranks of a graph, beside their ends.
+/// What to keep of the ranks of a graph.
 #[derive(Clone, Copy)]
 pub enum Watch<'a> {
+    /// So a graph of one call can run as that call, without streams.
     Nothing,
+    /// When they end, as with the others.
+    Ends,
     /// For how long each meter ran. The function gives those that run while a stream, by its number, is in an op.
     Totals(fn(usize, StreamOp, Label) -> [Option<u32>; 2]),
     /// When each of these ops began and ended.
@@ -24,9 +27,9 @@ pub enum Watch<'a> {
 
 impl Watch<'_> {
     /// For a log, each stream has one meter.
-    pub(crate) fn meters(self, stream: usize, op: StreamOp, label: Label) -> [Option<u32>; 2] {
+    fn meters(self, stream: usize, op: StreamOp, label: Label) -> [Option<u32>; 2] {
         match self {
-            Self::Nothing => [None; 2],
+            Self::Nothing | Self::Ends => [None; 2],
             Self::Totals(meters) => meters(stream, op, label),
             Self::Log(is_logged) => [is_logged(op).then_some(stream as u32), None],
         }
@@ -89,12 +92,21 @@ impl<'a> Assembly<'a> {
             for &op in stream.ops().iter().filter(|&&op| !has_nothing_to_do(costs, op)) {
                 let own = costs.label_of(op).map_or([None; 2], |label| self.watch.meters(number, op, label));
                 let own = own.map(|it| it.map(|it| *meters.entry(it).or_insert_with(|| self.meter(class, it))));
-                let enter = if self.watch.keeps_log() { Code::enter } else { Code::stay };
-                own.iter().flatten().for_each(|&meter| _ = enter(&mut self.code, meter));
-                if let StreamOp::Collective(call) | StreamOp::Send(call) | StreamOp::Receive(call) = op {
-                    // A call in two parts is late once.
-                    let Call { size, whole, times, .. } = costs.calls[call as usize];
-                    self.pause(Cost::Late, late * if whole < size { 0 } else { times.into() });
+                let late = match op {
+                    StreamOp::Collective(call) | StreamOp::Send(call) | StreamOp::Receive(call) => {
+                        // A call in two parts is late once.
+                        let Call { size, whole, times, .. } = costs.calls[call as usize];
+                        late * if whole < size { 0 } else { times.into() }
+                    }
+                    _ => Time::ZERO,
+                };
+                // A log shows when a rank came to a call, and so who waited for it. A total counts its delay for the call.
+                if self.watch.keeps_log() {
+                    self.pause(Cost::Late, late);
+                    own.iter().flatten().for_each(|&meter| _ = self.code.enter(meter));
+                } else {
+                    own.iter().flatten().for_each(|&meter| _ = self.code.stay(meter));
+                    self.pause(Cost::Late, late);
                 }
                 let mut event = |event| *events.entry(event).or_insert_with(|| self.builder.connection());
                 match op {

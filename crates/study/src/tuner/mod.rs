@@ -78,7 +78,7 @@ pub fn is_own(head: &[u8]) -> bool {
 }
 
 fn is_tunable(outcome: &StudyRow) -> bool {
-    outcome.text("algorithm").is_some_and(|name| name.starts_with("nccl-"))
+    chosen(outcome).is_some()
         && COLLECTIVES.iter().any(|collective| outcome.text(column::COLLECTIVE) == Some(collective.name()))
 }
 

@@ -3,7 +3,7 @@
 use collsim_base::{Bytes, Protocol, Time};
 use collsim_collectives::Algorithm;
 use collsim_machine::System;
-use collsim_sim::{Options, Request, plan, simulate};
+use collsim_sim::{Options, Request, Scenario, plan};
 use indexmap::IndexMap;
 
 use super::group::TunerChoice;
@@ -33,8 +33,8 @@ impl<'a> Pick<'a> {
         let request = Request { algorithm, protocol: winner.outcome.text(column::PROTOCOL)?.parse().ok(), ..tried };
         let against_own = choice_for(system, &untuned(&request)).and_then(|own| {
             let known = heat.ranking.iter().find(|it| chosen(it.outcome) == Some(own)).map(|it| it.time.0);
-            let time =
-                known.or_else(|| Some(simulate(system, &untuned(&request), &results.options).ok()?.time.us()))?;
+            let time = known
+                .or_else(|| Some(Scenario::of_call(system, &untuned(&request)).time(&results.options).ok()?.us()))?;
             (time > 0.0).then(|| (own, 100.0 * (1.0 - winner.time.0 / time)))
         });
         let (choice, saving_pct) = match against_own {
@@ -53,7 +53,7 @@ impl<'a> Pick<'a> {
                 let request = Request { size, ..request.clone() };
                 rivals.extend(choice_for(system, &request).map(|choice| (choice, request)));
             }
-            let time = |request: &Request| simulate(system, request, options).map_or(Time::NEVER, |run| run.time);
+            let time = |request: &Request| Scenario::of_call(system, request).time(options).unwrap_or(Time::NEVER);
             let is_open = rivals.len() > 1;
             let (choice, _) = rivals.into_iter().min_by_key(|(_, request)| is_open.then(|| time(request)))?;
             Some((size, choice))
@@ -79,11 +79,11 @@ pub fn verdict(file: &str, picks: &[Pick]) -> Option<String> {
 
 /// What a row of the study ran.
 pub fn chosen(outcome: &StudyRow) -> Option<TunerChoice> {
-    pair(outcome.text("algorithm")?, outcome.text(column::PROTOCOL)?.parse().ok()?)
+    pair(&outcome.text("algorithm")?.parse().ok()?, outcome.text(column::PROTOCOL)?.parse().ok()?)
 }
 
-fn pair(algorithm: &str, protocol: Protocol) -> Option<TunerChoice> {
-    algorithm.parse().ok().filter(|_| algorithm.starts_with("nccl-")).map(|algorithm| TunerChoice(algorithm, protocol))
+fn pair(algorithm: &Algorithm, protocol: Protocol) -> Option<TunerChoice> {
+    if let Algorithm::Nccl(Some(algorithm)) = *algorithm { Some(TunerChoice(algorithm, protocol)) } else { None }
 }
 
 fn untuned(request: &Request) -> Request {
@@ -93,5 +93,5 @@ fn untuned(request: &Request) -> Request {
 /// What NCCL runs when it is asked for `request`.
 fn choice_for(system: &System, request: &Request) -> Option<TunerChoice> {
     let plan = plan(system, request).ok()?;
-    pair(plan.algorithm.name(), plan.nccl?.protocol)
+    pair(&plan.algorithm, plan.nccl?.protocol)
 }

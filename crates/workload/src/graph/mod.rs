@@ -154,15 +154,15 @@ impl Graph {
         self.labels.len() as Label - 1
     }
 
-    /// If all that happens is that its ranks make one call together, at full speed: the op, the call and its group.
-    pub fn only_call(&self) -> Option<(StreamOp, &Call, &[Rank])> {
+    /// If all that happens is that its ranks make one call together, at full speed: the call and its group.
+    pub fn only_call(&self) -> Option<(&Call, &[Rank])> {
         let [streams] = &self.roles[..] else { return None };
         let [stream] = &streams[..] else { return None };
-        let &[op @ StreamOp::Collective(call)] = stream.ops() else { return None };
+        let &[StreamOp::Collective(call)] = stream.ops() else { return None };
         let call =
             Some(&self.costs.calls[call as usize]).filter(|call| call.times == 1 && call.efficiency.is_none())?;
         let group = self.communicators[call.communicator as usize].groups().next()?;
-        (group.len() == self.role_of.len()).then_some((op, call, group))
+        (group.len() == self.role_of.len()).then_some((call, group))
     }
 
     /// That all ranks run.

@@ -94,10 +94,10 @@ impl Replay {
         let options = Options { progress: Some(&progress), ..self.job.options(&self.effort, task)? };
         let looks = Looks { splits: self.explain, events: self.trace.is_some() };
         let (rows, events) = collsim_jobs::replay::run(system, jobs, &options, looks)?;
-        task.notes(rows.iter().any(|row| row.fidelity == Fidelity::Estimated).then(|| as_footprints(used as u32)));
-        let is_overruled =
-            options.fidelity == Fidelity::Estimated && rows.iter().all(|it| it.fidelity == Fidelity::Exact);
-        task.note_idle(&["fidelity"], is_overruled, "on a job that is one small call, which is run exactly");
+        match &rows[0] {
+            row if row.is_one_call => self.job.label([row.fidelity].into_iter(), task),
+            row => task.notes((row.fidelity == Fidelity::Estimated).then(|| as_footprints(used as u32))),
+        }
         if let Some(path) = &self.trace {
             task.write(path, OutputKind::TRACE, Trace { slices: events }.json())?;
         }
