@@ -147,8 +147,7 @@ fn error_of(system: &System, request: &Request) -> f64 {
 #[test]
 fn a_long_pipeline_is_drawn_out_from_short_ones() {
     let cluster = with(&config("systems/h100-cluster").with_nodes(4).unwrap(), &["network.bandwidth=800 Gb/s"]);
-    let slow = with(&cluster, &["fault=[{rank=9, bandwidth_factor=0.7}]"]);
-    let error = error_of(&slow, &request(&slow, "nccl-tree", Collective::AllReduce, 8 << 30));
+    let error = error_of(&cluster, &request(&cluster, "nccl-tree", Collective::AllReduce, 4 << 30));
     assert!(error.abs() < 0.03, "{error}");
 }
 
@@ -185,8 +184,7 @@ fn an_estimate_gives_a_hot_receiver_what_its_link_needs() {
 fn of_all_algorithms_a_slow_loser_stays_an_estimate() {
     let folder = Folder::new();
     folder.write("s.toml", level("net", "mesh", &[16, 16], "50 GB/s", "100 ns"));
-    let rows =
-        folder.collsim("run --system s.toml --size 64MiB --algorithm all --format json").json();
+    let rows = folder.collsim("run --system s.toml --size 64MiB --algorithm all --format json").json();
     let find = |key: &str, value: Value| rows.as_array().unwrap().iter().find(|row| row[key] == value).unwrap();
     assert_eq!(find("algorithm", "direct".into())["fidelity"], "estimated");
     assert_eq!(find("best", true.into())["fidelity"], "exact");

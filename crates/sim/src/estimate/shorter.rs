@@ -35,7 +35,8 @@ pub(super) fn run_within_budget(
     growth: Growth,
     options: &Options,
 ) -> Result<Outcome> {
-    let (all, few) = (job.plan.schedule.passes(), (affordable(system, request, job) / 2).max(fewest(growth)));
+    let all = job.plan.schedule.passes();
+    let few = (affordable(system, request, job) / 2).min(all / 8).max(fewest(growth));
     if !is_worth_it(job, few) {
         return execute::call(system, request, job, options);
     }
