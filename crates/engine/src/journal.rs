@@ -78,6 +78,7 @@ impl Journal {
     }
 
     /// Records an activity that began when `cause` ended.
+    #[inline]
     pub fn record(&mut self, activity: Activity, phase: Phase, cause: Mark, end: u64) -> Mark {
         if self.entries[cause as usize].end == end {
             return cause;
@@ -90,6 +91,7 @@ impl Journal {
         self.phases[connection as usize] = phase;
     }
 
+    #[inline]
     pub fn latency(&mut self, on: ConnectionId, cause: Mark, end: u64) -> Mark {
         // The sender may have moved on to its next phase since the message left.
         let phase = match self.entries[cause as usize] {
@@ -99,11 +101,13 @@ impl Journal {
         self.record(Activity::Latency(on), phase, cause, end)
     }
 
+    #[inline]
     pub fn flow_begins(&mut self, connection: ConnectionId, cause: Mark) {
         self.flows[connection as usize] = (None, cause);
     }
 
     /// Records what the flow has been doing; from `now` it does `next`.
+    #[inline]
     pub fn flow_changes(&mut self, connection: ConnectionId, now: u64, next: Option<Activity>) -> Mark {
         let (activity, cause) = self.flows[connection as usize];
         let mark =

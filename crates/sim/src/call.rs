@@ -53,12 +53,15 @@ fn seconds(system: &System, request: &Request, job: &Placed, growth: Growth) -> 
     let ranks = f64::from(job.plan.schedule.call.ranks);
     let is_even = !fabric.has_faults() && !fabric.hashes() && request.placement == Placement::Packed;
     let is_whole = ranks % f64::from(top.member_ranks) == 0.0;
+    let nics = fabric.tiers().get(1).map_or(1, |network| network.planes());
     let drifts_apart = fabric.hashes() || !top.has_closed_form() || (all.hops > 0.0 && all.rounds > 1.0);
     let flows = match growth {
         // Folding leaves one member of the outermost level, or one rail; fast-forward, some thousand steps.
         Growth::Ring if is_even && is_whole => {
             (all.flows * f64::from(top.member_ranks) / ranks).min(all.connections * 2000.0)
         }
+        // Channels fold only if each NIC has as many.
+        Growth::Tree if job.plan.nccl.is_some_and(|it| it.channels % nics > 0 && it.channels > nics) => all.flows * 4.0,
         Growth::Tree | Growth::Chain if is_even && is_whole => all.flows / 4.0,
         // Where flows do not keep in step, each one's end changes the rates of many.
         Growth::Exchange if drifts_apart => all.flows * ranks.min(200.0) / 2.0,

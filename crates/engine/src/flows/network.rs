@@ -11,8 +11,8 @@ use crate::prefetch::prefetch;
 use crate::queue::{Agenda, Due, Occasion};
 use crate::{ConnectionId, Program, Record, ResourceId};
 
-/// The solver looks at about so many, and plans their flows anew, in the time that one flow takes.
-const CROSSINGS_A_FLOW: u64 = 32;
+/// The solver looks at about so many in the time that one flow takes.
+const CROSSINGS_A_FLOW: u64 = 64;
 
 /// A connection's handle is its bundle.
 pub(crate) struct Flows {

@@ -56,14 +56,24 @@ impl Trainer<'_> {
             && self.fits(lean)
     }
 
+    /// Whether some way of running the split of `layout` fits.
+    pub fn can_fit(&self, layout: Layout) -> bool {
+        self.ways_of(layout).any(|way| self.fits(way))
+    }
+
+    /// Those that differ in what they keep in memory.
+    fn ways_of(&self, split: Layout) -> impl Iterator<Item = Layout> {
+        let stages = [split.vp].into_iter().chain(self.interleavings(split.pp)).map(move |vp| Layout { vp, ..split });
+        let sharded = stages.flat_map(|it| [None, (it.dp * it.cp > 1).then_some(3)].map(|zero| Layout { zero, ..it }));
+        sharded.flat_map(|it| RECOMPUTATIONS.map(|recompute| Layout { recompute, ..it }))
+    }
+
     /// For each split, the way to run it that needs the least memory, and its peak. The least come first.
     pub fn leanest(&self) -> Result<Vec<(Layout, Bytes)>> {
         let lean = |split: Layout| {
-            let stages = [split.vp].into_iter().chain(self.interleavings(split.pp)).map(|vp| Layout { vp, ..split });
-            let sharded =
-                stages.flat_map(|it| [None, (split.dp * split.cp > 1).then_some(3)].map(|zero| Layout { zero, ..it }));
-            let ways = sharded.flat_map(|it| RECOMPUTATIONS.map(|recompute| Layout { recompute, ..it }));
-            ways.filter_map(|it| Some((it, Memory::fullest(&self.memory(it).ok()?)))).min_by_key(|&(_, peak)| peak)
+            self.ways_of(split)
+                .filter_map(|it| Some((it, Memory::fullest(&self.memory(it).ok()?))))
+                .min_by_key(|&(_, peak)| peak)
         };
         let splits = self.layouts()?.into_par_iter().filter(|it| it.recompute == Recompute::None);
         let mut leanest: Vec<_> = splits.filter_map(lean).collect();

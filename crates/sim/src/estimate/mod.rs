@@ -188,7 +188,7 @@ impl Model<'_> {
         let devices = Vec::from_iter((0..most).flat_map(|node| (0..gpus).map(move |gpu| node * width + gpu)));
         let jobs = [self.like(&flat, &devices[..(few.min(most) * gpus) as usize])?, self.like(&flat, &devices)?];
         // What a node adds to a pipeline that is full does not depend on its length.
-        let passes = shorter::affordable(&flat, self.request, &jobs[1]).max(shorter::fewest(self.growth) / 2);
+        let passes = shorter::affordable(&flat, self.request, &jobs[1]).max(shorter::fewest(self.growth) / 4);
         let run = |system: &System, job: &Placed| execute::call(system, self.request, &job.shortened(passes), &quietly);
         let (shallow, deep, hops_beyond) = (run(&flat, &jobs[0])?, run(&flat, &jobs[1])?, hops(nodes) - hops(most));
         let hop = (deep.time - shallow.time).scaled(1.0 / f64::from(hops(most).saturating_sub(hops(few)).max(1)));

@@ -18,13 +18,13 @@ pub(super) fn affordable(system: &System, request: &Request, job: &Placed) -> u3
     (f64::from(job.plan.schedule.passes()) * BUDGET / (tally(system.fabric(), job).flows * f64::from(calls))) as u32
 }
 
-/// Twice the passes that fill a pipeline.
+/// The passes of the longer run. A tree's queues take about half as many to fill.
 pub(super) fn fewest(growth: Growth) -> u32 {
-    if growth == Growth::Ring { 2 } else { 24 }
+    if growth == Growth::Ring { 2 } else { 48 }
 }
 
 pub(super) fn is_worth_it(job: &Placed, passes: u32) -> bool {
-    passes <= job.plan.schedule.passes() / 3
+    passes <= job.plan.schedule.passes() / 2
 }
 
 /// As [`execute::call`]. If that would pass the budget, the time is drawn out from two runs with fewer passes.

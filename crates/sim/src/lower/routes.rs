@@ -33,7 +33,7 @@ pub(crate) struct Resources {
 }
 
 impl Resources {
-    #[inline]
+    #[inline(always)]
     fn of(
         &mut self,
         link: Link,

@@ -20,6 +20,8 @@ use crate::program::{Crossing, Program, Wire, slice};
 const UNSATURATED: u64 = u64::MAX;
 /// About how many crossings a relaxation looks at in the time that solving anew spends on one.
 const FILL_COST: usize = 2;
+/// And in the time that finding a bundle, and planning its flows anew, takes.
+const CLAIM_COST: u64 = 12;
 
 /// One cache line, and all that a flow touches while the resource is not contended.
 #[derive(Clone, Copy)]
@@ -79,7 +81,7 @@ pub(crate) struct Solver {
     is_affected: FixedBitSet,
     /// The bundles of the resource being relaxed.
     claims: Vec<Claim>,
-    /// The crossings that it has looked at.
+    /// The crossings that it has looked at, with [`CLAIM_COST`] for each bundle.
     pub work: u64,
 }
 
@@ -268,6 +270,7 @@ impl Solver {
                 }
             }
         }
+        self.work += CLAIM_COST * claims.len() as u64;
         self.claims = claims;
         work
     }

@@ -31,6 +31,7 @@ pub fn shortage(trainer: &Trainer, steps: &[TrainingStep], is_search: bool) -> O
     let Accelerator { room, memory, .. } = *trainer.device();
     let least = match steps {
         [least, ..] if is_search => Some((least.layout, least.peak_memory())),
+        [first, ..] if trainer.can_fit(first.layout) => None,
         _ => trainer.leanest().unwrap_or_default().first().copied(),
     };
     let way_out = match least {
