@@ -5,7 +5,7 @@ use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum Fidelity {
-    /// Exact, unless the work counted beforehand would take more than a few seconds.
+    /// Exact, unless the work counted beforehand would take more than a second or two.
     #[default]
     Auto,
     Exact,

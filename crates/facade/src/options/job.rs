@@ -31,7 +31,7 @@ options! {
         #[arg(long, value_name = "N")]
         pub seeds: Option<NonZeroU32>,
         /// exact; estimated, from runs of a miniature; or auto (the default), exact unless that would take more than a
-        /// few seconds
+        /// second or two
         #[arg(long)]
         pub fidelity: Option<Fidelity>,
     }

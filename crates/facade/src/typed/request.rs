@@ -101,7 +101,7 @@ impl Request {
         Self { shortcuts, ..self }
     }
 
-    /// By default the run is exact unless that would take more than a few seconds, as on the command line.
+    /// By default the run is exact unless that would take more than a second or two, as on the command line.
     pub fn fidelity(self, fidelity: Fidelity) -> Self {
         Self { fidelity, ..self }
     }
