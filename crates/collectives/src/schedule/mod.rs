@@ -5,21 +5,21 @@
 
 pub mod algorithms;
 mod call;
+mod call_schedule;
 mod chunks;
 mod cursor;
 mod lane;
 mod layout;
 mod ring_order;
-mod schedule;
 mod sends;
 pub mod synthesis;
 mod verify;
 
 pub use call::CollectiveCall;
+pub use call_schedule::{Actor, Growth, ReducingSwitch, Schedule, Stripe, even_parts};
 pub use chunks::{Blocks, Buffer, Chunks, Stride};
 pub use lane::{Lane, Peer, Step, Work};
 pub use layout::{Hierarchy, HierarchyLevel, LevelAxis};
 pub use ring_order::RingOrder;
-pub use schedule::{Actor, Growth, ReducingSwitch, Schedule, Stripe, even_parts};
 pub use sends::Sends;
 pub use verify::{Correctness, Flaw, verify, verify_watched};

@@ -199,6 +199,7 @@ impl<'a> Trainer<'a> {
             end += alike.len() as Rank;
             (end, Breakdown::of(readings, computing[layout.stage_of(readings.rank) as usize], run.time))
         });
+        let memory = self.memory(layout)?;
         let tokens_per_second = f64::from(workload.global_batch) * f64::from(workload.sequence) / timing.time.seconds();
         let achieved = tokens_per_second * workload.model.operations(workload.sequence) / f64::from(layout.ranks());
         Ok(TrainingStep {
@@ -208,10 +209,10 @@ impl<'a> Trainer<'a> {
             time_of_ranks: run.time,
             tokens_per_second,
             mfu: self.device.peak.map(|peak| achieved / peak.0),
-            fits: self.fits(layout),
+            fits: Memory::fullest(&memory) <= self.device.room,
             fidelity: run.fidelity,
             is_coarse: run.ranks.is_coarse,
-            memory: self.memory(layout)?,
+            memory,
             extrapolations: self.device.extrapolations(workload, layout, layout.nodes(self.system)),
             times: times.collect(),
         })

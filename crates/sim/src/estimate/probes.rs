@@ -59,7 +59,9 @@ pub(super) fn survey(
             }
             false if job.plan.schedule.matrix.is_none() && !job.plan.is_nccl() => {
                 // A stride that shares no factor with the ranks meets all distances along each dimension alike.
-                let is_coprime = |stride: &usize| (2..=*stride).all(|it| stride % it > 0 || ranks as usize % it > 0);
+                let is_coprime = |&stride: &usize| {
+                    !(2..=stride).any(|it| stride.is_multiple_of(it) && (ranks as usize).is_multiple_of(it))
+                };
                 let stride = ((hops / FEW_HOPS).ceil().max(1.0) as usize..).find(is_coprime).unwrap_or(1);
                 Survey::of_sample(fabric, job, (&all(), stride), options, advance)
             }

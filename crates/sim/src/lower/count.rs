@@ -17,6 +17,10 @@ const FEW_RANKS: Rank = 128;
 /// The least of the ranks looked at counts, so that an odd one refuses nothing; the count is checked again as the
 /// program is built.
 pub(crate) fn tally(fabric: &Fabric, job: &Placed) -> Tally {
+    *job.tally.get_or_init(|| count(fabric, job))
+}
+
+fn count(fabric: &Fabric, job: &Placed) -> Tally {
     let ranks = job.plan.schedule.call.ranks;
     let [a, b] = [ranks / 3, ranks - 1].map(|rank| of_rank(fabric, job, rank));
     let all = |part: fn(&Tally) -> f64| f64::from(ranks) * part(&a).min(part(&b));

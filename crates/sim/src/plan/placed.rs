@@ -8,6 +8,8 @@ use collsim_collectives::nccl::{KernelCosts, KernelFamily, wire_factor};
 use collsim_collectives::schedule::{Actor, ReducingSwitch, Schedule};
 use collsim_machine::{Cost, KernelCost};
 
+use crate::tally::Tally;
+
 #[derive(Clone)]
 pub struct Plan {
     pub schedule: Schedule,
@@ -89,11 +91,13 @@ pub(crate) struct Placed<'a> {
     pub places: Option<&'a [Rank]>,
     pub throttle: Option<Throttle>,
     sorted: OnceLock<Vec<Rank>>,
+    /// Kept, since counting builds the lanes of some ranks.
+    pub tally: OnceLock<Tally>,
 }
 
 impl<'a> Placed<'a> {
     pub fn new(plan: Plan, places: Option<&'a [Rank]>) -> Self {
-        Self { plan, places, throttle: None, sorted: OnceLock::new() }
+        Self { plan, places, throttle: None, sorted: OnceLock::new(), tally: OnceLock::new() }
     }
 
     /// With at most so many passes over each buffer.

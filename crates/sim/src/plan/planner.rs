@@ -72,7 +72,7 @@ pub(crate) fn plan_among(system: &System, request: &Request, group: Option<&[Ran
     let layout = || layout(system.fabric(), group);
     let schedule = match (&request.algorithm, request.matrix.clone()) {
         (Algorithm::Nccl(algorithm), _) => return nccl::plan(system, request, call, *algorithm, group),
-        (other, _) if request.protocol.is_some() && !system.runs_on_kernels(&other) => {
+        (other, _) if request.protocol.is_some() && !system.runs_on_kernels(other) => {
             Err(Error::new(format!("`{name}` has no protocols here"))
                 .with_hint("they belong to the nccl algorithms, and to any schedule on GPUs"))
         }
