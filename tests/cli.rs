@@ -391,10 +391,10 @@ fn a_search_in_which_nothing_fits_says_no_and_leads_with_the_least_memory() {
 }
 
 #[test]
-fn a_search_says_which_finalists_kept_their_estimates() {
+fn finalists_past_a_limit_keep_their_estimates() {
     let train = "train --system h100-cluster --ranks 2 --workload qwen15-1.8b-8k --global-batch 2 --summary";
-    let output = collsim(&format!("{train} --max-flows 3000"));
-    assert!(output.status == 0 && output.err.contains("a finalist keeps its estimate"), "{output:?}");
+    let best = |options: &str| collsim(&format!("{train} --format json {options}")).json()[0]["fidelity"].clone();
+    assert_eq!([best(""), best("--max-flows 3000")], ["exact", "estimated"]);
 }
 
 #[cfg(target_os = "linux")]

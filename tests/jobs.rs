@@ -110,8 +110,10 @@ fn a_late_rank_is_the_one_that_is_waited_for_and_a_start_changes_nothing() {
     };
     for (more, calls) in [("", 1.0), ("repeat = 3", 3.0)] {
         let row = replay(more, "--explain");
+        // Every rank loses the delay, and 15 of the 16 have another to blame for it.
         let waiting = row["waiting_for_rank_us"].as_f64().unwrap();
-        assert!(row["late_rank"] == 3 && (waiting / (calls * 500.0 * 15.0 / 16.0) - 1.0).abs() < 0.05, "{row}");
+        assert!((waiting / (calls * 500.0) - 1.0).abs() < 0.05, "{row}");
+        assert!(row["late_rank"] == 3 && row["late_rank_pct"] == 100.0 * 15.0 / 16.0, "{row}");
     }
     assert_eq!(replay("start = '1 ms'", ""), replay("", ""));
 }

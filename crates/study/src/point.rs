@@ -163,7 +163,7 @@ impl<'a> Point<'a> {
         let (ranks, layout) = (trainer.ranks(), self.chosen(AxisValue::try_as_layout_ref).copied().flatten());
         let steps = match layout {
             Some(layout) => vec![layout.check(workload, ranks).and_then(|()| trainer.step(layout))],
-            None => trainer.search(|_| {}, |_| {})?,
+            None => trainer.search(|_| {})?,
         };
         let row_of = |step: Result<TrainingStep>| {
             let (mut labels, layout) = (self.labels.clone(), step.as_ref().map(|step| step.layout).ok().or(layout));

@@ -82,12 +82,8 @@ impl Trainer<'_> {
     }
 
     /// Those that fit first, fastest first, and then the failures. If none fits, those that need the least memory lead.
-    /// `advance` is told of each further share that is done, and `keeps_estimate` of each finalist whose closer run failed.
-    pub fn search(
-        &self,
-        advance: impl Fn(f64) + Sync,
-        keeps_estimate: impl Fn(&Error) + Sync,
-    ) -> Result<Vec<Result<TrainingStep>>> {
+    /// `advance` is told of each further share that is done.
+    pub fn search(&self, advance: impl Fn(f64) + Sync) -> Result<Vec<Result<TrainingStep>>> {
         let run = |layouts: &[Layout], share: f64| -> Vec<_> {
             layouts.par_iter().map(|&it| self.screen(it)).inspect(|_| advance(share / layouts.len() as f64)).collect()
         };
@@ -112,13 +108,15 @@ impl Trainer<'_> {
             steps.sort_by_key(|it| it.as_ref().map(|it| (!it.fits, it.time)).map_err(|_| ()));
             let is_open =
                 |it: &TrainingStep| it.fits && it.fidelity == Fidelity::Estimated && !settled.contains(&it.layout);
-            let open = Vec::from_iter(steps.iter_mut().take(FINALISTS).flatten().filter(|it| is_open(it)));
+            let finalists = steps.iter_mut().take(FINALISTS);
+            let open = finalists.filter_map(|it| Some((it.as_ref().ok().filter(|it| is_open(it))?.layout, it)));
+            let open = Vec::from_iter(open);
             if open.is_empty() {
                 return Ok(steps);
             }
-            settled.extend(open.iter().map(|it| it.layout));
-            open.into_par_iter().for_each(|it| {
-                self.step(it.layout).map_or_else(|error| keeps_estimate(&error), |closer| *it = closer);
+            settled.extend(open.iter().map(|&(layout, _)| layout));
+            open.into_par_iter().for_each(|(layout, step)| {
+                *step = self.step(layout);
                 advance((1.0 - SHARES[0] - SHARES[1]) / FINALISTS as f64);
             });
         }

@@ -2,12 +2,10 @@ mod notes;
 mod rows;
 mod timeline;
 
-use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 
-use collsim_base::{Error, ErrorKind, Result, listed_or_all};
+use collsim_base::{ErrorKind, Result, listed_or_all};
 use collsim_jobs::training::{Trainer, TrainingSetup, TrainingStep};
 use collsim_report::Format;
 use collsim_workload::trace::chakra;
@@ -123,19 +121,14 @@ impl Train {
     }
 }
 
-/// The ranking, and a note for each layout that could not be run as the search meant to.
+/// The ranking, and a note for each layout that could not be run.
 fn search(trainer: &Trainer, advance: impl Fn(f64) + Sync, task: &Task) -> Result<(Vec<TrainingStep>, Vec<String>)> {
-    let unsettled = Mutex::new(BTreeSet::new());
-    let note = |error: &Error| {
-        let note = format!("a finalist keeps its estimate, since its exact run failed: {}", error.message());
-        unsettled.lock().unwrap_or_else(PoisonError::into_inner).insert(note);
-    };
-    let results = trainer.search(advance, note)?;
+    let results = trainer.search(advance)?;
     task.options().proceed()?;
     if let Some(Err(error)) = results.first() {
         return Err(error.clone());
     }
     let refusals = results.iter().filter_map(|it| it.as_ref().err()).map(|it| format!("left out {}", it.message()));
-    let notes = refusals.chain(unsettled.into_inner().unwrap_or_else(PoisonError::into_inner)).collect();
+    let notes = refusals.collect();
     Ok((results.into_iter().flatten().collect(), notes))
 }
