@@ -110,10 +110,11 @@ fn a_late_rank_is_the_one_that_is_waited_for_and_a_start_changes_nothing() {
     };
     for (more, calls) in [("", 1.0), ("repeat = 3", 3.0)] {
         let row = replay(more, "--explain");
-        // Every rank loses the delay, and 15 of the 16 have another to blame for it.
+        // Every rank loses the delay, and all but the late one, a sixteenth of them, have another to blame for it.
         let waiting = row["waiting_for_rank_us"].as_f64().unwrap();
         assert!((waiting / (calls * 500.0) - 1.0).abs() < 0.05, "{row}");
-        assert!(row["late_rank"] == 3 && row["late_rank_pct"] == 100.0 * 15.0 / 16.0, "{row}");
+        let blamed = 100.0 * (1.0 - calls * 500.0 / 16.0 / waiting);
+        assert!(row["late_rank"] == 3 && (row["late_rank_pct"].as_f64().unwrap() - blamed).abs() < 1e-9, "{row}");
     }
     assert_eq!(replay("start = '1 ms'", ""), replay("", ""));
 }
