@@ -93,5 +93,14 @@ fn main() -> Result<()> {
     }
     let seconds = collsim(&format!("check {}", folder.path().display()))?.seconds;
     println!("\n`check` judges 2,016 pair logs in {seconds:.2} s, or {:.3} T.", seconds / ring.seconds);
+
+    let table = include_str!("../validation/unbundled/hf-p5-h100.csv");
+    let rows = table.lines().skip(1).filter(|row| matches!(row.split(',').nth(2), Some("1" | "2" | "4" | "8" | "16")));
+    let rows = rows.enumerate().filter(|(index, _)| index % 7 < 5).map(|(_, row)| row);
+    let (lines, path) = (Vec::from_iter(table.lines().take(1).chain(rows)), folder.path().join("rows.csv"));
+    std::fs::write(&path, lines.join("\n"))?;
+    let seconds = collsim(&format!("calibrate {0} --gpu h100 --out {0}.toml", path.display()))?.seconds;
+    let count = lines.len() - 1;
+    println!("`calibrate` fits {count} rows on up to 16 nodes in {seconds:.1} s, or {:.2} T.", seconds / ring.seconds);
     Ok(())
 }

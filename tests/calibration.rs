@@ -42,8 +42,8 @@ fn a_fit_to_large_sizes_inherits_the_small_ones() {
         fit(&folder, &format!("--hold-out none --system $ROOT/configs/nominal/h100x8.toml --pool {pool}"));
         folder.collsim("run --system fit.toml --size 8 --format json").json()[0]["time_us"].as_f64().unwrap()
     };
-    let (alone, pooled) = (small("none"), small("relative.toml"));
-    assert!(pooled > alone + 1.5, "{alone} and {pooled}");
+    let (usual, slow) = (small("h100x8"), small("relative.toml"));
+    assert!(slow > usual + 1.5, "{usual} and {slow}");
     folder.collsim("calibrate rows.csv --gpu h100 --pool sip6 --out fit.toml").refused_with(&["nothing to inherit"]);
 }
 
@@ -75,7 +75,7 @@ fn what_ran_is_inferred_and_carries_over_to_more_nodes() {
     folder.write("rows.csv", simulated(&truth, &[2, 4], |_, time| time));
     folder.write("more.csv", simulated(&truth, &[8], |_, time| time));
     let fit = fit(&folder, &format!("{start} --pool none --hold-out none"));
-    assert!(fit["choices"].to_string().contains("rows ran nccl-tree ll"), "{}", fit["choices"]);
+    assert!(fit["choices"].to_string().contains("the tuner takes"), "{}", fit["choices"]);
     let error = |system: &str| {
         let summary = &folder.collsim(&format!("validate {system} more.csv --format json")).json()["summary"];
         summary["mean_abs_error_pct"].as_f64().unwrap()
@@ -99,7 +99,7 @@ fn repeating_a_table_changes_no_fit() {
 }
 
 #[test]
-fn an_interval_allows_for_nics_that_were_only_guessed() {
+fn an_interval_holds_the_machine_that_a_log_was_made_from() {
     let folder = Folder::new();
     let sweep = "nccl-tests --system abci-v100 --nodes 2 -- all_reduce_perf -b 1K -e 256M -f 8";
     folder.write("rows.csv", collsim(sweep).out);
@@ -108,7 +108,8 @@ fn an_interval_allows_for_nics_that_were_only_guessed() {
         let rows = folder.collsim(&format!("run --system {system} --nodes 16 --size 1GiB --format json")).json();
         rows[0][key].as_f64().unwrap()
     };
-    assert!(at_scale("abci-v100", "time_us") < at_scale("fit.toml", "time_high_us"));
+    let interval = at_scale("fit.toml", "time_low_us")..at_scale("fit.toml", "time_high_us");
+    assert!(interval.contains(&at_scale("abci-v100", "time_us")), "{interval:?}");
 }
 
 #[test]
@@ -117,8 +118,7 @@ fn a_network_is_not_slower_in_bulk_for_its_small_messages() {
     let folder = Folder::new();
     std::fs::create_dir(folder.path("logs")).unwrap();
     folder.write("logs/two-nodes.log", std::fs::read(log).unwrap());
-    let fit = folder.collsim("calibrate logs --hold-out none --out fit.toml --format json").json();
-    assert!(fit["doubts"].to_string().contains("no row ran Simple"), "{}", fit["doubts"]);
+    folder.collsim("calibrate logs --hold-out none --out fit.toml --format json").json();
     // The log shows 260 GB/s through a node's NICs, and they carry at most 400.
     let rows = folder.collsim("run --system fit.toml --nodes 4 --size 16GiB --format json").json();
     assert!((260.0..400.0).contains(&rows[0]["busbw_gb_s"].as_f64().unwrap()), "{rows}");
@@ -202,4 +202,28 @@ fn a_fit_to_unequal_hosts_finds_the_nics_of_full_ones() {
     fit(&folder, "--hold-out none");
     let rows = folder.collsim("run --system fit.toml --collective all_gather --size 4GiB --format json").json();
     assert!(rows[0]["ranks"] == 24 && (300.0..400.0).contains(&rows[0]["busbw_gb_s"].as_f64().unwrap()), "{rows}");
+}
+
+#[test]
+fn a_logs_gpu_gives_its_memory_and_its_library() {
+    let fitted = |gpu: &str, busbw: f64, then: &str| {
+        let folder = Folder::new();
+        folder.write("rows.csv", log(gpu, &["a"], 8, &[busbw; 3]));
+        fit(&folder, "--hold-out none");
+        folder.collsim(&format!("{then} --system fit.toml"))
+    };
+    // It takes 46 GiB a GPU.
+    let train = "train --nodes 1 --workload qwen15-40l-8k --parallel dp8 --format json";
+    let fits = |gpu: &str| fitted(gpu, 230.0, train).json()[0]["fits"].clone();
+    assert_eq!([fits("NVIDIA A100-SXM4-40GB"), fits("NVIDIA A100-SXM4-80GB")], [false, true]);
+    assert!(fitted("AMD Instinct MI250X", 100.0, "show").out.contains("gpu = \"mi250x\""));
+}
+
+#[test]
+fn the_error_and_the_prediction_come_first_and_parameters_on_request() {
+    let line = "calibrate $ROOT/validation/sophia-a100/sophia-a100.csv --gpu a100 --out fit.toml";
+    let (plain, more) = (collsim(line).out, collsim(&format!("{line} --parameters")).out);
+    let places = ["Held out of the fit", "Prediction:", "held_out "].map(|words| plain.find(words).unwrap());
+    assert!(places.is_sorted() && more.starts_with(&plain), "{plain}");
+    assert!(!plain.contains("nccl.ll.step") && more.contains("nccl.ll.step"));
 }

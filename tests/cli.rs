@@ -36,7 +36,7 @@ fn a_result_names_what_ran() {
 
 #[test]
 fn a_run_says_when_it_leaves_the_calibration() {
-    assert_eq!(collsim("run --system abci-v100 --nodes 4 --size 1MiB").err, "");
+    assert_eq!(collsim("run --system sophia-a100 --nodes 2 --size 1MiB").err, "");
     assert!(collsim("run --system abci-v100 --nodes 64 --size 1MiB").err.contains("only 1 to 8 nodes"));
 }
 
@@ -181,8 +181,9 @@ fn a_closed_pipe_is_no_error() {
 #[test]
 fn calibrate_writes_a_system_that_validates_and_spares_its_inputs() {
     let (folder, data) = (Folder::new(), "$ROOT/validation/sip6/sip_allreduce_latency.csv");
-    let report = folder
-        .collsim(&format!("calibrate --system sip6 --set sip.latency=1us {data} --hold-out largest --out new.toml"));
+    let report = folder.collsim(&format!(
+        "calibrate --system sip6 --set sip.latency=1us {data} --hold-out largest --parameters --out new.toml"
+    ));
     assert!(
         ["sip.latency", " 1.000 ", "sizes from 8 KiB", "Held out of the fit", "cannot tell"]
             .iter()
@@ -297,7 +298,7 @@ fn bare_validate_covers_every_bundled_system() {
 fn no_algorithm_and_no_interval_goes_below_the_one_bound() {
     let rows = collsim("run --system h100-cluster --nodes 1 --size 1G --algorithm nccl-nvls,ring --format json");
     assert_eq!(rows.json()[0]["bound_us"], rows.json()[1]["bound_us"]);
-    let row = first_row("--system a100x8-superbench --collective broadcast --size 8G");
+    let row = first_row("--system a100x8-superbench --collective broadcast --size 64G");
     assert_eq!(row["time_low_us"], row["bound_us"]);
 }
 

@@ -180,3 +180,18 @@ fn gather_and_scatter_move_each_block_over_the_roots_link_once() {
         assert_eq!(run(&config("systems/h100-cluster"), "nccl", collective, 80 << 20).bytes_sent, Bytes(79 << 20));
     }
 }
+
+#[test]
+fn an_algorithm_pays_its_own_overheads_and_large_calls_change_the_default() {
+    let software = "algorithm = 'recursive-doubling'\nlarge_calls = { from = '1 MB', algorithm = 'ring' }\n\
+        [overheads.ring]\nlaunch = '7 us'\nmessage = '2 us'\nramp = '8 us'\nramp_size = '1 MB'\nbandwidth = '5 GB/s'\n\
+        [overheads.other]\nlaunch = '3 us'\noffload = '16 B'\n";
+    let system = system(&format!("{software}{}", level("net", "switch", &[4], "10 GB/s", "0 ns")));
+    let time = |size: u64| {
+        let request = collsim_sim::Request::new(&system, AllReduce, Bytes(size), None);
+        simulate(&system, &request, &Options::default()).unwrap().time
+    };
+    assert_close(time(1_000_000), 7e-6 + 6.0 * (2e-6 + 8e-6 / 4.0 + 250e3 / 5e9 + 250e3 / 10e9));
+    assert_close(time(1000), 3e-6 + 2.0 * 1000.0 / 10e9);
+    assert_close(time(16), 2.0 * 16.0 / 10e9);
+}

@@ -31,6 +31,7 @@ mod replay;
 mod routing;
 mod shortcuts;
 mod slurm;
+mod steadiness;
 mod stored;
 mod sweep;
 mod traces;

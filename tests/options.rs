@@ -41,7 +41,7 @@ const USES: [&str; 26] = [
 const VALUES: &str = "system=abci-a100 nodes=3 set=level.0.shape=[2] collective=reduce protocol=ll128 root=1 size=2MiB \
     algorithm=pairwise matrix=order.txt schedule=pair.json dtype=i8 op=prod placement=order.txt queued explain trace=t.json plot=p.svg \
     max-connections=1 max-flows=1 out=elsewhere shard=1/2 merge slurm=0 sbatch=--time=1 ranks=2 gpu=h100 domain=2 job=run.log=2/1 \
-    column=time_ms=other workload=llama3-70b-8k sequence=4096 global-batch=32 micro-batch=2 hold-out=none pool=none \
+    column=time_ms=other workload=llama3-70b-8k sequence=4096 global-batch=32 micro-batch=2 hold-out=none pool=none parameters \
     predict-nodes=3 predict-size=8 predict-collective=all_gather predict-algorithm=nccl-tree max-error=0 \
     parallel=dp4-tp2 seed=1 seeds=2 fidelity=estimated tolerance=0.001 host-tolerance=1 dip-tolerance=1 strict summary chakra=traces groups=groups.json top=1 precision=fp8 export=e.xml defaults force";
 

@@ -9,11 +9,17 @@ fn text(name: &str) -> String {
     std::fs::read_to_string(root().join("tests/stored").join(name)).unwrap()
 }
 
-/// Whether all that `old` says is in `new`. Format 2 has ranges where format 1 had their ends.
+/// Whether all that `old` says is in `new`. Format 2 has ranges where format 1 had their ends, and members
+/// that are drawn from its spreads.
 fn holds(new: &Value, old: &Value) -> bool {
     let entry = |(key, old): (&String, &Value)| match (key.strip_prefix("least_"), new.get(key)) {
         (Some(range), _) => new[range][0] == *old,
         (_, Some(Value::Array(range))) if old.is_integer() => range[1] == *old,
+        _ if key == "spread" => {
+            let costs = new["costs"].as_array().unwrap();
+            old.as_table().unwrap().keys().all(|cost| costs.contains(&cost.as_str().into()))
+                && new["member"][0].is_table()
+        }
         (_, new) => key == "format" || new.is_some_and(|new| holds(new, old)),
     };
     match (new, old) {
@@ -44,11 +50,15 @@ fn stored_systems_keep_their_times() {
         ("1/cluster", "--nodes 2 --size 4KiB", 35.1437),
         ("1/cluster", "--nodes 2 --size 1GiB --collective all_to_all", 11063.4369),
         ("1-more/cluster", "--nodes 4 --size 16MiB", 1944.3991),
-        ("1-more/fabric", "--ranks 64 --size 1MiB", 192.6181),
     ] {
         let row = &collsim(&format!("run --system $ROOT/tests/stored/{name}.toml {call} --format json")).json()[0];
         assert!((row["time_us"].as_f64().unwrap() / time_us - 1.0).abs() < 1e-4, "{name} {call}: {row}");
     }
+    // A file with a bundled base follows that system's calibration. This job stays under one leaf.
+    let time = |system: &str| {
+        collsim(&format!("run --system {system} --ranks 64 --size 1MiB --format json")).json()[0]["time_us"].clone()
+    };
+    assert_eq!(time("$ROOT/tests/stored/1-more/fabric.toml"), time("h100-cluster"));
 }
 
 #[test]

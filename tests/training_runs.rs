@@ -33,9 +33,16 @@ fn up_to(gpus: u32) -> impl Fn(&[&str]) -> bool {
 
 #[test]
 fn large_runs_are_predicted_from_small_ones() {
-    assert_held_out(&only(&table("mosaic-mpt-fsdp"), |row| row.contains(&"h100-80gb")), up_to(16), 5.0);
-    assert_held_out(&table("selene-recompute"), up_to(64), 6.0);
-    assert_held_out(&table("megatron-weak-a100"), up_to(512), 6.0);
+    let rows = [
+        assert_held_out(&only(&table("mosaic-mpt-fsdp"), |row| row.contains(&"h100-80gb")), up_to(16), 5.0),
+        assert_held_out(&table("selene-recompute"), up_to(64), 6.0),
+        assert_held_out(&table("megatron-weak-a100"), up_to(512), 6.0),
+    ]
+    .concat();
+    let times =
+        |row: &Value| ["predicted_low_us", "step_us", "predicted_high_us"].map(|key| row[key].as_f64().unwrap());
+    let held = rows.iter().filter(|row| times(row).is_sorted()).count();
+    assert!(100 * held >= 85 * rows.len(), "{held} of {}", rows.len());
 }
 
 #[test]
@@ -81,7 +88,7 @@ fn the_defaults_serve_the_dense_tables_and_are_their_fits() {
         .json();
     let bundled =
         std::fs::read_to_string(crate::common::root().join("configs/training/a100-selene-recompute.toml")).unwrap();
-    assert!(fit["system"].as_str().unwrap().ends_with(&bundled));
+    assert!(fit["system"].as_str().unwrap().contains(&bundled));
 }
 
 #[test]

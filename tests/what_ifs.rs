@@ -161,3 +161,33 @@ fn a_systems_algorithm_yields_where_it_has_no_form() {
         assert_eq!(row.json()[0]["algorithm"], algorithm);
     }
 }
+
+#[test]
+fn pxn_speeds_up_a_small_all_to_all_by_joining_messages() {
+    let time = |disabled: u8| {
+        let line = "run --system h100-cluster --nodes 16 --collective all_to_all --size 64KiB --format json";
+        crate::common::collsim(&format!("{line} --set NCCL_PXN_DISABLE={disabled}")).json()[0]["time_us"]
+            .as_f64()
+            .unwrap()
+    };
+    assert!(time(0) <= 0.95 * time(1));
+}
+
+#[test]
+fn a_send_between_nodes_stops_slowing_as_the_job_grows() {
+    let rate = |nodes: u32| {
+        let line =
+            format!("run --system h100-cluster --nodes {nodes} --collective send_recv --size 1GiB --format json");
+        crate::common::collsim(&line).json()[0]["busbw_gb_s"].as_f64().unwrap()
+    };
+    assert!(rate(256) > 0.8 * rate(32), "{} and {}", rate(32), rate(256));
+}
+
+#[test]
+fn switches_that_sum_serve_all_gather_and_reduce_scatter() {
+    for collective in ["all_gather", "reduce_scatter"] {
+        let call = format!("--system h100-cluster --nodes 3 --collective {collective} --algorithm nccl-nvls");
+        assert_eq!(crate::common::collsim(&format!("verify {call} --set network.reduces=true")).status, 0);
+        crate::common::collsim(&format!("run {call} --size 1MiB")).refused_with(&["reduces = true"]);
+    }
+}

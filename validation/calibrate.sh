@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
 # Makes the bundled systems from their nominal descriptions and their data. With names, only those; `runs` is the
-# GPUs' default rates for training.
-# They make up the pool of other fits, so none inherits from it.
+# GPUs' default rates for training. They make up the pool of other fits, so none inherits from it.
+# COLLSIM is the program to run, and OUT the folder to write to in place of configs/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 collsim=${COLLSIM:-cargo run --release --quiet --}
+configs=${OUT:-configs}
+mkdir -p "$configs/systems" "$configs/training"
 
 names=("$@")
 if [[ ${#names[@]} == 0 ]]; then
@@ -16,8 +18,8 @@ fi
 fit_runs() {
   local gpu=$1 system=$2 table=$3 whole
   whole=$(mktemp)
-  $collsim calibrate --system "$system" "validation/runs/$table.csv" --pool none --out "$whole"
-  sed -n '/^\[training\]/,$p' "$whole" >"configs/training/$gpu-$table.toml"
+  $collsim calibrate --system "$configs/systems/$system.toml" "validation/runs/$table.csv" --pool none --out "$whole"
+  sed -n '/^\[training\]/,/^\[calibration\]/{/^\[calibration\]/!p}' "$whole" >"$configs/training/$gpu-$table.toml"
   rm "$whole"
 }
 
@@ -28,10 +30,10 @@ for name in "${names[@]}"; do
     for table in megatron-weak-a100 mosaic-mpt-fsdp selene-recompute; do fit_runs a100 sophia-a100 $table; done
     # Five runs of one job tell only of the experts.
     fit_runs h100 h100-cluster qwen3-moe-h100
-    sed -i '/^\[training\]/,/^$/{/^\[\|^expert_\|^$/!d}' configs/training/h100-qwen3-moe-h100.toml
+    sed -i '/^\[training\]/,/^$/{/^\[\|^expert_\|^$/!d}' "$configs/training/h100-qwen3-moe-h100.toml"
     continue
   fi
-  start=configs/nominal/$name.toml out=configs/systems/$name.toml
+  start=configs/nominal/$name.toml out=$configs/systems/$name.toml
   if compgen -G "validation/$name/*.csv" >/dev/null; then
     $collsim calibrate --system "$start" validation/"$name"/*.csv --pool none --out "$out"
     continue

@@ -103,6 +103,7 @@ class _Calibrate(_System, _Data, _Workload, _Overwrite, total=False):
     predict_size: _Size | None
     predict_collective: str | None
     predict_algorithm: str | None
+    parameters: bool
 
 class _Validate(_System, _Data, _Workload, _Effort, _Overwrite, total=False):
     out: _Path | None

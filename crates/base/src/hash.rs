@@ -6,3 +6,13 @@ pub fn scrambled(seed: u64, value: u64) -> u64 {
     let value = (value ^ (value >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
     value ^ (value >> 31)
 }
+
+/// The same as a random number, even between 0 and 1 and never either.
+pub fn uniform(seed: u64, value: u64) -> f64 {
+    ((scrambled(seed, value) >> 12) as f64 + 0.5) / (1u64 << 52) as f64
+}
+
+/// The same with the standard normal distribution (Box and Muller, 1958).
+pub fn normal(seed: u64, value: u64) -> f64 {
+    (-2.0 * uniform(seed, value).ln()).sqrt() * (std::f64::consts::TAU * uniform(!seed, value)).cos()
+}

@@ -14,13 +14,13 @@ mod text;
 mod units;
 
 pub use error::{Error, ErrorKind, Place, Result};
-pub use hash::scrambled;
+pub use hash::{normal, scrambled, uniform};
 pub use lists::Lists;
 pub use names::{listed_or_all, same_name, unknown_name};
 pub use option_name::OptionName;
 pub use slice::Slice;
 pub use source::{Source, decoded, printable};
-pub use statistics::{error_pct, median, quantile};
+pub use statistics::{error_pct, median, percent_true, quantile};
 pub use terms::*;
 pub use text::rounded;
 pub use units::*;

@@ -16,3 +16,9 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
 pub fn error_pct(predicted: Micros, measured: Micros) -> f64 {
     100.0 * (predicted.0 / measured.0 - 1.0)
 }
+
+/// `None` of no `answers`.
+pub fn percent_true(answers: impl IntoIterator<Item = bool>) -> Option<f64> {
+    let (yes, all) = answers.into_iter().fold((0.0, 0.0), |(yes, all), answer| (yes + f64::from(answer), all + 1.0));
+    (all > 0.0).then(|| 100.0 * yes / all)
+}

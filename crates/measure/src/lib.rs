@@ -114,8 +114,7 @@ pub fn read(source: &Source, hints: &Hints) -> Result<Reading> {
     if let Some(line) = input.too_long_line() {
         return Err(Error::too_large(format!("line {line} of {} is longer than {}", source.name, limits::LINE)));
     }
-    let format =
-        FORMATS.iter().find(|format| (format.recognises)(&input)).ok_or_else(|| unrecognised(source, &input))?;
+    let format = format_of(&input).ok_or_else(|| unrecognised(source, &input))?;
     let data = (format.read)(&input)?;
     note_idle_hints(&input, &data);
     Ok(Reading { data, notes: input.notes() })
@@ -124,7 +123,13 @@ pub fn read(source: &Source, hints: &Hints) -> Result<Reading> {
 /// Whether `source` is in a format that [`read`] knows, however damaged it is.
 pub fn recognises(source: &Source, hints: &Hints) -> bool {
     let input = DataInput::new(source, hints);
-    input.too_long_line().is_none() && FORMATS.iter().any(|format| (format.recognises)(&input))
+    input.too_long_line().is_none() && format_of(&input).is_some()
+}
+
+fn format_of(input: &DataInput) -> Option<&'static DataFormat<Data>> {
+    // A calibrated system holds a table of its rows, and is often written beside the logs.
+    let is_system = input.lines().any(|(_, line)| line == "[calibration]");
+    FORMATS.iter().find(|format| !is_system && (format.recognises)(input))
 }
 
 /// The crash that `source` shows, even if [`read`] refuses the rest of it.

@@ -27,7 +27,7 @@ mod timing;
 
 pub use call::{admit, is_estimated, simulate};
 pub use collsim_engine::Record;
-pub use confidence::{Confidence, Exposure, interval_factor, lower_bound, model_error, noise};
+pub use confidence::{Confidence, Forecast, distance, lower_bound};
 pub use explain::{Explanation, explain};
 pub use graph::{Lab, Laid};
 pub use limits::Limits;

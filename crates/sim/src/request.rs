@@ -38,7 +38,7 @@ impl Request {
             collective,
             size,
             matrix: None,
-            algorithm: algorithm.unwrap_or_else(|| system.default_algorithm(collective)),
+            algorithm: algorithm.unwrap_or_else(|| system.algorithm_for(collective, size)),
             protocol: None,
             dtype: system.spec().dtype,
             op: Op::default(),

@@ -63,9 +63,15 @@ impl<'a> Scenario<'a> {
         let request = self.request();
         let record = request.as_ref().map_or(options.record, |it| confidence::record_for(self.system, it, options));
         let (outcome, timings) = self.over_seeds(&Options { record, ..*options }, times)?;
-        let confidence = request.map(|it| Confidence::of(self.system, &it, &outcome, options)).transpose()?;
-        let confidence = confidence.unwrap_or_default();
-        let timings = timings.into_iter().map(|it| it.within(confidence.factor, confidence.bound)).collect();
+        let confidence = match (request, self.subject) {
+            (None, Subject::Graph { graph, lab, .. }) => {
+                Confidence::of_graph(self.system, (graph, lab), &outcome, options)
+            }
+            (request, _) => {
+                request.map_or(Ok(Confidence::default()), |it| Confidence::of(self.system, &it, &outcome, options))
+            }
+        }?;
+        let timings = timings.into_iter().map(|it| it.within(confidence.factors, confidence.bound)).collect();
         Ok(Prediction { outcome, timings, confidence })
     }
 

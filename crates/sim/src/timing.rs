@@ -28,11 +28,12 @@ impl Timing {
         Self { time: Time::from_ps(mean as u64), percentiles, interval: None }
     }
 
-    /// With an interval of a `factor` either way around what the seeds gave, which reaches no lower than `bound`.
-    pub(crate) fn within(self, factor: Option<f64>, bound: Time) -> Self {
+    /// With an interval of two `factors` around what the seeds gave, which reaches no lower than `bound`.
+    #[must_use]
+    pub fn within(self, factors: Option<[f64; 2]>, bound: Time) -> Self {
         let ends = self.percentiles.map(|it| [it.time_p5_us, it.time_p95_us].map(|end| Time::from_us(end.0)));
         let [low, high] = ends.map_or([self.time; 2], |[low, high]| [low.min(self.time), high.max(self.time)]);
-        Self { interval: factor.map(|by| [low.scaled(1.0 / by).max(bound.min(low)), high.scaled(by)]), ..self }
+        Self { interval: factors.map(|[down, up]| [low.scaled(down).max(bound.min(low)), high.scaled(up)]), ..self }
     }
 
     pub fn interval_us(&self) -> [Option<Micros>; 2] {

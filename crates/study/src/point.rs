@@ -91,14 +91,14 @@ impl<'a> Point<'a> {
     pub fn requests(&self, system: &System) -> Vec<Request> {
         let collective = self.chosen(AxisValue::try_as_collective_ref).copied().or(self.study.only_form);
         let collective = collective.unwrap_or(system.spec().collective);
+        let (keys, size) = (&self.study.keys, self.chosen(AxisValue::try_as_size_ref).copied().unwrap_or_default());
         let wants_all = self.choices.iter().any(|it| matches!(it, AxisValue::AllAlgorithms));
         let mut algorithms = match self.chosen(AxisValue::try_as_algorithm_ref) {
             Some(algorithm) => vec![algorithm.clone()],
             None if wants_all => system.algorithms_for(collective).collect(),
-            None => vec![system.default_algorithm(collective)],
+            None => vec![system.algorithm_for(collective, size)],
         };
         algorithms.retain(|algorithm| system.runs_on_kernels(algorithm) || !self.is_further_protocol);
-        let (keys, size) = (&self.study.keys, self.chosen(AxisValue::try_as_size_ref).copied().unwrap_or_default());
         let request = |algorithm: Algorithm| Request {
             protocol: self
                 .chosen(AxisValue::try_as_protocol_ref)
@@ -186,6 +186,8 @@ impl<'a> Point<'a> {
             "ranks": row.ranks,
             "time_us": row.time_us,
             "step_us": row.time_us,
+            "time_low_us": row.time_low_us,
+            "time_high_us": row.time_high_us,
             "measured_us": row.measured_us,
             "fidelity": row.fidelity,
             "assumed": Some(notes).filter(|notes| !notes.is_empty()),

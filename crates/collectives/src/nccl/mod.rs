@@ -44,7 +44,14 @@ impl<'a> NcclCommunicator<'a> {
     /// The ways in which its kernels could run a `schedule` that is not NCCL's, as MSCCL does: one for each protocol.
     pub fn hosts_of(&self, schedule: &Schedule, wished: Option<Protocol>) -> Result<Vec<NcclPlan>> {
         let (call, channels) = (schedule.call, self.graphs.channels);
-        let plan = |kernel, protocol| NcclPlan { schedule: schedule.clone(), choice: None, protocol, kernel, channels };
+        let plan = |kernel, protocol| NcclPlan {
+            schedule: schedule.clone(),
+            choice: None,
+            protocol,
+            kernel,
+            channels,
+            nodes: self.tuned_for.0,
+        };
         if call.collective.is_point_to_point() {
             let sends = Sends { call, matrix: schedule.matrix.clone() };
             return Ok(vec![plan(KernelFamily::PeerToPeer, kernels::p2p::protocol(self, &sends, wished)?)]);
@@ -73,6 +80,6 @@ impl<'a> NcclCommunicator<'a> {
         let channels = model.channels_for(its_call, algorithm, protocol);
         let schedule = kernels::collective(self, call, algorithm, protocol, channels)?;
         let kernel = KernelFamily::of(algorithm, protocol);
-        Ok(NcclPlan { schedule, choice: Some(choice), protocol, kernel, channels })
+        Ok(NcclPlan { schedule, choice: Some(choice), protocol, kernel, channels, nodes: self.tuned_for.0 })
     }
 }

@@ -15,4 +15,6 @@ pub struct NcclPlan {
     pub protocol: Protocol,
     pub kernel: KernelFamily,
     pub channels: u32,
+    /// Of the job that it was made for.
+    pub nodes: u32,
 }

@@ -33,6 +33,10 @@ pub struct Rules {
     pub counts_crossings: bool,
     /// A peer on another node gets channels by the speed of the NIC, and not two.
     pub peer_channels_by_nic: bool,
+    /// In a job on one node, a send goes by LL up to 16 KiB for each channel that a peer can have, and not in all.
+    pub ll_sends_by_channels: bool,
+    /// The share of `network_gap` that a node's messages to one receiver pay only once, if PXN joins them.
+    pub joined_gap: f64,
     /// What a send moves at a time, in a job on several nodes.
     pub network_send_chunk: Bytes,
 }

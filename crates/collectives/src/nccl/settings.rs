@@ -26,6 +26,10 @@ pub struct Settings {
     pub channel_speed: Option<Bandwidth>,
     /// What each channel after the first adds to the start of a kernel.
     pub channel_launch: Time,
+    /// The share of `network_latency` that each doubling of a job's nodes adds to it, from two nodes on.
+    pub jitter: f64,
+    /// The same for the time in which trees and sends hand their messages to the NICs.
+    pub stalls: f64,
     #[serde(default)]
     pub env: Environment,
     pub rules: Rules,
@@ -53,6 +57,10 @@ impl Settings {
         if KernelFamily::VARIANTS.iter().filter_map(|&it| self.costs(it).efficiency).any(|it| !(it > 0.0 && it <= 1.0))
         {
             return Err(("nvls.efficiency", Error::new("an efficiency must be above 0 and at most 1")));
+        }
+        let shares = [("jitter", self.jitter), ("stalls", self.stalls), ("rules.joined_gap", self.rules.joined_gap)];
+        if let Some((key, _)) = shares.into_iter().find(|(_, share)| !(0.0..=1.0).contains(share)) {
+            return Err((key, Error::new("a share must be between 0 and 1")));
         }
         let chunks = search.nvls_plans.iter().map(|plan| plan.chunk).chain([self.rules.network_send_chunk]);
         if chunks.into_iter().any(|chunk| !(Bytes::kib(1)..=Bytes::gib(1)).contains(&chunk)) {

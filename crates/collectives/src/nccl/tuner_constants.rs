@@ -95,6 +95,14 @@ pub struct Shift {
     pub bandwidth: f64,
 }
 
+impl Shift {
+    /// The one that undoes it.
+    #[must_use]
+    pub fn inverse(self) -> Self {
+        Self { latency: 1.0 / self.latency, bandwidth: 1.0 / self.bandwidth, ..self }
+    }
+}
+
 impl Cap {
     pub fn by_nodes(self) -> [f32; 3] {
         match self {

@@ -48,7 +48,10 @@ pub fn assume(runs: &[&Run], seen: &[&Measurement], catalog: Arc<Catalog>) -> Re
     let changes = [adjust::node_links, adjust::bridges, adjust::nics].map(|adjust| adjust(&mut machine, &by_node));
     assumed.extend(machine.assumptions());
     assumed.extend(joined.into_iter().chain(changes.into_iter().flatten()));
-    Ok((system(&machine, catalog)?, assumed))
+    // The GPUs of one generation differ in memory and speed.
+    let device =
+        runs.iter().find_map(|run| run.gpu.clone()).filter(|it| machine.gpu.as_ref().is_some_and(|gpu| gpu != it));
+    Ok((system(&machine, catalog)?.edit(|spec| spec.training.device = device)?, assumed))
 }
 
 fn rows<'a>(runs: &[&'a Run]) -> Result<Vec<&'a Measurement>> {

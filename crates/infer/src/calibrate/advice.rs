@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use collsim_base::{Bytes, Collective, Method, Protocol, Result};
+use collsim_base::{Bytes, Collective, Method, Micros, Protocol, Result};
 use collsim_collectives::Algorithm;
 use collsim_collectives::nccl::Environment;
 use collsim_machine::{Calibration, Coverage, System};
 use collsim_measure::nccl_tests::program_name;
-use collsim_sim::{Exposure, Options, Request, interval_factor, model_error, noise, plan};
+use collsim_sim::{Forecast, Options, Request, distance, plan};
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -33,7 +33,11 @@ pub struct MeasuringAdvice {
     pub collective: Collective,
     pub nodes: u32,
     pub size_bytes: u64,
-    /// Of the prediction's interval, now and if the measurement agrees with the model.
+    /// The prediction for queued calls, and its interval.
+    pub time_us: Micros,
+    pub time_low_us: Micros,
+    pub time_high_us: Micros,
+    /// The root of the ratio of the interval's ends, now and if the measurement agrees with the model.
     pub interval_factor: f64,
     pub interval_factor_after: f64,
     pub command: String,
@@ -52,7 +56,7 @@ struct Asked<'a> {
     /// On the question's nodes.
     sized: System,
     request: Request,
-    exposure: Exposure,
+    forecast: Forecast,
     ran: Algorithm,
 }
 
@@ -66,9 +70,9 @@ pub fn advise(system: &System, question: &Question, options: &Options) -> Result
     let planned = plan(&sized, &request)?;
     let Some(nccl) = planned.nccl.filter(|_| planned.is_nccl()) else { return Ok(None) };
     let forced = nccl.tuner_time.map(|_| (planned.algorithm.clone(), nccl.protocol));
-    let (exposure, ran) = Exposure::probe(&sized, &request, options)?;
-    let now = interval_factor(seen, exposure.deviation(), model_error(&sized, &request, &ran, seen));
-    let asked = Asked { system, seen, sized, request, exposure, ran };
+    let (forecast, prediction) = Forecast::with_run(&sized, seen, &request, options)?;
+    let ([low, high], now) = (forecast.factors().map(|it| prediction.time.scaled(it)), width(&forecast));
+    let asked = Asked { system, seen, sized, request, forecast, ran: planned.algorithm };
 
     // What the user is likely to have: twice the nodes measured so far, or the four that show all of a tree.
     let node = system.hosts_per_node();
@@ -88,39 +92,50 @@ pub fn advise(system: &System, question: &Question, options: &Options) -> Result
         collective: question.collective,
         nodes,
         size_bytes: question.size.0,
+        time_us: prediction.time.into(),
+        time_low_us: low.into(),
+        time_high_us: high.into(),
         interval_factor: now,
         interval_factor_after: after.min(now),
         command: asked.command(&sweep),
     }))
 }
 
+fn width(forecast: &Forecast) -> f64 {
+    let [low, high] = forecast.factors();
+    (high / low).sqrt()
+}
+
 impl Asked<'_> {
-    /// With the fit's spread updated as if it were linear in the sweep's rows.
+    /// With the members drawn together by as much of their variance as the sweep's rows explain.
     fn factor_after(&self, sweep: &Sweep, options: &Options) -> Result<f64> {
         let system = self.system.for_job(sweep.hosts * self.system.ranks_per_host(), sweep.hosts)?;
         let (algorithm, protocol) = sweep.forced.clone().unzip();
         let row = |share: u64| {
             let (size, algorithm) =
                 (Bytes(self.request.size.0 / share), algorithm.clone().unwrap_or(Algorithm::Nccl(None)));
-            Exposure::probe(&system, &Request { size, algorithm, protocol, ..self.request.clone() }, options)
+            let request = Request { size, algorithm, protocol, ..self.request.clone() };
+            Forecast::with_run(&system, self.seen, &request, options).map(|(it, run)| (it, run.algorithm))
         };
         let (rows, ran): (Vec<_>, Vec<_>) = SWEEP.into_iter().map(row).collect::<Result<Vec<_>>>()?.into_iter().unzip();
-        let (count, noise) = (rows.len(), noise(self.seen).max(0.01));
+        let (count, noise) = (rows.len(), rows[0].noise.max(0.01));
         let among = DMatrix::from_fn(count, count, |a, b| rows[a].covariance(&rows[b]))
             + DMatrix::identity(count, count) * noise * noise;
-        let with_question = DVector::from_fn(count, |row, _| rows[row].covariance(&self.exposure));
+        let with_question = DVector::from_fn(count, |row, _| rows[row].covariance(&self.forecast));
         let explained = among.cholesky().map_or(0.0, |it| it.solve(&with_question).dot(&with_question));
-        let open = (self.exposure.covariance(&self.exposure) - explained).max(0.0).sqrt();
+        let left = (1.0 - explained / self.forecast.covariance(&self.forecast).max(1e-12)).max(0.0).sqrt();
 
         let mut seen = self.seen.clone();
-        seen.algorithms.extend(ran);
+        seen.algorithms.extend(ran.into_iter().flatten());
         seen.coverage.push(Coverage {
             collective: self.request.collective,
             across_nodes: sweep.hosts > self.system.hosts_per_node(),
             sizes: [SMALLEST, self.request.size],
             nodes: [sweep.hosts; 2],
         });
-        Ok(interval_factor(&seen, open, model_error(&self.sized, &self.request, &self.ran, &seen)))
+        let members = self.forecast.members.iter().map(|&(weight, by)| (weight, left * by)).collect();
+        let of_model = seen.model_error * distance(&self.sized, &self.request, &self.ran, &seen).sqrt();
+        Ok(width(&Forecast { members, of_model, ..self.forecast }))
     }
 
     fn command(&self, sweep: &Sweep) -> String {
@@ -143,12 +158,18 @@ impl Asked<'_> {
 
 impl fmt::Display for MeasuringAdvice {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { collective, nodes, size_bytes, interval_factor: now, interval_factor_after: after, command } = self;
-        let size = Bytes(*size_bytes);
-        write!(f, "{collective} of {size} on {nodes} nodes is predicted within a factor of {now:.2}. ")?;
+        let Self { collective, nodes, time_us, interval_factor: now, interval_factor_after: after, command, .. } = self;
+        let (size, [low, high]) = (Bytes(self.size_bytes), [self.time_low_us.0, self.time_high_us.0]);
+        writeln!(
+            f,
+            "Prediction: {collective} of {size} on {nodes} nodes takes {:.1} us. Nine in ten measurements should lie between {low:.1} and {high:.1} us, a factor of {now:.2} around their middle.",
+            time_us.0
+        )?;
         match after.ln() < WORTHWHILE * now.ln() {
-            true => write!(f, "One run would narrow that most, to about {after:.2}:\n  {command}"),
-            false => write!(f, "No one run within reach would narrow that much."),
+            true => {
+                write!(f, "Measure next: this run would narrow that factor most, to about {after:.2}:\n  {command}")
+            }
+            false => write!(f, "Measure next: no one run within reach would narrow that interval much."),
         }
     }
 }

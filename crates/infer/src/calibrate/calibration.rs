@@ -41,12 +41,9 @@ impl Calibrated {
         Accuracy::of(self.seen.iter().map(|row| row.error_pct))
     }
 
-    /// With what is wrong with its data on record, so that predictions can say so.
-    pub fn with_problems(self, problems: Vec<String>) -> Result<Self> {
-        Ok(Self {
-            system: self.system.edit(|it| it.calibration.as_mut().map_or((), |it| it.problems = problems))?,
-            ..self
-        })
+    /// With a `change` to its record, for what only the caller knows of the data.
+    pub fn recording(self, change: impl FnOnce(&mut Calibration)) -> Result<Self> {
+        Ok(Self { system: self.system.edit(|it| it.calibration.as_mut().map_or((), change))?, ..self })
     }
 
     /// The rows that the final fit saw and still misses by far.
@@ -75,6 +72,11 @@ pub fn calibrate(
     }
     let (splits, progress, options) =
         (hold_out.splits(rows)?, options.progress, &Options { progress: None, ..*options });
+    let fit_as = |number: usize, start: &System, rows: &[&Measurement]| {
+        let report =
+            |share: f64| _ = progress.inspect(|report| report((number as f64 + share) / (splits.len() + 1) as f64));
+        fit(start, pool, rows, &Options { progress: Some(&report), ..*options })
+    };
     let (mut folds, mut cautions) = (Vec::new(), BTreeSet::new());
     for (label, held) in &splits {
         let pick = |wanted: bool| {
@@ -83,16 +85,15 @@ pub fn calibrate(
         let (shown, hidden) = (pick(false), pick(true));
         let first = start(&shown)?;
         cautions.extend(caution(&first, pool, &shown, &hidden, data));
-        let compared = compare(&fit(&first, pool, &shown, options)?.system, &hidden, options, &|| {});
+        let compared = compare(&fit_as(folds.len(), &first, &shown)?.system, &hidden, options, &|| {});
         folds.push(Fold { held_out: label.clone(), rows: compared.into_iter().collect::<Result<_>>()? });
-        progress.inspect(|report| report(folds.len() as f64 / (splits.len() + 1) as f64));
     }
     if crate::calibrate::repeats::thinned(rows).len() < rows.len() {
         cautions.insert(
             "where a row repeats more than three times, the fit sees its quartiles; the errors count all".into(),
         );
     }
-    let last = fit(&start(rows)?, pool, rows, options)?;
+    let last = fit_as(folds.len(), &start(rows)?, rows)?;
     let seen = compare(&last.system, rows, options, &|| {}).into_iter().collect::<Result<Vec<_>>>()?;
     if Accuracy::of(seen.iter().map(|row| row.error_pct)).median_abs_error_pct > HOPELESS_PCT {
         cautions.insert(
@@ -104,8 +105,7 @@ pub fn calibrate(
         data: seen::recorded(data),
         undetermined: last.parameters.iter().filter(|it| !it.determined).map(|it| it.parameter.clone()).collect(),
         pool: pool.data(),
-        spread: last.spread,
-        ..record::of(&last.system, &seen, &folds, summary(&folds))
+        ..record::of(&last.system, &seen, &folds, summary(&folds), last.record)
     };
     let system = last.system.edit(|spec| {
         spec.calibration = Some(record);

@@ -1,6 +1,6 @@
 //! Measured against predicted, row by row.
 
-use collsim_base::{Collective, Dtype, Error, Micros, OptionName, Protocol, Rank, Result, error_pct};
+use collsim_base::{Collective, Dtype, Error, Micros, OptionName, Protocol, Rank, Result, error_pct, percent_true};
 use collsim_collectives::Algorithm;
 use collsim_machine::System;
 use collsim_measure::{Data, Measurement, Run};
@@ -40,8 +40,7 @@ pub struct Comparison {
 /// The share of the rows with an interval that lie within it.
 pub fn held_pct<'a>(rows: impl IntoIterator<Item = &'a Comparison>) -> Option<f64> {
     let holds = |row: &Comparison| Some((row.predicted_low_us?.0..=row.predicted_high_us?.0).contains(&row.time_us.0));
-    let held: Vec<_> = rows.into_iter().filter_map(holds).collect();
-    (!held.is_empty()).then(|| 100.0 * held.iter().filter(|&&held| held).count() as f64 / held.len() as f64)
+    percent_true(rows.into_iter().filter_map(holds))
 }
 
 /// Each run, with the name of its file.

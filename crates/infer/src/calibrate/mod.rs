@@ -5,8 +5,9 @@ mod calibration;
 mod compare;
 mod fit;
 mod hold_out;
-mod least_squares;
 mod misses;
+mod model_error;
+mod posterior;
 mod predict;
 mod record;
 mod repeats;
@@ -20,5 +21,6 @@ pub use compare::{Comparison, Predicted, check_rows, compare, held_pct, predict_
 pub use fit::{Fitted, Pool};
 pub use hold_out::{Fold, HoldOut};
 pub use predict::{RowCall, cases};
+pub use repeats::thinned;
 pub use seen::Seen;
 pub use summary::Accuracy;

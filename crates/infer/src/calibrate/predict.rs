@@ -50,9 +50,10 @@ pub(crate) fn make_network_sum(spec: &mut Spec) {
 }
 
 fn reshaped(system: &System, row: &Measurement) -> Result<System> {
-    let topology = row.topology.as_deref().map(str::parse).transpose()?;
+    let (shape, topology) = row.topology.as_deref().map(shape_and_topology).transpose()?.unzip();
     let reshaped = system.edit(|spec| {
         spec.levels.last_mut().zip(topology).into_iter().for_each(|(top, topology)| top.topology = topology);
+        spec.levels.last_mut().zip(shape.clone().flatten()).into_iter().for_each(|(top, shape)| top.shape = shape);
         if let Some(nccl) = spec.nccl.as_mut().filter(|_| row.channels.is_some()) {
             (nccl.env.min_channels, nccl.env.max_channels) = (row.channels, row.channels);
         }
@@ -62,10 +63,19 @@ fn reshaped(system: &System, row: &Measurement) -> Result<System> {
         }
     })?;
     // A ring that becomes a grid has no sides yet.
-    let needs_sides = reshaped.top().level.topology.is_grid()
+    let needs_sides = shape.flatten().is_none()
+        && reshaped.top().level.topology.is_grid()
         && !system.top().level.topology.is_grid()
         && system.top().level.shape.len() == 1;
     if needs_sides { reshaped.with_nodes(system.top().members)? } else { reshaped }.for_job(seats(row), row.nodes)
+}
+
+/// From a name such as `torus`, or `64x64 torus`.
+fn shape_and_topology(text: &str) -> Result<(Option<Vec<u32>>, Topology)> {
+    let sides =
+        |(sides, name)| Some((str::split(sides, 'x').map(|side| side.parse().ok()).collect::<Option<_>>()?, name));
+    let (shape, name) = text.split_once(' ').and_then(sides).unzip();
+    Ok((shape, name.unwrap_or(text).trim().parse()?))
 }
 
 /// The devices of the job's hosts, if all were as full as the fullest.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use collsim_base::{Bytes, quantile};
 use collsim_machine::{Calibration, Coverage, System};
 
+use crate::calibrate::model_error::model_error;
 use crate::calibrate::{Accuracy, Comparison, Fold};
 
 /// The share of rows that the noise's factor is made to hold.
@@ -12,7 +13,13 @@ const HELD: f64 = 0.9;
 /// The least factor where the rows are too few to show that share.
 const FACTOR_OF_FEW: f64 = 1.08;
 
-pub(crate) fn of(system: &System, seen: &[Comparison], folds: &[Fold], errors: Option<Accuracy>) -> Calibration {
+pub(crate) fn of(
+    system: &System,
+    seen: &[Comparison],
+    folds: &[Fold],
+    errors: Option<Accuracy>,
+    fitted: Calibration,
+) -> Calibration {
     let held_out: Vec<_> = folds.iter().flat_map(|fold| &fold.rows).collect();
     let labels: Vec<_> = folds.iter().map(|fold| fold.held_out.as_str()).collect();
     let algorithms =
@@ -36,7 +43,8 @@ pub(crate) fn of(system: &System, seen: &[Comparison], folds: &[Fold], errors: O
         } else {
             held_out
         }))),
-        ..Calibration::default()
+        model_error: model_error(seen),
+        ..fitted
     }
 }
 

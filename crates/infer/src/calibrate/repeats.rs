@@ -12,7 +12,7 @@ use crate::calibrate::predict::{RowCall, cases};
 const MOST_CASES: usize = 1 << 14;
 
 /// The places of the rows of each kind, in order of appearance.
-fn kinds(rows: &[&Measurement]) -> Vec<Vec<usize>> {
+pub(crate) fn kinds(rows: &[&Measurement]) -> Vec<Vec<usize>> {
     let mut kinds = IndexMap::<_, Vec<_>>::new();
     for (place, row) in rows.iter().enumerate() {
         let Measurement {
@@ -61,7 +61,7 @@ pub(crate) fn once_each<T: Clone + Send>(
 }
 
 /// Repeats share their errors, so more than three of a kind tell a fit no more than their quartiles do.
-pub(crate) fn thinned<'a>(rows: &[&'a Measurement]) -> Vec<&'a Measurement> {
+pub fn thinned<'a>(rows: &[&'a Measurement]) -> Vec<&'a Measurement> {
     let quartiles = |mut places: Vec<usize>| {
         if places.len() > 3 {
             places.sort_by(|&a, &b| rows[a].time.0.total_cmp(&rows[b].time.0));

@@ -12,6 +12,8 @@ pub struct TrainingStep {
     pub layout: Layout,
     /// With several seeds, their mean.
     pub time: Time,
+    /// Made to hold nine in ten measurements. There is none on a device of which nothing is known.
+    pub interval: Option<[Time; 2]>,
     pub percentiles: Option<Percentiles>,
     /// That of the first seed, which the parts of each rank's time add up to.
     pub time_of_ranks: Time,
@@ -42,13 +44,18 @@ pub struct StepRow<'a> {
     outside_calibration: &'a [&'static str],
     fidelity: Fidelity,
     mfu: Option<f64>,
+    step_low_us: Option<Micros>,
+    step_high_us: Option<Micros>,
     #[serde(flatten)]
     percentiles: Option<Percentiles>,
 }
 
 impl TrainingStep {
     pub fn row(&self) -> StepRow<'_> {
+        let [step_low_us, step_high_us] = self.interval_us();
         StepRow {
+            step_low_us,
+            step_high_us,
             parallel: self.layout,
             step_us: self.time.into(),
             fits: self.fits,
@@ -59,6 +66,10 @@ impl TrainingStep {
             mfu: self.mfu,
             percentiles: self.percentiles,
         }
+    }
+
+    pub fn interval_us(&self) -> [Option<Micros>; 2] {
+        [0, 1].map(|end| self.interval.map(|it| it[end].into()))
     }
 
     pub fn outside_calibration(&self) -> &[&'static str] {

@@ -173,7 +173,8 @@ impl<'a> Trainer<'a> {
     }
 
     pub fn graph(&self, rates: &Rates, layout: Layout) -> Result<Graph> {
-        self.shard(layout).map(|shard| step::graph(shard, rates))
+        let graph = step::graph(self.shard(layout)?, rates);
+        Ok(Graph { kernel_times: self.device.kernel_times(self.workload, layout, layout.nodes(self.system)), ..graph })
     }
 
     fn shard(&self, layout: Layout) -> Result<ModelShard<'a>> {
@@ -205,6 +206,7 @@ impl<'a> Trainer<'a> {
         Ok(TrainingStep {
             layout,
             time: timing.time,
+            interval: timing.interval,
             percentiles: timing.percentiles,
             time_of_ranks: run.time,
             tokens_per_second,

@@ -57,7 +57,10 @@ impl<'a> Merged<'a> {
         }
         own.extend(own.get("level").is_none_or(Value::is_array).then(|| ("level".into(), levels.into())));
         edited.extend(
-            ["device", "host", "nccl", "fault"].into_iter().filter(|it| own.contains_key(*it)).map(String::from),
+            ["device", "host", "overheads", "nccl", "fault"]
+                .into_iter()
+                .filter(|it| own.contains_key(*it))
+                .map(String::from),
         );
         document.insert("edited".into(), edited.into());
         document::merge(&mut document, &own);

@@ -1,13 +1,13 @@
 //! A description that has been checked, with the fabric that it makes.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use collsim_base::{Collective, NcclAlgorithm, Result};
+use collsim_base::{Bytes, Collective, Error, NcclAlgorithm, Result};
 use collsim_collectives::Algorithm;
 use collsim_collectives::nccl::Settings;
 use collsim_collectives::schedule::algorithms::{DIRECT, RING, TREE};
 
-use super::{Calibration, Spec};
+use super::{Calibration, Overheads, Spec};
 use crate::Catalog;
 use crate::fabric::{Fabric, Fault, Invalid, Level, Tier};
 
@@ -18,6 +18,8 @@ pub struct System {
     pub(crate) spec: Arc<Spec>,
     pub(crate) fabric: Fabric,
     pub(crate) origin: Arc<Origin>,
+    /// Made at the first prediction.
+    pub(super) rivals: Arc<OnceLock<Vec<Option<System>>>>,
 }
 
 /// What a system was read from, so that a written file keeps its author's spelling.
@@ -34,8 +36,19 @@ impl System {
         if let Some(nccl) = &spec.nccl {
             nccl.check().map_err(|(key, error)| Invalid { key: format!("nccl.{key}"), error })?;
         }
+        if let Some(record) = &spec.calibration {
+            record.check().map_err(|(key, error)| Invalid { key: format!("calibration.{key}"), error })?;
+        }
+        for name in spec.overheads.keys().filter(|name| *name != Overheads::OTHER) {
+            let invalid = |error| Invalid { key: format!("overheads.{name}"), error };
+            if name.parse::<Algorithm>().map_err(invalid)?.is_nccl() {
+                return Err(invalid(Error::new(
+                    "NCCL's algorithms have their costs under [nccl], and pay no overheads",
+                )));
+            }
+        }
         let (name, fabric) = (spec.name.as_deref().unwrap_or(name).into(), Fabric::new(&spec.levels, &spec.faults)?);
-        Ok(Self { name, spec, fabric, origin })
+        Ok(Self { name, spec, fabric, origin, rivals: Arc::default() })
     }
 
     /// A changed copy, which is checked as a file would be.
@@ -142,6 +155,16 @@ impl System {
             _ if collective.has_root() => Algorithm::Textbook(TREE),
             _ => Algorithm::Textbook(RING),
         }
+    }
+
+    /// The same, or the one for large calls if a call of `size` is one.
+    pub fn algorithm_for(&self, collective: Collective, size: Bytes) -> Algorithm {
+        let large = self
+            .spec
+            .large_calls
+            .as_ref()
+            .filter(|it| size >= it.from && it.algorithm.collectives().contains(&collective));
+        large.map_or_else(|| self.default_algorithm(collective), |it| it.algorithm.clone())
     }
 
     /// Whether GPUs' kernels run `algorithm`, so that it has a protocol.

@@ -19,10 +19,23 @@ pub enum Cost {
     ReduceLatency,
     ReduceBandwidth,
     ChannelLaunch,
+    Jitter,
+    Stalls,
     Kernel(KernelFamily, KernelCost),
     Level(usize, LevelCost),
     /// A level, and which of its bridges.
     Bridge(usize, usize),
+    /// By the place of its table among the `overheads`.
+    Overhead(usize, OverheadCost),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum OverheadCost {
+    Launch,
+    Message,
+    Ramp,
+    Bandwidth,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, VariantArray)]
@@ -45,7 +58,7 @@ pub enum KernelCost {
     NetworkGap,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum LevelCost {
     Latency,
@@ -95,7 +108,26 @@ impl Cost {
     pub fn of_kernels() -> impl Iterator<Item = Self> {
         let of_kernel =
             |&kernel: &KernelFamily| KernelCost::VARIANTS.iter().map(move |&cost| Self::Kernel(kernel, cost));
-        KernelFamily::VARIANTS.iter().flat_map(of_kernel).chain([Self::ChannelLaunch])
+        KernelFamily::VARIANTS.iter().flat_map(of_kernel).chain([Self::ChannelLaunch, Self::Jitter, Self::Stalls])
+    }
+
+    /// All that `system` can have, but for faults.
+    pub fn all(system: &System) -> impl Iterator<Item = Self> {
+        let Spec { levels, overheads, .. } = system.spec();
+        let of_levels = levels.iter().enumerate().flat_map(|(index, level)| {
+            let bridges = (0..level.bridges.len()).map(move |kind| Self::Bridge(index, kind));
+            LevelCost::VARIANTS.iter().map(move |&cost| Self::Level(index, cost)).chain(bridges)
+        });
+        let of_table = |table: usize| OverheadCost::VARIANTS.iter().map(move |&cost| Self::Overhead(table, cost));
+        let of_host = [Self::HostCall, Self::HostPeerCall, Self::HostSync, Self::HostEvent];
+        let of_device = [Self::Launch, Self::ReduceLatency, Self::ReduceBandwidth];
+        let of_kernels = Self::of_kernels().filter(|_| system.has_gpus());
+        of_host
+            .into_iter()
+            .chain(of_device)
+            .chain(of_levels)
+            .chain((0..overheads.len()).flat_map(of_table))
+            .chain(of_kernels)
     }
 
     /// As a setting names it.
@@ -110,8 +142,13 @@ impl Cost {
             Self::ReduceLatency => "device.reduce_latency".into(),
             Self::ReduceBandwidth => "device.reduce_bandwidth".into(),
             Self::ChannelLaunch => "nccl.channel_launch".into(),
+            Self::Jitter => "nccl.jitter".into(),
+            Self::Stalls => "nccl.stalls".into(),
             Self::Kernel(kernel, cost) => format!("nccl.{kernel}.{cost}"),
             Self::Level(level, cost) => format!("{}.{cost}", system.fabric().tiers()[level].level.name),
+            Self::Overhead(table, cost) => {
+                format!("overheads.{}.{cost}", system.spec().overheads.keys().nth(table).map_or("", String::as_str))
+            }
             Self::Bridge(level, kind) => {
                 format!("{}.bridges.{kind}.bandwidth", system.fabric().tiers()[level].level.name)
             }
@@ -126,6 +163,7 @@ impl Cost {
             Self::ReduceBandwidth
                 | Self::Kernel(_, Bandwidth | TreeBandwidth | PeerBandwidth | Efficiency | NetworkBandwidth)
                 | Self::Bridge(..)
+                | Self::Overhead(_, OverheadCost::Bandwidth)
                 | Self::Level(_, LevelCost::Bandwidth | LevelCost::SharedBandwidth | LevelCost::Efficiency)
         )
     }
@@ -145,8 +183,16 @@ impl Spec {
             Cost::ReduceLatency => Some(Time(&mut self.device.reduce_latency)),
             Cost::ReduceBandwidth => self.device.reduce_bandwidth.as_mut().map(Rate),
             Cost::ChannelLaunch => self.nccl.as_mut().map(|nccl| Time(&mut nccl.channel_launch)),
+            Cost::Jitter => self.nccl.as_mut().map(|nccl| Share(&mut nccl.jitter)),
+            Cost::Stalls => self.nccl.as_mut().map(|nccl| Share(&mut nccl.stalls)),
             Cost::Kernel(kernel, cost) => self.nccl.as_mut().and_then(|nccl| cost.of(nccl.costs_mut(kernel))),
             Cost::Bridge(level, kind) => Some(Rate(&mut self.levels[level].bridges[kind].bandwidth)),
+            Cost::Overhead(table, cost) => self.overheads.values_mut().nth(table).and_then(|table| match cost {
+                OverheadCost::Launch => Some(Time(&mut table.launch)),
+                OverheadCost::Message => Some(Time(&mut table.message)),
+                OverheadCost::Ramp => Some(Time(&mut table.ramp)),
+                OverheadCost::Bandwidth => table.bandwidth.as_mut().map(Rate),
+            }),
             Cost::Level(level, cost) => {
                 let Level { latency, bandwidth, links, flit_time, shared_bandwidth, efficiency, .. } =
                     &mut self.levels[level];

@@ -1,12 +1,14 @@
 //! What a system file describes.
 
-use collsim_base::{Collective, Dtype};
+use std::collections::BTreeMap;
+
+use collsim_base::{Collective, Dtype, same_name};
 use collsim_collectives::Algorithm;
 use collsim_collectives::nccl::Settings;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Calibration, Device, Host, Training};
+use super::{Calibration, Device, Host, LargeCalls, Overheads, Training};
 use crate::document;
 use crate::fabric::{Fault, Level};
 
@@ -24,6 +26,7 @@ pub struct Spec {
     /// The default, from `collsim list algorithms`.
     #[schemars(with = "Option<String>")]
     pub algorithm: Option<Algorithm>,
+    pub large_calls: Option<LargeCalls>,
     #[serde(default)]
     pub collective: Collective,
     #[serde(default)]
@@ -32,6 +35,9 @@ pub struct Spec {
     pub device: Device,
     #[serde(default)]
     pub host: Host,
+    /// By the name of an algorithm, or `other` for those that have no table.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub overheads: BTreeMap<String, Overheads>,
     /// Innermost first.
     #[serde(default, rename = "level")]
     pub levels: Vec<Level>,
@@ -59,6 +65,13 @@ pub struct Unknown {
 }
 
 impl Spec {
+    /// Those that `algorithm` pays, and the place of their table.
+    pub fn overheads_of(&self, algorithm: &Algorithm) -> Option<(usize, Overheads)> {
+        let named = |wanted: &str| self.overheads.keys().position(|name| same_name(name, wanted));
+        let table = named(algorithm.name()).or_else(|| named(Overheads::OTHER))?;
+        Some((table, *self.overheads.values().nth(table)?))
+    }
+
     /// Puts a what-if on record, so that predictions allow for what their calibration has not seen.
     pub fn note_change(&mut self, key: &str) {
         if !self.changes.iter().any(|known| known == key) {

@@ -21,6 +21,8 @@ macro_rules! rates {
         #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
         #[serde(default, deny_unknown_fields)]
         pub struct Training {
+            /// As a log names it, such as `NVIDIA A100-SXM4-40GB`. It gives the defaults in place of `nccl.gpu`.
+            pub device: Option<String>,
             /// Of one device.
             pub memory: Option<Bytes>,
             /// The share of it that the allocator, the driver and the libraries keep from tensors.
@@ -97,6 +99,9 @@ rates! {
     /// The share of the weights that ZeRO 1 and 2 gather during the first forward pass.
     #[serde(default, skip_serializing_if = "is_default")]
     parameter_overlap: Proportion,
+    /// What each doubling of the ranks, from 8 on, adds to the time of every kernel: all go at the pace of the slowest.
+    #[serde(default, skip_serializing_if = "is_default")]
+    straggling: Proportion,
     /// Whether ZeRO 3 gathers the next layer's weights while a layer runs.
     #[serde(default = "yes", skip_serializing_if = "Clone::clone")]
     prefetch: bool,

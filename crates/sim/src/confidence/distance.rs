@@ -1,52 +1,31 @@
-//! The model's own error, by how far a request is from a calibration's data.
-//!
-//! The constants are standard deviations of the logarithm of time. They are set so that the intervals hold on the
-//! splits of docs/validation.md.
+//! How far a request is from a calibration's data, in steps. The model's own error grows with the root of that.
 
 use collsim_collectives::Algorithm;
 use collsim_machine::{Calibration, Coverage, System};
 
 use crate::{Placement, Request, Site};
 
-/// For each doubling beyond what was seen.
-const NODES: f64 = 0.035;
-const RANKS_PER_NODE: f64 = 0.04;
-/// For the first doubling; they add up as independent errors, since a time levels out towards both ends.
-const SIZES: f64 = 0.04;
-const COLLECTIVE: f64 = 0.06;
-/// Data from only one side of a node's edge. The NICs' number and rate are then only what the file says.
-const NETWORK: f64 = 0.3;
-const NODE: f64 = 0.15;
-/// Another algorithm of the same library, and one that does not pay for the same kernels.
-const ALGORITHM: f64 = 0.08;
-const LIBRARY: f64 = 0.4;
-/// For each changed key, and for a placement.
-const CHANGE: f64 = 0.08;
+/// The steps to a part of the machine that no row has used: a network, the links inside a node, or another library.
+const LEAP: f64 = 12.0;
 
-/// A standard deviation of the logarithm of time, for `request` where it runs as the algorithm `ran`.
-pub fn model_error(system: &System, request: &Request, ran: &Algorithm, seen: &Calibration) -> f64 {
-    let Site { ranks, hosts, crosses_nodes: across_nodes, .. } = site(system, request, seen);
-    let from = |seen: Coverage| {
-        let side = match across_nodes {
-            same if same == seen.across_nodes => 0.0,
-            true => NETWORK,
-            false => NODE,
-        };
-        let sizes = SIZES * doublings(request.size.0, seen.sizes.map(|size| size.0)).sqrt();
-        let collective = if seen.collective == request.collective { 0.0 } else { COLLECTIVE };
-        side.hypot(sizes).hypot(collective).hypot(NODES * doublings(hosts, seen.nodes))
+/// For `request`, where it runs as the algorithm `ran`. Each doubling of the nodes or of the ranks on each is a step, and so
+/// is each other difference: the size, the collective, the algorithm, a placement and each changed key.
+pub fn distance(system: &System, request: &Request, ran: &Algorithm, seen: &Calibration) -> f64 {
+    let Site { ranks, hosts, crosses_nodes, .. } = site(system, request, seen);
+    let from = |seen: &Coverage| {
+        LEAP * f64::from(crosses_nodes != seen.across_nodes)
+            + doublings(hosts, seen.nodes)
+            // A time levels out towards both ends, so further doublings of the size add less and less.
+            + doublings(request.size.0, seen.sizes.map(|size| size.0)).ln_1p()
+            + f64::from(seen.collective != request.collective)
     };
-    let nearest = seen.coverage.iter().copied().map(from).reduce(f64::min).unwrap_or(0.0);
-
-    let algorithm = match seen.algorithms.iter().any(|it| it.is_nccl() == request.algorithm.is_nccl()) {
-        true if seen.algorithms.contains(ran) => 0.0,
-        true => ALGORITHM,
-        false => LIBRARY,
-    };
-    let changes = system.changes_since(seen).len() + usize::from(request.placement != Placement::Packed);
-    let changes = changes + usize::from(!seen.outdated.is_empty());
-    let per_node = RANKS_PER_NODE * doublings(ranks / hosts, seen.ranks_per_node);
-    nearest.hypot(algorithm).hypot(per_node).hypot(CHANGE * (changes as f64).sqrt())
+    let is_other_library = seen.algorithms.iter().all(|it| it.is_nccl() != request.algorithm.is_nccl());
+    let differences =
+        [!seen.algorithms.contains(ran), request.placement != Placement::Packed, !seen.outdated.is_empty()];
+    seen.coverage.iter().map(from).reduce(f64::min).unwrap_or(0.0)
+        + doublings(ranks / hosts, seen.ranks_per_node)
+        + LEAP * f64::from(is_other_library)
+        + (differences.into_iter().filter(|&it| it).count() + system.changes_since(seen).len()) as f64
 }
 
 fn doublings<T: Into<u64>>(value: T, range: [T; 2]) -> f64 {

@@ -172,7 +172,11 @@ impl Model<'_> {
                 )
             }
         };
-        Ok(Placed::new(plan?, Some(devices)))
+        let mut plan = plan?;
+        if let Some((own, large)) = plan.nccl.as_mut().zip(self.job.plan.nccl) {
+            (own.jitter, own.stalls) = (large.jitter, large.stalls);
+        }
+        Ok(Placed::new(plan, Some(devices)))
     }
 
     /// What the job's further nodes and its `late` ranks add to the time of `few` nodes, from runs on one sound switch.
@@ -245,7 +249,9 @@ fn stretch_exchange(weights: &mut Weights, ratio: f64, collective: Collective, [
                 once * large.longest_latency / own.longest_latency + (1.0 - once) * ratio * way / own_way
             }
             Some(
-                Cost::Kernel(_, KernelCost::NetworkLatency | KernelCost::Fence) | Cost::Level(_, LevelCost::FlitTime),
+                Cost::Kernel(_, KernelCost::NetworkLatency | KernelCost::Fence)
+                | Cost::Level(_, LevelCost::FlitTime)
+                | Cost::Jitter,
             ) => once + (1.0 - once) * ratio,
             _ => ratio,
         };

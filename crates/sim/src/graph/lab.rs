@@ -111,8 +111,11 @@ impl Lab {
 
     /// The one that runs `collective`.
     pub fn algorithm(&self, collective: Collective) -> Algorithm {
-        let asked = self.algorithm.clone().filter(|it| it.collectives().contains(&collective));
-        asked.unwrap_or_else(|| self.sound.default_algorithm(collective))
+        self.asked_for(collective).unwrap_or_else(|| self.sound.default_algorithm(collective))
+    }
+
+    fn asked_for(&self, collective: Collective) -> Option<Algorithm> {
+        self.algorithm.clone().filter(|it| it.collectives().contains(&collective))
     }
 
     /// If that is all of the `graph`.
@@ -121,12 +124,22 @@ impl Lab {
         Some(self.request(Demand::of(&graph.costs, call), self.devices_of(group).into()))
     }
 
+    /// The call of `graph` that some rank moves most bytes in, among the first of its groups.
+    pub(crate) fn heaviest_call(&self, graph: &Graph) -> Option<Request> {
+        let bytes = |&(call, runs): &(&Call, u64)| u128::from(call.size.0) * u128::from(runs) * u128::from(call.times);
+        let starts = graph.starts().into_iter().flatten().map(|(call, runs)| (&graph.costs.calls[call as usize], runs));
+        let first_group =
+            |call: &Call| graph.communicators[call.communicator as usize].groups().find(|it| it.len() > 1);
+        let (call, _) = starts.filter(|(call, _)| first_group(call).is_some()).max_by_key(bytes)?;
+        Some(self.request(Demand::of(&graph.costs, call), self.devices_of(first_group(call)?).into()))
+    }
+
     pub(super) fn request(&self, Demand { exchange, size, matrix }: Demand, devices: Arc<[Rank]>) -> Request {
         // A message names two ranks, but not the communicator that it is sent in.
         let (collective, relays) =
             (exchange.collective(), (exchange == Exchange::Message).then(|| self.sorted.clone()));
         let request =
-            Request { relays, matrix, ..Request::new(&self.sound, collective, size, Some(self.algorithm(collective))) };
+            Request { relays, matrix, ..Request::new(&self.sound, collective, size, self.asked_for(collective)) };
         // The first devices in order are a packed job, which is known to fold.
         match devices.iter().copied().eq(0..devices.len() as Rank) {
             true => Request { ranks: Some(devices.len() as Rank), ..request },

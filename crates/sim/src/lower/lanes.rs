@@ -47,6 +47,8 @@ struct Lowering<'a> {
     lowered: Lowered<'a>,
     builder: ProgramBuilder,
     ends: Ends,
+    /// Of the present actor.
+    own_lanes: u64,
     code: Code,
     ports: Vec<Port>,
     /// The rounds of the enclosing loops, multiplied up.
@@ -69,6 +71,7 @@ impl<'a> Lowered<'a> {
             for actor in 0..job.plan.schedule.actors() {
                 let lanes = job.plan.schedule.lanes(actor);
                 lowering.ends.turn_to(actor);
+                lowering.own_lanes = lanes.len() as u64;
                 // The next of several queued calls starts when all lanes of this one have ended.
                 let barrier = (batch.simulated > 1 && lanes.len() > 1).then(|| lowering.builder.barrier());
                 for lane in &lanes {
@@ -127,8 +130,8 @@ impl<'a> Lowering<'a> {
             bytes_sent: 0.0,
             gates: Vec::new(),
         };
-        let (ends, code, ports, runs) = Default::default();
-        Self { lowered, builder: ProgramBuilder::with_room_for(connections), ends, code, ports, runs }
+        let (ends, own_lanes, code, ports, runs) = Default::default();
+        Self { lowered, builder: ProgramBuilder::with_room_for(connections), ends, own_lanes, code, ports, runs }
     }
 
     /// Of an `actor` of a `job`. By itself it runs so many `calls`.
@@ -181,9 +184,10 @@ impl<'a> Lowering<'a> {
         let node = |actor: Rank| Some(jobs[job as usize].device(actor)? / fabric.tiers()[0].members);
         for step in lane.steps() {
             match step {
-                Step::Start { to, chunks } if is_guest && to.rank != actor => {
-                    let is_far = node(actor) != node(to.rank);
-                    prices.send(&mut self.lowered.bill, schedule.bytes(chunks), is_far, started);
+                Step::Start { to, chunks } if to.rank != actor && (is_guest || prices.has_overheads()) => {
+                    let (is_far, bytes) = (node(actor) != node(to.rank), schedule.bytes(chunks));
+                    prices.prepare(&mut self.lowered.bill, bytes, self.own_lanes);
+                    prices.send(&mut self.lowered.bill, bytes, is_far, started);
                     started[usize::from(is_far)] += 1;
                 }
                 Step::Flush => started = [0; 2],

@@ -3,7 +3,7 @@
 use collsim_base::{Bandwidth, Bytes, Result, Time};
 use collsim_collectives::schedule::Work;
 use collsim_engine::{Code, Tag};
-use collsim_machine::{Cost, KernelCost, System};
+use collsim_machine::{Cost, KernelCost, OverheadCost, Overheads, System};
 use collsim_workload::graph::KernelId;
 use rustc_hash::FxHashMap;
 
@@ -60,6 +60,8 @@ pub(super) struct Prices {
     reduce_latency: Time,
     reduce_bandwidth: Bandwidth,
     nccl: Option<NcclLaunch>,
+    /// With the place of their table.
+    overheads: Option<(usize, Overheads)>,
     /// Of a throttled job's steps.
     slowdown: f64,
 }
@@ -72,9 +74,19 @@ impl Prices {
             start.push((Cost::Kernel(nccl.kernel, KernelCost::Launch), nccl.costs.launch));
             start.push((Cost::ChannelLaunch, system.nccl().channel_launch * (nccl.channels - 1).into()));
         }
+        let overheads = system.spec().overheads_of(&plan.algorithm);
+        let overheads = overheads.filter(|(_, own)| !plan.is_nccl() && own.offload < Some(plan.schedule.call.size));
+        start.extend(overheads.map(|(table, own)| (Cost::Overhead(table, OverheadCost::Launch), own.launch)));
         start.iter_mut().for_each(|(_, time)| *time = time.scaled(1.0 / f64::from(batch.grouped)));
         let reduce_bandwidth = device.reduce_bandwidth.unwrap_or(Bandwidth::UNLIMITED);
-        Ok(Self { start, reduce_latency: device.reduce_latency, reduce_bandwidth, nccl: plan.nccl, slowdown })
+        Ok(Self {
+            start,
+            reduce_latency: device.reduce_latency,
+            reduce_bandwidth,
+            nccl: plan.nccl,
+            overheads,
+            slowdown,
+        })
     }
 
     pub fn start(&self, bill: &mut Bill) {
@@ -84,6 +96,20 @@ impl Prices {
     pub fn reduce(&self, bill: &mut Bill, bytes: Bytes) {
         bill.charge(Cost::ReduceLatency, self.reduce_latency);
         bill.charge(Cost::ReduceBandwidth, self.slowed(self.reduce_bandwidth.time_for(bytes)));
+    }
+
+    pub fn has_overheads(&self) -> bool {
+        self.overheads.is_some()
+    }
+
+    /// For a message of a rank whose processor serves so many `lanes` in turn.
+    pub fn prepare(&self, bill: &mut Bill, bytes: Bytes, lanes: u64) {
+        let Some((table, Overheads { message, ramp, ramp_size, bandwidth, .. })) = self.overheads else { return };
+        let copying = bandwidth.unwrap_or(Bandwidth::UNLIMITED).time_for(bytes);
+        bill.charge(Cost::Overhead(table, OverheadCost::Message), self.slowed(message * lanes));
+        let ramped = (bytes.0 as f64 * lanes as f64 / ramp_size.0.max(1) as f64).min(1.0);
+        bill.charge(Cost::Overhead(table, OverheadCost::Ramp), self.slowed(ramp.scaled(ramped)));
+        bill.charge(Cost::Overhead(table, OverheadCost::Bandwidth), self.slowed(copying * lanes));
     }
 
     fn slowed(&self, time: Time) -> Time {
@@ -132,11 +158,17 @@ impl Prices {
                 charge(KernelCost::PeerStep, costs.peer_step * peers.into());
                 charge(KernelCost::PeerBandwidth, moving * peers.into());
             }
-            Work::Queue(messages) => charge(KernelCost::NetworkGap, costs.network_gap * messages.into()),
+            Work::Queue(messages) => {
+                let queuing = costs.network_gap * messages.into();
+                charge(KernelCost::NetworkGap, queuing);
+                bill.charge(Cost::Stalls, self.slowed(queuing.scaled(nccl.stalls)));
+            }
             Work::Stage => {
                 charge(KernelCost::NetworkStep, costs.network_step);
                 charge(KernelCost::Rendezvous, costs.rendezvous * u64::from(bytes > costs.eager_size));
-                charge(KernelCost::NetworkBandwidth, costs.network_bandwidth.time_for(bytes));
+                let staging = costs.network_bandwidth.time_for(bytes);
+                charge(KernelCost::NetworkBandwidth, staging);
+                bill.charge(Cost::Stalls, self.slowed(staging.scaled(nccl.stalls)));
             }
             _ => bill.charge(*of_rate, self.slowed(rate.time_for(bytes))),
         }

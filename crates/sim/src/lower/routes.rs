@@ -66,7 +66,7 @@ pub(crate) fn latencies(
         [(LevelCost::Latency, fabric.latency(link)), (LevelCost::FlitTime, flit)]
             .map(|(cost, time)| (Cost::Level(level, cost), Some(link), time))
     });
-    of_links.chain(transport.latency.map(|(time, cost)| (cost, None, time)))
+    of_links.chain(transport.latencies.into_iter().flatten().map(|(time, cost)| (cost, None, time)))
 }
 
 impl<'a> Routes<'a> {

@@ -37,7 +37,7 @@ pub(crate) fn plan_like(
 }
 
 pub(crate) fn priced(system: &System, request: &Request, plan: collsim_collectives::nccl::NcclPlan) -> Result<Plan> {
-    let collsim_collectives::nccl::NcclPlan { schedule, choice, protocol, kernel, channels } = plan;
+    let collsim_collectives::nccl::NcclPlan { schedule, choice, protocol, kernel, channels, nodes } = plan;
     let chosen = choice.map(|choice| choice.algorithm);
     let is_tree = matches!(chosen, Some(NcclAlgorithm::Tree | NcclAlgorithm::CollnetChain));
     let (costs, tuner_time) = (system.nccl().costs(kernel), choice.map(|choice| choice.time()));
@@ -53,9 +53,20 @@ pub(crate) fn priced(system: &System, request: &Request, plan: collsim_collectiv
             (of_tree.unwrap_or((costs.bandwidth, cost(KernelCost::Bandwidth))), (costs.step, cost(KernelCost::Step)))
         }
     };
-    let nccl = NcclLaunch { protocol, channels, tuner_time, kernel, costs, is_tree, rate, step, guest: None };
+    // A ring's rank waits for one neighbour, and its buffers hide that one's stalls.
+    let has_stalls =
+        kernel == KernelFamily::PeerToPeer || matches!(chosen, Some(NcclAlgorithm::Tree | NcclAlgorithm::NvlsTree));
+    let [jitter, stalls] =
+        [system.nccl().jitter, system.nccl().stalls * f64::from(has_stalls)].map(|it| it * doublings(nodes));
+    let nccl =
+        NcclLaunch { protocol, channels, tuner_time, kernel, costs, is_tree, rate, step, jitter, stalls, guest: None };
     let (algorithm, relays) = (Algorithm::Nccl(chosen), request.relays.clone());
     Ok(Plan { schedule, algorithm, nccl: Some(nccl), relays })
+}
+
+/// From two `nodes` on. The slowest of many sets the pace, and the longest of many delays grows with their logarithm.
+pub(crate) fn doublings(nodes: u32) -> f64 {
+    (f64::from(nodes) / 2.0).max(1.0).log2()
 }
 
 /// What NCCL's tuner chooses from for `request`. Empty where it has no say.

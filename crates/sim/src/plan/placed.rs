@@ -50,6 +50,9 @@ pub struct NcclLaunch {
     pub(crate) rate: (Bandwidth, Cost),
     /// Of each step, and what sets it.
     pub(crate) step: (Time, Cost),
+    /// The shares by which the size of the job lengthens its messages' way between nodes, and their handing over.
+    pub(crate) jitter: f64,
+    pub(crate) stalls: f64,
     pub(crate) guest: Option<Guest>,
 }
 

@@ -25,6 +25,19 @@ pub struct Graph {
     pub costs: Costs,
     /// A name for each.
     pub labels: Vec<(String, TimeKind)>,
+    pub kernel_times: KernelTimes,
+}
+
+/// Where the times of a graph's kernels come from.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum KernelTimes {
+    #[default]
+    Recorded,
+    /// From rates that miss whole steps by these standard deviations of the logarithm of time: among the runs of their
+    /// fit, and for lying beyond them.
+    Predicted { noise: f64, of_model: f64 },
+    /// From rates of which nothing is known.
+    Assumed,
 }
 
 /// What the time of a kernel counts as.
@@ -174,6 +187,15 @@ impl Graph {
         };
         let counts = Vec::from_iter(self.roles.iter().map(of_role));
         self.role_of.iter().map(|&role| counts[role as usize]).fold(0, u64::saturating_add)
+    }
+
+    /// The most time that one stream spends in kernels, which no network can shorten.
+    pub fn longest_stream(&self) -> Time {
+        let time = |(op, runs): (StreamOp, u64)| match op {
+            StreamOp::Compute(kernel) => self.costs.kernels[kernel as usize].time * runs,
+            _ => Time::ZERO,
+        };
+        self.roles.iter().flatten().map(|stream| stream.counted_ops().map(time).sum()).max().unwrap_or_default()
     }
 
     /// For each role, how often a rank starts each call that it starts at all.

@@ -1,5 +1,6 @@
 //! What is assumed of a GPU: its maker's figures, and the rates of published runs.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use collsim_base::{Bandwidth, Bytes, Error, Result, Source, Time};
@@ -89,8 +90,11 @@ impl Defaults {
     }
 
     pub(crate) fn find(&self, device: &str) -> Option<(&str, &GpuRatings)> {
-        let known = self.gpu.iter().filter(|(name, _)| device.to_lowercase().contains(*name));
-        known.max_by_key(|(name, _)| name.len()).map(|(name, gpu)| (name.as_str(), gpu))
+        // Of equally long names the first is the model, as in `A100-PCIE`.
+        let device = device.to_lowercase();
+        let known =
+            self.gpu.iter().filter_map(|(name, gpu)| Some(((name.len(), Reverse(device.find(name)?)), name, gpu)));
+        known.max_by_key(|it| it.0).map(|(_, name, gpu)| (name.as_str(), gpu))
     }
 
     /// And where they come from, in words.
@@ -124,10 +128,12 @@ impl Defaults {
 /// Frameworks differ more than their runs do, so each table counts alike, however many rows it has. One that left a
 /// rate at its `start` says nothing of it.
 fn geometric_mean(all: &[Rates], start: &Rates) -> Rates {
-    let mean = |of: fn(&Rates) -> f64| {
+    let mean_with = |of: fn(&Rates) -> f64, starts: usize| {
         let moved = Vec::from_iter(all.iter().map(|it| (of(it) / of(start)).ln()).filter(|by| by.abs() > UNMOVED));
-        of(start) * (moved.iter().sum::<f64>() / moved.len().max(1) as f64).exp()
+        of(start) * (moved.iter().sum::<f64>() / (moved.len() + starts).max(1) as f64).exp()
     };
+    // One framework hides much that the next does not, so for overlaps the start counts as one more table.
+    let (mean, overlap) = (|of| mean_with(of, 0), |of| Proportion(mean_with(of, 1)));
     Rates {
         compute: FlopRate(mean(|it| it.compute.0)),
         loss_bandwidth: Bandwidth::from_gb_s(mean(|it| it.loss_bandwidth.gb_s())),
@@ -142,10 +148,11 @@ fn geometric_mean(all: &[Rates], start: &Rates) -> Rates {
         half_width: Amount(mean(|it| it.half_width.0)),
         memory_bandwidth: Bandwidth::from_gb_s(mean(|it| it.memory_bandwidth.gb_s())),
         fp8_gain: Amount(mean(|it| it.fp8_gain.0)),
-        tensor_overlap: Proportion(mean(|it| it.tensor_overlap.0)),
-        expert_overlap: Proportion(mean(|it| it.expert_overlap.0)),
-        gradient_overlap: Proportion(mean(|it| it.gradient_overlap.0)),
-        parameter_overlap: Proportion(mean(|it| it.parameter_overlap.0)),
+        tensor_overlap: overlap(|it| it.tensor_overlap.0),
+        expert_overlap: overlap(|it| it.expert_overlap.0),
+        gradient_overlap: overlap(|it| it.gradient_overlap.0),
+        parameter_overlap: overlap(|it| it.parameter_overlap.0),
+        straggling: Proportion(mean(|it| it.straggling.0)),
         prefetch: true,
     }
 }

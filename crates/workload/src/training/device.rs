@@ -3,11 +3,20 @@
 use collsim_base::{Bytes, OptionName, Result};
 use collsim_machine::{FlopRate, Rates, System, TrainingFit};
 
+use crate::graph::KernelTimes;
 use crate::training::shard::{BF16, BYTES_PER_LOGIT, FP32};
 use crate::training::{Defaults, Layout, Precision, Recompute, Workload};
 
 /// The GPUs' fused losses keep the head's output and one copy at full precision.
 const LOGIT_BYTES_ON_GPUS: f64 = BF16 + FP32;
+
+/// Standard deviations of the logarithm of a step's time: the least that a fit is trusted to, that of a fit which held nothing
+/// out, and that of rates which were fitted to other frameworks and clusters, or given by hand.
+const LEAST_NOISE: f64 = 0.02;
+const UNTESTED_NOISE: f64 = 0.05;
+const UNFITTED_NOISE: f64 = 0.13;
+/// The same for the model's own error, one step away from the runs of a fit.
+const MODEL_ERROR: f64 = 0.05;
 
 /// A system's device, as one workload finds it.
 #[derive(Clone, Debug)]
@@ -21,6 +30,8 @@ pub struct Accelerator {
     pub fit: Option<TrainingFit>,
     /// Whether that was to this workload alone.
     pub is_own_fit: bool,
+    /// Whether its rates are more than a placeholder.
+    is_known: bool,
     /// What was assumed, in words.
     pub assumptions: Vec<String>,
 }
@@ -30,11 +41,15 @@ impl Accelerator {
     pub fn of(system: &System, workload: &Workload, defaults: &Defaults, ran_on: Option<&str>) -> Result<Self> {
         let (section, name) = (&system.spec().training, system.name());
         let own_gpu = system.spec().nccl.as_ref().map(|nccl| nccl.gpu.as_str());
-        let gpu = ran_on.into_iter().chain(own_gpu).find_map(|device| defaults.find(device));
+        let gpu =
+            [ran_on, section.device.as_deref(), own_gpu].into_iter().flatten().find_map(|device| defaults.find(device));
         let kind = gpu.map_or("an unknown device".into(), |(gpu, _)| format!("`{gpu}` GPUs"));
         let mut assumptions = Vec::new();
 
-        let stated = ran_on.and_then(memory_in_name).or(section.memory);
+        // The name of a Grace Hopper gives the memory of its CPU.
+        let is_of_gpu = |&size: &Bytes| gpu.is_none_or(|(_, gpu)| size.0 <= gpu.memory.0 + gpu.memory.0 / 5);
+        let named = section.device.as_deref().and_then(memory_in_name).filter(is_of_gpu);
+        let stated = ran_on.and_then(memory_in_name).or(section.memory).or(named);
         let memory = stated.or(gpu.map(|(_, gpu)| gpu.memory)).unwrap_or(defaults.memory);
         assumptions.extend(stated.is_none().then(|| {
             format!(
@@ -76,8 +91,22 @@ impl Accelerator {
             rates,
             fit,
             is_own_fit: own.is_some(),
+            is_known: gpu.is_some() || own.is_some() || section.compute.is_some(),
             assumptions,
         })
+    }
+
+    /// With how far a step may be off. Each doubling of the nodes is a step away from the runs of the fit, and so is each
+    /// other way of leaving them.
+    pub fn kernel_times(&self, workload: &Workload, layout: Layout, nodes: u32) -> KernelTimes {
+        let Some((fit, outside)) = self.fit.as_ref().zip(self.extrapolations(workload, layout, nodes)) else {
+            let unfitted = KernelTimes::Predicted { noise: UNFITTED_NOISE, of_model: UNFITTED_NOISE };
+            return if self.is_known { unfitted } else { KernelTimes::Assumed };
+        };
+        // The mean absolute error of a normal distribution is four fifths of its standard deviation.
+        let noise = fit.mean_abs_error_pct.map_or(UNTESTED_NOISE, |percent| (percent / 80.0).max(LEAST_NOISE));
+        let doublings = (f64::from(nodes) / f64::from(fit.nodes[1].max(1))).max(1.0).log2();
+        KernelTimes::Predicted { noise, of_model: MODEL_ERROR * (doublings + outside.len() as f64).sqrt() }
     }
 
     /// The ways in which a run leaves the range that the rates were fitted on; `None` if they were not.

@@ -11,7 +11,7 @@ use super::reducers::ReductionTree;
 use super::tree::{Branch, TreeNode, depth};
 use super::{GpuSeat, GpuSeats};
 use crate::nccl::NcclCommunicator;
-use crate::schedule::{Buffer, Chunks, CollectiveCall, Growth, Lane, Peer, ReducingSwitch, Schedule, Work};
+use crate::schedule::{Buffer, Chunks, CollectiveCall, Growth, Lane, Peer, ReducingSwitch, Schedule, Stripe, Work};
 
 pub(super) fn through_switch(
     nccl: &NcclCommunicator,
@@ -22,17 +22,25 @@ pub(super) fn through_switch(
     let (nodes, per_node, heads) = (nccl.machine.nodes, nccl.machine.gpus, nccl.machine.heads());
     let gpus = GpuSeats { node_switches: nodes, ..GpuSeats::of(nccl, channels) };
     let blocks = heads.len() as u32;
-    let stripes = Stripes::of_chunks(call, channels, blocks, |bytes| Ok(nccl.nvls_chunk(blocks, bytes)))?;
+    // Where each rank has a block of its own, a head looks after those of its rail, which so lie side by side.
+    let width = if call.collective == AllReduce { 1 } else { nodes };
+    let owners = (width > 1).then(|| (0..call.ranks).map(|block| block % nodes * per_node + block / nodes).collect());
+    let stripe = |_, pass| [Stripe { owners: owners.clone(), ..Stripe::new(pass, blocks * width) }];
+    let stripes = Stripes::cut(call, channels, |bytes| Ok(nccl.nvls_chunk(blocks, bytes) * blocks.into()), stripe)?;
     let network = (algorithm == NcclAlgorithm::Nvls && nodes > 1).then(|| ReductionTree::of(&nccl.machine, gpus));
     let of_nodes = (0..nodes).map(|node| ReducingSwitch { level: 0, over: node * per_node });
     let switches = of_nodes.chain(network.iter().flat_map(|tree| tree.switches.iter().copied())).collect();
 
     let mut schedule = stripes.schedule(move |actor, number, passes, lanes| {
-        let channel = Channel { call, number, passes, heads: &heads, per_node, network: network.as_ref() };
+        let channel = Channel { call, number, passes, heads: &heads, width, per_node, network: network.as_ref() };
         match (actor.checked_sub(call.ranks), &network) {
             (Some(switch), Some(tree)) if switch >= nodes => {
                 for (&head, block) in heads.iter().zip(0..) {
-                    tree.add_lanes(switch - nodes, (head, channel.of_block(block)), block, passes, lanes);
+                    let (switch, rail) = (switch - nodes, (head, channel.of_block(block)));
+                    match call.collective {
+                        AllReduce => tree.add_lanes(switch, rail, block, passes, lanes),
+                        other => tree.add_lanes_by_node(switch, rail, (other, block * width), passes, lanes),
+                    }
                 }
             }
             (Some(node), _) => channel.switch_lanes(node, lanes),
@@ -52,6 +60,8 @@ struct Channel<'a> {
     number: u32,
     passes: &'a [Passes],
     heads: &'a [Rank],
+    /// The blocks that each head looks after.
+    width: u32,
     per_node: u32,
     network: Option<&'a ReductionTree>,
 }
@@ -73,7 +83,11 @@ impl Channel<'_> {
     }
 
     fn all(&self, stripe: u32) -> Chunks {
-        Chunks::run(0, self.heads.len() as u32).of_stripe(stripe)
+        Chunks::run(0, self.heads.len() as u32 * self.width).of_stripe(stripe)
+    }
+
+    fn of_head(&self, head: u32, stripe: u32) -> Chunks {
+        Chunks::run((head * self.width).into(), self.width).of_stripe(stripe)
     }
 
     fn gpu_lanes(&self, gpu: GpuSeat, lanes: &mut Vec<Lane>) {
@@ -95,7 +109,22 @@ impl Channel<'_> {
         let Ok(block) = self.heads.binary_search(&local) else { return };
         if let Some(tree) = self.network {
             let (parent, children) = (tree.above(gpu.node, local, self.of_block(block as u32)), vec![self.own(switch)]);
-            return Branch { gpu, parent: Some(parent), children, block: block as u32 }.add_lanes(self.passes, lanes);
+            if collective == AllReduce {
+                return Branch { gpu, parent: Some(parent), children, block: block as u32 }
+                    .add_lanes(self.passes, lanes);
+            }
+            // The head passes its rail's blocks between the two switches, and has only its own with the network's.
+            let own = |stripe| Chunks::block((block as u32 * self.width + gpu.node).into()).of_stripe(stripe);
+            let [from, to] =
+                if collective == AllGather { [parent, self.own(switch)] } else { [self.own(switch), parent] };
+            lanes.push(lane_of(self.passes, |lane, stripe| {
+                let rail = self.of_head(block as u32, stripe);
+                gpu.forward(lane.receive(from, rail.clone()), &rail, &[to]);
+            }));
+            return lanes.push(lane_of(self.passes, |lane, stripe| match collective {
+                AllGather => gpu.forward(lane, &own(stripe), &[parent]),
+                _ => gpu.forward(lane.receive(parent, own(stripe)), &own(stripe), &[]),
+            }));
         }
         if collective == AllReduce {
             let node = TreeNode::in_tree(self.number % 2 == 1, gpu.all.nodes(), gpu.node);
@@ -117,8 +146,7 @@ impl Channel<'_> {
     fn switch_lanes(&self, node: u32, lanes: &mut Vec<Lane>) {
         let first = node * self.per_node;
         let heads = |stripe: u32| {
-            let head =
-                move |(block, &gpu): (i64, &Rank)| (self.own(first + gpu), Chunks::block(block).of_stripe(stripe));
+            let head = move |(head, &gpu): (u32, &Rank)| (self.own(first + gpu), self.of_head(head, stripe));
             (0..).zip(self.heads).map(head)
         };
         if self.call.collective != AllGather {

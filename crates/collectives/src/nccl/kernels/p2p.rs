@@ -13,13 +13,13 @@ use crate::schedule::{Chunks, CollectiveCall, Growth, Lane, Peer, Schedule, Send
 
 /// The rounds that a channel serves at once.
 const BATCH: usize = 8;
-/// The largest message that goes by LL, in a job on one node.
+/// The most that goes by LL in a job on one node: in all, or for each channel that a peer can have.
 const LL_UP_TO: Bytes = Bytes::kib(16);
 
 pub(crate) fn peer_to_peer(nccl: &NcclCommunicator, sends: Sends, wished: Option<Protocol>) -> Result<NcclPlan> {
     let (call, largest) = (sends.call, sends.largest());
     let (protocol, channels) = (protocol(nccl, &sends, wished)?, nccl.graphs.channels.next_power_of_two());
-    let (per_node, nodes, cutter) = (nccl.machine.gpus, nccl.machine.nodes, Cutter::of(nccl, channels)?);
+    let (per_node, nodes, cutter) = (nccl.machine.gpus, nccl.machine.nodes, Cutter::of(nccl, protocol)?);
     count_passes(largest.0 / cutter.chunk + 1)?;
 
     // A node of many hosts is dealt with in groups.
@@ -42,18 +42,28 @@ pub(crate) fn peer_to_peer(nccl: &NcclCommunicator, sends: Sends, wished: Option
     let (matrix, node_of) = (sends.matrix.clone(), nccl.machine.node_of.clone());
     let relays = nccl.settings.relays() && nccl.settings.env.p2p_pxn_level.is_none_or(|level| level >= 2);
     let senders = if matches!(call.collective, AllToAll | Gather) { nccl.machine.gpus_per_nic() } else { 1 };
-    let exchange = Exchange { sends, cutter, group, per_node, node_of, relays, senders };
+    let joined = if relays && call.collective == AllToAll { f64::from(group) } else { 1.0 };
+    let gaps = 1.0 - nccl.settings.rules.joined_gap * (1.0 - 1.0 / joined);
+    let exchange = Exchange { sends, cutter, group, per_node, node_of, relays, senders, gaps };
     let mut schedule = Schedule::new(call, stripes, move |rank| {
         exchange.lanes(rank, if call.collective.has_root() && rank != call.root { &with_root } else { &work })
     });
     schedule.growth = (call.collective == AllToAll).then_some(Growth::Exchange);
     (schedule.slots, schedule.matrix) = (NonZeroU16::new(SLOTS), matrix);
-    Ok(NcclPlan { schedule, choice: None, protocol, kernel: KernelFamily::PeerToPeer, channels })
+    Ok(NcclPlan {
+        schedule,
+        choice: None,
+        protocol,
+        kernel: KernelFamily::PeerToPeer,
+        channels,
+        nodes: nccl.tuned_for.0,
+    })
 }
 
 pub(crate) fn protocol(nccl: &NcclCommunicator, sends: &Sends, wished: Option<Protocol>) -> Result<Protocol> {
+    let channels = if nccl.settings.rules.ll_sends_by_channels { Cutter::of(nccl, Protocol::Simple)?.most } else { 1 };
     match wished {
-        None if nccl.machine.nodes == 1 && sends.largest() <= LL_UP_TO => Ok(Protocol::Ll),
+        None if nccl.machine.nodes == 1 && sends.largest() <= LL_UP_TO * channels.into() => Ok(Protocol::Ll),
         None | Some(Protocol::Simple) => Ok(Protocol::Simple),
         Some(other) => Err(Error::new(format!("{} cannot be made to use {other}", sends.call.collective))),
     }
@@ -70,9 +80,11 @@ struct Cutter {
 }
 
 impl Cutter {
-    fn of(nccl: &NcclCommunicator, channels: u32) -> Result<Self> {
+    fn of(nccl: &NcclCommunicator, protocol: Protocol) -> Result<Self> {
+        let channels = nccl.graphs.channels.next_power_of_two();
         let (ranks, is_one_node, rules) = (nccl.tuned_for.1, nccl.machine.nodes == 1, &nccl.settings.rules);
         let chunk = match is_one_node {
+            true if protocol == Protocol::Ll && rules.ll_sends_by_channels => nccl.slot(protocol)? * 2,
             true => Bytes::kib(if nccl.settings.nvlink { 512 } else { 128 }),
             false => rules.network_send_chunk,
         };
@@ -138,6 +150,8 @@ struct Exchange {
     relays: bool,
     /// The GPUs that send through one NIC.
     senders: u32,
+    /// The gaps that a message takes at its NIC: less than one where PXN joins it with those of its node's other GPUs.
+    gaps: f64,
 }
 
 /// One part of the message between two ranks.
@@ -177,12 +191,20 @@ impl Exchange {
         let transfers = Vec::from_iter(work.iter().map(of_channel));
         let leaving =
             |own: &Vec<[Option<Transfer>; 2]>| own.iter().filter_map(|[sent, _]| sent.as_ref()?.piece).count() as u32;
-        let all_leaving = self.senders * transfers.iter().map(leaving).sum::<u32>();
+        let all_leaving = f64::from(self.senders * transfers.iter().map(leaving).sum::<u32>()) * self.gaps;
         let lanes = transfers.iter().flat_map(|own| {
-            let (sharers, mut sender, mut receiver) = (all_leaving / leaving(own).max(1), Lane::new(), Lane::new());
+            let (sharers, mut sender, mut receiver) =
+                (all_leaving / f64::from(leaving(own).max(1)), Lane::new(), Lane::new());
             for batch in own.chunks(BATCH) {
                 let side = |side: usize| batch.iter().filter_map(move |both| both[side]);
-                self.by_chunk(&mut sender, side(0), |lane, chunks| self.send(lane, chunks, sharers));
+                // Only a write to another GPU needs a fence for each chunk.
+                let is_near = side(0).any(|it| it.piece.is_none());
+                if !is_near && side(0).next().is_some() {
+                    sender.work(Work::Signal, Chunks::NONE);
+                }
+                self.by_chunk(&mut sender, side(0), |lane, chunks| {
+                    self.send(if is_near { lane.work(Work::Signal, Chunks::NONE) } else { lane }, chunks, sharers);
+                });
                 self.by_chunk(&mut receiver, side(1), |lane, chunks| self.receive(lane, chunks));
             }
             [sender, receiver]
@@ -215,16 +237,18 @@ impl Exchange {
     }
 
     /// The NIC takes the messages of all its lanes in turn: `sharers` for each of this one's.
-    fn send(&self, lane: &mut Lane, chunks: &mut dyn Iterator<Item = Transfer>, sharers: u32) {
-        lane.work(Work::Signal, Chunks::NONE);
-        let mut others = sharers.saturating_sub(1);
+    fn send(&self, lane: &mut Lane, chunks: &mut dyn Iterator<Item = Transfer>, sharers: f64) {
+        // It waits for the others, and not for itself. What is left of a gap is carried over to the next message.
+        let mut owed = -1.0;
         for chunk @ Transfer { from, to, part, piece, .. } in chunks.filter(|it| it.to != it.from) {
             // With PXN a message hops to the receiver's rail before it leaves the node.
             let peer = Peer::on(to, part).by_rail(if self.relays { to } else { from });
             for [message, _] in self.messages(chunk) {
                 if piece.is_some() {
                     lane.work(Work::Stage, message.clone());
-                    lane.work(Work::Queue(std::mem::replace(&mut others, sharers)), Chunks::NONE);
+                    let others = (owed + sharers) as u32;
+                    owed += sharers - f64::from(others);
+                    lane.work(Work::Queue(others), Chunks::NONE);
                 }
                 lane.start(peer, message);
             }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use collsim_base::Rank;
+use collsim_base::{Collective, Rank};
 
 use super::GpuSeats;
 use super::passes::{Passes, lane_of};
@@ -51,6 +51,60 @@ impl ReductionTree {
     /// The switch that the GPU `head` of `node` sends to.
     pub fn above(&self, node: u32, head: Rank, channel: u32) -> Peer {
         self.peer(self.parents[node as usize], head, channel)
+    }
+
+    /// The lanes with which `switch` gathers or reduces and scatters a block for each node, from the block `first` on.
+    pub fn add_lanes_by_node(
+        &self,
+        switch: u32,
+        (head, channel): (Rank, u32),
+        (collective, first): (Collective, u32),
+        passes: &[Passes],
+        lanes: &mut Vec<Lane>,
+    ) {
+        let (nodes, peer) = (self.gpus.nodes(), |number: u32| self.peer(number, head, channel));
+        let (own, parent) = (nodes + switch, self.parents.get((nodes + switch) as usize).copied().map(peer));
+        let children = || self.children[switch as usize].iter().copied().map(peer);
+        // Each node under this switch, and the child that leads to it.
+        let leads_to = |node: u32| {
+            let mut way = std::iter::successors(Some(node), |&it| self.parents.get(it as usize).copied());
+            way.find(|&it| self.parents.get(it as usize) == Some(&own))
+        };
+        let below =
+            Vec::from_iter((0..nodes).filter_map(|node| Some((i64::from(first + node), peer(leads_to(node)?)))));
+        let all = |stripe: u32| Chunks::run(first.into(), nodes).of_stripe(stripe);
+        let hand_down = |lane: &mut Lane, stripe: u32, buffer: Buffer| match collective {
+            Collective::AllGather => {
+                parent.inspect(|&parent| _ = lane.receive(parent, all(stripe).in_buffer(buffer)));
+                lane.send_all(children().map(|child| (child, all(stripe).in_buffer(buffer))));
+            }
+            _ => {
+                let blocks = below
+                    .iter()
+                    .map(|&(block, child)| (child, Chunks::block(block).of_stripe(stripe).in_buffer(buffer)));
+                parent.inspect(|&parent| blocks.clone().for_each(|(_, block)| _ = lane.receive(parent, block)));
+                lane.send_all(blocks);
+            }
+        };
+        lanes.push(lane_of(passes, |lane, stripe| {
+            lane.phase("reduce");
+            let blocks = below.iter().map(|&(block, child)| (child, Chunks::block(block).of_stripe(stripe)));
+            if collective == Collective::AllGather {
+                for (child, block) in blocks {
+                    lane.receive(child, block.clone());
+                    parent.inspect(|&parent| _ = lane.send(parent, block));
+                }
+            } else {
+                children().enumerate().for_each(|(at, child)| _ = lane.receive_or_add(child, all(stripe), at > 0));
+                parent.inspect(|&parent| _ = lane.send(parent, all(stripe)));
+            }
+            if parent.is_none() {
+                hand_down(lane.phase("broadcast"), stripe, all(stripe).buffer);
+            }
+        }));
+        lanes.extend(
+            parent.map(|_| lane_of(passes, |lane, stripe| hand_down(lane.phase("broadcast"), stripe, Buffer::Output))),
+        );
     }
 
     /// The lanes with which `switch` sums one block of each pass for the GPUs `head`, and hands the sum back.

@@ -144,8 +144,8 @@ impl NcclCommunicator<'_> {
                 "serves only all_reduce unless every GPU is one of its at most 32 heads"
             }
             _ if !by_network => return None,
-            Nvls if machine.reducers.is_empty() || collective != Collective::AllReduce => {
-                "runs on one node, or as all_reduce on a network with `reduces = true`; there is also `nccl-nvls-tree`"
+            Nvls if machine.reducers.is_empty() => {
+                "runs on one node, or on a network with `reduces = true`; there is also `nccl-nvls-tree`"
             }
             _ if machine.nodes == 1 => "needs several nodes",
             _ if machine.reducers.is_empty() => "needs `reduces = true` on the outermost level that joins its nodes",

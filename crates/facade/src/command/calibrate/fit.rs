@@ -16,11 +16,17 @@ pub struct Fit {
     pub(super) parameters: Table,
     #[serde(skip)]
     pub(super) in_words: String,
+    /// What goes with the parameters.
+    #[serde(skip)]
+    pub(super) details: String,
+    #[serde(skip)]
+    pub(super) shows_parameters: bool,
 }
 
 impl Report for Fit {
     fn text(&self) -> Result<Content<'_>> {
-        Ok(format!("{}\n{}", self.parameters.render(Format::Table), self.in_words).into())
+        let parameters = || format!("\n{}{}", self.parameters.render(Format::Table), self.details);
+        Ok((self.in_words.clone() + &self.shows_parameters.then(parameters).unwrap_or_default()).into())
     }
 
     fn csv(&self) -> Result<Content<'_>> {

@@ -1,6 +1,7 @@
+mod collectives;
 mod fit;
-mod parameters;
 mod rates;
+mod refit;
 mod runs;
 
 use std::num::NonZeroU32;
@@ -8,7 +9,7 @@ use std::path::PathBuf;
 
 use collsim_base::{Bytes, Collective, Error, Fidelity, Result, printable};
 use collsim_infer::assume::given_or_assumed;
-use collsim_infer::calibrate::{Calibrated, HoldOut, Pool, Question, advise, calibrate, check_rows, training};
+use collsim_infer::calibrate::{Calibrated, HoldOut, Pool, Question, advise, calibrate, check_rows, thinned, training};
 use collsim_infer::health::{Finding, Severity, Standard};
 use collsim_machine::System;
 use collsim_measure::{Data, Measurement, Run};
@@ -17,6 +18,7 @@ use collsim_sim::Options;
 use collsim_workload::training::Workload;
 pub use fit::Fit;
 
+use super::import::table_of;
 use super::usable::Selection;
 use crate::bundled::{self, Files};
 use crate::options::{DataOptions, Overwrite, SystemOptions, WorkloadOptions, options};
@@ -60,26 +62,54 @@ options! {
         /// Its algorithm; by default NCCL's choice
         #[arg(long, value_name = "NAME")]
         pub predict_algorithm: Option<String>,
+        /// Also print each parameter's start and fitted value, and what the data leaves open
+        #[arg(long)]
+        pub parameters: bool,
     }
 }
 
 impl Calibrate {
     pub(super) fn run(&self, task: &Task) -> Result<Fit> {
-        let wants_system = self.system.system.is_some() || self.training.workload.is_some();
-        let given = wants_system.then(|| self.data.system(&self.system, task)).transpose()?;
-        given.iter().try_for_each(|system| self.data.check_gpu(system, task))?;
-        let (files, workload) = (self.data.read(self.system.nodes, given.as_ref(), task)?, self.training.load(task)?);
-        self.out.iter().try_for_each(|out| task.claim(out, kinds::SYSTEM))?;
-        let fit = match given.as_ref().zip(workload) {
-            _ if files.iter().any(|(_, data)| matches!(data, Data::Runs(_))) => self.fit_runs(given, &files, task),
-            Some((system, workload)) => self.fit_training(system, &workload, &files, task),
-            None => self.fit_and_advise(given.as_ref(), &files, task),
+        // A question that cannot be read is refused before the work.
+        self.question()?;
+        let mut fit = match self.data.files.iter().find(|it| is_calibration(it)) {
+            Some(calibration) => self.fit_again(calibration, task),
+            None => self.fit(task),
         }?;
+        fit.shows_parameters = self.parameters;
+        task.note_idle(&["parameters"], task.caller.format() != Some(Format::Table), "on data, which always has them");
         if let Some(out) = &self.out {
             task.write(out, kinds::SYSTEM, fit.system.clone())?;
             task.note(format!("wrote {}", out.display()));
         }
         Ok(fit)
+    }
+
+    fn claim_output(&self, task: &Task) -> Result<()> {
+        self.out.iter().try_for_each(|out| task.claim(out, kinds::SYSTEM))
+    }
+
+    fn fit(&self, task: &Task) -> Result<Fit> {
+        let wants_system = self.system.system.is_some() || self.training.workload.is_some();
+        let given = wants_system.then(|| self.data.system(&self.system, task)).transpose()?;
+        given.iter().try_for_each(|system| self.data.check_gpu(system, task))?;
+        let (files, workload) = (self.data.read(self.system.nodes, given.as_ref(), task)?, self.training.load(task)?);
+        self.claim_output(task)?;
+        match given.as_ref().zip(workload) {
+            _ if files.iter().any(|(_, data)| matches!(data, Data::Runs(_))) => self.fit_runs(given, &files, task),
+            Some((system, workload)) => self.fit_training(system, &workload, &files, task),
+            None => {
+                let is_own =
+                    |it: &&System| it.spec().calibration.is_some() && self.system.system.iter().any(is_calibration);
+                task.notes(given.iter().filter(is_own).map(|it| {
+                    format!(
+                        "{} is only the start of this fit; to keep its rows, name its file among the data",
+                        it.name()
+                    )
+                }));
+                self.advised(self.fit_collectives(given.as_ref(), &files, task)?, task)
+            }
+        }
     }
 
     fn fit_training(&self, system: &System, workload: &Workload, files: &Files, task: &Task) -> Result<Fit> {
@@ -92,21 +122,24 @@ impl Calibrate {
         rates::fit(workload, &training::calibrate(system, workload, &setup, files, holds_out)?, task)
     }
 
-    fn fit_and_advise(&self, given: Option<&System>, files: &Files, task: &Task) -> Result<Fit> {
-        let question = Question {
+    fn question(&self) -> Result<Question> {
+        Ok(Question {
             collective: self.predict_collective.unwrap_or_default(),
             nodes: self.predict_nodes.map(NonZeroU32::get),
             size: self.predict_size.unwrap_or(Bytes::gib(1)),
             algorithm: self.predict_algorithm.as_deref().map(str::parse).transpose()?,
-        };
-        let (calibrated, skipped) = self.fit_collectives(given, files, task)?;
+        })
+    }
+
+    /// The report on a fit to collectives, which left out some `skipped` rows.
+    fn advised(&self, (calibrated, skipped): (Calibrated, usize), task: &Task) -> Result<Fit> {
         // The fit is done by now, so a question that has no answer is only noted.
-        let advice = advise(&calibrated.system, &question, &task.options());
+        let advice = advise(&calibrated.system, &self.question()?, &task.options());
         let advice = advice.and_then(|it| it.ok_or_else(|| Error::new("nccl-tests cannot run that call")));
         if let Err(error) = &advice {
             task.note_idle(&QUESTION, true, &format!("since no measurement is suggested: {}", error.message()));
         }
-        let (fit, findings) = parameters::fit(&calibrated, advice.ok(), skipped)?;
+        let (fit, findings) = collectives::fit(&calibrated, advice.ok(), skipped)?;
         task.notes(findings.iter().filter(|_| task.caller.format() == Some(Format::Csv)));
         Ok(fit)
     }
@@ -115,10 +148,9 @@ impl Calibrate {
         task.note_idle(&["pool"], !heir.has_gpus(), "on a system without an [nccl] section");
         let member = |input: &Input| {
             let system = task.system(input)?;
-            let is_fitted = system.has_gpus() && system.spec().calibration.iter().any(|it| it.outdated.is_empty());
+            let is_fitted = system.has_gpus() && system.spec().calibration.is_some();
             let unfitted = || {
-                Error::new(format!("{} has nothing to inherit", system.name()))
-                    .with_hint("name GPU systems that this release has calibrated")
+                Error::new(format!("{} has nothing to inherit", system.name())).with_hint("name calibrated GPU systems")
             };
             if is_fitted { Ok(system) } else { Err(unfitted()) }
         };
@@ -153,8 +185,9 @@ impl Calibrate {
         let progress = |share| caller.progress("calibrating", share);
         progress(0.0);
         let options = Options { progress: Some(&progress), ..task.options() };
-        let calibrated =
-            calibrate(&|seen| Ok(start(seen)?.0), &pool, &rows, files, hold_out, &options)?.with_problems(problems)?;
+        let calibrated = calibrate(&|seen| Ok(start(seen)?.0), &pool, &rows, files, hold_out, &options)?;
+        let measurements = table_of(&thinned(&rows))?;
+        let calibrated = calibrated.recording(|it| (it.problems, it.measurements) = (problems, measurements))?;
         task.notes(&calibrated.cautions);
         if calibrated.folds.is_empty() && hold_out != HoldOut::None {
             task.note("the data has only one size, so nothing could be held out");
@@ -166,6 +199,8 @@ impl Calibrate {
 /// What makes `check` find `runs` unhealthy, in words that name no folder.
 fn problems(runs: &[(&str, &Run)], system: Option<&System>, task: &Task) -> Result<Vec<String>> {
     let (catalog, options) = (bundled::catalog()?, Options { fidelity: Fidelity::Auto, ..task.options() });
+    // Without GPUs, a description says nothing of how fast the software should be.
+    let system = system.filter(|it| it.has_gpus() || it.spec().calibration.is_some());
     let standard = Standard { system, catalog: &catalog, options: &options, tolerances: Default::default() };
     let in_words = |Finding { file, message, .. }: Finding| {
         printable(&format!("in {}, {message}", file.rsplit(['/', '\\']).next().unwrap_or_default()))
@@ -178,4 +213,8 @@ fn problems(runs: &[(&str, &Run)], system: Option<&System>, task: &Task) -> Resu
     }
     task.notes(problems.iter().map(|problem| format!("the data is unhealthy, and the file will say so: {problem}")));
     Ok(problems)
+}
+
+fn is_calibration(input: &Input) -> bool {
+    input.label().ends_with(".toml")
 }

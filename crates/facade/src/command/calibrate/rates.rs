@@ -51,7 +51,14 @@ pub fn report<Row: Serialize>(
     });
     let (count, hold_out) = (record.configurations, &record.hold_out);
     let in_words = format!("{count} configurations; left out in turn: {hold_out}\n{}", aligned(by_quantity, &[])?);
-    Ok(Fit { findings, system: calibrated.system.to_toml()?, parameters: Table::of(estimates)?, in_words })
+    Ok(Fit {
+        findings,
+        system: calibrated.system.to_toml()?,
+        parameters: Table::of(estimates)?,
+        in_words,
+        details: String::new(),
+        shows_parameters: false,
+    })
 }
 
 /// What the data cannot determine.

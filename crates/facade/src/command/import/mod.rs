@@ -10,6 +10,7 @@ use collsim_machine::System;
 use collsim_measure::Data;
 use collsim_report::{Content, Format};
 use collsim_workload::trace::{TraceCensus, TraceFormat};
+pub(super) use rows::table_of;
 use serde::Serialize;
 use table::{DataRows, TABLE};
 

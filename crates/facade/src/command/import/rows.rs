@@ -1,6 +1,8 @@
 //! Each kind of data as rows. Timings and training tables keep the headings that their readers know.
 
+use collsim_base::{Method, Op, Result};
 use collsim_measure::{CallSite, Data, Measurement, NumberedCommand, RankMemory, RankTrace, Run, StepTime};
+use collsim_report::{Content, Format};
 use serde_json::{Value, json};
 
 pub const TIMING_COLUMNS: [&str; 8] =
@@ -19,6 +21,8 @@ pub const TIMING_DETAILS: [&str; 11] = [
     "gpu",
     "ranks_by_host",
 ];
+const WITH_USUAL_VALUE: [&str; 6] =
+    ["redop", "iterations", "grouped", "blocking", "per_iteration_timing", "graph_launches"];
 
 /// `None` for what describes a system. `beside` is the flaw of a run in the same table that has no rows.
 pub fn of<'a>(data: &'a Data, beside: Option<&'static str>) -> Option<Box<dyn Iterator<Item = Value> + 'a>> {
@@ -65,6 +69,24 @@ fn timing(run: &Run, row: &Measurement, beside: Option<&str>) -> Value {
         "ranks_by_host": row.ranks_by_host.as_ref().map(ToString::to_string),
         "flaw": (!flaws.is_empty()).then(|| flaws.join("+")),
     })
+}
+
+/// As a CSV that reads back to the same `rows`, without the columns that say only what is usual.
+pub fn table_of(rows: &[&Measurement]) -> Result<String> {
+    let (run, usual) = (Run::default(), |row: &Measurement| Measurement {
+        method: Method::default(),
+        op: Op::default(),
+        ..row.clone()
+    });
+    let pairs = Vec::from_iter(rows.iter().map(|row| [timing(&run, row, None), timing(&run, &usual(row), None)]));
+    let is_idle = |name: &&str| {
+        pairs
+            .iter()
+            .all(|[own, usual]| own[name].is_null() || (WITH_USUAL_VALUE.contains(name) && own[name] == usual[name]))
+    };
+    let idle = TIMING_DETAILS.into_iter().chain(["channels", "topology", "flaw"]).filter(is_idle);
+    let hidden = Vec::from_iter(idle.chain(["algbw_gb_s", "busbw_gb_s"]));
+    Content::rows(Format::Csv, &hidden, || pairs.iter().map(|[own, _]| own)).text()
 }
 
 fn command(NumberedCommand { number, command, .. }: &NumberedCommand) -> Value {

@@ -145,9 +145,10 @@ impl Run {
         let is_all_to_all = collective == Collective::AllToAll;
         task.refuse(&["matrix"], !is_all_to_all, &format!("on {collective}: it is for all_to_all"))?;
         task.refuse(&["op"], !collective.reduces(), &format!("since {collective} reduces nothing"))?;
+        let is_default = listed.as_ref().is_some_and(Vec::is_empty) && own.is_empty();
         let mut algorithms = match listed {
             None => system.algorithms_for(collective).collect(),
-            Some(listed) if listed.is_empty() && own.is_empty() => vec![system.default_algorithm(collective)],
+            Some(_) if is_default => vec![system.default_algorithm(collective)],
             Some(listed) => listed,
         };
         algorithms.extend(own);
@@ -173,7 +174,7 @@ impl Run {
             placement: placement.clone(),
             ranks: self.job.ranks(),
             queued: self.queued.then(Method::default),
-            ..Request::new(system, collective, size, Some(algorithm.clone()))
+            ..Request::new(system, collective, size, (!is_default).then(|| algorithm.clone()))
         });
         Ok(requests.collect())
     }

@@ -98,6 +98,8 @@ impl Report for Steps {
         let is_idle = [
             ("outside_calibration", self.steps.iter().all(|step| step.outside_calibration().is_empty())),
             ("mfu_pct", self.steps.iter().all(|step| step.mfu.is_none())),
+            ("low_s", self.steps.iter().all(|step| step.interval.is_none())),
+            ("high_s", self.steps.iter().all(|step| step.interval.is_none())),
             ("fidelity", self.steps.iter().all(|step| step.fidelity == Fidelity::Exact)),
         ];
         let unused = Vec::from_iter(is_idle.into_iter().filter_map(|(column, is_idle)| is_idle.then_some(column)));
@@ -185,6 +187,8 @@ fn overview(step: &TrainingStep) -> Value {
     let mut row = json!({
         "parallel": step.layout,
         "step_s": step.time.seconds(),
+        "low_s": step.interval.map(|[low, _]| low.seconds()),
+        "high_s": step.interval.map(|[_, high]| high.seconds()),
         "tokens_per_s": step.tokens_per_second.round() as u64,
         "mfu_pct": step.mfu.map(|mfu| (1e3 * mfu).round() / 10.0),
         "peak_gib": gib(step.peak_memory()),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use collsim_base::Result;
+use collsim_base::{Result, percent_true};
 use collsim_infer::calibrate::training::runs::{Judged, RunCase, assumptions, compare, summary};
 use collsim_infer::calibrate::{Accuracy, Seen};
 use collsim_report::{Chart, Series, Style, Table};
@@ -30,6 +30,8 @@ pub struct Overview {
     #[serde(flatten)]
     pub summary: Accuracy,
     pub skipped: usize,
+    /// The share of the timed runs that lie within their intervals.
+    held_pct: Option<f64>,
     /// The shares of the runs that finished, and of those that ran out of memory, on which `fits` is right.
     fits_right_finished_pct: Option<f64>,
     fits_right_failed_pct: Option<f64>,
@@ -42,11 +44,12 @@ impl Overview {
     fn of(table: &str, rows: &[Judged], fit_saw_rows: Seen) -> Self {
         let right = |finished: bool| {
             let alike = rows.iter().filter(|row| row.run.step_us.is_some() == finished);
-            let verdicts = Vec::from_iter(alike.filter_map(|row| row.fits));
-            let right = verdicts.iter().filter(|&&fits| fits == finished).count();
-            (!verdicts.is_empty()).then(|| 100.0 * right as f64 / verdicts.len() as f64)
+            percent_true(alike.filter_map(|row| row.fits).map(|fits| fits == finished))
         };
+        let holds =
+            |row: &Judged| Some((row.predicted_low_us?.0..=row.predicted_high_us?.0).contains(&row.run.step_us?.0));
         Self {
+            held_pct: percent_true(rows.iter().filter_map(holds)),
             system: rows[0].system.clone(),
             table: table.rsplit(['/', '\\']).next().unwrap_or(table).into(),
             summary: summary(rows),
@@ -117,6 +120,7 @@ impl Runs {
                 "mean": error(it.summary.mean_abs_error_pct),
                 "median": error(it.summary.median_abs_error_pct),
                 "worst": error(it.summary.max_abs_error_pct),
+                "interval held": it.held_pct,
                 "fit saw them": it.fit_saw_rows,
                 "`fits` right: finished": it.fits_right_finished_pct,
                 "failed": it.fits_right_failed_pct,

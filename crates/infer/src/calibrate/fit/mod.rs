@@ -1,123 +1,112 @@
 //! Fitting a few physical parameters, one set for all rows, to the logarithms of measured times.
+//!
+//! A search weighs the structures that the machine may have. The most probable, at its most probable costs, is the fitted
+//! system. Members are then drawn from all of them, and say how else the machine could be.
 
-mod choices;
-mod descent;
-mod doubts;
-mod guesses;
-mod loss;
-mod objective;
+mod atlas;
+mod facts;
+mod findings;
+mod members;
+mod observations;
 mod parameter;
 mod paths;
 mod pool;
 mod prior;
+mod search;
 mod seeds;
+mod shifts;
 mod views;
 
-use std::collections::BTreeMap;
-
+use atlas::{Atlas, Structure};
 use collsim_base::Result;
-use collsim_collectives::nccl::KernelFamily;
-use collsim_machine::{Cost, KernelCost, Spread, System};
+use collsim_collectives::Algorithm;
+use collsim_machine::{Calibration, System};
 use collsim_measure::Measurement;
 use collsim_sim::Options;
-use descent::{Descent, FitBudget, Hurdle};
-use doubts::Doubts;
-use parameter::Parameter;
+pub use findings::Fitted;
+use observations::Observations;
+use parameter::Parameters;
 pub use pool::Pool;
-use prior::{Family, Spreads};
-use serde::Serialize;
+use prior::Spreads;
+use search::Search;
 
 use crate::calibrate::cases;
+use crate::calibrate::repeats::thinned;
 
-/// The least noise that a fit assumes. On GPUs the model is not right to less; a package's reference may be a simulation.
-const NOISE_OF_GPUS: f64 = 0.012;
-const NOISE_OF_OTHERS: f64 = 0.003;
-
-const FIRST: FitBudget = FitBudget { rounds: 3, starts: 12 };
-const TRIAL: FitBudget = FitBudget { rounds: 3, starts: 5 };
-const LAST: FitBudget = FitBudget { rounds: 6, starts: 12 };
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Fitted {
-    pub parameter: String,
-    /// Of the next two; empty for a share.
-    pub unit: &'static str,
-    pub start: f64,
-    pub fitted: f64,
-    /// If not, it has stayed near its start, or stands in for another.
-    pub determined: bool,
-}
+/// Structures are weighed on the cheapest rows, up to so many flows in all and so many ranks each,
+const SEARCHED_FLOWS: u64 = 2_000_000;
+const SEARCHED_RANKS: u32 = 256;
+/// but on at least so many, whatever they cost.
+const FEWEST_SEARCHED: usize = 12;
+/// Of the progress.
+const SEARCHING: f64 = 0.8;
 
 pub(crate) struct Fit {
     pub system: System,
     pub parameters: Vec<Fitted>,
     pub choices: Vec<String>,
     pub doubts: Vec<String>,
-    pub spread: BTreeMap<String, Spread>,
+    /// With its costs and its members, and nothing of the data.
+    pub record: Calibration,
 }
 
 pub(crate) fn fit(start: &System, pool: &Pool, rows: &[&Measurement], options: &Options) -> Result<Fit> {
-    let rows = &crate::calibrate::repeats::thinned(rows);
+    let (rows, report) = (&thinned(rows), |share: f64| _ = options.progress.inspect(|report| report(share)));
     // An earlier record says nothing of the system that comes out.
     let start = &start.uncalibrated()?;
-    let of_nccl = cases(start, rows.iter().copied()).iter().flatten().any(|case| case.request.algorithm.is_nccl());
-    let (inherited, spreads) =
-        if of_nccl { pool.inheritance(&start.with_gpus()?)? } else { (start.clone(), Spreads::new()) };
-    let seeded = inherited.edit(|spec| seeds::sow(spec, rows, of_nccl))?;
-    let noise = if of_nccl { NOISE_OF_GPUS } else { NOISE_OF_OTHERS };
-    let (descent, aside) = Descent::new(seeded, rows, spreads, noise, options)?;
-    let (mut best, mut choices) = (descent.explored()?.descended(FIRST)?, Vec::new());
-    let mut try_out = |guesser: guesses::Guesser, bar: Hurdle| -> Result<bool> {
-        let mut chosen = None;
-        for (sentence, supposed) in guesser(&best, &best.system()?)? {
-            // A guess under which some row cannot run is simply wrong.
-            let Ok(Some(trial)) = supposed.and_then(|start| best.supposing(start, &aside)) else { continue };
-            if trial.changed_rows() < bar.rows {
-                continue;
-            }
-            let trial = trial.explored()?.descended(TRIAL)?;
-            if trial.beats(&best, bar) {
-                (best, chosen) = (trial, Some(sentence));
-            }
-        }
-        choices.extend(chosen.as_ref().map(|sentence| format!("the data fits better if {sentence}")));
-        Ok(chosen.is_some())
+    let algorithms =
+        Vec::from_iter(cases(start, rows.iter().copied()).into_iter().flatten().map(|it| it.request.algorithm));
+    let is_of_gpus = algorithms.iter().any(Algorithm::is_nccl);
+    let named = algorithms.iter().map(|it| it.name().to_owned()).filter(|name| name.parse::<Algorithm>().is_ok());
+    let start = if is_of_gpus { &start.with_gpus()? } else { start };
+    let start = &start.edit(|spec| seeds::sow(spec, rows, named.collect()))?;
+    let (seeded, spreads) = if is_of_gpus { pool.inheritance(start)? } else { (start.clone(), Spreads::new()) };
+    let ((observations, calls), parameters) = (Observations::of(rows), Parameters::of(&seeded, &spreads));
+    let origin = vec![0.0; parameters.priors.len()];
+    let mut atlas = Atlas::new(seeded, parameters, calls, &Options { progress: None, ..*options });
+
+    let first = atlas.structures(vec![Vec::new()], &origin).remove(0)?;
+    let cheap = observations.of_calls(cheapest(&mut atlas, &first)?);
+    let mut structures =
+        Search { atlas: &mut atlas, observations: &cheap, report: &|it| report(SEARCHING * it) }.run(first)?;
+    let best = &mut structures[0].0;
+    atlas.simulate(
+        best,
+        &best.at,
+        &Vec::from_iter(observations.calls.iter().copied().filter(|it| !cheap.calls.contains(it))),
+    )?;
+    Search { atlas: &mut atlas, observations: &observations, report: &report }.settle(best, 2)?;
+    let members = members::draw(&mut atlas, &observations, &structures)?;
+
+    let (best, all) = (&structures[0].0, &atlas.parameters.all);
+    let record = Calibration {
+        costs: all.iter().map(|it| it.key.clone()).collect(),
+        start: all.iter().map(|it| start.value(it.cost).unwrap_or_default()).collect(),
+        start_facts: best.facts.iter().rev().map(|&fact| facts::undone(fact, &atlas.start)).collect(),
+        members,
+        ..Calibration::default()
     };
-    for &(guesser, bar) in if of_nccl { guesses::OF_NCCL } else { guesses::OF_OTHERS } {
-        try_out(guesser, bar)?;
-    }
-    for _ in 0..if of_nccl { choices::MOST_SHIFTS } else { 0 } {
-        if !try_out(choices::shift, choices::BAR)? {
-            break;
-        }
-    }
-    let descent = best.with_all_rows(aside, !choices.is_empty())?.descended(LAST)?;
+    let parameters = findings::parameters(&atlas, best, &record);
+    let (choices, doubts) = (findings::choices(best), findings::doubts(&parameters, &record));
+    // What no row pays for follows its family, if it has one that the rows have moved.
+    let is_moved = |place: usize| parameters.iter().any(|it| it.0 == place) || best.at[place].abs() > 0.01;
+    let system = atlas.parameters.set_some(&best.base, &best.at, is_moved)?;
+    Ok(Fit { system, parameters: parameters.into_iter().map(|it| it.1).collect(), choices, doubts, record })
+}
 
-    let doubts = Doubts::of(&descent, start);
-    let fitted = descent.parameters.iter().zip(&descent.at).enumerate().map(|(index, (parameter, &at))| Fitted {
-        parameter: parameter.key.clone(),
-        unit: parameter.unit(),
-        start: parameter.rounded(0.0),
-        fitted: parameter.rounded(at),
-        determined: doubts.is_determined(index),
-    });
-    let mut parameters: Vec<_> = fitted.collect();
-    parameters.sort_by(|a, b| a.parameter.cmp(&b.parameter));
-
-    // The kernels that no row ran follow their families.
-    let others = Cost::of_kernels().filter(|_| of_nccl).filter_map(|cost| descent.parameter_for(cost, true));
-    let others: Vec<_> = others.filter(|other| parameters.iter().all(|it| it.parameter != other.key)).collect();
-    // But flags and small chunks hold the other protocols back on a network, which says little of its rate in bulk.
-    let bulk = Cost::Kernel(KernelFamily::Simple, KernelCost::NetworkBandwidth).key(start);
-    let is_rate = |it: &Parameter| it.family == Some(Family::NetworkRate);
-    let lacks_bulk = others.iter().any(|it| it.key == bulk) && descent.parameters.iter().any(is_rate);
-    let mut sentences = doubts.sentences();
-    sentences.extend(lacks_bulk.then(|| {
-        format!("no row ran Simple's rings or trees across nodes, as larger jobs do, so {bulk} keeps its start")
-    }));
-    let followers = others.iter().filter(|it| !(lacks_bulk && is_rate(it)));
-    let moved = followers.map(|it| (it, descent.centre(it.family))).filter(|(_, at)| at.abs() > 0.01);
-    let system = descent.system()?.edit(|spec| moved.for_each(|(it, at)| it.set(spec, at)))?;
-    Ok(Fit { system, parameters, choices, doubts: sentences, spread: doubts.spreads(&others) })
+/// The calls that a search can afford, in order.
+fn cheapest(atlas: &mut Atlas, structure: &Structure) -> Result<Vec<usize>> {
+    let (mut calls, mut flows) = (Vec::from_iter(0..atlas.calls.len()), 0);
+    // Even to find out what a large job costs would take too long.
+    calls.sort_by_key(|&call| atlas.calls[call].ranks);
+    calls.truncate(calls.partition_point(|&call| atlas.calls[call].ranks <= SEARCHED_RANKS).max(FEWEST_SEARCHED));
+    atlas.cover(structure, &calls)?;
+    calls.sort_by_key(|&call| atlas.cost(structure, call));
+    let is_affordable = |&&call: &&usize| {
+        flows += atlas.cost(structure, call);
+        flows <= SEARCHED_FLOWS
+    };
+    calls.truncate(calls.iter().take_while(is_affordable).count().max(FEWEST_SEARCHED));
+    calls.sort_unstable();
+    Ok(calls)
 }

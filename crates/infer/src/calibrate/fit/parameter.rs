@@ -1,8 +1,15 @@
 //! The keys that a fit may move, and how far.
 
-use collsim_machine::{Cost, KernelCost, LevelCost, Spec, System};
+use std::collections::BTreeMap;
 
-use super::prior::{self, Family};
+use collsim_base::{Result, Time};
+use collsim_collectives::nccl::KernelFamily;
+use collsim_machine::{Cost, KernelCost, LevelCost, Spec, System};
+use strum::VariantArray;
+
+use super::prior::{self, Family, Spreads};
+use super::views::VIEWS;
+use crate::calibrate::posterior::Prior;
 
 /// A parameter stays within this factor of its start.
 const REACH: f64 = 1000.0;
@@ -16,7 +23,7 @@ enum Kind {
     Efficiency,
 }
 
-/// A key, moved by a number that is 0 at its start. Its prior is centred on its family's.
+/// A key, moved by a number that is 0 at its start.
 #[derive(Clone, Debug)]
 pub(super) struct Parameter {
     pub cost: Cost,
@@ -24,40 +31,51 @@ pub(super) struct Parameter {
     kind: Kind,
     /// In microseconds, GB/s or as a share.
     start: f64,
-    /// The prior's standard deviation.
-    pub spread: f64,
-    pub freedom: f64,
-    pub family: Option<Family>,
-    /// False if it is too small a part of every row to be told from the model's error. The rows then do not move it.
-    pub is_felt: bool,
-    /// The least share of some row that it needs for that.
-    pub least_share: f64,
 }
 
 impl Parameter {
-    /// The parameter that sets `cost`, if the system has a value for it.
+    /// The parameter that sets `cost`, if the system has a value for it or a fact can give it one.
     ///
-    /// NCCL's search and tuner read nominal rates, so there a link's efficiency is fitted and its rate left alone.
-    pub fn for_cost(system: &System, cost: Cost, of_nccl: bool) -> Option<Self> {
+    /// NCCL's search and tuner read nominal rates, so on GPUs a link's efficiency is fitted and its rate left alone.
+    pub fn for_cost(system: &System, cost: Cost) -> Option<Self> {
         let level = if let Cost::Level(level, _) = cost { Some(&system.spec().levels[level]) } else { None };
-        let has_one_rate = !of_nccl && level.is_some_and(|it| it.links.is_empty() && it.bandwidth.listed().is_empty());
-        let (cost, spread) = match cost {
-            // What a NIC gets of its nominal rate differs far more between machines than what a GPU's link does.
+        let has_one_rate =
+            !system.has_gpus() && level.is_some_and(|it| it.links.is_empty() && it.bandwidth.listed().is_empty());
+        let cost = match cost {
             Cost::Level(level, LevelCost::Bandwidth | LevelCost::SharedBandwidth) if !has_one_rate => {
-                (Cost::Level(level, LevelCost::Efficiency), if level == 0 { 0.6 } else { 1.2 })
+                Cost::Level(level, LevelCost::Efficiency)
             }
+            Cost::Level(_, LevelCost::Efficiency) => return None,
             Cost::Level(_, LevelCost::Latency) if !level?.latency.listed().is_empty() => return None,
-            Cost::Late => return None,
-            _ => (cost, prior::spread(cost, of_nccl)),
+            _ => cost,
         };
-        let (kind, start) = match (cost, system.value(cost).filter(|&start| start > 0.0)?) {
+        let latent = || match cost {
+            Cost::Level(_, LevelCost::FlitTime) => {
+                Some(level?.latency.least().scaled(if system.has_gpus() { 1.0 } else { 0.2 }))
+            }
+            Cost::Kernel(KernelFamily::Ll, KernelCost::Rendezvous) => Some(system.nccl().ll.network_latency),
+            _ => None,
+        };
+        let values = [system.value(cost), latent().map(Time::us)];
+        let (kind, start) = match (cost, values.into_iter().flatten().find(|&start| start > 0.0)?) {
             (Cost::Level(_, LevelCost::Efficiency) | Cost::Kernel(_, KernelCost::Efficiency), start) => {
                 (Kind::Efficiency, start.min(HIGHEST_START))
             }
             (_, start) => (if cost.is_rate() { Kind::Rate } else { Kind::Time }, start),
         };
-        let (freedom, family, least_share) = (prior::freedom(cost), Family::of(cost), prior::least_share(cost));
-        Some(Self { cost, key: cost.key(system), kind, start, spread, freedom, family, is_felt: true, least_share })
+        Some(Self { cost, key: cost.key(system), kind, start })
+    }
+
+    /// Whether `system` can pay it. Flits and a rendezvous are facts that not every machine has.
+    pub fn is_part_of(&self, system: &System) -> bool {
+        match self.cost {
+            Cost::Level(level, LevelCost::FlitTime) => system.spec().levels[level].flit.is_some(),
+            Cost::Kernel(kernel, KernelCost::Rendezvous) => {
+                let costs = system.nccl().costs(kernel);
+                !(costs.eager_size.is_zero() && costs.rendezvous.is_zero())
+            }
+            _ => true,
+        }
     }
 
     /// The number that moves this to about the start of `other`.
@@ -85,13 +103,9 @@ impl Parameter {
         }
     }
 
-    /// The same, as the rows' paths see it.
-    pub fn felt_slowdown(&self, at: f64) -> (f64, f64) {
-        if self.is_felt { self.slowdown(at) } else { (1.0, 0.0) }
-    }
-
     pub fn unit(&self) -> &'static str {
         match self.kind {
+            Kind::Time if matches!(self.cost, Cost::Jitter | Cost::Stalls) => "",
             Kind::Time => "us",
             Kind::Rate => "GB/s",
             Kind::Efficiency => "",
@@ -106,5 +120,61 @@ impl Parameter {
     pub fn set(&self, spec: &mut Spec, at: f64) {
         // A time of zero would leave the critical path, and could not be moved again.
         spec.set(self.cost, self.rounded(at).max(if self.kind == Kind::Time { 1e-6 } else { 0.0 }));
+    }
+}
+
+/// All that a fit moves. Its unknowns are a number for each parameter and, after those, one for each family.
+pub(super) struct Parameters {
+    pub all: Vec<Parameter>,
+    /// One for each unknown.
+    pub priors: Vec<Prior>,
+    by_cost: BTreeMap<Cost, usize>,
+}
+
+impl Parameters {
+    pub fn of(start: &System, inherited: &Spreads) -> Self {
+        let (mut all, mut by_cost) = (Vec::<Parameter>::new(), BTreeMap::new());
+        for (cost, parameter) in Cost::all(start).filter_map(|cost| Some((cost, Parameter::for_cost(start, cost)?))) {
+            let known = all.iter().position(|known| known.cost == parameter.cost);
+            by_cost.insert(cost, known.unwrap_or(all.len()));
+            all.extend(known.is_none().then_some(parameter));
+        }
+        let of_parameters = all.iter().map(|&Parameter { cost, .. }| Prior {
+            spread: inherited.get(&cost).copied().unwrap_or(prior::spread(cost, start)),
+            freedom: prior::freedom(cost),
+            parent: Family::of(cost).map(|family| all.len() + family as usize),
+        });
+        let of_families =
+            Family::VARIANTS.iter().map(|it| Prior { spread: it.spread(), freedom: Prior::NORMAL, parent: None });
+        Self { priors: of_parameters.chain(of_families).collect(), all, by_cost }
+    }
+
+    /// The one that sets `cost`.
+    pub fn place_of(&self, cost: Cost) -> Option<usize> {
+        self.by_cost.get(&cost).copied()
+    }
+
+    /// [`Parameter::slowdown`] for each.
+    pub fn slowdowns(&self, at: &[f64]) -> Vec<(f64, f64)> {
+        self.all.iter().zip(at).map(|(parameter, &at)| parameter.slowdown(at)).collect()
+    }
+
+    /// For each of the [`VIEWS`], how far it moves each unknown.
+    pub fn views(&self) -> [Vec<f64>; VIEWS.len()] {
+        let families = || Family::VARIANTS.iter().map(|_| 0.0);
+        VIEWS.map(|view| self.all.iter().map(|it| view(it.cost)).chain(families()).collect())
+    }
+
+    /// `system` with their values `at` a point.
+    pub fn set(&self, system: &System, at: &[f64]) -> Result<System> {
+        self.set_some(system, at, |_| true)
+    }
+
+    /// The same for those whose places are `wanted`.
+    pub fn set_some(&self, system: &System, at: &[f64], wanted: impl Fn(usize) -> bool) -> Result<System> {
+        let own =
+            self.all.iter().zip(at).enumerate().filter(|(place, (it, _))| wanted(*place) && it.is_part_of(system));
+        let own = own.map(|(_, own)| own);
+        system.edit(|spec| own.for_each(|(parameter, &at)| parameter.set(spec, at)))
     }
 }

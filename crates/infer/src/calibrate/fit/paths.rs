@@ -3,8 +3,7 @@
 //! A path's time is a sum of terms, each in proportion to one parameter, and the row's time is that of its longest
 //! path. So a few simulations give the time and all its slopes far around the points where they were made.
 
-use super::parameter::Parameter;
-use crate::calibrate::least_squares::Residual;
+use crate::calibrate::posterior::Residual;
 
 /// The paths that a row keeps.
 const KEPT: usize = 8;
@@ -17,15 +16,8 @@ pub(super) struct Path {
     pub terms: Vec<(usize, f64)>,
 }
 
-/// [`Parameter::slowdown`] for each unknown.
+/// For each parameter, by what factor the time spent on it has grown, and the slope of that factor's logarithm.
 pub(super) type Slowdowns = [(f64, f64)];
-
-pub(super) fn slowdowns(parameters: &[Parameter], at: &[f64]) -> Vec<(f64, f64)> {
-    at.iter()
-        .enumerate()
-        .map(|(index, &at)| parameters.get(index).map_or((1.0, 0.0), |it| it.felt_slowdown(at)))
-        .collect()
-}
 
 impl Path {
     fn time(&self, slowdowns: &Slowdowns) -> f64 {
@@ -47,14 +39,13 @@ impl CriticalPaths {
         self.0.is_empty()
     }
 
-    /// The most microseconds of a path that a parameter has at its start.
-    pub fn time_of(&self, parameter: usize) -> f64 {
-        self.0
-            .iter()
-            .flat_map(|path| &path.terms)
-            .filter(|term| term.0 == parameter)
-            .map(|term| term.1)
-            .fold(0.0, f64::max)
+    pub fn has_one_like(&self, path: &Path) -> bool {
+        self.0.iter().any(|known| known.is_like(path))
+    }
+
+    /// Those that some path has time for.
+    pub fn parameters(&self) -> impl Iterator<Item = usize> {
+        self.0.iter().flat_map(|path| &path.terms).map(|term| term.0)
     }
 
     /// Adds the path that is critical at `slowdowns`.
@@ -88,11 +79,15 @@ impl CriticalPaths {
                 ((time / longest - 1.0) / softness).exp()
             }
         });
-        let (total, mut slopes) = (weights.iter().sum::<f64>(), vec![0.0; slowdowns.len()]);
+        let (total, mut slopes) = (weights.iter().sum::<f64>(), Vec::<(usize, f64)>::with_capacity(16));
         for ((path, weight), time) in self.0.iter().zip(weights).zip(times).filter(|((_, weight), _)| *weight > 0.0) {
             for &(parameter, term) in &path.terms {
                 let (slowdown, slope) = slowdowns[parameter];
-                slopes[parameter] += weight / total * term * slowdown * slope / time;
+                let slope = weight / total * term * slowdown * slope / time;
+                match slopes.iter_mut().find(|known| known.0 == parameter) {
+                    Some(known) => known.1 += slope,
+                    None => slopes.push((parameter, slope)),
+                }
             }
         }
         Residual { value: (longest / measured).ln(), slopes }

@@ -5,11 +5,13 @@ use collsim_machine::{Cost, DataFile, System};
 use collsim_measure::Data;
 
 use super::parameter::Parameter;
-use super::prior::{Family, Spreads};
+use super::prior::{self, Family, Spreads};
 use crate::calibrate::Seen;
 
 /// How far a cost's logarithm differs between two machines of one generation, beyond what their families share.
 const BETWEEN_MACHINES: f64 = 0.25;
+/// A few members can agree by chance, so they must do so by this factor more than the prior alone would make them.
+const BEYOND_CHANCE: f64 = 1.5;
 
 /// Calibrated systems.
 #[derive(Clone, Debug, Default)]
@@ -37,15 +39,18 @@ impl Pool {
     /// `heir` with other starts for the costs that it has at their usual values, and how sure those are.
     pub(super) fn inheritance(&self, heir: &System) -> Result<(System, Spreads)> {
         let (usual, mut starts, mut spreads) = (heir.with_usual_nccl()?, Vec::new(), Spreads::new());
-        let inherited =
-            |&cost: &Cost| Family::of(cost).is_none_or(Family::is_of_gpu) && heir.value(cost) == usual.value(cost);
+        let inherited = |&cost: &Cost| {
+            Family::of(cost).map_or(cost == Cost::ChannelLaunch, Family::is_of_gpu)
+                && heir.value(cost) == usual.value(cost)
+        };
         for cost in Cost::of_kernels().filter(inherited) {
-            let Some(usual) = Parameter::for_cost(heir, cost, true) else { continue };
-            let vagueness = usual.spread.hypot(Family::of(cost).map_or(0.0, Family::spread));
+            let Some(usual) = Parameter::for_cost(heir, cost) else { continue };
+            let own = prior::spread(cost, heir);
+            let vagueness = own.hypot(Family::of(cost).map_or(0.0, Family::spread));
             let found: Vec<_> = self.0.iter().filter_map(|other| finding(other, cost, &usual)).collect();
             if !found.is_empty() {
                 let (centre, spread) = consensus(&found, vagueness);
-                spreads.insert(cost, spread.min(usual.spread));
+                spreads.insert(cost, spread.min(own));
                 starts.push((usual, centre));
             }
         }
@@ -55,11 +60,13 @@ impl Pool {
 
 /// Where the data of `other` put `cost`, counted from the `usual` value, and how much that weighs.
 fn finding(other: &System, cost: Cost, usual: &Parameter) -> Option<(f64, f64)> {
-    let record = other.spec().calibration.as_ref().filter(|record| !record.undetermined.contains(&usual.key))?;
-    // A key that none of its rows paid for has a spread of its own.
-    let spread = record.spread.get(&usual.key).filter(|spread| spread.own() == 0.0)?;
-    let at = usual.place_of(&Parameter::for_cost(other, cost, true)?);
-    Some((at, spread.deviation().hypot(BETWEEN_MACHINES).powi(-2)))
+    let record = other.spec().calibration.as_ref()?;
+    let place = record.costs.iter().position(|key| *key == usual.key)?;
+    // What its members know beyond their prior.
+    let precision =
+        1.0 / record.covariance(place, place).max(1e-4) - BEYOND_CHANCE / prior::spread(cost, other).powi(2);
+    let at = usual.place_of(&Parameter::for_cost(other, cost)?);
+    (precision > 0.0).then(|| (at, 1.0 / (1.0 / precision + BETWEEN_MACHINES.powi(2))))
 }
 
 /// The weighted mean of what was `found` and of the usual value, and its spread on one more machine. A machine that is

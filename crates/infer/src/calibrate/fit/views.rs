@@ -1,22 +1,28 @@
-//! Machines that are far from the start, each in a way that makes another limit bind.
+//! Machines that are far from the fitted one, each in a way that makes another limit bind. Without their paths, a limit
+//! that does not bind at the start would never be tried.
 
 use collsim_machine::Cost;
 
 use super::prior::Family;
 
-/// Where each puts a cost's parameter: the logarithm of a factor on its value.
-pub(super) const VIEWS: [fn(Cost) -> f64; 5] = [slow_links, slow_kernels, slow_proxies, slow_host, long_latencies];
+/// How far each moves a cost's parameter: the logarithm of a factor on its value.
+pub(super) const VIEWS: [fn(Cost) -> f64; 6] =
+    [fast_kernels, slow_network, slow_kernels, slow_proxies, slow_host, long_latencies];
 
 fn is_link(cost: Cost) -> bool {
     matches!(cost, Cost::Level(..) | Cost::Bridge(..)) && cost.is_rate()
 }
 
 fn is_kernel(cost: Cost) -> bool {
-    matches!(cost, Cost::Kernel(..)) && cost.is_rate()
+    matches!(cost, Cost::Kernel(..) | Cost::Overhead(..)) && cost.is_rate()
 }
 
-fn slow_links(cost: Cost) -> f64 {
+fn fast_kernels(cost: Cost) -> f64 {
     if is_kernel(cost) { 2.0 } else { 0.0 }
+}
+
+fn slow_network(cost: Cost) -> f64 {
+    if is_link(cost) && matches!(cost, Cost::Level(1.., _)) { -3.0 } else { 0.0 }
 }
 
 fn slow_kernels(cost: Cost) -> f64 {
@@ -29,7 +35,7 @@ fn slow_kernels(cost: Cost) -> f64 {
 }
 
 fn slow_proxies(cost: Cost) -> f64 {
-    if Family::of(cost) == Some(Family::NetworkRate) { -2.0 } else { 0.0 }
+    if matches!(Family::of(cost), Some(Family::FlaggedRate | Family::BulkRate)) { -2.0 } else { 0.0 }
 }
 
 fn slow_host(cost: Cost) -> f64 {
@@ -41,5 +47,5 @@ fn slow_host(cost: Cost) -> f64 {
 }
 
 fn long_latencies(cost: Cost) -> f64 {
-    if cost.is_rate() || cost == Cost::HostCall { 0.0 } else { 1.5 }
+    if cost.is_rate() || matches!(cost, Cost::HostCall | Cost::Jitter | Cost::Stalls) { 0.0 } else { 1.5 }
 }

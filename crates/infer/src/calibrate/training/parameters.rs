@@ -39,7 +39,7 @@ fn from_ms(ms: f64) -> Time {
 /// Such a share moves by its odds, so that it stays inside.
 const OVERLAP: [f64; 2] = [0.001, 0.999];
 
-static PARAMETERS: [RateParameter; 17] = parameters! {
+static PARAMETERS: [RateParameter; 18] = parameters! {
     compute, "TFLOP/s", [0.01, 1e5], [1.0, 0.12], |it: FlopRate| it.0 / 1e12, |it: f64| FlopRate((it * 1e12).round());
     loss_bandwidth, "GB/s", [1.0, 1e5], [1.0, 0.35], Bandwidth::gb_s, Bandwidth::from_gb_s;
     collective_efficiency, "", [0.01, 1.0], [1.0, 0.2], |it: Fraction| it.0, Fraction;
@@ -57,6 +57,7 @@ static PARAMETERS: [RateParameter; 17] = parameters! {
     expert_overlap, "", OVERLAP, [1.5, 1.5], |it: Proportion| it.0, Proportion;
     gradient_overlap, "", OVERLAP, [1.5, 1.5], |it: Proportion| it.0, Proportion;
     parameter_overlap, "", OVERLAP, [1.5, 1.5], |it: Proportion| it.0, Proportion;
+    straggling, "", [1e-4, 0.2], [0.7, 0.7], |it: Proportion| it.0, Proportion;
 };
 
 /// Those that every fit has. The others are fitted where they start inside their bounds, and so are in use.

@@ -6,7 +6,7 @@ use collsim_base::{Bytes, Collective, Error, MAX_SIZE, Matrix, OptionName, Rank,
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashMap;
 
-use super::uneven::{self, Member};
+use super::uneven::{self, Participant};
 use crate::graph::{Communicator, CommunicatorId};
 use crate::trace::recording::{NodeWork, RankGroup, RankPart, Recorded, TraceNode};
 use crate::trace::{Recording, TraceFormat};
@@ -38,10 +38,10 @@ impl Session {
     }
 
     /// What each rank says of call `at`.
-    fn accounts<'a>(&self, recording: &'a Recording, at: usize) -> Vec<Option<Member<'a>>> {
+    fn accounts<'a>(&self, recording: &'a Recording, at: usize) -> Vec<Option<Participant<'a>>> {
         let member = |(part, nodes): &(usize, Vec<u32>)| {
             let (part, node) = (&recording.parts[*part], nodes[at]);
-            (part.rank, Member { sent: part.nodes[node as usize].amount, splits: part.splits.get(&node) })
+            (part.rank, Participant { sent: part.nodes[node as usize].amount, splits: part.splits.get(&node) })
         };
         let members = FxHashMap::from_iter(self.members.iter().map(member));
         self.ranks.iter().map(|rank| members.get(rank).copied()).collect()

@@ -6,13 +6,13 @@ use crate::trace::recording::Splits;
 
 /// What a rank that has a trace says of the call.
 #[derive(Clone, Copy)]
-pub(super) struct Member<'a> {
+pub(super) struct Participant<'a> {
     pub sent: u64,
     pub splits: Option<&'a Splits>,
 }
 
 /// Whether all that have a trace send equally much and, where they say so, the same to each.
-pub(super) fn is_even(members: &[Option<Member>]) -> bool {
+pub(super) fn is_even(members: &[Option<Participant>]) -> bool {
     let Some(first) = members.iter().flatten().next().map(|member| member.sent) else { return true };
     let is_level = |shares: &Vec<u64>| shares.iter().all(|share| *share == shares[0]);
     members.iter().flatten().all(|member| {
@@ -25,7 +25,7 @@ pub(super) fn is_even(members: &[Option<Member>]) -> bool {
 /// A cell is its sender's split size, or else its receiver's. PyTorch cuts long lists short, and older files have none.
 /// Each sender is then taken to share its input as the receivers' outputs are shared, and a rank without a trace to be
 /// like the mean of those with one.
-pub(super) fn matrix(members: &[Option<Member>]) -> Option<Matrix> {
+pub(super) fn matrix(members: &[Option<Participant>]) -> Option<Matrix> {
     let (ranks, seen) = (members.len(), || members.iter().flatten());
     if is_even(members) || Matrix::admit(ranks).is_err() {
         return None;
@@ -36,7 +36,7 @@ pub(super) fn matrix(members: &[Option<Member>]) -> Option<Matrix> {
         members.iter().map(|&member| member.and_then(|it| it.splits).map_or(usual, |it| it.received as f64)),
     );
     let cells = |side: usize, totals: &[f64]| {
-        let of_rank = |(member, total): (&Option<Member>, &f64)| {
+        let of_rank = |(member, total): (&Option<Participant>, &f64)| {
             let shares = &member.as_ref()?.splits?.shares[side];
             let sum = shares.iter().map(|&share| share as f64).sum::<f64>().max(1.0);
             (shares.len() == ranks).then(|| Vec::from_iter(shares.iter().map(|&share| total * share as f64 / sum)))

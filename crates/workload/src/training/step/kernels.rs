@@ -26,6 +26,11 @@ impl Kernels<'_> {
         if pass == Pass::Forward { 1.0 } else { backward + only(self.shard.layout.recompute >= from, 1.0) }
     }
 
+    /// The `time` of a kernel on the slowest of the job's ranks, for which the others wait.
+    pub fn straggled(&self, time: Time) -> Time {
+        time.scaled(1.0 + self.rates.straggling.0 * (f64::from(self.shard.layout.ranks()) / 8.0).max(1.0).log2())
+    }
+
     pub fn matmuls(&self, layer: Layer, pass: Pass) -> Time {
         let (shard, speedup) = (self.shard, 1.0 + only(self.shard.is_fp8(), self.rates.fp8_gain.0));
         let common = shard.model.matrices(layer).into_iter().map(|matrix| {

@@ -12,12 +12,13 @@ pub(crate) use order::{Turn, rounds};
 use plan::StagePlan;
 pub use task::{Pass, StepStream, Task};
 
-use crate::graph::{Costs, Graph, Label, TimeKind};
+use crate::graph::{Costs, Graph, KernelTimes, Label, TimeKind};
 use crate::training::shard::ModelShard;
 
 pub fn graph(shard: ModelShard, rates: &Rates) -> Graph {
     let (plan, layout) = (StagePlan::new(shard, rates), shard.layout);
     Graph {
+        kernel_times: KernelTimes::Assumed,
         roles: (0..layout.pp).map(|stage| streams::of_stage(&plan, stage)).collect(),
         role_of: (0..layout.ranks()).map(|rank| layout.stage_of(rank)).collect(),
         communicators: plan.traffic.communicators(),

@@ -210,7 +210,7 @@ impl<'a> StagePlan<'a> {
     }
 
     fn kernel(&mut self, task: Task, pass: Pass, time: Time, beside: Vec<CallId>) -> Item {
-        Item::Kernel(self.traffic.costs.kernel(task.label(pass), time), beside)
+        Item::Kernel(self.traffic.costs.kernel(task.label(pass), self.kernels.straggled(time)), beside)
     }
 
     fn calls(&mut self, calls: impl IntoIterator<Item = RepeatedCall>, task: Task, pass: Pass) -> Vec<CallId> {

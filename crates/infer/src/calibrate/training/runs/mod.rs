@@ -30,6 +30,8 @@ pub struct Judged {
     pub run: TrainingRun,
     pub parallel: Option<Layout>,
     pub predicted_us: Option<Micros>,
+    pub predicted_low_us: Option<Micros>,
+    pub predicted_high_us: Option<Micros>,
     pub error_pct: Option<f64>,
     pub fits: Option<bool>,
     /// Of tensors.
@@ -100,7 +102,12 @@ fn judge(system: &System, case: &RunCase, ready: &Result<Ready>, rates: Option<&
         Ok(step) => (Some(step), None),
     };
     let (step, predicted_us) = (step.as_ref(), step.as_ref().map(|step| step.time.into()));
+    // A fit's own rates have no record of their errors yet.
+    let [predicted_low_us, predicted_high_us] =
+        step.filter(|_| rates.is_none()).map_or([None; 2], |step| step.interval_us());
     Ok(Judged {
+        predicted_low_us,
+        predicted_high_us,
         system: system.name().into(),
         run: case.run.clone(),
         parallel: step.map(|step| step.layout),

@@ -16,14 +16,18 @@ pub fn fit(calibrated: &Calibrated, advice: Option<MeasuringAdvice>, skipped: us
     let errors: Vec<_> = folds.iter().flat_map(|fold| Errors::by_collective(&fold.held_out, &fold.rows)).collect();
     let held_out: Vec<_> = folds.iter().flat_map(|fold| &fold.rows).collect();
     let (unseen, seen) = (calibrated.held_out(), calibrated.seen_errors());
-    let mut lines = [&choices[..], doubts, &calibrated.misses()].concat();
-    let mut in_words: String = lines.iter().map(|sentence| format!("- {}\n", printable(sentence))).collect();
-    if let Some(unseen) = unseen {
-        in_words += &format!("\n{}\nHeld out of the fit: {unseen}.\n", aligned(&errors, &[])?);
-    }
+    let misses = calibrated.misses();
+    let listed = |sentences: &[String]| String::from_iter(sentences.iter().map(|it| format!("- {}\n", printable(it))));
+    let mut in_words = String::from_iter(unseen.map(|unseen| format!("Held out of the fit: {unseen}.\n")));
     in_words += &format!("Fitted on all rows, and judged on the same: {seen}.\n");
     in_words.extend(advice.iter().map(|advice| format!("\n{advice}\n")));
-    lines.extend(advice.iter().map(|advice| advice.to_string().replace("\n ", "")));
+    if unseen.is_some() {
+        in_words += &format!("\n{}", aligned(&errors, &[])?);
+    }
+    let remarks = [&choices[..], &misses].concat();
+    in_words.extend((!remarks.is_empty()).then(|| format!("\n{}", listed(&remarks))));
+    let mut lines = [&remarks[..], doubts].concat();
+    lines.extend(advice.iter().map(|advice| advice.to_string().replace("\n ", "").replace('\n', " ")));
     lines.extend(errors.iter().map(|it| format!("{} on {}, held out: {}", it.collective, it.held_out, it.summary)));
     let findings = serde_json::json!({
         "parameters": parameters,
@@ -39,7 +43,9 @@ pub fn fit(calibrated: &Calibrated, advice: Option<MeasuringAdvice>, skipped: us
         "next_measurement": advice,
         "skipped": skipped,
     });
-    Ok((Fit { findings, system: calibrated.system.to_toml()?, parameters: Table::of(parameters)?, in_words }, lines))
+    let (system, parameters, details) =
+        (calibrated.system.to_toml()?, Table::of(parameters)?, format!("\n{}", listed(doubts)));
+    Ok((Fit { findings, system, parameters, in_words, details, shows_parameters: false }, lines))
 }
 
 #[derive(Serialize)]
