@@ -1,14 +1,15 @@
-#!/usr/bin/env python3
+#!/usr/bin/env -S python3 -B
 """Prints the tables of docs/validation.md. Usage: figures.py [path of collsim]. Every fit starts from configs/nominal/."""
 
 import csv
 import json
-import math
 import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+from rivals import LINES, carried_on
 
 ROOT = Path(__file__).resolve().parent.parent
 COLLSIM = sys.argv[1] if len(sys.argv) > 1 else ROOT / "target/release/collsim"
@@ -21,7 +22,6 @@ GENERATIONS = [
     ("alps-gh200", "gcp-a3mega-h100", "h100-cluster", "h100x8", "kestrel-h100"),
     ("b200-cluster", "gb200-nvl72"),
 ]
-LINES = ("line_us", "log_line_us")
 
 
 def collsim(*words) -> dict:
@@ -65,34 +65,7 @@ def predict(name: str, seen: list[dict], unseen: list[dict], *options: str, with
     """The unseen rows, each with its prediction and those of the simple rivals."""
     calibrate(name, written(seen), "sizes", "--pool", pool_for(name, without), *options)
     fitted = validate(seen)
-    return [row | rivals(row, fitted) for row in validate(unseen)]
-
-
-def bus_factor(row: dict) -> float:
-    share = (row["ranks"] - 1) / row["ranks"]
-    return {"all_reduce": 2 * share, "broadcast": 1, "send_recv": 1}.get(row["collective"], share)
-
-
-def rivals(row: dict, seen: list[dict]) -> dict:
-    """The bus bandwidth of the nearest measured curve, read off a straight line on linear and on logarithmic axes."""
-
-    def distance(other: dict) -> tuple:
-        unlike = [other[key] != row[key] for key in ("collective", "algorithm", "protocol", "channels", "gpus_per_process", "dtype")]
-        return *unlike[:3], abs(other["nodes"] - row["nodes"]), abs(other["ranks"] - row["ranks"]), *unlike[3:], other["ranks"]
-
-    nearest, size = min(seen, key=distance), row["size_bytes"]
-    curve = [other for other in seen if distance(other) == distance(nearest) and other["collective"] == nearest["collective"]]
-    sizes = sorted({other["size_bytes"] for other in curve})
-    times = [statistics.mean(other["time_us"] for other in curve if other["size_bytes"] == at) for at in sizes]
-    right = min(max(sum(at < size for at in sizes), 1), len(sizes) - 1)
-    (x0, x1), (y0, y1) = ((values[right - 1], values[right]) for values in (sizes, times))
-    if size >= sizes[-1] or x0 == x1:
-        straight = curved = times[-1] * size / sizes[-1]
-    else:
-        straight = max(y0 + (y1 - y0) * (size - x0) / (x1 - x0), min(y0, y1) * min(1, size / x0))
-        curved = y0 * (y1 / y0) ** (math.log(size / x0) / math.log(x1 / x0)) if size > x0 else straight
-    scale = bus_factor(row) / bus_factor(nearest)
-    return dict(zip(LINES, (straight * scale, curved * scale)))
+    return [row | carried_on(row, fitted) for row in validate(unseen)]
 
 
 def errors(rows: list[dict], column: str = "predicted_us", digits: int = 1) -> str:
@@ -123,13 +96,26 @@ def packages() -> None:
         line(f"the {topology}", "the other two", errors([row for row in rows if row["topology"] == topology], digits=2))
 
 
+def fugaku() -> None:
+    header("torus", "the fit saw", "rows", "collsim", "bus bandwidth carried on", "interval held", "factor")
+    small = collsim("validate", "--system", "fugaku-tofu")["rows"]
+    folded = collsim("validate", "--system", "fugaku-tofu", ROOT / "validation/unbundled/fugaku-tofu-folded.csv")["rows"]
+    line("2x2x2 and 4x4x4", "the same rows", len(small), errors(small), "–", *intervals(small))
+    cube = [row for row in read("fugaku-tofu") if row["nodes"] == 8]
+    rows = predict("fugaku-tofu", cube, [row for row in read("fugaku-tofu") if row not in cube])
+    line("4x4x4", "2x2x2", len(rows), errors(rows), rival(rows), *intervals(rows))
+    for shape in ("64x64", "32x256"):
+        rows = [row | carried_on(row, small) for row in folded if row["topology"].startswith(shape)]
+        line(shape, "2x2x2 and 4x4x4", len(rows), errors(rows), rival(rows), *intervals(rows))
+
+
 def rival(rows: list[dict]) -> str:
     return errors(rows, min(LINES, key=lambda column: statistics.mean(abs(row[column] / row["time_us"] - 1) for row in rows)))
 
 
 def intervals(rows: list[dict]) -> tuple[str, str]:
     held = statistics.mean(row["predicted_low_us"] <= row["time_us"] <= row["predicted_high_us"] for row in rows)
-    return f"{held:.0%}", f"{statistics.median(row['predicted_high_us'] / row['predicted_us'] for row in rows):.2f}"
+    return f"{held:.0%}", f"{statistics.median((row['predicted_high_us'] / row['predicted_low_us']) ** 0.5 for row in rows):.2f}"
 
 
 def beyond_the_data() -> None:
@@ -175,7 +161,7 @@ def beyond_the_data() -> None:
 def every_other_size() -> None:
     header("system", "collective", "rows", "collsim", "a straight line", "NCCL's tuner formula")
     for table in sorted(ROOT.glob("validation/*/*.csv")):
-        if table.stem != table.parent.name:
+        if table.stem != table.parent.name or table.stem == "fugaku-tofu":
             continue
         seen, unseen = ([row for row in read(table.stem) if row["size_bytes"].bit_length() % 2 == odd] for odd in (1, 0))
         rows = predict(table.stem, seen, unseen)
@@ -193,3 +179,4 @@ if __name__ == "__main__":
     beyond_the_data()
     every_other_size()
     packages()
+    fugaku()

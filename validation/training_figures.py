@@ -87,6 +87,12 @@ def errors(rows: list[Row]) -> str:
     return f"{statistics.mean(sizes):.1f} / {max(sizes):.1f}"
 
 
+def intervals(rows: list[Row]) -> str:
+    held = statistics.fmean(row["predicted_low_us"] <= row["step_us"] <= row["predicted_high_us"] for row in rows)
+    factor = statistics.median((row["predicted_high_us"] / row["predicted_low_us"]) ** 0.5 for row in rows)
+    return f"{held:.0%}, {factor:.2f}"
+
+
 def regret(rows: list[Row]) -> float:
     """By how much the layout with the least prediction is slower than the best, on average over the jobs."""
     jobs = [[row for row in rows if row["gpus"] == gpus] for gpus in {row["gpus"] for row in rows}]
@@ -100,7 +106,8 @@ def held_out(name: str, fitted_to: str, runs: list[Row], is_seen: Choice) -> lis
     seen, unseen = [run for run in runs if is_seen(run)], [run for run in runs if not is_seen(run)]
     nominal, usual = predicted(seen, unseen, "--pool", "none"), predicted(seen, unseen)
     rivals = " | ".join(f"{formula(seen, unseen, of):.1f}" for of in (one_rate, terms))
-    print(f"| {name} | {fitted_to} | {len(unseen)} | {errors(nominal)} | {errors(usual)} | {rivals} |")
+    cells = (name, fitted_to, len(unseen), errors(nominal), errors(usual), rivals, intervals(usual))
+    print("|", " | ".join(map(str, cells)), "|")
     return nominal
 
 
@@ -109,8 +116,8 @@ def without(model: str) -> Choice:
 
 
 def main() -> None:
-    print("| table | fitted to | unseen runs | from nominal rates | from the defaults | one rate | five terms |")
-    print("|---|---|--:|--:|--:|--:|--:|")
+    print("| table | fitted to | unseen runs | from nominal rates | from the defaults | one rate | five terms | held |")
+    print("|---|---|--:|--:|--:|--:|--:|--:|")
     held_out("Mosaic, H100", "up to 16 GPUs", read("mosaic-mpt-fsdp", "h100"), lambda run: run["gpus"] <= 16)
     for model in ("llama3-8b", "llama3-70b", "gpt-175b", "grok1"):
         held_out("NeMo", f"all but `{model}`", read("dgxc-nemo-h100"), without(model))
@@ -119,9 +126,11 @@ def main() -> None:
     if rows := held_out("Aleph Alpha", "2k tokens", read("aleph-alpha-layouts"), lambda run: run["seq_len"] == 2048):
         print(f"\nAt 8k tokens the layout picked is {regret(rows):.1f}% slower than the best.")
     tables = {path.name: path for folder in FOLDERS for path in sorted(folder.glob("*.csv"))}
-    print("\n| table | system | runs | median | mean | the defaults saw them | `fits` right: finished | failed |")
-    print("|---|---|--:|--:|--:|---|--:|--:|")
-    keys = ("table", "system", "count", "median_abs_error_pct", "mean_abs_error_pct", "fit_saw_rows")
+    print(
+        "\n| table | system | runs | median | mean | held | the defaults saw them | `fits` right: finished | failed |"
+    )
+    print("|---|---|--:|--:|--:|--:|---|--:|--:|")
+    keys = ("table", "system", "count", "median_abs_error_pct", "mean_abs_error_pct", "held_pct", "fit_saw_rows")
     for table in collsim("validate", *tables.values())["run_tables"]:
         table |= {} if table["count"] else {"median_abs_error_pct": None, "mean_abs_error_pct": None}
         table["table"] = Path(table["table"]).stem
