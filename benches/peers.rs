@@ -50,6 +50,7 @@ fn main() -> Result<()> {
     };
     let (large, slow) = ("--system h100-cluster --nodes 16384", slow_nics(1));
     let fat_tree = "--system fat-tree --set spine.radix= --set spine.ports=32 --set spine.routing=ecmp --nodes 256";
+    let forest = |side: u32| format!("{SWITCH} --set network.topology=mesh --nodes {} --algorithm forest", side * side);
     println!("\n| case, at 1 GiB | fidelity | simulated ms | seconds | MiB | in T |\n|---|---|--:|--:|--:|--:|");
     for (case, arguments) in [
         ("131,072 GPUs, `nccl-tree`", format!("{large} --algorithm nccl-tree")),
@@ -63,6 +64,9 @@ fn main() -> Result<()> {
         ),
         ("binomial `tree` on a 1,024-rank ring", format!("{SWITCH} --set network.topology=ring --algorithm tree")),
         ("131,072 GPUs, `nccl-tree`", format!("{large} --algorithm nccl-tree --fidelity exact")),
+        ("`forest` on a 16×16 mesh", forest(16)),
+        ("the same on 32×32", forest(32)),
+        ("the same on 64×64", forest(64)),
     ] {
         let ours = run(&format!("{arguments} --size 1GiB"))?;
         let (fidelity, Timed { seconds, mebibytes, .. }) =

@@ -58,9 +58,54 @@ fn hierarchical_equals_its_closed_form_and_overlaps_levels_when_large() {
     let [node, network] = [("node", 4, "4 GB/s"), ("network", 2, "1 GB/s")]
         .map(|(name, members, rate)| level(name, "switch", &[members], rate, "1 us"));
     let cluster = system(&format!("format=1\n{node}{network}"));
-    assert_takes(&cluster, "hierarchical", AllReduce, 800_000, 12.0 + 1.5 * 200.0 + 4.0 + 800.0 / 4.0);
+    for (algorithm, steps) in [("", 4.0), ("ring", 6.0), ("direct", 2.0), ("halving-doubling", 4.0)] {
+        let cluster = system(&format!("{node}algorithm = '{algorithm}'\n{network}").replace("algorithm = ''", ""));
+        assert_takes(&cluster, "hierarchical", AllReduce, 800_000, 2.0 * steps + 1.5 * 200.0 + 4.0 + 800.0 / 4.0);
+    }
     let inner_term = 1.5 * 250_000.0;
     assert!(run(&cluster, "hierarchical", AllReduce, 1_000_000_000).time.us() < 1.1 * inner_term);
+}
+
+#[test]
+fn hierarchical_is_right_with_each_levels_algorithm_on_any_width() {
+    for (algorithm, width) in
+        ["direct", "halving-doubling"].into_iter().flat_map(|it| [5, 8, 12].map(|width| (it, width)))
+    {
+        let of_level = |name, topology, shape: &[u32]| {
+            level(name, topology, shape, "1 GB/s", "1 us") + &format!("algorithm = '{algorithm}'\n")
+        };
+        let system = system(&(of_level("die", "mesh", &[3, 2]) + &of_level("board", "switch", &[width])));
+        for (collective, size) in [(AllReduce, 1 << 28), (AllGather, 1001), (ReduceScatter, 1001)] {
+            let verdict = verify(&plan(&system, &request(&system, "hierarchical", collective, size)).unwrap().schedule);
+            assert!(matches!(verdict, Ok(Correctness::Correct { .. })), "{algorithm} {collective}: {verdict:?}");
+        }
+    }
+}
+
+#[test]
+fn the_lanes_of_a_json_schedule_run_side_by_side() {
+    // Each lane takes half of an all-gather round a ring of three, and they go opposite ways.
+    let lane = |half: i32, way: i32| {
+        let step = move |rank: i32, behind: i32| {
+            let block = |behind: i32| 2 * (rank - way * behind) + half;
+            format!(
+                r#"["send", {}, {}], ["receive", {}, {}]"#,
+                rank + way,
+                block(behind),
+                rank - way,
+                block(behind + 1)
+            )
+        };
+        format!("[{}]", [0, 1, 2].map(|rank| format!("[{}, {}]", step(rank, 0), step(rank, 1))).join(", "))
+    };
+    let folder = crate::common::Folder::new();
+    folder.write("ring.toml", level("only", "ring", &[3], "1 GB/s", "0 s"));
+    folder.write(
+        "s.json",
+        format!(r#"{{"collective": "all_gather", "blocks": 6, "lanes": [{}, {}]}}"#, lane(0, 1), lane(1, -1)),
+    );
+    let rows = folder.collsim("run --system ring.toml --schedule s.json --size 6MB --format json").json();
+    assert_eq!(rows[0]["time_us"], 2000.0);
 }
 
 #[test]

@@ -22,6 +22,7 @@ mod manual;
 mod msccl;
 mod nccl;
 mod nccl_releases;
+mod optima;
 mod options;
 mod outputs;
 mod partial_jobs;

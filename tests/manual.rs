@@ -45,7 +45,10 @@ fn shown_commands_run() {
 #[test]
 fn shown_system_files_load() {
     let files = ["docs/system-files.md", "docs/fabrics.md"].map(|page| blocks(page, "toml")).concat();
-    assert_eq!(Vec::from_iter(files.iter().map(|text| crate::common::system(text).fabric().ranks())), [96, 128, 512]);
+    assert_eq!(
+        Vec::from_iter(files.iter().map(|text| crate::common::system(text).fabric().ranks())),
+        [96, 256, 128, 512]
+    );
 }
 
 #[test]

@@ -104,19 +104,26 @@ fn the_samples_verify_and_run() {
     }
 }
 
+/// Each with a size of so many `units`. A large forest has more lanes than a runtime takes.
+fn exportable(system: &System, collective: Collective, units: u64) -> impl Iterator<Item = (Algorithm, u64)> {
+    let algorithms = system.algorithms_for(collective).filter(|it| *it != Algorithm::ConcurrentFlow);
+    algorithms.map(move |it| (it.clone(), if it == Algorithm::Forest { units << 12 } else { units << 20 }))
+}
+
 #[test]
 fn an_export_reads_back_to_the_same_time() {
     let levels = level("node", "mesh", &[3, 2], "90 GB/s", "70 ns") + &level("net", "ring", &[2], "7 GB/s", "1 us");
     let system = system(&format!("format=1\n[device]\nreduce_latency='30 ns'\nreduce_bandwidth='200 GB/s'\n{levels}"));
-    let size = 36 << 20;
     for &collective in Collective::ALL.iter().filter(|it| ![SendRecv, Gather, Scatter].contains(it)) {
-        for algorithm in system.algorithms_for(collective) {
+        for (algorithm, size) in exportable(&system, collective, 36) {
             let request = request(&system, algorithm.name(), collective, size);
             let program =
                 collsim_collectives::msccl::export("<\"&", &plan(&system, &request).unwrap().schedule).unwrap();
             let source = Source::new(format!("{} {collective}", algorithm.name()), program.to_string());
             let own = simulate(&system, &request, &Options::default()).unwrap().time.us();
-            assert_eq!(time_us(&system, &source, size), own, "{}", source.name);
+            // A forest's chunks need not divide the size, and XML rounds all of them up by a byte.
+            let rounding = if algorithm == Algorithm::Forest { own / 4096.0 } else { 0.0 };
+            assert!((time_us(&system, &source, size) - own).abs() <= rounding, "{}", source.name);
             assert_eq!(on_a_runtime(&source.text), Ok(()), "{}", source.name);
         }
     }
@@ -150,6 +157,9 @@ fn an_export_says_what_it_cannot_do() {
     folder.write("s.toml", format!("format=1\n{}", level("node", "switch", &[40], "1 GB/s", "0 ns")));
     folder.collsim("verify --system s.toml --export s.toml").refused_with(&["is an input"]);
     folder.collsim("verify --system s.toml --collective send_recv --export a.xml").refused_with(&["cannot hold"]);
+    folder
+        .collsim("verify --system s.toml --collective all_to_all --algorithm concurrent-flow --export a.xml")
+        .refused_with(&["which route"]);
     folder.collsim("verify --system v100x4 --algorithm nccl-ring --export a.xml").refused_with(&["cannot hold"]);
     assert!(folder.collsim("verify --system s.toml --algorithm direct --export a.xml").err.contains("it allows 32"));
 }
@@ -161,14 +171,14 @@ fn every_export_is_right_and_ends_on_a_runtime() {
         [of("switch", &[8]) + &of("ring", &[2]), of("torus", &[4, 4]), of("torus", &[2, 3, 2]), of("full", &[7])];
     for system in shapes.map(|levels| system(&format!("format=1\n{levels}"))) {
         for &collective in Collective::ALL.iter().filter(|it| ![SendRecv, Gather, Scatter].contains(it)) {
-            for algorithm in system.algorithms_for(collective) {
-                let request = request(&system, algorithm.name(), collective, 21 << 20);
+            for (algorithm, size) in exportable(&system, collective, 21) {
+                let request = request(&system, algorithm.name(), collective, size);
                 let name = format!("{} {collective} on {} ranks", algorithm.name(), system.fabric().ranks());
                 let Ok(plan) = plan(&system, &request) else { continue };
                 let xml = collsim_collectives::msccl::export(&name, &plan.schedule).unwrap().to_string();
                 assert_eq!(on_a_runtime(&xml), Ok(()), "{name}");
                 let own = simulate(&system, &request, &Options::default()).unwrap().time.us();
-                assert_eq!(time_us(&system, &Source::new(&name, xml), 21 << 20), own, "{name}");
+                assert_eq!(time_us(&system, &Source::new(&name, xml), size), own, "{name}");
             }
         }
     }

@@ -7,6 +7,7 @@ use collsim_base::{Collective, Error, NcclAlgorithm, Result, same_name, unknown_
 use serde::{Deserialize, Serialize};
 
 use crate::schedule::algorithms::{self, Custom, Textbook};
+use crate::schedule::packing::{concurrent_flow, forest};
 use crate::schedule::synthesis;
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -16,8 +17,10 @@ pub enum Algorithm {
     Textbook(Textbook),
     /// `None` leaves the choice to NCCL's tuner.
     Nccl(Option<NcclAlgorithm>),
-    /// Made for the links of the system.
+    /// Made for the links of the system, as are the next two.
     Synthesized,
+    Forest,
+    ConcurrentFlow,
     /// One that a user brings, such as a schedule file.
     Custom(Custom),
 }
@@ -25,7 +28,12 @@ pub enum Algorithm {
 impl Algorithm {
     pub fn all() -> impl Iterator<Item = Self> {
         let nccl = [None].into_iter().chain(NcclAlgorithm::ALL.iter().copied().map(Some));
-        algorithms::ALL.iter().copied().map(Self::Textbook).chain([Self::Synthesized]).chain(nccl.map(Self::Nccl))
+        algorithms::ALL
+            .iter()
+            .copied()
+            .map(Self::Textbook)
+            .chain([Self::Synthesized, Self::Forest, Self::ConcurrentFlow])
+            .chain(nccl.map(Self::Nccl))
     }
 
     pub fn name(&self) -> &str {
@@ -33,6 +41,8 @@ impl Algorithm {
             Self::Textbook(algorithm) => algorithm.name,
             Self::Custom(custom) => custom.name(),
             Self::Synthesized => synthesis::NAME,
+            Self::Forest => forest::NAME,
+            Self::ConcurrentFlow => concurrent_flow::NAME,
             Self::Nccl(algorithm) => algorithm.map_or("nccl", NcclAlgorithm::name),
         }
     }
@@ -42,6 +52,8 @@ impl Algorithm {
             Self::Textbook(algorithm) => algorithm.summary,
             Self::Custom(_) => "A custom schedule",
             Self::Synthesized => "A greedy schedule made for the system's own links, faults included",
+            Self::Forest => "Pipelined trees, packed onto the system's working links",
+            Self::ConcurrentFlow => "All-to-all at once, on routes that even out the links' loads",
             Self::Nccl(algorithm) => algorithm.map_or("What NCCL's tuner chooses", NcclAlgorithm::summary),
         }
     }
@@ -52,6 +64,8 @@ impl Algorithm {
             Self::Textbook(algorithm) => algorithm.collectives,
             Self::Custom(custom) => custom.collectives(),
             Self::Synthesized => synthesis::FORMS,
+            Self::Forest => forest::FORMS,
+            Self::ConcurrentFlow => concurrent_flow::FORMS,
             Self::Nccl(algorithm) => algorithm.map_or(Collective::ALL, NcclAlgorithm::collectives),
         }
     }
@@ -75,7 +89,7 @@ impl Algorithm {
         match self {
             Self::Textbook(algorithm) => algorithm.follows_wiring,
             Self::Custom(_) | Self::Nccl(_) => false,
-            Self::Synthesized => true,
+            Self::Synthesized | Self::Forest | Self::ConcurrentFlow => true,
         }
     }
 }

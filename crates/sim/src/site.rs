@@ -48,7 +48,7 @@ impl Site {
                  simulated; no measurement has checked that",
             ),
             false => (fabric.tiers().iter().any(|tier| tier.dimensions.len() > 1) && as_box(fabric, devices).is_none())
-                .then_some("the job's devices form no box, so algorithms but `synthesized` see them as one ring"),
+                .then_some("the job's devices form no box, so the textbook algorithms see them as one ring"),
         };
         left_out.into_iter().chain(irregular.map(String::from)).collect()
     }

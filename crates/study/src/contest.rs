@@ -128,6 +128,11 @@ impl<'a> Heat<'a> {
 }
 
 impl Finish<'_> {
+    /// How much longer it takes than its system's lower bound.
+    pub fn over_bound_pct(&self) -> Option<f64> {
+        self.outcome.number("bound_us").filter(|&bound| bound > 0.0).map(|bound| 100.0 * (self.time.0 / bound - 1.0))
+    }
+
     /// Its time as a multiple of `other`'s. A lone rank takes no time at all.
     pub fn times(&self, other: &Self) -> f64 {
         if other.time.0 > 0.0 { self.time.0 / other.time.0 } else { 1.0 }

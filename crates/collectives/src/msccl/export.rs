@@ -47,6 +47,9 @@ fn translate(name: &str, schedule: &Schedule, landing: Landing) -> Result<MscclP
     if !COLLECTIVES.iter().any(|&(_, known)| known == call.collective) {
         return Err(cannot(format!("it has no name for {}", call.collective)));
     }
+    if schedule.stops.is_some() {
+        return Err(cannot("it cannot say which route a message takes"));
+    }
     if !schedule.switches.is_empty() || schedule.slots.is_some() {
         return Err(cannot("it has no steps for a switch or for NCCL's buffer slots"));
     }

@@ -6,7 +6,7 @@ use collsim_base::{Collective, Error, Rank, Result, Source};
 use serde::Deserialize;
 
 use crate::schedule::algorithms::Custom;
-use crate::schedule::{Buffer, Chunks, CollectiveCall, Schedule};
+use crate::schedule::{Buffer, Chunks, CollectiveCall, Lane, Peer, Schedule, Stripe};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -15,7 +15,10 @@ struct File {
     collective: Collective,
     /// Into which the buffer is cut; by default one for each rank.
     blocks: Option<NonZeroU32>,
-    ranks: Vec<Vec<Step>>,
+    ranks: Option<Vec<Vec<Step>>>,
+    /// Several such lists, which run side by side. Each lane talks to the same lane of its peers.
+    #[serde(default)]
+    lanes: Vec<Vec<Vec<Step>>>,
 }
 
 #[derive(Deserialize)]
@@ -35,9 +38,15 @@ enum Verb {
 /// The algorithm, and its ranks. Peers and blocks wrap round.
 pub fn read(source: &Source) -> Result<(Custom, Rank)> {
     let wrong = |message: String| Error::new(message).about(&source.name);
-    let File { name, collective, blocks, ranks: steps } =
+    let File { name, collective, blocks, ranks, lanes } =
         serde_json::from_str(&source.text).map_err(|cause| wrong(cause.to_string()).at(source.line(cause.line())))?;
-    let (ranks, blocks) = (steps.len() as Rank, blocks.map_or(steps.len() as u32, NonZeroU32::get));
+    let lanes = match ranks {
+        Some(only) if lanes.is_empty() => vec![only],
+        None if !lanes.is_empty() && lanes.iter().all(|lane| lane.len() == lanes[0].len()) => lanes,
+        _ => return Err(wrong("a schedule needs either `ranks`, or `lanes` that each list all ranks".into())),
+    };
+    let ranks = lanes[0].len() as Rank;
+    let blocks = blocks.map_or(ranks, NonZeroU32::get);
     if ranks == 0 || (collective.has_block_per_rank() && !blocks.is_multiple_of(ranks)) {
         return Err(wrong(format!("{blocks} blocks cannot be shared among {ranks} ranks")));
     }
@@ -45,23 +54,23 @@ pub fn read(source: &Source) -> Result<(Custom, Rank)> {
         Verb::Flush => peer.is_some(),
         _ => peer.and(*first).is_none() || !(1..=blocks).contains(&count.unwrap_or(1)),
     };
-    if let Some((rank, step)) =
-        steps.iter().enumerate().find_map(|(rank, it)| Some((rank, it.iter().position(is_bad)?)))
-    {
+    let mut of_ranks = lanes.iter().flat_map(|lane| lane.iter().enumerate());
+    if let Some((rank, step)) = of_ranks.find_map(|(rank, it)| Some((rank, it.iter().position(is_bad)?))) {
         let hint =
             format!("flush stands alone; the others take a peer, a first block and optionally 1 to {blocks} blocks");
         return Err(wrong(format!("step {step} of rank {rank} has the wrong numbers")).with_hint(hint));
     }
-    let steps = std::sync::Arc::new(steps);
+    let lanes = std::sync::Arc::new(lanes);
     let build = move |call: CollectiveCall, _: &_| {
-        let (steps, results) = (steps.clone(), if call.is_in_place() { Buffer::Input } else { Buffer::Output });
-        Schedule::single(call, blocks, move |lane, rank| {
-            if collective == Collective::AllToAll {
+        let (lanes, results) = (lanes.clone(), if call.is_in_place() { Buffer::Input } else { Buffer::Output });
+        let lane_of = move |rank: Rank, steps: &[Step], channel: u32| {
+            let mut lane = Lane::new();
+            if collective == Collective::AllToAll && channel == 0 {
                 let own = Chunks::run((rank * (blocks / ranks)).into(), blocks / ranks);
                 lane.copy(own.clone(), own.in_buffer(results));
             }
-            for Step(verb, peer, first, count) in &steps[rank as usize] {
-                let peer = peer.unwrap_or(0).rem_euclid(ranks.into()) as Rank;
+            for Step(verb, peer, first, count) in steps {
+                let peer = Peer::on(peer.unwrap_or(0).rem_euclid(ranks.into()) as Rank, channel);
                 let chunks = Chunks::run(first.unwrap_or(0).rem_euclid(blocks.into()), count.unwrap_or(1));
                 match verb {
                     Verb::Send => lane.send(peer, chunks),
@@ -71,6 +80,10 @@ pub fn read(source: &Source) -> Result<(Custom, Rank)> {
                     Verb::ReceiveAndAdd => lane.receive_and_add(peer, chunks.in_buffer(results)),
                 };
             }
+            lane
+        };
+        Schedule::new(call, vec![Stripe::new(call.size, blocks)], move |rank| {
+            lanes.iter().zip(0..).map(|(steps, channel)| lane_of(rank, &steps[rank as usize], channel)).collect()
         })
     };
     Ok((Custom::new(name.as_deref().unwrap_or("custom"), collective, Some(ranks), build), ranks))

@@ -5,7 +5,7 @@ use collsim_base::{Bytes, Matrix, Rank};
 
 use super::Stride;
 use super::call::CollectiveCall;
-use crate::schedule::{Blocks, Chunks, Lane, Sends, Step};
+use crate::schedule::{Blocks, Chunks, Lane, Peer, Sends, Step};
 
 /// A part of the buffer on which the whole collective is carried out.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -86,8 +86,13 @@ pub struct Schedule {
     pub growth: Option<Growth>,
     /// Of a chain or a tree: how often a rank's data has yet to go from node to node, to the chain's end or the tree's root.
     pub hops_to_go: Option<Arc<dyn Fn(Rank) -> u32 + Send + Sync>>,
+    /// Where it routes its own messages: the ranks that those of a sender to a peer pass, and then their receiver. The channel
+    /// of each picks among the parallel ways to it.
+    pub stops: Option<Arc<Stops>>,
     lanes: Arc<dyn Fn(Rank) -> Vec<Lane> + Send + Sync>,
 }
+
+type Stops = dyn Fn(Rank, Peer) -> Vec<Peer> + Send + Sync;
 
 impl Schedule {
     pub fn new(
@@ -104,6 +109,7 @@ impl Schedule {
             matrix: None,
             growth: None,
             hops_to_go: None,
+            stops: None,
             lanes: Arc::new(lanes),
         }
     }

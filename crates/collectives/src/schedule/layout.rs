@@ -1,6 +1,8 @@
 //! What an algorithm may know of the machine.
 
 use collsim_base::Rank;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 /// The levels of a machine, innermost first. Ranks count innermost level first and first dimension first.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +22,18 @@ pub struct HierarchyLevel {
     pub successors: Vec<Vec<u32>>,
     /// The members from neighbour to neighbour, where `dimensions` do not give such an order.
     pub cycle: Option<Vec<u32>>,
+    pub algorithm: LevelAlgorithm,
+}
+
+/// What `hierarchical` runs along each dimension of a level.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum LevelAlgorithm {
+    #[default]
+    Ring,
+    Direct,
+    /// Off a power of two, it divides by each prime factor in turn.
+    HalvingDoubling,
 }
 
 /// One dimension of one level.
@@ -35,7 +49,7 @@ pub struct LevelAxis {
 
 impl HierarchyLevel {
     pub fn new(has_ends: bool, dimensions: Vec<u32>, port: Rank) -> Self {
-        Self { has_ends, dimensions, port, successors: Vec::new(), cycle: None }
+        Self { has_ends, dimensions, port, successors: Vec::new(), cycle: None, algorithm: LevelAlgorithm::Ring }
     }
 
     pub fn members(&self) -> u32 {

@@ -1,5 +1,5 @@
 use collsim_base::{Result, printable};
-use collsim_machine::System;
+use collsim_machine::{Attach, System};
 use collsim_report::Content;
 use collsim_sim::communicator;
 use serde::Serialize;
@@ -62,6 +62,7 @@ fn facts(system: &System) -> Result<Vec<String>> {
         let ranks: Vec<_> = (0..tier.planes().min(16)).filter_map(|plane| tier.port_rank(plane)).collect();
         let ports = match tier.planes() {
             _ if level == 0 => String::new(),
+            count if tier.level.attach == Some(Attach::Edge) => format!(", with {count} ports on each side of each"),
             count if ranks.is_empty() => format!(", each with {count} uplinks"),
             count if count == tier.member_ranks && tier.level.port_ranks.is_none() => {
                 ", with a port on each rank".into()

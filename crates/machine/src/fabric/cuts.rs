@@ -44,10 +44,11 @@ impl Fabric {
         let size = self.tiers[inner].member_ranks;
         self.live_rate(self.tiers.iter().zip(0..).skip(inner).flat_map(|(tier, level)| {
             let (group, member) = tier.locate(rank);
-            let within = move |port: Rank| port / size == rank % tier.member_ranks / size;
-            let planes =
-                (0..tier.planes()).filter(move |&it| tier.port_rank(it).map_or(level as usize == inner, within));
-            planes.flat_map(move |plane| self.links_from(level, group, plane, member))
+            let within = move |port: Option<Rank>| {
+                port.map_or(level as usize == inner, |port| port / size == rank % tier.member_ranks / size)
+            };
+            let links = tier.planes_at(within).flat_map(move |plane| self.links_from(level, group, plane, member));
+            links.filter(move |link| within(tier.link_rank(link.plane, [link.from, link.to])))
         }))
     }
 
@@ -114,7 +115,12 @@ impl Fabric {
             let inner = &self.tiers[0];
             Some(match (level, tier.port_rank(0)) {
                 (_, None) => across + self.tiers[level - 1].level.latency.least() * 2,
-                (1, _) if job.is_none() && inner.geometry.rule().is_some() && tier.member_ranks <= 4096 => {
+                (1, _)
+                    if job.is_none()
+                        && tier.sides().is_none()
+                        && inner.geometry.rule().is_some()
+                        && tier.member_ranks <= 4096 =>
+                {
                     let port = |rank: Rank| tier.port_rank(self.nearest_port(1, rank, 0)).unwrap_or(0);
                     let to_port = |rank: Rank| u64::from(self.hops(1, rank, port(rank)));
                     let hops = to_port(from) + (0..tier.member_ranks).map(to_port).max().unwrap_or(0);

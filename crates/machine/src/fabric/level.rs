@@ -4,6 +4,7 @@ use std::fmt::Debug;
 use std::num::NonZeroU32;
 
 use collsim_base::{Bandwidth, Bytes, Rank, Time, read_by_name};
+use collsim_collectives::schedule::LevelAlgorithm;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
@@ -58,6 +59,10 @@ pub struct Level {
     pub ports: Option<u32>,
     /// The ranks of a member that have them.
     pub port_ranks: Option<Vec<Rank>>,
+    /// What `hierarchical` runs on this level. By default, what suits its topology.
+    pub algorithm: Option<LevelAlgorithm>,
+    /// Where on a member its links leave.
+    pub attach: Option<Attach>,
     /// Whether the ports hang on the switch of the level before, and not on ranks.
     pub uplinks: Option<bool>,
     /// With uplinks: each port of the level before has switches of its own, which this level joins or keeps apart.
@@ -174,4 +179,13 @@ fn with_sides_from(least: u32, count: u32, dimensions: usize) -> Option<Vec<u32>
     let small = (least..=count).take_while(|&side| u64::from(side).saturating_pow(dimensions as u32) <= count.into());
     let shape = |side: u32| Some([with_sides_from(side, count / side, dimensions - 1)?, vec![side]].concat());
     small.filter(|&side| count.is_multiple_of(side)).filter_map(shape).min()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Attach {
+    /// All links of a port leave from its one rank, as they do without this key.
+    Port,
+    /// A link leaves by the side that faces its neighbour, and `ports` counts the links of one side.
+    Edge,
 }

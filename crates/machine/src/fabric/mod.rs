@@ -1,6 +1,7 @@
 //! The machine's wiring: levels, ports, faults, and routes computed on demand.
 
 mod bisection;
+mod bottlenecks;
 mod by_dimension;
 mod census;
 mod cuts;
@@ -10,20 +11,23 @@ mod faulty;
 mod invalid;
 mod level;
 mod link;
+mod max_flow;
 mod ports;
 mod routing;
 mod search;
+mod sides;
 mod stacking;
 mod tier;
 mod topology;
 mod wiring;
 
+pub use bottlenecks::Bottlenecks;
 pub use by_dimension::ByDimension;
 pub use census::Census;
 pub use cuts::Cut;
 pub use fault::Fault;
 pub use invalid::Invalid;
-pub use level::{Bridge, GraphLink, Level, Rails, Routing, Topology, squarest};
+pub use level::{Attach, Bridge, GraphLink, Level, Rails, Routing, Topology, squarest};
 pub use link::{Link, Vertex};
 pub use routing::{Multipath, RailChange, Route, Router, Steering};
 pub use tier::Tier;

@@ -2,13 +2,17 @@
 
 use collsim_base::{OptionName, Rank};
 
+use crate::fabric::sides::{Side, Sides};
 use crate::fabric::tier::Ports;
-use crate::fabric::{Fabric, Invalid, Level, Rails, Tier, Topology, squarest};
+use crate::fabric::{Attach, Fabric, Invalid, Level, Rails, Tier, Topology, squarest};
 
 const MAX_SPARE_PORTS: u32 = 1024;
 
 impl Ports {
     pub fn new(level: &Level, inner: &[Tier]) -> Result<Self, Invalid> {
+        if level.attach == Some(Attach::Edge) {
+            return Sides::new(level, &Vec::from_iter(inner.iter().map(|tier| &tier.level))).map(Self::OnSides);
+        }
         let member_ranks = inner.last().map_or(1, Tier::group_ranks);
         let listed = level.port_ranks.as_ref().map(|ranks| ranks.len() as u32);
         let count = level.ports.or(listed).unwrap_or(member_ranks);
@@ -89,17 +93,45 @@ impl Tier {
         match &self.ports {
             Ports::EveryRank => self.member_ranks,
             Ports::AtRanks(ranks) => ranks.len() as u32,
+            Ports::OnSides(sides) => sides.ports,
             Ports::Uplinks { count, .. } => *count,
         }
     }
 
-    /// The rank, counted within its member, that has this port. `None` for an uplink.
+    /// The rank, counted within its member, that has this port; of several sides, on the first. `None` for an uplink.
     pub fn port_rank(&self, plane: u32) -> Option<Rank> {
         match &self.ports {
             Ports::EveryRank => Some(plane),
             Ports::AtRanks(ranks) => ranks.get(plane as usize).copied(),
+            Ports::OnSides(sides) => Some(sides.rank((0, false), plane)),
             Ports::Uplinks { .. } => None,
         }
+    }
+
+    /// The same for the link between two `ends`, at the first of them.
+    #[inline]
+    pub(crate) fn link_rank(&self, plane: u32, ends: [u32; 2]) -> Option<Rank> {
+        self.sides().map_or_else(|| self.port_rank(plane), |sides| Some(sides.rank(self.side_facing(ends), plane)))
+    }
+
+    #[inline]
+    pub(crate) fn sides(&self) -> Option<&Sides> {
+        if let Ports::OnSides(sides) = &self.ports { Some(sides) } else { None }
+    }
+
+    /// That of one member which faces a neighbour.
+    pub(crate) fn side_facing(&self, ends: [u32; 2]) -> Side {
+        let along = |(dimension, (width, stride)): (usize, (u32, u32))| {
+            let [from, to] = ends.map(|member| member / stride % width);
+            // A link that wraps round leaves away from its neighbour.
+            (from != to).then_some((dimension, (to > from) == (from.abs_diff(to) == 1)))
+        };
+        self.axes().enumerate().find_map(along).unwrap_or_default()
+    }
+
+    /// The planes that may have a link at the rank of a member for which `is_wanted`.
+    pub(crate) fn planes_at(&self, is_wanted: impl Fn(Option<Rank>) -> bool) -> impl Iterator<Item = u32> {
+        (0..self.planes()).filter(move |&plane| self.sides().is_some() || is_wanted(self.port_rank(plane)))
     }
 
     /// With uplinks, how many switches of each member they hang on.
@@ -130,6 +162,7 @@ impl Fabric {
         let own = rank % tier.member_ranks;
         match &tier.ports {
             Ports::EveryRank => own,
+            Ports::OnSides(sides) => sides.port_between((0, false), [own; 2]),
             &Ports::Uplinks { count, switches } => {
                 let (below, plane) = (&self.tiers[level - 1], self.nearest_port(level - 1, rank, choice));
                 let planes = below.planes() / switches;

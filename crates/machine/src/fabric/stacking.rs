@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use collsim_base::MAX_RANKS;
+use collsim_collectives::schedule::LevelAlgorithm;
 
 use crate::fabric::level::MAX_BRIDGES;
 use crate::fabric::tier::{Ports, Tier};
@@ -44,6 +45,13 @@ fn check_keys(level: &Level, is_innermost: bool) -> Result<(), Invalid> {
     }
     if level.flit.map_or(!level.flit_time.is_zero(), |flit| flit.is_zero()) {
         return Err(Invalid::new("flit_time", "`flit_time` needs a flit size above 0", r#"add flit = "256 B""#));
+    }
+    if !level.twist.is_empty() && level.algorithm.is_some_and(|it| it != LevelAlgorithm::Ring) {
+        return Err(Invalid::new(
+            "algorithm",
+            "on a twisted torus, `hierarchical` can only run rings",
+            "remove `algorithm`",
+        ));
     }
     if level.reduces && is_innermost {
         let hint = "put it on the network; whether a node's own switch sums (NVLS) follows from nccl.gpu";

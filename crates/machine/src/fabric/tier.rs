@@ -6,6 +6,7 @@ use collsim_base::{Bandwidth, Error, MAX_RANKS, OptionName, Rank, Time};
 
 use crate::fabric::level::MAX_BRIDGES;
 use crate::fabric::search::{PathSearch, Web};
+use crate::fabric::sides::Sides;
 use crate::fabric::topology::{Geometry, Way};
 use crate::fabric::{Level, Topology, squarest, topology};
 
@@ -14,6 +15,7 @@ pub(crate) enum Ports {
     EveryRank,
     /// Counted within the member.
     AtRanks(Vec<Rank>),
+    OnSides(Sides),
     /// So many, dealt round so many switches of the level before. Without rails, all its planes count as one.
     Uplinks {
         count: u32,

@@ -62,10 +62,10 @@ impl Fabric {
     }
 
     pub fn ends(&self, link: Link) -> [Vertex; 2] {
-        [link.from, link.to].map(|end| self.vertex(link.level, link.group, link.plane, end))
+        [link, link.reversed()].map(|link| self.start_of(link))
     }
 
-    pub(crate) fn vertex(&self, level: u32, group: u32, plane: u32, end: u32) -> Vertex {
+    fn start_of(&self, Link { level, group, plane, from: end, to }: Link) -> Vertex {
         let tier = &self.tiers[level as usize];
         if let Some(index) = end.checked_sub(tier.members) {
             let (plane, apart) = (plane / tier.planes_per_switch(), self.uplinks_of(level as usize).map(|it| it.1));
@@ -74,7 +74,7 @@ impl Fabric {
         let member = group * tier.members + end;
         match tier.switches_below() {
             Some(switches) => Vertex::Switch { level: level - 1, group: member, plane: plane % switches, index: 0 },
-            None => Vertex::Rank(member * tier.member_ranks + tier.port_rank(plane).unwrap_or(0)),
+            None => Vertex::Rank(member * tier.member_ranks + tier.link_rank(plane, [end, to]).unwrap_or(0)),
         }
     }
 
@@ -98,9 +98,11 @@ impl Fabric {
     pub fn links_of(&self, rank: Rank) -> impl Iterator<Item = Link> {
         self.tiers.iter().zip(0..).flat_map(move |(tier, level)| {
             let (group, member) = tier.locate(rank);
-            let planes =
-                (0..tier.planes()).filter(move |&plane| tier.port_rank(plane) == Some(rank % tier.member_ranks));
-            planes.flat_map(move |plane| self.links_from(level, group, plane, member))
+            let own = Some(rank % tier.member_ranks);
+            let links = tier
+                .planes_at(move |port| port == own)
+                .flat_map(move |plane| self.links_from(level, group, plane, member));
+            links.filter(move |link| tier.link_rank(link.plane, [link.from, link.to]) == own)
         })
     }
 

@@ -139,6 +139,7 @@ impl System {
         use NcclAlgorithm::{AllPairs, CollnetChain, CollnetDirect};
         let suits = |algorithm: &Algorithm| match algorithm {
             Algorithm::Nccl(_) if !self.has_gpus() => false,
+            Algorithm::ConcurrentFlow => !self.has_gpus(),
             Algorithm::Nccl(Some(CollnetChain | CollnetDirect)) => self.spec.levels.iter().any(|it| it.reduces),
             Algorithm::Nccl(Some(AllPairs)) => self.nccl().tuner.is_rccl(),
             _ => true,

@@ -1,22 +1,57 @@
 //! The time that no algorithm can beat: the largest of a latency, an injection and a cut bound.
 
+use std::fmt;
+
 use collsim_base::Collective::{AllGather, AllReduce, AllToAll, Gather, ReduceScatter, Scatter, SendRecv};
-use collsim_base::{Matrix, Rank, Result, Time};
+use collsim_base::{Matrix, Rank, Result, Time, rounded};
 use collsim_machine::{Cut, Fabric, System, Tier};
 use rustc_hash::FxHashMap;
 
 use crate::{Request, Site, communicator};
 
+/// What sets a lower bound.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Bottleneck {
+    Latency,
+    Cut(Cut),
+    /// The parts of the job, and the bytes that all of them can send in a second.
+    Injection(u32, f64),
+    BusiestMember,
+}
+
+impl fmt::Display for Bottleneck {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let in_gb = |bytes_per_second: f64| rounded(bytes_per_second / 1e9);
+        match *self {
+            Self::Latency => write!(f, "the latency to the farthest rank"),
+            Self::Cut(Cut { ranks, bytes_per_second }) => {
+                write!(f, "the {} GB/s that join {ranks} of the ranks to the others", in_gb(bytes_per_second))
+            }
+            Self::Injection(parts, rate) => {
+                write!(f, "the {} GB/s that the job's {parts} parts can send each other in all", in_gb(rate))
+            }
+            Self::BusiestMember => write!(f, "the links of the rank, node or group that has most to send or receive"),
+        }
+    }
+}
+
 pub fn lower_bound(system: &System, request: &Request) -> Result<Time> {
+    bound_and_bottleneck(system, request).map(|(bound, _)| bound)
+}
+
+pub(crate) fn bound_and_bottleneck(system: &System, request: &Request) -> Result<(Time, Bottleneck)> {
     let (fabric, size) = (system.fabric(), request.size.0 as f64);
     let site = Site::of(system, request)?;
     let (ranks, job) = (f64::from(site.ranks), site.devices.as_deref());
     if request.size.is_zero() || site.ranks == 1 {
-        return Ok(Time::ZERO);
+        return Ok((Time::ZERO, Bottleneck::Latency));
     }
     if let Some(matrix) = &request.matrix {
         let places = request.placement.places(fabric, request.ranks)?;
-        return Ok(of_matrix(fabric, matrix, &places.unwrap_or_else(|| (0..site.ranks).collect())));
+        return Ok((
+            of_matrix(fabric, matrix, &places.unwrap_or_else(|| (0..site.ranks).collect())),
+            Bottleneck::BusiestMember,
+        ));
     }
     let crossing = |cut: &Cut| {
         let (inside, outside) = (f64::from(cut.ranks), ranks - f64::from(cut.ranks));
@@ -27,10 +62,11 @@ pub fn lower_bound(system: &System, request: &Request) -> Result<Time> {
             Gather | Scatter => size * inside.min(outside) / ranks,
             _ => size,
         };
-        bytes / cut.bytes_per_second
+        (bytes / cut.bytes_per_second, Bottleneck::Cut(*cut))
     };
-    let mut seconds =
-        fabric.cuts(job).iter().filter(|cut| cut.bytes_per_second > 0.0).map(crossing).fold(0.0, f64::max);
+    let (usual, bottlenecks) = (fabric.cuts(job), fabric.bottlenecks(job));
+    let divides = |cut: &&Cut| cut.bytes_per_second > 0.0 && (1..site.ranks).contains(&cut.ranks);
+    let mut bounds = Vec::from_iter(usual.iter().chain(&bottlenecks.cuts).filter(divides).map(crossing));
     if request.collective == AllReduce {
         // Summing m vectors and spreading the sum takes 2(m-1) transfers, unless a switch helps.
         let has_nccl = system.has_gpus() || request.algorithm.is_nccl();
@@ -38,8 +74,12 @@ pub fn lower_bound(system: &System, request: &Request) -> Result<Time> {
         // The levels come outermost first, and one that reduces helps all below it.
         let unhelped = fabric.tiers().iter().rev().take_while(|tier| !tier.level.reduces).count();
         let levels = fabric.injection(job).into_iter().take(unhelped);
-        let levels = levels.filter(|&(members, _)| members > 1 && !(switch_helps && members == site.ranks));
-        seconds = levels.map(|(members, rate)| 2.0 * f64::from(members - 1) * size / rate).fold(seconds, f64::max);
+        let others = bottlenecks.partitions.into_iter().filter(|_| !switch_helps && unhelped == fabric.tiers().len());
+        let levels = levels.filter(|&(members, _)| !(switch_helps && members == site.ranks)).chain(others);
+        let levels = levels.filter(|&(members, rate)| members > 1 && rate > 0.0);
+        bounds.extend(
+            levels.map(|(parts, rate)| (2.0 * f64::from(parts - 1) * size / rate, Bottleneck::Injection(parts, rate))),
+        );
     }
     let root = || {
         let places = request.placement.places(fabric, request.ranks)?;
@@ -53,7 +93,8 @@ pub fn lower_bound(system: &System, request: &Request) -> Result<Time> {
             let inside = job.map_or(tier.member_ranks as usize, |job| job.iter().filter(is_inside).count());
             size * (1.0 - inside as f64 / ranks) / fabric.out_of_member(level, root)
         };
-        seconds = fabric.tiers().iter().enumerate().map(of_level).filter(|it| it.is_finite()).fold(seconds, f64::max);
+        let of_levels = fabric.tiers().iter().enumerate().map(of_level).filter(|it| it.is_finite());
+        bounds.extend(of_levels.map(|seconds| (seconds, Bottleneck::BusiestMember)));
     }
     // Queued calls with a root overlap, and a neighbour may be nearer than the farthest rank.
     let latency = match request.collective {
@@ -62,7 +103,8 @@ pub fn lower_bound(system: &System, request: &Request) -> Result<Time> {
         collective if collective.has_root() => fabric.reach(root()?, job),
         _ => fabric.reach(job.map_or(0, |job| job[0]), job),
     };
-    Ok(Time::from_ps((seconds * 1e12) as u64).max(latency))
+    let bounds = bounds.into_iter().map(|(seconds, bottleneck)| (Time::from_ps((seconds * 1e12) as u64), bottleneck));
+    Ok(bounds.fold((latency, Bottleneck::Latency), |most, next| if next.0 > most.0 { next } else { most }))
 }
 
 /// What the busiest member of any level needs for all that leaves it, or enters it. `devices` are those of the ranks.

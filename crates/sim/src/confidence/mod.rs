@@ -9,6 +9,7 @@ mod forecast;
 mod members;
 mod warnings;
 
+pub(crate) use bound::bound_and_bottleneck;
 pub use bound::lower_bound;
 use collsim_base::{Fidelity, Result, Time};
 use collsim_engine::Record;

@@ -12,9 +12,12 @@ use serde::Serialize;
 use strum::VariantArray;
 use what_if::{WhatIf, percent};
 
-use crate::{Options, Outcome, Part, Request, Share, lower_bound};
+use crate::confidence::bound_and_bottleneck;
+use crate::{Options, Outcome, Part, Request, Share};
 
 const BUSIEST_LINKS: usize = 5;
+/// Within this factor of the bound, no other schedule is worth looking for.
+const AT_THE_BOUND: f64 = 1.1;
 
 /// Each list of portions adds up to the whole time.
 #[derive(Clone, Debug, Serialize)]
@@ -26,6 +29,8 @@ pub struct Explanation {
     pub critical_link: Option<Portion>,
     pub busiest_links: Vec<LinkLoad>,
     pub bound_us: Micros,
+    /// What sets the bound, in words.
+    pub bottleneck: String,
     /// The time as a multiple of the bound, unless that is zero.
     pub times_bound: Option<f64>,
     /// The most helpful first.
@@ -61,7 +66,7 @@ pub fn explain(system: &System, request: &Request, outcome: &Outcome, options: &
     let of_part = |&part: &Part| (part.into(), shares.iter().filter(|it| it.part == part).map(|it| it.time).sum());
     let phases = totals(shares, |share| Some(if share.phase.is_empty() { "other" } else { share.phase }));
     let critical_link = totals(shares, |share| share.link).into_iter().next();
-    let bound = lower_bound(system, request)?;
+    let (bound, bottleneck) = bound_and_bottleneck(system, request)?;
     let (what_if, untried) = what_if::try_changes(system, request, outcome, options)?;
     Ok(Explanation {
         parts: Part::VARIANTS.iter().filter(|&&it| it != Part::Compute).map(of_part).map(portion).collect(),
@@ -70,6 +75,7 @@ pub fn explain(system: &System, request: &Request, outcome: &Outcome, options: &
         critical_link: critical_link.map(|(link, time)| portion((&fabric.describe(link), time))),
         busiest_links: busiest_links(fabric, outcome),
         bound_us: bound.into(),
+        bottleneck: bottleneck.to_string(),
         times_bound: (!bound.is_zero()).then(|| outcome.time.us() / bound.us()),
         what_if,
         untried,
@@ -90,9 +96,11 @@ impl Explanation {
             .critical_link
             .as_ref()
             .map(|link| format!("The critical path spends most on the link {} ({:.1}%).", link.name, link.share_pct));
-        let bound = self
-            .times_bound
-            .map(|times| format!("The time is {times:.2} times the lower bound of {} us.", rounded(self.bound_us.0)));
+        let bound = self.times_bound.map(|times| {
+            let limit = if times <= AT_THE_BOUND { "the network" } else { "the schedule or the overheads" };
+            let (bound, bottleneck) = (rounded(self.bound_us.0), &self.bottleneck);
+            format!("The time is {times:.2} times the lower bound of {bound} us, which comes from {bottleneck}. So the limit is {limit}.")
+        });
         let change = self
             .best_change()
             .map(|it| format!("It would help most to {} {}: {:.1}% less time.", it.change, it.key, it.saving_pct));

@@ -40,6 +40,10 @@ impl Pipe {
     }
 
     pub fn route<'r>(&self, router: &'r mut Router, job: &Placed) -> Result<&'r Route> {
+        if let Some(stops) = job.plan.schedule.stops.as_ref().filter(|_| self.from != self.to.rank) {
+            let stops = stops(self.from, self.to).into_iter().filter_map(|it| Some((job.device(it.rank)?, it.channel)));
+            return router.route_by(job.device(self.from).unwrap_or(self.from), stops);
+        }
         let steering = Steering {
             rail: self.to.rail.and_then(|it| job.device(it)),
             choice: self.to.channel,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use collsim_base::Rank;
-use collsim_collectives::schedule::{Hierarchy, HierarchyLevel, RingOrder};
+use collsim_collectives::schedule::{Hierarchy, HierarchyLevel, LevelAlgorithm, RingOrder};
 use collsim_machine::{Fabric, Topology};
 
 /// Of all ranks, or of a `group`: its own part of the machine if that is a box, and else nodes of equal size.
@@ -25,7 +25,22 @@ fn whole(tier: &collsim_machine::Tier) -> HierarchyLevel {
     // A snake through an odd number of members closes over a wrap-around link, which a twist has moved.
     let needs_cycle = tier.level.topology == Topology::Graph || (tier.is_twisted() && tier.members % 2 == 1);
     (seen.successors, seen.cycle) = (successors, needs_cycle.then(|| tier.cycle()).flatten());
-    seen
+    with_algorithm(tier, seen)
+}
+
+/// The one that `tier` names, or else the one that suits its links.
+fn with_algorithm(tier: &collsim_machine::Tier, seen: HierarchyLevel) -> HierarchyLevel {
+    let level = &tier.level;
+    let best = match level.topology {
+        // One step fills all of a member's links.
+        Topology::Full => LevelAlgorithm::Direct,
+        // Any pattern fills the one link to a switch, so the fewest steps are best. Only a ring spares its bridges.
+        Topology::Switch if seen.members().is_power_of_two() && level.bridges.is_empty() => {
+            LevelAlgorithm::HalvingDoubling
+        }
+        _ => LevelAlgorithm::Ring,
+    };
+    HierarchyLevel { algorithm: level.algorithm.unwrap_or(best), ..seen }
 }
 
 /// If `group` is, in order, all devices at some positions along each dimension.
@@ -36,8 +51,11 @@ pub(crate) fn as_box(fabric: &Fabric, group: &[Rank]) -> Option<Hierarchy> {
         };
         let (dimensions, first) = (Vec::from_iter(tier.axes().map(positions)), group[0] - group[0] % tier.member_ranks);
         let has_lines = tier.level.topology.is_grid() || tier.level.topology == Topology::Ring;
-        let mut seen =
-            if dimensions == tier.dimensions { whole(tier) } else { HierarchyLevel::new(has_lines, dimensions, 0) };
+        let mut seen = if dimensions == tier.dimensions {
+            whole(tier)
+        } else {
+            with_algorithm(tier, HierarchyLevel::new(has_lines, dimensions, 0))
+        };
         seen.port = group.binary_search(&(first + tier.port_rank(0).unwrap_or(0))).unwrap_or(0) as Rank;
         seen
     };

@@ -1,6 +1,7 @@
 //! From a request to a schedule, and the devices that it runs on.
 
 mod guest;
+mod hops;
 pub(crate) mod layout;
 mod nccl;
 mod placed;

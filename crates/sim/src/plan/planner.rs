@@ -2,18 +2,22 @@
 
 use std::sync::Arc;
 
-use collsim_base::{Collective, Error, MAX_SIZE, Rank, Result};
+use collsim_base::{Collective, Error, MAX_SIZE, Rank, Result, Time};
 use collsim_collectives::Algorithm;
-use collsim_collectives::schedule::CollectiveCall;
 use collsim_collectives::schedule::algorithms::only_even;
-use collsim_collectives::schedule::synthesis::{self, Hop};
-use collsim_machine::{Fabric, Link, Router, Steering, System, Vertex};
+use collsim_collectives::schedule::packing::{concurrent_flow, forest};
+use collsim_collectives::schedule::{CollectiveCall, synthesis};
+use collsim_machine::System;
 use rustc_hash::FxHashMap;
 
+use super::hops::hops;
 use super::{guest, nccl};
 use crate::placement::node_by_node;
 use crate::plan::layout::{along_ring, as_box, layout};
 use crate::{Plan, Request};
+
+/// A larger job is packed onto a sample of the pairs that switches join.
+const ALL_PAIRS_UP_TO: Rank = 128;
 
 /// The schedule for `request`, where its placement puts it.
 pub fn plan(system: &System, request: &Request) -> Result<Plan> {
@@ -70,6 +74,7 @@ pub(crate) fn plan_among(system: &System, request: &Request, group: Option<&[Ran
     let (call, name) =
         (CollectiveCall::new(request.collective, ranks, request.size, request.root), request.algorithm.name());
     let layout = || layout(system.fabric(), group);
+    let some_hops = || hops(system.fabric(), group, ALL_PAIRS_UP_TO);
     let schedule = match (&request.algorithm, request.matrix.clone()) {
         (Algorithm::Nccl(algorithm), _) => return nccl::plan(system, request, call, *algorithm, group),
         (other, _) if request.protocol.is_some() && !system.runs_on_kernels(other) => {
@@ -79,38 +84,22 @@ pub(crate) fn plan_among(system: &System, request: &Request, group: Option<&[Ran
         (Algorithm::Textbook(algorithm), Some(matrix)) => algorithm.uneven(call, matrix, &layout()),
         (_, Some(_)) => Err(only_even(name)),
         (Algorithm::Textbook(algorithm), _) => algorithm.schedule(call, &layout()),
-        (Algorithm::Synthesized, _) => synthesis::synthesize(call, || hops(system.fabric(), group)),
+        (Algorithm::Synthesized, _) => synthesis::synthesize(call, || hops(system.fabric(), group, ranks)),
+        (Algorithm::Forest, _) => forest::plant(call, |lanes| overhead(system, &request.algorithm, lanes), some_hops),
+        (Algorithm::ConcurrentFlow, _) if system.has_gpus() => {
+            Err(Error::new(format!("`{name}` picks each message's route, which GPUs cannot do"))
+                .with_hint("choose `direct`"))
+        }
+        (Algorithm::ConcurrentFlow, _) => concurrent_flow::spread(call, some_hops),
         (Algorithm::Custom(custom), _) => custom.schedule(call, &layout()),
     }?;
     let bare = Plan { schedule, algorithm: request.algorithm.clone(), nccl: None, relays: request.relays.clone() };
     if system.has_gpus() { guest::hosted(system, request, bare, group) } else { Ok(bare) }
 }
 
-/// The routes between ranks of `group` that pass no other of its ranks.
-fn hops(fabric: &Fabric, group: Option<&[Rank]>) -> Result<Vec<Hop>> {
-    let devices = group.map_or_else(|| (0..fabric.ranks()).collect(), <[Rank]>::to_vec);
-    let (mut router, mut numbers, mut hops) = (Router::new(fabric), FxHashMap::<Link, usize>::default(), Vec::new());
-    for (&source, from) in devices.iter().zip(0..) {
-        for (&target, to) in devices.iter().zip(0..).filter(|&(_, to)| to != from) {
-            let is_third =
-                |end| matches!(end, Vertex::Rank(it) if it != source && it != target && devices.contains(&it));
-            let mut known: Vec<Vec<Link>> = Vec::new();
-            // Channels take turns over the parallel ports of a rank.
-            for channel in 0.. {
-                let route = router.route(source, target, Steering { choice: channel, ..Steering::default() })?;
-                let path = Vec::from_iter(route.timed());
-                if known.contains(&path) || route.shares().any(|(link, _)| is_third(fabric.ends(link)[1])) {
-                    break;
-                }
-                let links = route.shares().filter_map(|(link, share)| {
-                    let next = numbers.len();
-                    Some((*numbers.entry(link).or_insert(next), fabric.bandwidth(link)?.scaled(1.0 / share)))
-                });
-                let latency = path.iter().map(|&link| fabric.latency(link)).sum();
-                hops.push(Hop { from, to, channel, latency, links: links.collect() });
-                known.push(path);
-            }
-        }
-    }
-    Ok(hops)
+/// What a message of `algorithm` costs a rank that has so many `lanes`, whatever its size.
+fn overhead(system: &System, algorithm: &Algorithm, lanes: u32) -> Time {
+    let of_software = system.spec().overheads_of(algorithm).map(|(_, own)| own.message * lanes.into());
+    let of_kernels = system.has_gpus().then(|| system.nccl().simple.step + system.nccl().simple.network_step);
+    system.spec().device.reduce_latency + of_software.unwrap_or_default() + of_kernels.unwrap_or_default()
 }

@@ -4,7 +4,7 @@ use collsim_base::rounded;
 use collsim_report::KeyNumber;
 
 use crate::axis::column;
-use crate::contest::{Case, Contest, Heat};
+use crate::contest::{Case, Contest, Finish, Heat};
 
 /// Up to so many cases are told one by one.
 const MOST_CASES: usize = 4;
@@ -18,6 +18,8 @@ pub fn paragraphs(contest: &Contest, featured: &Case, effects: &[Contest]) -> Ve
         paragraphs.push(story(contest, featured, true));
         paragraphs.extend(crossovers(contest));
     }
+    let is_of_systems = contest.rival_axes.iter().any(|axis| !column::is_software(axis));
+    paragraphs.extend(is_of_systems.then(|| undecided(contest)).flatten());
     let of_choices = effects.iter().filter(|effect| column::is_design_choice(effect.rival_axes[0]));
     paragraphs.extend(of_choices.take(MOST_NAMES).filter_map(effect));
     paragraphs
@@ -57,6 +59,21 @@ fn overall(contest: &Contest) -> Option<String> {
         text += &format!(" Ties ({ties}) count for each.");
     }
     Some(text)
+}
+
+/// Where a better schedule on the runner-up's system could overturn a comparison of systems.
+fn undecided(contest: &Contest) -> Option<String> {
+    let is_open = |heat: &&Heat| {
+        let distances = heat.ranking.iter().take(2).filter_map(Finish::over_bound_pct);
+        heat.margin_pct().is_some_and(|margin| distances.fold(0.0, f64::max) > margin)
+    };
+    let (open, all) = (contest.heats().filter(is_open).count(), contest.heats().count());
+    (open > 0).then(|| {
+        format!(
+            "In {open} of {all} comparisons, the winner or the runner-up is further from its lower bound than the two are \
+             apart, so better schedules could change the order."
+        )
+    })
 }
 
 fn median_margin(contest: &Contest, rival: usize) -> Option<f64> {

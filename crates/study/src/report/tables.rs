@@ -72,6 +72,7 @@ pub fn every_heat(contest: &Contest) -> Result<Table> {
             ("time_us".into(), json!(winner.time)),
             ("runner_up".into(), json!(heat.ranking.get(1).map(|second| &contest.rivals[second.rival]))),
             ("margin_pct".into(), json!(heat.margin_pct())),
+            ("over_bound_pct".into(), json!(winner.over_bound_pct())),
         ]);
         row
     };

@@ -1,5 +1,5 @@
-//! Ring reduce-scatters from the innermost level outwards, then ring all-gathers back in; a mesh or torus goes
-//! dimension by dimension. A large buffer goes through in pieces, so that all levels work at once.
+//! Reduce-scatters from the innermost level outwards, then all-gathers back in, each by its level's algorithm. A mesh or torus
+//! goes dimension by dimension. A large buffer goes through in pieces, so that all levels work at once.
 
 use collsim_base::Collective::{AllGather, AllReduce, ReduceScatter};
 use collsim_base::{Bytes, Rank};
@@ -7,7 +7,9 @@ use collsim_base::{Bytes, Rank};
 use super::Textbook;
 use super::circuit::Circuit;
 use super::nest::Nest;
-use crate::schedule::{Chunks, CollectiveCall, Hierarchy, Lane, LevelAxis, Peer, Schedule, Stride, Stripe};
+use crate::schedule::{
+    Chunks, CollectiveCall, Hierarchy, Lane, LevelAlgorithm, LevelAxis, Peer, Schedule, Stride, Stripe,
+};
 
 pub const HIERARCHICAL: Textbook = Textbook::new(
     "hierarchical",
@@ -20,11 +22,60 @@ pub const HIERARCHICAL: Textbook = Textbook::new(
 const SMALLEST_BLOCK: Bytes = Bytes::mib(1);
 const MOST_PIECES: u64 = 32;
 
-/// One ring's reduce-scatter or all-gather.
+/// A reduce-scatter or an all-gather along one axis, as one rank sees it.
+#[derive(Clone, Copy)]
 struct Pass {
-    level: usize,
+    axis: LevelAxis,
+    algorithm: LevelAlgorithm,
+    rank: Rank,
     circuit: Circuit,
-    write: fn(Circuit, &mut Lane, u32, u32),
+    reduces: bool,
+}
+
+impl Pass {
+    fn write(self, lane: &mut Lane, stripe: u32, channel: u32) {
+        match self.algorithm {
+            LevelAlgorithm::Ring if self.reduces => self.circuit.reduce_scatter(lane, stripe, channel),
+            LevelAlgorithm::Ring => self.circuit.all_gather(lane, stripe, channel),
+            LevelAlgorithm::Direct => self.exchange(&[self.axis.width], lane, stripe, channel),
+            LevelAlgorithm::HalvingDoubling => self.exchange(&prime_factors(self.axis.width), lane, stripe, channel),
+        }
+    }
+
+    /// In a step for each of the `factors` of the axis's width, so many ranks divide their blocks among themselves, or unite them.
+    fn exchange(self, factors: &[u32], lane: &mut Lane, stripe: u32, channel: u32) {
+        let (Circuit { start, share, members, .. }, own) = (self.circuit, self.axis.position(self.rank));
+        let spans = factors.iter().scan(members, |span, &factor| {
+            *span /= factor;
+            Some((factor, *span))
+        });
+        let mut steps = Vec::from_iter(spans);
+        if !self.reduces {
+            steps.reverse();
+        }
+        lane.phase(if self.reduces { "reduce-scatter" } else { "all-gather" });
+        for (factor, span) in steps {
+            let blocks = |position: u32| {
+                Chunks::run((start + (position - position % span) * share).into(), span * share).of_stripe(stripe)
+            };
+            let others = (1..factor).map(|ahead| own - own % (factor * span) + (own + ahead * span) % (factor * span));
+            let peer = |position: u32| Peer::on(self.axis.at(self.rank, position), channel);
+            lane.send_all(others.clone().map(|other| (peer(other), blocks(if self.reduces { other } else { own }))));
+            for other in others.rev() {
+                lane.receive_or_add(peer(other), blocks(if self.reduces { own } else { other }), self.reduces);
+            }
+        }
+    }
+}
+
+/// The least first.
+fn prime_factors(mut number: u32) -> Vec<u32> {
+    let mut factors = Vec::new();
+    while number > 1 {
+        factors.push((2..=number.isqrt()).find(|&it| number.is_multiple_of(it)).unwrap_or(number));
+        number /= factors[factors.len() - 1];
+    }
+    factors
 }
 
 fn build(call: CollectiveCall, layout: &Hierarchy) -> Schedule {
@@ -36,26 +87,34 @@ fn build(call: CollectiveCall, layout: &Hierarchy) -> Schedule {
     let (bytes, longer, owners) = (call.size.0 / pieces, call.size.0 % pieces, nest.owners());
     let copies = [(pieces - longer) as u32, longer as u32];
     let stripe = |(copies, bytes)| Stripe::new(Bytes(bytes), call.ranks).times(copies).owned_by(owners.clone());
+    let algorithms = Vec::from_iter(layout.tiers.iter().map(|tier| tier.algorithm));
     Schedule::new(call, copies.into_iter().zip(bytes..).map(stripe).collect(), move |rank| {
-        let passes = passes(call, &axes, &Vec::from_iter(nest.circuits(rank, 1)));
+        let pass = |(&axis, circuit): (&LevelAxis, Circuit)| Pass {
+            axis,
+            algorithm: algorithms[axis.level],
+            rank,
+            circuit,
+            reduces: true,
+        };
+        let passes = there_and_back(call, &Vec::from_iter(axes.iter().zip(nest.circuits(rank, 1)).map(pass)));
         if pieces > 1 {
             return pipeline(&passes, rank, copies);
         }
         let mut lane = Lane::new();
-        passes.iter().for_each(|pass| (pass.write)(pass.circuit, &mut lane, 0, 0));
+        passes.iter().for_each(|pass| pass.write(&mut lane, 0, 0));
         vec![lane]
     })
 }
 
-fn passes(call: CollectiveCall, axes: &[LevelAxis], circuits: &[Circuit]) -> Vec<Pass> {
-    let all = |write| axes.iter().zip(circuits).map(move |(axis, &circuit)| Pass { level: axis.level, circuit, write });
-    let outwards = all(Circuit::reduce_scatter).filter(|_| call.collective != AllGather);
-    outwards.chain(all(Circuit::all_gather).rev().filter(|_| call.collective != ReduceScatter)).collect()
+fn there_and_back(call: CollectiveCall, outwards: &[Pass]) -> Vec<Pass> {
+    let inwards =
+        outwards.iter().rev().map(|&pass| Pass { reduces: false, ..pass }).filter(|_| call.collective != ReduceScatter);
+    outwards.iter().copied().filter(|_| call.collective != AllGather).chain(inwards).collect()
 }
 
 /// A lane for each visit to a level, which tells the next when it is done with a piece.
 fn pipeline(passes: &[Pass], rank: Rank, copies: [u32; 2]) -> Vec<Lane> {
-    let stages: Vec<_> = passes.chunk_by(|a, b| a.level == b.level).collect();
+    let stages: Vec<_> = passes.chunk_by(|a, b| a.axis.level == b.axis.level).collect();
     let lane = |(passes, stage): (&&[Pass], u32)| {
         let mut lane = Lane::new();
         for (copies, stripe) in copies.into_iter().zip(0..) {
@@ -63,7 +122,7 @@ fn pipeline(passes: &[Pass], rank: Rank, copies: [u32; 2]) -> Vec<Lane> {
                 if stage > 0 {
                     lane.receive(Peer::on(rank, stage), Chunks::NONE);
                 }
-                passes.iter().for_each(|pass| (pass.write)(pass.circuit, lane, stripe, stage));
+                passes.iter().for_each(|pass| pass.write(lane, stripe, stage));
                 if stage + 1 < stages.len() as u32 {
                     lane.send(Peer::on(rank, stage + 1), Chunks::NONE);
                 }

@@ -3,18 +3,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use collsim_base::{Bandwidth, Bytes, Rank, Time, scrambled};
+use collsim_base::{Bytes, Rank, Time, scrambled};
 
-/// A way from one rank to another that passes no third.
-#[derive(Clone, Debug)]
-pub struct Hop {
-    pub from: Rank,
-    pub to: Rank,
-    pub channel: u32,
-    pub latency: Time,
-    /// Numbered from 0. Hops through a switch have links in common.
-    pub links: Vec<(usize, Bandwidth)>,
-}
+use crate::schedule::Hop;
 
 #[derive(Clone, Copy)]
 pub(super) struct Transfer {

@@ -5,11 +5,10 @@ mod greedy;
 
 use collsim_base::Collective::{AllGather, AllReduce, ReduceScatter};
 use collsim_base::{Bytes, Collective, Error, Rank, Result, Time};
-pub use greedy::Hop;
 use greedy::{Transfer, all_gather};
 
 use crate::schedule::algorithms::check_form;
-use crate::schedule::{Chunks, CollectiveCall, Lane, Peer, Schedule};
+use crate::schedule::{Chunks, CollectiveCall, Hop, Lane, Peer, Schedule};
 
 pub const NAME: &str = "synthesized";
 pub const FORMS: &[Collective] = &[AllReduce, AllGather, ReduceScatter];
@@ -27,7 +26,8 @@ pub fn synthesize(call: CollectiveCall, hops: impl FnOnce() -> Result<Vec<Hop>>)
         let message = format!("`{NAME}` takes at most {MAX_RANKS} ranks, not {}", call.ranks);
         return Err(Error::too_large(message).with_hint("reduce the system, or choose `bucket` or `hierarchical`"));
     }
-    let (hops, ranks, mut effort) = (hops()?, u64::from(call.ranks), 0);
+    let hops = Vec::from_iter(hops()?.into_iter().filter(|hop| hop.is_direct));
+    let (ranks, mut effort) = (u64::from(call.ranks), 0);
     let affordable = ATTEMPTS.into_iter().take_while(|&(each, _)| {
         let (is_first, chunks) = (effort == 0, ranks * u64::from(each));
         effort += chunks * (ranks * chunks + 8 * hops.len() as u64);

@@ -57,12 +57,8 @@ impl<'a> Router<'a> {
 
     /// Empty from a rank to itself.
     pub fn route(&mut self, from: Rank, to: Rank, steering: Steering) -> Result<&Route> {
-        let flow = Flow { ranks: [from, to], steering };
         self.clear();
-        if !self.extend([from, to], flow)? {
-            self.clear();
-            self.detour(flow)?;
-        }
+        self.add(Flow { ranks: [from, to], steering })?;
         self.route.add_insides_of_switches(self.fabric);
         if steering.lost != [None; 2] {
             let links = self.fabric.lost_links(steering);
@@ -70,6 +66,28 @@ impl<'a> Router<'a> {
             self.splits_made += 1;
         }
         Ok(&self.route)
+    }
+
+    /// Past several `stops`, each with its choice among parallel ports.
+    pub fn route_by(&mut self, mut from: Rank, stops: impl Iterator<Item = (Rank, u32)>) -> Result<&Route> {
+        self.clear();
+        for (to, choice) in stops {
+            self.add(Flow { ranks: [from, to], steering: Steering { choice, ..Steering::default() } })?;
+            from = to;
+        }
+        self.route.add_insides_of_switches(self.fabric);
+        Ok(&self.route)
+    }
+
+    #[inline]
+    fn add(&mut self, flow: Flow) -> Result<()> {
+        let (links, splits) = (self.route.links.len(), self.route.splits.len());
+        if self.extend(flow.ranks, flow)? {
+            return Ok(());
+        }
+        self.route.links.truncate(links);
+        self.route.splits.truncate(splits);
+        self.detour(flow)
     }
 
     /// The links from `rank` to its switch on `level`, or back. With `from_level`, only those beyond its switch there.
@@ -115,10 +133,32 @@ impl<'a> Router<'a> {
     /// False if some crossing has no live path.
     fn extend(&mut self, ranks @ [from, to]: [Rank; 2], flow: Flow) -> Result<bool> {
         let Some(crossing) = self.fabric.crossing(ranks, flow.steering) else { return Ok(true) };
+        if self.fabric.tiers[crossing.top].sides().is_some() {
+            return self.along_edges(crossing.top, ranks, flow);
+        }
         let [exit, entry] = [0, 1].map(|side| self.fabric.port_of(crossing.base, ranks[side], crossing.planes[side]));
         Ok((from == exit || self.extend([from, exit], flow)?)
             && self.cross(&crossing, flow)?
             && (entry == to || self.extend([entry, to], flow)?))
+    }
+
+    /// Across a `level` whose links leave by the members' sides, so that a message crosses each member on its way.
+    fn along_edges(&mut self, level: usize, [mut at, to]: [Rank; 2], flow: Flow) -> Result<bool> {
+        let (fabric, tier, mut steps) = (self.fabric, &self.fabric.tiers[level], Vec::new());
+        let ((group, first), (_, last)) = (tier.locate(at), tier.locate(to));
+        let Some((rule, sides)) = tier.geometry.rule().zip(tier.sides()) else { return Ok(false) };
+        rule.walk(first, last, &mut |from, to| steps.push([from, to]));
+        for ends in steps {
+            let plane = sides.port_between(tier.side_facing(ends), [at, to].map(|rank| rank % tier.member_ranks));
+            let link = Link { level: level as u32, group, plane, from: ends[0], to: ends[1] };
+            let [Vertex::Rank(exit), Vertex::Rank(entry)] = fabric.ends(link) else { return Ok(false) };
+            if self.has_dead(&[link]) || !self.extend([at, exit], flow)? {
+                return Ok(false);
+            }
+            self.route.links.push(link);
+            at = entry;
+        }
+        self.extend([at, to], flow)
     }
 
     #[inline]

@@ -1,0 +1,173 @@
+//! The bottlenecks of an irregular fabric, which no closed form gives: one with faults, a graph, a twist or a dragonfly.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use collsim_base::Rank;
+use indexmap::IndexSet;
+
+use crate::fabric::max_flow::FlowNetwork;
+use crate::fabric::{Cut, Fabric, Link, Topology, Vertex};
+
+/// A larger fabric is not searched.
+const MOST_LINKS: u64 = 20_000;
+/// Of each kind of place that a search starts from.
+const MOST_STARTS: usize = 12;
+
+#[derive(Default)]
+pub struct Bottlenecks {
+    pub cuts: Vec<Cut>,
+    /// Ways of dividing a job: into how many parts, and the most that all of those can send.
+    pub partitions: Vec<(u32, f64)>,
+}
+
+struct Wire {
+    link: Link,
+    ends: [usize; 2],
+    /// 0 if it is down.
+    bytes_per_second: f64,
+}
+
+/// A fabric as a graph.
+struct Circuitry {
+    /// Of each vertex: whether it is a rank of the job.
+    is_rank: Vec<bool>,
+    wires: Vec<Wire>,
+}
+
+impl Fabric {
+    /// For a job on some devices, given in order, or else on all.
+    pub fn bottlenecks(&self, job: Option<&[Rank]>) -> Bottlenecks {
+        let is_regular =
+            self.tiers.iter().all(|tier| tier.has_closed_form() && tier.level.topology != Topology::Dragonfly);
+        if (is_regular && self.faulty_members().is_empty()) || self.link_count() > MOST_LINKS {
+            return Bottlenecks::default();
+        }
+        let (graph, mut bottlenecks) = (Circuitry::of(self, job), Bottlenecks::default());
+        let mut divide = |is_inner: &dyn Fn(&Wire) -> bool| graph.add_partition(is_inner, &mut bottlenecks);
+        for (tier, level) in self.tiers.iter().zip(0..) {
+            divide(&|wire| wire.link.level < level);
+            if tier.level.topology == Topology::Dragonfly {
+                // By routers, and by groups.
+                for routers in [1, tier.level.shape[1]] {
+                    let part = |end: u32| end.checked_sub(tier.members).unwrap_or(end / tier.level.shape[0]) / routers;
+                    divide(&|Wire { link, .. }| {
+                        link.level < level || (link.level == level && part(link.from) == part(link.to))
+                    });
+                }
+            }
+        }
+        let rates = BTreeSet::from_iter(graph.wires.iter().map(|wire| wire.bytes_per_second as u64));
+        for &rate in rates.iter().step_by(rates.len().div_ceil(MOST_STARTS).max(1)) {
+            divide(&|wire| wire.bytes_per_second as u64 > rate);
+        }
+
+        // A new bottleneck borders on a fault. Without a rule for the wiring, it may lie anywhere.
+        let one_way = graph.wires.iter().filter(|wire| wire.ends[0] < wire.ends[1]);
+        let faulty = Vec::from_iter(one_way.clone().filter(|wire| self.fault_factor(wire.link) != Some(1.0)));
+        let others = Vec::from_iter(one_way.filter(|_| !is_regular));
+        let starts = [faulty, others].map(|wires| {
+            Vec::from_iter(wires.iter().step_by(wires.len().div_ceil(MOST_STARTS).max(1)).map(|it| it.ends))
+        });
+        let starts = starts.concat();
+        let distances = Vec::from_iter(starts.iter().map(|ends| ends.map(|end| graph.distances(end))));
+        // On a grid, the vertices that are nearer to one end of a link than to the other make up the slab that it leaves.
+        bottlenecks.cuts.extend(distances.iter().map(|[near, far]| graph.cut(|vertex| near[vertex] < far[vertex])));
+        let nearest_rank = |distances: &Vec<u32>| graph.ranks().min_by_key(|&rank| distances[rank]);
+        bottlenecks
+            .cuts
+            .extend(graph.tightest(BTreeSet::from_iter(distances.iter().flatten().filter_map(nearest_rank))));
+        bottlenecks
+    }
+}
+
+impl Circuitry {
+    fn of(fabric: &Fabric, job: Option<&[Rank]>) -> Self {
+        let mut vertices = IndexSet::new();
+        let mut number = |mut vertex: Vertex| {
+            // A message may change its plane inside a switch.
+            if let Vertex::Switch { level, plane, .. } = &mut vertex {
+                *plane *= u32::from(fabric.tiers[*level as usize].level.topology != Topology::Switch);
+            }
+            vertices.insert_full(vertex).0
+        };
+        let rate = |link| fabric.bandwidth(link).map_or(0.0, |it| it.bytes_per_second() as f64);
+        let wires = fabric.links().map(|link| Wire {
+            link,
+            ends: fabric.ends(link).map(&mut number),
+            bytes_per_second: rate(link),
+        });
+        let wires = wires.collect();
+        let is_rank =
+            |vertex: &Vertex| matches!(vertex, Vertex::Rank(it) if job.is_none_or(|job| job.binary_search(it).is_ok()));
+        Self { is_rank: vertices.iter().map(is_rank).collect(), wires }
+    }
+
+    fn ranks(&self) -> impl Iterator<Item = usize> + Clone {
+        (0..self.is_rank.len()).filter(|&vertex| self.is_rank[vertex])
+    }
+
+    fn cut(&self, is_inside: impl Fn(usize) -> bool) -> Cut {
+        let leaving = self.wires.iter().filter(|wire| is_inside(wire.ends[0]) && !is_inside(wire.ends[1]));
+        Cut {
+            ranks: self.ranks().filter(|&rank| is_inside(rank)).count() as Rank,
+            bytes_per_second: leaving.map(|it| it.bytes_per_second).sum(),
+        }
+    }
+
+    /// In links, whether or not they work.
+    fn distances(&self, from: usize) -> Vec<u32> {
+        self.walks(|_| true)(from, vec![u32::MAX; self.is_rank.len()], &|distance| distance + 1, 0)
+    }
+
+    /// A breadth-first walk over some wires. It gives its start a `label`, and each unlabelled vertex the `next` of the one before.
+    fn walks(&self, is_open: impl Fn(&Wire) -> bool) -> impl Fn(usize, Vec<u32>, &dyn Fn(u32) -> u32, u32) -> Vec<u32> {
+        let mut neighbours = vec![Vec::new(); self.is_rank.len()];
+        self.wires.iter().filter(|wire| is_open(wire)).for_each(|wire| neighbours[wire.ends[0]].push(wire.ends[1]));
+        move |start, mut labels, next, label| {
+            let mut queue = VecDeque::from([(start, label)]);
+            while let Some((vertex, label)) = queue.pop_front() {
+                if labels[vertex] == u32::MAX {
+                    labels[vertex] = label;
+                    queue.extend(neighbours[vertex].iter().map(|&it| (it, next(label))));
+                }
+            }
+            labels
+        }
+    }
+
+    /// That into the parts which the inner wires hold together, and the cut round each.
+    fn add_partition(&self, is_inner: &dyn Fn(&Wire) -> bool, bottlenecks: &mut Bottlenecks) {
+        let (walk, vertices) = (self.walks(is_inner), self.is_rank.len());
+        let parts =
+            (0..vertices).fold(vec![u32::MAX; vertices], |parts, start| walk(start, parts, &|part| part, start as u32));
+        let mut cuts = vec![Cut { ranks: 0, bytes_per_second: 0.0 }; vertices];
+        self.ranks().for_each(|rank| cuts[parts[rank] as usize].ranks += 1);
+        for wire in self.wires.iter().filter(|wire| parts[wire.ends[0]] != parts[wire.ends[1]]) {
+            cuts[parts[wire.ends[0]] as usize].bytes_per_second += wire.bytes_per_second;
+        }
+        cuts.retain(|cut| cut.ranks > 0);
+        bottlenecks.partitions.push((cuts.len() as u32, cuts.iter().map(|cut| cut.bytes_per_second).sum()));
+        bottlenecks.cuts.extend(cuts);
+    }
+
+    /// Of all cuts that leave out one of the `sinks`, that with the least bandwidth for each rank inside. It limits an
+    /// all-gather. After ForestColl (Zhao et al., arXiv:2402.06787): if each rank supplies some rate and a sink cannot get it
+    /// all, the minimum cut shows a lower rate.
+    fn tightest(&self, sinks: BTreeSet<usize>) -> Option<Cut> {
+        let (rate, source) = (|cut: &Cut| cut.bytes_per_second / f64::from(cut.ranks), self.is_rank.len());
+        let mut tightest = self.cut(|vertex| Some(&vertex) != sinks.first());
+        for &sink in sinks.iter().filter(|_| self.ranks().count() > 1) {
+            loop {
+                let supplies = self.ranks().map(|rank| ([source, rank], rate(&tightest)));
+                let arcs = self.wires.iter().map(|wire| (wire.ends, wire.bytes_per_second)).chain(supplies);
+                let inside = FlowNetwork::new(source + 1, arcs).minimum_cut(source, sink);
+                let cut = self.cut(|vertex| inside[vertex]);
+                if cut.ranks == 0 || rate(&cut) >= rate(&tightest) * (1.0 - 1e-6) {
+                    break;
+                }
+                tightest = cut;
+            }
+        }
+        sinks.first().map(|_| tightest)
+    }
+}
