@@ -2,9 +2,8 @@
 
 import math
 import statistics
-from typing import Any
 
-Row = dict[str, Any]
+from program import Row
 
 KIND = ("collective", "algorithm", "protocol")
 DETAILS = ("channels", "gpus_per_process", "dtype")

@@ -1,47 +1,25 @@
-#!/usr/bin/env python3
+#!/usr/bin/env -S python3 -B
 """Prints the tables of run errors in docs/training-accuracy.md.
 
 Usage: training_figures.py [path of collsim] [folder of further run tables]
 """
 
-import csv
-import json
 import statistics
-import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-Row = dict[str, Any]
+from program import FITTED, ROOT, Row, collsim, written
+
 Choice = Callable[[Row], bool]
 
-ROOT = Path(__file__).resolve().parent.parent
-COLLSIM = sys.argv[1] if len(sys.argv) > 1 else str(ROOT / "target/release/collsim")
 FOLDERS = [ROOT / "validation/runs", *map(Path, sys.argv[2:])]
-SCRATCH = tempfile.TemporaryDirectory()
-FITTED = Path(SCRATCH.name, "fitted.toml")
-
-
-def collsim(*words: str | Path) -> Any:
-    done = subprocess.run([COLLSIM, *words, "--format", "json"], check=True, capture_output=True)
-    return json.loads(done.stdout)
 
 
 def read(table: str, gpu: str = "") -> list[Row]:
     """Empty if the table is not at hand."""
     paths = [path for folder in FOLDERS if (path := folder / f"{table}.csv").exists()]
     return [row for path in paths[:1] for row in collsim("import", path) if row["gpu"].startswith(gpu)]
-
-
-def written(rows: list[Row]) -> Path:
-    path = Path(SCRATCH.name, "runs.csv")
-    with path.open("w") as table:
-        writer = csv.DictWriter(table, list(rows[0]))
-        writer.writeheader()
-        writer.writerows(rows)
-    return path
 
 
 def predicted(seen: list[Row], unseen: list[Row], *options: str) -> list[Row]:

@@ -6,24 +6,18 @@ Usage: unseen_machines.py [path of collsim] [folders of the tables that this pro
 """
 
 import csv
-import json
 import math
 import re
 import statistics
-import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from rivals import LINES, Row, carried_on, line_in_log_nodes
+from program import FITTED, ROOT, SCRATCH, Row, collsim, written
+from rivals import LINES, carried_on, line_in_log_nodes
 
-HERE = Path(__file__).resolve().parent
-COLLSIM = sys.argv[1] if len(sys.argv) > 1 else str(HERE.parent / "target/release/collsim")
-FOLDERS = [*map(Path, sys.argv[2:]), *sorted(HERE.iterdir())]
-SCRATCH = tempfile.TemporaryDirectory()
+FOLDERS = [*map(Path, sys.argv[2:]), *sorted((ROOT / "validation").iterdir())]
 
 # The model's own error is learnt as the least of these factors on it under which the machines hold enough rows.
 FACTORS = (0.75, 1.0, 1.25)
@@ -65,25 +59,12 @@ MACHINES = (
 )
 
 
-def collsim(*words: str | Path) -> Any:
-    return json.loads(subprocess.run([COLLSIM, *words, "--format", "json"], check=True, capture_output=True).stdout)
-
-
 def read(table: str) -> list[Row]:
     """From every folder that has it. A row that two of them have counts once."""
     rows: list[Row] = []
     for path in (path for folder in FOLDERS if (path := folder / f"{table}.csv").exists()):
         rows += [row for row in csv.DictReader(path.read_text().splitlines()) if row not in rows]
     return rows
-
-
-def written(rows: list[Row]) -> Path:
-    path = Path(SCRATCH.name, "rows.csv")
-    with path.open("w") as table:
-        writer = csv.DictWriter(table, list(rows[0]))
-        writer.writeheader()
-        writer.writerows(rows)
-    return path
 
 
 def validate(system: str, rows: list[Row], factor: float = 1.0) -> list[Row]:
@@ -100,8 +81,7 @@ def predict(machine: Machine, rows: list[Row]) -> dict[float, list[Row]]:
     seen = [row for row in rows if int(row["nodes"]) <= machine.fitted_nodes]
     unseen = [row for row in rows if machine.fitted_nodes < int(row["nodes"]) <= MOST_NODES]
     pool = ",".join(name for name in machine.generation if name not in (machine.table, machine.bundled))
-    out = Path(SCRATCH.name, "fitted.toml")
-    system = collsim("calibrate", written(seen), "--gpu", machine.gpu, "--pool", pool, "--out", out)["system"]
+    system = collsim("calibrate", written(seen), "--gpu", machine.gpu, "--pool", pool, "--out", FITTED)["system"]
     seen, judged = validate(system, seen), {factor: validate(system, unseen, factor) for factor in FACTORS}
     rivals = [carried_on(row, seen) | {"log_nodes_us": line_in_log_nodes(row, seen)} for row in judged[1.0]]
     return {factor: [row | more for row, more in zip(rows, rivals, strict=True)] for factor, rows in judged.items()}
