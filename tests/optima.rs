@@ -80,6 +80,61 @@ fn meshes_that_are_joined_at_their_edges_are_one_torus() {
 }
 
 #[test]
+fn default_ports_lie_symmetrically() {
+    let ports = |shape: &[u32], keys: &str| {
+        let system = system(&(level("die", "mesh", shape, "100 GB/s", "10 ns") + &grid("ring", &[4]) + keys));
+        std::collections::BTreeSet::from_iter(system.top().port_ranks())
+    };
+    assert_eq!(ports(&[4, 4], "ports = 4"), [5, 6, 9, 10].into());
+    assert_eq!(ports(&[8, 3], "ports = 2"), [10, 13].into());
+    assert_eq!(ports(&[4, 4], "ports = 2\nattach = 'edge'"), [4, 7, 8, 11].into());
+}
+
+#[test]
+fn bucket_splits_by_the_rates_of_the_dimensions() {
+    let text = "[[level]]\nname = 'net'\ntopology = 'torus'\nshape = [16, 16]\nbandwidth = ['300 GB/s', '100 GB/s']\n";
+    let unequal = system(text);
+    // Equal parts would hold the slow links for half of the buffer.
+    assert!(run(&unequal, "bucket", AllReduce, GIB).time.us() < link_us(0.3));
+    for collective in [AllReduce, AllGather, ReduceScatter] {
+        let small = system(&text.replace("16, 16", "3, 4"));
+        let schedule = plan(&small, &request(&small, "bucket", collective, 1_000_003)).unwrap().schedule;
+        assert!(matches!(verify(&schedule).unwrap(), Correctness::Correct { .. }));
+        let exported = collsim_collectives::msccl::export("bucket", &schedule).unwrap().to_string();
+        let folder = crate::common::Folder::new();
+        assert_eq!(folder.write("bucket.xml", exported).collsim("verify bucket.xml").status, 0);
+    }
+}
+
+#[test]
+fn by_default_each_level_runs_about_its_best_algorithm() {
+    for (topology, shape) in [("ring", &[16][..]), ("mesh", &[6, 4]), ("switch", &[12]), ("full", &[8])] {
+        for (device, size) in
+            ["", "[device]\nreduce_latency = '2 us'\n"].into_iter().flat_map(|it| [(it, 4096), (it, GIB)])
+        {
+            let time = |key: &str| {
+                let text = format!("{device}{}{key}", level("net", topology, shape, "100 GB/s", "500 ns"));
+                run(&system(&text), "hierarchical", AllReduce, size).time.us()
+            };
+            let best = ["ring", "direct", "halving-doubling"].map(|it| time(&format!("algorithm = '{it}'")));
+            assert!(
+                best.iter().all(|&named| time("") < 1.15 * named),
+                "{topology} {device} {size}: {} {best:?}",
+                time("")
+            );
+        }
+    }
+}
+
+#[test]
+fn synthesized_is_as_good_as_a_forest_at_large_sizes() {
+    let mesh = system(&level("grid", "mesh", &[5, 5], "100 GB/s", "500 ns"));
+    let time = |algorithm, size| run(&mesh, algorithm, AllReduce, size).time;
+    assert_eq!(time("synthesized", GIB), time("forest", GIB));
+    assert!(time("synthesized", 1 << 16) <= time("forest", 1 << 16));
+}
+
+#[test]
 fn a_machine_that_is_cut_in_two_or_too_large_is_refused() {
     let line = "run --system $ROOT/configs/examples/swing-torus-64x64.toml --size 1M --algorithm";
     collsim(&format!("{line} forest --collective all_gather")).refused_with(&["at most 1024 ranks"]);
@@ -114,6 +169,8 @@ fn an_explanation_names_the_cut_and_what_the_limit_is() {
     let explained = |more: &str| folder.collsim(&format!("run --system mesh.toml --size 64MiB --explain {more}")).out;
     let (tight, loose) = (explained("--collective all_to_all"), explained("--algorithm ring"));
     assert!(tight.contains("GB/s that join 8 of the ranks") && tight.contains("limit is the network"), "{tight}");
+    explained("--collective all_to_all --plot cut.svg");
+    assert!(folder.read("cut.svg").contains("the cut that sets the bound"));
     assert!(loose.contains("16 parts") && loose.contains("limit is the schedule"), "{loose}");
 
     let study = "system = 'mesh.toml'\nsize = '64MiB'\nalgorithm = 'ring'\nset.grid.topology = ['mesh', 'torus']";

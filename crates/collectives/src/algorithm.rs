@@ -51,7 +51,7 @@ impl Algorithm {
         match self {
             Self::Textbook(algorithm) => algorithm.summary,
             Self::Custom(_) => "A custom schedule",
-            Self::Synthesized => "A greedy schedule made for the system's own links, faults included",
+            Self::Synthesized => "A greedy schedule for the system's own links, or `forest` where that is faster",
             Self::Forest => "Pipelined trees, packed onto the system's working links",
             Self::ConcurrentFlow => "All-to-all at once, on routes that even out the links' loads",
             Self::Nccl(algorithm) => algorithm.map_or("What NCCL's tuner chooses", NcclAlgorithm::summary),

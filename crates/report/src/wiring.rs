@@ -19,26 +19,31 @@ const MOST_SPINES: u32 = 16;
 pub fn topology(fabric: &Fabric) -> Vec<NetworkPlot> {
     let rate = |link| fabric.bandwidth(link).map_or(0.0, |it| it.gb_s());
     let levels = fabric.tiers().iter().zip(0..).filter(|(tier, _)| tier.members > 1);
-    levels
-        .map(|(_, level)| network(fabric, (level, 0), Axis::new("What a link carries", "GB/s", Scale::Linear), rate))
-        .collect()
+    let axis = || Axis::new("What a link carries", "GB/s", Scale::Linear);
+    levels.map(|(_, level)| network(fabric, (level, 0), (axis(), rate), &[])).collect()
 }
 
-/// The busiest group of each level whose links a run uses, by the level's number. A line shows the busiest of the
-/// directions and ports that it stands for.
-pub fn link_loads(fabric: &Fabric, loads: &[(Link, Bytes)], time: Time) -> Vec<(u32, NetworkPlot)> {
+/// The busiest group of each level whose links a run uses, or that which the cut runs through, by the level's number. A line shows the busiest of the
+/// directions and ports that it stands for. The links of a `cut` are marked.
+pub fn link_loads(fabric: &Fabric, loads: &[(Link, Bytes)], time: Time, cut: &[Link]) -> Vec<(u32, NetworkPlot)> {
     let busy = BTreeMap::from_iter(loads.iter().map(|&(link, bytes)| (link, fabric.busy_pct(link, bytes, time))));
     let of_level = |level: u32| {
         let (busiest, _) =
             busy.iter().rev().filter(|(link, _)| link.level == level).max_by(|a, b| a.1.total_cmp(b.1))?;
         let axis = Axis::new("Share of the time that a link is busy", "%", Scale::Linear);
-        Some((level, network(fabric, (level, busiest.group), axis, |link| busy.get(&link).copied().unwrap_or(0.0))))
+        let group = cut.iter().find(|link| link.level == level).unwrap_or(busiest).group;
+        Some((level, network(fabric, (level, group), (axis, |link| busy.get(&link).copied().unwrap_or(0.0)), cut)))
     };
     (0..fabric.tiers().len() as u32).filter_map(of_level).collect()
 }
 
-fn network(fabric: &Fabric, (level, group): (u32, u32), load: Axis, value: impl Fn(Link) -> f64) -> NetworkPlot {
-    let tier = &fabric.tiers()[level as usize];
+fn network(
+    fabric: &Fabric,
+    (level, group): (u32, u32),
+    (load, value): (Axis, impl Fn(Link) -> f64),
+    cut: &[Link],
+) -> NetworkPlot {
+    let (tier, cut) = (&fabric.tiers()[level as usize], BTreeSet::from_iter(cut));
     // The planes of a spine are its switches; others lie on top of each other.
     let is_spine = tier.switches_below().is_some() && tier.level.topology == Topology::Switch;
     let switches = fabric.census(level as usize).switches / u64::from(fabric.ranks() / tier.group_ranks());
@@ -59,6 +64,7 @@ fn network(fabric: &Fabric, (level, group): (u32, u32), load: Axis, value: impl 
                 lines.entry([a, b]).or_insert((PlotLink { ends: [a, b], ..PlotLink::default() }, (weight, link)));
             line.load = line.load.max(weight.1);
             line.dead |= fabric.bandwidth(link).is_none();
+            line.is_cut |= cut.contains(&link) || cut.contains(&link.reversed());
             *weightiest = if weight > weightiest.0 { (weight, link) } else { *weightiest };
         }
     }
@@ -68,9 +74,11 @@ fn network(fabric: &Fabric, (level, group): (u32, u32), load: Axis, value: impl 
         key: fault_at(tier, link),
         ..line
     };
+    let ports = fabric.tiers().get(level as usize + 1).map(Tier::port_ranks).unwrap_or_default();
     let node = |(&end, &(x, y)): (&u32, &(f64, f64))| {
         let label = (end < tier.members).then(|| (group * tier.members + end).to_string());
-        PlotNode { x, y, label, switch: end >= tier.members || tier.switches_below().is_some() }
+        let has_port = ports.iter().any(|port| port / tier.member_ranks == end);
+        PlotNode { x, y, label, switch: end >= tier.members || tier.switches_below().is_some(), has_port }
     };
     let members = places.keys().filter(|&&end| end < tier.members).count();
     let part = match members {

@@ -155,7 +155,7 @@ proptest! {
         links in vec(([0..6usize, 0..6], awkward_number(), any::<bool>()), 0..12),
     ) {
         let nodes = nodes.into_iter()
-            .map(|(x, y, switch)| PlotNode { x, y: y.into(), label: Some("node".into()), switch });
+            .map(|(x, y, switch)| PlotNode { x, y: y.into(), label: Some("node".into()), switch, has_port: false });
         let links = links.into_iter().map(|(ends, load, dead)| PlotLink { ends, load, dead, ..PlotLink::default() });
         check(&NetworkPlot { title: String::new(), load, nodes: nodes.collect(), links: links.collect() });
     }

@@ -9,7 +9,7 @@ use crate::msccl::program::{
     Address, Area, COLLECTIVES, MscclInstruction, MscclProgram, Operation, StepId, ThreadBlock,
 };
 use crate::msccl::read::{MAX_THREAD_BLOCKS, NUMBER_LIMIT};
-use crate::schedule::{Buffer, Chunks, Lane, Peer, Schedule, Step, Stride};
+use crate::schedule::{Buffer, Chunks, Lane, Peer, Schedule, Step, Stride, Stripe};
 
 /// So that the file is small enough to be read back.
 const MAX_STEPS: usize = 1_000_000;
@@ -53,7 +53,8 @@ fn translate(name: &str, schedule: &Schedule, landing: Landing) -> Result<MscclP
     if !schedule.switches.is_empty() || schedule.slots.is_some() {
         return Err(cannot("it has no steps for a switch or for NCCL's buffer slots"));
     }
-    if stripes.windows(2).any(|it| it[0].blocks != it[1].blocks || it[0].bytes.0.abs_diff(it[1].bytes.0) > 1) {
+    let chunk = |stripe: &Stripe| stripe.bytes.0 as f64 / f64::from(stripe.blocks);
+    if stripes.windows(2).any(|it| (chunk(&it[0]) - chunk(&it[1])).abs() > 1.0) {
         return Err(cannot("its chunks are all of one size"));
     }
     let chunks: u64 = stripes.iter().map(|stripe| u64::from(stripe.blocks) * u64::from(stripe.copies)).sum();
@@ -211,9 +212,10 @@ impl Gpu<'_> {
     fn addresses(&mut self, chunks: &Chunks, moved: Stride) -> Vec<Address> {
         let (stripes, program, state) = (&self.schedule.stripes, self.program, &mut self.state);
         let Some(stripe) = stripes.get(chunks.stripe as usize) else { return Vec::new() };
-        let instance = moved.copies + stripes[..chunks.stripe as usize].iter().map(|stripe| stripe.copies).sum::<u32>();
+        let before = stripes[..chunks.stripe as usize].iter().map(|stripe| stripe.copies * stripe.blocks).sum::<u32>();
+        let first = before + moved.copies * stripe.blocks;
         let address = |block: u32| {
-            let plain = instance * stripe.blocks + block;
+            let plain = first + block;
             let area = match chunks.buffer {
                 Buffer::Input => program.whole_area(),
                 Buffer::Output => Area::Output,
@@ -229,7 +231,7 @@ impl Gpu<'_> {
             // The file keeps all of a rank's chunks together.
             let each = stripe.blocks / program.ranks();
             let owner = stripe.owners.as_ref().map_or(block / each, |owners| owners[(block / each) as usize]);
-            Address { area, chunk: owner * program.share() + instance * each + block % each }
+            Address { area, chunk: owner * program.share() + first / program.ranks() + block % each }
         };
         chunks.numbers(stripe.blocks, moved.blocks).map(address).collect()
     }

@@ -1,6 +1,6 @@
 //! What an algorithm may know of the machine.
 
-use collsim_base::Rank;
+use collsim_base::{Bandwidth, Rank, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hierarchy {
     pub tiers: Vec<HierarchyLevel>,
+    /// What a message costs a rank, whatever its size.
+    pub overhead: Time,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,14 +24,31 @@ pub struct HierarchyLevel {
     pub successors: Vec<Vec<u32>>,
     /// The members from neighbour to neighbour, where `dimensions` do not give such an order.
     pub cycle: Option<Vec<u32>>,
-    pub algorithm: LevelAlgorithm,
+    /// That which the system names.
+    pub algorithm: Option<LevelAlgorithm>,
+    /// `None` where they follow no simple rule.
+    pub links: Option<LevelLinks>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LevelLinks {
+    pub join: Join,
+    /// For each dimension: a rank's share of one link while all ranks send, and the latency to the next member.
+    pub along: Vec<(Bandwidth, Time)>,
+}
+
+/// What a member has links to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Join {
+    Neighbours,
+    Switch,
+    AllOthers,
 }
 
 /// What `hierarchical` runs along each dimension of a level.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum LevelAlgorithm {
-    #[default]
     Ring,
     Direct,
     /// Off a power of two, it divides by each prime factor in turn.
@@ -49,7 +68,7 @@ pub struct LevelAxis {
 
 impl HierarchyLevel {
     pub fn new(has_ends: bool, dimensions: Vec<u32>, port: Rank) -> Self {
-        Self { has_ends, dimensions, port, successors: Vec::new(), cycle: None, algorithm: LevelAlgorithm::Ring }
+        Self { has_ends, dimensions, port, successors: Vec::new(), cycle: None, algorithm: None, links: None }
     }
 
     pub fn members(&self) -> u32 {
@@ -59,7 +78,7 @@ impl HierarchyLevel {
 
 impl Hierarchy {
     pub fn new(tiers: Vec<HierarchyLevel>) -> Self {
-        Self { tiers }
+        Self { tiers, overhead: Time::ZERO }
     }
 
     /// Ranks behind one switch.
@@ -69,6 +88,12 @@ impl Hierarchy {
 
     pub fn ranks(&self) -> Rank {
         self.tiers.iter().map(HierarchyLevel::members).product()
+    }
+
+    /// How the members along `axis` are joined, with a rank's rate and the latency.
+    pub(crate) fn links_along(&self, axis: LevelAxis) -> Option<(Join, Bandwidth, Time)> {
+        let links = self.tiers[axis.level].links.as_ref()?;
+        links.along.get(axis.dimension).map(|&(rate, latency)| (links.join, rate, latency))
     }
 
     /// The dimensions of all levels that are wider than one, innermost first.

@@ -22,7 +22,7 @@ pub use call_schedule::{Actor, Growth, ReducingSwitch, Schedule, Stripe, even_pa
 pub use chunks::{Blocks, Buffer, Chunks, Stride};
 pub use hop::Hop;
 pub use lane::{Lane, Peer, Step, Work};
-pub use layout::{Hierarchy, HierarchyLevel, LevelAlgorithm, LevelAxis};
+pub use layout::{Hierarchy, HierarchyLevel, Join, LevelAlgorithm, LevelAxis, LevelLinks};
 pub use ring_order::RingOrder;
 pub use sends::Sends;
 pub use verify::{Correctness, Flaw, verify, verify_watched};

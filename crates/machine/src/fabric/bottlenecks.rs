@@ -1,24 +1,18 @@
 //! The bottlenecks of an irregular fabric, which no closed form gives: one with faults, a graph, a twist or a dragonfly.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
 
 use collsim_base::Rank;
 use indexmap::IndexSet;
 
 use crate::fabric::max_flow::FlowNetwork;
-use crate::fabric::{Cut, Fabric, Link, Topology, Vertex};
+use crate::fabric::{Bottlenecks, Cut, Fabric, Link, Topology, Vertex};
 
 /// A larger fabric is not searched.
 const MOST_LINKS: u64 = 20_000;
 /// Of each kind of place that a search starts from.
 const MOST_STARTS: usize = 12;
-
-#[derive(Default)]
-pub struct Bottlenecks {
-    pub cuts: Vec<Cut>,
-    /// Ways of dividing a job: into how many parts, and the most that all of those can send.
-    pub partitions: Vec<(u32, f64)>,
-}
 
 struct Wire {
     link: Link,
@@ -36,7 +30,12 @@ struct Circuitry {
 
 impl Fabric {
     /// For a job on some devices, given in order, or else on all.
-    pub fn bottlenecks(&self, job: Option<&[Rank]>) -> Bottlenecks {
+    pub fn bottlenecks(&self, job: Option<&[Rank]>) -> Arc<Bottlenecks> {
+        let search = || Arc::new(self.search_for_bottlenecks(job));
+        if job.is_some() { search() } else { self.bottlenecks_of_all.get_or_init(search).clone() }
+    }
+
+    fn search_for_bottlenecks(&self, job: Option<&[Rank]>) -> Bottlenecks {
         let is_regular =
             self.tiers.iter().all(|tier| tier.has_closed_form() && tier.level.topology != Topology::Dragonfly);
         if (is_regular && self.faulty_members().is_empty()) || self.link_count() > MOST_LINKS {
@@ -69,7 +68,9 @@ impl Fabric {
             Vec::from_iter(wires.iter().step_by(wires.len().div_ceil(MOST_STARTS).max(1)).map(|it| it.ends))
         });
         let starts = starts.concat();
-        let distances = Vec::from_iter(starts.iter().map(|ends| ends.map(|end| graph.distances(end))));
+        let walk = graph.walks(|_| true);
+        let distances = |from| walk(from, vec![u32::MAX; graph.is_rank.len()], &|distance| distance + 1, 0);
+        let distances = Vec::from_iter(starts.iter().map(|ends| ends.map(distances)));
         // On a grid, the vertices that are nearer to one end of a link than to the other make up the slab that it leaves.
         bottlenecks.cuts.extend(distances.iter().map(|[near, far]| graph.cut(|vertex| near[vertex] < far[vertex])));
         let nearest_rank = |distances: &Vec<u32>| graph.ranks().min_by_key(|&rank| distances[rank]);
@@ -110,13 +111,9 @@ impl Circuitry {
         let leaving = self.wires.iter().filter(|wire| is_inside(wire.ends[0]) && !is_inside(wire.ends[1]));
         Cut {
             ranks: self.ranks().filter(|&rank| is_inside(rank)).count() as Rank,
-            bytes_per_second: leaving.map(|it| it.bytes_per_second).sum(),
+            bytes_per_second: leaving.clone().map(|it| it.bytes_per_second).sum(),
+            links: leaving.map(|it| it.link).collect(),
         }
-    }
-
-    /// In links, whether or not they work.
-    fn distances(&self, from: usize) -> Vec<u32> {
-        self.walks(|_| true)(from, vec![u32::MAX; self.is_rank.len()], &|distance| distance + 1, 0)
     }
 
     /// A breadth-first walk over some wires. It gives its start a `label`, and each unlabelled vertex the `next` of the one before.
@@ -140,10 +137,12 @@ impl Circuitry {
         let (walk, vertices) = (self.walks(is_inner), self.is_rank.len());
         let parts =
             (0..vertices).fold(vec![u32::MAX; vertices], |parts, start| walk(start, parts, &|part| part, start as u32));
-        let mut cuts = vec![Cut { ranks: 0, bytes_per_second: 0.0 }; vertices];
+        let mut cuts = vec![Cut::default(); vertices];
         self.ranks().for_each(|rank| cuts[parts[rank] as usize].ranks += 1);
         for wire in self.wires.iter().filter(|wire| parts[wire.ends[0]] != parts[wire.ends[1]]) {
-            cuts[parts[wire.ends[0]] as usize].bytes_per_second += wire.bytes_per_second;
+            let cut = &mut cuts[parts[wire.ends[0]] as usize];
+            cut.bytes_per_second += wire.bytes_per_second;
+            cut.links.push(wire.link);
         }
         cuts.retain(|cut| cut.ranks > 0);
         bottlenecks.partitions.push((cuts.len() as u32, cuts.iter().map(|cut| cut.bytes_per_second).sum()));

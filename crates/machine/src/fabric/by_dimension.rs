@@ -42,7 +42,7 @@ impl<T: Copy + Ord> ByDimension<T> {
     }
 
     /// `dimension` is asked only if they differ.
-    pub(crate) fn of(&self, dimension: impl FnOnce() -> usize) -> T {
+    pub fn of(&self, dimension: impl FnOnce() -> usize) -> T {
         match self {
             Self::One(value) => *value,
             Self::Listed(values) => values[dimension()],

@@ -5,17 +5,10 @@
 use collsim_base::{Rank, Time};
 
 use crate::fabric::search::PathSearch;
-use crate::fabric::{Fabric, Link, Tier, Topology};
+use crate::fabric::{Cut, Fabric, Link, Tier, Topology};
 
 /// The farthest of more devices than this is looked for among a sample.
 const MOST_SAMPLED: usize = 4096;
-
-/// So many ranks of a job, and the most that can cross the boundary around them one way.
-#[derive(Clone, Copy, Debug)]
-pub struct Cut {
-    pub ranks: Rank,
-    pub bytes_per_second: f64,
-}
 
 impl Fabric {
     /// Likely bottlenecks: the first, the last and the faulty members of each level, and halves of the outermost one.
@@ -25,14 +18,18 @@ impl Fabric {
             for (level, size) in self.tiers.iter().map(|tier| tier.member_ranks).enumerate() {
                 let below = |job: &[Rank], member: u32| job.partition_point(|&device| device / size < member) as Rank;
                 let ranks = job.map_or(size, |job| below(job, rank / size + 1) - below(job, rank / size));
-                cuts.push(Cut { ranks, bytes_per_second: self.out_of_member(level, rank) });
+                cuts.push(self.cut(ranks, self.exits_of_member(level, rank)));
             }
         }
         if let Some(level) = self.tiers.iter().rposition(|tier| tier.members > 1) {
             cuts.extend(self.halves(level, job));
         }
-        cuts.retain(|cut| (1..job.map_or(self.ranks(), |job| job.len() as Rank)).contains(&cut.ranks));
         cuts
+    }
+
+    fn cut(&self, ranks: Rank, links: impl Iterator<Item = Link>) -> Cut {
+        let links = Vec::from_iter(links);
+        Cut { ranks, bytes_per_second: self.live_rate(links.iter().copied()), links }
     }
 
     fn live_rate(&self, links: impl Iterator<Item = Link>) -> f64 {
@@ -41,15 +38,19 @@ impl Fabric {
 
     /// What can leave the member of the level `inner` that holds `rank`.
     pub fn out_of_member(&self, inner: usize, rank: Rank) -> f64 {
+        self.live_rate(self.exits_of_member(inner, rank))
+    }
+
+    fn exits_of_member(&self, inner: usize, rank: Rank) -> impl Iterator<Item = Link> {
         let size = self.tiers[inner].member_ranks;
-        self.live_rate(self.tiers.iter().zip(0..).skip(inner).flat_map(|(tier, level)| {
+        self.tiers.iter().zip(0..).skip(inner).flat_map(move |(tier, level)| {
             let (group, member) = tier.locate(rank);
             let within = move |port: Option<Rank>| {
                 port.map_or(level as usize == inner, |port| port / size == rank % tier.member_ranks / size)
             };
             let links = tier.planes_at(within).flat_map(move |plane| self.links_from(level, group, plane, member));
             links.filter(move |link| within(tier.link_rank(link.plane, [link.from, link.to])))
-        }))
+        })
     }
 
     fn halves(&self, level: usize, job: Option<&[Rank]>) -> Vec<Cut> {
@@ -67,7 +68,7 @@ impl Fabric {
                 links.flat_map(|from| (0..tier.planes()).flat_map(move |p| self.links_from(level as u32, 0, p, from)));
             let count = |job: &[Rank]| job.iter().filter(|&&device| inside(tier.locate(device).1)).count() as Rank;
             let ranks = job.map_or(self.ranks() / width * (width / 2), count);
-            Cut { ranks, bytes_per_second: self.live_rate(links.filter(|link| !inside(link.to))) }
+            self.cut(ranks, links.filter(|link| !inside(link.to)))
         };
         tier.axes().filter(|&(width, _)| is_grid && width > 1).map(half).collect()
     }

@@ -138,6 +138,7 @@ impl Fabric {
             Checked { target, factor: Some(factor), delay: Time::ZERO }
         };
         let late = late.iter().map(|&(rank, delay)| Checked { target: Target::Rank(rank), factor: Some(1.0), delay });
-        Self { faults: factors.iter().map(of_link).chain(late).collect(), ..self.clone() }
+        let faults = factors.iter().map(of_link).chain(late).collect();
+        Self { faults, bottlenecks_of_all: Default::default(), ..self.clone() }
     }
 }

@@ -4,6 +4,7 @@ mod bisection;
 mod bottlenecks;
 mod by_dimension;
 mod census;
+mod cut;
 mod cuts;
 mod cycle;
 mod fault;
@@ -21,10 +22,9 @@ mod tier;
 mod topology;
 mod wiring;
 
-pub use bottlenecks::Bottlenecks;
 pub use by_dimension::ByDimension;
 pub use census::Census;
-pub use cuts::Cut;
+pub use cut::{Bottlenecks, Cut};
 pub use fault::Fault;
 pub use invalid::Invalid;
 pub use level::{Attach, Bridge, GraphLink, Level, Rails, Routing, Topology, squarest};
@@ -46,7 +46,8 @@ impl Fabric {
             let message = format!("a system has at most {MAX_FAULTS} faults, not {}", faults.len());
             return Err(Invalid::new("fault", message, "to slow a whole level, lower its `efficiency`"));
         }
-        let mut fabric = Self { tiers: Vec::new(), faults: Default::default(), seed: 0 };
+        let (tiers, bottlenecks_of_all) = Default::default();
+        let mut fabric = Self { tiers, faults: Default::default(), seed: 0, bottlenecks_of_all };
         for (index, level) in levels.iter().enumerate() {
             let tier = Tier::new(level, &fabric.tiers).map_err(|invalid| invalid.within("level", index))?;
             fabric.tiers.push(tier);

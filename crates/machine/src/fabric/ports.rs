@@ -2,7 +2,7 @@
 
 use collsim_base::{OptionName, Rank};
 
-use crate::fabric::sides::{Side, Sides};
+use crate::fabric::sides::{Side, Sides, centre_of_cell};
 use crate::fabric::tier::Ports;
 use crate::fabric::{Attach, Fabric, Invalid, Level, Rails, Tier, Topology, squarest};
 
@@ -78,9 +78,9 @@ fn spread(count: u32, below: Option<&Tier>) -> Vec<Rank> {
     }
     let centre = |mut port: u32| {
         let along = cells.iter().zip(&axes).map(|(&cells, &(width, stride))| {
-            let cell = u64::from(port % cells);
+            let cell = port % cells;
             port /= cells;
-            ((2 * cell + 1) * u64::from(width) / u64::from(2 * cells)) as u32 * stride
+            centre_of_cell(cell, cells, width) * stride
         });
         along.sum::<u32>() * below.member_ranks + below.port_rank(0).unwrap_or(0)
     };
@@ -108,7 +108,19 @@ impl Tier {
         }
     }
 
-    /// The same for the link between two `ends`, at the first of them.
+    /// Those, counted likewise, that have any of its links. Empty if all ranks have, or none.
+    pub fn port_ranks(&self) -> Vec<Rank> {
+        match &self.ports {
+            Ports::AtRanks(ranks) => ranks.clone(),
+            Ports::OnSides(sides) => {
+                let all = (0..self.dimensions.len()).flat_map(|dimension| [(dimension, false), (dimension, true)]);
+                all.flat_map(|side| (0..sides.ports).map(move |port| sides.rank(side, port))).collect()
+            }
+            Ports::EveryRank | Ports::Uplinks { .. } => Vec::new(),
+        }
+    }
+
+    /// As [`Tier::port_rank`] for the link between two `ends`, at the first of them.
     #[inline]
     pub(crate) fn link_rank(&self, plane: u32, ends: [u32; 2]) -> Option<Rank> {
         self.sides().map_or_else(|| self.port_rank(plane), |sides| Some(sides.rank(self.side_facing(ends), plane)))

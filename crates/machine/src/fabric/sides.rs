@@ -68,8 +68,7 @@ impl Sides {
     /// Counted within the mesh. Ports lie at the centres of equal stretches of their side.
     pub fn rank(&self, (dimension, is_far): Side, port: u32) -> Rank {
         let (width, stride) = self.axes[dimension];
-        let places = self.axes.iter().map(|axis| u64::from(axis.0)).product::<u64>() / u64::from(width);
-        let place = ((2 * u64::from(port) + 1) * places / (2 * u64::from(self.ports))) as u32;
+        let place = centre_of_cell(port, self.ports, self.axes.iter().map(|axis| axis.0).product::<u32>() / width);
         place % stride + place / stride * stride * width + if is_far { (width - 1) * stride } else { 0 }
     }
 
@@ -83,4 +82,11 @@ impl Sides {
         };
         (0..self.ports).min_by_key(|&port| apart(self.rank(side, port))).unwrap_or(0)
     }
+}
+
+/// Among so many `places` in a row that are cut into equal `cells`. One that lies between two places is rounded towards the
+/// middle of the row, so that the centres lie symmetrically.
+pub(crate) fn centre_of_cell(cell: u32, cells: u32, places: u32) -> u32 {
+    let from_the_start = |cell: u32| ((2 * u64::from(cell) + 1) * u64::from(places) / (2 * u64::from(cells))) as u32;
+    if 2 * cell < cells { from_the_start(cell) } else { places - 1 - from_the_start(cells - 1 - cell) }
 }

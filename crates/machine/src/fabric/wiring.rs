@@ -1,10 +1,12 @@
 //! A checked fabric and its links: which there are, where they end, and how fast they are.
 
+use std::sync::{Arc, OnceLock};
+
 use collsim_base::{Bandwidth, Bytes, Rank, Time};
 
-use crate::fabric::Tier;
 use crate::fabric::fault::Faults;
 use crate::fabric::link::{Link, Vertex};
+use crate::fabric::{Bottlenecks, Tier};
 
 /// Levels and faults that have been checked against each other.
 #[derive(Clone, Debug)]
@@ -13,6 +15,8 @@ pub struct Fabric {
     pub(super) faults: Faults,
     /// Picks the hash of `ecmp`.
     pub seed: u64,
+    /// Searched for at the first need.
+    pub(super) bottlenecks_of_all: Arc<OnceLock<Arc<Bottlenecks>>>,
 }
 
 impl Fabric {

@@ -8,7 +8,7 @@ use super::axis::{Axis, Ruler, Scale};
 use super::drawing::{Drawing, MARGIN, Pen, Point};
 use super::font::Font;
 use super::legend::Key;
-use super::palette::{ALARM, INK, MUTED, PAPER, heat};
+use super::palette::{ALARM, CUT, INK, MUTED, PAPER, PORT, heat};
 use super::{Hotspot, Plot};
 
 /// A link that would run through another node, as the wrap-around links of a torus do, is drawn as an arc.
@@ -29,6 +29,8 @@ pub struct PlotNode {
     /// Left out where there is no room.
     pub label: Option<String>,
     pub switch: bool,
+    /// Whether a link of the next level leaves from it.
+    pub has_port: bool,
 }
 
 /// Of several links between the same nodes, the busiest shows.
@@ -38,6 +40,8 @@ pub struct PlotLink {
     pub ends: [usize; 2],
     pub load: f64,
     pub dead: bool,
+    /// Whether it crosses the cut that sets the lower bound.
+    pub is_cut: bool,
     /// What people call it, and what a program does.
     pub name: String,
     pub key: String,
@@ -75,11 +79,13 @@ impl NetworkPlot {
         let ends = |link: &PlotLink| Some((*layout.places.get(link.ends[0])?, *layout.places.get(link.ends[1])?));
         let length: f64 = links.iter().filter_map(ends).map(|(from, to)| distance(from, to)).sum();
         let thickest = (0.4 * layout.radius).max(3.0).min(MOST_INK * layout.area / length).max(0.5);
+        let mut cuts = Vec::new();
         for link in links {
             let Some((from, to)) = ends(&link) else { continue };
             let route = layout.route(from, to);
             let (name, key, load) = (link.name.clone(), link.key.clone(), link.load);
             drawing.hotspots.push(Hotspot { name, key, load, points: route.clone() });
+            cuts.extend(link.is_cut.then(|| stroke_across(&route, (0.5 * layout.spacing).clamp(6.0, 26.0))));
             if link.dead {
                 drawing.line(route.clone(), Pen::solid(PAPER, thickest));
                 drawing.line(route, Pen::dashed(ALARM, 2.0));
@@ -87,6 +93,7 @@ impl NetworkPlot {
                 drawing.line(route, Pen::solid(heat(share(&link)), thickest * (0.3 + 0.7 * share(&link))));
             }
         }
+        cuts.into_iter().for_each(|stroke| drawing.line(stroke, Pen::solid(CUT, 3.0)));
     }
 
     fn add_nodes(&self, drawing: &mut Drawing, layout: &Layout) {
@@ -97,7 +104,7 @@ impl NetworkPlot {
                 drawing.rectangle((x - reach, y - reach), (x + reach, y + reach), MUTED);
             } else {
                 drawing.circle((x, y), radius, MUTED);
-                drawing.circle((x, y), radius - (radius / 3.0).min(1.25), PAPER);
+                drawing.circle((x, y), radius - (radius / 3.0).min(1.25), if node.has_port { PORT } else { PAPER });
             }
         }
     }
@@ -140,7 +147,11 @@ impl NetworkPlot {
         let dead = Key { label: "dead link", colour: ALARM, dashes: true, ..Key::default() };
         let switch = self.nodes.iter().any(|node| node.switch).then_some(switch);
         let dead = self.links.iter().any(|link| link.dead).then_some(dead);
-        drawing.legend(&Vec::from_iter(switch.into_iter().chain(dead)));
+        let port = Key { label: "port to the next level", colour: PORT, marker: Some(0), ..Key::default() };
+        let cut = Key { label: "the cut that sets the bound", colour: CUT, line: true, ..Key::default() };
+        let port = self.nodes.iter().any(|node| node.has_port).then_some(port);
+        let cut = self.links.iter().any(|link| link.is_cut).then_some(cut);
+        drawing.legend(&Vec::from_iter([switch, port, dead, cut].into_iter().flatten()));
     }
 }
 
@@ -210,4 +221,11 @@ impl Layout {
 
 fn distance(a: Point, b: Point) -> f64 {
     (a.0 - b.0).hypot(a.1 - b.1)
+}
+
+/// Of some `length`, at the middle of a `route`.
+fn stroke_across(route: &[Point], length: f64) -> [Point; 2] {
+    let (a, b) = (route[route.len() / 2 - 1], route[route.len().div_ceil(2)]);
+    let (middle, scale) = ((f64::midpoint(a.0, b.0), f64::midpoint(a.1, b.1)), length / 2.0 / distance(a, b).max(1e-9));
+    [-scale, scale].map(|by| (middle.0 + by * (b.1 - a.1), middle.1 - by * (b.0 - a.0)))
 }

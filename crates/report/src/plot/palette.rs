@@ -14,6 +14,8 @@ pub const INK: RGBColor = rgb(0x1f2328);
 pub const MUTED: RGBColor = rgb(0x59636e);
 pub const GRID: RGBColor = rgb(0xe6e9ed);
 pub const ALARM: RGBColor = rgb(0xd55e00);
+pub const CUT: RGBColor = rgb(0xcc3399);
+pub const PORT: RGBColor = rgb(0xf5c04a);
 
 /// Okabe and Ito's colours, less the yellow that fades on white, then Paul Tol's muted ones.
 const COLOURS: [u32; 16] = [

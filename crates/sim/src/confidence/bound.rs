@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use crate::{Request, Site, communicator};
 
 /// What sets a lower bound.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Bottleneck {
     Latency,
     Cut(Cut),
@@ -24,7 +24,7 @@ impl fmt::Display for Bottleneck {
         let in_gb = |bytes_per_second: f64| rounded(bytes_per_second / 1e9);
         match *self {
             Self::Latency => write!(f, "the latency to the farthest rank"),
-            Self::Cut(Cut { ranks, bytes_per_second }) => {
+            Self::Cut(Cut { ranks, bytes_per_second, .. }) => {
                 write!(f, "the {} GB/s that join {ranks} of the ranks to the others", in_gb(bytes_per_second))
             }
             Self::Injection(parts, rate) => {
@@ -62,11 +62,13 @@ pub(crate) fn bound_and_bottleneck(system: &System, request: &Request) -> Result
             Gather | Scatter => size * inside.min(outside) / ranks,
             _ => size,
         };
-        (bytes / cut.bytes_per_second, Bottleneck::Cut(*cut))
+        bytes / cut.bytes_per_second
     };
     let (usual, bottlenecks) = (fabric.cuts(job), fabric.bottlenecks(job));
     let divides = |cut: &&Cut| cut.bytes_per_second > 0.0 && (1..site.ranks).contains(&cut.ranks);
-    let mut bounds = Vec::from_iter(usual.iter().chain(&bottlenecks.cuts).filter(divides).map(crossing));
+    let cuts = usual.iter().chain(&bottlenecks.cuts).filter(divides);
+    let tightest = cuts.rev().max_by(|a, b| crossing(a).total_cmp(&crossing(b)));
+    let mut bounds = Vec::from_iter(tightest.map(|cut| (crossing(cut), Bottleneck::Cut(cut.clone()))));
     if request.collective == AllReduce {
         // Summing m vectors and spreading the sum takes 2(m-1) transfers, unless a switch helps.
         let has_nccl = system.has_gpus() || request.algorithm.is_nccl();
@@ -74,7 +76,8 @@ pub(crate) fn bound_and_bottleneck(system: &System, request: &Request) -> Result
         // The levels come outermost first, and one that reduces helps all below it.
         let unhelped = fabric.tiers().iter().rev().take_while(|tier| !tier.level.reduces).count();
         let levels = fabric.injection(job).into_iter().take(unhelped);
-        let others = bottlenecks.partitions.into_iter().filter(|_| !switch_helps && unhelped == fabric.tiers().len());
+        let others =
+            bottlenecks.partitions.iter().copied().filter(|_| !switch_helps && unhelped == fabric.tiers().len());
         let levels = levels.filter(|&(members, _)| !(switch_helps && members == site.ranks)).chain(others);
         let levels = levels.filter(|&(members, rate)| members > 1 && rate > 0.0);
         bounds.extend(

@@ -9,8 +9,8 @@ mod forecast;
 mod members;
 mod warnings;
 
-pub(crate) use bound::bound_and_bottleneck;
 pub use bound::lower_bound;
+pub(crate) use bound::{Bottleneck, bound_and_bottleneck};
 use collsim_base::{Fidelity, Result, Time};
 use collsim_engine::Record;
 use collsim_machine::{Calibration, System};

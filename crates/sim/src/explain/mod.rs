@@ -6,13 +6,13 @@ use std::cmp::Reverse;
 use std::hash::Hash;
 
 use collsim_base::{Bytes, Micros, Result, Time, rounded};
-use collsim_machine::{Cost, Fabric, KernelCost, System};
+use collsim_machine::{Cost, Fabric, KernelCost, Link, System};
 use indexmap::IndexMap;
 use serde::Serialize;
 use strum::VariantArray;
 use what_if::{WhatIf, percent};
 
-use crate::confidence::bound_and_bottleneck;
+use crate::confidence::{Bottleneck, bound_and_bottleneck};
 use crate::{Options, Outcome, Part, Request, Share};
 
 const BUSIEST_LINKS: usize = 5;
@@ -31,6 +31,9 @@ pub struct Explanation {
     pub bound_us: Micros,
     /// What sets the bound, in words.
     pub bottleneck: String,
+    /// The links that leave the cut, if one sets the bound.
+    #[serde(skip)]
+    pub cut: Vec<Link>,
     /// The time as a multiple of the bound, unless that is zero.
     pub times_bound: Option<f64>,
     /// The most helpful first.
@@ -76,6 +79,7 @@ pub fn explain(system: &System, request: &Request, outcome: &Outcome, options: &
         busiest_links: busiest_links(fabric, outcome),
         bound_us: bound.into(),
         bottleneck: bottleneck.to_string(),
+        cut: if let Bottleneck::Cut(cut) = bottleneck { cut.links } else { Vec::new() },
         times_bound: (!bound.is_zero()).then(|| outcome.time.us() / bound.us()),
         what_if,
         untried,

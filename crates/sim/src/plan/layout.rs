@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use collsim_base::Rank;
-use collsim_collectives::schedule::{Hierarchy, HierarchyLevel, LevelAlgorithm, RingOrder};
+use collsim_collectives::schedule::{Hierarchy, HierarchyLevel, Join, LevelLinks, RingOrder};
 use collsim_machine::{Fabric, Topology};
 
 /// Of all ranks, or of a `group`: its own part of the machine if that is a box, and else nodes of equal size.
@@ -25,22 +25,22 @@ fn whole(tier: &collsim_machine::Tier) -> HierarchyLevel {
     // A snake through an odd number of members closes over a wrap-around link, which a twist has moved.
     let needs_cycle = tier.level.topology == Topology::Graph || (tier.is_twisted() && tier.members % 2 == 1);
     (seen.successors, seen.cycle) = (successors, needs_cycle.then(|| tier.cycle()).flatten());
-    with_algorithm(tier, seen)
+    with_links(tier, seen)
 }
 
-/// The one that `tier` names, or else the one that suits its links.
-fn with_algorithm(tier: &collsim_machine::Tier, seen: HierarchyLevel) -> HierarchyLevel {
+fn with_links(tier: &collsim_machine::Tier, seen: HierarchyLevel) -> HierarchyLevel {
     let level = &tier.level;
-    let best = match level.topology {
-        // One step fills all of a member's links.
-        Topology::Full => LevelAlgorithm::Direct,
-        // Any pattern fills the one link to a switch, so the fewest steps are best. Only a ring spares its bridges.
-        Topology::Switch if seen.members().is_power_of_two() && level.bridges.is_empty() => {
-            LevelAlgorithm::HalvingDoubling
-        }
-        _ => LevelAlgorithm::Ring,
+    let join = match level.topology {
+        Topology::Full => Some(Join::AllOthers),
+        Topology::Switch if level.bridges.is_empty() => Some(Join::Switch),
+        Topology::Ring | Topology::Mesh | Topology::Torus if !tier.is_twisted() => Some(Join::Neighbours),
+        _ => None,
     };
-    HierarchyLevel { algorithm: level.algorithm.unwrap_or(best), ..seen }
+    let share = level.efficiency * f64::from(tier.planes()) / f64::from(tier.member_ranks);
+    let hops = 1 + u64::from(join == Some(Join::Switch));
+    let along = |dimension| (level.bandwidth.of(|| dimension).scaled(share), level.latency.of(|| dimension) * hops);
+    let links = join.map(|join| LevelLinks { join, along: (0..seen.dimensions.len()).map(along).collect() });
+    HierarchyLevel { algorithm: level.algorithm, links, ..seen }
 }
 
 /// If `group` is, in order, all devices at some positions along each dimension.
@@ -54,7 +54,7 @@ pub(crate) fn as_box(fabric: &Fabric, group: &[Rank]) -> Option<Hierarchy> {
         let mut seen = if dimensions == tier.dimensions {
             whole(tier)
         } else {
-            with_algorithm(tier, HierarchyLevel::new(has_lines, dimensions, 0))
+            with_links(tier, HierarchyLevel::new(has_lines, dimensions, 0))
         };
         seen.port = group.binary_search(&(first + tier.port_rank(0).unwrap_or(0))).unwrap_or(0) as Rank;
         seen

@@ -6,7 +6,7 @@ use collsim_base::{Collective, Error, MAX_SIZE, Rank, Result, Time};
 use collsim_collectives::Algorithm;
 use collsim_collectives::schedule::algorithms::only_even;
 use collsim_collectives::schedule::packing::{concurrent_flow, forest};
-use collsim_collectives::schedule::{CollectiveCall, synthesis};
+use collsim_collectives::schedule::{CollectiveCall, Hierarchy, synthesis};
 use collsim_machine::System;
 use rustc_hash::FxHashMap;
 
@@ -73,7 +73,8 @@ pub(crate) fn plan_among(system: &System, request: &Request, group: Option<&[Ran
     }
     let (call, name) =
         (CollectiveCall::new(request.collective, ranks, request.size, request.root), request.algorithm.name());
-    let layout = || layout(system.fabric(), group);
+    let overhead = |lanes| overhead(system, &request.algorithm, lanes);
+    let layout = || Hierarchy { overhead: overhead(1), ..layout(system.fabric(), group) };
     let some_hops = || hops(system.fabric(), group, ALL_PAIRS_UP_TO);
     let schedule = match (&request.algorithm, request.matrix.clone()) {
         (Algorithm::Nccl(algorithm), _) => return nccl::plan(system, request, call, *algorithm, group),
@@ -84,8 +85,12 @@ pub(crate) fn plan_among(system: &System, request: &Request, group: Option<&[Ran
         (Algorithm::Textbook(algorithm), Some(matrix)) => algorithm.uneven(call, matrix, &layout()),
         (_, Some(_)) => Err(only_even(name)),
         (Algorithm::Textbook(algorithm), _) => algorithm.schedule(call, &layout()),
-        (Algorithm::Synthesized, _) => synthesis::synthesize(call, || hops(system.fabric(), group, ranks)),
-        (Algorithm::Forest, _) => forest::plant(call, |lanes| overhead(system, &request.algorithm, lanes), some_hops),
+        (Algorithm::Synthesized, _) => synthesis::synthesize(
+            call,
+            || hops(system.fabric(), group, ranks),
+            || forest::plant(call, overhead, some_hops),
+        ),
+        (Algorithm::Forest, _) => forest::plant(call, overhead, some_hops).map(|it| it.schedule),
         (Algorithm::ConcurrentFlow, _) if system.has_gpus() => {
             Err(Error::new(format!("`{name}` picks each message's route, which GPUs cannot do"))
                 .with_hint("choose `direct`"))

@@ -6,6 +6,7 @@ use collsim_base::{Bytes, Rank};
 
 use super::Textbook;
 use super::circuit::Circuit;
+use super::level_choice::{algorithm_along, prime_factors, spans};
 use super::nest::Nest;
 use crate::schedule::{
     Chunks, CollectiveCall, Hierarchy, Lane, LevelAlgorithm, LevelAxis, Peer, Schedule, Stride, Stripe,
@@ -45,11 +46,7 @@ impl Pass {
     /// In a step for each of the `factors` of the axis's width, so many ranks divide their blocks among themselves, or unite them.
     fn exchange(self, factors: &[u32], lane: &mut Lane, stripe: u32, channel: u32) {
         let (Circuit { start, share, members, .. }, own) = (self.circuit, self.axis.position(self.rank));
-        let spans = factors.iter().scan(members, |span, &factor| {
-            *span /= factor;
-            Some((factor, *span))
-        });
-        let mut steps = Vec::from_iter(spans);
+        let mut steps = Vec::from_iter(spans(factors, members));
         if !self.reduces {
             steps.reverse();
         }
@@ -68,16 +65,6 @@ impl Pass {
     }
 }
 
-/// The least first.
-fn prime_factors(mut number: u32) -> Vec<u32> {
-    let mut factors = Vec::new();
-    while number > 1 {
-        factors.push((2..=number.isqrt()).find(|&it| number.is_multiple_of(it)).unwrap_or(number));
-        number /= factors[factors.len() - 1];
-    }
-    factors
-}
-
 fn build(call: CollectiveCall, layout: &Hierarchy) -> Schedule {
     let axes = layout.axes();
     let nest = Nest::new(layout, &axes);
@@ -87,16 +74,11 @@ fn build(call: CollectiveCall, layout: &Hierarchy) -> Schedule {
     let (bytes, longer, owners) = (call.size.0 / pieces, call.size.0 % pieces, nest.owners());
     let copies = [(pieces - longer) as u32, longer as u32];
     let stripe = |(copies, bytes)| Stripe::new(Bytes(bytes), call.ranks).times(copies).owned_by(owners.clone());
-    let algorithms = Vec::from_iter(layout.tiers.iter().map(|tier| tier.algorithm));
+    let algorithms = Vec::from_iter(axes.iter().map(|&axis| algorithm_along(layout, axis, Bytes(bytes))));
     Schedule::new(call, copies.into_iter().zip(bytes..).map(stripe).collect(), move |rank| {
-        let pass = |(&axis, circuit): (&LevelAxis, Circuit)| Pass {
-            axis,
-            algorithm: algorithms[axis.level],
-            rank,
-            circuit,
-            reduces: true,
-        };
-        let passes = there_and_back(call, &Vec::from_iter(axes.iter().zip(nest.circuits(rank, 1)).map(pass)));
+        let pass = |((&axis, &algorithm), circuit)| Pass { axis, algorithm, rank, circuit, reduces: true };
+        let outwards = Vec::from_iter(axes.iter().zip(&algorithms).zip(nest.circuits(rank, 1)).map(pass));
+        let passes = there_and_back(call, &outwards);
         if pieces > 1 {
             return pipeline(&passes, rank, copies);
         }

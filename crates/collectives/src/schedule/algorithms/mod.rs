@@ -7,6 +7,7 @@ mod custom;
 mod direct;
 mod halving_doubling;
 mod hierarchical;
+mod level_choice;
 mod lrab;
 mod nest;
 mod pairwise;

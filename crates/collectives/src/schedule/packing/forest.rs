@@ -39,12 +39,18 @@ struct Pipeline {
     seconds: f64,
 }
 
+pub struct Forest {
+    pub schedule: Schedule,
+    /// What the search expects it to take.
+    pub(crate) seconds: f64,
+}
+
 /// `overhead` is what a message costs a rank that has so many lanes. `hops` is called only if the call is within the limits.
 pub fn plant(
     call: CollectiveCall,
     overhead: impl Fn(u32) -> Time,
     hops: impl FnOnce() -> Result<Vec<Hop>>,
-) -> Result<Schedule> {
+) -> Result<Forest> {
     check_form(NAME, FORMS, call.collective)?;
     let roots = if call.collective.has_block_per_rank() { call.ranks } else { 1 };
     check_ranks(NAME, call.ranks, if roots > 1 { MOST_ROOTS } else { MOST_RANKS }, "`bucket` or `hierarchical`")?;
@@ -74,16 +80,17 @@ pub fn plant(
     };
     let tried = SHARES.into_iter().filter(is_worth_trying).map(pipeline).collect::<Option<Vec<_>>>();
     let best = tried.into_iter().flatten().min_by(|a, b| a.seconds.total_cmp(&b.seconds)).ok_or_else(cut_off)?;
-    let Pipeline { packing: Packing { trees, .. }, shares, chunks, .. } = best;
+    let Pipeline { packing: Packing { trees, .. }, shares, chunks, seconds } = best;
 
     let stripes = even_parts(call.size, shares).map(|bytes| Stripe::new(bytes, roots * chunks)).collect();
-    Ok(Schedule::new(call, stripes, move |rank| {
+    let schedule = Schedule::new(call, stripes, move |rank| {
         let of_tree = |(tree, number): (&SpanningTree, u32)| {
             let first = Chunks::block((number % roots * chunks).into()).of_stripe(number / roots);
             lanes(call.collective, branches.peers(tree, number, rank), &first, chunks)
         };
         trees.iter().zip(0..).flat_map(of_tree).collect()
-    }))
+    });
+    Ok(Forest { schedule, seconds })
 }
 
 impl Pipeline {

@@ -10,7 +10,7 @@ mod trees;
 
 use collsim_base::{Error, Rank, Result};
 
-fn check_ranks(algorithm: &str, ranks: Rank, most: Rank, rivals: &str) -> Result<()> {
+pub(super) fn check_ranks(algorithm: &str, ranks: Rank, most: Rank, rivals: &str) -> Result<()> {
     if ranks > most {
         let message = format!("`{algorithm}` takes at most {most} ranks for this collective, not {ranks}");
         return Err(Error::too_large(message).with_hint(format!("reduce the system, or choose {rivals}")));
@@ -18,6 +18,6 @@ fn check_ranks(algorithm: &str, ranks: Rank, most: Rank, rivals: &str) -> Result
     Ok(())
 }
 
-fn cut_off() -> Error {
+pub(super) fn cut_off() -> Error {
     Error::new("some ranks are cut off from the others")
 }

@@ -1,13 +1,17 @@
 //! A schedule made for a given network, after TACOS (Won et al., 2024): an all-gather is found greedily, and a
 //! reduce-scatter is that all-gather run backwards. The times in here only steer the search.
+//!
+//! That pays every latency once, but fills the links badly, so where pipelined trees promise to be faster they run instead.
 
 mod greedy;
 
 use collsim_base::Collective::{AllGather, AllReduce, ReduceScatter};
-use collsim_base::{Bytes, Collective, Error, Rank, Result, Time};
+use collsim_base::{Bytes, Collective, Rank, Result, Time};
 use greedy::{Transfer, all_gather};
 
 use crate::schedule::algorithms::check_form;
+use crate::schedule::packing::forest::Forest;
+use crate::schedule::packing::{check_ranks, cut_off};
 use crate::schedule::{Chunks, CollectiveCall, Hop, Lane, Peer, Schedule};
 
 pub const NAME: &str = "synthesized";
@@ -19,13 +23,14 @@ const ATTEMPTS: [(u32, u64); 8] = [(1, 0), (2, 0), (1, 1), (3, 1), (4, 1), (2, 2
 /// No attempt but the first takes the search past about this many comparisons.
 const EFFORT: u64 = 100_000_000;
 
-/// `hops` is called only if the call is within the limits.
-pub fn synthesize(call: CollectiveCall, hops: impl FnOnce() -> Result<Vec<Hop>>) -> Result<Schedule> {
+/// `hops` and `forest` are called only if the call is within the limits.
+pub fn synthesize(
+    call: CollectiveCall,
+    hops: impl FnOnce() -> Result<Vec<Hop>>,
+    forest: impl FnOnce() -> Result<Forest>,
+) -> Result<Schedule> {
     check_form(NAME, FORMS, call.collective)?;
-    if call.ranks > MAX_RANKS {
-        let message = format!("`{NAME}` takes at most {MAX_RANKS} ranks, not {}", call.ranks);
-        return Err(Error::too_large(message).with_hint("reduce the system, or choose `bucket` or `hierarchical`"));
-    }
+    check_ranks(NAME, call.ranks, MAX_RANKS, "`forest`, `bucket` or `hierarchical`")?;
     let hops = Vec::from_iter(hops()?.into_iter().filter(|hop| hop.is_direct));
     let (ranks, mut effort) = (u64::from(call.ranks), 0);
     let affordable = ATTEMPTS.into_iter().take_while(|&(each, _)| {
@@ -37,9 +42,12 @@ pub fn synthesize(call: CollectiveCall, hops: impl FnOnce() -> Result<Vec<Hop>>)
         let chunk = Bytes(call.size.0.div_ceil(ranks * u64::from(each)));
         Some((each, all_gather(&hops, call.ranks, each, chunk, seed)?))
     });
-    let (each, transfers) = found
-        .min_by_key(|(_, transfers)| transfers.iter().map(|transfer| transfer.arrival).max())
-        .ok_or_else(|| Error::new("some ranks are cut off from the others"))?;
+    let end = |transfers: &[Transfer]| transfers.iter().map(|transfer| transfer.arrival).max().unwrap_or_default();
+    let (each, transfers) = found.min_by_key(|(_, transfers)| end(transfers)).ok_or_else(cut_off)?;
+    let (forest, passes) = (forest()?, if call.collective == AllReduce { 2 } else { 1 });
+    if forest.seconds < (end(&transfers) * passes).seconds() {
+        return Ok(forest.schedule);
+    }
     let events = events(&hops, call.ranks, &transfers);
     Ok(Schedule::single(call, call.ranks * each, move |lane, rank| write(lane, call, &events[rank as usize])))
 }

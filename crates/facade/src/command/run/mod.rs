@@ -206,7 +206,8 @@ impl Run {
                 judged.warnings.extend(custom.warning(request.size));
             }
             let explanation = self.explain.then(|| explain(system, request, &first, &options)).transpose()?;
-            let loads = if self.explain { link_loads(system.fabric(), &first.loads, first.time) } else { Vec::new() };
+            let loads = explanation.as_ref().map(|it| link_loads(system.fabric(), &first.loads, first.time, &it.cut));
+            let loads = loads.unwrap_or_default();
             progress(1.0);
             if requests.len() > 1 {
                 let (time, fidelity) = (rounded(judged.row.time_us.0), first.fidelity);
