@@ -58,7 +58,7 @@ fn hierarchical_equals_its_closed_form_and_overlaps_levels_when_large() {
     let [node, network] = [("node", 4, "4 GB/s"), ("network", 2, "1 GB/s")]
         .map(|(name, members, rate)| level(name, "switch", &[members], rate, "1 us"));
     let cluster = system(&format!("format=1\n{node}{network}"));
-    for (algorithm, steps) in [("", 4.0), ("ring", 6.0), ("direct", 2.0), ("halving-doubling", 4.0)] {
+    for (algorithm, steps) in [("", 2.0), ("ring", 6.0), ("direct", 2.0), ("halving-doubling", 4.0)] {
         let cluster = system(&format!("{node}algorithm = '{algorithm}'\n{network}").replace("algorithm = ''", ""));
         assert_takes(&cluster, "hierarchical", AllReduce, 800_000, 2.0 * steps + 1.5 * 200.0 + 4.0 + 800.0 / 4.0);
     }

@@ -117,7 +117,7 @@ fn cancelled_work_writes_no_result_and_a_sweep_resumes() {
             "calibrate",
             json!({ "files": root().join("validation/v100x4/v100x4.csv"), "gpu": "v100", "out": system }),
         ),
-        request("sweep", json!({ "study": "topologies", "out": results })),
+        request("sweep", json!({ "study": "root-position", "out": results })),
         request("train", json!({ "system": "ascend-910b3", "workload": "qwen15-1.8b-8k" })),
         request("validate", json!({})),
     ];
@@ -125,7 +125,7 @@ fn cancelled_work_writes_no_result_and_a_sweep_resumes() {
         assert_eq!(request.unwrap().call(&Impatient::default()).err().unwrap().kind(), ErrorKind::Cancelled);
     }
     assert!(!system.exists() && !results.join("results.csv").exists());
-    let resumed = folder.collsim("sweep topologies --out results --format json");
+    let resumed = folder.collsim("sweep root-position --out results --format json");
     assert!(resumed.err.contains("resuming"), "{resumed:?}");
-    assert_eq!(resumed.json(), answer("sweep", json!({ "study": "topologies" })).unwrap());
+    assert_eq!(resumed.json(), answer("sweep", json!({ "study": "root-position" })).unwrap());
 }

@@ -25,6 +25,7 @@ mod nccl_releases;
 mod optima;
 mod options;
 mod outputs;
+mod packets;
 mod partial_jobs;
 mod rails;
 mod real_traces;

@@ -2,7 +2,7 @@
 
 use crate::common::{Folder, root};
 
-const PAGES: [&str; 11] = [
+const PAGES: [&str; 13] = [
     "README.md",
     "docs/system-files.md",
     "docs/fabrics.md",
@@ -10,7 +10,9 @@ const PAGES: [&str; 11] = [
     "docs/calibration.md",
     "docs/library.md",
     "docs/traces.md",
+    "docs/packets.md",
     "docs/guides/architect.md",
+    "docs/guides/network-architect.md",
     "docs/guides/cluster-engineer.md",
     "docs/guides/library-tuner.md",
     "docs/guides/training-engineer.md",

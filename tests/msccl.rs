@@ -121,8 +121,8 @@ fn an_export_reads_back_to_the_same_time() {
                 collsim_collectives::msccl::export("<\"&", &plan(&system, &request).unwrap().schedule).unwrap();
             let source = Source::new(format!("{} {collective}", algorithm.name()), program.to_string());
             let own = simulate(&system, &request, &Options::default()).unwrap().time.us();
-            // A forest's chunks need not divide the size, and XML rounds all of them up by a byte.
-            let rounding = if algorithm == Algorithm::Forest { own / 4096.0 } else { 0.0 };
+            // The chunks of a forest, or of a bucket's unequal parts, need not divide the size, and XML rounds all of them up by a byte.
+            let rounding = if ["forest", "bucket"].contains(&algorithm.name()) { own / 4096.0 } else { 0.0 };
             assert!((time_us(&system, &source, size) - own).abs() <= rounding, "{}", source.name);
             assert_eq!(on_a_runtime(&source.text), Ok(()), "{}", source.name);
         }

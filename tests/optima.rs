@@ -102,7 +102,7 @@ fn bucket_splits_by_the_rates_of_the_dimensions() {
         assert!(matches!(verify(&schedule).unwrap(), Correctness::Correct { .. }));
         let exported = collsim_collectives::msccl::export("bucket", &schedule).unwrap().to_string();
         let folder = crate::common::Folder::new();
-        assert_eq!(folder.write("bucket.xml", exported).collsim("verify bucket.xml").status, 0);
+        assert_eq!(folder.write("bucket.xml", exported).collsim("verify --schedule bucket.xml").status, 0);
     }
 }
 

@@ -136,7 +136,7 @@ fn rings_keep_to_neighbours_on_a_twisted_torus() {
         ["slice.shape=[3,6]", "slice.twist=[[0,3],[0,0]]"],
         ["slice.shape=[3,9]", "slice.twist=[[0,3],[0,0]]"],
     ] {
-        let twisted = with(&config("examples/twisted-torus"), &shape_and_twist);
+        let twisted = with(&with(&config("examples/twisted-torus"), &["slice.algorithm=ring"]), &shape_and_twist);
         for algorithm in ["bucket", "hierarchical", "ring", "bidirectional-ring"] {
             let plain = us(&with(&twisted, &["slice.twist="]), algorithm, AllReduce);
             assert!(us(&twisted, algorithm, AllReduce) <= 1.001 * plain, "{algorithm}");

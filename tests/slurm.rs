@@ -42,7 +42,8 @@ fn three_slurm_tasks_give_the_bytes_of_one_process() {
 #[test]
 fn without_slurm_the_error_says_what_to_do() {
     let folder = Folder::new();
-    let output = folder.command("sweep topologies --out out --slurm 2").env("PATH", folder.path("")).output().unwrap();
+    let output =
+        folder.command("sweep root-position --out out --slurm 2").env("PATH", folder.path("")).output().unwrap();
     assert_eq!(output.status.code(), Some(2));
     assert!(String::from_utf8_lossy(&output.stderr).contains("--shard I/N"));
 }
@@ -58,7 +59,7 @@ fn submit(options: &str) -> (String, Vec<String>) {
     let folder = Folder::new();
     folder.write("sbatch", SBATCH).write("calls", "");
     std::fs::set_permissions(folder.path("sbatch"), PermissionsExt::from_mode(0o755)).unwrap();
-    let mut command = folder.command(&format!("sweep topologies --out out {options}"));
+    let mut command = folder.command(&format!("sweep root-position --out out {options}"));
     let said = command.env("PATH", folder.path("")).output().unwrap().stderr;
     (String::from_utf8(said).unwrap(), folder.read("calls").lines().map(Into::into).collect())
 }

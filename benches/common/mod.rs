@@ -18,25 +18,26 @@ pub struct Timed {
     pub output: Value,
 }
 
+pub fn once(program: &str, arguments: &str) -> Result<Timed> {
+    let mut command = Command::new("time");
+    command.args(["-f", "%M", program]).args(arguments.split(' ')).env("RAYON_NUM_THREADS", "1");
+    let started = Instant::now();
+    let output = command.current_dir(env!("CARGO_MANIFEST_DIR")).output()?;
+    let (seconds, errors) = (started.elapsed().as_secs_f64(), String::from_utf8(output.stderr)?);
+    let kibibytes: f64 = errors.lines().last().filter(|_| output.status.success()).ok_or(errors.as_str())?.parse()?;
+    Ok(Timed {
+        seconds,
+        mebibytes: kibibytes / 1024.0,
+        output: serde_json::from_slice(&output.stdout).unwrap_or_default(),
+    })
+}
+
 /// The best of up to five runs; a slow one is run once.
 pub fn timed(program: &str, arguments: &str) -> Result<Timed> {
-    let once = || -> Result<Timed> {
-        let mut command = Command::new("time");
-        command.args(["-f", "%M", program]).args(arguments.split(' ')).env("RAYON_NUM_THREADS", "1");
-        let started = Instant::now();
-        let output = command.current_dir(env!("CARGO_MANIFEST_DIR")).output()?;
-        let (seconds, errors) = (started.elapsed().as_secs_f64(), String::from_utf8(output.stderr)?);
-        let kibibytes: f64 =
-            errors.lines().last().filter(|_| output.status.success()).ok_or(errors.as_str())?.parse()?;
-        Ok(Timed {
-            seconds,
-            mebibytes: kibibytes / 1024.0,
-            output: serde_json::from_slice(&output.stdout).unwrap_or_default(),
-        })
-    };
-    let first = once()?;
-    (0..if first.seconds < 1.0 { 4 } else { 0 })
-        .try_fold(first, |best, _| once().map(|next| if next.seconds < best.seconds { next } else { best }))
+    let first = once(program, arguments)?;
+    (0..if first.seconds < 1.0 { 4 } else { 0 }).try_fold(first, |best, _| {
+        once(program, arguments).map(|next| if next.seconds < best.seconds { next } else { best })
+    })
 }
 
 pub fn collsim(arguments: &str) -> Result<Timed> {

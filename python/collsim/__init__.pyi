@@ -75,7 +75,7 @@ class _Job(TypedDict, total=False):
     ranks: int | None
     seed: int | None
     seeds: int | None
-    fidelity: Literal["auto", "exact", "estimated"] | None
+    fidelity: Literal["auto", "exact", "estimated", "packets"] | None
 
 class _Run(_Changes, _Job, _Call, _Pictures, _Effort, _Overwrite, total=False):
     size: _Size | Iterable[_Size]
@@ -129,6 +129,7 @@ class _Replay(_System, _Job, _Effort, _Overwrite, total=False):
     groups: _Input | None
     placement: _Input | Iterable[int] | None
     trace: _Path | None
+    plot: _Path | None
     explain: bool
 
 class _Train(_Changes, _Job, _Workload, _Pictures, _Effort, _Overwrite, total=False):

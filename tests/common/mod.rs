@@ -5,6 +5,7 @@ pub mod chakra;
 pub mod clusters;
 pub mod fabrics;
 pub mod logs;
+pub mod packet_cases;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -18,7 +18,7 @@ pub use hash::{normal, scrambled, uniform};
 pub use lists::Lists;
 pub use names::{listed_or_all, same_name, unknown_name};
 pub use option_name::OptionName;
-pub use slice::Slice;
+pub use slice::{Counter, Slice};
 pub use source::{Source, decoded, printable};
 pub use statistics::{error_pct, median, percent_true, quantile};
 pub use terms::*;

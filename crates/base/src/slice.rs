@@ -15,3 +15,11 @@ pub struct Slice {
     pub end: Time,
     pub bytes: Option<Bytes>,
 }
+
+/// A curve on a timeline.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Counter {
+    pub process: String,
+    pub name: &'static str,
+    pub values: Vec<(Time, u64)>,
+}

@@ -3,7 +3,7 @@
 use collsim_base::Time;
 
 use crate::code::MAX_DEPTH;
-use crate::{ConnectionId, LaneId, MeterId, Span, Stretch};
+use crate::{ConnectionId, LaneId, MeterId, PacketLog, Span, Stretch};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Ending {
@@ -22,6 +22,8 @@ pub struct Ending {
     pub meters: Vec<Time>,
     /// When, under [`crate::Controls::log_meters`].
     pub intervals: Vec<Interval>,
+    /// Of a program with a [`PacketNet`](crate::PacketNet).
+    pub packets: Option<PacketLog>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,5 +1,6 @@
 //! The history of a run: what each activity waited for, from which the critical path and the timeline follow.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use collsim_base::{Bandwidth, Time};
@@ -57,6 +58,8 @@ pub(crate) struct Journal {
     entries: Vec<Entry>,
     /// For each flow under way, what it is doing and since which entry.
     flows: Vec<(Option<Activity>, Mark)>,
+    /// When each message left that is under way as packets.
+    in_the_air: FxHashMap<ConnectionId, VecDeque<Mark>>,
     /// Of each connection's latest message.
     phases: Vec<Phase>,
     /// Windows of time that stand for several periods each, and for how many. They nest or are disjoint.
@@ -71,6 +74,7 @@ impl Journal {
         Self {
             entries: vec![Entry { activity: Activity::Latency(0), phase: 0, cause: ORIGIN, end: 0 }],
             flows: vec![(None, ORIGIN); connections],
+            in_the_air: FxHashMap::default(),
             phases: vec![0; connections],
             repeats: Vec::new(),
             prune_at: if keep_all { usize::MAX } else { Self::SMALL + 4 * connections },
@@ -116,6 +120,22 @@ impl Journal {
         mark
     }
 
+    /// For a flow whose rate is known only at its end.
+    pub fn flow_has_been(&mut self, connection: ConnectionId, activity: Activity) {
+        self.flows[connection as usize].0 = Some(activity);
+    }
+
+    pub fn takes_off(&mut self, connection: ConnectionId, left: Mark) {
+        self.in_the_air.entry(connection).or_default().push_back(left);
+    }
+
+    /// The connection's oldest message has stood in queues, as if it had not moved `until` then.
+    pub fn lands(&mut self, connection: ConnectionId, until: u64, bottleneck: Option<ResourceId>) -> Mark {
+        let left = self.in_the_air.get_mut(&connection).and_then(VecDeque::pop_front).unwrap_or(ORIGIN);
+        let (Entry { phase, end, .. }, rate) = (self.entries[left as usize], Bandwidth::from_bytes_per_second(0));
+        self.record(Activity::Transfer { connection, rate, bottleneck }, phase, left, until.max(end))
+    }
+
     pub fn repeat(&mut self, window: Range<u64>, times: u64) {
         self.repeats.push((window, times));
     }
@@ -126,7 +146,8 @@ impl Journal {
 
     /// Forgets the entries that neither a flow nor any of `marks` goes back to.
     pub fn prune<'a>(&'a mut self, marks: impl Iterator<Item = &'a mut Mark>) {
-        let marks: Vec<_> = marks.chain(self.flows.iter_mut().map(|(_, mark)| mark)).collect();
+        let of_flows = self.flows.iter_mut().map(|(_, mark)| mark);
+        let marks: Vec<_> = marks.chain(of_flows).chain(self.in_the_air.values_mut().flatten()).collect();
         let mut needed = vec![false; self.entries.len()];
         marks.iter().for_each(|mark| needed[**mark as usize] = true);
         for (index, entry) in self.entries.iter().enumerate().rev() {

@@ -1,23 +1,25 @@
 //! What carries messages under the lanes.
 
-use crate::journal::Journal;
+use crate::journal::{Journal, Mark, ORIGIN};
 use crate::queue::{Agenda, Due};
-use crate::{ConnectionId, Program, Record};
+use crate::{ConnectionId, PacketLog};
 
 /// A network's own number for a connection. The event loop keeps it beside the connection's state.
 pub(crate) type Handle = u32;
 
-/// It is given one message of a connection at a time, and says when that has left. The message arrives one latency later.
-/// It sees each route's resources in order, and keeps time by events of its own in the agenda.
+/// It is given one message of a connection at a time, and says when that has left. The message arrives one latency later,
+/// unless the network says when. It keeps time by events of its own in the agenda.
 pub(crate) trait Network: Sized {
     /// All of its state, with times counted from an instant.
     type Snapshot;
 
-    /// And the handle of each connection.
-    fn new(program: &Program, record: Record) -> (Self, Vec<Handle>);
-
     /// Whether messages leave the connection in no time.
     fn is_instant(&self, handle: Handle) -> bool;
+
+    /// Whether it also says when each message arrives, by [`Occasion::Land`](crate::queue::Occasion::Land).
+    fn tells_arrivals(&self, _handle: Handle) -> bool {
+        false
+    }
 
     fn send(&mut self, message: Message, agenda: &mut Agenda, journal: Option<&mut Journal>);
 
@@ -29,6 +31,20 @@ pub(crate) trait Network: Sized {
 
     /// Once an instant, after all of its events.
     fn settle(&mut self, agenda: &mut Agenda, journal: Option<&mut Journal>);
+
+    /// Records for how long the message that lands `now` has waited in queues.
+    fn note_landing(&self, _handle: Handle, _now: u64, _journal: &mut Journal) -> Mark {
+        ORIGIN
+    }
+
+    /// Of the run, if it knows that better than a count of messages does.
+    fn share_done(&self) -> Option<f64> {
+        None
+    }
+
+    fn into_log(self) -> Option<PacketLog> {
+        None
+    }
 
     /// Its work so far, in messages that would take as long to simulate.
     fn effort(&self) -> u64;

@@ -103,6 +103,11 @@ impl Program {
         self.flows() > 2 * self.wires.len() as u64
     }
 
+    /// Its resources, each with its share of the bytes.
+    pub fn spread(&self, spread: SpreadId) -> &[(ResourceId, f64)] {
+        &self.spreads[spread as usize]
+    }
+
     /// The sending and the receiving lane.
     pub fn ends(&self, connection: ConnectionId) -> (LaneId, LaneId) {
         let wire = &self.wires[connection as usize];

@@ -23,6 +23,11 @@ pub(crate) enum Occasion {
     Alarm,
     Arrive,
     SlotFreed,
+    /// The last packet of a message has left, and all have arrived.
+    Sent,
+    Land,
+    /// The packets go on.
+    Turn,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -40,7 +45,10 @@ impl Due {
             1 => Occasion::Leave,
             2 => Occasion::Alarm,
             3 => Occasion::Arrive,
-            _ => Occasion::SlotFreed,
+            4 => Occasion::SlotFreed,
+            5 => Occasion::Sent,
+            6 => Occasion::Land,
+            _ => Occasion::Turn,
         }
     }
 
@@ -118,6 +126,15 @@ impl Agenda {
         self.len -= 1;
         self.time_sum = self.time_sum.wrapping_sub(event.time);
         Some(event)
+    }
+
+    /// A time before which nothing is due: the start of the first bucket that has events.
+    pub fn quiet_until(&self) -> u64 {
+        let Some(digit) = self.occupied.iter().position(|&buckets| buckets != 0).filter(|_| self.due.is_empty()) else {
+            return if self.due.is_empty() { u64::MAX } else { self.now };
+        };
+        let shift = digit as u32 * DIGIT_BITS;
+        ((self.now >> shift) & !63 | u64::from(self.occupied[digit].trailing_zeros())) << shift
     }
 
     /// Moves to the next instant that has events; false if there is none.

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use collsim_base::Slice;
+use collsim_base::{Counter, Slice};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
@@ -14,6 +14,7 @@ pub(crate) const START: &str = r#"{"displayTimeUnit":"ns","traceEvents":["#;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Trace {
     pub slices: Vec<Slice>,
+    pub counters: Vec<Counter>,
 }
 
 impl Trace {
@@ -23,12 +24,18 @@ impl Trace {
         for slice in &self.slices {
             processes.entry(&slice.process).or_default().entry(&slice.thread).or_default().push(slice);
         }
+        self.counters.iter().for_each(|counter| _ = processes.entry(&counter.process).or_default());
         let (mut text, mut separator) = (String::from(START), "");
         let mut add = |event: Value| _ = write!(text, "{}\n{event}", std::mem::replace(&mut separator, ","));
         // A thread numbered like a process would be taken for its main thread.
         let mut tid = processes.len();
         for (pid, (process, threads)) in (1..).zip(processes) {
             add(json!({"ph": "M", "name": "process_name", "pid": pid, "args": {"name": process}}));
+            for Counter { name, values, .. } in self.counters.iter().filter(|counter| counter.process == process) {
+                for (time, value) in values {
+                    add(json!({"ph": "C", "name": name, "pid": pid, "ts": time.us(), "args": {"value": value}}));
+                }
+            }
             for (thread, slices) in threads {
                 for (number, lane) in (1..).zip(into_lanes(slices, |slice| (slice.start, slice.end))) {
                     tid += 1;

@@ -9,7 +9,7 @@ fn slice(start_ps: u64, end_ps: u64) -> Slice {
 }
 
 fn events(slices: &[Slice], phase: &str) -> Vec<Value> {
-    let trace: Value = serde_json::from_str(&Trace { slices: slices.to_vec() }.json()).unwrap();
+    let trace: Value = serde_json::from_str(&Trace { slices: slices.to_vec(), counters: Vec::new() }.json()).unwrap();
     trace["traceEvents"].as_array().unwrap().iter().filter(|event| event["ph"] == phase).cloned().collect()
 }
 

@@ -6,6 +6,7 @@
 
 mod call;
 mod confidence;
+mod crowding;
 mod estimate;
 mod execute;
 mod explain;
@@ -17,6 +18,7 @@ mod options;
 mod outcome;
 mod placement;
 mod plan;
+mod queues;
 mod request;
 mod row;
 mod scenario;
@@ -26,7 +28,7 @@ mod tally;
 mod timing;
 
 pub use call::{admit, is_estimated, simulate};
-pub use collsim_engine::Record;
+pub use collsim_engine::{PortSample, Record};
 pub use confidence::{Confidence, Forecast, distance, lower_bound};
 pub use explain::{Explanation, explain};
 pub use graph::{Lab, Laid};
@@ -36,6 +38,7 @@ pub use options::Options;
 pub use outcome::{Done, Effort, Outcome, Ranks, Readings};
 pub use placement::Placement;
 pub use plan::{Plan, communicator, estimates, plan};
+pub use queues::{CongestionSignals, MessageTimes, PacketTotals, PortQueue, Queues};
 pub use request::Request;
 pub use row::{CallRow, JudgedRow};
 pub use scenario::{Prediction, Scenario, Subject, predict};

@@ -96,6 +96,20 @@ impl Limits {
         if hops <= self.hops() { Ok(()) } else { Err(self.too_many_hops(hops)) }
     }
 
+    /// A packet on one link counts as a flow.
+    pub(crate) fn check_packets(&self, crossings: f64) -> Result<()> {
+        if crossings <= self.flows as f64 {
+            return Ok(());
+        }
+        Err(Error::too_large(format!("the packets of this run would cross links more often than the limit of {} times", self.flows))
+            .with_hint(format!(
+                "reduce the size or the ranks, raise packets.payload, or run flows with {} auto; {}, where a command has it, raises \
+                 the limit at some tens of millions a second",
+                OptionName::Fidelity,
+                OptionName::MaxFlows
+            )))
+    }
+
     pub(crate) fn error(&self, failure: Abort) -> Error {
         match failure {
             Abort::TooManyFlows(flows) => self.too_many_flows(flows),

@@ -14,7 +14,7 @@ pub struct Options<'a> {
     pub fidelity: Fidelity,
     /// `auto` estimates what an exact run would take more seconds for. Those are counted, so the clock has no say.
     pub patience: f64,
-    /// So many hashes of `ecmp` are run, from the system's own on.
+    /// So many seeds are run, from the system's own on.
     pub seeds: Option<NonZeroU32>,
     pub record: Record,
     pub limits: Limits,
@@ -31,7 +31,9 @@ impl Options<'_> {
     }
 
     pub(crate) fn may_estimate(&self) -> bool {
-        self.fidelity != Fidelity::Exact && self.shortcuts && self.record != Record::Everything
+        matches!(self.fidelity, Fidelity::Auto | Fidelity::Estimated)
+            && self.shortcuts
+            && self.record != Record::Everything
     }
 
     /// For a further run, of which only the time counts.

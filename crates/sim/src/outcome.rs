@@ -1,17 +1,19 @@
 //! What a run gives, whether of a call or of a graph.
 
+use std::sync::Arc;
+
 use collsim_base::{Bytes, Fidelity, Micros, Protocol, Rank, Slice, Time};
 use collsim_collectives::Algorithm;
 use collsim_machine::Link;
 use collsim_workload::graph::{Call, Costs, StreamOp};
 
-use crate::{Cause, Part, Share};
+use crate::{Cause, PacketTotals, Part, Queues, Share};
 
 #[derive(Clone, Debug, Default)]
 pub struct Outcome {
     /// Of a graph, of one call, or the mean of queued ones.
     pub time: Time,
-    /// Exact or estimated. An estimated call always has `shares`, and `loads` of the links that it has looked at.
+    /// Never `auto`. An estimated call always has `shares`, and `loads` of the links that it has looked at.
     pub fidelity: Fidelity,
     /// Of an estimated call: the standard deviation of the logarithm of its time over the exact one.
     pub error: f64,
@@ -20,6 +22,10 @@ pub struct Outcome {
     pub effort: Effort,
     /// Of a graph that ran as streams.
     pub ranks: Ranks,
+    /// Of a run packet by packet.
+    pub queues: Option<Arc<Queues>>,
+    /// Of a run of flows: whether it rests on full links between switches, where packets would take longer.
+    pub would_queue: bool,
 
     /// The rest is of a lone call. This is what ran: NCCL's choice, if it had one.
     pub algorithm: Option<Algorithm>,
@@ -53,6 +59,10 @@ impl Outcome {
     /// A lone call ends for all ranks when it ends for the last.
     pub fn end_of(&self, rank: Rank) -> Time {
         if self.ranks.classes.is_empty() { self.time } else { self.ranks.of(rank).end }
+    }
+
+    pub fn packet_totals(&self) -> Option<PacketTotals> {
+        self.queues.as_ref().map(|queues| queues.totals)
     }
 
     /// Empty for a graph.

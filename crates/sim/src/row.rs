@@ -4,7 +4,7 @@ use collsim_base::{Collective, Dtype, Fidelity, Micros, Protocol, Rank};
 use collsim_machine::{System, Tier, Topology};
 use serde::Serialize;
 
-use crate::{Confidence, Outcome, Percentiles, Prediction, Request, Site, Timing};
+use crate::{Confidence, Outcome, PacketTotals, Percentiles, Prediction, Request, Site, Timing};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -34,6 +34,10 @@ pub struct CallRow {
     pub fidelity: Fidelity,
     #[serde(flatten)]
     pub percentiles: Option<Percentiles>,
+    #[serde(flatten)]
+    pub packets: Option<PacketTotals>,
+    #[serde(skip)]
+    pub would_queue: bool,
 }
 
 /// A result, and how far it can be trusted.
@@ -91,6 +95,8 @@ impl CallRow {
             levels: system.fabric().tiers().iter().map(describe).collect::<Vec<_>>().join(" in "),
             fidelity: outcome.fidelity,
             percentiles,
+            packets: outcome.packet_totals(),
+            would_queue: outcome.would_queue,
         }
     }
 }

@@ -91,7 +91,8 @@ impl<'a> Scenario<'a> {
             let system = &self.system.clone().with_seed(fabric.seed.wrapping_add(step.into()));
             Scenario { system, subject: self.subject }.run(&alike).map(|outcome| times(&outcome))
         };
-        let others = (1..if fabric.hashes() { count } else { 1 }).into_par_iter().map(with_seed);
+        let others =
+            (1..if fabric.hashes() || first.queues.is_some() { count } else { 1 }).into_par_iter().map(with_seed);
         let others = others.collect::<Result<Vec<_>>>()?;
         let timing = |(index, time): (usize, Time)| match options.seeds {
             Some(_) => Timing::over_seeds(&Vec::from_iter(others.iter().map(|run| run[index]).chain([time]))),

@@ -15,6 +15,8 @@ pub(crate) struct Tally {
     pub hops: f64,
     /// How often a rank waits for its messages to leave.
     pub rounds: f64,
+    /// Then the run takes far longer than its flows suggest.
+    pub is_of_packets: bool,
 }
 
 impl Tally {
@@ -28,6 +30,9 @@ impl Tally {
 
     /// Of an exact run's time, for progress.
     pub fn lowering_share(self) -> f64 {
+        if self.is_of_packets {
+            return 0.02;
+        }
         (Self { flows: 0.0, ..self }.seconds() / self.seconds().max(f64::MIN_POSITIVE)).clamp(0.1, 0.6)
     }
 }

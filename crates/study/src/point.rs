@@ -192,7 +192,9 @@ impl<'a> Point<'a> {
             "fidelity": row.fidelity,
             "assumed": Some(notes).filter(|notes| !notes.is_empty()),
         });
-        json!(row.percentiles).as_object().into_iter().flatten().for_each(|(key, time)| fields[key] = time.clone());
+        for more in [json!(row.percentiles), json!(row.packets)] {
+            more.as_object().into_iter().flatten().for_each(|(key, value)| fields[key] = value.clone());
+        }
         Ok(fields)
     }
 }

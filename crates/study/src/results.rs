@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use collsim_base::{Error, Result};
+use collsim_base::{Error, Fidelity, Result};
 use collsim_collectives::Algorithm;
 use collsim_machine::System;
 use collsim_report::{Content, Table};
@@ -67,6 +67,7 @@ impl<'a> Results<'a> {
         let idle = is_idle.then(|| "`root` has no effect: no call of this study has one".into());
         let has_seeds =
             self.study.keys.seeds.is_some() || self.study.axes.iter().any(|axis| axis.column == column::SEED);
+        let has_seeds = has_seeds && self.study.keys.fidelity != Fidelity::Packets;
         let points = (0..self.study.points()).step_by(self.study.points_per_system());
         let unhashed = has_seeds && !points.flat_map(|it| self.study.point(it).system()).any(|it| it.fabric().hashes());
         let unhashed = unhashed.then(|| "seeds have no effect: no level of this study routes by ecmp".into());

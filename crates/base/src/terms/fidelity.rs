@@ -10,6 +10,8 @@ pub enum Fidelity {
     Auto,
     Exact,
     Estimated,
+    /// The whole job, packet by packet and not as flows.
+    Packets,
 }
 
 crate::read_by_name!(Fidelity as "fidelity");

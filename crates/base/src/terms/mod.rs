@@ -6,6 +6,7 @@ mod fidelity;
 mod matrix;
 mod method;
 mod nccl;
+mod packets;
 
 pub use collective::{Collective, MAX_RANKS, MAX_SIZE, Rank};
 pub use elements::{Dtype, Op};
@@ -13,3 +14,4 @@ pub use fidelity::Fidelity;
 pub use matrix::Matrix;
 pub use method::{Blocking, Method};
 pub use nccl::{NcclAlgorithm, Protocol};
+pub use packets::{Balancer, CongestionControl, PacketRules, WhenFull};

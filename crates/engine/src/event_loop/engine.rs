@@ -54,7 +54,8 @@ impl<N: Network> Engine<'_, N> {
                     return Err(Abort::Cancelled);
                 }
                 let done = self.skipped.flows.saturating_add(self.flows_ended);
-                options.progress.inspect(|report| report(done as f64 / all_flows.max(1) as f64));
+                let share = self.network.share_done().unwrap_or(done as f64 / all_flows.max(1) as f64);
+                options.progress.inspect(|report| report(share));
             }
             if self.events >= next_check {
                 let left = all_flows.saturating_sub(self.flows).saturating_sub(self.skipped.flows);
@@ -84,7 +85,8 @@ impl<N: Network> Engine<'_, N> {
                 let cause = self.note_pause(id, event.cause);
                 self.resume(id, cause);
             }
-            Occasion::Leave | Occasion::Alarm => {
+            Occasion::Land => self.land(id),
+            Occasion::Leave | Occasion::Alarm | Occasion::Sent | Occasion::Turn => {
                 self.network.wake(event, &self.queue);
                 while let Some(connection) = self.network.next_sent(self.queue.now()) {
                     self.end_message(connection);
@@ -141,6 +143,7 @@ impl<N: Network> Engine<'_, N> {
             timeline: journal.filter(|_| record == Record::Everything).map(Journal::timeline).unwrap_or_default(),
             meters,
             intervals,
+            packets: self.network.into_log(),
         })
     }
 

@@ -30,7 +30,7 @@ impl<N: Network> Engine<'_, N> {
     #[inline(always)]
     fn begin_message(&mut self, id: ConnectionId, bytes: u64, cause: Mark) -> bool {
         let WireState { handle, delivery, .. } = self.wires[id as usize];
-        let instant = bytes == 0 || self.network.is_instant(handle);
+        let instant = (bytes == 0 && !self.network.tells_arrivals(handle)) || self.network.is_instant(handle);
         if instant || delivery == Delivery::Streamed {
             self.deliver(id, cause);
         }
@@ -51,9 +51,11 @@ impl<N: Network> Engine<'_, N> {
         let (wire, now) = (&mut self.wires[id as usize], self.queue.now());
         (wire.busy, self.flows_ended) = (false, self.flows_ended + 1);
         let cause = self.journal.as_mut().map_or(ORIGIN, |journal| journal.flow_changes(id, now, None));
-        let WireState { sender, delivery, backlog, .. } = *wire;
-        if delivery != Delivery::Streamed {
-            self.deliver(id, cause);
+        let WireState { sender, delivery, backlog, handle, .. } = *wire;
+        match (delivery, self.network.tells_arrivals(handle), &mut self.journal) {
+            (Delivery::Streamed, ..) | (_, true, None) => {}
+            (_, true, Some(journal)) => journal.takes_off(id, cause),
+            (_, false, _) => self.deliver(id, cause),
         }
         let left = 1 + if backlog == NONE { 0 } else { self.take_from_backlog(id, backlog, cause) };
         if delivery != Delivery::Offloaded {
@@ -90,6 +92,17 @@ impl<N: Network> Engine<'_, N> {
         }
         wire.under_way = wire.under_way.saturating_add(1);
         self.queue.push(arrival, Occasion::Arrive, id, cause);
+    }
+
+    /// The network says that a message has arrived. One that is streamed has been delivered with its first byte.
+    pub(super) fn land(&mut self, id: ConnectionId) {
+        let (WireState { handle, delivery, .. }, now) = (self.wires[id as usize], self.queue.now());
+        if delivery != Delivery::Streamed {
+            let cause = self.journal.as_mut().map_or(ORIGIN, |journal| self.network.note_landing(handle, now, journal));
+            let under_way = &mut self.wires[id as usize].under_way;
+            *under_way = under_way.saturating_add(1);
+            self.queue.push(now, Occasion::Arrive, id, cause);
+        }
     }
 
     /// Gives the sender back the slot of a message that is received at `received`.

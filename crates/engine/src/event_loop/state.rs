@@ -59,12 +59,16 @@ pub(super) struct Upcoming {
 }
 
 impl<'a, N: Network> Engine<'a, N> {
-    pub fn new(program: &'a Program, &Controls { record, log_meters, .. }: &Controls) -> Self {
+    /// The `network` knows the connections by these `handles`.
+    pub fn new(
+        program: &'a Program,
+        (network, handles): (N, Vec<Handle>),
+        &Controls { record, log_meters, .. }: &Controls,
+    ) -> Self {
         let barrier_members = Lists::new(program.barriers as usize, |add| {
             let members = program.lanes.iter().zip(0..).filter(|(lane, _)| lane.barrier != NONE);
             members.for_each(|(lane, id)| add(lane.barrier, id));
         });
-        let (network, handles) = N::new(program, record);
         Self {
             program,
             ports: program.ports.iter().map(|&(Port::Out(wire) | Port::In(wire))| wire).collect(),

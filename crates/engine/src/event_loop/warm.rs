@@ -22,6 +22,7 @@ impl<N: Network> Engine<'_, N> {
                 Occasion::Wake => lanes.push(event.subject()),
                 Occasion::Leave | Occasion::Alarm => of_network.push(event),
                 Occasion::Arrive | Occasion::SlotFreed => wires.push(event.subject()),
+                Occasion::Sent | Occasion::Land | Occasion::Turn => {}
             }
         }
         prefetch(lanes.iter().map(|&lane| &self.lanes[lane as usize]));

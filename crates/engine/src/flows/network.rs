@@ -25,17 +25,20 @@ pub(crate) struct Flows {
     upcoming: (Vec<BundleId>, Vec<ResourceId>),
 }
 
-impl Network for Flows {
-    /// Each bundle's pace, and how far its other flows trail.
-    type Snapshot = (Vec<Pace>, Vec<(ConnectionId, i128)>);
-
-    fn new(program: &Program, record: Record) -> (Self, Vec<Handle>) {
+impl Flows {
+    /// And the handle of each connection.
+    pub fn new(program: &Program, record: Record) -> (Self, Vec<Handle>) {
         // A journal follows each flow's rate by itself.
         let bundles = Bundles::of(program, record == Record::Nothing && program.reuses_connections());
         let solver = Solver::new(program, &bundles.examples);
         let (paces, alarms) = (Paces::new(solver.constant_rates()), Alarms::new(program.capacities.len()));
         (Self { paces, solver, alarms, ending: Vec::new(), upcoming: Default::default() }, bundles.of_connection)
     }
+}
+
+impl Network for Flows {
+    /// Each bundle's pace, and how far its other flows trail.
+    type Snapshot = (Vec<Pace>, Vec<(ConnectionId, i128)>);
 
     #[inline]
     fn is_instant(&self, bundle: Handle) -> bool {

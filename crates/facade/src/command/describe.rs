@@ -74,7 +74,7 @@ impl Describe {
         }
         task.notes(fabric.has_faults().then_some("the figures are those of the design, without its faults"));
         let drawings = collsim_report::topology(fabric);
-        pictures.draw(&Vec::from_iter(drawings.iter().map(|it| it as &dyn Plot)), task)?;
+        pictures.draw(&Vec::from_iter(drawings.iter().map(|it| Box::new(it.clone()) as Box<dyn Plot>)), task)?;
         let (ranks, cost) = (fabric.ranks(), fabric.cost().unwrap_or(0.0));
         Ok(Description { system: system.name().into(), ranks, cost, levels, drawings })
     }

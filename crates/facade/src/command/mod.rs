@@ -18,6 +18,7 @@ mod import;
 mod keywords;
 mod list;
 mod nccl_tests;
+mod queues;
 mod replay;
 mod report;
 mod run;

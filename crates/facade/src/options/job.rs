@@ -18,20 +18,24 @@ pub fn as_footprints(ranks: Rank) -> String {
     format!("rows marked `estimated` run each call as one flow; {accuracy}")
 }
 
+/// The figures are those of `docs/packets.md`.
+pub const WOULD_QUEUE: &str = "links between switches are full, so queues would form: in such cases packets have taken 4 to 40% \
+    longer than flows, and a small message beside them can be off severalfold; try --fidelity packets";
+
 options! {
     /// How much of a system a job takes, the luck of its hashes, and how exactly it is run.
     pub struct JobOptions {
         /// Run on so many ranks, the first of the placement; without --nodes the system grows to hold them
         #[arg(long, value_name = "N", alias = "gpus")]
         pub ranks: Option<NonZeroU32>,
-        /// Picks the hash of ecmp; by default 0
+        /// Picks the hash of ecmp, and the random choices of packets; by default 0
         #[arg(long, value_name = "N")]
         pub seed: Option<u64>,
         /// Run so many seeds, and give their mean time with its 5th and 95th percentile
         #[arg(long, value_name = "N")]
         pub seeds: Option<NonZeroU32>,
-        /// exact; estimated, from runs of a miniature; or auto (the default), exact unless that would take more than a
-        /// second or two
+        /// exact; estimated, from runs of a miniature; auto (the default), exact unless that would take more than a
+        /// second or two; or packets, with queues and congestion control
         #[arg(long)]
         pub fidelity: Option<Fidelity>,
     }
@@ -45,7 +49,12 @@ impl JobOptions {
     pub(crate) fn options<'a>(&self, effort: &Effort, task: &'a Task) -> Result<Options<'a>> {
         let is_estimated = self.fidelity == Some(Fidelity::Estimated);
         task.refuse(&["no_shortcuts"], is_estimated, "on an estimate: it needs an exact run")?;
+        task.note_idle(&["no_shortcuts"], self.has_packets(), "on packets, which take none");
         Ok(Options { fidelity: self.fidelity.unwrap_or_default(), seeds: self.seeds, ..effort.options(task) })
+    }
+
+    pub(crate) fn has_packets(&self) -> bool {
+        self.fidelity == Some(Fidelity::Packets)
     }
 
     /// Says what the `fidelities` of the results mean, unless all are exact as expected.
@@ -62,7 +71,11 @@ impl JobOptions {
 
     pub(crate) fn system(&self, options: &SystemOptions, task: &Task) -> Result<System> {
         let system = options.load_for(self.ranks(), task)?.with_seed(self.seed.unwrap_or(0));
-        task.note_idle(&["seed", "seeds"], !system.fabric().hashes(), "where no level routes by ecmp");
+        task.note_idle(
+            &["seed", "seeds"],
+            !system.fabric().hashes() && !self.has_packets(),
+            "where no level routes by ecmp",
+        );
         Ok(system)
     }
 }

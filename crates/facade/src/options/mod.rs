@@ -12,7 +12,7 @@ use collsim_sim::{Limits, Options};
 use collsim_workload::training::{Precision, Workload};
 pub(crate) use counts::Counts;
 pub use data::DataOptions;
-pub use job::{JobOptions, as_footprints};
+pub use job::{JobOptions, WOULD_QUEUE, as_footprints};
 pub use pictures::Pictures;
 use serde::Serialize;
 use serde_json::{Map, Value};

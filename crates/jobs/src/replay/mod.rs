@@ -9,7 +9,7 @@ mod split;
 use account::Account;
 use collsim_base::{Error, Fidelity, Micros, OptionName, Rank, Result, Slice, Time, error_pct};
 use collsim_machine::System;
-use collsim_sim::{Lab, Options, Outcome, Percentiles, Record, Scenario, Watch};
+use collsim_sim::{Lab, Options, Outcome, PacketTotals, Percentiles, Queues, Record, Scenario, Watch};
 use collsim_workload::graph::{Graph, StreamOp};
 use collsim_workload::trace::{RecordedCall, Recording, ReplayTarget, Replayable, TraceCoverage};
 pub use job::Job;
@@ -23,6 +23,8 @@ pub use split::TimeSplit;
 pub struct Looks {
     pub splits: bool,
     pub events: bool,
+    /// Of a run packet by packet. The other two include it.
+    pub queues: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -53,6 +55,13 @@ pub struct JobRow {
     pub split: Option<TimeSplit>,
     #[serde(flatten)]
     pub percentiles: Option<Percentiles>,
+    /// These three are of all jobs together.
+    #[serde(flatten)]
+    pub packets: Option<PacketTotals>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queues: Option<Queues>,
+    #[serde(skip)]
+    pub would_queue: bool,
 }
 
 /// The sum of the mean rank's calls in a step, without waiting for late ranks, as simulated and as recorded.
@@ -174,6 +183,9 @@ pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks)
             meetings,
             split: account.as_ref().filter(|_| looks.splits).map(split),
             percentiles: timing.percentiles,
+            packets: run.packet_totals(),
+            queues: run.queues.as_deref().filter(|_| is_watched || looks.queues).cloned(),
+            would_queue: run.would_queue,
         });
         events.extend(account.iter().filter(|_| looks.events).flat_map(|account| account.events(job, ranks.clone())));
     }

@@ -1,7 +1,9 @@
 //! What a step in one layout comes to.
 
+use std::sync::Arc;
+
 use collsim_base::{Bytes, Fidelity, Micros, Rank, Time};
-use collsim_sim::Percentiles;
+use collsim_sim::{PacketTotals, Percentiles, Queues};
 use collsim_workload::training::{Layout, Memory};
 use serde::Serialize;
 
@@ -23,6 +25,9 @@ pub struct TrainingStep {
     /// Whether every rank's peak leaves its device the reserve.
     pub fits: bool,
     pub fidelity: Fidelity,
+    /// Of a run packet by packet.
+    pub queues: Option<Arc<Queues>>,
+    pub would_queue: bool,
     /// Whether each stage was estimated at the pace of its slowest group.
     pub is_coarse: bool,
     /// Of each stage's ranks.
@@ -48,6 +53,8 @@ pub struct StepRow<'a> {
     step_high_us: Option<Micros>,
     #[serde(flatten)]
     percentiles: Option<Percentiles>,
+    #[serde(flatten)]
+    packets: Option<PacketTotals>,
 }
 
 impl TrainingStep {
@@ -65,6 +72,7 @@ impl TrainingStep {
             fidelity: self.fidelity,
             mfu: self.mfu,
             percentiles: self.percentiles,
+            packets: self.queues.as_ref().map(|queues| queues.totals),
         }
     }
 

@@ -213,6 +213,8 @@ impl<'a> Trainer<'a> {
             mfu: self.device.peak.map(|peak| achieved / peak.0),
             fits: Memory::fullest(&memory) <= self.device.room,
             fidelity: run.fidelity,
+            queues: run.queues.clone(),
+            would_queue: run.would_queue,
             is_coarse: run.ranks.is_coarse,
             memory,
             extrapolations: self.device.extrapolations(workload, layout, layout.nodes(self.system)),

@@ -29,9 +29,9 @@ pub use fault::Fault;
 pub use invalid::Invalid;
 pub use level::{Attach, Bridge, GraphLink, Level, Rails, Routing, Topology, squarest};
 pub use link::{Link, Vertex};
-pub use routing::{Multipath, RailChange, Route, Router, Steering};
+pub use routing::{Multipath, PathEdge, RailChange, Route, Router, Steering};
 pub use tier::Tier;
-pub use wiring::Fabric;
+pub use wiring::{Fabric, PacketLevels};
 
 const MAX_LEVELS: usize = 16;
 const MAX_FAULTS: usize = 1000;
@@ -46,8 +46,8 @@ impl Fabric {
             let message = format!("a system has at most {MAX_FAULTS} faults, not {}", faults.len());
             return Err(Invalid::new("fault", message, "to slow a whole level, lower its `efficiency`"));
         }
-        let (tiers, bottlenecks_of_all) = Default::default();
-        let mut fabric = Self { tiers, faults: Default::default(), seed: 0, bottlenecks_of_all };
+        let (tiers, no_faults, packets, bottlenecks_of_all) = Default::default();
+        let mut fabric = Self { tiers, faults: no_faults, seed: 0, packets, bottlenecks_of_all };
         for (index, level) in levels.iter().enumerate() {
             let tier = Tier::new(level, &fabric.tiers).map_err(|invalid| invalid.within("level", index))?;
             fabric.tiers.push(tier);

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use collsim_base::{Bandwidth, Bytes, Rank, Time};
+use collsim_base::{Bandwidth, Bytes, PacketRules, Rank, Time};
 
 use crate::fabric::fault::Faults;
 use crate::fabric::link::{Link, Vertex};
@@ -15,11 +15,24 @@ pub struct Fabric {
     pub(super) faults: Faults,
     /// Picks the hash of `ecmp`.
     pub seed: u64,
+    pub packets: PacketLevels,
     /// Searched for at the first need.
     pub(super) bottlenecks_of_all: Arc<OnceLock<Arc<Bottlenecks>>>,
 }
 
+/// Where packets go, and what the system says of them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PacketLevels {
+    pub rules: Option<PacketRules>,
+    /// On the levels inside this one, messages stay flows.
+    pub first_level: usize,
+}
+
 impl Fabric {
+    pub(crate) fn with_packets(self, packets: PacketLevels) -> Self {
+        Self { packets, ..self }
+    }
+
     /// Innermost first.
     pub fn tiers(&self) -> &[Tier] {
         &self.tiers

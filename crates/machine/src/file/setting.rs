@@ -13,7 +13,8 @@ use crate::system::System;
 /// Keys whose values are text even where they look like numbers.
 const TEXT_KEYS: [&str; 3] = ["version", "name", "description"];
 /// Tables beside the levels.
-const SECTIONS: [&str; 8] = ["device", "host", "overheads", "nccl", "fault", "level", "training", "calibration"];
+const SECTIONS: [&str; 9] =
+    ["device", "host", "overheads", "nccl", "packets", "fault", "level", "training", "calibration"];
 
 /// `KEY=VALUE`. A key is dotted, and may start with a level's name. No value removes the key.
 #[derive(Clone, Debug, PartialEq)]

@@ -9,7 +9,7 @@ use collsim_collectives::schedule::algorithms::{DIRECT, RING, TREE};
 
 use super::{Calibration, Overheads, Spec};
 use crate::Catalog;
-use crate::fabric::{Fabric, Fault, Invalid, Level, Tier};
+use crate::fabric::{Fabric, Fault, Invalid, Level, PacketLevels, Tier};
 
 #[derive(Clone, Debug)]
 pub struct System {
@@ -36,6 +36,9 @@ impl System {
         if let Some(nccl) = &spec.nccl {
             nccl.check().map_err(|(key, error)| Invalid { key: format!("nccl.{key}"), error })?;
         }
+        if let Some(rules) = &spec.packets {
+            rules.check().map_err(|(key, error)| Invalid { key: format!("packets.{key}"), error })?;
+        }
         if let Some(record) = &spec.calibration {
             record.check().map_err(|(key, error)| Invalid { key: format!("calibration.{key}"), error })?;
         }
@@ -48,6 +51,9 @@ impl System {
             }
         }
         let (name, fabric) = (spec.name.as_deref().unwrap_or(name).into(), Fabric::new(&spec.levels, &spec.faults)?);
+        // NVLink has credits and a transport of its own, which a calibration describes better than these rules would.
+        let first_level = usize::from(spec.nccl.is_some() && fabric.ranks() > fabric.tiers()[0].members);
+        let fabric = fabric.with_packets(PacketLevels { rules: spec.packets, first_level });
         Ok(Self { name, spec, fabric, origin, rivals: Arc::default() })
     }
 
@@ -71,10 +77,10 @@ impl System {
         })
     }
 
-    /// Without faults, and with other levels: a machine that stands in for this one.
+    /// Without faults or rules for packets, and with other levels: a machine that stands in for this one.
     pub fn rebuilt(&self, change: impl FnOnce(&mut Vec<Level>)) -> Result<Self> {
         self.edit(|spec| {
-            spec.faults.clear();
+            (spec.faults, spec.packets) = Default::default();
             change(&mut spec.levels);
         })
     }

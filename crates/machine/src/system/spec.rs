@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use collsim_base::{Collective, Dtype, same_name};
+use collsim_base::{Collective, Dtype, PacketRules, same_name};
 use collsim_collectives::Algorithm;
 use collsim_collectives::nccl::Settings;
 use schemars::JsonSchema;
@@ -47,6 +47,8 @@ pub struct Spec {
     #[serde(default)]
     #[schemars(schema_with = "document::schema_of_overrides::<Settings>")]
     pub nccl: Option<Settings>,
+    /// With this section, flows too are routed as its load balancer would.
+    pub packets: Option<PacketRules>,
     #[serde(default)]
     pub training: Training,
     pub calibration: Option<Calibration>,

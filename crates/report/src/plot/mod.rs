@@ -63,7 +63,7 @@ pub trait Plot {
 }
 
 /// One below the other.
-impl Plot for Vec<&dyn Plot> {
+impl Plot for Vec<Box<dyn Plot>> {
     fn draw(&self, width: f64) -> Drawing {
         let mut drawing = Drawing::titled("", width);
         self.iter().for_each(|plot| drawing.inset((0.0, drawing.height), plot.draw(width)));

@@ -41,7 +41,7 @@ pub struct Confidence {
 
 /// Whether the run that was asked for can be its own probe. The interval must not depend on the options.
 fn is_probe(system: &System, request: &Request, options: &Options) -> bool {
-    let is_plain = options.shortcuts && options.record != Record::Everything;
+    let is_plain = options.shortcuts && options.record != Record::Everything && options.fidelity != Fidelity::Packets;
     system.spec().calibration.is_some() && is_plain && members::is_own_probe(system, request)
 }
 
@@ -57,13 +57,22 @@ impl Confidence {
             let factors = is_estimate.then(|| [-1.0, 1.0].map(|side| (side * NINE_IN_TEN * outcome.error).exp()));
             return Ok(Self { bound, factors, ..Self::default() });
         };
+        let warnings = warnings::of(system, request, seen);
+        let judged = |forecast: Forecast| Self {
+            bound,
+            factors: Some(forecast.factors()),
+            extrapolated: Some(!warnings.is_empty()),
+            warnings,
+        };
+        // The members are told apart by runs of flows.
+        if outcome.fidelity == Fidelity::Packets {
+            return Ok(judged(Forecast::with_run(system, seen, request, options)?.0));
+        }
         let has_path = outcome.algorithm.is_some() && (is_estimate || is_probe(system, request, options));
         // A schedule for a fixed number of ranks has no smaller form.
         let probe = (!has_path).then(|| members::probe(system, request, options).unwrap_or_default());
         options.proceed()?;
-        let forecast = Forecast::of(system, seen, (request, outcome), probe.as_ref().unwrap_or(outcome), options)?;
-        let warnings = warnings::of(system, request, seen);
-        Ok(Self { bound, factors: Some(forecast.factors()), extrapolated: Some(!warnings.is_empty()), warnings })
+        Forecast::of(system, seen, (request, outcome), probe.as_ref().unwrap_or(outcome), options).map(judged)
     }
 
     pub(crate) fn of_graph(

@@ -25,6 +25,7 @@ use miniature::heights;
 use shorter::{grown, run_within_budget};
 use survey::{Kind, Pressure, Survey, kind};
 
+use crate::crowding::Crowding;
 use crate::plan::layout::{along_ring, as_box, node_sizes};
 use crate::plan::{Placed, communicator, plan_among, plan_like};
 use crate::share::apportion;
@@ -83,6 +84,7 @@ pub(crate) fn call(
     Ok(Outcome {
         time,
         shares: apportion(time, weights).map(in_large).collect(),
+        would_queue: Crowding::of(system.fabric(), || large.loads.clone().into_iter().collect()).matters(time),
         loads,
         bytes_sent: Bytes((large.bytes_sent / large.senders * f64::from(job.plan.schedule.call.ranks)).round() as u64),
         fidelity: Fidelity::Estimated,

@@ -3,16 +3,19 @@
 mod critical_path;
 mod timeline;
 
+use std::sync::Arc;
+
 use collsim_base::{Bytes, Error, Fidelity, Rank, Result};
 use collsim_engine::{Abort, Controls, ProgramBuilder, Record};
 use collsim_machine::System;
 use collsim_workload::graph::{Costs, Graph};
 
+use crate::crowding::Crowding;
 use crate::limits::{self, Room};
 use crate::lower::{Assembly, Batch, CallMaker, Legend, Lowered, Start, tally};
 use crate::plan::Placed;
 use crate::tally::Tally;
-use crate::{Effort, Options, Outcome, Ranks, Request, Watch};
+use crate::{Effort, Options, Outcome, Queues, Ranks, Request, Watch};
 
 /// A program under construction.
 pub(crate) struct Execution<'a> {
@@ -40,15 +43,19 @@ pub(crate) struct Streams<'a> {
 /// Every rank of a lone call. The time is the devices' for the calls that are simulated; see [`Batch::mean`].
 pub(crate) fn call(system: &System, request: &Request, job: &Placed, options: &Options) -> Result<Outcome> {
     let (plan, all) = (&job.plan, tally(system.fabric(), job));
-    let has_shortcuts = options.shortcuts && options.record != Record::Everything;
+    let has_shortcuts =
+        options.shortcuts && options.record != Record::Everything && options.fidelity != Fidelity::Packets;
     options.limits.check(all, has_shortcuts, system.fabric().has_faults())?;
     let manner = (Batch::new(system, request, plan.schedule.call.ranks), Start::AtOnce);
+    let calls = u64::from(manner.0.simulated);
+    let run = Execution::new(system, std::slice::from_ref(job), &[manner], all, options)?.run(None)?;
     Ok(Outcome {
+        loads: run.loads.iter().map(|&(link, bytes)| (link, Bytes(bytes.0 / calls))).collect(),
         algorithm: Some(plan.algorithm.clone()),
         protocol: plan.nccl.map(|nccl| nccl.protocol),
         channels: plan.nccl.map(|nccl| nccl.channels),
         tuner_time: plan.nccl.and_then(|nccl| nccl.tuner_time),
-        ..Execution::new(system, std::slice::from_ref(job), &[manner], all, options)?.run(None)?
+        ..run
     })
 }
 
@@ -61,6 +68,7 @@ impl<'a> Execution<'a> {
         all: Tally,
         options: &'a Options,
     ) -> Result<Self> {
+        let all = Tally { is_of_packets: options.fidelity == Fidelity::Packets, ..all };
         let (_room, lowering_share) = (options.limits.room_for(all), all.lowering_share());
         let (builder, lowered) = Lowered::new(system, calls, manners, all, options)?;
         Ok(Self { builder, lowered, legend: Legend::default(), lowering_share, options, _room })
@@ -104,12 +112,23 @@ impl<'a> Execution<'a> {
             progress: options.progress.map(|_| &running as _),
             is_cancelled: options.is_cancelled,
         };
-        let ending = collsim_engine::run(program, &controls).map_err(failed)?;
-        let has_loads = options.record != Record::Nothing && streams.is_none();
+        let (routes, has_loads) = (&lowered.routes, options.record != Record::Nothing && streams.is_none());
+        let loads = if has_loads { routes.loads(&program) } else { Vec::new() };
+        let (crowding, ending) = match &routes.packets {
+            Some(packets) => (Crowding::default(), collsim_engine::run_with_packets(program, &packets.net, &controls)),
+            None => (Crowding::of(routes.fabric, || routes.loads(&program)), collsim_engine::run(program, &controls)),
+        };
+        let ending = ending.map_err(failed)?;
+        let link = |resource: u32| routes.fabric.describe(routes.resources.links[resource as usize].0);
+        let queues = ending.packets.as_ref().zip(routes.packets.as_ref());
+        let queues =
+            queues.map(|(log, packets)| Arc::new(Queues::of(log, ending.time, packets.net.rules.when_full, link)));
         let classes = streams.map(|it| legend.read(&ending, it.graph, it.firsts, it.watch)).unwrap_or_default();
         Ok(Outcome {
             time: ending.time,
-            fidelity: Fidelity::Exact,
+            fidelity: if queues.is_some() { Fidelity::Packets } else { Fidelity::Exact },
+            queues,
+            would_queue: crowding.matters(ending.time),
             shares: critical_path::shares(&lowered, &legend, &ending.critical_path)?,
             effort: Effort {
                 lanes: lowered.lanes.len(),
@@ -120,7 +139,7 @@ impl<'a> Execution<'a> {
             },
             ranks: Ranks { classes, ..Ranks::default() },
             bytes_sent: Bytes(lowered.bytes_sent.round() as u64),
-            loads: if has_loads { lowered.routes.loads() } else { Vec::new() },
+            loads: loads.into_iter().map(|(link, bytes)| (link, Bytes(bytes.round() as u64))).collect(),
             timeline: timeline::events(&lowered, &ending.timeline),
             ..Outcome::default()
         })

@@ -13,7 +13,7 @@ use strum::VariantArray;
 use what_if::{WhatIf, percent};
 
 use crate::confidence::{Bottleneck, bound_and_bottleneck};
-use crate::{Options, Outcome, Part, Request, Share};
+use crate::{Options, Outcome, Part, Queues, Request, Share};
 
 const BUSIEST_LINKS: usize = 5;
 /// Within this factor of the bound, no other schedule is worth looking for.
@@ -40,6 +40,8 @@ pub struct Explanation {
     pub what_if: Vec<WhatIf>,
     /// The keys that might help too, and that were not run.
     pub untried: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queues: Option<Queues>,
 }
 
 /// A piece of the critical path.
@@ -83,6 +85,7 @@ pub fn explain(system: &System, request: &Request, outcome: &Outcome, options: &
         times_bound: (!bound.is_zero()).then(|| outcome.time.us() / bound.us()),
         what_if,
         untried,
+        queues: outcome.queues.as_deref().cloned(),
     })
 }
 
@@ -101,7 +104,11 @@ impl Explanation {
             .as_ref()
             .map(|link| format!("The critical path spends most on the link {} ({:.1}%).", link.name, link.share_pct));
         let bound = self.times_bound.map(|times| {
-            let limit = if times <= AT_THE_BOUND { "the network" } else { "the schedule or the overheads" };
+            let limit = match self.queues {
+                _ if times <= AT_THE_BOUND => "the network",
+                Some(_) => "the queues, the schedule or the overheads",
+                None => "the schedule or the overheads",
+            };
             let (bound, bottleneck) = (rounded(self.bound_us.0), &self.bottleneck);
             format!("The time is {times:.2} times the lower bound of {bound} us, which comes from {bottleneck}. So the limit is {limit}.")
         });

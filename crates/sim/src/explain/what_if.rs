@@ -77,7 +77,10 @@ pub(crate) fn try_changes(
     }
     let (mut costs, mut faults) = (Vec::from_iter(costs), Vec::from_iter(of_faults(system)));
     let is_long = before.fidelity == Fidelity::Estimated
-        || before.effort.flows_simulated + before.effort.lanes as u64 > SHORT_RUN;
+        || before.effort.flows_simulated
+            + before.effort.lanes as u64
+            + before.packet_totals().map_or(0, |it| it.packets)
+            > SHORT_RUN;
     if is_long {
         costs.sort_by_key(|&(_, time)| Reverse(time));
         faults.sort_by(|a, b| a.1.total_cmp(&b.1));

@@ -8,6 +8,7 @@ use super::Lab;
 use super::classes::Classes;
 use super::footprints::Footprints;
 use super::traffic::Loads;
+use crate::crowding::Crowding;
 use crate::execute::{Execution, Streams};
 use crate::tally::Tally;
 use crate::{Options, Outcome, Ranks, Watch};
@@ -15,13 +16,15 @@ use crate::{Options, Outcome, Ranks, Watch};
 pub struct Laid {
     classes: Classes,
     footprints: Footprints,
+    crowding: Crowding,
 }
 
 impl Laid {
     pub fn of(system: &System, graph: &Graph, lab: &Lab, options: &Options) -> Result<Self> {
         let loads = Loads::of(system, graph, lab, options)?;
         let classes = Classes::of(graph, &loads, |rank| system.fabric().delay(lab.devices()[rank]));
-        Ok(Self { footprints: Footprints::of(graph, loads, &classes), classes })
+        let crowding = Crowding::of(system.fabric(), || loads.totals(graph));
+        Ok(Self { footprints: Footprints::of(graph, loads, &classes), classes, crowding })
     }
 
     /// With other `costs` than the `graph` was laid with, if need be. Its calls then keep their routes.
@@ -38,6 +41,11 @@ impl Laid {
         let execution = Execution::new(system, &[], &[], Tally::default(), options)?;
         let outcome = execution.run_streams(streams, &mut self.footprints.flows(lab, costs, options))?;
         let ranks = Ranks { class_of: class_of.clone(), is_coarse: *is_coarse, ..outcome.ranks };
-        Ok(Outcome { fidelity: Fidelity::Estimated, ranks, ..outcome })
+        Ok(Outcome {
+            fidelity: Fidelity::Estimated,
+            ranks,
+            would_queue: self.crowding.matters(outcome.time),
+            ..outcome
+        })
     }
 }

@@ -74,7 +74,7 @@ impl Loads {
     }
 
     /// Over the whole `graph` of one job, for the links that it uses.
-    fn totals(&self, graph: &Graph) -> Vec<(Link, f64)> {
+    pub fn totals(&self, graph: &Graph) -> Vec<(Link, f64)> {
         let mut sizes = FxHashMap::<(u32, u32), f64>::default();
         for (starts, role) in graph.starts().into_iter().zip(0..) {
             for (id, runs) in starts {

@@ -25,7 +25,14 @@ fn count(fabric: &Fabric, job: &Placed) -> Tally {
     let [a, b] = [ranks / 3, ranks - 1].map(|rank| of_rank(fabric, job, rank));
     let all = |part: fn(&Tally) -> f64| f64::from(ranks) * part(&a).min(part(&b));
     let (connections, steps) = (all(|it| it.connections), all(|it| it.steps));
-    Tally { rounds: a.rounds.min(b.rounds), connections, steps, flows: all(|it| it.flows), hops: all(|it| it.hops) }
+    Tally {
+        rounds: a.rounds.min(b.rounds),
+        connections,
+        steps,
+        flows: all(|it| it.flows),
+        hops: all(|it| it.hops),
+        ..a
+    }
 }
 
 fn of_rank(fabric: &Fabric, job: &Placed, rank: Rank) -> Tally {

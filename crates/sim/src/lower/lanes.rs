@@ -1,6 +1,6 @@
 //! A schedule's lanes as the engine's, with prices on their steps and routes under their connections.
 
-use collsim_base::{Bytes, Error, Rank, Result};
+use collsim_base::{Bytes, Error, Fidelity, Rank, Result};
 use collsim_collectives::schedule::{Lane, Peer, Step};
 use collsim_engine::{Abort, Awaited, Code, ConnectionId, Phase, Port, PortId, ProgramBuilder};
 use collsim_machine::{Cost, System};
@@ -64,7 +64,7 @@ impl<'a> Lowered<'a> {
         work: Tally,
         options: &Options,
     ) -> Result<(ProgramBuilder, Self)> {
-        let (mut lowering, mut steps) = (Lowering::new(system, jobs, work.connections as usize), 0);
+        let (mut lowering, mut steps) = (Lowering::new(system, jobs, work.connections as usize, options.fidelity), 0);
         for ((job, (batch, start)), index) in jobs.iter().zip(manners).zip(0..) {
             let prices = Prices::new(system, job, batch)?;
             lowering.ends = Ends::default();
@@ -84,7 +84,9 @@ impl<'a> Lowered<'a> {
                     options.report(work.lowering_share() * (pipes.len() as f64 / work.connections).min(1.0));
                 }
                 options.limits.check_built(pipes.len().max(lanes.len()), steps)?;
-                options.limits.check_hops(lowering.builder.hops())?;
+                let packets = lowering.lowered.routes.packets.as_ref();
+                options.limits.check_hops(lowering.builder.hops() + packets.map_or(0, |it| it.net.hop_count()))?;
+                options.limits.check_packets(packets.map_or(0.0, |it| it.crossings))?;
             }
         }
         Ok((lowering.builder, lowering.lowered))
@@ -119,9 +121,9 @@ impl<'a> Lowered<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    fn new(system: &'a System, jobs: &'a [Placed], connections: usize) -> Self {
+    fn new(system: &'a System, jobs: &'a [Placed], connections: usize, fidelity: Fidelity) -> Self {
         let lowered = Lowered {
-            routes: Routes::new(system.fabric()),
+            routes: Routes::new(system.fabric(), fidelity),
             jobs,
             lanes: Vec::new(),
             pipes: Vec::with_capacity(connections),
@@ -168,7 +170,7 @@ impl<'a> Lowering<'a> {
         }
         self.builder.lane(self.code.end(), &self.ports, barrier);
         self.lowered.lanes.push((job, actor));
-        self.route_ports()
+        self.route_ports(if let Start::ByStreams { runs, .. } = start { runs } else { calls })
     }
 
     fn steps(&mut self, job: u32, actor: Rank, lane: &Lane, prices: &Prices) -> Result<()> {
@@ -267,12 +269,12 @@ impl<'a> Lowering<'a> {
     }
 
     /// Routes what the lane sends on, now that its traffic is known. A gate belongs to no job, and has no route.
-    fn route_ports(&mut self) -> Result<()> {
+    fn route_ports(&mut self, times: u32) -> Result<()> {
         for &port in &self.ports {
             if let Port::Out(id) = port {
                 let pipe = &self.lowered.pipes[id as usize];
                 if let Some(job) = self.lowered.jobs.get(pipe.job as usize) {
-                    self.lowered.routes.lay(&mut self.builder, id, job, pipe)?;
+                    self.lowered.routes.lay(&mut self.builder, (id, pipe), job, times)?;
                 }
             }
         }

@@ -1,12 +1,12 @@
 //! What a connection costs: its route's links, and what its transport adds to them.
 
-use std::rc::Rc;
-
-use collsim_base::{Bandwidth, Bytes, Result, Time};
-use collsim_engine::{Connection, ConnectionId, ProgramBuilder, ResourceId, SpreadId};
-use collsim_machine::{Cost, Fabric, LevelCost, Link, Multipath, Route, Router};
+use collsim_base::{Bandwidth, Fidelity, Result, Time};
+use collsim_engine::{Connection, ConnectionId, Program, ProgramBuilder, ResourceId, SpreadId};
+use collsim_machine::{Cost, Fabric, LevelCost, Link, Route, Router};
 use rustc_hash::FxHashMap;
 
+use super::packets::PacketRoutes;
+use super::resources::Resources;
 use super::{Pipe, Transport};
 use crate::plan::{Placed, Throttle};
 
@@ -18,39 +18,11 @@ pub(crate) struct Routes<'a> {
     router: Router<'a>,
     pub resources: Resources,
     /// With the bytes on each.
-    splits: FxHashMap<SplitKey, (SpreadId, Rc<Multipath>, f64)>,
+    splits: FxHashMap<SplitKey, (SpreadId, f64)>,
+    /// Of a run packet by packet.
+    pub packets: Option<PacketRoutes>,
     /// Kept between connections, to spare allocations.
     whole: Vec<ResourceId>,
-}
-
-#[derive(Default)]
-pub(crate) struct Resources {
-    known: FxHashMap<Link, ResourceId>,
-    /// By the number of a throttle.
-    shares: FxHashMap<(u32, Link), ResourceId>,
-    /// Each one's link, and the bytes of the connections that cross it whole.
-    pub links: Vec<(Link, f64)>,
-}
-
-impl Resources {
-    #[inline(always)]
-    fn of(
-        &mut self,
-        link: Link,
-        throttle: Option<Throttle>,
-        fabric: &Fabric,
-        builder: &mut ProgramBuilder,
-    ) -> ResourceId {
-        let new = || {
-            self.links.push((link, 0.0));
-            let rate = fabric.capacity(link);
-            builder.resource(throttle.map_or(rate, |it| rate.scaled(it.share)))
-        };
-        match throttle {
-            Some(throttle) => *self.shares.entry((throttle.number, link)).or_insert_with(new),
-            None => *self.known.entry(link).or_insert_with(new),
-        }
-    }
 }
 
 /// The parts of a pipe's latency.
@@ -70,19 +42,28 @@ pub(crate) fn latencies(
 }
 
 impl<'a> Routes<'a> {
-    pub fn new(fabric: &'a Fabric) -> Self {
-        let (resources, splits, whole) = Default::default();
-        Self { fabric, router: Router::new(fabric), resources, splits, whole }
+    pub fn new(fabric: &'a Fabric, fidelity: Fidelity) -> Self {
+        let ((resources, splits, whole), packets) =
+            (Default::default(), (fidelity == Fidelity::Packets).then(|| PacketRoutes::new(fabric)));
+        let router = if packets.is_some() { Router::for_packets(fabric) } else { Router::new(fabric) };
+        Self { fabric, router, resources, splits, packets, whole }
     }
 
-    /// Gives connection `id` the route and constants of `pipe`.
-    pub fn lay(&mut self, builder: &mut ProgramBuilder, id: ConnectionId, job: &Placed, pipe: &Pipe) -> Result<()> {
-        let (fabric, route) = (self.fabric, pipe.route(&mut self.router, job)?);
+    /// Gives connection `id` the route and constants of `pipe`, whose call runs so many `times`.
+    pub fn lay(
+        &mut self,
+        builder: &mut ProgramBuilder,
+        (id, pipe): (ConnectionId, &Pipe),
+        job: &Placed,
+        times: u32,
+    ) -> Result<()> {
+        let (fabric, route, all_bytes) =
+            (self.fabric, pipe.route(&mut self.router, job)?, pipe.wire_bytes * f64::from(times));
         self.whole.clear();
         for claim in Throttle::claims(job.throttle) {
             for &link in &route.links {
                 let resource = self.resources.of(link, claim, fabric, builder);
-                self.resources.links[resource as usize].1 += pipe.wire_bytes;
+                self.resources.links[resource as usize].1 += all_bytes;
                 self.whole.push(resource);
             }
         }
@@ -99,28 +80,28 @@ impl<'a> Routes<'a> {
         for ((after, split), claim) in
             route.splits.iter().flat_map(|it| Throttle::claims(job.throttle).map(move |claim| (it, claim)))
         {
-            let (spread, _, bytes) =
-                self.splits.entry((split.number, claim.map(|it| it.number))).or_insert_with(|| {
-                    let shares = split
-                        .shares
-                        .iter()
-                        .map(|&(link, share)| (self.resources.of(link, claim, fabric, builder), share));
-                    let shares = Vec::from_iter(shares);
-                    (builder.spread(shares.into_iter()), Rc::clone(split), 0.0)
-                });
-            *bytes += pipe.wire_bytes;
+            let (spread, bytes) = self.splits.entry((split.number, claim.map(|it| it.number))).or_insert_with(|| {
+                let shares =
+                    split.shares.iter().map(|&(link, share)| (self.resources.of(link, claim, fabric, builder), share));
+                let shares = Vec::from_iter(shares);
+                (builder.spread(shares.into_iter()), 0.0)
+            });
+            *bytes += all_bytes;
             builder.route_over(id, *spread, *after);
+        }
+        if let Some(packets) = &mut self.packets {
+            let mut resource = |link, claim| self.resources.of(link, claim, fabric, builder);
+            packets.lay(fabric, &mut resource, (id, connection.limit, all_bytes), route, job.throttle);
         }
         Ok(())
     }
 
-    /// Of a run without throttles.
-    pub fn loads(&self) -> Vec<(Link, Bytes)> {
-        let Resources { known, links, .. } = &self.resources;
-        let mut loads = links.clone();
-        for (_, split, bytes) in self.splits.values() {
-            split.shares.iter().for_each(|(link, share)| loads[known[link] as usize].1 += share * bytes);
+    /// The bytes on each resource's link in a whole run of `program`.
+    pub fn loads(&self, program: &Program) -> Vec<(Link, f64)> {
+        let mut loads = self.resources.links.clone();
+        for &(spread, bytes) in self.splits.values() {
+            program.spread(spread).iter().for_each(|&(resource, share)| loads[resource as usize].1 += share * bytes);
         }
-        loads.into_iter().map(|(link, bytes)| (link, Bytes(bytes.round() as u64))).collect()
+        loads
     }
 }

@@ -6,6 +6,7 @@ use collsim_sim::{Options, Record, explain, simulate};
 use super::figures::CaptionedPlot;
 use crate::Results;
 use crate::contest::{Case, Contest};
+use crate::queues::queue_charts;
 
 /// Figures and findings for the fastest and the slowest at the featured case's largest size.
 pub fn link_loads(results: &Results, contest: &Contest, featured: &Case) -> Result<(Vec<CaptionedPlot>, Vec<String>)> {
@@ -27,7 +28,13 @@ pub fn link_loads(results: &Results, contest: &Contest, featured: &Case) -> Resu
             let caption = format!("{subject}. Each line shows the busiest of its directions and ports.");
             figures.push(CaptionedPlot::new(format!("links-{place}-{}", level + 1), network, caption));
         }
-        findings.push(format!("{subject}. {}", explanation.sentences().join(" ")));
+        let mut sentences = explanation.sentences();
+        if let Some(queues) = &explanation.queues {
+            let charts = queue_charts("Queues and message times".into(), queues);
+            figures.push(CaptionedPlot::new(format!("queues-{place}"), charts, format!("{subject}.")));
+            sentences.extend(queues.sentences());
+        }
+        findings.push(format!("{subject}. {}", sentences.join(" ")));
     }
     Ok((figures, findings))
 }

@@ -50,13 +50,13 @@ fn build(call: CollectiveCall, layout: &Hierarchy) -> Schedule {
         let bytes = Bytes(sizes.by_ref().take(*shares as usize).map(|it| it.0).sum());
         Stripe::new(bytes, call.ranks * shares).owned_by(nest.owners())
     });
-    let is_square = parts.windows(2).all(|pair| pair[0].0.widths().eq(pair[1].0.widths()));
+    let are_alike = parts.windows(2).all(|pair| pair[0].0.widths().eq(pair[1].0.widths()) && pair[0].2 == pair[1].2);
     Schedule::new(call, stripes.collect(), move |rank| {
         let lane = |((nest, direction, shares), part): (&(Nest, i64, u32), u32)| {
             let widened = |it: Circuit| Circuit { start: it.start * shares, share: it.share * shares, ..it };
             let (circuits, mut lane) = (Vec::from_iter(nest.circuits(rank, *direction).map(widened)), Lane::new());
-            // The parts change dimension together, or they would meet on the links of the longest.
-            let wait = |lane: &mut Lane| (!is_square).then(|| meet(lane, rank, part, count));
+            // The parts change dimension together, or they would meet on the links of the slowest.
+            let wait = |lane: &mut Lane| (!are_alike).then(|| meet(lane, rank, part, count));
             for circuit in circuits.iter().filter(|_| call.collective != AllGather) {
                 circuit.reduce_scatter(&mut lane, part, part);
                 wait(&mut lane);

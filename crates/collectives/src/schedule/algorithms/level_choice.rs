@@ -6,8 +6,8 @@ use crate::schedule::{Hierarchy, Join, LevelAlgorithm, LevelAxis};
 
 /// On a wider axis, `direct` has too many connections for what it could gain.
 const WIDEST_DIRECT: u32 = 64;
-/// An algorithm with more peers must promise to be faster by this factor, since its messages meet in more places.
-const MARGIN: f64 = 1.05;
+/// An algorithm with more peers must promise to be faster by this factor.
+const MARGIN: f64 = 1.005;
 
 /// The one that its level names, or else the fastest for a buffer of `size`.
 pub(super) fn algorithm_along(layout: &Hierarchy, axis: LevelAxis, size: Bytes) -> LevelAlgorithm {

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::Replay;
 use crate::command::{Rows, nccl_tests};
+use crate::options::WOULD_QUEUE;
 use crate::task::Task;
 
 const MOST_ROWS: usize = 1_000_000;
@@ -24,7 +25,7 @@ struct Replayed {
 
 impl Replay {
     pub(super) fn of_manifest(&self, source: &Source, task: &Task) -> Result<Rows> {
-        task.refuse(&["groups", "placement", "trace", "explain"], true, "on a manifest")?;
+        task.refuse(&["groups", "placement", "trace", "plot", "explain"], true, "on a manifest")?;
         let system = self.job.system(&self.system, task)?;
         let Data::Manifest(manifest) = task.data(source, &Hints::default())? else {
             return Err(Error::new(format!("{} is no run manifest, trace or jobs file", source.name))
@@ -44,6 +45,7 @@ impl Replay {
         let is_overruled = manifest.commands.iter().all(|it| it.command.ranks().is_some());
         task.note_idle(&["ranks"], is_overruled, "where a command names its own ranks");
         let rows = nccl_tests::simulate(&system, &Vec::from_iter(&jobs), &self.job.options(&self.effort, task)?, task)?;
+        task.notes(rows.iter().flatten().any(|row| row.would_queue).then_some(WOULD_QUEUE));
         self.job.label(rows.iter().flatten().map(|row| row.fidelity), task);
         let replayed = manifest.commands.iter().zip(&jobs).zip(rows).flat_map(|((numbered, job), rows)| {
             job.cases.iter().zip(rows).map(|(case, row)| Replayed { row, command: numbered.number, cycle: case.cycle })

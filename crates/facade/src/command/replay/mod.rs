@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use collsim_base::{Error, Fidelity, Result};
 use collsim_jobs::replay::{Job, JobRow, Looks, file};
 use collsim_machine::System;
-use collsim_report::{OutputKind, Trace};
-use collsim_sim::Options;
+use collsim_report::Trace;
+use collsim_sim::{Options, Queues};
 use collsim_workload::trace::TraceFormat;
 use rows::ReplayRows;
 pub use rows::Replayed;
 
-use crate::options::{Effort, JobOptions, Overwrite, SystemOptions, as_footprints, options};
+use crate::options::{Effort, JobOptions, Overwrite, Pictures, SystemOptions, WOULD_QUEUE, as_footprints, options};
 use crate::task::{Input, Task};
 
 options! {
@@ -34,6 +34,9 @@ options! {
         /// Write the timeline for ui.perfetto.dev
         #[arg(long, value_name = "FILE")]
         pub trace: Option<PathBuf>,
+        /// With --fidelity packets, draw the worst queues and the times of messages, as .svg or .png
+        #[arg(long, value_name = "FILE")]
+        pub plot: Option<PathBuf>,
         #[command(flatten)]
         pub overwrite: Overwrite,
         /// Split each job's time into compute, exposed communication, and waiting for a late rank or for the host
@@ -84,7 +87,9 @@ impl Replay {
     }
 
     fn simulate(&self, system: &System, jobs: Vec<Job>, task: &Task) -> Result<Vec<JobRow>> {
-        self.trace.iter().try_for_each(|path| task.claim(path, OutputKind::TRACE))?;
+        task.refuse(&["plot"], !self.job.has_packets(), "without --fidelity packets, whose queues it draws")?;
+        let pictures = Pictures { trace: self.trace.clone(), plot: self.plot.clone() };
+        pictures.claim(task)?;
         let (used, all) = (jobs.iter().map(|job| job.devices.len()).sum::<usize>(), system.fabric().ranks() as usize);
         task.notes(
             (self.system.nodes.is_some() && used < all).then(|| format!("{used} of the {all} devices have work")),
@@ -92,15 +97,19 @@ impl Replay {
         let caller = task.caller;
         let progress = |share| caller.progress("simulating", share);
         let options = Options { progress: Some(&progress), ..self.job.options(&self.effort, task)? };
-        let looks = Looks { splits: self.explain, events: self.trace.is_some() };
+        let looks = Looks { splits: self.explain, events: self.trace.is_some(), queues: self.plot.is_some() };
         let (rows, events) = collsim_jobs::replay::run(system, jobs, &options, looks)?;
         match &rows[0] {
             row if row.is_one_call => self.job.label([row.fidelity].into_iter(), task),
             row => task.notes((row.fidelity == Fidelity::Estimated).then(|| as_footprints(used as u32))),
         }
-        if let Some(path) = &self.trace {
-            task.write(path, OutputKind::TRACE, Trace { slices: events }.json())?;
-        }
+        task.notes(rows[0].would_queue.then_some(WOULD_QUEUE));
+        let (queues, title) = (rows[0].queues.as_ref(), format!("Queues and message times on {}", system.name()));
+        queues.map(|queues| pictures.draw(&collsim_study::queue_charts(title, queues), task)).transpose()?;
+        pictures.write_trace(
+            || Trace { slices: events, counters: queues.map(Queues::counters).unwrap_or_default() },
+            task,
+        )?;
         Ok(rows)
     }
 }

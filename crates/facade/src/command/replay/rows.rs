@@ -6,6 +6,7 @@ use collsim_report::Content;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::command::queues;
 use crate::command::report::{Report, Rows, aligned, csv};
 
 /// Times within this factor of each other are called alike.
@@ -24,7 +25,7 @@ pub(super) enum ReplayRows {
 
 /// With its busiest shared link in place of the list.
 fn flat(row: &JobRow) -> Value {
-    let mut flat = json!(row);
+    let mut flat = json!(JobRow { queues: None, ..row.clone() });
     flat["meetings"] = json!(row.meetings.first().map(|meeting| &meeting.link));
     flat
 }
@@ -52,6 +53,9 @@ impl Report for Replayed {
                 "calls_error_pct": row.calls.calls_error_pct,
                 "unsimulated_pct": Some(row.coverage.unsimulated_pct).filter(|&pct| pct > 0.0),
                 "fidelity": row.fidelity,
+                "packets": row.packets.map(|it| it.packets),
+                "resent_pct": row.packets.map(|it| it.resent_pct),
+                "deepest_queue_bytes": row.packets.map(|it| it.deepest_queue_bytes),
             });
             brief.as_object_mut().into_iter().for_each(|cells| cells.retain(|_, cell| !cell.is_null()));
             brief
@@ -68,6 +72,9 @@ impl Report for Replayed {
             }
             text += &comparison(row.calls).unwrap_or_default();
             text += &row.split.map_or(Ok(String::new()), |split| explanation(&name, split))?;
+        }
+        if let Some(queues) = jobs.first().and_then(|row| row.queues.as_ref()) {
+            text += &format!("\n{}", queues::in_words(queues)?);
         }
         Ok(text.into())
     }

@@ -10,13 +10,15 @@ use collsim_base::{
 use collsim_collectives::Algorithm;
 use collsim_collectives::msccl::Loaded;
 use collsim_machine::System;
-use collsim_report::link_loads;
+use collsim_report::{Trace, link_loads};
 use collsim_sim::{JudgedRow, Options, Placement, Record, Request, Site, explain, is_estimated, predict};
 pub use predictions::Predictions;
-use predictions::{RunRow, stacked};
+use predictions::RunRow;
 use rayon::prelude::*;
 
-use crate::options::{CallOptions, Effort, JobOptions, Overwrite, Pictures, SystemOptions, options, required};
+use crate::options::{
+    CallOptions, Effort, JobOptions, Overwrite, Pictures, SystemOptions, WOULD_QUEUE, options, required,
+};
 use crate::task::{Input, Task};
 
 /// The share of the usual patience that each of all algorithms gets at first.
@@ -104,12 +106,12 @@ impl Run {
             mark_best(&mut rows);
         }
         task.notes(rows.iter().flat_map(|it| &it.judged.warnings).collect::<BTreeSet<_>>());
+        task.notes(rows.iter().any(|it| it.judged.row.would_queue).then_some(WOULD_QUEUE));
         self.job.label(rows.iter().map(|it| it.judged.row.fidelity), task);
-        let timeline = rows.first_mut().map(|run| std::mem::take(&mut run.timeline)).unwrap_or_default();
+        let trace = rows.first_mut().map(|run| std::mem::take(&mut run.trace)).unwrap_or_default();
         let predictions = Predictions(rows);
-        let (curves, loads) = predictions.drawings();
-        self.pictures.draw(&stacked(&curves, &loads), task)?;
-        self.pictures.write_trace(|| collsim_report::Trace { slices: timeline }, task)?;
+        self.pictures.draw(&predictions.drawings(), task)?;
+        self.pictures.write_trace(|| trace, task)?;
         Ok(predictions)
     }
 
@@ -213,7 +215,9 @@ impl Run {
                 let (time, fidelity) = (rounded(judged.row.time_us.0), first.fidelity);
                 caller.interim(&format!("{} at {}: {time} us, {fidelity}", request.algorithm, request.size));
             }
-            Ok(RunRow { judged, best: None, explanation, loads, timeline: first.timeline })
+            let counters =
+                first.queues.filter(|_| record == Record::Everything).map(|it| it.counters()).unwrap_or_default();
+            Ok(RunRow { judged, best: None, explanation, loads, trace: Trace { slices: first.timeline, counters } })
         };
         let hasty = Options { patience: if race { HASTE * options.patience } else { options.patience }, ..options };
         let mut rows: Vec<_> = requests.par_iter().with_max_len(1).map(|request| row(request, hasty)).collect();

@@ -1,11 +1,12 @@
 //! The result of `run`.
 
-use collsim_base::{Bytes, Fidelity, Result, Slice, printable};
-use collsim_report::{Content, Figure, NetworkPlot, Panels, Plot};
+use collsim_base::{Bytes, Fidelity, Result, printable};
+use collsim_report::{Content, Figure, NetworkPlot, Plot, Trace};
 use collsim_sim::{CallRow, Explanation, JudgedRow};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::command::queues;
 use crate::command::report::{Report, aligned, csv};
 
 /// A row for each size and algorithm.
@@ -24,7 +25,7 @@ pub(super) struct RunRow {
     #[serde(skip)]
     pub loads: Vec<(u32, NetworkPlot)>,
     #[serde(skip)]
-    pub timeline: Vec<Slice>,
+    pub trace: Trace,
 }
 
 impl Predictions {
@@ -40,22 +41,28 @@ impl Predictions {
             .unwrap_or_default()
     }
 
-    /// The curves; and if they are explained, the link loads of the fastest at the last size, which one row has alone.
-    pub(super) fn drawings(&self) -> (Option<Panels>, Vec<NetworkPlot>) {
-        let last = self.0.iter().rfind(|it| it.best != Some(false));
-        let titled = |row: &RunRow, network: &NetworkPlot| {
-            let CallRow { algorithm, size_bytes, fidelity, .. } = &row.judged.row;
-            let title = format!("{algorithm} at {}, {fidelity}. {}", Bytes(*size_bytes), network.title);
-            NetworkPlot { title, ..network.clone() }
-        };
-        let loads = Vec::from_iter(last.into_iter().flat_map(|row| row.loads.iter().map(move |it| titled(row, &it.1))));
-        let curves = || collsim_study::curves(self.title(), &Vec::from_iter(self.0.iter().map(|it| &it.judged)));
-        ((self.0.len() > 1 || loads.is_empty()).then(curves), loads)
+    /// The curves; and if they are explained, the link loads and queues of the fastest at the last size, which one row has alone.
+    pub(super) fn drawings(&self) -> Vec<Box<dyn Plot>> {
+        let mut drawings = Vec::<Box<dyn Plot>>::new();
+        if let Some(run) = self.0.iter().rfind(|it| it.best != Some(false)) {
+            let CallRow { algorithm, size_bytes, fidelity, .. } = &run.judged.row;
+            let titled = |title: &str| format!("{algorithm} at {}, {fidelity}. {title}", Bytes(*size_bytes));
+            drawings.extend(
+                run.loads.iter().map(|(_, it)| Box::new(NetworkPlot { title: titled(&it.title), ..it.clone() }) as _),
+            );
+            let queues = run.explanation.as_ref().and_then(|it| it.queues.as_ref());
+            drawings.extend(
+                queues.map(|it| Box::new(collsim_study::queue_charts(titled("Queues and message times"), it)) as _),
+            );
+        }
+        if self.0.len() > 1 || drawings.is_empty() {
+            drawings.insert(
+                0,
+                Box::new(collsim_study::curves(self.title(), &Vec::from_iter(self.0.iter().map(|it| &it.judged)))),
+            );
+        }
+        drawings
     }
-}
-
-pub(super) fn stacked<'a>(curves: &'a Option<Panels>, loads: &'a [NetworkPlot]) -> Vec<&'a dyn Plot> {
-    curves.iter().map(|it| it as &dyn Plot).chain(loads.iter().map(|it| it as &dyn Plot)).collect()
 }
 
 impl Report for Predictions {
@@ -83,8 +90,7 @@ impl Report for Predictions {
     }
 
     fn figures(&self, width: f64) -> Result<Vec<Figure>> {
-        let (curves, loads) = self.drawings();
-        stacked(&curves, &loads).into_iter().map(|it| it.figure(width)).collect()
+        self.drawings().iter().map(|it| it.figure(width)).collect()
     }
 }
 
@@ -107,11 +113,10 @@ fn explanation_in_words(run: &RunRow) -> Result<String> {
     let splits = splits.map(|(by, portions)| {
         aligned(portions.iter().map(|it| json!({ by: it.name, "time_us": it.time_us, "share_pct": it.share_pct })), &[])
     });
-    for table in
-        splits.into_iter().chain([aligned(&explanation.busiest_links, &[]), aligned(&explanation.what_if, &[])])
-    {
+    let others = [aligned(&explanation.busiest_links, &[]), aligned(&explanation.what_if, &[])];
+    for table in splits.into_iter().chain(others).chain(explanation.queues.iter().map(queues::in_words)) {
         text += "\n";
-        text.extend(table?.lines().map(|line| format!("  {line}\n")));
+        text.extend(table?.lines().map(|line| format!("  {line}").trim_end().to_owned() + "\n"));
     }
     Ok(text)
 }

@@ -5,9 +5,9 @@ mod timeline;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use collsim_base::{ErrorKind, Result, listed_or_all};
+use collsim_base::{Error, ErrorKind, Result, listed_or_all};
 use collsim_jobs::training::{Trainer, TrainingSetup, TrainingStep};
-use collsim_report::Format;
+use collsim_report::{Format, Plot};
 use collsim_workload::trace::chakra;
 use collsim_workload::training::Layout;
 use rayon::prelude::*;
@@ -73,6 +73,10 @@ impl Train {
             (self.job.ranks.is_none() && ranks < system.fabric().ranks()).then(|| format!("the job has {ranks} ranks")),
         );
         let listed = listed_or_all::<Layout>(&self.parallel)?.filter(|listed| !listed.is_empty());
+        if self.job.has_packets() && listed.is_none() {
+            return Err(Error::new("a search runs too many steps to run them packet by packet")
+                .with_hint("search without --fidelity packets, and then name the best layouts with --parallel"));
+        }
         listed.iter().flatten().try_for_each(|layout| layout.check(&workload, ranks))?;
         let is_table = task.caller.format() == Some(Format::Table);
         task.note_idle(&["summary"], is_table && listed.is_none(), "on the table of all layouts, which shows no ranks");
@@ -113,8 +117,13 @@ impl Train {
             events => events.and_then(Result::ok).unwrap_or_default(),
         };
         let pipeline = timeline::pipeline(&format!("{subject} on {}, {layout}", system.name()), &events);
-        self.pictures.draw(&pipeline, task)?;
-        self.pictures.write_trace(|| timeline::trace(layout, &events), task)?;
+        let queues = steps[0]
+            .queues
+            .iter()
+            .map(|it| Box::new(collsim_study::queue_charts("Queues and message times".into(), it)) as _);
+        self.pictures
+            .draw(&Vec::from_iter([Box::new(pipeline.clone()) as Box<dyn Plot>].into_iter().chain(queues)), task)?;
+        self.pictures.write_trace(|| timeline::trace(&steps[0], &events), task)?;
         let billions = workload.model.parameters() / 1e9;
         let title = format!("{subject} ({billions:.2} billion parameters) on {}: {ranks} ranks", system.name());
         Ok(Steps { title, steps, advice, pipeline, has_ranks: !self.summary, is_ranking: listed.is_none() })

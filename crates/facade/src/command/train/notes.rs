@@ -8,7 +8,7 @@ use collsim_jobs::training::{Trainer, TrainingStep};
 use collsim_workload::training::Accelerator;
 
 use super::rows::gib;
-use crate::options::as_footprints;
+use crate::options::{WOULD_QUEUE, as_footprints};
 use crate::task::Task;
 
 pub fn announce(trainer: &Trainer, asked: Option<&Algorithm>, task: &Task) {
@@ -47,6 +47,7 @@ pub fn shortage(trainer: &Trainer, steps: &[TrainingStep], is_search: bool) -> O
 pub fn warn(trainer: &Trainer, steps: &[TrainingStep], task: &Task) {
     let device = trainer.device();
     task.notes(steps.iter().any(|step| step.fidelity == Fidelity::Estimated).then(|| as_footprints(trainer.ranks())));
+    task.notes(steps.first().is_some_and(|step| step.would_queue).then_some(WOULD_QUEUE));
     let coarse = steps.iter().filter(|step| step.is_coarse).count();
     task.notes((coarse > 0).then(|| {
         format!(

@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 use strum::VariantArray;
 
+use crate::command::queues;
 use crate::command::report::{Report, aligned, csv};
 
 const MAX_RANK_ROWS: u64 = 1 << 22;
@@ -118,6 +119,9 @@ impl Report for Steps {
             let parts = Some(Vec::from_iter(parts).join(", ")).filter(|parts| !parts.is_empty());
             text +=
                 &format!("\n{}, the time not spent computing: {}\n", step.layout, parts.as_deref().unwrap_or("none"));
+        }
+        if let Some(queues) = self.steps.first().and_then(|step| step.queues.as_deref()) {
+            text += &format!("\n{}", queues::in_words(queues)?);
         }
         if let Some(advice) = self.advice.as_ref().filter(|advice| !advice.is_empty()) {
             let row = |it: &TrainingAdvice| {

@@ -1,13 +1,13 @@
 //! A step's timeline as a trace and as a plot.
 
 use collsim_base::Slice;
-use collsim_jobs::training::StepEvent;
+use collsim_jobs::training::{StepEvent, TrainingStep};
 use collsim_report::{Bar, Timeline, Trace};
-use collsim_workload::training::{Layout, StepStream, Task};
+use collsim_workload::training::{StepStream, Task};
 
-pub fn trace(layout: Layout, events: &[StepEvent]) -> Trace {
+pub fn trace(step: &TrainingStep, events: &[StepEvent]) -> Trace {
     let slice = |event: &StepEvent| {
-        let ranks = layout.ranks_of(event.stage);
+        let ranks = step.layout.ranks_of(event.stage);
         Slice {
             process: format!("stage {} (ranks {} to {})", event.stage, ranks.start, ranks.end - 1).into(),
             thread: event.stream.to_string().into(),
@@ -18,7 +18,10 @@ pub fn trace(layout: Layout, events: &[StepEvent]) -> Trace {
             bytes: None,
         }
     };
-    Trace { slices: events.iter().map(slice).collect() }
+    Trace {
+        slices: events.iter().map(slice).collect(),
+        counters: step.queues.as_ref().map(|it| it.counters()).unwrap_or_default(),
+    }
 }
 
 /// A row for each stage's device. Gaps are waits for another stage or for the host.

@@ -1,11 +1,14 @@
 //! From a port of one member to a port of another: across one level or, over uplinks, up several and down again.
 
-use collsim_base::Rank;
+use collsim_base::{Balancer, PacketRules, Rank};
 
 use super::ways::CopiedLink;
 use super::{RailChange, Steering};
 use crate::fabric::search::PathSearch;
 use crate::fabric::{Fabric, Link, Routing, Vertex};
+
+/// More entropies than this fall on the paths about evenly.
+pub(super) const MOST_UNEVEN_ENTROPIES: u32 = 256;
 
 #[derive(Clone, Copy)]
 pub(super) struct LevelCrossing {
@@ -73,22 +76,50 @@ impl Fabric {
     }
 
     /// Of a message that climbs to `top`: that of the outermost level on its way that states one, and its queue pairs.
+    /// A load balancer for packets overrules it.
     #[inline]
     pub fn routing_up_to(&self, top: usize) -> (Routing, u32) {
         let mut levels = self.tiers[self.base_of(top)..=top].iter().rev().map(|tier| &tier.level);
-        levels.find_map(|it| Some((it.routing?, it.paths.map_or(1, Into::into)))).unwrap_or((Routing::Fixed, 1))
+        let stated =
+            levels.find_map(|it| Some((it.routing?, it.paths.map_or(1, Into::into)))).unwrap_or((Routing::Fixed, 1));
+        match (self.rules_up_to(top).and_then(|rules| rules.balancer), stated.0) {
+            (None, _) | (Some(Balancer::Single), Routing::Fixed) => stated,
+            (Some(Balancer::Single), _) => (Routing::Ecmp, 1),
+            (_, Routing::Valiant) => stated,
+            (Some(Balancer::Oblivious), _) => (Routing::Spray, 1),
+            _ => (Routing::Adaptive, 1),
+        }
+    }
+
+    #[inline]
+    pub(super) fn rules_up_to(&self, top: usize) -> Option<&PacketRules> {
+        self.packets.rules.as_ref().filter(|_| top >= self.packets.first_level)
+    }
+
+    /// That which the rules name, or else that which suits the routing. Connections with one path need none.
+    pub fn balancer(&self) -> Balancer {
+        let has = |wanted: fn((Routing, u32)) -> bool| (0..self.tiers.len()).any(|top| wanted(self.routing_up_to(top)));
+        match self.packets.rules.and_then(|rules| rules.balancer) {
+            Some(balancer) => balancer,
+            None if has(|it| it.0 == Routing::Adaptive) => Balancer::Mixed,
+            None if has(|it| !matches!(it, (Routing::Fixed, _) | (Routing::Ecmp, 1))) => Balancer::Oblivious,
+            None => Balancer::Single,
+        }
     }
 
     #[must_use]
     pub fn with_fixed_routes(&self) -> Self {
-        let mut fixed = self.clone();
+        let mut fixed = self.clone().with_packets(Default::default());
         fixed.tiers.iter_mut().for_each(|tier| tier.level.routing = Some(Routing::Fixed));
         fixed
     }
 
     /// Whether any connection hashes, so that the seed matters.
     pub fn hashes(&self) -> bool {
-        self.tiers.iter().any(|tier| tier.level.routing == Some(Routing::Ecmp))
+        (0..self.tiers.len()).any(|top| match self.routing_up_to(top).0 {
+            Routing::Spray => self.rules_up_to(top).is_some_and(|rules| rules.entropies <= MOST_UNEVEN_ENTROPIES),
+            routing => routing == Routing::Ecmp,
+        })
     }
 
     /// The routing keys that a level states to no effect, in words.

@@ -11,11 +11,11 @@ mod ways;
 
 use std::rc::Rc;
 
-use collsim_base::{Error, Rank, Result, scrambled};
-use crossing::{Leg, LevelCrossing};
+use collsim_base::{Error, Rank, Result, WhenFull, scrambled};
+use crossing::{Leg, LevelCrossing, MOST_UNEVEN_ENTROPIES};
 use detour::LiveFabric;
 pub use rails::{RailChange, Steering};
-pub use route::{Multipath, Route};
+pub use route::{Multipath, PathEdge, Route};
 use rustc_hash::FxHashMap;
 use ways::{CopiedLink, Turns, Ways};
 
@@ -34,6 +34,8 @@ pub struct Router<'a> {
     edges_remembered: usize,
     splits: FxHashMap<Leg, Rc<Multipath>>,
     splits_made: usize,
+    /// Whether routes are for packets, which pick their own way through a split.
+    is_for_packets: bool,
     route: Route,
 }
 
@@ -48,7 +50,22 @@ impl<'a> Router<'a> {
     pub fn new(fabric: &'a Fabric) -> Self {
         let searches = fabric.tiers.iter().map(|_| PathSearch::default()).collect();
         let (ways, splits, route) = Default::default();
-        Self { fabric, searches, survivors: None, ways, edges_remembered: 0, splits, splits_made: 0, route }
+        Self {
+            fabric,
+            searches,
+            survivors: None,
+            ways,
+            edges_remembered: 0,
+            splits,
+            splits_made: 0,
+            is_for_packets: false,
+            route,
+        }
+    }
+
+    /// Its splits have their [`Multipath::edges`].
+    pub fn for_packets(fabric: &'a Fabric) -> Self {
+        Self { is_for_packets: true, ..Self::new(fabric) }
     }
 
     pub fn fabric(&self) -> &'a Fabric {
@@ -211,10 +228,18 @@ impl<'a> Router<'a> {
         let seeded = scrambled(0, pair ^ scrambled(0, self.fabric.seed));
         let connection = scrambled(0, seeded ^ u64::from(steering.choice) << 32 ^ crossing.top as u64);
         let (routing, queue_pairs) = self.fabric.routing_up_to(crossing.top);
+        let rules = self.fabric.rules_up_to(crossing.top).filter(|_| routing == Routing::Spray && !self.is_for_packets);
+        let entropies = rules.map(|rules| rules.entropies).filter(|&count| count <= MOST_UNEVEN_ENTROPIES);
         let shares = match routing {
             _ if ways.paths() == 0.0 => return Ok(false),
+            _ if let Some(rules) = rules.filter(|_| ways.paths() > 1.0) => {
+                // What a slow link has no room for is sent again on another path, which meets it halfway.
+                let even =
+                    if rules.when_full == WhenFull::Trim { ways.by_narrowest(f64::sqrt) } else { ways.sprayed() };
+                entropies.map(|count| ways.sampled(&even, count, connection)).unwrap_or(even)
+            }
             Routing::Spray | Routing::Valiant if ways.paths() > 1.0 => ways.sprayed(),
-            Routing::Adaptive if ways.paths() > 1.0 => ways.adapted(),
+            Routing::Adaptive if ways.paths() > 1.0 => ways.by_narrowest(|rate| rate),
             Routing::Ecmp if queue_pairs > 1 && ways.paths() > 1.0 => {
                 let mut shares = vec![0.0; ways.len()];
                 let edges = (0..queue_pairs).flat_map(|number| ways.hashed(connection ^ u64::from(number)));
@@ -237,9 +262,9 @@ impl<'a> Router<'a> {
                 return Ok(true);
             }
         };
-        let split = Rc::new(Multipath::new(self.fabric, self.splits_made, &ways, &shares));
+        let split = Rc::new(Multipath::new(self.fabric, self.splits_made, (&ways, &shares), self.is_for_packets));
         self.splits_made += 1;
-        self.splits.extend((routing != Routing::Ecmp).then(|| (leg, Rc::clone(&split))));
+        self.splits.extend((routing != Routing::Ecmp && entropies.is_none()).then(|| (leg, Rc::clone(&split))));
         self.route.add_split(split);
         Ok(true)
     }

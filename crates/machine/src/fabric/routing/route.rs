@@ -23,6 +23,31 @@ pub struct Multipath {
     pub shares: Vec<(Link, f64)>,
     /// A message has arrived when its part on this path has.
     slowest: Vec<Link>,
+    /// Its paths as a graph from node 0 to node 1, if its router is for packets. None comes before one that leads to it.
+    pub edges: Vec<PathEdge>,
+}
+
+#[derive(Clone, Copy)]
+pub struct PathEdge {
+    pub nodes: [usize; 2],
+    pub link: Link,
+}
+
+/// Adds `links` one after another between two nodes. The nodes between them are numbered from `unused` on.
+fn chain(links: &[Link], [first, last]: [usize; 2], unused: &mut usize, edges: &mut Vec<PathEdge>) {
+    let node = |place: usize| {
+        if place == 0 {
+            first
+        } else if place == links.len() {
+            last
+        } else {
+            *unused + place - 1
+        }
+    };
+    edges.extend(
+        links.iter().enumerate().map(|(place, &link)| PathEdge { nodes: [node(place), node(place + 1)], link }),
+    );
+    *unused += links.len().saturating_sub(1);
 }
 
 impl Route {
@@ -59,22 +84,28 @@ impl Route {
 impl Multipath {
     /// Links that limit a message's rate, though it does not cross them.
     pub(super) fn untimed(number: usize, links: impl Iterator<Item = Link>) -> Self {
-        Self { number, shares: links.map(|link| (link, 1.0)).collect(), slowest: Vec::new() }
+        let (links, mut edges) = (Vec::from_iter(links), Vec::new());
+        chain(&links, [0, 1], &mut 2, &mut edges);
+        Self { number, shares: links.into_iter().map(|link| (link, 1.0)).collect(), slowest: Vec::new(), edges }
     }
 
     /// From the share of each edge of `ways`.
-    pub(super) fn new(fabric: &Fabric, number: usize, ways: &Ways, shares: &[f64]) -> Self {
+    pub(super) fn new(fabric: &Fabric, number: usize, (ways, shares): (&Ways, &[f64]), has_edges: bool) -> Self {
+        let (mut links, mut edges, mut unused) = (Vec::new(), Vec::new(), ways.node_count());
         let (used, mut merged) = ((0..ways.len()).filter(|&edge| shares[edge] > 0.0), IndexMap::<Link, f64>::new());
         for edge in used.clone() {
             let link = ways.link(edge);
             let has_bridges = !fabric.tiers[link.level as usize].level.bridges.is_empty();
             let is_next = |it: &Link| Link { from: link.to, to: it.to, ..link } == *it;
             let next = if has_bridges { used.clone().map(|edge| ways.link(edge)).find(is_next) } else { None };
-            for link in [link].into_iter().chain(fabric.inside_switch(link, next).into_iter().flatten()) {
-                *merged.entry(link).or_default() += shares[edge];
+            links.clear();
+            links.extend([link].into_iter().chain(fabric.inside_switch(link, next).into_iter().flatten()));
+            links.iter().for_each(|&link| *merged.entry(link).or_default() += shares[edge]);
+            if has_edges {
+                chain(&links, ways.nodes(edge), &mut unused, &mut edges);
             }
         }
-        Self { number, shares: Vec::from_iter(merged), slowest: ways.slowest(fabric, shares) }
+        Self { number, shares: Vec::from_iter(merged), slowest: ways.slowest(fabric, shares), edges }
     }
 }
 

@@ -1,6 +1,6 @@
 //! All the paths that a route chooses from, and how each kind of routing chooses.
 
-use collsim_base::{Bandwidth, Time, scrambled};
+use collsim_base::{Bandwidth, Time, scrambled, uniform};
 use rustc_hash::FxHashMap;
 
 use crate::fabric::{Fabric, Link, Vertex};
@@ -103,6 +103,14 @@ impl Ways {
         self.edges[edge].link
     }
 
+    pub fn nodes(&self, edge: usize) -> [usize; 2] {
+        [self.edges[edge].tail, self.edges[edge].head]
+    }
+
+    pub fn node_count(&self) -> usize {
+        self.exits.len()
+    }
+
     pub fn fixed(
         &self,
         Turns { receiver: (mut number, mut span), spare, mut hash }: Turns,
@@ -162,8 +170,27 @@ impl Ways {
         crossings.into_iter().map(|count| count / paths).collect()
     }
 
-    /// The same, where a path gets in proportion to its narrowest link. Links that all paths share do not count.
-    pub fn adapted(&self) -> Vec<f64> {
+    /// Each edge's share of so many paths, which a `hash` draws with the edges' `shares` as their chances.
+    pub fn sampled(&self, shares: &[f64], count: u32, mut hash: u64) -> Vec<f64> {
+        let mut sample = vec![0.0; shares.len()];
+        let mut draw = |_, exits: &[usize]| {
+            hash = scrambled(0, hash);
+            let mut left = uniform(0, hash) * exits.iter().map(|&edge| shares[edge]).sum::<f64>();
+            let mut used = exits.iter().copied().filter(|&edge| shares[edge] > 0.0);
+            let last = used.next_back().unwrap_or(exits[0]);
+            let is_drawn = |&edge: &usize| {
+                left -= shares[edge];
+                left < 0.0
+            };
+            used.find(is_drawn).unwrap_or(last)
+        };
+        (0..count).for_each(|_| self.path(&mut draw).for_each(|edge| sample[edge] += 1.0 / f64::from(count)));
+        sample
+    }
+
+    /// The shares where a path gets in proportion to the `weight` of its narrowest link's rate. Links that all paths share do
+    /// not count.
+    pub fn by_narrowest(&self, weight: fn(f64) -> f64) -> Vec<f64> {
         let even = self.sprayed();
         let is_shared = |edge: usize| even[edge] > 1.0 - 1e-9;
         let own = (0..even.len()).filter(|&edge| even[edge] > 0.0 && !is_shared(edge));
@@ -175,7 +202,7 @@ impl Ways {
         let (mut weights, mut total, mut below) = (vec![0.0; even.len()], 0.0, 0.0);
         for rate in rates {
             let (crossings, paths) = self.crossings(|edge| is_shared(edge) || self.edges[edge].rate >= Some(rate));
-            let step = rate.gb_s() - std::mem::replace(&mut below, rate.gb_s());
+            let step = weight(rate.gb_s()) - std::mem::replace(&mut below, weight(rate.gb_s()));
             weights.iter_mut().zip(crossings).for_each(|(weight, count)| *weight += step * count);
             total += step * paths;
         }
