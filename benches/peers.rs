@@ -79,9 +79,18 @@ fn main() -> Result<()> {
     }
 
     println!("\n| `train` | layouts | seconds | MiB | in T |\n|---|--:|--:|--:|--:|");
+    let slow_nics =
+        (0..100).map(|nic| format!("{{level='network',member={},port={},bandwidth_factor=0.5}},", nic * 163, nic % 8));
+    let faulty = format!(
+        "--ranks 131072 --workload llama3-405b-8k --global-batch 16384 --parallel dp1024-tp8-pp16-vp8 --set fault=[{}{{rank=777,compute_factor=0.9}}]",
+        String::from_iter(slow_nics)
+    );
     for (case, arguments) in [
         ("Llama 405B on 16,384 GPUs", "--ranks 16384 --workload llama3-405b-8k --parallel dp128-tp8-pp16-vp8"),
         ("the search for Llama 70B on 1,024", "--ranks 1024 --workload llama3-70b-8k"),
+        ("the search for DeepSeek-V3 on 4,096", "--ranks 4096 --workload deepseek-v3-4k"),
+        ("the search for Llama 405B on 16,384", "--ranks 16384 --workload llama3-405b-8k"),
+        ("Llama 405B on 131,072, with 100 slow NICs and a slow GPU", &faulty),
     ] {
         let Timed { seconds, mebibytes, output } =
             collsim(&format!("train --system h100-cluster --format json --summary {arguments}"))?;

@@ -194,8 +194,8 @@ proptest! {
         size in prop::sample::select(&[7u64, 100_001, 1 << 27][..]),
     ) {
         let system = system(&format!("format=1\n{inner}{outer}{ports}\n[[fault]]\nrank=0\n{fault}"));
-        for &collective in Collective::ALL {
-            for algorithm in system.algorithms_for(collective) {
+        for &collective in Collective::OF_BUFFERS {
+            for algorithm in system.algorithms_for(collective, None) {
                 let plain = request(&system, algorithm.name(), collective, size);
                 let request = Request { placement: placement.clone(), root: system.fabric().ranks() / 2, ..plain };
                 let verdict = verify(&plan(&system, &request).unwrap().schedule).unwrap();
@@ -217,13 +217,13 @@ proptest! {
         text in crate::common::fabrics::random_fabric(),
         left_out in prop::sample::select(&[0u32, 0, 1, 2, 3][..]),
         placement in prop::sample::select(vec![Placement::Packed, Placement::Scattered]),
-        collective in prop::sample::select(Collective::ALL),
+        collective in prop::sample::select(Collective::OF_BUFFERS),
         size in prop::sample::select(&[7u64, 100_001, 1 << 24][..]),
     ) {
         let system = system(&text);
         let ranks = (left_out > 0).then(|| system.fabric().ranks() - left_out);
         let is_equal_only = |name: &str| name.contains("nvls") || name.contains("pat");
-        for algorithm in system.algorithms_for(collective).filter(|it| !is_equal_only(it.name())) {
+        for algorithm in system.algorithms_for(collective, None).filter(|it| !is_equal_only(it.name())) {
             let plain = request(&system, algorithm.name(), collective, size);
             let request = Request { placement: placement.clone(), ranks, root: 2, ..plain };
             let verdict = verify(&plan(&system, &request).unwrap().schedule).unwrap();

@@ -290,7 +290,9 @@ fn every_command_has_examples_in_its_help() {
 #[test]
 fn bare_validate_covers_every_bundled_system() {
     let (systems, validated) = (collsim("list systems --format json").json(), collsim("validate --format json"));
-    assert!(systems.as_array().unwrap().iter().all(|system| validated.out.contains(system["name"].as_str().unwrap())));
+    let names = systems.as_array().unwrap().iter().map(|system| system["name"].as_str().unwrap());
+    // That one is derived from `h100-cluster`, and has no measurements of its own.
+    assert_eq!(Vec::from_iter(names.filter(|name| !validated.out.contains(name))), ["h800-cluster"]);
     assert_eq!((validated.status, &validated.json()["summary"]["skipped"]), (0, &Value::from(0)));
 }
 
@@ -375,7 +377,7 @@ fn bare_list_names_everything() {
 
 #[test]
 fn a_search_in_which_nothing_fits_says_no_and_leads_with_the_least_memory() {
-    let train = "train --system h100-cluster --ranks 8 --workload llama3-405b-8k --global-batch 8 --summary";
+    let train = "train --system h100-cluster --ranks 8 --workload llama3-405b-8k --global-batch 8";
     let output = collsim(&format!("{train} --format json"));
     let peak = |row: &serde_json::Value| row["peak_memory_mib"].as_f64().unwrap();
     let peaks = Vec::from_iter(output.json().as_array().unwrap().iter().map(peak));

@@ -99,7 +99,8 @@ fn units_and_bandwidths_matter() {
 fn tiny_sizes_cost_at_least_the_latency_bound() {
     for ranks in [8, 64] {
         let system = switch(ranks, "50 GB/s", "1 us");
-        for (algorithm, size) in Algorithm::all().flat_map(|it| [0, 1, 7, 1001].map(|size| (it.clone(), size))) {
+        let of_buffers = Algorithm::all().filter(|it| !it.collectives()[0].is_of_experts());
+        for (algorithm, size) in of_buffers.flat_map(|it| [0, 1, 7, 1001].map(|size| (it.clone(), size))) {
             let request = request(&system, algorithm.name(), algorithm.collectives()[0], size);
             let Ok(simulation) = simulate(&system, &request, &Options::default()) else {
                 let needs_hardware = ["nvls", "collnet", "rccl"].iter().any(|it| algorithm.name().contains(it));

@@ -2,7 +2,7 @@
 
 use crate::common::{Folder, root};
 
-const PAGES: [&str; 13] = [
+const PAGES: [&str; 15] = [
     "README.md",
     "docs/system-files.md",
     "docs/fabrics.md",
@@ -11,6 +11,8 @@ const PAGES: [&str; 13] = [
     "docs/library.md",
     "docs/traces.md",
     "docs/packets.md",
+    "docs/experts.md",
+    "docs/guides/serving.md",
     "docs/guides/architect.md",
     "docs/guides/network-architect.md",
     "docs/guides/cluster-engineer.md",

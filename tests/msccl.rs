@@ -106,7 +106,7 @@ fn the_samples_verify_and_run() {
 
 /// Each with a size of so many `units`. A large forest has more lanes than a runtime takes.
 fn exportable(system: &System, collective: Collective, units: u64) -> impl Iterator<Item = (Algorithm, u64)> {
-    let algorithms = system.algorithms_for(collective).filter(|it| *it != Algorithm::ConcurrentFlow);
+    let algorithms = system.algorithms_for(collective, None).filter(|it| *it != Algorithm::ConcurrentFlow);
     algorithms.map(move |it| (it.clone(), if it == Algorithm::Forest { units << 12 } else { units << 20 }))
 }
 
@@ -114,7 +114,7 @@ fn exportable(system: &System, collective: Collective, units: u64) -> impl Itera
 fn an_export_reads_back_to_the_same_time() {
     let levels = level("node", "mesh", &[3, 2], "90 GB/s", "70 ns") + &level("net", "ring", &[2], "7 GB/s", "1 us");
     let system = system(&format!("format=1\n[device]\nreduce_latency='30 ns'\nreduce_bandwidth='200 GB/s'\n{levels}"));
-    for &collective in Collective::ALL.iter().filter(|it| ![SendRecv, Gather, Scatter].contains(it)) {
+    for &collective in Collective::OF_BUFFERS.iter().filter(|it| ![SendRecv, Gather, Scatter].contains(it)) {
         for (algorithm, size) in exportable(&system, collective, 36) {
             let request = request(&system, algorithm.name(), collective, size);
             let program =
@@ -170,7 +170,7 @@ fn every_export_is_right_and_ends_on_a_runtime() {
     let shapes =
         [of("switch", &[8]) + &of("ring", &[2]), of("torus", &[4, 4]), of("torus", &[2, 3, 2]), of("full", &[7])];
     for system in shapes.map(|levels| system(&format!("format=1\n{levels}"))) {
-        for &collective in Collective::ALL.iter().filter(|it| ![SendRecv, Gather, Scatter].contains(it)) {
+        for &collective in Collective::OF_BUFFERS.iter().filter(|it| ![SendRecv, Gather, Scatter].contains(it)) {
             for (algorithm, size) in exportable(&system, collective, 21) {
                 let request = request(&system, algorithm.name(), collective, size);
                 let name = format!("{} {collective} on {} ranks", algorithm.name(), system.fabric().ranks());

@@ -8,10 +8,13 @@ use rayon::prelude::*;
 use crate::common::{Folder, collsim};
 
 /// Each way of using a command.
-const USES: [&str; 26] = [
+const USES: [&str; 29] = [
     "run --system sip6 --size 1MiB",
     "run --system sip6 --size 1MiB --collective broadcast --algorithm tree",
     "run --system abci-v100 --nodes 2 --size 1MiB --collective all_gather",
+    "run --system h100-cluster --nodes 4 --collective combine --tokens 4096 --hidden 7168 --top-k 8 --experts 256",
+    "decode --system h100-cluster --workload deepseek-v3-4k --parallel dp16",
+    "decode --system h100-cluster --workload llama3-70b-8k",
     "sweep study.toml",
     "sweep study.toml --out results",
     "calibrate run.log --out new.toml",
@@ -43,7 +46,8 @@ const VALUES: &str = "system=abci-a100 nodes=3 set=level.0.shape=[2] collective=
     max-connections=1 max-flows=1 out=elsewhere shard=1/2 merge slurm=0 sbatch=--time=1 ranks=2 gpu=h100 domain=2 job=run.log=2/1 \
     column=time_ms=other workload=llama3-70b-8k sequence=4096 global-batch=32 micro-batch=2 hold-out=none pool=none parameters \
     predict-nodes=3 predict-size=8 predict-collective=all_gather predict-algorithm=nccl-tree max-error=0 \
-    parallel=dp4-tp2 seed=1 seeds=2 fidelity=estimated tolerance=0.001 host-tolerance=1 dip-tolerance=1 strict summary chakra=traces groups=groups.json top=1 precision=fp8 export=e.xml defaults force";
+    parallel=dp4-tp2 seed=1 seeds=2 fidelity=estimated tolerance=0.001 host-tolerance=1 dip-tolerance=1 strict summary chakra=traces groups=groups.json top=1 precision=fp8 export=e.xml defaults force \
+    tokens=16 hidden=64 top-k=2 experts=64 max-nodes=2 sms=4 gate=round_robin skew=2 per-rank total-tokens=1T launch=megatron batch=4 prompt=1k dispatch-dtype=bf16";
 
 /// It changes no result, which `tests/shortcuts.rs` holds it to.
 const INVISIBLE: &str = "no-shortcuts";

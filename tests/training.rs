@@ -39,7 +39,7 @@ fn a_pipeline_of_equal_stages_takes_the_textbook_time() {
 
 #[test]
 fn all_layouts_are_ranked_and_each_rank_adds_up() {
-    let steps = rows(&format!("{QWEN} --set training.memory=20GiB"));
+    let steps = rows(&format!("{QWEN} --set training.memory=20GiB --per-rank"));
     assert_eq!(steps.len(), 40);
     let order: Vec<_> = steps.iter().map(|step| (step["fits"] == false, number(step, "step_us"))).collect();
     assert!(order.is_sorted() && !order[0].0 && order[39].0);
@@ -133,7 +133,7 @@ fn a_hugging_face_config_gives_the_same_model() {
     folder.write("run/config.json", CONFIG.replace("\"vocab_size\"", "\"num_experts\": 60, \"vocab_size\""));
     train("run/w.toml").refused_with(&["mixture of experts", "config.json:3"]);
     folder.write("run/config.json", CONFIG.replace("qwen2", "mamba"));
-    train("run/w.toml").refused_with(&["`mamba`", "gpt2, mixtral"]);
+    train("run/w.toml").refused_with(&["`mamba`", "mixtral, olmoe"]);
 }
 
 #[test]

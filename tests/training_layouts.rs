@@ -2,22 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::common::{Folder, collsim, level};
+use crate::common::{Folder, assert_near, collsim, level, number};
 
 const LLAMA: &str = "train --system h100-cluster --workload llama3-70b-8k --format json --ranks 128";
 const MIXTRAL: &str = "train --system h100-cluster --workload mixtral-8x7b-4k --format json --ranks 64";
 
-fn number(row: &Value, key: &str) -> f64 {
-    row[key].as_f64().unwrap()
-}
-
 fn step(line: &str, layout: &str) -> Value {
     collsim(&format!("{line} --parallel {layout}")).json()[0].take()
-}
-
-#[track_caller]
-fn assert_near(found: f64, expected: f64, share: f64) {
-    assert!((found / expected - 1.0).abs() <= share, "{found} is not {expected}");
 }
 
 /// Of 16 layers of 16 × 1024² weights, on four ranks with links of `bandwidth`.
@@ -38,6 +29,49 @@ fn interleaving_divides_the_bubble() {
     for vp in [2.0, 4.0] {
         let step = small("1000000 GB/s", &format!("--parallel pp4-vp{vp}"));
         assert_near(number(&step, "step_us"), (16.0 + 3.0 / vp) * 4.0 * LAYER_US, 1e-4);
+    }
+}
+
+#[test]
+fn the_bubbles_of_split_backward_passes_are_those_of_their_papers() {
+    // A layer's forward pass, its backward pass, and that one's part for the weights.
+    let [forward, backward, weights] =
+        [2.0 * 16.0 + 2.0, 4.0 * 16.0 + 5.0, 2.0 * 16.0].map(|it| it * 1024f64.powi(3) / 1e6);
+    let of_dual = |stages: f64| (stages / 2.0 - 1.0) * (forward + 2.0 * backward - 3.0 * weights) * 16.0 / stages;
+    let bubbles = [
+        ("pp4", 3.0 * (forward + backward) * 4.0),
+        ("pp4-zb", 3.0 * (forward + backward - 2.0 * weights) * 4.0),
+        ("pp4-dual", of_dual(4.0)),
+        ("pp4-vp2-dual", of_dual(8.0)),
+    ];
+    for fidelity in ["exact", "estimated"] {
+        let step = |layout| small("1000000 GB/s", &format!("--parallel {layout} --fidelity {fidelity}"));
+        let bubble = |layout| number(&step(layout), "step_us") - 64.0 * LAYER_US;
+        bubbles.into_iter().for_each(|(layout, expected)| assert_near(bubble(layout), expected, 0.01));
+        // The last rank waits for its first input, and a little more since the three parts are not equal.
+        assert!((1.0..1.5).contains(&(bubble("pp4-vp2-zb") / (3.0 * forward * 2.0))));
+    }
+}
+
+#[test]
+fn interleaving_takes_micro_batches_that_the_stages_do_not_divide() {
+    for batch in [6.0, 9.0, 14.0] {
+        let step = small("1000000 GB/s", &format!("--parallel pp4-vp2 --global-batch {batch}"));
+        assert_near(number(&step, "step_us"), (batch + 1.5) * 4.0 * LAYER_US, 1e-4);
+    }
+}
+
+#[test]
+fn a_slow_gpu_sets_the_pace_of_its_job() {
+    for fidelity in ["exact", "estimated"] {
+        let step = small(
+            "1000000 GB/s",
+            &format!("--parallel dp4 --fidelity {fidelity} --set 'fault=[{{rank=2, compute_factor=0.8}}]'"),
+        );
+        assert_near(number(&step, "step_us"), 64.0 * LAYER_US / 0.8, 1e-4);
+        [(1, 1.0), (2, 0.8)].into_iter().for_each(|(rank, speed)| {
+            assert_near(number(&step["ranks"][rank], "computing_us"), 64.0 * LAYER_US / speed, 1e-4)
+        });
     }
 }
 
@@ -92,7 +126,7 @@ fn each_option_turns_time_and_memory_the_way_it_should() {
         ("-noSP", false, false),
         ("-SRC", false, true),
         ("-RC", false, true),
-        ("-zero3", false, true),
+        ("-zero0", false, false),
         (" --precision fp8", true, true),
     ] {
         let changed = of(&format!("dp4-tp8-pp4{change}"));

@@ -93,6 +93,19 @@ def without(model: str) -> Choice:
     return lambda run: not run["model"].startswith(model)
 
 
+def each_model(table: str) -> None:
+    """`calibrate`'s own hold-out, beside one rate for each GPU and precision."""
+    fit = collsim("calibrate", ROOT / f"validation/runs/{table}.csv", "--pool", "none", "--out", FITTED)
+    runs, rivals = read(table), []
+    for run in runs:
+        alike = [it for it in runs if (it["gpu"], it["precision"]) == (run["gpu"], run["precision"])]
+        others = [it for it in alike if it["hidden"] != run["hidden"]] or [it for it in alike if it is not run]
+        rivals.append(formula(others, [run], one_rate))
+    own = [abs(row["error_pct"]) for row in fit["held_out_rows"]]
+    both = (f"median {statistics.median(it):.1f}, mean {statistics.fmean(it):.1f}" for it in (own, rivals))
+    print(f"\n{table}, without {fit['hold_out']}:", "; one rate: ".join(both))
+
+
 def main() -> None:
     print("| table | fitted to | unseen runs | from nominal rates | from the defaults | one rate | five terms | held |")
     print("|---|---|--:|--:|--:|--:|--:|--:|")
@@ -103,6 +116,8 @@ def main() -> None:
     held_out("Megatron", "up to 512 GPUs", read("megatron-weak-a100"), lambda run: run["gpus"] <= 512)
     if rows := held_out("Aleph Alpha", "2k tokens", read("aleph-alpha-layouts"), lambda run: run["seq_len"] == 2048):
         print(f"\nAt 8k tokens the layout picked is {regret(rows):.1f}% slower than the best.")
+    for name in ("megatron-bridge", "qwen3-moe-h100"):
+        each_model(name)
     tables = {path.name: path for folder in FOLDERS for path in sorted(folder.glob("*.csv"))}
     print(
         "\n| table | system | runs | median | mean | held | the defaults saw them | `fits` right: finished | failed |"

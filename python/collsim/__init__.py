@@ -23,6 +23,7 @@ import_ = globals()["import"] = _command("import", "files")
 nccl_tests = _command("nccl-tests", "command")
 replay = _command("replay", "files")
 train = _command("train", "system")
+decode = _command("decode", "system")
 verify = _command("verify", "system")
 describe = _command("describe", "system")
 list = _command("list", "what")
@@ -36,6 +37,7 @@ __all__ = [
     "__version__",
     "calibrate",
     "check",
+    "decode",
     "describe",
     "import_",
     "nccl_tests",

@@ -62,7 +62,7 @@ class _Data(TypedDict, total=False):
 
 class _Workload(TypedDict, total=False):
     workload: _Input | None
-    sequence: int | None
+    sequence: _Size | None
     global_batch: int | None
     micro_batch: int | None
     precision: str | None
@@ -77,7 +77,18 @@ class _Job(TypedDict, total=False):
     seeds: int | None
     fidelity: Literal["auto", "exact", "estimated", "packets"] | None
 
-class _Run(_Changes, _Job, _Call, _Pictures, _Effort, _Overwrite, total=False):
+class _Experts(TypedDict, total=False):
+    tokens: _Size | Iterable[_Size]
+    workload: _Input | None
+    hidden: int | None
+    top_k: int | None
+    experts: int | None
+    max_nodes: int | None
+    sms: int | None
+    gate: Literal["random", "round_robin"] | None
+    skew: float | None
+
+class _Run(_Changes, _Experts, _Job, _Call, _Pictures, _Effort, _Overwrite, total=False):
     size: _Size | Iterable[_Size]
     algorithm: _Names | None
     schedule: _Inputs | None
@@ -140,6 +151,18 @@ class _Train(_Changes, _Job, _Workload, _Pictures, _Effort, _Overwrite, total=Fa
     algorithm: str | None
     placement: _Input | Iterable[int] | None
     summary: bool
+    per_rank: bool
+    total_tokens: str | float | None
+    launch: Literal["megatron", "torchtitan"] | None
+
+class _Decode(_Changes, _Effort, total=False):
+    workload: _Input | None
+    parallel: _Names | None
+    batch: int | None
+    prompt: _Size | None
+    dispatch_dtype: str | None
+    algorithm: str | None
+    fidelity: Literal["auto", "exact", "estimated", "packets"] | None
 
 class _Verify(_Changes, _Call, _Overwrite, total=False):
     schedule: _Input | None
@@ -190,6 +213,10 @@ def replay(*inputs: _Inputs, format: _Text, **options: Unpack[_Replay]) -> str: 
 def train(system: _Input, *, format: _Json = "json", **options: Unpack[_Train]) -> _Rows: ...
 @overload
 def train(system: _Input, *, format: _Text, **options: Unpack[_Train]) -> str: ...
+@overload
+def decode(system: _Input, *, format: _Json = "json", **options: Unpack[_Decode]) -> _Rows: ...
+@overload
+def decode(system: _Input, *, format: _Text, **options: Unpack[_Decode]) -> str: ...
 @overload
 def verify(system: _Input | None = None, *, format: _Json = "json", **options: Unpack[_Verify]) -> _Object: ...
 @overload

@@ -36,8 +36,9 @@ pub fn seeded(cases: u32) -> Config {
 
 pub fn catalog() -> Arc<Catalog> {
     static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| {
-        let paths =
-            ["nccl", "gpus"].iter().flat_map(|folder| std::fs::read_dir(root().join("configs").join(folder)).unwrap());
+        let paths = ["nccl", "gpus", "fused", "systems"]
+            .iter()
+            .flat_map(|folder| std::fs::read_dir(root().join("configs").join(folder)).unwrap());
         let read = |path: PathBuf| {
             let name = path.strip_prefix(root().join("configs")).unwrap().to_str().unwrap().replace('\\', "/");
             (name, std::fs::read_to_string(path).unwrap())
@@ -135,4 +136,13 @@ impl Folder {
 
 pub fn collsim(line: &str) -> Output {
     Folder::new().collsim(line)
+}
+
+pub fn number(row: &serde_json::Value, key: &str) -> f64 {
+    row[key].as_f64().unwrap_or_else(|| panic!("no number `{key}` in {row}"))
+}
+
+#[track_caller]
+pub fn assert_near(found: f64, expected: f64, share: f64) {
+    assert!((found / expected - 1.0).abs() <= share, "{found} is not {expected}");
 }

@@ -22,7 +22,7 @@ pub use slice::{Counter, Slice};
 pub use source::{Source, decoded, printable};
 pub use statistics::{error_pct, median, percent_true, quantile};
 pub use terms::*;
-pub use text::rounded;
+pub use text::{large_count, rounded, sequence_length};
 pub use units::*;
 #[doc(hidden)]
 pub use {schemars, serde};

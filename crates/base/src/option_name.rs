@@ -32,6 +32,7 @@ pub enum OptionName {
     Shard,
     Slurm,
     System,
+    Tokens,
     Trace,
     Workload,
 }

@@ -1,5 +1,7 @@
 //! Numbers as people read them.
 
+use crate::{Error, Result};
+
 /// About four significant digits. Whole digits are all kept, and only extreme values get an exponent.
 pub fn rounded(value: f64) -> String {
     if value == 0.0 {
@@ -11,4 +13,26 @@ pub fn rounded(value: f64) -> String {
     // The factor counts 9.9996 as the 10.00 that it rounds to.
     let decimals = (3.0 - (value.abs() * 1.00005).log10().floor()).max(0.0) as usize;
     format!("{value:.decimals$}")
+}
+
+/// Tokens as people write the length of a sequence: `8192`, or `8k` for the same.
+pub fn sequence_length(text: &str) -> Result<u32> {
+    let text = text.trim();
+    let units = [(['k', 'K'], 1 << 10), (['m', 'M'], 1 << 20)];
+    let (digits, unit) =
+        units.into_iter().find_map(|(ends, unit)| Some((text.strip_suffix(ends)?, unit))).unwrap_or((text, 1));
+    let tokens = digits.trim().parse::<u32>().ok().and_then(|count| count.checked_mul(unit));
+    tokens
+        .ok_or_else(|| Error::new(format!("`{text}` is not a number of tokens")).with_hint("write it like 8192 or 8k"))
+}
+
+/// A large count, such as `14.8T`, `300B` or `1.5e13`.
+pub fn large_count(text: &str) -> Result<f64> {
+    let (text, units) = (text.trim().to_lowercase(), [('k', 1e3), ('m', 1e6), ('b', 1e9), ('g', 1e9), ('t', 1e12)]);
+    let (digits, unit) =
+        units.into_iter().find_map(|(end, unit)| Some((text.strip_suffix(end)?, unit))).unwrap_or((&text, 1.0));
+    let count = digits.trim().parse::<f64>().ok().map(|count| count * unit).filter(|count| (1.0..1e24).contains(count));
+    count.ok_or_else(|| {
+        Error::new(format!("`{text}` is not a count of at least 1")).with_hint("write it like 14.8T or 300B")
+    })
 }

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use collsim_base::{Collective, Error, NcclAlgorithm, Result, same_name, unknown_name};
 use serde::{Deserialize, Serialize};
 
+use crate::fused::Fused;
 use crate::schedule::algorithms::{self, Custom, Textbook};
 use crate::schedule::packing::{concurrent_flow, forest};
 use crate::schedule::synthesis;
@@ -21,6 +22,7 @@ pub enum Algorithm {
     Synthesized,
     Forest,
     ConcurrentFlow,
+    Fused(Fused),
     /// One that a user brings, such as a schedule file.
     Custom(Custom),
 }
@@ -34,6 +36,7 @@ impl Algorithm {
             .map(Self::Textbook)
             .chain([Self::Synthesized, Self::Forest, Self::ConcurrentFlow])
             .chain(nccl.map(Self::Nccl))
+            .chain(Fused::ALL.iter().copied().map(Self::Fused))
     }
 
     pub fn name(&self) -> &str {
@@ -41,6 +44,7 @@ impl Algorithm {
             Self::Textbook(algorithm) => algorithm.name,
             Self::Custom(custom) => custom.name(),
             Self::Synthesized => synthesis::NAME,
+            Self::Fused(fused) => fused.into(),
             Self::Forest => forest::NAME,
             Self::ConcurrentFlow => concurrent_flow::NAME,
             Self::Nccl(algorithm) => algorithm.map_or("nccl", NcclAlgorithm::name),
@@ -52,6 +56,7 @@ impl Algorithm {
             Self::Textbook(algorithm) => algorithm.summary,
             Self::Custom(_) => "A custom schedule",
             Self::Synthesized => "A greedy schedule for the system's own links, or `forest` where that is faster",
+            Self::Fused(fused) => fused.summary(),
             Self::Forest => "Pipelined trees, packed onto the system's working links",
             Self::ConcurrentFlow => "All-to-all at once, on routes that even out the links' loads",
             Self::Nccl(algorithm) => algorithm.map_or("What NCCL's tuner chooses", NcclAlgorithm::summary),
@@ -64,9 +69,10 @@ impl Algorithm {
             Self::Textbook(algorithm) => algorithm.collectives,
             Self::Custom(custom) => custom.collectives(),
             Self::Synthesized => synthesis::FORMS,
+            Self::Fused(fused) => fused.collectives(),
             Self::Forest => forest::FORMS,
             Self::ConcurrentFlow => concurrent_flow::FORMS,
-            Self::Nccl(algorithm) => algorithm.map_or(Collective::ALL, NcclAlgorithm::collectives),
+            Self::Nccl(algorithm) => algorithm.map_or(Collective::OF_BUFFERS, NcclAlgorithm::collectives),
         }
     }
 
@@ -84,12 +90,16 @@ impl Algorithm {
         matches!(self, Self::Nccl(_))
     }
 
+    pub fn is_fused(&self) -> bool {
+        matches!(self, Self::Fused(_))
+    }
+
     /// Whether it finds its way by the machine and not by rank numbers, so that a placement only moves its root.
     pub fn follows_wiring(&self) -> bool {
         match self {
             Self::Textbook(algorithm) => algorithm.follows_wiring,
             Self::Custom(_) | Self::Nccl(_) => false,
-            Self::Synthesized | Self::Forest | Self::ConcurrentFlow => true,
+            Self::Synthesized | Self::Forest | Self::ConcurrentFlow | Self::Fused(_) => true,
         }
     }
 }

@@ -60,17 +60,22 @@ pub struct TypicalNode {
 }
 
 impl Catalog {
-    /// From files named `nccl/NAME.toml`, `gpus/NAME.toml` and `systems/NAME.toml`.
+    /// From files named `nccl/NAME.toml`, `gpus/NAME.toml`, `fused/GPU.toml` and `systems/NAME.toml`.
     pub fn new<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self> {
-        let (mut layers, mut systems) = (Layers::default(), BTreeMap::new());
+        let (mut layers, mut systems, mut fitted) = (Layers::default(), BTreeMap::new(), Vec::<(_, Table)>::new());
         for (path, text) in files {
             let broken = |cause: toml::de::Error| Error::new(cause.to_string()).about(path);
             match path.strip_suffix(".toml").and_then(|path| path.split_once('/')) {
                 Some(("nccl", name)) => _ = layers.nccl.insert(name.into(), toml::from_str(text).map_err(broken)?),
                 Some(("gpus", name)) => _ = layers.gpus.insert(name.into(), toml::from_str(text).map_err(broken)?),
+                Some(("fused", gpu)) => fitted.push((gpu, toml::from_str(text).map_err(broken)?)),
                 Some(("systems", name)) => _ = systems.insert(name.into(), text.into()),
                 _ => {}
             }
+        }
+        for (gpu, file) in fitted {
+            let (known, section) = (layers.gpus.get_mut(gpu), file.get("nccl").and_then(Value::as_table));
+            known.zip(section).into_iter().for_each(|(known, section)| merge(&mut known.nccl, section));
         }
         Ok(Self { usual_nccl: layers.settings(&Table::new())?, layers, systems })
     }

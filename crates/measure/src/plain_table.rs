@@ -1,8 +1,9 @@
 //! The measurement table: collsim's own, or any with a size and a time.
 
 use std::collections::BTreeSet;
+use std::num::NonZeroU32;
 
-use collsim_base::{Blocking, Error, Method, OptionName, Result, same_name, unknown_name};
+use collsim_base::{Blocking, Bytes, Dtype, Error, Gating, Method, OptionName, Result, same_name, unknown_name};
 
 use crate::input::{DataFormat, DataInput, excerpt};
 use crate::nccl_tests::header::version_at_start;
@@ -11,8 +12,14 @@ use crate::table::{KnownColumn, ParsedTable, Schema, TableCell, TableRow, schema
 use crate::timings::{BESIDE_FAILED, BESIDE_UNFINISHED, CallFacts, FLAWS};
 use crate::{Library, LoggedVersion, Measurement, RanksByHost, Run, Timings, crash};
 
-pub const FORMAT: DataFormat<Timings> =
-    DataFormat { name: "measurement table", recognises: |input| SCHEMA.recognises(input), read };
+pub const FORMAT: DataFormat<Timings> = DataFormat {
+    name: "measurement table",
+    recognises: |input| SCHEMA.recognises(input) || OF_EXPERTS.recognises(input),
+    read,
+};
+
+/// Its rows count tokens in place of bytes.
+const OF_EXPERTS: Schema = Schema { required: &[TOKENS, HIDDEN, TOP_K, TIME], optional: SCHEMA.optional };
 
 schema! {
     required {
@@ -40,6 +47,14 @@ schema! {
         NCCL_VERSION = KnownColumn::plain(&["nccl_version"]);
         GPU = KnownColumn::plain(&["gpu"]);
         FLAW = KnownColumn::plain(&["flaw"]);
+        TOKENS = KnownColumn::plain(&["tokens", "num_tokens"]);
+        HIDDEN = KnownColumn::plain(&["hidden", "hidden_size"]);
+        TOP_K = KnownColumn::plain(&["top_k", "topk"]);
+        EXPERTS = KnownColumn::plain(&["experts", "num_experts"]);
+        MAX_NODES = KnownColumn::plain(&["max_nodes"]);
+        SMS = KnownColumn::plain(&["sms"]);
+        GATE = KnownColumn::plain(&["gate"]);
+        SKEW = KnownColumn::plain(&["skew"]);
     }
 }
 
@@ -106,13 +121,14 @@ fn runs(table: &ParsedTable, input: &DataInput) -> Result<Vec<Run>> {
 }
 
 fn read(input: &DataInput) -> Result<Timings> {
-    let table = SCHEMA.read(input)?;
+    let table = if SCHEMA.recognises(input) { SCHEMA } else { OF_EXPERTS }.read(input)?;
     let (runs, line) = (runs(&table, input)?, table.header_line());
     if let Some(run) = runs.first().filter(|_| input.hints.system.is_some()) {
         note_what_the_system_gave(&table, run, input)?;
     }
     if !table.has(&DTYPE) {
-        input.note(line, "there is no dtype column, so f32 is assumed");
+        let usual = if table.has(&SIZE) { "f32" } else { "bf16" };
+        input.note(line, format_args!("there is no dtype column, so {usual} is assumed"));
     }
     if let Some(unit @ ("kB" | "MB" | "GB")) = table.unit(&SIZE) {
         input.note(line, format_args!("sizes in {unit} are powers of 1000; KiB, MiB and GiB are powers of 1024"));
@@ -152,7 +168,6 @@ fn note_what_the_system_gave(table: &ParsedTable, run: &Run, input: &DataInput) 
 }
 
 fn measurement(row: &TableRow, input: &DataInput) -> Result<Measurement> {
-    let (size, time) = (row.get(&SIZE)?.size()?, row.get(&TIME)?.time()?);
     let chosen = |column| row.optional(column).filter(|cell| !cell.text.eq_ignore_ascii_case("auto"));
     let count = |column| chosen(column).as_ref().map(TableCell::count).transpose();
     let setting = CallFacts {
@@ -163,11 +178,20 @@ fn measurement(row: &TableRow, input: &DataInput) -> Result<Measurement> {
     .or(input.hints);
     let setting = input.hints.system.map_or(setting, |system| setting.or_whole(system));
     let op = chosen(&OP).filter(|cell| !cell.text.eq_ignore_ascii_case("none"));
+    let is_of_experts = setting.collective.map_or(row.optional(&SIZE).is_none(), |it| it.is_of_experts());
+    let dtype = chosen(&DTYPE).as_ref().map(TableCell::name).transpose()?;
+    let dtype = dtype.unwrap_or(if is_of_experts { Dtype::Bf16 } else { Dtype::default() });
+    let (size, gating) = match is_of_experts {
+        true => tokens(row, dtype).map(|(size, gating)| (size, Some(gating)))?,
+        false => (row.get(&SIZE)?.size()?, None),
+    };
+    let time = row.get(&TIME)?.time()?;
     Ok(Measurement {
+        gating,
         ranks_by_host: row.optional(&RANKS_BY_HOST).map_or(Ok(None), |cell| ranks_by_host(cell.text, setting))?,
         algorithm: chosen(&ALGORITHM).map(|cell| cell.text.to_lowercase()),
         protocol: chosen(&PROTOCOL).as_ref().map(TableCell::name).transpose()?,
-        dtype: chosen(&DTYPE).as_ref().map(TableCell::name).transpose()?.unwrap_or_default(),
+        dtype,
         op: op.as_ref().map(TableCell::name).transpose()?.unwrap_or_default(),
         channels: count(&CHANNELS)?,
         gpus_per_process: count(&GPUS_PER_PROCESS)?,
@@ -175,6 +199,23 @@ fn measurement(row: &TableRow, input: &DataInput) -> Result<Measurement> {
         method: method(row)?,
         ..setting.measurement(size, time, row.line)?
     })
+}
+
+/// Of a dispatch or a combine: the size of a rank's tokens, and how they are routed.
+fn tokens(row: &TableRow, dtype: Dtype) -> Result<(Bytes, Gating)> {
+    let needed = |column| Result::<_>::Ok(NonZeroU32::new(row.get(column)?.count()?).unwrap_or(NonZeroU32::MIN));
+    let limit = |column| {
+        Result::<_>::Ok(row.optional(column).map(|it| it.count_or_zero()).transpose()?.and_then(NonZeroU32::new))
+    };
+    let gating = Gating {
+        max_nodes: limit(&MAX_NODES)?,
+        sms: limit(&SMS)?,
+        gate: row.optional(&GATE).as_ref().map(TableCell::name).transpose()?.unwrap_or_default(),
+        skew: row.optional(&SKEW).map(|cell| cell.number()?.try_into()).transpose()?.unwrap_or_default(),
+        ..Gating::new(needed(&HIDDEN)?, needed(&TOP_K)?, needed(&EXPERTS)?)
+    };
+    gating.check()?;
+    Ok((gating.size(needed(&TOKENS)?.get(), dtype), gating))
 }
 
 fn ranks_by_host(text: &str, setting: CallFacts) -> Result<Option<RanksByHost>> {

@@ -42,6 +42,19 @@ pub struct TrainingRun {
     pub head_width: Option<u32>,
     pub flash_attention: Option<bool>,
     pub split_logits: Option<bool>,
+    pub dense_ffn: Option<u32>,
+    pub dense_layers: Option<u32>,
+    pub shared_experts: Option<u32>,
+    pub kv_rank: Option<u32>,
+    pub query_rank: Option<u32>,
+    pub rope_width: Option<u32>,
+    pub value_width: Option<u32>,
+    pub mtp_layers: Option<u32>,
+    pub dispatch: Option<&'static str>,
+    pub max_nodes: Option<u32>,
+    pub overlap_experts: Option<bool>,
+    /// Those that the job has in each NVLink domain.
+    pub domain_gpus: Option<u32>,
     #[serde(skip)]
     pub line: usize,
 }
@@ -66,6 +79,18 @@ schema! {
         HEAD_WIDTH = KnownColumn::plain(&["head_width"]);
         SPLIT_LOGITS = KnownColumn::plain(&["split_logits"]);
         FLASH_ATTENTION = KnownColumn::plain(&["flash_attention"]);
+        DENSE_FFN = KnownColumn::plain(&["dense_ffn"]);
+        DENSE_LAYERS = KnownColumn::plain(&["dense_layers"]);
+        SHARED_EXPERTS = KnownColumn::plain(&["shared_experts"]);
+        KV_RANK = KnownColumn::plain(&["kv_rank"]);
+        QUERY_RANK = KnownColumn::plain(&["query_rank"]);
+        ROPE_WIDTH = KnownColumn::plain(&["rope_width"]);
+        VALUE_WIDTH = KnownColumn::plain(&["value_width"]);
+        MTP_LAYERS = KnownColumn::plain(&["mtp_layers"]);
+        DISPATCH = KnownColumn::plain(&["dispatch"]);
+        MAX_NODES = KnownColumn::plain(&["max_nodes"]);
+        OVERLAP_EXPERTS = KnownColumn::plain(&["overlap_experts"]);
+        DOMAIN_GPUS = KnownColumn::plain(&["domain_gpus"]);
         GATED = KnownColumn::plain(&["gated"]);
         EXPERTS = KnownColumn::plain(&["experts"]);
         TOP_K = KnownColumn::plain(&["top_k"]);
@@ -112,8 +137,29 @@ fn run(row: &TableRow) -> Result<TrainingRun> {
     let zero = |cell: &TableCell| {
         u8::try_from(cell.whole()?).ok().filter(|&it| it <= 3).ok_or_else(|| Error::new("`zero` must be 0 to 3"))
     };
+    // A model that has no such part may say 0.
+    let part = |column| Result::<_>::Ok(or_none(column)?.filter(|&count| count > 0));
+    // Tables without a column for an option append it to the model's name, as in `qwen3+deepep+overlap`.
+    let model = text(&MODEL)?;
+    let marked = |words: &[&'static str]| {
+        let suffixes = model.iter().flat_map(|name| name.split('+').skip(1));
+        words.iter().copied().find(|word| suffixes.clone().any(|suffix| same_name(word, suffix)))
+    };
+    let dispatchers = ["all_to_all", "expert-relay", "deepep", "hybridep"];
     Ok(TrainingRun {
-        model: text(&MODEL)?,
+        dense_ffn: part(&DENSE_FFN)?,
+        dense_layers: part(&DENSE_LAYERS)?,
+        shared_experts: part(&SHARED_EXPERTS)?,
+        kv_rank: part(&KV_RANK)?,
+        query_rank: part(&QUERY_RANK)?,
+        rope_width: part(&ROPE_WIDTH)?,
+        value_width: part(&VALUE_WIDTH)?,
+        max_nodes: part(&MAX_NODES)?,
+        domain_gpus: part(&DOMAIN_GPUS)?,
+        mtp_layers: or_none(&MTP_LAYERS)?.or(marked(&["mtp"]).and(Some(1))),
+        dispatch: word(&DISPATCH, &dispatchers)?.or(marked(&dispatchers)),
+        overlap_experts: flag(&OVERLAP_EXPERTS)?.or(marked(&["overlap"]).and(Some(true))),
+        model,
         layers: needed(&LAYERS)?,
         hidden: needed(&HIDDEN)?,
         ffn: needed(&FFN)?,

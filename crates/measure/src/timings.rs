@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
-use collsim_base::{Bytes, Collective, Dtype, Error, Method, Micros, Op, OptionName, Protocol, Result};
+use collsim_base::{Bytes, Collective, Dtype, Error, Gating, Method, Micros, Op, OptionName, Protocol, Result};
 
 use crate::{Hints, WholeSystem, limits};
 
@@ -34,6 +34,8 @@ pub struct Measurement {
     pub op: Op,
     /// As in nccl-tests' size column. May be zero.
     pub size: Bytes,
+    /// Of a dispatch or a combine.
+    pub gating: Option<Gating>,
     /// Above zero.
     pub time: Micros,
     pub channels: Option<u32>,
@@ -49,6 +51,12 @@ impl Measurement {
     /// If not, its time is that of an empty call or of a local copy, and says nothing about communication.
     pub fn moves_data(&self) -> bool {
         self.ranks > 1 && !self.size.is_zero()
+    }
+
+    /// Whether a kernel of its own ran it, for experts or in a serving engine. Such a time says little of the links' health.
+    pub fn is_fused(&self) -> bool {
+        self.gating.is_some()
+            || self.algorithm.as_ref().is_some_and(|name| name.trim_end_matches('s').ends_with("shot"))
     }
 }
 
@@ -291,6 +299,7 @@ impl CallFacts {
             dtype: Dtype::default(),
             op: Op::default(),
             size: limits::size(size)?,
+            gating: None,
             time: limits::time(time)?,
             channels: None,
             gpus_per_process: None,

@@ -34,11 +34,29 @@ impl<'a> Content<'a> {
     where
         I: Iterator<Item: Serialize>,
     {
+        Self::named_by(1, format, hidden, rows)
+    }
+
+    /// The same where any row may bring columns of its own, which takes a further pass.
+    pub fn ragged_rows<I>(format: Format, hidden: &[&'a str], rows: impl Fn() -> I + Send + Sync + 'a) -> Self
+    where
+        I: Iterator<Item: Serialize>,
+    {
+        Self::named_by(usize::MAX, format, hidden, rows)
+    }
+
+    /// The first so many rows name the columns.
+    fn named_by<I>(first: usize, format: Format, hidden: &[&'a str], rows: impl Fn() -> I + Send + Sync + 'a) -> Self
+    where
+        I: Iterator<Item: Serialize>,
+    {
         let hidden = hidden.to_vec();
         Self::new(move |out| {
-            let first = rows().next().map(serde_json::to_value).transpose()?;
-            let names = first.iter().filter_map(Value::as_object).flat_map(|fields| fields.keys().map(String::as_str));
-            let names = Vec::from_iter(names.filter(|name| !hidden.contains(name)));
+            let mut known = serde_json::Map::new();
+            for row in rows().take(first) {
+                known.extend(serde_json::to_value(row)?.as_object_mut().map(std::mem::take).unwrap_or_default());
+            }
+            let names = Vec::from_iter(known.keys().map(String::as_str).filter(|name| !hidden.contains(name)));
             let cells = |row| cells(serde_json::to_value(row)?, &names, &hidden);
             print(format, &names, &|| Box::new(rows().map(cells)), out)
         })

@@ -29,6 +29,17 @@ impl Placement {
         }
     }
 
+    /// The first `size` working devices of each group of the innermost level that has so many, if that makes `ranks`.
+    pub fn in_segments(fabric: &Fabric, ranks: Rank, size: u32) -> Option<Self> {
+        let (domain, dead) = (fabric.tiers()[0].members, fabric.dead_ranks());
+        let segment = |first: Rank| {
+            Vec::from_iter((first..first + domain).filter(|it| dead.binary_search(it).is_err()).take(size as usize))
+        };
+        let whole = (0..fabric.ranks()).step_by(domain as usize).map(segment).filter(|it| it.len() == size as usize);
+        let devices: Arc<[Rank]> = whole.flatten().take(ranks as usize).collect();
+        (devices.len() == ranks as usize).then_some(Self::Listed(devices))
+    }
+
     /// Device numbers in rank order, separated by spaces, commas or lines. `#` starts a comment.
     fn parse(source: &Source) -> Result<Self> {
         let mut places = Vec::new();

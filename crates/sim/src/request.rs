@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use collsim_base::{Bytes, Collective, Dtype, Matrix, Method, Op, Protocol, Rank};
+use collsim_base::{Bytes, Collective, Dtype, Gating, Matrix, Method, Op, Protocol, Rank};
 use collsim_collectives::Algorithm;
 use collsim_machine::System;
 
@@ -15,6 +15,8 @@ pub struct Request {
     pub size: Bytes,
     /// Of an uneven all-to-all, whose `size` is then the matrix's.
     pub matrix: Option<Arc<Matrix>>,
+    /// Of a dispatch or a combine, whose `size` is that of one rank's tokens.
+    pub gating: Option<Gating>,
     pub algorithm: Algorithm,
     pub protocol: Option<Protocol>,
     pub dtype: Dtype,
@@ -38,6 +40,7 @@ impl Request {
             collective,
             size,
             matrix: None,
+            gating: None,
             algorithm: algorithm.unwrap_or_else(|| system.algorithm_for(collective, size)),
             protocol: None,
             dtype: system.spec().dtype,

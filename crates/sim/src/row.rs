@@ -1,6 +1,6 @@
 //! A result as users see it.
 
-use collsim_base::{Collective, Dtype, Fidelity, Micros, Protocol, Rank};
+use collsim_base::{Collective, Dtype, Fidelity, GatingColumns, Micros, Protocol, Rank};
 use collsim_machine::{System, Tier, Topology};
 use serde::Serialize;
 
@@ -32,6 +32,8 @@ pub struct CallRow {
     /// Such as `4x4 mesh in 3x2 torus`.
     pub levels: String,
     pub fidelity: Fidelity,
+    #[serde(flatten)]
+    pub gating: Option<GatingColumns>,
     #[serde(flatten)]
     pub percentiles: Option<Percentiles>,
     #[serde(flatten)]
@@ -94,6 +96,7 @@ impl CallRow {
             nodes: hosts,
             levels: system.fabric().tiers().iter().map(describe).collect::<Vec<_>>().join(" in "),
             fidelity: outcome.fidelity,
+            gating: GatingColumns::of(request.gating, request.size, request.dtype),
             percentiles,
             packets: outcome.packet_totals(),
             would_queue: outcome.would_queue,

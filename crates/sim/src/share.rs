@@ -1,7 +1,7 @@
 //! The pieces that a time is made of.
 
 use collsim_base::Time;
-use collsim_machine::{Cost, KernelCost, Link, OverheadCost};
+use collsim_machine::{Cost, FusedCost, KernelCost, Link, OverheadCost};
 use collsim_workload::graph::{CallId, KernelId};
 use strum::{Display, IntoStaticStr, VariantArray};
 
@@ -59,6 +59,7 @@ pub(crate) fn part_of(cost: Cost) -> Part {
         Cost::ReduceLatency | Cost::ReduceBandwidth => Part::Reduction,
         Cost::Kernel(_, Step | Ramp | TreeStep | PeerStep | NetworkStep | Rendezvous | NetworkGap) => Part::Latency,
         Cost::Overhead(_, OverheadCost::Message | OverheadCost::Ramp) | Cost::Jitter | Cost::Stalls => Part::Latency,
+        Cost::Fused(_, FusedCost::PeerStep | FusedCost::NetworkLatency | FusedCost::DoublingLatency) => Part::Latency,
         _ if cost.is_rate() => Part::Transfer,
         _ => Part::Launch,
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use collsim_base::{Error, Result, Sizes, Source, listed_or_all, unknown_name};
+use collsim_base::{Bytes, Collective, Dtype, Error, Result, Sizes, Source, listed_or_all, unknown_name};
 use collsim_collectives::Algorithm;
 use collsim_collectives::msccl::Loaded;
 use collsim_machine::{Invalid, Setting, SystemFile, document};
@@ -19,8 +19,8 @@ use crate::wire::Budget;
 
 /// Keys of a system whose single value is a list, so that only a list of lists is an axis.
 const LIST_VALUED: [&str; 4] = [".shape", ".port_ranks", ".links", ".link"];
-const NOT_FOR_TRAINING: [&str; 8] =
-    ["failure", "size", "schedule", "collective", "protocol", "dtype", "root", "queued"];
+const NOT_FOR_TRAINING: [&str; 10] =
+    ["failure", "size", "tokens", "gating", "schedule", "collective", "protocol", "dtype", "root", "queued"];
 /// Keys that shape the report and no result.
 const PRESENTATION: [&str; 4] = ["title", "description", "compare", "tuner_file"];
 
@@ -116,13 +116,26 @@ impl Reader<'_> {
         self.add("collective", column::COLLECTIVE, collectives)?;
         self.add("algorithm", column::ALGORITHM, algorithms)?;
         self.add("protocol", column::PROTOCOL, file.protocol.iter().map(|&it| (json!(it), AxisValue::Protocol(it))))?;
-        self.add("size", column::SIZE, sizes(&file.size).map_err(at("size"))?)
+        self.add("size", column::SIZE, sizes(&file.size, Bytes(1)).map_err(at("size"))?)?;
+        let is_of_experts = |collective: &Collective| collective.is_of_experts();
+        match file.gating {
+            Some(gating) if file.collective.iter().all(is_of_experts) && !file.collective.is_empty() => {
+                let token = gating.size(1, file.dtype.unwrap_or(Dtype::Bf16));
+                self.add("tokens", column::SIZE, sizes(&file.tokens, token).map_err(at("tokens"))?)
+            }
+            None if file.tokens.is_empty() && !file.collective.iter().any(is_of_experts) => Ok(()),
+            _ => Err(Invalid::new(
+                "collective",
+                "dispatch and combine, and only they, take `tokens` and `gating`",
+                "write gating = { hidden = 7168, top_k = 8, experts = 256 }, and give them a study of their own",
+            )),
+        }
     }
 
     /// A study times either collectives or training steps.
     fn add_training_axes(&mut self, file: &File, document: &Table, all_algorithms: bool) -> Result<(), Invalid> {
         if file.workload.is_empty() {
-            return match (file.parallel.is_empty(), file.size.is_empty()) {
+            return match (file.parallel.is_empty(), file.size.is_empty() && file.tokens.is_empty()) {
                 (false, _) => Err(Invalid::new("parallel", "a layout needs a workload", "add a line `workload = …`")),
                 (_, true) => Err(Invalid::new("", "the key `size` is missing", r#"add a line size = "1KiB..1MiB""#)),
                 _ => Ok(()),
@@ -278,11 +291,11 @@ fn layouts(names: &[String]) -> Result<Vec<Labelled>> {
     })
 }
 
-/// Ascending. Ranges may overlap.
-fn sizes(written: &[Value]) -> Result<Vec<Labelled>> {
+/// Ascending, from counts of a `unit`. Ranges may overlap.
+fn sizes(written: &[Value], unit: Bytes) -> Result<Vec<Labelled>> {
     let mut sizes = std::collections::BTreeSet::new();
     for value in written {
         sizes.extend(value.as_str().map_or_else(|| value.to_string(), String::from).parse::<Sizes>()?.0);
     }
-    Ok(sizes.into_iter().map(|size| (json!(size.0), AxisValue::Size(size))).collect())
+    Ok(sizes.into_iter().map(|count| unit * count.0).map(|size| (json!(size.0), AxisValue::Size(size))).collect())
 }

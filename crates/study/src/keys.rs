@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use collsim_base::{Collective, Dtype, Error, Fidelity, Protocol, Rank};
+use collsim_base::{Collective, Dtype, Error, Fidelity, Gating, Protocol, Rank};
 use collsim_machine::{Fault, Invalid, document};
 use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
@@ -13,7 +13,7 @@ use toml::{Table, Value};
 use crate::failures::Failing;
 
 /// Keys that take one value or a list of them.
-const LISTS: [&str; 14] = [
+const LISTS: [&str; 15] = [
     "system",
     "nodes",
     "ranks",
@@ -25,6 +25,7 @@ const LISTS: [&str; 14] = [
     "schedule",
     "protocol",
     "size",
+    "tokens",
     "workload",
     "parallel",
     "compare",
@@ -92,6 +93,12 @@ pub struct File {
     #[serde(default)]
     #[schemars(with = "Vec<collsim_base::Bytes>")]
     pub size: Vec<Value>,
+    /// In place of `size`, for dispatch and combine: the tokens of one rank, as counts and ranges.
+    #[serde(default)]
+    #[schemars(with = "Vec<collsim_base::Bytes>")]
+    pub tokens: Vec<Value>,
+    /// How those are routed.
+    pub gating: Option<Gating>,
     /// Bundled names or files, or traces. The study then times training steps, or replays.
     #[serde(default)]
     pub workload: Vec<String>,

@@ -1,6 +1,6 @@
 //! One choice on every axis, and the rows that it gives.
 
-use collsim_base::{Error, Method, Rank, Result};
+use collsim_base::{Dtype, Error, Method, Rank, Result};
 use collsim_collectives::Algorithm;
 use collsim_jobs::replay::{self, Job, Looks};
 use collsim_jobs::training::{StepRow, Trainer, TrainingSetup, TrainingStep};
@@ -95,7 +95,7 @@ impl<'a> Point<'a> {
         let wants_all = self.choices.iter().any(|it| matches!(it, AxisValue::AllAlgorithms));
         let mut algorithms = match self.chosen(AxisValue::try_as_algorithm_ref) {
             Some(algorithm) => vec![algorithm.clone()],
-            None if wants_all => system.algorithms_for(collective).collect(),
+            None if wants_all => system.algorithms_for(collective, self.ranks()).collect(),
             None => vec![system.algorithm_for(collective, size)],
         };
         algorithms.retain(|algorithm| system.runs_on_kernels(algorithm) || !self.is_further_protocol);
@@ -104,7 +104,8 @@ impl<'a> Point<'a> {
                 .chosen(AxisValue::try_as_protocol_ref)
                 .copied()
                 .filter(|_| system.runs_on_kernels(&algorithm)),
-            dtype: keys.dtype.unwrap_or(system.spec().dtype),
+            gating: keys.gating,
+            dtype: keys.dtype.unwrap_or(if keys.gating.is_some() { Dtype::Bf16 } else { system.spec().dtype }),
             root: keys.root,
             placement: self.placement(),
             ranks: self.ranks(),
@@ -159,7 +160,12 @@ impl<'a> Point<'a> {
             ranks: self.ranks(),
             options: *options,
         };
-        let trainer = Trainer::new(system, workload, &setup)?;
+        let room = self
+            .ranks()
+            .filter(|_| self.chosen(AxisValue::try_as_nodes_ref).is_none())
+            .map(|it| system.room_for_segments(it));
+        let roomy = room.and_then(|ranks| system.clone().holding(ranks).ok());
+        let trainer = Trainer::new(roomy.as_ref().unwrap_or(system), workload, &setup)?;
         let (ranks, layout) = (trainer.ranks(), self.chosen(AxisValue::try_as_layout_ref).copied().flatten());
         let steps = match layout {
             Some(layout) => vec![layout.check(workload, ranks).and_then(|()| trainer.step(layout))],

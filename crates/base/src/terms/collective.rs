@@ -32,11 +32,25 @@ pub enum Collective {
     Gather,
     /// The root sends each rank its block.
     Scatter,
+    /// Each token goes to the ranks of its experts.
+    Dispatch,
+    /// The experts' results return to their tokens' ranks.
+    Combine,
 }
 
 read_by_name!(Collective as "collective");
 
 impl Collective {
+    /// Those that a size alone describes.
+    #[doc(hidden)]
+    pub const OF_BUFFERS: &[Self] = Self::ALL.split_at(Self::Dispatch as usize).0;
+
+    /// Whether it moves tokens as a [`Gating`](crate::Gating) routes them.
+    #[doc(hidden)]
+    pub fn is_of_experts(self) -> bool {
+        matches!(self, Self::Dispatch | Self::Combine)
+    }
+
     /// Whether the buffer is one block for each rank.
     #[doc(hidden)]
     pub fn has_block_per_rank(self) -> bool {
@@ -65,6 +79,7 @@ impl Collective {
         match self {
             Self::AllReduce => 2.0 * others,
             Self::AllGather | Self::ReduceScatter | Self::AllToAll | Self::Gather | Self::Scatter => others,
+            Self::Dispatch | Self::Combine => others,
             Self::Broadcast | Self::Reduce | Self::SendRecv => 1.0,
         }
     }

@@ -20,7 +20,7 @@ pub enum Dtype {
     I64,
     #[strum(to_string = "u64", serialize = "uint64")]
     U64,
-    #[strum(to_string = "f8e4m3", serialize = "fp8_e4m3")]
+    #[strum(to_string = "f8e4m3", serialize = "fp8_e4m3", serialize = "fp8")]
     F8E4M3,
     #[strum(to_string = "f8e5m2", serialize = "fp8_e5m2")]
     F8E5M2,

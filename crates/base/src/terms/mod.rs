@@ -3,6 +3,7 @@
 mod collective;
 mod elements;
 mod fidelity;
+mod gating;
 mod matrix;
 mod method;
 mod nccl;
@@ -11,6 +12,7 @@ mod packets;
 pub use collective::{Collective, MAX_RANKS, MAX_SIZE, Rank};
 pub use elements::{Dtype, Op};
 pub use fidelity::Fidelity;
+pub use gating::{Gate, Gating, GatingColumns, Skew};
 pub use matrix::Matrix;
 pub use method::{Blocking, Method};
 pub use nccl::{NcclAlgorithm, Protocol};

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
+use crate::fused::{FusedKernel, FusedSettings};
 use crate::nccl::release::Rules;
 use crate::nccl::{Constants, Environment, KernelCosts, KernelFamily, NcclVersion};
 
@@ -41,6 +42,8 @@ pub struct Settings {
     pub nvls: KernelCosts,
     pub direct: KernelCosts,
     pub p2p: KernelCosts,
+    /// Of the kernels that the same GPUs run without NCCL.
+    pub fused: FusedSettings,
 }
 
 impl Settings {
@@ -57,6 +60,9 @@ impl Settings {
         if KernelFamily::VARIANTS.iter().filter_map(|&it| self.costs(it).efficiency).any(|it| !(it > 0.0 && it <= 1.0))
         {
             return Err(("nvls.efficiency", Error::new("an efficiency must be above 0 and at most 1")));
+        }
+        if !FusedKernel::VARIANTS.iter().map(|&it| self.fused.costs(it).efficiency).all(|it| it > 0.0 && it <= 1.0) {
+            return Err(("fused", Error::new("an efficiency must be above 0 and at most 1")));
         }
         let shares = [("jitter", self.jitter), ("stalls", self.stalls), ("rules.joined_gap", self.rules.joined_gap)];
         if let Some((key, _)) = shares.into_iter().find(|(_, share)| !(0.0..=1.0).contains(share)) {

@@ -1,6 +1,6 @@
 //! A lane: a short program that one rank runs in order, beside its other lanes.
 
-use collsim_base::Rank;
+use collsim_base::{Bytes, Rank};
 
 use crate::schedule::{Chunks, Stride};
 
@@ -44,6 +44,8 @@ pub enum Work {
     Peers(u32),
     /// Waiting for so many other messages that the NIC is handed at the same time.
     Queue(u32),
+    /// A fused kernel's pass over the chunks, in which it also moves so many bytes over its GPU's own links.
+    Drive(Bytes),
 }
 
 #[derive(Clone, Debug)]

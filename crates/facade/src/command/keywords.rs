@@ -1,6 +1,6 @@
 //! Requests as JSON objects, which is how Python's keywords arrive.
 
-use collsim_base::{Error, Result, unknown_name};
+use collsim_base::{Error, Result, sequence_length, unknown_name};
 use serde_json::{Map, Value, json};
 use strum::VariantNames;
 
@@ -36,7 +36,16 @@ impl Command {
 
 fn as_meant(key: &str, value: Value, is_list: bool) -> Value {
     match value {
-        Value::Array(sizes) if key == "size" => Vec::from_iter(sizes.iter().map(plain)).join(",").into(),
+        Value::Array(sizes) if ["size", "tokens"].contains(&key) => {
+            Vec::from_iter(sizes.iter().map(plain)).join(",").into()
+        }
+        Value::String(text)
+            if ["sequence", "prompt"].contains(&key)
+                && let Ok(tokens) = sequence_length(&text) =>
+        {
+            tokens.into()
+        }
+        Value::Number(count) if key == "total_tokens" => count.to_string().into(),
         Value::Array(rows) if key == "files" && is_list && rows.iter().any(is_row) => json!([rows]),
         Value::Array(items) if is_list => items.into_iter().map(|item| as_meant(key, item, false)).collect(),
         Value::Object(_) if is_list && ["set", "column"].contains(&key) => pairs("", &value).into(),

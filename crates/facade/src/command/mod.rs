@@ -13,6 +13,7 @@
 
 pub(crate) mod calibrate;
 mod check;
+mod decode;
 mod describe;
 mod import;
 mod keywords;
@@ -33,15 +34,15 @@ mod verify;
 use collsim_base::Result;
 #[doc(hidden)]
 pub use collsim_base::printable;
-pub use collsim_base::{Dtype, Fidelity, Op, Sizes};
+pub use collsim_base::{Dtype, Fidelity, Gate, Op, Sizes};
 pub use collsim_report::Format;
-pub use collsim_workload::training::Precision;
+pub use collsim_workload::training::{Framework, Precision};
 pub use report::{Report, Rows};
 use serde::{Deserialize, Serialize};
 
 use crate::options::given;
 pub use crate::options::{
-    CallOptions, DataOptions, Effort, JobOptions, Overwrite, Pictures, SystemOptions, WorkloadOptions,
+    CallOptions, DataOptions, Effort, ExpertOptions, JobOptions, Overwrite, Pictures, SystemOptions, WorkloadOptions,
 };
 use crate::task::Task;
 pub use crate::task::{Caller, Input};
@@ -88,6 +89,7 @@ commands! {
     nccl_tests::NcclTests -> Benchmark,
     replay::Replay -> Replayed,
     train::Train -> Steps,
+    decode::Decode -> Decoded,
     verify::Verify -> Proof,
     describe::Describe -> Description,
     list::List -> Rows,
@@ -97,6 +99,7 @@ commands! {
 
 pub use calibrate::Fit;
 pub use check::Health;
+pub use decode::Decoded;
 pub use describe::Description;
 pub use import::Imported;
 pub use nccl_tests::Benchmark;

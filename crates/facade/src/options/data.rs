@@ -210,6 +210,7 @@ fn measured(recording: Recording, nodes: Option<u32>, task: &Task) -> Result<(St
             nodes,
             dtype,
             size,
+            gating: None,
             time,
             op,
             method,

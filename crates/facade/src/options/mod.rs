@@ -2,6 +2,7 @@
 
 mod counts;
 mod data;
+mod experts;
 mod job;
 mod pictures;
 mod system;
@@ -12,6 +13,7 @@ use collsim_sim::{Limits, Options};
 use collsim_workload::training::{Precision, Workload};
 pub(crate) use counts::Counts;
 pub use data::DataOptions;
+pub use experts::ExpertOptions;
 pub use job::{JobOptions, WOULD_QUEUE, as_footprints};
 pub use pictures::Pictures;
 use serde::Serialize;
@@ -64,7 +66,7 @@ options! {
     /// Which call it is.
     pub struct CallOptions {
         /// all_reduce (unless the system says otherwise), all_gather, reduce_scatter, broadcast, reduce, all_to_all,
-        /// send_recv, gather or scatter
+        /// send_recv, gather, scatter, dispatch or combine
         #[arg(long)]
         pub collective: Option<Collective>,
         /// ll, ll128 or simple; by default NCCL's tuner chooses
@@ -93,8 +95,8 @@ options! {
         /// A bundled workload (see `collsim list workloads`), a workload file, or a Hugging Face config.json or its folder
         #[arg(long, value_name = "NAME|FILE")]
         pub workload: Option<Input>,
-        /// Tokens in a sequence, in place of the workload's
-        #[arg(long, value_name = "TOKENS")]
+        /// Tokens in a sequence, such as 8192 or 8k, in place of the workload's
+        #[arg(long, value_name = "TOKENS", value_parser = collsim_base::sequence_length)]
         pub sequence: Option<u32>,
         /// Sequences in a step, in place of the workload's
         #[arg(long, value_name = "N")]
@@ -115,14 +117,25 @@ impl WorkloadOptions {
         self.workload.as_ref().map(|input| self.of(input, task)).transpose()
     }
 
-    pub(crate) fn of(&self, input: &Input, task: &Task) -> Result<Workload> {
+    /// Where only the model counts, so that a `config.json` needs no batch.
+    pub(crate) fn model_of(input: &Input, task: &Task) -> Result<Workload> {
+        Self::read(input, Some((1, 1)), task)
+    }
+
+    /// `batch` is the sequence and the global batch for a `config.json`.
+    fn read(input: &Input, batch: Option<(u32, u32)>, task: &Task) -> Result<Workload> {
         let model = task.folder(input).filter(|_| input.name().and_then(|it| bundled::WORKLOADS.get(it)).is_none());
         let config = model.map(|folder| Input::from(folder.join("config.json")));
         let (name, source) = task.find(bundled::WORKLOADS, config.as_ref().unwrap_or(input), "".as_ref())?;
-        let mut workload = match self.sequence.zip(self.global_batch).filter(|_| Workload::is_config(&source)) {
-            Some((sequence, global_batch)) => Workload::from_config(&name, &source, sequence, global_batch)?,
-            None => Workload::parse(&name, &source, |config| task.file(config))?,
+        let workload = match batch.filter(|_| Workload::is_config(&source)) {
+            Some((sequence, global_batch)) => Workload::from_config(&name, &source, sequence, global_batch),
+            None => Workload::parse(&name, &source, |config| task.file(config)),
         };
+        workload.inspect(|workload| task.notes(&workload.notes))
+    }
+
+    pub(crate) fn of(&self, input: &Input, task: &Task) -> Result<Workload> {
+        let mut workload = Self::read(input, self.sequence.zip(self.global_batch), task)?;
         let sequence = self.sequence.unwrap_or(workload.sequence);
         let global_batch = self.global_batch.unwrap_or(workload.global_batch);
         let micro_batch = self.micro_batch.unwrap_or(workload.micro_batch);

@@ -42,6 +42,7 @@ pub fn given_or_assumed(
 /// The usual machine for the GPU and job that `runs` show, with other links where the times of the `seen` rows
 /// rule the usual ones out, and a sentence for each assumption.
 pub fn assume(runs: &[&Run], seen: &[&Measurement], catalog: Arc<Catalog>) -> Result<(System, Vec<String>)> {
+    let seen = &Vec::from_iter(seen.iter().copied().filter(|row| !row.is_fused()));
     let (mut machine, mut assumed) = usual_machine(runs, &rows(runs)?, seen, &catalog)?;
     let joined = runs.iter().all(|run| run.domain.is_none()).then(|| adjust::domain(&mut machine, seen)).flatten();
     let by_node: Vec<_> = seen.iter().map(|row| wire::by_domain(row, machine.hosts_per_node())).collect();

@@ -1,6 +1,8 @@
 //! Measured against predicted, row by row.
 
-use collsim_base::{Collective, Dtype, Error, Micros, OptionName, Protocol, Rank, Result, error_pct, percent_true};
+use collsim_base::{
+    Collective, Dtype, Error, GatingColumns, Micros, OptionName, Protocol, Rank, Result, error_pct, percent_true,
+};
 use collsim_collectives::Algorithm;
 use collsim_machine::System;
 use collsim_measure::{Data, Measurement, Run};
@@ -35,6 +37,8 @@ pub struct Comparison {
     /// The interval, if the system is calibrated.
     pub predicted_low_us: Option<Micros>,
     pub predicted_high_us: Option<Micros>,
+    #[serde(flatten)]
+    pub gating: Option<GatingColumns>,
 }
 
 /// The share of the rows with an interval that lie within it.
@@ -112,6 +116,7 @@ impl Comparison {
             nccl_formula_us: predicted.nccl_formula,
             predicted_low_us,
             predicted_high_us,
+            gating: GatingColumns::of(row.gating, row.size, row.dtype),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Which rows a fit is not shown, so that its error means something.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use collsim_base::{Error, OptionName, Result, read_by_name};
 use collsim_measure::Measurement;
@@ -53,9 +53,9 @@ impl HoldOut {
                 // A node count or a collective that was measured at one size only is not about sizes.
                 let (is_even, shape) = (
                     |row: &Measurement| row.size.0.leading_zeros().is_multiple_of(2),
-                    |row: &Measurement| (row.collective, row.nodes),
+                    |row: &Measurement| (row.collective, row.nodes, row.gating.map(|it| (it, row.algorithm.clone()))),
                 );
-                let shown: BTreeSet<_> = rows.iter().filter(|row| !is_even(row)).map(|row| shape(row)).collect();
+                let shown: HashSet<_> = rows.iter().filter(|row| !is_even(row)).map(|row| shape(row)).collect();
                 let by_digits = split("every other size".into(), &|row| is_even(row) && shown.contains(&shape(row)));
                 // Sizes that grow fourfold all have an odd number of digits, or all an even one.
                 let by_order =

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use collsim_base::{NcclAlgorithm, Result, same_name};
+use collsim_base::{GatingColumns, NcclAlgorithm, Result, same_name};
 use collsim_collectives::Algorithm;
+use collsim_collectives::fused::Fused;
 use collsim_machine::{Spec, System, Topology};
 use collsim_measure::Measurement;
 use collsim_sim::{Options, Outcome, Placement, Request, simulate};
@@ -98,13 +99,16 @@ fn request(system: &System, row: &Measurement) -> Result<Request> {
         Ok(algorithm) if of_nccl => Ok(Algorithm::Nccl(Some(algorithm))),
         _ => name.parse(),
     });
+    let tokens = GatingColumns::of(row.gating, row.size, row.dtype).map(|it| it.tokens.try_into().unwrap_or(u32::MAX));
+    let algorithm = algorithm.transpose()?.or(tokens.map(|tokens| Algorithm::Fused(Fused::for_tokens(tokens))));
     Ok(Request {
+        gating: row.gating,
         protocol: row.protocol,
         dtype: row.dtype,
         op: row.op,
         placement: placement(row),
         queued: Some(row.method),
         gpus_per_process: row.gpus_per_process,
-        ..Request::new(system, row.collective, row.size, algorithm.transpose()?)
+        ..Request::new(system, row.collective, row.size, algorithm)
     })
 }

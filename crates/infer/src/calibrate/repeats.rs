@@ -25,6 +25,7 @@ pub(crate) fn kinds(rows: &[&Measurement]) -> Vec<Vec<usize>> {
             dtype,
             op,
             size,
+            gating,
             channels,
             gpus_per_process,
             topology,
@@ -33,7 +34,7 @@ pub(crate) fn kinds(rows: &[&Measurement]) -> Vec<Vec<usize>> {
             line: _,
         } = row;
         let kind = (
-            (collective, size, dtype, op, method),
+            (collective, size, gating, dtype, op, method),
             (ranks, nodes, ranks_by_host, gpus_per_process, topology),
             (algorithm, protocol, channels),
         );

@@ -32,7 +32,7 @@ impl<'a> SizeSeries<'a> {
         let (mut places, mut all) = (HashMap::new(), Vec::new());
         for &(file, run) in runs {
             let places: &mut HashMap<_, _> = places.entry((file, &run.hosts)).or_default();
-            for row in run.rows.iter().filter(|row| row.moves_data()) {
+            for row in run.rows.iter().filter(|row| row.moves_data() && !row.is_fused()) {
                 let setup = Conditions {
                     // OSU times large sizes less often.
                     call: (row.collective, row.dtype, row.op, Method { iterations: 1, ..row.method }, run.library),

@@ -22,17 +22,17 @@ impl Trainer<'_> {
     /// Best first.
     pub fn advise(&self, step: &TrainingStep) -> Result<Vec<TrainingAdvice>> {
         let (layout, rates, all) = (step.layout, self.device.rates, Proportion(1.0));
-        let Rates { dispatch, context_dispatch, expert_dispatch, .. } = rates;
-        let [dispatch, context_dispatch, expert_dispatch] =
-            [dispatch, context_dispatch, expert_dispatch].map(|it| it.scaled(0.5));
+        let Rates { dispatch, context_dispatch, expert_dispatch, paired_dispatch, .. } = rates;
+        let [dispatch, context_dispatch, expert_dispatch, paired_dispatch] =
+            [dispatch, context_dispatch, expert_dispatch, paired_dispatch].map(|it| it.scaled(0.5));
         let of_rates = [
             ("overlap all tensor traffic", Rates { tensor_overlap: all, ..rates }),
             (
                 "overlap all traffic between replicas",
                 Rates { gradient_overlap: all, parameter_overlap: all, prefetch: true, ..rates },
             ),
-            ("overlap all expert traffic", Rates { expert_overlap: all, ..rates }),
-            ("a host twice as fast", Rates { dispatch, context_dispatch, expert_dispatch, ..rates }),
+            ("overlap all expert traffic", Rates { expert_overlap: all, paired_overlap: all, ..rates }),
+            ("a host twice as fast", Rates { dispatch, context_dispatch, expert_dispatch, paired_dispatch, ..rates }),
             ("products and attention a tenth faster", Rates { compute: FlopRate(1.1 * rates.compute.0), ..rates }),
         ];
         let of_rates =

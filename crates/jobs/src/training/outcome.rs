@@ -20,7 +20,9 @@ pub struct TrainingStep {
     /// That of the first seed, which the parts of each rank's time add up to.
     pub time_of_ranks: Time,
     pub tokens_per_second: f64,
-    /// The share of the devices' peak that goes into the operations which the model needs.
+    /// On each device, of those that the model needs.
+    pub operations_per_second: f64,
+    /// That as a share of its peak.
     pub mfu: Option<f64>,
     /// Whether every rank's peak leaves its device the reserve.
     pub fits: bool,
@@ -51,6 +53,8 @@ pub struct StepRow<'a> {
     mfu: Option<f64>,
     step_low_us: Option<Micros>,
     step_high_us: Option<Micros>,
+    tokens_per_s_per_gpu: f64,
+    tflops_per_gpu: f64,
     #[serde(flatten)]
     percentiles: Option<Percentiles>,
     #[serde(flatten)]
@@ -71,6 +75,8 @@ impl TrainingStep {
             outside_calibration: self.outside_calibration(),
             fidelity: self.fidelity,
             mfu: self.mfu,
+            tokens_per_s_per_gpu: self.tokens_per_second / f64::from(self.layout.ranks()),
+            tflops_per_gpu: self.operations_per_second / 1e12,
             percentiles: self.percentiles,
             packets: self.queues.as_ref().map(|queues| queues.totals),
         }

@@ -1,14 +1,15 @@
 //! Finding the best layout: every split of the ranks, and then the options of the most promising splits.
 
-use collsim_base::{Bytes, Error, Fidelity, Result};
+use collsim_base::{Bytes, Error, Fidelity, OptionName, Rank, Result};
 use collsim_workload::training::{Layout, Memory, Recompute};
 use rayon::prelude::*;
 
 use crate::training::{Trainer, TrainingStep};
 
+const MAX_RANKS: Rank = 1 << 15;
 /// The splits whose options are tried.
 const PROMISING: usize = 24;
-/// That a rank routes from each sequence.
+/// That a rank attends to, or routes, from each sequence.
 const FEWEST_TOKENS: u32 = 1024;
 const MICRO_BATCHES: [u32; 3] = [1, 2, 4];
 const RECOMPUTATIONS: [Recompute; 3] = [Recompute::None, Recompute::Selective, Recompute::Full];
@@ -16,17 +17,22 @@ const RECOMPUTATIONS: [Recompute; 3] = [Recompute::None, Recompute::Selective, R
 const MOST_INTERLEAVINGS: usize = 5;
 /// The best layouts, which are run as they would be alone.
 const FINALISTS: usize = 10;
-/// Of the progress, for the splits and for their options.
-const SHARES: [f64; 2] = [0.6, 0.3];
+/// Of layouts times ranks, beyond which only the sensible splits are run.
+const MOST_RANKS_IN_ALL: usize = 1 << 21;
+/// For the progress: the options that a search usually runs, and the finalists' share.
+const USUAL_OPTIONS: f64 = 300.0;
+const OF_FINALISTS: f64 = 0.05;
 
 impl Trainer<'_> {
-    /// Every split of the ranks that is valid or, with experts, sensible, with and without recomputation. There is at least one.
+    /// Every split of the ranks that is valid or, where those are too many, sensible, with and without recomputation. There is at least one.
     pub fn layouts(&self) -> Result<Vec<Layout>> {
         let (ranks, workload) = (self.ranks(), self.workload);
         let divisors = Vec::from_iter((1..=ranks).filter(|&degree| ranks.is_multiple_of(degree)));
         let dividing = |count: u32| divisors.iter().copied().filter(move |&degree| count.is_multiple_of(degree));
         let mut layouts = Vec::new();
-        for tp in dividing(workload.model.kv_heads) {
+        let widest =
+            workload.model.kv_heads.max(self.system.ranks_per_host().min(self.system.fabric().tiers()[0].members));
+        for tp in dividing(workload.model.heads).take_while(|&tp| tp <= widest) {
             for (pp, cp) in dividing(ranks / tp).flat_map(|pp| dividing(ranks / tp / pp).map(move |cp| (pp, cp))) {
                 let vp = workload.stage_layers.as_ref().map_or(1, |listed| listed.len() as u32 / pp).max(1);
                 for ep in dividing(workload.model.experts.map_or(1, |experts| experts.count)) {
@@ -36,23 +42,25 @@ impl Trainer<'_> {
             }
         }
         layouts.retain(|layout| layout.check(workload, ranks).is_ok());
-        if workload.model.experts.is_some() && layouts.iter().any(|&layout| self.is_sensible(layout)) {
+        let are_many = workload.model.experts.is_some() || layouts.len() * ranks as usize > MOST_RANKS_IN_ALL;
+        if are_many && layouts.iter().any(|&layout| self.is_sensible(layout)) {
             layouts.retain(|&layout| self.is_sensible(layout));
         }
         layouts.sort_unstable();
         Some(layouts).filter(|layouts| !layouts.is_empty()).ok_or_else(|| {
             Error::new(format!("no layout splits {} over {ranks} ranks", workload.name)).with_hint(
-                "dp must divide the batch, tp the KV heads and cp the sequence, and pp can be at most the layers; \
+                "dp must divide the batch, tp the heads and cp the sequence, and pp can be at most the layers; \
                  change the nodes or the global batch",
             )
         })
     }
 
-    /// With experts there are too many splits to run those that nobody would.
+    /// Whether anybody would run it.
     fn is_sensible(&self, split: Layout) -> bool {
         let lean = Layout { recompute: Recompute::Full, zero: (split.pp == 1).then_some(3), ..split };
+        let sharers = split.cp * if self.workload.model.experts.is_some() { split.tp } else { 1 };
         split.tp <= self.system.fabric().tiers()[0].members
-            && (split.tp * split.cp == 1 || self.workload.sequence / split.tp / split.cp >= FEWEST_TOKENS)
+            && (sharers == 1 || self.workload.sequence / sharers >= FEWEST_TOKENS)
             && self.fits(lean)
     }
 
@@ -87,7 +95,13 @@ impl Trainer<'_> {
         let run = |layouts: &[Layout], share: f64| -> Vec<_> {
             layouts.par_iter().map(|&it| self.screen(it)).inspect(|_| advance(share / layouts.len() as f64)).collect()
         };
-        let mut steps = run(&self.layouts()?, SHARES[0]);
+        if self.ranks() > MAX_RANKS {
+            let message = format!("a search is limited to {MAX_RANKS} ranks, and the job has {}", self.ranks());
+            return Err(Error::too_large(message).with_hint(format!("name layouts with {}", OptionName::Parallel)));
+        }
+        let layouts = self.layouts()?;
+        let of_splits = (1.0 - OF_FINALISTS) * layouts.len() as f64 / (layouts.len() as f64 + USUAL_OPTIONS);
+        let mut steps = run(&layouts, of_splits);
         let mut splits = Vec::from_iter(steps.iter().flatten().filter(|it| it.layout.recompute == Recompute::None));
         splits.sort_by_key(|step| step.time);
         let options = splits.iter().map(|step| self.options_of(step.layout)).filter(|options| !options.is_empty());
@@ -96,7 +110,7 @@ impl Trainer<'_> {
             layouts.extend(self.leanest()?.into_iter().take(PROMISING).map(|(layout, _)| layout));
         }
         layouts.retain(|layout| steps.iter().flatten().all(|step| step.layout != *layout));
-        steps.extend(run(&layouts, SHARES[1]));
+        steps.extend(run(&layouts, 1.0 - OF_FINALISTS - of_splits));
         if !steps.iter().flatten().any(|step| step.fits) {
             steps.sort_by_key(|it| it.as_ref().map(|it| (it.peak_memory(), it.time)).map_err(|_| ()));
             return Ok(steps);
@@ -117,7 +131,7 @@ impl Trainer<'_> {
             settled.extend(open.iter().map(|&(layout, _)| layout));
             open.into_par_iter().for_each(|(layout, step)| {
                 *step = self.step(layout);
-                advance((1.0 - SHARES[0] - SHARES[1]) / FINALISTS as f64);
+                advance(OF_FINALISTS / FINALISTS as f64);
             });
         }
     }
@@ -145,8 +159,8 @@ impl Trainer<'_> {
             interleaved.flat_map(|it| batches.map(|micro_batch| Layout { micro_batch, ..it })).filter_map(fitting)
         };
         let mut options = Vec::from_iter(of(split));
-        // Gathering weights for every micro-batch of a pipeline is a last resort.
-        if split.dp * split.cp > 1 && (split.pp == 1 || options.is_empty()) {
+        // Under a pipeline, FSDP saves no more than a distributed optimizer does.
+        if split.dp * split.cp > 1 && (split.pp == 1 || split.zero_of(workload) == 0) {
             let in_a_node = self.system.fabric().tiers()[0].members / (split.tp * split.cp);
             let hybrid = (in_a_node > 1 && split.dp > in_a_node && split.dp.is_multiple_of(in_a_node))
                 .then(|| split.dp / in_a_node);

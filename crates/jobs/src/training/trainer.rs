@@ -12,7 +12,7 @@ use collsim_workload::training::{Accelerator, Defaults, Layout, Memory, Workload
 
 use crate::training::{Breakdown, StepEvent, TrainingStep, account};
 
-const MAX_RANKS: Rank = 1 << 15;
+const MAX_RANKS: Rank = 1 << 18;
 /// Of stages times micro-batches, which the graph grows with.
 const MAX_PASSES: u64 = 1 << 18;
 /// Of layers times micro-batches, which a run and a timeline grow with.
@@ -25,6 +25,7 @@ pub struct TrainingSetup<'a> {
     pub defaults: Defaults,
     /// For the collectives that it has a form for; the system's serves the rest.
     pub algorithm: Option<Algorithm>,
+    /// A packed job goes into equal segments of NVLink racks, where there is room for that.
     pub placement: Placement,
     /// The first so many of the placement; otherwise all.
     pub ranks: Option<Rank>,
@@ -38,7 +39,12 @@ impl<'a> TrainingSetup<'a> {
     }
 
     pub fn lab(&self, system: &System) -> Result<Arc<Lab>> {
-        let places = self.placement.places(system.fabric(), self.ranks)?;
+        let in_segments = |ranks: Rank| {
+            system.segments(ranks).into_iter().find_map(|size| Placement::in_segments(system.fabric(), ranks, size))
+        };
+        let segmented =
+            self.ranks.filter(|&ranks| self.placement == Placement::Packed && ranks <= MAX_RANKS).and_then(in_segments);
+        let places = segmented.as_ref().unwrap_or(&self.placement).places(system.fabric(), self.ranks)?;
         let ranks = places.as_ref().map_or(system.fabric().ranks(), |places| places.len() as Rank);
         if ranks > MAX_RANKS {
             return Err(Error::too_large(format!("training is limited to {MAX_RANKS} ranks, and the job has {ranks}")));
@@ -83,6 +89,18 @@ impl<'a> Trainer<'a> {
 
     pub fn ranks(&self) -> Rank {
         self.lab.devices().len() as Rank
+    }
+
+    /// Whether some group of `layout`'s tensor or expert traffic lies across NVLink domains, though it would fit into one.
+    pub fn straddles(&self, layout: Layout) -> bool {
+        let (domain, width) =
+            (self.system.fabric().tiers()[0].members, layout.tp.max(layout.ep * layout.expert_tp(self.workload)));
+        let is_split = |group: &[Rank]| group.iter().any(|device| device / domain != group[0] / domain);
+        width <= domain && self.lab.devices().chunks(width as usize).any(is_split)
+    }
+
+    pub fn pairs_passes(&self, layout: Layout) -> bool {
+        ModelShard::new(self.workload, layout).pairs_passes()
     }
 
     pub fn device(&self) -> &Accelerator {
@@ -198,7 +216,9 @@ impl<'a> Trainer<'a> {
         let times = run.ranks.class_of.chunk_by(|a, b| a == b).map(|alike| {
             let readings = &run.ranks.classes[alike[0] as usize];
             end += alike.len() as Rank;
-            (end, Breakdown::of(readings, computing[layout.stage_of(readings.rank) as usize], run.time))
+            let speed = self.system.fabric().compute_factor(self.lab.devices()[readings.rank as usize]);
+            let own = computing[layout.stage_of(readings.rank) as usize];
+            (end, Breakdown::of(readings, if speed == 1.0 { own } else { own.scaled(1.0 / speed) }, run.time))
         });
         let memory = self.memory(layout)?;
         let tokens_per_second = f64::from(workload.global_batch) * f64::from(workload.sequence) / timing.time.seconds();
@@ -210,6 +230,7 @@ impl<'a> Trainer<'a> {
             percentiles: timing.percentiles,
             time_of_ranks: run.time,
             tokens_per_second,
+            operations_per_second: achieved,
             mfu: self.device.peak.map(|peak| achieved / peak.0),
             fits: Memory::fullest(&memory) <= self.device.room,
             fidelity: run.fidelity,

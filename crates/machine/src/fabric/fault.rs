@@ -20,6 +20,8 @@ pub struct Fault {
     pub bandwidth_factor: Option<f64>,
     pub down: Option<bool>,
     pub delay: Option<Time>,
+    /// The share of their rate at which a rank's kernels run.
+    pub compute_factor: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -53,6 +55,7 @@ pub(crate) struct Checked {
     /// `None` if down.
     pub factor: Option<f64>,
     pub delay: Time,
+    pub compute_factor: f64,
 }
 
 /// Checked faults, to be looked up by target.
@@ -61,6 +64,7 @@ pub(crate) struct Faults {
     pub listed: Vec<Checked>,
     /// What all faults of a target leave of its bandwidth, and their delay.
     pub(super) effects: FxHashMap<Target, (Option<f64>, Time)>,
+    pub(super) compute_factors: FxHashMap<Target, f64>,
     pub has_dead_links: bool,
 }
 
@@ -70,6 +74,9 @@ impl FromIterator<Checked> for Faults {
         for fault in &all.listed {
             let (factor, delay) = all.effects.entry(fault.target).or_insert((Some(1.0), Time::ZERO));
             (*factor, *delay) = (factor.zip(fault.factor).map(|(a, b)| a * b), *delay + fault.delay);
+            if fault.compute_factor != 1.0 {
+                *all.compute_factors.entry(fault.target).or_insert(1.0) *= fault.compute_factor;
+            }
             all.has_dead_links |= factor.is_none();
         }
         all

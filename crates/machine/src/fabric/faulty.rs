@@ -14,9 +14,27 @@ impl Fault {
         if self.delay.is_some() && target.rank().is_none() {
             return Err(Invalid::new("delay", "only a rank can start late", "write `delay` with `rank`"));
         }
+        match self.compute_factor {
+            Some(_) if target.rank().is_none() => {
+                return Err(Invalid::new(
+                    "compute_factor",
+                    "only a rank computes",
+                    "write `compute_factor` with `rank`",
+                ));
+            }
+            Some(factor) if !(0.001..=1000.0).contains(&factor) => {
+                let message = format!("compute_factor {factor} is not between 0.001 and 1000");
+                return Err(Invalid::new("compute_factor", message, "for a dead rank write down = true"));
+            }
+            _ => {}
+        }
         let factor = match (self.bandwidth_factor, self.down) {
-            (None, None | Some(false)) if self.delay.is_none() => {
-                return Err(Invalid::new("", "this fault has no effect", "add bandwidth_factor, down or delay"));
+            (None, None | Some(false)) if self.delay.is_none() && self.compute_factor.is_none() => {
+                return Err(Invalid::new(
+                    "",
+                    "this fault has no effect",
+                    "add bandwidth_factor, down, delay or compute_factor",
+                ));
             }
             (Some(_), Some(true)) => {
                 return Err(Invalid::new("down", "a link that is down has no bandwidth_factor", "keep one of them"));
@@ -28,7 +46,12 @@ impl Fault {
             (_, Some(true)) => None,
             (factor, _) => Some(factor.unwrap_or(1.0)),
         };
-        Ok(Checked { target, factor, delay: self.delay.unwrap_or_default() })
+        Ok(Checked {
+            target,
+            factor,
+            delay: self.delay.unwrap_or_default(),
+            compute_factor: self.compute_factor.unwrap_or(1.0),
+        })
     }
 
     fn target(&self, fabric: &Fabric) -> Result<Target, Invalid> {
@@ -98,6 +121,11 @@ impl Fabric {
         self.faults.effects.get(&Target::Rank(rank)).map_or(Time::ZERO, |effect| effect.1)
     }
 
+    /// The share of their rate at which the kernels of `rank` run.
+    pub fn compute_factor(&self, rank: Rank) -> f64 {
+        self.faults.compute_factors.get(&Target::Rank(rank)).copied().unwrap_or(1.0)
+    }
+
     pub fn has_dead_links(&self) -> bool {
         self.faults.has_dead_links
     }
@@ -135,9 +163,14 @@ impl Fabric {
     pub fn bent(&self, factors: &[(Link, f64)], late: &[(Rank, Time)]) -> Self {
         let of_link = |&(Link { level, group, plane, from, to }, factor): &(Link, f64)| {
             let target = Target::Link { level, group, ends: [from.min(to), from.max(to)], port: Some(plane) };
-            Checked { target, factor: Some(factor), delay: Time::ZERO }
+            Checked { target, factor: Some(factor), delay: Time::ZERO, compute_factor: 1.0 }
         };
-        let late = late.iter().map(|&(rank, delay)| Checked { target: Target::Rank(rank), factor: Some(1.0), delay });
+        let late = late.iter().map(|&(rank, delay)| Checked {
+            target: Target::Rank(rank),
+            factor: Some(1.0),
+            delay,
+            compute_factor: 1.0,
+        });
         let faults = factors.iter().map(of_link).chain(late).collect();
         Self { faults, bottlenecks_of_all: Default::default(), ..self.clone() }
     }

@@ -34,11 +34,14 @@ impl<'a> Merged<'a> {
         let unknown =
             || Invalid { key: "base".into(), error: unknown_name("bundled system", name, catalog.systems.keys()) };
         let text = catalog.systems.get(name).ok_or_else(|| document::locate(source, unknown()))?;
-        let mut document = document::parse(&Source::new(name, text))?;
+        let bundled = Source::new(name, text);
+        let mut document = Merged::over_base(document::parse(&bundled)?, &bundled, catalog)?.document;
         document.remove("description");
 
         let mut levels = document.get("level").and_then(Value::as_array).cloned().unwrap_or_default();
-        let (mut places, mut edited) = (Vec::new(), Vec::new());
+        let inherited =
+            document.get("edited").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
+        let (mut places, mut edited) = (Vec::new(), Vec::from_iter(inherited.map(String::from)));
         for level in own.get("level").and_then(Value::as_array).into_iter().flatten() {
             let place = levels.iter().position(|known| known.get("name") == level.get("name")).unwrap_or(levels.len());
             let name = level.get("name").and_then(Value::as_str).unwrap_or_default();

@@ -2,8 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use collsim_base::{Bytes, Collective, Error, NcclAlgorithm, Result};
+use collsim_base::{Bytes, Collective, Error, NcclAlgorithm, Rank, Result};
 use collsim_collectives::Algorithm;
+use collsim_collectives::fused::Fused;
 use collsim_collectives::nccl::Settings;
 use collsim_collectives::schedule::algorithms::{DIRECT, RING, TREE};
 
@@ -139,12 +140,14 @@ impl System {
         self.spec.nccl.as_ref().unwrap_or(&self.catalog().usual_nccl)
     }
 
-    /// Those with a form for `collective`: NCCL's only on GPUs, CollNet's only where a network sums, and RCCL's only where
-    /// it is the library.
-    pub fn algorithms_for(&self, collective: Collective) -> impl Iterator<Item = Algorithm> {
+    /// Those with a form for `collective` in a job of so many `ranks`, or of all: NCCL's only on GPUs, CollNet's only where a
+    /// network sums, RCCL's only where it is the library, and those of serving engines only inside an NVLink domain.
+    pub fn algorithms_for(&self, collective: Collective, ranks: Option<Rank>) -> impl Iterator<Item = Algorithm> {
+        let is_one_domain = ranks.unwrap_or(self.fabric.ranks()) <= self.fabric.tiers()[0].members;
         use NcclAlgorithm::{AllPairs, CollnetChain, CollnetDirect};
-        let suits = |algorithm: &Algorithm| match algorithm {
+        let suits = move |algorithm: &Algorithm| match algorithm {
             Algorithm::Nccl(_) if !self.has_gpus() => false,
+            Algorithm::Fused(_) => collective.is_of_experts() || (self.has_gpus() && is_one_domain),
             Algorithm::ConcurrentFlow => !self.has_gpus(),
             Algorithm::Nccl(Some(CollnetChain | CollnetDirect)) => self.spec.levels.iter().any(|it| it.reduces),
             Algorithm::Nccl(Some(AllPairs)) => self.nccl().tuner.is_rccl(),
@@ -157,6 +160,7 @@ impl System {
     pub fn default_algorithm(&self, collective: Collective) -> Algorithm {
         match &self.spec.algorithm {
             Some(own) if own.collectives().contains(&collective) => own.clone(),
+            _ if collective.is_of_experts() => Algorithm::Fused(Fused::ExpertRelay),
             _ if self.has_gpus() => Algorithm::Nccl(None),
             _ if collective.is_point_to_point() => Algorithm::Textbook(DIRECT),
             _ if collective.has_root() => Algorithm::Textbook(TREE),
@@ -174,9 +178,9 @@ impl System {
         large.map_or_else(|| self.default_algorithm(collective), |it| it.algorithm.clone())
     }
 
-    /// Whether GPUs' kernels run `algorithm`, so that it has a protocol.
+    /// Whether NCCL's kernels run `algorithm`, so that it has a protocol.
     pub fn runs_on_kernels(&self, algorithm: &Algorithm) -> bool {
-        algorithm.is_nccl() || self.has_gpus()
+        algorithm.is_nccl() || (self.has_gpus() && !algorithm.is_fused())
     }
 
     /// The changes that bear on the times of calls, other than those to what its calibration has `seen`.

@@ -1,6 +1,7 @@
 //! The things that time is spent on. Each is one key of the system file.
 
 use collsim_base::{Bandwidth, Time};
+use collsim_collectives::fused::{FusedCosts, FusedKernel};
 use collsim_collectives::nccl::{KernelCosts, KernelFamily};
 use strum::{Display, VariantArray};
 
@@ -22,6 +23,7 @@ pub enum Cost {
     Jitter,
     Stalls,
     Kernel(KernelFamily, KernelCost),
+    Fused(FusedKernel, FusedCost),
     Level(usize, LevelCost),
     /// A level, and which of its bridges.
     Bridge(usize, usize),
@@ -69,6 +71,18 @@ pub enum LevelCost {
     Efficiency,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum FusedCost {
+    Launch,
+    PeerStep,
+    Efficiency,
+    SmBandwidth,
+    NetworkSmBandwidth,
+    NetworkLatency,
+    DoublingLatency,
+}
+
 /// A number of a machine.
 pub enum Quantity<'a> {
     Time(&'a mut Time),
@@ -104,7 +118,7 @@ impl Quantity<'_> {
 }
 
 impl Cost {
-    /// All that the `[nccl]` section can hold.
+    /// Those of NCCL's kernels.
     pub fn of_kernels() -> impl Iterator<Item = Self> {
         let of_kernel =
             |&kernel: &KernelFamily| KernelCost::VARIANTS.iter().map(move |&cost| Self::Kernel(kernel, cost));
@@ -121,13 +135,14 @@ impl Cost {
         let of_table = |table: usize| OverheadCost::VARIANTS.iter().map(move |&cost| Self::Overhead(table, cost));
         let of_host = [Self::HostCall, Self::HostPeerCall, Self::HostSync, Self::HostEvent];
         let of_device = [Self::Launch, Self::ReduceLatency, Self::ReduceBandwidth];
-        let of_kernels = Self::of_kernels().filter(|_| system.has_gpus());
+        let of_fused = |&kernel: &FusedKernel| FusedCost::VARIANTS.iter().map(move |&cost| Self::Fused(kernel, cost));
+        let of_kernels = Self::of_kernels().chain(FusedKernel::VARIANTS.iter().flat_map(of_fused));
         of_host
             .into_iter()
             .chain(of_device)
             .chain(of_levels)
             .chain((0..overheads.len()).flat_map(of_table))
-            .chain(of_kernels)
+            .chain(of_kernels.filter(|_| system.has_gpus()))
     }
 
     /// As a setting names it.
@@ -145,6 +160,7 @@ impl Cost {
             Self::Jitter => "nccl.jitter".into(),
             Self::Stalls => "nccl.stalls".into(),
             Self::Kernel(kernel, cost) => format!("nccl.{kernel}.{cost}"),
+            Self::Fused(kernel, cost) => format!("nccl.fused.{kernel}.{cost}"),
             Self::Level(level, cost) => format!("{}.{cost}", system.fabric().tiers()[level].level.name),
             Self::Overhead(table, cost) => {
                 format!("overheads.{}.{cost}", system.spec().overheads.keys().nth(table).map_or("", String::as_str))
@@ -162,6 +178,7 @@ impl Cost {
             self,
             Self::ReduceBandwidth
                 | Self::Kernel(_, Bandwidth | TreeBandwidth | PeerBandwidth | Efficiency | NetworkBandwidth)
+                | Self::Fused(_, FusedCost::Efficiency | FusedCost::SmBandwidth | FusedCost::NetworkSmBandwidth)
                 | Self::Bridge(..)
                 | Self::Overhead(_, OverheadCost::Bandwidth)
                 | Self::Level(_, LevelCost::Bandwidth | LevelCost::SharedBandwidth | LevelCost::Efficiency)
@@ -186,6 +203,7 @@ impl Spec {
             Cost::Jitter => self.nccl.as_mut().map(|nccl| Share(&mut nccl.jitter)),
             Cost::Stalls => self.nccl.as_mut().map(|nccl| Share(&mut nccl.stalls)),
             Cost::Kernel(kernel, cost) => self.nccl.as_mut().and_then(|nccl| cost.of(nccl.costs_mut(kernel))),
+            Cost::Fused(kernel, cost) => self.nccl.as_mut().and_then(|nccl| cost.of(nccl.fused.costs_mut(kernel))),
             Cost::Bridge(level, kind) => Some(Rate(&mut self.levels[level].bridges[kind].bandwidth)),
             Cost::Overhead(table, cost) => self.overheads.values_mut().nth(table).and_then(|table| match cost {
                 OverheadCost::Launch => Some(Time(&mut table.launch)),
@@ -250,6 +268,21 @@ impl KernelCost {
             Self::Rendezvous => Time(&mut costs.rendezvous),
             Self::NetworkBandwidth => Rate(&mut costs.network_bandwidth),
             Self::NetworkGap => Time(&mut costs.network_gap),
+        })
+    }
+}
+
+impl FusedCost {
+    fn of(self, costs: &mut FusedCosts) -> Option<Quantity<'_>> {
+        use Quantity::{Rate, Share, Time};
+        Some(match self {
+            Self::Launch => Time(&mut costs.launch),
+            Self::PeerStep => Time(&mut costs.peer_step),
+            Self::Efficiency => Share(&mut costs.efficiency),
+            Self::SmBandwidth => Rate(costs.sm_bandwidth.as_mut()?),
+            Self::NetworkSmBandwidth => Rate(costs.network_sm_bandwidth.as_mut()?),
+            Self::NetworkLatency => Time(&mut costs.network_latency),
+            Self::DoublingLatency => Time(&mut costs.doubling_latency),
         })
     }
 }

@@ -35,6 +35,7 @@ pub enum Fact {
     Offload(Bytes),
     /// From this size on, the library's own choice is `bucket`: rings over all of a rank's links.
     LargeCalls(Bytes),
+    OneShotBelow(Bytes),
 }
 
 impl Fact {

@@ -86,6 +86,7 @@ impl System {
                 network.ports = Some((f64::from(network.ports.or(nics)?) * factor).ceil() as u32);
             }
             Fact::SendChunk(size) => nccl?.rules.network_send_chunk = size,
+            Fact::OneShotBelow(size) => nccl?.fused.one_shot_below = size,
             Fact::EagerSize(size) => nccl?.ll.eager_size = size,
             Fact::RampSize(size) => nccl?.ll.ramp_size = size,
             Fact::NetworkFlit(size) => set_flit(spec.levels.get_mut(1)?, size),

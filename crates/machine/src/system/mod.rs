@@ -14,7 +14,7 @@ mod training;
 pub use calibration::{Calibration, Coverage, DataFile, Member};
 pub(crate) use checked::Origin;
 pub use checked::System;
-pub use cost::{Cost, KernelCost, LevelCost, OverheadCost, Quantity};
+pub use cost::{Cost, FusedCost, KernelCost, LevelCost, OverheadCost, Quantity};
 pub use fact::Fact;
 pub use numbers::{Amount, FlopRate, Fraction, Proportion};
 pub use sections::{Device, Host, LargeCalls, Overheads};

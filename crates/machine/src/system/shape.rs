@@ -42,6 +42,23 @@ impl System {
         self.with_nodes(members).map_err(|error| error.about(format!("{} has no room for {ranks} ranks", self.name())))
     }
 
+    /// Where NVLink domains span several hosts and a job of `ranks` needs more than one, a scheduler gives it equal segments,
+    /// each within a domain. These are their possible sizes, of at least a third of a domain, and best first: those with the
+    /// largest power of two, which keep the usual groups whole.
+    pub fn segments(&self, ranks: u32) -> Vec<u32> {
+        let (domain, host) = (self.fabric.tiers()[0].members, self.ranks_per_host());
+        let is_possible =
+            |size: &u32| ranks > domain && host < domain && ranks.is_multiple_of(*size) && size.is_multiple_of(host);
+        let mut sizes = Vec::from_iter((domain.div_ceil(3)..=domain).rev().filter(is_possible));
+        sizes.sort_by_key(|size| std::cmp::Reverse(size.trailing_zeros()));
+        sizes
+    }
+
+    /// The ranks of the domains that a job of `ranks` takes in the best of those segments.
+    pub fn room_for_segments(&self, ranks: u32) -> u32 {
+        self.segments(ranks).first().map_or(ranks, |size| (ranks / size).saturating_mul(self.fabric.tiers()[0].members))
+    }
+
     /// A copy whose innermost level joins the GPUs of `hosts` hosts.
     pub fn with_domain(&self, hosts: u32) -> Result<Self> {
         self.resized(&[(0, self.ranks_per_host().saturating_mul(hosts))], Some(self.ranks_per_host()))

@@ -1,5 +1,7 @@
 //! The `[training]` section: a device's memory, and the rates that training achieves on it.
 
+use std::collections::BTreeMap;
+
 use collsim_base::{Bandwidth, Bytes, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -32,6 +34,9 @@ macro_rules! rates {
             /// Dense, at 16 bits. MFU counts against it.
             pub peak: Option<FlopRate>,
             $($(#[doc = $doc])* pub $key: Option<$type>,)+
+            /// From a fit to a table with several kinds of GPU: the rates of each.
+            #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+            pub gpu: BTreeMap<String, Rates>,
             /// Of the rates here, to tables of runs.
             pub fit: Option<TrainingFit>,
             pub workload: Vec<WorkloadRates>,
@@ -72,12 +77,21 @@ rates! {
     /// What a layer of experts adds to the host's time.
     #[serde(default, skip_serializing_if = "Time::is_zero")]
     expert_dispatch: Time,
+    /// The share of that which is left where `expert-relay` moves the tokens, in fewer kernels.
+    #[serde(default = "whole", skip_serializing_if = "is_whole")]
+    relay_share: Fraction,
+    /// What running it beside another micro-batch adds to either.
+    #[serde(default, skip_serializing_if = "Time::is_zero")]
+    paired_dispatch: Time,
     /// The share of `compute` that attention reaches.
     #[serde(default = "whole", skip_serializing_if = "is_whole")]
     attention_efficiency: Fraction,
     /// The share of their rate that routed experts' products keep, for padding and for being many.
     #[serde(default = "whole", skip_serializing_if = "is_whole")]
     expert_efficiency: Fraction,
+    /// What choosing an expert for a token and sorting it takes, forward and backward, whatever its width.
+    #[serde(default, skip_serializing_if = "Time::is_zero")]
+    routing: Time,
     /// The width of square matrices whose product reaches half of `compute`.
     #[serde(default, skip_serializing_if = "is_default")]
     half_width: Amount,
@@ -93,6 +107,9 @@ rates! {
     /// The same for expert parallelism.
     #[serde(default, skip_serializing_if = "is_default")]
     expert_overlap: Proportion,
+    /// The share of the experts' traffic that a pair of passes hides, with `overlap_experts` or `dual`.
+    #[serde(default = "most", skip_serializing_if = "is_most")]
+    paired_overlap: Proportion,
     /// The share of the gradients that is reduced during the last backward pass.
     #[serde(default, skip_serializing_if = "is_default")]
     gradient_overlap: Proportion,
@@ -113,6 +130,14 @@ fn whole() -> Fraction {
 
 fn is_whole(share: &Fraction) -> bool {
     *share == whole()
+}
+
+fn most() -> Proportion {
+    Proportion(0.7)
+}
+
+fn is_most(share: &Proportion) -> bool {
+    *share == most()
 }
 
 fn unlimited() -> Bandwidth {
@@ -148,7 +173,7 @@ pub struct TrainingFit {
     /// The least and the greatest, as is the next.
     pub parameters: [u64; 2],
     pub sequence: [u32; 2],
-    /// What some run used of `ep`, `vp`, `fsdp`, `mb`, `noSP`, `SRC` and `fp8`.
+    /// What some run used of `ep`, `vp`, `fsdp`, `mb`, `noSP`, `SRC`, `fp8`, `zb` and `dual`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub features: Vec<String>,
     /// The least and the greatest, as are the next four.

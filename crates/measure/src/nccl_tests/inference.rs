@@ -27,7 +27,7 @@ pub fn test(draft: &Draft, input: &DataInput) -> Test {
     }
     let (named, evidence) = (draft.test.as_ref().and_then(|test| test.parse().ok()), Evidence::new(draft, input));
     let (None, Some(row)) = (named, draft.rows.first()) else { return Test::Modelled(named) };
-    let fitting: Vec<_> = Collective::ALL.iter().copied().filter(|it| evidence.fits(*it, row)).collect();
+    let fitting: Vec<_> = Collective::OF_BUFFERS.iter().copied().filter(|it| evidence.fits(*it, row)).collect();
     let echoed = draft.echoed_test.as_ref().and_then(|test| test.parse().ok());
     let [echoed, hint] =
         [echoed, input.hints.collective].map(|it| it.filter(|it| fitting.is_empty() || fitting.contains(it)));
@@ -54,7 +54,7 @@ fn named_by_file(path: &str, fitting: &[Collective]) -> Option<Collective> {
     while !rest.is_empty() {
         let of_length = |length: usize| {
             let start = rest.get(..length)?.concat();
-            Collective::ALL.iter().find(|it| same_name(it.name(), &start)).map(|&it| (it, length))
+            Collective::OF_BUFFERS.iter().find(|it| same_name(it.name(), &start)).map(|&it| (it, length))
         };
         let found = (1..=3).rev().find_map(of_length);
         named.extend(found.map(|(it, _)| it).filter(|it| fitting.contains(it)));

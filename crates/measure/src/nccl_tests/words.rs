@@ -65,7 +65,7 @@ pub fn only_test<'a>(words: &[&'a str]) -> Option<&'a str> {
 
 pub fn collective_of(test: &str) -> Result<Collective> {
     test.parse().map_err(|_| {
-        let programs: Vec<_> = Collective::ALL.iter().map(|collective| program_name(*collective)).collect();
+        let programs: Vec<_> = Collective::OF_BUFFERS.iter().map(|collective| program_name(*collective)).collect();
         Error::new(format!("collsim does not model {}_perf", excerpt(test)))
             .with_hint(format!("it models {}", programs.join(", ")))
     })

@@ -94,6 +94,13 @@ impl TableCell<'_> {
         self.titled(whole.map(|whole| whole as u64))
     }
 
+    /// Without a unit.
+    pub fn number(&self) -> Result<f64> {
+        let (number, unit) = self.number_and_unit()?;
+        let number = number.parse().ok().filter(|_| unit.is_empty());
+        self.titled(number.ok_or_else(|| Error::new(format!("`{}` is not a number", excerpt(self.text)))))
+    }
+
     /// A number of ranks, nodes or the like.
     pub fn count(&self) -> Result<u32> {
         limits::count(self.title, self.whole()?)

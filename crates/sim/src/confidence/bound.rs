@@ -7,6 +7,7 @@ use collsim_base::{Matrix, Rank, Result, Time, rounded};
 use collsim_machine::{Cut, Fabric, System, Tier};
 use rustc_hash::FxHashMap;
 
+use crate::plan::expert_traffic;
 use crate::{Request, Site, communicator};
 
 /// What sets a lower bound.
@@ -45,6 +46,9 @@ pub(crate) fn bound_and_bottleneck(system: &System, request: &Request) -> Result
     let (ranks, job) = (f64::from(site.ranks), site.devices.as_deref());
     if request.size.is_zero() || site.ranks == 1 {
         return Ok((Time::ZERO, Bottleneck::Latency));
+    }
+    if request.collective.is_of_experts() {
+        return Ok((of_experts(fabric, request, job)?, Bottleneck::BusiestMember));
     }
     if let Some(matrix) = &request.matrix {
         let places = request.placement.places(fabric, request.ranks)?;
@@ -128,4 +132,18 @@ fn of_matrix(fabric: &Fabric, matrix: &Matrix, devices: &[Rank]) -> Time {
         crossing.into_iter().map(seconds).filter(|it| it.is_finite()).fold(0.0, f64::max)
     };
     Time::from_ps((fabric.tiers().iter().enumerate().map(of_level).fold(0.0, f64::max) * 1e12) as u64)
+}
+
+/// Each token must enter, once, each rank and each NVLink domain that has one of its experts.
+fn of_experts(fabric: &Fabric, request: &Request, job: Option<&[Rank]>) -> Result<Time> {
+    let (traffic, device) =
+        (expert_traffic(fabric, request, job)?, |rank: Rank| job.map_or(rank, |job| job[rank as usize]));
+    let ranks = traffic.domains().last().map_or(0, |last| last.end);
+    let of_ranks =
+        (0..ranks).map(|rank| traffic.for_rank(rank) * f64::from(ranks - 1) / fabric.out_of_member(0, device(rank)));
+    let of_domains = traffic.domains().filter(|domain| domain.len() < ranks as usize).map(|domain| {
+        traffic.for_domain(&domain) * f64::from(ranks - domain.len() as Rank)
+            / fabric.out_of_member(1, device(domain.start))
+    });
+    Ok(Time::from_ps((of_ranks.chain(of_domains).filter(|it| it.is_finite()).fold(0.0, f64::max) * 1e12) as u64))
 }

@@ -19,7 +19,9 @@ pub fn distance(system: &System, request: &Request, ran: &Algorithm, seen: &Cali
             + doublings(request.size.0, seen.sizes.map(|size| size.0)).ln_1p()
             + f64::from(seen.collective != request.collective)
     };
-    let is_other_library = seen.algorithms.iter().all(|it| it.is_nccl() != request.algorithm.is_nccl());
+    // Fused kernels come with costs that were fitted on GPUs of their generation.
+    let is_other_library =
+        !request.algorithm.is_fused() && seen.algorithms.iter().all(|it| it.is_nccl() != request.algorithm.is_nccl());
     let differences =
         [!seen.algorithms.contains(ran), request.placement != Placement::Packed, !seen.outdated.is_empty()];
     seen.coverage.iter().map(from).reduce(f64::min).unwrap_or(0.0)

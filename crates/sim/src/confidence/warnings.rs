@@ -3,15 +3,26 @@
 use std::fmt::Display;
 
 use collsim_collectives::Algorithm;
+use collsim_collectives::fused::Fused;
 use collsim_machine::{Calibration, System};
 
 use super::distance::site;
 use crate::{Placement, Request, Site};
 
 pub(super) fn of(system: &System, request: &Request, seen: &Calibration) -> Vec<String> {
+    if request.algorithm.is_fused() && !seen.algorithms.iter().any(Algorithm::is_fused) {
+        return vec![format!(
+            "extrapolating: no run of such a kernel was fitted on {}, so it has the usual costs of its GPU",
+            system.name()
+        )];
+    }
     let site @ Site { ranks, hosts, .. } = &site(system, request, seen);
     let (hosts, algorithm, changes) = (*hosts, &request.algorithm, system.changes_since(seen));
-    let is_chosen = |seen: &Algorithm| *algorithm == Algorithm::Nccl(None) && seen.is_nccl();
+    let is_chosen = |seen: &Algorithm| match algorithm {
+        Algorithm::Nccl(None) => seen.is_nccl(),
+        Algorithm::Fused(Fused::FewestShots) => matches!(seen, Algorithm::Fused(Fused::OneShot | Fused::TwoShot)),
+        _ => false,
+    };
     let family_seen = seen.algorithms.iter().any(|seen| seen == algorithm || is_chosen(seen));
     let of_all_rows = [
         outside(request.size, seen.sizes, ""),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use collsim_base::{Bytes, Error, Fidelity, Rank, Result};
 use collsim_engine::{Abort, Controls, ProgramBuilder, Record};
 use collsim_machine::System;
-use collsim_workload::graph::{Costs, Graph};
+use collsim_workload::graph::{Costs, Graph, Kernel, TimeKind};
 
 use crate::crowding::Crowding;
 use crate::limits::{self, Room};
@@ -80,7 +80,15 @@ impl<'a> Execution<'a> {
         let mut assembly = Assembly::new((&mut self.builder, &mut self.lowered.bill, &mut self.legend), costs, watch);
         for (&rank, class) in firsts.iter().zip(0..) {
             let role = &graph.roles[graph.role_of[rank as usize] as usize];
-            assembly.add(class, role, fabric.delay(devices[rank as usize]), maker)?;
+            let (late, speed) = (fabric.delay(devices[rank as usize]), fabric.compute_factor(devices[rank as usize]));
+            let time = |Kernel { label, time }| {
+                if speed != 1.0 && graph.labels[label as usize].1 == TimeKind::Compute {
+                    time.scaled(1.0 / speed)
+                } else {
+                    time
+                }
+            };
+            assembly.add(class, role, (late, &time), maker)?;
             self.options.proceed()?;
         }
         self.run(Some(&streams))

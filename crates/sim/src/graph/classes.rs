@@ -22,9 +22,9 @@ pub(super) struct Classes {
 }
 
 impl Classes {
-    /// `late` gives each rank's delay.
-    pub fn of(graph: &Graph, loads: &Loads, late: impl Fn(usize) -> Time) -> Self {
-        let ranks = Vec::from_iter(numbered(graph.role_of.iter().enumerate().map(|(rank, role)| (role, late(rank)))));
+    /// `pace` gives each rank's delay, and the bits of its kernels' speed.
+    pub fn of(graph: &Graph, loads: &Loads, pace: impl Fn(usize) -> (Time, u64)) -> Self {
+        let ranks = Vec::from_iter(numbered(graph.role_of.iter().enumerate().map(|(rank, role)| (role, pace(rank)))));
         let fine = Self::refined(ranks.clone(), graph, loads, true);
         let ops = |streams: &Vec<Stream>| streams.iter().flat_map(Stream::counted_ops).map(|it| it.1 as f64).sum();
         let ops: Vec<f64> = graph.roles.iter().map(ops).collect();

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use collsim_base::{Bytes, Collective, Fidelity, Matrix, Rank, Result, Time};
 use collsim_collectives::Algorithm;
 use collsim_machine::{Level, Link, Router, Routing, System};
-use collsim_workload::graph::{Call, Costs, Exchange, Graph};
+use collsim_workload::graph::{Call, Costs, Exchange, ExpertCall, Graph};
 use rustc_hash::FxHashMap;
 
 use super::shape;
@@ -138,8 +138,13 @@ impl Lab {
         // A message names two ranks, but not the communicator that it is sent in.
         let (collective, relays) =
             (exchange.collective(), (exchange == Exchange::Message).then(|| self.sorted.clone()));
-        let request =
-            Request { relays, matrix, ..Request::new(&self.sound, collective, size, self.asked_for(collective)) };
+        let usual = Request::new(&self.sound, collective, size, self.asked_for(collective));
+        let request = match exchange {
+            Exchange::Experts(ExpertCall { algorithm, dtype, gating, .. }) => {
+                Request { algorithm: Algorithm::Fused(algorithm), dtype, gating: Some(gating), ..usual }
+            }
+            _ => Request { relays, matrix, ..usual },
+        };
         // The first devices in order are a packed job, which is known to fold.
         match devices.iter().copied().eq(0..devices.len() as Rank) {
             true => Request { ranks: Some(devices.len() as Rank), ..request },

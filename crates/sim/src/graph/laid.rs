@@ -22,7 +22,8 @@ pub struct Laid {
 impl Laid {
     pub fn of(system: &System, graph: &Graph, lab: &Lab, options: &Options) -> Result<Self> {
         let loads = Loads::of(system, graph, lab, options)?;
-        let classes = Classes::of(graph, &loads, |rank| system.fabric().delay(lab.devices()[rank]));
+        let pace = |device| (system.fabric().delay(device), system.fabric().compute_factor(device).to_bits());
+        let classes = Classes::of(graph, &loads, |rank| pace(lab.devices()[rank]));
         let crowding = Crowding::of(system.fabric(), || loads.totals(graph));
         Ok(Self { footprints: Footprints::of(graph, loads, &classes), classes, crowding })
     }

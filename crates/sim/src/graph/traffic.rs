@@ -48,7 +48,7 @@ impl Loads {
         let fabric = system.fabric();
         let (mut router, mut links) = (Router::new(fabric), Links::default());
         let (mut traffic, mut shapes) = (Vec::new(), FxHashMap::default());
-        let has_rivals = graph.costs.mixes_efficiencies();
+        let (has_rivals, mut last_plan) = (graph.costs.mixes_efficiencies(), None);
         for (call, size) in largest {
             let (mut groups, mut demand) = (Vec::new(), Demand::of(&graph.costs, call));
             let claims = Throttle::claims(Throttle::of(&graph.costs, call, has_rivals)).map(|it| Some(it?.number));
@@ -58,12 +58,15 @@ impl Loads {
                 let shape = shapes.entry((call.communicator, number)).or_insert_with(|| lab.shape(&devices)).clone()?;
                 let pattern = lab.pattern(&shape, &demand, options)?;
                 let places = Vec::from_iter(pattern.members.iter().map(|&member| devices[member as usize]));
-                let job = Placed::new(pattern.plan.clone(), Some(&places));
+                // Threads share a pattern, so that copying its plan for each group would have them wait for each other.
+                let plan = last_plan.take().filter(|(of, _)| Arc::ptr_eq(of, &pattern));
+                let job = Placed::new(plan.map_or_else(|| pattern.plan.clone(), |(_, plan)| plan), Some(&places));
                 for pipe in &pattern.pipes {
                     for (link, share) in pipe.route(&mut router, &job)?.shares() {
                         claims.clone().for_each(|claim| links.add((link, claim), share * pipe.wire_bytes));
                     }
                 }
+                last_plan = Some((pattern.clone(), job.plan));
                 groups.push(TrafficGroup { shape, pattern, loads: links.take() });
                 options.proceed()?;
             }

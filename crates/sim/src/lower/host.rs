@@ -23,7 +23,8 @@ pub(crate) struct Batch {
 
 impl Batch {
     pub fn new(system: &System, request: &Request, ranks: Rank) -> Self {
-        let host = system.spec().host;
+        // Fused kernels are replayed from CUDA graphs, and their `launch` holds all that the host adds.
+        let host = if request.algorithm.is_fused() { Default::default() } else { system.spec().host };
         let method = request.queued.unwrap_or(Method { iterations: 1, ..Method::default() });
         let grouped = method.grouped.max(1);
         let replayed = method.graph_launches > 0;

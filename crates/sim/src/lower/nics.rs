@@ -19,16 +19,16 @@ pub(super) fn steer(
     wished: Steering,
 ) -> Result<Steering> {
     // The chips of a package pass on any job's messages.
-    let Some(change) = job.plan.nccl.and_then(|_| fabric.rail_change_between(devices)) else {
-        return Ok(wished);
-    };
+    let is_fused = job.plan.fused.is_some();
+    let change = (job.plan.nccl.is_some() || is_fused).then(|| fabric.rail_change_between(devices));
+    let Some(change) = change.flatten() else { return Ok(wished) };
     let (gpus, is_send) =
         (fabric.tiers()[0].members, job.plan.is_nccl() && job.plan.schedule.call.collective.is_point_to_point());
-    // A send that stays on its sender's rail has no PXN. No receiver relays one.
-    let has_relay = [!(is_send && to.rail == Some(sender)), !is_send];
+    // A send that stays on its sender's rail has no PXN. No receiver relays one, and nobody the write of a fused kernel.
+    let has_relay = [!(is_send && to.rail == Some(sender)), !is_send].map(|has| has && !is_fused);
     let own = devices.map(|device| device % gpus);
     let places = match wished.rail {
-        Some(rail) if has_relay[0] => [rail % gpus; 2],
+        Some(rail) if has_relay[0] || (is_fused && change == RailChange::NotModelled) => [rail % gpus; 2],
         None if change != RailChange::AtSpine => [own[1]; 2],
         _ => own,
     };
@@ -51,7 +51,7 @@ pub(super) fn steer(
         RailChange::NotModelled => [places[0]; 2],
         RailChange::Never => {
             let shared = from(places[0]).find(|&place| reaches(0, place) && reaches(1, place));
-            [shared.ok_or_else(|| no_shared_rail(devices, own.map(nic), has_relay[0]))?; 2]
+            [shared.ok_or_else(|| no_shared_rail(devices, own.map(nic), (!is_fused).then_some(has_relay[0])))?; 2]
         }
     };
     let [exit, rail] = match change {
@@ -62,10 +62,14 @@ pub(super) fn steer(
     Ok(Steering { rail: Some(rail), exit: (exit != rail).then_some(exit), lost, ..wished })
 }
 
-fn no_shared_rail([from, to]: [Rank; 2], [own, other]: [u32; 2], has_pxn: bool) -> Error {
+/// Only NCCL can have PXN.
+fn no_shared_rail([from, to]: [Rank; 2], [own, other]: [u32; 2], has_pxn: Option<bool>) -> Error {
     let (cause, remedy) = match has_pxn {
-        true => ("no GPU of the job can relay between them", "give the job the same GPUs on every node"),
-        false => ("without PXN no GPU relays between them", "turn PXN on with NCCL_PXN_DISABLE=0, which needs NVLink"),
+        None => ("this kernel writes straight to its receiver", "choose `expert-relay`, which keeps to the rails"),
+        Some(true) => ("no GPU of the job can relay between them", "give the job the same GPUs on every node"),
+        Some(false) => {
+            ("without PXN no GPU relays between them", "turn PXN on with NCCL_PXN_DISABLE=0, which needs NVLink")
+        }
     };
     let rails = format!("device {from} is on rail {own} and device {to} on rail {other}");
     Error::new(format!("the job cannot connect: {rails}, the network does not join its rails, and {cause}"))

@@ -3,12 +3,12 @@
 use collsim_base::{Bandwidth, Bytes, Result, Time};
 use collsim_collectives::schedule::Work;
 use collsim_engine::{Code, Tag};
-use collsim_machine::{Cost, KernelCost, OverheadCost, Overheads, System};
+use collsim_machine::{Cost, FusedCost, KernelCost, OverheadCost, Overheads, System};
 use collsim_workload::graph::KernelId;
 use rustc_hash::FxHashMap;
 
 use crate::lower::Batch;
-use crate::plan::{NcclLaunch, Placed};
+use crate::plan::{FusedLaunch, NcclLaunch, Placed, doublings};
 
 /// Gathers costs that follow each other into one pause, and so one event, whose tag names what is in it.
 #[derive(Default)]
@@ -60,6 +60,7 @@ pub(super) struct Prices {
     reduce_latency: Time,
     reduce_bandwidth: Bandwidth,
     nccl: Option<NcclLaunch>,
+    fused: Option<FusedLaunch>,
     /// With the place of their table.
     overheads: Option<(usize, Overheads)>,
     /// Of a throttled job's steps.
@@ -74,6 +75,14 @@ impl Prices {
             start.push((Cost::Kernel(nccl.kernel, KernelCost::Launch), nccl.costs.launch));
             start.push((Cost::ChannelLaunch, system.nccl().channel_launch * (nccl.channels - 1).into()));
         }
+        if let Some(fused @ FusedLaunch { costs, domains, .. }) = plan.fused {
+            let own = [
+                (FusedCost::Launch, costs.launch),
+                (FusedCost::NetworkLatency, costs.network_latency * u64::from(domains > 1)),
+                (FusedCost::DoublingLatency, costs.doubling_latency.scaled(doublings(domains))),
+            ];
+            start.extend(own.map(|(cost, time)| (fused.cost(cost), time)));
+        }
         let overheads = system.spec().overheads_of(&plan.algorithm);
         let overheads = overheads.filter(|(_, own)| !plan.is_nccl() && own.offload < Some(plan.schedule.call.size));
         start.extend(overheads.map(|(table, own)| (Cost::Overhead(table, OverheadCost::Launch), own.launch)));
@@ -84,6 +93,7 @@ impl Prices {
             reduce_latency: device.reduce_latency,
             reduce_bandwidth,
             nccl: plan.nccl,
+            fused: plan.fused,
             overheads,
             slowdown,
         })
@@ -138,8 +148,19 @@ impl Prices {
         }
     }
 
+    fn fused_work(&self, bill: &mut Bill, fused: &FusedLaunch, work: Work, bytes: Bytes) {
+        let copying = (fused.copy_rate.0.time_for(bytes), fused.copy_rate.1);
+        let (time, cost) = match work {
+            Work::Peers(peers) => (fused.costs.peer_step * peers.into(), FusedCost::PeerStep),
+            Work::Drive(on_links) => copying.max((fused.link_rate.time_for(on_links), FusedCost::Efficiency)),
+            _ => copying,
+        };
+        bill.charge(fused.cost(cost), self.slowed(time));
+    }
+
     /// Only GPUs' kernels have a price for such work.
     pub fn work(&self, bill: &mut Bill, work: Work, bytes: Bytes) {
+        self.fused.inspect(|fused| self.fused_work(bill, fused, work, bytes));
         let Some(nccl @ NcclLaunch { costs, rate: (rate, of_rate), step: (step, of_step), .. }) = &self.nccl else {
             return;
         };

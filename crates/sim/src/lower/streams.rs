@@ -3,7 +3,7 @@
 use collsim_base::{Bytes, Rank, Result, Time};
 use collsim_engine::{Code, ConnectionId, Ending, MeterId, Port, PortId, ProgramBuilder};
 use collsim_machine::Cost;
-use collsim_workload::graph::{Call, CallId, Costs, EventId, Graph, Label, Stream, StreamOp};
+use collsim_workload::graph::{Call, CallId, Costs, EventId, Graph, Kernel, Label, Stream, StreamOp};
 use rustc_hash::FxHashMap;
 
 use super::prices::Bill;
@@ -83,8 +83,14 @@ impl<'a> Assembly<'a> {
         Self { builder, bill, code, ports, port_ids, legend, costs, watch }
     }
 
-    /// The lanes of a class of ranks, which come `late` to each call.
-    pub fn add(&mut self, class: u32, streams: &[Stream], late: Time, calls: &mut dyn CallMaker) -> Result<()> {
+    /// The lanes of a class of ranks, which come `late` to each call, and take a `time` for each kernel.
+    pub fn add(
+        &mut self,
+        class: u32,
+        streams: &[Stream],
+        (late, time): (Time, &dyn Fn(Kernel) -> Time),
+        calls: &mut dyn CallMaker,
+    ) -> Result<()> {
         let (mut events, mut meters) = (FxHashMap::<EventId, _>::default(), FxHashMap::<u32, MeterId>::default());
         let (costs, alive) = (self.costs, self.meter(class, ALIVE));
         for (number, stream) in streams.iter().enumerate().filter(|(_, stream)| !stream.ops().is_empty()) {
@@ -111,7 +117,7 @@ impl<'a> Assembly<'a> {
                 let mut event = |event| *events.entry(event).or_insert_with(|| self.builder.connection());
                 match op {
                     StreamOp::Compute(kernel) => {
-                        _ = self.code.pause(costs.kernels[kernel as usize].time, Bill::of_kernel(kernel))
+                        _ = self.code.pause(time(costs.kernels[kernel as usize]), Bill::of_kernel(kernel))
                     }
                     StreamOp::Collective(call) => calls.take_part(self, class, call, Side::Member)?,
                     StreamOp::Send(call) => calls.take_part(self, class, call, Side::Sender)?,

@@ -1,5 +1,6 @@
 //! From a request to a schedule, and the devices that it runs on.
 
+mod fused;
 mod guest;
 mod hops;
 pub(crate) mod layout;
@@ -7,8 +8,9 @@ mod nccl;
 mod placed;
 mod planner;
 
-pub(crate) use nccl::plan_like;
+pub(crate) use fused::{FusedLaunch, expert_traffic};
 pub use nccl::{communicator, estimates};
+pub(crate) use nccl::{doublings, plan_like};
 pub use placed::Plan;
 pub(crate) use placed::{NcclLaunch, Placed, Throttle};
 pub use planner::plan;

@@ -61,7 +61,7 @@ pub(crate) fn priced(system: &System, request: &Request, plan: collsim_collectiv
     let nccl =
         NcclLaunch { protocol, channels, tuner_time, kernel, costs, is_tree, rate, step, jitter, stalls, guest: None };
     let (algorithm, relays) = (Algorithm::Nccl(chosen), request.relays.clone());
-    Ok(Plan { schedule, algorithm, nccl: Some(nccl), relays })
+    Ok(Plan { schedule, algorithm, nccl: Some(nccl), fused: None, relays })
 }
 
 /// From two `nodes` on. The slowest of many sets the pace, and the longest of many delays grows with their logarithm.

@@ -8,6 +8,7 @@ use collsim_collectives::nccl::{KernelCosts, KernelFamily, wire_factor};
 use collsim_collectives::schedule::{Actor, ReducingSwitch, Schedule};
 use collsim_machine::{Cost, KernelCost};
 
+use super::FusedLaunch;
 use crate::tally::Tally;
 
 #[derive(Clone)]
@@ -17,6 +18,8 @@ pub struct Plan {
     pub algorithm: Algorithm,
     /// The kernels that run it, on GPUs.
     pub nccl: Option<NcclLaunch>,
+    /// In their place, one that does without NCCL.
+    pub(crate) fused: Option<FusedLaunch>,
     /// As in the request.
     pub(crate) relays: Option<Arc<[Rank]>>,
 }

@@ -11,7 +11,7 @@ use collsim_machine::System;
 use rustc_hash::FxHashMap;
 
 use super::hops::hops;
-use super::{guest, nccl};
+use super::{fused, guest, nccl};
 use crate::placement::node_by_node;
 use crate::plan::layout::{along_ring, as_box, layout};
 use crate::{Plan, Request};
@@ -80,11 +80,12 @@ pub(crate) fn plan_among(system: &System, request: &Request, group: Option<&[Ran
         (Algorithm::Nccl(algorithm), _) => return nccl::plan(system, request, call, *algorithm, group),
         (other, _) if request.protocol.is_some() && !system.runs_on_kernels(other) => {
             Err(Error::new(format!("`{name}` has no protocols here"))
-                .with_hint("they belong to the nccl algorithms, and to any schedule on GPUs"))
+                .with_hint("they belong to the nccl algorithms, and to the schedules that NCCL's kernels run on GPUs"))
         }
         (Algorithm::Textbook(algorithm), Some(matrix)) => algorithm.uneven(call, matrix, &layout()),
         (_, Some(_)) => Err(only_even(name)),
         (Algorithm::Textbook(algorithm), _) => algorithm.schedule(call, &layout()),
+        (Algorithm::Fused(algorithm), _) => return fused::plan(system, request, (call, *algorithm), group),
         (Algorithm::Synthesized, _) => synthesis::synthesize(
             call,
             || hops(system.fabric(), group, ranks),
@@ -98,7 +99,13 @@ pub(crate) fn plan_among(system: &System, request: &Request, group: Option<&[Ran
         (Algorithm::ConcurrentFlow, _) => concurrent_flow::spread(call, some_hops),
         (Algorithm::Custom(custom), _) => custom.schedule(call, &layout()),
     }?;
-    let bare = Plan { schedule, algorithm: request.algorithm.clone(), nccl: None, relays: request.relays.clone() };
+    let bare = Plan {
+        schedule,
+        algorithm: request.algorithm.clone(),
+        nccl: None,
+        fused: None,
+        relays: request.relays.clone(),
+    };
     if system.has_gpus() { guest::hosted(system, request, bare, group) } else { Ok(bare) }
 }
 

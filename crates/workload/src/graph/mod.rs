@@ -11,7 +11,8 @@ use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
-use collsim_base::{Bytes, Collective, Matrix, Rank, Time};
+use collsim_base::{Bytes, Collective, Dtype, Gating, Matrix, Rank, Time};
+use collsim_collectives::fused::Fused;
 pub use communicator::Communicator;
 pub use stream::{CallId, CommunicatorId, EventId, KernelId, Label, Stream, StreamOp};
 
@@ -100,13 +101,23 @@ pub enum Exchange {
     Uneven(u64),
     /// From the first rank of a pair to the second.
     Message,
+    Experts(ExpertCall),
+}
+
+/// A dispatch or a combine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ExpertCall {
+    pub collective: Collective,
+    pub algorithm: Fused,
+    pub dtype: Dtype,
+    pub gating: Gating,
 }
 
 impl Exchange {
     /// A message is one direction of a `send_recv`.
     pub fn collective(self) -> Collective {
         match self {
-            Self::Collective(collective) => collective,
+            Self::Collective(collective) | Self::Experts(ExpertCall { collective, .. }) => collective,
             Self::Uneven(_) => Collective::AllToAll,
             Self::Message => Collective::SendRecv,
         }

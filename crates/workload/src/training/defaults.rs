@@ -41,16 +41,22 @@ pub(crate) struct GpuRatings {
 }
 
 impl Defaults {
-    /// `fitted` are files with a `[training]` section, each beside its GPU.
+    /// `fitted` are files with a `[training]` section, each beside its GPU, unless it has rates for several.
     pub fn parse<'a>(source: &Source, fitted: impl IntoIterator<Item = (&'a str, Source)>) -> Result<Self> {
-        let defaults =
+        let defaults: Self =
             document::typed(document::parse(source)?).map_err(|invalid| document::locate(source, invalid))?;
         let section = |(gpu, source): (&str, Source)| {
             let section = document::parse(&source)?.remove("training").map(Training::deserialize);
             let no_rates = || Error::new(format!("{} has no rates", source.name));
-            Ok((gpu.into(), section.and_then(Result::ok).ok_or_else(no_rates)?))
+            let section = section.and_then(Result::ok).ok_or_else(no_rates)?;
+            let of_each = section.gpu.iter().map(|(gpu, &rates)| {
+                let mut own = section.clone();
+                own.set_rates(rates);
+                (gpu.clone(), own)
+            });
+            Ok(if section.gpu.is_empty() { vec![(gpu.into(), section)] } else { of_each.collect() })
         };
-        Ok(Self { fitted: fitted.into_iter().map(section).collect::<Result<_>>()?, ..defaults })
+        Ok(Self { fitted: fitted.into_iter().map(section).collect::<Result<Vec<_>>>()?.concat(), ..defaults })
     }
 
     /// Without what was fitted.
@@ -89,6 +95,11 @@ impl Defaults {
         Rates { compute: FlopRate(nominal.compute.0 * faster), memory_bandwidth, ..nominal }
     }
 
+    /// The name under which `device` is known.
+    pub fn name_of(&self, device: &str) -> Option<&str> {
+        self.find(device).map(|(name, _)| name)
+    }
+
     pub(crate) fn find(&self, device: &str) -> Option<(&str, &GpuRatings)> {
         // Of equally long names the first is the model, as in `A100-PCIE`.
         let device = device.to_lowercase();
@@ -99,28 +110,53 @@ impl Defaults {
 
     /// And where they come from, in words.
     pub(crate) fn rates_of(&self, name: &str, gpu: &GpuRatings) -> (Rates, String) {
-        let start = self.scaled(self.nominal, NOMINAL_GPU, &gpu.like);
+        let scaled = |rates: Rates, from: &str, to: &str| {
+            let rates = self.ratio(from, to).scaled(&rates);
+            Rates { compute: FlopRate((rates.compute.0 / 1e11).round() * 1e11), ..rates }
+        };
+        let start = scaled(self.nominal, NOMINAL_GPU, &gpu.like);
         let fitted = Vec::from_iter(self.sections(&gpu.like).map(|section| section.laid_over(start)));
         if fitted.is_empty() {
-            return (self.scaled(self.nominal, NOMINAL_GPU, name), format!("that are nominal for `{name}` GPUs"));
+            return (scaled(self.nominal, NOMINAL_GPU, name), format!("that are nominal for `{name}` GPUs"));
         }
-        let scaled = if gpu.like == name { String::new() } else { format!(", scaled to `{name}`") };
-        let source = format!("fitted to published runs on `{}` GPUs{scaled}", gpu.like);
-        (self.scaled(geometric_mean(&fitted, &start), &gpu.like, name), source)
+        let change = if gpu.like == name { String::new() } else { format!(", scaled to `{name}`") };
+        let source = format!("fitted to published runs on `{}` GPUs{change}", gpu.like);
+        (scaled(geometric_mean(&fitted, &start), &gpu.like, name), source)
     }
 
-    /// The `rates` of one GPU, for another.
-    fn scaled(&self, rates: Rates, from: &str, to: &str) -> Rates {
-        let Some((model, gpu)) = self.gpu.get(from).zip(self.gpu.get(to)) else { return rates };
-        let faster = gpu.peak.0 * gpu.sustains.0 / (model.peak.0 * model.sustains.0);
-        let wider = gpu.bandwidth.gb_s() / model.bandwidth.gb_s();
+    /// From one device to another. Where either is not known, they are taken to be alike.
+    pub fn ratio(&self, from: &str, to: &str) -> GpuRatio {
+        self.find(from).zip(self.find(to)).map_or(GpuRatio::SAME, |((_, model), (_, gpu))| GpuRatio {
+            faster: gpu.peak.0 * gpu.sustains.0 / (model.peak.0 * model.sustains.0),
+            wider: gpu.bandwidth.gb_s() / model.bandwidth.gb_s(),
+            has_fp8: gpu.fp8,
+        })
+    }
+}
+
+/// How one GPU compares with another.
+#[derive(Clone, Copy, Debug)]
+pub struct GpuRatio {
+    faster: f64,
+    /// Of its memory.
+    wider: f64,
+    has_fp8: bool,
+}
+
+impl GpuRatio {
+    pub const SAME: Self = Self { faster: 1.0, wider: 1.0, has_fp8: true };
+
+    /// The other's `rates`, for this one.
+    pub fn scaled(self, rates: &Rates) -> Rates {
+        let widened = |rate: Bandwidth| if self.wider == 1.0 { rate } else { rate.scaled(self.wider) };
         Rates {
-            compute: FlopRate((rates.compute.0 * faster / 1e11).round() * 1e11),
-            loss_bandwidth: rates.loss_bandwidth.scaled(wider),
-            memory_bandwidth: rates.memory_bandwidth.scaled(wider),
-            half_width: Amount(rates.half_width.0 * faster / wider),
-            fp8_gain: if gpu.fp8 { rates.fp8_gain } else { Amount(0.0) },
-            ..rates
+            compute: FlopRate(rates.compute.0 * self.faster),
+            loss_bandwidth: widened(rates.loss_bandwidth),
+            memory_bandwidth: widened(rates.memory_bandwidth),
+            routing: rates.routing.scaled(1.0 / self.wider),
+            half_width: Amount(rates.half_width.0 * self.faster / self.wider),
+            fp8_gain: if self.has_fp8 { rates.fp8_gain } else { Amount(0.0) },
+            ..*rates
         }
     }
 }
@@ -143,6 +179,9 @@ fn geometric_mean(all: &[Rates], start: &Rates) -> Rates {
         context_dispatch: Time::from_us(mean(|it| it.context_dispatch.us())),
         forward_share: Fraction(mean(|it| it.forward_share.0)),
         expert_dispatch: Time::from_us(mean(|it| it.expert_dispatch.us())),
+        relay_share: Fraction(mean(|it| it.relay_share.0)),
+        routing: Time::from_us(mean(|it| it.routing.us())),
+        paired_dispatch: Time::from_us(mean(|it| it.paired_dispatch.us())),
         attention_efficiency: Fraction(mean(|it| it.attention_efficiency.0)),
         expert_efficiency: Fraction(mean(|it| it.expert_efficiency.0)),
         half_width: Amount(mean(|it| it.half_width.0)),
@@ -150,6 +189,7 @@ fn geometric_mean(all: &[Rates], start: &Rates) -> Rates {
         fp8_gain: Amount(mean(|it| it.fp8_gain.0)),
         tensor_overlap: overlap(|it| it.tensor_overlap.0),
         expert_overlap: overlap(|it| it.expert_overlap.0),
+        paired_overlap: overlap(|it| it.paired_overlap.0),
         gradient_overlap: overlap(|it| it.gradient_overlap.0),
         parameter_overlap: overlap(|it| it.parameter_overlap.0),
         straggling: Proportion(mean(|it| it.straggling.0)),

@@ -5,7 +5,7 @@ use collsim_machine::{FlopRate, Rates, System, TrainingFit};
 
 use crate::graph::KernelTimes;
 use crate::training::shard::{BF16, BYTES_PER_LOGIT, FP32};
-use crate::training::{Defaults, Layout, Precision, Recompute, Workload};
+use crate::training::{Defaults, Layout, Pipeline, Precision, Recompute, Workload};
 
 /// The GPUs' fused losses keep the head's output and one copy at full precision.
 const LOGIT_BYTES_ON_GPUS: f64 = BF16 + FP32;
@@ -77,7 +77,8 @@ impl Accelerator {
             let subject = if ran_on.is_some() { "these runs" } else { &workload.name };
             format!("{name} is not calibrated for {subject}; assuming {source} (`collsim calibrate` fits them)")
         }));
-        let rates = own.map_or(section.laid_over(usual), |own| own.rates);
+        let of_gpu = ran_on.and_then(|device| section.gpu.get(defaults.name_of(device)?)).copied();
+        let rates = own.map(|own| own.rates).or(of_gpu).unwrap_or(section.laid_over(usual));
         assumptions.extend((workload.precision == Precision::Fp8 && rates.fp8_gain.0 == 0.0).then(|| {
             format!("fp8 is not known to speed up products on {name} ({} training.fp8_gain=…)", OptionName::Set)
         }));
@@ -137,6 +138,8 @@ pub fn features(workload: &Workload, layout: Layout) -> impl Iterator<Item = &'s
         ("mb", layout.micro_batch_of(workload) > workload.micro_batch),
         ("noSP", layout.tp > 1 && !layout.sequence_parallel),
         ("SRC", layout.recompute == Recompute::Selective),
+        ("zb", layout.pipeline == Pipeline::ZeroBubble),
+        ("dual", layout.pipeline == Pipeline::Dual),
         ("fp8", workload.precision == Precision::Fp8),
     ];
     features.into_iter().filter_map(|(name, is_used)| is_used.then_some(name))

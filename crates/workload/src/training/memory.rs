@@ -4,8 +4,8 @@ use collsim_base::Bytes;
 
 use crate::training::model::Layer;
 use crate::training::shard::{BF16, BYTES_PER_GATHERED_LOGIT, FP32, ModelShard, Unit, bytes, only};
-use crate::training::step::{Pass, Turn, rounds};
-use crate::training::{ContextParallel, Layout, Recompute};
+use crate::training::step::{Sweep, Turn, early_rounds};
+use crate::training::{ContextParallel, Gradients, Layout, Module, Precision, Recompute};
 
 /// Flash attention keeps a maximum and a sum for each token and head, each padded to eight values.
 const SOFTMAX_STATE: f64 = 2.0 * 8.0 * FP32;
@@ -37,8 +37,7 @@ impl Memory {
 
     /// The loss keeps `logit_bytes` for each logit.
     pub fn of(shard: ModelShard, stage: u32, logit_bytes: f64) -> Self {
-        let Layout { pp, vp, .. } = shard.layout;
-        let chunks = Vec::from_iter((0..vp).map(|chunk| shard.units(stage, chunk)));
+        let chunks = Vec::from_iter((0..shard.layout.chunks()).map(|chunk| shard.units(stage, chunk)));
         let kept = Vec::from_iter(chunks.iter().map(|units| kept_by_a_chunk(shard, units)));
         let needs = |units: &Vec<(Unit, u32)>| {
             Vec::from_iter(units.iter().map(|it| (it.0, transient(shard, it.0, logit_bytes))))
@@ -47,25 +46,30 @@ impl Memory {
 
         // A layer's backward pass, the loss or the head's gradient, and the embedding's gradient never coincide.
         let (mut in_flight, mut peak) = (0.0, (0.0, 0.0));
-        // Two periods after the warm-up show every state.
-        for Turn { pass, chunk, .. } in rounds(shard, stage).take(4 * (pp * vp) as usize).flatten().flatten() {
+        for Turn { sweep, chunk, .. } in early_rounds(shard, stage).into_iter().flat_map(|it| it.turns).flatten() {
             let own = kept[chunk as usize];
-            for &(unit, transient) in needs[chunk as usize].iter().filter(|_| pass == Pass::Backward) {
+            for &(unit, transient) in
+                needs[chunk as usize].iter().filter(|_| matches!(sweep, Sweep::Backward | Sweep::Inputs))
+            {
                 let activations = in_flight - only(unit == Unit::Embedding, own);
                 peak = if activations + transient > peak.0 + peak.1 { (activations, transient) } else { peak };
             }
-            in_flight += if pass == Pass::Forward { own } else { -own };
+            in_flight += only(sweep == Sweep::Forward, own) - only(sweep.gives_gradients(), own);
         }
+        // Megatron's optimizer works on a copy of 16-bit gradients at full precision.
+        let updating = only(shard.workload.gradients == Gradients::Bf16, FP32 * shard.owned_parameters(stage, 1));
+        peak = if updating > peak.0 + peak.1 { (0.0, updating) } else { peak };
 
         // Sharded weights are whole for the unit that runs and the next, and sharded gradients for the one that runs.
         let largest = chunks.iter().flatten().map(|&(unit, _)| shard.unit_parameters(unit)).fold(0.0, f64::max);
-        let held = |level: u8, units: f64| {
-            let [owned, all] = [level, u8::MAX].map(|level| shard.owned_parameters(stage, level));
-            all.min(owned + units * largest)
-        };
+        let all = shard.owned_parameters(stage, u8::MAX);
         Self {
-            weights: bytes((BF16 + only(shard.is_fp8() && shard.zero() < 3, 1.0)) * held(3, 2.0)),
-            gradients: bytes(shard.gradient_bytes() * held(2, 1.0)),
+            weights: bytes(match shard.zero() {
+                // FSDP casts what it gathers from the master weights.
+                3 => BF16 * all.min(2.0 * largest),
+                _ => (BF16 + only(shard.is_fp8(), 1.0)) * all,
+            }),
+            gradients: bytes(shard.gradient_bytes() * all.min(shard.owned_parameters(stage, 2) + largest)),
             optimizer: bytes(3.0 * FP32 * shard.owned_parameters(stage, 1)),
             activations: bytes(peak.0),
             transient: bytes(peak.1),
@@ -82,7 +86,9 @@ fn transient(shard: ModelShard, unit: Unit, logit_bytes: f64) -> f64 {
         logit_bytes * shard.elements(shard.model.vocabulary) + BYTES_PER_GATHERED_LOGIT * shard.gathered_logits();
     match unit {
         Unit::Embedding => at_the_ends + table_gradient + 3.0 * gathered,
-        Unit::Head => at_the_ends + table_gradient.max(logits) + gathered,
+        Unit::Head | Unit::Prediction => {
+            at_the_ends + table_gradient.max(logits * f64::from(1 + shard.model.mtp_layers)) + gathered
+        }
         Unit::Layer(layer) => {
             let [whole, kept] = [Recompute::None, recompute].map(|mode| kept_by_a_layer(shard, layer, mode));
             let recomputed = if recompute == Recompute::Full { whole } else { whole - kept };
@@ -103,25 +109,29 @@ fn kept_by_a_chunk(shard: ModelShard, units: &[(Unit, u32)]) -> f64 {
 }
 
 fn kept_by_a_layer(shard: ModelShard, layer: Layer, mode: Recompute) -> f64 {
-    let (model, ffn) = (shard.model, shard.feed_forward(layer));
-    let (outputs, routed) =
-        (shard.activation(model.output_width()), shard.routings(layer) * shard.activation(model.hidden));
-    let latents = model.latent.map_or(0, |latent| latent.kv_rank + latent.query_rank.unwrap_or(0));
-    let from_products = 2.0 * shard.hidden()
-        + shard.activation(model.query_width() + model.key_value_width())
-        + BF16 * shard.own_tokens() * f64::from(latents)
-        + model.branches() * ffn
-        + routed;
-    // The inputs of products, which fp8 halves.
-    let into_products = (2.0 * shard.hidden() + ffn + routed) * if shard.is_fp8() { 0.5 } else { 1.0 };
-    let attention = outputs * if shard.uses(ContextParallel::Ulysses) { 2.0 } else { 1.0 }
-        + SOFTMAX_STATE * shard.elements(model.heads)
-        + KEPT_PER_SCORE * shard.scores();
+    if mode == Recompute::Full {
+        return shard.hidden();
+    }
+    let (model, unless) =
+        (shard.model, |module, size| only(mode == Recompute::None || !shard.recomputes(Some(module)), size));
+    // fp8 halves the inputs of products, and may halve those of activation functions.
+    let [of_product, of_function] =
+        [shard.is_fp8(), shard.workload.activations == Precision::Fp8].map(|it| if it { 0.5 } else { 1.0 });
+    let of_ffn = |ffn: f64| of_function * model.branches() * ffn + unless(layer.activation_module(), of_product * ffn);
+    let routed = of_product * shard.routings(layer) * shard.activation(model.hidden);
+    let feed_forward = unless(layer.common_module(), of_ffn(shard.activation(model.common_ffn(layer))))
+        + unless(Module::Moe, of_ffn(shard.routed_feed_forward(layer)) + routed);
+
+    let projected = shard.activation(model.query_width()) + shard.keys_and_values();
+    let inputs = model.latent.map_or(projected, |latent| {
+        let latents = f64::from(latent.kv_rank + latent.query_rank.unwrap_or(0));
+        BF16 * shard.own_tokens() * latents + unless(Module::MlaUpProj, projected)
+    });
+    let outputs = shard.activation(model.output_width()) * if shard.uses(ContextParallel::Ulysses) { 2.0 } else { 1.0 };
     // A cosine and a sine, for the queries and for the keys.
     let rotary = 4.0 * BF16 * shard.tokens() * f64::from(model.head_width);
-    match mode {
-        Recompute::None => from_products + into_products + attention + rotary,
-        Recompute::Selective => from_products,
-        Recompute::Full => shard.hidden(),
-    }
+    let attention = inputs
+        + unless(Module::CoreAttn, SOFTMAX_STATE * shard.elements(model.heads) + KEPT_PER_SCORE * shard.scores())
+        + unless(Module::AttnOutput, outputs + rotary);
+    2.0 * shard.hidden() + unless(Module::Layernorm, of_product * 2.0 * shard.hidden()) + attention + feed_forward
 }

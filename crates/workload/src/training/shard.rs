@@ -3,7 +3,7 @@
 use collsim_base::Bytes;
 
 use crate::training::model::{Layer, Model};
-use crate::training::{ContextParallel, Gradients, Layout, Precision, Workload};
+use crate::training::{ContextParallel, Gradients, Layout, Module, Pipeline, Precision, Recompute, Workload};
 
 pub(crate) const BF16: f64 = 2.0;
 pub(crate) const FP32: f64 = 4.0;
@@ -26,6 +26,8 @@ pub(crate) enum Unit {
     Embedding,
     Layer(Layer),
     Head,
+    /// What multi-token prediction adds to its layer: a product, and a pass through the head.
+    Prediction,
 }
 
 /// Weights that the same ranks have copies of.
@@ -40,17 +42,45 @@ pub(crate) const HOLDINGS: [Holding; 2] = [Holding::Common, Holding::Experts];
 #[derive(Clone, Copy)]
 pub struct ModelShard<'a> {
     pub workload: &'a Workload,
-    pub model: &'a Model,
+    /// With its KV heads repeated, where the tensor group has more ranks than those.
+    pub model: Model,
     pub layout: Layout,
 }
 
 impl<'a> ModelShard<'a> {
     pub fn new(workload: &'a Workload, layout: Layout) -> Self {
-        Self { workload, model: &workload.model, layout }
+        Self { workload, model: Model { kv_heads: workload.model.kv_heads.max(layout.tp), ..workload.model }, layout }
     }
 
+    /// Under a pipeline, FSDP keeps a stage's weights and gradients whole through the step, as ZeRO 1 does.
     pub fn zero(&self) -> u8 {
-        self.layout.zero_of(self.workload)
+        self.layout.zero_of(self.workload).min(if self.layout.pp > 1 { 1 } else { 3 })
+    }
+
+    /// Whether a layer's backward pass works out `module` again; for `None`, the rest of the layer.
+    pub(crate) fn recomputes(&self, module: Option<Module>) -> bool {
+        let lists = |module| self.workload.recompute.contains(&module);
+        match self.layout.recompute {
+            Recompute::None => false,
+            Recompute::Selective => {
+                module.is_some_and(|it| lists(it) || (it == Module::SharedExperts && lists(Module::Moe)))
+            }
+            Recompute::Full => true,
+        }
+    }
+
+    /// Whether a forward pass and another micro-batch's backward pass hide each other's expert traffic. Megatron's way of
+    /// that needs interleaving in a pipeline, and no recomputation of the experts.
+    pub fn pairs_passes(&self) -> bool {
+        let Layout { ep, pp, vp, pipeline, .. } = self.layout;
+        let is_able = (pp == 1 || vp > 1) && !self.recomputes(Some(Module::Moe)) && pipeline == Pipeline::Alternating;
+        ep > 1 && (pipeline == Pipeline::Dual || (self.workload.overlap_experts && is_able))
+    }
+
+    /// Its keys and values. Ulysses repeats their heads until each rank has one.
+    pub(crate) fn keys_and_values(&self) -> f64 {
+        let ranks = self.layout.tp * if self.uses(ContextParallel::Ulysses) { self.layout.cp } else { 1 };
+        self.activation(self.model.key_value_width()) * (f64::from(ranks) / f64::from(self.model.kv_heads)).max(1.0)
     }
 
     pub fn is_fp8(&self) -> bool {
@@ -112,8 +142,12 @@ impl<'a> ModelShard<'a> {
 
     /// One vector inside the feed-forward part of a layer.
     pub(crate) fn feed_forward(&self, layer: Layer) -> f64 {
-        let routed = self.routings(layer) * f64::from(self.model.experts.map_or(0, |experts| experts.ffn));
-        self.activation(self.model.common_ffn(layer) + routed)
+        self.activation(self.model.common_ffn(layer)) + self.routed_feed_forward(layer)
+    }
+
+    /// The routed experts' part of that.
+    pub(crate) fn routed_feed_forward(&self, layer: Layer) -> f64 {
+        self.routings(layer) * self.activation(self.model.experts.map_or(0, |experts| experts.ffn))
     }
 
     pub fn own_experts(&self) -> f64 {
@@ -136,6 +170,7 @@ impl<'a> ModelShard<'a> {
             (Unit::Head, Holding::Common) => {
                 only(!model.tied_embeddings || pp > 1, self.embedding()) + f64::from(model.hidden)
             }
+            (Unit::Prediction, Holding::Common) => model.joining().part(tp).weights(),
             (Unit::Layer(Layer::Sparse), Holding::Experts) => {
                 self.own_experts() * model.expert_weights() / f64::from(self.layout.expert_tp(self.workload))
             }
@@ -148,7 +183,7 @@ impl<'a> ModelShard<'a> {
     }
 
     pub(crate) fn stage_parameters(&self, stage: u32, holding: Holding) -> f64 {
-        let units = (0..self.layout.vp).flat_map(|chunk| self.units(stage, chunk));
+        let units = (0..self.layout.chunks()).flat_map(|chunk| self.units(stage, chunk));
         units.map(|(unit, count)| f64::from(count) * self.parameters(unit, holding)).sum()
     }
 
@@ -171,28 +206,31 @@ impl<'a> ModelShard<'a> {
         self.layout.stage_ranks() / self.stride(holding) / self.layout.copies
     }
 
-    /// The units of one of a stage's interleaved chunks, in order and with their counts.
+    /// The units of one of a stage's chunks, in order and with their counts.
     pub(crate) fn units(&self, stage: u32, chunk: u32) -> Vec<(Unit, u32)> {
-        let (place, places) = (chunk * self.layout.pp + stage, self.layout.pp * self.layout.vp);
+        let (place, places) = (self.layout.place(stage, chunk), self.layout.pp * self.layout.vp);
+        let predictions = self.model.mtp_layers * u32::from(place + 1 == places);
         let [start, end] = [place, place + 1].map(|place| self.layers_before(place, places));
         let first_sparse = self.model.dense_layers().clamp(start, end);
         let units = [
             (Unit::Embedding, u32::from(place == 0)),
             (Unit::Layer(Layer::Dense), first_sparse - start),
             (Unit::Layer(Layer::Sparse), end - first_sparse),
+            (Unit::Layer(self.model.last_layer()), predictions),
+            (Unit::Prediction, predictions),
             (Unit::Head, u32::from(place + 1 == places)),
         ];
         units.into_iter().filter(|&(_, count)| count > 0).collect()
     }
 
-    /// If the layers do not divide evenly, the last place gets one fewer, which has the head; then the first ones,
-    /// which keep the most activations.
+    /// If the layers do not divide evenly, the last place gets fewer: one for the head, and two for each layer of multi-token
+    /// prediction. Then the first ones get one fewer, which keep the most activations.
     fn layers_before(&self, place: u32, places: u32) -> u32 {
         if let Some(listed) = &self.workload.stage_layers {
             return listed[..place as usize].iter().sum();
         }
         let (layers, most) = (self.model.layers, self.model.layers.div_ceil(places));
-        let short_in_front = (most * places - layers).saturating_sub(1);
+        let short_in_front = (most * places - layers).saturating_sub((1 + 2 * self.model.mtp_layers).min(most));
         (place * most - place.min(short_in_front)).min(layers)
     }
 }

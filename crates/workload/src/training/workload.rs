@@ -1,51 +1,15 @@
 //! Workload files: a model, and the settings of its training run.
 
+use std::num::NonZeroU32;
 use std::path::Path;
 
-use collsim_base::{Error, OptionName, Result, Source, read_by_name};
+use collsim_base::{Dtype, Error, Gating, OptionName, Result, Source, sequence_length};
 use collsim_machine::{Invalid, document};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
 use crate::training::model::{Model, Shape, dimension, hugging_face};
-
-/// How ranks that each hold a part of the sequence attend to all of it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
-#[strum(serialize_all = "snake_case")]
-pub enum ContextParallel {
-    /// Keys and values travel round a ring while attention runs.
-    #[default]
-    Ring,
-    /// All-to-alls trade a part of the sequence for a part of the heads, and back.
-    Ulysses,
-}
-
-read_by_name!(ContextParallel as "context parallelism");
-
-/// Of the matrix products in a layer. The rest is 16 bits wide in either.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
-#[strum(serialize_all = "lowercase")]
-#[non_exhaustive]
-pub enum Precision {
-    /// Also stands for fp16.
-    #[default]
-    Bf16,
-    Fp8,
-}
-
-read_by_name!(Precision as "precision");
-
-/// How gradients are kept and reduced.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumMessage, IntoStaticStr, VariantArray)]
-#[strum(serialize_all = "lowercase")]
-pub enum Gradients {
-    #[default]
-    Fp32,
-    Bf16,
-}
-
-read_by_name!(Gradients as "type of gradients");
+use crate::training::{ContextParallel, Dispatcher, Framework, Gradients, Module, Precision};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Workload {
@@ -68,6 +32,25 @@ pub struct Workload {
     pub(crate) expert_imbalance: f64,
     pub(crate) split_experts: Option<bool>,
     pub stage_layers: Option<Vec<u32>>,
+    pub dispatch: Dispatcher,
+    pub dispatch_dtype: Precision,
+    pub max_nodes: Option<NonZeroU32>,
+    pub overlap_experts: bool,
+    /// What `SRC` works out again.
+    pub recompute: Vec<Module>,
+    pub activations: Precision,
+    /// With one, only what that can run is allowed.
+    pub framework: Option<Framework>,
+    /// What its files say that is left out, in words.
+    pub notes: Vec<String>,
+}
+
+/// Of a sequence: a number, or text such as "8k".
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "write a number of tokens, such as 8192 or \"8k\"")]
+enum Length {
+    Count(u32),
+    Text(String),
 }
 
 /// A model, and the settings of its training run.
@@ -80,7 +63,7 @@ struct File {
     name: Option<String>,
     description: Option<String>,
     /// In tokens.
-    sequence: u32,
+    sequence: Length,
     /// The sequences of one step.
     global_batch: u32,
     /// The sequences of one pass; 1 by default.
@@ -102,6 +85,22 @@ struct File {
     split_experts: Option<bool>,
     /// The layers of each of the pp × vp stages; by default as even as they can be.
     stage_layers: Option<Vec<u32>>,
+    /// How tokens reach their experts.
+    #[serde(default)]
+    dispatch: Dispatcher,
+    /// Of the tokens on their way there. Results return in bf16.
+    #[serde(default)]
+    dispatch_dtype: Precision,
+    /// The most NVLink domains that a token may go to.
+    max_nodes: Option<NonZeroU32>,
+    /// Whether the experts' traffic runs beside another micro-batch, as it always does with `dual`.
+    #[serde(default)]
+    overlap_experts: bool,
+    /// The modules that `SRC` works out again.
+    recompute: Option<Vec<Module>>,
+    /// In which the inputs of activation functions are kept.
+    #[serde(default)]
+    activations: Precision,
     model: Shape,
 }
 
@@ -120,13 +119,13 @@ impl Workload {
         let locate = |invalid| document::locate(source, invalid);
         let file: File = document::typed(document::parse(source)?).map_err(locate)?;
         let config = file.model.config.as_ref().map(|path| Path::new(&source.name).with_file_name(path));
-        let base = match &config {
+        let (base, notes) = match &config {
             Some(path) => {
                 let error = |error: Error| error.with_hint("the path counts from the workload file's folder");
                 let unread = |cause| locate(Invalid { key: "model.config".into(), error: error(cause) });
                 hugging_face::shape(&read(path).map_err(unread)?)?
             }
-            None => Shape::default(),
+            None => Default::default(),
         };
         let model = file.model.over(base).model().map_err(locate)?;
         check_shares(&model, file.expert_imbalance, file.stage_layers.as_deref()).map_err(locate)?;
@@ -141,9 +140,22 @@ impl Workload {
             expert_imbalance: file.expert_imbalance.unwrap_or(1.0),
             split_experts: file.split_experts,
             stage_layers: file.stage_layers,
+            dispatch: file.dispatch,
+            dispatch_dtype: file.dispatch_dtype,
+            max_nodes: file.max_nodes,
+            overlap_experts: file.overlap_experts,
+            recompute: file.recompute.unwrap_or_else(|| Module::USUAL.into()),
+            activations: file.activations,
+            notes,
             ..Self::of(file.name.as_deref().unwrap_or(name), model)
         };
-        workload.batched(file.sequence, file.global_batch, file.micro_batch.unwrap_or(1)).map_err(locate)
+        let sequence = match file.sequence {
+            Length::Count(tokens) => tokens,
+            Length::Text(text) => {
+                sequence_length(&text).map_err(|error| locate(Invalid { key: "sequence".into(), error }))?
+            }
+        };
+        workload.batched(sequence, file.global_batch, file.micro_batch.unwrap_or(1)).map_err(locate)
     }
 
     pub fn schema() -> schemars::Schema {
@@ -157,8 +169,32 @@ impl Workload {
 
     /// From a Hugging Face `config.json` alone, with a workload file's defaults.
     pub fn from_config(name: &str, source: &Source, sequence: u32, global_batch: u32) -> Result<Self> {
-        let model = hugging_face::shape(source)?.model().map_err(|it| it.error.about(&source.name))?;
-        Self::of(name, model).with_batch(sequence, global_batch, 1)
+        let (shape, notes) = hugging_face::shape(source)?;
+        let model = shape.model().map_err(|it| it.error.about(&source.name))?;
+        Self { notes, ..Self::of(name, model) }.with_batch(sequence, global_batch, 1)
+    }
+
+    /// Without what the `framework` cannot do.
+    #[must_use]
+    pub fn launched_by(mut self, framework: Framework) -> Self {
+        match framework {
+            Framework::Megatron => self.recompute.retain(|it| ![Module::AttnOutput, Module::MlpAct].contains(it)),
+            Framework::Torchtitan => (self.overlap_experts, self.recompute) = (false, Module::USUAL.into()),
+        }
+        Self { framework: Some(framework), ..self }
+    }
+
+    /// `None` without experts.
+    pub fn gating(&self) -> Option<Gating> {
+        let experts = self.model.experts?;
+        let [hidden, top_k, count] = [self.model.hidden, experts.top_k, experts.count].map(NonZeroU32::new);
+        let skew = self.expert_imbalance.try_into().ok()?;
+        Some(Gating { max_nodes: self.max_nodes, skew, ..Gating::new(hidden?, top_k?, count?) })
+    }
+
+    /// Of what a dispatch carries.
+    pub fn token_dtype(&self) -> Dtype {
+        if self.dispatch_dtype == Precision::Fp8 { Dtype::F8E4M3 } else { Dtype::Bf16 }
     }
 
     pub fn with_batch(self, sequence: u32, global_batch: u32, micro_batch: u32) -> Result<Self> {
@@ -183,6 +219,14 @@ impl Workload {
             expert_imbalance: 1.0,
             split_experts: None,
             stage_layers: None,
+            dispatch: Dispatcher::default(),
+            dispatch_dtype: Precision::default(),
+            max_nodes: None,
+            overlap_experts: false,
+            recompute: Module::USUAL.into(),
+            activations: Precision::default(),
+            framework: None,
+            notes: Vec::new(),
         }
     }
 

@@ -10,7 +10,12 @@ use crate::schedule::{Buffer, Chunks, CollectiveCall, Growth, Hierarchy, Lane, S
 
 pub const DIRECT: Textbook = Textbook {
     is_straight: true,
-    ..Textbook::new("direct", "Each block goes straight to the rank that needs it, all at once", Collective::ALL, build)
+    ..Textbook::new(
+        "direct",
+        "Each block goes straight to the rank that needs it, all at once",
+        Collective::OF_BUFFERS,
+        build,
+    )
 };
 
 fn build(call: CollectiveCall, _: &Hierarchy) -> Schedule {

@@ -134,7 +134,10 @@ impl Calibrate {
     /// The report on a fit to collectives, which left out some `skipped` rows.
     fn advised(&self, (calibrated, skipped): (Calibrated, usize), task: &Task) -> Result<Fit> {
         // The fit is done by now, so a question that has no answer is only noted.
-        let advice = advise(&calibrated.system, &self.question()?, &task.options());
+        let is_of_fused =
+            calibrated.seen.iter().all(|row| row.simulated_algorithm.as_ref().is_some_and(|it| it.is_fused()));
+        let advice =
+            if is_of_fused { Ok(None) } else { advise(&calibrated.system, &self.question()?, &task.options()) };
         let advice = advice.and_then(|it| it.ok_or_else(|| Error::new("nccl-tests cannot run that call")));
         if let Err(error) = &advice {
             task.note_idle(&QUESTION, true, &format!("since no measurement is suggested: {}", error.message()));

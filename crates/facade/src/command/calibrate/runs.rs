@@ -1,5 +1,8 @@
 //! A fit to run tables.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
 use collsim_base::{Error, Result};
 use collsim_infer::calibrate::Seen;
 use collsim_infer::calibrate::training::runs::{self, RunCase, assumptions};
@@ -20,13 +23,23 @@ impl Calibrate {
             _ => task.refuse(&["pool"], true, "on a run table, unless it is `none`")?,
         }
         let first_gpu = cases.first().and_then(|case| case.run.gpu.as_deref());
-        let system = given.map_or_else(|| self.data.system_of_runs(&self.system, first_gpu, task), Ok)?;
+        let mut usual = BTreeMap::new();
+        for case in cases.iter().filter(|_| given.is_none()) {
+            if let Entry::Vacant(entry) = usual.entry(setup.defaults.system_of(case.gpu())) {
+                entry.insert(self.data.system_of_runs(&self.system, case.run.gpu.as_deref(), task)?);
+            }
+        }
+        let system_of = |gpu: Option<&str>| {
+            given.as_ref().or_else(|| usual.get(&setup.defaults.system_of(gpu.unwrap_or_default())))
+        };
+        let system = system_of(first_gpu).ok_or_else(|| Error::new("the tables have no runs"))?;
 
-        // One set of rates cannot serve two generations of GPU.
+        // A system that is named cannot stand for two generations of GPU.
         let family = |gpu: Option<&str>| gpu.and_then(|gpu| setup.defaults.family_of(gpu));
         let own = family(system.spec().nccl.as_ref().map(|it| it.gpu.as_str())).or(family(first_gpu));
-        let (kept, others): (Vec<_>, Vec<_>) =
-            cases.iter().partition(|it| family(it.run.gpu.as_deref()).is_none_or(|it| Some(it) == own));
+        let (kept, others): (Vec<_>, Vec<_>) = cases
+            .iter()
+            .partition(|it| given.is_none() || family(it.run.gpu.as_deref()).is_none_or(|it| Some(it) == own));
         if let Some(other) = others.first() {
             let (gpu, name) = (other.run.gpu.as_deref().unwrap_or_default(), system.name());
             let (count, place) = (others.len(), other.place());
@@ -44,7 +57,9 @@ impl Calibrate {
         }
 
         let hold_out = self.hold_out.unwrap_or_default();
-        let calibrated = runs::calibrate(&system, (files, &kept), &setup, hold_out, &task.meter("calibrating"))?;
+        let kept =
+            Vec::from_iter(kept.into_iter().map(|case| (system_of(case.run.gpu.as_deref()).unwrap_or(system), case)));
+        let calibrated = runs::calibrate(system, (files, &kept), &setup, hold_out, &task.meter("calibrating"))?;
         task.notes(calibrated.fitted.iter().flat_map(|row| &row.error).map(|error| format!("left out {error}")));
         let splits = [("held_out", &calibrated.held_out), ("seen", &calibrated.fitted)];
         let errors = splits.map(|(split, rows)| (split, "step", runs::summary(rows)));

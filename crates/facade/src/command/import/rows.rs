@@ -1,6 +1,6 @@
 //! Each kind of data as rows. Timings and training tables keep the headings that their readers know.
 
-use collsim_base::{Method, Op, Result};
+use collsim_base::{GatingColumns, Method, Op, Result};
 use collsim_measure::{CallSite, Data, Measurement, NumberedCommand, RankMemory, RankTrace, Run, StepTime};
 use collsim_report::{Content, Format};
 use serde_json::{Value, json};
@@ -43,7 +43,7 @@ pub fn of<'a>(data: &'a Data, beside: Option<&'static str>) -> Option<Box<dyn It
 fn timing(run: &Run, row: &Measurement, beside: Option<&str>) -> Value {
     let flaws = Vec::from_iter(run.flaw().into_iter().chain(beside));
     let algbw = row.time.algbw(row.size);
-    json!({
+    let mut cells = json!({
         "collective": row.collective,
         "ranks": row.ranks,
         "nodes": row.nodes,
@@ -68,7 +68,10 @@ fn timing(run: &Run, row: &Measurement, beside: Option<&str>) -> Value {
         "gpu": run.gpu,
         "ranks_by_host": row.ranks_by_host.as_ref().map(ToString::to_string),
         "flaw": (!flaws.is_empty()).then(|| flaws.join("+")),
-    })
+    });
+    let of_experts = json!(GatingColumns::of(row.gating, row.size, row.dtype));
+    of_experts.as_object().into_iter().flatten().for_each(|(name, cell)| cells[name] = cell.clone());
+    cells
 }
 
 /// As a CSV that reads back to the same `rows`, without the columns that say only what is usual.
@@ -86,7 +89,7 @@ pub fn table_of(rows: &[&Measurement]) -> Result<String> {
     };
     let idle = TIMING_DETAILS.into_iter().chain(["channels", "topology", "flaw"]).filter(is_idle);
     let hidden = Vec::from_iter(idle.chain(["algbw_gb_s", "busbw_gb_s"]));
-    Content::rows(Format::Csv, &hidden, || pairs.iter().map(|[own, _]| own)).text()
+    Content::ragged_rows(Format::Csv, &hidden, || pairs.iter().map(|[own, _]| own)).text()
 }
 
 fn command(NumberedCommand { number, command, .. }: &NumberedCommand) -> Value {

@@ -78,7 +78,12 @@ impl DataRows {
             return (rows::TIMING_COLUMNS.join(separator) + "\n").into();
         }
         let hidden: &[_] = if is_timings && format == Format::Table { &rows::TIMING_DETAILS } else { &[] };
-        Content::rows(format, hidden, || self.rows())
+        let has_experts =
+            |(_, data): &(_, Data)| matches!(data, Data::Timings(it) if it.rows().any(|row| row.gating.is_some()));
+        match self.0.iter().any(has_experts) {
+            true => Content::ragged_rows(format, hidden, || self.rows()),
+            false => Content::rows(format, hidden, || self.rows()),
+        }
     }
 }
 

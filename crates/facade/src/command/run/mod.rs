@@ -8,6 +8,7 @@ use collsim_base::{
     Bytes, Collective, Dtype, Error, ErrorKind, Fidelity, Matrix, Method, Op, Result, Sizes, listed_or_all, rounded,
 };
 use collsim_collectives::Algorithm;
+use collsim_collectives::fused::Fused;
 use collsim_collectives::msccl::Loaded;
 use collsim_machine::System;
 use collsim_report::{Trace, link_loads};
@@ -17,7 +18,7 @@ use predictions::RunRow;
 use rayon::prelude::*;
 
 use crate::options::{
-    CallOptions, Effort, JobOptions, Overwrite, Pictures, SystemOptions, WOULD_QUEUE, options, required,
+    CallOptions, Effort, ExpertOptions, JobOptions, Overwrite, Pictures, SystemOptions, WOULD_QUEUE, options, required,
 };
 use crate::task::{Input, Task};
 
@@ -32,7 +33,7 @@ options! {
         #[command(flatten)]
         pub system: SystemOptions,
         /// One size, a comma list, or a doubling range such as 8..1GiB
-        #[arg(long, value_name = "SIZES", required_unless_present = "matrix")]
+        #[arg(long, value_name = "SIZES", required_unless_present_any = ["matrix", "tokens"])]
         pub size: Option<Sizes>,
         /// In place of --size, for an uneven all-to-all: a CSV with a row for each sender, and in it the bytes for each rank
         #[arg(long, value_name = "FILE")]
@@ -47,7 +48,7 @@ options! {
         /// Prove and run the schedule in an MSCCL XML or JSON file, beside any that --algorithm names; may be repeated
         #[arg(long, value_name = "FILE")]
         pub schedule: Vec<Input>,
-        /// f32 unless the system says otherwise; a switch cannot reduce the one-byte types
+        /// f32 unless the system says otherwise, and bf16 for dispatch and combine, which also take fp8; a switch cannot reduce the one-byte types
         #[arg(long)]
         pub dtype: Option<Dtype>,
         /// sum (the default), prod, max, min, avg or mulsum; a switch can only sum, or take the max or min of some types
@@ -67,6 +68,8 @@ options! {
         #[command(flatten)]
         pub pictures: Pictures,
         #[command(flatten)]
+        pub experts: ExpertOptions,
+        #[command(flatten)]
         pub effort: Effort,
     }
 }
@@ -78,13 +81,9 @@ impl Run {
         task.refuse(&["size"], self.matrix.is_some(), "beside a matrix")?;
         let matrix = self.matrix.as_ref().map(|input| collsim_measure::matrix(&task.source(input, "matrix")?));
         let matrix = matrix.transpose()?.map(Arc::new);
-        let sizes = match &matrix {
-            Some(matrix) => &vec![matrix.size()],
-            None => &required(&self.size, "size")?.0,
-        };
         let system = self.job.system(&self.system, task)?;
         let listed = listed_or_all(&self.algorithm)?;
-        let (wants_all, requests) = (listed.is_none(), self.requests(&system, (sizes, matrix), listed, task)?);
+        let (wants_all, requests) = (listed.is_none(), self.requests(&system, matrix, listed, task)?);
         if self.pictures.trace.is_some() && requests.len() > 1 {
             let message = format!("a trace shows one run, and this command has {}", requests.len());
             return Err(Error::new(message).with_hint("give one size and one algorithm"));
@@ -102,7 +101,7 @@ impl Run {
         let results = self.simulate(&system, &requests, wants_all, self.job.options(&self.effort, task)?, task);
         let mut rows =
             if wants_all { those_that_apply(&requests, results, task) } else { results.into_iter().collect() }?;
-        if requests.len() > sizes.len() {
+        if requests.windows(2).any(|pair| pair[0].algorithm != pair[1].algorithm && pair[0].size == pair[1].size) {
             mark_best(&mut rows);
         }
         task.notes(rows.iter().flat_map(|it| &it.judged.warnings).collect::<BTreeSet<_>>());
@@ -137,19 +136,34 @@ impl Run {
     fn requests(
         &self,
         system: &System,
-        (sizes, matrix): (&[Bytes], Option<Arc<Matrix>>),
+        matrix: Option<Arc<Matrix>>,
         listed: Option<Vec<Algorithm>>,
         task: &Task,
     ) -> Result<Vec<Request>> {
         let own = self.proven_schedules(task)?;
         let implied = matrix.as_ref().map(|_| Collective::AllToAll).or(own.first().and_then(Algorithm::only_form));
+        let implied = implied.or(self.experts.tokens.as_ref().map(|_| Collective::Dispatch));
         let collective = self.call.collective.or(implied).unwrap_or(system.spec().collective);
         let is_all_to_all = collective == Collective::AllToAll;
         task.refuse(&["matrix"], !is_all_to_all, &format!("on {collective}: it is for all_to_all"))?;
         task.refuse(&["op"], !collective.reduces(), &format!("since {collective} reduces nothing"))?;
+        let is_of_experts = collective.is_of_experts();
+        task.refuse(&ExpertOptions::KEYS, !is_of_experts, &format!("on {collective}: it is for dispatch and combine"))?;
+        task.refuse(&["size"], is_of_experts, &format!("on {collective}, which takes --tokens"))?;
+        let gating = is_of_experts.then(|| self.experts.gating(task)).transpose()?;
+        let dtype = self.dtype.unwrap_or(if is_of_experts { Dtype::Bf16 } else { system.spec().dtype });
+        // With each, the algorithm that is usual for it, unless that is the system's.
+        let sizes = match (&matrix, gating) {
+            (Some(matrix), _) => vec![(matrix.size(), None)],
+            (_, Some(gating)) => {
+                let usual = |tokens| (gating.size(tokens, dtype), Some(Algorithm::Fused(Fused::for_tokens(tokens))));
+                self.experts.counts()?.into_iter().map(usual).collect()
+            }
+            _ => required(&self.size, "size")?.0.iter().map(|&size| (size, None)).collect(),
+        };
         let is_default = listed.as_ref().is_some_and(Vec::is_empty) && own.is_empty();
         let mut algorithms = match listed {
-            None => system.algorithms_for(collective).collect(),
+            None => system.algorithms_for(collective, self.job.ranks()).collect(),
             Some(_) if is_default => vec![system.default_algorithm(collective)],
             Some(listed) => listed,
         };
@@ -157,7 +171,7 @@ impl Run {
         let (placement, any_nccl) =
             (task.placement(self.placement.as_ref())?, algorithms.iter().any(Algorithm::is_nccl));
         let root = self.call.root(collective, &algorithms, task)?;
-        task.note_idle(&["op", "dtype"], !any_nccl, "on the time of an algorithm that is not NCCL's");
+        task.note_idle(&["op", "dtype"], !any_nccl && !is_of_experts, "on the time of an algorithm that is not NCCL's");
         task.note_idle(&["dtype"], any_nccl && !collective.reduces(), &format!("on the time of {collective}"));
         let host = system.spec().host;
         let is_instant = (host.call + host.peer_call + host.sync).is_zero();
@@ -166,17 +180,27 @@ impl Run {
         task.notes(
             unmoved.map(|it| format!("`{}` follows the wiring, so the placement moves only its root", it.name())),
         );
-        let pairs = sizes.iter().flat_map(|&size| algorithms.iter().map(move |algorithm| (size, algorithm)));
-        let requests = pairs.map(|(size, algorithm)| Request {
+        let is_direct = |size: &(_, Option<Algorithm>)| {
+            let used = if is_default { size.1.as_slice() } else { &algorithms };
+            used.iter().all(|it| *it == Algorithm::Fused(Fused::ExpertDirect))
+        };
+        task.note_idle(
+            &["sms", "max_nodes", "gate"],
+            sizes.iter().all(is_direct),
+            "on `expert-direct`, which sends a copy for each expert",
+        );
+        let pairs = sizes.iter().flat_map(|size| algorithms.iter().map(move |algorithm| (size, algorithm)));
+        let requests = pairs.map(|((size, usual), algorithm)| Request {
             protocol: self.call.protocol.filter(|_| system.runs_on_kernels(algorithm) || !any_nccl),
             matrix: matrix.clone(),
-            dtype: self.dtype.unwrap_or(system.spec().dtype),
+            gating,
+            dtype,
             op: self.op.unwrap_or_default(),
             root,
             placement: placement.clone(),
             ranks: self.job.ranks(),
             queued: self.queued.then(Method::default),
-            ..Request::new(system, collective, size, (!is_default).then(|| algorithm.clone()))
+            ..Request::new(system, collective, *size, if is_default { usual.clone() } else { Some(algorithm.clone()) })
         });
         Ok(requests.collect())
     }

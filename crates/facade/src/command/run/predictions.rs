@@ -1,6 +1,6 @@
 //! The result of `run`.
 
-use collsim_base::{Bytes, Fidelity, Result, printable};
+use collsim_base::{Bytes, Fidelity, GatingColumns, Result, printable};
 use collsim_report::{Content, Figure, NetworkPlot, Plot, Trace};
 use collsim_sim::{CallRow, Explanation, JudgedRow};
 use serde::Serialize;
@@ -68,6 +68,9 @@ impl Predictions {
 impl Report for Predictions {
     fn text(&self) -> Result<Content<'_>> {
         let mut details = vec!["system", "topology", "collective", "ranks", "dtype", "nodes", "levels", "explanation"];
+        if self.0.iter().any(|it| it.judged.row.gating.is_some()) {
+            details.extend(GatingColumns::NAMES[1..].iter().chain(&["algbw_gb_s", "busbw_gb_s"]));
+        }
         let mut hide_if = |columns: &[&'static str], dull: fn(&RunRow) -> bool| {
             details.extend(columns.iter().filter(|_| self.0.iter().all(dull)));
         };

@@ -1,3 +1,4 @@
+mod launch;
 mod notes;
 mod rows;
 mod timeline;
@@ -5,11 +6,11 @@ mod timeline;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use collsim_base::{Error, ErrorKind, Result, listed_or_all};
+use collsim_base::{Error, ErrorKind, Result, large_count, listed_or_all};
 use collsim_jobs::training::{Trainer, TrainingSetup, TrainingStep};
 use collsim_report::{Format, Plot};
 use collsim_workload::trace::chakra;
-use collsim_workload::training::Layout;
+use collsim_workload::training::{Framework, Layout};
 use rayon::prelude::*;
 pub use rows::Steps;
 
@@ -38,6 +39,15 @@ options! {
         /// Give a row for each layout, and none for its ranks
         #[arg(long)]
         pub summary: bool,
+        /// In the JSON of a search, give each layout's ranks too
+        #[arg(long, conflicts_with = "summary")]
+        pub per_rank: bool,
+        /// The tokens of the whole run, such as 14.8T, to give its days and GPU hours
+        #[arg(long, value_name = "COUNT")]
+        pub total_tokens: Option<String>,
+        /// megatron or torchtitan: allow only what that framework can run, and print the first layout's flags
+        #[arg(long, value_name = "FRAMEWORK")]
+        pub launch: Option<Framework>,
         /// Give only the first so many layouts
         #[arg(long, value_name = "N")]
         pub top: Option<NonZeroUsize>,
@@ -58,8 +68,15 @@ options! {
 
 impl Train {
     pub(super) fn run(&self, task: &Task) -> Result<Steps> {
-        let system = self.job.system(&self.system, task)?;
+        let mut system = self.job.system(&self.system, task)?;
+        if let Some(ranks) = self.job.ranks().filter(|_| self.system.nodes.is_none()) {
+            // A machine that cannot grow runs the job packed.
+            system = system.clone().holding(system.room_for_segments(ranks)).unwrap_or(system);
+        }
         let workload = self.training.of(required(&self.training.workload, "workload")?, task)?;
+        let workload = self.launch.into_iter().fold(workload, |workload, framework| workload.launched_by(framework));
+        let total_tokens =
+            self.total_tokens.as_deref().map(large_count).transpose().map_err(|it| it.blaming("total_tokens"))?;
         let algorithm = self.algorithm.as_deref().map(str::parse).transpose()?;
         let placement = task.placement(self.placement.as_ref())?;
         self.pictures.claim(task)?;
@@ -77,29 +94,41 @@ impl Train {
             return Err(Error::new("a search runs too many steps to run them packet by packet")
                 .with_hint("search without --fidelity packets, and then name the best layouts with --parallel"));
         }
-        listed.iter().flatten().try_for_each(|layout| layout.check(&workload, ranks))?;
         let is_table = task.caller.format() == Some(Format::Table);
-        task.note_idle(&["summary"], is_table && listed.is_none(), "on the table of all layouts, which shows no ranks");
-        let (shows_ranks, most) = (!self.summary && !is_table, self.top.map_or(usize::MAX, NonZeroUsize::get));
+        let is_brief = listed.is_none() && task.caller.format() != Some(Format::Csv) && !self.per_rank;
+        task.note_idle(
+            &["per_rank"],
+            listed.is_some() || task.caller.format().is_some_and(|it| it != Format::Json),
+            "but on the JSON of a search",
+        );
+        task.note_idle(&["summary"], is_brief, "on a search, which shows no ranks unless it is printed as CSV");
+        let has_ranks = !self.summary && !is_brief;
+        let (shows_ranks, most) = (has_ranks && !is_table, self.top.map_or(usize::MAX, NonZeroUsize::get));
         if shows_ranks {
             let count = listed.as_ref().map_or_else(|| trainer.layouts().map(|it| it.len()), |it| Ok(it.len()))?;
             rows::check_size(count.min(most), ranks)?;
         }
         let advance = task.meter("simulating");
-        let (mut steps, omissions) = match &listed {
+        let (mut steps, refusals) = match &listed {
             Some(listed) => {
-                let steps =
-                    listed.par_iter().map(|&it| trainer.step(it)).inspect(|_| advance(1.0 / listed.len() as f64));
-                (steps.collect::<Result<_>>()?, Vec::new())
+                let step = |&layout: &Layout| layout.check(&workload, ranks).and_then(|()| trainer.step(layout));
+                sorted_out(listed.par_iter().map(step).inspect(|_| advance(1.0 / listed.len() as f64)).collect(), task)?
             }
-            None => search(&trainer, advance, task)?,
+            None => sorted_out(trainer.search(advance)?, task)?,
         };
         task.notes(notes::shortage(&trainer, &steps, listed.is_none()));
         notes::announce(&trainer, setup.algorithm.as_ref(), task);
-        task.notes(omissions);
+        task.notes(
+            refusals.iter().filter(|_| listed.is_none()).map(|(_, error)| format!("left out {}", error.message())),
+        );
+        let refused = listed
+            .iter()
+            .flat_map(|listed| refusals.iter().map(|(place, error)| (*place, listed[*place], error.in_one_line())));
+        let refused = refused.collect();
         task.note_idle(&["top"], steps.len() <= most, "on so few layouts");
         steps.truncate(most);
         notes::warn(&trainer, &steps, task);
+        notes::of_layout(&trainer, &workload, steps[0].layout, task);
 
         let is_explained = is_table && listed.as_ref().is_some_and(|listed| listed.len() == 1);
         let why = "on the table of a single layout, which always says what would help";
@@ -126,18 +155,31 @@ impl Train {
         self.pictures.write_trace(|| timeline::trace(&steps[0], &events), task)?;
         let billions = workload.model.parameters() / 1e9;
         let title = format!("{subject} ({billions:.2} billion parameters) on {}: {ranks} ranks", system.name());
-        Ok(Steps { title, steps, advice, pipeline, has_ranks: !self.summary, is_ranking: listed.is_none() })
+        let launch = self.launch.map(|framework| launch::flags(framework, &trainer, &workload, layout));
+        Ok(Steps {
+            title,
+            steps,
+            refused,
+            advice,
+            launch,
+            pipeline,
+            total_tokens,
+            has_ranks,
+            is_ranking: listed.is_none(),
+        })
     }
 }
 
-/// The ranking, and a note for each layout that could not be run.
-fn search(trainer: &Trainer, advance: impl Fn(f64) + Sync, task: &Task) -> Result<(Vec<TrainingStep>, Vec<String>)> {
-    let results = trainer.search(advance)?;
+/// An error, and its place among the layouts.
+type Refusal = (usize, Error);
+
+/// The steps, of which there is at least one, and the layouts that could not be run.
+fn sorted_out(results: Vec<Result<TrainingStep>>, task: &Task) -> Result<(Vec<TrainingStep>, Vec<Refusal>)> {
     task.options().proceed()?;
-    if let Some(Err(error)) = results.first() {
-        return Err(error.clone());
+    let refusals =
+        Vec::from_iter(results.iter().enumerate().filter_map(|(place, it)| Some((place, it.as_ref().err()?.clone()))));
+    match refusals.first() {
+        Some((_, error)) if refusals.len() == results.len() => Err(error.clone()),
+        _ => Ok((results.into_iter().flatten().collect(), refusals)),
     }
-    let refusals = results.iter().filter_map(|it| it.as_ref().err()).map(|it| format!("left out {}", it.message()));
-    let notes = refusals.collect();
-    Ok((results.into_iter().flatten().collect(), notes))
 }

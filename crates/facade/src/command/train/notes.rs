@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use collsim_base::{Collective, Fidelity};
 use collsim_collectives::Algorithm;
 use collsim_jobs::training::{Trainer, TrainingStep};
-use collsim_workload::training::Accelerator;
+use collsim_workload::training::{Accelerator, Layout, Workload};
 
 use super::rows::gib;
 use crate::options::{WOULD_QUEUE, as_footprints};
@@ -38,10 +38,24 @@ pub fn shortage(trainer: &Trainer, steps: &[TrainingStep], is_search: bool) -> O
         Some((layout, peak)) if peak > room => {
             format!("it takes more ranks, since even {layout} needs {:.1} GiB", gib(peak))
         }
-        _ => "RC, zero3, or more tp or pp need less".into(),
+        _ => "RC, zero3 without pp, or more tp or pp need less".into(),
     };
     let room = gib(room);
     Some(format!("no layout here fits in the {room:.1} GiB that a device's {memory} leaves for tensors; {way_out}"))
+}
+
+/// What the time of the first `layout` rests on.
+pub fn of_layout(trainer: &Trainer, workload: &Workload, layout: Layout, task: &Task) {
+    let overlaps = super::launch::overlaps(trainer, workload, layout).join(" ");
+    task.notes((workload.framework.is_none() && !overlaps.is_empty()).then(|| {
+        format!("traffic is taken to overlap as with Megatron's {overlaps}, which are off by default; --launch megatron prints all flags")
+    }));
+    task.notes(trainer.straddles(layout).then(|| {
+        format!("in {layout}, some tensor or expert groups lie across NVLink domains, which slows all others too; change --ranks, --nodes or the degrees")
+    }));
+    task.notes((workload.overlap_experts && layout.ep > 1 && !trainer.pairs_passes(layout)).then(|| {
+        format!("{layout} cannot overlap its experts' traffic: that needs vp in a pipeline, and no recomputation of the experts")
+    }));
 }
 
 pub fn warn(trainer: &Trainer, steps: &[TrainingStep], task: &Task) {

@@ -3,6 +3,7 @@
 use collsim_base::{Bytes, Error, Fidelity, Micros, Rank, Result, Time, printable};
 use collsim_jobs::training::{Breakdown, Exposed, StepRow, TrainingAdvice, TrainingStep};
 use collsim_report::{Content, Figure, Format, Plot, Timeline};
+use collsim_workload::training::Layout;
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 use strum::VariantArray;
@@ -17,7 +18,11 @@ const MAX_RANK_ROWS: u64 = 1 << 22;
 pub struct Steps {
     pub(super) title: String,
     pub(super) steps: Vec<TrainingStep>,
-    /// These two are of the first.
+    /// The layouts of a list that cannot run: the place of each in that, and the reason.
+    pub(super) refused: Vec<(usize, Layout, String)>,
+    pub(super) total_tokens: Option<f64>,
+    /// These three are of the first step.
+    pub(super) launch: Option<String>,
     pub(super) advice: Option<Vec<TrainingAdvice>>,
     pub(super) pipeline: Timeline,
     pub(super) has_ranks: bool,
@@ -49,6 +54,10 @@ struct Nested<'a> {
     /// Means over the ranks, such as `exposed_tensor_us`.
     #[serde(flatten)]
     exposed: Map<String, Value>,
+    #[serde(flatten)]
+    whole_run: Option<WholeRun>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    launch: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     would_help: Option<&'a [TrainingAdvice]>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -61,6 +70,21 @@ struct Flat<'a> {
     step: StepRow<'a>,
     #[serde(flatten)]
     rank: RankRow,
+    #[serde(flatten)]
+    whole_run: Option<WholeRun>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+struct WholeRun {
+    days: f64,
+    gpu_hours: f64,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Listed<'a, Row> {
+    Ran(Row),
+    Refused { parallel: Layout, error: &'a str },
 }
 
 pub fn check_size(layouts: usize, ranks: Rank) -> Result<()> {
@@ -73,6 +97,21 @@ pub fn check_size(layouts: usize, ranks: Rank) -> Result<()> {
 }
 
 impl Steps {
+    fn whole_run(&self, step: &TrainingStep) -> Option<WholeRun> {
+        let hours = self.total_tokens? / step.tokens_per_second / 3600.0;
+        Some(WholeRun { days: hours / 24.0, gpu_hours: hours * f64::from(step.layout.ranks()) })
+    }
+
+    /// A row for each step, with the refusals in their places.
+    fn listed<Row>(&self, mut rows: impl Iterator<Item = Row>) -> impl Iterator<Item = Listed<'_, Row>> {
+        (0..self.steps.len() + self.refused.len()).filter_map(move |place| {
+            match self.refused.iter().find(|it| it.0 == place) {
+                Some((_, parallel, error)) => Some(Listed::Refused { parallel: *parallel, error }),
+                None => rows.next().map(Listed::Ran),
+            }
+        })
+    }
+
     fn nested(&self) -> impl Iterator<Item = Nested<'_>> {
         self.steps.iter().enumerate().map(|(index, step)| {
             let exposed =
@@ -81,6 +120,8 @@ impl Steps {
                 step: step.row(),
                 peak_memory_mib: step.peak_memory().as_mib(),
                 exposed: Exposed::VARIANTS.iter().map(exposed).collect(),
+                whole_run: self.whole_run(step),
+                launch: self.launch.as_deref().filter(|_| index == 0),
                 would_help: self.advice.as_deref().filter(|_| index == 0),
                 ranks: self.has_ranks.then(|| (0..step.layout.ranks()).map(|rank| rank_row(step, rank)).collect()),
             }
@@ -90,7 +131,7 @@ impl Steps {
 
 impl Serialize for Steps {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.nested())
+        serializer.collect_seq(self.listed(self.nested()))
     }
 }
 
@@ -109,7 +150,8 @@ impl Report for Steps {
             true => format!("{title}\n\n"),
             false => format!("No layout fits in memory for {title}. Those that need the least come first.\n\n"),
         };
-        text += &aligned(self.steps.iter().map(overview), &unused)?;
+        text += &aligned(self.steps.iter().map(|step| overview(step, self.whole_run(step))), &unused)?;
+        text.extend(self.refused.iter().map(|(.., error)| format!("cannot run: {}\n", printable(error))));
         for step in self.steps.iter().filter(|_| self.has_ranks && !self.is_ranking) {
             let stages = (0..step.layout.pp).map(|stage| detail(step, stage));
             text += &format!("\n{}, the first rank of each stage:\n{}", step.layout, aligned(stages, &[])?);
@@ -130,16 +172,28 @@ impl Report for Steps {
             };
             text += &format!("\nWhat would help most:\n{}", aligned(advice.iter().map(row), &[])?);
         }
+        text.extend(self.launch.iter().map(|flags| format!("\nTo launch {}:\n{flags}\n", self.steps[0].layout)));
         Ok(text.into())
     }
 
     fn csv(&self) -> Result<Content<'_>> {
-        let flat = |Nested { step, ranks, .. }| ranks.into_iter().flatten().map(move |rank| Flat { step, rank });
-        if self.has_ranks {
-            Ok(Content::rows(Format::Csv, &[], move || self.nested().flat_map(flat)))
-        } else {
-            csv(self.nested().map(|it| Nested { would_help: None, ..it }))
+        if !self.has_ranks {
+            return csv(self.listed(self.nested().map(|it| Nested { would_help: None, ..it })));
         }
+        let flat = |Nested { step, ranks, whole_run, .. }| {
+            ranks.into_iter().flatten().map(move |rank| Flat { step, rank, whole_run })
+        };
+        // The refusals come last, so that the first row names the usual columns.
+        let rows = move || {
+            let refused =
+                self.refused.iter().map(|(_, parallel, error)| Listed::Refused { parallel: *parallel, error });
+            self.nested().flat_map(flat).map(Listed::Ran).chain(refused)
+        };
+        Ok(if self.refused.is_empty() {
+            Content::rows(Format::Csv, &[], rows)
+        } else {
+            Content::ragged_rows(Format::Csv, &[], rows)
+        })
     }
 
     fn is_yes(&self) -> bool {
@@ -186,7 +240,7 @@ fn exposed(step: &TrainingStep) -> Vec<(Exposed, Time)> {
 }
 
 /// The shares are means over the ranks, and add up to 100.
-fn overview(step: &TrainingStep) -> Value {
+fn overview(step: &TrainingStep, whole_run: Option<WholeRun>) -> Value {
     let share = |part: fn(&Breakdown) -> Time| percent(step, step.mean(part)).round() as u64;
     let mut row = json!({
         "parallel": step.layout,
@@ -194,6 +248,7 @@ fn overview(step: &TrainingStep) -> Value {
         "low_s": step.interval.map(|[low, _]| low.seconds()),
         "high_s": step.interval.map(|[_, high]| high.seconds()),
         "tokens_per_s": step.tokens_per_second.round() as u64,
+        "tflops_per_gpu": (step.operations_per_second / 1e12).round() as u64,
         "mfu_pct": step.mfu.map(|mfu| (1e3 * mfu).round() / 10.0),
         "peak_gib": gib(step.peak_memory()),
         "fits": step.fits,
@@ -204,6 +259,9 @@ fn overview(step: &TrainingStep) -> Value {
         "fidelity": step.fidelity,
         "outside_calibration": step.outside_calibration().join(" "),
     });
+    if let Some(WholeRun { days, gpu_hours }) = whole_run {
+        (row["days"], row["gpu_hours"]) = (days.into(), (gpu_hours.round() as u64).into());
+    }
     if let Some(seeds) = step.percentiles {
         (row["p5_s"], row["p95_s"]) = ((seeds.time_p5_us.0 / 1e6).into(), (seeds.time_p95_us.0 / 1e6).into());
     }

@@ -72,16 +72,32 @@ impl Runs {
     ) -> Result<Self> {
         let (cases, setup) = (RunCase::gather(files)?, task.training(options)?);
         let (defaults, is_given) = (&setup.defaults, !data.files.is_empty());
+        // A fit to several kinds of GPU has rates for each, but the links of only one.
+        let fitted = named.system.as_ref().map(|_| data.system(named, task)).transpose()?;
+        let own_links = fitted.as_ref().and_then(|it| defaults.system_of(&it.spec().nccl.as_ref()?.gpu));
+        let has_rates = |gpu: &str| {
+            fitted.iter().zip(defaults.name_of(gpu)).any(|(it, name)| it.spec().training.gpu.contains_key(name))
+        };
         let mut by_system = BTreeMap::<_, Vec<usize>>::new();
-        for (index, RunCase { run, .. }) in cases.iter().enumerate() {
-            let usual = run.gpu.as_deref().and_then(|gpu| defaults.system_of(gpu)).filter(|_| named.system.is_none());
+        for (index, case) in cases.iter().enumerate() {
+            let is_needed = |usual: &&str| fitted.is_none() || (has_rates(case.gpu()) && Some(*usual) != own_links);
+            let usual = defaults.system_of(case.gpu()).filter(is_needed);
             by_system.entry(usual).or_default().push(index);
         }
         let (meter, mut notes) = (task.meter("validating runs"), BTreeSet::from_iter(assumptions(&cases)));
         let (mut rows, mut tables) = (Vec::new(), Vec::new());
-        for indices in by_system.into_values() {
+        for (usual, indices) in by_system {
             let own = Vec::from_iter(indices.iter().map(|&index| &cases[index]));
-            let system = data.system_of_runs(named, own[0].run.gpu.as_deref(), task)?;
+            let bundled = || {
+                data.system_of_runs(&SystemOptions { system: None, ..named.clone() }, own[0].run.gpu.as_deref(), task)
+            };
+            let system = match &fitted {
+                Some(fitted) if usual.is_some() => {
+                    bundled()?.edit(|spec| spec.training = fitted.spec().training.clone())?
+                }
+                Some(fitted) => fitted.clone(),
+                None => bundled()?,
+            };
             let (judged, assumed) = compare(&system, &own, &setup, &|| meter(1.0 / cases.len() as f64))?;
             notes.extend(assumed);
             let family = system.spec().nccl.as_ref().and_then(|it| defaults.family_of(&it.gpu));

@@ -77,6 +77,7 @@ fn bears_on(fact: Fact, call: &Measurement, choice: Option<&(Algorithm, Protocol
         Fact::SendChunk(_) => call.nodes > 1 && call.collective.is_point_to_point(),
         Fact::EagerSize(_) => call.nodes > 1 && is_ll,
         Fact::RampSize(_) => is_ll,
+        Fact::OneShotBelow(_) => call.is_fused() && call.gating.is_none(),
         Fact::Offload(size) => call.size <= size,
         Fact::LargeCalls(from) => call.size >= from && call.algorithm.is_none(),
     }

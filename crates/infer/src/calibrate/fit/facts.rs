@@ -9,7 +9,7 @@ use collsim_machine::{Fact, System};
 /// Against the start as it is. They are round guesses at how often machines differ from their descriptions.
 pub(super) fn odds(fact: Fact) -> f64 {
     match fact {
-        Fact::Version(_) => 0.3,
+        Fact::Version(_) | Fact::OneShotBelow(_) => 0.3,
         Fact::Cpu(_) | Fact::AllPairsGpus(_) | Fact::RampSize(_) | Fact::NetworkFlit(_) | Fact::LargeCalls(_) => 0.3,
         Fact::NicPath(_)
         | Fact::NvlsChannels(_)
@@ -29,6 +29,7 @@ pub(super) fn is_detail(fact: Fact) -> bool {
     matches!(
         fact,
         Fact::LargeCalls(_)
+            | Fact::OneShotBelow(_)
             | Fact::SendChunk(_)
             | Fact::EagerSize(_)
             | Fact::RampSize(_)
@@ -91,6 +92,14 @@ pub(super) fn of_software(start: &System, usual: &System) -> Vec<Fact> {
     all.filter(|&(is_open, fact)| is_open && undone(fact, start) != fact).map(|(_, fact)| fact).collect()
 }
 
+/// The other sizes at which a serving engine may change to two shots.
+pub(super) fn of_engines(start: &System) -> impl Iterator<Item = Fact> {
+    [1, 2, 4, 8, 16]
+        .map(|size| Fact::OneShotBelow(Bytes::mib(size)))
+        .into_iter()
+        .filter(|&fact| undone(fact, start) != fact)
+}
+
 /// The other links that a `fitted` system may have. An efficiency can only slow a link down, so the signs of faster ones
 /// are an efficiency that is pushed to its top, or an `excess` of predicted over measured time on the large rows of a level.
 pub(super) fn of_hardware(fitted: &System, excess: impl Fn(usize) -> f64) -> Vec<Fact> {
@@ -128,6 +137,7 @@ pub(super) fn undone(fact: Fact, start: &System) -> Fact {
         Fact::NicRate(factor) => Fact::NicRate(1.0 / factor),
         Fact::Nics(factor) => Fact::Nics(1.0 / factor),
         Fact::SendChunk(_) => Fact::SendChunk(nccl.rules.network_send_chunk),
+        Fact::OneShotBelow(_) => Fact::OneShotBelow(nccl.fused.one_shot_below),
         Fact::EagerSize(_) => Fact::EagerSize(nccl.ll.eager_size),
         Fact::RampSize(_) => Fact::RampSize(nccl.ll.ramp_size),
         Fact::NetworkFlit(_) => Fact::NetworkFlit(Bytes::ZERO),
@@ -161,6 +171,9 @@ pub(super) fn in_words(fact: Fact) -> String {
         Fact::EagerSize(size) => format!("LL messages above {size} cross the network by rendezvous"),
         Fact::RampSize(size) => format!("an LL step takes its full time from {size} on"),
         Fact::NetworkFlit(size) => format!("messages below {size} cross the network sooner"),
+        Fact::OneShotBelow(size) => {
+            format!("an all-reduce takes one shot while all its buffers together are below {size}")
+        }
         Fact::Flit(size) => format!("links move flits of {size}"),
         Fact::LargeCalls(size) => format!("from {size} on, the library chooses an algorithm like `bucket`"),
         Fact::Offload(size) => format!("the library leaves calls of up to {size} to the network's hardware"),

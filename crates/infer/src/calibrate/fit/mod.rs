@@ -20,7 +20,7 @@ mod views;
 use atlas::{Atlas, Structure};
 use collsim_base::Result;
 use collsim_collectives::Algorithm;
-use collsim_machine::{Calibration, System};
+use collsim_machine::{Calibration, Cost, System};
 use collsim_measure::Measurement;
 use collsim_sim::Options;
 pub use findings::Fitted;
@@ -57,11 +57,18 @@ pub(crate) fn fit(start: &System, pool: &Pool, rows: &[&Measurement], options: &
     let algorithms =
         Vec::from_iter(cases(start, rows.iter().copied()).into_iter().flatten().map(|it| it.request.algorithm));
     let is_of_gpus = algorithms.iter().any(Algorithm::is_nccl);
+    let has_fused = algorithms.iter().any(Algorithm::is_fused);
+    let is_all_fused = algorithms.iter().all(Algorithm::is_fused) && start.has_gpus();
     let named = algorithms.iter().map(|it| it.name().to_owned()).filter(|name| name.parse::<Algorithm>().is_ok());
     let start = if is_of_gpus { &start.with_gpus()? } else { start };
     let start = &start.edit(|spec| seeds::sow(spec, rows, named.collect()))?;
     let (seeded, spreads) = if is_of_gpus { pool.inheritance(start)? } else { (start.clone(), Spreads::new()) };
-    let ((observations, calls), parameters) = (Observations::of(rows), Parameters::of(&seeded, &spreads));
+    // The kernels of a library that no row ran keep their costs.
+    let is_open = |cost: &Cost| match cost {
+        Cost::Fused(..) => has_fused,
+        _ => !is_all_fused || matches!(cost, Cost::Level(..) | Cost::Bridge(..)),
+    };
+    let ((observations, calls), parameters) = (Observations::of(rows), Parameters::of(&seeded, &spreads, is_open));
     let origin = vec![0.0; parameters.priors.len()];
     let mut atlas = Atlas::new(seeded, parameters, calls, &Options { progress: None, ..*options });
 

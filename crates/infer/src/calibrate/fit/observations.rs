@@ -43,7 +43,7 @@ impl Observations {
         let calls = Vec::from_iter(kinds.iter().map(|places| rows[places[0]]));
         let block = |it: &&'a Measurement| {
             let curve = (it.collective, it.ranks, it.nodes, &it.algorithm, it.protocol, it.channels, &it.topology);
-            blocks.insert_full((curve, it.size.0.max(1).ilog2() / BAND)).0
+            blocks.insert_full((curve, it.gating.map(|gating| (gating, it.dtype)), it.size.0.max(1).ilog2() / BAND)).0
         };
         let blocks = Vec::from_iter(calls.iter().map(block));
         blocks.iter().for_each(|&block| *counts.entry(block).or_default() += 1.0);

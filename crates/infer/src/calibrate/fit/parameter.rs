@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use collsim_base::{Result, Time};
 use collsim_collectives::nccl::KernelFamily;
-use collsim_machine::{Cost, KernelCost, LevelCost, Spec, System};
+use collsim_machine::{Cost, FusedCost, KernelCost, LevelCost, Spec, System};
 use strum::VariantArray;
 
 use super::prior::{self, Family, Spreads};
@@ -58,9 +58,12 @@ impl Parameter {
         };
         let values = [system.value(cost), latent().map(Time::us)];
         let (kind, start) = match (cost, values.into_iter().flatten().find(|&start| start > 0.0)?) {
-            (Cost::Level(_, LevelCost::Efficiency) | Cost::Kernel(_, KernelCost::Efficiency), start) => {
-                (Kind::Efficiency, start.min(HIGHEST_START))
-            }
+            (
+                Cost::Level(_, LevelCost::Efficiency)
+                | Cost::Kernel(_, KernelCost::Efficiency)
+                | Cost::Fused(_, FusedCost::Efficiency),
+                start,
+            ) => (Kind::Efficiency, start.min(HIGHEST_START)),
             (_, start) => (if cost.is_rate() { Kind::Rate } else { Kind::Time }, start),
         };
         Some(Self { cost, key: cost.key(system), kind, start })
@@ -132,9 +135,11 @@ pub(super) struct Parameters {
 }
 
 impl Parameters {
-    pub fn of(start: &System, inherited: &Spreads) -> Self {
+    pub fn of(start: &System, inherited: &Spreads, is_open: impl Fn(&Cost) -> bool) -> Self {
         let (mut all, mut by_cost) = (Vec::<Parameter>::new(), BTreeMap::new());
-        for (cost, parameter) in Cost::all(start).filter_map(|cost| Some((cost, Parameter::for_cost(start, cost)?))) {
+        for (cost, parameter) in
+            Cost::all(start).filter(is_open).filter_map(|cost| Some((cost, Parameter::for_cost(start, cost)?)))
+        {
             let known = all.iter().position(|known| known.cost == parameter.cost);
             by_cost.insert(cost, known.unwrap_or(all.len()));
             all.extend(known.is_none().then_some(parameter));

@@ -18,11 +18,17 @@ const BEYOND_CHANCE: f64 = 1.5;
 pub struct Pool(pub Vec<System>);
 
 impl Pool {
-    /// Those of the `known` systems whose GPUs are of the generation of `heir`'s, and which have not seen `files`.
+    /// Those of the `known` systems whose GPUs are of the generation of `heir`'s, which are no variants of others, and which
+    /// have not seen `files`.
     pub fn of_generation(known: Vec<System>, heir: &System, files: &[(String, Data)]) -> Self {
         let generation = |it: &System| it.has_gpus().then(|| it.catalog().generation(&it.nccl().gpu));
         let is_kin = |other: &System| generation(heir).is_some_and(|own| generation(other) == Some(own));
-        Self(known.into_iter().filter(|other| is_kin(other) && Seen::by(other, files) == Seen::No).collect())
+        Self(
+            known
+                .into_iter()
+                .filter(|other| is_kin(other) && other.spec().changes.is_empty() && Seen::by(other, files) == Seen::No)
+                .collect(),
+        )
     }
 
     /// What the fit will inherit, in words.

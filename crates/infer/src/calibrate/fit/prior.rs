@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use collsim_collectives::nccl::KernelFamily;
-use collsim_machine::{Cost, KernelCost, LevelCost, OverheadCost, System};
+use collsim_machine::{Cost, FusedCost, KernelCost, LevelCost, OverheadCost, System};
 use strum::VariantArray;
 
 use crate::calibrate::posterior::Prior;
@@ -98,6 +98,8 @@ pub(super) fn spread(cost: Cost, system: &System) -> f64 {
         Cost::Kernel(_, NetworkGap) => 0.5,
         Cost::Kernel(_, NetworkLatency) => 0.4,
         Cost::Kernel(..) => 0.6,
+        Cost::Fused(_, FusedCost::DoublingLatency) => 0.5,
+        Cost::Fused(..) => 0.7,
         _ => 1.0,
     }
 }

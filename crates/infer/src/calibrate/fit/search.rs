@@ -45,7 +45,12 @@ pub(super) struct Search<'s, 'a> {
 impl Search<'_, '_> {
     /// The most probable structure that can be reached from `best`, and then its probable neighbours.
     pub fn run(&mut self, mut best: Structure) -> Result<Vec<Weighed>> {
-        let of_software = facts::of_software(&self.atlas.start, &self.atlas.start.with_usual_nccl()?);
+        let (start, calls, mut of_software) = (&self.atlas.start, &self.atlas.calls, Vec::new());
+        if !(start.has_gpus() && calls.iter().all(|call| call.is_fused())) {
+            of_software = facts::of_software(start, &start.with_usual_nccl()?);
+        }
+        of_software
+            .extend(facts::of_engines(start).filter(|_| calls.iter().any(|it| it.is_fused() && it.gating.is_none())));
         let (mut visited, mut weighed) = (Vec::new(), Vec::new());
         self.atlas.explore(&best, &self.observations.calls)?;
         for moves in 0..MOST_MOVES {

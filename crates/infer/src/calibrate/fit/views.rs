@@ -14,7 +14,7 @@ fn is_link(cost: Cost) -> bool {
 }
 
 fn is_kernel(cost: Cost) -> bool {
-    matches!(cost, Cost::Kernel(..) | Cost::Overhead(..)) && cost.is_rate()
+    matches!(cost, Cost::Kernel(..) | Cost::Fused(..) | Cost::Overhead(..)) && cost.is_rate()
 }
 
 fn fast_kernels(cost: Cost) -> f64 {

@@ -4,7 +4,7 @@ use collsim_base::{Micros, Result};
 use collsim_jobs::training::{Prepared, Trainer};
 use collsim_machine::Rates;
 use collsim_measure::RankTrace;
-use collsim_workload::training::Layout;
+use collsim_workload::training::{GpuRatio, Layout};
 use rayon::prelude::*;
 
 use super::parameters::{self, FittedRate, RateParameter};
@@ -29,6 +29,8 @@ const HOPELESS: f64 = 30.0;
 pub(super) struct StepTrial<'a> {
     trainer: &'a Trainer<'a>,
     prepared: Prepared,
+    /// From the GPU whose rates are fitted to its own.
+    ratio: GpuRatio,
     pub layout: Layout,
     pub step: Micros,
     /// Empty unless it was profiled.
@@ -36,8 +38,8 @@ pub(super) struct StepTrial<'a> {
 }
 
 impl<'a> StepTrial<'a> {
-    pub fn new(trainer: &'a Trainer, start: &Rates, layout: Layout, step: Micros) -> Result<Self> {
-        Ok(Self { trainer, prepared: trainer.prepare(start, layout)?, layout, step, ranks: &[] })
+    pub fn new(trainer: &'a Trainer, (start, ratio): (&Rates, GpuRatio), layout: Layout, step: Micros) -> Result<Self> {
+        Ok(Self { trainer, prepared: trainer.prepare(&ratio.scaled(start), layout)?, ratio, layout, step, ranks: &[] })
     }
 
     pub fn profiled(self, ranks: &'a [&'a RankTrace]) -> Self {
@@ -68,6 +70,8 @@ impl<'a> StepTrial<'a> {
 
     /// With a slope for each of the rates `nearby`.
     fn residuals(&self, rates: &Rates, nearby: &[Rates]) -> Result<Vec<Residual>> {
+        let (rates, nearby) =
+            (&self.ratio.scaled(rates), &Vec::from_iter(nearby.iter().map(|it| self.ratio.scaled(it))));
         if self.ranks.is_empty() {
             let (time, factors) = self.trainer.time_and_slopes(&self.prepared, rates, nearby)?;
             let slopes = factors.into_iter().map(|factor| factor.ln() / STEP).enumerate().collect();
@@ -86,7 +90,7 @@ impl<'a> StepTrial<'a> {
 
 /// The rates keep four digits, as the system file then does.
 pub(super) fn fit(start: &Rates, trials: &[&StepTrial]) -> (Rates, Vec<FittedRate>) {
-    let parameters = parameters::of(start);
+    let parameters = parameters::of(start, trials.iter().any(|it| it.trainer.pairs_passes(it.layout)));
     let rates_at = |at: &[f64]| {
         let mut rates = *start;
         parameters.iter().zip(at).for_each(|(it, &by)| (it.set)(&mut rates, it.moved(start, by)));
@@ -115,11 +119,9 @@ pub(super) fn fit(start: &Rates, trials: &[&StepTrial]) -> (Rates, Vec<FittedRat
 
     let origin = vec![0.0; parameters.len()];
     let best = posterior.mode(&origin, &slower_hosts(&parameters, &posterior, &origin));
-    let (deviations, mut rates) = (posterior.deviations(&best), *start);
-    let estimates = parameters.iter().zip(best).zip(deviations).map(|((parameter, by), deviation)| {
-        let value = parameter.moved(start, by);
-        let fitted = format!("{value:.3e}").parse().unwrap_or(value);
-        (parameter.set)(&mut rates, fitted);
+    let rates = parameters::rounded(rates_at(&best));
+    let estimates = parameters.iter().zip(posterior.deviations(&best)).map(|(parameter, deviation)| {
+        let fitted = (parameter.get)(&rates);
         FittedRate {
             parameter: parameter.key,
             unit: parameter.unit,
@@ -130,8 +132,7 @@ pub(super) fn fit(start: &Rates, trials: &[&StepTrial]) -> (Rates, Vec<FittedRat
                 && parameter.bounds.iter().all(|bound| (fitted / bound).ln().abs() > AT_BOUND),
         }
     });
-    let estimates = estimates.collect();
-    (rates, estimates)
+    (rates, estimates.collect())
 }
 
 /// The few that explain the steps best, if they do so better than the `origin`.

@@ -15,7 +15,7 @@ use collsim_base::{Error, Result};
 use collsim_jobs::training::TrainingSetup;
 use collsim_machine::{Rates, System, Training, TrainingFit, WorkloadRates};
 use collsim_measure::Data;
-use collsim_workload::training::{Layout, Workload};
+use collsim_workload::training::{GpuRatio, Layout, Workload};
 use fit::StepTrial;
 use observed::{Observed, Timed};
 pub use parameters::FittedRate;
@@ -79,7 +79,7 @@ pub fn calibrate(
     // What cannot be simulated is refused here, with its reason, and not in the midst of the fit.
     bench.compare_all(&start, &observed)?;
 
-    let trial = |it: &'_ Timed| StepTrial::new(bench.trainer(it.layout), &start, it.layout, it.step);
+    let trial = |it: &'_ Timed| StepTrial::new(bench.trainer(it.layout), (&start, GpuRatio::SAME), it.layout, it.step);
     let trials = all.iter().map(|it| Ok(trial(it)?.profiled(&it.ranks))).collect::<Result<Vec<_>>>()?;
     let without =
         |fold: &[Layout]| fit::fit(&start, &Vec::from_iter(trials.iter().filter(|it| !fold.contains(&it.layout))));

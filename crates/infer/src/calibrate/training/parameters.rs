@@ -39,7 +39,7 @@ fn from_ms(ms: f64) -> Time {
 /// Such a share moves by its odds, so that it stays inside.
 const OVERLAP: [f64; 2] = [0.001, 0.999];
 
-static PARAMETERS: [RateParameter; 18] = parameters! {
+static PARAMETERS: [RateParameter; 22] = parameters! {
     compute, "TFLOP/s", [0.01, 1e5], [1.0, 0.12], |it: FlopRate| it.0 / 1e12, |it: f64| FlopRate((it * 1e12).round());
     loss_bandwidth, "GB/s", [1.0, 1e5], [1.0, 0.35], Bandwidth::gb_s, Bandwidth::from_gb_s;
     collective_efficiency, "", [0.01, 1.0], [1.0, 0.2], |it: Fraction| it.0, Fraction;
@@ -48,13 +48,17 @@ static PARAMETERS: [RateParameter; 18] = parameters! {
     context_dispatch, "ms", [0.01, 1e3], [2.0, 0.7], in_ms, from_ms;
     forward_share, "", [0.1, 0.9], [0.3, 0.1], |it: Fraction| it.0, Fraction;
     expert_dispatch, "ms", [0.01, 1e3], [2.0, 1.0], in_ms, from_ms;
+    relay_share, "", OVERLAP, [1.0, 1.0], |it: Fraction| it.0, Fraction;
+    paired_dispatch, "ms", [0.01, 1e3], [2.0, 0.5], in_ms, from_ms;
     attention_efficiency, "", [0.01, 0.999], [0.4, 0.4], |it: Fraction| it.0, Fraction;
     expert_efficiency, "", [0.01, 0.999], [0.3, 0.3], |it: Fraction| it.0, Fraction;
+    routing, "ns", [0.1, 1e4], [1.0, 0.7], |it: Time| it.us() * 1e3, |ns: f64| Time::from_us(ns / 1e3);
     half_width, "", [1.0, 1e5], [0.5, 0.5], |it: Amount| it.0, Amount;
     memory_bandwidth, "GB/s", [1.0, 1e5], [0.35, 0.35], Bandwidth::gb_s, Bandwidth::from_gb_s;
     fp8_gain, "", [0.01, 3.0], [0.3, 0.3], |it: Amount| it.0, Amount;
     tensor_overlap, "", OVERLAP, [1.5, 1.5], |it: Proportion| it.0, Proportion;
-    expert_overlap, "", OVERLAP, [1.5, 1.5], |it: Proportion| it.0, Proportion;
+    expert_overlap, "", OVERLAP, [1.5, 0.5], |it: Proportion| it.0, Proportion;
+    paired_overlap, "", OVERLAP, [1.0, 1.0], |it: Proportion| it.0, Proportion;
     gradient_overlap, "", OVERLAP, [1.5, 1.5], |it: Proportion| it.0, Proportion;
     parameter_overlap, "", OVERLAP, [1.5, 1.5], |it: Proportion| it.0, Proportion;
     straggling, "", [1e-4, 0.2], [0.7, 0.7], |it: Proportion| it.0, Proportion;
@@ -63,9 +67,20 @@ static PARAMETERS: [RateParameter; 18] = parameters! {
 /// Those that every fit has. The others are fitted where they start inside their bounds, and so are in use.
 const ALWAYS: usize = 7;
 
-pub(super) fn of(start: &Rates) -> Vec<&'static RateParameter> {
-    let is_in_use = |it: &&RateParameter| (it.bounds[0]..=it.bounds[1]).contains(&(it.get)(start));
+pub(super) fn of(start: &Rates, has_pairs: bool) -> Vec<&'static RateParameter> {
+    let is_in_use = |it: &&RateParameter| {
+        (it.bounds[0]..=it.bounds[1]).contains(&(it.get)(start)) && (has_pairs || !it.key.starts_with("paired_"))
+    };
     PARAMETERS[..ALWAYS].iter().chain(PARAMETERS[ALWAYS..].iter().filter(is_in_use)).collect()
+}
+
+/// To four digits, as a system file keeps them.
+pub(super) fn rounded(mut rates: Rates) -> Rates {
+    for parameter in of(&rates, true) {
+        let value = (parameter.get)(&rates);
+        (parameter.set)(&mut rates, format!("{value:.3e}").parse().unwrap_or(value));
+    }
+    rates
 }
 
 impl RateParameter {

@@ -8,7 +8,7 @@ use std::ops::Range;
 use collsim_base::Rank;
 use collsim_machine::System;
 
-use crate::training::Workload;
+use crate::training::{Framework, Workload};
 
 /// The degrees of data, tensor, pipeline and context parallelism and their options, written `dp1-tp2-pp4-cp1-RC`.
 ///
@@ -32,13 +32,25 @@ pub struct Layout {
     /// Whether the tensor group splits the sequence where it cannot split the width.
     pub sequence_parallel: bool,
     pub recompute: Recompute,
+    pub pipeline: Pipeline,
+}
+
+/// The order of a pipeline's passes. With `vp` 2, the last two lay their stages out as a V: down the ranks, and back up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Pipeline {
+    /// One forward, one backward.
+    Alternating,
+    /// The weights' gradients wait, and fill the bubble.
+    ZeroBubble,
+    /// DualPipe: micro-batches go both ways at once, and hide each other's expert traffic.
+    Dual,
 }
 
 /// What a layer works out again in its backward pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Recompute {
     None,
-    /// All but its matrix products.
+    /// The modules that the workload lists.
     Selective,
     /// All; it keeps only its input.
     Full,
@@ -47,8 +59,21 @@ pub enum Recompute {
 impl Layout {
     /// From `dp`, `tp`, `pp` and `cp`.
     pub fn plain([dp, tp, pp, cp]: [u32; 4]) -> Self {
-        let (zero, micro_batch, recompute) = (None, None, Recompute::None);
-        Self { dp, tp, pp, cp, ep: 1, vp: 1, zero, copies: 1, micro_batch, sequence_parallel: true, recompute }
+        let (zero, micro_batch, recompute, pipeline) = (None, None, Recompute::None, Pipeline::Alternating);
+        Self {
+            dp,
+            tp,
+            pp,
+            cp,
+            ep: 1,
+            vp: 1,
+            zero,
+            copies: 1,
+            micro_batch,
+            sequence_parallel: true,
+            recompute,
+            pipeline,
+        }
     }
 
     pub fn ranks(self) -> Rank {
@@ -81,11 +106,38 @@ impl Layout {
         self.ranks() / self.pp
     }
 
-    pub(crate) fn zero_of(self, workload: &Workload) -> u8 {
-        self.zero.unwrap_or(workload.distributed_optimizer.into())
+    pub fn zero_of(self, workload: &Workload) -> u8 {
+        let is_torchtitan = workload.framework == Some(Framework::Torchtitan);
+        self.zero.unwrap_or(if is_torchtitan { 3 } else { workload.distributed_optimizer.into() })
     }
 
-    pub(crate) fn micro_batch_of(self, workload: &Workload) -> u32 {
+    /// Whether every stage exists twice, once for each direction.
+    pub(crate) fn is_mirrored(self) -> bool {
+        self.pipeline == Pipeline::Dual && self.vp == 1
+    }
+
+    /// The pieces of the model that a rank holds.
+    pub(crate) fn chunks(self) -> u32 {
+        if self.is_mirrored() { 2 } else { self.vp }
+    }
+
+    /// Whether a forward pass through `chunk` goes to lower ranks next.
+    pub(crate) fn runs_upwards(self, chunk: u32) -> bool {
+        self.pipeline != Pipeline::Alternating && chunk == 1
+    }
+
+    /// Which of the model's `pp` × `vp` pieces a chunk of a stage is.
+    pub(crate) fn place(self, stage: u32, chunk: u32) -> u32 {
+        chunk % self.vp * self.pp + if self.runs_upwards(chunk) { self.pp - 1 - stage } else { stage }
+    }
+
+    /// Of the micro-batches that an interleaved pipeline takes through its chunks together, the fewest that Megatron allows.
+    pub fn interleaved_together(self, workload: &Workload) -> Option<u32> {
+        let all = self.micro_batches(workload);
+        (self.pp..=all).find(|together| all.is_multiple_of(*together) || all % together >= self.pp)
+    }
+
+    pub fn micro_batch_of(self, workload: &Workload) -> u32 {
         self.micro_batch.unwrap_or(workload.micro_batch)
     }
 
@@ -95,7 +147,7 @@ impl Layout {
     }
 
     /// The ranks among which one expert is split. If that is not the tensor group, `ep` counts through that too.
-    pub(crate) fn expert_tp(self, workload: &Workload) -> u32 {
+    pub fn expert_tp(self, workload: &Workload) -> u32 {
         let is_wide = workload.model.experts.is_some_and(|experts| experts.ffn >= workload.model.hidden);
         let usual = self.ep == 1 || (is_wide && (self.dp * self.cp).is_multiple_of(self.ep));
         if workload.split_experts.unwrap_or(usual) { self.tp } else { 1 }

@@ -2,8 +2,8 @@
 
 use collsim_base::{Error, OptionName, Rank, Result};
 
-use super::Layout;
-use crate::training::{ContextParallel, Workload};
+use super::{Layout, Pipeline, Recompute};
+use crate::training::{ContextParallel, Framework, Workload};
 
 /// The first and the last stage may hold only the embedding and the head.
 const STAGES_WITHOUT_LAYERS: u32 = 2;
@@ -21,7 +21,12 @@ impl Layout {
                 )));
         }
         let refused = |(problem, hint): (String, String)| Error::new(format!("{self}: {problem}")).with_hint(hint);
-        self.misfit(workload).or_else(|| self.uneven_split(workload)).map(refused).map_or(Ok(()), Err)
+        let problem = self.misfit(workload).or_else(|| self.uneven_split(workload));
+        problem
+            .or_else(|| self.unschedulable(workload))
+            .or_else(|| self.unlaunchable(workload))
+            .map(refused)
+            .map_or(Ok(()), Err)
     }
 
     /// A problem and a hint.
@@ -51,27 +56,68 @@ impl Layout {
         })
     }
 
+    fn unschedulable(self, workload: &Workload) -> Option<(String, String)> {
+        let (Self { pp, vp, pipeline, .. }, micro_batches) = (self, self.micro_batches(workload));
+        let fewest = match pipeline {
+            Pipeline::Dual => 2 * pp,
+            _ if vp == 1 => 1,
+            Pipeline::Alternating => pp,
+            Pipeline::ZeroBubble => 2 * pp - 1,
+        };
+        let (problem, hint) = match () {
+            () if pipeline != Pipeline::Alternating && pp == 1 => {
+                ("there is no pipeline to order".into(), "raise pp, or leave out zb and dual")
+            }
+            () if pipeline != Pipeline::Alternating && vp > 2 => {
+                (format!("vp = {vp} makes no V"), "with zb and dual, vp is 1 or 2")
+            }
+            () if self.is_mirrored() && (pp % 2 == 1 || micro_batches % 2 == 1) => {
+                ("dual needs even numbers of stages and of micro-batches".into(), "vp2-dual takes any")
+            }
+            () if micro_batches < fewest => (
+                format!("a replica has {micro_batches} micro-batches, and this pipeline needs {fewest}"),
+                "raise the global batch, or lower dp, pp or mb",
+            ),
+            () => return None,
+        };
+        Some((problem, hint.into()))
+    }
+
+    fn unlaunchable(self, workload: &Workload) -> Option<(String, String)> {
+        let (framework, is_plain) = (workload.framework?, self.pipeline == Pipeline::Alternating);
+        let (lack, hint) = match framework {
+            Framework::Megatron if !is_plain => ("neither zb nor dual", "interleave with vp"),
+            Framework::Megatron if self.recompute == Recompute::Selective && workload.recompute.is_empty() => {
+                ("none of the modules that the workload recomputes", "use RC or noRC")
+            }
+            Framework::Torchtitan if !is_plain && self.vp == 1 => ("zb and dual only as a V", "add vp2"),
+            Framework::Torchtitan if self.zero == Some(1) => ("no zero1", "leave it out, for FSDP"),
+            Framework::Torchtitan if self.cp > 1 && workload.context_parallel == ContextParallel::Ulysses => {
+                ("no Ulysses", "use a ring, or leave out cp")
+            }
+            _ => return None,
+        };
+        Some((format!("{framework} has {lack}"), hint.into()))
+    }
+
     fn uneven_split(self, workload: &Workload) -> Option<(String, String)> {
-        let (Self { dp, tp, pp, cp, ep, vp, copies, .. }, model) = (self, workload.model);
+        let (Self { dp, tp, cp, ep, copies, .. }, model) = (self, workload.model);
         let (ulysses, expert_tp) = (workload.context_parallel == ContextParallel::Ulysses, self.expert_tp(workload));
         let (sequences, if_dense) = (self.micro_batch_of(workload), u32::from(model.dense_layers() > 0));
+        // More ranks than KV heads repeat each of them.
+        let of_kv_heads = |ranks: u32| if ranks.is_multiple_of(model.kv_heads) { 1 } else { ranks };
         let splits = [
             ("tp", tp, model.heads, "heads"),
-            ("tp", tp, model.kv_heads, "KV heads"),
+            ("tp", of_kv_heads(tp), model.kv_heads, "KV heads, nor is it a multiple of them"),
             ("tp", tp, if_dense * model.ffn, "feed-forward columns"),
             ("tp", expert_tp, model.experts.map_or(0, |it| it.ffn), "columns of an expert"),
             ("ep", ep, model.experts.map_or(0, |it| it.count), "experts"),
             ("ep", ep, self.stage_ranks() / expert_tp / copies, "ranks that experts can be dealt to"),
             ("mb", sequences, workload.global_batch, "sequences of a step"),
             ("dp", dp, workload.global_batch / sequences, "micro-batches of a step"),
-            (
-                "pp",
-                if vp > 1 { pp } else { 1 },
-                self.micro_batches(workload),
-                "micro-batches of a replica, as vp needs",
-            ),
             ("tp × cp", tp * cp, workload.sequence, "tokens of a sequence"),
-            ("tp × cp", if ulysses { tp * cp } else { 1 }, model.kv_heads, "KV heads, as Ulysses needs"),
+            ("tp × cp", if ulysses { tp * cp } else { 1 }, model.heads, "heads, as Ulysses needs"),
+            ("tp × cp", if ulysses { of_kv_heads(tp * cp) } else { 1 }, model.kv_heads, "KV heads, as Ulysses needs"),
             // Each rank takes an early and a late piece, to even out the causal mask's work.
             ("2 × cp", if ulysses || cp == 1 { 1 } else { 2 * cp }, workload.sequence, "tokens, as a ring needs"),
         ];

@@ -1,10 +1,13 @@
 //! The shape of a decoder, and the matrices of its layers.
 
+mod families;
 pub(crate) mod hugging_face;
 mod shape;
 
 pub use shape::Shape;
 pub(crate) use shape::dimension;
+
+use crate::training::Module;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Model {
@@ -21,6 +24,10 @@ pub struct Model {
     pub qkv_bias: bool,
     /// The most tokens that one attends to.
     pub window: Option<u32>,
+    /// Those that have it. They are taken to be spread evenly.
+    pub windowed_layers: u32,
+    /// Of multi-token prediction, beyond `layers`.
+    pub mtp_layers: u32,
     /// Whether a feed-forward layer has three matrices, and not two.
     pub gated: bool,
     /// Those that have a learned embedding.
@@ -56,6 +63,17 @@ pub(crate) enum Layer {
     Sparse,
 }
 
+impl Layer {
+    /// The feed-forward part that every token goes through.
+    pub fn common_module(self) -> Module {
+        if self == Self::Dense { Module::Mlp } else { Module::SharedExperts }
+    }
+
+    pub fn activation_module(self) -> Module {
+        if self == Self::Dense { Module::MlpAct } else { Module::MoeAct }
+    }
+}
+
 /// Weights that take a vector of `inputs` to one of `outputs`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct WeightMatrix {
@@ -63,6 +81,8 @@ pub(crate) struct WeightMatrix {
     pub outputs: f64,
     /// The side that tensor parallelism splits.
     pub split: TensorSplit,
+    /// That whose recomputation repeats its product.
+    pub module: Option<Module>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,7 +94,11 @@ pub(crate) enum TensorSplit {
 
 impl WeightMatrix {
     fn new(inputs: impl Into<f64>, outputs: impl Into<f64>, split: TensorSplit) -> Self {
-        Self { inputs: inputs.into(), outputs: outputs.into(), split }
+        Self { inputs: inputs.into(), outputs: outputs.into(), split, module: None }
+    }
+
+    fn of(self, module: Module) -> Self {
+        Self { module: Some(module), ..self }
     }
 
     /// What each of `ranks` holds.
@@ -97,7 +121,10 @@ impl Model {
         let tables = if self.tied_embeddings { 1.0 } else { 2.0 };
         let experts = f64::from(self.experts.map_or(0, |experts| experts.count)) * self.expert_weights();
         let of_layer = |layer| self.layer_parameters(layer, 1) + if layer == Layer::Sparse { experts } else { 0.0 };
-        self.over_layers(of_layer) + tables * self.embedding() + f64::from(self.hidden) * f64::from(1 + self.positions)
+        self.over_layers(of_layer)
+            + f64::from(self.mtp_layers) * self.joining().weights()
+            + tables * self.embedding()
+            + f64::from(self.hidden) * f64::from(1 + self.positions)
     }
 
     /// Of both passes, for one token of a `sequence`: those that the model needs, and so no recomputation.
@@ -108,12 +135,39 @@ impl Model {
             let own: f64 = self.matrices(layer).into_iter().map(WeightMatrix::weights).sum();
             own + attention + if layer == Layer::Sparse { experts } else { 0.0 }
         };
-        6.0 * (self.over_layers(of_layer) + self.embedding())
+        let predictions = f64::from(self.mtp_layers) * (self.joining().weights() + self.embedding());
+        6.0 * (self.over_layers(of_layer) + self.embedding() + predictions)
     }
 
     fn over_layers(&self, of: impl Fn(Layer) -> f64) -> f64 {
         let dense = self.dense_layers();
-        f64::from(dense) * of(Layer::Dense) + f64::from(self.layers - dense) * of(Layer::Sparse)
+        f64::from(dense) * of(Layer::Dense)
+            + f64::from(self.layers - dense) * of(Layer::Sparse)
+            + f64::from(self.mtp_layers) * of(self.last_layer())
+    }
+
+    /// Multi-token prediction has one of its kind.
+    pub(crate) fn last_layer(&self) -> Layer {
+        if self.dense_layers() < self.layers { Layer::Sparse } else { Layer::Dense }
+    }
+
+    /// What joins a hidden state with the next token's embedding, in multi-token prediction.
+    pub(crate) fn joining(&self) -> WeightMatrix {
+        WeightMatrix::new(2.0 * f64::from(self.hidden), self.hidden, TensorSplit::Outputs)
+    }
+
+    /// The bytes of the keys and values that a request of so many `tokens` keeps on each of `tp` ranks, at 16 bits.
+    pub fn kv_cache(&self, tokens: u32, tp: u32) -> f64 {
+        let of_heads = self.key_value_width() / f64::from(tp.min(self.kv_heads));
+        let width = self.latent.map_or(of_heads, |it| f64::from(it.kv_rank) + f64::from(it.rope_width));
+        2.0 * width * f64::from(self.layers) * self.over_windows(tokens, |window| window)
+    }
+
+    /// The mean over the layers of what follows from the most tokens of a `sequence` that one attends to.
+    fn over_windows(&self, sequence: u32, of: impl Fn(f64) -> f64) -> f64 {
+        let share = f64::from(self.windowed_layers) / f64::from(self.layers);
+        let window = self.window.map_or(sequence, |window| window.min(sequence));
+        share * of(window.into()) + (1.0 - share) * of(sequence.into())
     }
 
     pub(crate) fn dense_layers(&self) -> u32 {
@@ -122,8 +176,7 @@ impl Model {
 
     /// The mean number of tokens that one attends to, under the causal mask and the window.
     pub(crate) fn attended(&self, sequence: u32) -> f64 {
-        let window = f64::from(self.window.map_or(sequence, |window| window.min(sequence)));
-        window - window * window / f64::from(sequence) / 2.0
+        self.over_windows(sequence, |window| window - window * window / f64::from(sequence) / 2.0)
     }
 
     /// Of all heads together, as are the next two.
@@ -161,13 +214,18 @@ impl Model {
                 let without_rope = self.key_value_width() - f64::from(self.heads) * f64::from(rope_width);
                 vec![
                     WeightMatrix::new(hidden, query_rank.unwrap_or(0) + kv_rank + rope_width, TensorSplit::Neither),
-                    WeightMatrix::new(query_rank.unwrap_or(hidden), queries, TensorSplit::Outputs),
-                    WeightMatrix::new(kv_rank, without_rope, TensorSplit::Outputs),
+                    WeightMatrix::new(query_rank.unwrap_or(hidden), queries, TensorSplit::Outputs)
+                        .of(Module::MlaUpProj),
+                    WeightMatrix::new(kv_rank, without_rope, TensorSplit::Outputs).of(Module::MlaUpProj),
                 ]
             }
         };
         matrices.push(WeightMatrix::new(self.output_width(), hidden, TensorSplit::Inputs));
-        matrices.extend(self.feed_forward(self.common_ffn(layer)).into_iter().filter(|it| it.weights() > 0.0));
+        matrices.extend(
+            self.feed_forward(self.common_ffn(layer), layer.common_module())
+                .into_iter()
+                .filter(|it| it.weights() > 0.0),
+        );
         let router = self.experts.filter(|_| layer == Layer::Sparse);
         matrices.extend(router.map(|experts| WeightMatrix::new(hidden, experts.count, TensorSplit::Neither)));
         matrices
@@ -175,18 +233,19 @@ impl Model {
 
     /// Of one routed expert.
     pub(crate) fn expert(&self) -> [WeightMatrix; 2] {
-        self.feed_forward(self.experts.map_or(0, |experts| experts.ffn).into())
+        self.feed_forward(self.experts.map_or(0, |experts| experts.ffn).into(), Module::Moe)
     }
 
     pub(crate) fn expert_weights(&self) -> f64 {
         self.expert().into_iter().map(WeightMatrix::weights).sum()
     }
 
-    fn feed_forward(&self, width: f64) -> [WeightMatrix; 2] {
+    fn feed_forward(&self, width: f64, module: Module) -> [WeightMatrix; 2] {
         [
             WeightMatrix::new(self.hidden, self.branches() * width, TensorSplit::Outputs),
             WeightMatrix::new(width, self.hidden, TensorSplit::Inputs),
         ]
+        .map(|matrix| matrix.of(module))
     }
 
     pub(crate) fn head(&self) -> WeightMatrix {

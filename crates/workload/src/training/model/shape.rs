@@ -41,6 +41,10 @@ shape! {
     qkv_bias: bool,
     /// The most tokens that one attends to; by default, all before it.
     window: u32,
+    /// The layers that have that window; by default all.
+    windowed_layers: u32,
+    /// Of multi-token prediction. Each is a further layer, and a further pass through the head.
+    mtp_layers: u32,
     /// Whether a feed-forward layer has three matrices, as by default, or two.
     gated: bool,
     /// The positions that have a learned embedding.
@@ -119,6 +123,8 @@ impl Shape {
             tied_embeddings: self.tied_embeddings.unwrap_or(false),
             qkv_bias: self.qkv_bias.unwrap_or(false),
             window: optional("window", self.window)?,
+            windowed_layers: within("model.windowed_layers", self.windowed_layers.unwrap_or(layers), [0, layers])?,
+            mtp_layers: within("model.mtp_layers", self.mtp_layers.unwrap_or(0), [0, layers])?,
             gated: self.gated.unwrap_or(true),
             positions: within("model.positions", self.positions.unwrap_or(0), [0, MAX_DIMENSION])?,
             experts: self.experts(layers, ffn)?,

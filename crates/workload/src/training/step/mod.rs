@@ -1,14 +1,16 @@
 //! A step as a graph.
 
 mod kernels;
+mod layer;
 mod order;
 mod plan;
+mod replicas;
 mod streams;
 mod task;
 mod traffic;
 
 use collsim_machine::Rates;
-pub(crate) use order::{Turn, rounds};
+pub(crate) use order::{Sweep, Turn, early_rounds};
 use plan::StagePlan;
 pub use task::{Pass, StepStream, Task};
 

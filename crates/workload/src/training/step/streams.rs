@@ -2,10 +2,11 @@
 
 use strum::VariantArray;
 
-use super::order::{Turn, rounds};
-use super::plan::{Item, StagePlan, UnitPass};
-use super::{Pass, StepStream, Task};
-use crate::graph::{CallId, EventId, Label, Stream, StreamOp};
+use super::order::{Round, Turn, period, rounds};
+use super::plan::{Block, Item, ReplicaCalls, StagePlan};
+use super::{Pass, StepStream, Sweep, Task};
+use crate::graph::{CallId, EventId, KernelId, Label, Stream, StreamOp};
+use crate::training::Pipeline;
 
 struct Writer<'a> {
     plan: &'a StagePlan<'a>,
@@ -21,8 +22,8 @@ fn events(stream: StepStream) -> [EventId; 2] {
 pub(super) fn of_stage(plan: &StagePlan, stage: u32) -> Vec<Stream> {
     let streams = StepStream::VARIANTS.iter().map(|it| Stream::new(it.into(), None, Vec::new())).collect();
     let mut writer = Writer { plan, stage, streams };
-    let (layout, rounds) = (plan.shard.layout, Vec::from_iter(rounds(plan.shard, stage)));
-    let periods = Vec::from_iter(rounds.chunks(if layout.vp > 1 { (layout.pp * layout.vp) as usize } else { 1 }));
+    let rounds = rounds(plan.shard, stage);
+    let periods = Vec::from_iter(rounds.chunks(period(plan.shard)));
     let (prefetches, [room, _]) = (plan.shard.zero() == 3 && plan.rates.prefetch, events(StepStream::Gather));
     if prefetches {
         writer.push(StepStream::Device, [StreamOp::Signal(room)]);
@@ -30,8 +31,7 @@ pub(super) fn of_stage(plan: &StagePlan, stage: u32) -> Vec<Stream> {
     for alike in periods.chunk_by(|a, b| a == b) {
         writer.repeat(alike.len() as u32, |writer| {
             for run in alike[0].chunk_by(|a, b| a == b) {
-                writer
-                    .repeat(run.len() as u32, |writer| run[0].into_iter().flatten().for_each(|turn| writer.turn(turn)));
+                writer.repeat(run.len() as u32, |writer| writer.round(run[0]));
             }
         });
     }
@@ -70,40 +70,93 @@ impl Writer<'_> {
         self.plan.traffic.costs.calls[call as usize].label
     }
 
+    fn round(&mut self, Round { turns, is_pair }: Round) {
+        // DualPipe runs a pair as one piece, which takes both inputs first and gives both outputs last.
+        let piece = if is_pair && self.plan.shard.layout.pipeline == Pipeline::Dual { 2 } else { 1 };
+        for turns in turns.chunks(piece).map(|piece| piece.iter().flatten().copied()) {
+            turns.clone().for_each(|turn| self.receive(turn));
+            turns.clone().for_each(|turn| self.work(turn, is_pair && self.plan.shard.pairs_passes()));
+            turns.for_each(|turn| self.send(turn));
+        }
+    }
+
+    /// The launches and the calls by which a turn takes its input from another rank, and gives its output to one.
+    fn messages(&self, Turn { sweep, chunk, .. }: Turn) -> [Option<(KernelId, CallId)>; 2] {
+        let layout = self.plan.shard.layout;
+        let (place, pass) = (layout.place(self.stage, chunk), sweep.pass());
+        // The tip of a V lies on one rank.
+        let is_cut_before = |place: u32| {
+            (1..layout.pp * layout.vp).contains(&place)
+                && (layout.pipeline == Pipeline::Alternating || place != layout.pp)
+        };
+        let send = self.plan.sends[usize::from(layout.runs_upwards(chunk))][pass as usize];
+        let cuts = if pass == Pass::Forward { [place, place + 1] } else { [place + 1, place] };
+        cuts.map(|cut| send.filter(|_| is_cut_before(cut) && sweep != Sweep::Weights))
+    }
+
+    fn receive(&mut self, turn: Turn) {
+        self.push(StepStream::Device, self.messages(turn)[0].map(|(_, call)| StreamOp::Receive(call)));
+    }
+
     /// The host waits for each turn's input, so it cannot run ahead of the turn, nor the turn end before it.
-    fn turn(&mut self, turn @ Turn { pass, chunk, .. }: Turn) {
-        let (plan, layout) = (self.plan, self.plan.shard.layout);
-        let (own, place) = (&plan.stages[self.stage as usize].0[chunk as usize], chunk * layout.pp + self.stage);
-        let (mut units, mut has_neighbours) = (own.units.clone(), [place > 0, place + 1 < layout.pp * layout.vp]);
+    fn work(&mut self, turn @ Turn { sweep, chunk, is_at_edge }: Turn, is_paired: bool) {
+        let (plan, pass) = (self.plan, sweep.pass());
+        let own = &plan.stages[self.stage as usize].0[chunk as usize];
+        let mut units = own.units.clone();
         if pass == Pass::Backward {
             units.reverse();
-            has_neighbours.reverse();
         }
-        let [input, output] = has_neighbours.map(|has| plan.sends[pass as usize].filter(|_| has));
-        input.inspect(|&(_, call)| self.push(StepStream::Device, [StreamOp::Receive(call)]));
         let (queuing, queued) = (Task::Dispatch.label(pass), StreamOp::Signal(events(StepStream::Host)[1]));
-        self.hand_over(StepStream::Host, queuing, [StreamOp::Compute(own.dispatch[pass as usize]), queued]);
+        let host = (sweep != Sweep::Weights).then_some(StreamOp::Compute(own.dispatch[pass as usize]));
+        self.hand_over(StepStream::Host, queuing, host.into_iter().chain([queued]));
+        let whole = own.whole.as_ref().filter(|_| is_at_edge);
+        whole.inspect(|calls| self.before(calls, sweep));
         for (unit, count) in units {
-            self.repeat(count, |writer| plan.blocks(unit, pass).for_each(|block| writer.block(block, turn)));
+            let blocks = || plan.blocks((unit, sweep, is_paired));
+            self.repeat(count, |writer| blocks().for_each(|block| writer.block(block, turn, own.whole.is_none())));
+        }
+        whole.inspect(|calls| self.after(calls, sweep));
+        if is_paired && pass == Pass::Backward {
+            self.push(StepStream::Experts, [StreamOp::Signal(events(StepStream::Experts)[1])]);
+            self.wait_for(StepStream::Experts, Task::Expert.label(pass));
         }
         self.wait_for(StepStream::Host, queuing);
-        match output {
-            // As in Megatron, only an interleaved pipeline goes on while it sends.
-            Some((_, call)) if layout.vp > 1 => {
-                self.hand_over(StepStream::Send, self.label(call), [StreamOp::Send(call)])
+    }
+
+    fn send(&mut self, turn: Turn) {
+        let layout = self.plan.shard.layout;
+        match self.messages(turn)[1] {
+            // As in Megatron, a plain pipeline waits while it sends.
+            Some((launch, call)) if layout.vp == 1 && layout.pipeline == Pipeline::Alternating => {
+                self.push(StepStream::Device, [StreamOp::Compute(launch), StreamOp::Send(call)])
             }
-            Some((launch, call)) => self.push(StepStream::Device, [StreamOp::Compute(launch), StreamOp::Send(call)]),
+            Some((_, call)) => self.hand_over(StepStream::Send, self.label(call), [StreamOp::Send(call)]),
             None => {}
         }
     }
 
-    fn block(&mut self, UnitPass { items, gathers, reductions }: &UnitPass, turn: Turn) {
-        let due = |calls: &[Vec<CallId>; 2]| calls[..1 + usize::from(turn.is_at_edge)].concat();
-        self.gather(&due(gathers));
-        items.iter().for_each(|item| self.item(item));
-        let reductions = due(reductions);
-        if let Some(&first) = reductions.first() {
-            self.hand_over(StepStream::Reduce, self.label(first), reductions.into_iter().map(StreamOp::Collective));
+    fn block(&mut self, block: &Block, Turn { sweep, is_at_edge, .. }: Turn, has_buckets: bool) {
+        let buckets = Some(&block.buckets).filter(|_| is_at_edge && has_buckets);
+        self.gather(&block.in_every_turn.gathers);
+        buckets.inspect(|calls| self.before(calls, sweep));
+        self.start(StepStream::Experts, &block.floating);
+        block.items.iter().for_each(|item| self.item(item));
+        self.start(StepStream::Reduce, &block.in_every_turn.reductions);
+        buckets.inspect(|calls| self.after(calls, sweep));
+    }
+
+    fn before(&mut self, calls: &ReplicaCalls, sweep: Sweep) {
+        self.gather(if sweep == Sweep::Forward { &calls.gathers } else { &[] });
+    }
+
+    fn after(&mut self, calls: &ReplicaCalls, sweep: Sweep) {
+        self.start(StepStream::Reduce, if sweep.gives_gradients() { &calls.reductions } else { &[] });
+    }
+
+    /// Has `stream` run `calls` once the device has got here.
+    fn start(&mut self, stream: StepStream, calls: &[CallId]) {
+        if let Some(&first) = calls.first() {
+            self.hand_over(stream, self.label(first), calls.iter().copied().map(StreamOp::Collective));
         }
     }
 

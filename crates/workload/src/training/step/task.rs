@@ -19,6 +19,9 @@ pub enum StepStream {
     Reduce,
     #[strum(to_string = "sending stream")]
     Send,
+    /// For the traffic that runs beside a pair of passes.
+    #[strum(to_string = "expert stream")]
+    Experts,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, IntoStaticStr, VariantArray)]

@@ -6,16 +6,19 @@ use indexmap::IndexSet;
 
 use super::{Pass, Task};
 use crate::graph::{Call, CallId, Communicator, Costs, Exchange, KernelId};
+use crate::training::Pipeline;
 use crate::training::shard::{Holding, ModelShard, bytes, only};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Groups {
     /// So many members, so far apart.
     Strided { stride: u32, members: u32 },
-    /// Each rank and its counterpart in the stage that a pass goes to next.
-    Onward(Pass),
+    /// Each rank and its counterpart in the next stage, or in the one before.
+    Onward { is_upwards: bool },
     /// Each rank of the first stage and its counterpart in the last.
     Ends,
+    /// Each rank and its counterpart in the stage that is as far from the other end.
+    Mirrors,
 }
 
 /// So many calls of one size, one after the other.
@@ -99,11 +102,16 @@ impl<'a> StepTraffic<'a> {
         let (ranks, width) = (self.shard.layout.ranks(), self.shard.layout.stage_ranks());
         let communicator = |groups: &Groups| match *groups {
             Groups::Strided { stride, members } => Communicator::strided(ranks, stride, members),
-            Groups::Onward(pass) => {
-                let earlier = 0..if self.shard.layout.vp > 1 { ranks } else { ranks - width };
+            Groups::Onward { is_upwards } => {
+                let is_loop = self.shard.layout.vp > 1 && self.shard.layout.pipeline == Pipeline::Alternating;
+                let earlier = 0..if is_loop { ranks } else { ranks - width };
                 let pairs = earlier.map(|rank| [rank, (rank + width) % ranks]);
-                Communicator::new(2, pairs.flat_map(|[a, b]| if pass == Pass::Forward { [a, b] } else { [b, a] }))
+                Communicator::new(2, pairs.flat_map(|[a, b]| if is_upwards { [b, a] } else { [a, b] }))
             }
+            Groups::Mirrors => Communicator::new(
+                2,
+                (0..ranks / 2).flat_map(|rank| [rank, ranks - (rank / width + 1) * width + rank % width]),
+            ),
             Groups::Ends => Communicator::new(2, (0..width).flat_map(|rank| [rank, rank + ranks - width])),
         };
         self.groups.iter().map(communicator).collect()

@@ -1,10 +1,11 @@
 //! A row of a run table as a workload and a layout.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 
 use collsim_base::{Error, Result};
 use collsim_measure::{Data, TrainingRun};
-use collsim_workload::training::{Gradients, Layout, Precision, Recompute, Shape, Workload};
+use collsim_workload::training::{Gradients, Layout, Module, Precision, Recompute, Shape, Workload};
 
 use crate::calibrate::training::observed::MAX_TIMED_STEPS;
 
@@ -38,6 +39,11 @@ impl<'a> RunCase<'a> {
         format!("{}:{}", self.file, self.run.line)
     }
 
+    /// Empty where the table does not name it.
+    pub fn gpu(&self) -> &'a str {
+        self.run.gpu.as_deref().unwrap_or_default()
+    }
+
     /// Equal for the runs of one model, also if it was cut to fewer layers.
     pub fn family(&self) -> String {
         let TrainingRun { hidden, ffn, heads, experts, .. } = self.run;
@@ -57,9 +63,10 @@ pub fn assumptions(cases: &[RunCase]) -> Vec<String> {
             (run.recompute.is_none(), "`recompute` is taken for none"),
             (run.micro_batch.is_none(), "`micro_batch` is taken for 1"),
             (
-                run.split_logits.is_none() && run.tp > Some(1) && run.zero == Some(1),
+                run.split_logits.is_none() && run.tp > Some(1) && !splits_logits(run),
                 "`split_logits` is taken for 0 beside `zero` 1, the costlier case",
             ),
+            (run.dispatch.is_none() && run.ep > Some(1), "`dispatch` is taken for all_to_all"),
             (
                 run.flash_attention.is_none() && run.precision == Some("fp16"),
                 "`flash_attention` is taken for 0 in fp16, which came before it",
@@ -74,11 +81,34 @@ pub fn assumptions(cases: &[RunCase]) -> Vec<String> {
     counts.into_iter().map(|(words, count)| format!("an empty {words} ({count} of {} runs)", cases.len())).collect()
 }
 
+/// Megatron and PyTorch's FSDP split the loss. Of the other frameworks with ZeRO 1, which lack these features, some do not.
+fn splits_logits(run: &TrainingRun) -> bool {
+    run.zero != Some(1) || run.virtual_stages > Some(1) || run.experts > 0 || run.precision == Some("fp8")
+}
+
+/// What the word `selective` stands for: with FSDP, PyTorch's recomputation; otherwise what Megatron's recipes name.
+fn selective(run: &TrainingRun) -> &'static [Module] {
+    match () {
+        () if run.zero >= Some(2) => Module::USUAL,
+        () if run.kv_rank.is_some() => &[Module::MlaUpProj],
+        () if run.experts > 0 => &[Module::Layernorm, Module::MoeAct],
+        () => &[Module::CoreAttn],
+    }
+}
+
 fn job(run: &TrainingRun) -> Result<(Workload, Layout)> {
     let shape = Shape {
         layers: Some(run.layers),
         hidden: Some(run.hidden),
-        ffn: Some(run.ffn),
+        ffn: run.dense_ffn.or(Some(run.ffn)),
+        expert_ffn: (run.experts > 0).then_some(run.ffn),
+        dense_layers: run.dense_layers,
+        shared_experts: run.shared_experts,
+        kv_rank: run.kv_rank,
+        query_rank: run.query_rank,
+        rope_width: run.rope_width,
+        value_width: run.value_width,
+        mtp_layers: run.mtp_layers,
         heads: Some(run.heads),
         kv_heads: run.kv_heads,
         head_width: run.head_width,
@@ -97,8 +127,11 @@ fn job(run: &TrainingRun) -> Result<(Workload, Layout)> {
         1,
     )?;
     workload.gradients = Gradients::Bf16;
-    // Megatron (ZeRO 0) and PyTorch's FSDP split the loss. Of the many frameworks with ZeRO 1, some do not.
-    workload.split_logits = run.split_logits.unwrap_or(run.zero != Some(1));
+    workload.split_logits = run.split_logits.unwrap_or(splits_logits(run));
+    workload.recompute = selective(run).into();
+    workload.dispatch = run.dispatch.map(str::parse).transpose()?.unwrap_or_default();
+    workload.max_nodes = run.max_nodes.and_then(NonZeroU32::new);
+    workload.overlap_experts = run.overlap_experts.unwrap_or(false);
     workload.flash_attention = run.flash_attention.unwrap_or(run.precision != Some("fp16"));
     workload.precision = if run.precision == Some("fp8") { Precision::Fp8 } else { Precision::Bf16 };
     let [tp, pp, cp, ep, vp] = [run.tp, run.pp, run.cp, run.ep, run.virtual_stages].map(|degree| degree.unwrap_or(1));

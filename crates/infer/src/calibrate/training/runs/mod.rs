@@ -1,21 +1,23 @@
-//! Run tables: each row brings its own model, layout and GPUs, and one set of rates serves them all.
+//! Run tables: each row brings its own model, layout and GPUs, and one set of rates serves all of a generation of GPU.
 
 mod case;
+mod sites;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use case::{RunCase, assumptions};
 use collsim_base::{Error, ErrorKind, Fidelity, Micros, Result, error_pct};
-use collsim_jobs::training::{Trainer, TrainingSetup};
+use collsim_jobs::training::TrainingSetup;
 use collsim_machine::{Rates, System};
 use collsim_measure::{Data, TrainingRun};
-use collsim_sim::Options;
-use collsim_workload::training::{Accelerator, Layout, Workload};
+use collsim_workload::training::Layout;
 use rayon::prelude::*;
 use serde::Serialize;
+pub use sites::Sited;
+use sites::{Ready, Sites};
 
 use super::fit::{StepTrial, fit};
-use super::{CalibratedRates, record, with_training};
+use super::{CalibratedRates, FittedRate, record, with_training};
 use crate::calibrate::{Accuracy, HoldOut};
 
 const MAX_FOLDS: usize = 5;
@@ -46,54 +48,8 @@ pub fn summary(rows: &[Judged]) -> Accuracy {
     Accuracy::of(rows.iter().filter_map(|row| row.error_pct))
 }
 
-/// `system` with room for the largest run, by the GPUs that runs have in a node.
-fn grown(system: &System, cases: &[&RunCase]) -> Result<BTreeMap<Option<u32>, System>> {
-    let mut most = BTreeMap::new();
-    for RunCase { run, .. } in cases.iter().filter(|case| case.job.is_ok()) {
-        most.entry(run.gpus_per_node).and_modify(|most| *most = run.gpus.max(*most)).or_insert(run.gpus);
-    }
-    let grown = |(per_node, gpus): (Option<u32>, u32)| {
-        match per_node.filter(|&it| it != system.ranks_per_host()) {
-            Some(each) if system.fabric().tiers().len() > 1 => {
-                system.for_job(gpus.next_multiple_of(each), gpus.div_ceil(each))
-            }
-            _ => system.clone().holding(gpus),
-        }
-        .map(|system| (per_node, system))
-    };
-    most.into_iter().map(grown).collect()
-}
-
-/// A case that can run.
-struct Ready<'a> {
-    trainer: Trainer<'a>,
-    workload: &'a Workload,
-    layout: Layout,
-}
-
-fn ready<'a>(
-    systems: &'a BTreeMap<Option<u32>, System>,
-    cases: &[&'a RunCase],
-    setup: &TrainingSetup<'a>,
-) -> Result<Vec<Result<Ready<'a>>>> {
-    let lab = |(&per_node, system): (&Option<u32>, &'a System)| {
-        let ranks =
-            cases.iter().filter(|it| it.job.is_ok() && it.run.gpus_per_node == per_node).map(|it| it.run.gpus).max();
-        Ok((per_node, TrainingSetup { ranks, ..setup.clone() }.lab(system)?))
-    };
-    let labs = systems.iter().map(lab).collect::<Result<BTreeMap<_, _>>>()?;
-    let options = Options { fidelity: Fidelity::Estimated, ..setup.options };
-    let ready = |RunCase { run, job, .. }: &'a RunCase| {
-        let (workload, layout) = job.as_ref().map_err(Error::clone)?;
-        let (system, lab) = (&systems[&run.gpus_per_node], labs[&run.gpus_per_node].clone());
-        let device = Accelerator::of(system, workload, &setup.defaults, Some(run.gpu.as_deref().unwrap_or_default()))?;
-        Ok(Ready { trainer: Trainer::on(system, lab, workload, device, options), workload, layout: *layout })
-    };
-    Ok(cases.iter().copied().map(ready).collect())
-}
-
 /// At the device's own rates, unless others are given.
-fn judge(system: &System, case: &RunCase, ready: &Result<Ready>, rates: Option<&Rates>) -> Result<Judged> {
+fn judge((system, case): Sited, ready: &Result<Ready>, rates: Option<&Rates>) -> Result<Judged> {
     let step =
         |Ready { trainer, layout, .. }: &Ready| trainer.step_at(rates.unwrap_or(&trainer.device().rates), *layout);
     let (step, error) = match ready.as_ref().map_err(Error::clone).and_then(step) {
@@ -128,68 +84,88 @@ pub fn compare(
     setup: &TrainingSetup,
     advance: &(dyn Fn() + Sync),
 ) -> Result<(Vec<Judged>, BTreeSet<String>)> {
-    let systems = grown(system, cases)?;
-    let ready = ready(&systems, cases, setup)?;
-    let rows =
-        cases.par_iter().zip(&ready).map(|(case, ready)| judge(system, case, ready, None)).inspect(|_| advance());
+    let cases = Vec::from_iter(cases.iter().map(|&case| (system, case)));
+    let sites = Sites::of(&cases)?;
+    let ready = sites.ready(&cases, setup)?;
+    let rows = cases.par_iter().zip(&ready).map(|(&case, ready)| judge(case, ready, None)).inspect(|_| advance());
     Ok((
         rows.collect::<Result<_>>()?,
         ready.iter().flatten().flat_map(|it| it.trainer.device().assumptions.clone()).collect(),
     ))
 }
 
-/// Fits the rates of `system`'s own section to the timed `cases` of `data`, starting from those that it gives the first.
+/// Fits rates to the timed `cases` of `data`, for each generation of GPU from those that its first case is given. They become
+/// those of `system`'s own section.
 pub fn calibrate(
     system: &System,
-    (data, cases): (&[(String, Data)], &[&RunCase]),
+    (data, cases): (&[(String, Data)], &[Sited]),
     setup: &TrainingSetup,
     hold_out: HoldOut,
     advance: &(dyn Fn(f64) + Sync),
 ) -> Result<CalibratedRates<Judged>> {
-    let systems = grown(system, cases)?;
-    let ready = ready(&systems, cases, setup)?;
-    let timed =
-        cases.iter().zip(&ready).filter_map(|(case, ready)| Some((*case, ready.as_ref().ok()?, case.run.step_us?)));
+    let (sites, defaults) = (Sites::of(cases)?, &setup.defaults);
+    let ready = sites.ready(cases, setup)?;
+    let timed = cases
+        .iter()
+        .zip(&ready)
+        .filter_map(|((_, case), ready)| Some((*case, ready.as_ref().ok()?, case.run.step_us?)));
     let timed = Vec::from_iter(timed);
-    let Some((_, first, _)) = timed.first() else {
+    let Some(&(first, ..)) = timed.first() else {
         let cause =
-            cases.iter().find_map(|case| case.job.as_ref().err().map(|error| error.clone().about(case.place())));
+            cases.iter().find_map(|(_, case)| case.job.as_ref().err().map(|error| error.clone().about(case.place())));
         return Err(cause.unwrap_or_else(|| {
             Error::new("no run has a step time to fit")
                 .with_hint("`collsim validate` says whether each is expected to fit in memory")
         }));
     };
-    let start = setup.defaults.by_kernel(first.trainer.device().rates);
+    // Rates are fitted for the GPU of a generation's first run, and are scaled to its others.
+    let generation = |case: &RunCase| defaults.family_of(case.gpu()).or(defaults.family_of(first.gpu()));
+    let leader = |case: &RunCase| timed.iter().position(|it| generation(it.0) == generation(case)).unwrap_or(0);
+    let ratio = |case: &RunCase| defaults.ratio(timed[leader(case)].0.gpu(), case.gpu());
+    let start = |leader: usize| defaults.by_kernel(timed[leader].1.trainer.device().rates);
     let trials = timed.par_iter().map(|&(case, Ready { trainer, layout, .. }, step)| {
-        StepTrial::new(trainer, &start, *layout, step).map_err(|error| error.about(case.place()))
+        StepTrial::new(trainer, (&start(leader(case)), ratio(case)), *layout, step)
+            .map_err(|error| error.about(case.place()))
     });
-    let trials = trials.collect::<Result<Vec<_>>>()?;
+    let (trials, leaders) =
+        (trials.collect::<Result<Vec<_>>>()?, BTreeSet::from_iter(timed.iter().map(|it| leader(it.0))));
 
     let (left_out, folds) = folds(&Vec::from_iter(timed.iter().map(|it| it.0)), hold_out)?;
+    let is_in = |fold: &[&RunCase], case: &RunCase| fold.iter().any(|it| std::ptr::eq(*it, case));
     let without = |fold: &[&RunCase]| {
-        let seen = trials.iter().zip(&timed).filter(|(_, (case, ..))| !fold.iter().any(|it| std::ptr::eq(*it, *case)));
-        let fitted = fit(&start, &Vec::from_iter(seen.map(|(trial, _)| trial)));
-        advance(1.0 / (folds.len() + 1) as f64);
-        setup.options.proceed().map(|()| fitted)
+        let of_generation = |&own: &usize| {
+            let seen = trials.iter().zip(&timed).filter(|(_, (case, ..))| leader(case) == own && !is_in(fold, case));
+            let fitted = fit(&start(own), &Vec::from_iter(seen.map(|(trial, _)| trial)));
+            advance(1.0 / ((folds.len() + 1) * leaders.len()) as f64);
+            setup.options.proceed().map(|()| (own, fitted))
+        };
+        leaders.iter().map(of_generation).collect::<Result<BTreeMap<_, _>>>()
     };
-    let judged = |rates: &Rates, is_wanted: &(dyn Fn(&RunCase) -> bool + Sync)| -> Result<Vec<_>> {
-        let wanted = cases.par_iter().zip(&ready).filter(|(case, _)| is_wanted(case));
-        wanted.map(|(case, ready)| judge(system, case, ready, Some(rates))).collect()
+    let rates_of = |fits: &Fits, case: &RunCase| super::parameters::rounded(ratio(case).scaled(&fits[&leader(case)].0));
+    let judged = |fits: &Fits, fold: Option<&[&RunCase]>| -> Result<Vec<_>> {
+        let wanted = cases.par_iter().zip(&ready).filter(|((_, case), _)| fold.is_none_or(|fold| is_in(fold, case)));
+        wanted.map(|(&case, ready)| judge(case, ready, Some(&rates_of(fits, case.1)))).collect()
     };
-    let predict =
-        |fold: &Vec<&RunCase>| judged(&without(fold)?.0, &|case| fold.iter().any(|it| std::ptr::eq(*it, case)));
-    let held_out = folds.iter().map(predict).collect::<Result<Vec<_>>>()?.concat();
-    let (rates, estimates) = without(&[])?;
+    let held_out = folds.iter().map(|fold| judged(&without(fold)?, Some(fold))).collect::<Result<Vec<_>>>()?.concat();
+    let fits = without(&[])?;
 
+    let (rates, estimates) = fits[&0].clone();
     let runs = Vec::from_iter(timed.iter().map(|(_, ready, _)| (ready.workload, ready.layout)));
     let record = record::of(system, data, &runs, (left_out, summary(&held_out)), &estimates);
-    let fitted = judged(&rates, &|_| true)?;
+    let by_gpu =
+        timed.iter().filter_map(|(case, ..)| Some((defaults.name_of(case.gpu())?.to_owned(), rates_of(&fits, case))));
+    let by_gpu = Some(BTreeMap::from_iter(by_gpu)).filter(|all| all.len() > 1).unwrap_or_default();
+    let own = system.spec().training.device.as_deref().or(system.spec().nccl.as_ref().map(|it| it.gpu.as_str()));
+    let rates = own.and_then(|own| by_gpu.get(defaults.name_of(own)?)).copied().unwrap_or(rates);
     let system = with_training(system, |training| {
         training.set_rates(rates);
-        training.fit = Some(record.clone());
+        (training.gpu, training.fit) = (by_gpu, Some(record.clone()));
     })?;
-    Ok(CalibratedRates { system, estimates, fitted, held_out, record })
+    Ok(CalibratedRates { system, estimates, fitted: judged(&fits, None)?, held_out, record })
 }
+
+/// By the place of a generation's first run.
+type Fits = BTreeMap<usize, (Rates, Vec<FittedRate>)>;
 
 /// What is left out in turn, in words and as sets of cases.
 fn folds<'a, 'b>(cases: &[&'a RunCase<'b>], hold_out: HoldOut) -> Result<(&'static str, Vec<Vec<&'a RunCase<'b>>>)> {
