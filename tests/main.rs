@@ -10,6 +10,8 @@ mod closed_forms;
 mod commands;
 mod common;
 mod describe;
+mod design;
+mod energy_and_chance;
 mod estimates;
 mod experts;
 mod explain;

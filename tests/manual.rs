@@ -2,7 +2,8 @@
 
 use crate::common::{Folder, root};
 
-const PAGES: [&str; 15] = [
+const PAGES: [&str; 16] = [
+    "docs/design.md",
     "README.md",
     "docs/system-files.md",
     "docs/fabrics.md",

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use crate::common::{Folder, collsim};
 
 /// Each way of using a command.
-const USES: [&str; 29] = [
+const USES: [&str; 30] = [
     "run --system sip6 --size 1MiB",
     "run --system sip6 --size 1MiB --collective broadcast --algorithm tree",
     "run --system abci-v100 --nodes 2 --size 1MiB --collective all_gather",
@@ -17,6 +17,7 @@ const USES: [&str; 29] = [
     "decode --system h100-cluster --workload llama3-70b-8k",
     "sweep study.toml",
     "sweep study.toml --out results",
+    "design design.toml --out results",
     "calibrate run.log --out new.toml",
     "calibrate --system sip6 sip.csv --out new.toml",
     "validate --system sip6",
@@ -65,6 +66,7 @@ fn effects(line: &str, log: &str) -> (i32, String, Vec<(String, Vec<u8>)>) {
     let pair = r#"[[["send", 1, 0], ["receive", 1, 1]], [["send", 0, 1], ["receive", 0, 0]]]"#;
     folder
         .write("study.toml", "system = 'sip6'\nsize = [8, 16]")
+        .write("design.toml", "system = 'sip6'\ngoal = {}\nmix = [{ size = 8 }]")
         .write("run.log", log)
         .write("sip.csv", "size,time_us,other\n8,3,1\n1024,4,1\n65536,40,1\n")
         .write("manifest.txt", "command_01=all_reduce_perf -b 1M -e 1M -g 4")

@@ -56,7 +56,7 @@ fn all_layouts_are_ranked_and_each_rank_adds_up() {
         }
     }
     assert_eq!(collsim(&format!("{QWEN} --format csv")).out.lines().count(), 1 + 40 * 8);
-    assert_eq!(rows(&format!("{QWEN} --set training.memory=20GiB --no-shortcuts")), steps);
+    assert_eq!(rows(&format!("{QWEN} --set training.memory=20GiB --per-rank --no-shortcuts")), steps);
 }
 
 #[test]

@@ -34,9 +34,10 @@ fn interleaving_divides_the_bubble() {
 
 #[test]
 fn the_bubbles_of_split_backward_passes_are_those_of_their_papers() {
-    // A layer's forward pass, its backward pass, and that one's part for the weights.
+    // A layer's forward pass, its backward pass, and that one's part for the weights. The papers take the three parts for
+    // equal, as they nearly are in a short sequence.
     let [forward, backward, weights] =
-        [2.0 * 16.0 + 2.0, 4.0 * 16.0 + 5.0, 2.0 * 16.0].map(|it| it * 1024f64.powi(3) / 1e6);
+        [2.0 * 16.0 + 2.0 / 64.0, 4.0 * 16.0 + 5.0 / 64.0, 2.0 * 16.0].map(|it| it * 16.0 * 1024.0 * 1024.0 / 1e6);
     let of_dual = |stages: f64| (stages / 2.0 - 1.0) * (forward + 2.0 * backward - 3.0 * weights) * 16.0 / stages;
     let bubbles = [
         ("pp4", 3.0 * (forward + backward) * 4.0),
@@ -45,11 +46,11 @@ fn the_bubbles_of_split_backward_passes_are_those_of_their_papers() {
         ("pp4-vp2-dual", of_dual(8.0)),
     ];
     for fidelity in ["exact", "estimated"] {
-        let step = |layout| small("1000000 GB/s", &format!("--parallel {layout} --fidelity {fidelity}"));
-        let bubble = |layout| number(&step(layout), "step_us") - 64.0 * LAYER_US;
+        let step = |layout| small("1000000 GB/s", &format!("--sequence 16 --parallel {layout} --fidelity {fidelity}"));
+        let bubble = |layout| number(&step(layout), "step_us") - 64.0 * (forward + backward);
         bubbles.into_iter().for_each(|(layout, expected)| assert_near(bubble(layout), expected, 0.01));
-        // The last rank waits for its first input, and a little more since the three parts are not equal.
-        assert!((1.0..1.5).contains(&(bubble("pp4-vp2-zb") / (3.0 * forward * 2.0))));
+        // The last rank waits for its first input.
+        assert_near(bubble("pp4-vp2-zb"), 3.0 * forward * 2.0, 0.02);
     }
 }
 

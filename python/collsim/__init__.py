@@ -16,6 +16,7 @@ from ._native import VERSION as __version__
 
 run = _command("run", "system")
 sweep = _command("sweep", "study")
+design = _command("design", "study")
 calibrate = _command("calibrate", "files")
 validate = _command("validate", "files")
 check = _command("check", "files")
@@ -39,6 +40,7 @@ __all__ = [
     "check",
     "decode",
     "describe",
+    "design",
     "import_",
     "nccl_tests",
     "replay",

@@ -7,7 +7,7 @@ use collsim_collectives::Algorithm;
 use collsim_machine::Link;
 use collsim_workload::graph::{Call, Costs, StreamOp};
 
-use crate::{Cause, PacketTotals, Part, Queues, Share};
+use crate::{Cause, LevelBytes, PacketTotals, Part, Queues, Share};
 
 #[derive(Clone, Debug, Default)]
 pub struct Outcome {
@@ -26,6 +26,7 @@ pub struct Outcome {
     pub queues: Option<Arc<Queues>>,
     /// Of a run of flows: whether it rests on full links between switches, where packets would take longer.
     pub would_queue: bool,
+    pub level_bytes: LevelBytes,
 
     /// The rest is of a lone call. This is what ran: NCCL's choice, if it had one.
     pub algorithm: Option<Algorithm>,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use collsim_base::{Error, Rank, Result, Source};
+use collsim_base::{Error, Rank, Result, Source, scrambled};
 use collsim_machine::Fabric;
 use rustc_hash::FxHashMap;
 
@@ -14,30 +14,41 @@ pub enum Placement {
     Packed,
     /// Consecutive ranks are dealt round the members of the outermost level.
     Scattered,
+    /// Whole nodes, in an order that the seed draws.
+    Shuffled,
     /// The device of each rank.
     Listed(Arc<[Rank]>),
 }
 
 impl Placement {
-    /// `packed`, `scattered`, or else the path of a file, which `read` fetches.
+    /// `packed`, `scattered`, `shuffled`, or else the path of a file, which `read` fetches.
     pub fn named(name: &str, read: impl FnOnce(&str) -> Result<Source>) -> Result<Self> {
-        let hint = "a placement is `packed`, `scattered`, or a file of device numbers in rank order";
+        let hint = "a placement is `packed`, `scattered`, `shuffled`, or a file of device numbers in rank order";
         match name {
             "packed" => Ok(Self::Packed),
             "scattered" => Ok(Self::Scattered),
+            "shuffled" => Ok(Self::Shuffled),
             path => Self::parse(&read(path).map_err(|error| error.with_hint(hint))?),
         }
     }
 
     /// The first `size` working devices of each group of the innermost level that has so many, if that makes `ranks`.
-    pub fn in_segments(fabric: &Fabric, ranks: Rank, size: u32) -> Option<Self> {
+    fn in_segments(&self, fabric: &Fabric, ranks: Rank, size: u32) -> Option<Vec<Rank>> {
         let (domain, dead) = (fabric.tiers()[0].members, fabric.dead_ranks());
         let segment = |first: Rank| {
             Vec::from_iter((first..first + domain).filter(|it| dead.binary_search(it).is_err()).take(size as usize))
         };
-        let whole = (0..fabric.ranks()).step_by(domain as usize).map(segment).filter(|it| it.len() == size as usize);
-        let devices: Arc<[Rank]> = whole.flatten().take(ranks as usize).collect();
-        (devices.len() == ranks as usize).then_some(Self::Listed(devices))
+        let whole = self.firsts(fabric, domain).into_iter().map(segment).filter(|it| it.len() == size as usize);
+        Some(Vec::from_iter(whole.flatten().take(ranks as usize))).filter(|devices| devices.len() == ranks as usize)
+    }
+
+    /// The first device of each run of `size`, in its order.
+    fn firsts(&self, fabric: &Fabric, size: u32) -> Vec<Rank> {
+        let mut firsts = Vec::from_iter((0..fabric.ranks()).step_by(size as usize));
+        if *self == Self::Shuffled {
+            firsts.sort_by_cached_key(|&first| scrambled(first.into(), scrambled(0, !fabric.seed)));
+        }
+        firsts
     }
 
     /// Device numbers in rank order, separated by spaces, commas or lines. `#` starts a comment.
@@ -64,6 +75,10 @@ impl Placement {
                 .map(|rank| rank % top.members * top.member_ranks + rank / top.members)
                 .filter(is_alive)
                 .collect(),
+            Self::Shuffled => {
+                let node = all / fabric.nodes();
+                self.firsts(fabric, node).into_iter().flat_map(|first| first..first + node).filter(is_alive).collect()
+            }
             Self::Listed(places) => places.to_vec(),
         };
         let (count, wanted) = (places.len(), ranks.map_or(places.len(), |ranks| ranks as usize));
@@ -84,6 +99,33 @@ impl Placement {
             return Err(Error::new(format!("the placement lists device {device}{flaw}")).blaming("placement"));
         }
         Ok(Some(places))
+    }
+}
+
+/// How a job comes by its devices, which may be others under another seed.
+#[derive(Clone, Debug)]
+pub struct Seating {
+    pub placement: Placement,
+    /// Otherwise all that work.
+    pub ranks: Option<Rank>,
+    /// A job of whole nodes takes so many devices of each NVLink rack: the first of these counts that there is room for.
+    pub segments: Vec<u32>,
+}
+
+impl Seating {
+    pub fn listed(devices: &[Rank]) -> Self {
+        Self { placement: Placement::Listed(devices.into()), ranks: None, segments: Vec::new() }
+    }
+
+    /// Of each rank.
+    pub fn devices(&self, fabric: &Fabric) -> Result<Vec<Rank>> {
+        let of_nodes = self.ranks.filter(|_| matches!(self.placement, Placement::Packed | Placement::Shuffled));
+        let in_segments =
+            |ranks| self.segments.iter().find_map(|&size| self.placement.in_segments(fabric, ranks, size));
+        match of_nodes.and_then(in_segments) {
+            Some(devices) => Ok(devices),
+            None => Ok(self.placement.places(fabric, self.ranks)?.unwrap_or_else(|| (0..fabric.ranks()).collect())),
+        }
     }
 }
 

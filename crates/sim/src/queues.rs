@@ -150,9 +150,9 @@ impl Queues {
     }
 
     /// What is counted at a port, by name, for the kinds that this run had.
-    pub fn events(&self) -> impl Iterator<Item = (&'static str, fn(&PortSample) -> u64)> {
+    pub fn events(&self) -> impl Iterator<Item = (&'static str, PortCount)> {
         let CongestionSignals { marks, trims, drops, pauses } = self.signals;
-        let kinds: [(_, _, fn(&PortSample) -> u64); 4] = [
+        let kinds: [(_, _, PortCount); 4] = [
             (marks, "marks", |it| it.marks),
             (trims, "trims", |it| it.losses),
             (drops, "drops", |it| it.losses),
@@ -183,3 +183,5 @@ impl PortQueue {
         totals.collect()
     }
 }
+
+type PortCount = fn(&PortSample) -> u64;

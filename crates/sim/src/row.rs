@@ -4,7 +4,7 @@ use collsim_base::{Collective, Dtype, Fidelity, GatingColumns, Micros, Protocol,
 use collsim_machine::{System, Tier, Topology};
 use serde::Serialize;
 
-use crate::{Confidence, Outcome, PacketTotals, Percentiles, Prediction, Request, Site, Timing};
+use crate::{Confidence, NetworkUse, Outcome, PacketTotals, Percentiles, Prediction, Request, Site, Timing};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -52,6 +52,8 @@ pub struct JudgedRow {
     pub time_low_us: Option<Micros>,
     pub time_high_us: Option<Micros>,
     pub extrapolated: Option<bool>,
+    #[serde(flatten)]
+    pub network: NetworkUse,
     #[serde(skip)]
     pub warnings: Vec<String>,
 }
@@ -61,7 +63,8 @@ impl JudgedRow {
         let Confidence { bound, extrapolated, warnings, .. } = prediction.confidence.clone();
         let [time_low_us, time_high_us] = prediction.timing().interval_us();
         let row = CallRow::new(system, request, &prediction.outcome, prediction.timing());
-        Self { row, bound_us: bound.into(), time_low_us, time_high_us, extrapolated, warnings }
+        let network = NetworkUse::of(system.fabric(), &prediction.outcome.level_bytes, prediction.timing().time);
+        Self { row, bound_us: bound.into(), time_low_us, time_high_us, extrapolated, network, warnings }
     }
 }
 

@@ -6,7 +6,7 @@ use collsim_workload::graph::Graph;
 use rayon::prelude::*;
 
 use crate::confidence::{self, Confidence};
-use crate::{Lab, Options, Outcome, Request, Timing, Watch, graph, simulate};
+use crate::{Lab, Options, Outcome, Placement, Request, Timing, Watch, graph, simulate};
 
 const MAX_SEEDS: u32 = 100_000;
 
@@ -88,11 +88,17 @@ impl<'a> Scenario<'a> {
         let first = self.run(options)?;
         let alike = Options { fidelity: first.fidelity, ..options.quiet() };
         let with_seed = |step: u32| {
-            let system = &self.system.clone().with_seed(fabric.seed.wrapping_add(step.into()));
-            Scenario { system, subject: self.subject }.run(&alike).map(|outcome| times(&outcome))
+            let seed = fabric.seed.wrapping_add(step.into());
+            self.run_under(seed, &alike)
+                .map(|run| times(&run))
+                .map_err(|error| error.about(format!("under seed {seed}")))
         };
-        let others =
-            (1..if fabric.hashes() || first.queues.is_some() { count } else { 1 }).into_par_iter().map(with_seed);
+        let is_shuffled = match self.subject {
+            Subject::Call(request) => request.placement == Placement::Shuffled,
+            Subject::Graph { lab, .. } => lab.is_shuffled(),
+        };
+        let varies = fabric.is_left_to_chance() || is_shuffled || first.queues.is_some();
+        let others = (1..if varies { count } else { 1 }).into_par_iter().map(with_seed);
         let others = others.collect::<Result<Vec<_>>>()?;
         let timing = |(index, time): (usize, Time)| match options.seeds {
             Some(_) => Timing::over_seeds(&Vec::from_iter(others.iter().map(|run| run[index]).chain([time]))),
@@ -100,6 +106,16 @@ impl<'a> Scenario<'a> {
         };
         let timings = times(&first).into_iter().enumerate().map(timing).collect();
         Ok((first, timings))
+    }
+
+    fn run_under(&self, seed: u64, options: &Options) -> Result<Outcome> {
+        let system = &self.system.clone().with_seed(seed);
+        match self.subject {
+            Subject::Graph { graph, lab, watch } => {
+                Scenario::of_graph(system, graph, lab.reseated(system)?.as_ref().unwrap_or(lab), watch).run(options)
+            }
+            subject => Scenario { system, subject }.run(options),
+        }
     }
 
     /// Over the seeds, and nothing else.

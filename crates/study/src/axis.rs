@@ -6,7 +6,7 @@ use collsim_machine::Setting;
 use collsim_sim::Placement;
 use collsim_workload::trace::Recording;
 use collsim_workload::training::{Layout, Workload};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::failures::Failing;
 
@@ -88,5 +88,15 @@ impl StudyAxis {
             AxisValue::Layout(None) => TYPICAL_LAYOUTS,
             _ => self.choices.len(),
         }
+    }
+}
+
+/// What a column shows for a key's `value`.
+pub fn label(value: &toml::Value) -> Value {
+    match value {
+        toml::Value::String(text) => json!(text),
+        toml::Value::Integer(number) => json!(number),
+        toml::Value::Float(number) => json!(number),
+        other => json!(other.to_string()),
     }
 }

@@ -13,16 +13,18 @@ use serde_json::json;
 use toml::{Table, Value};
 
 use crate::Study;
-use crate::axis::{AxisValue, StudyAxis, column};
-use crate::keys::{File, empty_list};
+use crate::axis::{AxisValue, StudyAxis, column, label};
+use crate::keys::{File, NOT_FOR_TRAINING, empty_list};
+use crate::range::KeyRange;
+use crate::study::Brief;
 use crate::wire::Budget;
 
 /// Keys of a system whose single value is a list, so that only a list of lists is an axis.
 const LIST_VALUED: [&str; 4] = [".shape", ".port_ranks", ".links", ".link"];
-const NOT_FOR_TRAINING: [&str; 10] =
-    ["failure", "size", "tokens", "gating", "schedule", "collective", "protocol", "dtype", "root", "queued"];
 /// Keys that shape the report and no result.
 const PRESENTATION: [&str; 4] = ["title", "description", "compare", "tuner_file"];
+
+const ADD_GOAL: &str = r#"add [goal] with minimize = "time", and run `collsim design`"#;
 
 /// Finds what a study names.
 pub trait Resolver {
@@ -39,8 +41,7 @@ impl Study {
     /// `name` stands for the title unless the file gives one.
     pub fn parse(name: &str, source: &Source, library: &dyn Resolver) -> Result<Self> {
         let document = document::parse(source)?;
-        let reader = Reader { library, axes: Vec::new(), systems: Vec::new(), inputs: Vec::new() };
-        let study = reader.read(name, source, document).map_err(|invalid| locate(source, invalid))?;
+        let study = Reader::new(library).read(name, source, document).map_err(|invalid| locate(source, invalid))?;
         study.check_size().map_err(|error| error.about(&source.name))?;
         study.check_systems().map_err(|invalid| locate(source, invalid))?;
         Ok(study)
@@ -56,18 +57,26 @@ struct Reader<'a> {
 
 type Labelled = (serde_json::Value, AxisValue);
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(library: &'a dyn Resolver) -> Self {
+        Self { library, axes: Vec::new(), systems: Vec::new(), inputs: Vec::new() }
+    }
+
     fn read(mut self, name: &str, source: &Source, mut document: Table) -> Result<Study, Invalid> {
         let file = File::read(&mut document)?;
-        self.add_system_axes(&file, &document)?;
-        let listed = listed_or_all(&file.algorithm).map_err(at("algorithm"))?;
-        let schedules = self.schedules(&file).map_err(at("schedule"))?;
-        let all = listed.is_none().then(|| (json!("all"), AxisValue::AllAlgorithms));
-        let named = listed.iter().flatten().chain(&schedules);
-        let named = named.map(|it| (json!(it.name()), AxisValue::Algorithm(it.clone())));
-        self.add_request_axes(&file, all.into_iter().chain(named).collect())?;
-        self.add_training_axes(&file, &document, listed.is_none())?;
-        self.check_protocols(&file, &listed.unwrap_or_default())?;
+        let ranges = self.add_system_axes(&file, &document)?;
+        let (brief, only_form) = match file.goal {
+            Some(goal) => {
+                let brief =
+                    Brief::read(goal, &document, ranges, |part| Self::new(self.library).read(name, source, part))?;
+                for input in brief.inputs() {
+                    self.inputs.extend((!self.inputs.iter().any(|it| it.name == input.name)).then(|| input.clone()));
+                }
+                (Some(brief), None)
+            }
+            None if document.contains_key("mix") => return Err(Invalid::new("mix", "a mix needs a goal", ADD_GOAL)),
+            None => (None, self.add_work_axes(&file, &document)?),
+        };
         let compare = file.compare.iter().map(|key| self.column_to_compare(key)).collect::<Result<_>>();
         let wire = file.equal_wire.as_ref().map(|level| Budget::of(&self.systems[0].healthy, level));
         document.retain(|key, _| !PRESENTATION.contains(&key));
@@ -79,18 +88,48 @@ impl Reader<'_> {
             inputs: self.inputs,
             systems: self.systems,
             axes: self.axes,
-            only_form: schedules.first().and_then(Algorithm::only_form),
+            only_form,
+            brief,
             wire: wire.transpose().map_err(at("equal_wire"))?,
             training: self.library.training_defaults().map_err(at("workload"))?,
             keys: file,
         })
     }
 
-    /// These come first, so that neighbouring points share their system.
-    fn add_system_axes(&mut self, file: &File, document: &Table) -> Result<(), Invalid> {
+    /// Returns the collective of the first schedule file.
+    fn add_work_axes(&mut self, file: &File, document: &Table) -> Result<Option<Collective>, Invalid> {
+        let listed = listed_or_all(&file.algorithm).map_err(at("algorithm"))?;
+        let schedules = self.schedules(file).map_err(at("schedule"))?;
+        let all = listed.is_none().then(|| (json!("all"), AxisValue::AllAlgorithms));
+        let named = listed.iter().flatten().chain(&schedules);
+        let named = named.map(|it| (json!(it.name()), AxisValue::Algorithm(it.clone())));
+        self.add_request_axes(file, all.into_iter().chain(named).collect())?;
+        self.add_training_axes(file, document, listed.is_none())?;
+        self.check_protocols(file, &listed.unwrap_or_default())?;
+        Ok(schedules.first().and_then(Algorithm::only_form))
+    }
+
+    /// These come first, so that neighbouring points share their system. Returns the ranges, which are no axes.
+    fn add_system_axes(&mut self, file: &File, document: &Table) -> Result<Vec<KeyRange>, Invalid> {
         let systems = self.systems(&file.system).map_err(at("system"))?;
         self.add("system", column::SYSTEM, systems)?;
-        for (key, value) in flattened(&file.set) {
+        let mut ranges = Vec::new();
+        for (key, mut value) in flattened(&file.set) {
+            if KeyRange::is_in(&value) {
+                if file.goal.is_none() {
+                    return Err(Invalid::new(
+                        format!("set.{key}"),
+                        "a range needs a goal",
+                        format!("list its values, or {ADD_GOAL}"),
+                    ));
+                }
+                let range = KeyRange::read(&key, &value).map_err(at(&format!("set.{key}")))?;
+                let Some(few) = range.listed() else {
+                    ranges.push(range);
+                    continue;
+                };
+                value = few.into();
+            }
             let choice = |value: Value| (label(&value), AxisValue::Settings(vec![setting((key.clone(), value))]));
             let choices = values_of(&key, value).map_err(at(&format!("set.{key}")))?.into_iter().map(choice);
             self.add(&format!("set.{key}"), &key, choices)?;
@@ -103,7 +142,7 @@ impl Reader<'_> {
         self.add("ranks", column::RANKS, file.ranks.iter().map(|&ranks| (json!(ranks), AxisValue::Ranks(ranks))))?;
         self.add("seed", column::SEED, file.seed.iter().map(|&seed| (json!(seed), AxisValue::Seed(seed))))?;
         let faults = named("fault").map(|(name, _)| (json!(name), AxisValue::Faults(file.fault[name].clone())));
-        self.add("fault", column::FAULT, faults)
+        self.add("fault", column::FAULT, faults).map(|()| ranges)
     }
 
     fn add_request_axes(&mut self, file: &File, algorithms: Vec<Labelled>) -> Result<(), Invalid> {
@@ -251,7 +290,9 @@ fn locate(source: &Source, invalid: Invalid) -> Error {
 /// Dotted keys, whether they were written in quotes or as tables.
 fn flattened(table: &Table) -> Vec<(String, Value)> {
     let entries = table.iter().flat_map(|(key, value)| match value {
-        Value::Table(inner) => flattened(inner).into_iter().map(|(rest, it)| (format!("{key}.{rest}"), it)).collect(),
+        Value::Table(inner) if !KeyRange::is_in(value) => {
+            flattened(inner).into_iter().map(|(rest, it)| (format!("{key}.{rest}"), it)).collect()
+        }
         _ => vec![(key.clone(), value.clone())],
     });
     entries.collect()
@@ -273,15 +314,6 @@ fn values_of(key: &str, value: Value) -> Result<Vec<Value>> {
 /// Empty text removes the key, as it does in `--set`.
 fn setting((key, value): (String, Value)) -> Setting {
     Setting { key, value: (value.as_str() != Some("")).then_some(value) }
-}
-
-fn label(value: &Value) -> serde_json::Value {
-    match value {
-        Value::String(text) => json!(text),
-        Value::Integer(number) => json!(number),
-        Value::Float(number) => json!(number),
-        other => json!(other.to_string()),
-    }
 }
 
 fn layouts(names: &[String]) -> Result<Vec<Labelled>> {

@@ -18,7 +18,7 @@ const REPORT: &Members = &[
     (r"winners\.csv", OutputKind::table(|path| has_columns(path, &["winner", "time_us", "runner_up", "margin_pct"]))),
     (r"front\.csv", OutputKind::table(|path| has_columns(path, &["best", "time_us", "on_front"]))),
     (
-        r"plots/((time|bandwidth)(-by-case)?|front|winners|queues-(fastest|slowest)|(winners|scaling|links-(fastest|slowest))-\d+)\.(svg|png)",
+        r"plots/((time|bandwidth)(-by-case)?|front(-whole)?|winners|queues-(fastest|slowest)|(winners|scaling|links-(fastest|slowest))-\d+)\.(svg|png)",
         OutputKind::PLOT,
     ),
     (

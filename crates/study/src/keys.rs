@@ -11,6 +11,10 @@ use serde_json::json;
 use toml::{Table, Value};
 
 use crate::failures::Failing;
+use crate::goal::Goal;
+
+pub const NOT_FOR_TRAINING: [&str; 10] =
+    ["failure", "size", "tokens", "gating", "schedule", "collective", "protocol", "dtype", "root", "queued"];
 
 /// Keys that take one value or a list of them.
 const LISTS: [&str; 15] = [
@@ -66,7 +70,7 @@ pub struct File {
     /// Of the job: the first so many devices. Without `nodes`, the system grows to hold them.
     #[serde(default)]
     pub ranks: Vec<u32>,
-    /// Picks the hash of `ecmp`.
+    /// Picks the hash of `ecmp`, random faults and shuffled nodes.
     #[serde(default)]
     pub seed: Vec<u64>,
     /// So many seeds run for each row, whose time is their mean.
@@ -76,7 +80,7 @@ pub struct File {
     pub failure: Vec<Failing>,
     /// A level whose links, in every system, add up to the bandwidth for each member that they have in the first.
     pub equal_wire: Option<String>,
-    /// `packed`, `scattered` or files.
+    /// `packed`, `scattered`, `shuffled` or files.
     #[serde(default)]
     pub placement: Vec<String>,
     #[serde(default)]
@@ -113,6 +117,12 @@ pub struct File {
     /// The mean of calls queued back to back, and not one call on an idle system.
     #[serde(default)]
     pub queued: bool,
+    /// Makes it a study for `collsim design`. A key of `set` may then be a range, as in { from = "10 GB/s", to = "400 GB/s" }.
+    pub goal: Option<Goal>,
+    /// The work that a design is timed on. Each part has a `weight`, and a `collective` with a `size`, a `workload`, or a `trace`.
+    #[serde(default, rename = "mix")]
+    #[schemars(with = "Vec<AnyTable>")]
+    _mix: Vec<Table>,
 }
 
 type AnyTable = serde_json::Map<String, serde_json::Value>;

@@ -6,14 +6,17 @@
 mod axis;
 mod contest;
 mod curves;
+mod design;
 mod failures;
 mod file;
 pub mod folder;
+mod goal;
 mod journal;
 mod keys;
 mod outcome;
 mod point;
 mod queues;
+mod range;
 mod report;
 mod results;
 mod shard;
@@ -25,6 +28,7 @@ mod tuner;
 mod wire;
 
 pub use curves::curves;
+pub use design::{DesignChoice, Evaluation};
 pub use file::Resolver;
 pub use keys::schema;
 pub use outcome::{Packer, StudyRow};

@@ -103,28 +103,33 @@ impl StudyRow {
 
     /// Its values on `axes`, in words that tell which axis each is of.
     pub fn name(&self, axes: &[&str]) -> String {
-        let name = |&axis: &&str| {
-            let value = self.get(axis).filter(|value| !value.is_null())?;
-            let text = value.as_str().map_or_else(|| value.to_string(), String::from);
-            Some(match axis {
-                column::NODES => format!("{text} node{}", if value == 1 { "" } else { "s" }),
-                column::RANKS => format!("{text} ranks"),
-                column::SEED => format!("seed {text}"),
-                column::FAILURE if text == "none" => "no failure".into(),
-                column::FAILURE => format!("the worst {text} failure"),
-                _ if axis.contains('.') || axis.starts_with("NCCL_") => format!("{axis}={text}"),
-                _ => text,
-            })
-        };
-        axes.iter().filter_map(name).collect::<Vec<_>>().join(", ")
+        axes.iter().filter_map(|axis| named(axis, &self.get(axis)?)).collect::<Vec<_>>().join(", ")
     }
+}
+
+/// A `value` in words that tell which `axis` it is of.
+pub fn named(axis: &str, value: &Value) -> Option<String> {
+    let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+    Some(match axis {
+        _ if value.is_null() => return None,
+        column::NODES => format!("{text} node{}", if value == 1 { "" } else { "s" }),
+        column::RANKS => format!("{text} ranks"),
+        column::SEED => format!("seed {text}"),
+        column::FAILURE if text == "none" => "no failure".into(),
+        column::FAILURE => format!("the worst {text} failure"),
+        _ if axis.contains('.') || axis.starts_with("NCCL_") => format!("{axis}={text}"),
+        _ => text,
+    })
 }
 
 /// The labels, then the result's other fields, then the reason if there is no result.
 pub fn row(mut fields: Fields, result: Result<Value>) -> Fields {
     let reason = json!(result.as_ref().err().map(Error::message));
     if let Ok(Value::Object(found)) = result {
-        found.into_iter().for_each(|(name, value)| _ = fields.entry(name).or_insert(value));
+        found
+            .into_iter()
+            .filter(|(name, _)| name != "level_bytes")
+            .for_each(|(name, value)| _ = fields.entry(name).or_insert(value));
     }
     fields.insert(ERROR.into(), reason);
     fields

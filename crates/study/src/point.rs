@@ -4,7 +4,7 @@ use collsim_base::{Dtype, Error, Method, Rank, Result};
 use collsim_collectives::Algorithm;
 use collsim_jobs::replay::{self, Job, Looks};
 use collsim_jobs::training::{StepRow, Trainer, TrainingSetup, TrainingStep};
-use collsim_machine::{Invalid, System};
+use collsim_machine::{Invalid, Setting, System};
 use collsim_sim::{JudgedRow, Options, Placement, Request, predict};
 use collsim_workload::trace::Recording;
 use collsim_workload::training::Workload;
@@ -15,10 +15,11 @@ use serde_json::{Value, json};
 use crate::Study;
 use crate::axis::{AxisValue, column};
 use crate::failures::{Failing, FailureSearch, worst};
-use crate::outcome::{COST, Fields, StudyRow, row};
+use crate::outcome::{COST, Fields, StudyRow, named, row};
 
 pub struct Point<'a> {
     study: &'a Study,
+    pub index: usize,
     labels: Fields,
     choices: Vec<&'a AxisValue>,
     /// An earlier point differs from this one only in its protocol.
@@ -59,9 +60,27 @@ impl<'a> Point<'a> {
         self.chosen(AxisValue::try_as_placement_ref).cloned().unwrap_or(Placement::Packed)
     }
 
+    pub fn label(&self, column: &str) -> Option<&Value> {
+        self.labels.get(column)
+    }
+
+    /// Its values on the axes that have several.
+    pub fn distinctions(&self) -> impl Iterator<Item = String> {
+        let varied = self.study.axes.iter().filter(|axis| axis.choices.len() > 1);
+        varied.filter_map(|axis| named(&axis.column, self.label(&axis.column)?))
+    }
+
+    pub fn settings(&self) -> Vec<Setting> {
+        self.choices.iter().filter_map(|it| it.try_as_settings_ref()).flatten().cloned().collect()
+    }
+
     pub fn system(&self) -> Result<System> {
+        self.system_with(&[])
+    }
+
+    pub fn system_with(&self, more: &[Setting]) -> Result<System> {
         let file = &self.study.systems[*self.chosen(AxisValue::try_as_system_ref).unwrap_or(&0)];
-        let settings = Vec::from_iter(self.choices.iter().filter_map(|it| it.try_as_settings_ref()).flatten().cloned());
+        let settings = [&self.settings(), more].concat();
         let mut system = file.for_ranks(&settings, self.chosen(AxisValue::try_as_nodes_ref).copied(), self.ranks())?;
         if let Some(budget) = &self.study.wire {
             system = budget.spend(&system)?;
@@ -196,6 +215,7 @@ impl<'a> Point<'a> {
             "time_high_us": row.time_high_us,
             "measured_us": row.measured_us,
             "fidelity": row.fidelity,
+            "energy_j": row.network.energy_j,
             "assumed": Some(notes).filter(|notes| !notes.is_empty()),
         });
         for more in [json!(row.percentiles), json!(row.packets)] {
@@ -209,7 +229,8 @@ const SYSTEMS_TO_TRY: usize = 2000;
 
 impl Study {
     pub(crate) fn point(&self, index: usize) -> Point<'_> {
-        let mut point = Point { study: self, labels: Fields::new(), choices: Vec::new(), is_further_protocol: false };
+        let mut point =
+            Point { study: self, index, labels: Fields::new(), choices: Vec::new(), is_further_protocol: false };
         let mut stride = self.points();
         for axis in &self.axes {
             stride /= axis.choices.len();
@@ -224,6 +245,9 @@ impl Study {
 
     /// Where none of its systems can be built, the fault is the file's and not a point's.
     pub(crate) fn check_systems(&self) -> Result<(), Invalid> {
+        if let Some(brief) = &self.brief {
+            return brief.check_prices(self);
+        }
         let Err(error) = self.point(0).system() else { return Ok(()) };
         // Steps of a prime above the limit of points visit each system once, and spread over all axes.
         let (stride, systems) = (self.points_per_system(), self.points() / self.points_per_system());

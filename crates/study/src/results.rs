@@ -67,10 +67,14 @@ impl<'a> Results<'a> {
         let idle = is_idle.then(|| "`root` has no effect: no call of this study has one".into());
         let has_seeds =
             self.study.keys.seeds.is_some() || self.study.axes.iter().any(|axis| axis.column == column::SEED);
-        let has_seeds = has_seeds && self.study.keys.fidelity != Fidelity::Packets;
+        let is_shuffled = self.study.keys.placement.iter().any(|it| it == "shuffled");
+        let has_seeds = has_seeds && !is_shuffled && self.study.keys.fidelity != Fidelity::Packets;
         let points = (0..self.study.points()).step_by(self.study.points_per_system());
-        let unhashed = has_seeds && !points.flat_map(|it| self.study.point(it).system()).any(|it| it.fabric().hashes());
-        let unhashed = unhashed.then(|| "seeds have no effect: no level of this study routes by ecmp".into());
+        let unhashed =
+            has_seeds && !points.flat_map(|it| self.study.point(it).system()).any(|it| it.fabric().is_left_to_chance());
+        let unhashed = unhashed.then(|| {
+            "seeds have no effect: no level of this study routes by ecmp, and no fault or placement is random".into()
+        });
         let is_sampled = |it: &StudyRow| it.number("failures_tried") < it.number("failure_classes");
         let sampled = self.outcomes.iter().any(is_sampled).then(|| {
             "some rows have too many classes of failure to try all, so a worse one may exist: see failures_tried".into()

@@ -5,7 +5,9 @@ use collsim_machine::SystemFile;
 use collsim_workload::training::Defaults;
 
 use crate::axis::StudyAxis;
+use crate::goal::Goal;
 use crate::keys::File;
+use crate::range::KeyRange;
 use crate::wire::Budget;
 
 /// Merging holds every row in memory, at about 4 kB each.
@@ -28,9 +30,30 @@ pub struct Study {
     pub(crate) only_form: Option<Collective>,
     pub(crate) wire: Option<Budget>,
     pub(crate) training: Defaults,
+    /// Of a study with a goal, whose axes are only those of the system.
+    pub(crate) brief: Option<Brief>,
+}
+
+/// What a design is asked.
+pub struct Brief {
+    pub goal: Goal,
+    pub parts: Vec<MixPart>,
+    pub ranges: Vec<KeyRange>,
+}
+
+pub struct MixPart {
+    pub name: String,
+    pub weight: f64,
+    /// Its points are the ways to do this work, of which each design takes its best.
+    pub study: Study,
 }
 
 impl Study {
+    /// The one that runs it.
+    pub fn command(&self) -> &'static str {
+        if self.brief.is_some() { "design" } else { "sweep" }
+    }
+
     pub fn points(&self) -> usize {
         self.axes.iter().map(|axis| axis.choices.len()).product()
     }

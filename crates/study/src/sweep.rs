@@ -10,7 +10,7 @@ use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use crate::journal::{JournalEntry, JournalPolicy, Reader, Writer};
 use crate::outcome::{ERROR, Fields, Packer};
-use crate::{Results, Shard, Study};
+use crate::{Results, Shard, Study, design};
 
 pub struct Sweep<'a> {
     study: &'a Study,
@@ -151,7 +151,10 @@ fn run_points(study: &Study, options: &Options, points: &[usize], keep: &Keep) -
     });
     points.par_bridge().try_for_each(|(index, system)| {
         let point = study.point(index);
-        let rows = point.rows(system.get_or_init(|| point.system()), options);
+        let rows = match &study.brief {
+            Some(brief) => design::rows(brief, &point, options),
+            None => point.rows(system.get_or_init(|| point.system()), options),
+        };
         // A point that was cut short has not failed.
         options.proceed().and_then(|()| keep(index, rows))
     })

@@ -81,7 +81,13 @@ impl Decode {
         let listed = self.parallel.iter().map(|text| text.parse()).collect::<Result<Vec<Layout>>>()?;
         let layouts = if listed.is_empty() { usual } else { listed };
         let described = self.system.file(task)?.healthy;
-        let system = self.system.load_for(layouts.iter().map(|&it| serving.room(&described, it)).max(), task)?;
+        let room = layouts.iter().map(|&it| serving.room(&described, it)).max();
+        let system = self.system.load_for(room, task)?;
+        task.note_idle(
+            &["nodes"],
+            room < Some(system.fabric().ranks()),
+            "beyond the first ranks, which the layouts take",
+        );
         let options = Options { fidelity: self.fidelity.unwrap_or_default(), ..self.effort.options(task) };
         let rows =
             layouts.into_iter().map(|layout| serving.decode(&system, layout, &options)).collect::<Result<_>>()?;

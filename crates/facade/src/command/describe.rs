@@ -9,7 +9,7 @@ use crate::options::{Overwrite, Pictures, SystemOptions, options};
 use crate::task::Task;
 
 options! {
-    /// Count a system's links and switches, and give its diameter, bisection and cost
+    /// Count a system's links and switches, and give its diameter, bisection, cost and power
     pub struct Describe {
         #[command(flatten)]
         pub system: SystemOptions,
@@ -27,6 +27,8 @@ pub struct Description {
     system: String,
     ranks: Rank,
     cost: f64,
+    power_w: f64,
+    wire_gb_s: f64,
     levels: Vec<LevelRow>,
     #[serde(skip)]
     drawings: Vec<NetworkPlot>,
@@ -43,6 +45,8 @@ struct LevelRow {
     diameter: Option<u32>,
     bisection_gb_s: f64,
     cost: f64,
+    power_w: f64,
+    wire_gb_s: f64,
 }
 
 impl Describe {
@@ -54,7 +58,10 @@ impl Describe {
         for (level, tier) in fabric.tiers().iter().enumerate() {
             let (census, name) = (fabric.census(level), tier.level.name.clone());
             let is_unpriced = fabric.cost().is_some() && !tier.is_priced() && census.links > 0;
-            task.notes(is_unpriced.then(|| format!("`{name}` has no port_cost or link_cost, so it counts as free")));
+            task.notes(
+                is_unpriced
+                    .then(|| format!("`{name}` has no port_cost, link_cost or bandwidth_cost, so it counts as free")),
+            );
             if !tier.has_closed_form() && tier.members > 1 {
                 let caveat = "is the narrowest of the cuts that were tried; a narrower one may exist";
                 task.note(format!("the bisection of `{name}` {caveat}"));
@@ -69,6 +76,8 @@ impl Describe {
                 diameter: tier.diameter(),
                 bisection_gb_s: tier.bisection() / 1e9,
                 cost: census.cost,
+                power_w: census.watts,
+                wire_gb_s: census.wire / 1e9,
             });
             task.options().proceed()?;
         }
@@ -76,18 +85,21 @@ impl Describe {
         let drawings = collsim_report::topology(fabric);
         pictures.draw(&Vec::from_iter(drawings.iter().map(|it| Box::new(it.clone()) as Box<dyn Plot>)), task)?;
         let (ranks, cost) = (fabric.ranks(), fabric.cost().unwrap_or(0.0));
-        Ok(Description { system: system.name().into(), ranks, cost, levels, drawings })
+        let (power_w, wire_gb_s) = (fabric.watts().unwrap_or(0.0), fabric.wire_gb_s());
+        Ok(Description { system: system.name().into(), ranks, cost, power_w, wire_gb_s, levels, drawings })
     }
 }
 
 impl Report for Description {
     fn text(&self) -> Result<Content<'_>> {
-        let (cost, hidden): (_, &[_]) = match self.cost {
-            0.0 => ("no level has a price".into(), &["cost"]),
-            cost => (format!("cost {}, or {} a rank", rounded(cost), rounded(cost / f64::from(self.ranks))), &[]),
+        let cost = match self.cost {
+            0.0 => "no level has a price".into(),
+            cost => format!("cost {}, or {} a rank", rounded(cost), rounded(cost / f64::from(self.ranks))),
         };
-        Ok(format!("{}: {} ranks; {cost}\n\n{}", printable(&self.system), self.ranks, aligned(&self.levels, hidden)?)
-            .into())
+        let power = if self.power_w > 0.0 { format!("; {} W", rounded(self.power_w)) } else { String::new() };
+        let unknown = [("cost", self.cost), ("power_w", self.power_w)].into_iter().filter(|it| it.1 == 0.0);
+        let table = aligned(&self.levels, &Vec::from_iter(unknown.map(|it| it.0)))?;
+        Ok(format!("{}: {} ranks; {cost}{power}\n\n{table}", printable(&self.system), self.ranks).into())
     }
 
     fn csv(&self) -> Result<Content<'_>> {

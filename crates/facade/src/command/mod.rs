@@ -15,6 +15,7 @@ pub(crate) mod calibrate;
 mod check;
 mod decode;
 mod describe;
+mod design;
 mod import;
 mod keywords;
 mod list;
@@ -82,6 +83,7 @@ macro_rules! commands {
 commands! {
     run::Run -> Predictions,
     sweep::Sweep -> Swept,
+    design::Design -> Designed,
     calibrate::Calibrate -> Fit,
     validate::Validate -> Validated,
     check::Check -> Health,
@@ -101,6 +103,7 @@ pub use calibrate::Fit;
 pub use check::Health;
 pub use decode::Decoded;
 pub use describe::Description;
+pub use design::Designed;
 pub use import::Imported;
 pub use nccl_tests::Benchmark;
 pub use replay::Replayed;

@@ -6,6 +6,8 @@ use collsim_base::Result;
 use collsim_report::{Content, Figure, Format, Table, WIDTH};
 use serde::Serialize;
 
+const ONLY_IN_JSON: &str = "level_bytes";
+
 /// Nobody outside can name it, and so nobody can implement [`Report`].
 pub trait Json {
     fn json(&self) -> Content<'_>;
@@ -45,7 +47,7 @@ pub trait Report: Json + Send + Sync {
     }
 
     /// False if the error is too large, the schedule wrong or the log not shown to be healthy, or if a search finds no
-    /// layout that fits.
+    /// layout that fits, or no design that keeps the limits.
     fn is_yes(&self) -> bool {
         true
     }
@@ -93,10 +95,10 @@ impl Report for Rows {
 }
 
 pub fn csv(rows: impl IntoIterator<Item = impl Serialize>) -> Result<Content<'static>> {
-    Ok(Table::of(rows)?.render(Format::Csv).into())
+    Ok(Table::of(rows)?.without(&[ONLY_IN_JSON]).render(Format::Csv).into())
 }
 
 /// For the terminal, without the `details` columns.
 pub fn aligned(rows: impl IntoIterator<Item = impl Serialize>, details: &[&str]) -> Result<String> {
-    Ok(Table::of(rows)?.without(details).render(Format::Table))
+    Ok(Table::of(rows)?.without(details).without(&[ONLY_IN_JSON]).render(Format::Table))
 }

@@ -1,4 +1,5 @@
 use std::num::NonZeroU32;
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use collsim_base::{Error, Result, printable};
@@ -53,19 +54,38 @@ pub struct Swept {
 
 impl Sweep {
     pub(super) fn run(&self, task: &Task) -> Result<Swept> {
+        self.of(&self.read(task)?, task)
+    }
+
+    pub(super) fn read(&self, task: &Task) -> Result<Study> {
         task.refuse(&["shard", "merge", "slurm"], self.out.is_none(), "without --out")?;
         task.refuse(&["shard", "merge"], self.slurm.is_some(), "beside --slurm")?;
         task.refuse(&["shard"], self.merge, "beside --merge")?;
         task.refuse(&["sbatch"], self.slurm.is_none(), "without --slurm")?;
-        self.of(&task.study(required(&self.study, "study")?)?, task)
+        task.study(required(&self.study, "study")?)
     }
 
     pub(crate) fn of(&self, study: &Study, task: &Task) -> Result<Swept> {
+        if study.keys.goal.is_some() {
+            return Err(Error::new("this study has a [goal]").with_hint("run it with `collsim design`"));
+        }
+        match self.gather(study, task)? {
+            ControlFlow::Continue(results) => {
+                let summary = self.publish(study, results.summarize(self.out.is_some())?, task)?;
+                results.check()?;
+                Ok(Swept { outcomes: results.outcomes, ..summary })
+            }
+            ControlFlow::Break(so_far) => Ok(so_far),
+        }
+    }
+
+    /// Runs or merges the points. It breaks off where other jobs have yet to run some.
+    pub(super) fn gather<'a>(&self, study: &'a Study, task: &'a Task) -> Result<ControlFlow<Swept, Results<'a>>> {
         let options = Options { fidelity: study.keys.fidelity, ..self.effort.options(task) };
         let shard = self.shard.as_deref().map_or(Ok(Shard::WHOLE), str::parse)?;
         let Some(out) = &self.out else {
             let advance = task.meter("sweeping");
-            return self.publish(in_memory(study, options, &|| advance(1.0 / study.points() as f64))?, task);
+            return in_memory(study, options, &|| advance(1.0 / study.points() as f64)).map(ControlFlow::Continue);
         };
         task.claim_folder(out, folder::report(study), |_| true)?;
         let sweep = collsim_study::Sweep::open(study, options, out, task.is_forced())?;
@@ -74,7 +94,7 @@ impl Sweep {
             format!("{} holds points of another sweep or release of collsim, which are not used", out.display())
         }));
         if let Some(shards) = self.slurm {
-            return self.submit(shards, out, task);
+            return self.submit(study.command(), shards, out, task).map(ControlFlow::Break);
         }
         if !self.merge {
             let work = sweep.resume(shard)?;
@@ -84,31 +104,30 @@ impl Sweep {
         }
         if shard != Shard::WHOLE {
             task.note(format!("shard {shard} is done; when all are, run the same command with --merge instead"));
-            return Ok(Swept::default());
+            return Ok(ControlFlow::Break(Swept::default()));
         }
-        self.publish(sweep.merge()?, task)
+        sweep.merge().map(ControlFlow::Continue)
     }
 
-    fn publish(&self, results: Results, task: &Task) -> Result<Swept> {
-        let StudySummary { conclusion, standings, notes, mut files } = results.summarize(self.out.is_some())?;
+    /// The result has no rows.
+    pub(super) fn publish(&self, study: &Study, summary: StudySummary, task: &Task) -> Result<Swept> {
+        let StudySummary { conclusion, standings, notes, files } = summary;
         task.notes(&notes);
         let plots = files.iter().filter(|(path, _)| path.extension().is_some_and(|it| it == "svg"));
         let plots = plots.map(|(_, svg)| svg.text()).collect::<Result<_>>()?;
         if let Some(out) = &self.out {
-            task.write_folder(out, folder::report(results.study), std::mem::take(&mut files))?;
+            task.write_folder(out, folder::report(study), files)?;
             task.note(format!("wrote results.csv and report.html in {}", out.display()));
         }
-        drop(files);
-        results.check()?;
-        Ok(Swept { outcomes: results.outcomes, conclusion, notes, standings, plots })
+        Ok(Swept { outcomes: Vec::new(), conclusion, notes, standings, plots })
     }
 
-    fn submit(&self, shards: NonZeroU32, out: &Path, task: &Task) -> Result<Swept> {
+    fn submit(&self, verb: &str, shards: NonZeroU32, out: &Path, task: &Task) -> Result<Swept> {
         let unsaved =
             || Error::new("Slurm's jobs cannot read standard input or text").with_hint("save the study as a file");
         let name = self.study.as_ref().and_then(Input::name).filter(|name| *name != "-").ok_or_else(unsaved)?;
         let study = if bundled::STUDIES.get(name).is_some() { name.into() } else { absolute(name.as_ref())? };
-        let mut command = [task.caller.program(), vec!["sweep".into(), study, "--out".into(), absolute(out)?]].concat();
+        let mut command = [task.caller.program(), vec![verb.into(), study, "--out".into(), absolute(out)?]].concat();
         command.extend(self.effort.no_shortcuts.then(|| "--no-shortcuts".into()));
         command.extend(self.effort.max_connections.map(|limit| format!("--max-connections={limit}")));
         command.extend(self.effort.max_flows.map(|limit| format!("--max-flows={limit}")));

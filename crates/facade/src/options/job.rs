@@ -5,7 +5,7 @@ use collsim_machine::System;
 use collsim_sim::Options;
 
 use super::{Effort, SystemOptions, options};
-use crate::task::Task;
+use crate::task::{Input, Task};
 
 /// What an estimate of a job's graph is, and how far it has been held against exact runs.
 pub fn as_footprints(ranks: Rank) -> String {
@@ -23,12 +23,12 @@ pub const WOULD_QUEUE: &str = "links between switches are full, so queues would 
     longer than flows, and a small message beside them can be off severalfold; try --fidelity packets";
 
 options! {
-    /// How much of a system a job takes, the luck of its hashes, and how exactly it is run.
+    /// How much of a system a job takes, its luck, and how exactly it is run.
     pub struct JobOptions {
         /// Run on so many ranks, the first of the placement; without --nodes the system grows to hold them
         #[arg(long, value_name = "N", alias = "gpus")]
         pub ranks: Option<NonZeroU32>,
-        /// Picks the hash of ecmp, and the random choices of packets; by default 0
+        /// Picks the hash of ecmp, random faults, shuffled nodes and the random choices of packets; by default 0
         #[arg(long, value_name = "N")]
         pub seed: Option<u64>,
         /// Run so many seeds, and give their mean time with its 5th and 95th percentile
@@ -69,12 +69,14 @@ impl JobOptions {
         task.note_idle(&["fidelity"], is_overruled, why);
     }
 
-    pub(crate) fn system(&self, options: &SystemOptions, task: &Task) -> Result<System> {
+    pub(crate) fn system(&self, options: &SystemOptions, placement: Option<&Input>, task: &Task) -> Result<System> {
         let system = options.load_for(self.ranks(), task)?.with_seed(self.seed.unwrap_or(0));
+        let is_shuffled = placement.and_then(Input::name) == Some("shuffled");
+        let varies = system.fabric().is_left_to_chance() || is_shuffled || self.has_packets();
         task.note_idle(
             &["seed", "seeds"],
-            !system.fabric().hashes() && !self.has_packets(),
-            "where no level routes by ecmp",
+            !varies,
+            "where no level routes by ecmp, and no fault or placement is random",
         );
         Ok(system)
     }

@@ -9,7 +9,7 @@ mod split;
 use account::Account;
 use collsim_base::{Error, Fidelity, Micros, OptionName, Rank, Result, Slice, Time, error_pct};
 use collsim_machine::System;
-use collsim_sim::{Lab, Options, Outcome, PacketTotals, Percentiles, Queues, Record, Scenario, Watch};
+use collsim_sim::{Lab, NetworkUse, Options, Outcome, PacketTotals, Percentiles, Queues, Record, Scenario, Watch};
 use collsim_workload::graph::{Graph, StreamOp};
 use collsim_workload::trace::{RecordedCall, Recording, ReplayTarget, Replayable, TraceCoverage};
 pub use job::Job;
@@ -55,6 +55,9 @@ pub struct JobRow {
     pub split: Option<TimeSplit>,
     #[serde(flatten)]
     pub percentiles: Option<Percentiles>,
+    /// Of its own bytes, and of the whole network's power while it runs.
+    #[serde(flatten)]
+    pub network: NetworkUse,
     /// These three are of all jobs together.
     #[serde(flatten)]
     pub packets: Option<PacketTotals>,
@@ -127,7 +130,7 @@ pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks)
         .iter_mut()
         .map(|job| if is_lone { std::mem::take(&mut job.graph) } else { job.graph.clone() }.delayed(job.start));
     let whole = graphs.reduce(Graph::beside).unwrap_or_default();
-    let lab = Lab::new(system, jobs.iter().flat_map(|job| job.devices.clone()).collect(), None)?;
+    let lab = Lab::seated(system, jobs.iter().map(|job| job.seating.clone()).collect(), None)?;
     let firsts = Vec::from_iter(
         jobs.iter().scan(0, |next, job| Some(std::mem::replace(next, *next + job.devices.len() as Rank))),
     );
@@ -145,7 +148,7 @@ pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks)
     let alone = |job: &Job| {
         // Times alone and together compare only at one fidelity.
         let options = Options { fidelity, record: record(true), ..options.quiet() };
-        let lab = Lab::new(system, job.devices.clone(), None)?;
+        let lab = Lab::seated(system, vec![job.seating.clone()], None)?;
         let scenario = Scenario::of_graph(system, &job.graph, &lab, Watch::Ends);
         let alone = scenario.evaluate_each(&options, |run| vec![job.time(run, 0, Time::ZERO)]);
         Ok((alone.map_err(|error| error.about(&job.name))?, lab.loads(system, &job.graph, &options)?))
@@ -183,6 +186,7 @@ pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks)
             meetings,
             split: account.as_ref().filter(|_| looks.splits).map(split),
             percentiles: timing.percentiles,
+            network: NetworkUse::of(system.fabric(), &alone.outcome.level_bytes, timing.time),
             packets: run.packet_totals(),
             queues: run.queues.as_deref().filter(|_| is_watched || looks.queues).cloned(),
             would_queue: run.would_queue,

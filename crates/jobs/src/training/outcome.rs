@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use collsim_base::{Bytes, Fidelity, Micros, Rank, Time};
-use collsim_sim::{PacketTotals, Percentiles, Queues};
+use collsim_sim::{NetworkUse, PacketTotals, Percentiles, Queues};
 use collsim_workload::training::{Layout, Memory};
 use serde::Serialize;
 
@@ -30,6 +30,7 @@ pub struct TrainingStep {
     /// Of a run packet by packet.
     pub queues: Option<Arc<Queues>>,
     pub would_queue: bool,
+    pub network: NetworkUse,
     /// Whether each stage was estimated at the pace of its slowest group.
     pub is_coarse: bool,
     /// Of each stage's ranks.
@@ -55,6 +56,7 @@ pub struct StepRow<'a> {
     step_high_us: Option<Micros>,
     tokens_per_s_per_gpu: f64,
     tflops_per_gpu: f64,
+    energy_j: Option<f64>,
     #[serde(flatten)]
     percentiles: Option<Percentiles>,
     #[serde(flatten)]
@@ -77,6 +79,7 @@ impl TrainingStep {
             mfu: self.mfu,
             tokens_per_s_per_gpu: self.tokens_per_second / f64::from(self.layout.ranks()),
             tflops_per_gpu: self.operations_per_second / 1e12,
+            energy_j: self.network.energy_j,
             percentiles: self.percentiles,
             packets: self.queues.as_ref().map(|queues| queues.totals),
         }

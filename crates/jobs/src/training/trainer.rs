@@ -5,7 +5,7 @@ use std::sync::Arc;
 use collsim_base::{Collective, Error, Fidelity, Rank, Result, Time};
 use collsim_collectives::Algorithm;
 use collsim_machine::{Rates, Spec, System};
-use collsim_sim::{Lab, Laid, Options, Outcome, Placement, Record, Scenario, Timing, Watch};
+use collsim_sim::{Lab, Laid, NetworkUse, Options, Outcome, Placement, Record, Scenario, Seating, Timing, Watch};
 use collsim_workload::graph::{Graph, StreamOp};
 use collsim_workload::training::shard::ModelShard;
 use collsim_workload::training::{Accelerator, Defaults, Layout, Memory, Workload, step};
@@ -25,7 +25,7 @@ pub struct TrainingSetup<'a> {
     pub defaults: Defaults,
     /// For the collectives that it has a form for; the system's serves the rest.
     pub algorithm: Option<Algorithm>,
-    /// A packed job goes into equal segments of NVLink racks, where there is room for that.
+    /// A packed or shuffled job goes into equal segments of NVLink racks, where there is room for that.
     pub placement: Placement,
     /// The first so many of the placement; otherwise all.
     pub ranks: Option<Rank>,
@@ -39,17 +39,16 @@ impl<'a> TrainingSetup<'a> {
     }
 
     pub fn lab(&self, system: &System) -> Result<Arc<Lab>> {
-        let in_segments = |ranks: Rank| {
-            system.segments(ranks).into_iter().find_map(|size| Placement::in_segments(system.fabric(), ranks, size))
-        };
-        let segmented =
-            self.ranks.filter(|&ranks| self.placement == Placement::Packed && ranks <= MAX_RANKS).and_then(in_segments);
-        let places = segmented.as_ref().unwrap_or(&self.placement).places(system.fabric(), self.ranks)?;
-        let ranks = places.as_ref().map_or(system.fabric().ranks(), |places| places.len() as Rank);
-        if ranks > MAX_RANKS {
+        let ranks = self.ranks.unwrap_or(system.fabric().ranks());
+        if ranks > MAX_RANKS && (self.ranks.is_some() || !matches!(self.placement, Placement::Listed(_))) {
             return Err(Error::too_large(format!("training is limited to {MAX_RANKS} ranks, and the job has {ranks}")));
         }
-        Lab::new(system, places.unwrap_or_else(|| (0..ranks).collect()), self.algorithm.clone()).map(Arc::new)
+        let seating = Seating {
+            placement: self.placement.clone(),
+            ranks: self.ranks,
+            segments: self.ranks.map(|ranks| system.segments(ranks)).unwrap_or_default(),
+        };
+        Lab::seated(system, vec![seating], self.algorithm.clone()).map(Arc::new)
     }
 }
 
@@ -236,6 +235,7 @@ impl<'a> Trainer<'a> {
             fidelity: run.fidelity,
             queues: run.queues.clone(),
             would_queue: run.would_queue,
+            network: NetworkUse::of(self.system.fabric(), &run.level_bytes, timing.time),
             is_coarse: run.ranks.is_coarse,
             memory,
             extrapolations: self.device.extrapolations(workload, layout, layout.nodes(self.system)),

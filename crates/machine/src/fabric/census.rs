@@ -1,6 +1,8 @@
-//! What a level is built of, and what that costs.
+//! What a level is built of, and what that costs in money, wire and energy.
 
-use crate::fabric::{Fabric, Invalid, Tier};
+use collsim_base::{Power, Time};
+
+use crate::fabric::{Fabric, Invalid, Level, Tier};
 
 /// Of a level in the whole system, as designed: without faults, and at nominal rates.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -11,6 +13,8 @@ pub struct Census {
     /// Of all its links, one way, in bytes a second.
     pub wire: f64,
     pub cost: f64,
+    /// Drawn all the time.
+    pub watts: f64,
 }
 
 /// The most edges that a search for the diameter looks at.
@@ -36,8 +40,11 @@ impl Fabric {
         let used = copies as f64 * cables.iter().map(|it| it.count as f64 * f64::from(2 - it.member_ends)).sum::<f64>();
         let used = used + groups as f64 * uplinks.filter(|_| self.is_built(level + 1)).map_or(0.0, |it| it.0.into());
         let ports = tier.level.radix.map_or(used, |radix| switches as f64 * f64::from(radix.get()));
-        let [port, link] = [tier.level.port_cost, tier.level.link_cost].map(|price| price.unwrap_or(0.0));
-        Census { links, switches, wire, cost: ports * port + links as f64 * link }
+        let Level { port_cost, link_cost, bandwidth_cost, port_power, link_power, .. } = tier.level;
+        let [port, link, gb_s] = [port_cost, link_cost, bandwidth_cost].map(|price| price.unwrap_or(0.0));
+        let [port_watts, link_watts] = [port_power, link_power].map(|power| power.map_or(0.0, Power::watts));
+        let cost = ports * port + links as f64 * link + wire / 1e9 * gb_s;
+        Census { links, switches, wire, cost, watts: ports * port_watts + links as f64 * link_watts }
     }
 
     /// Whether a level has links: between its members, or to the level above.
@@ -47,8 +54,30 @@ impl Fabric {
 
     /// Of all levels; `None` if none has a price.
     pub fn cost(&self) -> Option<f64> {
-        let priced = (0..self.tiers.len()).filter(|&level| self.tiers[level].is_priced());
-        priced.map(|level| self.census(level).cost).reduce(|a, b| a + b)
+        self.total(Tier::is_priced, |census| census.cost)
+    }
+
+    /// What all levels draw all the time; `None` if none says.
+    pub fn watts(&self) -> Option<f64> {
+        self.total(|tier| tier.level.port_power.or(tier.level.link_power).is_some(), |census| census.watts)
+    }
+
+    /// The one-way rates of all links together.
+    pub fn wire_gb_s(&self) -> f64 {
+        self.total(|_| true, |census| census.wire / 1e9).unwrap_or(0.0)
+    }
+
+    /// Of the whole network in a `time` in which so many bytes cross the links of each level; `None` if no level says.
+    pub fn joules(&self, level_bytes: &[f64], time: Time) -> Option<f64> {
+        let of_bits = self.tiers.iter().enumerate().filter_map(|(level, tier)| {
+            Some(tier.level.energy?.joules_for(level_bytes.get(level).copied().unwrap_or(0.0)))
+        });
+        of_bits.chain(self.watts().map(|watts| watts * time.seconds())).reduce(|a, b| a + b)
+    }
+
+    fn total(&self, counts: fn(&Tier) -> bool, amount: fn(Census) -> f64) -> Option<f64> {
+        let levels = (0..self.tiers.len()).filter(|&level| counts(&self.tiers[level]));
+        levels.map(|level| amount(self.census(level))).reduce(|a, b| a + b)
     }
 
     /// What one switch of a level needs, its share of the uplinks included.
@@ -80,7 +109,7 @@ impl Fabric {
 
 impl Tier {
     pub fn is_priced(&self) -> bool {
-        self.level.port_cost.or(self.level.link_cost).is_some()
+        self.level.port_cost.or(self.level.link_cost).or(self.level.bandwidth_cost).is_some()
     }
 
     /// The most links on a shortest path between two members; `None` if some are not joined. Of a huge graph, only from

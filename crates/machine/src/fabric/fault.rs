@@ -17,11 +17,24 @@ pub struct Fault {
     pub group: Option<u32>,
     pub member: Option<u32>,
     pub port: Option<u32>,
+    /// In place of a target: what the seed draws targets from, on `level` if that is given.
+    pub random: Option<Lot>,
+    /// With `random`, how many of them.
+    pub share: Option<f64>,
+    pub count: Option<u32>,
     pub bandwidth_factor: Option<f64>,
     pub down: Option<bool>,
     pub delay: Option<Time>,
     /// The share of their rate at which a rank's kernels run.
     pub compute_factor: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Lot {
+    /// Single ranks or, with `level`, whole members of it.
+    Ranks,
+    Links,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -81,4 +94,20 @@ impl FromIterator<Checked> for Faults {
         }
         all
     }
+}
+
+/// The faults that a file lists, and those that it leaves to chance.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Lottery {
+    pub(super) fixed: Vec<Checked>,
+    pub(super) draws: Vec<Draw>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Draw {
+    pub(super) lot: Lot,
+    pub(super) level: Option<u32>,
+    pub(super) count: usize,
+    /// What happens to each target, whichever that is.
+    pub(super) effect: Checked,
 }

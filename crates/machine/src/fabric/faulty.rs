@@ -1,16 +1,20 @@
 //! Where in a fabric its faults lie, and what they do to it.
 
+use std::sync::Arc;
+
 use collsim_base::{Rank, Time, unknown_name};
 
 use crate::fabric::fault::{Checked, Fault, Target};
 use crate::fabric::{Fabric, Invalid, Link, Vertex};
 
-const TARGETS: &str =
-    r#"write rank = 0, or link = [3, 4], or level = "network" with member = 3 or link = [3, 4], and perhaps port = 1"#;
+const TARGETS: &str = r#"write rank = 0, or link = [3, 4], or level = "network" with member = 3 or link = [3, 4], and perhaps port = 1; or random = "ranks" or "links""#;
 
 impl Fault {
     pub(crate) fn check(&self, fabric: &Fabric) -> Result<Checked, Invalid> {
-        let target = self.target(fabric)?;
+        self.effect_on(self.target(fabric)?)
+    }
+
+    pub(super) fn effect_on(&self, target: Target) -> Result<Checked, Invalid> {
         if self.delay.is_some() && target.rank().is_none() {
             return Err(Invalid::new("delay", "only a rank can start late", "write `delay` with `rank`"));
         }
@@ -60,11 +64,9 @@ impl Fault {
             false => Err(Invalid::new(key, format!("there is no {what} {number}"), format!("use 0 to {}", count - 1))),
         };
         let level = |name: &String| {
-            let names = fabric.tiers.iter().map(|tier| &tier.level.name);
-            let unknown = || Invalid { key: "level".into(), error: unknown_name("level", name, names.clone()) };
-            let level = names.clone().position(|known| known == name).ok_or_else(unknown)?;
-            let tier = &fabric.tiers[level];
-            Ok((level as u32, tier, self.port.map(|port| among("port", "port", port, tier.planes())).transpose()?))
+            let level = fabric.level_called(name)?;
+            let tier = &fabric.tiers[level as usize];
+            Ok((level, tier, self.port.map(|port| among("port", "port", port, tier.planes())).transpose()?))
         };
         match (self.rank, self.link, &self.level, self.member, self.port.or(self.group)) {
             (Some(rank), None, None, None, None) => Ok(Target::Rank(among("rank", "rank", rank, fabric.ranks())?)),
@@ -99,6 +101,12 @@ impl Fault {
 }
 
 impl Fabric {
+    pub(super) fn level_called(&self, name: &String) -> Result<u32, Invalid> {
+        let names = self.tiers.iter().map(|tier| &tier.level.name);
+        let unknown = || Invalid { key: "level".into(), error: unknown_name("level", name, names.clone()) };
+        names.clone().position(|known| known == name).map(|level| level as u32).ok_or_else(unknown)
+    }
+
     /// What faults leave of a link's bandwidth; `None` if it is down.
     pub(crate) fn fault_factor(&self, link: Link) -> Option<f64> {
         if !self.has_faults() {
@@ -172,6 +180,6 @@ impl Fabric {
             compute_factor: 1.0,
         });
         let faults = factors.iter().map(of_link).chain(late).collect();
-        Self { faults, bottlenecks_of_all: Default::default(), ..self.clone() }
+        Self { faults, lottery: Arc::default(), bottlenecks_of_all: Default::default(), ..self.clone() }
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::num::NonZeroU32;
 
-use collsim_base::{Bandwidth, Bytes, Rank, Time, read_by_name};
+use collsim_base::{Bandwidth, BitEnergy, Bytes, Power, Rank, Time, read_by_name};
 use collsim_collectives::schedule::LevelAlgorithm;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -82,6 +82,14 @@ pub struct Level {
     pub port_cost: Option<f64>,
     /// Of a two-way link.
     pub link_cost: Option<f64>,
+    /// What a link costs on top of that, for each GB/s of its one-way rate.
+    pub bandwidth_cost: Option<f64>,
+    /// For each link that a bit crosses.
+    pub energy: Option<BitEnergy>,
+    /// What a two-way link draws all the time.
+    pub link_power: Option<Power>,
+    /// What a switch port draws all the time.
+    pub port_power: Option<Power>,
     /// What all traffic through a `switch` shares.
     pub shared_bandwidth: Option<Bandwidth>,
     /// Whether a `switch` between nodes can sum what passes it (SHARP).

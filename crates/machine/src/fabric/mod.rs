@@ -4,6 +4,7 @@ mod bisection;
 mod bottlenecks;
 mod by_dimension;
 mod census;
+mod chance;
 mod cut;
 mod cuts;
 mod cycle;
@@ -25,7 +26,7 @@ mod wiring;
 pub use by_dimension::ByDimension;
 pub use census::Census;
 pub use cut::{Bottlenecks, Cut};
-pub use fault::Fault;
+pub use fault::{Fault, Lot};
 pub use invalid::Invalid;
 pub use level::{Attach, Bridge, GraphLink, Level, Rails, Routing, Topology, squarest};
 pub use link::{Link, Vertex};
@@ -46,15 +47,15 @@ impl Fabric {
             let message = format!("a system has at most {MAX_FAULTS} faults, not {}", faults.len());
             return Err(Invalid::new("fault", message, "to slow a whole level, lower its `efficiency`"));
         }
-        let (tiers, no_faults, packets, bottlenecks_of_all) = Default::default();
-        let mut fabric = Self { tiers, faults: no_faults, seed: 0, packets, bottlenecks_of_all };
+        let (tiers, no_faults, lottery, packets, bottlenecks_of_all) = Default::default();
+        let mut fabric = Self { tiers, faults: no_faults, lottery, seed: 0, packets, bottlenecks_of_all };
         for (index, level) in levels.iter().enumerate() {
             let tier = Tier::new(level, &fabric.tiers).map_err(|invalid| invalid.within("level", index))?;
             fabric.tiers.push(tier);
         }
         (0..levels.len()).try_for_each(|level| fabric.check_radix(level).map_err(|it| it.within("level", level)))?;
-        let checked = faults.iter().enumerate().map(|(i, it)| it.check(&fabric).map_err(|bad| bad.within("fault", i)));
-        fabric.faults = checked.collect::<Result<_, _>>()?;
+        fabric.lottery = fault::Lottery::of(faults, &fabric)?.into();
+        fabric.draw();
         Ok(fabric)
     }
 }

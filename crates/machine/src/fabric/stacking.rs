@@ -65,7 +65,9 @@ fn check_keys(level: &Level, is_innermost: bool) -> Result<(), Invalid> {
         let message = format!("a connection has at most {MAX_PATHS} queue pairs");
         return Err(Invalid::new("paths", message, r#"for all paths at once, write routing = "spray""#));
     }
-    for (key, cost) in [("port_cost", level.port_cost), ("link_cost", level.link_cost)] {
+    for (key, cost) in
+        [("port_cost", level.port_cost), ("link_cost", level.link_cost), ("bandwidth_cost", level.bandwidth_cost)]
+    {
         if cost.is_some_and(|cost| !(0.0..1e15).contains(&cost)) {
             let message = format!("`{key}` is a number from 0 to 10^15");
             return Err(Invalid::new(key, message, "write it without a currency"));
@@ -82,7 +84,7 @@ fn check_keys(level: &Level, is_innermost: bool) -> Result<(), Invalid> {
 
 fn check_topology(level: &Level) -> Result<(), Invalid> {
     use Topology::{Dragonfly, Graph, Mesh, Switch, Torus};
-    let uses: [(&str, &str, bool, &[Topology]); 12] = [
+    let uses: [(&str, &str, bool, &[Topology]); 13] = [
         ("reduces", "", level.reduces, &[Switch]),
         ("bridges", "", !level.bridges.is_empty(), &[Switch]),
         ("shared_bandwidth", "", level.shared_bandwidth.is_some(), &[Switch]),
@@ -95,6 +97,7 @@ fn check_topology(level: &Level) -> Result<(), Invalid> {
         ("latency", " = […]", !level.latency.listed().is_empty(), &[Torus, Mesh, Dragonfly]),
         ("radix", "", level.radix.is_some(), &[Switch, Dragonfly, Graph]),
         ("port_cost", "", level.port_cost.is_some(), &[Switch, Dragonfly, Graph]),
+        ("port_power", "", level.port_power.is_some(), &[Switch, Dragonfly, Graph]),
     ];
     let misplaced = uses.into_iter().find(|(.., is_used, fits)| *is_used && !fits.contains(&level.topology));
     let Some((key, value, _, fits)) = misplaced else { return Ok(()) };

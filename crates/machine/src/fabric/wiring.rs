@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use collsim_base::{Bandwidth, Bytes, PacketRules, Rank, Time};
 
-use crate::fabric::fault::Faults;
+use crate::fabric::fault::{Faults, Lottery};
 use crate::fabric::link::{Link, Vertex};
 use crate::fabric::{Bottlenecks, Tier};
 
@@ -13,7 +13,8 @@ use crate::fabric::{Bottlenecks, Tier};
 pub struct Fabric {
     pub(super) tiers: Vec<Tier>,
     pub(super) faults: Faults,
-    /// Picks the hash of `ecmp`.
+    pub(super) lottery: Arc<Lottery>,
+    /// Picks the hash of `ecmp`, the random faults, and the order of shuffled nodes.
     pub seed: u64,
     pub packets: PacketLevels,
     /// Searched for at the first need.

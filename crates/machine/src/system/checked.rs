@@ -92,10 +92,13 @@ impl System {
         Self { fabric, ..self.clone() }
     }
 
-    /// With another hash for `ecmp`, which is no part of its file.
+    /// With other hashes, random faults and shuffles. The seed is no part of its file.
     #[must_use]
     pub fn with_seed(mut self, seed: u64) -> Self {
-        self.fabric.seed = seed;
+        if seed != self.fabric.seed {
+            self.fabric.seed = seed;
+            self.fabric.draw();
+        }
         self
     }
 
@@ -188,7 +191,17 @@ impl System {
         let top = &self.top().level;
         let topology_seen = seen.topologies.iter().any(|name| name == top.topology.name());
         let is_seen = |key: &str| topology_seen && key.strip_prefix(&top.name) == Some(".topology");
-        let idle = ["name", "description", "radix", "port_cost", "link_cost"];
+        let idle = [
+            "name",
+            "description",
+            "radix",
+            "port_cost",
+            "link_cost",
+            "bandwidth_cost",
+            "energy",
+            "link_power",
+            "port_power",
+        ];
         let is_idle = |key: &str| key.rsplit('.').next().is_some_and(|last| idle.contains(&last));
         let changes = self.spec.changes.iter().map(String::as_str);
         changes.filter(|key| !is_seen(key) && !is_idle(key) && !key.starts_with("training.")).collect()

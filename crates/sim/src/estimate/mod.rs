@@ -86,6 +86,7 @@ pub(crate) fn call(
         shares: apportion(time, weights).map(in_large).collect(),
         would_queue: Crowding::of(system.fabric(), || large.loads.clone().into_iter().collect()).matters(time),
         loads,
+        level_bytes: large.level_bytes.scaled(f64::from(job.plan.schedule.call.ranks) / large.senders),
         bytes_sent: Bytes((large.bytes_sent / large.senders * f64::from(job.plan.schedule.call.ranks)).round() as u64),
         fidelity: Fidelity::Estimated,
         error: error_of(growth),

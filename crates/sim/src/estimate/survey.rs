@@ -7,9 +7,9 @@ use collsim_machine::{Fabric, Link, Router};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::Options;
 use crate::lower::Pipe;
 use crate::plan::Placed;
+use crate::{LevelBytes, Options};
 
 /// The senders are counted in so many parts, whatever the number of threads.
 const PARTS: usize = 64;
@@ -18,6 +18,8 @@ const PARTS: usize = 64;
 pub(super) struct Survey {
     /// On the wire.
     pub loads: FxHashMap<Link, f64>,
+    /// Of all that the senders send, even where `loads` keeps only some links.
+    pub level_bytes: LevelBytes,
     pub senders: f64,
     /// Payload.
     pub bytes_sent: f64,
@@ -82,6 +84,7 @@ impl Survey {
     pub fn add_totals(&mut self, other: &Self) {
         self.latencies.resize(other.latencies.len(), 0.0);
         self.latencies.iter_mut().zip(&other.latencies).for_each(|(sum, own)| *sum += own);
+        self.level_bytes.add_scaled(&other.level_bytes, 1.0);
         self.senders += other.senders;
         self.bytes_sent += other.bytes_sent;
         self.bytes_between_nodes += other.bytes_between_nodes;
@@ -116,6 +119,7 @@ impl Survey {
         for (split, bytes) in splits.into_values() {
             split.shares.iter().for_each(|&(link, share)| *survey.loads.entry(link).or_default() += share * bytes);
         }
+        survey.level_bytes = survey.loads.iter().map(|(&link, &bytes)| (link, bytes)).collect();
         Ok(survey)
     }
 

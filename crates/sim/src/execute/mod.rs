@@ -51,6 +51,7 @@ pub(crate) fn call(system: &System, request: &Request, job: &Placed, options: &O
     let run = Execution::new(system, std::slice::from_ref(job), &[manner], all, options)?.run(None)?;
     Ok(Outcome {
         loads: run.loads.iter().map(|&(link, bytes)| (link, Bytes(bytes.0 / calls))).collect(),
+        level_bytes: run.level_bytes.scaled(1.0 / calls as f64),
         algorithm: Some(plan.algorithm.clone()),
         protocol: plan.nccl.map(|nccl| nccl.protocol),
         channels: plan.nccl.map(|nccl| nccl.channels),
@@ -137,6 +138,7 @@ impl<'a> Execution<'a> {
             fidelity: if queues.is_some() { Fidelity::Packets } else { Fidelity::Exact },
             queues,
             would_queue: crowding.matters(ending.time),
+            level_bytes: routes.level_bytes.clone(),
             shares: critical_path::shares(&lowered, &legend, &ending.critical_path)?,
             effort: Effort {
                 lanes: lowered.lanes.len(),

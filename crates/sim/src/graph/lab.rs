@@ -14,7 +14,7 @@ use super::shape;
 use crate::estimate::MINIATURE_RANKS;
 use crate::lower::{Pipe, tally};
 use crate::plan::{Placed, placed};
-use crate::{Options, Placement, Plan, Request, simulate};
+use crate::{Options, Placement, Plan, Request, Seating, simulate};
 
 /// A call of this size is all latency.
 const LEAST: Bytes = Bytes(8);
@@ -82,23 +82,47 @@ pub struct Lab {
     /// Of each rank, and the same in ascending order.
     devices: Vec<Rank>,
     sorted: Arc<[Rank]>,
+    /// Of each job in turn.
+    seatings: Vec<Seating>,
     shapes: Memo<Vec<u32>, Arc<GroupShape>>,
 }
 
 impl Lab {
     /// `algorithm` runs the collectives that it has a form for.
     pub fn new(system: &System, devices: Vec<Rank>, algorithm: Option<Algorithm>) -> Result<Self> {
+        Self::seated(system, vec![Seating::listed(&devices)], algorithm)
+    }
+
+    /// For the jobs of some `seatings`, one after the other.
+    pub fn seated(system: &System, seatings: Vec<Seating>, algorithm: Option<Algorithm>) -> Result<Self> {
+        let (mut devices, mut seatings) = (Vec::new(), seatings);
+        for seating in &mut seatings {
+            let own = seating.devices(system.fabric())?;
+            // Under another seed the job has to be as large.
+            seating.ranks = Some(own.len() as Rank);
+            devices.extend(own);
+        }
         let spray = |level: &mut Level| (level.routing, level.paths) = (Some(Routing::Spray), None);
         let sound = system
             .rebuilt(|levels| levels.iter_mut().filter(|it| it.routing == Some(Routing::Ecmp)).for_each(spray))?;
         let (is_sound, mut sorted) = (!system.fabric().has_faults() && !system.fabric().hashes(), devices.clone());
         sorted.sort_unstable();
-        Ok(Self { sound, is_sound, algorithm, devices, sorted: sorted.into(), shapes: Memo::new() })
+        Ok(Self { sound, is_sound, algorithm, devices, sorted: sorted.into(), seatings, shapes: Memo::new() })
     }
 
     /// The same job on another system.
     pub(crate) fn on(&self, system: &System) -> Result<Self> {
         Self::new(system, self.devices.clone(), self.algorithm.clone())
+    }
+
+    /// The same job on its `system` under another seed, unless it keeps its devices there.
+    pub(crate) fn reseated(&self, system: &System) -> Result<Option<Self>> {
+        let other = Self::seated(system, self.seatings.clone(), self.algorithm.clone())?;
+        Ok(Some(other).filter(|other| other.devices != self.devices))
+    }
+
+    pub(crate) fn is_shuffled(&self) -> bool {
+        self.seatings.iter().any(|seating| seating.placement == Placement::Shuffled)
     }
 
     pub fn devices(&self) -> &[Rank] {

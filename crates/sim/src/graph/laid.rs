@@ -11,12 +11,13 @@ use super::traffic::Loads;
 use crate::crowding::Crowding;
 use crate::execute::{Execution, Streams};
 use crate::tally::Tally;
-use crate::{Options, Outcome, Ranks, Watch};
+use crate::{LevelBytes, Options, Outcome, Ranks, Watch};
 
 pub struct Laid {
     classes: Classes,
     footprints: Footprints,
     crowding: Crowding,
+    level_bytes: LevelBytes,
 }
 
 impl Laid {
@@ -24,8 +25,9 @@ impl Laid {
         let loads = Loads::of(system, graph, lab, options)?;
         let pace = |device| (system.fabric().delay(device), system.fabric().compute_factor(device).to_bits());
         let classes = Classes::of(graph, &loads, |rank| pace(lab.devices()[rank]));
-        let crowding = Crowding::of(system.fabric(), || loads.totals(graph));
-        Ok(Self { footprints: Footprints::of(graph, loads, &classes), classes, crowding })
+        let totals = loads.totals(graph);
+        let (level_bytes, crowding) = (totals.iter().copied().collect(), Crowding::of(system.fabric(), || totals));
+        Ok(Self { footprints: Footprints::of(graph, loads, &classes), classes, crowding, level_bytes })
     }
 
     /// With other `costs` than the `graph` was laid with, if need be. Its calls then keep their routes.
@@ -45,6 +47,7 @@ impl Laid {
         Ok(Outcome {
             fidelity: Fidelity::Estimated,
             ranks,
+            level_bytes: self.level_bytes.clone(),
             would_queue: self.crowding.matters(outcome.time),
             ..outcome
         })

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::lab::{Demand, Lab};
 use crate::execute::{Execution, Streams};
-use crate::lower::{Assembly, Batch, CallMaker, Gate, Side, Start, tally};
+use crate::lower::{Assembly, Batch, CallMaker, LaneGate, Side, Start, tally};
 use crate::plan::{Placed, Throttle};
 use crate::tally::Tally;
 use crate::{Options, Outcome, Plan, Ranks, Watch};
@@ -70,7 +70,7 @@ pub(super) fn seconds(system: &System, graph: &Graph, lab: &Lab, enough: f64) ->
 /// For each call, rank and side: the host's time, and the gates of its lanes.
 struct Gates<'a> {
     graph: &'a Graph,
-    gates: FxHashMap<(CallId, Rank, bool), (Time, Vec<Gate>)>,
+    gates: FxHashMap<(CallId, Rank, bool), (Time, Vec<LaneGate>)>,
 }
 
 pub(super) fn run(system: &System, graph: &Graph, lab: &Lab, watch: Watch, options: &Options) -> Result<Outcome> {

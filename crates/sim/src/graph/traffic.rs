@@ -94,7 +94,9 @@ impl Loads {
                 group.loads.iter().for_each(|&(link, load)| totals[link as usize].1 += size * f64::from(load));
             }
         }
-        totals.retain(|&(_, bytes)| bytes > 0.0);
+        // Beside rivals, a job's bytes are both on its share of a link and on the link.
+        let (mut claims, has_rivals) = (self.links.iter().map(|it| it.1), graph.costs.mixes_efficiencies());
+        totals.retain(|&(_, bytes)| (claims.next().flatten().is_none() || !has_rivals) && bytes > 0.0);
         totals
     }
 }

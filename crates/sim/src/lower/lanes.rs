@@ -24,7 +24,7 @@ pub(crate) enum Start {
 
 /// The connections on which an empty message starts a lane, and tells of its end.
 #[derive(Clone, Copy)]
-pub(crate) struct Gate {
+pub(crate) struct LaneGate {
     pub start: Option<ConnectionId>,
     pub end: ConnectionId,
 }
@@ -40,7 +40,7 @@ pub(crate) struct Lowered<'a> {
     pub phases: Vec<&'static str>,
     pub bytes_sent: f64,
     /// Of the lanes that streams start, with the job and the rank of each.
-    pub gates: Vec<(u32, Rank, Gate)>,
+    pub gates: Vec<(u32, Rank, LaneGate)>,
 }
 
 struct Lowering<'a> {
@@ -164,7 +164,7 @@ impl<'a> Lowering<'a> {
                 if device.is_some() {
                     let (port, end) = self.gate(Port::Out);
                     self.code.flush().start(port, Bytes::ZERO);
-                    self.lowered.gates.push((job, actor, Gate { start: start.map(|(_, start)| start), end }));
+                    self.lowered.gates.push((job, actor, LaneGate { start: start.map(|(_, start)| start), end }));
                 }
             }
         }

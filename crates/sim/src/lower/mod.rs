@@ -15,7 +15,7 @@ mod transport;
 
 pub(crate) use count::tally;
 pub(crate) use host::Batch;
-pub(crate) use lanes::{Gate, Lowered, Start};
+pub(crate) use lanes::{LaneGate, Lowered, Start};
 pub(crate) use pipe::Pipe;
 pub(crate) use prices::Paid;
 pub(crate) use routes::latencies;

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::packets::PacketRoutes;
 use super::resources::Resources;
 use super::{Pipe, Transport};
+use crate::LevelBytes;
 use crate::plan::{Placed, Throttle};
 
 /// The number of a split, and that of the throttle that it is under.
@@ -17,8 +18,9 @@ pub(crate) struct Routes<'a> {
     pub fabric: &'a Fabric,
     router: Router<'a>,
     pub resources: Resources,
-    /// With the bytes on each.
-    splits: FxHashMap<SplitKey, (SpreadId, f64)>,
+    /// With the bytes on each, and where one of them goes.
+    splits: FxHashMap<SplitKey, (SpreadId, f64, LevelBytes)>,
+    pub level_bytes: LevelBytes,
     /// Of a run packet by packet.
     pub packets: Option<PacketRoutes>,
     /// Kept between connections, to spare allocations.
@@ -43,10 +45,10 @@ pub(crate) fn latencies(
 
 impl<'a> Routes<'a> {
     pub fn new(fabric: &'a Fabric, fidelity: Fidelity) -> Self {
-        let ((resources, splits, whole), packets) =
+        let ((resources, splits, level_bytes, whole), packets) =
             (Default::default(), (fidelity == Fidelity::Packets).then(|| PacketRoutes::new(fabric)));
         let router = if packets.is_some() { Router::for_packets(fabric) } else { Router::new(fabric) };
-        Self { fabric, router, resources, splits, packets, whole }
+        Self { fabric, router, resources, splits, level_bytes, packets, whole }
     }
 
     /// Gives connection `id` the route and constants of `pipe`, whose call runs so many `times`.
@@ -60,6 +62,7 @@ impl<'a> Routes<'a> {
         let (fabric, route, all_bytes) =
             (self.fabric, pipe.route(&mut self.router, job)?, pipe.wire_bytes * f64::from(times));
         self.whole.clear();
+        route.links.iter().for_each(|&link| self.level_bytes.add(link, all_bytes));
         for claim in Throttle::claims(job.throttle) {
             for &link in &route.links {
                 let resource = self.resources.of(link, claim, fabric, builder);
@@ -80,13 +83,19 @@ impl<'a> Routes<'a> {
         for ((after, split), claim) in
             route.splits.iter().flat_map(|it| Throttle::claims(job.throttle).map(move |claim| (it, claim)))
         {
-            let (spread, bytes) = self.splits.entry((split.number, claim.map(|it| it.number))).or_insert_with(|| {
-                let shares =
-                    split.shares.iter().map(|&(link, share)| (self.resources.of(link, claim, fabric, builder), share));
-                let shares = Vec::from_iter(shares);
-                (builder.spread(shares.into_iter()), 0.0)
-            });
+            let (spread, bytes, by_level) =
+                self.splits.entry((split.number, claim.map(|it| it.number))).or_insert_with(|| {
+                    let shares = split
+                        .shares
+                        .iter()
+                        .map(|&(link, share)| (self.resources.of(link, claim, fabric, builder), share));
+                    let shares = Vec::from_iter(shares);
+                    (builder.spread(shares.into_iter()), 0.0, split.shares.iter().copied().collect())
+                });
             *bytes += all_bytes;
+            if claim.is_some() == job.throttle.is_some() {
+                self.level_bytes.add_scaled(by_level, all_bytes);
+            }
             builder.route_over(id, *spread, *after);
         }
         if let Some(packets) = &mut self.packets {
@@ -99,7 +108,7 @@ impl<'a> Routes<'a> {
     /// The bytes on each resource's link in a whole run of `program`.
     pub fn loads(&self, program: &Program) -> Vec<(Link, f64)> {
         let mut loads = self.resources.links.clone();
-        for &(spread, bytes) in self.splits.values() {
+        for &(spread, bytes, _) in self.splits.values() {
             program.spread(spread).iter().for_each(|&(resource, share)| loads[resource as usize].1 += share * bytes);
         }
         loads

@@ -2,30 +2,14 @@
 
 use collsim_base::{Bandwidth, Collective, Error, OptionName, Rank, Result};
 use collsim_collectives::Algorithm;
-use collsim_collectives::fused::{ExpertTraffic, Fused, FusedCosts, FusedKernel, shots};
+use collsim_collectives::fused::{ExpertTraffic, Fused, FusedKernel, shots};
 use collsim_collectives::schedule::CollectiveCall;
 use collsim_collectives::schedule::algorithms::check_form;
-use collsim_machine::{Cost, Fabric, FusedCost, System, Topology};
+use collsim_machine::{Fabric, FusedCost, System, Topology};
 
+use super::FusedLaunch;
 use super::layout::node_sizes;
 use crate::{Plan, Request};
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct FusedLaunch {
-    kernel: FusedKernel,
-    pub costs: FusedCosts,
-    pub domains: u32,
-    /// What it gets of a GPU's own links.
-    pub link_rate: Bandwidth,
-    /// Of all its multiprocessors, and what sets that.
-    pub copy_rate: (Bandwidth, FusedCost),
-}
-
-impl FusedLaunch {
-    pub fn cost(&self, cost: FusedCost) -> Cost {
-        Cost::Fused(self.kernel, cost)
-    }
-}
 
 /// The ranks of each NVLink domain of `group`, or of all.
 fn domain_sizes(fabric: &Fabric, group: Option<&[Rank]>) -> Vec<u32> {

@@ -8,10 +8,10 @@ mod nccl;
 mod placed;
 mod planner;
 
-pub(crate) use fused::{FusedLaunch, expert_traffic};
+pub(crate) use fused::expert_traffic;
 pub use nccl::{communicator, estimates};
 pub(crate) use nccl::{doublings, plan_like};
 pub use placed::Plan;
-pub(crate) use placed::{NcclLaunch, Placed, Throttle};
+pub(crate) use placed::{FusedLaunch, NcclLaunch, Placed, Throttle};
 pub use planner::plan;
 pub(crate) use planner::{placed, plan_among};

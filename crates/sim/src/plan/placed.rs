@@ -4,11 +4,11 @@ use std::sync::{Arc, OnceLock};
 
 use collsim_base::{Bandwidth, Bytes, Micros, Protocol, Rank, Time};
 use collsim_collectives::Algorithm;
+use collsim_collectives::fused::{FusedCosts, FusedKernel};
 use collsim_collectives::nccl::{KernelCosts, KernelFamily, wire_factor};
 use collsim_collectives::schedule::{Actor, ReducingSwitch, Schedule};
-use collsim_machine::{Cost, KernelCost};
+use collsim_machine::{Cost, FusedCost, KernelCost};
 
-use super::FusedLaunch;
 use crate::tally::Tally;
 
 #[derive(Clone)]
@@ -160,5 +160,22 @@ impl<'a> Placed<'a> {
             Some(switch) => format!("switch {switch}"),
             None => format!("rank {actor}"),
         }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct FusedLaunch {
+    pub kernel: FusedKernel,
+    pub costs: FusedCosts,
+    pub domains: u32,
+    /// What it gets of a GPU's own links.
+    pub link_rate: Bandwidth,
+    /// Of all its multiprocessors, and what sets that.
+    pub copy_rate: (Bandwidth, FusedCost),
+}
+
+impl FusedLaunch {
+    pub fn cost(&self, cost: FusedCost) -> Cost {
+        Cost::Fused(self.kernel, cost)
     }
 }

@@ -13,7 +13,7 @@ const MOST_CURVES: usize = 10;
 const MOST_MAP_ROWS: usize = 24;
 const MOST_AXES: usize = 6;
 
-pub(super) struct CaptionedPlot {
+pub struct CaptionedPlot {
     /// Of its file.
     pub name: String,
     pub plot: Box<dyn Plot>,

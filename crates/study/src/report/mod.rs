@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use collsim_base::{OptionName, Result};
 use collsim_report::{Block, Content, Format, Page, Section, Table};
-use figures::CaptionedPlot;
+pub(crate) use figures::CaptionedPlot;
 use tables::MOST_ROWS;
 
 use crate::axis::column;
@@ -18,16 +18,19 @@ use crate::contest::{Case, Contest};
 use crate::outcome::{ERROR, StudyRow};
 use crate::{Results, Sheet, StudySummary, tuner};
 
-#[derive(Default)]
-struct Draft {
-    sections: Vec<Section>,
-    files: Vec<(PathBuf, Content<'static>)>,
+pub(crate) struct ReportDraft {
+    pub sections: Vec<Section>,
+    pub files: Vec<(PathBuf, Content<'static>)>,
     with_png: bool,
 }
 
-impl Draft {
+impl ReportDraft {
+    pub fn new(with_png: bool) -> Self {
+        Self { sections: Vec::new(), files: Vec::new(), with_png }
+    }
+
     /// Each figure also becomes a file. A section with nothing in it is left out.
-    fn add(&mut self, heading: &str, figures: Vec<CaptionedPlot>, after: Vec<Block>) -> Result<()> {
+    pub fn add(&mut self, heading: &str, figures: Vec<CaptionedPlot>, after: Vec<Block>) -> Result<()> {
         let mut blocks = Vec::new();
         for CaptionedPlot { name, plot, caption } in figures {
             self.files.push((format!("plots/{name}.svg").into(), plot.svg()?.into()));
@@ -50,7 +53,7 @@ fn write_up(results: &Results, with_png: bool) -> Result<StudySummary<'static>> 
     let at_best = (!software.is_empty() && contest.rival_axes.iter().all(|axis| column::is_hardware(axis)))
         .then(|| Contest::new(&results.outcomes, contest.rival_axes.clone(), cases));
     let told = at_best.as_ref().unwrap_or(&contest);
-    let mut draft = Draft { with_png, ..Draft::default() };
+    let mut draft = ReportDraft::new(with_png);
     draft.add("The question", Vec::new(), study.keys.description.iter().cloned().map(Block::Paragraph).collect())?;
     let mut paragraphs = Vec::new();
     let (designs, mut suffix, mut on_cost) = (results.designs(), "", Vec::new());
@@ -122,11 +125,12 @@ fn effect_of<'a>(axis: &'a str, contest: &Contest<'a>, results: &'a Results) -> 
     Contest::new(&results.outcomes, vec![axis], others)
 }
 
-fn inputs(results: &Results) -> Vec<Block> {
+pub(crate) fn inputs(results: &Results) -> Vec<Block> {
     let study = results.study;
     let how = format!(
-        "Save these files under their names (a bundled system needs none), and run “collsim sweep {} {} DIR” with \
+        "Save these files under their names (a bundled system needs none), and run “collsim {} {} {} DIR” with \
          collsim {}. Every row is in results.csv beside this page, and every figure in plots/.",
+        study.command(),
         study.source.name,
         OptionName::Out,
         env!("CARGO_PKG_VERSION")

@@ -4,7 +4,7 @@ use collsim_base::Bytes;
 
 use crate::training::model::Layer;
 use crate::training::shard::{BF16, BYTES_PER_GATHERED_LOGIT, FP32, ModelShard, Unit, bytes, only};
-use crate::training::step::{Sweep, Turn, early_rounds};
+use crate::training::step::{PassKind, Turn, early_rounds};
 use crate::training::{ContextParallel, Gradients, Layout, Module, Precision, Recompute};
 
 /// Flash attention keeps a maximum and a sum for each token and head, each padded to eight values.
@@ -49,12 +49,12 @@ impl Memory {
         for Turn { sweep, chunk, .. } in early_rounds(shard, stage).into_iter().flat_map(|it| it.turns).flatten() {
             let own = kept[chunk as usize];
             for &(unit, transient) in
-                needs[chunk as usize].iter().filter(|_| matches!(sweep, Sweep::Backward | Sweep::Inputs))
+                needs[chunk as usize].iter().filter(|_| matches!(sweep, PassKind::Backward | PassKind::Inputs))
             {
                 let activations = in_flight - only(unit == Unit::Embedding, own);
                 peak = if activations + transient > peak.0 + peak.1 { (activations, transient) } else { peak };
             }
-            in_flight += only(sweep == Sweep::Forward, own) - only(sweep.gives_gradients(), own);
+            in_flight += only(sweep == PassKind::Forward, own) - only(sweep.gives_gradients(), own);
         }
         // Megatron's optimizer works on a copy of 16-bit gradients at full precision.
         let updating = only(shard.workload.gradients == Gradients::Bf16, FP32 * shard.owned_parameters(stage, 1));

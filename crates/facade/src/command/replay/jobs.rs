@@ -17,7 +17,7 @@ use crate::task::{Input, Task};
 impl Replay {
     pub(super) fn of_jobs_file(&self, source: &Source, task: &Task) -> Result<(System, Vec<Job>)> {
         task.refuse(&["groups", "placement", "ranks"], true, "on a jobs file, whose jobs say that themselves")?;
-        let (entries, system) = (file::parse(source)?, self.job.system(&self.system, task)?);
+        let (entries, system) = (file::parse(source)?, self.job.system(&self.system, self.placement.as_ref(), task)?);
         let last = entries.iter().flat_map(|entry| &entry.devices).max().copied().unwrap_or(0);
         let system = if last < system.fabric().ranks() { system } else { self.grown(system, last.saturating_add(1))? };
         let folder = Path::new(&source.name).parent().unwrap_or("".as_ref());

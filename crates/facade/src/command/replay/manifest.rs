@@ -26,7 +26,7 @@ struct Replayed {
 impl Replay {
     pub(super) fn of_manifest(&self, source: &Source, task: &Task) -> Result<Rows> {
         task.refuse(&["groups", "placement", "trace", "plot", "explain"], true, "on a manifest")?;
-        let system = self.job.system(&self.system, task)?;
+        let system = self.job.system(&self.system, self.placement.as_ref(), task)?;
         let Data::Manifest(manifest) = task.data(source, &Hints::default())? else {
             return Err(Error::new(format!("{} is no run manifest, trace or jobs file", source.name))
                 .with_hint("a manifest has lines such as `command_01=all_reduce_perf -b 1M -e 64M -f 2 -g 4`"));

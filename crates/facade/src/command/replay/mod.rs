@@ -28,7 +28,7 @@ options! {
         /// Chakra's file of communicator groups
         #[arg(long, value_name = "FILE")]
         pub groups: Option<Input>,
-        /// Of a trace's ranks: packed (the default), scattered, or a file that lists each rank's device
+        /// Of a trace's ranks: packed (the default), scattered, shuffled (nodes in an order drawn by the seed), or a file that lists each rank's device
         #[arg(long)]
         pub placement: Option<Input>,
         /// Write the timeline for ui.perfetto.dev
@@ -70,7 +70,7 @@ impl Replay {
     }
 
     fn of_trace(&self, mut files: Vec<Input>, task: &Task) -> Result<(System, Vec<Job>)> {
-        let (system, name) = (self.job.system(&self.system, task)?, name_of(&files));
+        let (system, name) = (self.job.system(&self.system, self.placement.as_ref(), task)?, name_of(&files));
         files.extend(self.groups.clone());
         let recording = task.recording(&files)?;
         task.note_idle(&["groups"], recording.format != Some(TraceFormat::Chakra), "but on Chakra's traces");

@@ -52,6 +52,7 @@ impl Report for Replayed {
                 "error_pct": row.error_pct,
                 "calls_error_pct": row.calls.calls_error_pct,
                 "unsimulated_pct": Some(row.coverage.unsimulated_pct).filter(|&pct| pct > 0.0),
+                "energy_j": row.network.energy_j,
                 "fidelity": row.fidelity,
                 "packets": row.packets.map(|it| it.packets),
                 "resent_pct": row.packets.map(|it| it.resent_pct),

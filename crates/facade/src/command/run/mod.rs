@@ -54,7 +54,7 @@ options! {
         /// sum (the default), prod, max, min, avg or mulsum; a switch can only sum, or take the max or min of some types
         #[arg(long)]
         pub op: Option<Op>,
-        /// packed (the default), scattered, or a file that lists each rank's device
+        /// packed (the default), scattered, shuffled (nodes in an order drawn by the seed), or a file that lists each rank's device
         #[arg(long)]
         pub placement: Option<Input>,
         /// Give the mean of calls queued back to back, as nccl-tests does, and not one call on an idle system
@@ -81,7 +81,7 @@ impl Run {
         task.refuse(&["size"], self.matrix.is_some(), "beside a matrix")?;
         let matrix = self.matrix.as_ref().map(|input| collsim_measure::matrix(&task.source(input, "matrix")?));
         let matrix = matrix.transpose()?.map(Arc::new);
-        let system = self.job.system(&self.system, task)?;
+        let system = self.job.system(&self.system, self.placement.as_ref(), task)?;
         let listed = listed_or_all(&self.algorithm)?;
         let (wants_all, requests) = (listed.is_none(), self.requests(&system, matrix, listed, task)?);
         if self.pictures.trace.is_some() && requests.len() > 1 {
@@ -176,6 +176,11 @@ impl Run {
         let host = system.spec().host;
         let is_instant = (host.call + host.peer_call + host.sync).is_zero();
         task.note_idle(&["queued"], is_instant && !collective.has_root(), "without the costs of a [host] section");
+        task.note_idle(
+            &["queued"],
+            !is_instant && algorithms.iter().all(Algorithm::is_fused),
+            "on fused kernels, whose launch holds what the host adds",
+        );
         let unmoved = algorithms.iter().filter(|it| it.follows_wiring() && placement != Placement::Packed);
         task.notes(
             unmoved.map(|it| format!("`{}` follows the wiring, so the placement moves only its root", it.name())),

@@ -77,6 +77,7 @@ impl Report for Predictions {
         hide_if(&["protocol", "channels"], |it| it.judged.row.protocol.is_none());
         hide_if(&["requested"], |it| it.best.is_none() || it.judged.row.requested == it.judged.row.algorithm);
         hide_if(&["time_low_us", "time_high_us"], |it| it.judged.time_low_us.is_none());
+        hide_if(&["energy_j"], |it| it.judged.network.energy_j.is_none());
         hide_if(&["fidelity"], |it| it.judged.row.fidelity == Fidelity::Exact);
         hide_if(&["extrapolated"], |it| it.judged.extrapolated != Some(true));
         let explanations = self.0.iter().map(explanation_in_words).collect::<Result<String>>()?;

@@ -33,7 +33,7 @@ options! {
         /// For the collectives that it has a form for; by default the system's
         #[arg(long, value_name = "NAME")]
         pub algorithm: Option<String>,
-        /// packed (the default), scattered, or a file that lists each rank's device
+        /// packed (the default), scattered, shuffled (nodes in an order drawn by the seed), or a file that lists each rank's device
         #[arg(long)]
         pub placement: Option<Input>,
         /// Give a row for each layout, and none for its ranks
@@ -68,7 +68,7 @@ options! {
 
 impl Train {
     pub(super) fn run(&self, task: &Task) -> Result<Steps> {
-        let mut system = self.job.system(&self.system, task)?;
+        let mut system = self.job.system(&self.system, self.placement.as_ref(), task)?;
         if let Some(ranks) = self.job.ranks().filter(|_| self.system.nodes.is_none()) {
             // A machine that cannot grow runs the job packed.
             system = system.clone().holding(system.room_for_segments(ranks)).unwrap_or(system);

@@ -56,6 +56,7 @@ struct Nested<'a> {
     exposed: Map<String, Value>,
     #[serde(flatten)]
     whole_run: Option<WholeRun>,
+    level_bytes: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
     launch: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -121,6 +122,7 @@ impl Steps {
                 peak_memory_mib: step.peak_memory().as_mib(),
                 exposed: Exposed::VARIANTS.iter().map(exposed).collect(),
                 whole_run: self.whole_run(step),
+                level_bytes: json!(step.network.level_bytes),
                 launch: self.launch.as_deref().filter(|_| index == 0),
                 would_help: self.advice.as_deref().filter(|_| index == 0),
                 ranks: self.has_ranks.then(|| (0..step.layout.ranks()).map(|rank| rank_row(step, rank)).collect()),
@@ -259,6 +261,9 @@ fn overview(step: &TrainingStep, whole_run: Option<WholeRun>) -> Value {
         "fidelity": step.fidelity,
         "outside_calibration": step.outside_calibration().join(" "),
     });
+    if let Some(joules) = step.network.energy_j {
+        row["energy_j"] = joules.into();
+    }
     if let Some(WholeRun { days, gpu_hours }) = whole_run {
         (row["days"], row["gpu_hours"]) = (days.into(), (gpu_hours.round() as u64).into());
     }

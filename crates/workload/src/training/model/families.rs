@@ -4,9 +4,9 @@ use collsim_base::Result;
 use serde_json::Value;
 
 use super::Shape;
-use super::hugging_face::Config;
+use super::config::Config;
 
-pub(super) struct Family {
+pub(super) struct ModelFamily {
     /// Its values of `model_type`.
     pub names: &'static [&'static str],
     pub read: fn(&Config) -> Result<Shape>,
@@ -20,8 +20,8 @@ const fn family(
     names: &'static [&'static str],
     read: fn(&Config) -> Result<Shape>,
     defaults: &'static [(&'static str, u32)],
-) -> Family {
-    Family { names, read, defaults, omission: None }
+) -> ModelFamily {
+    ModelFamily { names, read, defaults, omission: None }
 }
 
 /// The files of Gemma's larger models list only what differs from its smallest.
@@ -37,7 +37,7 @@ const GEMMA: &[(&str, u32)] = &[
 ];
 const QWEN_WINDOW: [(&str, u32); 2] = [("sliding_window", 4096), ("max_window_layers", 28)];
 
-pub(super) const FAMILIES: &[Family] = &[
+pub(super) const FAMILIES: &[ModelFamily] = &[
     family(&["llama", "olmo2", "granite"], llama, &[]),
     family(&["mistral", "ministral", "ministral3"], windowed, &[("num_key_value_heads", 8), ("sliding_window", 4096)]),
     family(&["phi3"], windowed, &[]),
@@ -48,7 +48,7 @@ pub(super) const FAMILIES: &[Family] = &[
     family(&["gemma"], |config| tied(config, llama(config)?), &[("head_dim", 256)]),
     family(&["gemma2"], |config| tied(config, full_in_every(2, config)?), GEMMA),
     family(&["gemma3"], gemma3, GEMMA),
-    Family {
+    ModelFamily {
         omission: Some("all layers are taken to have the same heads, and no embeddings of their own"),
         ..family(&["gemma4"], gemma4, GEMMA)
     },
@@ -68,7 +68,7 @@ pub(super) const FAMILIES: &[Family] = &[
     ),
     family(&["qwen2_moe"], |config| qwen_moe(config, qwen2(config)?), &QWEN_WINDOW),
     family(&["qwen3_moe", "qwen3_vl_moe"], |config| qwen_moe(config, qwen3(config)?), &[("num_key_value_heads", 4)]),
-    Family {
+    ModelFamily {
         omission: Some("attention in chunks is taken for a sliding window of that length"),
         ..family(&["llama4"], llama4, &[("num_key_value_heads", 8), ("head_dim", 128), ("attention_chunk_size", 8192)])
     },

@@ -1,9 +1,10 @@
 //! A model's shape from a Hugging Face `config.json`.
 
-use collsim_base::{Error, Place, Result, Source};
-use serde_json::{Map, Value};
+use collsim_base::{Error, Result, Source};
+use serde_json::Value;
 
 use super::Shape;
+use super::config::Config;
 use super::families::FAMILIES;
 
 const EXPERT_COUNTS: [&str; 3] = ["num_experts", "num_local_experts", "n_routed_experts"];
@@ -39,49 +40,4 @@ pub(crate) fn shape(source: &Source) -> Result<(Shape, Vec<String>)> {
     }
     let tower = of_text.map(|_| "only the text model is read, and no vision or audio tower");
     Ok((shape, tower.into_iter().chain(family.omission).map(|it| format!("{}: {it}", source.name)).collect()))
-}
-
-pub(super) struct Config<'a> {
-    source: &'a Source,
-    keys: Map<String, Value>,
-}
-
-impl Config<'_> {
-    pub fn get(&self, key: &str) -> &Value {
-        self.keys.get(key).unwrap_or(&Value::Null)
-    }
-
-    fn at(&self, key: &str) -> Place {
-        self.source.line_at(self.source.text.find(&format!("\"{key}\"")).unwrap_or(0))
-    }
-
-    fn wrong(&self, key: &str, kind: &str) -> Error {
-        Error::new(format!("`{key}` must be {kind}")).at(self.at(key))
-    }
-
-    fn read<T>(&self, key: &str, kind: &str, convert: impl Fn(&Value) -> Option<T>) -> Result<Option<T>> {
-        let given = Some(self.get(key)).filter(|value| !value.is_null());
-        given.map(|value| convert(value).ok_or_else(|| self.wrong(key, kind))).transpose()
-    }
-
-    pub fn whole(&self, key: &str) -> Result<Option<u32>> {
-        self.read(key, "a whole number", |value| value.as_u64()?.try_into().ok())
-    }
-
-    pub fn count(&self, key: &str) -> Result<Option<u32>> {
-        self.read(key, "a whole number above 0", |value| value.as_u64()?.try_into().ok().filter(|&count| count > 0))
-    }
-
-    pub fn needed(&self, key: &str) -> Result<Option<u32>> {
-        self.count(key)?.map(Some).ok_or_else(|| self.wrong(key, "given"))
-    }
-
-    /// Under its usual key, or an `older` one.
-    pub fn either(&self, key: &str, older: &str) -> Result<Option<u32>> {
-        self.count(older)?.filter(|_| self.get(key).is_null()).map_or_else(|| self.needed(key), |it| Ok(Some(it)))
-    }
-
-    pub fn flag(&self, key: &str) -> Result<Option<bool>> {
-        self.read(key, "true or false", Value::as_bool)
-    }
 }

@@ -1,5 +1,6 @@
 //! The shape of a decoder, and the matrices of its layers.
 
+mod config;
 mod families;
 pub(crate) mod hugging_face;
 mod shape;

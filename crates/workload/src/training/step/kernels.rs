@@ -3,7 +3,7 @@
 use collsim_base::Time;
 use collsim_machine::Rates;
 
-use super::Sweep;
+use super::PassKind;
 use crate::training::model::{Layer, TensorSplit, WeightMatrix};
 use crate::training::shard::{BF16, BYTES_PER_GATHERED_LOGIT, BYTES_PER_LOGIT, FP32, ModelShard, Unit, bytes, only};
 use crate::training::{ContextParallel, Dispatcher, Module};
@@ -22,11 +22,11 @@ pub(super) struct Kernels<'a> {
 impl Kernels<'_> {
     /// How often a sweep does what a layer's forward pass does once, without weights: `backward` times, and once more if its
     /// `module` is recomputed.
-    pub fn repeats(&self, sweep: Sweep, backward: f64, module: Option<Module>) -> f64 {
+    pub fn repeats(&self, sweep: PassKind, backward: f64, module: Option<Module>) -> f64 {
         match sweep {
-            Sweep::Forward => 1.0,
-            Sweep::Backward | Sweep::Inputs => backward + only(self.shard.recomputes(module), 1.0),
-            Sweep::Weights => 0.0,
+            PassKind::Forward => 1.0,
+            PassKind::Backward | PassKind::Inputs => backward + only(self.shard.recomputes(module), 1.0),
+            PassKind::Weights => 0.0,
         }
     }
 
@@ -35,7 +35,7 @@ impl Kernels<'_> {
         time.scaled(1.0 + self.rates.straggling.0 * (f64::from(self.shard.layout.ranks()) / 8.0).max(1.0).log2())
     }
 
-    pub fn matmuls(&self, layer: Layer, sweep: Sweep) -> Time {
+    pub fn matmuls(&self, layer: Layer, sweep: PassKind) -> Time {
         let times = |matrix: WeightMatrix| self.repeats(sweep, 1.0, matrix.module) + only(sweep.gives_gradients(), 1.0);
         let (shard, speedup) = (self.shard, 1.0 + only(self.shard.is_fp8(), self.rates.fp8_gain.0));
         let common = shard.model.matrices(layer).into_iter().map(|matrix| {
@@ -57,7 +57,7 @@ impl Kernels<'_> {
         2.0 * (tokens * inputs * outputs + self.rates.half_width.0 * elements / 3.0)
     }
 
-    pub fn attention(&self, sweep: Sweep) -> Time {
+    pub fn attention(&self, sweep: PassKind) -> Time {
         let ModelShard { model, workload, .. } = self.shard;
         // Flash attention skips what is masked, and works its scores out again: five products against two.
         let (attended, backward) = if workload.flash_attention {
@@ -71,7 +71,7 @@ impl Kernels<'_> {
             + self.moving(BYTES_PER_SCORE * self.shard.scores() * self.repeats(sweep, 1.0, Some(Module::CoreAttn)))
     }
 
-    pub fn elementwise(&self, layer: Layer, sweep: Sweep) -> Time {
+    pub fn elementwise(&self, layer: Layer, sweep: PassKind) -> Time {
         let (shard, model) = (self.shard, self.shard.model);
         let (ffn, routed) = (shard.feed_forward(layer), shard.routings(layer) * shard.activation(model.hidden));
         let [queries, keys, outputs] =
@@ -93,19 +93,19 @@ impl Kernels<'_> {
     }
 
     /// ZeRO 3 copies weights out of what it gathers, and ZeRO 2 gradients into what it reduces.
-    fn resharding(&self, unit: Unit, sweep: Sweep) -> f64 {
-        let gradients = only(self.shard.zero() >= 2 && sweep == Sweep::Backward, BF16 + self.shard.gradient_bytes());
+    fn resharding(&self, unit: Unit, sweep: PassKind) -> f64 {
+        let gradients = only(self.shard.zero() >= 2 && sweep == PassKind::Backward, BF16 + self.shard.gradient_bytes());
         self.shard.unit_parameters(unit) * (only(self.shard.zero() == 3, 2.0 * BF16) + gradients)
     }
 
     /// Of the head or of a prediction, with half of the loss.
-    pub fn head(&self, unit: Unit, sweep: Sweep) -> Time {
+    pub fn head(&self, unit: Unit, sweep: PassKind) -> Time {
         let ModelShard { model, layout, .. } = self.shard;
         let matrices = [model.head()].into_iter().chain((unit == Unit::Prediction).then(|| model.joining()));
         let products: f64 = matrices.map(|matrix| self.product(self.shard.tokens(), matrix.part(layout.tp))).sum();
         let (logits, of_loss) =
-            (BYTES_PER_LOGIT * self.shard.elements(model.vocabulary), only(sweep != Sweep::Weights, 0.5));
-        self.rates.compute.time_for(products * if sweep == Sweep::Backward { 2.0 } else { 1.0 })
+            (BYTES_PER_LOGIT * self.shard.elements(model.vocabulary), only(sweep != PassKind::Weights, 0.5));
+        self.rates.compute.time_for(products * if sweep == PassKind::Backward { 2.0 } else { 1.0 })
             + self.rates.loss_bandwidth.time_for(bytes(logits * of_loss))
             + self.moving(
                 self.resharding(unit, sweep) + BYTES_PER_GATHERED_LOGIT * self.shard.gathered_logits() * of_loss,
@@ -117,7 +117,7 @@ impl Kernels<'_> {
     }
 
     /// The host's time to queue a chunk.
-    pub fn dispatch(&self, units: &[(Unit, u32)], sweep: Sweep) -> Time {
+    pub fn dispatch(&self, units: &[(Unit, u32)], sweep: PassKind) -> Time {
         let Rates { dispatch, context_dispatch, expert_dispatch, relay_share, paired_dispatch, forward_share, .. } =
             *self.rates;
         let of_experts =

@@ -6,7 +6,7 @@ use collsim_collectives::fused::Fused;
 
 use super::plan::{Item, StagePlan};
 use super::traffic::RepeatedCall;
-use super::{Sweep, Task};
+use super::{PassKind, Task};
 use crate::graph::{CallId, Exchange, ExpertCall};
 use crate::training::model::Layer;
 use crate::training::shard::{BF16, ModelShard, only};
@@ -14,7 +14,7 @@ use crate::training::{ContextParallel, Dispatcher, Module};
 
 impl StagePlan<'_> {
     /// What the device does, and the calls that float beside a pair of passes.
-    pub(super) fn layer(&mut self, layer: Layer, sweep: Sweep, is_paired: bool) -> (Vec<Item>, Vec<CallId>) {
+    pub(super) fn layer(&mut self, layer: Layer, sweep: PassKind, is_paired: bool) -> (Vec<Item>, Vec<CallId>) {
         let (shard, model, kernels, pass) = (self.shard, self.shard.model, self.kernels, sweep.pass());
         let repeats = |backward, module| kernels.repeats(sweep, backward, module) as u32;
         let (context, keys) = (shard.context_groups(), shard.keys_and_values());

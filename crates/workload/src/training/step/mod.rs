@@ -10,7 +10,7 @@ mod task;
 mod traffic;
 
 use collsim_machine::Rates;
-pub(crate) use order::{Sweep, Turn, early_rounds};
+pub(crate) use order::{PassKind, Turn, early_rounds};
 use plan::StagePlan;
 pub use task::{Pass, StepStream, Task};
 

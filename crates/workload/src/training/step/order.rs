@@ -8,7 +8,7 @@ use crate::training::{Layout, Pipeline};
 
 /// What is done for one micro-batch in one chunk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Sweep {
+pub(crate) enum PassKind {
     Forward,
     Backward,
     /// The two parts of a backward pass: the gradients that the stage before waits for, and those of the weights.
@@ -16,7 +16,7 @@ pub(crate) enum Sweep {
     Weights,
 }
 
-impl Sweep {
+impl PassKind {
     pub fn pass(self) -> Pass {
         if self == Self::Forward { Pass::Forward } else { Pass::Backward }
     }
@@ -29,7 +29,7 @@ impl Sweep {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Turn {
-    pub sweep: Sweep,
+    pub sweep: PassKind,
     pub chunk: u32,
     /// The chunk's first forward pass of the step, or the last that gives its gradients.
     pub is_at_edge: bool,
@@ -49,7 +49,7 @@ pub(crate) fn rounds(shard: ModelShard, stage: u32) -> Vec<Round> {
         let mut is_open = vec![true; chunks];
         turns.for_each(|turn| turn.is_at_edge = std::mem::take(&mut is_open[turn.chunk as usize]));
     };
-    mark(&mut rounds.iter_mut().flat_map(|it| &mut it.turns).flatten().filter(|it| it.sweep == Sweep::Forward));
+    mark(&mut rounds.iter_mut().flat_map(|it| &mut it.turns).flatten().filter(|it| it.sweep == PassKind::Forward));
     mark(&mut rounds.iter_mut().flat_map(|it| &mut it.turns).flatten().rev().filter(|it| it.sweep.gives_gradients()));
     rounds
 }
@@ -95,19 +95,19 @@ struct Order {
 }
 
 impl Order {
-    fn round(&mut self, turns: [Option<(Sweep, u32)>; 2], is_pair: bool) -> &mut Self {
+    fn round(&mut self, turns: [Option<(PassKind, u32)>; 2], is_pair: bool) -> &mut Self {
         let turns = turns.map(|it| it.map(|(sweep, chunk)| Turn { sweep, chunk, is_at_edge: false }));
         self.rounds.push(Round { turns, is_pair });
         self
     }
 
     fn forward(&mut self, chunk: u32) -> &mut Self {
-        self.round([Some((Sweep::Forward, chunk)), None], false)
+        self.round([Some((PassKind::Forward, chunk)), None], false)
     }
 
     fn backward(&mut self, chunk: u32, defers: bool) -> &mut Self {
         self.deferred.extend(defers.then_some(chunk));
-        self.round([Some((if defers { Sweep::Inputs } else { Sweep::Backward }, chunk)), None], false)
+        self.round([Some((if defers { PassKind::Inputs } else { PassKind::Backward }, chunk)), None], false)
     }
 
     fn inputs(&mut self, chunk: u32) -> &mut Self {
@@ -118,13 +118,13 @@ impl Order {
     fn weights(&mut self, count: u32) -> &mut Self {
         for _ in 0..count {
             let oldest = self.deferred.pop_front();
-            self.round([oldest.map(|chunk| (Sweep::Weights, chunk)), None], false);
+            self.round([oldest.map(|chunk| (PassKind::Weights, chunk)), None], false);
         }
         self
     }
 
     fn both(&mut self, forward: u32, backward: u32, is_pair: bool) -> &mut Self {
-        self.round([Some((Sweep::Forward, forward)), Some((Sweep::Backward, backward))], is_pair)
+        self.round([Some((PassKind::Forward, forward)), Some((PassKind::Backward, backward))], is_pair)
     }
 
     /// One forward, one backward, with interleaving (Narayanan et al., arXiv:2104.04473).
@@ -139,8 +139,8 @@ impl Order {
             (turn - earlier * vp) / together.min(micro_batches - earlier)
         };
         for round in 0..turns + warm_up {
-            let forward = (round < turns).then(|| (Sweep::Forward, chunk(round)));
-            let backward = round.checked_sub(warm_up).map(|turn| (Sweep::Backward, vp - 1 - chunk(turn)));
+            let forward = (round < turns).then(|| (PassKind::Forward, chunk(round)));
+            let backward = round.checked_sub(warm_up).map(|turn| (PassKind::Backward, vp - 1 - chunk(turn)));
             self.round([forward, backward], is_paired && forward.is_some() && backward.is_some());
         }
     }

@@ -6,7 +6,7 @@ use collsim_machine::Rates;
 
 use super::kernels::Kernels;
 use super::traffic::{Groups, RepeatedCall, StepTraffic};
-use super::{Pass, Sweep, Task};
+use super::{Pass, PassKind, Task};
 use crate::graph::{CallId, Exchange, KernelId};
 use crate::training::Pipeline;
 use crate::training::model::Layer;
@@ -29,7 +29,7 @@ pub(super) struct ReplicaCalls {
 
 /// A unit in one sweep. Each kind of work comes once, for all the places in the unit that have it.
 #[derive(Default)]
-pub(super) struct Block {
+pub(super) struct UnitWork {
     pub items: Vec<Item>,
     /// The experts' calls that may run until the end of a pair of passes.
     pub floating: Vec<CallId>,
@@ -47,14 +47,14 @@ pub(super) struct Chunk {
 }
 
 /// A unit, a sweep, and whether that is one of a pair.
-type BlockKey = (Unit, Sweep, bool);
+type BlockKey = (Unit, PassKind, bool);
 
 pub(super) struct StagePlan<'a> {
     pub shard: ModelShard<'a>,
     pub rates: &'a Rates,
     pub kernels: Kernels<'a>,
     pub traffic: StepTraffic<'a>,
-    blocks: Vec<(BlockKey, Block)>,
+    blocks: Vec<(BlockKey, UnitWork)>,
     /// By whether a chunk runs upwards, and by pass: the launch and the call that take its result to the next stage.
     pub sends: [[Option<(KernelId, CallId)>; 2]; 2],
     /// By stage: its chunks, and what ends its step.
@@ -73,8 +73,9 @@ impl<'a> StagePlan<'a> {
             (Unit::Layer(Layer::Sparse), shard.model.experts.is_some()),
             (Unit::Prediction, shard.model.mtp_layers > 0),
         ];
-        let split = [Sweep::Inputs, Sweep::Weights].into_iter().filter(|_| layout.pipeline != Pipeline::Alternating);
-        let whole = [Sweep::Forward, Sweep::Backward].into_iter();
+        let split =
+            [PassKind::Inputs, PassKind::Weights].into_iter().filter(|_| layout.pipeline != Pipeline::Alternating);
+        let whole = [PassKind::Forward, PassKind::Backward].into_iter();
         let paired = whole.clone().filter(|_| shard.pairs_passes()).map(|sweep| (sweep, true));
         let sweeps = Vec::from_iter(whole.chain(split).map(|sweep| (sweep, false)).chain(paired));
         for (unit, _) in units.into_iter().filter(|&(_, is_used)| is_used) {
@@ -99,7 +100,7 @@ impl<'a> StagePlan<'a> {
         plan
     }
 
-    pub fn blocks(&self, key: BlockKey) -> impl Iterator<Item = &Block> {
+    pub fn blocks(&self, key: BlockKey) -> impl Iterator<Item = &UnitWork> {
         self.blocks.iter().filter(move |(own, _)| *own == key).map(|(_, block)| block)
     }
 
@@ -114,7 +115,7 @@ impl<'a> StagePlan<'a> {
 
     fn chunk(&mut self, stage: u32, chunk: u32) -> Chunk {
         let units = self.shard.units(stage, chunk);
-        let dispatch = [Sweep::Forward, Sweep::Backward].map(|sweep| {
+        let dispatch = [PassKind::Forward, PassKind::Backward].map(|sweep| {
             self.traffic.costs.kernel(Task::Dispatch.label(sweep.pass()), self.kernels.dispatch(&units, sweep))
         });
         // Megatron cuts buckets only in the first chunk of the first stage.
@@ -122,7 +123,7 @@ impl<'a> StagePlan<'a> {
         Chunk { dispatch, units, whole }
     }
 
-    fn block(&mut self, unit: Unit, sweep: Sweep, is_paired: bool) -> Block {
+    fn block(&mut self, unit: Unit, sweep: PassKind, is_paired: bool) -> UnitWork {
         let (shard, pass) = (self.shard, sweep.pass());
         let (items, floating) = match unit {
             Unit::Layer(layer) => self.layer(layer, sweep, is_paired),
@@ -132,13 +133,18 @@ impl<'a> StagePlan<'a> {
                 let half = self.tensor_collectives().into_iter().filter(|&it| sums == (it != AllGather));
                 let logits = (AllGather, only(is_head && pass == Pass::Forward, BF16 * shard.gathered_logits()));
                 let calls = half.map(|it| (it, shard.gathered())).chain([logits]);
-                let calls =
-                    calls.map(|(it, size)| shard.tensor_groups().calls(it, size, u32::from(sweep != Sweep::Weights)));
+                let calls = calls
+                    .map(|(it, size)| shard.tensor_groups().calls(it, size, u32::from(sweep != PassKind::Weights)));
                 let head = is_head.then(|| self.kernel(Task::Head, pass, self.kernels.head(unit, sweep), Vec::new()));
                 (head.into_iter().chain(self.awaited(calls, Task::Tensor, pass)).collect(), Vec::new())
             }
         };
-        Block { items, floating, in_every_turn: self.sharded(unit, pass), buckets: self.overlapped(&[(unit, 1)], true) }
+        UnitWork {
+            items,
+            floating,
+            in_every_turn: self.sharded(unit, pass),
+            buckets: self.overlapped(&[(unit, 1)], true),
+        }
     }
 
     pub fn kernel(&mut self, task: Task, pass: Pass, time: Time, beside: Vec<CallId>) -> Item {

@@ -3,8 +3,8 @@
 use strum::VariantArray;
 
 use super::order::{Round, Turn, period, rounds};
-use super::plan::{Block, Item, ReplicaCalls, StagePlan};
-use super::{Pass, StepStream, Sweep, Task};
+use super::plan::{Item, ReplicaCalls, StagePlan, UnitWork};
+use super::{Pass, PassKind, StepStream, Task};
 use crate::graph::{CallId, EventId, KernelId, Label, Stream, StreamOp};
 use crate::training::Pipeline;
 
@@ -91,7 +91,7 @@ impl Writer<'_> {
         };
         let send = self.plan.sends[usize::from(layout.runs_upwards(chunk))][pass as usize];
         let cuts = if pass == Pass::Forward { [place, place + 1] } else { [place + 1, place] };
-        cuts.map(|cut| send.filter(|_| is_cut_before(cut) && sweep != Sweep::Weights))
+        cuts.map(|cut| send.filter(|_| is_cut_before(cut) && sweep != PassKind::Weights))
     }
 
     fn receive(&mut self, turn: Turn) {
@@ -107,7 +107,7 @@ impl Writer<'_> {
             units.reverse();
         }
         let (queuing, queued) = (Task::Dispatch.label(pass), StreamOp::Signal(events(StepStream::Host)[1]));
-        let host = (sweep != Sweep::Weights).then_some(StreamOp::Compute(own.dispatch[pass as usize]));
+        let host = (sweep != PassKind::Weights).then_some(StreamOp::Compute(own.dispatch[pass as usize]));
         self.hand_over(StepStream::Host, queuing, host.into_iter().chain([queued]));
         let whole = own.whole.as_ref().filter(|_| is_at_edge);
         whole.inspect(|calls| self.before(calls, sweep));
@@ -135,7 +135,7 @@ impl Writer<'_> {
         }
     }
 
-    fn block(&mut self, block: &Block, Turn { sweep, is_at_edge, .. }: Turn, has_buckets: bool) {
+    fn block(&mut self, block: &UnitWork, Turn { sweep, is_at_edge, .. }: Turn, has_buckets: bool) {
         let buckets = Some(&block.buckets).filter(|_| is_at_edge && has_buckets);
         self.gather(&block.in_every_turn.gathers);
         buckets.inspect(|calls| self.before(calls, sweep));
@@ -145,11 +145,11 @@ impl Writer<'_> {
         buckets.inspect(|calls| self.after(calls, sweep));
     }
 
-    fn before(&mut self, calls: &ReplicaCalls, sweep: Sweep) {
-        self.gather(if sweep == Sweep::Forward { &calls.gathers } else { &[] });
+    fn before(&mut self, calls: &ReplicaCalls, sweep: PassKind) {
+        self.gather(if sweep == PassKind::Forward { &calls.gathers } else { &[] });
     }
 
-    fn after(&mut self, calls: &ReplicaCalls, sweep: Sweep) {
+    fn after(&mut self, calls: &ReplicaCalls, sweep: PassKind) {
         self.start(StepStream::Reduce, if sweep.gives_gradients() { &calls.reductions } else { &[] });
     }
 

@@ -1,0 +1,145 @@
+//! Faults whose targets the seed draws.
+
+use collsim_base::{Rank, Time, scrambled};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::fabric::fault::{Checked, Draw, Fault, Lot, Lottery, Target};
+use crate::fabric::{Fabric, Invalid, Link, Vertex};
+
+/// A draw looks at each link.
+const MOST_LINKS: u64 = 10_000_000;
+
+impl Lottery {
+    pub fn of(faults: &[Fault], fabric: &Fabric) -> Result<Self, Invalid> {
+        let mut all = Self::default();
+        for (index, fault) in faults.iter().enumerate() {
+            let added = match fault.random {
+                Some(lot) => Draw::of(fault, lot, fabric).map(|draw| all.draws.push(draw)),
+                None if fault.share.is_some() || fault.count.is_some() => {
+                    let (key, hint) =
+                        (if fault.share.is_some() { "share" } else { "count" }, r#"add random = "ranks" or "links""#);
+                    Err(Invalid::new(key, format!("`{key}` is for a random fault"), hint))
+                }
+                None => fault.check(fabric).map(|checked| all.fixed.push(checked)),
+            };
+            added.map_err(|invalid| invalid.within("fault", index))?;
+        }
+        Ok(all)
+    }
+}
+
+impl Draw {
+    fn of(fault: &Fault, lot: Lot, fabric: &Fabric) -> Result<Self, Invalid> {
+        if fault.rank.or(fault.group).or(fault.member).or(fault.port).is_some() || fault.link.is_some() {
+            return Err(Invalid::new("random", "a random fault names no target", "keep only `level`, if that"));
+        }
+        if fabric.link_count() > 2 * MOST_LINKS {
+            return Err(Invalid::new(
+                "random",
+                format!("random faults are limited to systems of {MOST_LINKS} links"),
+                "list them",
+            ));
+        }
+        let level = fault.level.as_ref().map(|name| fabric.level_called(name)).transpose()?;
+        let like = if lot == Lot::Ranks { Target::Rank(0) } else { Target::Between(0, 0) };
+        let draw = Self { lot, level, count: 0, effect: fault.effect_on(like)? };
+        let all = draw.candidates(fabric).len();
+        let count = match (fault.share, fault.count) {
+            (Some(share), None) if (0.0..=1.0).contains(&share) => (share * all as f64).round() as usize,
+            (Some(share), None) => {
+                return Err(Invalid::new(
+                    "share",
+                    format!("share {share} is not between 0 and 1"),
+                    "write 0.03 for 3%",
+                ));
+            }
+            (None, Some(count)) if count as usize <= all => count as usize,
+            (None, Some(count)) => {
+                return Err(Invalid::new("count", format!("there are only {all} to draw {count} from"), "lower it"));
+            }
+            _ => {
+                return Err(Invalid::new(
+                    "random",
+                    "a random fault has either `share` or `count`",
+                    "write share = 0.03",
+                ));
+            }
+        };
+        Ok(Self { count, ..draw })
+    }
+
+    /// Of a member with several ranks, the first.
+    fn candidates(&self, fabric: &Fabric) -> Vec<Target> {
+        let is_cable = |link: &Link| link.from < link.to && self.level.is_none_or(|level| level == link.level);
+        let target =
+            |Link { level, group, plane, from, to }| Target::Link { level, group, ends: [from, to], port: Some(plane) };
+        match self.lot {
+            Lot::Ranks => (0..fabric.ranks()).step_by(self.ranks_each(fabric) as usize).map(Target::Rank).collect(),
+            Lot::Links => fabric.links().filter(is_cable).map(target).collect(),
+        }
+    }
+
+    fn ranks_each(&self, fabric: &Fabric) -> Rank {
+        self.level.map_or(1, |level| fabric.tiers[level as usize].member_ranks)
+    }
+
+    /// Under one `seed`, a larger draw holds each smaller one, so that more faults never happen to be kinder ones.
+    fn faults(&self, fabric: &Fabric, seed: u64) -> Vec<Checked> {
+        let mut tickets = Vec::from_iter((0..).map(|place| scrambled(place, seed)).zip(self.candidates(fabric)));
+        tickets.sort_unstable_by_key(|&(ticket, _)| ticket);
+        let whole = |&(_, target): &(u64, Target)| match target {
+            Target::Rank(first) => (first..first + self.ranks_each(fabric)).map(Target::Rank).collect(),
+            link => vec![link],
+        };
+        tickets[..self.count].iter().flat_map(whole).map(|target| Checked { target, ..self.effect }).collect()
+    }
+}
+
+impl Fabric {
+    /// Whether another seed gives other routes or faults.
+    pub fn is_left_to_chance(&self) -> bool {
+        self.hashes() || !self.lottery.draws.is_empty()
+    }
+
+    /// Gives it the faults of its seed. Ranks that those cut off are then down too.
+    pub(crate) fn draw(&mut self) {
+        let lottery = self.lottery.clone();
+        if lottery.draws.is_empty() && self.has_faults() {
+            return;
+        }
+        let drawn =
+            lottery.draws.iter().zip(0..).flat_map(|(draw, index)| draw.faults(self, scrambled(index, self.seed)));
+        let mut faults = Vec::from_iter(lottery.fixed.iter().copied().chain(drawn));
+        self.faults = faults.iter().copied().collect();
+        if lottery.draws.iter().any(|draw| draw.count > 0 && draw.effect.factor.is_none()) {
+            let down =
+                |rank| Checked { target: Target::Rank(rank), factor: None, delay: Time::ZERO, compute_factor: 1.0 };
+            faults.extend(self.cut_off().into_iter().map(down));
+            self.faults = faults.into_iter().collect();
+        }
+        if self.has_faults() {
+            self.bottlenecks_of_all = Default::default();
+        }
+    }
+
+    /// The working ranks outside the part that has most of them.
+    fn cut_off(&self) -> Vec<Rank> {
+        let mut neighbours = FxHashMap::<Vertex, Vec<Vertex>>::default();
+        for [from, to] in self.links().filter(|&link| self.bandwidth(link).is_some()).map(|link| self.ends(link)) {
+            neighbours.entry(from).or_default().push(to);
+        }
+        let (dead, mut seen, mut parts) = (self.dead_ranks(), FxHashSet::default(), Vec::new());
+        for start in (0..self.ranks()).filter(|rank| dead.binary_search(rank).is_err()).map(Vertex::Rank) {
+            let (mut open, mut part) = (Vec::from_iter(seen.insert(start).then_some(start)), Vec::new());
+            while let Some(vertex) = open.pop() {
+                if let Vertex::Rank(rank) = vertex {
+                    part.push(rank);
+                }
+                open.extend(neighbours.get(&vertex).into_iter().flatten().filter(|&&next| seen.insert(next)));
+            }
+            parts.push(part);
+        }
+        parts.sort_by_key(|part| std::cmp::Reverse(part.len()));
+        parts.into_iter().skip(1).flatten().collect()
+    }
+}
