@@ -30,7 +30,7 @@ fn a_result_names_what_ran() {
     let csv = collsim("run --system abci-v100 --nodes 3 --size 1K --format csv").out;
     assert_eq!(
         csv.lines().next().unwrap().split(',').collect::<Vec<_>>(),
-        row.as_object().unwrap().keys().collect::<Vec<_>>()
+        row.as_object().unwrap().keys().filter(|key| *key != "level_bytes").collect::<Vec<_>>()
     );
 }
 
@@ -385,8 +385,8 @@ fn a_search_in_which_nothing_fits_says_no_and_leads_with_the_least_memory() {
         output.status == 1 && output.err.starts_with("note: no layout here fits") && peaks.is_sorted(),
         "{output:?}"
     );
-    // 405.85 billion parameters keep 18 bytes each, and no layout does better than to share them evenly.
-    let even = 405.85e9 * 18.0 / 8.0 / f64::from(1 << 20);
+    // 405.85 billion parameters keep 16 bytes each under FSDP, and no layout does better than to share them evenly.
+    let even = 405.85e9 * 16.0 / 8.0 / f64::from(1 << 20);
     assert!((even..1.02 * even).contains(&peaks[0]), "{} against {even}", peaks[0]);
     let table = collsim(&format!("{train} --top 1"));
     assert!(table.status == 1 && table.out.starts_with("No layout fits in memory"), "{table:?}");

@@ -151,6 +151,18 @@ fn limits_that_no_design_keeps_give_the_nearest_miss() {
 }
 
 #[test]
+fn a_limit_that_rules_out_a_choice_is_not_called_idle() {
+    let found = design(
+        &machine([1.0, 4.0], "1 us"),
+        &format!("{SUM}goal.most.cost = 5000\nset.inner.bandwidth = ['50 GB/s', '200 GB/s']"),
+    );
+    assert_eq!(
+        [number(&found["limits"][0], "untried_from"), number(&found, "over_limits")],
+        [16.0 * (200.0 + 4.0 * 50.0), 1.0]
+    );
+}
+
+#[test]
 fn mistakes_are_shown_at_their_line() {
     let (folder, mix) = (machine([1.0, 4.0], "1 us"), "mix = [{ size = 8 }]");
     let wrong = [

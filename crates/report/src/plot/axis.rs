@@ -20,6 +20,8 @@ pub enum Scale {
     /// Always includes zero.
     #[default]
     Linear,
+    /// Linear over the data's own range, so that a few percent show.
+    Close,
     /// Logarithmic, with ticks at powers of ten.
     Log,
     /// Logarithmic, with ticks such as `1 KiB`.
@@ -43,7 +45,7 @@ const EXTREME: f64 = 1e100;
 
 impl Scale {
     pub(super) fn can_show(self, value: f64) -> bool {
-        value.abs() < EXTREME && (self == Self::Linear || value > 1.0 / EXTREME)
+        value.abs() < EXTREME && (matches!(self, Self::Linear | Self::Close) || value > 1.0 / EXTREME)
     }
 
     fn label(self, value: f64) -> String {
@@ -79,8 +81,12 @@ impl Ruler {
         values.dedup();
         let (least, most) = (*values.first().unwrap_or(&1.0), *values.last().unwrap_or(&1.0));
         let (low, high) = match scale {
-            Scale::Linear if least.abs().max(most.abs()) < 1.0 / EXTREME => (0.0, 1.0),
+            Scale::Linear | Scale::Close if least.abs().max(most.abs()) < 1.0 / EXTREME => (0.0, 1.0),
             Scale::Linear => (least.min(0.0), most.max(0.0)),
+            Scale::Close => {
+                let spare = (0.02 * least.abs().max(most.abs()) - (most - least)).max(0.0) / 2.0;
+                (least - spare, most + spare)
+            }
             _ if most >= 4.0 * least => (least, most),
             // Wide enough for two round numbers.
             Scale::Log => (least / 1.6, most * 1.6),
@@ -93,6 +99,7 @@ impl Ruler {
     pub fn padded(self) -> Self {
         let (low, high) = match (self.scale, 0.04 * (self.high - self.low), (self.high / self.low).powf(0.03)) {
             (Scale::Linear, pad, _) => (if self.low < 0.0 { self.low - pad } else { 0.0 }, self.high + pad),
+            (Scale::Close, pad, _) => (self.low - pad, self.high + pad),
             (_, _, factor) => (self.low / factor, self.high * factor),
         };
         Self { low, high, ..self }
@@ -101,7 +108,7 @@ impl Ruler {
     /// Where `value` lies, from 0 to 1.
     pub fn fraction(&self, value: f64) -> f64 {
         match self.scale {
-            Scale::Linear => (value - self.low) / (self.high - self.low),
+            Scale::Linear | Scale::Close => (value - self.low) / (self.high - self.low),
             _ => (value / self.low).ln() / (self.high / self.low).ln(),
         }
     }
@@ -135,7 +142,7 @@ impl Ruler {
             ((self.low / step) as i32..=(self.high / step) as i32 + 1).map(|count| f64::from(count) * step).collect()
         };
         match self.scale {
-            Scale::Linear => {
+            Scale::Linear | Scale::Close => {
                 let decade = 10f64.powf((self.high - self.low).log10().floor());
                 [0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0].map(|step| multiples(step * decade)).to_vec()
             }

@@ -93,10 +93,12 @@ impl Evaluation {
             fidelity: row.text("fidelity").unwrap_or_default().into(),
             extrapolated: row.is_extrapolated(),
         };
+        // Without a calibration, a call's interval holds only the error of an estimate, which would pass for certainty.
+        let known = if system.spec().calibration.is_some() { 2 } else { 1 };
         Self {
             time_us: sum(&["time_us", "step_us"], &time),
-            time_low_us: sum(&["time_low_us", "step_low_us"], &time),
-            time_high_us: sum(&["time_high_us", "step_high_us"], &time),
+            time_low_us: sum(&["step_low_us", "time_low_us"][..known], &time),
+            time_high_us: sum(&["step_high_us", "time_high_us"][..known], &time),
             time_p5_us: sum(&["time_p5_us"], &time),
             time_p95_us: sum(&["time_p95_us"], &time),
             energy_j: sum(&["energy_j"], &|_| 0.0),

@@ -78,6 +78,13 @@ impl DesignChoice {
             .collect()
     }
 
+    /// With their places, and without those that tie with the one before, whose mark they would hide.
+    fn distinct(&self, goal: &Goal) -> Vec<(usize, &Evaluation)> {
+        let mut all = Vec::from_iter(self.ranking.iter().enumerate());
+        all.dedup_by_key(|(_, it)| (it.time(), goal.spent(it)));
+        all
+    }
+
     /// Of the designs that are at most `most_pct` slower than the fastest.
     fn chart(&self, goal: &Goal, most_pct: f64) -> Chart {
         let (label, unit, per) = match (goal.minimize, self.ranking[0].amounts.cost) {
@@ -91,22 +98,23 @@ impl DesignChoice {
                 designs.iter().map(|it| (goal.spent(it) / per, self.slower_pct(it))).filter(|it| it.1 <= most_pct),
             )
         };
-        let (named, others) = self.ranking.split_at(self.ranking.len().min(MOST_NAMED));
-        let mark = |(place, it): (usize, &Evaluation)| {
+        let distinct = self.distinct(goal);
+        let (named, others) = distinct.split_at(distinct.len().min(MOST_NAMED));
+        let others = Vec::from_iter(others.iter().map(|&(_, it)| it.clone()));
+        let mark = |&(place, it): &(usize, &Evaluation)| {
             Series::new(format!("{}. {}", place + 1, it.design), Style::Markers, points(std::slice::from_ref(it)))
         };
-        let mut series = Vec::from_iter(named.iter().enumerate().map(mark));
-        series.extend((!others.is_empty()).then(|| Series::new("other choices", Style::Markers, points(others))));
+        let mut series = Vec::from_iter(named.iter().map(mark));
+        series.extend((!others.is_empty()).then(|| Series::new("other choices", Style::Markers, points(&others))));
         series.push(Series::new("the front", Style::Dashed, points(&self.front)));
-        let (x, y) = (Axis::new(label, unit, Scale::Linear), Axis::new("Slower than the fastest", "%", Scale::Linear));
+        let (x, y) = (Axis::new(label, unit, Scale::Close), Axis::new("Slower than the fastest", "%", Scale::Linear));
         Chart { title: String::new(), x, y, series, diagonal: false }
     }
 
     fn figures(&self, goal: &Goal) -> Vec<CaptionedPlot> {
-        let shown = &self.ranking[..self.ranking.len().min(MOST_NAMED)];
-        let near = shown.iter().map(|it| self.slower_pct(it)).fold(10.0, f64::max);
+        let near = self.distinct(goal).iter().take(MOST_NAMED).map(|(_, it)| self.slower_pct(it)).fold(10.0, f64::max);
         let beyond = self.ranking.iter().filter(|it| self.slower_pct(it) > near).count();
-        let caption = "Each choice at its best, numbered by its place. Lower and further left is better.";
+        let caption = "Each choice at its best, numbered by its place; choices that tie share a mark. Lower and further left is better.";
         let mut figures = vec![CaptionedPlot::new("front", self.chart(goal, near), caption)];
         if beyond > 0 {
             let caption = format!("The same with the {beyond} choices that are more than {near:.0}% slower.");

@@ -18,14 +18,14 @@ pub struct DesignChoice {
     /// The best that differs from it in a choice, and not only in a range, and that does not tie with it.
     pub runner_up: Option<Evaluation>,
     pub fastest: Option<Evaluation>,
-    /// If none keeps the limits, the one that passes them by least.
+    /// If none keeps the limits, the one that exceeds them by least.
     pub nearest_miss: Option<Evaluation>,
     /// Those within the limits than which no other is both faster and cheaper, fastest first.
     pub front: Vec<Evaluation>,
     pub limits: Vec<LimitWorth>,
     /// The designs that were timed.
     pub evaluations: usize,
-    /// The choices that cannot be built or cannot do the work, and those that pass a limit.
+    /// The choices that cannot be built or cannot do the work, and those that exceed a limit.
     pub skipped: usize,
     pub over_limits: usize,
     #[serde(skip)]
@@ -46,6 +46,8 @@ pub struct LimitWorth {
     pub tenth_more_saves_pct: f64,
     /// Over that tenth, for each unit of the limit.
     pub unit_more_saves_us: f64,
+    /// The least that a choice needs which was not timed, since it exceeds this limit by more than a tenth.
+    pub untried_from: Option<f64>,
 }
 
 impl Goal {
@@ -126,7 +128,10 @@ impl DesignChoice {
             let (saved, used) = (now.time() - then.time(), now.amounts.get(resource)?);
             let (tenth_more_saves_pct, unit_more_saves_us) =
                 (100.0 * saved / now.time(), saved / (most * (MORE - 1.0)));
+            let untried = all.iter().filter(|it| it.time_us.is_none() && it.error.is_none());
+            let needs = untried.filter_map(|it| it.amounts.get(resource)).filter(|&need| need > most);
             Some(LimitWorth {
+                untried_from: needs.reduce(f64::min),
                 limit: resource.key(),
                 most,
                 used,

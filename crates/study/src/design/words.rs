@@ -31,7 +31,7 @@ fn needs(design: &Evaluation) -> String {
 /// A paragraph each.
 pub fn conclusion(choice: &DesignChoice, goal: &Goal) -> Vec<String> {
     let counts = format!(
-        "{} designs were timed. Of {} choices, {} pass a limit, and {} were skipped since they cannot be built or cannot do the work.",
+        "{} designs were timed. Of {} choices, {} exceed a limit, and {} were skipped since they cannot be built or cannot do the work.",
         choice.evaluations,
         choice.ranking.len() + choice.over_limits + choice.skipped,
         choice.over_limits,
@@ -74,7 +74,13 @@ pub fn conclusion(choice: &DesignChoice, goal: &Goal) -> Vec<String> {
                 worth.tenth_more_saves_pct,
                 duration(worth.unit_more_saves_us)
             ),
-            false => format!("A tenth more {name} would save nothing: the fastest design takes {used}."),
+            false => match worth.untried_from {
+                Some(need) => format!(
+                    "The fastest design takes {used}, and a tenth more {name} would save nothing. The limit still rules out choices that may be faster, from {} up.",
+                    resource.shown(need)
+                ),
+                None => format!("The limit on {name} does not bind: the fastest design takes {used}."),
+            },
         });
     }
     paragraphs.into_iter().chain([counts]).collect()
