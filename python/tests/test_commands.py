@@ -33,6 +33,10 @@ CALLS = {
     "train --system ascend-910b3 --workload qwen15-1.8b-8k --parallel dp2-pp4": lambda: collsim.train(
         "ascend-910b3", **STEP
     ),
+    "decode --system h100x8 --workload llama3-70b-8k --parallel tp8": lambda: collsim.decode(
+        "h100x8", workload="llama3-70b-8k", parallel="tp8"
+    ),
+    "design design.toml": lambda: collsim.design("design.toml"),
     "verify --system sip6 --algorithm ring": lambda: collsim.verify(system="sip6", algorithm="ring"),
     "describe --system sip6": lambda: collsim.describe("sip6"),
     "list systems": lambda: collsim.list("systems"),

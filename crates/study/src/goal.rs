@@ -58,7 +58,9 @@ impl Resource {
     }
 
     pub fn shown(self, amount: f64) -> String {
-        format!("{} {}", rounded(amount), self.unit()).trim_end().into()
+        let (scale, larger) = [(1e6, "million"), (1e3, "kW"), (1e3, "TB/s")][self as usize];
+        let (amount, unit) = if amount >= scale { (amount / scale, larger) } else { (amount, self.unit()) };
+        format!("{} {unit}", rounded(amount)).trim_end().into()
     }
 }
 

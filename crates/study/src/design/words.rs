@@ -55,7 +55,7 @@ pub fn conclusion(choice: &DesignChoice, goal: &Goal) -> Vec<String> {
         needs(best)
     )];
     paragraphs
-        .extend((fastest.time() < best.time()).then(|| format!("The fastest is {}", against(fastest, best, goal))));
+        .extend((fastest.time() < best.time() && choice.runner_up.as_ref().is_none_or(|it| it.design != fastest.design)).then(|| format!("The fastest is {}", against(fastest, best, goal))));
     paragraphs.extend(choice.runner_up.as_ref().map(|it| {
         let is_out = goal.minimize != Aim::Time && it.time() > goal.target(fastest.time());
         format!(
@@ -66,7 +66,7 @@ pub fn conclusion(choice: &DesignChoice, goal: &Goal) -> Vec<String> {
     }));
     paragraphs.push(doubts(best, choice.runner_up.as_ref(), goal.within.map(|_| goal.target(fastest.time()))));
     for (worth, (resource, _)) in choice.limits.iter().zip(goal.most.each()) {
-        let (name, used) = (resource.name(), format!("{} of {}", rounded(worth.used), resource.shown(worth.most)));
+        let (name, used) = (resource.name(), format!("{} of {}", resource.shown(worth.used), resource.shown(worth.most)));
         let unit = Some(resource.unit()).filter(|it| !it.is_empty()).unwrap_or("unit");
         paragraphs.push(match worth.binds {
             true => format!(
