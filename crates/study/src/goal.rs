@@ -5,14 +5,17 @@ use collsim_machine::{Fabric, Invalid};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// What a design should achieve.
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Goal {
+    /// What the winner has least of. By default it is `time`.
     #[serde(default)]
     pub minimize: Aim,
-    /// With `cost` or `energy`: how much slower than the fastest a design may be, as in 0.03.
+    /// When cost or energy is minimized, how much slower than the fastest design the winner may be: 0.03 is 3%. Without
+    /// it, any time will do.
     pub within: Option<f64>,
-    /// The limits.
+    /// The limits that a design must keep.
     #[serde(default)]
     pub most: Amounts,
 }
@@ -26,12 +29,15 @@ pub enum Aim {
     Energy,
 }
 
-/// Of what is known of a machine without a run, as `describe` gives it.
+/// What a machine's network takes, as `describe` gives it.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Amounts {
+    /// The price of all links and switch ports.
     pub cost: Option<f64>,
+    /// The watts that they draw all the time.
     pub power_w: Option<f64>,
+    /// The sum of all links' one-way rates, in GB/s.
     pub wire_gb_s: Option<f64>,
 }
 

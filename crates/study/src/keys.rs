@@ -35,91 +35,105 @@ const LISTS: [&str; 15] = [
     "compare",
 ];
 
-/// Systems, algorithms and sizes to cross. An axis takes one value or a list.
+/// A study runs every combination of its axes. A key that takes a list is an axis, and also takes a single value. Paths
+/// count from the file's folder.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "collsim study")]
 pub struct File {
+    /// The version of the file's format, which is 2.
     #[serde(default, rename = "format")]
     _format: document::FormatVersion,
+    /// The title of the report.
     pub title: Option<String>,
+    /// A paragraph for the report.
     pub description: Option<String>,
-    /// The axes whose values compete in the report.
+    /// The axes whose values compete with each other. By default these are the algorithms, protocols and layouts if any
+    /// of them vary, and otherwise the first axis that varies the machine.
     #[serde(default)]
     pub compare: Vec<String>,
-    /// Also write the winners as a file for NCCL's example tuner plugin.
+    /// Whether to write the winners as a file for NCCL's example tuner plugin.
     #[serde(default)]
     pub tuner_file: bool,
-    /// Bundled names, or paths from this file's folder.
+    /// The systems, as bundled names or files.
     pub system: Vec<String>,
-    /// Keys of the system, as `--set` takes them. Each is an axis.
+    /// Keys of the system, as `--set` takes them, each with a list of values. Each key is an axis, and "" removes it.
+    /// For keys such as `shape`, a flat list is one value.
     #[serde(default)]
     #[schemars(with = "AnyTable")]
     pub set: Table,
     // This and the next are read here to be checked. Their order is the document's.
-    /// One axis of named sets of keys that change together.
+    /// One axis of named sets of keys that change together, as in `corner = { sip.port_ranks = [0] }`.
     #[serde(default, rename = "variant")]
     #[schemars(with = "BTreeMap<String, AnyTable>")]
     _variant: BTreeMap<String, Table>,
-    /// One axis of names, each with a fault or a list of them.
+    /// One axis of names, each with a fault or a list of faults that is added to the system's own.
     #[serde(default)]
     pub fault: BTreeMap<String, Vec<Fault>>,
-    /// Members of the outermost level.
+    /// The numbers of members of the outermost level.
     #[serde(default)]
     pub nodes: Vec<u32>,
-    /// Of the job: the first so many devices. Without `nodes`, the system grows to hold them.
+    /// The numbers of ranks of the job. Without `nodes`, the system grows to hold them.
     #[serde(default)]
     pub ranks: Vec<u32>,
-    /// Picks the hash of `ecmp`, random faults and shuffled nodes.
+    /// The seeds, which pick the hashes of `ecmp`, random faults and the order of shuffled nodes.
     #[serde(default)]
     pub seed: Vec<u64>,
-    /// So many seeds run for each row, whose time is their mean.
+    /// How many seeds run for each row. Its time is their mean.
     pub seeds: Option<NonZeroU32>,
-    /// A row has the worst single failure of that kind.
+    /// With `link` or `chip`, a row has the time under the worst single failure of that kind.
     #[serde(default)]
     pub failure: Vec<Failing>,
-    /// A level whose links, in every system, add up to the bandwidth for each member that they have in the first.
+    /// The name of a level whose links are scaled, so that in every system a member has as much bandwidth in all as in
+    /// the first system.
     pub equal_wire: Option<String>,
-    /// `packed`, `scattered`, `shuffled` or files.
+    /// How ranks are put on devices: `packed` (the default), `scattered`, `shuffled`, or files.
     #[serde(default)]
     pub placement: Vec<String>,
+    /// The collectives. By default it is the system's.
     #[serde(default)]
     pub collective: Vec<Collective>,
-    /// Names, or `all`.
+    /// The algorithms, or `all`. By default it is the system's.
     #[serde(default)]
     pub algorithm: Vec<String>,
-    /// MSCCL XML or JSON files, which join the algorithms.
+    /// Schedule files in MSCCL XML or JSON, which compete beside the algorithms.
     #[serde(default)]
     pub schedule: Vec<String>,
+    /// NCCL's protocols. By default its tuner chooses.
     #[serde(default)]
     pub protocol: Vec<Protocol>,
-    /// Sizes, and doubling ranges such as "1KiB..1MiB".
+    /// The sizes, or doubling ranges such as "1KiB..1MiB".
     #[serde(default)]
     #[schemars(with = "Vec<collsim_base::Bytes>")]
     pub size: Vec<Value>,
-    /// In place of `size`, for dispatch and combine: the tokens of one rank, as counts and ranges.
+    /// For dispatch and combine, in place of `size`: the tokens of one rank, as counts or ranges.
     #[serde(default)]
     #[schemars(with = "Vec<collsim_base::Bytes>")]
     pub tokens: Vec<Value>,
-    /// How those are routed.
+    /// How those tokens are routed to experts.
     pub gating: Option<Gating>,
-    /// Bundled names or files, or traces. The study then times training steps, or replays.
+    /// Workloads or traces. The study then times training steps or replays, and not single collectives.
     #[serde(default)]
     pub workload: Vec<String>,
-    /// Layouts such as "dp2-tp2-pp2", or `all`.
+    /// The layouts of a workload, such as "dp2-tp2-pp2". By default it is `all`, every split of the ranks.
     #[serde(default)]
     pub parallel: Vec<String>,
+    /// The type of the elements. By default it is the system's.
     pub dtype: Option<Dtype>,
+    /// How runs are simulated. By default it is `auto`.
     #[serde(default)]
     pub fidelity: Fidelity,
+    /// The root rank of a broadcast or a reduce.
     #[serde(default)]
     pub root: Rank,
-    /// The mean of calls queued back to back, and not one call on an idle system.
+    /// Whether a time is the mean of calls that are queued back to back, as in nccl-tests, and not that of one call.
     #[serde(default)]
     pub queued: bool,
-    /// Makes it a study for `collsim design`. A key of `set` may then be a range, as in { from = "10 GB/s", to = "400 GB/s" }.
+    /// What `collsim design` searches for. A key under `set` may then be a range, as in `{ from = "10 GB/s", to = "400
+    /// GB/s" }`.
     pub goal: Option<Goal>,
-    /// The work that a design is timed on. Each part has a `weight`, and a `collective` with a `size`, a `workload`, or a `trace`.
+    /// The work that a design is timed on. Each part has a `collective` with a `size`, a `workload` with a `parallel`,
+    /// or a `trace`, and may have a `weight`.
     #[serde(default, rename = "mix")]
     #[schemars(with = "Vec<AnyTable>")]
     _mix: Vec<Table>,

@@ -14,18 +14,21 @@ const SCALED_BLOCK: u32 = 128;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Gating {
-    /// The values of one token.
+    /// The number of values in one token.
     pub hidden: NonZeroU32,
-    /// The experts that a token goes to.
+    /// The number of experts that a token goes to.
     pub top_k: NonZeroU32,
+    /// The number of routed experts in a layer.
     pub experts: NonZeroU32,
     /// The most NVLink domains that a token may go to.
     pub max_nodes: Option<NonZeroU32>,
-    /// The streaming multiprocessors that `expert-relay` may use; by default the system's.
+    /// The streaming multiprocessors that `expert-relay` may use. By default it is the system's number.
     pub sms: Option<NonZeroU32>,
+    /// How a token's experts are picked. By default it is `random`, and `round_robin` spreads them over as many ranks
+    /// as it can.
     #[serde(default)]
     pub gate: Gate,
-    /// The busiest rank's tokens over the mean.
+    /// The tokens that the busiest rank receives, as a multiple of the mean. By default it is 1.
     #[serde(default)]
     #[schemars(with = "f64")]
     pub skew: Skew,

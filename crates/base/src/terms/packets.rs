@@ -6,26 +6,33 @@ use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
 use crate::{Bytes, Error};
 
-/// The switches and the transport, for runs packet by packet.
+/// The switches and the transport, for runs packet by packet. BDP stands for the bandwidth-delay product: what a port's
+/// link carries in one round trip of the network.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PacketRules {
-    /// Of a full packet.
+    /// The payload of a full packet. By default it is 4 KiB.
     pub payload: Bytes,
-    /// What each packet adds on the wire.
+    /// What each packet adds on the wire. By default it is 64 B.
     pub header: Bytes,
-    /// Of a switch port. By default, what its link carries in a round trip of the network.
+    /// The size of a switch port's queue. By default it is one BDP, or five with `drop`. Where links pause, it has no
+    /// limit.
     pub queue: Option<Bytes>,
-    /// The ECN thresholds: the queue above which some packets are marked, and that above which all are.
+    /// The two ECN thresholds. No packet is marked below the first queue length, and all are above the second. By
+    /// default they are 20% and 80% of `queue`, or without trimming of at most one BDP.
     pub mark: Option<[Bytes; 2]>,
+    /// What a full queue does: `trim` a packet to its header (the default), `drop` it, or `pause` the link before it,
+    /// as PFC does.
     pub when_full: WhenFull,
-    /// The bytes that a switch holds from one link when it pauses that link, and when it lets it resume.
+    /// The bytes that a switch holds from one link when it pauses that link, and when it lets it resume. By default
+    /// they are 0.75 and 0.6 BDP.
     pub pause: Option<[Bytes; 2]>,
-    /// By default `dcqcn` where links pause, and otherwise `nscc`.
+    /// The congestion control. By default it is `dcqcn` where links pause, and otherwise `nscc`.
     pub control: Option<CongestionControl>,
-    /// By default as the levels' `routing` suggests.
+    /// How a sender spreads its packets over the paths. By default it is `single` for `fixed` and `ecmp` routing,
+    /// `oblivious` for `spray`, and `mixed` for `adaptive`.
     pub balancer: Option<Balancer>,
-    /// The values that a connection's packets carry for switches to hash.
+    /// How many different values a connection's packets carry for switches to hash. By default it is 64.
     pub entropies: u32,
 }
 

@@ -5,48 +5,54 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, VariantArray};
 
+/// What one family of NCCL's kernels costs. A calibration fits these keys, and NCCL's tuner never sees them.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct KernelCosts {
-    /// From the start of the kernel to its first step.
+    /// The time from the start of the kernel to its first step.
     pub launch: Time,
-    /// Flags, fences and barriers of one step.
+    /// The fixed time of one step, for its flags, fences and barriers.
     pub step: Time,
-    /// From the last byte of a Simple message inside a node until its flag is set, while the sender goes on.
+    /// The time from the last byte of a Simple message inside a node until the receiver sees its flag. The sender does
+    /// not wait for it.
     #[serde(default)]
     pub fence: Time,
-    /// What a ring's step costs more if it moves at least `ramp_size`, and in proportion for less: until the threads'
-    /// loads overlap, bytes come slower than at `bandwidth`.
+    /// What a ring's step costs more until its threads' loads overlap. A step pays all of it if it moves at least
+    /// `ramp_size`, and in proportion if it moves less.
     #[serde(default)]
     pub ramp: Time,
+    /// The size from which a step pays all of `ramp`.
     #[serde(default)]
     pub ramp_size: Bytes,
-    /// What a tree's step costs more, with its several peers.
+    /// What a tree's step costs more than a ring's.
     #[serde(default)]
     pub tree_step: Time,
-    /// The payload that one channel moves.
+    /// The rate at which one channel moves payload.
     pub bandwidth: Bandwidth,
-    /// The same for one direction of a tree, which has only some of the channel's threads. By default, the same.
+    /// That rate for one direction of a tree, which has only some of the channel's threads. By default it is
+    /// `bandwidth`.
     pub tree_bandwidth: Option<Bandwidth>,
-    /// Each peer after the first that a step serves takes `peer_step`, and its bytes at `peer_bandwidth`.
+    /// The time that a step takes for each peer after the first, such as a tree's second child.
     #[serde(default)]
     pub peer_step: Time,
+    /// The rate at which a step serves each such further peer.
     pub peer_bandwidth: Option<Bandwidth>,
-    /// The share of a GPU's links that all channels together get of a switch that reduces.
+    /// The share of a GPU's link rate that all channels together get when a switch does the summing.
     pub efficiency: Option<f64>,
-    /// What the proxy threads and NICs add to a message between nodes.
+    /// What the proxy threads and the NICs add to the latency of a message between nodes.
     pub network_latency: Time,
-    /// What handing a message to the proxy costs its sender.
+    /// The time in which a sender hands a message to its proxy thread.
     #[serde(default)]
     pub network_step: Time,
-    /// What that costs more for a payload above `eager_size`, which waits for its receiver's consent.
+    /// What that takes more for a payload above `eager_size`, which must wait for its receiver's consent.
     #[serde(default)]
     pub rendezvous: Time,
+    /// The largest payload that is sent without that wait.
     #[serde(default)]
     pub eager_size: Bytes,
-    /// The payload that one channel hands to a NIC.
+    /// The rate at which one channel hands payload to a NIC.
     pub network_bandwidth: Bandwidth,
-    /// What a message waits for each other one that its NIC is handed at the same time.
+    /// How long a message waits for each other one that its NIC is handed at the same time.
     pub network_gap: Time,
 }
 

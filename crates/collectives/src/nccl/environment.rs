@@ -6,33 +6,48 @@ use serde::{Deserialize, Serialize};
 
 use crate::nccl::release::Rules;
 
+/// The environment variables of NCCL that have an effect here.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Environment {
+    /// The algorithms that the tuner may choose from. From NCCL 2.24 it takes lists by collective, such as
+    /// `ring;allreduce:^tree`, and a collective that is left without an algorithm fails.
     #[serde(rename = "NCCL_ALGO")]
     algorithms: Option<String>,
+    /// The protocols that the tuner may choose from, written in the same way.
     #[serde(rename = "NCCL_PROTO")]
     protocols: Option<String>,
+    /// The fewest channels for rings and trees.
     #[serde(rename = "NCCL_MIN_NCHANNELS")]
     pub min_channels: Option<u32>,
+    /// The most channels for rings and trees.
     #[serde(rename = "NCCL_MAX_NCHANNELS")]
     pub max_channels: Option<u32>,
+    /// The fewest channels, for NVLS too.
     #[serde(rename = "NCCL_MIN_CTAS")]
     min_blocks: Option<u32>,
+    /// The most channels, for NVLS too.
     #[serde(rename = "NCCL_MAX_CTAS")]
     max_blocks: Option<u32>,
+    /// The buffer of the Simple protocol, which sets the size of its chunks.
     #[serde(rename = "NCCL_BUFFSIZE")]
     pub simple_buffer: Option<Bytes>,
+    /// The buffer of the LL protocol.
     #[serde(rename = "NCCL_LL_BUFFSIZE")]
     pub ll_buffer: Option<Bytes>,
+    /// The buffer of the LL128 protocol.
     #[serde(rename = "NCCL_LL128_BUFFSIZE")]
     pub ll128_buffer: Option<Bytes>,
+    /// With 0, the tuner does not let NVSwitches sum.
     #[serde(rename = "NCCL_NVLS_ENABLE")]
     pub nvls_enable: Option<u8>,
+    /// With 1, a GPU does not send through the NIC of another GPU in its node.
     #[serde(rename = "NCCL_PXN_DISABLE")]
     pub pxn_disable: Option<u8>,
+    /// Below 2, PXN is off for sends and all-to-all only.
     #[serde(rename = "NCCL_P2P_PXN_LEVEL")]
     pub p2p_pxn_level: Option<u8>,
+    /// With 1, the tuner may let the network's switches sum.
     #[serde(rename = "NCCL_COLLNET_ENABLE")]
     pub collnet_enable: Option<u8>,
 }

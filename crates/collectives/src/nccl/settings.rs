@@ -14,35 +14,52 @@ use crate::nccl::{Constants, Environment, KernelCosts, KernelFamily, NcclVersion
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
-    /// The generation that supplied the defaults.
+    /// The GPU's generation, which supplies the defaults of this table: `v100`, `a100` (the default), `h100`, `b200`,
+    /// `gb200`, `mi300x` and so on.
     pub gpu: String,
+    /// The NCCL release whose rules hold. By default it is 2.22.3, or 2.30.7 on Blackwell. "2.28" means the last
+    /// release of that series.
     pub version: NcclVersion,
+    /// The CPU's maker, which NCCL's tuner takes into account.
     pub cpu: Cpu,
-    /// False where GPUs talk over PCIe.
+    /// False where the GPUs of a node talk over PCIe.
     pub nvlink: bool,
+    /// How a GPU reaches its NIC: through a PCIe switch, through the CPU, or over Grace's link (`c2c`).
     pub nic_path: NicPath,
-    /// Replaces the channel count that the search would find.
+    /// The number of channels, in place of what NCCL's search of the topology would find.
     pub channels: Option<NonZeroU8>,
-    /// Replaces the speed that the search would give each of them.
+    /// The rate that the tuner expects of a channel, in place of what that search would find.
     pub channel_speed: Option<Bandwidth>,
     /// What each channel after the first adds to the start of a kernel.
     pub channel_launch: Time,
-    /// The share of `network_latency` that each doubling of a job's nodes adds to it, from two nodes on.
+    /// Larger jobs wait for the slowest of more messages. Each doubling of the nodes beyond two adds this share to
+    /// `network_latency`. By default it is 0.05.
     pub jitter: f64,
-    /// The same for the time in which trees and sends hand their messages to the NICs.
+    /// The share that each such doubling adds to the time in which trees and sends hand their messages to the NICs. By
+    /// default it is 0.04.
     pub stalls: f64,
+    /// NCCL's environment variables. `--set` and `--env` take them without a prefix.
     #[serde(default)]
     pub env: Environment,
+    /// The rules that differ between NCCL's releases. A key here overrides `version`.
     pub rules: Rules,
+    /// The constants of NCCL's search for channels.
     pub search: ChannelSearch,
+    /// The constants of NCCL's tuner.
     pub tuner: Constants,
+    /// The costs of kernels with the LL protocol.
     pub ll: KernelCosts,
+    /// The costs of kernels with the LL128 protocol.
     pub ll128: KernelCosts,
+    /// The costs of rings and trees with the Simple protocol.
     pub simple: KernelCosts,
+    /// The costs of NVLS kernels.
     pub nvls: KernelCosts,
+    /// The costs of CollNet direct, and of RCCL's all-pairs with the Simple protocol.
     pub direct: KernelCosts,
+    /// The costs of sends and receives, and so of all-to-all.
     pub p2p: KernelCosts,
-    /// Of the kernels that the same GPUs run without NCCL.
+    /// The costs of kernels that run without NCCL: expert traffic, and one-shot and two-shot all-reduce.
     pub fused: FusedSettings,
 }
 

@@ -9,33 +9,41 @@ use serde::Deserialize;
 
 const MOST_JOBS: usize = 1000;
 
-/// Jobs that run side by side.
+/// Jobs that run side by side on one system. Paths count from the file's folder.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "collsim jobs")]
 struct File {
+    /// The version of the file's format, which is 2.
     #[serde(default, rename = "format")]
     _format: document::FormatVersion,
+    /// The jobs.
     job: Vec<Keys>,
 }
 
+/// One job: a collective, a trace or a training step.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Keys {
+    /// The job's name in the results.
     name: Option<String>,
-    /// Devices, in rank order: a list, or text such as "0-7,16-23".
+    /// The devices that it runs on, in the order of its ranks: a list, or text such as "0-7,16-23".
     ranks: Devices,
-    /// With `size`.
+    /// The collective that it runs.
     collective: Option<Collective>,
+    /// The size of that collective.
     size: Option<Bytes>,
-    /// A file or a folder.
+    /// The file or folder of the trace that it replays.
     trace: Option<String>,
-    /// Chakra's file of communicator groups.
+    /// The file of communicator groups of a Chakra trace.
     groups: Option<String>,
-    /// A bundled name or a file, with `parallel`.
+    /// The workload that it trains, as a bundled name or a file.
     workload: Option<String>,
+    /// The layout of that workload.
     parallel: Option<String>,
+    /// When it starts. By default it starts at once.
     start: Option<Time>,
+    /// How many times it runs, back to back. By default it runs once.
     repeat: Option<NonZeroU32>,
 }
 

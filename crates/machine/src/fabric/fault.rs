@@ -5,27 +5,37 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// A fault as a system file describes it: one target, and what is wrong with it.
+/// One target, and what is wrong with it. Ranks and members count from 0.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Fault {
+    /// The target is this rank, with all its links.
     pub rank: Option<Rank>,
-    /// Two ranks or, with `level`, two of its ends: members count first, then switches.
+    /// The target is the link between these two ranks. With `level`, the numbers are members of that level, and its
+    /// switches are numbered after them.
     pub link: Option<[Rank; 2]>,
+    /// The name of the level that `member`, `link` or `random` refers to.
     pub level: Option<String>,
-    /// With `level` and `link`, which copy of the level; by default the first.
+    /// With `level` and `link`, which copy of the level has the link. By default it is the first.
     pub group: Option<u32>,
+    /// With `level`, the target is this member's links on that level, such as all NICs of a node.
     pub member: Option<u32>,
+    /// With `member` or `link`, only this port is affected, such as one NIC.
     pub port: Option<u32>,
-    /// In place of a target: what the seed draws targets from, on `level` if that is given.
+    /// The seed draws the targets. With `level`, it draws links of that level, or whole members of it in place of
+    /// ranks.
     pub random: Option<Lot>,
-    /// With `random`, how many of them.
+    /// With `random`, the share of all candidates that is drawn, rounded to a whole number of them.
     pub share: Option<f64>,
+    /// With `random`, the number that is drawn.
     pub count: Option<u32>,
+    /// The target's links run at this share of their rate.
     pub bandwidth_factor: Option<f64>,
+    /// The target is dead. Routes go round it, and a dead rank is left out of the job.
     pub down: Option<bool>,
+    /// The rank starts each call late by this time.
     pub delay: Option<Time>,
-    /// The share of their rate at which a rank's kernels run.
+    /// The rank's compute kernels run at this share of their rate.
     pub compute_factor: Option<f64>,
 }
 

@@ -35,72 +35,88 @@ impl Topology {
     }
 }
 
+/// One level of the hierarchy. The members of the first level are ranks, and those of each further level are copies of
+/// the level before it.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Level {
+    /// The name by which `--set`, faults and reports refer to the level.
     pub name: String,
+    /// How the members are joined. With `switch`, each has a link to a non-blocking switch. With `full`, every pair has
+    /// a link. With `graph`, `links` lists them.
     pub topology: Topology,
-    /// The dimensions of a mesh or torus; of a dragonfly, members a router, routers a group and groups. The others take
-    /// the product.
+    /// The width of each dimension of a mesh or torus. For a dragonfly it is the members of a router, the routers of a
+    /// group, and the groups. Other topologies have as many members as the product.
     pub shape: Vec<u32>,
-    /// Nominal, for each link and direction.
+    /// The nominal rate of a link in one direction. A list gives one for each dimension.
     pub bandwidth: ByDimension<Bandwidth>,
-    /// The share of `bandwidth` that traffic achieves.
+    /// The share of `bandwidth` that traffic achieves. By default it is 1. NCCL makes its choices from the nominal
+    /// rate.
     #[serde(default = "whole")]
     pub efficiency: f64,
-    /// Of each link.
+    /// The time that a message takes to cross a link, or a list with one for each dimension. The way through a switch
+    /// has two links.
     #[serde(default)]
     pub latency: ByDimension<Time>,
-    /// A link costs `flit_time` more for a message of at least `flit`, and in proportion for a smaller one.
+    /// The size of the unit that a link stores and forwards.
     pub flit: Option<Bytes>,
+    /// What a link adds to its latency for a message of at least one `flit`. A smaller message pays in proportion.
     #[serde(default)]
     pub flit_time: Time,
-    /// The links or NICs that a member has on this level. By default one for each rank.
+    /// How many connections a member has to this level, such as the NICs of a node. Each port is joined to the same
+    /// port of the other members, by its own copy of the topology. By default every rank has one.
     pub ports: Option<u32>,
-    /// The ranks of a member that have them.
+    /// Which ranks of a member have the ports. By default a lone port lies at the centre of a mesh, and several lie
+    /// symmetrically about it.
     pub port_ranks: Option<Vec<Rank>>,
-    /// What `hierarchical` runs on this level. By default, what suits its topology.
+    /// What the `hierarchical` algorithm runs on this level. By default it takes the one that a formula expects to be
+    /// fastest, or a ring on irregular topologies.
     pub algorithm: Option<LevelAlgorithm>,
-    /// Where on a member its links leave.
+    /// With `edge`, a link leaves a mesh of dies by the side that faces its neighbour, and `ports` counts the links of
+    /// one side. With `port`, the default, all links of a port leave from one rank.
     pub attach: Option<Attach>,
-    /// Whether the ports hang on the switch of the level before, and not on ranks.
+    /// Whether this level's links start at the switches of the level before, as a spine's do, and not at ranks. By
+    /// default they do above a `switch` level that joins nodes.
     pub uplinks: Option<bool>,
-    /// With uplinks: each port of the level before has switches of its own, which this level joins or keeps apart.
+    /// On a level with uplinks, it gives each rail leaf switches of its own. With `optimised` the spines join all
+    /// rails, and with `only` they keep them apart.
     pub rails: Option<Rails>,
-    /// How a connection uses the shortest paths; `fixed` by default.
+    /// How a connection chooses among the shortest paths. By default it is `fixed`.
     pub routing: Option<Routing>,
-    /// With `ecmp`, the queue pairs that a connection is split evenly over.
+    /// With `ecmp`, the number of queue pairs that a connection is split over, each with its own hash. At most 128.
     pub paths: Option<NonZeroU32>,
-    /// On a torus, what each dimension's wrap-around adds to the coordinates.
+    /// For a twisted torus: for each dimension, what its wrap-around link adds to the coordinates.
     #[serde(default)]
     pub twist: Vec<Vec<i32>>,
-    /// Of each router of a dragonfly.
+    /// The links from each router of a dragonfly to other groups. By default it is the fewest that reach all groups.
     pub global_links: Option<u32>,
-    /// The ports of a switch.
+    /// The number of ports of one switch. With it the level is built of whole switches, and all their ports are paid
+    /// for.
     pub radix: Option<NonZeroU32>,
-    /// Of a switch port, in any currency.
+    /// The price of a switch port, in any currency.
     pub port_cost: Option<f64>,
-    /// Of a two-way link.
+    /// The price of a two-way link.
     pub link_cost: Option<f64>,
-    /// What a link costs on top of that, for each GB/s of its one-way rate.
+    /// What a link costs on top of `link_cost`, for each GB/s of its one-way rate.
     pub bandwidth_cost: Option<f64>,
-    /// For each link that a bit crosses.
+    /// The energy that a bit takes to cross one link.
     pub energy: Option<BitEnergy>,
-    /// What a two-way link draws all the time.
+    /// The power that a two-way link draws all the time.
     pub link_power: Option<Power>,
-    /// What a switch port draws all the time.
+    /// The power that a switch port draws all the time.
     pub port_power: Option<Power>,
-    /// What all traffic through a `switch` shares.
+    /// A rate that all traffic through a `switch` shares, as behind one PCIe uplink.
     pub shared_bandwidth: Option<Bandwidth>,
-    /// Whether a `switch` between nodes can sum what passes it (SHARP).
+    /// Whether a `switch` between nodes can sum the data that passes through it, as with SHARP.
     #[serde(default)]
     pub reduces: bool,
-    /// Narrower links inside a `switch`, as between the PCIe switches and sockets of a server.
+    /// Narrower links inside a `switch`, such as those between a server's PCIe switches or sockets. At most 8 entries.
     #[serde(default)]
     pub bridges: Vec<Bridge>,
-    /// The switches of a `graph`, numbered after its members.
+    /// The number of switches in a `graph`. They are numbered after its members.
     #[serde(default)]
     pub switches: u32,
+    /// The links of a `graph`.
     #[serde(default)]
     pub links: Vec<GraphLink>,
 }
@@ -139,20 +155,25 @@ fn whole() -> f64 {
     1.0
 }
 
-/// Each run of `members` members has one link of `bandwidth` to all others.
+/// A narrow link inside a `switch` level.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Bridge {
+    /// The members are taken in runs of this many, and each run has one link to all the others.
     pub members: NonZeroU32,
+    /// The rate of that link.
     pub bandwidth: Bandwidth,
 }
 
-/// A two-way link of a `graph` level. What it leaves out is the level's.
+/// A two-way link of a `graph` level.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GraphLink {
+    /// The numbers of its two ends.
     pub between: [u32; 2],
+    /// Its rate in one direction. By default it is the level's.
     pub bandwidth: Option<Bandwidth>,
+    /// Its latency. By default it is the level's.
     pub latency: Option<Time>,
 }
 

@@ -7,58 +7,64 @@ use collsim_collectives::Algorithm;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// What each rank pays. What is absent costs nothing.
+/// What each rank pays. A key that is left out costs nothing.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Device {
-    /// Once a collective.
+    /// The time to start a collective, paid once for each call.
     pub launch: Time,
+    /// The fixed time of adding a received message to the rank's own data.
     pub reduce_latency: Time,
+    /// The rate at which a rank adds a received message to its own data.
     pub reduce_bandwidth: Option<Bandwidth>,
 }
 
-/// The process that queues the calls. What is absent costs nothing.
+/// The CPU process that queues the calls. A key that is left out costs nothing.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Host {
-    /// The GPUs of one host, where the innermost level is an NVLink domain that spans several.
+    /// The GPUs of one host. Set it where the innermost level is an NVLink domain that spans several hosts.
     pub gpus: Option<NonZeroU32>,
-    /// By default one.
+    /// The GPUs that one process drives, one after the other. By default it is 1.
     pub gpus_per_process: Option<NonZeroU32>,
-    /// Queuing one call on one GPU.
+    /// The time to queue one call on one GPU.
     pub call: Time,
-    /// What each peer of an all-to-all adds to that.
+    /// What each peer of an all-to-all adds to `call`.
     pub peer_call: Time,
-    /// Noticing that the queue has run empty.
+    /// The time until the host notices that the GPU has finished.
     pub sync: Time,
-    /// What timing each iteration (`-I 1`) adds to it.
+    /// What timing each iteration separately, as with nccl-tests' `-I 1`, adds to the iteration.
     pub event: Time,
 }
 
-/// Libraries such as MPI's change their default algorithm at some size.
+/// Libraries such as MPI change their default algorithm at some size.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LargeCalls {
+    /// The smallest size that counts as large.
     pub from: Bytes,
+    /// The default algorithm for large calls.
     #[schemars(with = "String")]
     pub algorithm: Algorithm,
 }
 
-/// What the software of one algorithm costs, beside the device's own costs. A rank's lanes share one processor, so each
-/// pays for its messages as if all were sending.
+/// What the software of one algorithm costs, on top of the device's own costs. NCCL's algorithms have their costs under
+/// `nccl` instead. Where a rank works on several messages at once, they share its one processor.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Overheads {
-    /// Once a collective.
+    /// A time that is paid once for each call.
     pub launch: Time,
-    /// Before each message that a rank sends.
+    /// A time that is paid before each message that a rank sends.
     pub message: Time,
-    /// What the first `ramp_size` bytes that a rank sends in a step cost more, since libraries copy those through buffers.
+    /// Libraries copy small messages through buffers. A step pays this time for that if it sends at least `ramp_size`,
+    /// and in proportion if it sends less.
     pub ramp: Time,
+    /// The size from which a step pays all of `ramp`.
     pub ramp_size: Bytes,
-    /// At which a rank gets the bytes of its messages ready.
+    /// The rate at which a rank gets the bytes of its messages ready.
     pub bandwidth: Option<Bandwidth>,
-    /// A call of up to this size is left to the network's hardware, and pays none of these.
+    /// Calls of up to this size are left to the network's hardware, and pay none of these costs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub offload: Option<Bytes>,
 }

@@ -12,47 +12,62 @@ use super::{Calibration, Device, Host, LargeCalls, Overheads, Training};
 use crate::document;
 use crate::fabric::{Fault, Level};
 
-/// A machine, as levels of links.
+/// A machine: its hierarchy of links, its faults, and what its software costs.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "collsim system")]
 pub struct Spec {
+    /// The version of the file's format, which is 2. A file with 1, or without this key, is converted as it is read.
     #[serde(default, rename = "format", skip_serializing)]
     _format: document::FormatVersion,
-    /// A bundled system, from which this file differs only as it says. Its levels go by their names.
+    /// A bundled system to start from. This file's keys replace that system's, and a level changes the one of the same
+    /// name.
     pub(crate) base: Option<String>,
+    /// The name in results. By default it is the file's.
     pub name: Option<String>,
+    /// A line of text for lists and reports.
     pub description: Option<String>,
-    /// The default, from `collsim list algorithms`.
+    /// The algorithm that runs when a command names none. By default it is `nccl` on GPUs. Elsewhere it is `tree` for
+    /// broadcast and reduce, `direct` for all-to-all and send-receive, and `ring` for the rest.
     #[schemars(with = "Option<String>")]
     pub algorithm: Option<Algorithm>,
+    /// Another default algorithm from some size on, as MPI libraries have.
     pub large_calls: Option<LargeCalls>,
+    /// The collective that runs when a command names none. By default it is `all_reduce`.
     #[serde(default)]
     pub collective: Collective,
+    /// The type of the elements, such as `bf16`, when a command names none. By default it is `f32`.
     #[serde(default)]
     pub dtype: Dtype,
+    /// What a rank pays for starting a collective and for adding numbers.
     #[serde(default)]
     pub device: Device,
+    /// What the CPU pays for queuing a call.
     #[serde(default)]
     pub host: Host,
-    /// By the name of an algorithm, or `other` for those that have no table.
+    /// Software costs for each algorithm, by its name. The table `other` serves all algorithms that have none of their
+    /// own.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub overheads: BTreeMap<String, Overheads>,
-    /// Innermost first.
+    /// The levels of the hierarchy, innermost first.
     #[serde(default, rename = "level")]
     pub levels: Vec<Level>,
+    /// Links and ranks that are slow, late or dead.
     #[serde(default, rename = "fault")]
     pub faults: Vec<Fault>,
-    /// A machine with this section has GPUs.
+    /// A machine with this table has GPUs, and runs its collectives as NCCL does.
     #[serde(default)]
     #[schemars(schema_with = "document::schema_of_overrides::<Settings>")]
     pub nccl: Option<Settings>,
-    /// With this section, flows too are routed as its load balancer would.
+    /// The switches and the transport, for runs packet by packet. With this table, runs of flows also spread their
+    /// traffic as its load balancer would.
     pub packets: Option<PacketRules>,
+    /// The rates at which a device computes, for training steps.
     #[serde(default)]
     pub training: Training,
+    /// What `collsim calibrate` saw and found. Predictions take their intervals from it.
     pub calibration: Option<Calibration>,
-    /// The keys that were changed after a calibration.
+    /// Written by collsim: the keys that were changed after the calibration, for which intervals widen.
     #[serde(default, rename = "edited", skip_serializing)]
     pub changes: Vec<String>,
     #[serde(skip)]

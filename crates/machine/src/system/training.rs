@@ -19,26 +19,30 @@ macro_rules! rates {
             $($(#[doc = $doc])* $(#[serde($($serde)*)])? pub $key: $type,)+
         }
 
-        /// The rates here serve the workloads that have none of their own.
+        /// The device, and the rates that it reaches in a training step. A rate that is left out comes from the
+        /// defaults of the GPU's generation.
         #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
         #[serde(default, deny_unknown_fields)]
         pub struct Training {
-            /// As a log names it, such as `NVIDIA A100-SXM4-40GB`. It gives the defaults in place of `nccl.gpu`.
+            /// The GPU's full name as a log gives it, such as `NVIDIA H200`, which supplies `memory` and `peak`. By
+            /// default `nccl.gpu` does.
             pub device: Option<String>,
-            /// Of one device.
+            /// The memory of one device.
             pub memory: Option<Bytes>,
-            /// The share of it that the allocator, the driver and the libraries keep from tensors.
+            /// The share of `memory` that the allocator, the driver and the libraries keep for themselves. By default
+            /// it is 0.1.
             pub reserve: Option<Proportion>,
-            /// What the loss keeps for each logit.
+            /// The bytes that the loss keeps for each logit. By default it is 6 on GPUs, and otherwise 10.
             pub logit_bytes: Option<Amount>,
-            /// Dense, at 16 bits. MFU counts against it.
+            /// The device's peak rate for dense 16-bit products, against which MFU is counted.
             pub peak: Option<FlopRate>,
             $($(#[doc = $doc])* pub $key: Option<$type>,)+
-            /// From a fit to a table with several kinds of GPU: the rates of each.
+            /// Written by a fit to runs on several kinds of GPU: the rates of each kind.
             #[serde(skip_serializing_if = "BTreeMap::is_empty")]
             pub gpu: BTreeMap<String, Rates>,
-            /// Of the rates here, to tables of runs.
+            /// Written by a fit to runs: what it saw, and its error.
             pub fit: Option<TrainingFit>,
+            /// Written by a fit to one workload: rates that serve only the workload of that name.
             pub workload: Vec<WorkloadRates>,
         }
 
@@ -60,54 +64,57 @@ macro_rules! rates {
 }
 
 rates! {
-    /// In large matrix products, at 16 bits.
+    /// The rate that large 16-bit matrix products reach.
     compute: FlopRate,
-    /// At which the loss goes through ten bytes for each logit.
+    /// The rate of the loss's kernels, which are taken to go through ten bytes for each logit.
     loss_bandwidth: Bandwidth,
-    /// The share of its speed on an idle system that a collective keeps within a step.
+    /// Inside a step a collective shares the GPU, so it is slower than in a benchmark. This is the share of the
+    /// benchmark's bandwidth that it gets: at 0.8, a transfer of 10 ms takes 12.5.
     collective_efficiency: Fraction,
-    /// What each collective costs beyond that.
+    /// A time that is added to each collective that the GPU waits for.
     collective_launch: Time,
-    /// The host's time to queue one layer, forward and backward.
+    /// The CPU's time to launch the kernels of one layer, forward and backward.
     dispatch: Time,
-    /// What context parallelism adds to that.
+    /// What context parallelism adds to `dispatch`.
     context_dispatch: Time,
-    /// The forward pass's share of the host's time.
+    /// The share of the CPU's time that belongs to the forward pass.
     forward_share: Fraction,
-    /// What a layer of experts adds to the host's time.
+    /// What a layer of experts adds to `dispatch`.
     #[serde(default, skip_serializing_if = "Time::is_zero")]
     expert_dispatch: Time,
-    /// The share of that which is left where `expert-relay` moves the tokens, in fewer kernels.
+    /// The share of `expert_dispatch` that remains with `expert-relay`, which needs fewer kernels.
     #[serde(default = "whole", skip_serializing_if = "is_whole")]
     relay_share: Fraction,
-    /// What running it beside another micro-batch adds to either.
+    /// What a layer of experts adds to the CPU's time when it runs beside another micro-batch.
     #[serde(default, skip_serializing_if = "Time::is_zero")]
     paired_dispatch: Time,
     /// The share of `compute` that attention reaches.
     #[serde(default = "whole", skip_serializing_if = "is_whole")]
     attention_efficiency: Fraction,
-    /// The share of their rate that routed experts' products keep, for padding and for being many.
+    /// The share of their usual rate that the matrix products of routed experts reach, since they are many and padded.
     #[serde(default = "whole", skip_serializing_if = "is_whole")]
     expert_efficiency: Fraction,
-    /// What choosing an expert for a token and sorting it takes, forward and backward, whatever its width.
+    /// The time to choose one expert for one token and to sort it there, forward and backward.
     #[serde(default, skip_serializing_if = "Time::is_zero")]
     routing: Time,
-    /// The width of square matrices whose product reaches half of `compute`.
+    /// Small matrix products are less efficient. This is the width of square matrices whose product reaches half of
+    /// `compute`.
     #[serde(default, skip_serializing_if = "is_default")]
     half_width: Amount,
-    /// Achieved in norms, activations, casts and the optimizer. Without it they take no time.
+    /// The rate of norms, activation functions, casts and the optimizer. Without it they take no time.
     #[serde(default = "unlimited", skip_serializing_if = "is_unlimited")]
     memory_bandwidth: Bandwidth,
-    /// By how much fp8 raises `compute` in a layer's products; 1 doubles it.
+    /// What fp8 adds to the rate of a layer's products, as a share: 1 doubles it.
     #[serde(default, skip_serializing_if = "is_default")]
     fp8_gain: Amount,
     /// The share of tensor parallelism's traffic that runs beside matrix products.
     #[serde(default, skip_serializing_if = "is_default")]
     tensor_overlap: Proportion,
-    /// The same for expert parallelism.
+    /// The share of the experts' traffic that runs beside matrix products.
     #[serde(default, skip_serializing_if = "is_default")]
     expert_overlap: Proportion,
-    /// The share of the experts' traffic that a pair of passes hides, with `overlap_experts` or `dual`.
+    /// The share of the experts' traffic that is hidden when two micro-batches run side by side, as with
+    /// `overlap_experts` or `dual`.
     #[serde(default = "most", skip_serializing_if = "is_most")]
     paired_overlap: Proportion,
     /// The share of the gradients that is reduced during the last backward pass.
@@ -116,10 +123,11 @@ rates! {
     /// The share of the weights that ZeRO 1 and 2 gather during the first forward pass.
     #[serde(default, skip_serializing_if = "is_default")]
     parameter_overlap: Proportion,
-    /// What each doubling of the ranks, from 8 on, adds to the time of every kernel: all go at the pace of the slowest.
+    /// A job goes at the pace of its slowest GPU. Each doubling of the ranks beyond 8 adds this share to the time of
+    /// every kernel.
     #[serde(default, skip_serializing_if = "is_default")]
     straggling: Proportion,
-    /// Whether ZeRO 3 gathers the next layer's weights while a layer runs.
+    /// Whether ZeRO 3 gathers the next layer's weights while a layer runs. By default it does.
     #[serde(default = "yes", skip_serializing_if = "Clone::clone")]
     prefetch: bool,
 }

@@ -58,49 +58,61 @@ enum Length {
 #[serde(deny_unknown_fields)]
 #[schemars(title = "collsim workload")]
 struct File {
+    /// The version of the file's format, which is 2.
     #[serde(default, rename = "format")]
     _format: document::FormatVersion,
+    /// The name under which a system keeps rates that were fitted to this workload. By default it is the file's.
     name: Option<String>,
+    /// A line of text for lists.
     description: Option<String>,
-    /// In tokens.
+    /// The length of a sequence, in tokens.
     sequence: Length,
-    /// The sequences of one step.
+    /// The number of sequences in one step.
     global_batch: u32,
-    /// The sequences of one pass; 1 by default.
+    /// The number of sequences in one forward pass. By default it is 1.
     micro_batch: Option<u32>,
+    /// Whether the replicas split the optimizer's state, as in ZeRO 1. By default they do.
     distributed_optimizer: Option<bool>,
+    /// How context parallelism communicates. By default it is `ring`.
     #[serde(default)]
     context_parallel: ContextParallel,
+    /// The precision of a layer's matrix products. By default it is `bf16`.
     #[serde(default)]
     precision: Precision,
+    /// The precision in which gradients are kept and reduced. By default it is `fp32`.
     #[serde(default)]
     gradients: Gradients,
-    /// Whether the loss works on the tensor group's parts of the vocabulary, as by default, or gathers them.
+    /// Whether each rank of a tensor group works out the loss on its own part of the vocabulary, as by default. If
+    /// false, the logits are gathered.
     split_logits: Option<bool>,
-    /// Otherwise attention writes its scores to memory; by default true.
+    /// If false, attention writes its scores to memory. By default it is true.
     flash_attention: Option<bool>,
-    /// The tokens of the busiest rank's experts over the mean; 1 by default.
+    /// The tokens of the busiest rank's experts, as a multiple of the mean. By default it is 1.
     expert_imbalance: Option<f64>,
-    /// Whether tensor parallelism splits each expert; by default where one is at least `hidden` wide.
+    /// Whether tensor parallelism splits each expert. If not, `ep` counts through the tensor group too. By default it
+    /// does where an expert is at least `hidden` wide.
     split_experts: Option<bool>,
-    /// The layers of each of the pp × vp stages; by default as even as they can be.
+    /// The number of layers in each of the `pp` × `vp` stages. By default they are as even as they can be.
     stage_layers: Option<Vec<u32>>,
-    /// How tokens reach their experts.
+    /// How tokens reach their experts. `all_to_all`, the default, sends a copy for each expert through NCCL.
+    /// `expert-relay` sends one for each node, as DeepEP does.
     #[serde(default)]
     dispatch: Dispatcher,
-    /// Of the tokens on their way there. Results return in bf16.
+    /// The precision of tokens on their way to the experts. Results return in bf16.
     #[serde(default)]
     dispatch_dtype: Precision,
-    /// The most NVLink domains that a token may go to.
+    /// With `expert-relay`, the most NVLink domains that a token may go to.
     max_nodes: Option<NonZeroU32>,
-    /// Whether the experts' traffic runs beside another micro-batch, as it always does with `dual`.
+    /// Whether one micro-batch's forward pass and another's backward pass hide each other's expert traffic, as they
+    /// always do with `dual`. In a pipeline it needs `vp`, and it excludes recomputing the experts.
     #[serde(default)]
     overlap_experts: bool,
-    /// The modules that `SRC` works out again.
+    /// The modules that the layout option `SRC` works out again in the backward pass.
     recompute: Option<Vec<Module>>,
-    /// In which the inputs of activation functions are kept.
+    /// The precision in which the inputs of activation functions are kept. By default it is `bf16`.
     #[serde(default)]
     activations: Precision,
+    /// The shape of the transformer.
     model: Shape,
 }
 

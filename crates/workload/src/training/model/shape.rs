@@ -11,7 +11,7 @@ const MAX_DIMENSION: u32 = 1 << 24;
 
 macro_rules! shape {
     ($($(#[doc = $doc:literal])* $key:ident: $type:ty,)+) => {
-        /// The `[model]` table of a workload file.
+        /// The shape of a transformer.
         #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields)]
         pub struct Shape {
@@ -28,44 +28,54 @@ macro_rules! shape {
 }
 
 shape! {
-    /// A Hugging Face `config.json`, which gives what the other keys do not.
+    /// A Hugging Face `config.json`, which supplies the keys that this table leaves out. Its path counts from the
+    /// workload file's folder.
     config: String,
+    /// The number of layers.
     layers: u32,
+    /// The width of the residual stream.
     hidden: u32,
+    /// The inner width of a dense feed-forward layer.
     ffn: u32,
+    /// The number of attention heads.
     heads: u32,
+    /// The number of key and value heads. By default it is `heads`.
     kv_heads: u32,
+    /// The width of one head. By default it is `hidden` / `heads`.
     head_width: u32,
+    /// The number of tokens in the vocabulary.
     vocabulary: u32,
+    /// Whether the output layer shares the embedding's weights. By default it does not.
     tied_embeddings: bool,
+    /// Whether queries, keys and values have a bias. By default they do not.
     qkv_bias: bool,
-    /// The most tokens that one attends to; by default, all before it.
+    /// The window of sliding attention, in tokens. By default a token attends to all before it.
     window: u32,
-    /// The layers that have that window; by default all.
+    /// How many layers have that window, spread evenly. By default all do.
     windowed_layers: u32,
-    /// Of multi-token prediction. Each is a further layer, and a further pass through the head.
+    /// The layers of multi-token prediction. Each adds a layer and a pass through the output layer to the last stage.
     mtp_layers: u32,
     /// Whether a feed-forward layer has three matrices, as by default, or two.
     gated: bool,
-    /// The positions that have a learned embedding.
+    /// The number of positions that have a learned embedding.
     positions: u32,
-    /// The routed ones of a layer.
+    /// The number of routed experts in a layer.
     experts: u32,
-    /// The experts that a token is routed to.
+    /// The number of experts that a token goes to.
     top_k: u32,
-    /// The width of one expert; by default `ffn`.
+    /// The inner width of one expert. By default it is `ffn`.
     expert_ffn: u32,
-    /// Those that every token goes through.
+    /// The number of experts that every token goes through.
     shared_experts: u32,
-    /// The first layers, which have no experts.
+    /// How many layers at the start have no experts.
     dense_layers: u32,
-    /// Of latent attention's keys and values.
+    /// With latent attention, the width to which keys and values are compressed.
     kv_rank: u32,
-    /// Of its queries, if they are compressed too.
+    /// With latent attention, the width to which queries are compressed, if they are.
     query_rank: u32,
-    /// The part of `head_width` that carries the position there.
+    /// With latent attention, the part of `head_width` that carries the position.
     rope_width: u32,
-    /// Of one of its values; by default `head_width` less `rope_width`.
+    /// With latent attention, the width of a head's value. By default it is `head_width` less `rope_width`.
     value_width: u32,
 }
 
