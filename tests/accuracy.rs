@@ -1,4 +1,4 @@
-//! The accuracy that docs/validation.md claims between measured sizes and on packages. Every fit starts from a nominal
+//! The accuracy that docs/accuracy/collectives.md claims between measured sizes and on packages. Every fit starts from a nominal
 //! description.
 
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! The figures of "From a described machine" in docs/validation.md, through the commands that make them. No fit inherits from the
+//! The figures of "From a described machine" in docs/accuracy/collectives.md, through the commands that make them. No fit inherits from the
 //! bundled system of its own machine.
 
 use serde_json::Value;

@@ -1,5 +1,5 @@
 #!/usr/bin/env -S python3 -B
-"""Prints the tables of docs/validation.md. Usage: figures.py [path of collsim]. Every fit starts from configs/nominal/."""
+"""Prints the tables of docs/accuracy/collectives.md. Usage: figures.py [path of collsim]. Every fit starts from configs/nominal/."""
 
 import csv
 import json

@@ -1,5 +1,5 @@
 #!/usr/bin/env -S python3 -B
-"""Prints the table of errors in docs/experts.md.
+"""Prints the table of errors in docs/accuracy/collectives.md.
 
 Usage: fused_figures.py [path of collsim]
 """

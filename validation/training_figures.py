@@ -1,5 +1,5 @@
 #!/usr/bin/env -S python3 -B
-"""Prints the tables of run errors in docs/training-accuracy.md.
+"""Prints the tables of run errors in docs/accuracy/training.md.
 
 Usage: training_figures.py [path of collsim] [folder of further run tables]
 """

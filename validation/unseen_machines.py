@@ -1,5 +1,5 @@
 #!/usr/bin/env -S python3 -B
-"""Prints the table of "More nodes than were measured" in docs/validation.md.
+"""Prints the table of "More nodes than were measured" in docs/accuracy/collectives.md.
 
 Each machine is left out in turn: of the pool, and of what is learnt of the model's own error.
 Usage: unseen_machines.py [path of collsim] [folders of the tables that this project may not copy]

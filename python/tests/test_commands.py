@@ -15,6 +15,12 @@ from collsim import _native
 
 COMMAND = Path(sysconfig.get_path("scripts"), "collsim")
 STEP = {"workload": "qwen15-1.8b-8k", "parallel": "dp2-pp4"}
+DESIGN = """
+system = "sip6"
+goal.minimize = "time"
+mix = [{ collective = "all_reduce", size = "1 MiB" }]
+set.sip.topology = ["ring", "torus"]
+"""
 CALLS = {
     "run --system sip6 --size 1KiB..1MiB --set sip.topology=mesh --explain": lambda: collsim.run(
         system="sip6", size="1KiB..1MiB", set={"sip.topology": "mesh"}, explain=True
@@ -54,6 +60,7 @@ def printed(*words):
 def test_a_function_returns_what_its_command_prints(line, log):
     Path("run.log").write_text(log)
     Path("manifest.txt").write_text("command_01=all_reduce_perf -b 1M -e 4M -f 2 -g 4\n")
+    Path("design.toml").write_text(DESIGN)
     assert CALLS[line]() == json.loads(printed("--format", "json", *shlex.split(line)))
 
 

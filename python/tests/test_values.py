@@ -88,7 +88,7 @@ def test_the_notebook_runs_and_shows_plots():
 
 
 def test_the_manuals_examples_run():
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reference/python.md").read_text(), re.DOTALL)
     names = {}
     exec("\n".join(blocks), names)
     assert (len(names["frame"]), names["rows"][0]["algorithm"]) == (11, "custom")

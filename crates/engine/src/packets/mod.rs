@@ -1,6 +1,6 @@
 //! The network as packets: queues at output ports, and a transport between the ends of each connection.
 //!
-//! The switches, NSCC and the load balancers follow the Ultra Ethernet Consortium's simulator htsim, as `docs/packets.md`
+//! The switches, NSCC and the load balancers follow the Ultra Ethernet Consortium's simulator htsim, as `docs/how-it-works/packets.md`
 //! describes them. `carrier.rs` has all the state; `switches.rs` and `hosts.rs` move it on.
 
 mod carrier;

@@ -18,7 +18,7 @@ pub fn as_footprints(ranks: Rank) -> String {
     format!("rows marked `estimated` run each call as one flow; {accuracy}")
 }
 
-/// The figures are those of `docs/packets.md`.
+/// The figures are those of `docs/how-it-works/packets.md`.
 pub const WOULD_QUEUE: &str = "links between switches are full, so queues would form: in such cases packets have taken 4 to 40% \
     longer than flows, and a small message beside them can be off severalfold; try --fidelity packets";
 

@@ -33,7 +33,7 @@ pub(super) fn keeps_blocks(growth: Growth) -> bool {
     matches!(growth, Growth::Ring | Growth::Exchange)
 }
 
-/// The standard deviation of the logarithm of an estimate over the exact time; see docs/estimates.md.
+/// The standard deviation of the logarithm of an estimate over the exact time; see docs/how-it-works/estimates.md.
 pub(super) fn error_of(growth: Growth) -> f64 {
     match growth {
         Growth::Ring | Growth::Chain => 0.02,

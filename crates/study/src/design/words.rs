@@ -18,8 +18,11 @@ fn joules(amount: f64) -> String {
 }
 
 /// Such as `3.1% more`.
-fn compared(own: f64, other: f64, [more, less]: [&str; 2]) -> String {
-    format!("{:.1}% {}", 100.0 * (own / other - 1.0).abs(), if own >= other { more } else { less })
+fn compared(own: f64, other: f64) -> String {
+    match 100.0 * (own / other - 1.0) {
+        pct if pct.abs() < 0.05 => "the same".into(),
+        pct => format!("{:.1}% {}", pct.abs(), if pct > 0.0 { "more" } else { "less" }),
+    }
 }
 
 fn needs(design: &Evaluation) -> String {
@@ -54,8 +57,10 @@ pub fn conclusion(choice: &DesignChoice, goal: &Goal) -> Vec<String> {
         duration(best.time()),
         needs(best)
     )];
-    paragraphs
-        .extend((fastest.time() < best.time() && choice.runner_up.as_ref().is_none_or(|it| it.design != fastest.design)).then(|| format!("The fastest is {}", against(fastest, best, goal))));
+    paragraphs.extend(
+        (fastest.time() < best.time() && choice.runner_up.as_ref().is_none_or(|it| it.design != fastest.design))
+            .then(|| format!("The fastest is {}", against(fastest, best, goal))),
+    );
     paragraphs.extend(choice.runner_up.as_ref().map(|it| {
         let is_out = goal.minimize != Aim::Time && it.time() > goal.target(fastest.time());
         format!(
@@ -66,7 +71,8 @@ pub fn conclusion(choice: &DesignChoice, goal: &Goal) -> Vec<String> {
     }));
     paragraphs.push(doubts(best, choice.runner_up.as_ref(), goal.within.map(|_| goal.target(fastest.time()))));
     for (worth, (resource, _)) in choice.limits.iter().zip(goal.most.each()) {
-        let (name, used) = (resource.name(), format!("{} of {}", resource.shown(worth.used), resource.shown(worth.most)));
+        let (name, used) =
+            (resource.name(), format!("{} of {}", resource.shown(worth.used), resource.shown(worth.most)));
         let unit = Some(resource.unit()).filter(|it| !it.is_empty()).unwrap_or("unit");
         paragraphs.push(match worth.binds {
             true => format!(
@@ -92,10 +98,7 @@ fn against(other: &Evaluation, best: &Evaluation, goal: &Goal) -> String {
         _ if best.amounts.cost.is_some() => "money",
         _ => "wire",
     };
-    let (time, spent) = (
-        compared(other.time(), best.time(), ["more", "less"]),
-        compared(goal.spent(other), goal.spent(best), ["more", "less"]),
-    );
+    let (time, spent) = (compared(other.time(), best.time()), compared(goal.spent(other), goal.spent(best)));
     format!("{}, which takes {time} time and {spent} {what}.", other.design)
 }
 
