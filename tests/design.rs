@@ -63,6 +63,7 @@ fn it_is_as_good_as_an_exhaustive_scan() {
     for seed in 0..6 {
         let random = |index| uniform(seed, index);
         let folder = machine([1.0, 1.0 + 9.0 * random(0)], "1 us");
+        folder.write("s.toml", folder.read("s.toml") + "link_power = '5 W'\nenergy = '2 pJ/bit'\n");
         let (collective, algorithm) =
             [("all_to_all", "direct"), ("all_reduce", "ring"), ("all_reduce", "hierarchical")][seed as usize % 3];
         let work = format!(
@@ -82,6 +83,7 @@ fn it_is_as_good_as_an_exhaustive_scan() {
         let goals = [
             (format!("most.cost = {budget}"), "time_us", least("time_us", "cost", budget)),
             (format!("minimize = 'cost'\nwithin = {margin}"), "cost", cheapest),
+            (format!("minimize = 'energy'\nmost.cost = {budget}"), "energy_j", least("energy_j", "cost", budget)),
         ];
         for (goal, key, best) in goals {
             let found = design(&folder, &format!("[goal]\n{goal}\n[[mix]]\n{work}{RANGES}"));
