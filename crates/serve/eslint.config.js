@@ -7,6 +7,7 @@ const markup = ["innerHTML", "outerHTML", "insertAdjacentHTML"].map((property) =
 }));
 
 export default [
+  { ignores: ["page/vendor"] },
   js.configs.recommended,
   {
     languageOptions: { globals: globals.browser },

@@ -1,13 +1,13 @@
 // How long a change to a 64-chip package takes, from the field's change until its pictures are painted.
 
-import { browse, idle, start } from "../tests/harness.js";
+import { browse, start } from "../tests/harness.js";
 
 const CHANGES = 30;
 
-const [server, browser] = await Promise.all([start("release"), browse()]);
-const page = await browser.newPage({ viewport: { width: 1360, height: 900 } });
+const [server, browser] = await Promise.all([start("release"), browse("Chromium")]);
+const page = await browser.newPage();
 await page.goto(`${server.address}#view=explore&explore/system=package-64`);
-await idle(page);
+await page.waitForSelector("#answer[aria-busy=false]");
 
 async function redraw([name, value]) {
   const [answer, started] = [document.getElementById("answer"), performance.now()];
@@ -16,7 +16,8 @@ async function redraw([name, value]) {
       attributeFilter: ["aria-busy"],
     });
   });
-  if (name === "fault") location.hash += `&explore/fault=level="package", link=[0, 1], bandwidth_factor=${value}`;
+  if (name === "fault")
+    location.hash += `&explore/fault=[{"level":"package","link":[0,1],"bandwidth_factor":${value}}]`;
   else Object.assign(document.getElementById(`field:${name}`), { value }).dispatchEvent(new Event("change"));
   await done;
   await Promise.all([...document.images].map((image) => image.decode()));

@@ -5,7 +5,13 @@
  * @typedef {{ name: string, key: string, load: number, points: [number, number][] }} Hotspot
  * @typedef {{ title: string, svg: string, size: [number, number], hotspots: Hotspot[] }} Figure
  * @typedef {Record<string, any>} Row As `--format json` prints it.
- * @typedef {(activity: string, share: number) => void} Progress
+ *
+ * @typedef {object} Listener
+ * @property {(progress: { activity: string, share: number }) => void} [progress]
+ * @property {(text: string) => void} [interim] Gets each of several results, in words, as soon as it is known.
+ *
+ * @typedef {(command: string, options: Row, wishes?: { width?: number } & Listener) => Promise<Answer<any>>} Ask
+ *   Figures are drawn only if they are given a width.
  */
 
 /**
@@ -15,6 +21,7 @@
  * @property {string} text
  * @property {string} csv
  * @property {Figure[]} figures
+ * @property {string[]} plots As SVG, of a result whose pictures have one width only.
  * @property {string[]} notes
  * @property {string} shell
  * @property {string} python
@@ -24,12 +31,14 @@ export const LARGEST_MIB = 32;
 /** Answers, and the characters of their requests. */
 const MOST_KEPT = /** @type {const} */ ([64, 2 ** 27]);
 
-/** In the library's words. `key` is the option at fault, if it knows. */
+/** Why there is no answer. `key` is the option or the field at fault, if that is known. */
 export class Refusal extends Error {
-  /** @param {{ text: string, key?: string | null }} fields */
-  constructor({ text, key }) {
-    super(text);
-    this.key = key ?? null;
+  /** @param {{ text: string, key?: string | null, file?: string | null, line?: number | null }} fields */
+  constructor({ text, key = null, file = null, line = null }) {
+    super(text.startsWith(`${key}: `) ? text.slice(`${key}: `.length) : text);
+    this.key = key;
+    this.file = file;
+    this.line = line;
   }
 }
 
@@ -47,13 +56,13 @@ const kept = new Map();
 
 /**
  * @param {{ command: string, options: Row, width?: number }} request
- * @param {AbortSignal} signal
- * @param {Progress} progress
+ * @param {AbortSignal} [signal]
+ * @param {Listener} listener
  * @returns {Promise<Answer<any>>}
  */
-export async function call(request, signal, progress) {
+export async function call(request, signal, listener = {}) {
   const body = JSON.stringify(request);
-  const answer = kept.get(body) ?? (await fetched(body, signal, progress));
+  const answer = kept.get(body) ?? (await fetched(body, signal, listener));
   kept.delete(body);
   kept.set(body, answer);
   let length = 0;
@@ -61,25 +70,24 @@ export async function call(request, signal, progress) {
     length += old.length;
     if (age >= MOST_KEPT[0] || length > MOST_KEPT[1]) kept.delete(old);
   }
-  signal.throwIfAborted();
+  signal?.throwIfAborted();
   return answer;
 }
 
 /**
  * @param {string} body
- * @param {AbortSignal} signal
- * @param {Progress} progress
+ * @param {AbortSignal | undefined} signal
+ * @param {Listener} listener
  */
-async function fetched(body, signal, progress) {
-  const gone = () =>
-    new Refusal({ text: "The server does not answer. Start `collsim serve`, and open its new address." });
+async function fetched(body, signal, listener) {
+  const gone = () => new Error("The server does not answer. Start `collsim serve`, and open its new address.");
   admit(new Blob([body]).size, "files");
   const response = await fetch(new URL("call", import.meta.url), { method: "POST", body, signal }).catch(() => null);
-  signal.throwIfAborted();
+  signal?.throwIfAborted();
   if (!response?.body || response.status === 403) throw gone();
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   for (let rest = ""; ;) {
-    const { value } = await reader.read();
+    const { value } = await reader.read().catch(() => ({ value: undefined }));
     if (value === undefined) throw gone();
     const lines = value.split("\n");
     lines[0] = rest + lines[0];
@@ -87,7 +95,8 @@ async function fetched(body, signal, progress) {
     for (const message of lines.map((line) => JSON.parse(line))) {
       if (message.error) throw new Refusal(message.error);
       if (message.answer) return message.answer;
-      progress(message.progress.activity, message.progress.share);
+      if (message.progress) listener.progress?.(message.progress);
+      if (message.interim) listener.interim?.(message.interim);
     }
   }
 }

@@ -1,92 +1,91 @@
-// Draws the view that the address names, again whenever that changes.
+// The frame of the page, around the view that the address names.
 
-import { call } from "./api.js";
-import { button, forgive, refill, refuse } from "./dom.js";
-import { explore } from "./explore.js";
+import { currentView, follow, go, valuesOf } from "./address.js";
+import { design } from "./design/index.js";
+import { explore } from "./explore/index.js";
+import { button, slots } from "./fields.js";
+import { dropped } from "./files.js";
+import { guard, html, nothing, render } from "./lit.js";
 import { logs } from "./logs.js";
-import { current, go } from "./state.js";
+import { row, section } from "./parts.js";
+import { fieldNamed, labelOf, refuse } from "./refusals.js";
+import { drawWith, state } from "./state.js";
 import { training } from "./training.js";
+import { answer, cancel } from "./work.js";
 
-const VIEWS = new Map([
-  ["explore", explore],
-  ["logs", logs],
-  ["training", training],
-]);
-/** Quicker work shows no progress. */
-const PATIENCE_MS = 250;
+/** @type {import("./work.js").View[]} */
+const VIEWS = [explore, logs, training, design];
+const WIDEST_FIGURE = 1100;
 
 /** @param {string} selector */
-const part = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
-const [form, answer, status, bar] = [part("form"), part("#answer"), part("#status"), part("progress")];
+const place = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
 
-let running = new AbortController();
-let drawn = "";
+let view = VIEWS[0] ?? explore;
 
-/**
- * @param {string} text
- * @param {"Cancel" | "Run again"} action
- */
-function say(text, action) {
-  [status.hidden, bar.hidden] = [false, action !== "Cancel"];
-  part("#status span").textContent = text;
-  Object.assign(part("#status button"), { textContent: action, onclick: action === "Cancel" ? cancel : draw });
+function start() {
+  view = VIEWS.find(({ name }) => name === currentView()) ?? explore;
+  void answer(view, Math.min(place("#lead").clientWidth, WIDEST_FIGURE));
 }
 
-function cancel() {
-  running.abort();
-  answer.ariaBusy = "false";
-  say("Cancelled. What is dimmed is out of date.", "Run again");
+/** @param {import("./work.js").View} it */
+function tab({ name }) {
+  const title = name.replace(/^./, (first) => first.toUpperCase());
+  return html`<button type="button" aria-current=${name === view.name} @click=${() => go(name)}>${title}</button>`;
 }
 
-/** @param {string} shown */
-function tabs(shown) {
-  return [...VIEWS.keys()].map((name) => {
-    const tab = button(name.charAt(0).toUpperCase() + name.slice(1), () => go(name, current().values[name] ?? {}));
-    return Object.assign(tab, { ariaCurrent: String(name === shown) });
-  });
+function status() {
+  if (state.stage === "cancelled") return row("Cancelled. What is dimmed is out of date.", button("Run again", start));
+  if (state.stage !== "working") return nothing;
+  const bar = html`<progress aria-label="Progress" value=${state.progress?.share || nothing}></progress>
+    ${state.progress?.activity ?? "working"}`;
+  return row(bar, button("Cancel", cancel));
 }
 
-async function draw() {
-  running.abort();
-  const [{ signal }, { view, values, changed }] = [(running = new AbortController()), current()];
-  if (view !== drawn) [form, answer].forEach((it) => it.replaceChildren());
-  [drawn, answer.ariaBusy, status.hidden] = [view, "true", true];
-  refill(part("nav"), tabs(view));
-  forgive();
-  bar.removeAttribute("value");
-  const slow = setTimeout(
-    () => !signal.aborted && (answer.classList.toggle("stale", !isAnswered), say("Working", "Cancel")),
-    PATIENCE_MS,
+function refusal() {
+  if (!state.refusal) return false;
+  const { key, message } = state.refusal;
+  const notice = key
+    ? row(
+        `See the message at “${labelOf(key)}”.`,
+        button("Go there", () => fieldNamed(key)?.focus()),
+      )
+    : html`<p class="error" role="alert">${message}</p>`;
+  return section(state.parts.lead?.isStale === false ? "The answer is not complete." : "There is no answer.", notice);
+}
+
+/** @param {string} name */
+function part(name) {
+  const { content, isStale } = state.parts[name] ?? {};
+  const style = isStale && state.stage !== "starting" ? "stale" : nothing;
+  return html`<div class=${style}>${slots([typeof content === "function" ? content() : content])}</div>`;
+}
+
+function draw() {
+  render(VIEWS.map(tab), place("nav"));
+  render(status(), place("#status"));
+  // Progress must not touch the form, where it would undo a choice in a menu that is still open.
+  const form = guard([location.hash, state.draft, state.facts, state.refusal], () =>
+    view.form(valuesOf(view.name), state.facts),
   );
-  /** @type {import("./api.js").Progress} */
-  const progress = (activity, share) => {
-    if (status.hidden || signal.aborted) return;
-    bar.setAttribute("value", String(share));
-    if (part("#status span").textContent !== activity) say(activity, "Cancel");
-  };
-  let isAnswered = false;
-  try {
-    await (VIEWS.get(view) ?? explore)({
-      values: values[view] ?? {},
-      width: Math.min(answer.clientWidth, 1100),
-      ask: (command, options, width) => call({ command, options, width }, signal, progress),
-      form: (...fields) => (signal.throwIfAborted(), refill(form, fields.flat())),
-      answer(...sections) {
-        signal.throwIfAborted();
-        isAnswered = true;
-        answer.classList.remove("stale");
-        refill(answer, sections.flat());
-      },
-    });
-  } catch (error) {
-    if (!signal.aborted) refuse(/** @type {Error} */ (error), changed);
-    if (!signal.aborted && !isAnswered) answer.classList.add("stale");
-  }
-  clearTimeout(slow);
-  if (!signal.aborted) [status.hidden, answer.ariaBusy] = [true, "false"];
+  render(form, place("form"));
+  render(slots([part("lead"), refusal()]), place("#lead"));
+  render(view.parts.map(part), place("#details"));
+  place("#answer").ariaBusy = String(state.stage === "starting" || state.stage === "working");
 }
 
-form.addEventListener("submit", (event) => event.preventDefault());
-part("#skip").addEventListener("click", () => answer.focus());
-addEventListener("hashchange", draw);
-void draw();
+/** @param {DragEvent} event What is not for the view that is shown is taken for logs. */
+async function drop(event) {
+  const { target, dataTransfer } = event;
+  const takesOne = target instanceof HTMLInputElement && target.type === "file" && view !== logs;
+  if (takesOne || !dataTransfer?.types.includes("Files")) return;
+  event.preventDefault();
+  const uploads = await dropped(dataTransfer);
+  await (view.take(uploads) ?? logs.take(uploads));
+}
+
+addEventListener("dragover", (event) => event.preventDefault());
+addEventListener("drop", (event) => void drop(event).catch(refuse));
+place("form").addEventListener("submit", (event) => event.preventDefault());
+place("#skip").addEventListener("click", () => place("#lead").focus());
+drawWith(draw);
+follow(start);

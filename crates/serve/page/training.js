@@ -1,25 +1,93 @@
 // A model, its layouts ranked, and one of them from the inside.
 
-import { button, group, hint, input, labelled, select, upload } from "./dom.js";
-import { explored } from "./explore.js";
-import { notes, numbers, numeric, picture, section, shown, table, takeAway } from "./parts.js";
-import { change, current, stored } from "./state.js";
-import { names } from "./view.js";
+import { change, valuesOf } from "./address.js";
+import { SYSTEMS, WORKLOADS, variantsOf, workloadNamed } from "./choices.js";
+import { explored } from "./explore/system.js";
+import { button, fieldsOf, group, input, select, upload } from "./fields.js";
+import { store, stored, texts } from "./files.js";
+import { html } from "./lit.js";
+import {
+  counted,
+  duration,
+  hint,
+  notes,
+  numbers,
+  paragraph,
+  picture,
+  section,
+  shown,
+  table,
+  takeAway,
+} from "./parts.js";
+import { blaming } from "./refusals.js";
+import { count, memory, read } from "./typed.js";
 
-/** @typedef {import("./api.js").Row} Row */
+/**
+ * @typedef {import("./address.js").Values} Values
+ * @typedef {import("./api.js").Row} Row
+ * @typedef {import("./api.js").Text | undefined} Model The user's own file, of which the form is told.
+ */
 
 const EXPLORED = "explored";
-/** A config.json has neither, so the fields are filled in for the user to correct. */
-const START = { sequence: "4096", batch: "256" };
+const USUAL = { system: "h100-cluster", workload: "qwen15-1.8b-8k", ranks: "16" };
+/** A config.json has neither. */
+const FOR_CONFIG = { sequence: "4096", global_batch: "256" };
+/** Another model starts from its own figures. */
+const ANEW = { workload: "", file: "", sequence: "", global_batch: "", precision: "", parallel: "" };
 const MOST_LAYOUTS = 10;
 const MEMORY = ["weights", "gradients", "optimizer", "activations", "transient", "peak_memory"];
 
+/** @type {(values: Values, model: Model | null) => Values} */
+const filledIn = (values, model) => ({
+  ...USUAL,
+  ...(values.file && model?.text.trimStart().startsWith("{") && FOR_CONFIG),
+  ...values,
+});
+
+/** @param {import("./files.js").Upload[]} uploads */
+const takeModel = async (uploads) => change({ ...ANEW, file: await store(await texts(uploads, "file")) }, "training");
+
+/** @type {(given: Values, model: Model | null) => import("./state.js").Template} */
+function form(given, model) {
+  const values = filledIn(given, model);
+  const field = fieldsOf(values);
+  const workload = values.file ? (model?.name ?? "your file") : (values.workload ?? "");
+  /** @param {string} name */
+  const ofModel = (name) => ({ placeholder: String(workloadNamed(workload)?.[name] ?? "the model's") });
+  const chooseModel = (/** @type {string} */ name) => change({ ...ANEW, workload: name });
+  return html`${group(
+    "Model",
+    select(field("workload", "Bundled", { value: workload, commit: chooseModel, isWide: true }), WORKLOADS),
+    upload({ name: "file", label: "Or a config.json or workload file" }, takeModel),
+    input(field("sequence", "Tokens a sequence", ofModel("sequence"))),
+    input(field("global_batch", "Sequences a step", ofModel("global_batch"))),
+    select(field("precision", "Precision", ofModel("precision")), variantsOf("Precision")),
+  )}${group(
+    "Machine",
+    select(field("system", "System", { isWide: true }), [[EXPLORED, "the one in Explore"], ...SYSTEMS]),
+    input(field("ranks", "GPUs", { commit: (ranks) => change({ ranks, parallel: "" }) })),
+    input(field("training.memory", "Memory of each", { placeholder: "the system's" })),
+  )}${group("Layout", input(field("parallel", "To look inside", { placeholder: "the first", isWide: true })))}`;
+}
+
+/** @param {number} mib */
+const gib = (mib) => `${shown(mib / 1024)} GiB`;
+
+/** @type {(best: Row, model: string, gpus: string) => [string, string]} */
+const conclusion = ({ fits, parallel, step_us, tokens_per_s, peak_memory_mib }, model, gpus) =>
+  fits
+    ? [
+        `A step of ${model} takes ${duration(step_us)} on ${gpus}, in the layout ${parallel}.`,
+        `That is the fastest layout that fits in memory, at ${shown(tokens_per_s)} tokens a second.`,
+      ]
+    : [
+        `✗ No layout of ${model} fits in the memory of ${gpus}.`,
+        `Even ${parallel} needs ${gib(peak_memory_mib)} on one GPU. Give more GPUs, or more memory.`,
+      ];
+
 /** @type {(layout: Row, chosen: string) => Row} */
 const ranked = (layout, chosen) => ({
-  "layout": Object.assign(
-    button(layout.parallel, () => change({ parallel: layout.parallel })),
-    { ariaPressed: String(layout.parallel === chosen) },
-  ),
+  "layout": button(layout.parallel, () => change({ parallel: layout.parallel }), layout.parallel === chosen),
   "step, s": layout.step_us / 1e6,
   "tokens a second": layout.tokens_per_s,
   "MFU, %": layout.mfu && 100 * layout.mfu,
@@ -31,11 +99,10 @@ const ranked = (layout, chosen) => ({
 /** @param {import("./api.js").Answer<Row[]>} answer */
 function inside({ result: [step = {}], figures }) {
   /** @type {Row[]} */
-  const stages = step.ranks.filter(
-    (/** @type {Row} */ rank, /** @type {number} */ at) => rank.stage !== step.ranks[at - 1]?.stage,
-  );
+  const ranks = step.ranks;
+  const stages = ranks.filter((rank, at) => rank.stage !== ranks[at - 1]?.stage);
   /** @param {Row} rank */
-  const memory = (rank) => ({
+  const held = (rank) => ({
     stage: rank.stage,
     ...Object.fromEntries(MEMORY.map((part) => [`${part.replace("_memory", "")}, GiB`, rank[`${part}_mib`] / 1024])),
   });
@@ -45,84 +112,73 @@ function inside({ result: [step = {}], figures }) {
     `Inside ${step.parallel}`,
     numbers({
       [step.fidelity === "exact" ? "Step" : "Step, estimated"]: `${shown(step.step_us / 1e6)} s`,
-      "Peak memory": `${shown(step.peak_memory_mib / 1024)} GiB, ${step.fits ? "fits" : "does not fit"}`,
+      "Peak memory": `${gib(step.peak_memory_mib)}, ${step.fits ? "fits" : "does not fit"}`,
     }),
-    figures.length > 0 ? figures.map(picture) : hint("This step is too long to draw."),
-    table(stages.map(memory)),
-    table(step.would_help.map(advice)),
+    figures.length > 0 ? figures.map((figure) => picture(figure)) : hint("This step is too long to draw."),
+    table("memory", stages.map(held)),
+    table("changes", step.would_help.map(advice)),
   );
 }
 
-/** @type {import("./view.js").View} */
-export async function training(context) {
-  const { ask, width, values } = context;
-  const {
-    system = "h100-cluster",
-    workload = "qwen15-1.8b-8k",
-    ranks = "16",
-    sequence = "",
-    global_batch = "",
-    precision,
-    parallel,
-  } = values;
-  const [systems, workloads] = [await names(context, "systems", "examples"), await names(context, "workloads")];
-  const anew = { parallel: "" };
-  /** @param {string} file */
-  const take = async (file) => {
-    const isShape = (await stored(file))[0]?.text.trimStart().startsWith("{");
-    change({
-      file,
-      ...anew,
-      ...(isShape && { sequence: sequence || START.sequence, global_batch: global_batch || START.batch }),
-    });
-  };
-  /** @param {string} [own] */
-  const form = (own) =>
-    context.form(
-      group(
-        "Model",
-        labelled("Bundled", select("workload", own ?? workload, workloads, { ...anew, file: "" }), true),
-        labelled("Or a config.json or workload file", upload("file", take), true),
-        labelled("Tokens a sequence", input("sequence", sequence, "the model's")),
-        labelled("Sequences a step", input("global_batch", global_batch, "the model's")),
-        labelled("Precision", select("precision", precision, [["", "the model's"], "bf16", "fp8"])),
-      ),
-      group(
-        "Machine",
-        labelled("System", select("system", system, [[EXPLORED, "the one in Explore"], ...systems])),
-        labelled(
-          "GPUs",
-          Object.assign(input("ranks", ranks), {
-            onchange: (/** @type {any} */ { target }) => change({ ranks: target.value.trim(), ...anew }),
-          }),
-        ),
-        labelled("Memory of each", input("memory", values.memory, "the system's")),
-      ),
-      group("Layout", labelled("To look inside", input("parallel", parallel, "the first"), true)),
-    );
-  const [own] = await stored(values.file).catch((error) => (form(), Promise.reject(error)));
-  form(own?.name);
-
-  const base = system === EXPLORED ? await explored(context, current().values.explore ?? {}) : { system, set: [] };
-  const machine = { ...base, set: [...base.set, ...(values.memory ? [`training.memory=${values.memory}`] : [])] };
-  const counts = { ranks: numeric(ranks), sequence: numeric(sequence), global_batch: numeric(global_batch) };
-  const question = { ...machine, workload: own ?? workload, ...counts, precision };
-  const search = await ask("train", { ...question, top: MOST_LAYOUTS, summary: true });
-  const chosen = parallel ?? search.result[0].parallel;
-  const ranking = section(
-    search.text.split("\n")[0] ?? "",
-    table(search.result.map((/** @type {Row} */ it) => ranked(it, chosen))),
-    notes(search),
+/** @param {import("./work.js").Context<Model>} context */
+async function answer({ ask, learn, show, offer, values: given, width }) {
+  const [model] = await stored(given, "file");
+  learn(model);
+  const values = filledIn(given, model);
+  const { system, precision } = values;
+  const base =
+    system === EXPLORED ? await explored(valuesOf("explore")).catch(blaming(() => "system")) : { system, set: [] };
+  const room = read(values, "training.memory", memory);
+  const machine = { ...base, set: [...base.set, ...(room ? [`training.memory=${room}`] : [])] };
+  const counts = Object.fromEntries(
+    ["ranks", "sequence", "global_batch"].map((name) => [name, read(values, name, count)]),
   );
-  context.answer(ranking);
+  const question = { ...machine, workload: model ?? values.workload, ...counts, precision };
 
-  const [one, whole] = await Promise.all([
-    ask("train", { ...question, parallel: chosen, explain: true }, width),
-    ask("show", machine),
-  ]);
-  context.answer(
-    ranking,
-    inside(one),
-    takeAway([search, one], { "system.toml": whole.text, "table.csv": search.csv, "plot.svg": one.figures[0]?.svg }),
+  const search = await ask("train", { ...question, top: MOST_LAYOUTS }).catch(
+    blaming(({ key, file }) => (file === model?.name ? "file" : key)),
   );
+  /** @type {Row[]} */
+  const layouts = search.result;
+  const [best = {}] = layouts;
+  const chosen = values.parallel ?? best.parallel;
+  const [heading, detail] = conclusion(
+    best,
+    model?.name ?? values.workload ?? "",
+    counted(Number(counts.ranks), "GPU"),
+  );
+  offer({ "table.csv": search.csv, "system.toml": (await ask("show", machine)).text });
+  show({
+    lead: section(heading, paragraph(detail)),
+    ranking: [
+      hint(
+        `${best.fits ? "The fastest layouts" : "The layouts that need the least"} come first. Choose one to look inside it.`,
+      ),
+      table(
+        "layouts",
+        layouts.map((it) => ranked(it, chosen)),
+      ),
+      notes(search.notes),
+    ],
+  });
+
+  const one = await ask("train", { ...question, parallel: chosen, explain: true }, { width }).catch(
+    blaming(({ key }) => (values.parallel ? "parallel" : key)),
+  );
+  offer({ "plot.svg": one.figures[0]?.svg });
+  const files = ["system.toml", "table.csv", ...(one.figures.length > 0 ? ["plot.svg"] : [])];
+  show({ inside: inside(one), again: takeAway([search, one], files) });
 }
+
+/** @type {import("./work.js").View<Model>} */
+export const training = {
+  name: "training",
+  parts: ["ranking", "inside", "again"],
+  form,
+  answer,
+  take(uploads) {
+    const wanted = uploads.length === 1 ? /\.(json|toml)$/i : /^([^/]*\/)?config\.json$/;
+    const model = uploads.find(({ path }) => wanted.test(path));
+    return model && takeModel([model]);
+  },
+};

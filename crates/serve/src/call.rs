@@ -1,4 +1,4 @@
-//! One request of the library. Its answer is lines of JSON: progress, and then a result or an error.
+//! One request of the library. Its answer is lines of JSON: progress and interim results, and then the whole or an error.
 
 use std::convert::Infallible;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -19,7 +19,9 @@ use crate::reproduce;
 
 /// Of a request, with all its files.
 pub const LARGEST: Bytes = Bytes::mib(32);
-const COMMANDS: [&str; 9] = ["run", "verify", "show", "describe", "list", "check", "calibrate", "validate", "train"];
+const COMMANDS: [&str; 11] =
+    ["run", "verify", "show", "describe", "list", "schema", "check", "calibrate", "validate", "train", "design"];
+const STACK: usize = 8 << 20;
 const BETWEEN_REPORTS: Duration = Duration::from_millis(100);
 const WIDTHS: [f64; 2] = [280.0, 1600.0];
 
@@ -54,6 +56,10 @@ impl Caller for Browser {
         }
     }
 
+    fn interim(&self, text: &str) {
+        _ = self.lines.send(line("interim", text.into()));
+    }
+
     fn is_cancelled(&self) -> bool {
         self.lines.is_closed()
     }
@@ -71,8 +77,12 @@ fn line(kind: &str, content: Value) -> String {
     format!("{}\n", json!({ kind: content }))
 }
 
+fn failure(error: Error) -> String {
+    line("error", json!({ "text": error.to_string(), "key": error.key(), "file": error.file(), "line": error.line() }))
+}
+
 fn refused(status: StatusCode, text: String) -> Response {
-    (status, line("error", json!({ "text": text, "key": null }))).into_response()
+    (status, failure(Error::new(text))).into_response()
 }
 
 pub async fn answer(bytes: Result<body::Bytes, BytesRejection>) -> Response {
@@ -88,9 +98,9 @@ pub async fn answer(bytes: Result<body::Bytes, BytesRejection>) -> Response {
     tokio::task::spawn_blocking(move || {
         let (wants_figures, reported) = (request.width.is_some(), Instant::now().into());
         let browser = Browser { lines, wants_figures, notes: Mutex::default(), reported };
-        let failure = |error: Error| line("error", json!({ "text": error.to_string(), "key": error.key() }));
         let crashed = |_| Err(Error::new("collsim has a bug here, and the server's terminal shows where"));
-        let result = catch_unwind(AssertUnwindSafe(|| result(request, &browser))).unwrap_or_else(crashed);
+        let result =
+            catch_unwind(AssertUnwindSafe(|| on_own_threads(|| result(request, &browser)))).unwrap_or_else(crashed);
         _ = browser.lines.send(result.map_or_else(failure, |result| line("answer", result)));
     });
     let stream =
@@ -98,15 +108,23 @@ pub async fn answer(bytes: Result<body::Bytes, BytesRejection>) -> Response {
     ([(header::CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(stream)).into_response()
 }
 
+/// In a pool that all requests shared, a small one would wait until a large one was done.
+fn on_own_threads(work: impl FnOnce() -> Result<Value> + Send) -> Result<Value> {
+    let pool = rayon::ThreadPoolBuilder::new().stack_size(STACK).build();
+    pool.map_err(|cause| Error::new(format!("cannot start threads: {cause}")))?.install(work)
+}
+
 fn result(Request { command, options, width }: Request, browser: &Browser) -> Result<Value> {
     let (shell, python) = (reproduce::shell(&command, &options), reproduce::python(&command, &options));
     let report = Command::from_json(&command, options)?.call(browser)?;
     let figures = width.map(|width| report.figures(width.clamp(WIDTHS[0], WIDTHS[1]))).transpose()?;
+    let plots = figures.as_ref().filter(|figures| figures.is_empty()).map(|_| report.plots()).transpose()?;
     Ok(json!({
         "result": serde_json::from_str::<Value>(&report.render(Format::Json)?).ok(),
         "text": report.render(Format::Table)?,
         "csv": report.render(Format::Csv)?,
         "figures": figures.unwrap_or_default(),
+        "plots": plots.unwrap_or_default(),
         "notes": *browser.notes.lock().unwrap_or_else(PoisonError::into_inner),
         "shell": shell,
         "python": python,

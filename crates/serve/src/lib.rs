@@ -17,7 +17,6 @@ pub use doorway::doorway;
 
 /// Further calls wait for their turn.
 const MOST_CALLS: usize = 16;
-const STACK: usize = 8 << 20;
 
 /// Bound to this machine's own address, and not yet answering.
 pub struct Server {
@@ -43,18 +42,16 @@ impl Server {
         let routes = Router::new()
             .route("/", get(assets::index))
             .route("/{token}/call", post(call::answer))
-            .route("/{token}/{name}", get(assets::file))
+            .route("/{token}/{*name}", get(assets::file))
             .layer(DefaultBodyLimit::max(call::LARGEST.0 as usize))
             .layer(axum::middleware::from_fn_with_state(self.token.clone(), guard::admit))
             .with_state(self.token);
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         self.listener.set_nonblocking(true)?;
-        runtime.enable_io().enable_time().max_blocking_threads(MOST_CALLS).thread_stack_size(STACK).build()?.block_on(
-            async {
-                // Progress comes in small pieces, which must not wait for each other.
-                let listener = tokio::net::TcpListener::from_std(self.listener)?;
-                axum::serve(axum::serve::ListenerExt::tap_io(listener, |it| _ = it.set_nodelay(true)), routes).await
-            },
-        )
+        runtime.enable_io().enable_time().max_blocking_threads(MOST_CALLS).build()?.block_on(async {
+            // Progress comes in small pieces, which must not wait for each other.
+            let listener = tokio::net::TcpListener::from_std(self.listener)?;
+            axum::serve(axum::serve::ListenerExt::tap_io(listener, |it| _ = it.set_nodelay(true)), routes).await
+        })
     }
 }

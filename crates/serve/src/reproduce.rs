@@ -5,6 +5,8 @@ use serde_json::{Map, Value, json};
 /// Where the command line must put what the page keeps.
 const FITTED: &str = "fitted.toml";
 
+const POSITIONAL: [&str; 4] = ["files", "study", "what", "kind"];
+
 /// The options that are given, with lists kept and files named.
 fn given(options: &Map<String, Value>) -> impl Iterator<Item = (&str, Value)> {
     fn named(value: &Value) -> Value {
@@ -25,7 +27,7 @@ pub fn shell(command: &str, options: &Map<String, Value>) -> String {
     let mut words = vec!["collsim".to_owned(), command.into()];
     for (key, value) in given(options) {
         for item in value.as_array().cloned().unwrap_or(vec![value]) {
-            words.extend((key != "files").then(|| format!("--{}", key.replace('_', "-"))));
+            words.extend((!POSITIONAL.contains(&key)).then(|| format!("--{}", key.replace('_', "-"))));
             words.extend((item != true).then(|| item.as_str().map_or(item.to_string(), String::from)));
         }
     }

@@ -1,16 +1,18 @@
-// The built binary as a server and as a command, and a browser for it.
+// The built binary as a server and as a command, a forwarded port to it, and the browsers.
 
-import { execFileSync, spawn, spawnSync } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
+import { pipeline } from "node:stream";
 import { fileURLToPath } from "node:url";
 
-import { chromium } from "playwright-core";
+import { launch } from "puppeteer-core";
 
-export const ROOT = fileURLToPath(new URL("../../..", import.meta.url));
+const ROOT = fileURLToPath(new URL("../../..", import.meta.url));
 
 /** With a folder of its own to run in. */
 export async function start(profile = "debug") {
@@ -27,29 +29,41 @@ export async function start(profile = "debug") {
     folder,
     pid: server.pid,
     shell: (line) => spawnSync("sh", ["-c", line], { cwd: folder, env, encoding: "utf8" }).stdout,
+    /** Gives the file's whole path. */
+    write(name, text, encoding = "utf8") {
+      mkdirSync(dirname(join(folder, name)), { recursive: true });
+      writeFileSync(join(folder, name), text, encoding);
+      return join(folder, name);
+    },
     stop: () => (server.kill(), rmSync(folder, { recursive: true })),
   };
 }
 
-export function browse() {
-  const executablePath =
-    process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
-  return chromium.launch({ executablePath });
+/** As `ssh -L` does: gives the same address with another port, which leads to the server's. */
+export async function forwarded(address) {
+  const url = new URL(address);
+  const port = Number(url.port);
+  const forwarder = createServer((near) => pipeline(near, connect(port, "127.0.0.1"), near, () => near.destroy()));
+  await once(forwarder.listen(0, "127.0.0.1").unref(), "listening");
+  return Object.assign(url, { hostname: "localhost", port: forwarder.address().port }).href;
 }
 
-/** Does `action`, and waits until the page has answered the address that it leads to. */
-export async function answered(page, action) {
-  await page.evaluate(() => {
-    window.hasMoved = new Promise((resolve) => addEventListener("hashchange", () => resolve(), { once: true }));
-  });
-  await action();
-  await page.evaluate(() => window.hasMoved);
-  await idle(page);
-}
+const onPath = (...names) =>
+  names.map((name) => spawnSync("sh", ["-c", `command -v ${name}`], { encoding: "utf8" }).stdout.trim()).find(Boolean);
 
-export const idle = (page) => page.waitForSelector("#answer[aria-busy=false]", { state: "attached", timeout: 240_000 });
+/** How each is launched. One that is not installed has no path. */
+export const BROWSERS = {
+  Chromium: {
+    browser: "chrome",
+    executablePath: process.env.CHROMIUM ?? onPath("chromium"),
+    args: process.getuid?.() === 0 ? ["--no-sandbox"] : [],
+  },
+  Firefox: {
+    browser: "firefox",
+    executablePath: process.env.FIREFOX ?? onPath("firefox-esr", "firefox"),
+    // The panel would take the focus from the page.
+    extraPrefsFirefox: { "browser.download.alwaysOpenPanel": false },
+  },
+};
 
-export async function enter(field, text) {
-  await field.fill(text);
-  await field.press("Enter");
-}
+export const browse = (name) => launch({ ...BROWSERS[name], defaultViewport: { width: 1360, height: 900 } });

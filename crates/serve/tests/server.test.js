@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { readdirSync, writeFileSync } from "node:fs";
+import { readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { after, test } from "node:test";
@@ -57,6 +57,7 @@ test("no file that a request names is read or written", async () => {
   Object.entries(files).forEach(([name, text]) => writeFileSync(join(server.folder, name), text));
   const run = { system: "sip6", size: "1KiB" };
   const log = { name: "log", text: server.shell("collsim nccl-tests --system v100x4 -- all_reduce_perf -b 1M -e 1M") };
+  const design = (keys, work = 'collective = "all_reduce"\nsize = "1 KiB"') => `${keys}\n[goal]\n[[mix]]\n${work}\n`;
   for (const [command, options] of [
     ["show", { system: "./own" }],
     ["show", { system: "-" }],
@@ -75,6 +76,13 @@ test("no file that a request names is read or written", async () => {
     ["calibrate", { files: [log], pool: ["./own"] }],
     ["train", { system: "h100x8", workload: "sequence = 8\nglobal_batch = 8\n[model]\nconfig = 'config.json'\n" }],
     ["train", { system: "h100x8", workload: "qwen15-1.8b-8k", parallel: "dp8", chakra: "new" }],
+    ["design", { study: "./own" }],
+    ["design", { study: design('system = "./own"') }],
+    ["design", { study: design('system = "sip6"\nschedule = "own"') }],
+    ["design", { study: design('system = "sip6"\nplacement = "order"') }],
+    ["design", { study: design('system = "sip6"', 'trace = "./own"') }],
+    ["design", { study: design('system = "sip6"', 'workload = "./own"') }],
+    ["design", { study: design('system = "sip6"'), out: "new" }],
   ]) {
     assert.match((await call(command, options)).error.text, /no file is opened here/, JSON.stringify(options));
   }
@@ -82,6 +90,21 @@ test("no file that a request names is read or written", async () => {
   assert.equal((await call("show", { system: "fat-tree" })).answer.result.ranks, 1024);
   assert.match((await call("sweep", { study: "topologies" })).error.text, /has only/);
   assert.deepEqual(readdirSync(server.folder).sort(), Object.keys(files).sort());
+});
+
+test("of the files beside the page's own, none is served", async () => {
+  assert.equal(await status(`/${token}/explore/index.js`), 200);
+  for (const name of ["..%2FCargo.toml", "explore", "missing.js"]) assert.equal(await status(`/${token}/${name}`), 404);
+});
+
+test("the vendored library is the pinned package, unchanged", () => {
+  const [copy, original] = ["../page/vendor/lit-html/", "../node_modules/lit-html/"].map(
+    (it) => new URL(it, import.meta.url),
+  );
+  const names = readdirSync(copy, { recursive: true }).filter((name) => name !== "directives");
+  assert.ok(names.includes("LICENSE") && names.includes("lit-html.js"));
+  for (const name of names)
+    assert.ok(readFileSync(new URL(name, copy)).equals(readFileSync(new URL(name, original))), name);
 });
 
 test("an upload past the limit is refused", async () => {

@@ -1,0 +1,88 @@
+// The load on each link, and slowing or killing one.
+
+import { button } from "../fields.js";
+import { html, render, svg } from "../lit.js";
+import { hint, paragraph, picture, row, section, shown } from "../parts.js";
+import { speedOf, withEffect } from "./faults.js";
+import { amendFaults } from "./system.js";
+
+/**
+ * @typedef {import("../api.js").Figure} Figure
+ * @typedef {import("../api.js").Hotspot & { speed: number }} Link
+ * @typedef {import("../api.js").Row} Row
+ */
+
+const EFFECTS = {
+  "Half as fast": { bandwidth_factor: 0.5 },
+  "A tenth as fast": { bandwidth_factor: 0.1 },
+  "Dead": { down: true },
+  "Sound": null,
+};
+
+/** @param {Link} link */
+const stateOf = ({ load, speed }) =>
+  speed === 0 ? "dead" : `${shown(load)}% busy${speed === 1 ? "" : `, at ${shown(100 * speed)}% of its rate`}`;
+
+/** @param {Link} link */
+function offer(link) {
+  const dialog = Object.assign(document.createElement("dialog"), { ariaLabel: link.name });
+  /** @param {Row | null} effect */
+  const choose = (effect) => () => {
+    dialog.close();
+    amendFaults((faults) => withEffect(faults, link, effect));
+  };
+  const effects = Object.entries(EFFECTS).map(([label, effect]) => button(label, choose(effect)));
+  const close = button("Close", () => dialog.close());
+  render(section(link.name, paragraph(`It is ${stateOf(link)}.`), row(effects, close)), dialog);
+  dialog.onclose = () => dialog.remove();
+  document.body.appendChild(dialog).showModal();
+}
+
+/** @param {Link} link */
+function mark({ points, speed }) {
+  const [[x0, y0] = [0, 0], [x1, y1] = [0, 0]] = [points[(points.length - 1) >> 1], points[points.length >> 1]];
+  return svg`<g class="slowed">
+    <polyline points=${points.join(" ")} pathLength="100" /><text x=${(x0 + x1) / 2} y=${(y0 + y1) / 2}>×${shown(speed)}</text>
+  </g>`;
+}
+
+/** @type {(figure: Figure, links: Link[]) => import("../state.js").Child} */
+function clickable(figure, links) {
+  /** @param {Link} link */
+  const target = (link) =>
+    svg`<polyline class="link" points=${link.points.join(" ")} @click=${() => offer(link)}><title>${link.name}: ${stateOf(link)}</title></polyline>`;
+  // A torus's arcs cross the middles of its straight links, which therefore lie on top.
+  const targets = links.toSorted((a, b) => b.points.length - a.points.length).map(target);
+  const marks = links.filter(({ speed }) => speed !== 0 && speed !== 1).map(mark);
+  // The list below the figures does the same for a keyboard and a screen reader.
+  return picture(figure, html`<svg viewBox="0 0 ${figure.size.join(" ")}" aria-hidden="true">${marks}${targets}</svg>`);
+}
+
+/**
+ * @param {Figure[]} figures Each of one level.
+ * @param {Row[]} faults
+ */
+export function loads(figures, faults) {
+  const levels = figures.map(({ hotspots }) => hotspots.map((link) => ({ ...link, speed: speedOf(link, faults) })));
+  const links = levels.flat().sort((a, b) => a.speed - b.speed || b.load - a.load);
+  const open = () => {
+    const link = links[/** @type {HTMLSelectElement} */ (document.getElementById("links")).selectedIndex];
+    if (link) offer(link);
+  };
+  const options = links.map((link) => html`<option>${link.name}: ${stateOf(link)}</option>`);
+  return (
+    links.length > 0 &&
+    section(
+      "The load on each link",
+      hint("Click a link to slow or kill it, or pick it from the list."),
+      html`<div class="figures">${figures.map((figure, at) => clickable(figure, levels[at] ?? []))}</div>`,
+      row(
+        html`<label for="links">Link</label
+          ><select id="links">
+            ${options}
+          </select>`,
+        button("Slow or kill it", open),
+      ),
+    )
+  );
+}
