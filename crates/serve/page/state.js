@@ -42,6 +42,12 @@ addEventListener("pointerdown", ({ target, button }) => {
   // A menu swallows the release.
   isPressed = button === 0 && target instanceof Element && target.closest("button, input, textarea, svg") !== null;
 });
-for (const release of ["pointerup", "pointercancel", "contextmenu"]) {
-  addEventListener(release, () => setTimeout(() => ((isPressed = false), update())));
+
+function release() {
+  isPressed = false;
+  update();
 }
+
+addEventListener("click", release);
+// Not every press ends in a click, and the click comes after the release.
+for (const end of ["pointerup", "pointercancel", "contextmenu"]) addEventListener(end, () => setTimeout(release));

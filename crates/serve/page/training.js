@@ -32,8 +32,8 @@ const EXPLORED = "explored";
 const USUAL = { system: "h100-cluster", workload: "qwen15-1.8b-8k", ranks: "16" };
 /** A config.json has neither. */
 const FOR_CONFIG = { sequence: "4096", global_batch: "256" };
-/** Another model starts from its own figures. */
-const ANEW = { workload: "", file: "", sequence: "", global_batch: "", precision: "", parallel: "" };
+/** A bundled model starts from its own figures. */
+const ANEW = { file: "", sequence: "", global_batch: "", precision: "", parallel: "" };
 const MOST_LAYOUTS = 10;
 const MEMORY = ["weights", "gradients", "optimizer", "activations", "transient", "peak_memory"];
 
@@ -45,7 +45,8 @@ const filledIn = (values, model) => ({
 });
 
 /** @param {import("./files.js").Upload[]} uploads */
-const takeModel = async (uploads) => change({ ...ANEW, file: await store(await texts(uploads, "file")) }, "training");
+const takeModel = async (uploads) =>
+  change({ workload: "", parallel: "", file: await store(await texts(uploads, "file")) }, "training");
 
 /** @type {(given: Values, model: Model | null) => import("./state.js").Template} */
 function form(given, model) {

@@ -8,14 +8,14 @@
 const EFFECT_KEYS = ["bandwidth_factor", "down"];
 
 /**
- * @param {string} text From the address, where anything may stand.
+ * @param {string} text From the address, where anything may stand. What is no list becomes a fault that is refused.
  * @returns {Row[]}
  */
 export function parseFaults(text) {
   try {
     return [...JSON.parse(text)].map((fault) => ({ ...fault }));
   } catch {
-    return [];
+    return [{ unreadable: text }];
   }
 }
 

@@ -39,6 +39,12 @@ function offer(link) {
 }
 
 /** @param {Link} link */
+function span({ points }) {
+  const [[x0, y0] = [0, 0], [x1, y1] = [0, 0]] = [points[0], points.at(-1)];
+  return Math.round(Math.hypot(x1 - x0, y1 - y0));
+}
+
+/** @param {Link} link */
 function mark({ points, speed }) {
   const [[x0, y0] = [0, 0], [x1, y1] = [0, 0]] = [points[(points.length - 1) >> 1], points[points.length >> 1]];
   return svg`<g class="slowed">
@@ -51,8 +57,8 @@ function clickable(figure, links) {
   /** @param {Link} link */
   const target = (link) =>
     svg`<polyline class="link" points=${link.points.join(" ")} @click=${() => offer(link)}><title>${link.name}: ${stateOf(link)}</title></polyline>`;
-  // A torus's arcs cross the middles of its straight links, which therefore lie on top.
-  const targets = links.toSorted((a, b) => b.points.length - a.points.length).map(target);
+  // Long links, such as a torus's arcs, cross the middles of short ones, which therefore lie on top.
+  const targets = links.toSorted((a, b) => span(b) - span(a)).map(target);
   const marks = links.filter(({ speed }) => speed !== 0 && speed !== 1).map(mark);
   // The list below the figures does the same for a keyboard and a screen reader.
   return picture(figure, html`<svg viewBox="0 0 ${figure.size.join(" ")}" aria-hidden="true">${marks}${targets}</svg>`);

@@ -34,9 +34,9 @@ export function formTests(onPage) {
     await user.type("Size", "1GiB");
     const { x, y } = await (await user.find("button", "Pin this result")).clickablePoint();
     await user.page.mouse.move(x, y);
-    const curves = user.page.waitForResponse((it) => it.url().endsWith("/call"));
     await user.page.mouse.down();
-    await curves;
+    // The new answer has a note, which pushes the button down.
+    await user.page.waitForNetworkIdle();
     await user.page.mouse.up();
     await user.page.waitForSelector("td");
     await until(async () => (await user.text("#answer")).includes("all_reduce of 1 GiB by lrab"), "the pin");
