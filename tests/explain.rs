@@ -70,6 +70,6 @@ fn a_plot_has_a_curve_for_each_algorithm_and_spares_inputs() {
     folder.write("ring.svg", level("wire", "ring", &[4], "50 GB/s", "1 us"));
     let run = "run --system ./ring.svg --size 1KiB..1MiB --algorithm ring,tree";
     assert_eq!(folder.collsim(&format!("{run} --plot curves.svg")).status, 0);
-    assert!(["tree", "lower bound", "Time (µs)"].iter().all(|text| folder.read("curves.svg").contains(text)));
+    assert!(["tree", "lower bound", "10 µs"].iter().all(|text| folder.read("curves.svg").contains(text)));
     folder.collsim(&format!("{run} --plot ring.svg")).refused_with(&["is an input"]);
 }

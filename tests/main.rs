@@ -30,6 +30,7 @@ mod options;
 mod outputs;
 mod packets;
 mod partial_jobs;
+mod pictures;
 mod rails;
 mod real_traces;
 mod replay;

@@ -17,8 +17,8 @@ pub use file::{check_writable, destination, is_stream, remove_leftovers, save, w
 pub use kind::{Members, OutputKind, has_columns, head, headings};
 pub use page::{Block, KeyNumber, Page, Section};
 pub use plot::{
-    Axis, Bar, Chart, Figure, Image, NetworkPlot, Panels, Plot, PlotLink, PlotNode, Scale, Series, Style, Timeline,
-    WIDTH, Win, WinnerMap,
+    Arrangement, Axis, Bar, Chart, Figure, FrontPlot, Image, NetworkPlot, NodeMap, Panels, Plot, PlotDesign, PlotLink,
+    PlotNode, Scale, Series, Style, Timeline, WIDTH, Win, WinnerMap,
 };
 pub use rows::Format;
 pub use table::{Table, json};

@@ -1,9 +1,9 @@
 #![allow(clippy::unwrap_used)]
 
-use collsim_base::{Bytes, Time};
+use collsim_base::{Bytes, Micros, Time};
 use collsim_report::{
-    Axis, Bar, Chart, Image, NetworkPlot, Panels, Plot, PlotLink, PlotNode, Scale, Series, Style, Timeline, Win,
-    WinnerMap,
+    Arrangement, Axis, Bar, Chart, FrontPlot, Image, NetworkPlot, NodeMap, Panels, Plot, PlotDesign, PlotLink,
+    PlotNode, Scale, Series, Style, Timeline, Win, WinnerMap,
 };
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -26,7 +26,7 @@ fn chart(group: &str) -> Chart {
     let points = || (10..=20).map(|power| (f64::from(1 << power), f64::from(power * power)));
     Chart {
         x: Axis::new("Size", "", Scale::Bytes),
-        y: Axis::new("Time", "µs", Scale::Log),
+        y: Axis::time("Time", Scale::Log),
         series: vec![
             Series::new(group, Style::Markers, points()).named("measured"),
             Series::new(group, Style::Line, points()).named("predicted"),
@@ -43,9 +43,71 @@ fn bar(name: &str, start: u64, end: u64) -> Bar {
     Bar { row: name.into(), category: name.into(), start: Time::from_ps(start), end: Time::from_ps(end) }
 }
 
+fn map(load: Option<Axis>, nodes: Vec<PlotNode>, links: Vec<PlotLink>) -> NetworkPlot {
+    let nodes = Arrangement::Map(NodeMap { nodes, headings: Vec::new() });
+    NetworkPlot { title: String::new(), load, nodes, links, notes: Vec::new() }
+}
+
+/// Of designs with these costs and times, called `design 0` and so on. The first is on the front.
+fn front(points: impl IntoIterator<Item = (f64, f64)>) -> FrontPlot {
+    let design = |(category, (cost, time))| PlotDesign {
+        name: format!("design {category}"),
+        category,
+        cost: Some(cost),
+        time: Micros(time),
+        is_on_front: category == 0,
+        is_estimated: false,
+    };
+    let designs = points.into_iter().enumerate().map(design).collect();
+    FrontPlot { title: String::new(), cost: Axis::new("Cost", "", Scale::Close), designs }
+}
+
+/// Where the texts that start so are, in CSS pixels and in the order of their words.
+fn places(plot: &impl Plot, start: &str) -> Vec<(f64, f64)> {
+    let [texts, xs, ys] = [None, Some("x"), Some("y")].map(|attribute| found(plot, "text", attribute));
+    let mut all = Vec::from_iter(texts.iter().zip(xs.iter().zip(&ys)).filter(|(text, _)| text.starts_with(start)));
+    all.sort();
+    let pixels = |text: &String| text.parse::<f64>().unwrap() / 4.0;
+    all.into_iter().map(|(_, (x, y))| (pixels(x), pixels(y))).collect()
+}
+
+#[test]
+fn a_front_names_crowded_designs_in_the_plot_without_overlap() {
+    let plot = front((0..24).map(|it| (2e6 + 1e5 * f64::from(it % 3), 1000.0 + f64::from(it * it))));
+    let (names, axis) = (places(&plot, "design "), places(&plot, "Cost")[0]);
+    assert_eq!(names.len(), 24);
+    for (at, a) in names.iter().enumerate() {
+        assert!(a.1 < axis.1 - 30.0, "{a:?} is in the legend");
+        assert!(names[..at].iter().all(|b| (a.0 - b.0).abs() >= 70.0 || (a.1 - b.1).abs() >= 13.0), "{a:?}");
+    }
+    assert_eq!(["2.1M", "2100000"].map(|text| count(&plot, text)), [1, 0]);
+}
+
+#[test]
+fn three_percent_show_beside_a_design_ten_times_as_slow() {
+    let names = places(&front([(1.0, 100.0), (2.0, 103.0), (3.0, 1000.0)]), "design ");
+    assert!(names[0].1 - names[1].1 > 40.0, "{names:?}");
+}
+
+#[test]
+fn a_front_accounts_for_every_design() {
+    let mut plot = front((0..40).map(|it| (f64::from(50 - it), f64::from(100 + it * it))));
+    (plot.designs[30].is_on_front, plot.designs[39].cost) = (true, None);
+    let shown = ["design 7", "design 8", "design 30", "the other 30"].map(|text| count(&plot, text));
+    assert_eq!(shown, [1, 0, 1, 1]);
+    assert!(plot.svg().unwrap().contains("Left out for want of a cost: design 39."));
+}
+
+#[test]
+fn a_close_logarithmic_axis_has_ticks() {
+    let series = vec![Series::new("", Style::Line, [(1.0, 21_000.0), (2.0, 21_630.0)])];
+    let chart = Chart { y: Axis::time("Time", Scale::Log), series, ..Chart::default() };
+    assert_eq!(["21 ms", "21.3 ms", "21.6 ms"].map(|text| count(&chart, text)), [1, 1, 1]);
+}
+
 #[test]
 fn a_chart_labels_its_axes_and_lists_a_group_once() {
-    for text in ["Size", "1 KiB", "1 MiB", "Time (µs)", "100", "200", "ring", "measured", "predicted"] {
+    for text in ["Size", "1 KiB", "1 MiB", "Time", "100 µs", "200 µs", "ring", "measured", "predicted"] {
         assert_eq!(count(&chart("ring"), text), 1, "{text}");
     }
 }
@@ -59,7 +121,7 @@ fn counts_are_ticked_at_the_data() {
 
 #[test]
 fn panels_share_a_legend_only_if_it_is_the_same() {
-    let panels = |groups: [&str; 2]| Panels { title: String::new(), charts: groups.map(chart).to_vec() };
+    let panels = |groups: [&str; 2]| Panels::new("", groups.map(chart));
     assert_eq!(count(&panels(["ring", "ring"]), "measured"), 1);
     assert_eq!(count(&panels(["ring", "tree"]), "measured"), 2);
 }
@@ -96,11 +158,7 @@ fn a_winner_map_shows_margins_and_lists_only_winners() {
 fn only_a_link_that_would_cross_a_node_is_an_arc() {
     let arcs = |ends| {
         let nodes = (0..3).map(|x| PlotNode { x: x.into(), ..PlotNode::default() }).collect();
-        let network = NetworkPlot {
-            nodes,
-            links: vec![PlotLink { ends, load: 1.0, ..PlotLink::default() }],
-            ..NetworkPlot::default()
-        };
+        let network = map(None, nodes, vec![PlotLink { ends, load: 1.0, ..PlotLink::default() }]);
         found(&network, "polyline", Some("points")).iter().filter(|points| points.split(' ').count() > 2).count()
     };
     assert_eq!([arcs([0, 1]), arcs([2, 0])], [0, 1]);
@@ -110,7 +168,7 @@ fn only_a_link_that_would_cross_a_node_is_an_arc() {
 fn a_timeline_picks_its_unit_and_stays_small() {
     let bars = (0..100_000).map(|at| bar("stage", at * 100_000, (at + 1) * 100_000)).collect();
     let timeline = Timeline { bars, ..Timeline::default() };
-    assert_eq!(count(&timeline, "Time (ms)"), 1);
+    assert_eq!(count(&timeline, "2 ms"), 1);
     assert!((1000..2000).contains(&found(&timeline, "rect", None).len()));
 }
 
@@ -120,7 +178,8 @@ fn awkward_number() -> impl Strategy<Value = f64> + Clone {
 }
 
 fn axis() -> impl Strategy<Value = Axis> {
-    select(vec![Scale::Linear, Scale::Log, Scale::Bytes, Scale::Count]).prop_map(|scale| Axis::new("", "", scale))
+    select(vec![Scale::Linear, Scale::Close, Scale::Excess, Scale::Log, Scale::Bytes, Scale::Count])
+        .prop_map(|scale| Axis::new("", "", scale))
 }
 
 /// Every line and text lies within the image, and the PNG can be made.
@@ -149,6 +208,11 @@ proptest! {
     }
 
     #[test]
+    fn any_front_stays_in_its_image(points in vec((awkward_number(), awkward_number()), 0..30)) {
+        check(&front(points));
+    }
+
+    #[test]
     fn any_network_stays_in_its_image(
         load in axis(),
         nodes in vec((prop_oneof![awkward_number(), Just(2.0)], 0..3u8, any::<bool>()), 0..6),
@@ -157,7 +221,7 @@ proptest! {
         let nodes = nodes.into_iter()
             .map(|(x, y, switch)| PlotNode { x, y: y.into(), label: Some("node".into()), switch, has_port: false });
         let links = links.into_iter().map(|(ends, load, dead)| PlotLink { ends, load, dead, ..PlotLink::default() });
-        check(&NetworkPlot { title: String::new(), load, nodes: nodes.collect(), links: links.collect() });
+        check(&map(Some(load), nodes.collect(), links.collect()));
     }
 
     #[test]

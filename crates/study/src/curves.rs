@@ -6,7 +6,7 @@ use collsim_sim::{CallRow, JudgedRow};
 use indexmap::IndexMap;
 
 pub(crate) fn time_axis() -> Axis {
-    Axis::new("Time", "µs", Scale::Log)
+    Axis::time("Time", Scale::Log)
 }
 
 pub(crate) fn bandwidth_axis() -> Axis {
@@ -40,5 +40,5 @@ pub fn curves(title: String, rows: &[&JudgedRow]) -> Panels {
     let mut times = series(|_, time| time.0);
     times.push(Series::new("lower bound", Style::Dashed, bounds));
     let bandwidths = series(|row, time| row.busbw_gb_s * row.time_us.0 / time.0);
-    Panels { title, charts: vec![against_size("", time_axis(), times), against_size("", bandwidth_axis(), bandwidths)] }
+    Panels::new(title, [against_size("", time_axis(), times), against_size("", bandwidth_axis(), bandwidths)])
 }

@@ -9,7 +9,7 @@ pub fn queue_charts(title: String, queues: &Queues) -> Panels {
         let curve =
             |port: &PortQueue| Series::new(&port.link, Style::Line, values(port).into_iter().map(|(x, y)| (x.us(), y)));
         Chart {
-            x: Axis::new("Time", "µs", Scale::Linear),
+            x: Axis::time("Time", Scale::Linear),
             y,
             series: queues.ports.iter().map(curve).collect(),
             ..Chart::default()
@@ -24,13 +24,10 @@ pub fn queue_charts(title: String, queues: &Queues) -> Panels {
     });
     let tail = queues.message_times.tail.iter().map(|(time, share)| (time.us(), 100.0 * share));
     let tail = Chart {
-        x: Axis::new("Time of a message", "µs", Scale::Linear),
+        x: Axis::time("Time of a message", Scale::Linear),
         y: Axis::new("Messages that took at least that long", "%", Scale::Log),
         series: vec![Series::new("all messages", Style::Line, tail)],
         ..Chart::default()
     };
-    Panels {
-        title,
-        charts: [depths].into_iter().filter(|_| !queues.ports.is_empty()).chain(counts).chain([tail]).collect(),
-    }
+    Panels::new(title, [depths].into_iter().filter(|_| !queues.ports.is_empty()).chain(counts).chain([tail]))
 }

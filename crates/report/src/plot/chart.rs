@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 
 use indexmap::IndexSet;
-use plotters::style::text_anchor::HPos;
+use plotters::style::RGBColor;
 
 use super::Plot;
-use super::axis::{Axis, Ruler};
-use super::drawing::{Drawing, MARGIN, Pen, Point};
+use super::axis::Axis;
+use super::drawing::{Drawing, Pen, Point, pixel};
 use super::font::Font;
 use super::legend::Key;
-use super::palette::{GRID, MUTED, colour};
+use super::palette::{MUTED, colour};
 
 /// Points that an axis cannot show (not finite, or not positive on a logarithmic one) are left out.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,7 +25,8 @@ pub struct Chart {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Series {
-    /// Series of one group share a colour, a marker shape and a legend entry. Colours go in order of appearance.
+    /// Series of one group share a colour, a marker shape and a legend entry. Colours go in order of appearance,
+    /// and a group that is only dashed is a grey line of reference.
     pub group: String,
     /// What the style means, such as "measured". The legend explains each name once, unless it is empty.
     pub name: String,
@@ -48,9 +49,19 @@ pub enum Style {
 pub struct Panels {
     pub title: String,
     pub charts: Vec<Chart>,
+    /// Groups that come first, and so keep their colours from plot to plot.
+    pub leading: Vec<String>,
+    /// Written below, such as what is left out.
+    pub note: String,
 }
 
 type Groups<'a> = IndexSet<&'a str>;
+
+impl Panels {
+    pub fn new(title: impl Into<String>, charts: impl IntoIterator<Item = Chart>) -> Self {
+        Self { title: title.into(), charts: charts.into_iter().collect(), ..Self::default() }
+    }
+}
 
 impl Series {
     pub fn new(group: impl Into<String>, style: Style, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
@@ -80,7 +91,8 @@ impl Plot for Chart {
 
 impl Plot for Panels {
     fn draw(&self, width: f64) -> Drawing {
-        let groups: Groups = self.charts.iter().flat_map(Chart::groups).collect();
+        let leading = self.leading.iter().map(String::as_str);
+        let groups: Groups = leading.chain(self.charts.iter().flat_map(Chart::groups)).collect();
         let keys = |chart| (Chart::group_keys(chart, &groups), Chart::style_keys(chart));
         let one_legend = self.charts.array_windows().all(|[a, b]| keys(a) == keys(b));
         let most_columns = if self.charts.len().is_multiple_of(3) || self.charts.len() > 4 { 3 } else { 2 };
@@ -101,6 +113,7 @@ impl Plot for Panels {
         if let Some(chart) = self.charts.first().filter(|_| one_legend) {
             chart.add_legend(&mut drawing, &groups);
         }
+        drawing.paragraph(&self.note, Font::TICK);
         drawing
     }
 }
@@ -114,10 +127,15 @@ impl Chart {
         self.series.iter().any(|series| series.group == group && series.style == style)
     }
 
+    fn colour(&self, group: &str, index: usize) -> RGBColor {
+        if self.has(group, Style::Line) || self.has(group, Style::Markers) { colour(index) } else { MUTED }
+    }
+
     fn without_legend(&self, width: f64, groups: &Groups) -> Drawing {
         let mut drawing = Drawing::titled(&self.title, width);
-        let y_scale = if self.diagonal { self.x.scale } else { self.y.scale };
-        let can_show = |&(x, y): &Point| self.x.scale.can_show(x) && y_scale.can_show(y);
+        let mut y_axis = self.y.clone();
+        y_axis.scale = if self.diagonal { self.x.scale } else { self.y.scale };
+        let can_show = |&(x, y): &Point| self.x.scale.can_show(x) && y_axis.scale.can_show(y);
         let all_points = self.series.iter().flat_map(|series| series.points.iter().copied());
         let mut points: Vec<Point> = all_points.filter(can_show).collect();
         if points.is_empty() {
@@ -126,15 +144,13 @@ impl Chart {
         if self.diagonal {
             points = points.iter().flat_map(|&(x, y)| [(x, y), (y, x)]).collect();
         }
-        let across = Ruler::fit(self.x.scale, points.iter().map(|point| point.0)).padded();
-        let up = Ruler::fit(y_scale, points.iter().map(|point| point.1)).padded();
-
-        let ((left, top), (right, bottom)) = self.add_axes(&mut drawing, &across, &up);
+        let height = (width * if self.diagonal { 0.75 } else { 0.55 }).clamp(200.0, 380.0).round();
+        let frame = drawing.frame([&self.x, &y_axis], &points, height);
         if self.diagonal {
+            let ((left, top), (right, bottom)) = (frame.top_left, frame.bottom_right);
             drawing.line([(left, bottom), (right, top)], Pen::dashed(MUTED, 1.0));
         }
-        let place =
-            |&(x, y): &Point| (left + across.fraction(x) * (right - left), bottom - up.fraction(y) * (bottom - top));
+        let place = |&point: &Point| frame.place(point);
         let (markers, lines): (Vec<_>, Vec<_>) = self.series.iter().partition(|series| series.style == Style::Markers);
         for series in lines.into_iter().chain(markers) {
             let index = groups.get_index_of(series.group.as_str()).unwrap_or_default();
@@ -154,39 +170,19 @@ impl Chart {
         drawing
     }
 
-    /// Returns the top left and bottom right corners of the data area.
-    fn add_axes(&self, drawing: &mut Drawing, across: &Ruler, up: &Ruler) -> (Point, Point) {
-        drawing.grow(2.0);
-        drawing.paragraph(&self.y.caption(), Font::LABEL);
-        drawing.grow(8.0);
-        let height = (drawing.width * if self.diagonal { 0.75 } else { 0.55 }).clamp(200.0, 380.0).round();
-        let top = drawing.grow(height);
-        let ticks = up.ticks_up(height);
-        let left = MARGIN + Font::TICK.widest(ticks.iter().map(|tick| &tick.label)) + 6.0;
-        let (right, bottom) = (drawing.width - 2.0 * MARGIN, top + height);
-        for tick in ticks {
-            let y = bottom - tick.fraction * height;
-            drawing.line([(left, y), (right, y)], Pen::solid(GRID, 1.0));
-            drawing.text((left - 6.0, y), &tick.label, Font::TICK, HPos::Right);
-        }
-        drawing.axis_across(&across.ticks_across(right - left), &self.x.caption(), (left, right), top);
-        drawing.line([(left, top), (left, bottom)], Pen::solid(MUTED, 1.0));
-        ((left, top), (right, bottom))
-    }
-
     fn add_points(&self, drawing: &mut Drawing, series: &Series, index: usize, points: Vec<Point>) {
         let radius = if drawing.width < 500.0 { 2.5 } else { 3.25 };
-        let mut marked = points.clone();
+        let (mut marked, colour) = (points.clone(), self.colour(&series.group, index));
         if series.style != Style::Markers {
             // A line carries its group's shape, unless markers mean something of their own there.
             let plain = series.style == Style::Dashed || self.has(&series.group, Style::Markers);
             marked.retain(|_| !plain || points.len() == 1);
             marked.dedup_by(|next, kept| next.0 - kept.0 < 5.0 * radius);
-            drawing.line(points, Pen { colour: colour(index), width: 1.5, dashed: series.style == Style::Dashed });
+            drawing.line(points, Pen { colour, width: 1.5, dashed: series.style == Style::Dashed });
         }
         let mut drawn = HashSet::new();
         for point in marked.into_iter().filter(|&point| drawn.insert(pixel(point))) {
-            drawing.marker(point, radius, index, colour(index));
+            drawing.marker(point, radius, index, colour);
         }
     }
 
@@ -199,7 +195,7 @@ impl Chart {
         let key = |(index, &label): (usize, &&'a str)| {
             let [line, dashes, markers] = [Style::Line, Style::Dashed, Style::Markers].map(|it| self.has(label, it));
             let marker = (line || markers).then_some(index);
-            Key { label, colour: colour(index), line, dashes, marker, ..Key::default() }
+            Key { label, colour: self.colour(label, index), line, dashes, marker, ..Key::default() }
         };
         let keys = groups.iter().enumerate().map(key);
         keys.filter(|key| !key.label.is_empty() && (key.dashes || key.marker.is_some())).collect()
@@ -216,9 +212,4 @@ impl Chart {
         };
         styles.into_iter().map(key).collect()
     }
-}
-
-/// Of a series' marks on one pixel only the first is drawn, so that a million rows give a plot that still opens.
-fn pixel((x, y): Point) -> (i32, i32) {
-    (x as i32, y as i32)
 }

@@ -64,6 +64,11 @@ impl Drawing {
         drawing
     }
 
+    /// An empty one of the same size, to be laid over it.
+    pub(super) fn layer(&self) -> Self {
+        Self { height: self.height, ..Self::titled("", self.width) }
+    }
+
     /// Adds `height` at the bottom and returns where it starts.
     pub(super) fn grow(&mut self, height: f64) -> f64 {
         let top = self.height;
@@ -122,4 +127,13 @@ impl Drawing {
             corners => self.shapes.push(Shape::Polygon { corners, colour }),
         }
     }
+}
+
+/// Of like marks on one pixel only the first is drawn, so that a million rows give a plot that still opens.
+pub fn pixel((x, y): Point) -> (i32, i32) {
+    (x as i32, y as i32)
+}
+
+pub fn distance(a: Point, b: Point) -> f64 {
+    (a.0 - b.0).hypot(a.1 - b.1)
 }

@@ -22,15 +22,13 @@ pub struct Key<'a> {
 }
 
 impl<'a> Key<'a> {
+    pub fn marker(label: &'a str, shape: usize, colour: RGBColor) -> Self {
+        Self { label, colour, marker: Some(shape), ..Self::default() }
+    }
+
     /// The keys of categories that fill areas.
     pub fn swatches(categories: impl IntoIterator<Item = &'a str>) -> Vec<Self> {
-        let key = |(index, label)| Self {
-            label,
-            colour: colour(index),
-            swatch: true,
-            marker: Some(index),
-            ..Self::default()
-        };
+        let key = |(index, label)| Self { swatch: true, ..Self::marker(label, index, colour(index)) };
         categories.into_iter().enumerate().map(key).collect()
     }
 }

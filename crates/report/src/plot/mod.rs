@@ -4,6 +4,9 @@ mod axis;
 mod chart;
 mod drawing;
 mod font;
+mod frame;
+mod front;
+mod labels;
 mod legend;
 mod network;
 mod paint;
@@ -13,12 +16,15 @@ mod winner_map;
 
 use std::path::Path;
 
+pub(crate) use axis::number;
 pub use axis::{Axis, Scale};
 pub use chart::{Chart, Panels, Series, Style};
 use collsim_base::{Error, Result};
 pub(crate) use drawing::Drawing;
 pub use drawing::Hotspot;
-pub use network::{NetworkPlot, PlotLink, PlotNode};
+pub use front::{FrontPlot, PlotDesign};
+pub use network::{Arrangement, NetworkPlot, NodeMap, PlotLink, PlotNode};
+pub(crate) use network::{PartKind, Stub, TreePart, TreeRow, TreeRows};
 pub(crate) use paint::is_painted;
 use serde::Serialize;
 pub use timeline::{Bar, Timeline};

@@ -12,8 +12,10 @@ const fn rgb(hex: u32) -> RGBColor {
 pub const PAPER: RGBColor = rgb(0xffffff);
 pub const INK: RGBColor = rgb(0x1f2328);
 pub const MUTED: RGBColor = rgb(0x59636e);
+pub const FAINT: RGBColor = rgb(0xaab2bb);
 pub const GRID: RGBColor = rgb(0xe6e9ed);
-pub const ALARM: RGBColor = rgb(0xd55e00);
+pub const TINT: RGBColor = rgb(0xeef1f4);
+pub const ALARM: RGBColor = rgb(0xe0112b);
 pub const CUT: RGBColor = rgb(0xcc3399);
 pub const PORT: RGBColor = rgb(0xf5c04a);
 

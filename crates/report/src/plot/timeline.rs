@@ -5,7 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 use plotters::style::text_anchor::HPos;
 
 use super::Plot;
-use super::axis::{Ruler, Scale};
+use super::axis::{Axis, Ruler, Scale};
 use super::drawing::{Drawing, MARGIN};
 use super::font::Font;
 use super::legend::Key;
@@ -41,19 +41,18 @@ impl Plot for Timeline {
         let Some(end) = rows.values().flatten().map(|bar| bar.end).max() else {
             return drawing.excuse("No data to show");
         };
-        let units = [("s", 1e12), ("ms", 1e9), ("µs", 1e6)];
-        let (unit, ps) = units.into_iter().find(|(_, ps)| end.ps() as f64 >= *ps).unwrap_or(("ns", 1e3));
-        let ruler = Ruler::fit(Scale::Linear, [end.ps() as f64 / ps]);
+        let axis = Axis::time("Time", Scale::Linear);
+        let ruler = Ruler::fit(&axis, [end.us()]);
 
         let label_width = Font::TICK.widest(rows.keys()).min(0.3 * width);
         let (left, right) = (MARGIN + label_width + 6.0, width - 2.0 * MARGIN);
         let row_height = (720.0 / rows.len() as f64).min(28.0);
         drawing.grow(6.0);
         let top = drawing.grow(row_height * rows.len() as f64);
-        drawing.axis_across(&ruler.ticks_across(right - left), &format!("Time ({unit})"), (left, right), top);
+        drawing.axis_across(&ruler.ticks_across(right - left), &axis.caption, (left, right), top);
 
         // Snapping bars to half pixels bounds their number, and keeps each category's share of the ink.
-        let x = |time: Time| left + (2.0 * ruler.fraction(time.ps() as f64 / ps) * (right - left)).round() / 2.0;
+        let x = |time: Time| left + (2.0 * ruler.fraction(time.us()) * (right - left)).round() / 2.0;
         let rows_per_label = (14.0 / row_height).ceil() as usize;
         for (row, (label, bars)) in rows.into_iter().enumerate() {
             let middle = top + (row as f64 + 0.5) * row_height;

@@ -1,7 +1,7 @@
 //! A design study's report and tables.
 
-use collsim_base::{Error, Result};
-use collsim_report::{Axis, Block, Chart, Format, KeyNumber, Page, Scale, Series, Style, Table};
+use collsim_base::{Error, Fidelity, Micros, Result};
+use collsim_report::{Axis, Block, Format, FrontPlot, KeyNumber, Page, PlotDesign, Scale, Table};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
@@ -12,8 +12,6 @@ use crate::goal::{Aim, Goal};
 use crate::report::{CaptionedPlot, ReportDraft, inputs};
 use crate::{Results, StudySummary};
 
-/// In the plot, so that each has a colour of its own.
-const MOST_NAMED: usize = 7;
 const IN_TERMINAL: usize = 10;
 const IN_REPORT: usize = 200;
 
@@ -23,15 +21,17 @@ impl DesignChoice {
         let row = |it: &Evaluation| {
             let mut row = json!({ "system": it.system, "design": it.design, "time_us": it.time_us });
             let fidelity = it.parts.iter().map(|part| &part.fidelity).min();
-            let is_on_front = self.front.iter().any(|own| (own.point, &own.position) == (it.point, &it.position));
-            let more =
-                json!({ "energy_j": it.energy_j, "on_front": is_on_front, "fidelity": fidelity, "error": it.error });
+            let more = json!({ "energy_j": it.energy_j, "on_front": self.is_on_front(it), "fidelity": fidelity, "error": it.error });
             for fields in [json!(it.set), json!(it.amounts), more] {
                 fields.as_object().into_iter().flatten().for_each(|(key, value)| row[key] = value.clone());
             }
             row
         };
         Table::of(self.all.iter().map(row))
+    }
+
+    fn is_on_front(&self, design: &Evaluation) -> bool {
+        self.front.iter().any(|own| is_same(own, design))
     }
 
     fn slower_pct(&self, design: &Evaluation) -> f64 {
@@ -78,50 +78,37 @@ impl DesignChoice {
             .collect()
     }
 
-    /// With their places, and without those that tie with the one before, whose mark they would hide.
-    fn distinct(&self, goal: &Goal) -> Vec<(usize, &Evaluation)> {
-        let mut all = Vec::from_iter(self.ranking.iter().enumerate());
-        all.dedup_by_key(|(_, it)| (it.time(), goal.spent(it)));
-        all
-    }
-
-    /// Of the designs that are at most `most_pct` slower than the fastest.
-    fn chart(&self, goal: &Goal, most_pct: f64) -> Chart {
+    /// Each choice at its best, and then the other designs on the front, which differ from one of those in a range.
+    fn figure(&self, goal: &Goal) -> CaptionedPlot {
         let (label, unit, per) = match (goal.minimize, self.ranking[0].amounts.cost) {
             (Aim::Energy, _) => ("Energy", "J", 1.0),
-            (_, Some(cost)) if cost >= 1e6 => ("Cost", "millions", 1e6),
             (_, Some(_)) => ("Cost", "", 1.0),
             _ => ("Wire", "TB/s", 1e3),
         };
-        let points = |designs: &[Evaluation]| {
-            Vec::from_iter(
-                designs.iter().map(|it| (goal.spent(it) / per, self.slower_pct(it))).filter(|it| it.1 <= most_pct),
-            )
+        let ranked = self.ranking.iter().zip(1..).map(|(it, place)| (it, format!("{place}. {}", it.design)));
+        let unranked = self.front.iter().filter(|it| !self.ranking.iter().any(|own| is_same(own, it)));
+        let design = |(category, (it, name)): (usize, (&Evaluation, String))| PlotDesign {
+            name,
+            category,
+            cost: Some(goal.spent(it) / per),
+            time: Micros(it.time()),
+            // The front lists only one of those that tie.
+            is_on_front: self.front.iter().any(|own| (own.time(), goal.spent(own)) == (it.time(), goal.spent(it))),
+            is_estimated: it.parts.iter().any(|part| part.fidelity == Fidelity::Estimated.to_string()),
         };
-        let distinct = self.distinct(goal);
-        let (named, others) = distinct.split_at(distinct.len().min(MOST_NAMED));
-        let others = Vec::from_iter(others.iter().map(|&(_, it)| it.clone()));
-        let mark = |&(place, it): &(usize, &Evaluation)| {
-            Series::new(format!("{}. {}", place + 1, it.design), Style::Markers, points(std::slice::from_ref(it)))
-        };
-        let mut series = Vec::from_iter(named.iter().map(mark));
-        series.extend((!others.is_empty()).then(|| Series::new("other choices", Style::Markers, points(&others))));
-        series.push(Series::new("the front", Style::Dashed, points(&self.front)));
-        let (x, y) = (Axis::new(label, unit, Scale::Close), Axis::new("Slower than the fastest", "%", Scale::Linear));
-        Chart { title: String::new(), x, y, series, diagonal: false }
+        let designs = ranked.chain(unranked.map(|it| (it, it.design.clone()))).enumerate().map(design).collect();
+        let plot =
+            FrontPlot { title: format!("{label} against time"), cost: Axis::new(label, unit, Scale::Close), designs };
+        CaptionedPlot::new(
+            "front",
+            plot,
+            "Each choice at its best, numbered by its place. Lower and further left is better.",
+        )
     }
+}
 
-    fn figures(&self, goal: &Goal) -> Vec<CaptionedPlot> {
-        let near = self.distinct(goal).iter().take(MOST_NAMED).map(|(_, it)| self.slower_pct(it)).fold(10.0, f64::max);
-        let beyond = self.ranking.iter().filter(|it| self.slower_pct(it) > near).count();
-        let caption = "Each choice at its best, numbered by its place; choices that tie share a mark. Lower and further left is better.";
-        let mut figures = vec![CaptionedPlot::new("front", self.chart(goal, near), caption)];
-        if beyond > 0 {
-            let caption = format!("The same with the {beyond} choices that are more than {near:.0}% slower.");
-            figures.push(CaptionedPlot::new("front-whole", self.chart(goal, f64::INFINITY), &caption));
-        }
-        figures
-    }
+fn is_same(a: &Evaluation, b: &Evaluation) -> bool {
+    (a.point, &a.position) == (b.point, &b.position)
 }
 
 impl Results<'_> {
@@ -144,7 +131,7 @@ impl Results<'_> {
             let amounts = best.amounts.each().map(|(resource, amount)| (resource.shown(amount), resource.name()));
             let numbers = [(duration(best.time()), "the winner's time for the mix")].into_iter().chain(amounts);
             key_numbers.extend(numbers.map(|(value, label)| KeyNumber { value, label: label.into() }));
-            draft.add("The front", choice.figures(goal), Vec::new())?;
+            draft.add("The front", vec![choice.figure(goal)], Vec::new())?;
             draft.add("Where the time goes", Vec::new(), vec![Block::Table(choice.parts()?)])?;
             draft.add("Each choice at its best", Vec::new(), vec![Block::Table(choice.standings(IN_REPORT)?)])?;
         }

@@ -1,18 +1,18 @@
 //! The machines that a study chooses from: each with its best algorithm, and what it costs.
 
+use std::collections::BTreeSet;
+
 use collsim_base::{Result, rounded};
-use collsim_report::{Axis, Chart, Panels, Scale, Series, Style, Table};
+use collsim_report::{Axis, FrontPlot, Plot, PlotDesign, Scale, Table};
 use serde_json::json;
 
 use super::conclusion::{listed, story};
 use super::figures::{CaptionedPlot, shown_cases};
+use super::lineup::Lineup;
 use super::tables::MOST_ROWS;
 use crate::axis::column;
 use crate::contest::{Case, Contest, Finish, Heat};
-use crate::curves::time_axis;
 use crate::outcome::COST;
-
-const MOST_LABELLED: usize = 16;
 
 pub fn paragraphs(designs: &Contest, featured: &Case) -> Vec<String> {
     shown_cases(designs, featured).into_iter().map(|case| story(designs, case, true)).collect()
@@ -74,23 +74,25 @@ impl<'a> Front<'a> {
         cases.filter(|case| !offers(case.largest()).is_empty()).map(of_case).collect()
     }
 
-    pub fn figure(&self, featured: &'a Case<'a>) -> CaptionedPlot {
-        let chart = |case: &Case| {
-            let (mut offers, point) = (offers(case.largest()), |offer: &Offer| (offer.cost, offer.finish.time.0));
-            let front = Series::new("the front", Style::Dashed, offers.iter().filter(|it| it.is_on_front).map(point));
-            offers.sort_by_key(|offer| offer.finish.rival);
-            let marks = offers.iter().map(|offer| {
-                let is_named = offer.is_on_front || offers.len() <= MOST_LABELLED;
-                let name = if is_named { &self.0.rivals[offer.finish.rival] } else { "off the front" };
-                let label = if offer.finish.outcome.is_estimated() { " (estimated)" } else { "" };
-                Series::new(format!("{name}{label}"), Style::Markers, [point(offer)])
-            });
-            let (x, series) = (Axis::new("Cost", "", Scale::Linear), marks.chain([front]).collect());
-            Chart { title: in_case(case).trim().into(), x, y: time_axis(), series, diagonal: false }
+    pub fn figure(&self, lineup: &Lineup, featured: &'a Case<'a>) -> CaptionedPlot {
+        let categories = lineup.categories();
+        let plot = |case: &Case| -> Box<dyn Plot> {
+            let front = offers(case.largest()).into_iter().filter(|offer| offer.is_on_front);
+            let front = BTreeSet::from_iter(front.map(|offer| offer.finish.rival));
+            let design = |finish: &Finish| PlotDesign {
+                name: self.0.rivals[finish.rival].clone(),
+                category: categories[finish.rival],
+                cost: finish.outcome.number(COST),
+                time: finish.time,
+                is_on_front: front.contains(&finish.rival),
+                is_estimated: finish.outcome.is_estimated(),
+            };
+            let designs = case.largest().ranking.iter().map(design).collect();
+            let title = format!("Cost against time{}", in_case(case));
+            Box::new(FrontPlot { title, cost: Axis::new("Cost", "", Scale::Close), designs })
         };
-        let panels =
-            Panels { title: String::new(), charts: shown_cases(self.0, featured).into_iter().map(chart).collect() };
-        CaptionedPlot::new("front", panels, "Lower and further left is better. front.csv has every size.")
+        let plots = Vec::from_iter(shown_cases(self.0, featured).into_iter().map(plot));
+        CaptionedPlot::new("front", plots, "Lower and further left is better. front.csv has every size.")
     }
 
     pub fn table(&self) -> Result<Table> {

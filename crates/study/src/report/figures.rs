@@ -3,13 +3,13 @@
 use collsim_base::{Bandwidth, Bytes, Time};
 use collsim_report::{Axis, Chart, Panels, Plot, Scale, Series, Style, Win, WinnerMap};
 
+use super::lineup::Lineup;
 use crate::axis::column;
 use crate::contest::{Case, Contest, Heat};
 use crate::curves;
 use crate::outcome::StudyRow;
 
 const MOST_PANELS: usize = 6;
-const MOST_CURVES: usize = 10;
 const MOST_MAP_ROWS: usize = 24;
 const MOST_AXES: usize = 6;
 
@@ -27,25 +27,26 @@ impl CaptionedPlot {
 }
 
 /// `suffix` ends their names.
-pub fn against_size(contest: &Contest, featured: &Case, suffix: &str) -> Vec<CaptionedPlot> {
+pub fn against_size(lineup: &Lineup, featured: &Case, suffix: &str) -> Vec<CaptionedPlot> {
     if featured.heats.len() < 2 {
         return Vec::new();
     }
-    let (cases, rivals) = (shown_cases(contest, featured), leading_rivals(contest));
+    let (contest, rivals) = (lineup.contest(), lineup.leading());
+    let cases = shown_cases(contest, featured);
     let mut finishes = cases.iter().flat_map(|case| &case.heats).flat_map(|heat| &heat.ranking);
-    let mut remarks = left_out(contest, &rivals);
+    let mut remarks = String::new();
     remarks.extend(finishes.any(|it| it.outcome.is_estimated()).then_some(" Some are estimated."));
     remarks.extend((cases.len() < contest.cases.len()).then(|| format!(" One of {} cases.", contest.cases.len())));
     let figure = |name: &str, y: Axis, column: &str, caption: &str| {
         let chart = |case: &&Case| {
             let heats: Vec<_> = case.heats.iter().filter_map(|heat| Some((heat.size?.0 as f64, heat))).collect();
-            let mut series = series(contest, &rivals, &heats, |outcome| outcome.number(column));
+            let mut series = series(contest, rivals, &heats, |outcome| outcome.number(column));
             if column == "time_us" {
-                series.extend(intervals(contest, &rivals, &heats).chain([least_bound(&heats)]));
+                series.extend(intervals(contest, rivals, &heats).chain([least_bound(&heats)]));
             }
             curves::against_size(&case.name, y.clone(), series)
         };
-        let panels = Panels { title: String::new(), charts: cases.iter().map(chart).collect() };
+        let panels = panels(lineup, String::new(), cases.iter().map(chart).collect());
         CaptionedPlot::new(format!("{name}{suffix}"), panels, format!("{caption}{remarks}"))
     };
     let bandwidth = "Bus bandwidth as nccl-tests reckons it; higher is better.";
@@ -60,11 +61,11 @@ pub fn shown_cases<'a, 'b>(contest: &'b Contest<'a>, featured: &'b Case<'a>) -> 
     if contest.cases.len() <= MOST_PANELS { contest.cases.iter().collect() } else { vec![featured] }
 }
 
-pub fn winner_maps(contest: &Contest, featured: &Case) -> Vec<CaptionedPlot> {
+pub fn winner_maps(lineup: &Lineup, featured: &Case) -> Vec<CaptionedPlot> {
+    let contest = lineup.contest();
     if contest.rivals.len() < 2 || featured.largest().size.is_none() {
         return Vec::new();
     }
-    let contenders: Vec<_> = leading_rivals(contest).into_iter().map(|rival| contest.rivals[rival].clone()).collect();
     let map = |title: String, cases: &[&Case], axes: &[&str]| {
         let heats = cases.iter().flat_map(|case| &case.heats);
         let wins = heats.map(|heat| Win {
@@ -73,7 +74,7 @@ pub fn winner_maps(contest: &Contest, featured: &Case) -> Vec<CaptionedPlot> {
             winner: contest.rivals[heat.winner().rival].clone(),
             margin_pct: heat.margin_pct(),
         });
-        WinnerMap { title, contenders: contenders.clone(), wins: wins.collect() }
+        WinnerMap { title, contenders: lineup.names(), wins: wins.collect() }
     };
     if contest.cases.len() <= MOST_MAP_ROWS {
         let map = map(String::new(), &Vec::from_iter(&contest.cases), &contest.case_axes);
@@ -90,8 +91,8 @@ pub fn winner_maps(contest: &Contest, featured: &Case) -> Vec<CaptionedPlot> {
 }
 
 /// Time against each axis whose values are quantities, at the smallest, the middle and the largest size.
-pub fn scaling(contest: &Contest, featured: &Case) -> Vec<CaptionedPlot> {
-    let rivals = leading_rivals(contest);
+pub fn scaling(lineup: &Lineup, featured: &Case) -> Vec<CaptionedPlot> {
+    let (contest, rivals) = (lineup.contest(), lineup.leading());
     let mut sizes =
         Vec::from([0, featured.heats.len() / 2, featured.heats.len() - 1].map(|at| featured.heats[at].size));
     sizes.dedup();
@@ -104,13 +105,13 @@ pub fn scaling(contest: &Contest, featured: &Case) -> Vec<CaptionedPlot> {
         let chart = |&size: &Option<Bytes>| {
             let heats = cases.iter().map(|case| case.heats.iter().find(|heat| heat.size == size));
             let heats: Vec<_> = places.iter().zip(heats).filter_map(|(&x, heat)| Some((x, heat?))).collect();
-            let mut series = series(contest, &rivals, &heats, |outcome| Some(outcome.time()?.0));
-            series.extend(intervals(contest, &rivals, &heats));
+            let mut series = series(contest, rivals, &heats, |outcome| Some(outcome.time()?.0));
+            series.extend(intervals(contest, rivals, &heats));
             let title = size.map(|size| size.to_string()).unwrap_or_default();
             Chart { title, x: x.clone(), y: curves::time_axis(), series, diagonal: false }
         };
-        let caption = format!("Time against {axis}.{}", left_out(contest, &rivals));
-        let panels = Panels { title, charts: sizes.iter().map(chart).collect() };
+        let caption = format!("Time against {axis}.");
+        let panels = panels(lineup, title, sizes.iter().map(chart).collect());
         Some(CaptionedPlot::new(format!("scaling-{number}"), panels, caption))
     };
     contest.case_axes.iter().zip(1..=MOST_AXES).filter_map(along).collect()
@@ -131,16 +132,9 @@ fn quantity(outcome: &StudyRow, axis: &str) -> Option<(f64, &'static str)> {
     rate.or_else(|_| time()).or_else(|_| text.parse().map(|it: Bytes| (it.0 as f64, "B"))).ok()
 }
 
-/// As many as a legend holds, in the study's order, so that each has one colour throughout.
-fn leading_rivals(contest: &Contest) -> Vec<usize> {
-    let mut rivals: Vec<_> = contest.standings().iter().take(MOST_CURVES).map(|standing| standing.rival).collect();
-    rivals.sort_unstable();
-    rivals
-}
-
-fn left_out(contest: &Contest, shown: &[usize]) -> String {
-    let (shown, all) = (shown.len(), contest.rivals.len());
-    if shown < all { format!(" The best {shown} of {all} are shown.") } else { String::new() }
+fn panels(lineup: &Lineup, title: String, charts: Vec<Chart>) -> Panels {
+    let leading = lineup.names().into_iter().take(lineup.leading().len()).collect();
+    Panels { title, charts, leading, note: lineup.left_out() }
 }
 
 fn series(

@@ -3,6 +3,7 @@
 mod conclusion;
 mod designs;
 mod figures;
+mod lineup;
 mod tables;
 mod wiring;
 
@@ -11,6 +12,7 @@ use std::path::PathBuf;
 use collsim_base::{OptionName, Result};
 use collsim_report::{Block, Content, Format, Page, Section, Table};
 pub(crate) use figures::CaptionedPlot;
+use lineup::Lineup;
 use tables::MOST_ROWS;
 
 use crate::axis::column;
@@ -57,28 +59,30 @@ fn write_up(results: &Results, with_png: bool) -> Result<StudySummary<'static>> 
     draft.add("The question", Vec::new(), study.keys.description.iter().cloned().map(Block::Paragraph).collect())?;
     let mut paragraphs = Vec::new();
     let (designs, mut suffix, mut on_cost) = (results.designs(), "", Vec::new());
+    let lineup = Lineup::new(&contest);
     if let Some((designs, featured)) = designs.as_ref().and_then(|designs| Some((designs, featured(designs)?))) {
+        let lineup = lineup.carried_to(designs);
         if results.varied().into_iter().any(column::is_software) {
             paragraphs.push("Each system runs its best algorithm.".into());
             paragraphs.extend(designs::paragraphs(designs, featured).into_iter().filter(|_| at_best.is_none()));
             let table = Block::Table(designs::best_choices(designs, featured)?);
-            let curves = figures::against_size(designs, featured, "");
+            let curves = figures::against_size(&lineup, featured, "");
             draft.add("Each system with its best algorithm", curves, vec![table])?;
             suffix = "-by-case";
         }
         if let Some(front) = designs::Front::of(designs) {
             on_cost = front.paragraphs(featured);
-            draft.add("Cost against time", vec![front.figure(featured)], Vec::new())?;
+            draft.add("Cost against time", vec![front.figure(&lineup, featured)], Vec::new())?;
             draft.files.push(("front.csv".into(), front.table()?.render(Format::Csv).into()));
         }
     }
     paragraphs
         .extend(featured(told).into_iter().flat_map(|it| conclusion::paragraphs(told, it, &effects)).chain(on_cost));
     if let Some(featured) = featured(&contest) {
-        draft.add("Time and bandwidth against size", figures::against_size(&contest, featured, suffix), Vec::new())?;
+        draft.add("Time and bandwidth against size", figures::against_size(&lineup, featured, suffix), Vec::new())?;
         draft.add("Worst failures", Vec::new(), tables::worst_failures(results)?)?;
-        draft.add("Winners", figures::winner_maps(&contest, featured), tables::winners(&contest)?)?;
-        draft.add("Scaling", figures::scaling(&contest, featured), Vec::new())?;
+        draft.add("Winners", figures::winner_maps(&lineup, featured), tables::winners(&contest)?)?;
+        draft.add("Scaling", figures::scaling(&lineup, featured), Vec::new())?;
         draft.add("What the other axes do", Vec::new(), tables::effects(&effects)?)?;
         let (drawings, findings) = wiring::link_loads(results, &contest, featured)?;
         draft.add("Link load", drawings, findings.into_iter().map(Block::Paragraph).collect())?;

@@ -11,7 +11,8 @@ pub fn scatter(validations: &[Validation]) -> Chart {
     let series = |it: &Validation| {
         Series::new(it.system.name(), Style::Markers, it.rows.iter().map(|row| (row.time_us.0, row.predicted_us.0)))
     };
-    measured_against_predicted("Measured against predicted time".into(), "µs", validations.iter().map(series).collect())
+    let axis = |name: &str| Axis::time(name, Scale::Log);
+    measured_against_predicted("Measured against predicted time".into(), axis, validations.iter().map(series).collect())
 }
 
 /// Time against size: a chart for each collective, and a curve for each way of running it.
@@ -37,20 +38,21 @@ pub fn curves(Validation { system, rows, .. }: &Validation) -> Panels {
     let charts = groups.into_iter().map(|(collective, curves)| Chart {
         title: collective.to_string(),
         x: Axis::new("size", "", Scale::Bytes),
-        y: Axis::new("time", "µs", Scale::Log),
+        y: Axis::time("time", Scale::Log),
         series: curves.into_iter().flat_map(pair).collect(),
         diagonal: false,
     });
-    Panels { title: format!("{}: measured and predicted", system.name()), charts: charts.collect() }
+    Panels::new(format!("{}: measured and predicted", system.name()), charts)
 }
 
 /// Of `series` in seconds, if there are any.
 pub fn steps_scatter(what: &str, series: impl Iterator<Item = Series>) -> Option<Chart> {
-    let chart = measured_against_predicted(format!("{what}: measured against predicted"), "s", series.collect());
+    let axis = |name: &str| Axis::new(name, "s", Scale::Log);
+    let chart = measured_against_predicted(format!("{what}: measured against predicted"), axis, series.collect());
     (!chart.series.is_empty()).then_some(chart)
 }
 
-fn measured_against_predicted(title: String, unit: &str, series: Vec<Series>) -> Chart {
-    let [x, y] = ["measured", "predicted"].map(|name| Axis::new(name, unit, Scale::Log));
+fn measured_against_predicted(title: String, axis: fn(&str) -> Axis, series: Vec<Series>) -> Chart {
+    let [x, y] = ["measured", "predicted"].map(axis);
     Chart { title, x, y, series, diagonal: true }
 }
