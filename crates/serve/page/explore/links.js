@@ -44,12 +44,10 @@ function span({ points }) {
   return Math.round(Math.hypot(x1 - x0, y1 - y0));
 }
 
-/** @param {Link} link */
+/** @param {Link} link The picture outlines it, and this says how much of its rate is left. */
 function mark({ points, speed }) {
   const [[x0, y0] = [0, 0], [x1, y1] = [0, 0]] = [points[(points.length - 1) >> 1], points[points.length >> 1]];
-  return svg`<g class="slowed">
-    <polyline points=${points.join(" ")} pathLength="100" /><text x=${(x0 + x1) / 2} y=${(y0 + y1) / 2}>×${shown(speed)}</text>
-  </g>`;
+  return svg`<text class="slowed" x=${(x0 + x1) / 2} y=${(y0 + y1) / 2}>×${shown(speed)}</text>`;
 }
 
 /** @type {(figure: Figure, links: Link[]) => import("../state.js").Child} */

@@ -174,11 +174,12 @@ export function exploreTests(onPage) {
       assert.equal(await user.text("dialog h2"), "package: rank 11 to rank 19");
       await user.press("Half as fast");
       assert.deepEqual(await user.texts(".slowed"), ["×0.5"]);
-      const points = (line) => line.getAttribute("points");
-      assert.equal(
-        await user.page.$eval(".slowed polyline", points),
-        await (await user.find(".link", "package: rank 11 to rank 19:")).evaluate(points),
-      );
+      const underMark = (mark) => {
+        mark.scrollIntoView({ block: "center" });
+        const { x, y, width, height } = mark.getBoundingClientRect();
+        return document.elementFromPoint(x + width / 2, y + height / 2).textContent;
+      };
+      assert.match(await user.page.$eval(".slowed", underMark), /^package: rank 11 to rank 19: .* 50% of its rate/);
     },
   );
 
