@@ -3,6 +3,7 @@
 
 mod accuracy;
 mod algorithms;
+mod answers;
 mod calibration;
 mod check;
 mod cli;
@@ -25,6 +26,7 @@ mod manual;
 mod msccl;
 mod nccl;
 mod nccl_releases;
+mod notes;
 mod optima;
 mod options;
 mod outputs;

@@ -111,6 +111,15 @@ fn every_option_does_something_or_says_that_it_does_not() {
 }
 
 #[test]
+fn verbose_says_more_or_that_there_is_no_more() {
+    let assumed = collsim("--verbose run --system sip6 --size 8 --algorithm nccl-ring").err;
+    assert!(assumed.contains("sip6 has no [nccl] section") && !assumed.contains("--verbose"), "{assumed}");
+    for line in ["run --system sip6 --size 8", "list", "completions bash"] {
+        assert!(collsim(&format!("{line} --verbose")).err.contains("`--verbose` has no effect"), "{line}");
+    }
+}
+
+#[test]
 fn messages_name_only_flags_that_a_command_has() {
     let parser = collsim::cli::parser();
     let options = parser.get_subcommands().flat_map(|it| it.get_arguments()).filter_map(|it| it.get_long());

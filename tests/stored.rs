@@ -98,7 +98,7 @@ fn a_workload_keeps_its_model() {
 fn a_workload_keeps_its_experts_and_a_fabric_its_base() {
     let files = "--system $ROOT/tests/stored/1-more/fabric.toml --workload $ROOT/tests/stored/1-more/experts.toml";
     let output = collsim(&format!("train {files} --global-batch 128 --parallel dp64-pp16-ep32 --summary"));
-    assert!(output.out.contains("(671.03 billion parameters) on fabric: 1024 ranks"), "{output:?}");
+    assert!(output.out.contains("(671.03 billion parameters) on 1024 ranks of fabric"), "{output:?}");
 }
 
 #[test]

@@ -75,7 +75,7 @@ fn a_killed_sweep_resumes_with_nothing_lost_or_repeated() {
     let leftover = "killed/.collsim-unfinished-abc123";
     let resumed = folder.write(leftover, "half a report").collsim("sweep study.toml --out killed");
     assert!(!folder.path(leftover).exists());
-    assert!(resumed.err.contains(&format!("{} points are done", sound.lines().count() - 1)), "{resumed:?}");
+    assert!(resumed.err.contains(&format!("{} points done", sound.lines().count() - 1)), "{resumed:?}");
     assert_eq!(journal().lines().count(), 1 + 1200);
     folder.collsim("sweep study.toml --out whole");
     assert_same_output(&folder, "killed", "whole");
@@ -301,7 +301,7 @@ fn a_higher_limit_runs_only_the_failed_points_again() {
     folder.write("s.toml", "system='sip6'\nsize='1K'\nalgorithm=['lrab','direct']");
     assert!(folder.collsim("sweep s.toml --out out --max-connections 1000").out.contains("1 of 2 rows have no result"));
     let again = folder.collsim("sweep s.toml --out out --format json");
-    assert!(again.err.contains("1 points are done") && again.json()[1]["error"].is_null(), "{again:?}");
+    assert!(again.err.contains("1 point done") && again.json()[1]["error"].is_null(), "{again:?}");
 }
 
 #[test]

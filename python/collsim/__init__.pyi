@@ -27,6 +27,7 @@ _Object: TypeAlias = dict[str, Any]
 _Rows: TypeAlias = builtins.list[_Object]
 
 class _Any(TypedDict, total=False):
+    verbose: bool
     show: bool
     progress: Callable[[str, float], object] | None
 
@@ -162,6 +163,8 @@ class _Decode(_Changes, _Effort, total=False):
     prompt: _Size | None
     dispatch_dtype: str | None
     algorithm: str | None
+    seed: int | None
+    seeds: int | None
     fidelity: Literal["auto", "exact", "estimated", "packets"] | None
 
 class _Verify(_Changes, _Call, _Overwrite, total=False):

@@ -18,6 +18,7 @@ PROGRAM = [sys.executable, "-m", "collsim"]
 
 _OF_EVERY_CALL = [
     ("format", 'By default "json", as lists and dicts; "csv" and "table" give text'),
+    ("verbose", "Give each assumption a note of its own, with its reason and how to change it"),
     ("show", "Display the result's plots in Jupyter"),
     ("progress", "Called with an activity and the share of it that is done; raising an exception cancels the call"),
 ]
@@ -43,6 +44,7 @@ def command(name: str, inputs: str) -> Callable[..., Any]:
     def call(
         *given: object,
         format: str = "json",
+        verbose: bool = False,
         show: bool = False,
         progress: Callable[[str, float], object] | None = None,
         **options: object,
@@ -51,7 +53,8 @@ def command(name: str, inputs: str) -> Callable[..., Any]:
             raise Error(f"{inputs} is given more than once", key=inputs)
         if given:
             options[inputs] = given if len(given) > 1 else given[0]
-        text, plots, notes, error = _native.call(name, _encoded(options), str(format), bool(show), PROGRAM, progress)
+        wishes = {"verbose": bool(verbose), "show": bool(show)}
+        text, plots, notes, error = _native.call(name, _encoded(options), str(format), wishes, PROGRAM, progress)
         if show and not plots and not error:
             notes.append(f"`show=` has no effect: this result of {name} has no plot")
         for note in notes:

@@ -6,7 +6,7 @@ def call(
     name: str,
     options: str,
     format: str,
-    wants_plots: bool,
+    wishes: dict[str, bool],
     program: list[str],
     progress: Callable[[str, float], object] | None,
 ) -> tuple[str, list[str], list[str], str | None]: ...

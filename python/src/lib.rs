@@ -21,22 +21,30 @@ mod _native {
     /// What is printed, the plots, the notes, and the error as JSON if there is one.
     type Answer = (String, Vec<String>, Vec<String>, Option<String>);
 
+    /// What a caller wants beside the result.
+    #[derive(FromPyObject)]
+    #[pyo3(from_item_all)]
+    struct Wishes {
+        verbose: bool,
+        show: bool,
+    }
+
     #[pyfunction]
     fn call(
         py: Python,
         name: String,
         options: String,
         format: String,
-        wants_plots: bool,
+        wishes: Wishes,
         program: Vec<String>,
         progress: Option<Bound<PyAny>>,
     ) -> PyResult<Answer> {
-        let listener = Listener::new(format.parse().ok(), program);
+        let listener = Listener::new(format.parse().ok(), wishes.verbose, program);
         let work = move |caller: &dyn Caller| -> Result<_> {
             let format: Format = format.parse().map_err(|error: Error| error.blaming("format"))?;
             let options = serde_json::from_str(&options).map_err(|cause| Error::new(cause.to_string()))?;
             let report = Command::from_json(&name, options)?.call(caller)?;
-            Ok((report.render(format)?, if wants_plots { report.plots()? } else { Vec::new() }))
+            Ok((report.render(format)?, if wishes.show { report.plots()? } else { Vec::new() }))
         };
         let (result, notes) = supervise(py, listener, progress, work)?;
         Ok(match result {

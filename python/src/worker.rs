@@ -22,6 +22,7 @@ static IDLE_POOLS: Mutex<Vec<(u32, ThreadPool)>> = Mutex::new(Vec::new());
 #[derive(Default)]
 pub struct Listener {
     format: Option<Format>,
+    is_verbose: bool,
     program: Vec<String>,
     notes: Mutex<Vec<String>>,
     progress: Mutex<Option<(String, f64)>>,
@@ -30,14 +31,18 @@ pub struct Listener {
 }
 
 impl Listener {
-    pub fn new(format: Option<Format>, program: Vec<String>) -> Arc<Self> {
-        Arc::new(Self { format, program, ..Self::default() })
+    pub fn new(format: Option<Format>, is_verbose: bool, program: Vec<String>) -> Arc<Self> {
+        Arc::new(Self { format, is_verbose, program, ..Self::default() })
     }
 }
 
 impl Caller for Listener {
     fn note(&self, text: &str) {
         self.notes.note(text);
+    }
+
+    fn is_verbose(&self) -> Option<bool> {
+        Some(self.is_verbose)
     }
 
     fn progress(&self, activity: &str, share: f64) {

@@ -73,6 +73,16 @@ def test_bad_input_names_its_keyword(key, value):
     assert "--" not in str(error)
 
 
+def test_verbose_gives_each_assumption_its_reason():
+    call = {"system": "sip6", "size": 8, "algorithm": "nccl-ring"}
+    with pytest.warns(collsim.Note) as brief:
+        collsim.run(**call)
+    with pytest.warns(collsim.Note) as verbose:
+        collsim.run(**call, verbose=True)
+    assert any("verbose= says why" in str(note.message) for note in brief)
+    assert any("has no [nccl] section" in str(note.message) for note in verbose)
+
+
 def test_notes_are_warnings_at_the_callers_line():
     with pytest.warns(collsim.Note, match="only 1 to 8 nodes") as notes:
         collsim.run("abci-v100", nodes=64, size=8)

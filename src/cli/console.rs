@@ -11,22 +11,46 @@ use crate::command::{Caller, Format, printable};
 use crate::{Error, Result};
 
 const STEPS: f64 = 1000.0;
-const NOTICEABLE: Duration = Duration::from_millis(500);
+const NOTICEABLE: Duration = Duration::from_secs(2);
+/// Whoever has waited this long hears the notes at once, since one may be a reason to stop.
+const LONG: Duration = Duration::from_secs(20);
 
 pub struct Console {
-    pub format: Format,
-    pub program: Vec<String>,
+    format: Format,
+    is_verbose: bool,
+    program: Vec<String>,
     /// Shown only on a terminal, and cleared when dropped.
-    pub bar: OnceLock<ProgressBar>,
+    bar: OnceLock<ProgressBar>,
     /// Results that are shown only if the rest takes long.
-    pub interim: Mutex<Vec<String>>,
-    pub interrupts: Interrupts,
+    interim: Mutex<Vec<String>>,
+    /// They wait, so that the answer comes first.
+    notes: Mutex<Vec<String>>,
+    interrupts: Interrupts,
+}
+
+impl Console {
+    pub fn new(format: Format, is_verbose: bool, program: Vec<String>) -> Self {
+        let (bar, interim, notes) = Default::default();
+        Self { format, is_verbose, program, bar, interim, notes, interrupts: Interrupts::new() }
+    }
+
+    /// Clears the bar, and gives the notes that are still to be told.
+    pub fn close(self) -> Vec<String> {
+        self.take_notes()
+    }
+
+    fn take_notes(&self) -> Vec<String> {
+        std::mem::take(&mut self.notes.lock().unwrap_or_else(PoisonError::into_inner))
+    }
 }
 
 impl Caller for Console {
     fn note(&self, text: &str) {
-        let note = || say(&format!("note: {text}"));
-        self.bar.get().map_or_else(note, |bar| bar.suspend(note));
+        self.notes.note(text);
+    }
+
+    fn is_verbose(&self) -> Option<bool> {
+        Some(self.is_verbose)
     }
 
     fn progress(&self, activity: &str, share: f64) {
@@ -43,6 +67,9 @@ impl Caller for Console {
             bar.set_message(activity.to_owned());
         }
         bar.set_position((share * STEPS) as u64);
+        if bar.elapsed() > LONG {
+            self.take_notes().iter().for_each(|text| bar.suspend(|| note(text)));
+        }
     }
 
     fn interim(&self, text: &str) {
@@ -78,6 +105,10 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()>
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(Error::new(format!("cannot print: {cause}"))),
         _ => Ok(()),
     }
+}
+
+pub fn note(text: &str) {
+    say(&format!("note: {text}"));
 }
 
 pub fn say(text: &str) {

@@ -9,9 +9,8 @@ use std::ffi::OsString;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use collsim_serve::Server;
 use console::Console;
-use interrupts::Interrupts;
 
-use crate::command::{Caller, Command, Format};
+use crate::command::{Command, Format};
 use crate::{Error, ErrorKind, Result};
 
 /// Simulates collective communication, calibrates itself from measurements, and says how wrong it is.
@@ -23,6 +22,9 @@ struct Cli {
     /// How results are printed: table, csv or json
     #[arg(long, global = true, default_value = "table")]
     format: Format,
+    /// Give each assumption a note of its own, with its reason and how to change it
+    #[arg(long, short, global = true)]
+    verbose: bool,
 }
 
 #[derive(Subcommand)]
@@ -31,7 +33,7 @@ enum Action {
     Call(Box<Command>),
     /// Open a page to explore systems, judge logs and rank training layouts in
     Serve {
-        /// Of 127.0.0.1; 0 takes a free one
+        /// The port on 127.0.0.1 to listen on; 0 takes a free one
         #[arg(long, value_name = "P", default_value_t = 8642)]
         port: u16,
         /// Only print the address
@@ -53,33 +55,34 @@ pub fn parser() -> clap::Command {
 }
 
 /// Gives the exit status.
-fn act(Cli { action, format }: Cli, program: Vec<String>) -> Result<u8> {
-    let (bar, interim) = Default::default();
-    let console = Console { format, program, bar, interim, interrupts: Interrupts::new() };
+fn act(Cli { action, format, verbose }: Cli, program: Vec<String>) -> Result<u8> {
+    let note_idle_options = |output: &str| {
+        let given = [("format", format != Format::Table), ("verbose", verbose)].into_iter().filter(|it| it.1);
+        given.for_each(|(option, _)| console::note(&format!("`--{option}` has no effect on {output}")));
+    };
     match action {
         Action::Call(command) => {
-            let report = command.call(&console)?;
-            drop(console);
-            console::print(|out| report.print(format, out)).map(|()| report.status())
+            let console = Console::new(format, verbose, program);
+            let report = command.call(&console);
+            let notes = console.close();
+            let status = report.and_then(|it| console::print(|out| it.print(format, out)).map(|()| it.status()));
+            notes.iter().for_each(|text| console::note(text));
+            status
         }
         Action::Serve { port, no_open } => {
             let failed = |cause| Error::new(format!("cannot serve on port {port}: {cause}"));
             let server = Server::bind(port).map_err(|cause| failed(cause).with_hint("--port 0 takes a free one"))?;
             let address = server.address().map_err(failed)?;
             console::print(|out| writeln!(out, "{address}"))?;
-            console.note("open that address in a browser; Ctrl-C stops the server");
-            if format != Format::Table {
-                console.note("`--format` has no effect on a page");
-            }
+            console::note("open that address in a browser; Ctrl-C stops the server");
+            note_idle_options("a page");
             if !no_open {
                 std::thread::spawn(move || browser::open(&address));
             }
             server.run().map(|()| 0).map_err(failed)
         }
         Action::Completions { shell } => {
-            if format != Format::Table {
-                console.note("`--format` has no effect on a script");
-            }
+            note_idle_options("a script");
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut parser(), "collsim", &mut script);
             console::print(|out| out.write_all(&script)).map(|()| 0)

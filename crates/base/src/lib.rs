@@ -1,5 +1,6 @@
 //! What all crates share: units, the field's terms, source text, errors, and a few small tools.
 
+mod assumption;
 mod error;
 mod hash;
 mod lists;
@@ -13,6 +14,7 @@ mod terms;
 mod text;
 mod units;
 
+pub use assumption::Assumption;
 pub use error::{Error, ErrorKind, Place, Result};
 pub use hash::{normal, scrambled, uniform};
 pub use lists::Lists;
@@ -22,7 +24,7 @@ pub use slice::{Counter, Slice};
 pub use source::{Source, decoded, printable};
 pub use statistics::{error_pct, median, percent_true, quantile};
 pub use terms::*;
-pub use text::{large_count, rounded, sequence_length};
+pub use text::{counted, in_series, large_count, rounded, sequence_length};
 pub use units::*;
 #[doc(hidden)]
 pub use {schemars, serde};

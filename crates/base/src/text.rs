@@ -1,6 +1,8 @@
 //! Numbers as people read them.
 
-use crate::{Error, Result};
+use std::fmt::Display;
+
+use crate::{Bytes, Error, Micros, Result};
 
 /// About four significant digits. Whole digits are all kept, and only extreme values get an exponent.
 pub fn rounded(value: f64) -> String {
@@ -13,6 +15,51 @@ pub fn rounded(value: f64) -> String {
     // The factor counts 9.9996 as the 10.00 that it rounds to.
     let decimals = (3.0 - (value.abs() * 1.00005).log10().floor()).max(0.0) as usize;
     format!("{value:.decimals$}")
+}
+
+impl Bytes {
+    /// Exact where five digits will do, and otherwise rounded: 33553920 B is `32.00 MiB`.
+    pub fn in_words(self) -> String {
+        let exact = self.to_string();
+        if exact.bytes().take_while(u8::is_ascii_digit).count() <= 5 {
+            return exact;
+        }
+        scaled(self.0 as f64, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB"])
+    }
+}
+
+impl Micros {
+    /// Rounded, in the unit that suits it.
+    pub fn in_words(self) -> String {
+        scaled(self.0, 1000.0, &["µs", "ms", "s"])
+    }
+}
+
+/// In the largest of the `units` that `value` reaches, where each is `step` times the one before.
+fn scaled(value: f64, step: f64, units: &[&str]) -> String {
+    match units {
+        [_, larger @ ..] if value >= step && !larger.is_empty() => scaled(value / step, step, larger),
+        _ => format!("{} {}", rounded(value), units[0]),
+    }
+}
+
+/// As in `1 rank`, `8 ranks` and `2 switches`.
+pub fn counted(count: impl Display, noun: &str) -> String {
+    let count = count.to_string();
+    let ending = match count.as_str() {
+        "1" => "",
+        _ if noun.ends_with("ch") || noun.ends_with('s') => "es",
+        _ => "s",
+    };
+    format!("{count} {noun}{ending}")
+}
+
+/// As in `a, b and c`.
+pub fn in_series(items: impl IntoIterator<Item = impl Display>) -> String {
+    match &Vec::from_iter(items.into_iter().map(|item| item.to_string()))[..] {
+        [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        few => few.concat(),
+    }
 }
 
 /// Tokens as people write the length of a sequence: `8192`, or `8k` for the same.

@@ -1,10 +1,10 @@
 //! What one decoded token costs in communication, alone and beside the transfer of a KV cache.
 
-use collsim_base::{Error, Fidelity, Micros, Rank, Result, Time};
+use collsim_base::{Error, Fidelity, Micros, Rank, Result, Time, counted};
 use collsim_collectives::Algorithm;
 use collsim_collectives::fused::Fused;
 use collsim_machine::System;
-use collsim_sim::{Lab, Options, Outcome, Placement, Scenario, Watch};
+use collsim_sim::{Lab, Options, Outcome, Percentiles, Placement, Request, Scenario, Watch};
 use collsim_workload::graph::{Label, StreamOp};
 use collsim_workload::serving::{ALL_REDUCE, COMBINE, DISPATCH, Decoder, KV_TRANSFER};
 use collsim_workload::training::{Layout, Workload};
@@ -32,6 +32,12 @@ pub struct DecodeRow {
     pub fidelity: Fidelity,
     #[serde(flatten)]
     pub transfer: Option<KvTransfer>,
+    /// Of a token's time.
+    #[serde(flatten)]
+    pub percentiles: Option<Percentiles>,
+    /// The one that moves most bytes.
+    #[serde(skip)]
+    pub heaviest_call: Option<Request>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -117,6 +123,8 @@ impl Serving<'_> {
             algorithm: (ep > 1).then_some(decoder.algorithm.into()),
             fidelity: alone.outcome.fidelity,
             transfer: self.prompt.map(transfer).transpose()?,
+            percentiles: alone.timing().percentiles,
+            heaviest_call: lab.heaviest_call(&decoder.graph(1, None)),
         })
     }
 
@@ -132,7 +140,9 @@ impl Serving<'_> {
             }
             () if !model.heads.is_multiple_of(tp) => format!("tp = {tp} does not divide the {} heads", model.heads),
             () if ep > 1 && model.experts.is_none() => format!("{} has no experts", self.workload.name),
-            () if !ranks.is_multiple_of(ep) => format!("ep = {ep} does not divide the {ranks} ranks"),
+            () if !ranks.is_multiple_of(ep) => {
+                format!("ep = {ep} does not divide the {ranks}", ranks = counted(ranks, "rank"))
+            }
             () => return Ok(if ep == 1 && model.experts.is_some() { ranks } else { ep }),
         };
         Err(Error::new(problem).blaming("parallel"))

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use collsim_base::{Bytes, Collective, Dtype, Error, Method, Op, Result};
+use collsim_base::{Bytes, Collective, Dtype, Error, Method, Op, Result, counted};
 use collsim_collectives::nccl::Environment;
 use collsim_machine::{Setting, System};
 use collsim_measure::nccl_tests::{BenchmarkCase, Command, CommunicatorSplit};
@@ -55,7 +55,8 @@ impl<'a> BenchmarkJob<'a> {
         let (timed, is_packed) = (devices.len() as u32, devices.iter().copied().eq(0..seats));
         let alone = (timed < ranks).then(|| {
             format!(
-                "the times are of the first group's {timed} ranks alone: the other groups' traffic is not simulated"
+                "the times are of the first group's {timed} alone: the other groups' traffic is not simulated",
+                timed = counted(timed, "rank")
             )
         });
         Ok(Self {
@@ -79,8 +80,8 @@ impl<'a> BenchmarkJob<'a> {
         }
     }
 
-    fn simulate(&self, case: &BenchmarkCase, options: &Options) -> Result<CallRow> {
-        let request = Request {
+    pub fn request(&self, case: &BenchmarkCase) -> Request {
+        Request {
             dtype: case.dtype,
             op: case.op.unwrap_or_default(),
             root: case.root.unwrap_or(0),
@@ -88,7 +89,11 @@ impl<'a> BenchmarkJob<'a> {
             queued: Some(self.command.method),
             gpus_per_process: Some(self.command.gpus_per_process()),
             ..Request::new(&self.system, self.command.collective, case.size, None)
-        };
+        }
+    }
+
+    fn simulate(&self, case: &BenchmarkCase, options: &Options) -> Result<CallRow> {
+        let request = self.request(case);
         let (run, timings) = Scenario::of_call(&self.system, &request).over_seeds(options, |run| vec![run.time])?;
         Ok(CallRow::new(&self.system, &request, &run, timings[0]))
     }
@@ -120,10 +125,17 @@ fn shape(system: &System, command: &Command, world_size: Option<u32>) -> Result<
         )));
     }
     if !ranks.is_multiple_of(in_process) || ranks / in_process < nodes {
-        let message = format!("processes of {in_process} GPUs do not make {ranks} ranks on {nodes} nodes");
+        let message = format!(
+            "processes of {in_process} do not make {ranks} on {nodes}",
+            in_process = counted(in_process, "GPU"),
+            ranks = counted(ranks, "rank"),
+            nodes = counted(nodes, "node")
+        );
         return Err(Error::new(message).with_hint("name the processes, as in `mpirun -np 2 all_reduce_perf …`"));
     }
-    let said = assumed.map(|what| format!("no launcher names the processes, so {what} is assumed: {ranks} ranks"));
+    let said = assumed.map(|what| {
+        format!("no launcher names the processes, so {what} is assumed: {ranks}", ranks = counted(ranks, "rank"))
+    });
     Ok((ranks, nodes, said))
 }
 

@@ -4,7 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::fmt::Display;
 use std::str::FromStr;
 
-use collsim_base::{Error, OptionName, Result, Source};
+use collsim_base::{Assumption, Error, OptionName, Result, Source};
+use indexmap::IndexMap;
 
 use crate::notes::Notes;
 use crate::{Hints, Run, Timings, limits};
@@ -26,6 +27,8 @@ pub struct DataInput<'a> {
     pub has_columns: Cell<bool>,
     source: &'a Source,
     notes: RefCell<Notes>,
+    /// By their gists.
+    assumptions: RefCell<IndexMap<String, Notes>>,
 }
 
 impl<'a> DataInput<'a> {
@@ -38,7 +41,14 @@ impl<'a> DataInput<'a> {
             text.extend(pieces.flat_map(str::chars).map(|c| if matches!(c, '\r' | '\u{a0}') { ' ' } else { c }));
             text.push('\n');
         }
-        Self { text, hints, has_columns: Cell::new(false), source, notes: RefCell::default() }
+        Self {
+            text,
+            hints,
+            has_columns: Cell::new(false),
+            source,
+            notes: RefCell::default(),
+            assumptions: RefCell::default(),
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -56,6 +66,10 @@ impl<'a> DataInput<'a> {
 
     pub fn note(&self, line: usize, cause: impl Display) {
         self.notes.borrow_mut().add(line, cause.to_string());
+    }
+
+    pub fn assume(&self, line: usize, gist: impl Display, cause: impl Display) {
+        self.assumptions.borrow_mut().entry(gist.to_string()).or_default().add(line, cause.to_string());
     }
 
     pub fn leave_out(&self, line: usize, cause: impl Display) {
@@ -100,6 +114,13 @@ impl<'a> DataInput<'a> {
             return Err(Error::new(format!("{} has no results that collsim can use", self.name())).with_hint(cause));
         }
         Ok(Timings { runs })
+    }
+
+    pub fn assumptions(&self) -> Vec<Assumption> {
+        let with_gist = |(gist, notes): (&String, &Notes)| {
+            Vec::from_iter(notes.texts(self.name()).into_iter().map(|sentence| Assumption::new(gist, sentence)))
+        };
+        self.assumptions.borrow().iter().flat_map(with_gist).collect()
     }
 
     pub fn notes(&self) -> Vec<String> {

@@ -25,7 +25,7 @@ mod training;
 
 pub use astra::{Dimension, is_astra_network};
 pub use chatter::is_chatter;
-use collsim_base::{Error, Micros, OptionName, Result, Source, Time};
+use collsim_base::{Assumption, Error, Micros, OptionName, Result, Source, Time};
 pub use hints::{Hints, WholeSystem};
 use input::{DataFormat, DataInput};
 pub use manifest::{Manifest, NumberedCommand};
@@ -101,8 +101,10 @@ impl Data {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reading {
     pub data: Data,
-    /// Every inference made and every row left out, as `file:line: cause`.
+    /// Every doubt and every row left out, as `file:line: cause`.
     pub notes: Vec<String>,
+    /// What the file does not say, and is filled in.
+    pub assumptions: Vec<Assumption>,
 }
 
 /// Reads `source` in whichever format it is in.
@@ -117,7 +119,7 @@ pub fn read(source: &Source, hints: &Hints) -> Result<Reading> {
     let format = format_of(&input).ok_or_else(|| unrecognised(source, &input))?;
     let data = (format.read)(&input)?;
     note_idle_hints(&input, &data);
-    Ok(Reading { data, notes: input.notes() })
+    Ok(Reading { data, notes: input.notes(), assumptions: input.assumptions() })
 }
 
 /// Whether `source` is in a format that [`read`] knows, however damaged it is.

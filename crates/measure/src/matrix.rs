@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use collsim_base::{Bytes, Error, Matrix, Result, Source};
+use collsim_base::{Bytes, Error, Matrix, Result, Source, counted};
 
 use crate::Hints;
 use crate::input::{DataInput, excerpt};
@@ -39,7 +39,11 @@ pub fn matrix(source: &Source) -> Result<Matrix> {
             error.about(format!("row {}, column {}", row + 1, column + 1)).at(source.line(line.number))
         };
         if line.cells.len() != ranks {
-            let message = format!("the row has {} cells, and a matrix of {ranks} rows needs {ranks}", line.cells.len());
+            let message = format!(
+                "the row has {}, and a matrix of {rows} needs {ranks}",
+                counted(line.cells.len(), "cell"),
+                rows = counted(ranks, "row")
+            );
             return Err(at(line.cells.len().min(ranks), Error::new(message)));
         }
         for (column, cell) in line.cells.iter().enumerate() {

@@ -1,5 +1,6 @@
 //! What a reader inferred or left out, with lines that share a cause told together.
 
+use collsim_base::counted;
 use indexmap::IndexMap;
 
 const MOST_CAUSES: usize = 1_000;
@@ -30,7 +31,7 @@ impl Notes {
             let others = match *count {
                 1 => String::new(),
                 2..=MOST_LINES => format!(" (also at {later})"),
-                count => format!(" (also at {later} and {} more lines)", count - MOST_LINES),
+                count => format!(" (also at {later} and {})", counted(count - MOST_LINES, "more line")),
             };
             format!("{file}:{}: {cause}{others}", lines[0])
         });

@@ -128,7 +128,11 @@ fn read(input: &DataInput) -> Result<Timings> {
     }
     if !table.has(&DTYPE) {
         let usual = if table.has(&SIZE) { "f32" } else { "bf16" };
-        input.note(line, format_args!("there is no dtype column, so {usual} is assumed"));
+        input.assume(
+            line,
+            format_args!("{usual} as the data type"),
+            format_args!("there is no dtype column, so {usual} is assumed"),
+        );
     }
     if let Some(unit @ ("kB" | "MB" | "GB")) = table.unit(&SIZE) {
         input.note(line, format_args!("sizes in {unit} are powers of 1000; KiB, MiB and GiB are powers of 1024"));

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
-use collsim_base::{Bytes, Collective, Dtype, Error, Gating, Method, Micros, Op, OptionName, Protocol, Result};
+use collsim_base::{
+    Bytes, Collective, Dtype, Error, Gating, Method, Micros, Op, OptionName, Protocol, Result, counted,
+};
 
 use crate::{Hints, WholeSystem, limits};
 
@@ -287,7 +289,11 @@ impl CallFacts {
         };
         let (ranks, nodes) = (limits::count("ranks", ranks.into())?, limits::count("nodes", nodes.into())?);
         if nodes > ranks {
-            return Err(Error::new(format!("{ranks} ranks cannot be on {nodes} nodes")));
+            return Err(Error::new(format!(
+                "{ranks} cannot be on {nodes}",
+                ranks = counted(ranks, "rank"),
+                nodes = counted(nodes, "node")
+            )));
         }
         Ok(Measurement {
             collective,

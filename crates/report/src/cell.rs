@@ -4,7 +4,16 @@ use collsim_base::{Bytes, printable, rounded};
 use serde::Serialize;
 use serde_json::{Number, Value};
 
-const SIZE: &str = "size_bytes";
+/// The columns that count bytes, and their headings where each cell shows its unit.
+const SIZES: [(&str, &str); 5] = [
+    ("size_bytes", "size"),
+    ("bytes", "carried"),
+    ("bytes_sent", "total_sent"),
+    ("kv_bytes", "kv_cache"),
+    ("deepest_queue_bytes", "deepest_queue"),
+];
+/// The keys that say too little as headings.
+const SPELLED_OUT: [(&str, &str); 1] = [("bound_us", "lower_bound_us")];
 
 /// A third of the size of a [`Value`], since a table may have millions.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -37,8 +46,8 @@ impl Cell {
     }
 
     pub fn readable_in(&self, column: &str) -> String {
-        let size = self.number().and_then(Number::as_u64).filter(|_| column == SIZE);
-        size.map_or_else(|| self.readable(), |size| Bytes(size).to_string())
+        let size = self.number().and_then(Number::as_u64).filter(|_| SIZES.iter().any(|it| it.0 == column));
+        size.map_or_else(|| self.readable(), |size| Bytes(size).in_words())
     }
 
     fn readable(&self) -> String {
@@ -69,7 +78,7 @@ impl Cell {
 
 /// For people, who see sizes with their units.
 pub(crate) fn heading(column: &str) -> &str {
-    if column == SIZE { "size" } else { column }
+    SIZES.iter().chain(&SPELLED_OUT).find(|it| it.0 == column).map_or(column, |it| it.1)
 }
 
 /// Spreadsheets run a cell that looks like a formula, even a quoted one, unless an apostrophe leads it.

@@ -30,7 +30,7 @@ mod timing;
 
 pub use call::{admit, is_estimated, simulate};
 pub use collsim_engine::{PortSample, Record};
-pub use confidence::{Confidence, Forecast, distance, lower_bound};
+pub use confidence::{Confidence, Forecast, distance, extrapolations, lower_bound};
 pub use energy::{LevelBytes, NetworkUse};
 pub use explain::{Explanation, explain};
 pub use graph::{Lab, Laid};
@@ -39,7 +39,7 @@ pub use lower::Watch;
 pub use options::Options;
 pub use outcome::{Done, Effort, Outcome, Ranks, Readings};
 pub use placement::{Placement, Seating};
-pub use plan::{Plan, communicator, estimates, plan};
+pub use plan::{NcclDecision, Plan, PlanChange, communicator, estimates, plan};
 pub use queues::{CongestionSignals, MessageTimes, PacketTotals, PortQueue, Queues};
 pub use request::Request;
 pub use row::{CallRow, JudgedRow};

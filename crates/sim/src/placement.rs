@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use collsim_base::{Error, Rank, Result, Source, scrambled};
+use collsim_base::{Error, Rank, Result, Source, counted, scrambled};
 use collsim_machine::Fabric;
 use rustc_hash::FxHashMap;
 
@@ -84,7 +84,10 @@ impl Placement {
         let (count, wanted) = (places.len(), ranks.map_or(places.len(), |ranks| ranks as usize));
         if !(1..=count).contains(&wanted) {
             let source = if matches!(self, Self::Listed(_)) { "the placement lists" } else { "the system has" };
-            let error = Error::new(format!("a job of {wanted} ranks cannot run: {source} {count} working devices"));
+            let error = Error::new(format!(
+                "a job of {wanted} cannot run: {source} {count} working devices",
+                wanted = counted(wanted, "rank")
+            ));
             return Err(error.blaming("ranks"));
         }
         places.truncate(wanted);

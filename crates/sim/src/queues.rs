@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use collsim_base::{Bytes, Counter, Micros, Time, WhenFull, rounded};
+use collsim_base::{Bytes, Counter, Micros, Time, WhenFull, counted, rounded};
 use collsim_engine::{PacketLog, PortHistory, PortSample, ResourceId};
 use indexmap::IndexSet;
 use serde::Serialize;
@@ -134,11 +134,15 @@ impl Queues {
         let full = match self.when_full {
             WhenFull::Trim => format!("trimmed {trims}"),
             WhenFull::Drop => format!("dropped {drops}"),
-            WhenFull::Pause => format!("paused a link {pauses} times"),
+            WhenFull::Pause => format!("paused a link {pauses}", pauses = counted(pauses, "time")),
         };
         let [median, p99, longest] = [times.median_us, times.p99_us, times.longest_us].map(|time| rounded(time.0));
         let worst = self.ports.first().map_or("No queue formed.".into(), |port| {
-            format!("The worst queue is at the link {}, with up to {}.", port.link, Bytes(port.deepest_queue_bytes))
+            format!(
+                "The worst queue is at the link {}, with up to {}.",
+                port.link,
+                Bytes(port.deepest_queue_bytes).in_words()
+            )
         });
         vec![
             format!("{} packets were sent. Switches marked {marks} and {full}.", self.totals.packets),

@@ -77,10 +77,7 @@ impl CallRow {
     ) -> Self {
         let Site { ranks, hosts, .. } = Site::of(system, request).unwrap_or_else(|_| Site::whole(system));
         let algbw_gb_s = Micros::from(time).algbw(request.size);
-        let describe = |tier: &Tier| {
-            let sides: Vec<_> = tier.dimensions.iter().map(u32::to_string).collect();
-            format!("{} {}", sides.join("x"), tier.kind())
-        };
+        let describe = |tier: &Tier| format!("{} {}", tier.sides_in_words(), tier.kind());
         Self {
             system: system.name().into(),
             topology: system.top().level.topology,

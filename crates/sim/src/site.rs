@@ -1,6 +1,6 @@
 //! The part of a machine that a job runs on.
 
-use collsim_base::{Rank, Result};
+use collsim_base::{Rank, Result, counted};
 use collsim_machine::System;
 
 use crate::Request;
@@ -40,7 +40,10 @@ impl Site {
         let left_out = (!dead.is_empty()).then(|| {
             let named = Vec::from_iter(dead.iter().take(8).map(Rank::to_string)).join(", ");
             let more = if dead.len() > 8 { ", and more" } else { "" };
-            format!("the job has {} ranks, and leaves out the devices that are down: {named}{more}", self.ranks)
+            format!(
+                "the job has {}, and leaves out the devices that are down: {named}{more}",
+                counted(self.ranks, "rank")
+            )
         });
         let irregular = match request.algorithm.is_nccl() {
             true => sizes.iter().any(|&size| size != sizes[0]).then_some(

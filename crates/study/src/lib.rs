@@ -14,6 +14,7 @@ mod goal;
 mod journal;
 mod keys;
 mod outcome;
+mod plan_changes;
 mod point;
 mod queues;
 mod range;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use collsim_base::{Bytes, Error, Fidelity, Micros, Result};
+use collsim_base::{Bytes, Error, Fidelity, Micros, Result, counted};
 use serde_json::{Map, Value, json};
 
 use crate::axis::column;
@@ -112,8 +112,8 @@ pub fn named(axis: &str, value: &Value) -> Option<String> {
     let text = value.as_str().map_or_else(|| value.to_string(), String::from);
     Some(match axis {
         _ if value.is_null() => return None,
-        column::NODES => format!("{text} node{}", if value == 1 { "" } else { "s" }),
-        column::RANKS => format!("{text} ranks"),
+        column::NODES => counted(text, "node"),
+        column::RANKS => counted(text, "rank"),
         column::SEED => format!("seed {text}"),
         column::FAILURE if text == "none" => "no failure".into(),
         column::FAILURE => format!("the worst {text} failure"),

@@ -85,7 +85,7 @@ impl<'a> Results<'a> {
             AxisValue::Algorithm(Algorithm::Custom(it)) => sizes.iter().filter_map(|&size| it.warning(size)).collect(),
             _ => Vec::new(),
         });
-        of_systems.chain(outside).chain(idle).chain(unhashed).chain(sampled).collect()
+        of_systems.chain(outside).chain(idle).chain(unhashed).chain(sampled).chain(self.plan_changes()).collect()
     }
 
     /// The commonest first.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use collsim_base::{Bytes, Collective, Dtype, Error, Gate, Gating, Matrix, Rank, Result};
+use collsim_base::{Bytes, Collective, Dtype, Error, Gate, Gating, Matrix, Rank, Result, counted};
 
 use super::reach::Reach;
 use crate::schedule::{Chunks, CollectiveCall, Peer, Schedule, Work};
@@ -31,7 +31,12 @@ impl ExpertTraffic {
         Matrix::admit(call.ranks as usize)?;
         let (Gating { top_k, experts, max_nodes, skew, .. }, ranks, domains) = (gating, call.ranks, sizes.len() as u32);
         if ranks > experts.get() {
-            return Err(Error::new(format!("{experts} experts cannot be dealt to {ranks} ranks")).blaming("ranks"));
+            return Err(Error::new(format!(
+                "{experts} cannot be dealt to {ranks}",
+                experts = counted(experts, "expert"),
+                ranks = counted(ranks, "rank")
+            ))
+            .blaming("ranks"));
         }
         let is_short =
             |most: u32| u64::from(most) * u64::from(experts.get()) < u64::from(top_k.get()) * u64::from(domains);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use collsim_base::{Error, Rank, Result, Source};
+use collsim_base::{Error, Rank, Result, Source, counted};
 
 use crate::msccl::program::{MscclInstruction, MscclProgram, StepId, ThreadBlock};
 use crate::msccl::signals;
@@ -104,7 +104,14 @@ impl MscclProgram {
             for (receive, send) in receives.into_iter().zip(sends) {
                 let [sent, expected] = [send, receive].map(|step| self.instruction(step).count);
                 if sent != expected {
-                    return unmatched(receive, format!("expects {expected} chunks, and {} sends {sent}", name(send)));
+                    return unmatched(
+                        receive,
+                        format!(
+                            "expects {expected}, and {} sends {sent}",
+                            name(send),
+                            expected = counted(expected, "chunk")
+                        ),
+                    );
                 }
                 senders.insert(receive, send);
             }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashSet};
 use std::ops::{Range, RangeInclusive};
 
-use collsim_base::{Bytes, Error, MAX_SIZE, Rank, Result, Source, unknown_name};
+use collsim_base::{Bytes, Error, MAX_SIZE, Rank, Result, Source, counted, unknown_name};
 use roxmltree::{Document, Node};
 
 use crate::msccl::program::{
@@ -121,7 +121,10 @@ fn instruction(
         let (area, chunk) = (step.choice(buffer, &AREAS)?, step.number(offset, 0..NUMBER_LIMIT)?);
         match lengths[area as usize] {
             length if chunk + count <= length => Ok(Address { area, chunk }),
-            length => Err(step.error(format!("`{offset}` and `cnt` reach past the {length} chunks of the buffer"))),
+            length => Err(step.error(format!(
+                "`{offset}` and `cnt` reach past the {length} of the buffer",
+                length = counted(length, "chunk")
+            ))),
         }
     };
     Ok(MscclInstruction {

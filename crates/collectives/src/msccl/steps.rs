@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use collsim_base::{Collective, Error, Rank, Result, Source};
+use collsim_base::{Collective, Error, Rank, Result, Source, counted};
 use serde::Deserialize;
 
 use crate::schedule::algorithms::Custom;
@@ -48,7 +48,11 @@ pub fn read(source: &Source) -> Result<(Custom, Rank)> {
     let ranks = lanes[0].len() as Rank;
     let blocks = blocks.map_or(ranks, NonZeroU32::get);
     if ranks == 0 || (collective.has_block_per_rank() && !blocks.is_multiple_of(ranks)) {
-        return Err(wrong(format!("{blocks} blocks cannot be shared among {ranks} ranks")));
+        return Err(wrong(format!(
+            "{blocks} cannot be shared among {ranks}",
+            blocks = counted(blocks, "block"),
+            ranks = counted(ranks, "rank")
+        )));
     }
     let is_bad = |Step(verb, peer, first, count): &Step| match verb {
         Verb::Flush => peer.is_some(),

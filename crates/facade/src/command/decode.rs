@@ -1,15 +1,16 @@
 use std::num::NonZeroU32;
 
-use collsim_base::{Error, Fidelity, Result, printable};
+use collsim_base::{Error, Fidelity, Result, counted};
 use collsim_collectives::Algorithm;
 use collsim_jobs::decode::{DecodeRow, Serving};
 use collsim_report::Content;
-use collsim_sim::Options;
+use collsim_sim::extrapolations;
 use collsim_workload::training::{Layout, Precision};
 use serde::Serialize;
 
 use super::report::{Report, aligned, csv};
-use crate::options::{Effort, SystemOptions, WorkloadOptions, options, required};
+use super::words::predicted;
+use crate::options::{Effort, JobOptions, SystemOptions, WorkloadOptions, as_footprints, options, required};
 use crate::task::{Input, Task};
 
 const USUAL_BATCH: u32 = 128;
@@ -38,7 +39,13 @@ options! {
         /// expert-direct or expert-relay; by default the faster
         #[arg(long, value_name = "NAME")]
         pub algorithm: Option<String>,
-        /// exact, estimated, auto (the default) or packets
+        /// Decides all that is left to chance: ECMP hashes, random faults and packets' paths; by default 0
+        #[arg(long, value_name = "N")]
+        pub seed: Option<u64>,
+        /// Run so many seeds, and give a token's mean time with its 5th and 95th percentile
+        #[arg(long, value_name = "N")]
+        pub seeds: Option<NonZeroU32>,
+        /// How closely to simulate: exact, estimated, auto (the default) or packets
         #[arg(long)]
         pub fidelity: Option<Fidelity>,
         #[command(flatten)]
@@ -50,8 +57,9 @@ options! {
 #[derive(Clone, Debug, Serialize)]
 #[serde(transparent)]
 pub struct Decoded {
+    /// The workload, its batch and the system, in words.
     #[serde(skip)]
-    title: String,
+    job: String,
     rows: Vec<DecodeRow>,
 }
 
@@ -82,25 +90,38 @@ impl Decode {
         let layouts = if listed.is_empty() { usual } else { listed };
         let described = self.system.file(task)?.healthy;
         let room = layouts.iter().map(|&it| serving.room(&described, it)).max();
-        let system = self.system.load_for(room, task)?;
+        let job = JobOptions { ranks: None, seed: self.seed, seeds: self.seeds, fidelity: self.fidelity };
+        let system = job.seeded(self.system.load_for(room, task)?, None, task);
         task.note_idle(
             &["nodes"],
             room < Some(system.fabric().ranks()),
             "beyond the first ranks, which the layouts take",
         );
-        let options = Options { fidelity: self.fidelity.unwrap_or_default(), ..self.effort.options(task) };
-        let rows =
+        let options = job.options(&self.effort, task)?;
+        let rows: Vec<_> =
             layouts.into_iter().map(|layout| serving.decode(&system, layout, &options)).collect::<Result<_>>()?;
-        let title = format!(
-            "{} on {}: the communication of one token, for {batch} requests a replica",
-            workload.name,
-            system.name()
+        let calls = rows.iter().filter_map(|row| row.heaviest_call.as_ref());
+        self.system.note_plan_changes((&system, room), calls.clone(), task);
+        task.notes(
+            rows.iter().filter(|it| it.fidelity == Fidelity::Estimated).map(|it| it.ranks).max().map(as_footprints),
         );
-        Ok(Decoded { title, rows })
+        task.notes(calls.flat_map(|call| extrapolations(&system, call)));
+        task.notes(
+            self.seeds.map(|_| "the parts of a token's time and the KV cache's times are of the first seed only"),
+        );
+        let job = format!("{} on {}, for {} a replica", workload.name, system.name(), counted(batch, "request"));
+        Ok(Decoded { job, rows })
     }
 }
 
 impl Report for Decoded {
+    fn answer(&self) -> Option<String> {
+        let least = self.rows.iter().min_by(|a, b| a.token_us.0.total_cmp(&b.token_us.0))?;
+        let time = predicted(least.token_us, least.token_low_us.zip(least.token_high_us), least.fidelity);
+        let rivals = if self.rows.len() > 1 { ", the least of these layouts" } else { "" };
+        Some(format!("Each token of {}, spends {time} in communication with {}{rivals}.", self.job, least.parallel))
+    }
+
     fn text(&self) -> Result<Content<'_>> {
         let mut hidden = vec!["fidelity"];
         let mut hide_if = |columns: &[&'static str], dull: fn(&DecodeRow) -> bool| {
@@ -110,7 +131,7 @@ impl Report for Decoded {
         hide_if(&["all_reduce_us"], |it| it.all_reduce_us.0 == 0.0);
         hide_if(&["dispatch_us", "combine_us", "algorithm"], |it| it.algorithm.is_none());
         hidden.retain(|&it| it != "fidelity" || self.rows.iter().all(|row| row.fidelity == Fidelity::Exact));
-        Ok(format!("{}\n\n{}", printable(&self.title), aligned(&self.rows, &hidden)?).into())
+        Ok(aligned(&self.rows, &hidden)?.into())
     }
 
     fn csv(&self) -> Result<Content<'_>> {

@@ -1,10 +1,11 @@
 use std::path::PathBuf;
 
-use collsim_base::{Rank, Result, printable, rounded};
+use collsim_base::{Rank, Result, counted, in_series, printable, rounded};
 use collsim_report::{Content, Figure, NetworkPlot, Plot};
 use serde::Serialize;
 
 use super::report::{Report, aligned, csv};
+use super::words;
 use crate::options::{Overwrite, Pictures, SystemOptions, options};
 use crate::task::Task;
 
@@ -31,6 +32,8 @@ pub struct Description {
     wire_gb_s: f64,
     levels: Vec<LevelRow>,
     #[serde(skip)]
+    in_words: String,
+    #[serde(skip)]
     drawings: Vec<NetworkPlot>,
 }
 
@@ -51,7 +54,7 @@ struct LevelRow {
 
 impl Describe {
     pub(super) fn run(&self, task: &Task) -> Result<Description> {
-        let system = self.system.load(task)?;
+        let system = self.system.load_untimed(None, task)?;
         let pictures = Pictures { plot: self.plot.clone(), trace: None };
         pictures.claim(task)?;
         let (fabric, mut levels) = (system.fabric(), Vec::new());
@@ -86,20 +89,28 @@ impl Describe {
         pictures.draw(&Vec::from_iter(drawings.iter().map(|it| Box::new(it.clone()) as Box<dyn Plot>)), task)?;
         let (ranks, cost) = (fabric.ranks(), fabric.cost().unwrap_or(0.0));
         let (power_w, wire_gb_s) = (fabric.watts().unwrap_or(0.0), fabric.wire_gb_s());
-        Ok(Description { system: system.name().into(), ranks, cost, power_w, wire_gb_s, levels, drawings })
+        let in_words = words::levels(&system);
+        Ok(Description { system: system.name().into(), ranks, cost, power_w, wire_gb_s, levels, in_words, drawings })
     }
 }
 
 impl Report for Description {
-    fn text(&self) -> Result<Content<'_>> {
+    fn answer(&self) -> Option<String> {
+        let sum = |count: fn(&LevelRow) -> u64| self.levels.iter().map(count).fold(0, u64::saturating_add);
+        let parts = [(self.ranks.into(), "rank"), (sum(|it| it.links), "link"), (sum(|it| it.switches), "switch")];
+        let parts = in_series(parts.map(|(count, noun)| counted(count, noun)));
         let cost = match self.cost {
             0.0 => "no level has a price".into(),
-            cost => format!("cost {}, or {} a rank", rounded(cost), rounded(cost / f64::from(self.ranks))),
+            cost => format!("they cost {}, or {} a rank", rounded(cost), rounded(cost / f64::from(self.ranks))),
         };
-        let power = if self.power_w > 0.0 { format!("; {} W", rounded(self.power_w)) } else { String::new() };
+        let power = if self.power_w > 0.0 { format!("; they draw {} W", rounded(self.power_w)) } else { String::new() };
+        Some(format!("{} has {parts}; {cost}{power}.", self.system))
+    }
+
+    fn text(&self) -> Result<Content<'_>> {
         let unknown = [("cost", self.cost), ("power_w", self.power_w)].into_iter().filter(|it| it.1 == 0.0);
         let table = aligned(&self.levels, &Vec::from_iter(unknown.map(|it| it.0)))?;
-        Ok(format!("{}: {} ranks; {cost}{power}\n\n{table}", printable(&self.system), self.ranks).into())
+        Ok(format!("{table}\n{}\n", printable(&self.in_words)).into())
     }
 
     fn csv(&self) -> Result<Content<'_>> {

@@ -12,7 +12,7 @@ const KINDS: [&str; 5] = ["systems", "examples", "algorithms", "workloads", "stu
 options! {
     /// List what is built in
     pub struct List {
-        /// By default the names of all
+        /// What to list; by default everything, in brief
         #[arg(value_parser = KINDS)]
         pub what: Option<String>,
     }

@@ -31,6 +31,7 @@ mod train;
 pub(crate) mod usable;
 mod validate;
 mod verify;
+mod words;
 
 use collsim_base::Result;
 #[doc(hidden)]
@@ -73,6 +74,7 @@ macro_rules! commands {
                 let task = Task::new(caller, given(self));
                 let result = self.run(&task);
                 task.note_idle(&["force"], result.is_ok() && !task.has_forced.get(), "where no file is in the way");
+                task.tell_assumptions();
                 // Work that was cut short may have been taken for a row without a result.
                 task.options().proceed().and(result)
             }

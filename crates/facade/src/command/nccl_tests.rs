@@ -1,4 +1,3 @@
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use collsim_base::Result;
@@ -89,15 +88,14 @@ impl Report for Benchmark {
     }
 }
 
-/// The rows of each job. A note that several jobs share is given once.
+/// The rows of each job.
 pub(super) fn simulate(
     whole: &System,
     jobs: &[&BenchmarkJob],
     options: &Options,
     task: &Task,
 ) -> Result<Vec<Vec<CallRow>>> {
-    let mut said = BTreeSet::new();
-    task.notes(jobs.iter().flat_map(|job| &job.notes).filter(|note| said.insert(*note)));
+    task.notes(jobs.iter().flat_map(|job| &job.notes));
     let is_overruled = jobs.iter().all(|job| job.system.fabric().ranks() != whole.fabric().ranks());
     task.note_idle(&["nodes"], is_overruled, "where a command names its own ranks");
     let advance = task.meter("simulating");

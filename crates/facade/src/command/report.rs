@@ -2,7 +2,7 @@
 
 use std::io;
 
-use collsim_base::Result;
+use collsim_base::{Result, printable};
 use collsim_report::{Content, Figure, Format, Table, WIDTH};
 use serde::Serialize;
 
@@ -21,6 +21,12 @@ impl<T: Serialize + Sync> Json for T {
 
 /// The result of a command.
 pub trait Report: Json + Send + Sync {
+    /// What was asked for, in a sentence, which [`Format::Table`] begins with. `None` for a listing or a file.
+    fn answer(&self) -> Option<String> {
+        None
+    }
+
+    /// What follows the answer.
     #[doc(hidden)]
     fn text(&self) -> Result<Content<'_>>;
 
@@ -32,7 +38,10 @@ pub trait Report: Json + Send + Sync {
         match format {
             Format::Json => Ok(self.json()),
             Format::Csv => self.csv(),
-            _ => self.text(),
+            _ => {
+                let answer = self.answer().map(|answer| format!("{}\n\n", printable(&answer)).into());
+                Ok(answer.into_iter().chain([self.text()?]).collect())
+            }
         }
     }
 

@@ -10,7 +10,7 @@ const KINDS: [&str; 4] = ["system", "study", "workload", "jobs"];
 options! {
     /// Print the JSON Schema of a kind of file, with which an editor completes and checks it
     pub struct Schema {
-        /// Of file
+        /// The kind of file
         #[arg(required = true, value_parser = KINDS)]
         pub kind: Option<String>,
     }

@@ -1,4 +1,4 @@
-use collsim_base::{Result, printable};
+use collsim_base::{Result, counted, printable};
 use collsim_machine::{Attach, System};
 use collsim_report::Content;
 use collsim_sim::communicator;
@@ -57,13 +57,15 @@ impl Report for Shown {
 }
 
 fn facts(system: &System) -> Result<Vec<String>> {
-    let mut facts = vec![format!("{}: {} ranks", system.name(), system.fabric().ranks())];
+    let mut facts = vec![format!("{}: {}", system.name(), counted(system.fabric().ranks(), "rank"))];
     for (level, tier) in system.fabric().tiers().iter().enumerate() {
         let ranks: Vec<_> = (0..tier.planes().min(16)).filter_map(|plane| tier.port_rank(plane)).collect();
         let ports = match tier.planes() {
             _ if level == 0 => String::new(),
-            count if tier.level.attach == Some(Attach::Edge) => format!(", with {count} ports on each side of each"),
-            count if ranks.is_empty() => format!(", each with {count} uplinks"),
+            count if tier.level.attach == Some(Attach::Edge) => {
+                format!(", with {} on each side of each", counted(count, "port"))
+            }
+            count if ranks.is_empty() => format!(", each with {}", counted(count, "uplink")),
             count if count == tier.member_ranks && tier.level.port_ranks.is_none() => {
                 ", with a port on each rank".into()
             }
@@ -73,10 +75,13 @@ fn facts(system: &System) -> Result<Vec<String>> {
     }
     if system.has_gpus() {
         let graphs = communicator(system, None)?.graphs;
-        let nvls = graphs.nvls.map(|nvls| format!(", and NVLS with {} heads", nvls.paths)).unwrap_or_default();
+        let nvls =
+            graphs.nvls.map(|nvls| format!(", and NVLS with {}", counted(nvls.paths, "head"))).unwrap_or_default();
         facts.push(format!(
-            "NCCL runs {} channels, on {} paths of {} GB/s{nvls}",
-            graphs.channels, graphs.ring.paths, graphs.ring.inter
+            "NCCL runs {}, on {} of {} GB/s{nvls}",
+            counted(graphs.channels, "channel"),
+            counted(graphs.ring.paths, "path"),
+            graphs.ring.inter
         ));
     }
     Ok(facts)

@@ -2,7 +2,7 @@ use std::num::NonZeroU32;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use collsim_base::{Error, Result, printable};
+use collsim_base::{Error, Result, counted, printable};
 use collsim_report::{Content, Format, Table};
 use collsim_sim::Options;
 use collsim_study::{Packer, Results, Shard, Sheet, Study, StudyRow, StudySummary, Submission, folder, in_memory};
@@ -48,6 +48,8 @@ pub struct Swept {
     pub(crate) outcomes: Vec<StudyRow>,
     pub(crate) conclusion: Vec<String>,
     pub(crate) notes: Vec<String>,
+    /// The first paragraph of a sweep's conclusion, if there are rivals for it to decide between.
+    answer: Option<String>,
     standings: Table,
     plots: Vec<String>,
 }
@@ -73,7 +75,8 @@ impl Sweep {
             ControlFlow::Continue(results) => {
                 let summary = self.publish(study, results.summarize(self.out.is_some())?, task)?;
                 results.check()?;
-                Ok(Swept { outcomes: results.outcomes, ..summary })
+                let answer = summary.conclusion.first().filter(|_| summary.standings != Table::default()).cloned();
+                Ok(Swept { outcomes: results.outcomes, answer, ..summary })
             }
             ControlFlow::Break(so_far) => Ok(so_far),
         }
@@ -99,7 +102,7 @@ impl Sweep {
         if !self.merge {
             let work = sweep.resume(shard)?;
             let (done, left, advance) = (work.finished, work.pending.len(), task.meter("sweeping"));
-            task.notes((done > 0).then(|| format!("resuming: {done} points are done and {left} are left")));
+            task.notes((done > 0).then(|| format!("resuming: {} done, and {left} left", counted(done, "point"))));
             work.run(&|| advance(1.0 / left as f64))?;
         }
         if shard != Shard::WHOLE {
@@ -119,7 +122,7 @@ impl Sweep {
             task.write_folder(out, folder::report(study), files)?;
             task.note(format!("wrote results.csv and report.html in {}", out.display()));
         }
-        Ok(Swept { outcomes: Vec::new(), conclusion, notes, standings, plots })
+        Ok(Swept { outcomes: Vec::new(), conclusion, notes, answer: None, standings, plots })
     }
 
     fn submit(&self, verb: &str, shards: NonZeroU32, out: &Path, task: &Task) -> Result<Swept> {
@@ -152,9 +155,14 @@ impl Serialize for Swept {
 }
 
 impl Report for Swept {
+    fn answer(&self) -> Option<String> {
+        self.answer.clone()
+    }
+
     fn text(&self) -> Result<Content<'_>> {
-        let conclusion = self.conclusion.iter().map(|paragraph| printable(paragraph) + "\n").collect();
-        let mut parts = vec![self.standings.render(Format::Table), conclusion];
+        let rest = self.conclusion.iter().skip(self.answer.iter().len());
+        let conclusion = rest.map(|paragraph| printable(paragraph) + "\n").collect();
+        let mut parts = vec![conclusion, self.standings.render(Format::Table)];
         parts.retain(|part| !part.is_empty());
         Ok(parts.join("\n").into())
     }

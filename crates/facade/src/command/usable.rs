@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use collsim_base::{Error, Result};
+use collsim_base::{Error, Result, counted};
 use collsim_infer::calibrate::runs;
 use collsim_machine::System;
 use collsim_measure::{Data, Library, Measurement, Run};
@@ -76,7 +76,10 @@ impl<'a> Selection<'a> {
             idle.entry(file).or_insert((row.line, 0)).1 += 1;
         }
         for (file, (line, count)) in idle {
-            task.note(format!("{file}:{line}: left out {count} rows of 0 B or of one rank, which move no data"));
+            task.note(format!(
+                "{file}:{line}: left out {} of 0 B or of one rank, in which no data moves",
+                counted(count, "row")
+            ));
         }
         let rows = Vec::from_iter(self.rows().map(|(_, row)| row));
         let (mut usable, mut refused) = (Vec::new(), BTreeMap::<_, (usize, usize, Error)>::new());
@@ -90,7 +93,7 @@ impl<'a> Selection<'a> {
             return Err(error.clone().about(format!("{file}:{line}")));
         }
         for ((file, reason), (line, count, _)) in refused {
-            task.note(format!("{file}:{line}: skipped {count} rows from here on: {reason}"));
+            task.note(format!("{file}:{line}: skipped {} from here on: {reason}", counted(count, "row")));
         }
         Ok(Usable { skipped: self.skipped + rows.len() - usable.len(), rows: usable })
     }

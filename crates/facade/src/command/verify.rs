@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use collsim_base::{Bytes, Collective, Rank, Result, Source, printable};
+use collsim_base::{Bytes, Collective, Rank, Result, Source, counted};
 use collsim_collectives::Algorithm;
 use collsim_collectives::msccl::{self, Loaded};
 use collsim_collectives::schedule::{CollectiveCall, Correctness, verify_watched};
@@ -38,10 +38,10 @@ options! {
         pub chakra: Option<PathBuf>,
         #[command(flatten)]
         pub overwrite: Overwrite,
-        /// By default the system's
+        /// The algorithm to prove; by default the system's
         #[arg(long)]
         pub algorithm: Option<String>,
-        /// NCCL's schedules change with the size; by default 1MiB
+        /// The size of the call, on which NCCL's schedules depend; by default 1MiB
         #[arg(long)]
         pub size: Option<Bytes>,
         #[command(flatten)]
@@ -76,7 +76,8 @@ impl Verify {
     }
 
     fn of_algorithm(&self, size: Bytes, task: &Task) -> Result<Proof> {
-        let (system, algorithm) = (self.system.load(task)?, self.algorithm.as_deref().map(str::parse).transpose()?);
+        let (system, algorithm) =
+            (self.system.load_untimed(None, task)?, self.algorithm.as_deref().map(str::parse).transpose()?);
         let request = Request::new(&system, self.call.collective.unwrap_or(system.spec().collective), size, algorithm);
         let root = self.call.root(request.collective, std::slice::from_ref(&request.algorithm), task)?;
         self.export.iter().try_for_each(|path| task.claim(path, EXPORT))?;
@@ -123,13 +124,15 @@ impl Proof {
 }
 
 impl Report for Proof {
+    fn answer(&self) -> Option<String> {
+        let verdict = if self.correct { "correct" } else { "wrong" };
+        Some(format!("{} {} on {} is {verdict}.", self.algorithm, self.collective, counted(self.ranks, "rank")))
+    }
+
     fn text(&self) -> Result<Content<'_>> {
-        let subject = format!("{} {} on {} ranks", printable(&self.algorithm), self.collective, self.ranks);
-        Ok(match (&self.flaw, self.messages.unwrap_or(0)) {
-            (Some(flaw), _) => format!("{subject} is wrong.\n{flaw}\n"),
-            (None, count) => format!("{subject} is correct: after {count} messages every input is counted once.\n"),
-        }
-        .into())
+        let messages = counted(self.messages.unwrap_or(0), "message");
+        let proof = || format!("After {messages}, each result holds every input that it should, exactly once.");
+        Ok((self.flaw.clone().unwrap_or_else(proof) + "\n").into())
     }
 
     fn csv(&self) -> Result<Content<'_>> {

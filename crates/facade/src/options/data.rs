@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use collsim_base::{Collective, Error, ErrorKind, Result, unknown_name};
+use collsim_base::{Assumption, Collective, Error, ErrorKind, Result, counted, unknown_name};
 use collsim_infer::assume::Generation;
 use collsim_machine::System;
 use collsim_measure::{Data, Hints, Library, Measurement, Run, Timings, WholeSystem};
@@ -56,7 +56,8 @@ impl DataOptions {
         let usual = gpu.or(self.gpu.as_deref()).and_then(|gpu| defaults.system_of(gpu));
         if let Some(name) = usual.filter(|_| options.system.is_none() && !self.files.is_empty()) {
             let gpu = gpu.unwrap_or("that GPU");
-            task.note(format!("the runs on {gpu} are held against {name} (--system names another)"));
+            let sentence = format!("the runs on {gpu} are compared with {name} (--system names another)");
+            task.assume([Assumption::new(format!("{name} as the machine for {gpu}"), sentence)]);
         }
         self.system(
             &SystemOptions { system: options.system.clone().or(usual.map(Input::from)), ..options.clone() },
@@ -95,7 +96,10 @@ impl DataOptions {
         let alike = files.iter().filter(|file| matches!(&file.1, Data::Timings(it) if it.runs.iter().any(takes_ranks)));
         let alike = alike.count();
         task.notes(self.ranks.filter(|_| alike > 1).map(|ranks| {
-            format!("{alike} files of MPI are all taken to have {ranks} ranks; --job gives a file its own counts")
+            format!(
+                "{alike} files of MPI are all taken to have {ranks}; --job gives a file its own counts",
+                ranks = counted(ranks, "rank")
+            )
         }));
         Ok(files)
     }
@@ -189,7 +193,8 @@ impl DataOptions {
         let ([first, others @ ..], false) = (&strays[..], data.is_empty() && taken.is_empty()) else {
             return Ok([strays, data].concat());
         };
-        let more = if others.is_empty() { String::new() } else { format!(", and so are {} more files", others.len()) };
+        let more =
+            if others.is_empty() { String::new() } else { format!(", like {}", counted(others.len(), "more file")) };
         task.note(format!("{} is left out as being in no format that collsim reads{more}", first.label()));
         Ok(data)
     }

@@ -15,7 +15,7 @@ options! {
         /// A workload or a Hugging Face config.json, which gives the model's figures
         #[arg(long, value_name = "NAME|FILE")]
         pub workload: Option<Input>,
-        /// The values of one token
+        /// The model's hidden size: the number of values in one token
         #[arg(long, value_name = "N")]
         pub hidden: Option<NonZeroU32>,
         /// The experts that a token goes to
@@ -30,7 +30,7 @@ options! {
         /// The streaming multiprocessors that expert-relay may use; by default the system's
         #[arg(long, value_name = "N")]
         pub sms: Option<NonZeroU32>,
-        /// random (the default), or round_robin, which spreads a token over as many ranks as it can
+        /// How tokens choose their experts: random (the default), or round_robin, which spreads a token over as many ranks as it can
         #[arg(long)]
         pub gate: Option<Gate>,
         /// The busiest rank's tokens over the mean; by default 1

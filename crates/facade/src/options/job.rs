@@ -10,12 +10,10 @@ use crate::task::{Input, Task};
 /// What an estimate of a job's graph is, and how far it has been held against exact runs.
 pub fn as_footprints(ranks: Rank) -> String {
     let accuracy = match ranks {
-        ..=256 => {
-            "on training steps of 8 to 256 ranks that is within 2% of --fidelity exact on average, and 9% at worst"
-        }
-        _ => "how close that comes to --fidelity exact has been measured only on up to 256 ranks",
+        ..=256 => "on training steps that has been within 2% of --fidelity exact on average, and 9% at worst",
+        _ => "that has been compared with --fidelity exact only on up to 256 ranks",
     };
-    format!("rows marked `estimated` run each call as one flow; {accuracy}")
+    format!("`estimated` times take each collective as one transfer; {accuracy}")
 }
 
 /// The figures are those of `docs/packets.md`.
@@ -25,17 +23,17 @@ pub const WOULD_QUEUE: &str = "links between switches are full, so queues would 
 options! {
     /// How much of a system a job takes, its luck, and how exactly it is run.
     pub struct JobOptions {
-        /// Run on so many ranks, the first of the placement; without --nodes the system grows to hold them
+        /// Run on only this many ranks (GPUs or chips), the first of the placement; without --nodes the system grows to hold them
         #[arg(long, value_name = "N", alias = "gpus")]
         pub ranks: Option<NonZeroU32>,
-        /// Picks the hash of ecmp, random faults, shuffled nodes and the random choices of packets; by default 0
+        /// Decides all that is left to chance: ECMP hashes, random faults, shuffled nodes and packets' paths; by default 0
         #[arg(long, value_name = "N")]
         pub seed: Option<u64>,
         /// Run so many seeds, and give their mean time with its 5th and 95th percentile
         #[arg(long, value_name = "N")]
         pub seeds: Option<NonZeroU32>,
-        /// exact; estimated, from runs of a miniature; auto (the default), exact unless that would take more than a
-        /// second or two; or packets, with queues and congestion control
+        /// How closely to simulate: `exact` runs every message, `estimated` scales up from a smaller job, `auto` (the
+        /// default) is exact unless that would take more than a second or two, and `packets` adds queues and congestion control
         #[arg(long)]
         pub fidelity: Option<Fidelity>,
     }
@@ -60,8 +58,7 @@ impl JobOptions {
     /// Says what the `fidelities` of the results mean, unless all are exact as expected.
     pub(crate) fn label(&self, fidelities: impl Iterator<Item = Fidelity> + Clone, task: &Task) {
         task.notes(fidelities.clone().any(|it| it == Fidelity::Estimated).then_some(
-            "rows marked `estimated` come from a miniature of the job, and are typically within a few percent of what \
-             --fidelity exact gives",
+            "`estimated` times are scaled up from a smaller job, and are typically within a few percent of --fidelity exact",
         ));
         let is_overruled =
             self.fidelity == Some(Fidelity::Estimated) && fidelities.into_iter().any(|it| it == Fidelity::Exact);
@@ -70,7 +67,11 @@ impl JobOptions {
     }
 
     pub(crate) fn system(&self, options: &SystemOptions, placement: Option<&Input>, task: &Task) -> Result<System> {
-        let system = options.load_for(self.ranks(), task)?.with_seed(self.seed.unwrap_or(0));
+        Ok(self.seeded(options.load_for(self.ranks(), task)?, placement, task))
+    }
+
+    pub(crate) fn seeded(&self, system: System, placement: Option<&Input>, task: &Task) -> System {
+        let system = system.with_seed(self.seed.unwrap_or(0));
         let is_shuffled = placement.and_then(Input::name) == Some("shuffled");
         let varies = system.fabric().is_left_to_chance() || is_shuffled || self.has_packets();
         task.note_idle(
@@ -78,6 +79,6 @@ impl JobOptions {
             !varies,
             "where no level routes by ecmp, and no fault or placement is random",
         );
-        Ok(system)
+        system
     }
 }

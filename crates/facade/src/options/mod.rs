@@ -65,11 +65,11 @@ pub fn required<'a, T>(value: &'a Option<T>, key: &str) -> Result<&'a T> {
 options! {
     /// Which call it is.
     pub struct CallOptions {
-        /// all_reduce (unless the system says otherwise), all_gather, reduce_scatter, broadcast, reduce, all_to_all,
+        /// The collective: all_reduce (unless the system says otherwise), all_gather, reduce_scatter, broadcast, reduce, all_to_all,
         /// send_recv, gather, scatter, dispatch or combine
         #[arg(long)]
         pub collective: Option<Collective>,
-        /// ll, ll128 or simple; by default NCCL's tuner chooses
+        /// NCCL's protocol: ll, ll128 or simple; by default NCCL's tuner chooses
         #[arg(long)]
         pub protocol: Option<Protocol>,
         /// The root of a broadcast, a reduce or a binomial tree; by default 0
@@ -104,7 +104,7 @@ options! {
         /// Sequences in a micro-batch, in place of the workload's
         #[arg(long, value_name = "N")]
         pub micro_batch: Option<u32>,
-        /// bf16 or fp8, in place of the workload's
+        /// The precision of matrix multiplications, bf16 or fp8, in place of the workload's
         #[arg(long)]
         pub precision: Option<Precision>,
     }
@@ -157,13 +157,13 @@ options! {
     /// What a simulation may take.
     #[command(next_help_heading = "Effort")]
     pub struct Effort {
-        /// Simulate every flow, without folding or fast-forward; the result is the same
+        /// Simulate every message, even of ranks that behave alike and of steps that repeat; the result is the same
         #[arg(long)]
         pub no_shortcuts: bool,
-        /// Refuse a run with more connections or lanes than this; by default 6000000
+        /// Refuse a run with more connections between ranks than this, which bounds its memory; by default 6000000
         #[arg(long, value_name = "N")]
         pub max_connections: Option<u64>,
-        /// Refuse a run with more flows than this left after the shortcuts; by default 2000000000
+        /// Refuse a run with more messages to simulate than this, which bounds its time; by default 2000000000
         #[arg(long, value_name = "N")]
         pub max_flows: Option<u64>,
     }

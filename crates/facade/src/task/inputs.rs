@@ -126,6 +126,7 @@ impl Task<'_> {
     pub fn data(&self, source: &Source, hints: &Hints) -> Result<Data> {
         let reading = collsim_measure::read(source, hints)?;
         self.notes(reading.notes);
+        self.assume(reading.assumptions);
         Ok(reading.data)
     }
 

@@ -2,17 +2,19 @@
 
 mod inputs;
 pub mod kinds;
+mod notes;
 mod outputs;
 mod traces;
 
 use std::cell::{Cell, RefCell};
-use std::fmt::Display;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use collsim_base::{Error, Fidelity, Result};
+use collsim_base::{Assumption, Error, Fidelity, Result};
 use collsim_jobs::training::TrainingSetup;
+use collsim_machine::SystemFile;
 use collsim_report::Format;
 use collsim_sim::Options;
 pub use inputs::{Input, admit_files};
@@ -23,6 +25,12 @@ use crate::bundled;
 pub trait Caller: Sync {
     /// What was assumed or left out, or may mislead.
     fn note(&self, _text: &str) {}
+
+    /// `Some(false)` gathers the assumptions into one note. Otherwise each has a note of its own, with its reason, and
+    /// `Some(true)` is told if there are none.
+    fn is_verbose(&self) -> Option<bool> {
+        None
+    }
 
     /// The share of an activity that is done.
     fn progress(&self, _activity: &str, _share: f64) {}
@@ -74,13 +82,29 @@ pub struct Task<'a> {
     pub files_read: RefCell<Vec<PathBuf>>,
     /// Whether an output has replaced what it otherwise may not.
     pub has_forced: Cell<bool>,
+    /// As it was before the settings, if there are any. It is kept since standard input cannot be read again.
+    pub unchanged_system: RefCell<Option<SystemFile>>,
+    /// The notes so far, so that none is given twice.
+    noted: RefCell<BTreeSet<String>>,
+    /// They are told when the work has ended.
+    pub assumptions: RefCell<Vec<Assumption>>,
 }
 
 impl<'a> Task<'a> {
     pub fn new(caller: &'a dyn Caller, given: Vec<String>) -> Self {
         let (is_cancelled, may_touch_files) = (Box::new(|| caller.is_cancelled()), caller.may_touch_files());
-        let (files_read, has_forced) = Default::default();
-        Self { caller, is_cancelled, may_touch_files, given, files_read, has_forced }
+        let (files_read, has_forced, unchanged_system, noted, assumptions) = Default::default();
+        Self {
+            caller,
+            is_cancelled,
+            may_touch_files,
+            given,
+            files_read,
+            has_forced,
+            unchanged_system,
+            noted,
+            assumptions,
+        }
     }
 
     pub fn quiet() -> Self {
@@ -97,14 +121,6 @@ impl<'a> Task<'a> {
     pub fn reach<'p>(&self, path: &'p Path) -> Result<&'p Path> {
         let refusal = || Error::new(format!("{} is a file's name, and no file is opened here", path.display()));
         self.may_touch_files.then_some(path).ok_or_else(|| refusal().with_hint("give its text, or a bundled name"))
-    }
-
-    pub fn note(&self, text: impl Display) {
-        self.caller.note(&text.to_string());
-    }
-
-    pub fn notes(&self, texts: impl IntoIterator<Item = impl Display>) {
-        texts.into_iter().for_each(|text| self.note(text));
     }
 
     /// The usual ones, which heed the caller.

@@ -84,7 +84,7 @@ impl Task<'_> {
                 let all = std::fs::read_dir(folder).map_or(0, Iterator::count);
                 if all > own.len() {
                     let (others, folder) = (all - own.len(), folder.display());
-                    self.note(format!("{others} of the {all} entries of {folder} are no traces, and are left out"));
+                    self.note(format!("left out what is not a trace: {others} of the {all} entries of {folder}"));
                 }
             }
             files.extend(own);

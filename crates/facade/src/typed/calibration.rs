@@ -102,6 +102,9 @@ impl Measurements {
 /// What `work` gives, and its notes.
 fn noting<T>(work: impl FnOnce(&Task) -> Result<T>) -> Result<(T, Vec<String>)> {
     let notes = Mutex::default();
-    let result = work(&Task::new(&notes, Vec::new()))?;
+    let task = Task::new(&notes, Vec::new());
+    let result = work(&task)?;
+    task.tell_assumptions();
+    drop(task);
     Ok((result, notes.into_inner().unwrap_or_else(PoisonError::into_inner)))
 }

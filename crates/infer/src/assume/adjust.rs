@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use collsim_base::{Bandwidth, Collective};
+use collsim_base::{Assumption, Bandwidth, Collective};
 use collsim_measure::Measurement;
 
 use super::{AssumedMachine, NodeLinks, wire};
@@ -17,17 +17,18 @@ const USUAL_LOAD: f64 = 0.75;
 const NARROWER: f64 = 0.7;
 
 /// What no NICs can carry went over GPU links that span hosts. Says what changed, if anything, as do the others.
-pub fn domain(machine: &mut AssumedMachine, rows: &[&Measurement]) -> Option<String> {
+pub fn domain(machine: &mut AssumedMachine, rows: &[&Measurement]) -> Option<Assumption> {
     let most = f64::from(machine.ranks_per_node) * highest(STANDARD_NICS_GBIT_S.into_iter()) / 8.0;
     let hosts =
         rows.iter().filter(|row| row.nodes > 1 && wire::through_nics(row).gb_s() > most).map(|row| row.nodes).max();
     let hosts = hosts.filter(|_| machine.gpu.is_some() && machine.gpus_per_host.is_none())?;
     machine.join_hosts(hosts);
-    Some(format!("runs on {hosts} hosts are faster than any NICs allow, so GPU links must join those"))
+    let sentence = format!("runs on {hosts} hosts are faster than any NICs allow, so GPU links must join those");
+    Some(Assumption::new("GPU links between hosts", sentence))
 }
 
 /// On PCIe, a job that spans more switches or sockets is slower.
-pub fn bridges(machine: &mut AssumedMachine, rows: &[Measurement]) -> Option<String> {
+pub fn bridges(machine: &mut AssumedMachine, rows: &[Measurement]) -> Option<Assumption> {
     let mut best = BTreeMap::<u32, f64>::new();
     for row in rows.iter().filter(|row| row.nodes == 1 && wire::is_large(row) && machine.links == NodeLinks::Pcie) {
         best.entry(row.ranks).and_modify(|it| *it = it.max(wire::busbw(row).gb_s())).or_insert(wire::busbw(row).gb_s());
@@ -37,14 +38,15 @@ pub fn bridges(machine: &mut AssumedMachine, rows: &[Measurement]) -> Option<Str
         steps.map(|((&ranks, _), (_, more))| (ranks, Bandwidth::from_gb_s(more / USUAL_LOAD))).take(3).collect();
     let runs: Vec<_> = machine.bridges.iter().map(|(ranks, _)| ranks.to_string()).collect();
     (!runs.is_empty()).then(|| {
-        format!(
-            "more GPUs get far less bandwidth, so each {} are taken to share a PCIe switch or a socket",
-            runs.join(" and each ")
+        let sets = runs.join(" and each ");
+        Assumption::new(
+            format!("a PCIe switch or a socket for each {sets} GPUs"),
+            format!("more GPUs get far less bandwidth, so each {sets} are taken to share a PCIe switch or a socket"),
         )
     })
 }
 
-pub fn node_links(machine: &mut AssumedMachine, rows: &[Measurement]) -> Option<String> {
+pub fn node_links(machine: &mut AssumedMachine, rows: &[Measurement]) -> Option<Assumption> {
     let rows: Vec<_> = rows.iter().filter(|row| row.nodes == 1 && row.ranks > 1).collect();
     let load = |rate: fn(&Measurement) -> Bandwidth| {
         let links = |row: &Measurement| if machine.links == NodeLinks::Full { row.ranks - 1 } else { 1 };
@@ -58,13 +60,14 @@ pub fn node_links(machine: &mut AssumedMachine, rows: &[Measurement]) -> Option<
     };
     let usual = machine.link;
     machine.link = Bandwidth::from_gb_s((usual.gb_s() * load / USUAL_LOAD).ceil());
-    Some(format!(
-        "runs on one node are {verdict} the usual links of {usual} allow, so the fit starts from {}",
-        machine.link
+    let link = machine.link;
+    Some(Assumption::new(
+        format!("links that are not the usual {usual}"),
+        format!("runs on one node are {verdict} the usual links of {usual} allow, so the fit starts from {link}"),
     ))
 }
 
-pub fn nics(machine: &mut AssumedMachine, rows: &[Measurement]) -> Option<String> {
+pub fn nics(machine: &mut AssumedMachine, rows: &[Measurement]) -> Option<Assumption> {
     let rows: Vec<_> = rows.iter().filter(|row| row.nodes > 1).collect();
     let (gpus, usual) = (machine.ranks_per_node, (machine.nics, machine.nic));
     let load = |(count, rate): (u32, Bandwidth)| {
@@ -88,8 +91,12 @@ pub fn nics(machine: &mut AssumedMachine, rows: &[Measurement]) -> Option<String
     let before = machine.nics_in_words();
     (machine.nics, machine.nic) = best;
     let after = machine.nics_in_words();
-    (best != usual)
-        .then(|| format!("runs across nodes are {verdict} the usual {before} allow, so the fit starts from {after}"))
+    (best != usual).then(|| {
+        Assumption::new(
+            format!("NICs that are not the usual {before}"),
+            format!("runs across nodes are {verdict} the usual {before} allow, so the fit starts from {after}"),
+        )
+    })
 }
 
 fn highest(loads: impl Iterator<Item = f64>) -> f64 {

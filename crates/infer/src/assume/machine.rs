@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use collsim_base::{Bandwidth, OptionName, Result, Source};
+use collsim_base::{Assumption, Bandwidth, OptionName, Result, Source, counted};
 use collsim_machine::{Catalog, System};
 use collsim_measure::{GpuPair, LoggedVersion};
 
@@ -112,20 +112,27 @@ impl AssumedMachine {
         self.gpus_per_host.map_or(1, |gpus| self.ranks_per_node / gpus)
     }
 
-    pub(super) fn assumptions(&self) -> Vec<String> {
+    pub(super) fn assumptions(&self) -> Vec<Assumption> {
         let (ranks, link) = (self.ranks_per_node, self.link);
         let how = match self.links {
             NodeLinks::Full => "a link between each pair",
             NodeLinks::Pcie => "a PCIe link each",
             NodeLinks::Switch | NodeLinks::Graph(_) => "a link each to a switch",
         };
-        let node = format!("the {ranks} ranks of a node are assumed to have {how}, of {link}");
-        let nics = format!("each node is assumed to have NICs of {}, on a non-blocking switch", self.nics_in_words());
+        let node = Assumption::new(
+            format!("links of {link} inside a node"),
+            format!("the {ranks} ranks of a node are assumed to have {how}, of {link}"),
+        );
+        let nics = self.nics_in_words();
+        let nics = Assumption::new(
+            format!("NICs of {nics}"),
+            format!("each node is assumed to have NICs of {nics}, on a non-blocking switch"),
+        );
         let domain = self.gpus_per_host.map(|_| {
-            let hosts = self.hosts_per_node();
-            format!(
-                "up to {hosts} hosts form one NVLink domain, which is one node to NCCL ({} says otherwise)",
-                OptionName::Domain
+            let (hosts, option) = (counted(self.hosts_per_node(), "host"), OptionName::Domain);
+            Assumption::new(
+                format!("NVLink domains of {hosts}"),
+                format!("up to {hosts} form one NVLink domain, which is one node to NCCL ({option} says otherwise)"),
             )
         });
         domain.into_iter().chain((ranks > 1).then_some(node)).chain([nics]).collect()

@@ -11,7 +11,7 @@ pub mod wire;
 
 use std::sync::Arc;
 
-use collsim_base::{Error, OptionName, Result, Source};
+use collsim_base::{Assumption, Error, OptionName, Result, Source};
 use collsim_collectives::Algorithm;
 use collsim_machine::{Catalog, System, Topology};
 use collsim_measure::{Library, Measurement, Run};
@@ -35,13 +35,13 @@ pub fn given_or_assumed(
     runs: &[&Run],
     seen: &[&Measurement],
     catalog: Arc<Catalog>,
-) -> Result<(System, Vec<String>)> {
+) -> Result<(System, Vec<Assumption>)> {
     given.map_or_else(|| assume(runs, seen, catalog), |system| Ok((system.clone(), Vec::new())))
 }
 
 /// The usual machine for the GPU and job that `runs` show, with other links where the times of the `seen` rows
-/// rule the usual ones out, and a sentence for each assumption.
-pub fn assume(runs: &[&Run], seen: &[&Measurement], catalog: Arc<Catalog>) -> Result<(System, Vec<String>)> {
+/// rule the usual ones out, and what was assumed.
+pub fn assume(runs: &[&Run], seen: &[&Measurement], catalog: Arc<Catalog>) -> Result<(System, Vec<Assumption>)> {
     let seen = &Vec::from_iter(seen.iter().copied().filter(|row| !row.is_fused()));
     let (mut machine, mut assumed) = usual_machine(runs, &rows(runs)?, seen, &catalog)?;
     let joined = runs.iter().all(|run| run.domain.is_none()).then(|| adjust::domain(&mut machine, seen)).flatten();
@@ -77,7 +77,7 @@ fn usual_machine(
     rows: &[&Measurement],
     seen: &[&Measurement],
     catalog: &Arc<Catalog>,
-) -> Result<(AssumedMachine, Vec<String>)> {
+) -> Result<(AssumedMachine, Vec<Assumption>)> {
     let per_node = rows.iter().map(|row| wire::ranks_per_node(row)).max().unwrap_or(1);
     let nodes = rows.iter().map(|row| row.nodes).max().unwrap_or(1);
     let any_of = |library| runs.iter().any(|run| run.library == Some(library));
@@ -85,14 +85,18 @@ fn usual_machine(
         let has_forms = |it: &Algorithm| rows.iter().all(|row| it.collectives().contains(&row.collective));
         let algorithm = TEXTBOOK.into_iter().find(|name| name.parse().is_ok_and(|it| has_forms(&it)));
         let name = algorithm.map_or("a textbook algorithm".into(), |name| format!("`{name}`"));
-        let said = format!("MPI does not say which algorithm it used, so {name} is assumed");
+        let said = Assumption::new(
+            format!("{name} as MPI's algorithm"),
+            format!("MPI does not say which algorithm it used, so {name} is assumed"),
+        );
         return Ok((AssumedMachine { algorithm, ..AssumedMachine::of_cpus(per_node, nodes) }, vec![said]));
     }
     let (generation, said) = generation(runs, seen, catalog)?;
     let mut assumed = vec![said];
     let version = runs.iter().find_map(|run| run.nccl_version).filter(|version| version.major == 2);
     if version.is_none() {
-        assumed.push("the data shows no NCCL version, so the default one's tuner is assumed".into());
+        let sentence = "the data shows no NCCL version, so the default one's tuner is assumed";
+        assumed.push(Assumption::new("the default version of NCCL", sentence));
     }
     let gpus_per_process = rows.iter().find_map(|row| row.gpus_per_process).filter(|&gpus| gpus > 1);
     let [usual_hosts, usual_gpus] = generation.node.rack.unwrap_or([1, 1]);
@@ -104,12 +108,13 @@ fn usual_machine(
     Ok((AssumedMachine { version, gpus_per_process, ..machine }, assumed))
 }
 
-fn generation(runs: &[&Run], seen: &[&Measurement], catalog: &Arc<Catalog>) -> Result<(Generation, String)> {
+fn generation(runs: &[&Run], seen: &[&Measurement], catalog: &Arc<Catalog>) -> Result<(Generation, Assumption)> {
     let mut devices = runs.iter().filter_map(|run| run.gpu.as_deref());
     let Some(device) = devices.next() else {
         let usual = Generation::usual(catalog)?;
         let said = format!("the data names no GPU ({} does), so NCCL on `{}` is assumed", OptionName::Gpu, usual.name);
-        return Ok((usual, said));
+        let gist = format!("`{}` GPUs, since the data names none", usual.name);
+        return Ok((usual, Assumption::new(gist, said)));
     };
     let (generation, how) = match Generation::of_device(device, catalog) {
         Some(known) => (known, "is taken for".into()),
@@ -130,7 +135,13 @@ fn generation(runs: &[&Run], seen: &[&Measurement], catalog: &Arc<Catalog>) -> R
         ))
         .with_hint("calibrate them apart or, if they are alike, name the GPU that stands for both"));
     }
-    let said = format!("{device} {how} `{}`", generation.name);
+    let doubt = if Generation::of_device(device, catalog).is_some() {
+        String::new()
+    } else {
+        format!(" for the unknown {device}")
+    };
+    let name = &generation.name;
+    let said = Assumption::new(format!("`{name}` GPUs{doubt}"), format!("{device} {how} `{name}`"));
     Ok((generation, said))
 }
 

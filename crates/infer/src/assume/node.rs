@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use collsim_base::{Bandwidth, OptionName, Result, unknown_name};
+use collsim_base::{Bandwidth, OptionName, Result, counted, unknown_name};
 use collsim_machine::Catalog;
 use collsim_measure::{Distance, GpuPair, Interconnect, LinkKind, MOST_NVLINKS, Nic, NodeTopology};
 use petgraph::unionfind::UnionFind;
@@ -93,7 +93,10 @@ fn set_links(machine: &mut AssumedMachine, node: &NodeTopology, generation: &Gen
     let (links, link, said) = match &node.interconnect {
         Interconnect::NvSwitch { links_per_gpu, link_bandwidth } => {
             let link = nominal(link_bandwidth);
-            let said = format!("Each GPU has {links_per_gpu} links to a switch, assumed to carry {link} each.");
+            let said = format!(
+                "Each GPU has {links_per_gpu} to a switch, assumed to carry {link} each.",
+                links_per_gpu = counted(links_per_gpu, "link")
+            );
             (NodeLinks::Switch, link.scaled((*links_per_gpu).into()), said)
         }
         Interconnect::Direct { pairs, link_bandwidth, .. } if connects(pairs, node.gpus) => {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use collsim_base::{Bytes, Collective, Method, Micros, Protocol, Result};
+use collsim_base::{Bytes, Collective, Method, Micros, Protocol, Result, counted};
 use collsim_collectives::Algorithm;
 use collsim_collectives::nccl::Environment;
 use collsim_machine::{Calibration, Coverage, System};
@@ -159,11 +159,11 @@ impl Asked<'_> {
 impl fmt::Display for MeasuringAdvice {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self { collective, nodes, time_us, interval_factor: now, interval_factor_after: after, command, .. } = self;
-        let (size, [low, high]) = (Bytes(self.size_bytes), [self.time_low_us.0, self.time_high_us.0]);
+        let (size, nodes) = (Bytes(self.size_bytes).in_words(), counted(nodes, "node"));
+        let [time, low, high] = [*time_us, self.time_low_us, self.time_high_us].map(Micros::in_words);
         writeln!(
             f,
-            "Prediction: {collective} of {size} on {nodes} nodes takes {:.1} us. Nine in ten measurements should lie between {low:.1} and {high:.1} us, a factor of {now:.2} around their middle.",
-            time_us.0
+            "Prediction: {collective} of {size} on {nodes} takes {time}. Nine in ten measurements should lie between {low} and {high}, a factor of {now:.2} around their middle."
         )?;
         match after.ln() < WORTHWHILE * now.ln() {
             true => {

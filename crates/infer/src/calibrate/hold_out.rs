@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use collsim_base::{Error, OptionName, Result, read_by_name};
+use collsim_base::{Error, OptionName, Result, counted, read_by_name};
 use collsim_measure::Measurement;
 use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
@@ -68,7 +68,7 @@ impl HoldOut {
                     let from = *sizes.get((3 * sizes.len() + 2) / 5)?;
                     split(format!("sizes from {from}"), &|row| row.size >= from)
                 };
-                split(format!("{most} nodes"), &|row| row.nodes == most).or_else(by_size).into_iter().collect()
+                split(counted(most, "node"), &|row| row.nodes == most).or_else(by_size).into_iter().collect()
             }
             Self::Topology => {
                 let topologies: BTreeSet<_> = rows.iter().filter_map(|row| row.topology.as_ref()).collect();

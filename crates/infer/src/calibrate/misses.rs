@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use collsim_base::Bytes;
+use collsim_base::{Bytes, counted};
 
 use crate::calibrate::Comparison;
 
@@ -21,9 +21,14 @@ pub(crate) fn in_words(rows: &[&Comparison]) -> Vec<String> {
         groups.entry((row.collective, row.nodes, row.ranks, forced)).or_default().insert(row.size_bytes, row.error_pct);
     }
     let sentences = groups.into_iter().map(|((collective, nodes, ranks, forced), errors)| {
-        let sizes: Vec<_> = errors.into_iter().map(|(size, error)| format!("{} ({error:+.0}%)", Bytes(size))).collect();
+        let sizes: Vec<_> =
+            errors.into_iter().map(|(size, error)| format!("{} ({error:+.0}%)", Bytes(size).in_words())).collect();
         let nodes = if nodes == 1 { "one node".into() } else { format!("{nodes} nodes") };
-        format!("the fit misses {collective} on {ranks} ranks, {nodes}{forced}, at {}", sizes.join(", "))
+        format!(
+            "the fit misses {collective} on {ranks}, {nodes}{forced}, at {}",
+            sizes.join(", "),
+            ranks = counted(ranks, "rank")
+        )
     });
     sentences.collect()
 }

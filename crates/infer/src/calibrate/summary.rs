@@ -1,4 +1,4 @@
-use collsim_base::quantile;
+use collsim_base::{counted, quantile};
 use serde::Serialize;
 
 /// Absolute errors over some rows, in % of what was measured.
@@ -28,6 +28,6 @@ impl Accuracy {
 impl std::fmt::Display for Accuracy {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let Self { count, mean_abs_error_pct: mean, median_abs_error_pct: median, max_abs_error_pct: max } = self;
-        write!(f, "mean {mean:.2}%, median {median:.2}%, worst {max:.2}% on {count} rows")
+        write!(f, "mean {mean:.2}%, median {median:.2}%, worst {max:.2}% on {count}", count = counted(count, "row"))
     }
 }

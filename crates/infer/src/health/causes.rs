@@ -1,5 +1,6 @@
 //! The likely cause of a shortfall, where its size or the debug lines show one.
 
+use collsim_base::counted;
 use collsim_machine::System;
 use collsim_measure::{Measurement, Run};
 
@@ -46,14 +47,19 @@ fn inside_node(run: &Run, row: &Measurement, system: &System) -> Option<String> 
 
 fn few_channels(run: &Run, needed: u32) -> Option<String> {
     let channels = run.startup.channels.filter(|&channels| channels < needed)?;
-    Some(format!("NCCL made only {channels} channels: check NCCL_MAX_NCHANNELS and the topology that it sees"))
+    Some(format!(
+        "NCCL made only {channels}: check NCCL_MAX_NCHANNELS and the topology that it sees",
+        channels = counted(channels, "channel")
+    ))
 }
 
 fn between_nodes(run: &Run, row: &Measurement, system: &System, share: f64) -> Option<String> {
     let network = system.fabric().tiers().get(1)?;
     let (nics, each) = (network.planes(), network.level.bandwidth.least().gb_s());
     let missing = run.startup.nics.iter().find(|&(_, &own)| own < nics / system.hosts_per_node());
-    let shown = missing.map(|(host, own)| format!("{host} uses only {own} NICs: check `ibstat` and NCCL_IB_HCA"));
+    let shown = missing.map(|(host, own)| {
+        format!("{host} uses only {own}: check `ibstat` and NCCL_IB_HCA", own = counted(own, "NIC"))
+    });
     let copied = || {
         let host = run.startup.without_gpudirect.first()?;
         Some(format!("{host} has no GPUDirect RDMA: load nvidia-peermem, and check NCCL_NET_GDR_LEVEL"))

@@ -1,6 +1,6 @@
 //! How much of a profile's MPI time is waiting, where, and for whom.
 
-use collsim_base::Micros;
+use collsim_base::{Micros, counted};
 use collsim_measure::{CallSite, Profile};
 
 use crate::health::finding::duration;
@@ -88,7 +88,8 @@ fn late_rank(file: &str, profile: &Profile, splits: &[Split], severity: Severity
     let worst = candidates.max_by(|a, b| a.waiting().total_cmp(&b.waiting()))?;
     let ([late, early], listed) = (worst.ranks, worst.site.ranks.len());
     let is_partial = listed > 0 && profile.ranks.is_some_and(|ranks| listed < ranks as usize);
-    let among = if is_partial { format!("of the {listed} ranks listed, ") } else { String::new() };
+    let among =
+        if is_partial { format!("of the {listed} listed, ", listed = counted(listed, "rank")) } else { String::new() };
     let (site, lost) = (name(worst.site), duration(Micros(worst.waiting())));
     let message =
         format!("{among}rank {late} arrives late at {site}: the others wait {lost}, rank {early} the longest");

@@ -1,5 +1,6 @@
 //! What a run says of itself.
 
+use collsim_base::counted;
 use collsim_measure::Run;
 
 use crate::health::finding::listed;
@@ -12,7 +13,7 @@ pub fn find(file: &str, run: &Run) -> Vec<Finding> {
     let failed = run.failure.as_ref().map(|failure| {
         let message = match run.rows.len() {
             0 => format!("{name} run failed: {}", failure.text),
-            rows => format!("{name} run failed after {rows} rows: {}", failure.text),
+            rows => format!("{name} run failed after {rows}: {}", failure.text, rows = counted(rows, "row")),
         };
         Finding::new(Severity::Problem, "failed_run", file, message).at(failure.line)
     });

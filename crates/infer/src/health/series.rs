@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use collsim_base::{Bytes, Collective, Dtype, Method, Op, Protocol, median};
+use collsim_base::{Bytes, Collective, Dtype, Method, Op, Protocol, counted, median};
 use collsim_measure::{Library, Measurement, RanksByHost, Run};
 
 use crate::assume::wire::{algbw, fewest_ranks_per_node, is_large, ranks_per_node};
@@ -78,7 +78,8 @@ impl<'a> SizeSeries<'a> {
     /// Also as the file has it, where that differs.
     pub fn size(&self, row: &Measurement) -> String {
         let own = self.run.blocks.filter(|&blocks| blocks > 1).map(|blocks| row.size.0 / u64::from(blocks));
-        own.map_or(row.size.to_string(), |own| format!("{} ({own} in the log, or {} a rank)", row.size, Bytes(own)))
+        let size = row.size.in_words();
+        own.map_or(size.clone(), |own| format!("{size} ({own} in the log, or {} a rank)", Bytes(own).in_words()))
     }
 
     /// A finding on `row`, which says what the series is.
@@ -92,7 +93,7 @@ impl<'a> SizeSeries<'a> {
             [hosts, row.topology.clone(), row.algorithm.clone(), row.protocol.map(|it| it.to_string()), channels];
         let details: String = details.into_iter().flatten().map(|detail| format!(", {detail}")).collect();
         let nodes = if row.nodes == 1 { "one node".into() } else { format!("{} nodes", row.nodes) };
-        let message = format!("{} on {} ranks, {nodes}{details}: {text}", row.collective, row.ranks);
+        let message = format!("{} on {}, {nodes}{details}: {text}", row.collective, counted(row.ranks, "rank"));
         Finding::new(severity, kind, self.file, message).at(row.line).with_whole("size_bytes", row.size.0)
     }
 }

@@ -9,7 +9,9 @@ mod split;
 use account::Account;
 use collsim_base::{Error, Fidelity, Micros, OptionName, Rank, Result, Slice, Time, error_pct};
 use collsim_machine::System;
-use collsim_sim::{Lab, NetworkUse, Options, Outcome, PacketTotals, Percentiles, Queues, Record, Scenario, Watch};
+use collsim_sim::{
+    Lab, NetworkUse, Options, Outcome, PacketTotals, Percentiles, Queues, Record, Request, Scenario, Watch,
+};
 use collsim_workload::graph::{Graph, StreamOp};
 use collsim_workload::trace::{RecordedCall, Recording, ReplayTarget, Replayable, TraceCoverage};
 pub use job::Job;
@@ -32,7 +34,7 @@ pub struct JobRow {
     pub job: String,
     pub ranks: Rank,
     pub time_us: Micros,
-    /// These two are of a calibrated system and a lone job that is one call.
+    /// These two are of a calibrated system.
     pub time_low_us: Option<Micros>,
     pub time_high_us: Option<Micros>,
     pub alone_us: Micros,
@@ -65,6 +67,9 @@ pub struct JobRow {
     pub queues: Option<Queues>,
     #[serde(skip)]
     pub would_queue: bool,
+    /// The one that moves most bytes.
+    #[serde(skip)]
+    pub heaviest_call: Option<Request>,
 }
 
 /// The sum of the mean rank's calls in a step, without waiting for late ranks, as simulated and as recorded.
@@ -151,9 +156,11 @@ pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks)
         let lab = Lab::seated(system, vec![job.seating.clone()], None)?;
         let scenario = Scenario::of_graph(system, &job.graph, &lab, Watch::Ends);
         let alone = scenario.evaluate_each(&options, |run| vec![job.time(run, 0, Time::ZERO)]);
-        Ok((alone.map_err(|error| error.about(&job.name))?, lab.loads(system, &job.graph, &options)?))
+        let alone = alone.map_err(|error| error.about(&job.name))?;
+        Ok((alone, lab.heaviest_call(&job.graph), lab.loads(system, &job.graph, &options)?))
     };
-    let (alone, loads): (Vec<_>, Vec<_>) = jobs.iter().filter(|_| !is_lone).map(alone).collect::<Result<_>>()?;
+    let (alone, heaviest, loads): (Vec<_>, Vec<_>, Vec<_>) =
+        jobs.iter().filter(|_| !is_lone).map(alone).collect::<Result<_>>()?;
     let mut meetings = meetings::of(system.fabric(), &jobs, &loads).into_iter();
 
     let (mut rows, mut events) = (Vec::new(), Vec::new());
@@ -190,6 +197,7 @@ pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks)
             packets: run.packet_totals(),
             queues: run.queues.as_deref().filter(|_| is_watched || looks.queues).cloned(),
             would_queue: run.would_queue,
+            heaviest_call: heaviest.get(index).cloned().unwrap_or_else(|| lab.heaviest_call(&whole)),
         });
         events.extend(account.iter().filter(|_| looks.events).flat_map(|account| account.events(job, ranks.clone())));
     }

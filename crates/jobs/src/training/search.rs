@@ -1,6 +1,6 @@
 //! Finding the best layout: every split of the ranks, and then the options of the most promising splits.
 
-use collsim_base::{Bytes, Error, Fidelity, OptionName, Rank, Result};
+use collsim_base::{Bytes, Error, Fidelity, OptionName, Rank, Result, counted};
 use collsim_workload::training::{Layout, Memory, Recompute};
 use rayon::prelude::*;
 
@@ -48,10 +48,11 @@ impl Trainer<'_> {
         }
         layouts.sort_unstable();
         Some(layouts).filter(|layouts| !layouts.is_empty()).ok_or_else(|| {
-            Error::new(format!("no layout splits {} over {ranks} ranks", workload.name)).with_hint(
-                "dp must divide the batch, tp the heads and cp the sequence, and pp can be at most the layers; \
+            Error::new(format!("no layout splits {} over {ranks}", workload.name, ranks = counted(ranks, "rank")))
+                .with_hint(
+                    "dp must divide the batch, tp the heads and cp the sequence, and pp can be at most the layers; \
                  change the nodes or the global batch",
-            )
+                )
         })
     }
 

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use collsim_base::{Collective, Error, Fidelity, Rank, Result, Time};
 use collsim_collectives::Algorithm;
 use collsim_machine::{Rates, Spec, System};
-use collsim_sim::{Lab, Laid, NetworkUse, Options, Outcome, Placement, Record, Scenario, Seating, Timing, Watch};
+use collsim_sim::{
+    Lab, Laid, NetworkUse, Options, Outcome, Placement, Record, Request, Scenario, Seating, Timing, Watch,
+};
 use collsim_workload::graph::{Graph, StreamOp};
 use collsim_workload::training::shard::ModelShard;
 use collsim_workload::training::{Accelerator, Defaults, Layout, Memory, Workload, step};
@@ -192,6 +194,11 @@ impl<'a> Trainer<'a> {
     pub fn graph(&self, rates: &Rates, layout: Layout) -> Result<Graph> {
         let graph = step::graph(self.shard(layout)?, rates);
         Ok(Graph { kernel_times: self.device.kernel_times(self.workload, layout, layout.nodes(self.system)), ..graph })
+    }
+
+    /// The call of a step that moves most bytes.
+    pub fn heaviest_call(&self, layout: Layout) -> Option<Request> {
+        self.lab.heaviest_call(&self.graph(&self.device.rates, layout).ok()?)
     }
 
     fn shard(&self, layout: Layout) -> Result<ModelShard<'a>> {

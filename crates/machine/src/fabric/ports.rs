@@ -1,6 +1,6 @@
 //! Where a level's links attach to its members.
 
-use collsim_base::{OptionName, Rank};
+use collsim_base::{OptionName, Rank, counted};
 
 use crate::fabric::sides::{Side, Sides, centre_of_cell};
 use crate::fabric::tier::Ports;
@@ -34,7 +34,8 @@ impl Ports {
         }
         match &level.port_ranks {
             Some(ranks) if listed != Some(count) => {
-                let message = format!("`port_ranks` lists {} ranks for {count} ports", ranks.len());
+                let message =
+                    format!("`port_ranks` lists {} ranks for {count}", ranks.len(), count = counted(count, "port"));
                 let set = OptionName::Set;
                 let hint = format!("list one rank for each port, or remove `port_ranks` (in {set}, give it no value)");
                 Err(Invalid::new("port_ranks", message, hint))

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use collsim_base::MAX_RANKS;
+use collsim_base::{MAX_RANKS, counted};
 use collsim_collectives::schedule::LevelAlgorithm;
 
 use crate::fabric::level::MAX_BRIDGES;
@@ -75,7 +75,8 @@ fn check_keys(level: &Level, is_innermost: bool) -> Result<(), Invalid> {
     }
     for (key, listed) in [("bandwidth", level.bandwidth.listed().len()), ("latency", level.latency.listed().len())] {
         if listed > 0 && listed != level.shape.len() {
-            let message = format!("`{key}` lists {listed} values for the shape {:?}", level.shape);
+            let message =
+                format!("`{key}` lists {listed} for the shape {:?}", level.shape, listed = counted(listed, "value"));
             return Err(Invalid::new(key, message, format!("list {}, or give one for all", level.shape.len())));
         }
     }

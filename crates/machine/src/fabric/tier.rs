@@ -150,6 +150,23 @@ impl Tier {
         format!("{}{}", if self.is_twisted() { "twisted " } else { "" }, self.level.topology)
     }
 
+    /// Such as `3x2`.
+    pub fn sides_in_words(&self) -> String {
+        Vec::from_iter(self.dimensions.iter().map(u32::to_string)).join("x")
+    }
+
+    /// How its members are joined, such as `joined by switches` or `in a torus of 3x2`.
+    pub fn wiring_in_words(&self) -> String {
+        match self.level.topology {
+            Topology::Switch => "joined by switches".into(),
+            Topology::Full => "with a link between each pair".into(),
+            Topology::Graph => "on the links that are listed".into(),
+            Topology::Ring => "in a ring".into(),
+            _ if self.dimensions.len() == 1 => format!("in a {} of one dimension", self.kind()),
+            _ => format!("in a {} of {}", self.kind(), self.sides_in_words()),
+        }
+    }
+
     /// On a regularly twisted torus: for each dimension, the next member after each. Otherwise empty.
     pub fn successors(&self) -> Vec<Vec<u32>> {
         self.geometry.successors()

@@ -5,7 +5,12 @@ use crate::fabric::Level;
 use crate::system::System;
 
 impl System {
+    /// What may surprise about the system, and about the times that it gives.
     pub fn remarks(&self) -> impl Iterator<Item = String> {
+        self.remarks_on_keys().chain(self.remarks_on_times())
+    }
+
+    pub fn remarks_on_keys(&self) -> impl Iterator<Item = String> {
         let levels = self.fabric.tiers().iter().filter(|tier| tier.members > 3).map(|tier| &tier.level);
         let was_regridded = |level: &&Level| self.spec.changes.contains(&format!("{}.topology", level.name));
         let lines = levels.filter(|level| level.topology.is_grid() && level.shape.len() == 1).filter(was_regridded);
@@ -14,6 +19,10 @@ impl System {
                 "`{name}` is a {topology} of one dimension, {shape:?}; to give it sides, set {name}.shape or the nodes"
             )
         });
+        of_levels.chain(self.fabric.idle_routing()).chain(self.nccl().env.remarks())
+    }
+
+    fn remarks_on_times(&self) -> impl Iterator<Item = String> {
         let (name, record) = (self.name(), self.spec.calibration.as_ref());
         let dated = record.filter(|record| !record.outdated.is_empty()).map(|_| {
             format!("{name} was calibrated under an earlier model of NCCL, and is less accurate: calibrate it again")
@@ -28,13 +37,6 @@ impl System {
             move |key: &&String| has_rates && key.strip_prefix("training.").is_some_and(|it| Rates::KEYS.contains(&it));
         let of_rates =
             self.spec.changes.iter().filter(is_rate).map(|key| format!("{key} replaces the calibrated rate"));
-        let (of_nccl, unhealthy) = (self.nccl().env.remarks(), record.and_then(|record| record.caveat(name)));
-        of_levels
-            .chain(self.fabric.idle_routing())
-            .chain(of_nccl)
-            .chain(dated)
-            .chain(aborts)
-            .chain(unhealthy)
-            .chain(of_rates)
+        dated.into_iter().chain(aborts).chain(record.and_then(|record| record.caveat(name))).chain(of_rates)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use collsim_base::{Error, OptionName, Result};
+use collsim_base::{Error, OptionName, Result, counted};
 
 use super::System;
 
@@ -69,8 +69,13 @@ impl System {
     pub fn for_job(&self, ranks: u32, hosts: u32) -> Result<Self> {
         let (tiers, top) = (self.fabric.tiers(), self.fabric.tiers().len() - 1);
         let per_host = ranks.checked_div(hosts).filter(|per_host| per_host * hosts == ranks);
-        let per_host =
-            per_host.ok_or_else(|| Error::new(format!("{ranks} ranks do not spread evenly over {hosts} nodes")))?;
+        let per_host = per_host.ok_or_else(|| {
+            Error::new(format!(
+                "{ranks} do not spread evenly over {hosts}",
+                ranks = counted(ranks, "rank"),
+                hosts = counted(hosts, "node")
+            ))
+        })?;
         let nodes = domains(hosts, self.hosts_per_node())?;
         let (per_node, mut sizes) = (ranks / nodes, Vec::new());
         let top_members = match top {

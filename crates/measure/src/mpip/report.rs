@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use collsim_base::{Bytes, Error, Micros, OptionName, Result};
+use collsim_base::{Bytes, Error, Micros, OptionName, Result, counted};
 
 use super::merge::merged;
 use super::{CallSite, Profile, RankSpread, TaskTime};
@@ -242,7 +242,8 @@ struct Row<'a> {
 impl Row<'_> {
     fn check_width(&self) -> Result<()> {
         if self.cells.len() < self.columns.len() {
-            let message = format!("the row has {} cells but its section has {}", self.cells.len(), self.columns.len());
+            let message =
+                format!("the row has {} but its section has {}", counted(self.cells.len(), "cell"), self.columns.len());
             return Err(Error::new(message).with_hint("is the report cut off?"));
         }
         Ok(())

@@ -110,7 +110,11 @@ impl Draft {
             input.note(self.run.line, "NCCL_ALGO or NCCL_PROTO is not one known name, so it is read as NCCL's choice");
         }
         if self.gpus_per_process.is_none() {
-            input.note(first.line, "the log lacks its settings, so nccl-tests' default way of timing is assumed");
+            input.assume(
+                first.line,
+                "nccl-tests' default way of timing",
+                "the log lacks its settings, so nccl-tests' default way of timing is assumed",
+            );
         }
         if self.columns.is_none() {
             input.note(first.line, "the table has no heading, so times are taken to be in microseconds");

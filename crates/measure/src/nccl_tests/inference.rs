@@ -169,7 +169,8 @@ impl<'a> Evidence<'a> {
     }
 
     fn noted<T: std::fmt::Display>(&self, value: T, what: &str, why: &str) -> Option<T> {
-        self.input.note(self.draft.run.line, format_args!("{what} is taken to be {value}, {why}"));
+        let cause = format_args!("{what} is taken to be {value}, {why}");
+        self.input.assume(self.draft.run.line, format_args!("{value} as {what}"), cause);
         Some(value)
     }
 }

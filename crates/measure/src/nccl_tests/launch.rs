@@ -1,6 +1,6 @@
 //! The part of a command line before the benchmark: launchers, wrappers and variables.
 
-use collsim_base::{Error, Result};
+use collsim_base::{Error, Result, counted};
 
 use super::hosts;
 use crate::input::excerpt;
@@ -142,7 +142,10 @@ impl Launch {
         let nodes = match (self.nodes, self.processes_per_node, listed) {
             (Some(nodes), ..) => Some(nodes.min(processes)),
             (None, Some(each), Some(listed)) if processes.div_ceil(each) > listed => {
-                let message = format!("{processes} processes, {each} to a node, do not fit on {listed} hosts");
+                let message = format!(
+                    "{processes} processes, {each} to a node, do not fit on {listed}",
+                    listed = counted(listed, "host")
+                );
                 return Err(Error::new(message));
             }
             (None, Some(each), _) if self.is_cyclic => Some(processes.div_ceil(each)),

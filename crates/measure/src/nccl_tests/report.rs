@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use collsim_base::{Bytes, Error, Result};
+use collsim_base::{Bytes, Error, Result, counted};
 use serde_json::{Map, Value};
 
 use super::words::is_unmodelled;
@@ -82,9 +82,10 @@ fn of_csv(input: &DataInput) -> Result<Vec<Entry>> {
         let nodes =
             (cells.len() == names.len() + 1 && cells.len() > 2).then(|| ("nodes".into(), cells.remove(2).into()));
         if cells.len() != names.len() {
-            return Err(
-                input.error(line, format!("the row has {} cells but the header has {}", cells.len(), names.len()))
-            );
+            return Err(input.error(
+                line,
+                format!("the row has {} but the header has {}", counted(cells.len(), "cell"), names.len()),
+            ));
         }
         let fields = names.iter().cloned().zip(cells.into_iter().map(String::from)).chain(nodes).collect();
         entries.push(Entry { line, fields });

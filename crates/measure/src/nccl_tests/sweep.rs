@@ -2,7 +2,7 @@
 
 use std::iter::successors;
 
-use collsim_base::{Bytes, Dtype, Error, Op, Result};
+use collsim_base::{Bytes, Dtype, Error, Op, Result, counted};
 
 use super::Command;
 use crate::limits;
@@ -32,7 +32,10 @@ impl Command {
         let ranks = limits::count("ranks", ranks.into())?;
         let roots = match self.root {
             Some(root) if root >= ranks => {
-                return Err(Error::new(format!("there is no root {root} among {ranks} ranks")));
+                return Err(Error::new(format!(
+                    "there is no root {root} among {ranks}",
+                    ranks = counted(ranks, "rank")
+                )));
             }
             Some(root) => root..root + 1,
             None => 0..ranks,

@@ -4,7 +4,7 @@ mod job;
 
 use std::collections::BTreeMap;
 
-use collsim_base::{Blocking, Bytes, Collective, Dtype, Error, Method, Result};
+use collsim_base::{Blocking, Bytes, Collective, Dtype, Error, Method, Result, counted};
 use job::OsuJob;
 
 use crate::input::{DataFormat, DataInput, excerpt, parse_field};
@@ -71,7 +71,7 @@ impl Table {
         };
         let OsuJob { ranks, nodes, hosts, ranks_by_host, source } = job.unwrap_or_default();
         if let Some(ranks) = ranks {
-            let nodes = nodes.map(|nodes| format!(" on {nodes} nodes")).unwrap_or_default();
+            let nodes = nodes.map(|nodes| format!(" on {nodes}", nodes = counted(nodes, "node"))).unwrap_or_default();
             input.note(line, format_args!("{ranks} ranks{nodes} are taken from {source}"));
         }
         let ranks = ranks.or(input.hints.ranks);

@@ -4,7 +4,7 @@ mod header;
 pub(crate) mod number;
 mod parsed;
 
-use collsim_base::Result;
+use collsim_base::{Result, counted};
 use csv::StringRecord;
 use header::TableHeader;
 pub use header::{KnownColumn, Schema};
@@ -62,7 +62,8 @@ fn records(schema: &Schema, header: &TableHeader, input: &DataInput) -> Result<V
             continue;
         }
         if record.iter().skip(header.cells.len()).any(|cell| !cell.is_empty()) {
-            let message = format!("the row has {} cells but the header has {}", record.len(), header.cells.len());
+            let message =
+                format!("the row has {} but the header has {}", counted(record.len(), "cell"), header.cells.len());
             return Err(input.error(line, message).with_hint("put a cell that holds the delimiter in double quotes"));
         }
         records.push((line, record));

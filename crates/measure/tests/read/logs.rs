@@ -46,7 +46,10 @@ fn a_bare_table_gives_collective_and_ranks_but_not_nodes() {
     for text in [without(LOG, &["Collective", "Rank", "nThread"]), without(LOG, &["#"])] {
         assert_says(error(&text), "pass `--nodes N`");
         let reading = reading_with(&text, &Hints { nodes: Some(1), ..Hints::default() });
-        assert_says(reading.notes.concat(), "taken to be 4, from busbw over algbw");
+        assert_says(
+            String::from_iter(reading.assumptions.iter().map(|it| &*it.sentence)),
+            "taken to be 4, from busbw over algbw",
+        );
         assert_eq!(runs(reading)[0].collective, Some(Collective::AllReduce));
     }
 }

@@ -19,6 +19,7 @@ pub use distance::distance;
 pub use forecast::Forecast;
 use forecast::NINE_IN_TEN;
 use members::PricedPath;
+pub use warnings::extrapolations;
 
 use crate::{Lab, Options, Outcome, Request, simulate};
 
@@ -57,7 +58,7 @@ impl Confidence {
             let factors = is_estimate.then(|| [-1.0, 1.0].map(|side| (side * NINE_IN_TEN * outcome.error).exp()));
             return Ok(Self { bound, factors, ..Self::default() });
         };
-        let warnings = warnings::of(system, request, seen);
+        let warnings = warnings::of(system, request);
         let judged = |forecast: Forecast| Self {
             bound,
             factors: Some(forecast.factors()),

@@ -1,7 +1,6 @@
 //! The ways in which a request leaves a calibration's data, in words.
 
-use std::fmt::Display;
-
+use collsim_base::{Bytes, counted, in_series};
 use collsim_collectives::Algorithm;
 use collsim_collectives::fused::Fused;
 use collsim_machine::{Calibration, System};
@@ -9,10 +8,19 @@ use collsim_machine::{Calibration, System};
 use super::distance::site;
 use crate::{Placement, Request, Site};
 
-pub(super) fn of(system: &System, request: &Request, seen: &Calibration) -> Vec<String> {
+pub(super) fn of(system: &System, request: &Request) -> Vec<String> {
+    let is_placed = request.placement != Placement::Packed;
+    let of_placement = is_placed.then(|| "extrapolating: the calibration measured only the `packed` placement".into());
+    extrapolations(system, request).into_iter().chain(of_placement).collect()
+}
+
+/// Apart from the placement, since a call within a job lists its group's devices however the job is placed. There are
+/// none without a calibration.
+pub fn extrapolations(system: &System, request: &Request) -> Vec<String> {
+    let Some(seen) = &system.spec().calibration else { return Vec::new() };
     if request.algorithm.is_fused() && !seen.algorithms.iter().any(Algorithm::is_fused) {
         return vec![format!(
-            "extrapolating: no run of such a kernel was fitted on {}, so it has the usual costs of its GPU",
+            "extrapolating: no fused kernel was measured on {}, so they get the usual costs of its GPU",
             system.name()
         )];
     }
@@ -25,34 +33,58 @@ pub(super) fn of(system: &System, request: &Request, seen: &Calibration) -> Vec<
     };
     let family_seen = seen.algorithms.iter().any(|seen| seen == algorithm || is_chosen(seen));
     let of_all_rows = [
-        outside(request.size, seen.sizes, ""),
-        outside(hosts, seen.nodes, if seen.nodes[1] == 1 { " node" } else { " nodes" }),
-        (!seen.collectives.contains(&request.collective)).then(|| format!("saw no {}", request.collective)),
+        sizes_beyond(request.size, seen.sizes).map(|sizes| format!("measured only {sizes}")),
+        counts_beyond(hosts, seen.nodes, "node").map(|nodes| format!("measured only {nodes}")),
+        (!seen.collectives.contains(&request.collective)).then(|| format!("measured no {}", request.collective)),
     ];
-    let of_its_own = of_all_rows.iter().all(Option::is_none).then(|| of_collective(request, seen, site)).flatten();
+    let of_its_own =
+        of_all_rows.iter().all(Option::is_none).then(|| of_collective(system, request, seen, site)).flatten();
     let others = [
-        outside(ranks / hosts, seen.ranks_per_node, " ranks a node"),
-        (!family_seen)
-            .then(|| format!("saw only {}", Vec::from_iter(seen.algorithms.iter().map(Algorithm::name)).join(", "))),
-        (request.placement != Placement::Packed).then(|| "took the ranks to be packed".into()),
-        (!changes.is_empty()).then(|| format!("was made without the change to {}", changes.join(", "))),
+        counts_beyond(ranks / hosts, seen.ranks_per_node, "rank").map(|ranks| format!("measured only {ranks} a node")),
+        of_shape(system, seen),
+        (!family_seen).then(|| format!("measured only {}", in_series(seen.algorithms.iter().map(Algorithm::name)))),
+        (!changes.is_empty()).then(|| format!("was made without the change to {}", in_series(&changes))),
     ];
     let all = of_all_rows.into_iter().chain([of_its_own]).chain(others).flatten();
     all.map(|warning| format!("extrapolating: the calibration {warning}")).collect()
 }
 
 /// The data may have the size, the node count and the collective, but not together.
-fn of_collective(request: &Request, seen: &Calibration, site: &Site) -> Option<String> {
-    let (collective, across_nodes, hosts) = (request.collective, site.crosses_nodes, site.hosts);
-    let side = if across_nodes { "across nodes" } else { "on one node" };
-    match seen.coverage.iter().find(|it| (it.collective, it.across_nodes) == (collective, across_nodes)) {
-        Some(own) => outside(request.size, own.sizes, &format!(" of {collective} {side}"))
-            .or_else(|| outside(hosts, own.nodes, &format!(" nodes in {collective} {side}"))),
-        None => Some(format!("saw no {collective} {side}")),
-    }
+fn of_collective(system: &System, request: &Request, seen: &Calibration, site: &Site) -> Option<String> {
+    let (collective, across_nodes) = (request.collective, site.crosses_nodes);
+    let side = match across_nodes {
+        true => " across nodes",
+        false if system.hosts_per_node() > 1 => " inside an NVLink domain",
+        false if site.hosts > 1 => "",
+        false => " inside a node",
+    };
+    let Some(own) = seen.coverage.iter().find(|it| (it.collective, it.across_nodes) == (collective, across_nodes))
+    else {
+        return Some(format!("measured no {collective}{side}"));
+    };
+    let sizes = sizes_beyond(request.size, own.sizes).map(|sizes| format!("at {sizes}"));
+    let range = sizes.or_else(|| counts_beyond(site.hosts, own.nodes, "node").map(|nodes| format!("on {nodes}")));
+    range.map(|range| format!("measured {collective}{side} only {range}"))
 }
 
-fn outside<T: PartialOrd + Display>(value: T, [least, most]: [T; 2], unit: &str) -> Option<String> {
-    let range = if least == most { least.to_string() } else { format!("{least} to {most}") };
-    (value < least || value > most).then(|| format!("saw only {range}{unit}"))
+/// Fewer nodes than were measured may still make a longer grid, as a prime number of them does.
+fn of_shape(system: &System, seen: &Calibration) -> Option<String> {
+    let top = Some(system.top()).filter(|top| top.level.topology.is_grid() && system.hosts() < seen.nodes[1])?;
+    let most = u64::from(seen.nodes[1]) * u64::from(top.members) / u64::from(system.hosts());
+    let measured = top.shape_for(most.try_into().ok()?).ok()?;
+    (top.dimensions.iter().max() > measured.iter().max())
+        .then(|| format!("measured no {} as long as this one of {}", top.kind(), top.sides_in_words()))
+}
+
+/// The range, if `size` is outside it.
+fn sizes_beyond(size: Bytes, [least, most]: [Bytes; 2]) -> Option<String> {
+    (!(least..=most).contains(&size)).then(|| match least == most {
+        true => format!("the size {}", most.in_words()),
+        false => format!("sizes from {} to {}", least.in_words(), most.in_words()),
+    })
+}
+
+fn counts_beyond(count: u32, [least, most]: [u32; 2], noun: &str) -> Option<String> {
+    let from = if least == most { String::new() } else { format!("{least} to ") };
+    (!(least..=most).contains(&count)).then(|| from + &counted(most, noun))
 }

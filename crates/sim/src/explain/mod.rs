@@ -5,7 +5,7 @@ mod what_if;
 use std::cmp::Reverse;
 use std::hash::Hash;
 
-use collsim_base::{Bytes, Micros, Result, Time, rounded};
+use collsim_base::{Bytes, Micros, Result, Time, counted};
 use collsim_machine::{Cost, Fabric, KernelCost, Link, System};
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -109,14 +109,15 @@ impl Explanation {
                 Some(_) => "the queues, the schedule or the overheads",
                 None => "the schedule or the overheads",
             };
-            let (bound, bottleneck) = (rounded(self.bound_us.0), &self.bottleneck);
-            format!("The time is {times:.2} times the lower bound of {bound} us, which comes from {bottleneck}. So the limit is {limit}.")
+            let (bound, bottleneck) = (self.bound_us.in_words(), &self.bottleneck);
+            format!("The time is {times:.2} times the lower bound of {bound}, which comes from {bottleneck}. So the limit is {limit}.")
         });
         let change = self
             .best_change()
             .map(|it| format!("It would help most to {} {}: {:.1}% less time.", it.change, it.key, it.saving_pct));
-        let untried = (!self.untried.is_empty())
-            .then(|| format!("Only the likeliest changes were tried, and {} others not.", self.untried.len()));
+        let untried = (!self.untried.is_empty()).then(|| {
+            format!("Only the likeliest changes were tried, and {} not.", counted(self.untried.len(), "other"))
+        });
         [part, link, bound, change, untried].into_iter().flatten().collect()
     }
 }

@@ -149,7 +149,7 @@ impl Lab {
     }
 
     /// The call of `graph` that some rank moves most bytes in, among the first of its groups.
-    pub(crate) fn heaviest_call(&self, graph: &Graph) -> Option<Request> {
+    pub fn heaviest_call(&self, graph: &Graph) -> Option<Request> {
         let bytes = |&(call, runs): &(&Call, u64)| u128::from(call.size.0) * u128::from(runs) * u128::from(call.times);
         let starts = graph.starts().into_iter().flatten().map(|(call, runs)| (&graph.costs.calls[call as usize], runs));
         let first_group =

@@ -1,5 +1,6 @@
 //! From a request to a schedule, and the devices that it runs on.
 
+mod choice;
 mod fused;
 mod guest;
 mod hops;
@@ -8,6 +9,7 @@ mod nccl;
 mod placed;
 mod planner;
 
+pub use choice::{NcclDecision, PlanChange};
 pub(crate) use fused::expert_traffic;
 pub use nccl::{communicator, estimates};
 pub(crate) use nccl::{doublings, plan_like};

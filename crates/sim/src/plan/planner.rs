@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use collsim_base::{Collective, Error, MAX_SIZE, Rank, Result, Time};
+use collsim_base::{Collective, Error, MAX_SIZE, Rank, Result, Time, counted};
 use collsim_collectives::Algorithm;
 use collsim_collectives::schedule::algorithms::only_even;
 use collsim_collectives::schedule::packing::{concurrent_flow, forest};
@@ -66,8 +66,9 @@ pub(crate) fn plan_among(system: &System, request: &Request, group: Option<&[Ran
     }
     if let Some(matrix) = request.matrix.as_ref().filter(|matrix| matrix.ranks() != ranks) {
         return Err(Error::new(format!(
-            "the matrix has {0} rows of {0} cells, and the job has {ranks} ranks",
-            matrix.ranks()
+            "the matrix has {0} rows of {0} cells, and the job has {ranks}",
+            matrix.ranks(),
+            ranks = counted(ranks, "rank")
         ))
         .blaming("matrix"));
     }

@@ -55,11 +55,11 @@ fn write_up(results: &Results, with_png: bool) -> Result<StudySummary<'static>> 
     let told = at_best.as_ref().unwrap_or(&contest);
     let mut draft = ReportDraft::new(with_png);
     draft.add("The question", Vec::new(), study.keys.description.iter().cloned().map(Block::Paragraph).collect())?;
-    let mut paragraphs = Vec::new();
+    let (mut paragraphs, mut on_software) = (Vec::new(), None);
     let (designs, mut suffix, mut on_cost) = (results.designs(), "", Vec::new());
     if let Some((designs, featured)) = designs.as_ref().and_then(|designs| Some((designs, featured(designs)?))) {
         if results.varied().into_iter().any(column::is_software) {
-            paragraphs.push("Each system runs its best algorithm.".into());
+            on_software = Some("Each system runs its best algorithm.".into());
             paragraphs.extend(designs::paragraphs(designs, featured).into_iter().filter(|_| at_best.is_none()));
             let table = Block::Table(designs::best_choices(designs, featured)?);
             let curves = figures::against_size(designs, featured, "");
@@ -84,6 +84,7 @@ fn write_up(results: &Results, with_png: bool) -> Result<StudySummary<'static>> 
         draft.add("Link load", drawings, findings.into_iter().map(Block::Paragraph).collect())?;
         draft.files.push(("winners.csv".into(), tables::every_heat(&contest)?.render(Format::Csv).into()));
     }
+    paragraphs.extend(on_software);
     paragraphs.extend(caveats(&results.outcomes));
     let failures = results.failures();
     if !failures.is_empty() {

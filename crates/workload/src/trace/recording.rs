@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{Hash, Hasher};
 
-use collsim_base::{Collective, Dtype, Error, MAX_RANKS, Rank, Result, Time};
+use collsim_base::{Collective, Dtype, Error, MAX_RANKS, Rank, Result, Time, counted};
 use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHasher};
 use serde::Serialize;
@@ -298,9 +298,10 @@ impl Recording {
         let within = Rank::try_from(ranks).ok().filter(|ranks| (1..=MAX_RANKS).contains(ranks));
         let ranks = within.ok_or_else(|| Error::new(format!("a job has 1 to {MAX_RANKS} ranks, not {ranks}")))?;
         match self.ranks.replace(ranks) {
-            Some(other) if other != ranks => {
-                Err(Error::new(format!("{file} is of a job of {ranks} ranks, and another file of {other}")))
-            }
+            Some(other) if other != ranks => Err(Error::new(format!(
+                "{file} is of a job of {ranks}, and another file of {other}",
+                ranks = counted(ranks, "rank")
+            ))),
             _ => Ok(ranks),
         }
     }

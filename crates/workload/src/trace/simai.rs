@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use collsim_base::{Collective, Error, Result, Time};
+use collsim_base::{Collective, Error, Result, Time, counted};
 
 use crate::graph::TimeKind;
 use crate::trace::gap::Gap;
@@ -112,9 +112,12 @@ pub(crate) fn read(input: TraceInput, recording: &mut Recording) -> Result<()> {
     })?;
     if declared != Some(rows.len() as u64) {
         let declared = declared.map_or("no count of".into(), |count| count.to_string());
-        return Err(
-            Error::new(format!("{file} declares {declared} rows and has {}", rows.len())).with_hint("is it cut off?")
-        );
+        return Err(Error::new(format!(
+            "{file} declares {declared} and has {}",
+            rows.len(),
+            declared = counted(declared, "row")
+        ))
+        .with_hint("is it cut off?"));
     }
     let counts = [("rows".into(), rows.len() as u64)].into();
     let mut census = TraceCensus { file: file.clone(), counts, ..TraceCensus::default() };

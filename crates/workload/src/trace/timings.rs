@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use collsim_base::{Bytes, Collective, Dtype, Error, Micros, Rank, Result, median};
+use collsim_base::{Bytes, Collective, Dtype, Error, Micros, Rank, Result, counted, median};
 
 use crate::trace::link::Sessions;
 use crate::trace::recording::{RankPart, USUAL_GPUS};
@@ -33,7 +33,12 @@ impl Recording {
         let ranks = self.recorded_ranks(&ReplayTarget { ranks: None, levels: Vec::new() })?;
         let (sessions, first) = (Sessions::of(self, ranks, &[])?, self.parts[0].measured.as_ref());
         if let Some(hosts) = hosts.filter(|hosts| !(1..=ranks).contains(hosts)) {
-            return Err(Error::new(format!("{ranks} ranks cannot be on {hosts} nodes")).blaming("nodes"));
+            return Err(Error::new(format!(
+                "{ranks} cannot be on {hosts}",
+                ranks = counted(ranks, "rank"),
+                hosts = counted(hosts, "node")
+            ))
+            .blaming("nodes"));
         }
         let named =
             |rank: &Rank| self.part_of(*rank).and_then(|part| host(&self.parts[part])).filter(|_| hosts.is_none());

@@ -1,6 +1,6 @@
 //! Which memory size and rates a workload gets on a system, and how far they can be trusted.
 
-use collsim_base::{Bytes, OptionName, Result};
+use collsim_base::{Assumption, Bytes, OptionName, Result};
 use collsim_machine::{FlopRate, Rates, System, TrainingFit};
 
 use crate::graph::KernelTimes;
@@ -32,8 +32,7 @@ pub struct Accelerator {
     pub is_own_fit: bool,
     /// Whether its rates are more than a placeholder.
     is_known: bool,
-    /// What was assumed, in words.
-    pub assumptions: Vec<String>,
+    pub assumptions: Vec<Assumption>,
 }
 
 impl Accelerator {
@@ -52,9 +51,12 @@ impl Accelerator {
         let stated = ran_on.and_then(memory_in_name).or(section.memory).or(named);
         let memory = stated.or(gpu.map(|(_, gpu)| gpu.memory)).unwrap_or(defaults.memory);
         assumptions.extend(stated.is_none().then(|| {
-            format!(
-                "{name} gives no device memory; assuming {memory}, the default for {kind} ({} training.memory=…)",
-                OptionName::Set
+            let set = OptionName::Set;
+            Assumption::new(
+                format!("{memory} a device"),
+                format!(
+                    "{name} gives no device memory; assuming {memory}, the default for {kind} ({set} training.memory=…)"
+                ),
             )
         }));
 
@@ -63,7 +65,13 @@ impl Accelerator {
         let (usual, source) = match gpu {
             Some((name, gpu)) if section.compute.is_none() => {
                 let (rates, source) = defaults.rates_of(name, gpu);
-                (rates, format!("the rates {source}, with {} in large products", section.laid_over(rates).compute))
+                (
+                    rates,
+                    format!(
+                        "the rates {source}, with {} in large matrix multiplications",
+                        section.laid_over(rates).compute
+                    ),
+                )
             }
             // A `compute` by itself is the rate of every kernel.
             _ => {
@@ -75,12 +83,19 @@ impl Accelerator {
         };
         assumptions.extend((own.is_none() && fit.is_none()).then(|| {
             let subject = if ran_on.is_some() { "these runs" } else { &workload.name };
-            format!("{name} is not calibrated for {subject}; assuming {source} (`collsim calibrate` fits them)")
+            Assumption::new(
+                format!("the usual {} of {kind}", section.laid_over(usual).compute),
+                format!("{name} is not calibrated for {subject}; assuming {source} (`collsim calibrate` fits them)"),
+            )
         }));
         let of_gpu = ran_on.and_then(|device| section.gpu.get(defaults.name_of(device)?)).copied();
         let rates = own.map(|own| own.rates).or(of_gpu).unwrap_or(section.laid_over(usual));
         assumptions.extend((workload.precision == Precision::Fp8 && rates.fp8_gain.0 == 0.0).then(|| {
-            format!("fp8 is not known to speed up products on {name} ({} training.fp8_gain=…)", OptionName::Set)
+            let set = OptionName::Set;
+            Assumption::new(
+                "no gain from fp8",
+                format!("fp8 is not known to speed up matrix multiplications on {name} ({set} training.fp8_gain=…)"),
+            )
         }));
         Ok(Self {
             memory,

@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::path::Path;
 
-use collsim_base::{Dtype, Error, Gating, OptionName, Result, Source, sequence_length};
+use collsim_base::{Dtype, Error, Gating, OptionName, Result, Source, counted, sequence_length};
 use collsim_machine::{Invalid, document};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -249,7 +249,7 @@ fn check_shares(model: &Model, imbalance: Option<f64>, stage_layers: Option<&[u3
     }
     match stage_layers.map(|stages| stages.iter().copied().map(u64::from).sum::<u64>()) {
         Some(sum) if sum != u64::from(model.layers) => {
-            let message = format!("the stages have {sum} layers, and the model {}", model.layers);
+            let message = format!("the stages have {sum}, and the model {}", model.layers, sum = counted(sum, "layer"));
             Err(Invalid::new("stage_layers", message, "list the layers of every stage"))
         }
         _ => Ok(()),

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use collsim_base::{Bytes, Collective, Error, OptionName, Rank, Result, printable};
+use collsim_base::{Bytes, Collective, Error, OptionName, Rank, Result, counted, printable};
 
 use super::check_form;
 use crate::schedule::{CollectiveCall, Hierarchy, Schedule};
@@ -66,7 +66,12 @@ impl Custom {
     pub fn schedule(&self, call: CollectiveCall, layout: &Hierarchy) -> Result<Schedule> {
         check_form(&self.name, self.collectives(), call.collective)?;
         if let Some(ranks) = self.ranks.filter(|&ranks| ranks != call.ranks) {
-            let message = format!("`{}` is for {ranks} ranks, and the system has {}", self.name, call.ranks);
+            let message = format!(
+                "`{}` is for {ranks}, and the system has {}",
+                self.name,
+                call.ranks,
+                ranks = counted(ranks, "rank")
+            );
             let hint = format!("resize the system with {} or {}", OptionName::Nodes, OptionName::Set);
             return Err(Error::new(message).with_hint(hint));
         }

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use collsim_base::{Collective, Result, error_pct, printable};
+use collsim_base::{Collective, Result, counted, error_pct, printable};
 use collsim_infer::calibrate::{Accuracy, Calibrated, Comparison, MeasuringAdvice};
 use collsim_report::Table;
 use serde::Serialize;
 
 use super::Fit;
 use crate::command::report::aligned;
+use crate::command::words::mean_error;
 
 /// And what its table of parameters leaves unsaid, a line each.
 pub fn fit(calibrated: &Calibrated, advice: Option<MeasuringAdvice>, skipped: usize) -> Result<(Fit, Vec<String>)> {
@@ -18,12 +19,17 @@ pub fn fit(calibrated: &Calibrated, advice: Option<MeasuringAdvice>, skipped: us
     let (unseen, seen) = (calibrated.held_out(), calibrated.seen_errors());
     let misses = calibrated.misses();
     let listed = |sentences: &[String]| String::from_iter(sentences.iter().map(|it| format!("- {}\n", printable(it))));
-    let mut in_words = String::from_iter(unseen.map(|unseen| format!("Held out of the fit: {unseen}.\n")));
-    in_words += &format!("Fitted on all rows, and judged on the same: {seen}.\n");
-    in_words.extend(advice.iter().map(|advice| format!("\n{advice}\n")));
+    let mut in_words = String::new();
     if unseen.is_some() {
-        in_words += &format!("\n{}", aligned(&errors, &[])?);
+        let table = aligned(errors.iter().map(Errors::brief), &[])?;
+        in_words += &format!("Held out of the fit:\n{table}\n");
     }
+    in_words += &format!(
+        "The system that is written is fitted on all {}, and has {} on them.\n",
+        counted(seen.count, "row"),
+        mean_error(seen)
+    );
+    in_words.extend(advice.iter().map(|advice| format!("\n{advice}\n")));
     let remarks = [&choices[..], &misses].concat();
     in_words.extend((!remarks.is_empty()).then(|| format!("\n{}", listed(&remarks))));
     let mut lines = [&remarks[..], doubts].concat();
@@ -45,7 +51,7 @@ pub fn fit(calibrated: &Calibrated, advice: Option<MeasuringAdvice>, skipped: us
     });
     let (system, parameters, details) =
         (calibrated.system.to_toml()?, Table::of(parameters)?, format!("\n{}", listed(doubts)));
-    Ok((Fit { findings, system, parameters, in_words, details, shows_parameters: false }, lines))
+    Ok((Fit { findings, system, parameters, held_out: unseen, in_words, details, shows_parameters: false }, lines))
 }
 
 #[derive(Serialize)]
@@ -59,6 +65,19 @@ struct Errors<'a> {
 }
 
 impl<'a> Errors<'a> {
+    /// For the terminal.
+    fn brief(&self) -> serde_json::Value {
+        serde_json::json!({
+            "split": self.held_out,
+            "collective": self.collective,
+            "rows": self.summary.count,
+            "mean error %": self.summary.mean_abs_error_pct,
+            "median %": self.summary.median_abs_error_pct,
+            "worst %": self.summary.max_abs_error_pct,
+            "mean error % of NCCL's own formula": self.nccl_formula_mean_abs_error_pct,
+        })
+    }
+
     fn by_collective(held_out: &'a str, rows: &[Comparison]) -> impl Iterator<Item = Self> {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         rows.iter().for_each(|row| groups.entry(row.collective).or_default().push(row));

@@ -41,25 +41,25 @@ options! {
         pub out: Option<PathBuf>,
         #[command(flatten)]
         pub overwrite: Overwrite,
-        /// What a first fit is not shown: every other size (sizes, the default), the largest node count or else sizes
-        /// (largest), each topology in turn (topology), or none. Training holds out layouts or models, the
-        /// largest runs of a run table, or none
+        /// The rows to keep out of a first fit, to measure its error on: `sizes` (every other size, the default), `largest`
+        /// (the largest node count, or else the largest sizes), `topology` (each in turn) or `none`. A fit to training steps
+        /// holds out layouts or models; `largest` holds out the largest runs of a run table
         #[arg(long)]
         pub hold_out: Option<HoldOut>,
-        /// Calibrated systems to inherit from what the data leaves open, or `none`; by default the bundled ones with the
+        /// Calibrated systems that supply the costs which the data does not determine, or `none`; by default the bundled ones with the
         /// same generation of GPU. For a run table, `none` starts from nominal rates
         #[arg(long, value_name = "NAMES|FILES", value_delimiter = ',')]
         pub pool: Vec<Input>,
-        /// The hosts of the prediction to suggest a further measurement for; by default eight times the most measured
+        /// The nodes of a call that you want to predict, for which the most useful next measurement is suggested; by default eight times the most that were measured
         #[arg(long, value_name = "N")]
         pub predict_nodes: Option<NonZeroU32>,
-        /// Its size; by default 1GiB
+        /// The size of that call; by default 1GiB
         #[arg(long, value_name = "SIZE")]
         pub predict_size: Option<Bytes>,
-        /// Its collective; by default all_reduce
+        /// The collective of that call; by default all_reduce
         #[arg(long, value_name = "NAME")]
         pub predict_collective: Option<Collective>,
-        /// Its algorithm; by default NCCL's choice
+        /// The algorithm of that call; by default NCCL's choice
         #[arg(long, value_name = "NAME")]
         pub predict_algorithm: Option<String>,
         /// Also print each parameter's start and fitted value, and what the data leaves open
@@ -77,7 +77,11 @@ impl Calibrate {
             None => self.fit(task),
         }?;
         fit.shows_parameters = self.parameters;
-        task.note_idle(&["parameters"], task.caller.format() != Some(Format::Table), "on data, which always has them");
+        task.note_idle(
+            &["parameters"],
+            task.caller.format() != Some(Format::Table),
+            "on CSV and JSON, which always have them",
+        );
         if let Some(out) = &self.out {
             task.write(out, kinds::SYSTEM, fit.system.clone())?;
             task.note(format!("wrote {}", out.display()));
@@ -178,13 +182,13 @@ impl Calibrate {
             Ok::<_, Error>((if given.is_some() { system } else { self.system.for_data(&system.into(), task)? }, said))
         };
         let (whole, assumptions) = start(&Vec::from_iter(selection.rows().map(|(_, row)| row)))?;
-        task.notes(assumptions);
+        task.assume(assumptions);
         let problems = problems(&selection.runs, given, task)?;
         let usable = selection.usable(task, |rows| check_rows(&whole, rows))?;
         let rows: Vec<&Measurement> = usable.rows.iter().map(|(row, ())| *row).collect();
         let (pool, hold_out, caller) =
             (self.pool(&whole, files, task)?, self.hold_out.unwrap_or_default(), task.caller);
-        task.notes(pool.note());
+        task.assume(pool.assumption());
         let progress = |share| caller.progress("calibrating", share);
         progress(0.0);
         let options = Options { progress: Some(&progress), ..task.options() };

@@ -1,6 +1,6 @@
 //! What `calibrate` says of a fit to training steps.
 
-use collsim_base::Result;
+use collsim_base::{Result, counted};
 use collsim_infer::calibrate::Accuracy;
 use collsim_infer::calibrate::training::{self, CalibratedRates, Compared};
 use collsim_report::Table;
@@ -50,11 +50,16 @@ pub fn report<Row: Serialize>(
         "by_quantity": by_quantity,
     });
     let (count, hold_out) = (record.configurations, &record.hold_out);
-    let in_words = format!("{count} configurations; left out in turn: {hold_out}\n{}", aligned(by_quantity, &[])?);
+    let in_words = format!(
+        "The fit has {}. Held out in turn: {hold_out}.\n{}",
+        counted(count, "configuration"),
+        aligned(by_quantity, &[])?
+    );
     Ok(Fit {
         findings,
         system: calibrated.system.to_toml()?,
         parameters: Table::of(estimates)?,
+        held_out: of_steps("held_out"),
         in_words,
         details: String::new(),
         shows_parameters: false,

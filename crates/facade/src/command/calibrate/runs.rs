@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use collsim_base::{Error, Result};
+use collsim_base::{Error, Result, counted};
 use collsim_infer::calibrate::Seen;
 use collsim_infer::calibrate::training::runs::{self, RunCase, assumptions};
 use collsim_machine::System;
@@ -43,13 +43,13 @@ impl Calibrate {
         if let Some(other) = others.first() {
             let (gpu, name) = (other.run.gpu.as_deref().unwrap_or_default(), system.name());
             let (count, place) = (others.len(), other.place());
-            let words = format!("{count} runs, from {place} on, are on {gpu} or other GPUs than {name}'s");
+            let words = format!("{gpu} or another GPU than {name}'s is in {}, from {place} on", counted(count, "run"));
             if kept.is_empty() {
                 return Err(Error::new(words).with_hint("name a system with their GPU, or leave out --system"));
             }
-            task.note(format!("{words}, and are left out"));
+            task.note(format!("{words}; such runs are left out"));
         }
-        task.notes(assumptions(&cases));
+        task.assume(assumptions(&cases));
         let pooled = setup.defaults.data_of(first_gpu.unwrap_or_default());
         let is_pooled = Seen::of(files.iter().map(|(_, data)| data), &pooled) != Seen::No;
         if is_pooled && system.spec().training.compute.is_none() {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
-use collsim_base::{Error, Result};
+use collsim_base::{Assumption, Error, Result, counted};
 use collsim_infer::health::Finding;
 use collsim_machine::System;
 use collsim_measure::{Data, crash_in};
@@ -57,7 +57,9 @@ pub fn read(check: &Check, system: Option<&System>, task: &Task) -> Result<(File
         advance(1.0 / count as f64);
     }
     task.files_read.borrow_mut().extend(reader.files_read.take());
+    let assumptions = reader.assumptions.take();
     drop(reader);
+    task.assume(if count > FEW_FILES { one_of_each(assumptions) } else { assumptions });
     let notes = notes.into_inner().unwrap_or_else(PoisonError::into_inner);
     task.notes(if count > FEW_FILES { tallied(notes) } else { notes });
     if files.iter().all(|(_, data)| matches!(data, Data::Node(_))) {
@@ -104,8 +106,15 @@ fn tallied(notes: Vec<String>) -> Vec<String> {
     for note in &notes {
         causes.entry(note.split_once(": ").map_or(note, |(_, cause)| cause)).or_insert((note, 0)).1 += 1;
     }
-    let told = |(first, count): (&str, usize)| {
-        if count == 1 { first.into() } else { format!("{first} (and in {} more places)", count - 1) }
-    };
-    causes.into_values().map(told).collect()
+    causes.into_values().map(|(first, count)| with_count(first, count)).collect()
+}
+
+fn one_of_each(mut assumptions: Vec<Assumption>) -> Vec<Assumption> {
+    assumptions.sort_by(|a, b| a.gist.cmp(&b.gist));
+    let first = |alike: &[Assumption]| Assumption::new(&alike[0].gist, with_count(&alike[0].sentence, alike.len()));
+    assumptions.chunk_by(|a, b| a.gist == b.gist).map(first).collect()
+}
+
+fn with_count(first: &str, count: usize) -> String {
+    if count == 1 { first.into() } else { format!("{first} (and in {})", counted(count - 1, "more place")) }
 }

@@ -4,7 +4,7 @@ mod request;
 mod result;
 mod role;
 
-use collsim_base::{Error, Fidelity, Result};
+use collsim_base::{Assumption, Error, Fidelity, Result};
 use collsim_infer::assume::file_of_node;
 use collsim_infer::health;
 use collsim_infer::health::{Assessment, Evidence, Standard, Tolerances};
@@ -90,7 +90,9 @@ impl Check {
             |gpu: &&str| collsim_infer::assume::Generation::of_device(gpu, &catalog).is_some_and(|it| it.has_gpu_links);
         let (text, assumed) =
             file_of_node(node, runs.iter().filter_map(|(_, run)| run.gpu.as_deref()).find(has_links), 1, &catalog)?;
-        task.notes(assumed);
+        task.assume(
+            assumed.into_iter().map(|it| Assumption::new(format!("the usual rates where {name} gives none"), it)),
+        );
         task.system(&Input::Text { text, name: Some(name.into()) })
     }
 }

@@ -17,10 +17,10 @@ options! {
         /// The percentage of the expected bandwidth that may be missing; by default 30, or more for noisy data
         #[arg(long, value_name = "PCT")]
         pub tolerance: Option<f64>,
-        /// The same for a host against the fleet; by default 8, or more
+        /// The percentage by which a host may be slower than the others; by default 8, or more for noisy data
         #[arg(long, value_name = "PCT")]
         pub host_tolerance: Option<f64>,
-        /// The same for a size against its neighbours; by default 20, or more
+        /// The percentage by which one size may be slower than the sizes beside it; by default 20, or more for noisy data
         #[arg(long, value_name = "PCT")]
         pub dip_tolerance: Option<f64>,
         /// The folder for report.html, hosts.csv and findings.csv

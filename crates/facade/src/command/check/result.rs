@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use collsim_base::{Result, printable};
+use collsim_base::{Result, counted, printable};
 use collsim_infer::health::{COLUMNS, Evidence, Finding, HostHealth, Severity, Verdict};
 use collsim_report::{Content, Format, Table};
 use serde::Serialize;
@@ -15,6 +15,7 @@ use crate::command::report::{Report, aligned};
 const MOST_ALIKE: usize = 5;
 const MOST_HOSTS: usize = 16;
 const MOST_IN_HEADLINE: usize = 4;
+const UNHEALTHY: &str = "unhealthy";
 
 /// A verdict, and its reasons.
 #[derive(Clone, Debug, Serialize)]
@@ -39,7 +40,7 @@ impl Health {
         let fails_strictly = check.strict && has_warnings && verdict == Verdict::Healthy;
         let summary = match verdict {
             _ if fails_strictly => "unhealthy, since --strict takes warnings for problems".into(),
-            Verdict::Unhealthy if named.is_empty() => "unhealthy".into(),
+            Verdict::Unhealthy if named.is_empty() => UNHEALTHY.into(),
             Verdict::Unhealthy if named.len() <= MOST_IN_HEADLINE => format!("unhealthy: {}", named.join("; ")),
             Verdict::Unhealthy => {
                 let (first, more) = named.split_at(MOST_IN_HEADLINE);
@@ -77,8 +78,15 @@ impl Health {
 }
 
 impl Report for Health {
+    /// A verdict that names no culprit is given the gist of its first problem.
+    fn answer(&self) -> Option<String> {
+        let problem = self.findings.first().filter(|_| self.summary == UNHEALTHY);
+        let gist = problem.and_then(|it| it.message.split(';').next());
+        Some(gist.map_or(self.summary.clone(), |gist| format!("{UNHEALTHY}: {gist}")))
+    }
+
     fn text(&self) -> Result<Content<'_>> {
-        let mut text = printable(&self.summary) + "\n";
+        let mut text = String::new();
         for (Finding { severity, file, line, message, next, .. }, more) in self.brief(MOST_ALIKE) {
             let line = line.map(|line| format!(":{line}")).unwrap_or_default();
             text += &format!("\n{severity}: {}{line}\n  {}\n", printable(file), printable(message));
@@ -88,9 +96,9 @@ impl Report for Health {
         if self.hosts.iter().any(|host| host.speed_pct.is_some()) {
             let shown = self.hosts.len().min(MOST_HOSTS);
             let table = aligned(&self.hosts[..shown], &[])?;
-            text += &format!("\n{shown} of {} hosts, the worst first:\n{table}", self.hosts.len());
+            text += &format!("\n{shown} of {}, the worst first:\n{table}", counted(self.hosts.len(), "host"));
         }
-        Ok(text.into())
+        Ok(text.trim_start().to_owned().into())
     }
 
     fn csv(&self) -> Result<Content<'_>> {

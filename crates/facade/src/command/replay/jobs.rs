@@ -61,7 +61,7 @@ fn job(
             layout.check(&workload, ranks)?;
             let trainer =
                 Trainer::new(system, &workload, &TrainingSetup { placement, ..task.training(task.options())? })?;
-            task.notes(&trainer.device().assumptions);
+            task.assume(trainer.device().assumptions.clone());
             task.notes((!trainer.fits(layout)).then(|| format!("job `{name}` does not fit in a device's memory")));
             trainer.graph(&trainer.device().rates, layout)?
         }

@@ -4,7 +4,7 @@ use collsim_base::{Error, Result, Source};
 use collsim_jobs::nccl_tests::BenchmarkJob;
 use collsim_measure::{Data, Hints};
 use collsim_report::Table;
-use collsim_sim::CallRow;
+use collsim_sim::{CallRow, extrapolations};
 use serde::Serialize;
 
 use super::Replay;
@@ -46,6 +46,9 @@ impl Replay {
         task.note_idle(&["ranks"], is_overruled, "where a command names its own ranks");
         let rows = nccl_tests::simulate(&system, &Vec::from_iter(&jobs), &self.job.options(&self.effort, task)?, task)?;
         task.notes(rows.iter().flatten().any(|row| row.would_queue).then_some(WOULD_QUEUE));
+        for job in &jobs {
+            task.notes(job.cases.iter().flat_map(|case| extrapolations(&job.system, &job.request(case))));
+        }
         self.job.label(rows.iter().flatten().map(|row| row.fidelity), task);
         let replayed = manifest.commands.iter().zip(&jobs).zip(rows).flat_map(|((numbered, job), rows)| {
             job.cases.iter().zip(rows).map(|(case, row)| Replayed { row, command: numbered.number, cycle: case.cycle })

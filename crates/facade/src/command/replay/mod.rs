@@ -8,7 +8,7 @@ use collsim_base::{Error, Fidelity, Result};
 use collsim_jobs::replay::{Job, JobRow, Looks, file};
 use collsim_machine::System;
 use collsim_report::Trace;
-use collsim_sim::{Options, Queues};
+use collsim_sim::{Options, Queues, extrapolations};
 use collsim_workload::trace::TraceFormat;
 use rows::ReplayRows;
 pub use rows::Replayed;
@@ -28,7 +28,8 @@ options! {
         /// Chakra's file of communicator groups
         #[arg(long, value_name = "FILE")]
         pub groups: Option<Input>,
-        /// Of a trace's ranks: packed (the default), scattered, shuffled (nodes in an order drawn by the seed), or a file that lists each rank's device
+        /// Which device each rank gets: `packed` (the default) fills one node after another, `scattered` deals the ranks
+        /// round the nodes, `shuffled` fills the nodes in a random order, or a file lists the devices
         #[arg(long)]
         pub placement: Option<Input>,
         /// Write the timeline for ui.perfetto.dev
@@ -104,6 +105,9 @@ impl Replay {
             row => task.notes((row.fidelity == Fidelity::Estimated).then(|| as_footprints(used as u32))),
         }
         task.notes(rows[0].would_queue.then_some(WOULD_QUEUE));
+        let calls = rows.iter().filter_map(|row| row.heaviest_call.as_ref());
+        self.system.note_plan_changes((system, Some(system.fabric().ranks())), calls.clone(), task);
+        task.notes(calls.flat_map(|call| extrapolations(system, call)));
         let (queues, title) = (rows[0].queues.as_ref(), format!("Queues and message times on {}", system.name()));
         queues.map(|queues| pictures.draw(&collsim_study::queue_charts(title, queues), task)).transpose()?;
         pictures.write_trace(

@@ -1,6 +1,6 @@
 //! The result of `replay`.
 
-use collsim_base::{Result, printable};
+use collsim_base::{Micros, Result, counted, printable};
 use collsim_jobs::replay::{CallTimes, JobRow, Meeting, TimeSplit};
 use collsim_report::Content;
 use serde::Serialize;
@@ -8,9 +8,12 @@ use serde_json::{Value, json};
 
 use crate::command::queues;
 use crate::command::report::{Report, Rows, aligned, csv};
+use crate::command::words::predicted;
 
 /// Times within this factor of each other are called alike.
 const ALIKE: f64 = 1.25;
+/// The least slowdown that shows in two decimals.
+const SLOWED: f64 = 1.005;
 
 /// A row for each job, or for each size of a manifest's commands.
 #[derive(Clone, Debug, Serialize)]
@@ -30,7 +33,33 @@ fn flat(row: &JobRow) -> Value {
     flat
 }
 
+fn slowdown(row: &JobRow) -> f64 {
+    row.time_us.0 / row.alone_us.0
+}
+
 impl Report for Replayed {
+    fn answer(&self) -> Option<String> {
+        let ReplayRows::Jobs(jobs) = &self.0 else { return None };
+        let time = |row: &JobRow| predicted(row.time_us, row.time_low_us.zip(row.time_high_us), row.fidelity);
+        if let [row] = &jobs[..] {
+            let subject = if row.steps.is_some() { format!("A step of {}", row.job) } else { row.job.clone() };
+            let recorded = row.measured_us.map(|it| format!("; it took {} when it was recorded", it.in_words()));
+            let ranks = counted(row.ranks, "rank");
+            return Some(format!("{subject} takes {} on {ranks}{}.", time(row), recorded.unwrap_or_default()));
+        }
+        let slowed = jobs.iter().filter(|row| slowdown(row) >= SLOWED);
+        Some(match slowed.max_by(|a, b| slowdown(a).total_cmp(&slowdown(b))) {
+            Some(row) => format!(
+                "Of the {} jobs, {} is slowed most by the others: it takes {}, or {:.2} times as long as alone.",
+                jobs.len(),
+                row.job,
+                time(row),
+                slowdown(row)
+            ),
+            None => format!("The {} jobs do not slow each other.", jobs.len()),
+        })
+    }
+
     fn text(&self) -> Result<Content<'_>> {
         let jobs = match &self.0 {
             ReplayRows::Commands(rows) => return rows.text(),
@@ -47,7 +76,7 @@ impl Report for Replayed {
                 "time_p5_us": row.percentiles.map(|it| it.time_p5_us),
                 "time_p95_us": row.percentiles.map(|it| it.time_p95_us),
                 "alone_us": (jobs.len() > 1).then_some(row.alone_us),
-                "slowdown": (jobs.len() > 1).then(|| row.time_us.0 / row.alone_us.0),
+                "slowdown": (jobs.len() > 1).then(|| slowdown(row)),
                 "measured_us": row.measured_us,
                 "error_pct": row.error_pct,
                 "calls_error_pct": row.calls.calls_error_pct,
@@ -65,7 +94,7 @@ impl Report for Replayed {
         for row in jobs {
             let name = printable(&row.job);
             if row.shared_links > 0 {
-                let links = if row.shared_links == 1 { "1 link".into() } else { format!("{} links", row.shared_links) };
+                let links = counted(row.shared_links, "link");
                 let table = aligned(row.meetings.iter().map(meeting), &[])?;
                 text += &format!("\n{name} shares {links}, busiest first:\n{table}");
             } else if jobs.len() > 1 {
@@ -93,14 +122,15 @@ fn meeting(Meeting { link, with, busy_us, own_pct, .. }: &Meeting) -> Value {
 }
 
 fn comparison(calls: CallTimes) -> Option<String> {
-    let (simulated, measured) = (calls.calls_us?.0, calls.calls_measured_us?.0);
-    let verdict = match simulated / measured {
+    let (simulated, measured) = (calls.calls_us?, calls.calls_measured_us?);
+    let verdict = match simulated.0 / measured.0 {
         ratio if ratio > ALIKE => format!("{ratio:.1} times slower than"),
         ratio if ratio < 1.0 / ALIKE => format!("{:.1} times faster than", 1.0 / ratio),
         _ => "about as fast as".into(),
     };
+    let [simulated, measured] = [simulated, measured].map(Micros::in_words);
     Some(format!(
-        "\nWithout waiting for late ranks, a rank's calls take {simulated:.0} µs here and took {measured:.0} µs when \
+        "\nWithout waiting for late ranks, a rank's calls take {simulated} here and took {measured} when \
          recorded.\nFor these calls, this system is {verdict} the recorded one.\n"
     ))
 }
@@ -113,7 +143,7 @@ fn explanation(name: &str, split: TimeSplit) -> Result<String> {
         ("waiting for the host", split.waiting_for_host_us),
     ];
     let whole = parts.iter().map(|(_, time)| time.0).sum::<f64>().max(f64::MIN_POSITIVE);
-    let rows = parts.map(|(part, time)| json!({ "part": part, "time_us": time, "pct": 100.0 * time.0 / whole }));
+    let rows = parts.map(|(part, time)| json!({ "part": part, "time_us": time, "share_pct": 100.0 * time.0 / whole }));
     let table = aligned(rows, &[])?;
     let late = split.late_rank.zip(split.late_rank_pct);
     let late = late.map(|(rank, share)| format!(" Rank {rank} is waited for most: {share:.0}% of that waiting."));

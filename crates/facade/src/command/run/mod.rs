@@ -1,11 +1,13 @@
+mod answer;
 mod predictions;
+mod row;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use collsim_base::{
-    Bytes, Collective, Dtype, Error, ErrorKind, Fidelity, Matrix, Method, Op, Result, Sizes, listed_or_all, rounded,
+    Assumption, Bytes, Collective, Dtype, Error, ErrorKind, Fidelity, Matrix, Method, Op, Result, Sizes, listed_or_all,
 };
 use collsim_collectives::Algorithm;
 use collsim_collectives::fused::Fused;
@@ -14,9 +16,10 @@ use collsim_machine::System;
 use collsim_report::{Trace, link_loads};
 use collsim_sim::{JudgedRow, Options, Placement, Record, Request, Site, explain, is_estimated, predict};
 pub use predictions::Predictions;
-use predictions::RunRow;
 use rayon::prelude::*;
+use row::RunRow;
 
+use super::words;
 use crate::options::{
     CallOptions, Effort, ExpertOptions, JobOptions, Overwrite, Pictures, SystemOptions, WOULD_QUEUE, options, required,
 };
@@ -32,7 +35,7 @@ options! {
     pub struct Run {
         #[command(flatten)]
         pub system: SystemOptions,
-        /// One size, a comma list, or a doubling range such as 8..1GiB
+        /// The size of the buffer, as nccl-tests counts it: one size, a comma list, or a doubling range such as 8..1GiB
         #[arg(long, value_name = "SIZES", required_unless_present_any = ["matrix", "tokens"])]
         pub size: Option<Sizes>,
         /// In place of --size, for an uneven all-to-all: a CSV with a row for each sender, and in it the bytes for each rank
@@ -42,19 +45,20 @@ options! {
         pub call: CallOptions,
         #[command(flatten)]
         pub job: JobOptions,
-        /// Names from `collsim list algorithms`, or `all` for those that apply; by default the system's
+        /// The algorithms to compare: names from `collsim list algorithms`, or `all` for those that apply; by default the system's
         #[arg(long, value_name = "NAMES", value_delimiter = ',')]
         pub algorithm: Vec<String>,
         /// Prove and run the schedule in an MSCCL XML or JSON file, beside any that --algorithm names; may be repeated
         #[arg(long, value_name = "FILE")]
         pub schedule: Vec<Input>,
-        /// f32 unless the system says otherwise, and bf16 for dispatch and combine, which also take fp8; a switch cannot reduce the one-byte types
+        /// The data type: f32 unless the system says otherwise, and bf16 for dispatch and combine, which also take fp8. A switch cannot reduce the one-byte types
         #[arg(long)]
         pub dtype: Option<Dtype>,
-        /// sum (the default), prod, max, min, avg or mulsum; a switch can only sum, or take the max or min of some types
+        /// The reduction: sum (the default), prod, max, min, avg or mulsum; a switch can only sum, or take the max or min of some types
         #[arg(long)]
         pub op: Option<Op>,
-        /// packed (the default), scattered, shuffled (nodes in an order drawn by the seed), or a file that lists each rank's device
+        /// Which device each rank gets: `packed` (the default) fills one node after another, `scattered` deals the ranks
+        /// round the nodes, `shuffled` fills the nodes in a random order, or a file lists the devices
         #[arg(long)]
         pub placement: Option<Input>,
         /// Give the mean of calls queued back to back, as nccl-tests does, and not one call on an idle system
@@ -93,10 +97,14 @@ impl Run {
         let remarks = first_size.map(|request| Ok(Site::of(&system, request)?.remarks(&system, request)));
         task.notes(BTreeSet::from_iter(remarks.collect::<Result<Vec<_>>>()?.concat()));
         let is_looked_into = self.explain || self.pictures.trace.is_some();
-        task.notes((is_looked_into && self.job.seeds.is_some()).then_some("only the first seed is looked into"));
+        task.notes(
+            (is_looked_into && self.job.seeds.is_some())
+                .then_some("the explanation and the trace are of the first seed only"),
+        );
         if !system.has_gpus() && requests.iter().any(|request| request.algorithm.is_nccl()) {
             let (name, nccl) = (system.name(), system.nccl());
-            task.note(format!("{name} has no [nccl] section; assuming NCCL {} on {} GPUs", nccl.version, nccl.gpu));
+            let gist = format!("NCCL {} on {} GPUs", nccl.version, nccl.gpu);
+            task.assume([Assumption::new(&gist, format!("{name} has no [nccl] section; assuming {gist}"))]);
         }
         let results = self.simulate(&system, &requests, wants_all, self.job.options(&self.effort, task)?, task);
         let mut rows =
@@ -104,11 +112,12 @@ impl Run {
         if requests.windows(2).any(|pair| pair[0].algorithm != pair[1].algorithm && pair[0].size == pair[1].size) {
             mark_best(&mut rows);
         }
+        self.system.note_plan_changes((&system, self.job.ranks()), &requests, task);
         task.notes(rows.iter().flat_map(|it| &it.judged.warnings).collect::<BTreeSet<_>>());
         task.notes(rows.iter().any(|it| it.judged.row.would_queue).then_some(WOULD_QUEUE));
         self.job.label(rows.iter().map(|it| it.judged.row.fidelity), task);
         let trace = rows.first_mut().map(|run| std::mem::take(&mut run.trace)).unwrap_or_default();
-        let predictions = Predictions(rows);
+        let predictions = Predictions { rows, levels: words::levels(&system) };
         self.pictures.draw(&predictions.drawings(), task)?;
         self.pictures.write_trace(|| trace, task)?;
         Ok(predictions)
@@ -241,8 +250,8 @@ impl Run {
             let loads = loads.unwrap_or_default();
             progress(1.0);
             if requests.len() > 1 {
-                let (time, fidelity) = (rounded(judged.row.time_us.0), first.fidelity);
-                caller.interim(&format!("{} at {}: {time} us, {fidelity}", request.algorithm, request.size));
+                let (time, fidelity) = (judged.row.time_us.in_words(), first.fidelity);
+                caller.interim(&format!("{} at {}: {time}, {fidelity}", request.algorithm, request.size.in_words()));
             }
             let counters =
                 first.queues.filter(|_| record == Record::Everything).map(|it| it.counters()).unwrap_or_default();

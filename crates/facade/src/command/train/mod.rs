@@ -1,3 +1,4 @@
+mod answer;
 mod launch;
 mod notes;
 mod rows;
@@ -6,7 +7,7 @@ mod timeline;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use collsim_base::{Error, ErrorKind, Result, large_count, listed_or_all};
+use collsim_base::{Error, ErrorKind, Result, counted, large_count, listed_or_all};
 use collsim_jobs::training::{Trainer, TrainingSetup, TrainingStep};
 use collsim_report::{Format, Plot};
 use collsim_workload::trace::chakra;
@@ -30,10 +31,11 @@ options! {
         /// Layouts such as dp1-tp2-pp4-cp1-RC, fsdp64 or dp8-tp4-pp4-vp5-mb2, or `all` (the default) to search for the best
         #[arg(long, value_name = "LAYOUTS", value_delimiter = ',')]
         pub parallel: Vec<String>,
-        /// For the collectives that it has a form for; by default the system's
+        /// The algorithm of the step's collectives, wherever it applies; by default the system's
         #[arg(long, value_name = "NAME")]
         pub algorithm: Option<String>,
-        /// packed (the default), scattered, shuffled (nodes in an order drawn by the seed), or a file that lists each rank's device
+        /// Which device each rank gets: `packed` (the default) fills one node after another, `scattered` deals the ranks
+        /// round the nodes, `shuffled` fills the nodes in a random order, or a file lists the devices
         #[arg(long)]
         pub placement: Option<Input>,
         /// Give a row for each layout, and none for its ranks
@@ -48,7 +50,7 @@ options! {
         /// megatron or torchtitan: allow only what that framework can run, and print the first layout's flags
         #[arg(long, value_name = "FRAMEWORK")]
         pub launch: Option<Framework>,
-        /// Give only the first so many layouts
+        /// Give only the N best layouts
         #[arg(long, value_name = "N")]
         pub top: Option<NonZeroUsize>,
         /// Say what would shorten the first layout's step most; the table of a single layout always does
@@ -87,7 +89,8 @@ impl Train {
         let trainer = Trainer::new(&system, &workload, &setup)?;
         let ranks = trainer.ranks();
         task.notes(
-            (self.job.ranks.is_none() && ranks < system.fabric().ranks()).then(|| format!("the job has {ranks} ranks")),
+            (self.job.ranks.is_none() && ranks < system.fabric().ranks())
+                .then(|| format!("the job has {}", counted(ranks, "rank"))),
         );
         let listed = listed_or_all::<Layout>(&self.parallel)?.filter(|listed| !listed.is_empty());
         if self.job.has_packets() && listed.is_none() {
@@ -116,7 +119,8 @@ impl Train {
             }
             None => sorted_out(trainer.search(advance)?, task)?,
         };
-        task.notes(notes::shortage(&trainer, &steps, listed.is_none()));
+        // The table of a search says it in its answer.
+        task.notes(notes::shortage(&trainer, &steps, listed.is_none()).filter(|_| !is_table || listed.is_some()));
         notes::announce(&trainer, setup.algorithm.as_ref(), task);
         task.notes(
             refusals.iter().filter(|_| listed.is_none()).map(|(_, error)| format!("left out {}", error.message())),
@@ -129,6 +133,8 @@ impl Train {
         steps.truncate(most);
         notes::warn(&trainer, &steps, task);
         notes::of_layout(&trainer, &workload, steps[0].layout, task);
+        let heaviest = steps[..1].iter().filter_map(|step| trainer.heaviest_call(step.layout));
+        self.system.note_plan_changes((&system, Some(system.fabric().ranks())), heaviest, task);
 
         let is_explained = is_table && listed.as_ref().is_some_and(|listed| listed.len() == 1);
         let why = "on the table of a single layout, which always says what would help";
@@ -154,10 +160,12 @@ impl Train {
             .draw(&Vec::from_iter([Box::new(pipeline.clone()) as Box<dyn Plot>].into_iter().chain(queues)), task)?;
         self.pictures.write_trace(|| timeline::trace(&steps[0], &events), task)?;
         let billions = workload.model.parameters() / 1e9;
-        let title = format!("{subject} ({billions:.2} billion parameters) on {}: {ranks} ranks", system.name());
+        let job =
+            format!("{subject} ({billions:.2} billion parameters) on {} of {}", counted(ranks, "rank"), system.name());
         let launch = self.launch.map(|framework| launch::flags(framework, &trainer, &workload, layout));
         Ok(Steps {
-            title,
+            job,
+            room: trainer.device().room,
             steps,
             refused,
             advice,

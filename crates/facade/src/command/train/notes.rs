@@ -2,18 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use collsim_base::{Collective, Fidelity};
+use collsim_base::{Assumption, Collective, Fidelity, counted};
 use collsim_collectives::Algorithm;
 use collsim_jobs::training::{Trainer, TrainingStep};
 use collsim_workload::training::{Accelerator, Layout, Workload};
 
-use super::rows::gib;
+use crate::command::words::gib;
 use crate::options::{WOULD_QUEUE, as_footprints};
 use crate::task::Task;
 
 pub fn announce(trainer: &Trainer, asked: Option<&Algorithm>, task: &Task) {
     use Collective::{AllGather, AllReduce, AllToAll, ReduceScatter, SendRecv};
-    task.notes(&trainer.device().assumptions);
+    task.assume(trainer.device().assumptions.clone());
     let Some(asked) = asked else { return };
     for collective in [AllReduce, AllGather, ReduceScatter, AllToAll, SendRecv] {
         if !asked.collectives().contains(&collective) {
@@ -38,7 +38,7 @@ pub fn shortage(trainer: &Trainer, steps: &[TrainingStep], is_search: bool) -> O
         Some((layout, peak)) if peak > room => {
             format!("it takes more ranks, since even {layout} needs {:.1} GiB", gib(peak))
         }
-        _ => "RC, zero3 without pp, or more tp or pp need less".into(),
+        _ => "recomputation (RC), zero3 without pp, or more tp or pp need less".into(),
     };
     let room = gib(room);
     Some(format!("no layout here fits in the {room:.1} GiB that a device's {memory} leaves for tensors; {way_out}"))
@@ -47,8 +47,12 @@ pub fn shortage(trainer: &Trainer, steps: &[TrainingStep], is_search: bool) -> O
 /// What the time of the first `layout` rests on.
 pub fn of_layout(trainer: &Trainer, workload: &Workload, layout: Layout, task: &Task) {
     let overlaps = super::launch::overlaps(trainer, workload, layout).join(" ");
-    task.notes((workload.framework.is_none() && !overlaps.is_empty()).then(|| {
-        format!("traffic is taken to overlap as with Megatron's {overlaps}, which are off by default; --launch megatron prints all flags")
+    task.assume((workload.framework.is_none() && !overlaps.is_empty()).then(|| {
+        let sentence = format!(
+            "communication is taken to overlap computation as with Megatron's {overlaps}, which are off by default; \
+             --launch megatron prints all flags"
+        );
+        Assumption::new("that Megatron's overlap flags are on", sentence)
     }));
     task.notes(trainer.straddles(layout).then(|| {
         format!("in {layout}, some tensor or expert groups lie across NVLink domains, which slows all others too; change --ranks, --nodes or the degrees")
@@ -65,20 +69,22 @@ pub fn warn(trainer: &Trainer, steps: &[TrainingStep], task: &Task) {
     let coarse = steps.iter().filter(|step| step.is_coarse).count();
     task.notes((coarse > 0).then(|| {
         format!(
-            "in {coarse} of {} layouts too many ranks have unlike links to estimate each, so every stage goes at the pace \
+            "in {coarse} of {} too many ranks differ in their links to estimate each, so every stage goes at the pace \
              of its slowest group, and the error of that has not been measured",
-            steps.len()
+            counted(steps.len(), "layout")
         )
     }));
     if device.peak.is_none() && device.fit.is_none() {
-        task.note("mfu needs the device's peak rate (--set training.peak=…)");
+        task.note("there is no MFU without the device's peak rate (--set training.peak=…)");
     }
     let Some(fit) = &device.fit else { return };
     if steps.iter().any(|step| step.outside_calibration().contains(&"model")) {
         let [least, most] = fit.parameters.map(|count| count as f64 / 1e9);
         task.note(match least < most {
-            true => format!("the rates were fitted to models of {least:.2} to {most:.2} billion parameters"),
-            false => format!("the rates were fitted to another model, of {most:.2} billion parameters"),
+            true => {
+                format!("extrapolating: the rates were fitted to models of {least:.2} to {most:.2} billion parameters")
+            }
+            false => format!("extrapolating: the rates were fitted to another model, of {most:.2} billion parameters"),
         });
     }
     let ranges = [
@@ -95,14 +101,14 @@ pub fn warn(trainer: &Trainer, steps: &[TrainingStep], task: &Task) {
             let seen =
                 if least == most { format!("only {name} = {most}") } else { format!("{name} = {least} to {most}") };
             let risk = if risk.is_empty() { String::new() } else { format!("; {risk}") };
-            let share = format!("{outside} of {} layouts", steps.len());
-            task.note(format!("outside the calibrated range ({share}): the fit saw {seen}{risk}"));
+            let share = format!("{outside} of {}", counted(steps.len(), "layout"));
+            task.note(format!("extrapolating in {share}: the calibration measured {seen}{risk}"));
         }
     }
     let outside = steps.iter().flat_map(TrainingStep::outside_calibration).copied();
     let unseen =
         BTreeSet::from_iter(outside.filter(|name| *name != "model" && ranges.iter().all(|range| range.0 != *name)));
-    task.notes(
-        (!unseen.is_empty()).then(|| format!("no run that the fit saw used {}", Vec::from_iter(unseen).join(" or "))),
-    );
+    task.notes((!unseen.is_empty()).then(|| {
+        format!("extrapolating: no run that the calibration measured used {}", Vec::from_iter(unseen).join(" or "))
+    }));
 }

@@ -8,15 +8,20 @@ use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 use strum::VariantArray;
 
+use super::answer::{self, spelled_out};
 use crate::command::queues;
 use crate::command::report::{Report, aligned, csv};
+use crate::command::words::gib;
 
 const MAX_RANK_ROWS: u64 = 1 << 22;
 
 /// The training step of each layout.
 #[derive(Clone, Debug)]
 pub struct Steps {
-    pub(super) title: String,
+    /// The workload and the machine, in words.
+    pub(super) job: String,
+    /// What a device has for tensors.
+    pub(super) room: Bytes,
     pub(super) steps: Vec<TrainingStep>,
     /// The layouts of a list that cannot run: the place of each in that, and the reason.
     pub(super) refused: Vec<(usize, Layout, String)>,
@@ -138,22 +143,24 @@ impl Serialize for Steps {
 }
 
 impl Report for Steps {
+    fn answer(&self) -> Option<String> {
+        answer::of(&self.steps, &self.job, self.room, self.is_ranking)
+    }
+
     fn text(&self) -> Result<Content<'_>> {
         let is_idle = [
             ("outside_calibration", self.steps.iter().all(|step| step.outside_calibration().is_empty())),
             ("mfu_pct", self.steps.iter().all(|step| step.mfu.is_none())),
-            ("low_s", self.steps.iter().all(|step| step.interval.is_none())),
-            ("high_s", self.steps.iter().all(|step| step.interval.is_none())),
+            ("step_low_s", self.steps.iter().all(|step| step.interval.is_none())),
+            ("step_high_s", self.steps.iter().all(|step| step.interval.is_none())),
             ("fidelity", self.steps.iter().all(|step| step.fidelity == Fidelity::Exact)),
         ];
         let unused = Vec::from_iter(is_idle.into_iter().filter_map(|(column, is_idle)| is_idle.then_some(column)));
-        let title = printable(&self.title);
-        let mut text = match self.is_yes() {
-            true => format!("{title}\n\n"),
-            false => format!("No layout fits in memory for {title}. Those that need the least come first.\n\n"),
-        };
-        text += &aligned(self.steps.iter().map(|step| overview(step, self.whole_run(step))), &unused)?;
+        let mut text = aligned(self.steps.iter().map(|step| overview(step, self.whole_run(step))), &unused)?;
         text.extend(self.refused.iter().map(|(.., error)| format!("cannot run: {}\n", printable(error))));
+        text.extend(
+            answer::best(&self.steps).map(|it| format!("\n{} stands for {}.\n", it.layout, spelled_out(it.layout))),
+        );
         for step in self.steps.iter().filter(|_| self.has_ranks && !self.is_ranking) {
             let stages = (0..step.layout.pp).map(|stage| detail(step, stage));
             text += &format!("\n{}, the first rank of each stage:\n{}", step.layout, aligned(stages, &[])?);
@@ -207,10 +214,6 @@ impl Report for Steps {
     }
 }
 
-pub fn gib(size: Bytes) -> f64 {
-    size.as_mib() / 1024.0
-}
-
 fn rank_row(step: &TrainingStep, rank: Rank) -> RankRow {
     let (time, memory) = step.of_rank(rank);
     RankRow {
@@ -247,17 +250,17 @@ fn overview(step: &TrainingStep, whole_run: Option<WholeRun>) -> Value {
     let mut row = json!({
         "parallel": step.layout,
         "step_s": step.time.seconds(),
-        "low_s": step.interval.map(|[low, _]| low.seconds()),
-        "high_s": step.interval.map(|[_, high]| high.seconds()),
+        "step_low_s": step.interval.map(|[low, _]| low.seconds()),
+        "step_high_s": step.interval.map(|[_, high]| high.seconds()),
         "tokens_per_s": step.tokens_per_second.round() as u64,
         "tflops_per_gpu": (step.operations_per_second / 1e12).round() as u64,
         "mfu_pct": step.mfu.map(|mfu| (1e3 * mfu).round() / 10.0),
         "peak_gib": gib(step.peak_memory()),
         "fits": step.fits,
         "computing_pct": share(|time| time.computing),
-        "exposed_pct": share(|time| time.communication() - time.overlapped),
-        "free_pct": share(Breakdown::free),
-        "mostly": exposed(step).first().map(|(part, _)| part),
+        "exposed_comm_pct": share(|time| time.communication() - time.overlapped),
+        "idle_pct": share(Breakdown::free),
+        "main_overhead": exposed(step).first().map(|(part, _)| part),
         "fidelity": step.fidelity,
         "outside_calibration": step.outside_calibration().join(" "),
     });
@@ -268,7 +271,7 @@ fn overview(step: &TrainingStep, whole_run: Option<WholeRun>) -> Value {
         (row["days"], row["gpu_hours"]) = (days.into(), (gpu_hours.round() as u64).into());
     }
     if let Some(seeds) = step.percentiles {
-        (row["p5_s"], row["p95_s"]) = ((seeds.time_p5_us.0 / 1e6).into(), (seeds.time_p95_us.0 / 1e6).into());
+        (row["step_p5_s"], row["step_p95_s"]) = ((seeds.time_p5_us.0 / 1e6).into(), (seeds.time_p95_us.0 / 1e6).into());
     }
     row
 }
@@ -281,7 +284,7 @@ fn detail(step: &TrainingStep, stage: u32) -> Value {
         "computing_s": time.computing.seconds(),
         "communication_s": time.communication().seconds(),
         "overlapped_s": time.overlapped.seconds(),
-        "free_s": time.free().seconds(),
+        "idle_s": time.free().seconds(),
         "peak_gib": gib(memory.peak()),
         "weights_gib": gib(memory.weights),
         "gradients_gib": gib(memory.gradients),

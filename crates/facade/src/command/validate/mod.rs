@@ -7,7 +7,7 @@ mod validated;
 
 use std::path::PathBuf;
 
-use collsim_base::{Error, Result};
+use collsim_base::{Error, Result, counted};
 use collsim_machine::System;
 use collsim_measure::Data;
 use collsim_report::Format;
@@ -153,7 +153,7 @@ fn passes(Validated { systems, training, runs, .. }: &Validated, limit: f64, tas
     let skipping = systems.iter().map(|it| (it.system.name(), it.skipped));
     let skipping = skipping.chain(runs.tables.iter().map(|it| (it.table.as_str(), it.skipped))).filter(|it| it.1 > 0);
     reasons.extend(
-        skipping.map(|(name, count)| format!("{name}: {count} rows were skipped, so their error is not known")),
+        skipping.map(|(name, count)| format!("{name}: skipped {}, whose error is not known", counted(count, "row"))),
     );
     task.notes(&reasons);
     reasons.is_empty()

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use collsim_base::counted;
 use collsim_infer::calibrate::Comparison;
 use collsim_report::{Axis, Chart, Panels, Scale, Series, Style};
 
@@ -19,7 +20,7 @@ pub fn curves(Validation { system, rows, .. }: &Validation) -> Panels {
     let mut groups = BTreeMap::<_, BTreeMap<_, Vec<&Comparison>>>::new();
     for row in rows {
         let forced = [&row.algorithm, &row.protocol].into_iter().chain(&row.topology).filter(|name| *name != "auto");
-        let label = forced.fold(format!("{} ranks", row.ranks), |label, name| format!("{label}, {name}"));
+        let label = forced.fold(counted(row.ranks, "rank"), |label, name| format!("{label}, {name}"));
         groups.entry(row.collective).or_default().entry((row.ranks, label)).or_default().push(row);
     }
     let pair = |((_, label), mut rows): ((_, String), Vec<&Comparison>)| {

@@ -35,7 +35,7 @@ pub struct Overview {
     /// The shares of the runs that finished, and of those that ran out of memory, on which `fits` is right.
     fits_right_finished_pct: Option<f64>,
     fits_right_failed_pct: Option<f64>,
-    fit_saw_rows: Seen,
+    pub fit_saw_rows: Seen,
     #[serde(skip)]
     points: Vec<(f64, f64)>,
 }
@@ -84,7 +84,7 @@ impl Runs {
             let usual = defaults.system_of(case.gpu()).filter(is_needed);
             by_system.entry(usual).or_default().push(index);
         }
-        let (meter, mut notes) = (task.meter("validating runs"), BTreeSet::from_iter(assumptions(&cases)));
+        let (meter, mut assumed) = (task.meter("validating runs"), BTreeSet::from_iter(assumptions(&cases)));
         let (mut rows, mut tables) = (Vec::new(), Vec::new());
         for (usual, indices) in by_system {
             let own = Vec::from_iter(indices.iter().map(|&index| &cases[index]));
@@ -98,13 +98,15 @@ impl Runs {
                 Some(fitted) => fitted.clone(),
                 None => bundled()?,
             };
-            let (judged, assumed) = compare(&system, &own, &setup, &|| meter(1.0 / cases.len() as f64))?;
-            notes.extend(assumed);
+            let (judged, of_devices) = compare(&system, &own, &setup, &|| meter(1.0 / cases.len() as f64))?;
+            assumed.extend(of_devices);
             let family = system.spec().nccl.as_ref().and_then(|it| defaults.family_of(&it.gpu));
             let gpus = own.iter().filter_map(|case| case.run.gpu.as_deref());
             let strangers = gpus.filter(|gpu| defaults.family_of(gpu).zip(family).is_some_and(|(its, own)| its != own));
-            notes.extend(
-                strangers.map(|gpu| format!("some runs are on {gpu}, which is not the GPU of {}", system.name())),
+            task.notes(
+                strangers
+                    .filter(|_| is_given)
+                    .map(|gpu| format!("some runs are on {gpu}, which is not the GPU of {}", system.name())),
             );
             for (name, data) in files {
                 let (own, rows): (Vec<&RunCase>, Vec<_>) =
@@ -121,7 +123,7 @@ impl Runs {
             rows.extend(indices.into_iter().zip(judged));
         }
         rows.sort_by_key(|&(index, _)| index);
-        task.notes(notes.into_iter().filter(|_| is_given));
+        task.assume(assumed.into_iter().filter(|_| is_given));
         task.notes(rows.iter().filter_map(|(_, row)| row.error.as_ref()).map(|error| format!("skipped {error}")));
         Ok(Self { rows: rows.into_iter().map(|(_, row)| row).collect(), tables })
     }
@@ -133,13 +135,13 @@ impl Runs {
                 "system": it.system,
                 "table": it.table,
                 "timed runs": it.summary.count,
-                "mean": error(it.summary.mean_abs_error_pct),
+                "mean error %": error(it.summary.mean_abs_error_pct),
                 "median": error(it.summary.median_abs_error_pct),
                 "worst": error(it.summary.max_abs_error_pct),
-                "interval held": it.held_pct,
+                "in interval %": it.held_pct,
                 "fit saw them": it.fit_saw_rows,
-                "`fits` right: finished": it.fits_right_finished_pct,
-                "failed": it.fits_right_failed_pct,
+                "rightly fits %": it.fits_right_finished_pct,
+                "rightly out of memory %": it.fits_right_failed_pct,
             })
         }))
     }

@@ -30,7 +30,7 @@ pub struct Overview {
     pub quantity: &'static str,
     #[serde(flatten)]
     pub summary: Accuracy,
-    fit_saw_rows: Seen,
+    pub fit_saw_rows: Seen,
     held_out_mean_abs_error_pct: Option<f64>,
     held_out_max_abs_error_pct: Option<f64>,
 }
@@ -47,7 +47,7 @@ impl Training {
         let setup = task.training(options)?;
         let rows = compare(system, workload, &setup, files)?;
         if rows.iter().any(|row| row.quantity == "step") {
-            task.notes(Accelerator::of(system, workload, &setup.defaults, None)?.assumptions);
+            task.assume(Accelerator::of(system, workload, &setup.defaults, None)?.assumptions);
         }
         let workload = workload.name.as_str();
         let fit = system.spec().training.workload.iter().rfind(|it| it.name == workload).and_then(|it| it.fit.as_ref());
@@ -77,7 +77,7 @@ impl Training {
                 "workload": it.workload,
                 "quantity": it.quantity,
                 "rows": it.summary.count,
-                "mean": it.summary.mean_abs_error_pct,
+                "mean error %": it.summary.mean_abs_error_pct,
                 "worst": it.summary.max_abs_error_pct,
                 "fit saw them": it.fit_saw_rows,
                 "held-out mean": it.held_out_mean_abs_error_pct,

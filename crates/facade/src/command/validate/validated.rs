@@ -1,8 +1,8 @@
 //! The result of `validate`.
 
-use collsim_base::Result;
+use collsim_base::{Result, counted};
 use collsim_infer::calibrate::training::runs;
-use collsim_infer::calibrate::{Accuracy, Comparison, held_pct};
+use collsim_infer::calibrate::{Accuracy, Comparison, Seen, held_pct};
 use collsim_report::{Content, Figure, Format, Plot};
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
@@ -13,6 +13,7 @@ use super::runs::Runs;
 use super::timings::{Validation, overview_table};
 use super::training::Training;
 use crate::command::report::{Report, aligned, csv};
+use crate::command::words::mean_error;
 
 /// Predictions beside measurements, and their errors.
 #[derive(Clone, Debug, Default)]
@@ -30,26 +31,36 @@ impl Validated {
     fn rows(&self) -> impl Iterator<Item = &Comparison> {
         self.systems.iter().flat_map(|validation| &validation.rows)
     }
+
+    /// Of the collectives or, where there are none, of training.
+    fn accuracy(&self) -> Accuracy {
+        match self.systems.is_empty() {
+            true if !self.runs.rows.is_empty() => runs::summary(&self.runs.rows),
+            true => Accuracy::of(self.training.rows.iter().map(|row| row.error_pct)),
+            false => Accuracy::of(self.rows().map(|row| row.error_pct)),
+        }
+    }
+
+    /// Whether a fit saw any of the rows of [`Self::accuracy`].
+    fn was_fitted(&self) -> bool {
+        match self.systems.is_empty() {
+            true if !self.runs.rows.is_empty() => self.runs.tables.iter().any(|it| it.fit_saw_rows != Seen::No),
+            true => self.training.workloads.iter().any(|it| it.fit_saw_rows != Seen::No),
+            false => self.systems.iter().any(|it| it.seen != Seen::No),
+        }
+    }
 }
 
 impl Serialize for Validated {
     /// `rows` and `summary` are of the collectives or, where there are none, of training.
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut all = serializer.serialize_map(None)?;
-        let mut summary = json!(match self.systems.is_empty() {
-            true if !self.runs.rows.is_empty() => {
-                all.serialize_entry("rows", &self.runs.rows)?;
-                runs::summary(&self.runs.rows)
-            }
-            true => {
-                all.serialize_entry("rows", &self.training.rows)?;
-                Accuracy::of(self.training.rows.iter().map(|row| row.error_pct))
-            }
-            false => {
-                all.serialize_entry("rows", &Vec::from_iter(self.rows()))?;
-                Accuracy::of(self.rows().map(|row| row.error_pct))
-            }
-        });
+        match self.systems.is_empty() {
+            true if !self.runs.rows.is_empty() => all.serialize_entry("rows", &self.runs.rows)?,
+            true => all.serialize_entry("rows", &self.training.rows)?,
+            false => all.serialize_entry("rows", &Vec::from_iter(self.rows()))?,
+        }
+        let mut summary = json!(self.accuracy());
         summary["held_pct"] = json!(held_pct(self.rows()));
         let skipped = self.systems.iter().map(|it| it.skipped).chain(self.runs.tables.iter().map(|it| it.skipped));
         summary["skipped"] = skipped.sum::<usize>().into();
@@ -65,6 +76,22 @@ impl Serialize for Validated {
 }
 
 impl Report for Validated {
+    fn answer(&self) -> Option<String> {
+        let accuracy = Some(self.accuracy()).filter(|it| it.count > 0)?;
+        let subject = match &self.systems[..] {
+            [] => "The training model predicts".into(),
+            [only] => format!("{} predicts", only.system.name()),
+            several => format!("The {} systems predict", several.len()),
+        };
+        let verdict = self.passed.map_or("", |passed| if passed { "Passed. " } else { "Failed. " });
+        let doubt = if self.was_fitted() { "; that includes rows which the calibration saw" } else { "" };
+        Some(format!(
+            "{verdict}{subject} {} with {}{doubt}.",
+            counted(accuracy.count, "measurement"),
+            mean_error(accuracy)
+        ))
+    }
+
     fn text(&self) -> Result<Content<'_>> {
         let (mut parts, mut legend) = (Vec::new(), "Errors are absolute, in % of what was measured.".to_owned());
         let mut timings = Vec::new();
@@ -86,7 +113,8 @@ impl Report for Validated {
                 .map(|table| table.render(Format::Table)),
         );
         if !self.systems.is_empty() {
-            legend += " Held-out errors come from the system's calibration,\non rows that its fit was not shown.";
+            legend += " Held-out errors come from the system's calibration,\non rows that its fit was not shown. \
+                About 90% of the measurements should lie in their predictions' intervals.";
         }
         parts.retain(|part| !part.is_empty());
         Ok(timings.into_iter().chain([format!("{}\n{legend}\n", parts.join("\n")).into()]).collect())

@@ -1,6 +1,6 @@
 //! What a fit inherits from other machines: a start and a spread for each cost of their kernels.
 
-use collsim_base::Result;
+use collsim_base::{Assumption, Result, in_series};
 use collsim_machine::{Cost, DataFile, System};
 use collsim_measure::Data;
 
@@ -32,10 +32,11 @@ impl Pool {
     }
 
     /// What the fit will inherit, in words.
-    pub fn note(&self) -> Option<String> {
-        let names: Vec<_> = self.0.iter().map(System::name).collect();
-        (!names.is_empty())
-            .then(|| format!("what the data leaves open of the GPU's costs comes from {}", names.join(", ")))
+    pub fn assumption(&self) -> Option<Assumption> {
+        let names = in_series(self.0.iter().map(System::name));
+        let sentence = format!("the costs of the GPU that the data does not determine are taken from {names}");
+        (!self.0.is_empty())
+            .then(|| Assumption::new("similar systems' costs where the data leaves them open", sentence))
     }
 
     pub(crate) fn data(&self) -> Vec<DataFile> {

@@ -1,4 +1,4 @@
-use collsim_base::{Bandwidth, Time};
+use collsim_base::{Bandwidth, Time, counted};
 
 use super::geometry::{Cables, Geometry, Way};
 use crate::fabric::{Invalid, Level, Routing};
@@ -27,8 +27,10 @@ impl Dragonfly {
         let global_links = level.global_links.unwrap_or(needed);
         if global_links < needed {
             let most = routers * global_links + 1;
-            let message =
-                format!("{routers} routers with {global_links} global links each cannot reach {groups} groups");
+            let message = format!(
+                "{routers} with {global_links} global links each cannot reach {groups} groups",
+                routers = counted(routers, "router")
+            );
             let hint = format!("write global_links = {needed} or more, or at most {most} groups");
             return Err(Invalid::new("global_links", message, hint));
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use collsim_base::{Bytes, Collective, Error, MAX_SIZE, Matrix, OptionName, Rank, Result};
+use collsim_base::{Bytes, Collective, Error, MAX_SIZE, Matrix, OptionName, Rank, Result, counted};
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashMap;
 
@@ -182,8 +182,11 @@ fn members(recording: &Recording, group: &RankGroup, rank: Rank, ranks: Rank, le
                 || !ranks.is_multiple_of(stages.saturating_mul(stride))
                 || !ranks.is_multiple_of(stride.saturating_mul(size))
             {
-                return Err(Error::new(format!("its parallel groups do not divide {ranks} ranks"))
-                    .with_hint(format!("{} sets those", OptionName::Ranks)));
+                return Err(Error::new(format!(
+                    "its parallel groups do not divide {ranks}",
+                    ranks = counted(ranks, "rank")
+                ))
+                .with_hint(format!("{} sets those", OptionName::Ranks)));
             }
             let first = rank - rank / stride % size * stride;
             (0..size).map(|member| first + member * stride).collect()

@@ -13,7 +13,7 @@ mod uneven;
 use calls::LinkedCalls;
 pub use calls::RecordedCall;
 pub use clock::elapsed;
-use collsim_base::{Error, MAX_RANKS, Rank, Result, Time};
+use collsim_base::{Error, MAX_RANKS, Rank, Result, Time, counted};
 pub(crate) use groups::Sessions;
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
@@ -56,8 +56,11 @@ impl Recording {
             (self.recorded_ranks(machine)?, Graph::default(), LinkedCalls::default());
         let ranks = machine.ranks.unwrap_or(recorded);
         if ranks != recorded && self.format == Some(TraceFormat::Goal) {
-            return Err(Error::new(format!("the trace is of {recorded} ranks, and {ranks} are asked for"))
-                .with_hint("GOAL has no groups, so a job in it cannot be scaled"));
+            return Err(Error::new(format!(
+                "the trace is of {recorded}, and {ranks} are asked for",
+                recorded = counted(recorded, "rank")
+            ))
+            .with_hint("GOAL has no groups, so a job in it cannot be scaled"));
         }
         let is_assumed = self.ranks.is_none() && self.says_nothing_of_ranks() && machine.ranks.is_some();
         self.ranks = Some(recorded);
@@ -174,7 +177,10 @@ impl Recording {
             most if most > MAX_RANKS => {
                 Err(Error::too_large(format!("a job has at most {MAX_RANKS} ranks, not {most}")))
             }
-            _ if last >= ranks => Err(Error::new(format!("the trace has a rank {last}, and the job {ranks} ranks"))),
+            _ if last >= ranks => Err(Error::new(format!(
+                "the trace has a rank {last}, and the job {ranks}",
+                ranks = counted(ranks, "rank")
+            ))),
             _ => Ok(ranks),
         }
     }

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use collsim_base::{Error, Rank, Result};
+use collsim_base::{Error, Rank, Result, counted};
 use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -70,7 +70,10 @@ impl Replication {
         }
         let purposes = purposes(recording, sessions);
         let data = data_axis(recording, sessions, &purposes, recorded).map_err(|cause| {
-            let problem = format!("the job of {recorded} ranks cannot be scaled to {ranks}, since {cause}");
+            let problem = format!(
+                "the job of {recorded} cannot be scaled to {ranks}, since {cause}",
+                recorded = counted(recorded, "rank")
+            );
             Error::new(problem).with_hint(
                 "replay it on its own ranks, or record it with groups whose descriptions say what they are for, \
                  as those of Megatron and of a named device mesh do",

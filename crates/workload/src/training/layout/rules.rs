@@ -1,6 +1,6 @@
 //! Which layouts a workload allows.
 
-use collsim_base::{Error, OptionName, Rank, Result};
+use collsim_base::{Error, OptionName, Rank, Result, counted};
 
 use super::{Layout, Pipeline, Recompute};
 use crate::training::{ContextParallel, Framework, Workload};
@@ -13,12 +13,15 @@ impl Layout {
     /// Says why `workload` cannot run this way on `ranks` ranks, if it cannot, and what would work.
     pub fn check(self, workload: &Workload, ranks: Rank) -> Result<()> {
         if self.ranks() != ranks || self.degrees().contains(&0) {
-            return Err(Error::new(format!("{self} needs {} ranks, and the system has {ranks}", self.ranks()))
-                .with_hint(format!(
-                    "dp × tp × pp × cp must be the rank count; {} or {} sets that",
-                    OptionName::Ranks,
-                    OptionName::Nodes
-                )));
+            return Err(Error::new(format!(
+                "{self} needs {}, and the system has {ranks}",
+                counted(self.ranks(), "rank")
+            ))
+            .with_hint(format!(
+                "dp × tp × pp × cp must be the rank count; {} or {} sets that",
+                OptionName::Ranks,
+                OptionName::Nodes
+            )));
         }
         let refused = |(problem, hint): (String, String)| Error::new(format!("{self}: {problem}")).with_hint(hint);
         let problem = self.misfit(workload).or_else(|| self.uneven_split(workload));
@@ -42,9 +45,10 @@ impl Layout {
             () if vp > 1 && pp == 1 => {
                 ("there is no pipeline to interleave".into(), "raise pp, or leave out vp".into())
             }
-            () if let Some(listed) = listed.filter(|&listed| listed != stages) => {
-                (format!("the workload lists the layers of {listed} stages"), format!("pp × vp must be {listed}"))
-            }
+            () if let Some(listed) = listed.filter(|&listed| listed != stages) => (
+                format!("the workload lists the layers of {listed}", listed = counted(listed, "stage")),
+                format!("pp × vp must be {listed}"),
+            ),
             () if listed.is_none() && stages > most.into() => (
                 format!("{stages} stages are too many for {} layers", model.layers),
                 format!("pp × vp can be up to {most}"),

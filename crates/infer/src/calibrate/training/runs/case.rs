@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use collsim_base::{Error, Result};
+use collsim_base::{Assumption, Error, Result, counted};
 use collsim_measure::{Data, TrainingRun};
 use collsim_workload::training::{Gradients, Layout, Module, Precision, Recompute, Shape, Workload};
 
@@ -52,7 +52,7 @@ impl<'a> RunCase<'a> {
 }
 
 /// What was taken for the cells that the `cases` leave empty, in words.
-pub fn assumptions(cases: &[RunCase]) -> Vec<String> {
+pub fn assumptions(cases: &[RunCase]) -> Vec<Assumption> {
     let mut counts = BTreeMap::<_, usize>::new();
     for RunCase { run, .. } in cases {
         let blanks = [
@@ -78,7 +78,8 @@ pub fn assumptions(cases: &[RunCase]) -> Vec<String> {
             .filter(|(is_blank, _)| *is_blank)
             .for_each(|(_, words)| *counts.entry(words).or_default() += 1);
     }
-    counts.into_iter().map(|(words, count)| format!("an empty {words} ({count} of {} runs)", cases.len())).collect()
+    let sentence = |(words, count)| format!("an empty {words} ({count} of {})", counted(cases.len(), "run"));
+    counts.into_iter().map(|blank| Assumption::new("defaults for empty cells", sentence(blank))).collect()
 }
 
 /// Megatron and PyTorch's FSDP split the loss. Of the other frameworks with ZeRO 1, which lack these features, some do not.

@@ -6,7 +6,7 @@ mod sites;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use case::{RunCase, assumptions};
-use collsim_base::{Error, ErrorKind, Fidelity, Micros, Result, error_pct};
+use collsim_base::{Assumption, Error, ErrorKind, Fidelity, Micros, Result, error_pct};
 use collsim_jobs::training::TrainingSetup;
 use collsim_machine::{Rates, System};
 use collsim_measure::{Data, TrainingRun};
@@ -83,7 +83,7 @@ pub fn compare(
     cases: &[&RunCase],
     setup: &TrainingSetup,
     advance: &(dyn Fn() + Sync),
-) -> Result<(Vec<Judged>, BTreeSet<String>)> {
+) -> Result<(Vec<Judged>, BTreeSet<Assumption>)> {
     let cases = Vec::from_iter(cases.iter().map(|&case| (system, case)));
     let sites = Sites::of(&cases)?;
     let ready = sites.ready(&cases, setup)?;
