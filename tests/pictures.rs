@@ -24,7 +24,7 @@ fn a_tree_is_written_with_the_counts_of_the_whole_system() {
         ("fat-tree", &["128 nodes", "16 leaves", "8 spines", "64 down, 64 up each"][..]),
         ("fat-tree-rail-only", &["2048 nodes", "256 leaves", "128 spines"]),
         ("fat-tree-rail-optimised-three-tiers", &["2048 nodes", "256 leaves", "256 spines", "128 cores"]),
-        ("rails-without-spines", &["128 nodes", "8 switches", "1024 links"]),
+        ("rails-without-spines", &["128 nodes", "8 switches", "1024 links that carry"]),
     ] {
         let found = texts(&network_of(example).svg().unwrap());
         assert!(counts.iter().chain(&["…"]).all(|&text| found.contains(&text.into())), "{example}: {found:?}");

@@ -32,7 +32,7 @@ pub fn rows(fabric: &Fabric, levels: Range<usize>) -> Vec<TreeRow> {
     let members = TreeRow {
         heading: counted((fabric.ranks() / first.member_ranks).into(), noun),
         detail: format!("{} each", counted(first.planes().into(), ["port", "ports"])),
-        links: Vec::new(),
+        links: String::new(),
     };
     let switches = |level: usize| {
         let (tier, census) = (&fabric.tiers()[level], fabric.census(level));
@@ -42,7 +42,8 @@ pub fn rows(fabric: &Fabric, levels: Range<usize>) -> Vec<TreeRow> {
         let up = levels.contains(&(level + 1)).then(|| format!(", {} up", each(fabric.census(level + 1).links)));
         let detail = format!("{} down{} each", each(census.links), up.unwrap_or_default());
         let rate = fabric.sound_bandwidth(Link { level: level as u32, group: 0, plane: 0, from: 0, to: tier.members });
-        let links = vec![counted(census.links, ["link", "links"]), format!("carry {} GB/s each", number(rate.gb_s()))];
+        let links =
+            format!("{} that carry {} GB/s each", counted(census.links, ["link", "links"]), number(rate.gb_s()));
         TreeRow { heading: counted(census.switches, noun), detail, links }
     };
     [members].into_iter().chain(levels.clone().map(switches)).collect()

@@ -18,8 +18,8 @@ pub struct TreeRows {
 pub struct TreeRow {
     pub heading: String,
     pub detail: String,
-    /// Lines of text about the links that come from below.
-    pub links: Vec<String>,
+    /// About the links that come from below.
+    pub links: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -83,11 +83,11 @@ impl TreeRows {
 
 impl TreeRow {
     fn add(&self, drawing: &mut Drawing, y: f64, width: f64) {
-        let links = self.links.iter().zip(0..).map(|(text, line)| (text, Font::TICK, 45.0 + 14.0 * f64::from(line)));
-        for (text, font, down) in
-            [(&self.heading, HEADING, -5.0), (&self.detail, Font::TICK, 10.0)].into_iter().chain(links)
-        {
-            drawing.text((MARGIN, y + down), &font.shorten(text, width), font, HPos::Left);
+        drawing.text((MARGIN, y - 5.0), &HEADING.shorten(&self.heading, width), HEADING, HPos::Left);
+        for (text, top) in [(&self.detail, y + 10.0), (&self.links, y + 0.45 * ROW_PITCH)] {
+            for (line, count) in Font::TICK.wrap(text, width).iter().zip(0..) {
+                drawing.text((MARGIN, top + 14.0 * f64::from(count)), line, Font::TICK, HPos::Left);
+            }
         }
     }
 }
