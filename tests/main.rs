@@ -3,6 +3,7 @@
 
 mod accuracy;
 mod algorithms;
+mod answers;
 mod calibration;
 mod check;
 mod cli;
@@ -25,11 +26,13 @@ mod manual;
 mod msccl;
 mod nccl;
 mod nccl_releases;
+mod notes;
 mod optima;
 mod options;
 mod outputs;
 mod packets;
 mod partial_jobs;
+mod pictures;
 mod rails;
 mod real_traces;
 mod replay;
