@@ -223,7 +223,8 @@ fn a_logs_gpu_gives_its_memory_and_its_library() {
 fn the_error_and_the_prediction_come_first_and_parameters_on_request() {
     let line = "calibrate $ROOT/validation/sophia-a100/sophia-a100.csv --gpu a100 --out fit.toml";
     let (plain, more) = (collsim(line).out, collsim(&format!("{line} --parameters")).out);
-    let places = ["Held out of the fit", "Prediction:", "held_out "].map(|words| plain.find(words).unwrap());
+    let places =
+        ["that its fit did not see", "Prediction:", "Held out of the fit"].map(|words| plain.find(words).unwrap());
     assert!(places.is_sorted() && more.starts_with(&plain), "{plain}");
     assert!(!plain.contains("nccl.ll.step") && more.contains("nccl.ll.step"));
 }

@@ -89,7 +89,7 @@ fn a_key_that_does_not_fit_is_told_what_would() {
         ("fat-tree-rail-only --set spine.ports=100", ["8 rails", "ports = 104"]),
         ("package-64 --set package.routing=valiant", ["dragonfly", "is a torus"]),
         ("package-64 --set package.radix=8", ["`radix` is for", "switch"]),
-        ("package-64 --set \"package.latency=['1 us']\"", ["1 values", "list 2"]),
+        ("package-64 --set \"package.latency=['1 us']\"", ["1 value for", "list 2"]),
         ("package-64 --set package.link_cost=-1", ["link_cost", "from 0"]),
     ] {
         collsim(&format!("describe --system {options}")).refused_with(&words);

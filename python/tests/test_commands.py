@@ -69,4 +69,4 @@ def test_the_stubs_have_the_options_of_the_library(name):
 
     arguments = defined[getattr(collsim, name.replace("-", "_")).__name__].args
     stubbed = keys(defined[arguments.kwarg.annotation.slice.id]) | {argument.arg for argument in arguments.args}
-    assert stubbed - {"show", "progress", "env"} == {key for key, _ in _native.help(name)[1]}
+    assert stubbed - {"verbose", "show", "progress", "env"} == {key for key, _ in _native.help(name)[1]}

@@ -19,17 +19,12 @@ pub fn fit(calibrated: &Calibrated, advice: Option<MeasuringAdvice>, skipped: us
     let (unseen, seen) = (calibrated.held_out(), calibrated.seen_errors());
     let misses = calibrated.misses();
     let listed = |sentences: &[String]| String::from_iter(sentences.iter().map(|it| format!("- {}\n", printable(it))));
-    let mut in_words = String::new();
-    if unseen.is_some() {
-        let table = aligned(errors.iter().map(Errors::brief), &[])?;
-        in_words += &format!("Held out of the fit:\n{table}\n");
-    }
-    in_words += &format!(
-        "The system that is written is fitted on all {}, and has {} on them.\n",
-        counted(seen.count, "row"),
-        mean_error(seen)
-    );
+    let (rows, error) = (counted(seen.count, "row"), mean_error(seen));
+    let mut in_words = format!("The system that is written is fitted on all {rows}, and has {error} on them.\n");
     in_words.extend(advice.iter().map(|advice| format!("\n{advice}\n")));
+    if unseen.is_some() {
+        in_words += &format!("\nHeld out of the fit:\n{}", aligned(errors.iter().map(Errors::brief), &[])?);
+    }
     let remarks = [&choices[..], &misses].concat();
     in_words.extend((!remarks.is_empty()).then(|| format!("\n{}", listed(&remarks))));
     let mut lines = [&remarks[..], doubts].concat();
