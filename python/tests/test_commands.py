@@ -20,6 +20,7 @@ CALLS = {
         system="sip6", size="1KiB..1MiB", set={"sip.topology": "mesh"}, explain=True
     ),
     "sweep root-position --out results": lambda: collsim.sweep("root-position"),
+    "design design.toml": lambda: collsim.design("design.toml"),
     "calibrate run.log --out new.toml": lambda: collsim.calibrate("run.log"),
     "validate --system v100x4 run.log --max-error 0": lambda: collsim.validate(
         [Path("run.log")], system="v100x4", max_error=0
@@ -32,6 +33,9 @@ CALLS = {
     "replay --system v100x4 manifest.txt": lambda: collsim.replay("manifest.txt", system="v100x4"),
     "train --system ascend-910b3 --workload qwen15-1.8b-8k --parallel dp2-pp4": lambda: collsim.train(
         "ascend-910b3", **STEP
+    ),
+    "decode --system h100-cluster --workload llama3-70b-8k --seeds 2": lambda: collsim.decode(
+        "h100-cluster", workload="llama3-70b-8k", seeds=2
     ),
     "verify --system sip6 --algorithm ring": lambda: collsim.verify(system="sip6", algorithm="ring"),
     "describe --system sip6": lambda: collsim.describe("sip6"),
@@ -49,6 +53,7 @@ def printed(*words):
 @pytest.mark.parametrize("line", CALLS)
 def test_a_function_returns_what_its_command_prints(line, log):
     Path("run.log").write_text(log)
+    Path("design.toml").write_text("system = 'sip6'\ngoal = {}\nmix = [{ size = 8 }]")
     Path("manifest.txt").write_text("command_01=all_reduce_perf -b 1M -e 4M -f 2 -g 4\n")
     assert CALLS[line]() == json.loads(printed("--format", "json", *shlex.split(line)))
 
