@@ -15,17 +15,12 @@ from collsim import _native
 
 COMMAND = Path(sysconfig.get_path("scripts"), "collsim")
 STEP = {"workload": "qwen15-1.8b-8k", "parallel": "dp2-pp4"}
-DESIGN = """
-system = "sip6"
-goal.minimize = "time"
-mix = [{ collective = "all_reduce", size = "1 MiB" }]
-set.sip.topology = ["ring", "torus"]
-"""
 CALLS = {
     "run --system sip6 --size 1KiB..1MiB --set sip.topology=mesh --explain": lambda: collsim.run(
         system="sip6", size="1KiB..1MiB", set={"sip.topology": "mesh"}, explain=True
     ),
     "sweep root-position --out results": lambda: collsim.sweep("root-position"),
+    "design design.toml": lambda: collsim.design("design.toml"),
     "calibrate run.log --out new.toml": lambda: collsim.calibrate("run.log"),
     "validate --system v100x4 run.log --max-error 0": lambda: collsim.validate(
         [Path("run.log")], system="v100x4", max_error=0
@@ -39,10 +34,9 @@ CALLS = {
     "train --system ascend-910b3 --workload qwen15-1.8b-8k --parallel dp2-pp4": lambda: collsim.train(
         "ascend-910b3", **STEP
     ),
-    "decode --system h100x8 --workload llama3-70b-8k --parallel tp8": lambda: collsim.decode(
-        "h100x8", workload="llama3-70b-8k", parallel="tp8"
+    "decode --system h100-cluster --workload llama3-70b-8k --seeds 2": lambda: collsim.decode(
+        "h100-cluster", workload="llama3-70b-8k", seeds=2
     ),
-    "design design.toml": lambda: collsim.design("design.toml"),
     "verify --system sip6 --algorithm ring": lambda: collsim.verify(system="sip6", algorithm="ring"),
     "describe --system sip6": lambda: collsim.describe("sip6"),
     "list systems": lambda: collsim.list("systems"),
@@ -59,8 +53,8 @@ def printed(*words):
 @pytest.mark.parametrize("line", CALLS)
 def test_a_function_returns_what_its_command_prints(line, log):
     Path("run.log").write_text(log)
+    Path("design.toml").write_text("system = 'sip6'\ngoal = {}\nmix = [{ size = 8 }]")
     Path("manifest.txt").write_text("command_01=all_reduce_perf -b 1M -e 4M -f 2 -g 4\n")
-    Path("design.toml").write_text(DESIGN)
     assert CALLS[line]() == json.loads(printed("--format", "json", *shlex.split(line)))
 
 
@@ -80,4 +74,4 @@ def test_the_stubs_have_the_options_of_the_library(name):
 
     arguments = defined[getattr(collsim, name.replace("-", "_")).__name__].args
     stubbed = keys(defined[arguments.kwarg.annotation.slice.id]) | {argument.arg for argument in arguments.args}
-    assert stubbed - {"show", "progress", "env"} == {key for key, _ in _native.help(name)[1]}
+    assert stubbed - {"verbose", "show", "progress", "env"} == {key for key, _ in _native.help(name)[1]}
