@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use collsim_base::{Bytes, Time};
+use collsim_base::{Bytes, Fidelity, Time};
 use collsim_machine::Link;
 use collsim_report::{NetworkPlot, Plot, PlotLink, link_loads, topology};
 use proptest::prelude::*;
@@ -60,7 +60,7 @@ fn a_sample_of_a_tree_holds_its_busiest_link_its_dead_link_and_its_cut() {
 
     let busy = Link { level: 3, group: 0, plane: 1000, from: 2, to: 4 };
     let cut = Link { level: 2, group: 1, plane: 30, from: 40, to: 64 };
-    let plots = link_loads(sound.fabric(), &[(busy, Bytes(1000))], Time::from_ps(1_000_000), &[cut]);
+    let plots = link_loads(sound.fabric(), &[(busy, Bytes(1000))], Time::from_ps(1_000_000), Fidelity::Exact, &[cut]);
     let keys = |is_so: fn(&PlotLink) -> bool| {
         Vec::from_iter(plots[0].1.links.iter().filter(|it| is_so(it)).map(|it| it.key.as_str()))
     };

@@ -9,7 +9,7 @@ mod tree;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use collsim_base::{Bytes, Rank, Time};
+use collsim_base::{Bytes, Fidelity, Rank, Time};
 use collsim_machine::{Fabric, Link, Tier, Topology};
 use survey::{LinkSurvey, rank_at};
 
@@ -40,7 +40,13 @@ pub fn topology(fabric: &Fabric) -> Vec<NetworkPlot> {
 
 /// Each part whose links a run uses, after the number of its first level. Of several copies it is the one that the
 /// `cut` runs through, or else the busiest. A line shows the busiest of the directions and ports that it stands for.
-pub fn link_loads(fabric: &Fabric, loads: &[(Link, Bytes)], time: Time, cut: &[Link]) -> Vec<(u32, NetworkPlot)> {
+pub fn link_loads(
+    fabric: &Fabric,
+    loads: &[(Link, Bytes)],
+    time: Time,
+    fidelity: Fidelity,
+    cut: &[Link],
+) -> Vec<(u32, NetworkPlot)> {
     let busy = BTreeMap::from_iter(loads.iter().map(|&(link, bytes)| (link, fabric.busy_pct(link, bytes, time))));
     let busy_pct = |link| busy.get(&link).copied().unwrap_or(0.0);
     let busiest_of = |level: u32| {
@@ -55,7 +61,11 @@ pub fn link_loads(fabric: &Fabric, loads: &[(Link, Bytes)], time: Time, cut: &[L
         let busiest = busiest.iter().find(is_here)?;
         let focus = rank_at(fabric, *cut.iter().find(is_here).unwrap_or(busiest));
         let load = Some(Axis::new("Share of the time that a link is busy", "%", Scale::Linear));
-        Some((levels.start as u32, NetworkPlot { load, ..network(&survey, levels, focus) }))
+        let (first, mut plot) = (levels.start as u32, NetworkPlot { load, ..network(&survey, levels, focus) });
+        if fidelity == Fidelity::Estimated && plot.links.iter().any(|link| link.load == 0.0) {
+            plot.notes.push("An estimate counts only a sample of the links, so some that are busy look idle.".into());
+        }
+        Some((first, plot))
     };
     parts(fabric).filter_map(plot).collect()
 }

@@ -42,7 +42,7 @@ function lead(run, built) {
   const algorithm = run.result.length > 1 ? `${best.algorithm}, the fastest of ${run.result.length},` : best.algorithm;
   return section(
     headline(best),
-    paragraph(distanceToBound(best), `It ran by ${algorithm} on this network: ${best.levels}.`),
+    paragraph(distanceToBound(best), `The algorithm is ${algorithm}.`),
     numbers({
       ...timesOf(best),
       "Lower bound": best.bound_us > 0 && `${shown(best.bound_us)} µs`,

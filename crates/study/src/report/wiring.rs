@@ -22,9 +22,13 @@ pub fn link_loads(results: &Results, contest: &Contest, featured: &Case) -> Resu
         let with = if featured.name.is_empty() { String::new() } else { format!(" with {}", featured.name) };
         let subject = format!("{}, the {place} at {size}{with}", contest.rivals[finish.rival]);
         let explanation = explain(&system, &request, &simulation, &options)?;
-        for (level, network) in
-            collsim_report::link_loads(system.fabric(), &simulation.loads, simulation.time, &explanation.cut)
-        {
+        for (level, network) in collsim_report::link_loads(
+            system.fabric(),
+            &simulation.loads,
+            simulation.time,
+            simulation.fidelity,
+            &explanation.cut,
+        ) {
             let caption = format!("{subject}. Each line shows the busiest of its directions and ports.");
             figures.push(CaptionedPlot::new(format!("links-{place}-{}", level + 1), network, caption));
         }

@@ -246,7 +246,9 @@ impl Run {
                 judged.warnings.extend(custom.warning(request.size));
             }
             let explanation = self.explain.then(|| explain(system, request, &first, &options)).transpose()?;
-            let loads = explanation.as_ref().map(|it| link_loads(system.fabric(), &first.loads, first.time, &it.cut));
+            let loads = explanation
+                .as_ref()
+                .map(|it| link_loads(system.fabric(), &first.loads, first.time, first.fidelity, &it.cut));
             let loads = loads.unwrap_or_default();
             progress(1.0);
             if requests.len() > 1 {
