@@ -2,7 +2,7 @@
 
 use collsim_base::{Bytes, Collective, Fidelity, Time};
 use collsim_machine::System;
-use collsim_sim::{Cause, Lab, Options, Outcome, Record, Request, Scenario, Watch, simulate};
+use collsim_sim::{Allocation, Cause, Options, Outcome, Record, Request, Scenario, Watch, simulate};
 use collsim_workload::graph::{Call, Communicator, Exchange, Graph, Stream, StreamOp};
 
 const BOTH: [Fidelity; 2] = [Fidelity::Exact, Fidelity::Estimated];
@@ -23,8 +23,8 @@ fn seconds(system: &System, graph: &Graph, fidelity: Fidelity) -> f64 {
 }
 
 fn run(system: &System, graph: &Graph, devices: Vec<u32>, watch: Watch, fidelity: Fidelity) -> Outcome {
-    let lab = Lab::new(system, devices, None).unwrap();
-    Scenario::of_graph(system, graph, &lab, watch).run(&Options { fidelity, ..Options::default() }).unwrap()
+    let allocation = Allocation::new(system, devices, None).unwrap();
+    Scenario::of_graph(system, graph, &allocation, watch).run(&Options { fidelity, ..Options::default() }).unwrap()
 }
 
 /// Two nodes of two ranks, which share a NIC of 1 GB/s.
@@ -139,7 +139,7 @@ fn an_efficiency_caps_a_jobs_rate_and_adds_no_bytes() {
         assert_near(end(1), 4.0);
         assert_near(end(3), 4.0 / 3.0);
         assert_eq!(
-            Lab::new(&system, vec![0, 2], None)
+            Allocation::new(&system, vec![0, 2], None)
                 .unwrap()
                 .loads(&system, &job(Some(0.25)), &Options::default())
                 .unwrap()
@@ -159,10 +159,10 @@ fn the_critical_path_tells_kernels_from_the_steps_of_calls() {
     graph.costs.call(call(0, Exchange::Collective(Collective::AllReduce), Bytes::kib(1)));
     graph.costs.kernel(1, Time::from_us(7.0));
     let system = crate::common::config("systems/h100x8");
-    let lab = Lab::new(&system, (0..8).collect(), None).unwrap();
+    let allocation = Allocation::new(&system, (0..8).collect(), None).unwrap();
     for fidelity in BOTH {
         let options = Options { fidelity, record: Record::CriticalPath, ..Options::default() };
-        let run = Scenario::of_graph(&system, &graph, &lab, Watch::Nothing).run(&options).unwrap();
+        let run = Scenario::of_graph(&system, &graph, &allocation, Watch::Nothing).run(&options).unwrap();
         let time = |is_kernel: bool| {
             run.shares.iter().filter(|it| (it.cause == Cause::Kernel(0)) == is_kernel).map(|it| it.time).sum::<Time>()
         };

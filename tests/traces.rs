@@ -401,8 +401,8 @@ proptest! {
         let linked = recording.and_then(|it| it.link(&ReplayTarget { ranks, levels: vec![4] }, &|| Ok(())));
         if let Some(graph) = linked.ok().map(|it| it.graph).filter(|graph| graph.ranks() <= 64) {
             let system = crate::common::system(&crate::common::level("net", "switch", &[64], "1 GB/s", "0 ns"));
-            let lab = collsim_sim::Lab::new(&system, (0..graph.ranks()).collect(), None).unwrap();
-            let run = collsim_sim::Scenario::of_graph(&system, &graph, &lab, collsim_sim::Watch::Nothing).run(&Default::default());
+            let allocation = collsim_sim::Allocation::new(&system, (0..graph.ranks()).collect(), None).unwrap();
+            let run = collsim_sim::Scenario::of_graph(&system, &graph, &allocation, collsim_sim::Watch::Nothing).run(&Default::default());
             let problem = run.err().map(|it| it.to_string());
             prop_assert!(problem.as_ref().is_none_or(|it| !it.contains("deadlock")), "{problem:?}");
         }

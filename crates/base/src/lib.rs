@@ -16,7 +16,7 @@ mod units;
 
 pub use assumption::Assumption;
 pub use error::{Error, ErrorKind, Place, Result};
-pub use hash::{normal, scrambled, uniform};
+pub use hash::{normal, splitmix64, uniform};
 pub use lists::Lists;
 pub use names::{listed_or_all, same_name, unknown_name};
 pub use option_name::OptionName;

@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Lists, scrambled};
+use crate::{Lists, splitmix64};
 
 /// Numbers the `keys` from 0, in the order in which they first come.
 pub fn numbered<K: Hash + Eq>(keys: impl IntoIterator<Item = K>) -> impl Iterator<Item = u32> {
@@ -29,7 +29,7 @@ pub fn refine_labelled(colours: Vec<u32>, edges: impl Fn(&mut dyn FnMut(u32, u32
         })
     };
     // Sums of hashes tell sets of labels apart, as sums of the labels would not.
-    let (ends, weights) = (both_ways(|to, _| edge(to, false)), both_ways(|_, label| scrambled(0, label) as u32 | 1));
+    let (ends, weights) = (both_ways(|to, _| edge(to, false)), both_ways(|_, label| splitmix64(0, label) as u32 | 1));
     refine(colours, &ends, |vertex, index| weights.of(vertex)[index])
 }
 

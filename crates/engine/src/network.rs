@@ -1,14 +1,14 @@
 //! What carries messages under the lanes.
 
 use crate::journal::{Journal, Mark, ORIGIN};
-use crate::queue::{Agenda, Due};
+use crate::queue::{Event, EventQueue};
 use crate::{ConnectionId, PacketLog};
 
 /// A network's own number for a connection. The event loop keeps it beside the connection's state.
 pub(crate) type Handle = u32;
 
 /// It is given one message of a connection at a time, and says when that has left. The message arrives one latency later,
-/// unless the network says when. It keeps time by events of its own in the agenda.
+/// unless the network says when. It keeps time by events of its own in the queue.
 pub(crate) trait Network: Sized {
     /// All of its state, with times counted from an instant.
     type Snapshot;
@@ -16,21 +16,21 @@ pub(crate) trait Network: Sized {
     /// Whether messages leave the connection in no time.
     fn is_instant(&self, handle: Handle) -> bool;
 
-    /// Whether it also says when each message arrives, by [`Occasion::Land`](crate::queue::Occasion::Land).
+    /// Whether it also says when each message arrives, by [`EventKind::Land`](crate::queue::Occasion::Land).
     fn tells_arrivals(&self, _handle: Handle) -> bool {
         false
     }
 
-    fn send(&mut self, message: Message, agenda: &mut Agenda, journal: Option<&mut Journal>);
+    fn send(&mut self, message: Message, queue: &mut EventQueue, journal: Option<&mut Journal>);
 
     /// Handles one of its own events.
-    fn wake(&mut self, event: Due, agenda: &Agenda);
+    fn wake(&mut self, event: Event, queue: &EventQueue);
 
     /// After [`Network::wake`], one more connection whose message has left.
     fn next_sent(&mut self, now: u64) -> Option<ConnectionId>;
 
     /// Once an instant, after all of its events.
-    fn settle(&mut self, agenda: &mut Agenda, journal: Option<&mut Journal>);
+    fn settle(&mut self, queue: &mut EventQueue, journal: Option<&mut Journal>);
 
     /// Records for how long the message that lands `now` has waited in queues.
     fn note_landing(&self, _handle: Handle, _now: u64, _journal: &mut Journal) -> Mark {
@@ -55,7 +55,7 @@ pub(crate) trait Network: Sized {
     fn is_as(&self, snapshot: &Self::Snapshot, now: u64) -> bool;
 
     /// Fetches into the cache what its `events` will read, and adds the connections whose messages leave by the `horizon`.
-    fn warm_up_ends(&mut self, _events: &[Due], _horizon: u64, _ending: &mut Vec<ConnectionId>) {}
+    fn warm_up_ends(&mut self, _events: &[Event], _horizon: u64, _ending: &mut Vec<ConnectionId>) {}
 
     /// The same for connections that are about to send.
     fn warm_up_starts(&mut self, _handles: impl Iterator<Item = Handle>) {}

@@ -14,7 +14,7 @@ const CROWD: usize = 128;
 const DIGITS: usize = 64usize.div_ceil(DIGIT_BITS as usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Occasion {
+pub(crate) enum EventKind {
     /// A lane's pause ends.
     Wake,
     /// A bundle's first flow may be over. Stale once the rate has changed.
@@ -31,24 +31,24 @@ pub(crate) enum Occasion {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Due {
+pub(crate) struct Event {
     pub time: u64,
     pub cause: Mark,
     /// A lane, connection, bundle or resource, and the kind in the low three bits.
     what: u32,
 }
 
-impl Due {
-    pub fn kind(self) -> Occasion {
+impl Event {
+    pub fn kind(self) -> EventKind {
         match self.what & 7 {
-            0 => Occasion::Wake,
-            1 => Occasion::Leave,
-            2 => Occasion::Alarm,
-            3 => Occasion::Arrive,
-            4 => Occasion::SlotFreed,
-            5 => Occasion::Sent,
-            6 => Occasion::Land,
-            _ => Occasion::Turn,
+            0 => EventKind::Wake,
+            1 => EventKind::Leave,
+            2 => EventKind::Alarm,
+            3 => EventKind::Arrive,
+            4 => EventKind::SlotFreed,
+            5 => EventKind::Sent,
+            6 => EventKind::Land,
+            _ => EventKind::Turn,
         }
     }
 
@@ -57,22 +57,22 @@ impl Due {
     }
 }
 
-pub(crate) struct Agenda {
+pub(crate) struct EventQueue {
     now: u64,
-    due: Vec<Due>,
-    buckets: Vec<Vec<Due>>,
+    due: Vec<Event>,
+    buckets: Vec<Vec<Event>>,
     /// For each digit, a bit for each bucket that has events.
     occupied: [u64; DIGITS],
     /// Emptied buckets, reused while they are still in the cache.
-    spare: Vec<Vec<Due>>,
+    spare: Vec<Vec<Event>>,
     /// A copy of some next events, if wanted, and the time of the last that has been copied.
-    upcoming: Option<Vec<Due>>,
+    upcoming: Option<Vec<Event>>,
     foreseen: u64,
     len: u64,
     time_sum: u64,
 }
 
-impl Agenda {
+impl EventQueue {
     pub fn new(foresee: bool) -> Self {
         let buckets = vec![Vec::new(); DIGITS << DIGIT_BITS];
         Self {
@@ -94,15 +94,15 @@ impl Agenda {
 
     /// `time` is not in the past.
     #[inline(always)]
-    pub fn push(&mut self, time: u64, kind: Occasion, subject: u32, cause: Mark) {
+    pub fn push(&mut self, time: u64, kind: EventKind, subject: u32, cause: Mark) {
         self.len += 1;
         self.time_sum = self.time_sum.wrapping_add(time);
-        self.file(Due { time, cause, what: subject << 3 | kind as u32 });
+        self.file(Event { time, cause, what: subject << 3 | kind as u32 });
     }
 
     /// Out of line, the event would go through memory in pieces and be read back whole, which stalls.
     #[inline(always)]
-    fn file(&mut self, event: Due) {
+    fn file(&mut self, event: Event) {
         let Some(highest_bit) = (event.time ^ self.now).checked_ilog2() else { return self.due.push(event) };
         let digit = highest_bit / DIGIT_BITS;
         let value = (event.time >> (digit * DIGIT_BITS)) & 63;
@@ -116,7 +116,7 @@ impl Agenda {
 
     /// One of the events of the present instant.
     #[inline]
-    pub fn pop_due(&mut self) -> Option<Due> {
+    pub fn pop_due(&mut self) -> Option<Event> {
         let event = self.due.pop()?;
         if self.due.len().is_multiple_of(CROWD)
             && let Some((upcoming, crowd)) = self.upcoming.as_mut().zip(self.due.last_chunk::<CROWD>())
@@ -170,7 +170,7 @@ impl Agenda {
     }
 
     /// Events that will soon be due, each handed out once.
-    pub fn take_upcoming(&mut self) -> impl Iterator<Item = Due> {
+    pub fn take_upcoming(&mut self) -> impl Iterator<Item = Event> {
         self.upcoming.iter_mut().flat_map(|upcoming| upcoming.drain(..))
     }
 
@@ -179,16 +179,16 @@ impl Agenda {
         (self.len, self.time_sum.wrapping_sub(self.len.wrapping_mul(self.now)))
     }
 
-    pub fn events(&self) -> impl Iterator<Item = &Due> {
+    pub fn events(&self) -> impl Iterator<Item = &Event> {
         self.buckets.iter().flatten().chain(&self.due)
     }
 
-    pub fn events_mut(&mut self) -> impl Iterator<Item = &mut Due> {
+    pub fn events_mut(&mut self) -> impl Iterator<Item = &mut Event> {
         self.buckets.iter_mut().flatten().chain(&mut self.due)
     }
 }
 
 #[inline(never)]
-fn reuse(spare: &mut Vec<Vec<Due>>, bucket: &mut Vec<Due>) {
+fn reuse(spare: &mut Vec<Vec<Event>>, bucket: &mut Vec<Event>) {
     *bucket = spare.pop().unwrap_or_default();
 }

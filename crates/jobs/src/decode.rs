@@ -4,7 +4,7 @@ use collsim_base::{Error, Fidelity, Micros, Rank, Result, Time, counted};
 use collsim_collectives::Algorithm;
 use collsim_collectives::fused::Fused;
 use collsim_machine::System;
-use collsim_sim::{Lab, Options, Outcome, Percentiles, Placement, Request, Scenario, Watch};
+use collsim_sim::{Allocation, Options, Outcome, Percentiles, Placement, Request, Scenario, Watch};
 use collsim_workload::graph::{Label, StreamOp};
 use collsim_workload::serving::{ALL_REDUCE, COMBINE, DISPATCH, Decoder, KV_TRANSFER};
 use collsim_workload::training::{Layout, Workload};
@@ -79,7 +79,7 @@ impl Serving<'_> {
         let are_whole = devices[..ranks as usize]
             .chunks(tp as usize)
             .all(|it| it.iter().all(|device| domain(device) == domain(&it[0])));
-        let lab = Lab::new(
+        let allocation = Allocation::new(
             system,
             devices,
             (are_whole && system.has_gpus()).then_some(Algorithm::Fused(Fused::FewestShots)),
@@ -87,7 +87,9 @@ impl Serving<'_> {
 
         let run = |algorithm: Fused| {
             let decoder = Decoder { workload: self.workload, ranks, tp, ep, batch: self.batch, algorithm };
-            Scenario::of_graph(system, &decoder.graph(1, None), &lab, WATCH).evaluate(options).map(|it| (decoder, it))
+            Scenario::of_graph(system, &decoder.graph(1, None), &allocation, WATCH)
+                .evaluate(options)
+                .map(|it| (decoder, it))
         };
         let usual = [Fused::ExpertDirect, Fused::ExpertRelay].into_iter().take(if ep > 1 { 2 } else { 1 });
         let runs = usual.filter(|&it| ep == 1 || self.algorithm.is_none_or(|asked| asked == it)).map(run);
@@ -96,7 +98,7 @@ impl Serving<'_> {
             best.ok_or_else(|| Error::new("experts take `expert-direct` or `expert-relay`").blaming("algorithm"))??;
 
         let beside = |tokens: u32, prompt| {
-            Scenario::of_graph(system, &decoder.graph(tokens, Some(prompt)), &lab, WATCH).run(&options.quiet())
+            Scenario::of_graph(system, &decoder.graph(tokens, Some(prompt)), &allocation, WATCH).run(&options.quiet())
         };
         let transfer = |prompt: u32| {
             let kv_alone = beside(0, prompt)?.time;
@@ -124,7 +126,7 @@ impl Serving<'_> {
             fidelity: alone.outcome.fidelity,
             transfer: self.prompt.map(transfer).transpose()?,
             percentiles: alone.timing().percentiles,
-            heaviest_call: lab.heaviest_call(&decoder.graph(1, None)),
+            heaviest_call: allocation.heaviest_call(&decoder.graph(1, None)),
         })
     }
 

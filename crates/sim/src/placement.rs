@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use collsim_base::{Error, Rank, Result, Source, counted, scrambled};
+use collsim_base::{Error, Rank, Result, Source, counted, splitmix64};
 use collsim_machine::Fabric;
 use rustc_hash::FxHashMap;
 
@@ -46,7 +46,7 @@ impl Placement {
     fn firsts(&self, fabric: &Fabric, size: u32) -> Vec<Rank> {
         let mut firsts = Vec::from_iter((0..fabric.ranks()).step_by(size as usize));
         if *self == Self::Shuffled {
-            firsts.sort_by_cached_key(|&first| scrambled(first.into(), scrambled(0, !fabric.seed)));
+            firsts.sort_by_cached_key(|&first| splitmix64(first.into(), splitmix64(0, !fabric.seed)));
         }
         firsts
     }
@@ -107,7 +107,7 @@ impl Placement {
 
 /// How a job comes by its devices, which may be others under another seed.
 #[derive(Clone, Debug)]
-pub struct Seating {
+pub struct AllocationRequest {
     pub placement: Placement,
     /// Otherwise all that work.
     pub ranks: Option<Rank>,
@@ -115,7 +115,7 @@ pub struct Seating {
     pub segments: Vec<u32>,
 }
 
-impl Seating {
+impl AllocationRequest {
     pub fn listed(devices: &[Rank]) -> Self {
         Self { placement: Placement::Listed(devices.into()), ranks: None, segments: Vec::new() }
     }

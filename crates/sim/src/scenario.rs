@@ -6,7 +6,7 @@ use collsim_workload::graph::Graph;
 use rayon::prelude::*;
 
 use crate::confidence::{self, Confidence};
-use crate::{Lab, Options, Outcome, Placement, Request, Timing, Watch, graph, simulate};
+use crate::{Allocation, Options, Outcome, Placement, Request, Timing, Watch, graph, simulate};
 
 const MAX_SEEDS: u32 = 100_000;
 
@@ -21,8 +21,8 @@ pub struct Scenario<'a> {
 pub enum Subject<'a> {
     /// A graph of one operation, in the form that lets it be said in full.
     Call(&'a Request),
-    /// On the first devices of the `lab`, which is one of this system.
-    Graph { graph: &'a Graph, lab: &'a Lab, watch: Watch<'a> },
+    /// On the first devices of the `allocation`, which is one of this system.
+    Graph { graph: &'a Graph, allocation: &'a Allocation, watch: Watch<'a> },
 }
 
 #[derive(Clone, Debug)]
@@ -50,8 +50,8 @@ impl<'a> Scenario<'a> {
         Self { system, subject: Subject::Call(request) }
     }
 
-    pub fn of_graph(system: &'a System, graph: &'a Graph, lab: &'a Lab, watch: Watch<'a>) -> Self {
-        Self { system, subject: Subject::Graph { graph, lab, watch } }
+    pub fn of_graph(system: &'a System, graph: &'a Graph, allocation: &'a Allocation, watch: Watch<'a>) -> Self {
+        Self { system, subject: Subject::Graph { graph, allocation, watch } }
     }
 
     pub fn evaluate(&self, options: &Options) -> Result<Prediction> {
@@ -64,8 +64,8 @@ impl<'a> Scenario<'a> {
         let record = request.as_ref().map_or(options.record, |it| confidence::record_for(self.system, it, options));
         let (outcome, timings) = self.over_seeds(&Options { record, ..*options }, times)?;
         let confidence = match (request, self.subject) {
-            (None, Subject::Graph { graph, lab, .. }) => {
-                Confidence::of_graph(self.system, (graph, lab), &outcome, options)
+            (None, Subject::Graph { graph, allocation, .. }) => {
+                Confidence::of_graph(self.system, (graph, allocation), &outcome, options)
             }
             (request, _) => {
                 request.map_or(Ok(Confidence::default()), |it| Confidence::of(self.system, &it, &outcome, options))
@@ -95,9 +95,9 @@ impl<'a> Scenario<'a> {
         };
         let is_shuffled = match self.subject {
             Subject::Call(request) => request.placement == Placement::Shuffled,
-            Subject::Graph { lab, .. } => lab.is_shuffled(),
+            Subject::Graph { allocation, .. } => allocation.is_shuffled(),
         };
-        let varies = fabric.is_left_to_chance() || is_shuffled || first.queues.is_some();
+        let varies = fabric.depends_on_seed() || is_shuffled || first.queues.is_some();
         let others = (1..if varies { count } else { 1 }).into_par_iter().map(with_seed);
         let others = others.collect::<Result<Vec<_>>>()?;
         let timing = |(index, time): (usize, Time)| match options.seeds {
@@ -111,8 +111,9 @@ impl<'a> Scenario<'a> {
     fn run_under(&self, seed: u64, options: &Options) -> Result<Outcome> {
         let system = &self.system.clone().with_seed(seed);
         match self.subject {
-            Subject::Graph { graph, lab, watch } => {
-                Scenario::of_graph(system, graph, lab.reseated(system)?.as_ref().unwrap_or(lab), watch).run(options)
+            Subject::Graph { graph, allocation, watch } => {
+                Scenario::of_graph(system, graph, allocation.reallocated(system)?.as_ref().unwrap_or(allocation), watch)
+                    .run(options)
             }
             subject => Scenario { system, subject }.run(options),
         }
@@ -127,7 +128,7 @@ impl<'a> Scenario<'a> {
     fn request(&self) -> Option<Request> {
         match self.subject {
             Subject::Call(request) => Some(request.clone()),
-            Subject::Graph { graph, lab, .. } => lab.only_call(graph),
+            Subject::Graph { graph, allocation, .. } => allocation.only_call(graph),
         }
     }
 
@@ -138,7 +139,9 @@ impl<'a> Scenario<'a> {
             Subject::Graph { watch: Watch::Nothing, .. } if let Some(request) = self.request() => {
                 simulate(self.system, &request, options)
             }
-            Subject::Graph { graph, lab, watch } => graph::simulate(self.system, graph, lab, watch, options),
+            Subject::Graph { graph, allocation, watch } => {
+                graph::simulate(self.system, graph, allocation, watch, options)
+            }
         }
     }
 
@@ -146,8 +149,8 @@ impl<'a> Scenario<'a> {
     pub fn time_if(&self, change: impl FnOnce(&mut Spec), options: &Options) -> Result<Time> {
         let (system, options) = (&self.system.edit(change)?, &options.quiet());
         let outcome = match self.subject {
-            Subject::Graph { graph, lab, .. } => {
-                Scenario::of_graph(system, graph, &lab.on(system)?, Watch::Nothing).run(options)
+            Subject::Graph { graph, allocation, .. } => {
+                Scenario::of_graph(system, graph, &allocation.on(system)?, Watch::Nothing).run(options)
             }
             subject => Scenario { system, subject }.run(options),
         };

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use collsim_base::refine::{numbered, paint, refine_labelled};
-use collsim_base::{Bytes, Error, Micros, Rank, Result, read_by_name, scrambled};
+use collsim_base::{Bytes, Error, Micros, Rank, Result, read_by_name, splitmix64};
 use collsim_machine::{Fault, Link, System, Vertex};
 use collsim_sim::{Options, Placement, Record, Request, Scenario, Site};
 use rayon::prelude::*;
@@ -159,7 +159,7 @@ fn classes(system: &System, request: &Request, bytes: &[(Link, Bytes)], failing:
     // Round a dead chip the other ranks close up along the machine's ring, which no symmetry of the links survives.
     if !request.algorithm.is_nccl() {
         let mut others = Vec::from_iter(chips.into_iter().filter(|&rank| !failures.contains(&Failure::Chip(rank))));
-        others.sort_by_key(|&rank| scrambled(0, rank.into()));
+        others.sort_by_key(|&rank| splitmix64(0, rank.into()));
         failures.extend(others.into_iter().map(Failure::Chip));
     }
     Ok(failures)

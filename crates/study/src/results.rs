@@ -71,7 +71,7 @@ impl<'a> Results<'a> {
         let has_seeds = has_seeds && !is_shuffled && self.study.keys.fidelity != Fidelity::Packets;
         let points = (0..self.study.points()).step_by(self.study.points_per_system());
         let unhashed =
-            has_seeds && !points.flat_map(|it| self.study.point(it).system()).any(|it| it.fabric().is_left_to_chance());
+            has_seeds && !points.flat_map(|it| self.study.point(it).system()).any(|it| it.fabric().depends_on_seed());
         let unhashed = unhashed.then(|| {
             "seeds have no effect: no level of this study routes by ecmp, and no fault or placement is random".into()
         });

@@ -51,17 +51,17 @@ impl NcclCommunicator<'_> {
     /// Trees shrink their chunks until the `bytes` of a channel fill the pipeline.
     pub(crate) fn tree_chunk(&self, protocol: Protocol, bytes: Bytes) -> Result<Bytes> {
         let slot = self.slot(protocol)?;
-        let (gpus, levels) = (f64::from(self.machine.gpus), f64::from(self.tuned_for.0.ilog2()));
+        let (gpus, tree_depth) = (f64::from(self.machine.gpus), f64::from(self.tuned_for.0.ilog2()));
         let shrink = |rules: &[(f64, u64)]| {
             rules.iter().fold(slot.0, |chunk, &(wanted, least)| halve(chunk, bytes, wanted, least))
         };
         Ok(match protocol {
             Protocol::Ll128 => {
-                let steps = (1.0 + levels + 0.1 * gpus) / gpus;
+                let steps = (1.0 + tree_depth + 0.1 * gpus) / gpus;
                 Bytes(shrink(&[(64.0 * steps, 131_072), (16.0 * steps, 32_768)]) / 1920 * 1920)
             }
             Protocol::Simple if self.settings.rules.shrinks_simple_trees => {
-                let depth = gpus - 1.0 + levels;
+                let depth = gpus - 1.0 + tree_depth;
                 payload(protocol, shrink(&[(8.0 * depth, 131_072), (4.0 * depth, 65_536), (depth, 32_768)]))
             }
             _ => slot,

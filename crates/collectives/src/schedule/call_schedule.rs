@@ -63,7 +63,7 @@ pub enum Growth {
     Ring,
     /// Each rank sends to all others: in proportion to a rank's peers, likewise.
     Exchange,
-    /// By what each level adds, while the buffer keeps its size.
+    /// By what each further hop of its depth adds, while the buffer keeps its size.
     Tree,
     /// A pipeline along a ring: by what each node adds, likewise.
     Chain,

@@ -7,7 +7,7 @@ use super::state::{Engine, LaneState};
 use crate::code::Instruction;
 use crate::journal::{Activity, Journal, Mark, ORIGIN};
 use crate::network::Network;
-use crate::queue::{Due, Occasion};
+use crate::queue::{Event, EventKind};
 use crate::{Abort, Awaited, Controls, Ending, Record, Waiter};
 
 /// Events between two looks at what is left, at the least; and between two reports of progress.
@@ -77,22 +77,22 @@ impl<N: Network> Engine<'_, N> {
     }
 
     #[inline]
-    fn handle(&mut self, event: Due) {
+    fn handle(&mut self, event: Event) {
         self.events += 1;
         let id = event.subject();
         match event.kind() {
-            Occasion::Wake => {
+            EventKind::Wake => {
                 let cause = self.note_pause(id, event.cause);
                 self.resume(id, cause);
             }
-            Occasion::Land => self.land(id),
-            Occasion::Leave | Occasion::Alarm | Occasion::Sent | Occasion::Turn => {
+            EventKind::Land => self.land(id),
+            EventKind::Leave | EventKind::Alarm | EventKind::Sent | EventKind::Turn => {
                 self.network.wake(event, &self.queue);
                 while let Some(connection) = self.network.next_sent(self.queue.now()) {
                     self.end_message(connection);
                 }
             }
-            Occasion::Arrive => {
+            EventKind::Arrive => {
                 let wire = &mut self.wires[id as usize];
                 wire.arrived += 1;
                 wire.under_way -= u8::from(wire.under_way < u8::MAX);
@@ -101,7 +101,7 @@ impl<N: Network> Engine<'_, N> {
                     self.resume(lane, cause);
                 }
             }
-            Occasion::SlotFreed => {
+            EventKind::SlotFreed => {
                 let wire = &mut self.wires[id as usize];
                 wire.free_slots += 1;
                 if std::mem::take(&mut wire.sender_waits) {

@@ -12,7 +12,7 @@ use super::meters::Meters;
 use super::state::{Engine, LaneState, Skipped, WireState};
 use crate::code::MAX_DEPTH;
 use crate::network::Network;
-use crate::queue::Occasion;
+use crate::queue::EventKind;
 
 pub(super) struct FastForward<N: Network> {
     /// The first watches every instant; each other, the jumps of the one before.
@@ -34,7 +34,7 @@ struct Snapshot<N: Network> {
     wires: Vec<WireState>,
     network: N::Snapshot,
     backlogs: Vec<VecDeque<u64>>,
-    pending: Vec<(u64, Occasion, u32)>,
+    pending: Vec<(u64, EventKind, u32)>,
     meters: Meters,
     now: u64,
     flows: u64,
@@ -51,11 +51,11 @@ impl<N: Network> FastForward<N> {
 
     #[inline]
     pub fn watch(&mut self, engine: &mut Engine<N>) {
-        for (level, watcher) in self.watchers.iter_mut().enumerate() {
+        for (depth, watcher) in self.watchers.iter_mut().enumerate() {
             if !watcher.jumps(engine) {
                 return;
             }
-            watcher.restart(engine, level == 0);
+            watcher.restart(engine, depth == 0);
         }
     }
 }
@@ -100,8 +100,8 @@ fn relative(wire: &WireState, now: u64) -> WireState {
 }
 
 /// The events to come, counted from now. The network's are left out, since its snapshot stands for them.
-fn pending<N>(engine: &Engine<N>) -> Vec<(u64, Occasion, u32)> {
-    let events = engine.queue.events().filter(|event| !matches!(event.kind(), Occasion::Leave | Occasion::Alarm));
+fn pending<N>(engine: &Engine<N>) -> Vec<(u64, EventKind, u32)> {
+    let events = engine.queue.events().filter(|event| !matches!(event.kind(), EventKind::Leave | EventKind::Alarm));
     let mut pending: Vec<_> = events.map(|it| (it.time - engine.queue.now(), it.kind(), it.subject())).collect();
     pending.sort_unstable();
     pending

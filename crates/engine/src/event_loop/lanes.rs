@@ -7,7 +7,7 @@ use crate::journal::Mark;
 use crate::network::Network;
 use crate::prefetch::prefetch;
 use crate::program::Delivery;
-use crate::queue::Occasion;
+use crate::queue::EventKind;
 
 /// A lane with more ports goes through them in order, and so many are fetched into the cache ahead of it.
 const PORTS_AHEAD: u32 = 12;
@@ -40,7 +40,7 @@ impl<N: Network> Engine<'_, N> {
                             if wire.slot_due > 0 {
                                 self.queue.push(
                                     std::mem::take(&mut wire.slot_due),
-                                    Occasion::SlotFreed,
+                                    EventKind::SlotFreed,
                                     connection,
                                     cause,
                                 );
@@ -77,7 +77,7 @@ impl<N: Network> Engine<'_, N> {
                     }
                 }
                 Instruction::Pause { time, .. } => {
-                    self.queue.push(now.saturating_add(time.ps()), Occasion::Wake, id, cause);
+                    self.queue.push(now.saturating_add(time.ps()), EventKind::Wake, id, cause);
                     next += 1;
                     break;
                 }
@@ -113,13 +113,13 @@ impl<N: Network> Engine<'_, N> {
     fn gather(&mut self, lane: LaneId, cause: Mark) {
         let (barrier, now) = (self.program.lanes[lane as usize].barrier, self.queue.now());
         if barrier == NONE {
-            return self.queue.push(now, Occasion::Wake, lane, cause);
+            return self.queue.push(now, EventKind::Wake, lane, cause);
         }
         let (members, gathered) = (self.barrier_members.of(barrier), &mut self.gathered[barrier as usize]);
         *gathered += 1;
         if *gathered as usize == members.len() {
             *gathered = 0;
-            members.iter().for_each(|&member| self.queue.push(now, Occasion::Wake, member, cause));
+            members.iter().for_each(|&member| self.queue.push(now, EventKind::Wake, member, cause));
         }
     }
 }

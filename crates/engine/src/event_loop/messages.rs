@@ -8,7 +8,7 @@ use crate::ids::{ConnectionId, NONE};
 use crate::journal::{Mark, ORIGIN};
 use crate::network::{Message, Network};
 use crate::program::Delivery;
-use crate::queue::Occasion;
+use crate::queue::EventKind;
 
 impl<N: Network> Engine<'_, N> {
     /// Hands a message to a connection. False if it has left already.
@@ -86,12 +86,12 @@ impl<N: Network> Engine<'_, N> {
             let next = &mut self.lanes[wire.receiver as usize].next;
             if let Instruction::Pause { time, .. } = self.program.ops[*next as usize + 1] {
                 (*next, wire.receiver_waits) = (*next + 2, false);
-                self.queue.push(arrival.saturating_add(time.ps()), Occasion::Wake, wire.receiver, cause);
+                self.queue.push(arrival.saturating_add(time.ps()), EventKind::Wake, wire.receiver, cause);
                 return self.free_slot(id, arrival, cause);
             }
         }
         wire.under_way = wire.under_way.saturating_add(1);
-        self.queue.push(arrival, Occasion::Arrive, id, cause);
+        self.queue.push(arrival, EventKind::Arrive, id, cause);
     }
 
     /// The network says that a message has arrived. One that is streamed has been delivered with its first byte.
@@ -101,7 +101,7 @@ impl<N: Network> Engine<'_, N> {
             let cause = self.journal.as_mut().map_or(ORIGIN, |journal| self.network.note_landing(handle, now, journal));
             let under_way = &mut self.wires[id as usize].under_way;
             *under_way = under_way.saturating_add(1);
-            self.queue.push(now, Occasion::Arrive, id, cause);
+            self.queue.push(now, EventKind::Arrive, id, cause);
         }
     }
 
@@ -116,7 +116,7 @@ impl<N: Network> Engine<'_, N> {
         let due = received.saturating_add(wire.latency);
         // A journal needs the event, which carries its cause.
         if wire.sender_waits || wire.slot_due > 0 || due == 0 || self.journal.is_some() {
-            self.queue.push(due, Occasion::SlotFreed, id, cause);
+            self.queue.push(due, EventKind::SlotFreed, id, cause);
         } else {
             wire.slot_due = due;
         }

@@ -10,7 +10,7 @@ use crate::ids::NONE;
 use crate::journal::{Journal, Mark, ORIGIN};
 use crate::network::{Handle, Network};
 use crate::program::{Delivery, LaneEntry, Port, Program, Wire};
-use crate::queue::{Agenda, Due};
+use crate::queue::{Event, EventQueue};
 use crate::{Controls, LaneId, Record};
 
 /// Connections from which a run outgrows the cache.
@@ -29,7 +29,7 @@ pub(crate) struct Engine<'a, N> {
     pub(super) backlogs: Vec<VecDeque<u64>>,
     /// The lanes that wait at each barrier.
     pub(super) gathered: Vec<u32>,
-    pub(super) queue: Agenda,
+    pub(super) queue: EventQueue,
     pub(super) upcoming: Upcoming,
     pub(super) journal: Option<Journal>,
     pub(super) meters: Meters,
@@ -55,7 +55,7 @@ pub(super) struct Skipped {
 pub(super) struct Upcoming {
     pub lanes: Vec<u32>,
     pub wires: Vec<u32>,
-    pub of_network: Vec<Due>,
+    pub of_network: Vec<Event>,
 }
 
 impl<'a, N: Network> Engine<'a, N> {
@@ -78,7 +78,7 @@ impl<'a, N: Network> Engine<'a, N> {
             network,
             backlogs: Vec::new(),
             gathered: vec![0; program.barriers as usize],
-            queue: Agenda::new(program.wires.len() > LARGE && program.reuses_connections()),
+            queue: EventQueue::new(program.wires.len() > LARGE && program.reuses_connections()),
             upcoming: Upcoming::default(),
             journal: (record != Record::Nothing)
                 .then(|| Journal::new(program.wires.len(), record == Record::Everything)),

@@ -1,13 +1,13 @@
 //! Fetching the state that the next events will need, all at once.
 //!
 //! In a large run nearly every event misses the cache several times, each miss waiting for the one before. Asking
-//! for the same places for a batch of events, one level of indirection at a time, lets the misses overlap.
+//! for the same places for a batch of events, one indirection at a time, lets the misses overlap.
 
 use super::state::{Engine, Upcoming};
 use crate::code::Instruction;
 use crate::network::Network;
 use crate::prefetch::prefetch;
-use crate::queue::Occasion;
+use crate::queue::EventKind;
 
 /// The most connections fetched for a lane. Few of a tree's have more.
 const PORTS: usize = 3;
@@ -19,10 +19,10 @@ impl<N: Network> Engine<'_, N> {
         for event in self.queue.take_upcoming() {
             horizon = event.time.max(horizon);
             match event.kind() {
-                Occasion::Wake => lanes.push(event.subject()),
-                Occasion::Leave | Occasion::Alarm => of_network.push(event),
-                Occasion::Arrive | Occasion::SlotFreed => wires.push(event.subject()),
-                Occasion::Sent | Occasion::Land | Occasion::Turn => {}
+                EventKind::Wake => lanes.push(event.subject()),
+                EventKind::Leave | EventKind::Alarm => of_network.push(event),
+                EventKind::Arrive | EventKind::SlotFreed => wires.push(event.subject()),
+                EventKind::Sent | EventKind::Land | EventKind::Turn => {}
             }
         }
         prefetch(lanes.iter().map(|&lane| &self.lanes[lane as usize]));

@@ -6,7 +6,7 @@
 use crate::ids::ResourceId;
 use crate::journal::ORIGIN;
 use crate::prefetch::prefetch;
-use crate::queue::{Agenda, Occasion};
+use crate::queue::{EventKind, EventQueue};
 
 const UNSET: u64 = u64::MAX;
 
@@ -45,11 +45,11 @@ impl Alarms {
 
     /// Once an instant, after all flows have their rates.
     #[inline]
-    pub fn set(&mut self, agenda: &mut Agenda) {
+    pub fn set(&mut self, queue: &mut EventQueue) {
         while let Some(resource) = self.early.pop() {
             let alarm = &mut self.of_resource[resource as usize];
             alarm.queued = alarm.wanted;
-            agenda.push(alarm.wanted, Occasion::Alarm, resource, ORIGIN);
+            queue.push(alarm.wanted, EventKind::Alarm, resource, ORIGIN);
         }
     }
 

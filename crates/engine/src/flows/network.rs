@@ -8,7 +8,7 @@ use crate::ids::NONE;
 use crate::journal::{Activity, Journal, ORIGIN};
 use crate::network::{Handle, Message, Network};
 use crate::prefetch::prefetch;
-use crate::queue::{Agenda, Due, Occasion};
+use crate::queue::{Event, EventKind, EventQueue};
 use crate::{ConnectionId, Program, Record, ResourceId};
 
 /// The solver looks at about so many in the time that one flow takes.
@@ -47,32 +47,32 @@ impl Network for Flows {
     }
 
     #[inline(always)]
-    fn send(&mut self, message: Message, agenda: &mut Agenda, journal: Option<&mut Journal>) {
+    fn send(&mut self, message: Message, queue: &mut EventQueue, journal: Option<&mut Journal>) {
         let Message { connection, handle: bundle, bytes } = message;
         let Pace { shares, rate, .. } = self.paces.of_bundle[bundle as usize];
-        self.paces.join(bundle, connection, bytes, agenda.now());
+        self.paces.join(bundle, connection, bytes, queue.now());
         if shares {
             self.solver.add(bundle);
         } else {
-            agenda.push(self.paces.of_bundle[bundle as usize].finish, Occasion::Leave, bundle, ORIGIN);
+            queue.push(self.paces.of_bundle[bundle as usize].finish, EventKind::Leave, bundle, ORIGIN);
         }
         if let Some(journal) = journal {
             let rate = Bandwidth::from_bytes_per_second(rate);
             journal.flow_changes(
                 connection,
-                agenda.now(),
+                queue.now(),
                 Some(Activity::Transfer { connection, rate, bottleneck: None }),
             );
         }
     }
 
     #[inline]
-    fn wake(&mut self, event: Due, agenda: &Agenda) {
-        if event.kind() == Occasion::Leave {
+    fn wake(&mut self, event: Event, queue: &EventQueue) {
+        if event.kind() == EventKind::Leave {
             self.ending.push(event.subject());
-        } else if self.alarms.rings(event.subject(), agenda.now()) {
+        } else if self.alarms.rings(event.subject(), queue.now()) {
             self.solver.for_bundles_on(event.subject(), |bundle| match self.paces.of_bundle[bundle as usize].finish {
-                finish if finish == agenda.now() => self.ending.push(bundle),
+                finish if finish == queue.now() => self.ending.push(bundle),
                 finish => self.alarms.ring_by(event.subject(), finish),
             });
         }
@@ -96,9 +96,9 @@ impl Network for Flows {
 
     /// Gives every bundle its fair rate, and plans its next end anew if that changed.
     #[inline]
-    fn settle(&mut self, agenda: &mut Agenda, mut journal: Option<&mut Journal>) {
+    fn settle(&mut self, queue: &mut EventQueue, mut journal: Option<&mut Journal>) {
         self.solver.settle();
-        let now = agenda.now();
+        let now = queue.now();
         while let Some(bundle) = self.solver.next_affected() {
             let (pace, (rate, bottleneck)) = (&mut self.paces.of_bundle[bundle as usize], self.solver.rate(bundle));
             let rate = rate.max(1);
@@ -108,14 +108,14 @@ impl Network for Flows {
             pace.set_rate(rate, now);
             match bottleneck {
                 Some(resource) if pace.finish < u64::MAX => self.alarms.ring_by(resource, pace.finish),
-                _ => agenda.push(pace.finish, Occasion::Leave, bundle, ORIGIN),
+                _ => queue.push(pace.finish, EventKind::Leave, bundle, ORIGIN),
             }
             if let Some(journal) = &mut journal {
                 let (connection, rate) = (pace.leader, Bandwidth::from_bytes_per_second(rate));
                 journal.flow_changes(connection, now, Some(Activity::Transfer { connection, rate, bottleneck }));
             }
         }
-        self.alarms.set(agenda);
+        self.alarms.set(queue);
     }
 
     fn effort(&self) -> u64 {
@@ -131,10 +131,10 @@ impl Network for Flows {
             && trailing.iter().copied().eq(self.paces.trailing())
     }
 
-    fn warm_up_ends(&mut self, events: &[Due], horizon: u64, ending: &mut Vec<ConnectionId>) {
+    fn warm_up_ends(&mut self, events: &[Event], horizon: u64, ending: &mut Vec<ConnectionId>) {
         let (bundles, resources) = &mut self.upcoming;
         for event in events {
-            if event.kind() == Occasion::Leave { &mut *bundles } else { &mut *resources }.push(event.subject());
+            if event.kind() == EventKind::Leave { &mut *bundles } else { &mut *resources }.push(event.subject());
         }
         self.alarms.warm_up(resources);
         self.solver.warm_up_resources(resources);

@@ -2,11 +2,11 @@
 
 use collsim_base::Bandwidth;
 
-use super::carrier::{Carrier, MessageNews};
 use super::packet::{Packet, PacketEvent, PacketId, PacketKind, SessionId};
+use super::state::{MessageEvent, PacketState};
 use crate::PortNumber;
 
-impl Carrier {
+impl PacketState {
     pub fn begin_message(&mut self, id: SessionId, payload: u64, now: u64) {
         let session = &mut self.sessions[id as usize];
         if session.packets.capacity() == 0 {
@@ -41,7 +41,7 @@ impl Carrier {
             let session = &mut self.sessions[id as usize];
             let (size, was_sending) = (session.next_size(&self.tuning), session.is_sending());
             let packet = size.filter(|_| session.not_before <= now);
-            let packet = packet.map(|bytes| session.emit((id, bytes), now, &self.tuning, &mut self.dice));
+            let packet = packet.map(|bytes| session.emit((id, bytes), now, &self.tuning, &mut self.rng));
             if packet.is_some() && session.next_size(&self.tuning).is_some() {
                 port.senders.push_back((id, place));
             } else {
@@ -55,14 +55,14 @@ impl Carrier {
             };
             *(if packet.is_resent { &mut self.log.resent } else { &mut self.log.packets }) += 1;
             if self.pausing.is_none() && !std::mem::replace(&mut session.has_timer, true) {
-                self.wheel.push(now + self.tuning.timeout.min(self.tuning.patience), PacketEvent::Timer(id));
+                self.wheel.push(now + self.tuning.timeout.min(self.tuning.probe_after), PacketEvent::Timer(id));
             }
             if was_sending && !session.is_sending() {
                 let (rules, time) = (&self.tuning.rules, (now + port.time_for(packet.bytes)).max(session.not_before));
                 let on_wire = session.payload + session.payload.div_ceil(rules.payload.0).max(1) * rules.header.0;
                 let rate = Bandwidth::from_gb_s(1e3 * on_wire as f64 / (time - session.message_start) as f64);
                 session.left = time;
-                self.news.push(MessageNews::Left { session: id, time, rate });
+                self.message_events.push(MessageEvent::Left { session: id, time, rate });
             }
             return Some(self.packets.add(Packet { hop: session.route.out.first + place, ..packet }));
         }
@@ -79,7 +79,7 @@ impl Carrier {
             }),
             PacketKind::Trimmed => [Some(Packet { kind: PacketKind::Nack, ..packet }), None],
             PacketKind::Probe => [Some(session.ack(&packet)), None],
-            PacketKind::Ack | PacketKind::Nack | PacketKind::SlowDown => {
+            PacketKind::Ack | PacketKind::Nack | PacketKind::Cnp => {
                 session.take_reply(&packet, now, &self.tuning);
                 if session.packets.is_empty() && !session.is_sending() && session.packets.capacity() > 0 {
                     self.spare_lists.push(std::mem::take(&mut session.packets));
@@ -92,7 +92,7 @@ impl Carrier {
             let left = if later == 0 && session.has_delivered_all() { session.left } else { 0 };
             let of_software = session.latency - session.route.propagation;
             let time = now.max(left + session.route.propagation.ps()).saturating_add(of_software.ps()).max(left + 1);
-            self.news.push(MessageNews::Arrived { session: id, time });
+            self.message_events.push(MessageEvent::Arrived { session: id, time });
         }
         for reply in replies.into_iter().flatten() {
             self.launch(reply, back, now);
@@ -101,7 +101,7 @@ impl Carrier {
 
     pub fn time_out(&mut self, id: SessionId, now: u64) {
         let session = &mut self.sessions[id as usize];
-        let ((probe, again), out) = (session.time_out(id, now, &self.tuning, &mut self.dice), session.route.out);
+        let ((probe, again), out) = (session.time_out(id, now, &self.tuning, &mut self.rng), session.route.out);
         session.has_timer = again.is_some();
         again.inspect(|&time| self.wheel.push(time, PacketEvent::Timer(id)));
         probe.inspect(|&probe| self.launch(probe, out, now));

@@ -1,19 +1,19 @@
 //! The network as packets: queues at output ports, and a transport between the ends of each connection.
 //!
 //! The switches, NSCC and the load balancers follow the Ultra Ethernet Consortium's simulator htsim, as `docs/packets.md`
-//! describes them. `carrier.rs` has all the state; `switches.rs` and `hosts.rs` move it on.
+//! describes them. `state.rs` has all the state; `switches.rs` and `hosts.rs` move it on.
 
-mod carrier;
+mod balancer;
 mod dcqcn;
-mod dice;
-mod entropies;
 mod hosts;
 mod network;
 mod nscc;
 mod packet;
 mod pausing;
 mod port;
+mod rng;
 mod session;
+mod state;
 mod switches;
 mod tuning;
 mod wheel;

@@ -2,13 +2,13 @@
 
 use collsim_base::{Bytes, Time};
 
-use super::carrier::{Carrier, MessageNews};
 use super::packet::SessionId;
+use super::state::{MessageEvent, PacketState};
 use super::tuning::LONGEST;
 use crate::flows::Flows;
 use crate::journal::{Activity, Journal, Mark, ORIGIN};
 use crate::network::{Handle, Message, Network};
-use crate::queue::{Agenda, Due, Occasion};
+use crate::queue::{Event, EventKind, EventQueue};
 use crate::{ConnectionId, PacketLog, PacketNet, Program};
 
 /// Marks the handle of a connection that sends packets. The rest is its session.
@@ -18,9 +18,9 @@ const EVENTS_OF_A_TURN: usize = 1024;
 
 pub(crate) struct Packets {
     flows: Flows,
-    carrier: Carrier,
+    state: PacketState,
     sent: Option<ConnectionId>,
-    /// When the agenda next comes back here.
+    /// When the queue next comes back here.
     turn_at: u64,
     expected_packets: f64,
 }
@@ -30,19 +30,19 @@ impl Packets {
     pub fn new(program: &Program, net: &PacketNet, (flows, mut handles): (Flows, Vec<Handle>)) -> (Self, Vec<Handle>) {
         net.routes.iter().zip(0..).for_each(|(route, session)| handles[route.connection as usize] = PACKETS | session);
         let expected_packets = (net.payload / net.rules.payload.0 as f64).max(program.flows() as f64);
-        (Self { flows, carrier: Carrier::new(program, net), sent: None, turn_at: 0, expected_packets }, handles)
+        (Self { flows, state: PacketState::new(program, net), sent: None, turn_at: 0, expected_packets }, handles)
     }
 
-    fn pass_on_news(&mut self, agenda: &mut Agenda, mut journal: Option<&mut Journal>) {
-        for news in self.carrier.news.drain(..) {
-            let (MessageNews::Left { session, time, .. } | MessageNews::Arrived { session, time }) = news;
-            let (session, time) = (&self.carrier.sessions[session as usize], time.max(agenda.now()));
-            let (connection, bottleneck) = (session.route.connection, session.choke);
-            if let (MessageNews::Left { rate, .. }, Some(journal)) = (&news, &mut journal) {
+    fn report_messages(&mut self, queue: &mut EventQueue, mut journal: Option<&mut Journal>) {
+        for event in self.state.message_events.drain(..) {
+            let (MessageEvent::Left { session, time, .. } | MessageEvent::Arrived { session, time }) = event;
+            let (session, time) = (&self.state.sessions[session as usize], time.max(queue.now()));
+            let (connection, bottleneck) = (session.route.connection, session.bottleneck);
+            if let (MessageEvent::Left { rate, .. }, Some(journal)) = (&event, &mut journal) {
                 journal.flow_has_been(connection, Activity::Transfer { connection, rate: *rate, bottleneck });
             }
-            let occasion = if matches!(news, MessageNews::Left { .. }) { Occasion::Sent } else { Occasion::Land };
-            agenda.push(time, occasion, connection, ORIGIN);
+            let kind = if matches!(event, MessageEvent::Left { .. }) { EventKind::Sent } else { EventKind::Land };
+            queue.push(time, kind, connection, ORIGIN);
         }
     }
 }
@@ -62,18 +62,18 @@ impl Network for Packets {
         session_of(handle).is_some()
     }
 
-    fn send(&mut self, message: Message, agenda: &mut Agenda, journal: Option<&mut Journal>) {
+    fn send(&mut self, message: Message, queue: &mut EventQueue, journal: Option<&mut Journal>) {
         match session_of(message.handle) {
-            Some(session) => self.carrier.begin_message(session, message.bytes, agenda.now().min(LONGEST)),
-            None => self.flows.send(message, agenda, journal),
+            Some(session) => self.state.begin_message(session, message.bytes, queue.now().min(LONGEST)),
+            None => self.flows.send(message, queue, journal),
         }
     }
 
-    fn wake(&mut self, event: Due, agenda: &Agenda) {
+    fn wake(&mut self, event: Event, queue: &EventQueue) {
         match event.kind() {
-            Occasion::Sent => self.sent = Some(event.subject()),
-            Occasion::Turn => {}
-            _ => self.flows.wake(event, agenda),
+            EventKind::Sent => self.sent = Some(event.subject()),
+            EventKind::Turn => {}
+            _ => self.flows.wake(event, queue),
         }
     }
 
@@ -82,35 +82,35 @@ impl Network for Packets {
     }
 
     /// Runs ahead until the lanes have something to do.
-    fn settle(&mut self, agenda: &mut Agenda, mut journal: Option<&mut Journal>) {
-        self.flows.settle(agenda, journal.as_deref_mut());
+    fn settle(&mut self, queue: &mut EventQueue, mut journal: Option<&mut Journal>) {
+        self.flows.settle(queue, journal.as_deref_mut());
         let mut events = 0;
         loop {
-            self.pass_on_news(agenda, journal.as_deref_mut());
-            let Some(number) = self.carrier.wheel.next() else { return };
-            let start = Some(number << self.carrier.wheel.shift).filter(|&it| it < LONGEST).unwrap_or(Time::NEVER.ps());
-            if start >= LONGEST || start > agenda.quiet_until() || events >= EVENTS_OF_A_TURN {
-                if start < self.turn_at || self.turn_at <= agenda.now() {
-                    self.turn_at = start.max(agenda.now());
-                    agenda.push(self.turn_at, Occasion::Turn, 0, ORIGIN);
+            self.report_messages(queue, journal.as_deref_mut());
+            let Some(number) = self.state.wheel.next() else { return };
+            let start = Some(number << self.state.wheel.shift).filter(|&it| it < LONGEST).unwrap_or(Time::NEVER.ps());
+            if start >= LONGEST || start > queue.quiet_until() || events >= EVENTS_OF_A_TURN {
+                if start < self.turn_at || self.turn_at <= queue.now() {
+                    self.turn_at = start.max(queue.now());
+                    queue.push(self.turn_at, EventKind::Turn, 0, ORIGIN);
                 }
                 return;
             }
-            let mut slot = self.carrier.wheel.take(number);
+            let mut slot = self.state.wheel.take(number);
             // Whether a link pauses can turn on which of two packets is a nanosecond sooner.
-            if self.carrier.pausing.is_some() {
+            if self.state.pausing.is_some() {
                 slot.sort_by_key(|&(time, _)| time);
             }
-            slot.iter().for_each(|&(time, event)| self.carrier.handle(time, event));
+            slot.iter().for_each(|&(time, event)| self.state.handle(time, event));
             events += slot.len();
-            self.carrier.wheel.give_back(slot);
+            self.state.wheel.give_back(slot);
         }
     }
 
     fn note_landing(&self, handle: Handle, now: u64, journal: &mut Journal) -> Mark {
-        let session = &self.carrier.sessions[(handle & !PACKETS) as usize];
+        let session = &self.state.sessions[(handle & !PACKETS) as usize];
         let through_empty_queues = session.latency + session.route.forwarding;
-        journal.lands(session.route.connection, now.saturating_sub(through_empty_queues.ps()), session.choke)
+        journal.lands(session.route.connection, now.saturating_sub(through_empty_queues.ps()), session.bottleneck)
     }
 
     fn effort(&self) -> u64 {
@@ -118,7 +118,7 @@ impl Network for Packets {
     }
 
     fn share_done(&self) -> Option<f64> {
-        Some((self.carrier.log.packets as f64 / self.expected_packets).min(1.0))
+        Some((self.state.log.packets as f64 / self.expected_packets).min(1.0))
     }
 
     fn snapshot(&self, _: u64) -> Option<()> {
@@ -130,7 +130,7 @@ impl Network for Packets {
     }
 
     fn into_log(self) -> Option<PacketLog> {
-        let Carrier { log, ports, .. } = self.carrier;
+        let PacketState { log, ports, .. } = self.state;
         let ports = Vec::from_iter(ports.into_iter().map(|port| port.history).filter(|it| !it.samples.is_empty()));
         let depths = ports.iter().flat_map(|port| &port.samples).map(|sample| Bytes(sample.depth));
         Some(PacketLog { deepest_queue: depths.fold(log.deepest_queue, Bytes::max), ports, ..log })

@@ -41,7 +41,7 @@ pub(super) struct Nscc {
     is_armed: bool,
 }
 
-/// An acknowledgement or a refusal.
+/// An acknowledgement or a NACK.
 #[derive(Clone, Copy)]
 pub(super) struct Feedback {
     pub now: u64,
@@ -76,7 +76,7 @@ impl Nscc {
         }
     }
 
-    pub fn acknowledged(&mut self, ack: &Feedback, tuning: &Tuning) {
+    pub fn on_ack(&mut self, ack: &Feedback, tuning: &Tuning) {
         let (target, Feedback { now, bytes, is_marked, .. }) = (tuning.target_delay(), *ack);
         let delay = self.delay_of(ack, tuning).inspect(|&delay| {
             self.average(if !is_marked && delay > target { self.round_trip as f64 / 4.0 } else { delay });
@@ -103,7 +103,7 @@ impl Nscc {
         }
     }
 
-    pub fn refused(&mut self, nack: &Feedback, tuning: &Tuning) {
+    pub fn on_nack(&mut self, nack: &Feedback, tuning: &Tuning) {
         self.delay_of(nack, tuning);
         self.average(tuning.round_trip as f64);
         self.is_armed = true;

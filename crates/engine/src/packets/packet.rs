@@ -22,8 +22,8 @@ pub(super) enum PacketKind {
     Probe,
     Ack,
     Nack,
-    /// DCQCN's notification of congestion.
-    SlowDown,
+    /// DCQCN's congestion notification packet.
+    Cnp,
 }
 
 /// A reply echoes the packet that caused it.

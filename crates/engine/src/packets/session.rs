@@ -9,11 +9,11 @@ use std::collections::{BinaryHeap, VecDeque};
 
 use collsim_base::{Bandwidth, CongestionControl, Time};
 
+use super::balancer::{LoadBalancer, PathReport};
 use super::dcqcn::Dcqcn;
-use super::dice::Dice;
-use super::entropies::{Entropies, PathReport};
 use super::nscc::{Feedback, Nscc};
 use super::packet::{Packet, PacketKind, SessionId};
+use super::rng::Rng;
 use super::tuning::{LONGEST, Tuning};
 use crate::{PacketRoute, ResourceId};
 
@@ -46,9 +46,9 @@ pub(super) struct PacketSession {
     /// Of the connection, with what its software adds to the links'.
     pub latency: Time,
     controller: Controller,
-    entropies: Entropies,
+    balancer: LoadBalancer,
     /// The port at which one of its packets last waited long.
-    pub choke: Option<ResourceId>,
+    pub bottleneck: Option<ResourceId>,
 
     /// Of the message that is leaving: its start, its payload, and what of that is yet to be sent.
     pub message_start: u64,
@@ -78,7 +78,7 @@ pub(super) struct PacketSession {
     expected: u32,
     beyond_gap: u32,
     owes_ack: bool,
-    owes_slow_down: bool,
+    owes_cnp: bool,
     quiet_until: u64,
 }
 
@@ -93,8 +93,8 @@ impl PacketSession {
             route,
             latency,
             controller,
-            entropies: Entropies::default(),
-            choke: None,
+            balancer: LoadBalancer::default(),
+            bottleneck: None,
             message_start: 0,
             payload: 0,
             unsent: None,
@@ -116,7 +116,7 @@ impl PacketSession {
             expected: 0,
             beyond_gap: 0,
             owes_ack: false,
-            owes_slow_down: false,
+            owes_cnp: false,
             quiet_until: 0,
         }
     }
@@ -124,7 +124,7 @@ impl PacketSession {
     /// An empty message is one packet too, so that it overtakes no other.
     pub fn begin_message(&mut self, payload: u64, now: u64) {
         (self.message_start, self.payload, self.unsent) = (now, payload, Some(payload));
-        (self.not_before, self.choke) = (self.not_before.max(now), None);
+        (self.not_before, self.bottleneck) = (self.not_before.max(now), None);
     }
 
     pub fn is_sending(&self) -> bool {
@@ -164,7 +164,7 @@ impl PacketSession {
 
     /// The packet of [`Self::next_size`]. Those to be sent again go first.
     #[inline]
-    pub fn emit(&mut self, (id, bytes): (SessionId, u32), now: u64, tuning: &Tuning, dice: &mut Dice) -> Packet {
+    pub fn emit(&mut self, (id, bytes): (SessionId, u32), now: u64, tuning: &Tuning, rng: &mut Rng) -> Packet {
         let resend = self.resends.pop().map(|Reverse((number, _))| number);
         let number = resend.unwrap_or(self.first.wrapping_add(self.packets.len() as u32));
         if let Some(packet) = resend.and_then(|number| self.unacknowledged(number)) {
@@ -191,7 +191,7 @@ impl PacketSession {
         self.has_asked = resend.is_some() || is_last || is_slow || !self.has_room_for(bytes + 1);
         Packet {
             bytes,
-            entropy: self.entropies.pick(now, tuning, dice),
+            entropy: self.balancer.pick(now, tuning, rng),
             is_resent: resend.is_some(),
             asks_for_ack: self.has_asked,
             ..Packet::new(PacketKind::Data, id, number)
@@ -240,7 +240,7 @@ impl PacketSession {
         self.owes_ack = (self.owes_ack || packet.asks_for_ack) && self.beyond_gap > 0;
         let has_enough = self.received - self.received_at_last_ack >= PACKETS_OF_AN_ACK * tuning.rules.payload.0;
         let is_due = packet.asks_for_ack || packet.is_marked || has_enough || has_closed_gap || is_first || !is_new;
-        [(is_due || tuning.is_lossless()).then(|| self.ack(packet)), self.slow_down(packet, now)]
+        [(is_due || tuning.is_lossless()).then(|| self.ack(packet)), self.cnp(packet, now)]
     }
 
     pub fn ack(&mut self, packet: &Packet) -> Packet {
@@ -249,12 +249,12 @@ impl PacketSession {
     }
 
     #[inline]
-    fn slow_down(&mut self, packet: &Packet, now: u64) -> Option<Packet> {
+    fn cnp(&mut self, packet: &Packet, now: u64) -> Option<Packet> {
         let Controller::Dcqcn(dcqcn) = &self.controller else { return None };
-        self.owes_slow_down |= packet.is_marked;
-        (self.owes_slow_down && now >= self.quiet_until).then(|| {
-            (self.owes_slow_down, self.quiet_until) = (false, now + dcqcn.quiet_time());
-            Packet { kind: PacketKind::SlowDown, ..*packet }
+        self.owes_cnp |= packet.is_marked;
+        (self.owes_cnp && now >= self.quiet_until).then(|| {
+            (self.owes_cnp, self.quiet_until) = (false, now + dcqcn.quiet_time());
+            Packet { kind: PacketKind::Cnp, ..*packet }
         })
     }
 
@@ -264,7 +264,7 @@ impl PacketSession {
         let is_timed = |it: &&mut SentPacket| it.sends == 1 + u8::from(reply.is_resent) && !it.is_to_be_resent;
         let round_trip = self.unacknowledged(reply.number).filter(is_timed).map(|it| now.saturating_sub(it.sent));
         let bytes = match (reply.kind, &mut self.controller) {
-            (PacketKind::SlowDown, Controller::Dcqcn(dcqcn)) => return dcqcn.slow_down(now),
+            (PacketKind::Cnp, Controller::Dcqcn(dcqcn)) => return dcqcn.slow_down(now),
             (PacketKind::Nack, _) => self.lose(reply.number),
             _ => Some(self.acknowledge(reply.bytes)),
         };
@@ -274,12 +274,12 @@ impl PacketSession {
             _ if reply.is_marked => PathReport::Marked,
             _ => PathReport::Good,
         };
-        self.entropies.report(reply.entropy, report, tuning);
+        self.balancer.report(reply.entropy, report, tuning);
         let feedback =
             Feedback { now, bytes, round_trip, is_marked: reply.is_marked, in_flight: self.in_flight as f64 };
         match &mut self.controller {
-            Controller::Nscc(nscc) if reply.kind == PacketKind::Nack => nscc.refused(&feedback, tuning),
-            Controller::Nscc(nscc) => nscc.acknowledged(&feedback, tuning),
+            Controller::Nscc(nscc) if reply.kind == PacketKind::Nack => nscc.on_nack(&feedback, tuning),
+            Controller::Nscc(nscc) => nscc.on_ack(&feedback, tuning),
             _ => {}
         }
     }
@@ -311,7 +311,7 @@ impl PacketSession {
         id: SessionId,
         now: u64,
         tuning: &Tuning,
-        dice: &mut Dice,
+        rng: &mut Rng,
     ) -> (Option<Packet>, Option<u64>) {
         let (mut has_lost, mut oldest) = (false, None::<u64>);
         let first = self.first;
@@ -321,21 +321,21 @@ impl PacketSession {
                     if let (Some(bytes), Controller::Nscc(nscc)) = (self.lose(number), &mut self.controller) {
                         nscc.resize(-f64::from(bytes), tuning);
                     }
-                    self.entropies.time_out(now);
+                    self.balancer.time_out(now);
                     has_lost = true;
                 }
                 sent => oldest = oldest.into_iter().chain(sent).min(),
             }
         }
-        let is_stalled = (has_lost || (!self.has_asked && self.last_sent + tuning.patience <= now))
+        let is_stalled = (has_lost || (!self.has_asked && self.last_sent + tuning.probe_after <= now))
             && self.next_size(tuning).is_none();
         let probe = (is_stalled && now >= self.last_probe + tuning.round_trip).then(|| {
             (self.last_probe, self.has_asked) = (now, true);
             // No packet that is under way has this number.
             let probe = Packet::new(PacketKind::Probe, id, self.first.wrapping_sub(1));
-            Packet { entropy: self.entropies.pick(now, tuning, dice), ..probe }
+            Packet { entropy: self.balancer.pick(now, tuning, rng), ..probe }
         });
-        (probe, oldest.map(|sent| (sent + tuning.timeout).min(now + tuning.patience)))
+        (probe, oldest.map(|sent| (sent + tuning.timeout).min(now + tuning.probe_after)))
     }
 }
 

@@ -4,18 +4,18 @@
 //! being free again. It catches up on its queue when the next packet comes to it, or at the latest when the last one that it
 //! has sent arrives, which is early enough for all that follow.
 
-use collsim_base::{CongestionControl, WhenFull, scrambled};
+use collsim_base::{CongestionControl, WhenFull, splitmix64};
 
-use super::carrier::Carrier;
-use super::dice::pick;
 use super::packet::{Packet, PacketEvent, PacketId, PacketKind, VirtualChannel};
 use super::pausing::PortInput;
+use super::rng::pick;
+use super::state::PacketState;
 use crate::{Fork, PortHop, PortNumber};
 
 /// So that a storm of trimmed packets cannot keep all data back.
 const MOST_URGENT_IN_A_ROW: u32 = 100;
 
-impl Carrier {
+impl PacketState {
     #[inline(always)]
     pub fn handle(&mut self, now: u64, event: PacketEvent) {
         match event {
@@ -53,19 +53,19 @@ impl Carrier {
     fn forward(&mut self, packet: PacketId, fork: Fork, from: Option<PortNumber>, now: u64) {
         let own = &mut self.packets[packet];
         let hash =
-            || scrambled(u64::from(own.session) << 16 | u64::from(own.entropy), self.salt ^ u64::from(fork.first));
+            || splitmix64(u64::from(own.session) << 16 | u64::from(own.entropy), self.salt ^ u64::from(fork.first));
         own.hop = fork.first + if fork.count > 1 { pick(hash(), fork.count) } else { 0 };
         let (id, bytes, is_data) = (self.hops[own.hop as usize].port, own.size(), own.kind == PacketKind::Data);
         self.catch_up(id, now);
         if self.pausing.is_some() {
-            return self.keep(id, packet, from, now);
+            return self.enqueue_lossless(id, packet, from, now);
         }
         let port = &mut self.ports[id as usize];
         if port.free_at <= now {
             port.sending = if is_data { bytes } else { 0 };
             self.transmit(id, (packet, bytes), now);
         } else if !is_data {
-            self.expedite(id, packet);
+            self.enqueue_urgent(id, packet);
         } else if port.depth(now) + u64::from(bytes) <= port.thresholds.queue {
             port.queue.push_back(packet);
             (port.queued, port.waiting) = (port.queued + u64::from(bytes), port.waiting + 1);
@@ -79,24 +79,24 @@ impl Carrier {
     fn overflow(&mut self, id: PortNumber, mut packet: PacketId, now: u64) {
         let (port, bytes) = (&mut self.ports[id as usize], self.packets[packet].bytes);
         if let Some(last) =
-            port.queue.back_mut().filter(|last| self.packets[**last].bytes >= bytes && self.dice.below(2) == 0)
+            port.queue.back_mut().filter(|last| self.packets[**last].bytes >= bytes && self.rng.below(2) == 0)
         {
             port.queued -= u64::from(self.packets[*last].bytes - bytes);
             std::mem::swap(last, &mut packet);
         }
         let lost = &mut self.packets[packet];
         port.history.at(now).losses += 1;
-        self.sessions[lost.session as usize].choke = Some(port.history.resource);
+        self.sessions[lost.session as usize].bottleneck = Some(port.history.resource);
         if self.tuning.rules.when_full == WhenFull::Trim {
             (lost.kind, lost.was_trimmed_last) = (PacketKind::Trimmed, self.hops[lost.hop as usize].next.count == 0);
-            self.expedite(id, packet);
+            self.enqueue_urgent(id, packet);
         } else {
             self.packets.remove(packet);
         }
     }
 
     #[inline]
-    fn expedite(&mut self, id: PortNumber, packet: PacketId) {
+    fn enqueue_urgent(&mut self, id: PortNumber, packet: PacketId) {
         let port = &mut self.ports[id as usize];
         if self.pausing.is_some() || port.urgent.len() as u64 * u64::from(Packet::SMALL) < 2 * port.thresholds.queue {
             port.urgent.push_back(packet);
@@ -107,10 +107,10 @@ impl Carrier {
     }
 
     /// On a lossless link. Acknowledgements overtake data only where they start.
-    fn keep(&mut self, id: PortNumber, packet: PacketId, from: Option<PortNumber>, now: u64) {
+    fn enqueue_lossless(&mut self, id: PortNumber, packet: PacketId, from: Option<PortNumber>, now: u64) {
         let own = &mut self.packets[packet];
         match (&mut self.pausing, from) {
-            (Some(pausing), Some(from)) if own.kind != PacketKind::SlowDown => {
+            (Some(pausing), Some(from)) if own.kind != PacketKind::Cnp => {
                 let (input, bytes, port) = ((from, own.channel), own.size(), &mut self.ports[id as usize]);
                 own.channel = pausing.channel_after(input, id);
                 pausing.state((id, own.channel)).queue.push_back((packet, input));
@@ -120,7 +120,7 @@ impl Carrier {
                 }
                 self.count_held(input, bytes.into(), now);
             }
-            _ => self.expedite(id, packet),
+            _ => self.enqueue_urgent(id, packet),
         }
         self.start_if_idle(id, now);
     }
@@ -230,9 +230,9 @@ impl Carrier {
             port.history.set_depth(now, if port.queued > 0 { depth } else { 0 });
         }
         if depth > low && port.queued > 0 && own.kind == PacketKind::Data {
-            self.sessions[own.session as usize].choke = Some(port.history.resource);
+            self.sessions[own.session as usize].bottleneck = Some(port.history.resource);
             let chance = || self.tuning.most_marked() * (depth - low) as f64 / (high - low) as f64;
-            if self.tuning.control != CongestionControl::None && (depth > high || self.dice.happens(chance())) {
+            if self.tuning.control != CongestionControl::None && (depth > high || self.rng.bernoulli(chance())) {
                 port.history.at(now).marks += 1;
                 own.is_marked = true;
             }

@@ -24,7 +24,7 @@ pub(super) struct Tuning {
     /// After which a packet counts as lost.
     pub timeout: u64,
     /// After which a sender whose window is full asks for an acknowledgement, if its last packet did not.
-    pub patience: u64,
+    pub probe_after: u64,
 }
 
 /// In bytes.
@@ -54,7 +54,7 @@ impl Tuning {
             balancer: net.balancer,
             round_trip,
             timeout: 0,
-            patience: 3 * round_trip,
+            probe_after: 3 * round_trip,
         };
         // Twice the time through full queues, of which a fat tree has three.
         let drain = |port: &PortSpec| port.rate.time_for(Bytes(tuning.of_port(port).queue));
@@ -79,10 +79,10 @@ impl Tuning {
     }
 
     pub fn of_port(&self, port: &PortSpec) -> Thresholds {
-        let (rules, sound_rate) = (&self.rules, port.rate.scaled(1.0 / port.health));
+        let (rules, fault_free_rate) = (&self.rules, port.rate.scaled(1.0 / port.health));
         let full = rules.full().0 as f64;
         let in_packets = |bytes: f64| (bytes / full).ceil() * full;
-        let usual = in_packets(bytes_in(self.round_trip, sound_rate));
+        let usual = in_packets(bytes_in(self.round_trip, fault_free_rate));
         let queue = rules.queue.map(|it| it.0 as f64);
         let usual_queue = usual * if rules.when_full == WhenFull::Drop { DEEPER_FOR_DROPS } else { 1.0 };
         let stated = |pair: [Bytes; 2]| pair.map(|it| it.0 as f64);

@@ -73,7 +73,7 @@ impl JobOptions {
     pub(crate) fn seeded(&self, system: System, placement: Option<&Input>, task: &Task) -> System {
         let system = system.with_seed(self.seed.unwrap_or(0));
         let is_shuffled = placement.and_then(Input::name) == Some("shuffled");
-        let varies = system.fabric().is_left_to_chance() || is_shuffled || self.has_packets();
+        let varies = system.fabric().depends_on_seed() || is_shuffled || self.has_packets();
         task.note_idle(
             &["seed", "seeds"],
             !varies,

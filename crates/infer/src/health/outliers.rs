@@ -11,7 +11,7 @@ const OUT_OF_LINE: f64 = 2.0;
 const MATTERS_FROM: Bytes = Bytes::mib(2);
 const DIP_TOLERANCE: f64 = 0.2;
 /// From this size for each rank, bandwidth has stopped rising.
-const LEVEL_FROM: Bytes = Bytes::mib(16);
+const PLATEAU_FROM: Bytes = Bytes::mib(16);
 
 pub fn find(series: &SizeSeries) -> Option<Finding> {
     let rows = &series.rows;
@@ -40,12 +40,12 @@ pub fn find(series: &SizeSeries) -> Option<Finding> {
     Some(series.finding(severity, "outlier", worst, text).with("factor", factor))
 }
 
-/// The large size that is furthest under the sizes on both sides of it, or under the next where the curve is level.
+/// The large size that is furthest under the sizes on both sides of it, or under the next where the curve is flat.
 pub fn dip(series: &SizeSeries, tolerance: Option<f64>) -> Option<Finding> {
     let (rows, speed) = (&series.rows, |at: usize| algbw(series.rows[at]).gb_s());
     let share = |at: usize| {
-        let is_level = rows[at].size >= (LEVEL_FROM * rows[at].ranks.into()).max(Bytes::mib(256));
-        let (before, after) = (at.checked_sub(1).map(speed).or(is_level.then(|| speed(at + 1)))?, speed(at + 1));
+        let is_on_plateau = rows[at].size >= (PLATEAU_FROM * rows[at].ranks.into()).max(Bytes::mib(256));
+        let (before, after) = (at.checked_sub(1).map(speed).or(is_on_plateau.then(|| speed(at + 1)))?, speed(at + 1));
         (is_large(rows[at]) && speed(at) < before.min(after)).then(|| (rows[at], speed(at) / (before * after).sqrt()))
     };
     let (row, share) = (0..rows.len() - 1).filter_map(share).min_by(|a, b| a.1.total_cmp(&b.1))?;

@@ -2,7 +2,7 @@
 
 use collsim_base::{Bytes, Collective, Error, Rank, Result, Time};
 use collsim_machine::System;
-use collsim_sim::{Placement, Seating};
+use collsim_sim::{AllocationRequest, Placement};
 use collsim_workload::graph::{Call, Communicator, Exchange, Graph, Stream, StreamOp, TimeKind};
 use collsim_workload::trace::{RecordedCall, Replayable, TraceCoverage};
 
@@ -15,7 +15,7 @@ pub struct Job {
     pub graph: Graph,
     /// Of each rank.
     pub devices: Vec<Rank>,
-    pub(super) seating: Seating,
+    pub(super) wanted: AllocationRequest,
     pub(super) start: Time,
     /// How long after that the time of each rank begins to count.
     pub(super) starts: Vec<Time>,
@@ -34,7 +34,7 @@ impl Job {
         Self {
             name: name.into(),
             graph,
-            seating: Seating::listed(&devices),
+            wanted: AllocationRequest::listed(&devices),
             devices,
             start,
             starts,
@@ -53,10 +53,11 @@ impl Job {
     /// On the first of the devices that `placement` gives.
     pub fn of_trace(name: &str, trace: Replayable, system: &System, placement: &Placement) -> Result<Self> {
         let Replayable { graph, starts, steps, measured, is_scaled, recorded_calls, coverage, .. } = trace;
-        let seating = Seating { placement: placement.clone(), ranks: Some(graph.ranks()), segments: Vec::new() };
-        let devices = seating.devices(system.fabric())?;
+        let wanted =
+            AllocationRequest { placement: placement.clone(), ranks: Some(graph.ranks()), segments: Vec::new() };
+        let devices = wanted.devices(system.fabric())?;
         let recorded = (!is_scaled).then_some(recorded_calls);
-        Ok(Self { seating, starts, steps, measured, recorded, coverage, ..Self::new(name, graph, devices) })
+        Ok(Self { wanted, starts, steps, measured, recorded, coverage, ..Self::new(name, graph, devices) })
     }
 
     /// The graph of one call.

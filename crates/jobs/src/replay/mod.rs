@@ -10,7 +10,7 @@ use account::Account;
 use collsim_base::{Error, Fidelity, Micros, OptionName, Rank, Result, Slice, Time, error_pct};
 use collsim_machine::System;
 use collsim_sim::{
-    Lab, NetworkUse, Options, Outcome, PacketTotals, Percentiles, Queues, Record, Request, Scenario, Watch,
+    Allocation, NetworkUse, Options, Outcome, PacketTotals, Percentiles, Queues, Record, Request, Scenario, Watch,
 };
 use collsim_workload::graph::{Graph, StreamOp};
 use collsim_workload::trace::{RecordedCall, Recording, ReplayTarget, Replayable, TraceCoverage};
@@ -135,7 +135,7 @@ pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks)
         .iter_mut()
         .map(|job| if is_lone { std::mem::take(&mut job.graph) } else { job.graph.clone() }.delayed(job.start));
     let whole = graphs.reduce(Graph::beside).unwrap_or_default();
-    let lab = Lab::seated(system, jobs.iter().map(|job| job.seating.clone()).collect(), None)?;
+    let allocation = Allocation::for_jobs(system, jobs.iter().map(|job| job.wanted.clone()).collect(), None)?;
     let firsts = Vec::from_iter(
         jobs.iter().scan(0, |next, job| Some(std::mem::replace(next, *next + job.devices.len() as Rank))),
     );
@@ -143,8 +143,12 @@ pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks)
     let keeps_log = is_watched || (is_lone && jobs[0].recorded_calls().is_some());
     let is_logged = |op: StreamOp| account::is_call(op) || (is_watched && matches!(op, StreamOp::Compute(_)));
     let record = |is_alone: bool| if looks.splits && is_alone { Record::CriticalPath } else { Record::Nothing };
-    let together =
-        Scenario::of_graph(system, &whole, &lab, if keeps_log { Watch::Log(&is_logged) } else { Watch::Nothing });
+    let together = Scenario::of_graph(
+        system,
+        &whole,
+        &allocation,
+        if keeps_log { Watch::Log(&is_logged) } else { Watch::Nothing },
+    );
     let times = |run: &Outcome| jobs.iter().zip(&firsts).map(|(job, &first)| job.time(run, first, job.start)).collect();
     let together = together.evaluate_each(&Options { record: record(is_lone), ..*options }, times)?;
     let (run, fidelity) = (&together.outcome, together.outcome.fidelity);
@@ -153,11 +157,11 @@ pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks)
     let alone = |job: &Job| {
         // Times alone and together compare only at one fidelity.
         let options = Options { fidelity, record: record(true), ..options.quiet() };
-        let lab = Lab::seated(system, vec![job.seating.clone()], None)?;
-        let scenario = Scenario::of_graph(system, &job.graph, &lab, Watch::Ends);
+        let allocation = Allocation::for_jobs(system, vec![job.wanted.clone()], None)?;
+        let scenario = Scenario::of_graph(system, &job.graph, &allocation, Watch::Ends);
         let alone = scenario.evaluate_each(&options, |run| vec![job.time(run, 0, Time::ZERO)]);
         let alone = alone.map_err(|error| error.about(&job.name))?;
-        Ok((alone, lab.heaviest_call(&job.graph), lab.loads(system, &job.graph, &options)?))
+        Ok((alone, allocation.heaviest_call(&job.graph), allocation.loads(system, &job.graph, &options)?))
     };
     let (alone, heaviest, loads): (Vec<_>, Vec<_>, Vec<_>) =
         jobs.iter().filter(|_| !is_lone).map(alone).collect::<Result<_>>()?;
@@ -197,7 +201,7 @@ pub fn run(system: &System, mut jobs: Vec<Job>, options: &Options, looks: Looks)
             packets: run.packet_totals(),
             queues: run.queues.as_deref().filter(|_| is_watched || looks.queues).cloned(),
             would_queue: run.would_queue,
-            heaviest_call: heaviest.get(index).cloned().unwrap_or_else(|| lab.heaviest_call(&whole)),
+            heaviest_call: heaviest.get(index).cloned().unwrap_or_else(|| allocation.heaviest_call(&whole)),
         });
         events.extend(account.iter().filter(|_| looks.events).flat_map(|account| account.events(job, ranks.clone())));
     }

@@ -6,7 +6,8 @@ use collsim_base::{Collective, Error, Fidelity, Rank, Result, Time};
 use collsim_collectives::Algorithm;
 use collsim_machine::{Rates, Spec, System};
 use collsim_sim::{
-    Lab, Laid, NetworkUse, Options, Outcome, Placement, Record, Request, Scenario, Seating, Timing, Watch,
+    Allocation, AllocationRequest, NetworkUse, Options, Outcome, Placement, Record, Request, RoutedGraph, Scenario,
+    Timing, Watch,
 };
 use collsim_workload::graph::{Graph, StreamOp};
 use collsim_workload::training::shard::ModelShard;
@@ -40,17 +41,17 @@ impl<'a> TrainingSetup<'a> {
         Self { defaults, algorithm: None, placement: Placement::Packed, ranks: None, options }
     }
 
-    pub fn lab(&self, system: &System) -> Result<Arc<Lab>> {
+    pub fn allocation(&self, system: &System) -> Result<Arc<Allocation>> {
         let ranks = self.ranks.unwrap_or(system.fabric().ranks());
         if ranks > MAX_RANKS && (self.ranks.is_some() || !matches!(self.placement, Placement::Listed(_))) {
             return Err(Error::too_large(format!("training is limited to {MAX_RANKS} ranks, and the job has {ranks}")));
         }
-        let seating = Seating {
+        let wanted = AllocationRequest {
             placement: self.placement.clone(),
             ranks: self.ranks,
             segments: self.ranks.map(|ranks| system.segments(ranks)).unwrap_or_default(),
         };
-        Lab::seated(system, vec![seating], self.algorithm.clone()).map(Arc::new)
+        Allocation::for_jobs(system, vec![wanted], self.algorithm.clone()).map(Arc::new)
     }
 }
 
@@ -60,7 +61,7 @@ pub struct Trainer<'a> {
     pub(crate) system: &'a System,
     pub(crate) workload: &'a Workload,
     pub(crate) device: Accelerator,
-    lab: Arc<Lab>,
+    allocation: Arc<Allocation>,
     options: Options<'a>,
 }
 
@@ -68,28 +69,28 @@ pub struct Trainer<'a> {
 pub struct Prepared {
     layout: Layout,
     graph: Graph,
-    laid: Laid,
+    routed: RoutedGraph,
 }
 
 impl<'a> Trainer<'a> {
     pub fn new(system: &'a System, workload: &'a Workload, setup: &TrainingSetup<'a>) -> Result<Self> {
         let device = Accelerator::of(system, workload, &setup.defaults, None)?;
-        Ok(Self::on(system, setup.lab(system)?, workload, device, setup.options))
+        Ok(Self::on(system, setup.allocation(system)?, workload, device, setup.options))
     }
 
-    /// With a lab of `system` that other workloads use too. A layout takes the first of its devices.
+    /// With an allocation of `system` that other workloads use too. A layout takes the first of its devices.
     pub fn on(
         system: &'a System,
-        lab: Arc<Lab>,
+        allocation: Arc<Allocation>,
         workload: &'a Workload,
         device: Accelerator,
         options: Options<'a>,
     ) -> Self {
-        Self { system, workload, device, lab, options: options.quiet() }
+        Self { system, workload, device, allocation, options: options.quiet() }
     }
 
     pub fn ranks(&self) -> Rank {
-        self.lab.devices().len() as Rank
+        self.allocation.devices().len() as Rank
     }
 
     /// Whether some group of `layout`'s tensor or expert traffic lies across NVLink domains, though it would fit into one.
@@ -97,7 +98,7 @@ impl<'a> Trainer<'a> {
         let (domain, width) =
             (self.system.fabric().tiers()[0].members, layout.tp.max(layout.ep * layout.expert_tp(self.workload)));
         let is_split = |group: &[Rank]| group.iter().any(|device| device / domain != group[0] / domain);
-        width <= domain && self.lab.devices().chunks(width as usize).any(is_split)
+        width <= domain && self.allocation.devices().chunks(width as usize).any(is_split)
     }
 
     pub fn pairs_passes(&self, layout: Layout) -> bool {
@@ -110,7 +111,7 @@ impl<'a> Trainer<'a> {
 
     /// The one that runs `collective`.
     pub fn algorithm(&self, collective: Collective) -> Algorithm {
-        self.lab.algorithm(collective)
+        self.allocation.algorithm(collective)
     }
 
     pub fn step(&self, layout: Layout) -> Result<TrainingStep> {
@@ -130,7 +131,7 @@ impl<'a> Trainer<'a> {
 
     fn evaluate(&self, rates: &Rates, layout: Layout, options: &Options) -> Result<TrainingStep> {
         let graph = self.graph(rates, layout)?;
-        let prediction = Scenario::of_graph(self.system, &graph, &self.lab, account::WATCH).evaluate(options);
+        let prediction = Scenario::of_graph(self.system, &graph, &self.allocation, account::WATCH).evaluate(options);
         let prediction = prediction.map_err(|error| error.about(layout))?;
         self.step_of(layout, &graph, &prediction.outcome, prediction.timing())
     }
@@ -138,25 +139,26 @@ impl<'a> Trainer<'a> {
     /// The first seed's time at `rates`, on a system with a `change`.
     pub(super) fn time_if(&self, rates: &Rates, layout: Layout, change: impl FnOnce(&mut Spec)) -> Result<Time> {
         let graph = self.graph(rates, layout)?;
-        Scenario::of_graph(self.system, &graph, &self.lab, Watch::Nothing).time_if(change, &self.options)
+        Scenario::of_graph(self.system, &graph, &self.allocation, Watch::Nothing).time_if(change, &self.options)
     }
 
     /// The first seed's time at `rates`.
     pub(super) fn time_at(&self, rates: &Rates, layout: Layout) -> Result<Time> {
         let graph = self.graph(rates, layout)?;
-        Scenario::of_graph(self.system, &graph, &self.lab, Watch::Nothing).run(&self.options).map(|it| it.time)
+        Scenario::of_graph(self.system, &graph, &self.allocation, Watch::Nothing).run(&self.options).map(|it| it.time)
     }
 
     pub fn prepare(&self, rates: &Rates, layout: Layout) -> Result<Prepared> {
         let graph = self.graph(rates, layout)?;
-        let laid = Laid::of(self.system, &graph, &self.lab, &self.options).map_err(|error| error.about(layout))?;
-        Ok(Prepared { layout, graph, laid })
+        let routed = RoutedGraph::of(self.system, &graph, &self.allocation, &self.options)
+            .map_err(|error| error.about(layout))?;
+        Ok(Prepared { layout, graph, routed })
     }
 
     /// The step at `rates`, which overlap the same kinds of traffic as those that it was prepared with.
-    pub fn estimate(&self, Prepared { layout, graph, laid }: &Prepared, rates: &Rates) -> Result<TrainingStep> {
+    pub fn estimate(&self, Prepared { layout, graph, routed }: &Prepared, rates: &Rates) -> Result<TrainingStep> {
         let own = self.graph(rates, *layout)?;
-        let outcome = laid.run(self.system, (graph, &own.costs), &self.lab, account::WATCH, &self.options)?;
+        let outcome = routed.run(self.system, (graph, &own.costs), &self.allocation, account::WATCH, &self.options)?;
         self.step_of(*layout, &own, &outcome, Timing { time: outcome.time, ..Timing::default() })
     }
 
@@ -165,7 +167,8 @@ impl<'a> Trainer<'a> {
         let (shard, options) =
             (ModelShard::new(self.workload, prepared.layout), Options { record: Record::CriticalPath, ..self.options });
         let costs = step::costs(shard, rates);
-        let run = prepared.laid.run(self.system, (&prepared.graph, &costs), &self.lab, Watch::Nothing, &options)?;
+        let run =
+            prepared.routed.run(self.system, (&prepared.graph, &costs), &self.allocation, Watch::Nothing, &options)?;
         Ok((run.time, nearby.iter().map(|rates| run.factor_at(&costs, &step::costs(shard, rates))).collect()))
     }
 
@@ -187,7 +190,7 @@ impl<'a> Trainer<'a> {
             return Err(Error::too_large(message).about(layout).with_hint("lower the global batch"));
         }
         let watch = Watch::Log(&|op| !matches!(op, StreamOp::Wait(..) | StreamOp::Receive(_)));
-        let outcome = Scenario::of_graph(self.system, &graph, &self.lab, watch).run(&self.options)?;
+        let outcome = Scenario::of_graph(self.system, &graph, &self.allocation, watch).run(&self.options)?;
         Ok(account::events(&graph, &outcome.ranks, layout))
     }
 
@@ -198,7 +201,7 @@ impl<'a> Trainer<'a> {
 
     /// The call of a step that moves most bytes.
     pub fn heaviest_call(&self, layout: Layout) -> Option<Request> {
-        self.lab.heaviest_call(&self.graph(&self.device.rates, layout).ok()?)
+        self.allocation.heaviest_call(&self.graph(&self.device.rates, layout).ok()?)
     }
 
     fn shard(&self, layout: Layout) -> Result<ModelShard<'a>> {
@@ -222,7 +225,7 @@ impl<'a> Trainer<'a> {
         let times = run.ranks.class_of.chunk_by(|a, b| a == b).map(|alike| {
             let readings = &run.ranks.classes[alike[0] as usize];
             end += alike.len() as Rank;
-            let speed = self.system.fabric().compute_factor(self.lab.devices()[readings.rank as usize]);
+            let speed = self.system.fabric().compute_factor(self.allocation.devices()[readings.rank as usize]);
             let own = computing[layout.stage_of(readings.rank) as usize];
             (end, Breakdown::of(readings, if speed == 1.0 { own } else { own.scaled(1.0 / speed) }, run.time))
         });

@@ -24,8 +24,8 @@ impl Tier {
             (2..=members).filter(|period| members.is_multiple_of(*period) && (period % 2 == 0 || *period == members));
         let by_digits = periods.map(|period| Vec::from_iter((0..members).map(|it| it % period < period / 2)));
         let mut is_near = vec![false; members as usize];
-        let outwards = self.web().outwards(0).into_iter().filter(|&(end, _)| end < members);
-        outwards.take(members as usize / 2).for_each(|(member, _)| is_near[member as usize] = true);
+        let breadth_first = self.adjacency().breadth_first(0).into_iter().filter(|&(end, _)| end < members);
+        breadth_first.take(members as usize / 2).for_each(|(member, _)| is_near[member as usize] = true);
         by_digits.chain([is_near]).map(|is_inside| self.flow_out_of(&is_inside, &links)).min().unwrap_or(0) as f64
     }
 

@@ -14,7 +14,7 @@ const MOST_LINKS: u64 = 20_000;
 /// Of each kind of place that a search starts from.
 const MOST_STARTS: usize = 12;
 
-struct Wire {
+struct GraphEdge {
     link: Link,
     ends: [usize; 2],
     /// 0 if it is down.
@@ -22,10 +22,10 @@ struct Wire {
 }
 
 /// A fabric as a graph.
-struct Circuitry {
+struct LinkGraph {
     /// Of each vertex: whether it is a rank of the job.
     is_rank: Vec<bool>,
-    wires: Vec<Wire>,
+    edges: Vec<GraphEdge>,
 }
 
 impl Fabric {
@@ -41,31 +41,31 @@ impl Fabric {
         if (is_regular && self.faulty_members().is_empty()) || self.link_count() > MOST_LINKS {
             return Bottlenecks::default();
         }
-        let (graph, mut bottlenecks) = (Circuitry::of(self, job), Bottlenecks::default());
-        let mut divide = |is_inner: &dyn Fn(&Wire) -> bool| graph.add_partition(is_inner, &mut bottlenecks);
+        let (graph, mut bottlenecks) = (LinkGraph::of(self, job), Bottlenecks::default());
+        let mut divide = |is_inner: &dyn Fn(&GraphEdge) -> bool| graph.add_partition(is_inner, &mut bottlenecks);
         for (tier, level) in self.tiers.iter().zip(0..) {
-            divide(&|wire| wire.link.level < level);
+            divide(&|edge| edge.link.level < level);
             if tier.level.topology == Topology::Dragonfly {
                 // By routers, and by groups.
                 for routers in [1, tier.level.shape[1]] {
                     let part = |end: u32| end.checked_sub(tier.members).unwrap_or(end / tier.level.shape[0]) / routers;
-                    divide(&|Wire { link, .. }| {
+                    divide(&|GraphEdge { link, .. }| {
                         link.level < level || (link.level == level && part(link.from) == part(link.to))
                     });
                 }
             }
         }
-        let rates = BTreeSet::from_iter(graph.wires.iter().map(|wire| wire.bytes_per_second as u64));
+        let rates = BTreeSet::from_iter(graph.edges.iter().map(|edge| edge.bytes_per_second as u64));
         for &rate in rates.iter().step_by(rates.len().div_ceil(MOST_STARTS).max(1)) {
-            divide(&|wire| wire.bytes_per_second as u64 > rate);
+            divide(&|edge| edge.bytes_per_second as u64 > rate);
         }
 
         // A new bottleneck borders on a fault. Without a rule for the wiring, it may lie anywhere.
-        let one_way = graph.wires.iter().filter(|wire| wire.ends[0] < wire.ends[1]);
-        let faulty = Vec::from_iter(one_way.clone().filter(|wire| self.fault_factor(wire.link) != Some(1.0)));
+        let one_way = graph.edges.iter().filter(|edge| edge.ends[0] < edge.ends[1]);
+        let faulty = Vec::from_iter(one_way.clone().filter(|edge| self.fault_factor(edge.link) != Some(1.0)));
         let others = Vec::from_iter(one_way.filter(|_| !is_regular));
-        let starts = [faulty, others].map(|wires| {
-            Vec::from_iter(wires.iter().step_by(wires.len().div_ceil(MOST_STARTS).max(1)).map(|it| it.ends))
+        let starts = [faulty, others].map(|edges| {
+            Vec::from_iter(edges.iter().step_by(edges.len().div_ceil(MOST_STARTS).max(1)).map(|it| it.ends))
         });
         let starts = starts.concat();
         let walk = graph.walks(|_| true);
@@ -81,7 +81,7 @@ impl Fabric {
     }
 }
 
-impl Circuitry {
+impl LinkGraph {
     fn of(fabric: &Fabric, job: Option<&[Rank]>) -> Self {
         let mut vertices = IndexSet::new();
         let mut number = |mut vertex: Vertex| {
@@ -92,15 +92,15 @@ impl Circuitry {
             vertices.insert_full(vertex).0
         };
         let rate = |link| fabric.bandwidth(link).map_or(0.0, |it| it.bytes_per_second() as f64);
-        let wires = fabric.links().map(|link| Wire {
+        let edges = fabric.links().map(|link| GraphEdge {
             link,
             ends: fabric.ends(link).map(&mut number),
             bytes_per_second: rate(link),
         });
-        let wires = wires.collect();
+        let edges = edges.collect();
         let is_rank =
             |vertex: &Vertex| matches!(vertex, Vertex::Rank(it) if job.is_none_or(|job| job.binary_search(it).is_ok()));
-        Self { is_rank: vertices.iter().map(is_rank).collect(), wires }
+        Self { is_rank: vertices.iter().map(is_rank).collect(), edges }
     }
 
     fn ranks(&self) -> impl Iterator<Item = usize> + Clone {
@@ -108,7 +108,7 @@ impl Circuitry {
     }
 
     fn cut(&self, is_inside: impl Fn(usize) -> bool) -> Cut {
-        let leaving = self.wires.iter().filter(|wire| is_inside(wire.ends[0]) && !is_inside(wire.ends[1]));
+        let leaving = self.edges.iter().filter(|edge| is_inside(edge.ends[0]) && !is_inside(edge.ends[1]));
         Cut {
             ranks: self.ranks().filter(|&rank| is_inside(rank)).count() as Rank,
             bytes_per_second: leaving.clone().map(|it| it.bytes_per_second).sum(),
@@ -116,10 +116,13 @@ impl Circuitry {
         }
     }
 
-    /// A breadth-first walk over some wires. It gives its start a `label`, and each unlabelled vertex the `next` of the one before.
-    fn walks(&self, is_open: impl Fn(&Wire) -> bool) -> impl Fn(usize, Vec<u32>, &dyn Fn(u32) -> u32, u32) -> Vec<u32> {
+    /// A breadth-first walk over some edges. It gives its start a `label`, and each unlabelled vertex the `next` of the one before.
+    fn walks(
+        &self,
+        is_open: impl Fn(&GraphEdge) -> bool,
+    ) -> impl Fn(usize, Vec<u32>, &dyn Fn(u32) -> u32, u32) -> Vec<u32> {
         let mut neighbours = vec![Vec::new(); self.is_rank.len()];
-        self.wires.iter().filter(|wire| is_open(wire)).for_each(|wire| neighbours[wire.ends[0]].push(wire.ends[1]));
+        self.edges.iter().filter(|edge| is_open(edge)).for_each(|edge| neighbours[edge.ends[0]].push(edge.ends[1]));
         move |start, mut labels, next, label| {
             let mut queue = VecDeque::from([(start, label)]);
             while let Some((vertex, label)) = queue.pop_front() {
@@ -132,17 +135,17 @@ impl Circuitry {
         }
     }
 
-    /// That into the parts which the inner wires hold together, and the cut round each.
-    fn add_partition(&self, is_inner: &dyn Fn(&Wire) -> bool, bottlenecks: &mut Bottlenecks) {
+    /// That into the parts which the inner edges hold together, and the cut round each.
+    fn add_partition(&self, is_inner: &dyn Fn(&GraphEdge) -> bool, bottlenecks: &mut Bottlenecks) {
         let (walk, vertices) = (self.walks(is_inner), self.is_rank.len());
         let parts =
             (0..vertices).fold(vec![u32::MAX; vertices], |parts, start| walk(start, parts, &|part| part, start as u32));
         let mut cuts = vec![Cut::default(); vertices];
         self.ranks().for_each(|rank| cuts[parts[rank] as usize].ranks += 1);
-        for wire in self.wires.iter().filter(|wire| parts[wire.ends[0]] != parts[wire.ends[1]]) {
-            let cut = &mut cuts[parts[wire.ends[0]] as usize];
-            cut.bytes_per_second += wire.bytes_per_second;
-            cut.links.push(wire.link);
+        for edge in self.edges.iter().filter(|edge| parts[edge.ends[0]] != parts[edge.ends[1]]) {
+            let cut = &mut cuts[parts[edge.ends[0]] as usize];
+            cut.bytes_per_second += edge.bytes_per_second;
+            cut.links.push(edge.link);
         }
         cuts.retain(|cut| cut.ranks > 0);
         bottlenecks.partitions.push((cuts.len() as u32, cuts.iter().map(|cut| cut.bytes_per_second).sum()));
@@ -158,7 +161,7 @@ impl Circuitry {
         for &sink in sinks.iter().filter(|_| self.ranks().count() > 1) {
             loop {
                 let supplies = self.ranks().map(|rank| ([source, rank], rate(&tightest)));
-                let arcs = self.wires.iter().map(|wire| (wire.ends, wire.bytes_per_second)).chain(supplies);
+                let arcs = self.edges.iter().map(|edge| (edge.ends, edge.bytes_per_second)).chain(supplies);
                 let inside = FlowNetwork::new(source + 1, arcs).minimum_cut(source, sink);
                 let cut = self.cut(|vertex| inside[vertex]);
                 if cut.ranks == 0 || rate(&cut) >= rate(&tightest) * (1.0 - 1e-6) {

@@ -121,10 +121,11 @@ impl Tier {
         let mut viewpoints = Vec::from_iter(0..self.members.min(self.geometry.viewpoints()));
         viewpoints.dedup_by_key(|member| self.geometry.home(*member).ok_or(*member));
         let farthest = |&member: &u32| {
-            let found = Vec::from_iter(self.web().outwards(member).into_iter().filter(|it| it.0 < self.members));
+            let found =
+                Vec::from_iter(self.adjacency().breadth_first(member).into_iter().filter(|it| it.0 < self.members));
             found.last().filter(|_| found.len() == self.members as usize).map(|&(_, hops)| hops)
         };
-        let step = (viewpoints.len() * self.web().edges()).div_ceil(DIAMETER_WORK).max(1);
+        let step = (viewpoints.len() * self.adjacency().edges()).div_ceil(DIAMETER_WORK).max(1);
         viewpoints.iter().step_by(step).map(farthest).try_fold(0, |most, hops| Some(most.max(hops?)))
     }
 }

@@ -11,8 +11,8 @@ impl Tier {
     /// A path grows by the first neighbour that is not yet on it. Where there is none, it turns its tail round at a
     /// neighbour, which gives it another end (Pósa, 1976).
     pub fn cycle(&self) -> Option<Vec<u32>> {
-        let (web, members) = (self.web(), self.members as usize);
-        let beside = |member: u32| web.neighbours(member).filter(|&end| end < self.members);
+        let (adjacency, members) = (self.adjacency(), self.members as usize);
+        let beside = |member: u32| adjacency.neighbours(member).filter(|&end| end < self.members);
         if (0..self.members).any(|member| beside(member).nth(1).is_none()) {
             return None;
         }
@@ -28,7 +28,7 @@ impl Tier {
             if path.len() == members && beside(end).any(|it| it == 0) {
                 return Some(path);
             }
-            let pivot = beside(end).nth(collsim_base::scrambled(0, work as u64) as usize % beside(end).count())?;
+            let pivot = beside(end).nth(collsim_base::splitmix64(0, work as u64) as usize % beside(end).count())?;
             let tail = places[pivot as usize]? + 1;
             path[tail..].reverse();
             path.iter().enumerate().skip(tail).for_each(|(place, &member)| places[member as usize] = Some(place));

@@ -18,7 +18,7 @@ pub struct Fault {
     pub member: Option<u32>,
     pub port: Option<u32>,
     /// In place of a target: what the seed draws targets from, on `level` if that is given.
-    pub random: Option<Lot>,
+    pub random: Option<Population>,
     /// With `random`, how many of them.
     pub share: Option<f64>,
     pub count: Option<u32>,
@@ -31,7 +31,7 @@ pub struct Fault {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Lot {
+pub enum Population {
     /// Single ranks or, with `level`, whole members of it.
     Ranks,
     Links,
@@ -63,7 +63,7 @@ impl Target {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Checked {
+pub(crate) struct CheckedFault {
     pub target: Target,
     /// `None` if down.
     pub factor: Option<f64>,
@@ -74,15 +74,15 @@ pub(crate) struct Checked {
 /// Checked faults, to be looked up by target.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Faults {
-    pub listed: Vec<Checked>,
+    pub listed: Vec<CheckedFault>,
     /// What all faults of a target leave of its bandwidth, and their delay.
     pub(super) effects: FxHashMap<Target, (Option<f64>, Time)>,
     pub(super) compute_factors: FxHashMap<Target, f64>,
     pub has_dead_links: bool,
 }
 
-impl FromIterator<Checked> for Faults {
-    fn from_iter<I: IntoIterator<Item = Checked>>(faults: I) -> Self {
+impl FromIterator<CheckedFault> for Faults {
+    fn from_iter<I: IntoIterator<Item = CheckedFault>>(faults: I) -> Self {
         let mut all = Self { listed: Vec::from_iter(faults), ..Self::default() };
         for fault in &all.listed {
             let (factor, delay) = all.effects.entry(fault.target).or_insert((Some(1.0), Time::ZERO));
@@ -98,16 +98,16 @@ impl FromIterator<Checked> for Faults {
 
 /// The faults that a file lists, and those that it leaves to chance.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Lottery {
-    pub(super) fixed: Vec<Checked>,
-    pub(super) draws: Vec<Draw>,
+pub(crate) struct FaultPlan {
+    pub(super) fixed: Vec<CheckedFault>,
+    pub(super) random: Vec<RandomFault>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Draw {
-    pub(super) lot: Lot,
+pub(super) struct RandomFault {
+    pub(super) population: Population,
     pub(super) level: Option<u32>,
     pub(super) count: usize,
     /// What happens to each target, whichever that is.
-    pub(super) effect: Checked,
+    pub(super) effect: CheckedFault,
 }

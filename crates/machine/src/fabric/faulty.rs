@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use collsim_base::{Rank, Time, unknown_name};
 
-use crate::fabric::fault::{Checked, Fault, Target};
+use crate::fabric::fault::{CheckedFault, Fault, Target};
 use crate::fabric::{Fabric, Invalid, Link, Vertex};
 
 const TARGETS: &str = r#"write rank = 0, or link = [3, 4], or level = "network" with member = 3 or link = [3, 4], and perhaps port = 1; or random = "ranks" or "links""#;
 
 impl Fault {
-    pub(crate) fn check(&self, fabric: &Fabric) -> Result<Checked, Invalid> {
+    pub(crate) fn check(&self, fabric: &Fabric) -> Result<CheckedFault, Invalid> {
         self.effect_on(self.target(fabric)?)
     }
 
-    pub(super) fn effect_on(&self, target: Target) -> Result<Checked, Invalid> {
+    pub(super) fn effect_on(&self, target: Target) -> Result<CheckedFault, Invalid> {
         if self.delay.is_some() && target.rank().is_none() {
             return Err(Invalid::new("delay", "only a rank can start late", "write `delay` with `rank`"));
         }
@@ -50,7 +50,7 @@ impl Fault {
             (_, Some(true)) => None,
             (factor, _) => Some(factor.unwrap_or(1.0)),
         };
-        Ok(Checked {
+        Ok(CheckedFault {
             target,
             factor,
             delay: self.delay.unwrap_or_default(),
@@ -150,7 +150,7 @@ impl Fabric {
     pub fn faulty_members(&self) -> Vec<(usize, Rank)> {
         let mut faults = Vec::from_iter(self.faults.listed.iter().filter(|fault| fault.factor != Some(1.0)));
         faults.sort_by(|a, b| a.factor.unwrap_or(0.0).total_cmp(&b.factor.unwrap_or(0.0)));
-        let member = |fault: &&Checked| match fault.target {
+        let member = |fault: &&CheckedFault| match fault.target {
             Target::Rank(rank) | Target::Between(rank, _) => (0, rank),
             Target::Member { level, member, .. } => (level as usize, member * self.tiers[level as usize].member_ranks),
             Target::Link { level, group, ends: [end, _], .. } => {
@@ -171,15 +171,15 @@ impl Fabric {
     pub fn bent(&self, factors: &[(Link, f64)], late: &[(Rank, Time)]) -> Self {
         let of_link = |&(Link { level, group, plane, from, to }, factor): &(Link, f64)| {
             let target = Target::Link { level, group, ends: [from.min(to), from.max(to)], port: Some(plane) };
-            Checked { target, factor: Some(factor), delay: Time::ZERO, compute_factor: 1.0 }
+            CheckedFault { target, factor: Some(factor), delay: Time::ZERO, compute_factor: 1.0 }
         };
-        let late = late.iter().map(|&(rank, delay)| Checked {
+        let late = late.iter().map(|&(rank, delay)| CheckedFault {
             target: Target::Rank(rank),
             factor: Some(1.0),
             delay,
             compute_factor: 1.0,
         });
         let faults = factors.iter().map(of_link).chain(late).collect();
-        Self { faults, lottery: Arc::default(), bottlenecks_of_all: Default::default(), ..self.clone() }
+        Self { faults, fault_plan: Arc::default(), bottlenecks_of_all: Default::default(), ..self.clone() }
     }
 }

@@ -4,7 +4,6 @@ mod bisection;
 mod bottlenecks;
 mod by_dimension;
 mod census;
-mod chance;
 mod cut;
 mod cuts;
 mod cycle;
@@ -15,6 +14,7 @@ mod level;
 mod link;
 mod max_flow;
 mod ports;
+mod random_faults;
 mod routing;
 mod search;
 mod sides;
@@ -26,7 +26,7 @@ mod wiring;
 pub use by_dimension::ByDimension;
 pub use census::Census;
 pub use cut::{Bottlenecks, Cut};
-pub use fault::{Fault, Lot};
+pub use fault::{Fault, Population};
 pub use invalid::Invalid;
 pub use level::{Attach, Bridge, GraphLink, Level, Rails, Routing, Topology, squarest};
 pub use link::{Link, Vertex};
@@ -47,14 +47,14 @@ impl Fabric {
             let message = format!("a system has at most {MAX_FAULTS} faults, not {}", faults.len());
             return Err(Invalid::new("fault", message, "to slow a whole level, lower its `efficiency`"));
         }
-        let (tiers, no_faults, lottery, packets, bottlenecks_of_all) = Default::default();
-        let mut fabric = Self { tiers, faults: no_faults, lottery, seed: 0, packets, bottlenecks_of_all };
+        let (tiers, no_faults, fault_plan, packets, bottlenecks_of_all) = Default::default();
+        let mut fabric = Self { tiers, faults: no_faults, fault_plan, seed: 0, packets, bottlenecks_of_all };
         for (index, level) in levels.iter().enumerate() {
             let tier = Tier::new(level, &fabric.tiers).map_err(|invalid| invalid.within("level", index))?;
             fabric.tiers.push(tier);
         }
         (0..levels.len()).try_for_each(|level| fabric.check_radix(level).map_err(|it| it.within("level", level)))?;
-        fabric.lottery = fault::Lottery::of(faults, &fabric)?.into();
+        fabric.fault_plan = fault::FaultPlan::of(faults, &fabric)?.into();
         fabric.draw();
         Ok(fabric)
     }

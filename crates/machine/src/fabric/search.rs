@@ -9,17 +9,17 @@ const UNREACHED: u128 = u128::MAX;
 
 /// Numbered nodes, and edges that have a cost above zero, the same both ways.
 #[derive(Debug)]
-pub(crate) struct Web {
+pub(crate) struct Adjacency {
     /// The edges of each node start here.
     starts: Vec<u32>,
     edges: Vec<(u32, u128)>,
     least_cost: u128,
 }
 
-/// An edge on a path: its two nodes, and its place in the list that the web was made from.
+/// An edge on a path: its two nodes, and its place in the list that the graph was made from.
 pub(crate) type Edge = ([u32; 2], u32);
 
-impl Web {
+impl Adjacency {
     /// From both directions of every edge, in the order of their first nodes.
     pub fn new(nodes: u32, sorted: impl Iterator<Item = ([u32; 2], u128)>) -> Self {
         let (mut starts, mut edges) = (Vec::new(), Vec::new());
@@ -48,7 +48,7 @@ impl Web {
     }
 
     /// The nodes that `from` reaches, nearest first, each with the fewest edges to it.
-    pub fn outwards(&self, from: u32) -> Vec<(u32, u32)> {
+    pub fn breadth_first(&self, from: u32) -> Vec<(u32, u32)> {
         let (mut found, mut is_found, mut next) = (vec![(from, 0)], vec![false; self.nodes() as usize], 0);
         is_found[from as usize] = true;
         while let Some(&(node, hops)) = found.get(next) {
@@ -73,19 +73,19 @@ pub(crate) struct PathSearch {
 
 impl PathSearch {
     /// Of the cheapest path, if there is one.
-    pub fn cost(&mut self, web: &Web, from: u32, to: u32) -> Option<u128> {
+    pub fn cost(&mut self, adjacency: &Adjacency, from: u32, to: u32) -> Option<u128> {
         if self.source != Some(from) {
-            self.restart(web, from);
+            self.restart(adjacency, from);
         }
         loop {
             // Looking one edge ahead spares expanding the last layer, which on a fat tree is nearly all of it.
             let over = |edge: u32| {
-                let (before, cost) = web.edges[edge as usize];
+                let (before, cost) = adjacency.edges[edge as usize];
                 self.nodes[before as usize].0.saturating_add(cost)
             };
-            let best = if from == to { 0 } else { web.edges_of(to).map(over).min()? };
+            let best = if from == to { 0 } else { adjacency.edges_of(to).map(over).min()? };
             match self.frontier.peek() {
-                Some(&Reverse((cost, _))) if best >= cost + 2 * web.least_cost => self.expand(web, cost),
+                Some(&Reverse((cost, _))) if best >= cost + 2 * adjacency.least_cost => self.expand(adjacency, cost),
                 _ => return (best != UNREACHED).then_some(best),
             }
         }
@@ -93,10 +93,10 @@ impl PathSearch {
 
     /// The edges of all cheapest paths, none before one that leads to it. The last ones have the places of their
     /// opposites.
-    pub fn edges(&mut self, web: &Web, from: u32, to: u32) -> Vec<Edge> {
-        let Some(best) = self.cost(web, from, to) else { return Vec::new() };
-        let last = web.edges_of(to).filter_map(|edge| {
-            let (before, cost) = web.edges[edge as usize];
+    pub fn edges(&mut self, adjacency: &Adjacency, from: u32, to: u32) -> Vec<Edge> {
+        let Some(best) = self.cost(adjacency, from, to) else { return Vec::new() };
+        let last = adjacency.edges_of(to).filter_map(|edge| {
+            let (before, cost) = adjacency.edges[edge as usize];
             (self.nodes[before as usize].0.checked_add(cost) == Some(best)).then_some(([before, to], edge))
         });
         let (mut edges, mut seen, mut next) = (Vec::from_iter(last), rustc_hash::FxHashSet::default(), 0);
@@ -112,8 +112,8 @@ impl PathSearch {
         edges
     }
 
-    fn restart(&mut self, web: &Web, source: u32) {
-        self.nodes.resize(web.nodes() as usize, (UNREACHED, NONE));
+    fn restart(&mut self, adjacency: &Adjacency, source: u32) {
+        self.nodes.resize(adjacency.nodes() as usize, (UNREACHED, NONE));
         let touched = self.arrivals.drain(..).map(|(([_, head], _), _)| head).chain(self.source.replace(source));
         touched.for_each(|node| self.nodes[node as usize] = (UNREACHED, NONE));
         self.nodes[source as usize].0 = 0;
@@ -121,17 +121,17 @@ impl PathSearch {
     }
 
     /// All nodes of the frontier that have `cost`.
-    fn expand(&mut self, web: &Web, cost: u128) {
+    fn expand(&mut self, adjacency: &Adjacency, cost: u128) {
         while let Some(&Reverse((_, node))) = self.frontier.peek().filter(|it| it.0.0 == cost) {
             self.frontier.pop();
             if self.nodes[node as usize].0 < cost {
                 continue;
             }
-            for edge in web.edges_of(node) {
-                let (next, step) = web.edges[edge as usize];
+            for edge in adjacency.edges_of(node) {
+                let (next, step) = adjacency.edges[edge as usize];
                 let (known, arrival) = &mut self.nodes[next as usize];
                 // No path leads on through a node with one edge.
-                if cost + step > *known || web.edges_of(next).len() == 1 {
+                if cost + step > *known || adjacency.edges_of(next).len() == 1 {
                     continue;
                 }
                 if cost + step < *known {

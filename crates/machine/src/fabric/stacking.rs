@@ -32,7 +32,7 @@ impl Tier {
         check_keys(level, inner.is_empty())?;
         let dimensions = if level.topology.is_grid() { level.shape.clone() } else { vec![members] };
         let (ports, geometry) = (Ports::new(level, inner)?, topology::of(level, members)?);
-        Ok(Self { level: level.clone(), members, member_ranks, dimensions, ports, geometry, web: Arc::default() })
+        Ok(Self { level: level.clone(), members, member_ranks, dimensions, ports, geometry, adjacency: Arc::default() })
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use collsim_base::{Bandwidth, Error, MAX_RANKS, OptionName, Rank, Time};
 
 use crate::fabric::level::MAX_BRIDGES;
-use crate::fabric::search::{PathSearch, Web};
+use crate::fabric::search::{Adjacency, PathSearch};
 use crate::fabric::sides::Sides;
 use crate::fabric::topology::{Geometry, Way};
 use crate::fabric::{Level, Topology, squarest, topology};
@@ -33,7 +33,7 @@ pub struct Tier {
     pub dimensions: Vec<u32>,
     pub(crate) ports: Ports,
     pub(crate) geometry: Arc<dyn Geometry>,
-    pub(super) web: Arc<OnceLock<Web>>,
+    pub(super) adjacency: Arc<OnceLock<Adjacency>>,
 }
 
 impl Tier {
@@ -85,14 +85,15 @@ impl Tier {
     }
 
     /// Its paths are those of the least latency, then of the fewest links.
-    pub(crate) fn web(&self) -> &Web {
+    pub(crate) fn adjacency(&self) -> &Adjacency {
         let edge = |(ends @ [from, to], _): ([u32; 2], _)| (ends, (u128::from(self.link(from, to).1.ps()) << 32) + 1);
-        self.web.get_or_init(|| Web::new(self.members + self.switches(), self.links().map(edge)))
+        self.adjacency.get_or_init(|| Adjacency::new(self.members + self.switches(), self.links().map(edge)))
     }
 
     /// The links of all paths that routes between two ends choose from.
     pub(crate) fn ways(&self, search: &mut PathSearch, from: u32, to: u32) -> Vec<Way> {
-        let searched = || search.edges(self.web(), from, to).into_iter().map(|([a, b], _)| Way::new(a, b)).collect();
+        let searched =
+            || search.edges(self.adjacency(), from, to).into_iter().map(|([a, b], _)| Way::new(a, b)).collect();
         self.geometry.ways(&self.level, from, to).unwrap_or_else(searched)
     }
 
@@ -102,7 +103,7 @@ impl Tier {
         match self.geometry.rule() {
             _ if from == to => {}
             Some(rule) => rule.walk(from, to, &mut |from, to| latency += self.link(from, to).1),
-            None => latency = Time::from_ps((search.cost(self.web(), from, to).unwrap_or(0) >> 32) as u64),
+            None => latency = Time::from_ps((search.cost(self.adjacency(), from, to).unwrap_or(0) >> 32) as u64),
         }
         latency
     }

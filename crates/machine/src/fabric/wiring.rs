@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use collsim_base::{Bandwidth, Bytes, PacketRules, Rank, Time};
 
-use crate::fabric::fault::{Faults, Lottery};
+use crate::fabric::fault::{FaultPlan, Faults};
 use crate::fabric::link::{Link, Vertex};
 use crate::fabric::{Bottlenecks, Tier};
 
@@ -13,7 +13,7 @@ use crate::fabric::{Bottlenecks, Tier};
 pub struct Fabric {
     pub(super) tiers: Vec<Tier>,
     pub(super) faults: Faults,
-    pub(super) lottery: Arc<Lottery>,
+    pub(super) fault_plan: Arc<FaultPlan>,
     /// Picks the hash of `ecmp`, the random faults, and the order of shuffled nodes.
     pub seed: u64,
     pub packets: PacketLevels,

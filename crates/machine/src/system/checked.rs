@@ -20,7 +20,7 @@ pub struct System {
     pub(crate) fabric: Fabric,
     pub(crate) origin: Arc<Origin>,
     /// Made at the first prediction.
-    pub(super) rivals: Arc<OnceLock<Vec<Option<System>>>>,
+    pub(super) member_systems: Arc<OnceLock<Vec<Option<System>>>>,
 }
 
 /// What a system was read from, so that a written file keeps its author's spelling.
@@ -55,7 +55,7 @@ impl System {
         // NVLink has credits and a transport of its own, which a calibration describes better than these rules would.
         let first_level = usize::from(spec.nccl.is_some() && fabric.ranks() > fabric.tiers()[0].members);
         let fabric = fabric.with_packets(PacketLevels { rules: spec.packets, first_level });
-        Ok(Self { name, spec, fabric, origin, rivals: Arc::default() })
+        Ok(Self { name, spec, fabric, origin, member_systems: Arc::default() })
     }
 
     /// A changed copy, which is checked as a file would be.

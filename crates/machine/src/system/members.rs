@@ -16,16 +16,17 @@ impl System {
 
     /// For each member, this system with the member's facts and its own costs. There is none where the facts are the same,
     /// or cannot be true of this system.
-    pub fn rivals(&self) -> &[Option<Self>] {
-        self.rivals.get_or_init(|| {
+    pub fn member_systems(&self) -> &[Option<Self>] {
+        self.member_systems.get_or_init(|| {
             let members = self.spec.calibration.as_ref().map_or(&[][..], |record| &record.members);
-            let mut rivals = Vec::<Option<Self>>::new();
+            let mut member_systems = Vec::<Option<Self>>::new();
             for Member { facts, .. } in members {
-                let known = members.iter().zip(&rivals).find(|(other, _)| other.facts == *facts).map(|it| it.1.clone());
+                let known =
+                    members.iter().zip(&member_systems).find(|(other, _)| other.facts == *facts).map(|it| it.1.clone());
                 let new = || (!facts.is_empty()).then(|| self.supposing(facts).ok()).flatten();
-                rivals.push(known.unwrap_or_else(new));
+                member_systems.push(known.unwrap_or_else(new));
             }
-            rivals
+            member_systems
         })
     }
 

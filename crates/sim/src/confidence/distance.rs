@@ -15,7 +15,7 @@ pub fn distance(system: &System, request: &Request, ran: &Algorithm, seen: &Cali
     let from = |seen: &Coverage| {
         LEAP * f64::from(crosses_nodes != seen.across_nodes)
             + doublings(hosts, seen.nodes)
-            // A time levels out towards both ends, so further doublings of the size add less and less.
+            // A time flattens towards both ends, so further doublings of the size add less and less.
             + doublings(request.size.0, seen.sizes.map(|size| size.0)).ln_1p()
             + f64::from(seen.collective != request.collective)
     };

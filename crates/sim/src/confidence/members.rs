@@ -74,9 +74,9 @@ pub(super) fn slowdowns(
         return Ok(slowdowns);
     }
     let mut ways = Vec::<Option<Way>>::new();
-    for (Member { facts, .. }, rival) in members.iter().zip(system.rivals()) {
+    for (Member { facts, .. }, member_system) in members.iter().zip(system.member_systems()) {
         let known = members.iter().zip(&ways).find(|(other, _)| other.facts == *facts).map(|it| it.1.clone());
-        ways.push(known.unwrap_or_else(|| way(rival.as_ref()?, request, facts)));
+        ways.push(known.unwrap_or_else(|| way(member_system.as_ref()?, request, facts)));
     }
     let own = outcome.algorithm.clone().map(|it| (it, outcome.protocol.zip(outcome.channels), Vec::new()));
     for (first, way) in ways.iter().enumerate().filter(|(it, way)| way.is_some() && !ways[..*it].contains(way)) {
@@ -84,9 +84,9 @@ pub(super) fn slowdowns(
         let weight: f64 = alike.iter().map(|&it| members[it].weight).sum();
         if *way == own {
             alike.iter().for_each(|&it| slowdowns[it] = Some(path.slowdown(&members[it], None)));
-        } else if let Some(rival) = system.rivals()[first].as_ref().filter(|_| weight >= LEAST_WEIGHT) {
+        } else if let Some(member_system) = system.member_systems()[first].as_ref().filter(|_| weight >= LEAST_WEIGHT) {
             let fidelity = if is_own_probe(system, request) { Fidelity::Auto } else { Fidelity::Estimated };
-            let slowed = rival.slowed_as(record, &members[first]);
+            let slowed = member_system.slowed_as(record, &members[first]);
             let run = slowed.and_then(|it| simulate(&it, request, &Options { fidelity, ..recording(options) }));
             options.proceed()?;
             // A machine that cannot run the call is not the one that was asked about.

@@ -21,7 +21,7 @@ use forecast::NINE_IN_TEN;
 use members::PricedPath;
 pub use warnings::extrapolations;
 
-use crate::{Lab, Options, Outcome, Request, simulate};
+use crate::{Allocation, Options, Outcome, Request, simulate};
 
 /// Standard deviations of the logarithm of a graph's time: of its kernels from one run to the next, and of an estimate.
 const KERNEL_NOISE: f64 = 0.02;
@@ -78,7 +78,7 @@ impl Confidence {
 
     pub(crate) fn of_graph(
         system: &System,
-        (graph, lab): (&Graph, &Lab),
+        (graph, allocation): (&Graph, &Allocation),
         outcome: &Outcome,
         options: &Options,
     ) -> Result<Self> {
@@ -94,7 +94,8 @@ impl Confidence {
             }
             // Its calls are taken to be as uncertain as the one that moves most.
             (KernelTimes::Recorded, Some(seen)) => {
-                let of_call = lab.heaviest_call(graph).map(|call| Forecast::with_run(system, seen, &call, options));
+                let of_call =
+                    allocation.heaviest_call(graph).map(|call| Forecast::with_run(system, seen, &call, options));
                 options.proceed()?;
                 let (share, certain) = (of_kernels(), Forecast { members: Vec::new(), noise: 0.0, of_model: 0.0 });
                 let of_footprints = FOOTPRINT_ERROR * f64::from(outcome.fidelity == Fidelity::Estimated);

@@ -7,8 +7,8 @@ use collsim_engine::{Connection, ConnectionId, Delivery, ResourceId, SpreadId};
 use collsim_workload::graph::{CallId, Costs, Exchange, Graph};
 use rustc_hash::FxHashMap;
 
+use super::allocation::{Allocation, Demand, GroupShape, Pattern};
 use super::classes::Classes;
-use super::lab::{Demand, GroupShape, Lab, Pattern};
 use super::links::{Narrows, User, narrows};
 use super::traffic::Loads;
 use crate::Options;
@@ -67,16 +67,21 @@ impl Footprints {
         Self { traffic_of: loads.traffic_of, teams, team_of, capacities }
     }
 
-    pub fn flows<'a>(&'a self, lab: &'a Lab, costs: &'a Costs, options: &'a Options) -> FootprintFlows<'a> {
+    pub fn flows<'a>(
+        &'a self,
+        allocation: &'a Allocation,
+        costs: &'a Costs,
+        options: &'a Options,
+    ) -> FootprintFlows<'a> {
         let (resources, flows, spreads, gates) = Default::default();
-        FootprintFlows { footprints: self, lab, costs, options, resources, flows, spreads, gates }
+        FootprintFlows { footprints: self, allocation, costs, options, resources, flows, spreads, gates }
     }
 }
 
 /// The connections of one run.
 pub(super) struct FootprintFlows<'a> {
     footprints: &'a Footprints,
-    lab: &'a Lab,
+    allocation: &'a Allocation,
     options: &'a Options<'a>,
     costs: &'a Costs,
     /// Made with the first flow.
@@ -96,7 +101,8 @@ impl FootprintFlows<'_> {
         let (call, team) = (self.costs.calls[id as usize], &self.footprints.teams[&user]);
         let mut slowest = ([Time::ZERO; 2], &team.shapes[0].1);
         for (shape, pattern) in &team.shapes {
-            let times = self.lab.time(shape, Demand::of(self.costs, &call), call.is_sized_exactly, self.options)?;
+            let times =
+                self.allocation.time(shape, Demand::of(self.costs, &call), call.is_sized_exactly, self.options)?;
             slowest = if times > slowest.0 { (times, pattern) } else { slowest };
         }
         let ([alone, latency], pattern) = slowest;

@@ -5,7 +5,7 @@ use collsim_machine::{Cost, System};
 use collsim_workload::graph::{CallId, Exchange, Graph};
 use rustc_hash::FxHashMap;
 
-use super::lab::{Demand, Lab};
+use super::allocation::{Allocation, Demand};
 use crate::execute::{Execution, Streams};
 use crate::lower::{Assembly, Batch, CallMaker, LaneGate, Side, Start, tally};
 use crate::plan::{Placed, Throttle};
@@ -30,7 +30,7 @@ fn uses(graph: &Graph) -> impl Iterator<Item = (CallId, &[Rank], u64)> {
 }
 
 /// What the calls need, judged by one group of each. `None` once its flows pass `most`.
-fn count(system: &System, graph: &Graph, lab: &Lab, most: f64) -> Result<Option<Tally>> {
+fn count(system: &System, graph: &Graph, allocation: &Allocation, most: f64) -> Result<Option<Tally>> {
     // Every rank of a call sends at least once, and counting that needs no schedule.
     if uses(graph).map(|(_, group, runs)| (group.len() - 1) as f64 * runs as f64).sum::<f64>() > most {
         return Ok(None);
@@ -46,7 +46,7 @@ fn count(system: &System, graph: &Graph, lab: &Lab, most: f64) -> Result<Option<
                     // Tally is counted from the rank that has least, which must not be the receiver.
                     demand.exchange = Exchange::Collective(call.exchange.collective());
                 }
-                let (plan, places) = lab.plan(system, demand, &lab.devices_of(group))?;
+                let (plan, places) = allocation.plan(system, demand, &allocation.devices_of(group))?;
                 known.insert((id, tally(fabric, &Placed::new(plan, Some(&places))))).1
             }
         };
@@ -61,9 +61,9 @@ fn count(system: &System, graph: &Graph, lab: &Lab, most: f64) -> Result<Option<
 }
 
 /// That a run would take. The count stops once it is past `enough`.
-pub(super) fn seconds(system: &System, graph: &Graph, lab: &Lab, enough: f64) -> Result<f64> {
+pub(super) fn seconds(system: &System, graph: &Graph, allocation: &Allocation, enough: f64) -> Result<f64> {
     let planning = graph.costs.calls.len() as f64 * SECONDS_A_CALL;
-    let all = if planning > enough { None } else { count(system, graph, lab, Tally::flows_in(enough))? };
+    let all = if planning > enough { None } else { count(system, graph, allocation, Tally::flows_in(enough))? };
     Ok(all.map_or(f64::INFINITY, Tally::seconds))
 }
 
@@ -73,16 +73,24 @@ struct Gates<'a> {
     gates: FxHashMap<(CallId, Rank, bool), (Time, Vec<LaneGate>)>,
 }
 
-pub(super) fn run(system: &System, graph: &Graph, lab: &Lab, watch: Watch, options: &Options) -> Result<Outcome> {
+pub(super) fn run(
+    system: &System,
+    graph: &Graph,
+    allocation: &Allocation,
+    watch: Watch,
+    options: &Options,
+) -> Result<Outcome> {
     let limits = options.limits;
-    let work = count(system, graph, lab, f64::INFINITY)?.unwrap_or_default();
+    let work = count(system, graph, allocation, f64::INFINITY)?.unwrap_or_default();
     let hint = format!("{} estimated runs each call as one flow", OptionName::Fidelity);
     limits.check(work, false, false).map_err(|error| error.with_hint(hint))?;
 
     let uses = Vec::from_iter(uses(graph));
     let plan = |&(id, group, _): &(CallId, &[Rank], u64)| {
         let call = graph.costs.calls[id as usize];
-        options.proceed().and_then(|()| lab.plan(system, Demand::of(&graph.costs, &call), &lab.devices_of(group)))
+        options
+            .proceed()
+            .and_then(|()| allocation.plan(system, Demand::of(&graph.costs, &call), &allocation.devices_of(group)))
     };
     let (plans, places): (Vec<Plan>, Vec<_>) = uses.iter().map(plan).collect::<Result<_>>()?;
     let has_rivals = graph.costs.mixes_efficiencies();
@@ -91,9 +99,9 @@ pub(super) fn run(system: &System, graph: &Graph, lab: &Lab, watch: Watch, optio
     let jobs = Vec::from_iter(plans.into_iter().zip(places.iter().map(Vec::as_slice)).zip(throttles).map(job));
     let (mut manners, mut hosts) = (Vec::new(), Vec::new());
     for &(id, group, runs) in &uses {
-        let (call, devices) = (graph.costs.calls[id as usize], lab.devices_of(group));
+        let (call, devices) = (graph.costs.calls[id as usize], allocation.devices_of(group));
         let ungated = (call.exchange == Exchange::Message).then(|| devices[1]);
-        let request = lab.request(Demand::of(&graph.costs, &call), devices.into());
+        let request = allocation.request(Demand::of(&graph.costs, &call), devices.into());
         let batch = Batch::new(system, &request, group.len() as Rank);
         hosts.push(batch.mean(Time::ZERO, Vec::new())?.0);
         let runs = runs.try_into().map_err(|_| limits.too_many_flows(runs))?;
@@ -104,7 +112,7 @@ pub(super) fn run(system: &System, graph: &Graph, lab: &Lab, watch: Watch, optio
     let mut gates = FxHashMap::default();
     for of_job in execution.lowered.gates.chunk_by(|a, b| a.0 == b.0) {
         let (job, (id, group, _)) = (of_job[0].0 as usize, uses[of_job[0].0 as usize]);
-        let rank_of = FxHashMap::from_iter(lab.devices_of(group).into_iter().zip(group.iter().copied()));
+        let rank_of = FxHashMap::from_iter(allocation.devices_of(group).into_iter().zip(group.iter().copied()));
         for &(_, actor, gate) in of_job {
             let rank = rank_of[&places[job][actor as usize]];
             let receives = graph.costs.calls[id as usize].exchange == Exchange::Message && rank == group[1];
@@ -113,7 +121,7 @@ pub(super) fn run(system: &System, graph: &Graph, lab: &Lab, watch: Watch, optio
         }
     }
     let all = Vec::from_iter(0..graph.ranks());
-    let streams = Streams { graph, costs: &graph.costs, firsts: &all, devices: lab.devices(), watch };
+    let streams = Streams { graph, costs: &graph.costs, firsts: &all, devices: allocation.devices(), watch };
     let outcome = execution.run_streams(streams, &mut Gates { graph, gates })?;
     Ok(Outcome { ranks: Ranks { class_of: all, ..outcome.ranks }, ..outcome })
 }

@@ -4,7 +4,7 @@ use collsim_base::Rank;
 use collsim_base::refine::numbered;
 use collsim_machine::{Fabric, Tier, Topology};
 
-/// Equal for groups that a symmetry of the sound fabric takes into each other, rank by rank.
+/// Equal for groups that a symmetry of the fault-free fabric takes into each other, rank by rank.
 pub(super) fn of(fabric: &Fabric, devices: &[Rank]) -> Vec<u32> {
     let tiers = fabric.tiers();
     let spans = |tier: &Tier| devices.iter().any(|device| device / tier.member_ranks != devices[0] / tier.member_ranks);

@@ -8,7 +8,7 @@ use collsim_machine::{Link, Router, System};
 use collsim_workload::graph::{CommunicatorId, Exchange, Graph};
 use rustc_hash::FxHashMap;
 
-use super::lab::{Demand, GroupShape, Lab, Pattern};
+use super::allocation::{Allocation, Demand, GroupShape, Pattern};
 use crate::Options;
 use crate::plan::{Placed, Throttle};
 
@@ -37,7 +37,7 @@ pub(super) struct Loads {
 }
 
 impl Loads {
-    pub fn of(system: &System, graph: &Graph, lab: &Lab, options: &Options) -> Result<Self> {
+    pub fn of(system: &System, graph: &Graph, allocation: &Allocation, options: &Options) -> Result<Self> {
         let kinds = graph.costs.calls.iter().map(|call| (call.communicator, call.exchange));
         let (traffic_of, mut largest) = (Vec::from_iter(numbered(kinds)), Vec::new());
         for (call, &kind) in graph.costs.calls.iter().zip(&traffic_of) {
@@ -54,9 +54,10 @@ impl Loads {
             let claims = Throttle::claims(Throttle::of(&graph.costs, call, has_rivals)).map(|it| Some(it?.number));
             demand.size = size;
             for (ranks, number) in graph.communicators[call.communicator as usize].groups().zip(0..) {
-                let devices = lab.devices_of(ranks);
-                let shape = shapes.entry((call.communicator, number)).or_insert_with(|| lab.shape(&devices)).clone()?;
-                let pattern = lab.pattern(&shape, &demand, options)?;
+                let devices = allocation.devices_of(ranks);
+                let shape =
+                    shapes.entry((call.communicator, number)).or_insert_with(|| allocation.shape(&devices)).clone()?;
+                let pattern = allocation.pattern(&shape, &demand, options)?;
                 let places = Vec::from_iter(pattern.members.iter().map(|&member| devices[member as usize]));
                 // Threads share a pattern, so that copying its plan for each group would have them wait for each other.
                 let plan = last_plan.take().filter(|(of, _)| Arc::ptr_eq(of, &pattern));
@@ -101,7 +102,7 @@ impl Loads {
     }
 }
 
-impl Lab {
+impl Allocation {
     /// The bytes that `graph` puts on each link.
     pub fn loads(&self, system: &System, graph: &Graph, options: &Options) -> Result<Vec<(Link, f64)>> {
         Loads::of(system, graph, self, options).map(|loads| loads.totals(graph))

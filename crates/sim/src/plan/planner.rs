@@ -90,9 +90,9 @@ pub(crate) fn plan_among(system: &System, request: &Request, group: Option<&[Ran
         (Algorithm::Synthesized, _) => synthesis::synthesize(
             call,
             || hops(system.fabric(), group, ranks),
-            || forest::plant(call, overhead, some_hops),
+            || forest::pack(call, overhead, some_hops),
         ),
-        (Algorithm::Forest, _) => forest::plant(call, overhead, some_hops).map(|it| it.schedule),
+        (Algorithm::Forest, _) => forest::pack(call, overhead, some_hops).map(|it| it.schedule),
         (Algorithm::ConcurrentFlow, _) if system.has_gpus() => {
             Err(Error::new(format!("`{name}` picks each message's route, which GPUs cannot do"))
                 .with_hint("choose `direct`"))

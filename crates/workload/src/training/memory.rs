@@ -46,15 +46,15 @@ impl Memory {
 
         // A layer's backward pass, the loss or the head's gradient, and the embedding's gradient never coincide.
         let (mut in_flight, mut peak) = (0.0, (0.0, 0.0));
-        for Turn { sweep, chunk, .. } in early_rounds(shard, stage).into_iter().flat_map(|it| it.turns).flatten() {
+        for Turn { pass_kind, chunk, .. } in early_rounds(shard, stage).into_iter().flat_map(|it| it.turns).flatten() {
             let own = kept[chunk as usize];
             for &(unit, transient) in
-                needs[chunk as usize].iter().filter(|_| matches!(sweep, PassKind::Backward | PassKind::Inputs))
+                needs[chunk as usize].iter().filter(|_| matches!(pass_kind, PassKind::Backward | PassKind::Inputs))
             {
                 let activations = in_flight - only(unit == Unit::Embedding, own);
                 peak = if activations + transient > peak.0 + peak.1 { (activations, transient) } else { peak };
             }
-            in_flight += only(sweep == PassKind::Forward, own) - only(sweep.gives_gradients(), own);
+            in_flight += only(pass_kind == PassKind::Forward, own) - only(pass_kind.gives_gradients(), own);
         }
         // Megatron's optimizer works on a copy of 16-bit gradients at full precision.
         let updating = only(shard.workload.gradients == Gradients::Bf16, FP32 * shard.owned_parameters(stage, 1));

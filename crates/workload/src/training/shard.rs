@@ -32,12 +32,12 @@ pub(crate) enum Unit {
 
 /// Weights that the same ranks have copies of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Holding {
+pub(crate) enum ParameterGroup {
     Common,
     Experts,
 }
 
-pub(crate) const HOLDINGS: [Holding; 2] = [Holding::Common, Holding::Experts];
+pub(crate) const PARAMETER_GROUPS: [ParameterGroup; 2] = [ParameterGroup::Common, ParameterGroup::Experts];
 
 #[derive(Clone, Copy)]
 pub struct ModelShard<'a> {
@@ -73,7 +73,7 @@ impl<'a> ModelShard<'a> {
     /// that needs interleaving in a pipeline, and no recomputation of the experts.
     pub fn pairs_passes(&self) -> bool {
         let Layout { ep, pp, vp, pipeline, .. } = self.layout;
-        let is_able = (pp == 1 || vp > 1) && !self.recomputes(Some(Module::Moe)) && pipeline == Pipeline::Alternating;
+        let is_able = (pp == 1 || vp > 1) && !self.recomputes(Some(Module::Moe)) && pipeline == Pipeline::OneFOneB;
         ep > 1 && (pipeline == Pipeline::Dual || (self.workload.overlap_experts && is_able))
     }
 
@@ -160,50 +160,50 @@ impl<'a> ModelShard<'a> {
     }
 
     /// Before ZeRO splits them.
-    pub(crate) fn parameters(&self, unit: Unit, holding: Holding) -> f64 {
+    pub(crate) fn parameters(&self, unit: Unit, group: ParameterGroup) -> f64 {
         let (model, Layout { tp, pp, .. }) = (self.model, self.layout);
-        match (unit, holding) {
-            (Unit::Embedding, Holding::Common) => {
+        match (unit, group) {
+            (Unit::Embedding, ParameterGroup::Common) => {
                 self.embedding() + f64::from(model.positions) * f64::from(model.hidden)
             }
-            (Unit::Layer(layer), Holding::Common) => model.layer_parameters(layer, tp),
-            (Unit::Head, Holding::Common) => {
+            (Unit::Layer(layer), ParameterGroup::Common) => model.layer_parameters(layer, tp),
+            (Unit::Head, ParameterGroup::Common) => {
                 only(!model.tied_embeddings || pp > 1, self.embedding()) + f64::from(model.hidden)
             }
-            (Unit::Prediction, Holding::Common) => model.joining().part(tp).weights(),
-            (Unit::Layer(Layer::Sparse), Holding::Experts) => {
+            (Unit::Prediction, ParameterGroup::Common) => model.joining().part(tp).weights(),
+            (Unit::Layer(Layer::Sparse), ParameterGroup::Experts) => {
                 self.own_experts() * model.expert_weights() / f64::from(self.layout.expert_tp(self.workload))
             }
-            (_, Holding::Experts) => 0.0,
+            (_, ParameterGroup::Experts) => 0.0,
         }
     }
 
     pub(crate) fn unit_parameters(&self, unit: Unit) -> f64 {
-        HOLDINGS.into_iter().map(|holding| self.parameters(unit, holding)).sum()
+        PARAMETER_GROUPS.into_iter().map(|group| self.parameters(unit, group)).sum()
     }
 
-    pub(crate) fn stage_parameters(&self, stage: u32, holding: Holding) -> f64 {
+    pub(crate) fn stage_parameters(&self, stage: u32, group: ParameterGroup) -> f64 {
         let units = (0..self.layout.chunks()).flat_map(|chunk| self.units(stage, chunk));
-        units.map(|(unit, count)| f64::from(count) * self.parameters(unit, holding)).sum()
+        units.map(|(unit, count)| f64::from(count) * self.parameters(unit, group)).sum()
     }
 
-    /// Those of a stage that are its own, of what ZeRO splits from `level` on.
-    pub fn owned_parameters(&self, stage: u32, level: u8) -> f64 {
-        let sharers = |holding| f64::from(if self.zero() >= level { self.sharers(holding) } else { 1 });
-        HOLDINGS.into_iter().map(|holding| self.stage_parameters(stage, holding) / sharers(holding)).sum()
+    /// Those of a stage that are its own, of what ZeRO splits from `zero_stage` on.
+    pub fn owned_parameters(&self, stage: u32, zero_stage: u8) -> f64 {
+        let sharers = |group| f64::from(if self.zero() >= zero_stage { self.sharers(group) } else { 1 });
+        PARAMETER_GROUPS.into_iter().map(|group| self.stage_parameters(stage, group) / sharers(group)).sum()
     }
 
     /// How far apart the ranks lie that hold the same weights.
-    pub(crate) fn stride(&self, holding: Holding) -> u32 {
-        match holding {
-            Holding::Common => self.layout.tp,
-            Holding::Experts => self.layout.expert_tp(self.workload) * self.layout.ep,
+    pub(crate) fn stride(&self, group: ParameterGroup) -> u32 {
+        match group {
+            ParameterGroup::Common => self.layout.tp,
+            ParameterGroup::Experts => self.layout.expert_tp(self.workload) * self.layout.ep,
         }
     }
 
     /// Of those, the ones that reduce to each other in every step. ZeRO splits among them.
-    pub(crate) fn sharers(&self, holding: Holding) -> u32 {
-        self.layout.stage_ranks() / self.stride(holding) / self.layout.copies
+    pub(crate) fn sharers(&self, group: ParameterGroup) -> u32 {
+        self.layout.stage_ranks() / self.stride(group) / self.layout.copies
     }
 
     /// The units of one of a stage's chunks, in order and with their counts.

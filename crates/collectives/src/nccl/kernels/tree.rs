@@ -38,14 +38,14 @@ pub(super) fn all_reduce(
     Ok(schedule.growing(Some(Growth::Tree)))
 }
 
-/// The levels above a node, in the tree that has it lower.
+/// The hops from a node up to the root, in the tree that has it lower.
 pub(super) fn depth(has_second: bool, nodes: u32, node: u32) -> u32 {
     let parent = |second: bool, node: u32| TreeNode::in_tree(second, nodes, node).parent.map(|(parent, _)| parent);
     let above = |second: bool| std::iter::successors(parent(second, node), |&node| parent(second, node)).count() as u32;
     above(false).max(above(has_second))
 }
 
-/// The levels below a node, in the tree that has it higher.
+/// The hops from a node down to a leaf, in the tree that has it higher.
 pub fn tree_height(nodes: u32, node: u32) -> u32 {
     let height = |node: u32| (node | nodes.next_power_of_two()).trailing_zeros();
     height(node).max(height(relabelled(nodes, node, nodes - 1)))

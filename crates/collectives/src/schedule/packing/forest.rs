@@ -26,8 +26,8 @@ const LEAST_CHUNK: Bytes = Bytes::kib(4);
 /// Finer chunks would gain a little more, and take too long to simulate.
 const MESSAGES_OF_A_RANK: u64 = 10_000;
 const MOST_MESSAGES: u64 = 12_000_000;
-const MOST_CHUNKS_A_LEVEL: f64 = 64.0;
-/// While the pipeline fills, its chunks have the links more to themselves, so a level costs less than a chunk's usual time.
+const MOST_CHUNKS_A_HOP: f64 = 64.0;
+/// While the pipeline fills, its chunks have the links more to themselves, so a hop costs less than a chunk's usual time.
 const FILLING: f64 = 0.7;
 
 /// A packing with its chunks.
@@ -46,7 +46,7 @@ pub struct Forest {
 }
 
 /// `overhead` is what a message costs a rank that has so many lanes. `hops` is called only if the call is within the limits.
-pub fn plant(
+pub fn pack(
     call: CollectiveCall,
     overhead: impl Fn(u32) -> Time,
     hops: impl FnOnce() -> Result<Vec<Hop>>,
@@ -97,14 +97,14 @@ impl Pipeline {
     /// Smaller chunks fill it sooner, and each has its overhead.
     fn of(call: CollectiveCall, packing: Packing, shares: u32, overhead: impl Fn(u32) -> Time) -> Self {
         let (trees, ways) = (packing.trees.len() as u32, if call.collective == AllReduce { 2 } else { 1 });
-        let (bytes, levels) = (call.size.0 / u64::from(trees), f64::from(ways * packing.depth));
+        let (bytes, depth) = (call.size.0 / u64::from(trees), f64::from(ways * packing.depth));
         let (transfer, overhead) = (packing.seconds * bytes as f64, overhead(ways * trees).seconds());
         let messages = MESSAGES_OF_A_RANK.min(MOST_MESSAGES / u64::from(call.ranks));
         let most = (bytes / LEAST_CHUNK.0).min(messages / u64::from(ways * trees)).max(1) as f64;
-        let filling = FILLING * (levels - 1.0).max(0.0);
-        let best = (filling * transfer / overhead.max(1e-12)).sqrt().min(MOST_CHUNKS_A_LEVEL * filling);
+        let filling = FILLING * (depth - 1.0).max(0.0);
+        let best = (filling * transfer / overhead.max(1e-12)).sqrt().min(MOST_CHUNKS_A_HOP * filling);
         let chunks = best.round().clamp(1.0, most);
-        let seconds = transfer * (1.0 + filling / chunks) + (chunks + levels) * overhead + packing.seconds_of_latency;
+        let seconds = transfer * (1.0 + filling / chunks) + (chunks + depth) * overhead + packing.seconds_of_latency;
         Self { packing, shares, chunks: chunks as u32, seconds }
     }
 }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::prices::{LinkUse, PricedLinks, sort_key, uses};
 use crate::schedule::{Hop, Peer};
 
-/// What one more level of depth counts as, beside the last use of the fullest link.
+/// What one more hop from the root counts as, beside the last use of the fullest link.
 const PRICE_OF_DEPTH: f64 = 0.02;
 
 /// From a parent to a child.

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use collsim_base::{Bytes, Rank, Time, scrambled};
+use collsim_base::{Bytes, Rank, Time, splitmix64};
 
 use crate::schedule::Hop;
 
@@ -34,7 +34,7 @@ pub(super) fn all_gather(hops: &[Hop], ranks: Rank, each: u32, size: Bytes, seed
     let mut ways: Vec<_> = hops.iter().enumerate().map(way).collect();
     // Seed 0 prefers the next rank, which on a switch makes a ring.
     let ahead = |hop: usize| u64::from((hops[hop].to + ranks - hops[hop].from) % ranks);
-    ways.sort_by_key(|way| (way.sending, if seed == 0 { ahead(way.hop) } else { scrambled(seed, way.hop as u64) }));
+    ways.sort_by_key(|way| (way.sending, if seed == 0 { ahead(way.hop) } else { splitmix64(seed, way.hop as u64) }));
     let tick = ways.iter().map(|way| way.sending.max(capped(hops[way.hop].latency) / 4)).min().unwrap_or(1);
     let mut feeds = vec![Vec::new(); ranks as usize];
     ways.iter().for_each(|way| feeds[hops[way.hop].from as usize].push((hops[way.hop].to, 1.0 / way.sending as f32)));
@@ -81,7 +81,7 @@ pub(super) fn all_gather(hops: &[Hop], ranks: Rank, each: u32, size: Bytes, seed
                 way.offers.retain(|&chunk| due[cell(hop.to, chunk)] > usable);
                 let scarcity = |&chunk: &u32| {
                     let cell = cell(hop.to, chunk);
-                    (!due[cell], supply[cell].to_bits(), copies[chunk as usize], scrambled(seed, cell as u64))
+                    (!due[cell], supply[cell].to_bits(), copies[chunk as usize], splitmix64(seed, cell as u64))
                 };
                 let Some(chunk) = way.offers.iter().copied().min_by_key(scarcity) else { break };
                 for &(link, rate) in &hop.links {

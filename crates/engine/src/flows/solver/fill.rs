@@ -20,7 +20,7 @@ impl Solver {
     pub(super) fn fill(&mut self) {
         self.stale.clear();
         let mut rests: Vec<_> = self.resources.iter().map(|it| Rest { capacity: it.capacity, weight: 0 }).collect();
-        self.resources.iter_mut().for_each(|resource| (resource.level, resource.queued) = (UNSATURATED, false));
+        self.resources.iter_mut().for_each(|resource| (resource.fair_rate, resource.queued) = (UNSATURATED, false));
         let mut is_open: Vec<_> = self.routes.iter().map(|route| route.flows > 0).collect();
         let mut by_limit: Vec<_> = (0..is_open.len() as BundleId).filter(|&it| is_open[it as usize]).collect();
         for &bundle in &by_limit {
@@ -35,23 +35,23 @@ impl Solver {
         let mut shares: BinaryHeap<_> = contended.filter_map(|id| Some(Reverse((share(rests[id])?, id)))).collect();
         let mut limited = Vec::new();
         while let Some(&Reverse((lowest, _))) = shares.peek() {
-            let level = by_limit.last().map_or(lowest, |&bundle| lowest.min(self.routes[bundle as usize].limit));
+            let fair_rate = by_limit.last().map_or(lowest, |&bundle| lowest.min(self.routes[bundle as usize].limit));
             // All that tie are found before any flow is set aside.
-            while let Some(&Reverse((_, id))) = shares.peek().filter(|it| it.0.0 == level) {
+            while let Some(&Reverse((_, id))) = shares.peek().filter(|it| it.0.0 == fair_rate) {
                 shares.pop();
                 match share(rests[id]) {
-                    Some(share) if share == level => {
-                        self.resources[id].level = level;
+                    Some(share) if share == fair_rate => {
+                        self.resources[id].fair_rate = fair_rate;
                         self.for_bundles_on(id as u32, |bundle| limited.push(bundle));
                     }
                     higher => shares.extend(higher.map(|share| Reverse((share, id)))),
                 }
             }
-            limited.extend(std::iter::from_fn(|| by_limit.pop_if(|it| self.routes[*it as usize].limit == level)));
+            limited.extend(std::iter::from_fn(|| by_limit.pop_if(|it| self.routes[*it as usize].limit == fair_rate)));
             for bundle in limited.drain(..).filter(|&bundle| std::mem::take(&mut is_open[bundle as usize])) {
                 self.for_weights(bundle, |resource, weight| {
                     let rest = &mut rests[resource];
-                    rest.capacity = rest.capacity.saturating_sub(u128::from(level) * u128::from(weight));
+                    rest.capacity = rest.capacity.saturating_sub(u128::from(fair_rate) * u128::from(weight));
                     rest.weight -= weight;
                 });
             }

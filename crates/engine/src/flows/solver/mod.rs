@@ -1,8 +1,8 @@
 //! Max-min fair rates, kept up to date by local relaxation.
 //!
-//! Each resource keeps its fair level, infinite while it holds no flow back, and a flow's rate is the lowest level
-//! on its route. A level depends only on the flows that are limited strictly below it elsewhere. So the levels have
-//! one fixed point, whatever the order of updates, and a change spreads only as far as it matters.
+//! Each resource keeps its fair rate, infinite while it holds no flow back, and a flow's rate is the lowest of those on its
+//! route. A fair rate depends only on the flows that other resources hold strictly below it. So the rates have one fixed
+//! point, whatever the order of updates, and a change spreads only as far as it matters.
 
 mod fill;
 mod warm;
@@ -28,7 +28,7 @@ const CLAIM_COST: u64 = 12;
 #[repr(align(64))]
 struct Resource {
     capacity: u128,
-    level: u64,
+    fair_rate: u64,
     /// What its flows would take if each were alone.
     demand: u128,
     /// The bundles that cross it are `users[first..first + count]`.
@@ -98,7 +98,7 @@ impl Solver {
     pub fn new(program: &Program, examples: &[ConnectionId]) -> Self {
         let idle = Resource {
             capacity: 0,
-            level: UNSATURATED,
+            fair_rate: UNSATURATED,
             demand: 0,
             first: 0,
             count: 0,
@@ -190,14 +190,14 @@ impl Solver {
             *word.map_or(&mut resource.active, |word| &mut self.more_active[word]) ^= toggles << (crossing.place % 64);
             let demand = u128::from(route.limit) * u128::from(crossing.weight);
             resource.demand = if begins { resource.demand + demand } else { resource.demand - demand };
-            let may_move = if begins { resource.is_contended() } else { resource.level != UNSATURATED };
+            let may_move = if begins { resource.is_contended() } else { resource.fair_rate != UNSATURATED };
             if may_move && !std::mem::replace(&mut resource.queued, true) {
                 self.stale.push_back(crossing.resource);
             }
         }
     }
 
-    /// Brings all levels to their fixed point.
+    /// Brings all fair rates to their fixed point.
     #[inline]
     pub fn settle(&mut self) {
         let mut work = 0;
@@ -220,8 +220,8 @@ impl Solver {
     pub fn rate(&self, bundle: BundleId) -> (u64, Option<ResourceId>) {
         let route = &self.routes[bundle as usize];
         slice(&self.crossings, &route.crossings).iter().fold((route.limit, None), |lowest, crossing| {
-            let level = self.resources[crossing.resource as usize].level;
-            if level < lowest.0 { (level, Some(crossing.resource)) } else { lowest }
+            let fair_rate = self.resources[crossing.resource as usize].fair_rate;
+            if fair_rate < lowest.0 { (fair_rate, Some(crossing.resource)) } else { lowest }
         })
     }
 
@@ -251,21 +251,21 @@ impl Solver {
                 if crossing.resource == id {
                     claim.weight = u64::from(crossing.weight) * u64::from(route.flows);
                 } else {
-                    claim.limit = claim.limit.min(self.resources[crossing.resource as usize].level);
+                    claim.limit = claim.limit.min(self.resources[crossing.resource as usize].fair_rate);
                 }
             }
             claims.push(claim);
         });
-        let level = if resource.is_contended() { fair_level(resource.capacity, &claims) } else { UNSATURATED };
-        self.resources[id as usize].level = level;
-        let lower = level.min(resource.level);
-        for claim in claims.iter().filter(|claim| level != resource.level && claim.limit > lower) {
+        let fair_rate = if resource.is_contended() { share_out(resource.capacity, &claims) } else { UNSATURATED };
+        self.resources[id as usize].fair_rate = fair_rate;
+        let lower = fair_rate.min(resource.fair_rate);
+        for claim in claims.iter().filter(|claim| fair_rate != resource.fair_rate && claim.limit > lower) {
             self.affect(claim.bundle);
             let route = slice(&self.crossings, &self.routes[claim.bundle as usize].crossings);
             for crossing in route.iter().filter(|it| it.resource != id) {
                 let other = &mut self.resources[crossing.resource as usize];
-                let may_saturate = level > resource.level && other.is_contended();
-                if (other.level != UNSATURATED || may_saturate) && !std::mem::replace(&mut other.queued, true) {
+                let may_saturate = fair_rate > resource.fair_rate && other.is_contended();
+                if (other.fair_rate != UNSATURATED || may_saturate) && !std::mem::replace(&mut other.queued, true) {
                     self.stale.push_back(crossing.resource);
                 }
             }
@@ -277,19 +277,19 @@ impl Solver {
 }
 
 /// Shares out `capacity`, setting aside the flows that are limited strictly below the share, until it is stable.
-fn fair_level(capacity: u128, claims: &[Claim]) -> u64 {
-    let mut level = 0;
+fn share_out(capacity: u128, claims: &[Claim]) -> u64 {
+    let mut fair_rate = 0;
     loop {
         let (mut left, mut sharing) = (capacity, 0);
         for &Claim { limit, weight, .. } in claims {
-            if limit < level { left -= u128::from(limit) * u128::from(weight) } else { sharing += weight }
+            if limit < fair_rate { left -= u128::from(limit) * u128::from(weight) } else { sharing += weight }
         }
         match share_of(left, sharing) {
             None => return UNSATURATED,
-            Some(share) if share == level || claims.iter().all(|it| it.limit < level || it.limit >= share) => {
+            Some(share) if share == fair_rate || claims.iter().all(|it| it.limit < fair_rate || it.limit >= share) => {
                 return share;
             }
-            Some(share) => level = share,
+            Some(share) => fair_rate = share,
         }
     }
 }

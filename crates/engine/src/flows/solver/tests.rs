@@ -96,10 +96,10 @@ proptest! {
         while let Some(resource) = solver.stale.pop_front() {
             solver.relax(resource);
         }
-        let levels = |solver: &Solver| Vec::from_iter(solver.resources.iter().map(|resource| resource.level));
-        let relaxed = levels(&solver);
+        let fair_rates = |solver: &Solver| Vec::from_iter(solver.resources.iter().map(|resource| resource.fair_rate));
+        let relaxed = fair_rates(&solver);
         solver.fill();
-        prop_assert_eq!(levels(&solver), relaxed);
+        prop_assert_eq!(fair_rates(&solver), relaxed);
         for (resource, capacity) in (0..).zip(capacities) {
             let load = |&bundle: &u32| solver.rate(bundle).0 * u64::from(*bundles[bundle as usize].1.get(&resource).unwrap_or(&0));
             prop_assert!(active.iter().map(load).sum::<u64>() <= 4 * capacity);

@@ -75,8 +75,8 @@ fn torchtitan(trainer: &Trainer, workload: &Workload, layout: Layout) -> Vec<(bo
     let (Layout { dp, tp, pp, cp, ep, vp, recompute, .. }, zero) = (layout, layout.zero_of(workload));
     let copies = if zero == 0 { dp } else { layout.copies };
     let schedule = match (layout.pipeline, vp) {
-        (Pipeline::Alternating, 1) => "1F1B",
-        (Pipeline::Alternating, _) => "Interleaved1F1B",
+        (Pipeline::OneFOneB, 1) => "1F1B",
+        (Pipeline::OneFOneB, _) => "Interleaved1F1B",
         (Pipeline::ZeroBubble, _) => "ZBVZeroBubble",
         (Pipeline::Dual, _) => "DualPipeV",
     };

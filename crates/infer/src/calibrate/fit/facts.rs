@@ -40,7 +40,7 @@ pub(super) fn is_detail(fact: Fact) -> bool {
 }
 
 /// Whether one rules the other out.
-pub(super) fn are_rivals(one: Fact, other: Fact) -> bool {
+pub(super) fn are_exclusive(one: Fact, other: Fact) -> bool {
     discriminant(&one) == discriminant(&other) && !matches!(one, Fact::Shift(_))
 }
 

@@ -3,7 +3,7 @@
 use collsim_machine::{Calibration, Fact};
 use serde::Serialize;
 
-use super::atlas::{Atlas, Structure};
+use super::cache::{PathCache, Structure};
 use super::facts::in_words;
 
 /// A parameter counts as determined if its standard deviation is below this share of its value.
@@ -26,15 +26,15 @@ pub struct Fitted {
 }
 
 /// The parameters that some row pays for, by their keys, each with its place among the costs of `record`.
-pub(super) fn parameters(atlas: &Atlas, best: &Structure, record: &Calibration) -> Vec<(usize, Fitted)> {
-    let mut paid = Vec::from_iter(best.ways.iter().flat_map(|&way| atlas.ways[way].paths.parameters()));
-    paid.sort_by_key(|&place| &atlas.parameters.all[place].key);
+pub(super) fn parameters(cache: &PathCache, best: &Structure, record: &Calibration) -> Vec<(usize, Fitted)> {
+    let mut paid = Vec::from_iter(best.ways.iter().flat_map(|&way| cache.ways[way].paths.parameters()));
+    paid.sort_by_key(|&place| &cache.parameters.all[place].key);
     paid.dedup();
     let fitted = |place: usize| {
         let (parameter, at, deviation) =
-            (&atlas.parameters.all[place], best.at[place], record.covariance(place, place).sqrt());
+            (&cache.parameters.all[place], best.at[place], record.covariance(place, place).sqrt());
         let before =
-            atlas.parameters.priors[place].spread * parameter.slowdown(0.0).1.abs().max(parameter.slowdown(at).1.abs());
+            cache.parameters.priors[place].sigma * parameter.slowdown(0.0).1.abs().max(parameter.slowdown(at).1.abs());
         Fitted {
             parameter: parameter.key.clone(),
             unit: parameter.unit(),

@@ -3,9 +3,10 @@
 //! A search weighs the structures that the machine may have. The most probable, at its most probable costs, is the fitted
 //! system. Members are then drawn from all of them, and say how else the machine could be.
 
-mod atlas;
+mod cache;
 mod facts;
 mod findings;
+mod initial_values;
 mod members;
 mod observations;
 mod parameter;
@@ -13,11 +14,10 @@ mod paths;
 mod pool;
 mod prior;
 mod search;
-mod seeds;
 mod shifts;
 mod views;
 
-use atlas::{Atlas, Structure};
+use cache::{PathCache, Structure};
 use collsim_base::Result;
 use collsim_collectives::Algorithm;
 use collsim_machine::{Calibration, Cost, System};
@@ -27,7 +27,7 @@ pub use findings::Fitted;
 use observations::Observations;
 use parameter::Parameters;
 pub use pool::Pool;
-use prior::Spreads;
+use prior::Sigmas;
 use search::Search;
 
 use crate::calibrate::cases;
@@ -61,56 +61,56 @@ pub(crate) fn fit(start: &System, pool: &Pool, rows: &[&Measurement], options: &
     let is_all_fused = algorithms.iter().all(Algorithm::is_fused) && start.has_gpus();
     let named = algorithms.iter().map(|it| it.name().to_owned()).filter(|name| name.parse::<Algorithm>().is_ok());
     let start = if is_of_gpus { &start.with_gpus()? } else { start };
-    let start = &start.edit(|spec| seeds::sow(spec, rows, named.collect()))?;
-    let (seeded, spreads) = if is_of_gpus { pool.inheritance(start)? } else { (start.clone(), Spreads::new()) };
+    let start = &start.edit(|spec| initial_values::fill_in(spec, rows, named.collect()))?;
+    let (seeded, sigmas) = if is_of_gpus { pool.inheritance(start)? } else { (start.clone(), Sigmas::new()) };
     // The kernels of a library that no row ran keep their costs.
     let is_open = |cost: &Cost| match cost {
         Cost::Fused(..) => has_fused,
         _ => !is_all_fused || matches!(cost, Cost::Level(..) | Cost::Bridge(..)),
     };
-    let ((observations, calls), parameters) = (Observations::of(rows), Parameters::of(&seeded, &spreads, is_open));
+    let ((observations, calls), parameters) = (Observations::of(rows), Parameters::of(&seeded, &sigmas, is_open));
     let origin = vec![0.0; parameters.priors.len()];
-    let mut atlas = Atlas::new(seeded, parameters, calls, &Options { progress: None, ..*options });
+    let mut cache = PathCache::new(seeded, parameters, calls, &Options { progress: None, ..*options });
 
-    let first = atlas.structures(vec![Vec::new()], &origin).remove(0)?;
-    let cheap = observations.of_calls(cheapest(&mut atlas, &first)?);
+    let first = cache.structures(vec![Vec::new()], &origin).remove(0)?;
+    let cheap = observations.of_calls(cheapest(&mut cache, &first)?);
     let mut structures =
-        Search { atlas: &mut atlas, observations: &cheap, report: &|it| report(SEARCHING * it) }.run(first)?;
+        Search { cache: &mut cache, observations: &cheap, report: &|it| report(SEARCHING * it) }.run(first)?;
     let best = &mut structures[0].0;
-    atlas.simulate(
+    cache.simulate(
         best,
         &best.at,
         &Vec::from_iter(observations.calls.iter().copied().filter(|it| !cheap.calls.contains(it))),
     )?;
-    Search { atlas: &mut atlas, observations: &observations, report: &report }.settle(best, 2)?;
-    let members = members::draw(&mut atlas, &observations, &structures)?;
+    Search { cache: &mut cache, observations: &observations, report: &report }.settle(best, 2)?;
+    let members = members::draw(&mut cache, &observations, &structures)?;
 
-    let (best, all) = (&structures[0].0, &atlas.parameters.all);
+    let (best, all) = (&structures[0].0, &cache.parameters.all);
     let record = Calibration {
         costs: all.iter().map(|it| it.key.clone()).collect(),
         start: all.iter().map(|it| start.value(it.cost).unwrap_or_default()).collect(),
-        start_facts: best.facts.iter().rev().map(|&fact| facts::undone(fact, &atlas.start)).collect(),
+        start_facts: best.facts.iter().rev().map(|&fact| facts::undone(fact, &cache.start)).collect(),
         members,
         ..Calibration::default()
     };
-    let parameters = findings::parameters(&atlas, best, &record);
+    let parameters = findings::parameters(&cache, best, &record);
     let (choices, doubts) = (findings::choices(best), findings::doubts(&parameters, &record));
     // What no row pays for follows its family, if it has one that the rows have moved.
     let is_moved = |place: usize| parameters.iter().any(|it| it.0 == place) || best.at[place].abs() > 0.01;
-    let system = atlas.parameters.set_some(&best.base, &best.at, is_moved)?;
+    let system = cache.parameters.set_some(&best.base, &best.at, is_moved)?;
     Ok(Fit { system, parameters: parameters.into_iter().map(|it| it.1).collect(), choices, doubts, record })
 }
 
 /// The calls that a search can afford, in order.
-fn cheapest(atlas: &mut Atlas, structure: &Structure) -> Result<Vec<usize>> {
-    let (mut calls, mut flows) = (Vec::from_iter(0..atlas.calls.len()), 0);
+fn cheapest(cache: &mut PathCache, structure: &Structure) -> Result<Vec<usize>> {
+    let (mut calls, mut flows) = (Vec::from_iter(0..cache.calls.len()), 0);
     // Even to find out what a large job costs would take too long.
-    calls.sort_by_key(|&call| atlas.calls[call].ranks);
-    calls.truncate(calls.partition_point(|&call| atlas.calls[call].ranks <= SEARCHED_RANKS).max(FEWEST_SEARCHED));
-    atlas.cover(structure, &calls)?;
-    calls.sort_by_key(|&call| atlas.cost(structure, call));
+    calls.sort_by_key(|&call| cache.calls[call].ranks);
+    calls.truncate(calls.partition_point(|&call| cache.calls[call].ranks <= SEARCHED_RANKS).max(FEWEST_SEARCHED));
+    cache.cover(structure, &calls)?;
+    calls.sort_by_key(|&call| cache.cost(structure, call));
     let is_affordable = |&&call: &&usize| {
-        flows += atlas.cost(structure, call);
+        flows += cache.cost(structure, call);
         flows <= SEARCHED_FLOWS
     };
     calls.truncate(calls.iter().take_while(is_affordable).count().max(FEWEST_SEARCHED));

@@ -2,12 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use collsim_base::scrambled;
+use collsim_base::splitmix64;
 use collsim_measure::Measurement;
 use indexmap::IndexSet;
 
-use super::atlas::{Atlas, Structure};
-use crate::calibrate::posterior::{Loss, Posterior, Residual, Vote};
+use super::cache::{PathCache, Structure};
+use crate::calibrate::posterior::{Loss, Posterior, Residual, RowWeight};
 use crate::calibrate::repeats::kinds;
 
 /// The doublings of the size over which the rows of one curve share their errors.
@@ -23,10 +23,10 @@ const NOISE_OF_OTHERS: f64 = 0.003;
 
 #[derive(Clone, Copy)]
 pub(super) struct Observation {
-    /// Among those of the atlas.
+    /// Among those of the cache.
     pub call: usize,
     microseconds: f64,
-    vote: Vote,
+    row_weight: RowWeight,
 }
 
 #[derive(Clone)]
@@ -52,8 +52,8 @@ impl Observations {
             // Repeats count as one row, and a block as the root of its sizes.
             let nearness = (f64::from(calls[call].ranks) / f64::from(most)).sqrt().max(LEAST_NEARNESS);
             let weight = WEIGHT * nearness / (places.len() as f64 * counts[block].sqrt());
-            let vote = Vote { weight, block: scrambled(0, *block as u64) };
-            places.iter().map(move |&place| Observation { call, microseconds: rows[place].time.0, vote })
+            let row_weight = RowWeight { weight, block: splitmix64(0, *block as u64) };
+            places.iter().map(move |&place| Observation { call, microseconds: rows[place].time.0, row_weight })
         });
         (Self { rows: rows.collect(), calls: (0..calls.len()).collect() }, calls)
     }
@@ -65,35 +65,40 @@ impl Observations {
 
     /// The groups of rows that share their errors.
     pub fn blocks(&self) -> usize {
-        self.rows.iter().map(|row| row.vote.block).collect::<HashSet<_>>().len()
+        self.rows.iter().map(|row| row.row_weight.block).collect::<HashSet<_>>().len()
     }
 
     /// Of each row, in log time.
-    pub fn errors(&self, atlas: &Atlas, structure: &Structure) -> Vec<f64> {
-        self.residuals(atlas, structure, &structure.at, 0.0).into_iter().map(|it| it.value).collect()
+    pub fn errors(&self, cache: &PathCache, structure: &Structure) -> Vec<f64> {
+        self.residuals(cache, structure, &structure.at, 0.0).into_iter().map(|it| it.value).collect()
     }
 
     /// One whose noise suits the errors that `structure` leaves.
-    pub fn loss(&self, atlas: &Atlas, structure: &Structure) -> Loss {
-        let least = if atlas.start.has_gpus() { NOISE_OF_GPUS } else { NOISE_OF_OTHERS };
-        Loss::for_errors(&self.errors(atlas, structure), least)
+    pub fn loss(&self, cache: &PathCache, structure: &Structure) -> Loss {
+        let least = if cache.start.has_gpus() { NOISE_OF_GPUS } else { NOISE_OF_OTHERS };
+        Loss::for_errors(&self.errors(cache, structure), least)
     }
 
     /// Does some `work` on the posterior of the costs of `structure`.
     pub fn with_posterior<T>(
         &self,
-        atlas: &Atlas,
+        cache: &PathCache,
         structure: &Structure,
         loss: Loss,
         work: impl FnOnce(&Posterior) -> T,
     ) -> T {
-        let model = |at: &[f64], softness: f64| self.residuals(atlas, structure, at, softness);
-        work(&Posterior::new(&model, self.rows.iter().map(|row| row.vote).collect(), &atlas.parameters.priors, loss))
+        let model = |at: &[f64], softness: f64| self.residuals(cache, structure, at, softness);
+        work(&Posterior::new(
+            &model,
+            self.rows.iter().map(|row| row.row_weight).collect(),
+            &cache.parameters.priors,
+            loss,
+        ))
     }
 
-    fn residuals(&self, atlas: &Atlas, structure: &Structure, at: &[f64], softness: f64) -> Vec<Residual> {
-        let slowdowns = atlas.slowdowns(at);
-        let paths = |row: &Observation| &atlas.ways[structure.ways[row.call]].paths;
+    fn residuals(&self, cache: &PathCache, structure: &Structure, at: &[f64], softness: f64) -> Vec<Residual> {
+        let slowdowns = cache.slowdowns(at);
+        let paths = |row: &Observation| &cache.ways[structure.ways[row.call]].paths;
         self.rows.iter().map(|row| paths(row).residual(row.microseconds, &slowdowns, softness)).collect()
     }
 }

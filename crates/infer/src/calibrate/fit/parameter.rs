@@ -7,7 +7,7 @@ use collsim_collectives::nccl::KernelFamily;
 use collsim_machine::{Cost, FusedCost, KernelCost, LevelCost, Spec, System};
 use strum::VariantArray;
 
-use super::prior::{self, Family, Spreads};
+use super::prior::{self, Family, Sigmas};
 use super::views::VIEWS;
 use crate::calibrate::posterior::Prior;
 
@@ -135,7 +135,7 @@ pub(super) struct Parameters {
 }
 
 impl Parameters {
-    pub fn of(start: &System, inherited: &Spreads, is_open: impl Fn(&Cost) -> bool) -> Self {
+    pub fn of(start: &System, inherited: &Sigmas, is_open: impl Fn(&Cost) -> bool) -> Self {
         let (mut all, mut by_cost) = (Vec::<Parameter>::new(), BTreeMap::new());
         for (cost, parameter) in
             Cost::all(start).filter(is_open).filter_map(|cost| Some((cost, Parameter::for_cost(start, cost)?)))
@@ -145,12 +145,15 @@ impl Parameters {
             all.extend(known.is_none().then_some(parameter));
         }
         let of_parameters = all.iter().map(|&Parameter { cost, .. }| Prior {
-            spread: inherited.get(&cost).copied().unwrap_or(prior::spread(cost, start)),
-            freedom: prior::freedom(cost),
+            sigma: inherited.get(&cost).copied().unwrap_or(prior::sigma(cost, start)),
+            degrees_of_freedom: prior::degrees_of_freedom(cost),
             parent: Family::of(cost).map(|family| all.len() + family as usize),
         });
-        let of_families =
-            Family::VARIANTS.iter().map(|it| Prior { spread: it.spread(), freedom: Prior::NORMAL, parent: None });
+        let of_families = Family::VARIANTS.iter().map(|it| Prior {
+            sigma: it.sigma(),
+            degrees_of_freedom: Prior::NORMAL,
+            parent: None,
+        });
         Self { priors: of_parameters.chain(of_families).collect(), all, by_cost }
     }
 

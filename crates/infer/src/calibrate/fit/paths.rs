@@ -1,7 +1,7 @@
 //! What the engine has shown of a row: its critical paths.
 //!
 //! A path's time is a sum of terms, each in proportion to one parameter, and the row's time is that of its longest
-//! path. So a few simulations give the time and all its slopes far around the points where they were made.
+//! path. So a few simulations give the time and all its derivatives far around the points where they were made.
 
 use crate::calibrate::posterior::Residual;
 
@@ -79,17 +79,17 @@ impl CriticalPaths {
                 ((time / longest - 1.0) / softness).exp()
             }
         });
-        let (total, mut slopes) = (weights.iter().sum::<f64>(), Vec::<(usize, f64)>::with_capacity(16));
+        let (total, mut gradient) = (weights.iter().sum::<f64>(), Vec::<(usize, f64)>::with_capacity(16));
         for ((path, weight), time) in self.0.iter().zip(weights).zip(times).filter(|((_, weight), _)| *weight > 0.0) {
             for &(parameter, term) in &path.terms {
                 let (slowdown, slope) = slowdowns[parameter];
                 let slope = weight / total * term * slowdown * slope / time;
-                match slopes.iter_mut().find(|known| known.0 == parameter) {
+                match gradient.iter_mut().find(|known| known.0 == parameter) {
                     Some(known) => known.1 += slope,
-                    None => slopes.push((parameter, slope)),
+                    None => gradient.push((parameter, slope)),
                 }
             }
         }
-        Residual { value: (longest / measured).ln(), slopes }
+        Residual { value: (longest / measured).ln(), gradient }
     }
 }

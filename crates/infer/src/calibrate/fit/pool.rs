@@ -1,11 +1,11 @@
-//! What a fit inherits from other machines: a start and a spread for each cost of their kernels.
+//! What a fit inherits from other machines: a start and a sigma for each cost of their kernels.
 
 use collsim_base::{Assumption, Result, in_series};
 use collsim_machine::{Cost, DataFile, System};
 use collsim_measure::Data;
 
 use super::parameter::Parameter;
-use super::prior::{self, Family, Spreads};
+use super::prior::{self, Family, Sigmas};
 use crate::calibrate::Seen;
 
 /// How far a cost's logarithm differs between two machines of one generation, beyond what their families share.
@@ -44,24 +44,24 @@ impl Pool {
     }
 
     /// `heir` with other starts for the costs that it has at their usual values, and how sure those are.
-    pub(super) fn inheritance(&self, heir: &System) -> Result<(System, Spreads)> {
-        let (usual, mut starts, mut spreads) = (heir.with_usual_nccl()?, Vec::new(), Spreads::new());
+    pub(super) fn inheritance(&self, heir: &System) -> Result<(System, Sigmas)> {
+        let (usual, mut starts, mut sigmas) = (heir.with_usual_nccl()?, Vec::new(), Sigmas::new());
         let inherited = |&cost: &Cost| {
             Family::of(cost).map_or(cost == Cost::ChannelLaunch, Family::is_of_gpu)
                 && heir.value(cost) == usual.value(cost)
         };
         for cost in Cost::of_kernels().filter(inherited) {
             let Some(usual) = Parameter::for_cost(heir, cost) else { continue };
-            let own = prior::spread(cost, heir);
-            let vagueness = own.hypot(Family::of(cost).map_or(0.0, Family::spread));
+            let own = prior::sigma(cost, heir);
+            let prior_sigma = own.hypot(Family::of(cost).map_or(0.0, Family::sigma));
             let found: Vec<_> = self.0.iter().filter_map(|other| finding(other, cost, &usual)).collect();
             if !found.is_empty() {
-                let (centre, spread) = consensus(&found, vagueness);
-                spreads.insert(cost, spread.min(own));
+                let (centre, sigma) = consensus(&found, prior_sigma);
+                sigmas.insert(cost, sigma.min(own));
                 starts.push((usual, centre));
             }
         }
-        Ok((heir.edit(|spec| starts.iter().for_each(|(parameter, at)| parameter.set(spec, *at)))?, spreads))
+        Ok((heir.edit(|spec| starts.iter().for_each(|(parameter, at)| parameter.set(spec, *at)))?, sigmas))
     }
 }
 
@@ -70,23 +70,22 @@ fn finding(other: &System, cost: Cost, usual: &Parameter) -> Option<(f64, f64)> 
     let record = other.spec().calibration.as_ref()?;
     let place = record.costs.iter().position(|key| *key == usual.key)?;
     // What its members know beyond their prior.
-    let precision =
-        1.0 / record.covariance(place, place).max(1e-4) - BEYOND_CHANCE / prior::spread(cost, other).powi(2);
+    let precision = 1.0 / record.covariance(place, place).max(1e-4) - BEYOND_CHANCE / prior::sigma(cost, other).powi(2);
     let at = usual.place_of(&Parameter::for_cost(other, cost)?);
     (precision > 0.0).then(|| (at, 1.0 / (1.0 / precision + BETWEEN_MACHINES.powi(2))))
 }
 
-/// The weighted mean of what was `found` and of the usual value, and its spread on one more machine. A machine that is
+/// The weighted mean of what was `found` and of the usual value, and its sigma on one more machine. A machine that is
 /// far from the others counts for little, since a fit blames its kernels for what is odd about its network.
-fn consensus(found: &[(f64, f64)], vagueness: f64) -> (f64, f64) {
-    let (mut centre, mut spread) = (0.0, vagueness);
+fn consensus(found: &[(f64, f64)], prior_sigma: f64) -> (f64, f64) {
+    let (mut centre, mut sigma) = (0.0, prior_sigma);
     for _ in 0..8 {
         let weights =
-            found.iter().map(|&(at, weight)| (at, weight / (1.0 + ((at - centre) / vagueness).powi(2)).powi(2)));
-        let total = weights.clone().map(|(_, weight)| weight).sum::<f64>() + vagueness.powi(-2);
+            found.iter().map(|&(at, weight)| (at, weight / (1.0 + ((at - centre) / prior_sigma).powi(2)).powi(2)));
+        let total = weights.clone().map(|(_, weight)| weight).sum::<f64>() + prior_sigma.powi(-2);
         let mean = weights.clone().map(|(at, weight)| at * weight).sum::<f64>() / total;
         let scatter = weights.map(|(at, weight)| (at - mean).powi(2) * weight).sum::<f64>() / total;
-        (centre, spread) = (mean, (scatter + 1.0 / total).sqrt());
+        (centre, sigma) = (mean, (scatter + 1.0 / total).sqrt());
     }
-    (centre, spread)
+    (centre, sigma)
 }

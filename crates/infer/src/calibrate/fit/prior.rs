@@ -52,7 +52,7 @@ impl Family {
     }
 
     /// The standard deviation of the logarithm of the factor that its members share.
-    pub fn spread(self) -> f64 {
+    pub fn sigma(self) -> f64 {
         match self {
             Self::Launch => 0.35,
             Self::Step => 0.4,
@@ -66,11 +66,11 @@ impl Family {
     }
 }
 
-/// Where a pool has made the usual [`spread`] narrower.
-pub(super) type Spreads = BTreeMap<Cost, f64>;
+/// Where a pool has made the usual [`sigma`] narrower.
+pub(super) type Sigmas = BTreeMap<Cost, f64>;
 
 /// The standard deviation of the logarithm of a cost, beyond what its family shares. An efficiency moves by its odds.
-pub(super) fn spread(cost: Cost, system: &System) -> f64 {
+pub(super) fn sigma(cost: Cost, system: &System) -> f64 {
     use KernelCost::*;
     let on_gpus = system.has_gpus();
     match cost {
@@ -114,7 +114,7 @@ pub(super) fn least_share(cost: Cost) -> f64 {
 
 /// The degrees of freedom of a cost's prior. Its tails are Student's, since most machines are usual in most ways and far
 /// from it in a few. Networks hold more surprises than GPUs do, and sums next to none.
-pub(super) fn freedom(cost: Cost) -> f64 {
+pub(super) fn degrees_of_freedom(cost: Cost) -> f64 {
     match cost {
         Cost::ReduceLatency | Cost::ReduceBandwidth | Cost::Jitter | Cost::Stalls => Prior::NORMAL,
         _ if Family::of(cost).is_some_and(Family::is_of_gpu) => 16.0,

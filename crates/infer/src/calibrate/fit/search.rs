@@ -6,7 +6,7 @@ use collsim_base::{ErrorKind, Result, median};
 use collsim_machine::Fact;
 use rayon::prelude::*;
 
-use super::atlas::{Atlas, Structure};
+use super::cache::{PathCache, Structure};
 use super::observations::Observations;
 use super::{facts, shifts};
 use crate::calibrate::cases;
@@ -16,7 +16,7 @@ use crate::calibrate::posterior::{Loss, Posterior};
 const CHEAP: u64 = 100_000;
 const FAR: f64 = 0.15;
 const MOST_MOVES: usize = 10;
-/// A structure whose surprise is this much above the best has under 2% of its weight.
+/// A structure whose deviance is this much above the best has under 2% of its weight.
 const HOPELESS: f64 = 8.0;
 /// Of the promising ones, so many are fitted thoroughly after each move.
 const MOST_CHECKED: usize = 6;
@@ -24,7 +24,7 @@ const MOST_CHECKED: usize = 6;
 /// A structure, and twice the negative logarithm of its probability, but for a constant.
 pub(super) type Weighed = (Structure, f64);
 
-/// The surprise that a block of rows has under a model which is right but for noise.
+/// The deviance that a block of rows has under a model which is right but for noise.
 const USUAL_MISFIT: f64 = 8.0;
 
 /// On which neighbours are compared.
@@ -36,7 +36,7 @@ struct Scale {
 }
 
 pub(super) struct Search<'s, 'a> {
-    pub atlas: &'s mut Atlas<'a>,
+    pub cache: &'s mut PathCache<'a>,
     pub observations: &'s Observations,
     /// Told of the share that is done.
     pub report: &'s dyn Fn(f64),
@@ -45,14 +45,14 @@ pub(super) struct Search<'s, 'a> {
 impl Search<'_, '_> {
     /// The most probable structure that can be reached from `best`, and then its probable neighbours.
     pub fn run(&mut self, mut best: Structure) -> Result<Vec<Weighed>> {
-        let (start, calls, mut of_software) = (&self.atlas.start, &self.atlas.calls, Vec::new());
+        let (start, calls, mut of_software) = (&self.cache.start, &self.cache.calls, Vec::new());
         if !(start.has_gpus() && calls.iter().all(|call| call.is_fused())) {
             of_software = facts::of_software(start, &start.with_usual_nccl()?);
         }
         of_software
             .extend(facts::of_engines(start).filter(|_| calls.iter().any(|it| it.is_fused() && it.gating.is_none())));
         let (mut visited, mut weighed) = (Vec::new(), Vec::new());
-        self.atlas.explore(&best, &self.observations.calls)?;
+        self.cache.explore(&best, &self.observations.calls)?;
         for moves in 0..MOST_MOVES {
             self.settle(&mut best, if moves == 0 { 3 } else { 1 })?;
             let neighbours = self.neighbours(&best, &of_software)?;
@@ -71,35 +71,35 @@ impl Search<'_, '_> {
     /// long, since most of its time is transfer.
     pub fn settle(&mut self, structure: &mut Structure, rounds: usize) -> Result<()> {
         for _ in 0..rounds {
-            let others = [&self.atlas.parameters.views()[..], &towards_start(&structure.at)].concat();
-            let before = self.observations.errors(self.atlas, structure);
+            let others = [&self.cache.parameters.views()[..], &towards_start(&structure.at)].concat();
+            let before = self.observations.errors(self.cache, structure);
             structure.at = self.fitted(structure, |it| it.mode(&structure.at, &others));
             let moves = self
                 .observations
-                .errors(self.atlas, structure)
+                .errors(self.cache, structure)
                 .into_iter()
                 .zip(before)
                 .map(|(now, before)| now - before);
-            let is_due = |&(call, by): &(usize, f64)| by.abs() > FAR || self.atlas.cost(structure, call) <= CHEAP;
+            let is_due = |&(call, by): &(usize, f64)| by.abs() > FAR || self.cache.cost(structure, call) <= CHEAP;
             let mut due = Vec::from_iter(
                 self.observations.rows.iter().map(|row| row.call).zip(moves).filter(is_due).map(|it| it.0),
             );
             due.dedup();
-            self.atlas.simulate(structure, &structure.at, &due)?;
+            self.cache.simulate(structure, &structure.at, &due)?;
         }
         structure.at = self.fitted(structure, |it| it.mode_near(&structure.at));
         Ok(())
     }
 
     fn fitted(&self, structure: &Structure, mode: impl FnOnce(&Posterior) -> Vec<f64>) -> Vec<f64> {
-        self.observations.with_posterior(self.atlas, structure, self.observations.loss(self.atlas, structure), mode)
+        self.observations.with_posterior(self.cache, structure, self.observations.loss(self.cache, structure), mode)
     }
 
     /// The lists of facts that have one more than `best` has, one less, or one in place of its rival.
     fn neighbours(&self, best: &Structure, of_software: &[Fact]) -> Result<Vec<Vec<Fact>>> {
         let (fitted, errors) =
-            (self.atlas.parameters.set(&best.base, &best.at)?, self.observations.errors(self.atlas, best));
-        let mut rows = Vec::from_iter(self.observations.rows.iter().map(|it| self.atlas.calls[it.call]).zip(errors));
+            (self.cache.parameters.set(&best.base, &best.at)?, self.observations.errors(self.cache, best));
+        let mut rows = Vec::from_iter(self.observations.rows.iter().map(|it| self.cache.calls[it.call]).zip(errors));
         rows.sort_by_key(|(row, _)| Reverse(row.size));
         let excess = |level: usize| {
             let errors = Vec::from_iter(rows.iter().filter(|(row, _)| (row.nodes > 1) == (level > 0)).map(|it| it.1));
@@ -115,19 +115,19 @@ impl Search<'_, '_> {
         let new = of_software.iter().copied().chain(of_hardware).chain(shifts.into_iter().map(Fact::Shift));
         let more = new
             .filter(|it| !best.facts.contains(it))
-            .map(|new| [without(&|it| facts::are_rivals(it, new)), vec![new]].concat());
+            .map(|new| [without(&|it| facts::are_exclusive(it, new)), vec![new]].concat());
         Ok(more.chain(best.facts.iter().map(|&old| without(&|it| it == old))).collect())
     }
 
     /// `best` and those of its `neighbours` that have a chance, the most probable first.
     fn weigh(&mut self, best: &Structure, neighbours: Vec<Vec<Fact>>) -> Result<Vec<Weighed>> {
-        let (observations, loss) = (self.observations, self.observations.loss(self.atlas, best));
-        let misfit = observations.with_posterior(self.atlas, best, loss, |it| it.surprise(&best.at))
+        let (observations, loss) = (self.observations, self.observations.loss(self.cache, best));
+        let misfit = observations.with_posterior(self.cache, best, loss, |it| it.deviance(&best.at))
             / observations.blocks() as f64;
         let scale = Scale { loss, temperature: (misfit / USUAL_MISFIT).max(1.0) };
         let mut able = Vec::new();
-        for structure in self.atlas.structures(neighbours, &best.at) {
-            match structure.and_then(|it| self.atlas.cover(&it, &observations.calls).map(|()| it)) {
+        for structure in self.cache.structures(neighbours, &best.at) {
+            match structure.and_then(|it| self.cache.cover(&it, &observations.calls).map(|()| it)) {
                 Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
                 // A structure under which some row cannot run is simply wrong.
                 structure => able.extend(structure),
@@ -136,24 +136,24 @@ impl Search<'_, '_> {
         let own = |it: &Structure| {
             Vec::from_iter(observations.calls.iter().copied().filter(|&call| it.ways[call] != best.ways[call]))
         };
-        let (atlas, mut weighed) = (&*self.atlas, vec![fit(self.atlas, observations, best.clone(), scale, &[])]);
-        let mut screened: Vec<_> = able.into_par_iter().map(|it| fit(atlas, observations, it, scale, &[])).collect();
+        let (cache, mut weighed) = (&*self.cache, vec![fit(self.cache, observations, best.clone(), scale, &[])]);
+        let mut screened: Vec<_> = able.into_par_iter().map(|it| fit(cache, observations, it, scale, &[])).collect();
         screened.sort_by(|a, b| a.1.total_cmp(&b.1));
 
         // A way that has been run once has one path, and another may bind at the costs that suit that one.
         let mut checked = 0;
-        for (mut structure, mut surprise) in screened {
+        for (mut structure, mut deviance) in screened {
             let (least, own) = (weighed.iter().map(|it| it.1).fold(f64::INFINITY, f64::min), own(&structure));
             if !own.is_empty() {
-                if surprise > least + HOPELESS || checked == MOST_CHECKED {
+                if deviance > least + HOPELESS || checked == MOST_CHECKED {
                     continue;
                 }
-                self.atlas.explore(&structure, &own)?;
-                structure = fit(self.atlas, observations, structure, scale, &towards_start(&best.at)).0;
-                self.atlas.simulate(&structure, &structure.at, &own)?;
-                ((structure, surprise), checked) = (fit(self.atlas, observations, structure, scale, &[]), checked + 1);
+                self.cache.explore(&structure, &own)?;
+                structure = fit(self.cache, observations, structure, scale, &towards_start(&best.at)).0;
+                self.cache.simulate(&structure, &structure.at, &own)?;
+                ((structure, deviance), checked) = (fit(self.cache, observations, structure, scale, &[]), checked + 1);
             }
-            weighed.push((structure, surprise));
+            weighed.push((structure, deviance));
         }
         weighed.sort_by(|a, b| a.1.total_cmp(&b.1));
         Ok(weighed)
@@ -167,17 +167,17 @@ fn towards_start(from: &[f64]) -> [Vec<f64>; 2] {
 
 /// From its own costs, and from some `other_starts`.
 fn fit(
-    atlas: &Atlas,
+    cache: &PathCache,
     observations: &Observations,
     structure: Structure,
     scale: Scale,
     other_starts: &[Vec<f64>],
 ) -> Weighed {
-    let (at, surprise) = observations.with_posterior(atlas, &structure, scale.loss, |posterior| {
+    let (at, deviance) = observations.with_posterior(cache, &structure, scale.loss, |posterior| {
         let mode = posterior.mode(&structure.at, other_starts);
-        let surprise = posterior.surprise_around(&mode);
-        (mode, surprise)
+        let deviance = posterior.marginal_deviance(&mode);
+        (mode, deviance)
     });
     let of_facts: f64 = structure.facts.iter().map(|&fact| -2.0 * facts::odds(fact).ln()).sum();
-    (Structure { at, ..structure }, surprise / scale.temperature + of_facts)
+    (Structure { at, ..structure }, deviance / scale.temperature + of_facts)
 }

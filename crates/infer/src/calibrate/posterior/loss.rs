@@ -35,7 +35,7 @@ impl Loss {
     }
 
     /// With fewer local minima.
-    pub(super) fn patient(self) -> Self {
+    pub(super) fn relaxed(self) -> Self {
         Self { outliers: self.outliers.map(|error| 5.0 * error), trust: 1.0, ..self }
     }
 

@@ -8,7 +8,7 @@ use collsim_workload::training::{GpuRatio, Layout};
 use rayon::prelude::*;
 
 use super::parameters::{self, FittedRate, RateParameter};
-use crate::calibrate::posterior::{Loss, Posterior, Prior, Residual, Vote};
+use crate::calibrate::posterior::{Loss, Posterior, Prior, Residual, RowWeight};
 
 /// The relative error that is expected of a good model of one step.
 const NOISE: f64 = 0.03;
@@ -74,15 +74,15 @@ impl<'a> StepTrial<'a> {
             (&self.ratio.scaled(rates), &Vec::from_iter(nearby.iter().map(|it| self.ratio.scaled(it))));
         if self.ranks.is_empty() {
             let (time, factors) = self.trainer.time_and_slopes(&self.prepared, rates, nearby)?;
-            let slopes = factors.into_iter().map(|factor| factor.ln() / STEP).enumerate().collect();
-            return Ok(vec![Residual { value: (time.us() / self.step.0).ln(), slopes }]);
+            let gradient = factors.into_iter().map(|factor| factor.ln() / STEP).enumerate().collect();
+            return Ok(vec![Residual { value: (time.us() / self.step.0).ln(), gradient }]);
         }
         let mut residuals = Vec::from_iter(
-            self.errors_of_ranks(rates)?.into_iter().map(|value| Residual { value, slopes: Vec::new() }),
+            self.errors_of_ranks(rates)?.into_iter().map(|value| Residual { value, gradient: Vec::new() }),
         );
         for (unknown, rates) in nearby.iter().enumerate() {
             let moved = residuals.iter_mut().zip(self.errors_of_ranks(rates)?);
-            moved.for_each(|(it, value)| it.slopes.push((unknown, (value - it.value) / STEP)));
+            moved.for_each(|(it, value)| it.gradient.push((unknown, (value - it.value) / STEP)));
         }
         Ok(residuals)
     }
@@ -102,20 +102,22 @@ pub(super) fn fit(start: &Rates, trials: &[&StepTrial]) -> (Rates, Vec<FittedRat
         };
         let (rates, nearby) = (rates_at(at), Vec::from_iter((0..at.len()).map(|unknown| rates_at(&moved(unknown)))));
         let hopeless =
-            |trial: &StepTrial| vec![Residual { value: HOPELESS, slopes: Vec::new() }; trial.weights().count()];
+            |trial: &StepTrial| vec![Residual { value: HOPELESS, gradient: Vec::new() }; trial.weights().count()];
         trials.par_iter().flat_map_iter(|it| it.residuals(&rates, &nearby).unwrap_or_else(|_| hopeless(it))).collect()
     };
     // A host that is slow at a layer is slow at the rest too, so its costs move together.
     let host = parameters.iter().position(|it| it.key == "dispatch");
     let prior = |it: &&RateParameter| Prior {
-        spread: it.spread(start),
-        freedom: Prior::NORMAL,
+        sigma: it.sigma(start),
+        degrees_of_freedom: Prior::NORMAL,
         parent: host.filter(|_| it.is_further_dispatch()),
     };
     let priors = Vec::from_iter(parameters.iter().map(prior));
-    let votes =
-        trials.iter().zip(0..).flat_map(|(trial, block)| trial.weights().map(move |weight| Vote { weight, block }));
-    let posterior = Posterior::new(&model, votes.collect(), &priors, Loss::for_noise(NOISE));
+    let row_weights = trials
+        .iter()
+        .zip(0..)
+        .flat_map(|(trial, block)| trial.weights().map(move |weight| RowWeight { weight, block }));
+    let posterior = Posterior::new(&model, row_weights.collect(), &priors, Loss::for_noise(NOISE));
 
     let origin = vec![0.0; parameters.len()];
     let best = posterior.mode(&origin, &slower_hosts(&parameters, &posterior, &origin));
@@ -128,7 +130,7 @@ pub(super) fn fit(start: &Rates, trials: &[&StepTrial]) -> (Rates, Vec<FittedRat
             start: parameter.moved(start, 0.0),
             fitted,
             uncertainty_factor: deviation.exp(),
-            determined: deviation < DETERMINED.min(parameter.spread(start) / 2.0)
+            determined: deviation < DETERMINED.min(parameter.sigma(start) / 2.0)
                 && parameter.bounds.iter().all(|bound| (fitted / bound).ln().abs() > AT_BOUND),
         }
     });
@@ -147,7 +149,7 @@ fn slower_hosts(parameters: &[&RateParameter], posterior: &Posterior, origin: &[
     };
     let hosts = SLOWER_HOSTS.into_iter().flat_map(|it| [[it, it], [it, 1.0], [1.0, it]]).map(with_host);
     let (mut hosts, usual) =
-        (Vec::from_iter(hosts.map(|at| (posterior.surprise(&at), at))), posterior.surprise(origin));
+        (Vec::from_iter(hosts.map(|at| (posterior.deviance(&at), at))), posterior.deviance(origin));
     hosts.sort_by(|a, b| a.0.total_cmp(&b.0));
     hosts.into_iter().take(FURTHER_STARTS).filter(|it| it.0 < usual).map(|it| it.1).collect()
 }

@@ -10,18 +10,18 @@ pub(super) struct RateParameter {
     pub bounds: [f64; 2],
     /// How far from its start it is expected to lie, as a natural logarithm: where one rate stands for all kernels,
     /// and where they are priced by their shapes.
-    spreads: [f64; 2],
+    sigmas: [f64; 2],
     pub get: fn(&Rates) -> f64,
     pub set: fn(&mut Rates, f64),
 }
 
 macro_rules! parameters {
-    ($($key:ident, $unit:literal, $bounds:expr, $spreads:expr, $get:expr, $set:expr;)+) => {
+    ($($key:ident, $unit:literal, $bounds:expr, $sigmas:expr, $get:expr, $set:expr;)+) => {
         [$(RateParameter {
             key: stringify!($key),
             unit: $unit,
             bounds: $bounds,
-            spreads: $spreads,
+            sigmas: $sigmas,
             get: |rates| ($get)(rates.$key),
             set: |rates, value| rates.$key = ($set)(value),
         }),+]
@@ -84,8 +84,8 @@ pub(super) fn rounded(mut rates: Rates) -> Rates {
 }
 
 impl RateParameter {
-    pub fn spread(&self, start: &Rates) -> f64 {
-        self.spreads[usize::from(start.memory_bandwidth != Bandwidth::UNLIMITED)]
+    pub fn sigma(&self, start: &Rates) -> f64 {
+        self.sigmas[usize::from(start.memory_bandwidth != Bandwidth::UNLIMITED)]
     }
 
     /// Its value in `start`, moved by a natural logarithm.

@@ -3,7 +3,7 @@
 use collsim_base::{Error, Rank, Result};
 use rustc_hash::FxHashMap;
 
-use crate::fabric::search::{PathSearch, Web};
+use crate::fabric::search::{Adjacency, PathSearch};
 use crate::fabric::{Fabric, Link, Vertex};
 
 const MAX_SEARCHED_LINKS: u64 = 20_000_000;
@@ -11,9 +11,9 @@ const MAX_SEARCHED_LINKS: u64 = 20_000_000;
 /// The fabric without its dead links.
 pub(super) struct LiveFabric {
     nodes: FxHashMap<Vertex, u32>,
-    /// With their nodes, in the order of the web's edges.
+    /// With their nodes, in the order of the graph's edges.
     links: Vec<([u32; 2], Link)>,
-    web: Web,
+    adjacency: Adjacency,
     search: PathSearch,
 }
 
@@ -31,8 +31,9 @@ impl LiveFabric {
         let alive = fabric.links().filter(|&link| fabric.fault_factor(link).is_some());
         let mut links = Vec::from_iter(alive.map(|link| (fabric.ends(link).map(&mut node), link)));
         links.sort_unstable();
-        let web = Web::new(nodes.len() as u32, links.iter().map(|&(ends, link)| (ends, 1 << (6 * link.level))));
-        Ok(Self { nodes, links, web, search: PathSearch::default() })
+        let adjacency =
+            Adjacency::new(nodes.len() as u32, links.iter().map(|&(ends, link)| (ends, 1 << (6 * link.level))));
+        Ok(Self { nodes, links, adjacency, search: PathSearch::default() })
     }
 
     /// The links of the paths with the fewest links of outer levels, then of inner ones.
@@ -42,7 +43,7 @@ impl LiveFabric {
             (own, link) if own == ends => link,
             (_, opposite) => opposite.reversed(),
         };
-        self.search.edges(&self.web, from, to).into_iter().map(link).collect()
+        self.search.edges(&self.adjacency, from, to).into_iter().map(link).collect()
     }
 }
 

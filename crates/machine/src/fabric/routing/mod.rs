@@ -11,7 +11,7 @@ mod ways;
 
 use std::rc::Rc;
 
-use collsim_base::{Error, Rank, Result, WhenFull, scrambled};
+use collsim_base::{Error, Rank, Result, WhenFull, splitmix64};
 use crossing::{Leg, LevelCrossing, MOST_UNEVEN_ENTROPIES};
 use detour::LiveFabric;
 pub use rails::{RailChange, Steering};
@@ -224,9 +224,9 @@ impl<'a> Router<'a> {
             return Ok(true);
         }
         let ways = self.ways_on(leg, links)?;
-        let pair = scrambled(0, u64::from(from) << 32 | u64::from(to));
-        let seeded = scrambled(0, pair ^ scrambled(0, self.fabric.seed));
-        let connection = scrambled(0, seeded ^ u64::from(steering.choice) << 32 ^ crossing.top as u64);
+        let pair = splitmix64(0, u64::from(from) << 32 | u64::from(to));
+        let seeded = splitmix64(0, pair ^ splitmix64(0, self.fabric.seed));
+        let connection = splitmix64(0, seeded ^ u64::from(steering.choice) << 32 ^ crossing.top as u64);
         let (routing, queue_pairs) = self.fabric.routing_up_to(crossing.top);
         let rules = self.fabric.rules_up_to(crossing.top).filter(|_| routing == Routing::Spray && !self.is_for_packets);
         let entropies = rules.map(|rules| rules.entropies).filter(|&count| count <= MOST_UNEVEN_ENTROPIES);

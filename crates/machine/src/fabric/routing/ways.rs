@@ -1,6 +1,6 @@
 //! All the paths that a route chooses from, and how each kind of routing chooses.
 
-use collsim_base::{Bandwidth, Time, scrambled, uniform};
+use collsim_base::{Bandwidth, Time, splitmix64, uniform};
 use rustc_hash::FxHashMap;
 
 use crate::fabric::{Fabric, Link, Vertex};
@@ -117,7 +117,7 @@ impl Ways {
     ) -> impl Iterator<Item = usize> {
         self.path(move |node, exits| {
             let count = exits.len() as u32;
-            hash = scrambled(0, hash);
+            hash = splitmix64(0, hash);
             let usual = match self.is_switch[node] {
                 true if span == 0 => None,
                 true if span > 1 => {
@@ -136,7 +136,7 @@ impl Ways {
     /// Each live path is as likely as any other.
     pub fn hashed(&self, mut hash: u64) -> impl Iterator<Item = usize> {
         self.path(move |node, exits| {
-            hash = scrambled(0, hash);
+            hash = splitmix64(0, hash);
             self.drawn(node, exits, hash)
         })
     }
@@ -174,7 +174,7 @@ impl Ways {
     pub fn sampled(&self, shares: &[f64], count: u32, mut hash: u64) -> Vec<f64> {
         let mut sample = vec![0.0; shares.len()];
         let mut draw = |_, exits: &[usize]| {
-            hash = scrambled(0, hash);
+            hash = splitmix64(0, hash);
             let mut left = uniform(0, hash) * exits.iter().map(|&edge| shares[edge]).sum::<f64>();
             let mut used = exits.iter().copied().filter(|&edge| shares[edge] > 0.0);
             let last = used.next_back().unwrap_or(exits[0]);

@@ -14,9 +14,9 @@ pub(super) struct Participant<'a> {
 /// Whether all that have a trace send equally much and, where they say so, the same to each.
 pub(super) fn is_even(members: &[Option<Participant>]) -> bool {
     let Some(first) = members.iter().flatten().next().map(|member| member.sent) else { return true };
-    let is_level = |shares: &Vec<u64>| shares.iter().all(|share| *share == shares[0]);
+    let is_uniform = |shares: &Vec<u64>| shares.iter().all(|share| *share == shares[0]);
     members.iter().flatten().all(|member| {
-        member.sent == first && member.splits.is_none_or(|it| it.received == first && it.shares.iter().all(is_level))
+        member.sent == first && member.splits.is_none_or(|it| it.received == first && it.shares.iter().all(is_uniform))
     })
 }
 

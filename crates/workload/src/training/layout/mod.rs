@@ -38,8 +38,8 @@ pub struct Layout {
 /// The order of a pipeline's passes. With `vp` 2, the last two lay their stages out as a V: down the ranks, and back up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Pipeline {
-    /// One forward, one backward.
-    Alternating,
+    /// 1F1B: one forward, one backward.
+    OneFOneB,
     /// The weights' gradients wait, and fill the bubble.
     ZeroBubble,
     /// DualPipe: micro-batches go both ways at once, and hide each other's expert traffic.
@@ -59,7 +59,7 @@ pub enum Recompute {
 impl Layout {
     /// From `dp`, `tp`, `pp` and `cp`.
     pub fn plain([dp, tp, pp, cp]: [u32; 4]) -> Self {
-        let (zero, micro_batch, recompute, pipeline) = (None, None, Recompute::None, Pipeline::Alternating);
+        let (zero, micro_batch, recompute, pipeline) = (None, None, Recompute::None, Pipeline::OneFOneB);
         Self {
             dp,
             tp,
@@ -123,7 +123,7 @@ impl Layout {
 
     /// Whether a forward pass through `chunk` goes to lower ranks next.
     pub(crate) fn runs_upwards(self, chunk: u32) -> bool {
-        self.pipeline != Pipeline::Alternating && chunk == 1
+        self.pipeline != Pipeline::OneFOneB && chunk == 1
     }
 
     /// Which of the model's `pp` × `vp` pieces a chunk of a stage is.

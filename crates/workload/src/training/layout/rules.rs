@@ -65,14 +65,14 @@ impl Layout {
         let fewest = match pipeline {
             Pipeline::Dual => 2 * pp,
             _ if vp == 1 => 1,
-            Pipeline::Alternating => pp,
+            Pipeline::OneFOneB => pp,
             Pipeline::ZeroBubble => 2 * pp - 1,
         };
         let (problem, hint) = match () {
-            () if pipeline != Pipeline::Alternating && pp == 1 => {
+            () if pipeline != Pipeline::OneFOneB && pp == 1 => {
                 ("there is no pipeline to order".into(), "raise pp, or leave out zb and dual")
             }
-            () if pipeline != Pipeline::Alternating && vp > 2 => {
+            () if pipeline != Pipeline::OneFOneB && vp > 2 => {
                 (format!("vp = {vp} makes no V"), "with zb and dual, vp is 1 or 2")
             }
             () if self.is_mirrored() && (pp % 2 == 1 || micro_batches % 2 == 1) => {
@@ -88,7 +88,7 @@ impl Layout {
     }
 
     fn unlaunchable(self, workload: &Workload) -> Option<(String, String)> {
-        let (framework, is_plain) = (workload.framework?, self.pipeline == Pipeline::Alternating);
+        let (framework, is_plain) = (workload.framework?, self.pipeline == Pipeline::OneFOneB);
         let (lack, hint) = match framework {
             Framework::Megatron if !is_plain => ("neither zb nor dual", "interleave with vp"),
             Framework::Megatron if self.recompute == Recompute::Selective && workload.recompute.is_empty() => {

@@ -55,7 +55,7 @@ impl FromStr for Layout {
             micro_batch,
             sequence_parallel: sequence_parallel.unwrap_or(true),
             recompute: recompute.unwrap_or(Recompute::None),
-            pipeline: pipeline.unwrap_or(Pipeline::Alternating),
+            pipeline: pipeline.unwrap_or(Pipeline::OneFOneB),
             ..Self::plain([dp.saturating_mul(sharers), tp, pp, cp])
         };
         if layout.ranks() > MAX_RANKS { Err(wrong(format!("it has more than {MAX_RANKS} ranks"))) } else { Ok(layout) }
@@ -70,7 +70,7 @@ impl fmt::Display for Layout {
             Some(format!("tp{tp}-pp{pp}-cp{cp}")),
             (ep > 1).then(|| format!("ep{ep}")),
             (vp > 1).then(|| format!("vp{vp}")),
-            (pipeline != Pipeline::Alternating).then(|| if pipeline == Pipeline::Dual { "dual" } else { "zb" }.into()),
+            (pipeline != Pipeline::OneFOneB).then(|| if pipeline == Pipeline::Dual { "dual" } else { "zb" }.into()),
             zero.filter(|&stage| copies == 1 || stage != 3).map(|stage| format!("zero{stage}")),
             micro_batch.map(|sequences| format!("mb{sequences}")),
             (!sequence_parallel).then(|| "noSP".into()),

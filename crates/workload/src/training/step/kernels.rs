@@ -20,10 +20,10 @@ pub(super) struct Kernels<'a> {
 }
 
 impl Kernels<'_> {
-    /// How often a sweep does what a layer's forward pass does once, without weights: `backward` times, and once more if its
+    /// How often a pass does what a layer's forward pass does once, without weights: `backward` times, and once more if its
     /// `module` is recomputed.
-    pub fn repeats(&self, sweep: PassKind, backward: f64, module: Option<Module>) -> f64 {
-        match sweep {
+    pub fn repeats(&self, pass_kind: PassKind, backward: f64, module: Option<Module>) -> f64 {
+        match pass_kind {
             PassKind::Forward => 1.0,
             PassKind::Backward | PassKind::Inputs => backward + only(self.shard.recomputes(module), 1.0),
             PassKind::Weights => 0.0,
@@ -35,8 +35,9 @@ impl Kernels<'_> {
         time.scaled(1.0 + self.rates.straggling.0 * (f64::from(self.shard.layout.ranks()) / 8.0).max(1.0).log2())
     }
 
-    pub fn matmuls(&self, layer: Layer, sweep: PassKind) -> Time {
-        let times = |matrix: WeightMatrix| self.repeats(sweep, 1.0, matrix.module) + only(sweep.gives_gradients(), 1.0);
+    pub fn matmuls(&self, layer: Layer, pass_kind: PassKind) -> Time {
+        let times =
+            |matrix: WeightMatrix| self.repeats(pass_kind, 1.0, matrix.module) + only(pass_kind.gives_gradients(), 1.0);
         let (shard, speedup) = (self.shard, 1.0 + only(self.shard.is_fp8(), self.rates.fp8_gain.0));
         let common = shard.model.matrices(layer).into_iter().map(|matrix| {
             let tokens = if matrix.split == TensorSplit::Neither { shard.own_tokens() } else { shard.tokens() };
@@ -57,7 +58,7 @@ impl Kernels<'_> {
         2.0 * (tokens * inputs * outputs + self.rates.half_width.0 * elements / 3.0)
     }
 
-    pub fn attention(&self, sweep: PassKind) -> Time {
+    pub fn attention(&self, pass_kind: PassKind) -> Time {
         let ModelShard { model, workload, .. } = self.shard;
         // Flash attention skips what is masked, and works its scores out again: five products against two.
         let (attended, backward) = if workload.flash_attention {
@@ -66,12 +67,12 @@ impl Kernels<'_> {
             (workload.sequence.into(), 2.0)
         };
         let forward = 2.0 * self.shard.elements(model.query_width() + model.output_width()) * attended;
-        let repeats = self.repeats(sweep, backward, Some(Module::CoreAttn));
+        let repeats = self.repeats(pass_kind, backward, Some(Module::CoreAttn));
         self.rates.compute.time_for(forward * repeats / self.rates.attention_efficiency.0)
-            + self.moving(BYTES_PER_SCORE * self.shard.scores() * self.repeats(sweep, 1.0, Some(Module::CoreAttn)))
+            + self.moving(BYTES_PER_SCORE * self.shard.scores() * self.repeats(pass_kind, 1.0, Some(Module::CoreAttn)))
     }
 
-    pub fn elementwise(&self, layer: Layer, sweep: PassKind) -> Time {
+    pub fn elementwise(&self, layer: Layer, pass_kind: PassKind) -> Time {
         let (shard, model) = (self.shard, self.shard.model);
         let (ffn, routed) = (shard.feed_forward(layer), shard.routings(layer) * shard.activation(model.hidden));
         let [queries, keys, outputs] =
@@ -87,28 +88,31 @@ impl Kernels<'_> {
             (merging, Some(Module::CoreAttn)),
             (rest, None),
         ];
-        let activations: f64 = parts.into_iter().map(|(moved, module)| moved * self.repeats(sweep, 2.0, module)).sum();
-        let choices = shard.routings(layer) * shard.elements(1) * self.repeats(sweep, 1.0, Some(Module::Moe));
-        self.moving(activations + self.resharding(Unit::Layer(layer), sweep)) + self.rates.routing.scaled(choices / 2.0)
+        let activations: f64 =
+            parts.into_iter().map(|(moved, module)| moved * self.repeats(pass_kind, 2.0, module)).sum();
+        let choices = shard.routings(layer) * shard.elements(1) * self.repeats(pass_kind, 1.0, Some(Module::Moe));
+        self.moving(activations + self.resharding(Unit::Layer(layer), pass_kind))
+            + self.rates.routing.scaled(choices / 2.0)
     }
 
     /// ZeRO 3 copies weights out of what it gathers, and ZeRO 2 gradients into what it reduces.
-    fn resharding(&self, unit: Unit, sweep: PassKind) -> f64 {
-        let gradients = only(self.shard.zero() >= 2 && sweep == PassKind::Backward, BF16 + self.shard.gradient_bytes());
+    fn resharding(&self, unit: Unit, pass_kind: PassKind) -> f64 {
+        let gradients =
+            only(self.shard.zero() >= 2 && pass_kind == PassKind::Backward, BF16 + self.shard.gradient_bytes());
         self.shard.unit_parameters(unit) * (only(self.shard.zero() == 3, 2.0 * BF16) + gradients)
     }
 
     /// Of the head or of a prediction, with half of the loss.
-    pub fn head(&self, unit: Unit, sweep: PassKind) -> Time {
+    pub fn head(&self, unit: Unit, pass_kind: PassKind) -> Time {
         let ModelShard { model, layout, .. } = self.shard;
         let matrices = [model.head()].into_iter().chain((unit == Unit::Prediction).then(|| model.joining()));
         let products: f64 = matrices.map(|matrix| self.product(self.shard.tokens(), matrix.part(layout.tp))).sum();
         let (logits, of_loss) =
-            (BYTES_PER_LOGIT * self.shard.elements(model.vocabulary), only(sweep != PassKind::Weights, 0.5));
-        self.rates.compute.time_for(products * if sweep == PassKind::Backward { 2.0 } else { 1.0 })
+            (BYTES_PER_LOGIT * self.shard.elements(model.vocabulary), only(pass_kind != PassKind::Weights, 0.5));
+        self.rates.compute.time_for(products * if pass_kind == PassKind::Backward { 2.0 } else { 1.0 })
             + self.rates.loss_bandwidth.time_for(bytes(logits * of_loss))
             + self.moving(
-                self.resharding(unit, sweep) + BYTES_PER_GATHERED_LOGIT * self.shard.gathered_logits() * of_loss,
+                self.resharding(unit, pass_kind) + BYTES_PER_GATHERED_LOGIT * self.shard.gathered_logits() * of_loss,
             )
     }
 
@@ -117,7 +121,7 @@ impl Kernels<'_> {
     }
 
     /// The host's time to queue a chunk.
-    pub fn dispatch(&self, units: &[(Unit, u32)], sweep: PassKind) -> Time {
+    pub fn dispatch(&self, units: &[(Unit, u32)], pass_kind: PassKind) -> Time {
         let Rates { dispatch, context_dispatch, expert_dispatch, relay_share, paired_dispatch, forward_share, .. } =
             *self.rates;
         let of_experts =
@@ -129,7 +133,7 @@ impl Kernels<'_> {
             (dispatch + context_dispatch * is_split + of_experts * is_sparse) * count.into()
         });
         let forward = forward_share.0;
-        of_units.sum::<Time>().scaled(forward * self.repeats(sweep, (1.0 - forward) / forward, None))
+        of_units.sum::<Time>().scaled(forward * self.repeats(pass_kind, (1.0 - forward) / forward, None))
     }
 
     fn moving(&self, count: f64) -> Time {

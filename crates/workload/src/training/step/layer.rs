@@ -14,9 +14,9 @@ use crate::training::{ContextParallel, Dispatcher, Module};
 
 impl StagePlan<'_> {
     /// What the device does, and the calls that float beside a pair of passes.
-    pub(super) fn layer(&mut self, layer: Layer, sweep: PassKind, is_paired: bool) -> (Vec<Item>, Vec<CallId>) {
-        let (shard, model, kernels, pass) = (self.shard, self.shard.model, self.kernels, sweep.pass());
-        let repeats = |backward, module| kernels.repeats(sweep, backward, module) as u32;
+    pub(super) fn layer(&mut self, layer: Layer, pass_kind: PassKind, is_paired: bool) -> (Vec<Item>, Vec<CallId>) {
+        let (shard, model, kernels, pass) = (self.shard, self.shard.model, self.kernels, pass_kind.pass());
+        let repeats = |backward, module| kernels.repeats(pass_kind, backward, module) as u32;
         let (context, keys) = (shard.context_groups(), shard.keys_and_values());
         // The gradients of the keys and values travel with them.
         let ring_steps = (shard.layout.cp - 1) * repeats(2.0, Some(Module::CoreAttn));
@@ -38,7 +38,7 @@ impl StagePlan<'_> {
         let (hidden, exposed) =
             split(tensor(self.tensor_collectives(), repeats(1.0, None)), self.rates.tensor_overlap.0);
         // The inputs are gathered again for the weights' gradients.
-        let again = tensor(vec![AllGather], u32::from(sweep.gives_gradients() && shard.layout.sequence_parallel));
+        let again = tensor(vec![AllGather], u32::from(pass_kind.gives_gradients() && shard.layout.sequence_parallel));
         let overlap = if is_paired { self.rates.paired_overlap } else { self.rates.expert_overlap };
         let (hidden_routing, routing) = split(routing(shard, layer, repeats(1.0, Some(Module::Moe))), overlap.0);
 
@@ -49,9 +49,9 @@ impl StagePlan<'_> {
             hidden.append(&mut floating);
         }
         let mut items = vec![
-            self.kernel(Task::Attention, pass, kernels.attention(sweep), ring),
-            self.kernel(Task::Elementwise, pass, kernels.elementwise(layer, sweep), Vec::new()),
-            self.kernel(Task::Matmuls, pass, kernels.matmuls(layer, sweep), hidden),
+            self.kernel(Task::Attention, pass, kernels.attention(pass_kind), ring),
+            self.kernel(Task::Elementwise, pass, kernels.elementwise(layer, pass_kind), Vec::new()),
+            self.kernel(Task::Matmuls, pass, kernels.matmuls(layer, pass_kind), hidden),
         ];
         items.extend(self.awaited(exposed, Task::Tensor, pass));
         items.extend(self.awaited(ulysses, Task::Context, pass));

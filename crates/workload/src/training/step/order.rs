@@ -29,7 +29,7 @@ impl PassKind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Turn {
-    pub sweep: PassKind,
+    pub pass_kind: PassKind,
     pub chunk: u32,
     /// The chunk's first forward pass of the step, or the last that gives its gradients.
     pub is_at_edge: bool,
@@ -49,8 +49,10 @@ pub(crate) fn rounds(shard: ModelShard, stage: u32) -> Vec<Round> {
         let mut is_open = vec![true; chunks];
         turns.for_each(|turn| turn.is_at_edge = std::mem::take(&mut is_open[turn.chunk as usize]));
     };
-    mark(&mut rounds.iter_mut().flat_map(|it| &mut it.turns).flatten().filter(|it| it.sweep == PassKind::Forward));
-    mark(&mut rounds.iter_mut().flat_map(|it| &mut it.turns).flatten().rev().filter(|it| it.sweep.gives_gradients()));
+    mark(&mut rounds.iter_mut().flat_map(|it| &mut it.turns).flatten().filter(|it| it.pass_kind == PassKind::Forward));
+    mark(
+        &mut rounds.iter_mut().flat_map(|it| &mut it.turns).flatten().rev().filter(|it| it.pass_kind.gives_gradients()),
+    );
     rounds
 }
 
@@ -62,8 +64,8 @@ pub(crate) fn early_rounds(shard: ModelShard, stage: u32) -> Vec<Round> {
 /// The rounds after which the order repeats.
 pub(crate) fn period(shard @ ModelShard { layout, .. }: ModelShard) -> usize {
     match layout.pipeline {
-        Pipeline::Alternating if layout.vp == 1 => 1,
-        Pipeline::Alternating => (together(shard) * layout.vp) as usize,
+        Pipeline::OneFOneB if layout.vp == 1 => 1,
+        Pipeline::OneFOneB => (together(shard) * layout.vp) as usize,
         // That of the V; the others divide it.
         _ => 6,
     }
@@ -76,7 +78,7 @@ fn together(ModelShard { workload, layout, .. }: ModelShard) -> u32 {
 fn of_micro_batches(shard: ModelShard, stage: u32, micro_batches: u32) -> Vec<Round> {
     let (Layout { pp, vp, pipeline, .. }, mut order) = (shard.layout, Order::default());
     match (pipeline, vp) {
-        (Pipeline::Alternating, _) => order.alternating(shard, stage, micro_batches),
+        (Pipeline::OneFOneB, _) => order.one_f_one_b(shard, stage, micro_batches),
         (Pipeline::ZeroBubble, 1) => order.zero_bubble(pp, stage, micro_batches),
         (Pipeline::ZeroBubble, _) => order.zero_bubble_v(pp, stage, micro_batches),
         (Pipeline::Dual, 1) if 2 * stage < pp => order.dual_v(pp / 2, stage, micro_batches / 2, [0, 1]),
@@ -96,7 +98,7 @@ struct Order {
 
 impl Order {
     fn round(&mut self, turns: [Option<(PassKind, u32)>; 2], is_pair: bool) -> &mut Self {
-        let turns = turns.map(|it| it.map(|(sweep, chunk)| Turn { sweep, chunk, is_at_edge: false }));
+        let turns = turns.map(|it| it.map(|(pass_kind, chunk)| Turn { pass_kind, chunk, is_at_edge: false }));
         self.rounds.push(Round { turns, is_pair });
         self
     }
@@ -128,7 +130,7 @@ impl Order {
     }
 
     /// One forward, one backward, with interleaving (Narayanan et al., arXiv:2104.04473).
-    fn alternating(&mut self, shard: ModelShard, stage: u32, micro_batches: u32) {
+    fn one_f_one_b(&mut self, shard: ModelShard, stage: u32, micro_batches: u32) {
         let (Layout { pp, vp, .. }, together, is_paired) = (shard.layout, together(shard), shard.pairs_passes());
         let (turns, later_stages) = (micro_batches * vp, pp - 1 - stage);
         let ahead = if vp > 1 { 2 * later_stages + (vp - 1) * together } else { later_stages };

@@ -1,4 +1,4 @@
-//! What each unit of the model does in each sweep, and each stage at the end of a step.
+//! What each unit of the model does in each pass, and each stage at the end of a step.
 
 use collsim_base::Collective::{AllGather, AllReduce};
 use collsim_base::Time;
@@ -20,14 +20,14 @@ pub(super) enum Item {
     Call(KernelId, CallId),
 }
 
-/// The calls that bring weights before a sweep, and those that take gradients after it.
+/// The calls that bring weights before a pass, and those that take gradients after it.
 #[derive(Clone, Default)]
 pub(super) struct ReplicaCalls {
     pub gathers: Vec<CallId>,
     pub reductions: Vec<CallId>,
 }
 
-/// A unit in one sweep. Each kind of work comes once, for all the places in the unit that have it.
+/// A unit in one pass. Each kind of work comes once, for all the places in the unit that have it.
 #[derive(Default)]
 pub(super) struct UnitWork {
     pub items: Vec<Item>,
@@ -46,7 +46,7 @@ pub(super) struct Chunk {
     pub whole: Option<ReplicaCalls>,
 }
 
-/// A unit, a sweep, and whether that is one of a pair.
+/// A unit, a pass, and whether that is one of a pair.
 type BlockKey = (Unit, PassKind, bool);
 
 pub(super) struct StagePlan<'a> {
@@ -73,15 +73,14 @@ impl<'a> StagePlan<'a> {
             (Unit::Layer(Layer::Sparse), shard.model.experts.is_some()),
             (Unit::Prediction, shard.model.mtp_layers > 0),
         ];
-        let split =
-            [PassKind::Inputs, PassKind::Weights].into_iter().filter(|_| layout.pipeline != Pipeline::Alternating);
+        let split = [PassKind::Inputs, PassKind::Weights].into_iter().filter(|_| layout.pipeline != Pipeline::OneFOneB);
         let whole = [PassKind::Forward, PassKind::Backward].into_iter();
-        let paired = whole.clone().filter(|_| shard.pairs_passes()).map(|sweep| (sweep, true));
-        let sweeps = Vec::from_iter(whole.chain(split).map(|sweep| (sweep, false)).chain(paired));
+        let paired = whole.clone().filter(|_| shard.pairs_passes()).map(|pass_kind| (pass_kind, true));
+        let pass_kinds = Vec::from_iter(whole.chain(split).map(|pass_kind| (pass_kind, false)).chain(paired));
         for (unit, _) in units.into_iter().filter(|&(_, is_used)| is_used) {
-            for &(sweep, is_paired) in &sweeps {
-                let block = plan.block(unit, sweep, is_paired);
-                plan.blocks.push(((unit, sweep, is_paired), block));
+            for &(pass_kind, is_paired) in &pass_kinds {
+                let block = plan.block(unit, pass_kind, is_paired);
+                plan.blocks.push(((unit, pass_kind, is_paired), block));
             }
         }
         plan.sends =
@@ -115,18 +114,18 @@ impl<'a> StagePlan<'a> {
 
     fn chunk(&mut self, stage: u32, chunk: u32) -> Chunk {
         let units = self.shard.units(stage, chunk);
-        let dispatch = [PassKind::Forward, PassKind::Backward].map(|sweep| {
-            self.traffic.costs.kernel(Task::Dispatch.label(sweep.pass()), self.kernels.dispatch(&units, sweep))
+        let dispatch = [PassKind::Forward, PassKind::Backward].map(|pass_kind| {
+            self.traffic.costs.kernel(Task::Dispatch.label(pass_kind.pass()), self.kernels.dispatch(&units, pass_kind))
         });
         // Megatron cuts buckets only in the first chunk of the first stage.
         let whole = (self.shard.layout.place(stage, chunk) > 0).then(|| self.overlapped(&units, false));
         Chunk { dispatch, units, whole }
     }
 
-    fn block(&mut self, unit: Unit, sweep: PassKind, is_paired: bool) -> UnitWork {
-        let (shard, pass) = (self.shard, sweep.pass());
+    fn block(&mut self, unit: Unit, pass_kind: PassKind, is_paired: bool) -> UnitWork {
+        let (shard, pass) = (self.shard, pass_kind.pass());
         let (items, floating) = match unit {
-            Unit::Layer(layer) => self.layer(layer, sweep, is_paired),
+            Unit::Layer(layer) => self.layer(layer, pass_kind, is_paired),
             // One half of a layer's exchange, with the other in the other pass.
             _ => {
                 let (sums, is_head) = ((pass == Pass::Forward) == (unit == Unit::Embedding), unit != Unit::Embedding);
@@ -134,8 +133,9 @@ impl<'a> StagePlan<'a> {
                 let logits = (AllGather, only(is_head && pass == Pass::Forward, BF16 * shard.gathered_logits()));
                 let calls = half.map(|it| (it, shard.gathered())).chain([logits]);
                 let calls = calls
-                    .map(|(it, size)| shard.tensor_groups().calls(it, size, u32::from(sweep != PassKind::Weights)));
-                let head = is_head.then(|| self.kernel(Task::Head, pass, self.kernels.head(unit, sweep), Vec::new()));
+                    .map(|(it, size)| shard.tensor_groups().calls(it, size, u32::from(pass_kind != PassKind::Weights)));
+                let head =
+                    is_head.then(|| self.kernel(Task::Head, pass, self.kernels.head(unit, pass_kind), Vec::new()));
                 (head.into_iter().chain(self.awaited(calls, Task::Tensor, pass)).collect(), Vec::new())
             }
         };

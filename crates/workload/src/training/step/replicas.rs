@@ -6,7 +6,7 @@ use super::plan::{Item, ReplicaCalls, StagePlan};
 use super::traffic::{Groups, RepeatedCall};
 use super::{Pass, Task};
 use crate::graph::CallId;
-use crate::training::shard::{BF16, HOLDINGS, Holding, Unit, only};
+use crate::training::shard::{BF16, PARAMETER_GROUPS, ParameterGroup, Unit, only};
 
 /// Megatron reduces gradients in buckets of so many parameters, or more in large groups.
 const BUCKET: f64 = 40e6;
@@ -24,7 +24,7 @@ impl StagePlan<'_> {
     pub(super) fn sharded(&mut self, unit: Unit, pass: Pass) -> ReplicaCalls {
         let shard = self.shard;
         let of = |collective, is_due: bool, width: f64| {
-            HOLDINGS.map(|it| {
+            PARAMETER_GROUPS.map(|it| {
                 shard.data_groups(it)[0].calls(collective, only(is_due, width * shard.parameters(unit, it)), 1)
             })
         };
@@ -46,8 +46,8 @@ impl StagePlan<'_> {
                             .map(|&(unit, count)| f64::from(count) * self.shard.parameters(unit, it))
                             .sum::<f64>()
                     };
-                    HOLDINGS
-                        .map(|holding| self.once_a_step(once, holding, share * parameters(holding), has_buckets))
+                    PARAMETER_GROUPS
+                        .map(|group| self.once_a_step(once, group, share * parameters(group), has_buckets))
                         .concat()
                 },
             );
@@ -70,7 +70,7 @@ impl StagePlan<'_> {
         let [reductions, gathers] =
             [(Once::Reduce, rates.gradient_overlap.0), (Once::Gather, rates.parameter_overlap.0)].map(
                 |(once, hidden)| {
-                    HOLDINGS
+                    PARAMETER_GROUPS
                         .map(|it| {
                             self.once_a_step(once, it, (1.0 - hidden) * self.shard.stage_parameters(stage, it), false)
                         })
@@ -84,9 +84,9 @@ impl StagePlan<'_> {
         items
     }
 
-    fn once_a_step(&self, once: Once, holding: Holding, parameters: f64, has_buckets: bool) -> Vec<RepeatedCall> {
-        let (shard, [sharers, copies]) = (self.shard, self.shard.data_groups(holding));
-        let members = f64::from(shard.sharers(holding));
+    fn once_a_step(&self, once: Once, group: ParameterGroup, parameters: f64, has_buckets: bool) -> Vec<RepeatedCall> {
+        let (shard, [sharers, copies]) = (self.shard, self.shard.data_groups(group));
+        let members = f64::from(shard.sharers(group));
         let buckets = only(has_buckets, parameters / BUCKET.max(BUCKET_PER_RANK * members)).ceil().max(1.0);
         let of = |groups: Groups, collective, width: f64| {
             groups.calls(collective, width * parameters / buckets, buckets as u32)

@@ -81,17 +81,16 @@ impl Writer<'_> {
     }
 
     /// The launches and the calls by which a turn takes its input from another rank, and gives its output to one.
-    fn messages(&self, Turn { sweep, chunk, .. }: Turn) -> [Option<(KernelId, CallId)>; 2] {
+    fn messages(&self, Turn { pass_kind, chunk, .. }: Turn) -> [Option<(KernelId, CallId)>; 2] {
         let layout = self.plan.shard.layout;
-        let (place, pass) = (layout.place(self.stage, chunk), sweep.pass());
+        let (place, pass) = (layout.place(self.stage, chunk), pass_kind.pass());
         // The tip of a V lies on one rank.
         let is_cut_before = |place: u32| {
-            (1..layout.pp * layout.vp).contains(&place)
-                && (layout.pipeline == Pipeline::Alternating || place != layout.pp)
+            (1..layout.pp * layout.vp).contains(&place) && (layout.pipeline == Pipeline::OneFOneB || place != layout.pp)
         };
         let send = self.plan.sends[usize::from(layout.runs_upwards(chunk))][pass as usize];
         let cuts = if pass == Pass::Forward { [place, place + 1] } else { [place + 1, place] };
-        cuts.map(|cut| send.filter(|_| is_cut_before(cut) && sweep != PassKind::Weights))
+        cuts.map(|cut| send.filter(|_| is_cut_before(cut) && pass_kind != PassKind::Weights))
     }
 
     fn receive(&mut self, turn: Turn) {
@@ -99,23 +98,23 @@ impl Writer<'_> {
     }
 
     /// The host waits for each turn's input, so it cannot run ahead of the turn, nor the turn end before it.
-    fn work(&mut self, turn @ Turn { sweep, chunk, is_at_edge }: Turn, is_paired: bool) {
-        let (plan, pass) = (self.plan, sweep.pass());
+    fn work(&mut self, turn @ Turn { pass_kind, chunk, is_at_edge }: Turn, is_paired: bool) {
+        let (plan, pass) = (self.plan, pass_kind.pass());
         let own = &plan.stages[self.stage as usize].0[chunk as usize];
         let mut units = own.units.clone();
         if pass == Pass::Backward {
             units.reverse();
         }
         let (queuing, queued) = (Task::Dispatch.label(pass), StreamOp::Signal(events(StepStream::Host)[1]));
-        let host = (sweep != PassKind::Weights).then_some(StreamOp::Compute(own.dispatch[pass as usize]));
+        let host = (pass_kind != PassKind::Weights).then_some(StreamOp::Compute(own.dispatch[pass as usize]));
         self.hand_over(StepStream::Host, queuing, host.into_iter().chain([queued]));
         let whole = own.whole.as_ref().filter(|_| is_at_edge);
-        whole.inspect(|calls| self.before(calls, sweep));
+        whole.inspect(|calls| self.before(calls, pass_kind));
         for (unit, count) in units {
-            let blocks = || plan.blocks((unit, sweep, is_paired));
+            let blocks = || plan.blocks((unit, pass_kind, is_paired));
             self.repeat(count, |writer| blocks().for_each(|block| writer.block(block, turn, own.whole.is_none())));
         }
-        whole.inspect(|calls| self.after(calls, sweep));
+        whole.inspect(|calls| self.after(calls, pass_kind));
         if is_paired && pass == Pass::Backward {
             self.push(StepStream::Experts, [StreamOp::Signal(events(StepStream::Experts)[1])]);
             self.wait_for(StepStream::Experts, Task::Expert.label(pass));
@@ -127,7 +126,7 @@ impl Writer<'_> {
         let layout = self.plan.shard.layout;
         match self.messages(turn)[1] {
             // As in Megatron, a plain pipeline waits while it sends.
-            Some((launch, call)) if layout.vp == 1 && layout.pipeline == Pipeline::Alternating => {
+            Some((launch, call)) if layout.vp == 1 && layout.pipeline == Pipeline::OneFOneB => {
                 self.push(StepStream::Device, [StreamOp::Compute(launch), StreamOp::Send(call)])
             }
             Some((_, call)) => self.hand_over(StepStream::Send, self.label(call), [StreamOp::Send(call)]),
@@ -135,22 +134,22 @@ impl Writer<'_> {
         }
     }
 
-    fn block(&mut self, block: &UnitWork, Turn { sweep, is_at_edge, .. }: Turn, has_buckets: bool) {
+    fn block(&mut self, block: &UnitWork, Turn { pass_kind, is_at_edge, .. }: Turn, has_buckets: bool) {
         let buckets = Some(&block.buckets).filter(|_| is_at_edge && has_buckets);
         self.gather(&block.in_every_turn.gathers);
-        buckets.inspect(|calls| self.before(calls, sweep));
+        buckets.inspect(|calls| self.before(calls, pass_kind));
         self.start(StepStream::Experts, &block.floating);
         block.items.iter().for_each(|item| self.item(item));
         self.start(StepStream::Reduce, &block.in_every_turn.reductions);
-        buckets.inspect(|calls| self.after(calls, sweep));
+        buckets.inspect(|calls| self.after(calls, pass_kind));
     }
 
-    fn before(&mut self, calls: &ReplicaCalls, sweep: PassKind) {
-        self.gather(if sweep == PassKind::Forward { &calls.gathers } else { &[] });
+    fn before(&mut self, calls: &ReplicaCalls, pass_kind: PassKind) {
+        self.gather(if pass_kind == PassKind::Forward { &calls.gathers } else { &[] });
     }
 
-    fn after(&mut self, calls: &ReplicaCalls, sweep: PassKind) {
-        self.start(StepStream::Reduce, if sweep.gives_gradients() { &calls.reductions } else { &[] });
+    fn after(&mut self, calls: &ReplicaCalls, pass_kind: PassKind) {
+        self.start(StepStream::Reduce, if pass_kind.gives_gradients() { &calls.reductions } else { &[] });
     }
 
     /// Has `stream` run `calls` once the device has got here.

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use super::{Pass, Task};
 use crate::graph::{Call, CallId, Communicator, Costs, Exchange, KernelId};
 use crate::training::Pipeline;
-use crate::training::shard::{Holding, ModelShard, bytes, only};
+use crate::training::shard::{ModelShard, ParameterGroup, bytes, only};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Groups {
@@ -60,8 +60,8 @@ impl ModelShard<'_> {
     }
 
     /// Those that ZeRO splits among, and those that hold the same part.
-    pub(super) fn data_groups(&self, holding: Holding) -> [Groups; 2] {
-        let (stride, members) = (self.stride(holding), self.sharers(holding));
+    pub(super) fn data_groups(&self, group: ParameterGroup) -> [Groups; 2] {
+        let (stride, members) = (self.stride(group), self.sharers(group));
         [Groups::Strided { stride, members }, Groups::Strided { stride: stride * members, members: self.layout.copies }]
     }
 }
@@ -103,7 +103,7 @@ impl<'a> StepTraffic<'a> {
         let communicator = |groups: &Groups| match *groups {
             Groups::Strided { stride, members } => Communicator::strided(ranks, stride, members),
             Groups::Onward { is_upwards } => {
-                let is_loop = self.shard.layout.vp > 1 && self.shard.layout.pipeline == Pipeline::Alternating;
+                let is_loop = self.shard.layout.vp > 1 && self.shard.layout.pipeline == Pipeline::OneFOneB;
                 let earlier = 0..if is_loop { ranks } else { ranks - width };
                 let pairs = earlier.map(|rank| [rank, (rank + width) % ranks]);
                 Communicator::new(2, pairs.flat_map(|[a, b]| if is_upwards { [b, a] } else { [a, b] }))

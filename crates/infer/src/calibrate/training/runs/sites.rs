@@ -55,16 +55,16 @@ impl<'a> Sites<'a> {
     }
 
     pub fn ready(&'a self, cases: &[Sited<'a>], setup: &TrainingSetup<'a>) -> Result<Vec<Result<Ready<'a>>>> {
-        let lab = |(&key, (system, ranks)): (&Key<'a>, &(System, Rank))| {
-            Ok((key, TrainingSetup { ranks: Some(*ranks), ..setup.clone() }.lab(system)?))
+        let allocation = |(&key, (system, ranks)): (&Key<'a>, &(System, Rank))| {
+            Ok((key, TrainingSetup { ranks: Some(*ranks), ..setup.clone() }.allocation(system)?))
         };
-        let labs = self.0.iter().map(lab).collect::<Result<BTreeMap<_, _>>>()?;
+        let allocations = self.0.iter().map(allocation).collect::<Result<BTreeMap<_, _>>>()?;
         let options = Options { fidelity: Fidelity::Estimated, ..setup.options };
         let ready = |sited @ (_, case): Sited<'a>| {
             let (workload, layout) = case.job.as_ref().map_err(Error::clone)?;
-            let (system, lab) = (&self.0[&key(sited)].0, labs[&key(sited)].clone());
+            let (system, allocation) = (&self.0[&key(sited)].0, allocations[&key(sited)].clone());
             let device = Accelerator::of(system, workload, &setup.defaults, Some(case.gpu()))?;
-            Ok(Ready { trainer: Trainer::on(system, lab, workload, device, options), workload, layout: *layout })
+            Ok(Ready { trainer: Trainer::on(system, allocation, workload, device, options), workload, layout: *layout })
         };
         Ok(cases.iter().copied().map(ready).collect())
     }

@@ -28,7 +28,7 @@ pub(super) struct Structure {
     pub facts: Vec<Fact>,
     /// The start, with those facts.
     pub base: System,
-    /// Of each call, among those of the atlas.
+    /// Of each call, among those of the cache.
     pub ways: Vec<usize>,
     /// The unknowns.
     pub at: Vec<f64>,
@@ -42,7 +42,7 @@ struct Signature {
 }
 
 /// One way in which a call can run.
-pub(super) struct Course {
+pub(super) struct CachedWay {
     signature: Signature,
     pub paths: CriticalPaths,
     cost: u64,
@@ -50,15 +50,15 @@ pub(super) struct Course {
     is_explored: bool,
 }
 
-pub(super) struct Atlas<'a> {
+pub(super) struct PathCache<'a> {
     pub start: System,
     pub parameters: Parameters,
     /// One row of each kind.
     pub calls: Vec<&'a Measurement>,
-    pub ways: Vec<Course>,
+    pub ways: Vec<CachedWay>,
     ways_of_calls: Vec<Vec<usize>>,
     /// Of each parameter: whether some row can tell it from the model's error.
-    is_felt: Vec<bool>,
+    is_identifiable: Vec<bool>,
     options: Options<'a>,
 }
 
@@ -83,14 +83,14 @@ fn bears_on(fact: Fact, call: &Measurement, choice: Option<&(Algorithm, Protocol
     }
 }
 
-impl<'a> Atlas<'a> {
+impl<'a> PathCache<'a> {
     pub fn new(start: System, parameters: Parameters, calls: Vec<&'a Measurement>, options: &Options<'a>) -> Self {
         let (ways_of_calls, options) = (
             vec![Vec::new(); calls.len()],
             Options { record: Record::CriticalPath, fidelity: Fidelity::Auto, ..*options },
         );
-        let is_felt = vec![false; parameters.all.len()];
-        Self { start, parameters, calls, ways: Vec::new(), ways_of_calls, is_felt, options }
+        let is_identifiable = vec![false; parameters.all.len()];
+        Self { start, parameters, calls, ways: Vec::new(), ways_of_calls, is_identifiable, options }
     }
 
     /// One for each list of `facts`, or why some row cannot run under those. Nothing is simulated.
@@ -120,7 +120,7 @@ impl<'a> Atlas<'a> {
         known.unwrap_or_else(|| {
             let cost = self.ways_of_calls[call].first().map_or(0, |&first| self.ways[first].cost);
             self.ways_of_calls[call].push(self.ways.len());
-            self.ways.push(Course { signature, paths: CriticalPaths::default(), cost, is_explored: false });
+            self.ways.push(CachedWay { signature, paths: CriticalPaths::default(), cost, is_explored: false });
             self.ways.len() - 1
         })
     }
@@ -132,8 +132,8 @@ impl<'a> Atlas<'a> {
 
     /// What the paths take each parameter to be `at` a point.
     pub fn slowdowns(&self, at: &[f64]) -> Vec<(f64, f64)> {
-        let all = self.parameters.slowdowns(at).into_iter().zip(&self.is_felt);
-        all.map(|(slowdown, &is_felt)| if is_felt { slowdown } else { (1.0, 0.0) }).collect()
+        let all = self.parameters.slowdowns(at).into_iter().zip(&self.is_identifiable);
+        all.map(|(slowdown, &is_identifiable)| if is_identifiable { slowdown } else { (1.0, 0.0) }).collect()
     }
 
     /// Runs those of the `calls` whose way is new.
@@ -170,7 +170,7 @@ impl<'a> Atlas<'a> {
             for (parameter, time) in &mut path.terms {
                 let at_start = *time / slowdowns[*parameter].0;
                 let paid = self.parameters.all[*parameter].cost;
-                self.is_felt[*parameter] |=
+                self.is_identifiable[*parameter] |=
                     (!paid.is_rate() && row.size <= ALL_LATENCY) || at_start > prior::least_share(paid) * row.time.0;
                 *time = at_start;
             }

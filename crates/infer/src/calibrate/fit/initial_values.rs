@@ -7,7 +7,7 @@ use collsim_machine::{ByDimension, Overheads, Spec};
 use collsim_measure::Measurement;
 
 /// The `rows` ran so many `algorithms`.
-pub(super) fn sow(spec: &mut Spec, rows: &[&Measurement], algorithms: BTreeSet<String>) {
+pub(super) fn fill_in(spec: &mut Spec, rows: &[&Measurement], algorithms: BTreeSet<String>) {
     let of_nccl = spec.nccl.is_some();
     let any = |test: &dyn Fn(&Measurement) -> bool| rows.iter().any(|row| test(row));
     let shortest = Time::from_us(rows.iter().map(|row| row.time.0).fold(f64::INFINITY, f64::min));
@@ -40,5 +40,5 @@ pub(super) fn sow(spec: &mut Spec, rows: &[&Measurement], algorithms: BTreeSet<S
             wanted.push((latency, true, shortest.scaled(0.01)));
         }
     }
-    wanted.into_iter().filter(|(time, shows, _)| *shows && time.is_zero()).for_each(|(time, _, seed)| *time = seed);
+    wanted.into_iter().filter(|(time, shows, _)| *shows && time.is_zero()).for_each(|(time, _, value)| *time = value);
 }

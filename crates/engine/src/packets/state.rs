@@ -4,16 +4,16 @@ use std::collections::VecDeque;
 
 use collsim_base::Bandwidth;
 
-use super::dice::Dice;
 use super::packet::{PacketPool, SessionId};
 use super::pausing::Pausing;
 use super::port::OutputPort;
+use super::rng::Rng;
 use super::session::{PacketSession, SentPacket};
 use super::tuning::Tuning;
 use super::wheel::Wheel;
 use crate::{PacketLog, PacketNet, PortHop, Program};
 
-pub(super) struct Carrier {
+pub(super) struct PacketState {
     pub tuning: Tuning,
     pub hops: Vec<PortHop>,
     pub ports: Vec<OutputPort>,
@@ -23,15 +23,15 @@ pub(super) struct Carrier {
     /// The lists of connections that have fallen idle, so that memory follows the packets under way.
     pub spare_lists: Vec<VecDeque<SentPacket>>,
     pub wheel: Wheel,
-    pub dice: Dice,
+    pub rng: Rng,
     /// Of the switches' hashes.
     pub salt: u64,
     /// For the lanes.
-    pub news: Vec<MessageNews>,
+    pub message_events: Vec<MessageEvent>,
     pub log: PacketLog,
 }
 
-pub(super) enum MessageNews {
+pub(super) enum MessageEvent {
     /// Its last byte leaves at this `time`, which makes its mean `rate` on the wire.
     Left {
         session: SessionId,
@@ -44,7 +44,7 @@ pub(super) enum MessageNews {
     },
 }
 
-impl Carrier {
+impl PacketState {
     pub fn new(program: &Program, net: &PacketNet) -> Self {
         let tuning = Tuning::of(net);
         let ports = Vec::from_iter(net.ports.iter().map(|spec| OutputPort::new(spec, &tuning)));
@@ -62,9 +62,9 @@ impl Carrier {
                 .collect(),
             packets: PacketPool::default(),
             spare_lists: Vec::new(),
-            dice: Dice::new(net.seed),
-            salt: collsim_base::scrambled(1, net.seed),
-            news: Vec::new(),
+            rng: Rng::new(net.seed),
+            salt: collsim_base::splitmix64(1, net.seed),
+            message_events: Vec::new(),
             log: PacketLog::default(),
             ports,
             tuning,

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use collsim_base::Balancer;
 
-use super::dice::Dice;
+use super::rng::Rng;
 use super::tuning::{MICROSECOND, Tuning};
 
 const HIGHEST_PENALTY: u8 = 15;
@@ -21,7 +21,7 @@ pub(super) enum PathReport {
 }
 
 #[derive(Default)]
-pub(super) struct Entropies {
+pub(super) struct LoadBalancer {
     /// The place in a round through all values, and what shuffles that round.
     counter: u32,
     shuffle: u32,
@@ -33,8 +33,8 @@ pub(super) struct Entropies {
     frozen_until: u64,
 }
 
-impl Entropies {
-    pub fn pick(&mut self, now: u64, tuning: &Tuning, dice: &mut Dice) -> u16 {
+impl LoadBalancer {
+    pub fn pick(&mut self, now: u64, tuning: &Tuning, rng: &mut Rng) -> u16 {
         let count = tuning.rules.entropies;
         match tuning.balancer {
             Balancer::Single => 0,
@@ -46,8 +46,8 @@ impl Entropies {
                 self.counter = self.counter.wrapping_add(1);
                 self.good[self.counter as usize % self.good.len()]
             }
-            Balancer::Reps => dice.below(count) as u16,
-            _ => self.good.pop_front().unwrap_or_else(|| self.without_penalty(count, dice)),
+            Balancer::Reps => rng.below(count) as u16,
+            _ => self.good.pop_front().unwrap_or_else(|| self.without_penalty(count, rng)),
         }
     }
 
@@ -75,23 +75,23 @@ impl Entropies {
     }
 
     /// The first that is skipped has its penalty lowered. After a whole round, any will do.
-    fn without_penalty(&mut self, count: u32, dice: &mut Dice) -> u16 {
-        let mut entropy = self.next_in_round(count, dice);
+    fn without_penalty(&mut self, count: u32, rng: &mut Rng) -> u16 {
+        let mut entropy = self.next_in_round(count, rng);
         for skipped in 0..count {
             match self.penalties.get_mut(usize::from(entropy)) {
                 None | Some(0) => break,
                 Some(penalty) => *penalty -= u8::from(skipped == 0),
             }
-            entropy = self.next_in_round(count, dice);
+            entropy = self.next_in_round(count, rng);
         }
         entropy
     }
 
-    fn next_in_round(&mut self, count: u32, dice: &mut Dice) -> u16 {
+    fn next_in_round(&mut self, count: u32, rng: &mut Rng) -> u16 {
         let round = count.next_power_of_two();
         loop {
             if self.counter == 0 {
-                self.shuffle = dice.below(round);
+                self.shuffle = rng.below(round);
             }
             let entropy = self.counter ^ self.shuffle;
             self.counter = (self.counter + 1) & (round - 1);

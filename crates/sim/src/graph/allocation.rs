@@ -1,4 +1,4 @@
-//! What a call does alone on a sound fabric: its time, and the bytes on its connections. Both come from runs of its
+//! What a call does alone on a fault-free fabric: its time, and the bytes on its connections. Both come from runs of its
 //! schedule at sizes that are powers of two, once for each shape of group.
 
 use std::hash::Hash;
@@ -14,7 +14,7 @@ use super::shape;
 use crate::estimate::MINIATURE_RANKS;
 use crate::lower::{Pipe, tally};
 use crate::plan::{Placed, placed};
-use crate::{Options, Placement, Plan, Request, Seating, simulate};
+use crate::{AllocationRequest, Options, Placement, Plan, Request, simulate};
 
 /// A call of this size is all latency.
 const LEAST: Bytes = Bytes(8);
@@ -74,40 +74,40 @@ pub(super) struct Pattern {
 }
 
 /// A job's devices on a system. It remembers what it has measured of calls there, and threads may share it.
-pub struct Lab {
+pub struct Allocation {
     /// Without faults or collisions of hashes: those act through the loads on the real links.
-    sound: System,
-    is_sound: bool,
+    fault_free: System,
+    is_fault_free: bool,
     algorithm: Option<Algorithm>,
     /// Of each rank, and the same in ascending order.
     devices: Vec<Rank>,
     sorted: Arc<[Rank]>,
     /// Of each job in turn.
-    seatings: Vec<Seating>,
+    requests: Vec<AllocationRequest>,
     shapes: Memo<Vec<u32>, Arc<GroupShape>>,
 }
 
-impl Lab {
+impl Allocation {
     /// `algorithm` runs the collectives that it has a form for.
     pub fn new(system: &System, devices: Vec<Rank>, algorithm: Option<Algorithm>) -> Result<Self> {
-        Self::seated(system, vec![Seating::listed(&devices)], algorithm)
+        Self::for_jobs(system, vec![AllocationRequest::listed(&devices)], algorithm)
     }
 
-    /// For the jobs of some `seatings`, one after the other.
-    pub fn seated(system: &System, seatings: Vec<Seating>, algorithm: Option<Algorithm>) -> Result<Self> {
-        let (mut devices, mut seatings) = (Vec::new(), seatings);
-        for seating in &mut seatings {
-            let own = seating.devices(system.fabric())?;
+    /// For the jobs of some `requests`, one after the other.
+    pub fn for_jobs(system: &System, requests: Vec<AllocationRequest>, algorithm: Option<Algorithm>) -> Result<Self> {
+        let (mut devices, mut requests) = (Vec::new(), requests);
+        for wanted in &mut requests {
+            let own = wanted.devices(system.fabric())?;
             // Under another seed the job has to be as large.
-            seating.ranks = Some(own.len() as Rank);
+            wanted.ranks = Some(own.len() as Rank);
             devices.extend(own);
         }
         let spray = |level: &mut Level| (level.routing, level.paths) = (Some(Routing::Spray), None);
-        let sound = system
+        let fault_free = system
             .rebuilt(|levels| levels.iter_mut().filter(|it| it.routing == Some(Routing::Ecmp)).for_each(spray))?;
-        let (is_sound, mut sorted) = (!system.fabric().has_faults() && !system.fabric().hashes(), devices.clone());
+        let (is_fault_free, mut sorted) = (!system.fabric().has_faults() && !system.fabric().hashes(), devices.clone());
         sorted.sort_unstable();
-        Ok(Self { sound, is_sound, algorithm, devices, sorted: sorted.into(), seatings, shapes: Memo::new() })
+        Ok(Self { fault_free, is_fault_free, algorithm, devices, sorted: sorted.into(), requests, shapes: Memo::new() })
     }
 
     /// The same job on another system.
@@ -116,13 +116,13 @@ impl Lab {
     }
 
     /// The same job on its `system` under another seed, unless it keeps its devices there.
-    pub(crate) fn reseated(&self, system: &System) -> Result<Option<Self>> {
-        let other = Self::seated(system, self.seatings.clone(), self.algorithm.clone())?;
+    pub(crate) fn reallocated(&self, system: &System) -> Result<Option<Self>> {
+        let other = Self::for_jobs(system, self.requests.clone(), self.algorithm.clone())?;
         Ok(Some(other).filter(|other| other.devices != self.devices))
     }
 
     pub(crate) fn is_shuffled(&self) -> bool {
-        self.seatings.iter().any(|seating| seating.placement == Placement::Shuffled)
+        self.requests.iter().any(|wanted| wanted.placement == Placement::Shuffled)
     }
 
     pub fn devices(&self) -> &[Rank] {
@@ -135,7 +135,7 @@ impl Lab {
 
     /// The one that runs `collective`.
     pub fn algorithm(&self, collective: Collective) -> Algorithm {
-        self.asked_for(collective).unwrap_or_else(|| self.sound.default_algorithm(collective))
+        self.asked_for(collective).unwrap_or_else(|| self.fault_free.default_algorithm(collective))
     }
 
     fn asked_for(&self, collective: Collective) -> Option<Algorithm> {
@@ -162,7 +162,7 @@ impl Lab {
         // A message names two ranks, but not the communicator that it is sent in.
         let (collective, relays) =
             (exchange.collective(), (exchange == Exchange::Message).then(|| self.sorted.clone()));
-        let usual = Request::new(&self.sound, collective, size, self.asked_for(collective));
+        let usual = Request::new(&self.fault_free, collective, size, self.asked_for(collective));
         let request = match exchange {
             Exchange::Experts(ExpertCall { algorithm, dtype, gating, .. }) => {
                 Request { algorithm: Algorithm::Fused(algorithm), dtype, gating: Some(gating), ..usual }
@@ -191,7 +191,7 @@ impl Lab {
 
     pub(super) fn shape(&self, devices: &[Rank]) -> Result<Arc<GroupShape>> {
         let new = || Ok(Arc::new(GroupShape { example: devices.into(), times: Memo::new(), patterns: Memo::new() }));
-        self.shapes.get(shape::of(self.sound.fabric(), devices), new)
+        self.shapes.get(shape::of(self.fault_free.fabric(), devices), new)
     }
 
     /// The time alone, and the part of it that no link's rate changes.
@@ -219,7 +219,7 @@ impl Lab {
         let patience = if example.len() > 8 * MINIATURE_RANKS as usize { 0.0 } else { Options::default().patience };
         let (request, fidelity) = (self.request(demand, example.clone()), Fidelity::Auto);
         let simulation =
-            simulate(&self.sound, &request, &Options { fidelity, shortcuts: true, patience, ..options.quiet() });
+            simulate(&self.fault_free, &request, &Options { fidelity, shortcuts: true, patience, ..options.quiet() });
         let call = || format!("{} among {} ranks", request.collective, example.len());
         simulation.map(|it| it.time).map_err(|error| error.about(call()))
     }
@@ -235,7 +235,7 @@ impl Lab {
 
     fn survey(&self, GroupShape { example, .. }: &GroupShape, demand: Demand, options: &Options) -> Result<Pattern> {
         let (size, (plan, places), fabric) =
-            (demand.size, self.plan(&self.sound, demand, example)?, self.sound.fabric());
+            (demand.size, self.plan(&self.fault_free, demand, example)?, self.fault_free.fabric());
         let job = Placed::new(plan, Some(&places));
         options.limits.check(tally(fabric, &job), true, false)?;
         let (mut router, mut loads) = (Router::new(fabric), FxHashMap::<Link, f64>::default());
@@ -247,7 +247,7 @@ impl Lab {
                 route.shares().for_each(|(link, share)| *loads.entry(link).or_default() += share * bytes);
                 most_bytes = most_bytes.max(bytes);
                 // Channels that share a route here do so everywhere, unless a fault or a hash parts them.
-                let key = (pipe.to.rank, route.links.clone(), (!self.is_sound).then_some(pipe.to.channel));
+                let key = (pipe.to.rank, route.links.clone(), (!self.is_fault_free).then_some(pipe.to.channel));
                 let index = *by_route.entry(key).or_insert_with(|| {
                     pipes.push(Pipe { wire_bytes: 0.0, ..pipe });
                     pipes.len() - 1

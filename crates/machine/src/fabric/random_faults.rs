@@ -1,20 +1,20 @@
 //! Faults whose targets the seed draws.
 
-use collsim_base::{Rank, Time, scrambled};
+use collsim_base::{Rank, Time, splitmix64};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::fabric::fault::{Checked, Draw, Fault, Lot, Lottery, Target};
+use crate::fabric::fault::{CheckedFault, Fault, FaultPlan, Population, RandomFault, Target};
 use crate::fabric::{Fabric, Invalid, Link, Vertex};
 
 /// A draw looks at each link.
 const MOST_LINKS: u64 = 10_000_000;
 
-impl Lottery {
+impl FaultPlan {
     pub fn of(faults: &[Fault], fabric: &Fabric) -> Result<Self, Invalid> {
         let mut all = Self::default();
         for (index, fault) in faults.iter().enumerate() {
             let added = match fault.random {
-                Some(lot) => Draw::of(fault, lot, fabric).map(|draw| all.draws.push(draw)),
+                Some(population) => RandomFault::of(fault, population, fabric).map(|draw| all.random.push(draw)),
                 None if fault.share.is_some() || fault.count.is_some() => {
                     let (key, hint) =
                         (if fault.share.is_some() { "share" } else { "count" }, r#"add random = "ranks" or "links""#);
@@ -28,8 +28,8 @@ impl Lottery {
     }
 }
 
-impl Draw {
-    fn of(fault: &Fault, lot: Lot, fabric: &Fabric) -> Result<Self, Invalid> {
+impl RandomFault {
+    fn of(fault: &Fault, population: Population, fabric: &Fabric) -> Result<Self, Invalid> {
         if fault.rank.or(fault.group).or(fault.member).or(fault.port).is_some() || fault.link.is_some() {
             return Err(Invalid::new("random", "a random fault names no target", "keep only `level`, if that"));
         }
@@ -41,8 +41,8 @@ impl Draw {
             ));
         }
         let level = fault.level.as_ref().map(|name| fabric.level_called(name)).transpose()?;
-        let like = if lot == Lot::Ranks { Target::Rank(0) } else { Target::Between(0, 0) };
-        let draw = Self { lot, level, count: 0, effect: fault.effect_on(like)? };
+        let like = if population == Population::Ranks { Target::Rank(0) } else { Target::Between(0, 0) };
+        let draw = Self { population, level, count: 0, effect: fault.effect_on(like)? };
         let all = draw.candidates(fabric).len();
         let count = match (fault.share, fault.count) {
             (Some(share), None) if (0.0..=1.0).contains(&share) => (share * all as f64).round() as usize,
@@ -73,9 +73,11 @@ impl Draw {
         let is_cable = |link: &Link| link.from < link.to && self.level.is_none_or(|level| level == link.level);
         let target =
             |Link { level, group, plane, from, to }| Target::Link { level, group, ends: [from, to], port: Some(plane) };
-        match self.lot {
-            Lot::Ranks => (0..fabric.ranks()).step_by(self.ranks_each(fabric) as usize).map(Target::Rank).collect(),
-            Lot::Links => fabric.links().filter(is_cable).map(target).collect(),
+        match self.population {
+            Population::Ranks => {
+                (0..fabric.ranks()).step_by(self.ranks_each(fabric) as usize).map(Target::Rank).collect()
+            }
+            Population::Links => fabric.links().filter(is_cable).map(target).collect(),
         }
     }
 
@@ -84,36 +86,40 @@ impl Draw {
     }
 
     /// Under one `seed`, a larger draw holds each smaller one, so that more faults never happen to be kinder ones.
-    fn faults(&self, fabric: &Fabric, seed: u64) -> Vec<Checked> {
-        let mut tickets = Vec::from_iter((0..).map(|place| scrambled(place, seed)).zip(self.candidates(fabric)));
-        tickets.sort_unstable_by_key(|&(ticket, _)| ticket);
+    fn faults(&self, fabric: &Fabric, seed: u64) -> Vec<CheckedFault> {
+        let mut shuffled = Vec::from_iter((0..).map(|place| splitmix64(place, seed)).zip(self.candidates(fabric)));
+        shuffled.sort_unstable_by_key(|&(key, _)| key);
         let whole = |&(_, target): &(u64, Target)| match target {
             Target::Rank(first) => (first..first + self.ranks_each(fabric)).map(Target::Rank).collect(),
             link => vec![link],
         };
-        tickets[..self.count].iter().flat_map(whole).map(|target| Checked { target, ..self.effect }).collect()
+        shuffled[..self.count].iter().flat_map(whole).map(|target| CheckedFault { target, ..self.effect }).collect()
     }
 }
 
 impl Fabric {
     /// Whether another seed gives other routes or faults.
-    pub fn is_left_to_chance(&self) -> bool {
-        self.hashes() || !self.lottery.draws.is_empty()
+    pub fn depends_on_seed(&self) -> bool {
+        self.hashes() || !self.fault_plan.random.is_empty()
     }
 
     /// Gives it the faults of its seed. Ranks that those cut off are then down too.
     pub(crate) fn draw(&mut self) {
-        let lottery = self.lottery.clone();
-        if lottery.draws.is_empty() && self.has_faults() {
+        let fault_plan = self.fault_plan.clone();
+        if fault_plan.random.is_empty() && self.has_faults() {
             return;
         }
         let drawn =
-            lottery.draws.iter().zip(0..).flat_map(|(draw, index)| draw.faults(self, scrambled(index, self.seed)));
-        let mut faults = Vec::from_iter(lottery.fixed.iter().copied().chain(drawn));
+            fault_plan.random.iter().zip(0..).flat_map(|(draw, index)| draw.faults(self, splitmix64(index, self.seed)));
+        let mut faults = Vec::from_iter(fault_plan.fixed.iter().copied().chain(drawn));
         self.faults = faults.iter().copied().collect();
-        if lottery.draws.iter().any(|draw| draw.count > 0 && draw.effect.factor.is_none()) {
-            let down =
-                |rank| Checked { target: Target::Rank(rank), factor: None, delay: Time::ZERO, compute_factor: 1.0 };
+        if fault_plan.random.iter().any(|draw| draw.count > 0 && draw.effect.factor.is_none()) {
+            let down = |rank| CheckedFault {
+                target: Target::Rank(rank),
+                factor: None,
+                delay: Time::ZERO,
+                compute_factor: 1.0,
+            };
             faults.extend(self.cut_off().into_iter().map(down));
             self.faults = faults.into_iter().collect();
         }

@@ -4,7 +4,7 @@ use collsim_base::{Fidelity, Result};
 use collsim_machine::System;
 use collsim_workload::graph::{Costs, Graph};
 
-use super::Lab;
+use super::Allocation;
 use super::classes::Classes;
 use super::footprints::Footprints;
 use super::traffic::Loads;
@@ -13,18 +13,18 @@ use crate::execute::{Execution, Streams};
 use crate::tally::Tally;
 use crate::{LevelBytes, Options, Outcome, Ranks, Watch};
 
-pub struct Laid {
+pub struct RoutedGraph {
     classes: Classes,
     footprints: Footprints,
     crowding: Crowding,
     level_bytes: LevelBytes,
 }
 
-impl Laid {
-    pub fn of(system: &System, graph: &Graph, lab: &Lab, options: &Options) -> Result<Self> {
-        let loads = Loads::of(system, graph, lab, options)?;
+impl RoutedGraph {
+    pub fn of(system: &System, graph: &Graph, allocation: &Allocation, options: &Options) -> Result<Self> {
+        let loads = Loads::of(system, graph, allocation, options)?;
         let pace = |device| (system.fabric().delay(device), system.fabric().compute_factor(device).to_bits());
-        let classes = Classes::of(graph, &loads, |rank| pace(lab.devices()[rank]));
+        let classes = Classes::of(graph, &loads, |rank| pace(allocation.devices()[rank]));
         let totals = loads.totals(graph);
         let (level_bytes, crowding) = (totals.iter().copied().collect(), Crowding::of(system.fabric(), || totals));
         Ok(Self { footprints: Footprints::of(graph, loads, &classes), classes, crowding, level_bytes })
@@ -35,14 +35,14 @@ impl Laid {
         &self,
         system: &System,
         (graph, costs): (&Graph, &Costs),
-        lab: &Lab,
+        allocation: &Allocation,
         watch: Watch,
         options: &Options,
     ) -> Result<Outcome> {
         let Classes { class_of, firsts, is_coarse, .. } = &self.classes;
-        let streams = Streams { graph, costs, firsts, devices: lab.devices(), watch };
+        let streams = Streams { graph, costs, firsts, devices: allocation.devices(), watch };
         let execution = Execution::new(system, &[], &[], Tally::default(), options)?;
-        let outcome = execution.run_streams(streams, &mut self.footprints.flows(lab, costs, options))?;
+        let outcome = execution.run_streams(streams, &mut self.footprints.flows(allocation, costs, options))?;
         let ranks = Ranks { class_of: class_of.clone(), is_coarse: *is_coarse, ..outcome.ranks };
         Ok(Outcome {
             fidelity: Fidelity::Estimated,

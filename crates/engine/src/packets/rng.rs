@@ -1,21 +1,21 @@
-use collsim_base::scrambled;
+use collsim_base::splitmix64;
 
 /// The random choices of one run, which its seed decides.
-pub(super) struct Dice {
-    thrown: u64,
+pub(super) struct Rng {
+    counter: u64,
 }
 
-impl Dice {
+impl Rng {
     pub fn new(seed: u64) -> Self {
-        Self { thrown: scrambled(0, seed) }
+        Self { counter: splitmix64(0, seed) }
     }
 
     pub fn below(&mut self, count: u32) -> u32 {
-        self.thrown = self.thrown.wrapping_add(1);
-        pick(scrambled(self.thrown, 0), count)
+        self.counter = self.counter.wrapping_add(1);
+        pick(splitmix64(self.counter, 0), count)
     }
 
-    pub fn happens(&mut self, chance: f64) -> bool {
+    pub fn bernoulli(&mut self, chance: f64) -> bool {
         f64::from(self.below(u32::MAX)) < chance * f64::from(u32::MAX)
     }
 }
