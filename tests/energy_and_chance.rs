@@ -139,3 +139,29 @@ fn shuffled_nodes_climb_a_tapered_tree() {
         assert_eq!(shuffled["level_bytes"]["node"], packed["level_bytes"]["node"]);
     }
 }
+
+#[test]
+fn keys_without_an_effect_are_remarked_on() {
+    let remarks = |more: &str| {
+        let ring = crate::common::level("ring", "ring", &[8], "1 GB/s", "1 us");
+        crate::common::system(&format!("{ring}{more}")).remarks().collect::<String>()
+    };
+    assert!(remarks("[[fault]]\nrandom='links'\nshare=0.01\ndown=true").contains("`share`"));
+    assert_eq!(remarks("[[fault]]\nrandom='links'\nshare=0.1\ndown=true"), "");
+    assert!(remarks("[packets]\npause=['64 KiB', '32 KiB']").contains("`packets.pause`"));
+    assert_eq!(remarks("[packets]\npause=['64 KiB', '32 KiB']\nwhen_full='pause'"), "");
+}
+
+#[test]
+fn a_calibrations_members_follow_the_seed() {
+    let seeds = |system: &collsim_machine::System| {
+        Vec::from_iter(system.member_systems().iter().flatten().map(|member| member.fabric().seed))
+    };
+    let with_facts = crate::common::config("systems/h100-cluster").edit(|spec| {
+        let members = &mut spec.calibration.as_mut().unwrap().members;
+        members.truncate(1);
+        members[0].facts = vec![collsim_machine::Fact::Ll128(false)];
+    });
+    let system = with_facts.unwrap();
+    assert_eq!([seeds(&system), seeds(&system.clone().with_seed(7))], [[0], [7]]);
+}

@@ -81,3 +81,14 @@ fn another_attention_is_refused_by_name() {
             .contains("`qwen3_5`")
     );
 }
+
+#[test]
+fn a_whole_number_may_have_a_point() {
+    let mut llama = config("llama", [32, 4096, 14336, 32, 128_256], json!({}));
+    llama["hidden_size"] = json!(2048.0);
+    assert_eq!(read(&llama).unwrap().hidden, 2048);
+    for wrong in [json!(2048.5), json!(-1), json!(1e10)] {
+        llama["hidden_size"] = wrong;
+        assert!(read(&llama).unwrap_err().message().contains("`hidden_size`"));
+    }
+}

@@ -7,7 +7,7 @@ pub fn splitmix64(seed: u64, value: u64) -> u64 {
     value ^ (value >> 31)
 }
 
-/// The same as a random number, even between 0 and 1 and never either.
+/// The same as a random number, uniform between 0 and 1 and never either.
 pub fn uniform(seed: u64, value: u64) -> f64 {
     ((splitmix64(seed, value) >> 12) as f64 + 0.5) / (1u64 << 52) as f64
 }

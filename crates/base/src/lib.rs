@@ -22,7 +22,7 @@ pub use names::{listed_or_all, same_name, unknown_name};
 pub use option_name::OptionName;
 pub use slice::{Counter, Slice};
 pub use source::{Source, decoded, printable};
-pub use statistics::{error_pct, median, percent_true, quantile};
+pub use statistics::{error_pct, median, min_max, percent_true, quantile};
 pub use terms::*;
 pub use text::{counted, in_series, large_count, rounded, sequence_length};
 pub use units::*;

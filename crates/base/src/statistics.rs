@@ -12,6 +12,11 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     quantile(values, 0.5)
 }
 
+/// The least and the greatest; of no `values`, the defaults.
+pub fn min_max<T: Ord + Default>(values: impl Iterator<Item = T> + Clone) -> [T; 2] {
+    [values.clone().min(), values.max()].map(Option::unwrap_or_default)
+}
+
 /// Positive where the prediction is too slow.
 pub fn error_pct(predicted: Micros, measured: Micros) -> f64 {
     100.0 * (predicted.0 / measured.0 - 1.0)

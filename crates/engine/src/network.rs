@@ -16,7 +16,7 @@ pub(crate) trait Network: Sized {
     /// Whether messages leave the connection in no time.
     fn is_instant(&self, handle: Handle) -> bool;
 
-    /// Whether it also says when each message arrives, by [`EventKind::Land`](crate::queue::Occasion::Land).
+    /// Whether it also says when each message arrives, by [`EventKind::Land`](crate::queue::EventKind::Land).
     fn tells_arrivals(&self, _handle: Handle) -> bool {
         false
     }

@@ -94,3 +94,11 @@ proptest! {
         prop_assert_eq!(here, Vertex::Rank(to));
     }
 }
+
+#[test]
+fn a_member_has_one_cut_however_many_of_its_links_are_faulty() {
+    let fault: Fault = toml::from_str("random = 'links'\nshare = 1.0\nbandwidth_factor = 0.5").unwrap();
+    let cuts = Fabric::new(&[level("f", "full", &[20], "")], &[fault]).unwrap().cuts(None);
+    assert!(cuts.len() <= 20, "{} cuts", cuts.len());
+    assert_eq!(cuts[0].bytes_per_second, 19.0 * 0.5e9);
+}

@@ -66,6 +66,7 @@ const FORMATS: &[DataFormat<Data>] = formats![
     training::STEP_TIMES => StepTimes,
     sip_table::FORMAT => Timings,
     plain_table::FORMAT => Timings,
+    nccl_tests::log::BARE_ROWS => Timings,
     crash::FORMAT => Timings,
 ];
 

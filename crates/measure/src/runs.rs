@@ -1,6 +1,6 @@
 //! Run tables: whole training runs, each with its own model, layout and GPUs.
 
-use collsim_base::{Error, Micros, Result, same_name, unknown_name};
+use collsim_base::{Dtype, Error, Micros, Result, same_name, unknown_name};
 use serde::Serialize;
 
 use crate::input::{DataFormat, DataInput};
@@ -184,7 +184,7 @@ fn run(row: &TableRow) -> Result<TrainingRun> {
         recompute: word(&RECOMPUTE, &["none", "selective", "full"])?,
         micro_batch: count(&MICRO_BATCH)?,
         global_batch: needed(&GLOBAL_BATCH)?,
-        precision: word(&PRECISION, &["bf16", "fp16", "fp8"])?,
+        precision: given(row, &PRECISION, precision)?,
         step_us: given(row, &STEP, TableCell::time)?,
         peak_memory_mib: given(row, &PEAK, TableCell::memory)?.map(|peak| peak.as_mib()),
         head_width: count(&HEAD_WIDTH)?,
@@ -194,14 +194,21 @@ fn run(row: &TableRow) -> Result<TrainingRun> {
     })
 }
 
-/// Programs that write tables have their own words for an empty cell.
+/// A run that ran out of memory may say so in place of its figures.
 fn given<'a, T>(
     row: &'a TableRow,
     column: &KnownColumn,
     read: impl Fn(&TableCell<'a>) -> Result<T>,
 ) -> Result<Option<T>> {
-    let is_blank = |cell: &TableCell| {
-        ["-", "n/a", "na", "nan", "#n/a", "null", "oom"].iter().any(|it| it.eq_ignore_ascii_case(cell.text))
-    };
-    row.optional(column).filter(|cell| !is_blank(cell)).map(|cell| read(&cell)).transpose()
+    row.optional(column).filter(|cell| !cell.text.eq_ignore_ascii_case("oom")).map(|cell| read(&cell)).transpose()
+}
+
+/// In any spelling of the type, such as `bfloat16`.
+fn precision(cell: &TableCell) -> Result<&'static str> {
+    match cell.name() {
+        Ok(Dtype::Bf16) => Ok("bf16"),
+        Ok(Dtype::F16) => Ok("fp16"),
+        Ok(Dtype::F8E4M3 | Dtype::F8E5M2) => Ok("fp8"),
+        _ => Err(unknown_name(PRECISION.name(), cell.text, ["bf16", "fp16", "fp8"])),
+    }
 }

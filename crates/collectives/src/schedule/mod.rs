@@ -18,7 +18,8 @@ pub mod synthesis;
 mod verify;
 
 pub use call::CollectiveCall;
-pub use call_schedule::{Actor, Growth, ReducingSwitch, Schedule, Stripe, even_parts};
+pub(crate) use call_schedule::even_parts;
+pub use call_schedule::{Actor, Growth, ReducingSwitch, Schedule, Stripe};
 pub use chunks::{Blocks, Buffer, Chunks, Stride};
 pub use hop::Hop;
 pub use lane::{Lane, Peer, Step, Work};

@@ -41,7 +41,7 @@ pub(super) struct Nscc {
     is_armed: bool,
 }
 
-/// An acknowledgement or a NACK.
+/// An ACK or a NACK.
 #[derive(Clone, Copy)]
 pub(super) struct Feedback {
     pub now: u64,

@@ -63,7 +63,7 @@ impl Pausing {
     }
 }
 
-/// Each port's place in the order: the reverse of that in which a depth-first search is done with them.
+/// Each port's place in the reverse postorder of a depth-first search, which is a topological order but for cycles.
 fn places(net: &PacketNet) -> Vec<u32> {
     let onward = Lists::new(net.ports.len(), |add| {
         for &PortHop { port, next } in &net.hops {

@@ -16,12 +16,13 @@ use collsim_collectives::Algorithm;
 use collsim_machine::{Catalog, System, Topology};
 use collsim_measure::{Library, Measurement, Run};
 pub use gpu::Generation;
-pub use machine::in_bits;
+pub(crate) use machine::in_bits;
 use machine::{AssumedMachine, NodeLinks};
 pub use network::file_of_network;
 pub use node::file_of_node;
 pub use sound::sound;
-pub use usual::{Candidate, Grade, machines_for};
+pub(crate) use usual::machines_for;
+pub use usual::{Candidate, Grade};
 
 /// For MPI, whose own choice no log shows. The first with a form for every measured collective is taken.
 const TEXTBOOK: [&str; 5] = ["halving-doubling", "recursive-doubling", "bruck", "tree", "ring"];

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use collsim_base::{Bytes, quantile};
+use collsim_base::{Bytes, min_max, quantile};
 use collsim_machine::{Calibration, Coverage, System};
 
 use crate::calibrate::model_error::model_error;
@@ -29,9 +29,9 @@ pub(crate) fn of(
         collectives: distinct(seen.iter().map(|row| row.collective)),
         algorithms: algorithms.into_values().cloned().collect(),
         topologies: distinct(seen.iter().filter_map(|row| row.topology.clone())),
-        sizes: range(seen.iter().map(|row| Bytes(row.size_bytes))),
-        nodes: range(seen.iter().map(|row| row.nodes)),
-        ranks_per_node: range(seen.iter().map(|row| row.ranks / row.nodes)),
+        sizes: min_max(seen.iter().map(|row| Bytes(row.size_bytes))),
+        nodes: min_max(seen.iter().map(|row| row.nodes)),
+        ranks_per_node: min_max(seen.iter().map(|row| row.ranks / row.nodes)),
         coverage: coverage(system, seen),
         hold_out: if folds.is_empty() { "none".into() } else { labels.join(", then ") },
         rows_held_out: held_out.len(),
@@ -57,8 +57,8 @@ fn coverage(system: &System, seen: &[Comparison]) -> Vec<Coverage> {
     let coverage = groups.into_iter().map(|((collective, across_nodes), rows)| Coverage {
         collective,
         across_nodes,
-        sizes: range(rows.iter().map(|row| Bytes(row.size_bytes))),
-        nodes: range(rows.iter().map(|row| row.nodes)),
+        sizes: min_max(rows.iter().map(|row| Bytes(row.size_bytes))),
+        nodes: min_max(rows.iter().map(|row| row.nodes)),
     });
     coverage.collect()
 }
@@ -76,8 +76,4 @@ fn rounded(value: f64) -> f64 {
 
 fn distinct<T: Ord>(values: impl Iterator<Item = T>) -> Vec<T> {
     values.collect::<BTreeSet<_>>().into_iter().collect()
-}
-
-fn range<T: Ord + Default>(values: impl Iterator<Item = T> + Clone) -> [T; 2] {
-    [values.clone().min().unwrap_or_default(), values.max().unwrap_or_default()]
 }

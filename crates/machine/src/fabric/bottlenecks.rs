@@ -1,12 +1,15 @@
 //! The bottlenecks of an irregular fabric, which no closed form gives: one with faults, a graph, a twist or a dragonfly.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use collsim_base::Rank;
+use collsim_base::refine::numbered;
 use indexmap::IndexSet;
+use petgraph::unionfind::UnionFind;
 
 use crate::fabric::max_flow::FlowNetwork;
+use crate::fabric::search::Adjacency;
 use crate::fabric::{Bottlenecks, Cut, Fabric, Link, Topology, Vertex};
 
 /// A larger fabric is not searched.
@@ -68,8 +71,8 @@ impl Fabric {
             Vec::from_iter(edges.iter().step_by(edges.len().div_ceil(MOST_STARTS).max(1)).map(|it| it.ends))
         });
         let starts = starts.concat();
-        let walk = graph.walks(|_| true);
-        let distances = |from| walk(from, vec![u32::MAX; graph.is_rank.len()], &|distance| distance + 1, 0);
+        let adjacency = graph.adjacency();
+        let distances = |from: usize| adjacency.hops_from(from as u32);
         let distances = Vec::from_iter(starts.iter().map(|ends| ends.map(distances)));
         // On a grid, the vertices that are nearer to one end of a link than to the other make up the slab that it leaves.
         bottlenecks.cuts.extend(distances.iter().map(|[near, far]| graph.cut(|vertex| near[vertex] < far[vertex])));
@@ -116,30 +119,19 @@ impl LinkGraph {
         }
     }
 
-    /// A breadth-first walk over some edges. It gives its start a `label`, and each unlabelled vertex the `next` of the one before.
-    fn walks(
-        &self,
-        is_open: impl Fn(&GraphEdge) -> bool,
-    ) -> impl Fn(usize, Vec<u32>, &dyn Fn(u32) -> u32, u32) -> Vec<u32> {
-        let mut neighbours = vec![Vec::new(); self.is_rank.len()];
-        self.edges.iter().filter(|edge| is_open(edge)).for_each(|edge| neighbours[edge.ends[0]].push(edge.ends[1]));
-        move |start, mut labels, next, label| {
-            let mut queue = VecDeque::from([(start, label)]);
-            while let Some((vertex, label)) = queue.pop_front() {
-                if labels[vertex] == u32::MAX {
-                    labels[vertex] = label;
-                    queue.extend(neighbours[vertex].iter().map(|&it| (it, next(label))));
-                }
-            }
-            labels
-        }
+    fn adjacency(&self) -> Adjacency {
+        let ends = BTreeSet::from_iter(self.edges.iter().map(|edge| edge.ends.map(|end| end as u32)));
+        Adjacency::new(self.is_rank.len() as u32, ends.into_iter().map(|ends| (ends, 1)))
     }
 
-    /// That into the parts which the inner edges hold together, and the cut round each.
+    /// Adds the partition into the connected components of the inner edges, and the cut round each component.
     fn add_partition(&self, is_inner: &dyn Fn(&GraphEdge) -> bool, bottlenecks: &mut Bottlenecks) {
-        let (walk, vertices) = (self.walks(is_inner), self.is_rank.len());
-        let parts =
-            (0..vertices).fold(vec![u32::MAX; vertices], |parts, start| walk(start, parts, &|part| part, start as u32));
+        let vertices = self.is_rank.len();
+        let mut components = UnionFind::new(vertices);
+        for edge in self.edges.iter().filter(|edge| is_inner(edge)) {
+            components.union(edge.ends[0], edge.ends[1]);
+        }
+        let parts = Vec::from_iter(numbered(components.into_labeling()));
         let mut cuts = vec![Cut::default(); vertices];
         self.ranks().for_each(|rank| cuts[parts[rank] as usize].ranks += 1);
         for edge in self.edges.iter().filter(|edge| parts[edge.ends[0]] != parts[edge.ends[1]]) {

@@ -3,6 +3,7 @@
 //! They are for a job on some devices, given in order, or else on all.
 
 use collsim_base::{Rank, Time};
+use rustc_hash::FxHashSet;
 
 use crate::fabric::search::PathSearch;
 use crate::fabric::{Cut, Fabric, Link, Tier, Topology};
@@ -14,8 +15,10 @@ impl Fabric {
     /// Likely bottlenecks: the first, the last and the faulty members of each level, and halves of the outermost one.
     pub fn cuts(&self, job: Option<&[Rank]>) -> Vec<Cut> {
         let (mut cuts, ends) = (Vec::new(), job.map_or([0, 0], |job| [job[0], job[job.len() - 1]]));
+        let mut seen = FxHashSet::default();
         for rank in self.faulty_members().into_iter().map(|(_, rank)| rank).chain(ends) {
-            for (level, size) in self.tiers.iter().map(|tier| tier.member_ranks).enumerate() {
+            let levels = self.tiers.iter().map(|tier| tier.member_ranks).enumerate();
+            for (level, size) in levels.filter(|&(level, size)| seen.insert((level, rank / size))) {
                 let below = |job: &[Rank], member: u32| job.partition_point(|&device| device / size < member) as Rank;
                 let ranks = job.map_or(size, |job| below(job, rank / size + 1) - below(job, rank / size));
                 cuts.push(self.cut(ranks, self.exits_of_member(level, rank)));

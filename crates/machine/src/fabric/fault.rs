@@ -96,7 +96,7 @@ impl FromIterator<CheckedFault> for Faults {
     }
 }
 
-/// The faults that a file lists, and those that it leaves to chance.
+/// The faults that a file lists, and those that the seed draws.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct FaultPlan {
     pub(super) fixed: Vec<CheckedFault>,

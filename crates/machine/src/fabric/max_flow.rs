@@ -1,4 +1,4 @@
-//! Minimum cuts, by Dinic's method.
+//! Minimum cuts, by Dinic's method. petgraph's starts its search anew for each path, and here there is one for each rank.
 
 use std::collections::VecDeque;
 

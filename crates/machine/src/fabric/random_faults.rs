@@ -1,7 +1,9 @@
 //! Faults whose targets the seed draws.
 
 use collsim_base::{Rank, Time, splitmix64};
-use rustc_hash::{FxHashMap, FxHashSet};
+use indexmap::IndexMap;
+use petgraph::unionfind::UnionFind;
+use rustc_hash::FxHashMap;
 
 use crate::fabric::fault::{CheckedFault, Fault, FaultPlan, Population, RandomFault, Target};
 use crate::fabric::{Fabric, Invalid, Link, Vertex};
@@ -103,6 +105,11 @@ impl Fabric {
         self.hashes() || !self.fault_plan.random.is_empty()
     }
 
+    /// Whether some random fault draws no target, as where its share rounds to none.
+    pub(crate) fn has_idle_random_fault(&self) -> bool {
+        self.fault_plan.random.iter().any(|fault| fault.count == 0)
+    }
+
     /// Gives it the faults of its seed. Ranks that those cut off are then down too.
     pub(crate) fn draw(&mut self) {
         let fault_plan = self.fault_plan.clone();
@@ -128,23 +135,21 @@ impl Fabric {
         }
     }
 
-    /// The working ranks outside the part that has most of them.
+    /// The working ranks outside the connected component that has most of them.
     fn cut_off(&self) -> Vec<Rank> {
-        let mut neighbours = FxHashMap::<Vertex, Vec<Vertex>>::default();
-        for [from, to] in self.links().filter(|&link| self.bandwidth(link).is_some()).map(|link| self.ends(link)) {
-            neighbours.entry(from).or_default().push(to);
+        let (mut components, mut switches) = (UnionFind::new(self.ranks() as usize), FxHashMap::default());
+        for link in self.links().filter(|&link| self.bandwidth(link).is_some()) {
+            let [from, to] = self.ends(link).map(|end| match end {
+                Vertex::Rank(rank) => rank,
+                switch => *switches.entry(switch).or_insert_with(|| components.new_set()),
+            });
+            components.union(from, to);
         }
-        let (dead, mut seen, mut parts) = (self.dead_ranks(), FxHashSet::default(), Vec::new());
-        for start in (0..self.ranks()).filter(|rank| dead.binary_search(rank).is_err()).map(Vertex::Rank) {
-            let (mut open, mut part) = (Vec::from_iter(seen.insert(start).then_some(start)), Vec::new());
-            while let Some(vertex) = open.pop() {
-                if let Vertex::Rank(rank) = vertex {
-                    part.push(rank);
-                }
-                open.extend(neighbours.get(&vertex).into_iter().flatten().filter(|&&next| seen.insert(next)));
-            }
-            parts.push(part);
+        let (dead, mut parts) = (self.dead_ranks(), IndexMap::<_, Vec<Rank>>::new());
+        for rank in (0..self.ranks()).filter(|rank| dead.binary_search(rank).is_err()) {
+            parts.entry(components.find_mut(rank)).or_default().push(rank);
         }
+        let mut parts = Vec::from_iter(parts.into_values());
         parts.sort_by_key(|part| std::cmp::Reverse(part.len()));
         parts.into_iter().skip(1).flatten().collect()
     }

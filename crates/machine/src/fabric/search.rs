@@ -58,6 +58,13 @@ impl Adjacency {
         }
         found
     }
+
+    /// The same for each node in turn; `u32::MAX` where there is no path.
+    pub fn hops_from(&self, from: u32) -> Vec<u32> {
+        let mut all = vec![u32::MAX; self.nodes() as usize];
+        self.breadth_first(from).into_iter().for_each(|(node, hops)| all[node as usize] = hops);
+        all
+    }
 }
 
 /// Dijkstra's search, which goes only as far as it is asked to and carries on while the source stays the same.

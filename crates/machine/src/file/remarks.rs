@@ -1,5 +1,7 @@
 //! What a system's file and settings say that is valid, but seldom meant.
 
+use collsim_base::WhenFull;
+
 use crate::Rates;
 use crate::fabric::Level;
 use crate::system::System;
@@ -19,7 +21,12 @@ impl System {
                 "`{name}` is a {topology} of one dimension, {shape:?}; to give it sides, set {name}.shape or the nodes"
             )
         });
-        of_levels.chain(self.fabric.idle_routing()).chain(self.nccl().env.remarks())
+        let idle_pause = self.spec.packets.filter(|it| it.pause.is_some() && it.when_full != WhenFull::Pause);
+        let idle_pause = idle_pause.map(|_| "`packets.pause` has no effect unless `packets.when_full` is pause".into());
+        let idle_fault = self.fabric.has_idle_random_fault().then(|| {
+            "a random fault hits nothing: its `count` is 0, or its `share` is too small for this system".into()
+        });
+        of_levels.chain(self.fabric.idle_routing()).chain(idle_pause).chain(idle_fault).chain(self.nccl().env.remarks())
     }
 
     fn remarks_on_times(&self) -> impl Iterator<Item = String> {

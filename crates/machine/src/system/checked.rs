@@ -19,7 +19,7 @@ pub struct System {
     pub(crate) spec: Arc<Spec>,
     pub(crate) fabric: Fabric,
     pub(crate) origin: Arc<Origin>,
-    /// Made at the first prediction.
+    /// Made at the first prediction, with its seed.
     pub(super) member_systems: Arc<OnceLock<Vec<Option<System>>>>,
 }
 
@@ -98,6 +98,7 @@ impl System {
         if seed != self.fabric.seed {
             self.fabric.seed = seed;
             self.fabric.draw();
+            self.member_systems = Arc::default();
         }
         self
     }

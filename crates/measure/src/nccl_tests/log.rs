@@ -1,5 +1,6 @@
 //! The text that nccl-tests and rccl-tests print, among whatever else a job printed.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::mem::take;
 
@@ -15,16 +16,24 @@ use crate::timings::Startup;
 use crate::{Failure, Run, Timings, crash, launcher, limits};
 
 pub const FORMAT: DataFormat<Timings> = DataFormat { name: "nccl-tests or rccl-tests log", recognises, read };
+/// A log that has lost its headings. Rows of a table with tabs can look the same, so tables are tried first.
+pub const BARE_ROWS: DataFormat<Timings> = DataFormat { name: "rows of an nccl-tests log", recognises: has_rows, read };
+
+/// In which headings and rows are looked for.
+const FIRST_LINES: usize = 1_000;
+
+fn has_rows(input: &DataInput) -> bool {
+    let is_row = |(line, text)| Pieces::start(line, &launcher::words(text)).is_some_and(|row| row.is_whole());
+    input.lines().take(FIRST_LINES).any(is_row)
+}
 
 fn recognises(input: &DataInput) -> bool {
-    let is_of_table = |(line, text)| {
-        let words = launcher::words(text);
-        // A table of the user's own may have the same headings, but not behind a `#`.
-        (words.first() == Some(&"#") && Columns::parse(&words).is_some())
-            || Pieces::start(line, &words).is_some_and(|row| row.is_whole())
-    };
+    let mut lines = input.lines().take(FIRST_LINES).map(|(_, text)| launcher::words(text));
+    // A table of the user's own may have the same headings, but not behind a `#`, nor above such rows.
+    let has_rows = LazyCell::new(|| has_rows(input));
+    let is_heading = |words: Vec<&str>| Columns::parse(&words).is_some() && (words.first() == Some(&"#") || *has_rows);
     let marks = ["Collective test starting:", "nThread 1 nGpus", " minBytes "];
-    marks.iter().any(|mark| input.text.contains(mark)) || input.lines().take(1_000).any(is_of_table)
+    marks.iter().any(|mark| input.text.contains(mark)) || lines.any(is_heading)
 }
 
 fn read(input: &DataInput) -> Result<Timings> {

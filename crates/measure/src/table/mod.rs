@@ -74,8 +74,7 @@ fn records(schema: &Schema, header: &TableHeader, input: &DataInput) -> Result<V
 
 fn why_not_data(schema: &Schema, header: &TableHeader, record: &StringRecord) -> Option<String> {
     const SUMMARIES: [&str; 6] = ["total", "totals", "sum", "average", "avg", "mean"];
-    const NO_VALUE: [&str; 7] = ["", "-", "n/a", "na", "#n/a", "null", "none"];
-    let is_any = |words: &[&str], cell: &str| words.iter().any(|word| word.eq_ignore_ascii_case(cell));
+    let has_no_value = |cell: &str| parsed::is_placeholder(cell) || cell.eq_ignore_ascii_case("none");
     let mut filled = record.iter().filter(|cell| !cell.is_empty());
     let first = filled.next()?;
     if record.get(0).is_some_and(|cell| cell.starts_with('#')) {
@@ -84,13 +83,13 @@ fn why_not_data(schema: &Schema, header: &TableHeader, record: &StringRecord) ->
     if record.iter().eq(&header.cells) {
         return Some("it repeats the header".into());
     }
-    if is_any(&SUMMARIES, first) {
+    if SUMMARIES.iter().any(|word| word.eq_ignore_ascii_case(first)) {
         return Some("it sums up other rows".into());
     }
     if filled.next().is_none() && first.contains(' ') {
         return Some(format!("`{}` is not a row of the table", excerpt(first)));
     }
     let mut required = schema.required.iter().filter_map(|column| header.field(column));
-    let empty = required.find(|field| record.get(field.position).is_some_and(|cell| is_any(&NO_VALUE, cell)))?;
+    let empty = required.find(|field| record.get(field.position).is_some_and(has_no_value))?;
     Some(format!("it has no value under `{}`", header.title(empty)))
 }

@@ -63,8 +63,18 @@ pub struct TableCell<'a> {
     heading_unit: Option<&'static str>,
 }
 
+/// Programs that write tables have their own words for an empty cell.
+pub(super) fn is_placeholder(cell: &str) -> bool {
+    ["", "-", "n/a", "na", "#n/a", "null"].iter().any(|word| word.eq_ignore_ascii_case(cell))
+}
+
 impl TableRow<'_> {
+    /// `None` also where the cell only says that it has no value.
     pub fn optional(&self, column: &KnownColumn) -> Option<TableCell<'_>> {
+        self.cell(column).filter(|cell| !is_placeholder(cell.text) && !cell.text.eq_ignore_ascii_case("nan"))
+    }
+
+    fn cell(&self, column: &KnownColumn) -> Option<TableCell<'_>> {
         let field = self.table.header.field(column)?;
         // A quotation mark after a space is no quote to the CSV reader.
         let text = Some(self.record.get(field.position)?.trim_matches('"')).filter(|text| !text.is_empty())?;
@@ -77,8 +87,13 @@ impl TableRow<'_> {
     }
 
     pub fn get(&self, column: &KnownColumn) -> Result<TableCell<'_>> {
+        if !self.table.has(column) {
+            let name = column.name();
+            return Err(Error::new(format!("the row needs a column `{name}`, and the table has none"))
+                .with_hint(format!("add it, or pass `{} '{name}=HEADING'`", OptionName::Column)));
+        }
         let missing = || Error::new(format!("the row has no {}", column.name())).with_hint("is the file cut off?");
-        self.optional(column).ok_or_else(missing)
+        self.cell(column).ok_or_else(missing)
     }
 }
 

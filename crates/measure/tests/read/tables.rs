@@ -128,3 +128,38 @@ fn training_tables_keep_their_units() {
     let Data::StepTimes(times) = reading("optimization_config,iteration_time_ms\ndp2-RC,1.25\n").data else { panic!() };
     assert_eq!(times[0].time, Micros(1250.0));
 }
+
+const RUNS: &str = "layers,hidden,ffn,heads,vocab,seq_len,gpus,micro_batch,global_batch,precision,step_us,dp,tp,pp,cp,ep,zero,vp,kv_heads\n\
+                    80,8192,28672,64,128256,8192,64,2,256,fp8,6243902,64,1,1,1,1,3,1,8\n";
+const EXPERTS: &str = "collective,ranks,nodes,dtype,tokens,hidden,top_k,experts,max_nodes,sms,skew,iterations,time_us\n\
+                       dispatch,16,2,bf16,128,7168,8,256,2,20,1,20,17.5\n";
+
+#[test]
+fn tables_with_tabs_are_not_taken_for_the_rows_of_a_log() {
+    for table in [RUNS, EXPERTS] {
+        assert_eq!(reading(&table.replace(',', "\t")).data, reading(table).data);
+    }
+}
+
+#[test]
+fn a_placeholder_in_an_optional_column_is_an_empty_cell() {
+    for word in ["-", "N/A", "#N/A", "null", "NaN"] {
+        let row = rows(reading(&EXPERTS.replace(",2,20,1,20,", &format!(",{word},{word},{word},{word},")))).remove(0);
+        assert_eq!(row, rows(reading(&EXPERTS.replace(",2,20,1,20,", ",,,,,")))[0]);
+        assert_eq!(row.gating.unwrap().max_nodes, None);
+    }
+}
+
+#[test]
+fn a_column_that_a_row_needs_is_asked_for() {
+    assert_says(error(&EXPERTS.replace(",experts,", ",routed,")), "--column 'experts=HEADING'");
+}
+
+#[test]
+fn a_runs_precision_has_the_spellings_of_a_dtype() {
+    for (written, meant) in [("bfloat16", "bf16"), ("float16", "fp16"), ("FP8_E4M3", "fp8")] {
+        let Data::Runs(runs) = reading(&RUNS.replace("fp8", written)).data else { panic!() };
+        assert_eq!(runs[0].precision, Some(meant));
+    }
+    assert_says(error(&RUNS.replace("fp8", "int8")), "bf16, fp16, fp8");
+}

@@ -1,4 +1,4 @@
-//! What a fit inherits from other machines: a start and a sigma for each cost of their kernels.
+//! What a fit inherits from other machines: a prior mean and standard deviation for each cost of their kernels.
 
 use collsim_base::{Assumption, Result, in_series};
 use collsim_machine::{Cost, DataFile, System};
@@ -75,7 +75,7 @@ fn finding(other: &System, cost: Cost, usual: &Parameter) -> Option<(f64, f64)> 
     (precision > 0.0).then(|| (at, 1.0 / (1.0 / precision + BETWEEN_MACHINES.powi(2))))
 }
 
-/// The weighted mean of what was `found` and of the usual value, and its sigma on one more machine. A machine that is
+/// The weighted mean of what was `found` and of the usual value, and its standard deviation on one more machine. A machine that is
 /// far from the others counts for little, since a fit blames its kernels for what is odd about its network.
 fn consensus(found: &[(f64, f64)], prior_sigma: f64) -> (f64, f64) {
     let (mut centre, mut sigma) = (0.0, prior_sigma);

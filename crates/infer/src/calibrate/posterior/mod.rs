@@ -26,6 +26,7 @@ pub struct Residual {
 /// What is believed of an unknown before the rows are seen: Student's distribution, around its parent or around 0.
 #[derive(Clone, Copy, Debug)]
 pub struct Prior {
+    /// The scale, which for a normal distribution is the standard deviation.
     pub sigma: f64,
     pub degrees_of_freedom: f64,
     pub parent: Option<usize>,

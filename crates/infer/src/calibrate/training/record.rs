@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use collsim_base::min_max;
 use collsim_machine::{System, TrainingFit};
 use collsim_measure::Data;
 use collsim_workload::training::{Layout, Workload, features};
@@ -17,17 +18,14 @@ pub(super) fn of(
     (hold_out, held_out): (&str, Accuracy),
     estimates: &[FittedRate],
 ) -> TrainingFit {
-    fn range<T: Ord + Default>(values: impl Iterator<Item = T> + Clone) -> [T; 2] {
-        [values.clone().min(), values.max()].map(Option::unwrap_or_default)
-    }
-    let of_layouts = |of: &dyn Fn(Layout) -> u32| range(runs.iter().map(|&(_, layout)| of(layout)));
+    let of_layouts = |of: &dyn Fn(Layout) -> u32| min_max(runs.iter().map(|&(_, layout)| of(layout)));
     let rounded = |percent: f64| (held_out.count > 0).then(|| (percent * 100.0).round() / 100.0);
     let features = BTreeSet::from_iter(runs.iter().flat_map(|&(workload, layout)| features(workload, layout)));
     TrainingFit {
         data: seen::recorded(data),
         configurations: runs.len(),
-        parameters: range(runs.iter().map(|(workload, _)| workload.model.parameters() as u64)),
-        sequence: range(runs.iter().map(|(workload, _)| workload.sequence)),
+        parameters: min_max(runs.iter().map(|(workload, _)| workload.model.parameters() as u64)),
+        sequence: min_max(runs.iter().map(|(workload, _)| workload.sequence)),
         features: features.into_iter().map(String::from).collect(),
         nodes: of_layouts(&|layout| layout.nodes(system)),
         dp: of_layouts(&|layout| layout.dp),

@@ -27,11 +27,11 @@ impl Config<'_> {
     }
 
     pub fn whole(&self, key: &str) -> Result<Option<u32>> {
-        self.read(key, "a whole number", |value| value.as_u64()?.try_into().ok())
+        self.read(key, "a whole number", whole_number)
     }
 
     pub fn count(&self, key: &str) -> Result<Option<u32>> {
-        self.read(key, "a whole number above 0", |value| value.as_u64()?.try_into().ok().filter(|&count| count > 0))
+        self.read(key, "a whole number above 0", |value| whole_number(value).filter(|&count| count > 0))
     }
 
     pub fn needed(&self, key: &str) -> Result<Option<u32>> {
@@ -46,4 +46,9 @@ impl Config<'_> {
     pub fn flag(&self, key: &str) -> Result<Option<bool>> {
         self.read(key, "true or false", Value::as_bool)
     }
+}
+
+/// JSON does not tell 4096 from 4096.0, and some programs write the second.
+fn whole_number(value: &Value) -> Option<u32> {
+    value.as_f64().filter(|&number| f64::from(number as u32) == number).map(|number| number as u32)
 }
