@@ -8,6 +8,7 @@ mod cut;
 mod cuts;
 mod cycle;
 mod fault;
+mod fault_check;
 mod faulty;
 mod invalid;
 mod level;
