@@ -201,7 +201,7 @@ impl Model<'_> {
         let hop = (deep.time - shallow.time).scaled(1.0 / f64::from(hops(most).saturating_sub(hops(few)).max(1)));
         let mut shares = grown([&shallow, &deep], deep.time - shallow.time + hop * hops_beyond.into());
 
-        // A level of a tree is passed twice, and a delay hides only the way up.
+        // A layer of a tree is passed twice, and a delay hides only the way up.
         let beyond =
             Beyond { hops: hops_beyond, each: hop.scaled(if self.growth == Growth::Tree { 0.5 } else { 1.0 }) };
         if let Some(stand_in) = late::stand_in(late, [self.job, &jobs[1]], width, beyond) {

@@ -24,6 +24,15 @@ const GRAIN: f64 = 2e-4;
 /// For each range, a place from 0 to 1.
 type Position = Vec<f64>;
 
+/// Most choices are far from winning, which a few runs show.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Thoroughness {
+    /// Stops at the start if no long step from there helps.
+    Screening,
+    /// Tries short steps too, and more of each budget.
+    Full,
+}
+
 pub(super) struct RangeSearch<'a> {
     brief: &'a Brief,
     point: &'a Point<'a>,
@@ -31,10 +40,10 @@ pub(super) struct RangeSearch<'a> {
     pub seen: Vec<Evaluation>,
 }
 
-/// Those of the search for the fastest design of a `point`.
+/// Those of the screening of a `point`.
 pub fn rows(brief: &Brief, point: &Point, options: &Options) -> Vec<Fields> {
     let mut search = RangeSearch::new(brief, point, options, Vec::new());
-    search.hasten();
+    search.hasten(Thoroughness::Screening);
     search.seen.iter().filter_map(|it| json!(it).as_object().cloned()).collect()
 }
 
@@ -55,8 +64,8 @@ impl<'a> RangeSearch<'a> {
         Self { brief, point, options, seen }
     }
 
-    /// Finds the fastest design within the limits, and times it with more of each budget.
-    fn hasten(&mut self) {
+    /// Finds the fastest design within the limits. What it has timed before, it does not time again.
+    pub fn hasten(&mut self, thoroughness: Thoroughness) {
         let (limits, middle) = (self.brief.goal.most, vec![0.5; self.brief.ranges.len()]);
         let spending = self.spending(limits);
         let mut best = self.slid(&middle, &spending, limits);
@@ -68,14 +77,17 @@ impl<'a> RangeSearch<'a> {
                 // Where neither the longest step nor the shortest helps, the start is the best, as it often is.
                 let shortest = steps().last().unwrap_or(step);
                 if *best == start
-                    && (0..2 * start.len()).all(|it| self.faster(&start, it, shortest, &spending, limits).is_none())
+                    && (thoroughness == Thoroughness::Screening
+                        || (0..2 * start.len())
+                            .all(|it| self.faster(&start, it, shortest, &spending, limits).is_none()))
                 {
                     break;
                 }
             }
         }
         let thriftiest = moved(&middle, &spending, -1.0);
-        for (resource, most) in limits.each() {
+        // A choice that exceeds a limit has no time to be screened by, and may win once it is allowed.
+        for (resource, most) in limits.each().filter(|_| thoroughness == Thoroughness::Full || best.is_none()) {
             if let Some(richer) =
                 self.slid(best.as_ref().unwrap_or(&thriftiest), &spending, limits.with(resource, most * MORE))
             {

@@ -5,10 +5,13 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::Evaluation;
-use super::search::{MORE, RangeSearch};
+use super::search::{MORE, RangeSearch, Thoroughness};
 use crate::Results;
 use crate::goal::{Aim, Amounts, Goal, Resource};
 use crate::study::Brief;
+
+/// A choice that takes longer than this times the goal's time after its screening is searched no further.
+const CONTENDING: f64 = 1.25;
 
 /// The answer of a design study.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -77,31 +80,45 @@ fn fastest_within(all: &[Evaluation], limits: Amounts) -> Option<&Evaluation> {
 }
 
 impl Results<'_> {
-    /// For least cost or energy, this first searches the ranges again, since only now is the best time known.
+    /// This first searches the ranges further, since only now is it known which choices are near the best time.
     pub fn choose(&self) -> Result<DesignChoice> {
         let brief = self.study.brief.as_ref().ok_or_else(|| Error::new("this study has no [goal]"))?;
         let all = self.outcomes.iter().map(|row| serde_json::from_value(row.only(|_| true).into()));
-        let mut all: Vec<Evaluation> =
+        let all: Vec<Evaluation> =
             all.collect::<Result<_, _>>().map_err(|it| Error::new(format!("a journal is damaged: {it}")))?;
-        if let Some(target) = fastest_within(&all, brief.goal.most).map(|it| brief.goal.target(it.time())) {
-            all = all
-                .par_chunk_by(|a, b| a.point == b.point)
-                .flat_map(|own| self.economized(brief, own, target))
-                .collect();
-        }
-        self.options.proceed().map(|()| DesignChoice::among(all, &brief.goal))
+        let goal = &brief.goal;
+        let contending = |fastest| CONTENDING * (1.0 + goal.within.unwrap_or(0.0)) * fastest;
+        let all = self.searched_on(brief, &all, &contending, &|search, _, _| search.hasten(Thoroughness::Full));
+        let all = self.searched_on(brief, &all, &|fastest| goal.target(fastest), &|search, start, target| match goal
+            .minimize
+        {
+            Aim::Time => {}
+            Aim::Cost => search.economize(start.position.clone(), Resource::Cost, target),
+            // No figure gives a design's energy without a run, so wire stands in for it along the ranges.
+            Aim::Energy => search.economize(start.position.clone(), Resource::Wire, target),
+        });
+        self.options.proceed().map(|()| DesignChoice::among(all, goal))
     }
 
-    fn economized(&self, brief: &Brief, own: &[Evaluation], target: f64) -> Vec<Evaluation> {
-        let point = self.study.point(own[0].point);
-        let mut search = RangeSearch::new(brief, &point, &self.options, own.into());
-        let start = fastest_within(own, brief.goal.most).filter(|it| it.time() <= target && !brief.ranges.is_empty());
-        match (start, brief.goal.minimize) {
-            (Some(start), Aim::Cost) => search.economize(start.position.clone(), Resource::Cost, target),
-            (Some(start), Aim::Energy) => search.economize(start.position.clone(), Resource::Wire, target),
-            _ => {}
-        }
-        search.seen
+    /// Goes on with the search of each choice that takes at most the `target` that follows from the fastest time of `all`.
+    fn searched_on(
+        &self,
+        brief: &Brief,
+        all: &[Evaluation],
+        target: &dyn Fn(f64) -> f64,
+        go_on: &(dyn Fn(&mut RangeSearch, &Evaluation, f64) + Sync),
+    ) -> Vec<Evaluation> {
+        let target = fastest_within(all, brief.goal.most).map_or(0.0, |fastest| target(fastest.time()));
+        let searched = |own: &[Evaluation]| {
+            let point = self.study.point(own[0].point);
+            let mut search = RangeSearch::new(brief, &point, &self.options, own.into());
+            let start = fastest_within(own, brief.goal.most);
+            if let Some(start) = start.filter(|it| it.time() <= target && !brief.ranges.is_empty()) {
+                go_on(&mut search, start, target);
+            }
+            search.seen
+        };
+        all.par_chunk_by(|a, b| a.point == b.point).flat_map(searched).collect()
     }
 }
 
