@@ -24,7 +24,7 @@ pub fn levels(system: &System) -> String {
         let members = if index == 0 { counted(tier.members, "rank") } else { format!("{} of those", tier.members) };
         format!("{members} {} (`{}`)", tier.wiring_in_words(), tier.level.name)
     });
-    format!("The system has {}.", in_series(levels))
+    format!("From the inside out, the system is {}.", in_series(levels))
 }
 
 pub fn gib(size: Bytes) -> f64 {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use collsim_base::{Bytes, Collective, Error, Fidelity, OptionName, Result};
+use collsim_base::{Bytes, Collective, Error, Fidelity, OptionName, Result, counted};
 use collsim_machine::{System, Topology};
 use collsim_measure::Measurement;
 use rayon::prelude::*;
@@ -82,7 +82,7 @@ fn judge(series: &SizeSeries, machines: &Machines, standard: &Standard) -> Resul
         rate(expected),
         if machine.fidelity == Fidelity::Estimated { "expected, by an estimate," } else { "expected" },
         ceiling.as_ref().map(|(words, _)| format!("; {words}")).unwrap_or_default(),
-        if wire::is_large(row) { "" } else { "; latency still counts at this size, so sweep further" }
+        if wire::is_large(row) { "" } else { "; latency still counts at this size, so measure larger sizes too" }
     );
     let explained = busbw::find(series, row, &machine.system, standard.system.is_none());
     let is_faster = explained.as_ref().is_some_and(|it| it.severity == Severity::Warning);
@@ -160,7 +160,7 @@ fn against_usual<'a>(
         }
         Some(it) if it.grade == Grade::Usual => (it, Severity::Note, true, String::new()),
         Some(it) => {
-            let remark = format!("; a lesser one ({}) would explain it", in_words(&it.system, row));
+            let remark = format!("; a lesser machine ({}) would explain it", in_words(&it.system, row));
             let severity = if run.gpu.is_some() { Severity::Warning } else { Severity::Note };
             (first, severity, it.grade == Grade::Lesser || !is_large, remark)
         }
@@ -178,11 +178,12 @@ fn in_words(system: &System, row: &Measurement) -> String {
     let (node, has_links) = (&system.fabric().tiers()[0], system.nccl().nvlink);
     let links = match node.level.topology {
         _ if !has_links => "on PCIe",
-        Topology::Switch => "with GPU links",
+        Topology::Switch => "on a switch",
         _ => "linked in pairs",
     };
     let links = if node.members > 1 { format!(" {links} at {}", node.level.bandwidth.least()) } else { String::new() };
-    let nics =
-        busbw::nics(system).filter(|_| row.nodes > system.hosts_per_node()).map(|(words, _)| format!(", {words}"));
-    format!("{} a node{links}{}", node.members, nics.unwrap_or_default())
+    let nics = busbw::nics(system)
+        .filter(|_| row.nodes > system.hosts_per_node())
+        .map(|(words, _)| format!(", with NICs of {words}"));
+    format!("nodes of {}{links}{}", counted(node.members, "GPU"), nics.unwrap_or_default())
 }

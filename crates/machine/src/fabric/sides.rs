@@ -75,8 +75,12 @@ impl Sides {
     /// The one on `side` for a message that is `at` a rank, and bound for the place `to` of another mesh. As on one large mesh, it
     /// has reached the receiver's position in the dimensions before.
     pub fn port_between(&self, side: Side, [at, to]: [Rank; 2]) -> u32 {
-        let stride = self.axes[side.0].1;
+        let (width, stride) = self.axes[side.0];
         let aim = at - at % stride + to % stride;
+        if self.ports * width == self.axes.iter().map(|axis| axis.0).product::<u32>() {
+            // Every rank of the side has a port, so one lies straight ahead.
+            return aim % stride + aim / (stride * width) * stride;
+        }
         let apart = |rank: Rank| {
             self.axes.iter().map(|(width, stride)| (rank / stride % width).abs_diff(aim / stride % width)).sum::<u32>()
         };

@@ -1,6 +1,6 @@
 //! The result of `check`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use collsim_base::{Result, counted, printable};
 use collsim_infer::health::{COLUMNS, Evidence, Finding, HostHealth, Severity, Verdict};
@@ -86,10 +86,13 @@ impl Report for Health {
     }
 
     fn text(&self) -> Result<Content<'_>> {
-        let mut text = String::new();
+        let (mut text, mut said) = (String::new(), BTreeSet::new());
         for (Finding { severity, file, line, message, next, .. }, more) in self.brief(MOST_ALIKE) {
             let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-            text += &format!("\n{severity}: {}{line}\n  {}\n", printable(file), printable(message));
+            text += &format!("\n{severity}: {}{line}\n", printable(file));
+            // A message's further clauses are caveats, which many findings share.
+            let clauses = message.split("; ").enumerate().filter(|&(index, clause)| index == 0 || said.insert(clause));
+            text.extend(clauses.map(|(_, clause)| format!("  {}\n", printable(clause))));
             text.extend(next.iter().map(|next| format!("  next: {}\n", printable(next))));
             text.extend((more > 0).then(|| format!("  and {more} more like it, which --format csv lists\n")));
         }

@@ -164,9 +164,9 @@ pub(super) fn in_words(fact: Fact) -> String {
             let side = if across_nodes { "across nodes" } else { "on one node" };
             format!("the tuner takes the {what} of {algorithm} {protocol} {side} to be {} its table's", times(factor))
         }
-        Fact::NodeRate(factor) => format!("a node's links have {} their rate", times(factor)),
-        Fact::NicRate(factor) => format!("the NICs have {} their rate", times(factor)),
-        Fact::Nics(factor) => format!("a node has {} as many NICs", times(factor)),
+        Fact::NodeRate(factor) => format!("a node's links have {} the assumed rate", times(factor)),
+        Fact::NicRate(factor) => format!("the NICs have {} the assumed rate", times(factor)),
+        Fact::Nics(factor) => format!("a node has {} as many NICs as was assumed", times(factor)),
         Fact::SendChunk(size) => format!("sends cross the network in chunks of {size}"),
         Fact::EagerSize(size) => format!("LL messages above {size} cross the network by rendezvous"),
         Fact::RampSize(size) => format!("an LL step takes its full time from {size} on"),
