@@ -165,3 +165,18 @@ fn a_calibrations_members_follow_the_seed() {
     let system = with_facts.unwrap();
     assert_eq!([seeds(&system), seeds(&system.clone().with_seed(7))], [[0], [7]]);
 }
+
+#[test]
+fn a_mean_over_random_faults_keeps_to_its_bound() {
+    let line = "run --system package-64 --set package.topology=mesh --set package.shape=[3,3] --collective all_to_all --size 1MiB \
+        --algorithm concurrent-flow --set 'fault=[{random=\"links\",count=1,bandwidth_factor=0.01}]' --format json";
+    let bound = |more: &str| number(&crate::common::collsim(&format!("{line} {more}")).json()[0], "bound_us");
+    let each = Vec::from_iter((0..8).map(|seed| bound(&format!("--seed {seed}"))));
+    let (least, worst) =
+        (each.iter().copied().fold(f64::MAX, f64::min), (0..4).max_by(|&a, &b| each[a].total_cmp(&each[b])).unwrap());
+    assert!(each[worst] > least, "{each:?}");
+    assert_eq!(
+        bound(&format!("--seed {worst} --seeds {}", 8 - worst)),
+        each[worst..].iter().copied().fold(f64::MAX, f64::min)
+    );
+}

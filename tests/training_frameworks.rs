@@ -127,6 +127,10 @@ fn a_launch_has_the_flags_that_the_time_assumes() {
     assert!(
         !flags("--parallel dp8-tp8 --launch megatron --set training.tensor_overlap=0").contains("--tp-comm-overlap")
     );
+    // 80 layers in 12 stages: the first three and the last have one fewer.
+    let uneven = flags("--parallel dp4-tp4-pp4-vp3 --launch megatron");
+    let layout = "--pipeline-model-parallel-layout 'Et*6|t*6|t*6|t*7|t*7|t*7|t*7|t*7|t*7|t*7|t*7|t*6L'";
+    assert!(uneven.contains(layout) && !uneven.contains("--num-virtual-stages"), "{uneven}");
     assert!(flags("--parallel dp8-tp8 --launch torchtitan").contains("data_parallel_shard_degree 8"));
     collsim(&format!("train --system h100-cluster {LLAMA} --parallel dp8-pp8-zb --launch megatron"))
         .refused_with(&["megatron", "zb"]);

@@ -35,12 +35,12 @@ fn on_nodes(gpu: &str, nodes: usize, gpus: usize, busbw: f64) -> String {
 fn the_reports_get_their_verdicts_and_reasons() {
     for (line, verdict, said, unsaid) in [
         ("$CASES/two-separate-jobs.log", "cannot_judge", "2 separate jobs ran apart on node01 and node02", "problem"),
-        ("$CASES/h100-300-nodes-slow.log", "unhealthy", "9 runs find it", "lesser"),
+        ("$CASES/h100-300-nodes-slow.log", "unhealthy", "which takes 9 runs", "lesser"),
         ("$CASES/../samples/nccl_allreduce_gb200x72_elided.log --nodes 18", "cannot_judge", "--domain", "problem"),
         (
             "$CASES/../samples/nccl_allreduce_gb200x72_elided.log --nodes 18 --gpu gb200",
             "healthy",
-            "72 a node",
+            "nodes of 72 GPUs",
             "warning",
         ),
         ("$CASES/a100-pair-on-4-gpu-board.log", "healthy", "linked in pairs", "warning"),

@@ -67,7 +67,11 @@ fn add_sections(sections: &mut Vec<Section>, heading: String, prefix: &str, tabl
     };
     let rows = format!("| key | meaning |\n|---|---|\n{}", String::from_iter(keys.iter().map(row)));
     match sections.iter_mut().find(|section| section.text.ends_with(&rows)) {
-        Some(same) => same.headings.push(heading),
+        // Its description is of one table, and would not suit the others.
+        Some(same) => {
+            same.text = rows;
+            same.headings.push(heading);
+        }
         None => sections.push(Section { headings: vec![heading], text: format!("{}\n\n{rows}", description(table)) }),
     }
     for (key, schema) in keys {

@@ -68,11 +68,22 @@ impl<'a> Scenario<'a> {
                 Confidence::of_graph(self.system, (graph, allocation), &outcome, options)
             }
             (request, _) => {
-                request.map_or(Ok(Confidence::default()), |it| Confidence::of(self.system, &it, &outcome, options))
+                request.map_or(Ok(Confidence::default()), |it| self.confidence_over_seeds(&it, &outcome, options))
             }
         }?;
         let timings = timings.into_iter().map(|it| it.within(confidence.factors, confidence.bound)).collect();
         Ok(Prediction { outcome, timings, confidence })
+    }
+
+    /// Random faults move the lower bound, and only the least of the seeds' bounds holds for their mean time.
+    fn confidence_over_seeds(&self, request: &Request, first: &Outcome, options: &Options) -> Result<Confidence> {
+        let (fabric, mut confidence) = (self.system.fabric(), Confidence::of(self.system, request, first, options)?);
+        let count = options.seeds.filter(|_| fabric.has_faults() && fabric.depends_on_seed()).map_or(1, |it| it.get());
+        for step in 1..count {
+            let system = self.system.clone().with_seed(fabric.seed.wrapping_add(step.into()));
+            confidence.bound = confidence.bound.min(confidence::lower_bound(&system, request)?);
+        }
+        Ok(confidence)
     }
 
     /// The same without intervals, which may cost a run of their own.

@@ -17,8 +17,8 @@ pub struct KernelCosts {
     /// not wait for it.
     #[serde(default)]
     pub fence: Time,
-    /// What a ring's step costs more until its threads' loads overlap. A step pays all of it if it moves at least
-    /// `ramp_size`, and in proportion if it moves less.
+    /// A kernel moves the first bytes of a step more slowly than the rest. A ring's step pays this time for that if it moves
+    /// at least `ramp_size`, and in proportion if it moves less.
     #[serde(default)]
     pub ramp: Time,
     /// The size from which a step pays all of `ramp`.
@@ -44,7 +44,7 @@ pub struct KernelCosts {
     /// The time in which a sender hands a message to its proxy thread.
     #[serde(default)]
     pub network_step: Time,
-    /// What that takes more for a payload above `eager_size`, which must wait for its receiver's consent.
+    /// The further time for a payload above `eager_size`, which must wait for its receiver's consent.
     #[serde(default)]
     pub rendezvous: Time,
     /// The largest payload that is sent without that wait.

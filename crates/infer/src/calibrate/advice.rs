@@ -163,11 +163,14 @@ impl fmt::Display for MeasuringAdvice {
         let [time, low, high] = [*time_us, self.time_low_us, self.time_high_us].map(Micros::in_words);
         writeln!(
             f,
-            "Prediction: {collective} of {size} on {nodes} takes {time}. Nine in ten measurements should lie between {low} and {high}, a factor of {now:.2} around their middle."
+            "Prediction: {collective} of {size} on {nodes} takes {time}. Nine in ten measurements should lie between {low} and {high}."
         )?;
         match after.ln() < WORTHWHILE * now.ln() {
             true => {
-                write!(f, "Measure next: this run would narrow that factor most, to about {after:.2}:\n  {command}")
+                write!(
+                    f,
+                    "Measure next: this run would narrow that interval most, from a factor of {now:.2} on either side of its middle to about {after:.2}:\n  {command}"
+                )
             }
             false => write!(f, "Measure next: no one run within reach would narrow that interval much."),
         }

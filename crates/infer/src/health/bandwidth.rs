@@ -75,12 +75,12 @@ fn judge(series: &SizeSeries, machines: &Machines, standard: &Standard) -> Resul
     let expected = measured.scaled(1.0 / share);
     let ceiling = busbw::of_ring(row, &machine.system).filter(|_| standard.system.is_some());
     let text = format!(
-        "busbw at {} is {}, {:.0}% of the {} {} of {basis}{}{}",
+        "busbw at {} is {}, {:.0}% of the {} {} {basis}{}{}",
         series.size(row),
         rate(measured),
         100.0 * share,
         rate(expected),
-        if machine.fidelity == Fidelity::Estimated { "expected, by an estimate," } else { "expected" },
+        if machine.fidelity == Fidelity::Estimated { "estimated for" } else { "expected of" },
         ceiling.as_ref().map(|(words, _)| format!("; {words}")).unwrap_or_default(),
         if wire::is_large(row) { "" } else { "; latency still counts at this size, so measure larger sizes too" }
     );

@@ -38,10 +38,10 @@ pub fn find(series: &SizeSeries, measured: &Measurement, system: &System, is_ass
             if busbw.gb_s() > capacity.gb_s() { "No ring could reach it" } else { "A ring would move all of it" };
         let how = match row.nodes {
             1 => "a switch that reduces (NVLS)",
-            _ => "reducing inside each node first (tree, NVLS)",
+            _ => "reducing inside each node first, as a tree does,",
         };
         let text = format!(
-            "busbw {} is algbw x {:.3}, a convention and not a wire rate. {ring}; {how} needs only {} on the wire, \
+            "busbw {} is algbw x {:.3}, a convention and not a wire rate. {ring}; {how} needs {} on the wire, \
              {:.0}% of {links}",
             rate(busbw),
             row.collective.bus_factor(row.ranks),

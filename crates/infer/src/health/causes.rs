@@ -24,7 +24,9 @@ pub fn of_shortfall(run: &Run, row: &Measurement, system: &System, share: f64) -
     }
     let halving = (row.nodes > 2).then(|| {
         let runs = row.nodes.next_power_of_two().ilog2();
-        format!("if one host slows all, {runs} runs find it: each on half of those that are left")
+        format!(
+            "if one host is the cause, find it by running on half of the suspects each time, which takes {runs} runs"
+        )
     });
     let said = Vec::from_iter(between_nodes(run, row, system, share).into_iter().chain(halving));
     Some(said.join("; ")).filter(|said| !said.is_empty())
@@ -84,7 +86,7 @@ fn missing_nics(share: f64, nics: u32) -> Option<String> {
     let fits = (1.0..f64::from(nics)).contains(&left) && (share * f64::from(nics) - left).abs() < OF_A_NIC;
     fits.then(|| {
         format!(
-            "that is about the share of {left} of {nics} NICs, or of one NIC at that share of its rate: check `ibstat`"
+            "it would be about so if only {left} of {nics} NICs worked, or if one NIC were slowed as much: check `ibstat`"
         )
     })
 }

@@ -103,10 +103,16 @@ impl Trainer<'_> {
         let layouts = self.layouts()?;
         let of_splits = (1.0 - OF_FINALISTS) * layouts.len() as f64 / (layouts.len() as f64 + USUAL_OPTIONS);
         let mut steps = run(&layouts, of_splits);
-        let mut splits = Vec::from_iter(steps.iter().flatten().filter(|it| it.layout.recompute == Recompute::None));
-        splits.sort_by_key(|step| step.time);
-        let options = splits.iter().map(|step| self.options_of(step.layout)).filter(|options| !options.is_empty());
-        let mut layouts = Vec::from_iter(options.take(PROMISING).flatten());
+        // A split promises the time that it has with the recomputation that it needs.
+        let promise = |step: &TrainingStep| {
+            let options = self.options_of(step.layout);
+            let is_full = |layout: &Layout| layout.recompute == Recompute::Full;
+            (!options.is_empty() && options.iter().all(is_full) == is_full(&step.layout))
+                .then_some((step.time, options))
+        };
+        let mut splits: Vec<_> = steps.par_iter().flatten().filter_map(promise).collect();
+        splits.sort_by_key(|&(time, _)| time);
+        let mut layouts = Vec::from_iter(splits.into_iter().take(PROMISING).flat_map(|(_, options)| options));
         if layouts.is_empty() && !steps.iter().flatten().any(|step| step.fits) {
             layouts.extend(self.leanest()?.into_iter().take(PROMISING).map(|(layout, _)| layout));
         }

@@ -58,7 +58,7 @@ impl<'a> TrainingSetup<'a> {
 /// Threads may share it.
 #[derive(Clone)]
 pub struct Trainer<'a> {
-    pub(crate) system: &'a System,
+    pub system: &'a System,
     pub(crate) workload: &'a Workload,
     pub(crate) device: Accelerator,
     allocation: Arc<Allocation>,

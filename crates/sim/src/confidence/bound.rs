@@ -29,11 +29,7 @@ impl fmt::Display for Bottleneck {
                 write!(f, "the {} GB/s that join {ranks} of the ranks to the others", in_gb(bytes_per_second))
             }
             Self::Injection(parts, rate) => {
-                write!(
-                    f,
-                    "the {} GB/s that the job's {parts} ranks or groups of ranks can send each other in all",
-                    in_gb(rate)
-                )
+                write!(f, "the {} GB/s that the job's {parts} parts can send each other in all", in_gb(rate))
             }
             Self::BusiestMember => write!(f, "the links of the rank, node or group that has most to send or receive"),
         }

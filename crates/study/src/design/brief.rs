@@ -61,7 +61,7 @@ impl Brief {
             return Err(Invalid::new(
                 key,
                 format!("a design cannot choose its `{key}`"),
-                "give one; `seeds` averages over chance",
+                "give one, and `seeds` to average over random draws; a sweep compares several",
             ));
         }
         let part = |(index, entry): (usize, &&Table)| {

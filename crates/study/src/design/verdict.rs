@@ -152,7 +152,7 @@ impl DesignChoice {
                 limit: resource.key(),
                 most,
                 used,
-                binds: tenth_more_saves_pct > 0.01,
+                binds: tenth_more_saves_pct >= 0.05,
                 tenth_more_saves_pct,
                 unit_more_saves_us,
             })

@@ -82,10 +82,10 @@ pub fn conclusion(choice: &DesignChoice, goal: &Goal) -> Vec<String> {
             ),
             false => match worth.untried_from {
                 Some(need) => format!(
-                    "The fastest design takes {used}, and a tenth more {name} would save nothing. The limit still rules out choices that may be faster, from {} up.",
+                    "The fastest design takes {used}, and a tenth more {name} would save nothing. The next larger choice needs {}, and was not timed.",
                     resource.shown(need)
                 ),
-                None => format!("The limit on {name} does not bind: the fastest design takes {used}."),
+                None => format!("The limit on {name} does not bind, since a tenth more would save nothing. The fastest design takes {used}."),
             },
         });
     }

@@ -130,6 +130,9 @@ fn crossovers(contest: &Contest) -> Option<String> {
 
 fn effect(contest: &Contest) -> Option<String> {
     let mut standings = contest.standings();
+    // Means over different comparisons do not compare.
+    let most = standings.iter().map(|it| it.heats).max()?;
+    standings.retain(|it| it.heats == most);
     standings.sort_by(|a, b| a.slowdown.total_cmp(&b.slowdown));
     let [best, .., worst] = &standings[..] else { return None };
     let (times, [best, worst]) = (worst.slowdown / best.slowdown, [best, worst].map(|it| &contest.rivals[it.rival]));

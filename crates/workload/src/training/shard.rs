@@ -210,7 +210,7 @@ impl<'a> ModelShard<'a> {
     pub(crate) fn units(&self, stage: u32, chunk: u32) -> Vec<(Unit, u32)> {
         let (place, places) = (self.layout.place(stage, chunk), self.layout.pp * self.layout.vp);
         let predictions = self.model.mtp_layers * u32::from(place + 1 == places);
-        let [start, end] = [place, place + 1].map(|place| self.layers_before(place, places));
+        let [start, end] = [place, place + 1].map(|place| self.workload.layers_before(place, places));
         let first_sparse = self.model.dense_layers().clamp(start, end);
         let units = [
             (Unit::Embedding, u32::from(place == 0)),
@@ -221,16 +221,5 @@ impl<'a> ModelShard<'a> {
             (Unit::Head, u32::from(place + 1 == places)),
         ];
         units.into_iter().filter(|&(_, count)| count > 0).collect()
-    }
-
-    /// If the layers do not divide evenly, the last place gets fewer: one for the head, and two for each layer of multi-token
-    /// prediction. Then the first ones get one fewer, which keep the most activations.
-    fn layers_before(&self, place: u32, places: u32) -> u32 {
-        if let Some(listed) = &self.workload.stage_layers {
-            return listed[..place as usize].iter().sum();
-        }
-        let (layers, most) = (self.model.layers, self.model.layers.div_ceil(places));
-        let short_in_front = (most * places - layers).saturating_sub((1 + 2 * self.model.mtp_layers).min(most));
-        (place * most - place.min(short_in_front)).min(layers)
     }
 }

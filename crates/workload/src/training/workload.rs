@@ -117,6 +117,17 @@ struct File {
 }
 
 impl Workload {
+    /// The layers in front of a `place` in a pipeline of `places` virtual stages. If they do not divide evenly, the last place gets
+    /// fewer: one for the head, and two for each layer of multi-token prediction. Then the first ones get one fewer, which keep the most activations.
+    pub fn layers_before(&self, place: u32, places: u32) -> u32 {
+        if let Some(listed) = &self.stage_layers {
+            return listed[..place as usize].iter().sum();
+        }
+        let (layers, most) = (self.model.layers, self.model.layers.div_ceil(places));
+        let short_in_front = (most * places - layers).saturating_sub((1 + 2 * self.model.mtp_layers).min(most));
+        (place * most - place.min(short_in_front)).min(layers)
+    }
+
     /// `name` stands unless the file gives one. `read` fetches a `config.json` beside the file that `source` names.
     pub fn parse(name: &str, source: &Source, read: impl FnOnce(&Path) -> Result<Source>) -> Result<Self> {
         if Self::is_config(source) {

@@ -1,4 +1,4 @@
-//! A layout as the flags of a framework: Megatron-LM at d98e8a64, or torchtitan at b5bcd76c.
+//! A layout as the flags of a framework: Megatron-LM at d98e8a64 and Megatron Core 0.21, or torchtitan at b5bcd76c.
 
 use collsim_jobs::training::Trainer;
 use collsim_workload::training::{
@@ -22,6 +22,17 @@ pub fn overlaps(trainer: &Trainer, workload: &Workload, layout: Layout) -> Vec<&
     switches.into_iter().filter_map(|(is_on, flag)| is_on.then_some(flag)).collect()
 }
 
+/// Megatron's text for stages with unequal numbers of layers. It also gives their number, and so the virtual stages.
+fn uneven_stages(workload: &Workload, layout: Layout) -> Option<String> {
+    let places = layout.pp * layout.vp;
+    let layers = Vec::from_iter(
+        (0..places).map(|it| workload.layers_before(it + 1, places) - workload.layers_before(it, places)),
+    );
+    let stages = Vec::from_iter(layers.iter().map(|count| format!("t*{count}"))).join("|");
+    let predictions = "m".repeat(workload.model.mtp_layers as usize);
+    layers.iter().any(|&count| count != layers[0]).then(|| format!("'E{stages}{predictions}L'"))
+}
+
 fn megatron(trainer: &Trainer, workload: &Workload, layout: Layout) -> Vec<(bool, String)> {
     let (Layout { tp, pp, cp, ep, vp, copies, recompute, .. }, model) = (layout, workload.model);
     let (zero, together) = (layout.zero_of(workload), layout.interleaved_together(workload).unwrap_or(pp));
@@ -31,13 +42,16 @@ fn megatron(trainer: &Trainer, workload: &Workload, layout: Layout) -> Vec<(bool
         _ => true,
     };
     let modules = Vec::from_iter(workload.recompute.iter().filter(has).map(|it| it.name())).join(" ");
-    let is_relayed = workload.dispatch == Dispatcher::Relay;
+    let (is_relayed, uneven) = (workload.dispatch == Dispatcher::Relay, uneven_stages(workload, layout));
+    // DeepEP cannot use NVLink between hosts.
+    let backend = if trainer.system.hosts_per_node() > 1 { "hybridep" } else { "deepep" };
     let sharded = if zero == 3 { "optim_grads_params" } else { "optim_grads" };
     let mut flags = vec![
         (true, format!("--tensor-model-parallel-size {tp}")),
         (tp > 1 && layout.sequence_parallel, "--sequence-parallel".into()),
         (true, format!("--pipeline-model-parallel-size {pp}")),
-        (vp > 1, format!("--num-virtual-stages-per-pipeline-rank {vp}")),
+        (vp > 1 && uneven.is_none(), format!("--num-virtual-stages-per-pipeline-rank {vp}")),
+        (uneven.is_some(), format!("--pipeline-model-parallel-layout {}", uneven.unwrap_or_default())),
         (vp > 1 && together > pp, format!("--microbatch-group-size-per-virtual-pipeline-stage {together}")),
         (cp > 1, format!("--context-parallel-size {cp}")),
         (
@@ -50,6 +64,7 @@ fn megatron(trainer: &Trainer, workload: &Workload, layout: Layout) -> Vec<(bool
         (ep > 1, format!("--expert-model-parallel-size {ep}")),
         (model.experts.is_some() && tp > 1, format!("--expert-tensor-parallel-size {}", layout.expert_tp(workload))),
         (ep > 1, format!("--moe-token-dispatcher-type {}", if is_relayed { "flex" } else { "alltoall" })),
+        (ep > 1 && is_relayed, format!("--moe-flex-dispatcher-backend {backend}")),
         (trainer.pairs_passes(layout), "--overlap-moe-expert-parallel-comm --delay-wgrad-compute".into()),
         (model.mtp_layers > 0, format!("--mtp-num-layers {}", model.mtp_layers)),
         (zero > 0, "--use-distributed-optimizer".into()),

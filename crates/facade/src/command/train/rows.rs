@@ -181,7 +181,11 @@ impl Report for Steps {
             };
             text += &format!("\nWhat would help most:\n{}", aligned(advice.iter().map(row), &[])?);
         }
-        text.extend(self.launch.iter().map(|flags| format!("\nTo launch {}:\n{flags}\n", self.steps[0].layout)));
+        let (first, warning) =
+            (self.steps[0].layout, if self.steps[0].fits { "" } else { ", which does not fit in memory" });
+        text.extend(
+            self.launch.iter().map(|flags| format!("\nTo launch the first layout, {first}{warning}:\n{flags}\n")),
+        );
         Ok(text.into())
     }
 
@@ -259,7 +263,7 @@ fn overview(step: &TrainingStep, whole_run: Option<WholeRun>) -> Value {
         "fits": step.fits,
         "computing_pct": share(|time| time.computing),
         "exposed_comm_pct": share(|time| time.communication() - time.overlapped),
-        "idle_pct": share(Breakdown::free),
+        "host_wait_pct": share(Breakdown::free),
         "main_overhead": exposed(step).first().map(|(part, _)| part),
         "fidelity": step.fidelity,
         "outside_calibration": step.outside_calibration().join(" "),
@@ -284,7 +288,7 @@ fn detail(step: &TrainingStep, stage: u32) -> Value {
         "computing_s": time.computing.seconds(),
         "communication_s": time.communication().seconds(),
         "overlapped_s": time.overlapped.seconds(),
-        "idle_s": time.free().seconds(),
+        "host_wait_s": time.free().seconds(),
         "peak_gib": gib(memory.peak()),
         "weights_gib": gib(memory.weights),
         "gradients_gib": gib(memory.gradients),

@@ -47,7 +47,10 @@ pub(super) fn parameters(cache: &PathCache, best: &Structure, record: &Calibrati
 }
 
 pub(super) fn choices(best: &Structure) -> Vec<String> {
-    best.facts.iter().map(|&fact| format!("the data fits better if {}", in_words(fact))).collect()
+    best.facts
+        .iter()
+        .map(|&fact| format!("the data fits better if {}, so the fit assumes that", in_words(fact)))
+        .collect()
 }
 
 /// On the facts and the `parameters` that the members of `record` disagree on.
