@@ -21,7 +21,7 @@ import {
   takeAway,
   timesOf,
 } from "./parts.js";
-import { blaming, inFormsTerms, refuse } from "./refusals.js";
+import { blaming, fieldNamed, inFormsTerms, refuse } from "./refusals.js";
 import { count, oneSize, read } from "./typed.js";
 import { offered } from "./work.js";
 
@@ -74,6 +74,11 @@ function form(values, names) {
   const paste = (/** @type {string} */ text) =>
     text && amend((all) => joined(all, [{ name: "pasted.log", text: `${text}\n` }]));
   const remove = (/** @type {number} */ at) => amend((all) => all.filter(({ name }) => name !== listed[at]));
+  const removeAll = () => {
+    change({ files: "" });
+    // The button goes with the files.
+    fieldNamed("files")?.focus();
+  };
   const asLogged = { placeholder: "as logged" };
   return html`${group(
     "Logs",
@@ -81,7 +86,7 @@ function form(values, names) {
     upload({ name: "folder", label: "Or a folder", takes: "folder" }, take),
     textArea({ name: "paste", label: "Or paste one, and press Tab", commit: paste }),
     removables({ name: "given", label: "Files given", verb: "Remove" }, listed, remove),
-    listed.length > 0 && row(button("Remove all", () => change({ files: "" }))),
+    listed.length > 0 && row(button("Remove all", removeAll)),
   )}${group(
     "Predict",
     select(field("predicted", "Collective", { ...asLogged, isWide: true }), SIZED_COLLECTIVES),
@@ -125,12 +130,14 @@ function evidence({ result: { findings, hosts }, notes: remarks }) {
   /** @type {Map<string, Row[]>} */
   const kinds = Map.groupBy(findings, (/** @type {Row} */ it) => it.severity + it.kind);
   const told = [...kinds.values()].flatMap((alike) => alike.slice(0, alike[0]?.severity === "note" ? 1 : MOST_ALIKE));
+  const isFleet = hosts.some((/** @type {Row} */ it) => it.speed_pct !== null);
   return [
     html`<ul>
       ${told.map(finding)}
     </ul>`,
     findings.length > told.length && hint(`findings.csv has ${findings.length - told.length} more like these.`),
-    hosts.some((/** @type {Row} */ it) => it.speed_pct !== null) && table("hosts", hosts.map(host)),
+    isFleet && hint(`Of ${counted(hosts.length, "host")}, the worst come first.`),
+    isFleet && table("hosts", hosts.map(host)),
     notes(remarks),
   ];
 }
@@ -177,6 +184,7 @@ async function predict({ ask, show, offer, values: given, width }, data) {
   show({
     prediction: section(
       headline(predicted.result[0]),
+      paragraph(`That is a prediction for ${counted(Number(machine.nodes), "node")}, by a system fitted to the logs.`),
       numbers(timesOf(predicted.result[0])),
       notes(predicted.notes),
       row(button("Explore this system", explore)),

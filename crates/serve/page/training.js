@@ -35,6 +35,9 @@ const FOR_CONFIG = { sequence: "4096", global_batch: "256" };
 /** A bundled model starts from its own figures. */
 const ANEW = { file: "", sequence: "", global_batch: "", precision: "", parallel: "" };
 const MOST_LAYOUTS = 10;
+const LAYOUT_KEY =
+  "dp, tp, pp, cp and ep are the degrees of data, tensor, pipeline, context and expert parallelism. " +
+  "zero and fsdp split the model's state over replicas, mb is the sequences of a micro-batch, and RC is recomputation.";
 const MEMORY = ["weights", "gradients", "optimizer", "activations", "transient", "peak_memory"];
 
 /** @type {(values: Values, model: Model | null) => Values} */
@@ -148,9 +151,13 @@ async function answer({ ask, learn, show, offer, values: given, width }) {
     model?.name ?? values.workload ?? "",
     counted(Number(counts.ranks), "GPU"),
   );
+  const isAssumed = Object.keys(FOR_CONFIG).some((name) => values[name] !== given[name]);
+  const assumption =
+    isAssumed &&
+    `The file has no sequence length or batch, so a step is taken to be ${shown(counts.global_batch)} sequences of ${shown(counts.sequence)} tokens.`;
   offer({ "table.csv": search.csv, "system.toml": (await ask("show", machine)).text });
   show({
-    lead: section(heading, paragraph(detail)),
+    lead: section(heading, paragraph(detail, assumption)),
     ranking: [
       hint(
         `${best.fits ? "The fastest layouts" : "The layouts that need the least"} come first. Choose one to look inside it.`,
@@ -159,6 +166,7 @@ async function answer({ ask, learn, show, offer, values: given, width }) {
         "layouts",
         layouts.map((it) => ranked(it, chosen)),
       ),
+      hint(LAYOUT_KEY),
       notes(search.notes),
     ],
   });

@@ -21,7 +21,7 @@ import {
 } from "../parts.js";
 import { blaming } from "../refusals.js";
 import { offered } from "../work.js";
-import { RESOURCES, blamingFields, designFile, filledIn, searchFields } from "./search.js";
+import { RESOURCES, blamingFields, designFile, filledIn, limitsOf, searchFields } from "./search.js";
 
 /**
  * @typedef {import("../address.js").Values} Values
@@ -55,8 +55,23 @@ async function explore() {
   if (question) go("explore", question);
 }
 
-/** @param {Row} choice The result of `design`. */
-function conclusion({ best, runner_up: second, nearest_miss: miss, limits, evaluations }) {
+/** @param {Row} design All that a search may minimize, so that a slower winner shows why it won. */
+function merits({ time_us, cost, energy_j }) {
+  const all = [`takes ${duration(time_us)}`, cost && `costs ${shown(cost)}`, energy_j && `uses ${shown(energy_j)} J`];
+  return new Intl.ListFormat("en").format(all.filter(Boolean));
+}
+
+/** @type {(design: Row, most: Row) => string[]} */
+const excesses = (design, most) =>
+  Object.keys(most)
+    .filter((key) => design[key] > most[key])
+    .map((key) => `It needs ${shown(design[key])} where the limit “${RESOURCES[key]}” is ${shown(most[key])}.`);
+
+/**
+ * @param {Row} choice The result of `design`.
+ * @param {Row} most The limits that the form sets.
+ */
+function conclusion({ best, runner_up: second, nearest_miss: miss, limits, evaluations }, most) {
   /** @param {Row} it */
   const worth = (it) =>
     it.tenth_more_saves_pct > 0 &&
@@ -64,10 +79,10 @@ function conclusion({ best, runner_up: second, nearest_miss: miss, limits, evalu
   const told = best ?? miss;
   const amounts = Object.entries(amountsOf(told)).map(([label, value]) => [label, value !== null && shown(value)]);
   return section(
-    best ? `The best design takes ${duration(best.time_us)}, with ${best.design}.` : "✗ No design keeps the limits.",
+    best ? `The best design ${merits(best)}, with ${best.design}.` : "✗ No design keeps the limits.",
     paragraph(
-      !best && `The nearest miss is ${miss.design}.`,
-      second && `The runner-up is ${second.design}, which takes ${duration(second.time_us)}.`,
+      ...(best ? [] : [`The nearest miss is ${miss.design}.`, ...excesses(miss, most)]),
+      second && `The runner-up is ${second.design}, which ${merits(second)}.`,
       ...limits.map(worth),
       `The search timed ${counted(evaluations, "design")}.`,
     ),
@@ -120,7 +135,7 @@ async function answer({ ask, learn, show, offer, values: given, width }) {
   });
   const files = [...(described ? ["design.toml"] : []), "table.csv", ...(search.plots.length > 0 ? ["plot.svg"] : [])];
   show({
-    lead: conclusion(search.result),
+    lead: conclusion(search.result, described ? limitsOf(values) : {}),
     front: [notes(search.notes), front(search)],
     again: takeAway([search], files),
   });

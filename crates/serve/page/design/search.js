@@ -89,11 +89,21 @@ export function searchFields(values, levels) {
   ];
 }
 
-/** @param {string} text A list or a range, whose last unit holds for the numbers that have none. */
-function ratesIn(text) {
+/** A comma of thousands, as in `1,600` and `10,000`. That of `100,200` parts two numbers. */
+const THOUSANDS = /(?<=(?<!\d\.?)\d),(?=\d{3}(?!\d))|,(?=0\d\d)/g;
+
+/** @param {string} typed A list or a range, whose last unit holds for the numbers that have none. */
+function ratesIn(typed) {
+  const text = typed.replace(THOUSANDS, "");
   const unit = text.replace(/.*\d\s*/, "");
   const rates = text.split(/\s*(?:,|\.\.)\s*/).map((it) => (/\d$/.test(it) ? `${it} ${unit}`.trim() : it));
   return text.includes("..") ? { from: rates[0], to: rates.at(-1) } : rates;
+}
+
+/** @type {(values: Values) => Row} */
+export function limitsOf(values) {
+  const limited = Object.keys(RESOURCES).filter((name) => values[name] !== NONE);
+  return Object.fromEntries(limited.map((name) => [name, read(values, name, amount)]));
 }
 
 /** @param {Values} values */
@@ -104,7 +114,6 @@ export function designFile(values) {
     return [table, ...given.map(([key, value]) => `${key} = ${JSON.stringify(value)}`)].join("\n");
   };
   const { system, collective, minimize } = values;
-  const limits = Object.keys(RESOURCES).filter((name) => values[name] !== NONE);
   const within = minimize === "time" ? undefined : read(values, "within", amount);
   const level = JSON.stringify(values.level);
   const prices = Object.fromEntries(PRICES.map(([name, , reader]) => [name, read(values, name, reader)]));
@@ -112,7 +121,7 @@ export function designFile(values) {
   const tables = [
     toml("format = 2", { system, algorithm: listed(values.algorithm) }),
     toml("[goal]", { minimize, within: within && Number(within) / 100 }),
-    toml("[goal.most]", Object.fromEntries(limits.map((name) => [name, read(values, name, amount)]))),
+    toml("[goal.most]", limitsOf(values)),
     toml("[[mix]]", { collective, size: read(values, "size", oneSize) }),
     ...(Array.isArray(rates)
       ? [toml(`[set.${level}]`, { ...keys, bandwidth: rates })]

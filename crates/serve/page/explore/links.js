@@ -1,7 +1,7 @@
 // The load on each link, and slowing or killing one.
 
 import { button } from "../fields.js";
-import { html, render, svg } from "../lit.js";
+import { html, live, render, svg } from "../lit.js";
 import { hint, paragraph, picture, row, section, shown } from "../parts.js";
 import { speedOf, withEffect } from "./faults.js";
 import { amendFaults } from "./system.js";
@@ -18,6 +18,9 @@ const EFFECTS = {
   "Dead": { down: true },
   "Sound": null,
 };
+
+/** The name of the link that was last picked from the list, whose order changes with each fault. */
+let picked = "";
 
 /** @param {Link} link */
 const stateOf = ({ load, speed }) =>
@@ -69,11 +72,15 @@ function clickable(figure, links) {
 export function loads(figures, faults) {
   const levels = figures.map(({ hotspots }) => hotspots.map((link) => ({ ...link, speed: speedOf(link, faults) })));
   const links = levels.flat().sort((a, b) => a.speed - b.speed || b.load - a.load);
+  const listed = () => links[/** @type {HTMLSelectElement} */ (document.getElementById("links")).selectedIndex];
+  const pick = () => (picked = listed()?.name ?? "");
   const open = () => {
-    const link = links[/** @type {HTMLSelectElement} */ (document.getElementById("links")).selectedIndex];
+    const link = listed();
     if (link) offer(link);
   };
-  const options = links.map((link) => html`<option>${link.name}: ${stateOf(link)}</option>`);
+  const options = links.map(
+    (link) => html`<option .selected=${live(link.name === picked)}>${link.name}: ${stateOf(link)}</option>`,
+  );
   return (
     links.length > 0 &&
     section(
@@ -82,7 +89,7 @@ export function loads(figures, faults) {
       html`<div class="figures">${figures.map((figure, at) => clickable(figure, levels[at] ?? []))}</div>`,
       row(
         html`<label for="links">Link</label
-          ><select id="links">
+          ><select id="links" @change=${pick}>
             ${options}
           </select>`,
         button("Slow or kill it", open),

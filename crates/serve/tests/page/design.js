@@ -27,10 +27,24 @@ export function designTests(onPage) {
       assert.match(await user.complaint(), /^Minimize: no level of the system has a price/);
       await user.enter("Link cost per", "$2");
       await user.download("design.toml");
-      assertShown(await user.figure("Cost"), user.json("collsim design design.toml").best.cost);
+      const { cost } = user.json("collsim design design.toml").best;
+      assertShown(await user.figure("Cost"), cost);
+      assert.ok((await user.headline()).includes(`costs ${cost.toLocaleString("en")},`));
       await user.drop(server.write("mine.toml", file.replace("8000", "1")));
       assert.equal(await user.headline(), "✗ No design keeps the limits.");
       await user.choose("Start from", "");
     },
   );
+
+  onPage("a list of rates may have thousands, and a miss names its limit", { hash: "view=design" }, async (user) => {
+    for (const [typed, rates] of [
+      ["100,200 GB/s", '["100 GB/s","200 GB/s"]'],
+      ["1,600, 10,000 Gb/s", '["1600 Gb/s","10000 Gb/s"]'],
+    ]) {
+      await user.enter("Link bandwidths", typed);
+      assert.ok((await user.download("design.toml")).includes(`bandwidth = ${rates}`), typed);
+    }
+    await user.enter("Wire", "1k");
+    assert.match(await user.text("#lead"), /needs 12,800 where the limit “Wire, GB\/s” is 1,000/);
+  });
 }

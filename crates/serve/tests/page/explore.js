@@ -199,6 +199,16 @@ export function exploreTests(onPage) {
     assert.match(command, /down=true/);
     assertShown(await user.figure("Time"), user.json(command)[0].time_us);
     assert.equal(await focused(), "Slow or kill it");
+    await keyboard.press("Enter");
+    assert.match(await user.text("dialog"), /It is dead/);
+  });
+
+  onPage("a phone shows the time of a pin without scrolling", { hash: brief("package-64") }, async (user) => {
+    await pin(user);
+    await user.page.setViewport({ width: 380, height: 900 });
+    assert.ok(
+      await user.page.$eval("[aria-label='Table of pinned results']", (it) => it.scrollWidth <= it.clientWidth),
+    );
   });
 
   onPage(

@@ -32,6 +32,7 @@ export function logsTests(onPage) {
       assertShown(await user.figure("Mean error on rows held out"), user.json(calibrate).held_out.mean_abs_error_pct);
       const [{ time_us, collective, ranks }] = user.json(run);
       assert.deepEqual([collective, ranks], ["all_gather", 64]);
+      assert.match(await user.text("#details"), /a prediction for 16 nodes/);
       assertShown(await user.figure("Time"), time_us);
 
       await user.press("Explore this system");
@@ -62,6 +63,7 @@ export function logsTests(onPage) {
     assert.deepEqual(await filesOf(user), [...names, "fleet/z.bin"]);
     assert.match(await user.text("#lead"), /unhealthy.*121 files/s);
     await user.press("Remove all");
+    assert.equal(await user.page.evaluate(() => document.activeElement.name), "files");
     await user.give("Or a folder", dirname(first));
     assert.deepEqual(await filesOf(user), ["n100/nccl.log"]);
   });

@@ -38,7 +38,9 @@ export function trainingTests(onPage) {
       await user.drop(server.write("config.json", CONFIG));
       assert.deepEqual([await user.value("Bundled"), await user.value("Tokens a sequence")], ["config.json", "4096"]);
       await user.enter("Sequences a step", "16");
+      assert.match(await user.text("#lead"), /taken to be 16 sequences of 4,096 tokens/);
       await user.choose("Bundled", "qwen25-0.5b-32k");
+      assert.doesNotMatch(await user.text("#lead"), /taken to be/);
       const [best] = user.json("collsim train --system h100-cluster --ranks 2 --workload qwen25-0.5b-32k");
       assertShown(await user.figure("Step"), best.step_us / 1e6);
     },
