@@ -74,7 +74,7 @@ export function numbers(figures) {
 /** @param {Row} prediction A row of `run`. */
 export const timesOf = ({ fidelity, time_us, time_low_us: low, time_high_us: high, busbw_gb_s, tokens }) => ({
   [fidelity === "estimated" ? "Time, estimated" : "Time"]: `${shown(time_us)} µs`,
-  "Interval, for nine in ten": low ? `${shown(low)} to ${shown(high)} µs` : "not calibrated",
+  "90% interval": low ? `${shown(low)} to ${shown(high)} µs` : "not calibrated",
   "Bus bandwidth": !tokens && `${shown(busbw_gb_s)} GB/s`,
 });
 

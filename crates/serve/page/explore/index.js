@@ -39,7 +39,7 @@ const fastest = (run) => run.result.findLast((it) => it.best !== false) ?? {};
 /** @type {(run: Run, built: import("../api.js").Answer<Row>) => import("../state.js").Child} */
 function lead(run, built) {
   const best = fastest(run);
-  const algorithm = run.result.length > 1 ? `${best.algorithm}, the fastest of ${run.result.length},` : best.algorithm;
+  const algorithm = run.result.length > 1 ? `${best.algorithm}, the fastest of ${run.result.length}` : best.algorithm;
   return section(
     headline(best),
     paragraph(distanceToBound(best), `The algorithm is ${algorithm}.`),
