@@ -97,6 +97,13 @@ fn a_key_that_does_not_fit_is_told_what_would() {
 }
 
 #[test]
+fn a_setting_that_spoils_another_key_blames_that_key_by_its_levels_name() {
+    let twisted = crate::common::config("examples/twisted-torus");
+    let error = twisted.with(&["slice.topology=mesh".parse().unwrap()]).map(drop).unwrap_err();
+    assert_eq!(error.key(), Some("slice.twist"));
+}
+
+#[test]
 fn a_file_with_a_base_says_only_what_differs() {
     let folder = Folder::new();
     let time =

@@ -240,6 +240,22 @@ fn the_search_tries_options_and_says_what_would_help() {
 }
 
 #[test]
+#[ignore = "it takes about a minute, so only .ci/run asks for it"]
+fn the_search_finds_a_split_that_fits_only_with_recomputation() {
+    // The shape of Kimi K2, of which many splits are fast as long as their memory is not counted.
+    let deepseek = include_str!("../configs/workloads/deepseek-v3-4k.toml");
+    let changes =
+        [("experts = 256", "experts = 384"), ("heads = 128", "heads = 64"), ("dense_layers = 3", "dense_layers = 1")];
+    let folder = Folder::new();
+    folder.write("w.toml", changes.iter().fold(deepseek.to_owned(), |text, (old, new)| text.replace(old, new)));
+    let train = "train --system h100-cluster --ranks 1024 --workload w.toml --summary --format json";
+    let [found, known] = ["", "--parallel dp64-tp2-pp8-ep64-vp4-SRC"]
+        .map(|it| folder.collsim(&format!("{train} {it}")).json()[0].take());
+    assert!(found["fits"] == true && known["fits"] == true);
+    assert!(number(&found, "step_us") <= 1.01 * number(&known, "step_us"), "{found}");
+}
+
+#[test]
 fn an_impossible_option_says_what_would_work() {
     for (line, layout, words) in [
         (LLAMA, "dp128-ep8", ["no experts", "leave out ep"]),

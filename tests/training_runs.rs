@@ -111,6 +111,16 @@ fn rows_keep_their_order_and_none_is_dropped_silently() {
 }
 
 #[test]
+fn offloading_is_said_to_be_left_out() {
+    let folder = Folder::new();
+    for (suffix, is_said) in [("+offload20", true), ("", false)] {
+        let table = only(&table("megatron-bridge"), |row| row[0].ends_with("+offload20")).replace("+offload20", suffix);
+        let output = folder.write("runs.csv", table).collsim("validate runs.csv --verbose");
+        assert_eq!((output.status, output.err.contains("`+offload` is not modelled")), (0, is_said), "{output:?}");
+    }
+}
+
+#[test]
 fn train_takes_the_rates_of_a_table_and_names_what_they_have_not_seen() {
     let folder = Folder::new();
     folder

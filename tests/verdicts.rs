@@ -267,6 +267,14 @@ fn a_job_s_output_without_results_leaves_a_doubt_unless_it_is_harmless() {
 }
 
 #[test]
+fn a_verdict_left_open_names_the_file_that_leaves_it_so() {
+    let folder = Folder::new();
+    let output =
+        folder.write("good.log", on_nodes(H100, 1, 8, 470.0)).write("n2.out", "").collsim("check good.log n2.out");
+    assert!(output.out.starts_with("cannot judge: some runs are healthy, but n2.out does not show"), "{output:?}");
+}
+
+#[test]
 fn an_imported_table_keeps_a_run_that_left_no_rows() {
     let sound = on_nodes(H100, 1, 8, 470.0);
     let (crashed, hung) = (sound.clone() + "Segmentation fault\n", &sound[..sound.find("# size").unwrap()]);

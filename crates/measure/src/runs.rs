@@ -55,6 +55,9 @@ pub struct TrainingRun {
     pub overlap_experts: Option<bool>,
     /// Those that the job has in each NVLink domain.
     pub domain_gpus: Option<u32>,
+    /// Whether it keeps activations in the host's memory.
+    #[serde(skip)]
+    pub offloads: bool,
     #[serde(skip)]
     pub line: usize,
 }
@@ -159,6 +162,7 @@ fn run(row: &TableRow) -> Result<TrainingRun> {
         mtp_layers: or_none(&MTP_LAYERS)?.or(marked(&["mtp"]).and(Some(1))),
         dispatch: word(&DISPATCH, &dispatchers)?.or(marked(&dispatchers)),
         overlap_experts: flag(&OVERLAP_EXPERTS)?.or(marked(&["overlap"]).and(Some(true))),
+        offloads: model.as_ref().is_some_and(|name| name.to_lowercase().contains("+offload")),
         model,
         layers: needed(&LAYERS)?,
         hidden: needed(&HIDDEN)?,

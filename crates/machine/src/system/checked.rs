@@ -67,7 +67,11 @@ impl System {
     }
 
     pub(crate) fn once_changed(&self, Invalid { key, error }: Invalid) -> collsim_base::Error {
-        error.about(format!("`{key}` of {}, once changed", self.name))
+        let in_level = key.strip_prefix("level.").and_then(|rest| rest.split_once('.')).and_then(|(index, rest)| {
+            Some(format!("{}.{rest}", self.spec.levels.get(index.parse::<usize>().ok()?)?.name))
+        });
+        let key = in_level.unwrap_or(key);
+        error.about(format!("`{key}` of {}, once changed", self.name)).blaming(&key)
     }
 
     /// A copy with `faults` beside its own.

@@ -47,7 +47,13 @@ impl Health {
                 format!("unhealthy: {}; and {} more", first.join("; "), more.len())
             }
             Verdict::CannotJudge if has(Evidence::Works) => {
-                "cannot judge: some runs are healthy, but others leave it open whether the links work".into()
+                let doubtful = findings.iter().filter(|it| it.evidence == Evidence::Doubtful);
+                let files = BTreeSet::from_iter(doubtful.map(|it| printable(&it.file)));
+                let others = match files.first() {
+                    Some(file) if files.len() == 1 => format!("{file} does"),
+                    _ => format!("{} do", counted(files.len(), "file")),
+                };
+                format!("cannot judge: some runs are healthy, but {others} not show whether the links work")
             }
             Verdict::CannotJudge => "cannot judge: no run shows that the links work as they should".into(),
             Verdict::Healthy if has_warnings => "healthy as far as the data shows, with warnings".into(),

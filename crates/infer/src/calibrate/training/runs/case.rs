@@ -51,7 +51,7 @@ impl<'a> RunCase<'a> {
     }
 }
 
-/// What was taken for the cells that the `cases` leave empty, in words.
+/// What was taken for the cells that the `cases` leave empty, and what they ask for in vain, in words.
 pub fn assumptions(cases: &[RunCase]) -> Vec<Assumption> {
     let mut counts = BTreeMap::<_, usize>::new();
     for RunCase { run, .. } in cases {
@@ -79,7 +79,16 @@ pub fn assumptions(cases: &[RunCase]) -> Vec<Assumption> {
             .for_each(|(_, words)| *counts.entry(words).or_default() += 1);
     }
     let sentence = |(words, count)| format!("an empty {words} ({count} of {})", counted(cases.len(), "run"));
-    counts.into_iter().map(|blank| Assumption::new("defaults for empty cells", sentence(blank))).collect()
+    let blanks = counts.into_iter().map(|blank| Assumption::new("defaults for empty cells", sentence(blank)));
+    let offloaded =
+        Some(cases.iter().filter(|case| case.run.offloads).count()).filter(|&count| count > 0).map(|count| {
+            let runs = counted(count, "run");
+            Assumption::new(
+                "no offloading",
+                format!("`+offload` is not modelled, so {runs} with it may seem not to fit"),
+            )
+        });
+    blanks.chain(offloaded).collect()
 }
 
 /// Megatron and PyTorch's FSDP split the loss. Of the other frameworks with ZeRO 1, which lack these features, some do not.
