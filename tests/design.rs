@@ -135,6 +135,7 @@ fn shards_give_the_same_answer_and_a_report() {
     assert_eq!(folder.collsim("design d.toml --out o --merge --format json").json(), whole);
     assert_eq!(folder.collsim("design d.toml --out o --format json").json(), whole);
     assert!(folder.read("o/report.html").contains("cheapest design within 10% of the best time"));
+    assert!(folder.read("o/report.html").contains(">slower, %</th>"));
     assert_eq!(folder.read("o/results.csv").lines().count() as f64, 1.0 + number(&whole, "evaluations"));
 }
 

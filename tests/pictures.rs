@@ -69,6 +69,16 @@ fn a_sample_of_a_tree_holds_its_busiest_link_its_dead_link_and_its_cut() {
 }
 
 #[test]
+fn a_colour_means_one_load_on_every_level() {
+    let rings = ["inner", "outer"].map(|name| level(name, "ring", &[4], "1 GB/s", "1 us"));
+    let link = |level| Link { level, group: 0, plane: 0, from: 0, to: 1 };
+    let (loads, time) = ([(link(0), Bytes(100)), (link(1), Bytes(1000))], Time::from_ps(1_000_000));
+    let plots = link_loads(system(&rings.concat()).fabric(), &loads, time, Fidelity::Exact, &[]);
+    let ends_at_100 = |(_, plot): &(u32, NetworkPlot)| texts(&plot.svg().unwrap()).contains(&"100".into());
+    assert_eq!(Vec::from_iter(plots.iter().map(ends_at_100)), [true, true]);
+}
+
+#[test]
 fn one_slow_link_shows_among_those_that_share_its_line() {
     let file = std::fs::read_to_string(root().join("configs/examples/fat-tree.toml")).unwrap();
     let slow = system(&(file + "[[fault]]\nlevel = 'spine'\nmember = 9\nport = 30\nbandwidth_factor = 0.2"));

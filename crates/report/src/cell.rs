@@ -14,6 +14,9 @@ const SIZES: [(&str, &str); 5] = [
 ];
 /// The keys that say too little as headings.
 const SPELLED_OUT: [(&str, &str); 1] = [("bound_us", "lower_bound_us")];
+/// The endings of keys that name a unit.
+const UNITS: [(&str, &str); 6] =
+    [("_gb_s", "GB/s"), ("_pct", "%"), ("_us", "µs"), ("_mib", "MiB"), ("_w", "W"), ("_j", "J")];
 
 /// A third of the size of a [`Value`], since a table may have millions.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -79,6 +82,13 @@ impl Cell {
 /// For people, who see sizes with their units.
 pub(crate) fn heading(column: &str) -> &str {
     SIZES.iter().chain(&SPELLED_OUT).find(|it| it.0 == column).map_or(column, |it| it.1)
+}
+
+/// The heading as a report prints it, such as `wire, GB/s`.
+pub(crate) fn heading_in_words(column: &str) -> String {
+    let name = heading(column);
+    let with_unit = UNITS.iter().find_map(|(ending, unit)| Some(format!("{}, {unit}", name.strip_suffix(ending)?)));
+    with_unit.as_deref().unwrap_or(name).replace('_', " ")
 }
 
 /// Spreadsheets run a cell that looks like a formula, even a quoted one, unless an apostrophe leads it.

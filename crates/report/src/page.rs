@@ -4,7 +4,7 @@ use collsim_base::{Error, Result};
 use minijinja::{Environment, Value, context};
 use serde::Serialize;
 
-use crate::cell::heading;
+use crate::cell::heading_in_words;
 use crate::plot::WIDTH;
 use crate::{Plot, Table};
 
@@ -91,8 +91,10 @@ impl Block {
                 context! { kind => "plot", caption, wide => svg(WIDTH)?, narrow => svg(PHONE_WIDTH)? }
             }
             Self::Table(table) => {
-                let columns =
-                    table.columns.iter().map(|it| context! { name => heading(&it.name), numeric => it.is_numeric() });
+                let columns = table
+                    .columns
+                    .iter()
+                    .map(|it| context! { name => heading_in_words(&it.name), numeric => it.is_numeric() });
                 let (columns, rows) = (Value::from_iter(columns), Value::from_iter(table.readable_rows()));
                 context! { kind => "table", columns, rows }
             }

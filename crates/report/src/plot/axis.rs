@@ -13,6 +13,8 @@ pub struct Axis {
     pub(super) caption: String,
     pub(super) scale: Scale,
     is_time: bool,
+    /// A value that it shows whatever the data, so that several plots can share a range.
+    reach: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,12 +38,16 @@ impl Axis {
     /// The `unit` may be empty.
     pub fn new(label: impl Into<String>, unit: &str, scale: Scale) -> Self {
         let caption = if unit.is_empty() { label.into() } else { format!("{} ({unit})", label.into()) };
-        Self { caption, scale, is_time: false }
+        Self { caption, scale, ..Self::default() }
     }
 
     /// Of values in microseconds, with ticks such as `20 ms`.
     pub fn time(label: impl Into<String>, scale: Scale) -> Self {
-        Self { caption: label.into(), scale, is_time: true }
+        Self { caption: label.into(), scale, is_time: true, reach: None }
+    }
+
+    pub fn reaching(self, value: f64) -> Self {
+        Self { reach: Some(value), ..self }
     }
 
     /// Large numbers are shortened, as in `2.5M`, if the axis reaches that far.
@@ -115,7 +121,8 @@ pub struct Tick {
 
 impl<'a> Ruler<'a> {
     pub fn fit(axis: &'a Axis, values: impl IntoIterator<Item = f64>) -> Self {
-        let mut values: Vec<f64> = values.into_iter().filter(|&value| axis.scale.can_show(value)).collect();
+        let mut values: Vec<f64> =
+            values.into_iter().chain(axis.reach).filter(|&value| axis.scale.can_show(value)).collect();
         values.sort_by(f64::total_cmp);
         values.dedup();
         let (least, most) = (*values.first().unwrap_or(&1.0), *values.last().unwrap_or(&1.0));

@@ -55,12 +55,14 @@ pub fn link_loads(
     };
     let mut busiest = Vec::from_iter((0..fabric.tiers().len() as u32).filter_map(busiest_of));
     busiest.sort_by(|&a, &b| busy_pct(b).total_cmp(&busy_pct(a)));
+    // A colour means the same load on every level.
+    let most = busiest.first().map_or(0.0, |&link| busy_pct(link));
     let survey = LinkSurvey::new(fabric, &busy_pct, &busiest, cut);
     let plot = |levels: Range<usize>| {
         let is_here = |link: &&Link| levels.contains(&(link.level as usize));
         let busiest = busiest.iter().find(is_here)?;
         let focus = rank_at(fabric, *cut.iter().find(is_here).unwrap_or(busiest));
-        let load = Some(Axis::new("Share of the time that a link is busy", "%", Scale::Linear));
+        let load = Some(Axis::new("Share of the time that a link is busy", "%", Scale::Linear).reaching(most));
         let (first, mut plot) = (levels.start as u32, NetworkPlot { load, ..network(&survey, levels, focus) });
         if fidelity == Fidelity::Estimated && plot.links.iter().any(|link| link.load == 0.0) {
             plot.notes.push("An estimate counts only a sample of the links, so some that are busy look idle.".into());
