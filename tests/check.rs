@@ -104,7 +104,7 @@ fn only_the_failed_sample_logs_are_unhealthy() {
                 false => ("healthy", 0),
             };
             assert!(output.out.starts_with(headline) && output.status == status, "{path}: {output:?}");
-            assert!(!path.contains("h100x16") || output.out.contains("only 260 GB/s on the wire"), "{output:?}");
+            assert!(!path.contains("h100x16") || output.out.contains("needs 260 GB/s on the wire"), "{output:?}");
         }
     }
 }

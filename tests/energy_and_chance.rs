@@ -168,7 +168,7 @@ fn a_calibrations_members_follow_the_seed() {
 
 #[test]
 fn a_mean_over_random_faults_keeps_to_its_bound() {
-    let line = "run --system package-64 --set package.topology=mesh --set package.shape=[3,3] --collective all_to_all --size 1MiB \
+    let line = "run --system package-64 --set package.topology=mesh --set package.shape=[4,4] --collective all_to_all --size 1MiB \
         --algorithm concurrent-flow --set 'fault=[{random=\"links\",count=1,bandwidth_factor=0.01}]' --format json";
     let bound = |more: &str| number(&crate::common::collsim(&format!("{line} {more}")).json()[0], "bound_us");
     let each = Vec::from_iter((0..8).map(|seed| bound(&format!("--seed {seed}"))));

@@ -208,9 +208,9 @@ fn every_bundled_study_runs() {
             let journal = folder.read("out/shards/shard-1-of-101.jsonl");
             assert_eq!(journal.matches(r#""error":null"#).count(), 100);
         } else if name.ends_with("-design") {
-            // One choice stands for all: a mesh of SIPs, or NVLink racks.
-            assert_eq!(folder.collsim(&format!("design {name} --out out --shard 19/101")).status, 0);
-            assert!(folder.read("out/shards/shard-19-of-101.jsonl").contains(r#""error":null"#), "{name}");
+            // One choice stands for all: a torus of SIPs, or NVLink racks.
+            assert_eq!(folder.collsim(&format!("design {name} --out out --shard 9/101")).status, 0);
+            assert!(folder.read("out/shards/shard-9-of-101.jsonl").contains(r#""error":null"#), "{name}");
         } else {
             let output = folder.collsim(&format!("sweep {name}"));
             assert!(output.out.contains("The fastest in") && !output.out.contains("no result"), "{name}: {output:?}");

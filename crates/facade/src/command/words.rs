@@ -20,11 +20,12 @@ pub fn mean_error(accuracy: Accuracy) -> String {
 /// A sentence on its levels, from the inside out.
 pub fn levels(system: &System) -> String {
     let tiers = system.fabric().tiers().iter().enumerate().filter(|(index, tier)| *index == 0 || tier.members > 1);
-    let levels = tiers.map(|(index, tier)| {
+    let levels = Vec::from_iter(tiers.map(|(index, tier)| {
         let members = if index == 0 { counted(tier.members, "rank") } else { format!("{} of those", tier.members) };
         format!("{members} {} (`{}`)", tier.wiring_in_words(), tier.level.name)
-    });
-    format!("From the inside out, the system is {}.", in_series(levels))
+    }));
+    let opening = if levels.len() > 1 { "From the inside out, the" } else { "The" };
+    format!("{opening} system is {}.", in_series(levels))
 }
 
 pub fn gib(size: Bytes) -> f64 {
