@@ -161,10 +161,13 @@ fn every_bundled_system_and_rate_is_what_its_command_writes() {
     let mut script = std::process::Command::new(root().join("validation/calibrate.sh"));
     let output = script.env("COLLSIM", env!("CARGO_BIN_EXE_collsim")).env("OUT", folder.path("")).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    for kind in ["systems", "training"] {
+    for kind in ["systems", "training", "fused"] {
         for bundled in std::fs::read_dir(root().join("configs").join(kind)).unwrap().map(Result::unwrap) {
             let name = format!("{kind}/{}", bundled.file_name().display());
-            assert!(is_alike(&std::fs::read_to_string(bundled.path()).unwrap(), &folder.read(&name)), "{name}");
+            let text = std::fs::read_to_string(bundled.path()).unwrap();
+            // A system that only changes another's keys has no fit of its own.
+            let is_derived = text.contains("\nbase = ") && !text.contains("[calibration");
+            assert!(is_derived || is_alike(&text, &folder.read(&name)), "{name}");
         }
     }
 }
