@@ -1,5 +1,7 @@
 //! Finding the best layout: every split of the ranks, and then the options of the most promising splits.
 
+use std::collections::BTreeSet;
+
 use collsim_base::{Bytes, Error, Fidelity, OptionName, Rank, Result, counted};
 use collsim_workload::training::{Layout, Memory, Recompute};
 use rayon::prelude::*;
@@ -19,8 +21,12 @@ const MOST_INTERLEAVINGS: usize = 5;
 const FINALISTS: usize = 10;
 /// Of layouts times ranks, beyond which only the sensible splits are run.
 const MOST_RANKS_IN_ALL: usize = 1 << 21;
-/// For the progress: the options that a search usually runs, and the finalists' share.
-const USUAL_OPTIONS: f64 = 300.0;
+/// On more ranks, a split is run only with the recomputation that it needs, and only the best few with larger micro-batches.
+const MOST_RANKS_IN_FULL: Rank = 2048;
+const BEST_FEW: usize = 8;
+/// For the progress: the options that a search usually runs at first and later, and the finalists' share.
+const USUAL_OPTIONS: [f64; 2] = [300.0, 0.0];
+const FEWER_OPTIONS: [f64; 2] = [50.0, 40.0];
 const OF_FINALISTS: f64 = 0.05;
 
 impl Trainer<'_> {
@@ -100,16 +106,15 @@ impl Trainer<'_> {
             let message = format!("a search is limited to {MAX_RANKS} ranks, and the job has {}", self.ranks());
             return Err(Error::too_large(message).with_hint(format!("name layouts with {}", OptionName::Parallel)));
         }
-        let layouts = self.layouts()?;
-        let of_splits = (1.0 - OF_FINALISTS) * layouts.len() as f64 / (layouts.len() as f64 + USUAL_OPTIONS);
-        let mut steps = run(&layouts, of_splits);
-        // A split promises the time that it has with the recomputation that it needs.
-        let promise = |step: &TrainingStep| {
-            let options = self.options_of(step.layout);
-            let is_full = |layout: &Layout| layout.recompute == Recompute::Full;
-            (!options.is_empty() && options.iter().all(is_full) == is_full(&step.layout))
-                .then_some((step.time, options))
-        };
+        let (mut layouts, is_large) = (self.layouts()?, self.ranks() > MOST_RANKS_IN_FULL);
+        if is_large {
+            let is_needed = |&layout: &Layout| self.promised_by(layout).is_some() || self.options_of(layout).is_empty();
+            layouts = layouts.into_par_iter().filter(is_needed).collect();
+        }
+        let [at_first, later] = if is_large { FEWER_OPTIONS } else { USUAL_OPTIONS };
+        let of_each = (1.0 - OF_FINALISTS) / (layouts.len() as f64 + at_first + later);
+        let mut steps = run(&layouts, of_each * layouts.len() as f64);
+        let promise = |step: &TrainingStep| Some((step.time, self.promised_by(step.layout)?));
         let mut splits: Vec<_> = steps.par_iter().flatten().filter_map(promise).collect();
         splits.sort_by_key(|&(time, _)| time);
         let mut layouts = Vec::from_iter(splits.into_iter().take(PROMISING).flat_map(|(_, options)| options));
@@ -117,7 +122,11 @@ impl Trainer<'_> {
             layouts.extend(self.leanest()?.into_iter().take(PROMISING).map(|(layout, _)| layout));
         }
         layouts.retain(|layout| steps.iter().flatten().all(|step| step.layout != *layout));
-        steps.extend(run(&layouts, 1.0 - OF_FINALISTS - of_splits));
+        let mut batched = Vec::from_iter(layouts.extract_if(.., |it| is_large && it.micro_batch.is_some()));
+        steps.extend(run(&layouts, of_each * at_first));
+        let best = best_splits(&steps);
+        batched.retain(|&layout| best.contains(&split_of(layout)));
+        steps.extend(run(&batched, of_each * later));
         if !steps.iter().flatten().any(|step| step.fits) {
             steps.sort_by_key(|it| it.as_ref().map(|it| (it.peak_memory(), it.time)).map_err(|_| ()));
             return Ok(steps);
@@ -143,10 +152,16 @@ impl Trainer<'_> {
         }
     }
 
+    /// The options of a split, which promise the time of its `layout` if that has the recomputation that they need.
+    fn promised_by(&self, layout: Layout) -> Option<Vec<Layout>> {
+        let is_full = |layout: &Layout| layout.recompute == Recompute::Full;
+        Some(self.options_of(layout)).filter(|it| !it.is_empty() && it.iter().all(is_full) == is_full(&layout))
+    }
+
     /// Ways to run the split of `layout` that fit, each with the least recomputation that does. Rates that were fitted to
     /// this workload alone are not asked about options that its runs did not have.
     pub(crate) fn options_of(&self, layout: Layout) -> Vec<Layout> {
-        let (split, workload) = (Layout { ep: layout.ep, ..Layout::plain(layout.degrees()) }, self.workload);
+        let (split, workload) = (split_of(layout), self.workload);
         let seen = self.device.fit.as_ref().filter(|_| self.device.is_own_fit).map(|fit| &fit.features);
         let is_known = |layout: &Layout| {
             let is_new = |feature| collsim_workload::training::features(workload, split).all(|it| it != feature);
@@ -182,4 +197,16 @@ impl Trainer<'_> {
         let most = if pp > 1 { self.workload.model.layers.div_ceil(pp) } else { 1 };
         (1..=most).filter(|&vp| most.is_multiple_of(vp)).take(1 + MOST_INTERLEAVINGS).collect()
     }
+}
+
+fn split_of(layout: Layout) -> Layout {
+    Layout { ep: layout.ep, ..Layout::plain(layout.degrees()) }
+}
+
+/// Those of the fastest `steps` that fit.
+fn best_splits(steps: &[Result<TrainingStep>]) -> BTreeSet<Layout> {
+    let mut fitting = Vec::from_iter(steps.iter().flatten().filter(|step| step.fits));
+    fitting.sort_by_key(|step| step.time);
+    let mut seen = BTreeSet::new();
+    fitting.into_iter().map(|step| split_of(step.layout)).filter(|&split| seen.insert(split)).take(BEST_FEW).collect()
 }

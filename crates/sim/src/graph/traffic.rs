@@ -51,7 +51,8 @@ impl Loads {
         let (has_rivals, mut last_plan) = (graph.costs.mixes_efficiencies(), None);
         for (call, size) in largest {
             let (mut groups, mut demand) = (Vec::new(), Demand::of(&graph.costs, call));
-            let claims = Throttle::claims(Throttle::of(&graph.costs, call, has_rivals)).map(|it| Some(it?.number));
+            let claims = Throttle::claims(Throttle::of(&graph.costs, call, has_rivals));
+            let claims = Vec::from_iter(claims.map(|it| Some(it?.number)));
             demand.size = size;
             for (ranks, number) in graph.communicators[call.communicator as usize].groups().zip(0..) {
                 let devices = allocation.devices_of(ranks);
@@ -63,12 +64,11 @@ impl Loads {
                 let plan = last_plan.take().filter(|(of, _)| Arc::ptr_eq(of, &pattern));
                 let job = Placed::new(plan.map_or_else(|| pattern.plan.clone(), |(_, plan)| plan), Some(&places));
                 for pipe in &pattern.pipes {
-                    for (link, share) in pipe.route(&mut router, &job)?.shares() {
-                        claims.clone().for_each(|claim| links.add((link, claim), share * pipe.wire_bytes));
-                    }
+                    let route = pipe.route(&mut router, &job)?;
+                    route.shares().for_each(|(link, share)| links.add(link, share * pipe.wire_bytes));
                 }
                 last_plan = Some((pattern.clone(), job.plan));
-                groups.push(TrafficGroup { shape, pattern, loads: links.take() });
+                groups.push(TrafficGroup { shape, pattern, loads: links.take(&claims) });
                 options.proceed()?;
             }
             traffic.push(Traffic { communicator: call.communicator, exchange: call.exchange, groups });
@@ -109,30 +109,46 @@ impl Allocation {
     }
 }
 
-/// Numbers links, and sums the loads of one group.
+/// Sums the loads of one group, and numbers the claims on links.
 #[derive(Default)]
 struct Links {
-    numbers: FxHashMap<(Link, Option<u32>), u32>,
-    all: Vec<(Link, Option<u32>)>,
-    bytes: Vec<f64>,
+    places: FxHashMap<Link, u32>,
+    /// By the place of a link.
+    sums: Vec<(Link, f64)>,
     loaded: Vec<u32>,
+    /// By a claim, and then by the place of a link. Hashing each pair would miss the cache.
+    numbers: FxHashMap<Option<u32>, Vec<Option<u32>>>,
+    all: Vec<(Link, Option<u32>)>,
 }
 
 impl Links {
-    fn add(&mut self, link: (Link, Option<u32>), bytes: f64) {
-        let number = *self.numbers.entry(link).or_insert_with(|| {
-            self.all.push(link);
-            self.bytes.push(0.0);
-            self.all.len() as u32 - 1
+    fn add(&mut self, link: Link, bytes: f64) {
+        let place = *self.places.entry(link).or_insert_with(|| {
+            self.sums.push((link, 0.0));
+            self.sums.len() as u32 - 1
         });
-        if self.bytes[number as usize] == 0.0 {
-            self.loaded.push(number);
+        let (_, sum) = &mut self.sums[place as usize];
+        if *sum == 0.0 {
+            self.loaded.push(place);
         }
-        self.bytes[number as usize] += bytes;
+        *sum += bytes;
     }
 
-    /// The lower precision makes sums equal that differ only in their order.
-    fn take(&mut self) -> Vec<(u32, f32)> {
-        self.loaded.drain(..).map(|link| (link, std::mem::take(&mut self.bytes[link as usize]) as f32)).collect()
+    /// The sums, once for each of the `claims`. Their lower precision makes sums equal that differ only in their order.
+    fn take(&mut self, claims: &[Option<u32>]) -> Vec<(u32, f32)> {
+        let mut loads = Vec::with_capacity(claims.len() * self.loaded.len());
+        for place in self.loaded.drain(..).map(|place| place as usize) {
+            let (link, bytes) = (self.sums[place].0, std::mem::take(&mut self.sums[place].1));
+            for &claim in claims {
+                let numbers = self.numbers.entry(claim).or_default();
+                numbers.resize(self.sums.len(), None);
+                let number = numbers[place].get_or_insert_with(|| {
+                    self.all.push((link, claim));
+                    self.all.len() as u32 - 1
+                });
+                loads.push((*number, bytes as f32));
+            }
+        }
+        loads
     }
 }
