@@ -108,13 +108,19 @@ impl Trainer<'_> {
         }
         let (mut layouts, is_large) = (self.layouts()?, self.ranks() > MOST_RANKS_IN_FULL);
         if is_large {
-            let is_needed = |&layout: &Layout| self.promised_by(layout).is_some() || self.options_of(layout).is_empty();
+            let is_needed = |&layout: &Layout| {
+                let options = self.options_of(layout);
+                options.is_empty() || stands_for(layout, &options)
+            };
             layouts = layouts.into_par_iter().filter(is_needed).collect();
         }
         let [at_first, later] = if is_large { FEWER_OPTIONS } else { USUAL_OPTIONS };
         let of_each = (1.0 - OF_FINALISTS) / (layouts.len() as f64 + at_first + later);
         let mut steps = run(&layouts, of_each * layouts.len() as f64);
-        let promise = |step: &TrainingStep| Some((step.time, self.promised_by(step.layout)?));
+        let promise = |step: &TrainingStep| {
+            let options = self.options_of(step.layout);
+            stands_for(step.layout, &options).then_some((step.time, options))
+        };
         let mut splits: Vec<_> = steps.par_iter().flatten().filter_map(promise).collect();
         splits.sort_by_key(|&(time, _)| time);
         let mut layouts = Vec::from_iter(splits.into_iter().take(PROMISING).flat_map(|(_, options)| options));
@@ -150,12 +156,6 @@ impl Trainer<'_> {
                 advance(OF_FINALISTS / FINALISTS as f64);
             });
         }
-    }
-
-    /// The options of a split, which promise the time of its `layout` if that has the recomputation that they need.
-    fn promised_by(&self, layout: Layout) -> Option<Vec<Layout>> {
-        let is_full = |layout: &Layout| layout.recompute == Recompute::Full;
-        Some(self.options_of(layout)).filter(|it| !it.is_empty() && it.iter().all(is_full) == is_full(&layout))
     }
 
     /// Ways to run the split of `layout` that fit, each with the least recomputation that does. Rates that were fitted to
@@ -197,6 +197,12 @@ impl Trainer<'_> {
         let most = if pp > 1 { self.workload.model.layers.div_ceil(pp) } else { 1 };
         (1..=most).filter(|&vp| most.is_multiple_of(vp)).take(1 + MOST_INTERLEAVINGS).collect()
     }
+}
+
+/// Whether `layout` has the recomputation that the `options` of its split need, so that its time tells of theirs.
+fn stands_for(layout: Layout, options: &[Layout]) -> bool {
+    let is_full = |layout: &Layout| layout.recompute == Recompute::Full;
+    !options.is_empty() && options.iter().all(is_full) == is_full(&layout)
 }
 
 fn split_of(layout: Layout) -> Layout {
